@@ -1,0 +1,63 @@
+package checker
+
+// Verdict is the answer for one property, or for a whole history.
+type Verdict string
+
+// The verdicts. Giving up is Unknown, never OK.
+const (
+	OK       Verdict = "ok"
+	Violated Verdict = "violation"
+	Unknown  Verdict = "unknown"
+	Skipped  Verdict = "skipped"
+)
+
+// Property names a guarantee of etcd's.
+type Property string
+
+// The properties that Check examines.
+const (
+	Linearizability Property = "linearizability"
+	Durability      Property = "durability"
+)
+
+// Report is what Check found.
+type Report struct {
+	// Verdict is Violated if any property is, else Unknown if any is, else OK.
+	Verdict Verdict `json:"verdict"`
+	// Operations counts the calls that were checked: all in the history.
+	Operations int              `json:"operations"`
+	Properties []PropertyReport `json:"properties"`
+	Violations []Violation      `json:"violations"`
+}
+
+// PropertyReport is the verdict on one property.
+type PropertyReport struct {
+	Property Property `json:"property"`
+	Verdict  Verdict  `json:"verdict"`
+	// Cases counts what was examined, and Detail says what that was, or why the
+	// verdict is Unknown or Skipped.
+	Cases  int    `json:"cases"`
+	Detail string `json:"detail,omitempty"`
+}
+
+// Violation is one broken guarantee.
+type Violation struct {
+	Property Property `json:"property"`
+	Summary  string   `json:"summary"`
+	// Evidence holds the few operations that prove it, in the order of time.
+	Evidence []Evidence `json:"evidence,omitempty"`
+}
+
+// Evidence is one operation of a counterexample.
+type Evidence struct {
+	// Call is the call's ID, or zero for a watch message or a fault.
+	Call   uint64 `json:"call,omitempty"`
+	Client string `json:"client,omitempty"`
+	Member string `json:"member,omitempty"`
+	// Start and End are seconds on the history's clock. End is absent for a call
+	// that got no answer.
+	Start float64  `json:"start"`
+	End   *float64 `json:"end,omitempty"`
+	// Text says what was asked and what was answered, with the revisions.
+	Text string `json:"text"`
+}

@@ -1,0 +1,245 @@
+package history
+
+import (
+	"encoding/binary"
+	"time"
+
+	"github.com/cespare/xxhash/v2"
+)
+
+// dictionarySlots bounds the memory that repeated strings take. It is part of
+// the format.
+const dictionarySlots = 1 << 14
+
+// codec reads or writes the binary form of records. Each type has one method
+// that lists its fields for both directions, so the two cannot drift apart.
+type codec struct {
+	reading bool
+	buf     []byte
+	// pos and bad apply to reading. After the first error every field reads as zero.
+	pos int
+	bad bool
+
+	// Times and call IDs are stored as differences from the one before.
+	lastTime time.Duration
+	lastCall uint64
+	// dictionary holds the last string seen in each slot of a hash table. A
+	// string that is still there is stored as its slot.
+	dictionary [dictionarySlots]string
+
+	depth int
+	arena arena
+}
+
+func (c *codec) uint(v *uint64) {
+	if !c.reading {
+		c.buf = binary.AppendUvarint(c.buf, *v)
+		return
+	}
+	if c.pos < len(c.buf) && c.buf[c.pos] < 0x80 {
+		*v = uint64(c.buf[c.pos])
+		c.pos++
+		return
+	}
+	x, n := binary.Uvarint(c.buf[c.pos:])
+	if n <= 0 {
+		c.fail()
+		x, n = 0, 0
+	}
+	*v = x
+	c.pos += n
+}
+
+func (c *codec) fail() {
+	c.bad = true
+	c.pos = len(c.buf)
+}
+
+func (c *codec) int(v *int64) {
+	zigzag := uint64(*v<<1) ^ uint64(*v>>63)
+	c.uint(&zigzag)
+	if c.reading {
+		*v = int64(zigzag>>1) ^ -int64(zigzag&1)
+	}
+}
+
+// flags packs booleans into one number.
+func (c *codec) flags(flags ...*bool) {
+	var bits uint64
+	for i, f := range flags {
+		if *f {
+			bits |= 1 << i
+		}
+	}
+	c.uint(&bits)
+	if c.reading {
+		for i, f := range flags {
+			*f = bits&(1<<i) != 0
+		}
+	}
+}
+
+func (c *codec) time(t *time.Duration) {
+	c.offset(t, c.lastTime)
+	c.lastTime = *t
+}
+
+func (c *codec) offset(t *time.Duration, base time.Duration) {
+	delta := int64(*t - base)
+	c.int(&delta)
+	if c.reading {
+		*t = base + time.Duration(delta)
+	}
+}
+
+func (c *codec) callID(id *uint64) {
+	delta := int64(*id - c.lastCall)
+	c.int(&delta)
+	c.lastCall += uint64(delta)
+	if c.reading {
+		*id = c.lastCall
+	}
+}
+
+// bytes stores a length and that many bytes. What it reads aliases the block.
+func (c *codec) bytes(b *[]byte) {
+	n := c.length(len(*b))
+	if c.reading {
+		*b = c.buf[c.pos : c.pos+n]
+		c.pos += n
+	} else {
+		c.buf = append(c.buf, *b...)
+	}
+}
+
+// length stores the length of a list. Every element takes at least a byte, which
+// bounds what a damaged file can make the reader allocate.
+func (c *codec) length(n int) int {
+	v := uint64(n)
+	c.uint(&v)
+	if c.reading && v > uint64(len(c.buf)-c.pos) {
+		c.fail()
+		return 0
+	}
+	return int(v)
+}
+
+// The forms of a string. Each number from firstSlot on names a slot.
+const (
+	emptyString = iota
+	literalString
+	firstSlot
+)
+
+func (c *codec) string(s *string) {
+	if c.reading {
+		*s = c.readString()
+		return
+	}
+	if *s == "" {
+		c.buf = append(c.buf, emptyString)
+		return
+	}
+	slot := xxhash.Sum64String(*s) % dictionarySlots
+	if c.dictionary[slot] == *s {
+		c.buf = binary.AppendUvarint(c.buf, firstSlot+slot)
+		return
+	}
+	c.dictionary[slot] = *s
+	c.buf = binary.AppendUvarint(append(c.buf, literalString), uint64(len(*s)))
+	c.buf = append(c.buf, *s...)
+}
+
+func (c *codec) readString() string {
+	var form uint64
+	c.uint(&form)
+	switch {
+	case form == emptyString:
+		return ""
+	case form == literalString:
+		var b []byte
+		c.bytes(&b)
+		s := string(b)
+		c.dictionary[xxhash.Sum64(b)%dictionarySlots] = s
+		return s
+	case form-firstSlot < dictionarySlots:
+		return c.dictionary[form-firstSlot]
+	}
+	c.fail()
+	return ""
+}
+
+func (c *codec) value(v *Value) {
+	c.int(&v.Size)
+	switch {
+	case v.Size == 0:
+	case !c.reading:
+		c.buf = binary.LittleEndian.AppendUint64(c.buf, v.Hash)
+	case len(c.buf)-c.pos < 8:
+		c.fail()
+	default:
+		v.Hash = binary.LittleEndian.Uint64(c.buf[c.pos:])
+		c.pos += 8
+	}
+}
+
+// list stores the length of *s and returns the elements to be stored or filled.
+func list[T any](c *codec, s *[]T, from *slab[T]) []T {
+	n := c.length(len(*s))
+	if c.reading && n > 0 {
+		*s = from.take(n)
+	}
+	return *s
+}
+
+// one returns *p, after making it if the codec is reading.
+func one[T any](c *codec, p **T, from *slab[T]) *T {
+	if c.reading {
+		*p = &from.take(1)[0]
+	}
+	return *p
+}
+
+// slab hands out zeroed elements, and can take them all back for reuse.
+type slab[T any] struct {
+	items []T
+	used  int
+}
+
+func (s *slab[T]) take(n int) []T {
+	if s.used+n > len(s.items) {
+		s.items, s.used = make([]T, max(2*n, 64)), 0
+	}
+	taken := s.items[s.used : s.used+n : s.used+n]
+	s.used += n
+	clear(taken)
+	return taken
+}
+
+// arena holds the parts of the records that have been read.
+type arena struct {
+	calls        slab[Call]
+	answers      slab[Answer]
+	operations   slab[Operation]
+	watchAnswers slab[WatchAnswer]
+	requests     slab[Request]
+	ranges       slab[Range]
+	puts         slab[Put]
+	deletes      slab[Delete]
+	txns         slab[Txn]
+	compares     slab[Compare]
+	grants       slab[Grant]
+	leases       slab[LeaseRef]
+	revisions    slab[AtRevision]
+	responses    slab[Response]
+	kvs          slab[KeyValue]
+	events       slab[Event]
+}
+
+// recycle lets later records overwrite those read so far.
+func (a *arena) recycle() {
+	a.calls.used, a.answers.used, a.operations.used, a.watchAnswers.used = 0, 0, 0, 0
+	a.requests.used, a.ranges.used, a.puts.used, a.deletes.used = 0, 0, 0, 0
+	a.txns.used, a.compares.used, a.grants.used, a.leases.used = 0, 0, 0, 0
+	a.revisions.used, a.responses.used, a.kvs.used, a.events.used = 0, 0, 0, 0
+}

@@ -1,0 +1,89 @@
+package history
+
+import "time"
+
+// Header is the first record: what was planned, and on which machine.
+type Header struct {
+	// Tool is the version of etcdbench that made the run.
+	Tool string `json:"tool"`
+	// Started is the wall-clock time at which the history's clock read zero.
+	Started     time.Time `json:"started"`
+	Scenario    string    `json:"scenario"`
+	Description string    `json:"description,omitempty"`
+	// Source is the fully resolved scenario file.
+	Source   string        `json:"source"`
+	Seed     uint64        `json:"seed"`
+	Duration time.Duration `json:"duration"`
+	// Warmup is the first part of Duration: checked, but not measured.
+	Warmup    time.Duration `json:"warmup,omitempty"`
+	Workloads []Workload    `json:"workloads"`
+	// Faults names the planned faults.
+	Faults       []string      `json:"faults,omitempty"`
+	Expectations []Expectation `json:"expectations,omitempty"`
+	Machine      Machine       `json:"machine"`
+}
+
+// Workload describes one planned workload.
+type Workload struct {
+	Name string `json:"name"`
+	Type string `json:"type"`
+	// Start and End bound its traffic, counted from the start of PhaseLoad.
+	Start time.Duration `json:"start"`
+	End   time.Duration `json:"end"`
+	// Clients is above zero for a closed-loop workload, whose operations are
+	// due when a client is free, so that its latency hides stalls.
+	Clients int `json:"clients,omitempty"`
+	// Nodes is above zero when each write operation is a heartbeat of the node
+	// Operation.Object. A node is lost after Grace without one that succeeded.
+	Nodes int           `json:"nodes,omitempty"`
+	Grace time.Duration `json:"grace,omitempty"`
+}
+
+// Expectation bounds a metric. Bounds are inclusive, and in seconds, bytes,
+// counts or ratios.
+type Expectation struct {
+	Metric string `json:"metric"`
+	// Workload, During (a fault's name) and Member narrow the metric.
+	Workload string   `json:"workload,omitempty"`
+	During   string   `json:"during,omitempty"`
+	Member   string   `json:"member,omitempty"`
+	Min      *float64 `json:"min,omitempty"`
+	Max      *float64 `json:"max,omitempty"`
+}
+
+// Machine describes where the harness ran.
+type Machine struct {
+	OS     string `json:"os"`
+	Arch   string `json:"arch"`
+	Kernel string `json:"kernel,omitempty"`
+	CPUs   int    `json:"cpus"`
+	Go     string `json:"go"`
+}
+
+// Cluster describes the cluster under test. It is appended once the cluster is
+// up, before any call.
+type Cluster struct {
+	Time time.Duration `json:"time"`
+	// Target is the kind of cluster, such as "embedded".
+	Target string `json:"target"`
+	// Version is etcd's version, as its members report it.
+	Version string   `json:"version"`
+	Members []Member `json:"members"`
+	// Quota is the database quota in bytes, or zero if it is not known.
+	Quota int64 `json:"quota,omitempty"`
+	// Prefix holds the keys that only this run writes. Empty means all keys.
+	Prefix string `json:"prefix,omitempty"`
+	// Shared is set when other clients may write outside Prefix and compact.
+	Shared bool `json:"shared,omitempty"`
+}
+
+// Member describes one member. Other records refer to it by name.
+type Member struct {
+	Name    string `json:"name"`
+	ID      uint64 `json:"id,string"`
+	Learner bool   `json:"learner,omitempty"`
+	Zone    string `json:"zone,omitempty"`
+	// FileSystem and Device say where its data lies, where that is known.
+	FileSystem string `json:"fileSystem,omitempty"`
+	Device     string `json:"device,omitempty"`
+}

@@ -1,0 +1,74 @@
+package history
+
+import "time"
+
+// Sample is what one member said of itself. A member that did not answer has no
+// sample. Each part is nil if it was not asked for or could not be had.
+type Sample struct {
+	// Time is read when the answer arrives.
+	Time    time.Duration `json:"time"`
+	Member  string        `json:"member"`
+	Status  *Status       `json:"status,omitempty"`
+	Metrics *Metrics      `json:"metrics,omitempty"`
+}
+
+// Status is a member's reply to etcd's Status request.
+type Status struct {
+	// Leader names the member that it follows in Term, if it knows of one. A
+	// member that is cut off may be wrong: the highest term decides.
+	Leader   string `json:"leader,omitempty"`
+	Term     uint64 `json:"term"`
+	Revision int64  `json:"revision"`
+	// Committed and Applied are raft indexes.
+	Committed uint64 `json:"committed"`
+	Applied   uint64 `json:"applied"`
+	DBSize    int64  `json:"dbSize"`
+	DBInUse   int64  `json:"dbInUse"`
+	// Alarms names the active alarms, such as "NOSPACE".
+	Alarms []string `json:"alarms,omitempty"`
+}
+
+// Metrics is the part of a member's /metrics page that a run uses. A field is
+// nil if the page lacks it. Counters and histograms count from the start of the
+// member's process.
+type Metrics struct {
+	// ProcessStart, in Unix seconds, changes when the member is restarted.
+	ProcessStart *float64 `json:"processStart,omitempty"`
+	CPUSeconds   *float64 `json:"cpuSeconds,omitempty"`
+	// Resident is the process's resident memory in bytes.
+	Resident *float64 `json:"resident,omitempty"`
+	// DiskWritten counts the bytes that the process sent to the block layer. It
+	// comes from the operating system, for a member on the harness's machine.
+	DiskWritten      *float64 `json:"diskWritten,omitempty"`
+	ProposalsPending *float64 `json:"proposalsPending,omitempty"`
+	// Compactions, Snapshots and LeasesExpired are counters.
+	Compactions   *float64   `json:"compactions,omitempty"`
+	Snapshots     *float64   `json:"snapshots,omitempty"`
+	LeasesExpired *float64   `json:"leasesExpired,omitempty"`
+	WALFsync      *Histogram `json:"walFsync,omitempty"`
+	BackendCommit *Histogram `json:"backendCommit,omitempty"`
+	// PeerRTT adds up the member's histograms of all its peers.
+	PeerRTT *Histogram `json:"peerRTT,omitempty"`
+}
+
+// Histogram is one of etcd's histograms of seconds.
+type Histogram struct {
+	// Counts[i] is the number of observations up to Bounds[i]. Count takes in
+	// those above the last bound too.
+	Bounds []float64 `json:"bounds"`
+	Counts []uint64  `json:"counts"`
+	Count  uint64    `json:"count"`
+	Sum    float64   `json:"sum"`
+}
+
+// Usage is the harness's own cost so far. There is one at each end of the load
+// and of the warm-up, and one each second between.
+type Usage struct {
+	Time time.Duration `json:"time"`
+	CPU  time.Duration `json:"cpu"`
+	// Resident is its resident memory in bytes, or zero if that is not known.
+	Resident int64 `json:"resident,omitempty"`
+	// Stalled is how long the load has been held up because the history could
+	// not be written fast enough.
+	Stalled time.Duration `json:"stalled,omitempty"`
+}
