@@ -1,0 +1,123 @@
+// Package results turns the history of a run into its figures and its outcome.
+//
+// Evaluate is a pure function of the history and the checker's report, so a saved
+// run gives the same result on any machine. Catalog lists the metrics.
+package results
+
+import "slices"
+
+// Unit is what a metric's value counts.
+type Unit string
+
+// The units of metrics.
+const (
+	Seconds   Unit = "seconds"
+	Bytes     Unit = "bytes"
+	Count     Unit = "count"
+	Ratio     Unit = "ratio"
+	PerSecond Unit = "per-second"
+)
+
+// Metric describes one figure. Its name is the same in expectations, in
+// result.json and in tables.
+type Metric struct {
+	Name string
+	Unit Unit
+	// Doc says what it measures, in one line with no full stop.
+	Doc string
+	// ByWorkload, ByMember and ByFault say whether an expectation may narrow it
+	// with workload:, member: and during:. No metric takes both of the first two.
+	ByWorkload, ByMember, ByFault bool
+	// NeedsFault says that it exists only with during:.
+	NeedsFault bool
+}
+
+// Catalog lists every metric, in the order of the manual.
+func Catalog() []Metric { return slices.Clone(catalog) }
+
+// quantiles are the endings of the metrics that are read from a histogram of ours.
+var quantiles = []struct {
+	name, doc string
+	// perMille is a whole number so that ranks are exact.
+	perMille int64
+}{
+	{"p50", "Median", 500},
+	{"p90", "90th percentile", 900},
+	{"p99", "99th percentile", 990},
+	{"p999", "99.9th percentile", 999},
+	{"max", "Maximum", 1000},
+}
+
+var catalog = slices.Concat(
+	[]Metric{
+		ofLoad("operations", Count, "Requests that the workloads sent"),
+		ofLoad("writes", Count, "Requests that succeeded in changing a key"),
+		ofLoad("offered", PerSecond, "Operations that came due, a second"),
+		ofLoad("throughput", PerSecond, "Operations that ended in success, a second"),
+		ofLoad("offered.writes", PerSecond, "Write operations that came due, a second"),
+		ofLoad("throughput.writes", PerSecond, "Write operations that ended in success, a second"),
+		ofLoad("errors", Count, "Operations that failed, timed out, or were due but never sent"),
+		ofLoad("error-rate", Ratio, "Errors as a share of the operations that came due"),
+	},
+	ofQuantiles("latency", "the time from when an operation was due until its last answer"),
+	ofQuantiles("service", "the time from sending a request until its answer"),
+	ofQuantiles("watch-lag", "the time from sending a write until a watch delivered it"),
+	[]Metric{
+		ofLoad("unavailable", Seconds, "The longest time in which writes were due and none succeeded"),
+		ofLoad("unavailable.total", Seconds, "The sum of such times that lasted half a second or more"),
+		{
+			Name: "unavailable.worst-member", Unit: Seconds, ByMember: true, ByFault: true,
+			Doc: "The longest such time among the writes sent to any one member",
+		},
+		ofLoad("heartbeat-gap.max", Seconds, "The longest time that a node went without renewing its Lease"),
+		ofLoad("nodes-lost", Count, "Nodes that went past the grace period without a renewal; absent in a shorter run"),
+		{Name: "leader-changes", Unit: Count, ByFault: true, Doc: "New terms that had a leader"},
+		ofFault("failover", "From the fault's start until another leader was seen; absent if the leader was not lost"),
+		ofFault("recovery", "From the fault's end until the next write succeeded"),
+		ofFault("catch-up", "From the fault's end until its members had applied what the others had"),
+		ofMember("wal-fsync.p99", Seconds, "99th percentile of etcd's WAL fsync, as the upper bound of its bucket"),
+		ofMember("wal-fsync.mean", Seconds, "Mean time of etcd's WAL fsync"),
+		ofMember("backend-commit.p99", Seconds, "99th percentile of etcd's database commit, as the upper bound of its bucket"),
+		ofMember("backend-commit.mean", Seconds, "Mean time of etcd's database commit"),
+		ofMember("peer-rtt.p99", Seconds, "99th percentile of the round trip between members, as the upper bound of its bucket"),
+		ofMember("peer-rtt.mean", Seconds, "Mean round trip between members"),
+		ofMember("proposals-pending.max", Count, "The most raft proposals seen waiting"),
+		ofMember("db-size.max", Bytes, "The largest size of the database file"),
+		ofMember("db-size.end", Bytes, "The size of the database file at the end"),
+		ofMember("db-in-use.end", Bytes, "The part of the database file in use at the end"),
+		ofMember("memory.max", Bytes, "The largest resident memory of a member"),
+		ofMember("cpu", Seconds, "CPU time that a member used"),
+		ofMember("disk-written", Bytes, "Bytes that a member wrote to storage"),
+		ofMember("alarms", Count, "Kinds of alarm that a member reported, such as NOSPACE"),
+		ofMember("compactions", Count, "Compactions that a member carried out"),
+		ofMember("snapshots", Count, "Raft snapshots that a member saved"),
+		ofMember("leases-expired", Count, "etcd leases that ran out"),
+		ofHarness("harness.cpu", Seconds, "CPU time that etcdbench itself used during the load"),
+		ofHarness("harness.memory.max", Bytes, "The largest resident memory of etcdbench itself during the load"),
+		ofHarness("harness.lag.p99", Seconds, "99th percentile of how late etcdbench started operations that had nothing to wait for"),
+	},
+)
+
+func ofLoad(name string, unit Unit, doc string) Metric {
+	return Metric{Name: name, Unit: unit, Doc: doc, ByWorkload: true, ByFault: true}
+}
+
+func ofQuantiles(name, what string) []Metric {
+	var metrics []Metric
+	for _, q := range quantiles {
+		metrics = append(metrics, ofLoad(name+"."+q.name, Seconds, q.doc+" of "+what))
+	}
+	return metrics
+}
+
+func ofMember(name string, unit Unit, doc string) Metric {
+	return Metric{Name: name, Unit: unit, Doc: doc, ByMember: true, ByFault: true}
+}
+
+func ofFault(name, doc string) Metric {
+	return Metric{Name: name, Unit: Seconds, Doc: doc, ByFault: true, NeedsFault: true}
+}
+
+func ofHarness(name string, unit Unit, doc string) Metric {
+	return Metric{Name: name, Unit: unit, Doc: doc}
+}
