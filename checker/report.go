@@ -1,5 +1,7 @@
 package checker
 
+import "io"
+
 // Verdict is the answer for one property, or for a whole history.
 type Verdict string
 
@@ -14,10 +16,16 @@ const (
 // Property names a guarantee of etcd's.
 type Property string
 
-// The properties that Check examines.
+// The properties that Check examines, in the order of a Report.
 const (
 	Linearizability Property = "linearizability"
+	RevisionOrder   Property = "revision-order"
+	SnapshotRead    Property = "snapshot-read"
 	Durability      Property = "durability"
+	Watch           Property = "watch"
+	Lease           Property = "lease"
+	Quorum          Property = "quorum"
+	Convergence     Property = "convergence"
 )
 
 // Report is what Check found.
@@ -46,6 +54,9 @@ type Violation struct {
 	Summary  string   `json:"summary"`
 	// Evidence holds the few operations that prove it, in the order of time.
 	Evidence []Evidence `json:"evidence,omitempty"`
+	// Picture writes porcupine's drawing of the counterexample as a page of HTML.
+	// It is nil where porcupine found nothing to draw.
+	Picture func(io.Writer) error `json:"-"`
 }
 
 // Evidence is one operation of a counterexample.
