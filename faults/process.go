@@ -1,0 +1,133 @@
+package faults
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"sync"
+)
+
+var killType = Type{
+	Name:     "kill",
+	Doc:      "Ends the member's process with SIGKILL, and starts it again on the same data afterwards.",
+	Defaults: func() Settings { return &kill{} },
+}
+
+type kill struct{}
+
+func (*kill) inject(ctx context.Context, t *target, members []string) (effect, error) {
+	return silence(ctx, t, members, killed)
+}
+
+var pauseType = Type{
+	Name:     "pause",
+	Doc:      "Freezes the member's process with SIGSTOP. Its connections stay open and silent.",
+	Defaults: func() Settings { return &pause{} },
+}
+
+type pause struct{}
+
+func (*pause) inject(ctx context.Context, t *target, members []string) (effect, error) {
+	return silence(ctx, t, members, paused)
+}
+
+// state is how far from running a member is. A later state covers an earlier.
+type state int
+
+const (
+	running state = iota
+	paused
+	killed
+)
+
+// silence holds the members in a state. It hits them all at once, so that none
+// gets to react to the loss of another.
+func silence(ctx context.Context, t *target, members []string, want state) (effect, error) {
+	control, ok := t.cluster.(Processes)
+	if !ok {
+		return effect{}, errors.New("this cluster's members cannot be killed or paused")
+	}
+	evidence := make([]string, len(members))
+	held := make([]bool, len(members))
+	err := together(members, func(i int, member string) error {
+		seen, err := t.processes[member].hold(ctx, control, want)
+		evidence[i], held[i] = member+": "+seen, err == nil
+		return err
+	})
+	undo := func(ctx context.Context) error {
+		return together(members, func(i int, member string) error {
+			if !held[i] {
+				return nil
+			}
+			return t.processes[member].release(ctx, control)
+		})
+	}
+	return effect{evidence: strings.Join(evidence, "; "), silenced: members, undo: undo}, err
+}
+
+// together calls do for all members at once, and joins the errors on one line.
+func together(members []string, do func(i int, member string) error) error {
+	errs := make([]error, len(members))
+	var wg sync.WaitGroup
+	for i, member := range members {
+		wg.Go(func() { errs[i] = do(i, member) })
+	}
+	wg.Wait()
+	var problems []string
+	for i, err := range errs {
+		if err != nil {
+			problems = append(problems, fmt.Sprintf("%s: %v", members[i], err))
+		}
+	}
+	if problems == nil {
+		return nil
+	}
+	return errors.New(strings.Join(problems, "; "))
+}
+
+// process counts the rounds that keep one member from running. The member runs
+// again only when the last has let go. So one whose kill ends during a pause
+// stays down, since the pause has promised that it does not run.
+type process struct {
+	member string
+
+	mu       sync.Mutex
+	holds    int
+	state    state
+	evidence string
+}
+
+func (p *process) hold(ctx context.Context, control Processes, want state) (string, error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.holds > 0 && p.state >= want {
+		p.holds++
+		return p.evidence + " (since an earlier fault)", nil
+	}
+	act := control.Pause
+	if want == killed {
+		act = control.Kill
+	}
+	evidence, err := act(ctx, p.member)
+	if err != nil {
+		return "", err
+	}
+	p.holds++
+	p.state, p.evidence = want, evidence
+	return evidence, nil
+}
+
+func (p *process) release(ctx context.Context, control Processes) error {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.holds--; p.holds > 0 {
+		return nil
+	}
+	act := control.Resume
+	if p.state == killed {
+		act = control.Restart
+	}
+	p.state = running
+	return act(ctx, p.member)
+}

@@ -1,0 +1,256 @@
+package faults
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/etcdbench/etcdbench/history"
+)
+
+const (
+	// lookupLimit bounds one question for the leader.
+	lookupLimit = 2 * time.Second
+	// electionLimit is how long a round that must know the leader waits for one.
+	electionLimit = 15 * time.Second
+	electionPoll  = 20 * time.Millisecond
+	// actionLimit bounds the injection of a round, and its undoing.
+	actionLimit = 30 * time.Second
+)
+
+// Plan places faults in a run.
+type Plan struct {
+	Env
+	// Start is the reading of the history's clock at which the load starts.
+	Start time.Duration
+	// Seed decides every choice that a Selector leaves open.
+	Seed uint64
+}
+
+// Run injects the faults and appends each stage of each round to rec. It returns
+// once ctx is cancelled and every fault is undone; a fault without For lasts
+// until then.
+//
+// A round that takes no effect is recorded as history.FaultFailed, and the
+// others go on. Run's error says that a fault could not be undone, or, at once
+// and with nothing done, that a spec is invalid.
+func Run(ctx context.Context, cluster Cluster, specs []Spec, plan Plan, rec history.Recorder) error {
+	specs, err := prepare(specs, plan.Env)
+	if err != nil {
+		return err
+	}
+	r := &runner{target: newTarget(cluster, plan.Members), plan: plan, rec: rec, hurt: map[string]int{}}
+	var (
+		wg   sync.WaitGroup
+		open []*attempt
+	)
+	for _, rounds := range schedule(specs, plan.Duration) {
+		start := rounds[0].start
+		if !r.sleepUntil(ctx, plan.Start+start) && rec.Now() < plan.Start+start {
+			break
+		}
+		// A round that began late also ends late. The rounds planned to follow
+		// it wait, since an overlap that nobody planned could cost the quorum.
+		var before, batch []*attempt
+		open = slices.DeleteFunc(open, (*attempt).isOver)
+		for _, a := range open {
+			if a.endsBy(start) {
+				before = append(before, a)
+			}
+		}
+		for _, planned := range rounds {
+			batch = append(batch, &attempt{round: planned, over: make(chan struct{})})
+		}
+		open = append(open, batch...)
+		wg.Go(func() { r.runBatch(ctx, batch, before) })
+	}
+	<-ctx.Done()
+	wg.Wait()
+	return errors.Join(r.stuck...)
+}
+
+// prepare checks the specs, and returns a copy in which each has its settings.
+func prepare(specs []Spec, env Env) ([]Spec, error) {
+	specs = slices.Clone(specs)
+	types := Types()
+	var errs []error
+	for i, spec := range specs {
+		spec.Validate(env, func(_, problem string) { errs = append(errs, errors.New(problem)) })
+		t := slices.IndexFunc(types, func(t Type) bool { return t.Name == spec.Type })
+		if t < 0 {
+			errs = append(errs, fmt.Errorf("fault %q has the unknown type %q", spec.name(), spec.Type))
+		} else if spec.Settings == nil {
+			specs[i].Settings = types[t].Defaults()
+		}
+	}
+	return specs, errors.Join(errs...)
+}
+
+// target is a cluster, with what each family of faults is doing to it.
+type target struct {
+	cluster   Cluster
+	processes map[string]*process
+}
+
+func newTarget(cluster Cluster, members []string) *target {
+	t := &target{cluster: cluster, processes: map[string]*process{}}
+	for _, member := range members {
+		t.processes[member] = &process{member: member}
+	}
+	return t
+}
+
+// attempt is a round that has come due.
+type attempt struct {
+	round
+	members []string
+	over    chan struct{}
+}
+
+func (a *attempt) isOver() bool {
+	select {
+	case <-a.over:
+		return true
+	default:
+		return false
+	}
+}
+
+type runner struct {
+	target *target
+	plan   Plan
+	rec    history.Recorder
+
+	mu sync.Mutex
+	// hurt counts the rounds under way on each member.
+	hurt  map[string]int
+	stuck []error
+}
+
+// runBatch plays rounds that start together. All pick their members before any
+// acts, so that they agree on who leads.
+func (r *runner) runBatch(ctx context.Context, batch, before []*attempt) {
+	for _, a := range before {
+		<-a.over
+	}
+	needed := slices.ContainsFunc(batch, func(a *attempt) bool { return a.spec.Member.needsLeader() })
+	leader, leaderErr := r.findLeader(ctx, needed)
+	var playing []*attempt
+	for _, a := range batch {
+		var reason string
+		switch {
+		case leaderErr != nil && a.spec.Member.needsLeader():
+			reason = "found no leader to choose its members by: " + leaderErr.Error()
+		case ctx.Err() != nil:
+			reason = "the load ended before it could start"
+		case !r.pick(a, leader):
+			reason = "found too few members to choose from"
+		default:
+			playing = append(playing, a)
+			continue
+		}
+		r.record(a, history.Fault{Stage: history.FaultFailed, Detail: reason})
+		close(a.over)
+	}
+	var wg sync.WaitGroup
+	for _, a := range playing {
+		wg.Go(func() {
+			r.play(ctx, a, leader)
+			r.finish(a)
+		})
+	}
+	wg.Wait()
+}
+
+// findLeader asks who leads, and if patient waits out an election.
+func (r *runner) findLeader(ctx context.Context, patient bool) (string, error) {
+	giveUp := r.rec.Now() + electionLimit
+	for {
+		lookup, cancel := context.WithTimeout(ctx, lookupLimit)
+		leader, err := r.target.cluster.Leader(lookup)
+		cancel()
+		if err == nil {
+			return leader, nil
+		}
+		if now := r.rec.Now(); !patient || now >= giveUp || !r.sleepUntil(ctx, now+electionPoll) {
+			return "", err
+		}
+	}
+}
+
+func (r *runner) pick(a *attempt, leader string) (ok bool) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	a.members, ok = a.spec.Member.resolve(r.plan.Env, leader, preference(r.plan.Members, r.hurt, a.random(r.plan.Seed)))
+	for _, member := range a.members {
+		r.hurt[member]++
+	}
+	return ok
+}
+
+func (r *runner) finish(a *attempt) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, member := range a.members {
+		r.hurt[member]--
+	}
+	close(a.over)
+}
+
+// play takes one round through its stages. The end of the load cuts short the
+// wait between them, but never an action, which would leave a member in doubt.
+func (r *runner) play(ctx context.Context, a *attempt, leader string) {
+	began := r.record(a, history.Fault{Stage: history.FaultStarting, Leader: leader})
+	injecting, cancel := context.WithTimeout(context.WithoutCancel(ctx), actionLimit)
+	effect, err := a.spec.Settings.inject(injecting, r.target, a.members)
+	cancel()
+	if err != nil {
+		r.record(a, history.Fault{Stage: history.FaultFailed, Detail: "took no effect: " + err.Error()})
+	} else {
+		r.record(a, history.Fault{Stage: history.FaultConfirmed, Detail: effect.evidence, Silenced: effect.silenced})
+		if a.endsBy(r.plan.Duration) {
+			r.sleepUntil(ctx, began+a.spec.For)
+		} else {
+			<-ctx.Done()
+		}
+	}
+	if effect.undo == nil {
+		return
+	}
+
+	r.record(a, history.Fault{Stage: history.FaultUndoing})
+	undoing, cancel := context.WithTimeout(context.WithoutCancel(ctx), actionLimit)
+	defer cancel()
+	if err := effect.undo(undoing); err != nil {
+		r.record(a, history.Fault{Stage: history.FaultFailed, Detail: "could not be undone: " + err.Error()})
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		r.stuck = append(r.stuck, fmt.Errorf("fault %q could not be undone: %w", a.spec.name(), err))
+		return
+	}
+	r.record(a, history.Fault{Stage: history.FaultEnded})
+}
+
+// record fills in what all stages of a round share, and returns the time.
+func (r *runner) record(a *attempt, stage history.Fault) time.Duration {
+	now := r.rec.Now()
+	stage.Time, stage.Name, stage.Type = now, a.spec.name(), a.spec.Type
+	stage.Round, stage.Members = a.number, a.members
+	r.rec.Append(&stage)
+	return now
+}
+
+// sleepUntil waits for a reading of the history's clock, and reports whether ctx
+// is still live.
+func (r *runner) sleepUntil(ctx context.Context, t time.Duration) bool {
+	timer := time.NewTimer(t - r.rec.Now())
+	defer timer.Stop()
+	select {
+	case <-timer.C:
+	case <-ctx.Done():
+	}
+	return ctx.Err() == nil
+}

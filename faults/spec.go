@@ -1,0 +1,123 @@
+// Package faults hurts the members of a cluster on a schedule, and records what
+// it did and the evidence that it bit.
+//
+// A fault has one round, or several if it repeats. A round picks its members
+// when it starts, and undoes only what it did itself, so rounds may overlap.
+package faults
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"time"
+)
+
+// Spec is one entry of a scenario's faults.
+type Spec struct {
+	Type   string        `yaml:"type" doc:"The kind of fault."`
+	Name   string        `yaml:"name" doc:"Names it in expectations, overrides and results. The default is its type."`
+	Member Selector      `yaml:"member" doc:"Whom it hits: leader, follower, minority, majority, all, random, a member such as m0, a zone, or a list of these. The default is leader."`
+	At     time.Duration `yaml:"at" doc:"When it starts."`
+	For    time.Duration `yaml:"for" doc:"How long it lasts. The default is to the end of the run."`
+	Every  time.Duration `yaml:"every" doc:"Repeats it at this interval, counted from start to start."`
+	// Settings comes from the Defaults of the Type.
+	Settings Settings `yaml:",inline"`
+}
+
+// Settings is a pointer to a struct with the settings of one type. Each field
+// has the tags yaml (its name) and doc, and may have min and max (inclusive, and
+// written as a user would write the value) or enum (words between commas).
+type Settings interface {
+	// inject starts a round on the members. Whatever the error, the caller must
+	// call the effect's undo if there is one.
+	inject(ctx context.Context, t *target, members []string) (effect, error)
+}
+
+// effect is what a round did.
+type effect struct {
+	evidence string
+	// silenced are the members that certainly do not run until undo is called.
+	silenced []string
+	undo     func(ctx context.Context) error
+}
+
+// Type is a kind of fault.
+type Type struct {
+	Name string
+	Doc  string
+	// Defaults returns new settings with their default values.
+	Defaults func() Settings
+}
+
+// Types lists the kinds of fault.
+func Types() []Type {
+	return []Type{killType, pauseType}
+}
+
+// Env is what a fault must fit into.
+type Env struct {
+	// Duration is the length of the load.
+	Duration time.Duration
+	Members  []string
+	Zones    []Zone
+}
+
+// Zone is a group of members that a Selector can name.
+type Zone struct {
+	Name    string
+	Members []string
+}
+
+const (
+	// minEvery leaves a round the time to gather its evidence.
+	minEvery = 100 * time.Millisecond
+	// maxRounds bounds the schedule's memory and the size of a result.
+	maxRounds = 10_000
+)
+
+// Validate reports each problem of a spec whose fields are within the limits of
+// their tags. The field is a name from a yaml tag. The problem is a sentence
+// that names the fault and gives the remedy.
+func (s Spec) Validate(env Env, report func(field, problem string)) {
+	say := func(field, problem string) {
+		report(field, fmt.Sprintf("fault %q %s", s.name(), problem))
+	}
+	switch {
+	case s.At < 0:
+		say("at", fmt.Sprintf("starts at %v, before the run does; write 0s or more", s.At))
+	case s.At > env.Duration:
+		say("at", fmt.Sprintf("starts at %v, after the run ends at %v; start it earlier or raise duration", s.At, env.Duration))
+	case s.At == env.Duration:
+		say("at", fmt.Sprintf("starts at %v, just as the run ends; start it earlier or raise duration", s.At))
+	}
+	if s.For < 0 {
+		say("for", fmt.Sprintf("lasts %v; write a time above zero, or leave it out to last to the end", s.For))
+	}
+	switch {
+	case s.Every == 0:
+	case s.Every < minEvery:
+		say("every", fmt.Sprintf("repeats every %v; write %v or more", s.Every, minEvery))
+	case s.For == 0:
+		say("every", `repeats but never ends; add "for" with a time shorter than "every"`)
+	case s.For >= s.Every:
+		say("every", fmt.Sprintf(`lasts %v and repeats every %v, which leaves no gap; make "every" longer than "for"`, s.For, s.Every))
+	case s.At >= 0 && s.rounds(env.Duration) > maxRounds:
+		say("every", fmt.Sprintf("would run %d times, and the limit is %d; repeat it less often", s.rounds(env.Duration), maxRounds))
+	}
+	s.Member.validate(env, func(problem string) { say("member", problem) })
+}
+
+func (s Spec) name() string {
+	return cmp.Or(s.Name, s.Type)
+}
+
+// rounds counts the rounds that start within the duration.
+func (s Spec) rounds(duration time.Duration) int64 {
+	switch {
+	case s.At >= duration:
+		return 0
+	case s.Every <= 0:
+		return 1
+	}
+	return int64((duration-s.At-1)/s.Every) + 1
+}
