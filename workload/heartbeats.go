@@ -1,0 +1,73 @@
+package workload
+
+import (
+	"fmt"
+	"iter"
+	"time"
+
+	"github.com/etcdbench/etcdbench/units"
+)
+
+var leaseHeartbeatsType = Type{
+	Name: "lease-heartbeats",
+	Doc:  "Kubelets that each renew a Lease object, spread evenly over the interval.",
+	Defaults: func() Settings {
+		return &heartbeatSettings{Nodes: 100, Interval: 10 * time.Second, Grace: 50 * time.Second}
+	},
+}
+
+var leaseObjects = resource{path: "leases", cached: true}
+
+const nodeLeaseSize = 466
+
+type heartbeatSettings struct {
+	Nodes    int           `yaml:"nodes" min:"1" max:"1000000" doc:"How many nodes there are."`
+	Interval time.Duration `yaml:"interval" min:"10ms" max:"24h" doc:"The time between a node's renewals."`
+	Grace    time.Duration `yaml:"grace" min:"10ms" max:"24h" doc:"How long a node may go without a renewal, as the controller manager's --node-monitor-grace-period."`
+}
+
+func (s *heartbeatSettings) validate(report func(field, problem string)) {
+	if s.Grace <= s.Interval {
+		report("interval", fmt.Sprintf("renews every %s, so every node would outlast its grace period of %s; shorten interval or raise grace",
+			units.FormatDuration(s.Interval), units.FormatDuration(s.Grace)))
+	}
+	if s.shape().pace.peak() > maxRate {
+		report("nodes", fmt.Sprintf("renews more than the limit of %d Leases a second; lower nodes or raise interval", maxRate))
+	}
+}
+
+func (s *heartbeatSettings) shape() shape {
+	rate := units.Rate(float64(s.Nodes) / s.Interval.Seconds())
+	return shape{resource: leaseObjects, pace: steady(rate), objects: s.Nodes, size: nodeLeaseSize, grace: s.Grace}
+}
+
+type heartbeats struct {
+	leases []object
+	turn   int
+}
+
+func (s *heartbeatSettings) plan(p planning) pattern {
+	h := &heartbeats{leases: make([]object, s.Nodes)}
+	for i := range h.leases {
+		h.leases[i].number = int64(i)
+		h.leases[i].name = fmt.Sprintf("kube-node-lease/%s-%d", p.name, i)
+	}
+	return h
+}
+
+func (h *heartbeats) population() iter.Seq[operation] {
+	return func(yield func(operation) bool) {
+		for i := range h.leases {
+			if !yield(operation{kind: "create", object: &h.leases[i], size: nodeLeaseSize, do: create}) {
+				return
+			}
+		}
+	}
+}
+
+// next is one kubelet's heartbeat: a guarded update of its Lease, with no read.
+func (h *heartbeats) next() operation {
+	lease := &h.leases[h.turn]
+	h.turn = (h.turn + 1) % len(h.leases)
+	return operation{kind: "renew", object: lease, size: nodeLeaseSize, do: update}
+}

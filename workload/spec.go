@@ -1,0 +1,101 @@
+// Package workload sends traffic shaped like Kubernetes' own, and records it.
+//
+// A pattern plans operations on objects. The pacer starts each when it is due,
+// and a store turns it into the requests that an API server would send.
+package workload
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/etcdbench/etcdbench/history"
+	"github.com/etcdbench/etcdbench/units"
+)
+
+// Spec is one entry of a scenario's workloads.
+type Spec struct {
+	Type string        `yaml:"type" doc:"The traffic pattern."`
+	Name string        `yaml:"name" doc:"Names it in expectations, overrides and results. The default is its type."`
+	At   time.Duration `yaml:"at" doc:"When it starts."`
+	For  time.Duration `yaml:"for" doc:"How long it lasts. The default is to the end of the run."`
+	// Settings comes from the Defaults of the Type.
+	Settings Settings `yaml:",inline"`
+}
+
+// Settings is a pointer to a struct with the settings of one type. Each field
+// has the tags yaml (its name) and doc, and may have min and max (inclusive, and
+// written as a user would write the value) or enum (words between commas).
+type Settings interface {
+	// validate reports what the tags cannot express.
+	validate(report func(field, problem string))
+	// shape is what the settings come to, whatever the seed.
+	shape() shape
+	plan(p planning) pattern
+}
+
+// Type is a traffic pattern.
+type Type struct {
+	Name string
+	Doc  string
+	// Defaults returns new settings with their default values.
+	Defaults func() Settings
+}
+
+// Types lists the traffic patterns.
+func Types() []Type {
+	return []Type{podChurnType, eventStormType, leaseHeartbeatsType, reportFloodType}
+}
+
+// Validate reports each problem of a spec whose fields are within the limits of
+// their tags, in a run of the given duration. The field is a name from a yaml
+// tag. The problem is a sentence that names the workload and gives the remedy.
+func (s Spec) Validate(duration time.Duration, report func(field, problem string)) {
+	named := func(field, problem string) { report(field, fmt.Sprintf("workload %q %s", s.Name, problem)) }
+	switch {
+	case s.At >= duration:
+		named("at", fmt.Sprintf("starts at %s, and the run ends at %s; start it earlier or raise duration",
+			units.FormatDuration(s.At), units.FormatDuration(duration)))
+	case s.For > duration-s.At:
+		named("for", fmt.Sprintf("lasts past the end of the run at %s; write at most %s, or leave for out",
+			units.FormatDuration(duration), units.FormatDuration(duration-s.At)))
+	}
+	s.Settings.validate(named)
+}
+
+// Memory estimates the bytes that the harness needs for this workload at worst,
+// with three API servers: when all are stalled, or all list its objects at once.
+func (s Spec) Memory() int64 {
+	const (
+		servers   = 3
+		perObject = 200
+		perJob    = 200
+		perWorker = 32 << 10
+		// A value is held as built and as encoded, or as received and as decoded.
+		copies = 2
+	)
+	shape := s.Settings.shape()
+	waiting := min(int64(shape.pace.peak()*writeDeadline.Seconds()), servers*maxWaiting)
+	sending := max(min(waiting, servers*int64(shape.workers())), int64(shape.clients))
+	total := int64(shape.objects)*perObject + waiting*perJob + sending*(perWorker+copies*int64(shape.size))
+	if shape.resource.cached {
+		total += servers * copies * int64(min(shape.objects, listLimit)) * int64(shape.size)
+	}
+	return total
+}
+
+// Describe gives the workload's entry in a history's header.
+func (s Spec) Describe(duration time.Duration) history.Workload {
+	shape := s.Settings.shape()
+	w := history.Workload{Name: s.Name, Type: s.Type, Start: s.At, End: s.end(duration), Clients: shape.clients}
+	if shape.grace > 0 {
+		w.Nodes, w.Grace = shape.objects, shape.grace
+	}
+	return w
+}
+
+func (s Spec) end(duration time.Duration) time.Duration {
+	if s.For == 0 {
+		return duration
+	}
+	return min(s.At+s.For, duration)
+}
