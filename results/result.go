@@ -1,0 +1,178 @@
+package results
+
+import (
+	"time"
+
+	"github.com/etcdbench/etcdbench/checker"
+	"github.com/etcdbench/etcdbench/history"
+)
+
+// Result is what a run showed, and the content of result.json. Its times are
+// seconds from the start of the load, except those in Consistency.
+type Result struct {
+	// Version is the version of the format. New fields do not change it.
+	Version     int     `json:"version"`
+	Scenario    string  `json:"scenario"`
+	Description string  `json:"description,omitempty"`
+	Seed        uint64  `json:"seed"`
+	Outcome     Outcome `json:"outcome"`
+	// Reasons says why the outcome is not Pass, the gravest first.
+	Reasons []string `json:"reasons"`
+
+	// Tool is the version of etcdbench that made the run.
+	Tool    string          `json:"tool"`
+	Started time.Time       `json:"started"`
+	Machine history.Machine `json:"machine"`
+	// Cluster is nil if none came up, and Window if the load never began.
+	Cluster *Cluster `json:"cluster,omitempty"`
+	Window  *Window  `json:"window,omitempty"`
+
+	Consistency  checker.Report `json:"consistency"`
+	Expectations []Expectation  `json:"expectations"`
+	Findings     []Finding      `json:"findings"`
+	Notices      []Notice       `json:"notices"`
+
+	Metrics Metrics `json:"metrics"`
+	// Buckets explains the metrics that come from etcd's own histograms.
+	Buckets   []Bucket   `json:"buckets,omitempty"`
+	Workloads []Workload `json:"workloads"`
+	Faults    []Fault    `json:"faults"`
+	Series    []Second   `json:"series"`
+
+	// log is nil in a result that Evaluate did not make.
+	log *latencyLog
+}
+
+// Metrics holds values by their names in Catalog. A metric with no samples is
+// absent, so a reader must not take a missing one for zero.
+type Metrics map[string]float64
+
+// Window is the measured part of the load.
+type Window struct {
+	Start float64 `json:"start"`
+	End   float64 `json:"end"`
+	// Origin is the start of the load on the history's clock, which the evidence
+	// of a violation uses.
+	Origin float64 `json:"origin"`
+}
+
+// Cluster describes the cluster under test.
+type Cluster struct {
+	Target  string `json:"target"`
+	Version string `json:"version"`
+	// Quota is in bytes, and zero if it is not known.
+	Quota   int64    `json:"quota,omitempty"`
+	Members []Member `json:"members"`
+}
+
+// Member is one member and its figures.
+type Member struct {
+	history.Member
+	Metrics Metrics  `json:"metrics"`
+	Buckets []Bucket `json:"buckets,omitempty"`
+}
+
+// Bucket is the range in which a percentile of one of etcd's histograms lies.
+// etcd's buckets double, so the mean is often the better guide.
+type Bucket struct {
+	Metric string `json:"metric"`
+	Member string `json:"member"`
+	// Lower and Upper are seconds. Upper is nil beyond etcd's last bound.
+	Lower float64  `json:"lower"`
+	Upper *float64 `json:"upper,omitempty"`
+	// Mean and Count cover the whole histogram, not only this bucket.
+	Mean  float64 `json:"mean"`
+	Count uint64  `json:"count"`
+}
+
+// Workload is one workload and its figures.
+type Workload struct {
+	Name string `json:"name"`
+	Type string `json:"type"`
+	// Clients is above zero for a closed-loop workload, whose latency hides stalls.
+	Clients int     `json:"clients,omitempty"`
+	Metrics Metrics `json:"metrics"`
+	// Kinds is sorted by name.
+	Kinds  []Kind   `json:"kinds"`
+	Series []Second `json:"series"`
+}
+
+// Kind is one kind of a workload's operations, such as "create", and its figures.
+type Kind struct {
+	Name    string  `json:"name"`
+	Metrics Metrics `json:"metrics"`
+}
+
+// Second is one step of a series. The last of a series takes what is left of the
+// window, so its length may differ.
+type Second struct {
+	Start  float64 `json:"start"`
+	Length float64 `json:"length"`
+	// Offered counts the operations that came due in it, and Errors those of them
+	// that did not succeed. Achieved counts those that succeeded in it.
+	Offered  int64 `json:"offered"`
+	Achieved int64 `json:"achieved"`
+	Errors   int64 `json:"errors"`
+	// Latency covers the operations that came due in it.
+	Latency *Quantiles `json:"latency,omitempty"`
+}
+
+// Quantiles describes a distribution of seconds.
+type Quantiles struct {
+	P50  float64 `json:"p50"`
+	P90  float64 `json:"p90"`
+	P99  float64 `json:"p99"`
+	P999 float64 `json:"p999"`
+	Max  float64 `json:"max"`
+}
+
+// Fault is one planned fault and the figures of its rounds together.
+type Fault struct {
+	Name string `json:"name"`
+	Type string `json:"type,omitempty"`
+	// Members names those that any round hit.
+	Members []string `json:"members"`
+	// Start and End span its rounds, and are nil if it never started.
+	Start *float64 `json:"start,omitempty"`
+	End   *float64 `json:"end,omitempty"`
+	// Confirmed says that there is evidence that a round took effect.
+	Confirmed bool     `json:"confirmed"`
+	Rounds    []Round  `json:"rounds"`
+	Metrics   Metrics  `json:"metrics"`
+	Buckets   []Bucket `json:"buckets,omitempty"`
+}
+
+// Round is one repeat of a fault.
+type Round struct {
+	Start   float64  `json:"start"`
+	End     float64  `json:"end"`
+	Members []string `json:"members"`
+	// Leader is the member that led when it started, if one did.
+	Leader    string `json:"leader,omitempty"`
+	Confirmed bool   `json:"confirmed"`
+	Evidence  string `json:"evidence,omitempty"`
+	// Failure says why it took no effect or could not be undone.
+	Failure string `json:"failure,omitempty"`
+}
+
+// Expectation is one of the scenario's expectations, judged.
+type Expectation struct {
+	history.Expectation
+	// Value is the metric's value, or nil if it is absent. Held need not follow
+	// from it alone: errors count against a max on latency.
+	Value   *float64 `json:"value,omitempty"`
+	Held    bool     `json:"held"`
+	Summary string   `json:"summary"`
+}
+
+// Finding is something that the figures show. It does not change the outcome.
+type Finding struct {
+	ID      string `json:"id"`
+	Summary string `json:"summary"`
+}
+
+// Notice is something about the set-up that limits what the figures mean.
+type Notice struct {
+	ID      string `json:"id"`
+	Summary string `json:"summary"`
+}
