@@ -1,0 +1,99 @@
+package workload
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
+
+	"github.com/etcdbench/etcdbench/history"
+	"github.com/etcdbench/etcdbench/workload/internal/client"
+)
+
+const (
+	healthInterval     = 500 * time.Millisecond
+	statisticsInterval = time.Minute
+)
+
+var background = client.Cause{Purpose: history.PurposeBackground}
+
+// An apiServer imitates what one kube-apiserver does to etcd of its own accord.
+type apiServer struct {
+	rec  history.Recorder
+	keys keyspace
+	// member is empty if the server talks to every member.
+	member string
+	// clients holds a connection for each resource, and control is the one for
+	// health checks and the compactor.
+	clients map[resource]*client.Client
+	control *client.Client
+	health  health
+}
+
+func (l *Load) newAPIServer(index int) (*apiServer, error) {
+	s := &apiServer{rec: l.rec, keys: l.keys, clients: map[resource]*client.Client{}}
+	var endpoints []string
+	for i, member := range l.config.Members {
+		if l.config.AllEndpoints || i == index {
+			endpoints = append(endpoints, member.Endpoint)
+		}
+	}
+	if len(endpoints) == 1 {
+		s.member = l.config.Members[index].Name
+	}
+	name := fmt.Sprintf("api%d", index)
+	var err error
+	if s.control, err = l.dial(name, s.member, endpoints...); err != nil {
+		return nil, err
+	}
+	for _, r := range l.resources {
+		if s.clients[r], err = l.dial(name+"/"+r.path, s.member, endpoints...); err != nil {
+			return nil, err
+		}
+	}
+	return s, nil
+}
+
+// checkHealth probes etcd as /readyz does, until ctx ends.
+func (s *apiServer) checkHealth(ctx context.Context, stop <-chan struct{}) {
+	every(healthInterval, stop, func() {
+		ctx, cancel := context.WithTimeout(ctx, healthDeadline)
+		defer cancel()
+		sent := s.rec.Now()
+		if _, err := s.control.Range(ctx, background, span{key: s.keys.health()}.request()); err != nil {
+			s.health.failed(s.rec.Now())
+		} else {
+			s.health.passed(sent)
+		}
+	})
+}
+
+// gatherStatistics keeps the API server's count of objects fresh. A cached
+// resource needs only the revision, but etcd has to count the others' keys.
+func (s *apiServer) gatherStatistics(ctx context.Context, stop <-chan struct{}, r resource) {
+	request := below(s.keys.folder(r)).count()
+	if r.cached {
+		request = &pb.RangeRequest{Key: []byte(strings.TrimSuffix(s.keys.folder(r), "/")), Limit: 1}
+	}
+	every(statisticsInterval, stop, func() {
+		// The history has the answer, and the API server would only log an error.
+		_, _ = s.clients[r].Range(ctx, background, request)
+	})
+}
+
+// every calls do at each interval until stop is closed. A call that is under way
+// is left to finish, so that its outcome is known.
+func every(interval time.Duration, stop <-chan struct{}, do func()) {
+	ticker := time.NewTicker(interval)
+	defer ticker.Stop()
+	for {
+		select {
+		case <-stop:
+			return
+		case <-ticker.C:
+			do()
+		}
+	}
+}

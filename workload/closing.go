@@ -1,0 +1,142 @@
+package workload
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
+
+	"github.com/etcdbench/etcdbench/history"
+	"github.com/etcdbench/etcdbench/workload/internal/client"
+)
+
+var closing = client.Cause{Purpose: history.PurposeClosing}
+
+const (
+	// closingPatience is how long a closing request is repeated while its member
+	// is electing a leader or catching up.
+	closingPatience = 30 * time.Second
+	// pageBytes bounds a page of the closing list.
+	pageBytes = 8 << 20
+)
+
+// ReadFinalState records what the checker compares the history with: a current
+// revision, each named member's keys and hash at that revision, and the watches'
+// events up to it. It writes nothing, so it works on a full database.
+//
+// A member that is not named is known to be down. The error says what could not be
+// read; the rest is recorded all the same.
+func (l *Load) ReadFinalState(ctx context.Context, members []string) error {
+	// A compaction after this point could take the revision away.
+	l.chores.stop(healthDeadline)
+
+	var readers []*client.Client
+	var names []string
+	for _, member := range l.config.Members {
+		if slices.Contains(members, member.Name) {
+			c, err := l.dial("closing", member.Name, member.Endpoint)
+			if err != nil {
+				return err
+			}
+			readers, names = append(readers, c), append(names, member.Name)
+		}
+	}
+	if len(readers) == 0 {
+		return errors.New("no member is up")
+	}
+
+	var revision int64
+	turn := 0
+	if err := persist(ctx, func(ctx context.Context) (err error) {
+		turn++
+		revision, err = l.currentRevision(ctx, readers[turn%len(readers)], closing)
+		return err
+	}); err != nil {
+		return fmt.Errorf("read the last revision: %w", err)
+	}
+
+	problems := make([]error, len(readers))
+	var reading sync.WaitGroup
+	for i, c := range readers {
+		reading.Go(func() {
+			if err := l.readMember(ctx, c, revision); err != nil {
+				problems[i] = fmt.Errorf("read %s at revision %d: %w", names[i], revision, err)
+			}
+		})
+	}
+	reading.Wait()
+
+	// An API server whose member is down has watches that nobody expects to move.
+	l.watchers = slices.DeleteFunc(l.watchers, func(w *watcher) bool {
+		return w.member != "" && !slices.Contains(members, w.member)
+	})
+	return errors.Join(append(problems, l.awaitWatchers(ctx, revision))...)
+}
+
+// readMember lists and hashes one member's own state.
+func (l *Load) readMember(ctx context.Context, c *client.Client, revision int64) error {
+	all := listing{span: below(l.config.Prefix), revision: revision, local: true}
+	page := func(limit int64) error {
+		return persist(ctx, func(ctx context.Context) error { return all.page(ctx, c, closing, limit) })
+	}
+	// etcd counts all the remaining keys for every page, so small objects need long
+	// pages, while large ones need short ones. Counting each resource first keeps a
+	// long page from running on into large objects.
+	limit, counted := int64(listLimit), int64(0)
+	for _, r := range l.resources {
+		count := below(l.keys.folder(r)).count()
+		count.Revision, count.Serializable = revision, true
+		if err := persist(ctx, func(ctx context.Context) error {
+			reply, err := c.Range(ctx, background, count)
+			counted += reply.GetCount()
+			return err
+		}); err != nil {
+			return err
+		}
+		limit = min(max(pageBytes/int64(l.largest(r)), 1), listLimit)
+		for !all.done && all.listed < counted {
+			if err := page(min(limit, counted-all.listed)); err != nil {
+				return err
+			}
+		}
+	}
+	for !all.done {
+		if err := page(limit); err != nil {
+			return err
+		}
+	}
+	err := persist(ctx, func(ctx context.Context) error { return c.Hash(ctx, closing, revision) })
+	if errors.Is(err, rpctypes.ErrGRPCPermissionDenied) {
+		// Only root may ask for a hash. The checker says that it had none.
+		return nil
+	}
+	return err
+}
+
+func (l *Load) largest(r resource) int {
+	size := 1
+	for _, d := range l.drivers {
+		if d.shape.resource == r {
+			size = max(size, d.shape.size)
+		}
+	}
+	return size
+}
+
+// persist repeats a read, as a new call each time, while its member is not serving
+// or has yet to reach the revision.
+func persist(ctx context.Context, read func(context.Context) error) error {
+	ctx, cancel := context.WithTimeout(ctx, closingPatience)
+	defer cancel()
+	for {
+		err := read(ctx)
+		passing := client.Unavailable(err) || errors.Is(err, rpctypes.ErrGRPCFutureRev)
+		if !passing || !sleep(ctx, resumeDelay) {
+			return err
+		}
+	}
+}

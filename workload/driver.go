@@ -1,0 +1,200 @@
+package workload
+
+import (
+	"context"
+	"fmt"
+	"hash/fnv"
+	"math/rand/v2"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/etcdbench/etcdbench/history"
+	"github.com/etcdbench/etcdbench/workload/internal/client"
+)
+
+// A driver runs one workload: it takes operations from the pattern when they are
+// due, and has the API servers carry them out.
+type driver struct {
+	load    *Load
+	spec    Spec
+	shape   shape
+	pattern pattern
+	// queues and leases have an entry for each API server.
+	queues []*queue
+	leases []*sharedLeases
+}
+
+// newPattern gives each workload random numbers of its own, so that its plan stays
+// the same when another workload is added.
+func newPattern(spec Spec, seed uint64) pattern {
+	name := fnv.New64a()
+	_, _ = name.Write([]byte(spec.Name))
+	return spec.Settings.plan(planning{name: spec.Name, random: rand.New(rand.NewPCG(seed, name.Sum64()))})
+}
+
+func (l *Load) newDriver(spec Spec) *driver {
+	d := &driver{load: l, spec: spec, shape: spec.Settings.shape(), pattern: newPattern(spec, l.config.Seed)}
+	for i, server := range l.servers {
+		var leases *sharedLeases
+		if d.shape.ttl > 0 {
+			leases = newSharedLeases(d.shape.ttl)
+		}
+		d.leases = append(d.leases, leases)
+		d.queues = append(d.queues, newQueue(d.shape.workers(), func() func(*job) {
+			s := d.newStore(i, history.PurposeLoad)
+			return func(j *job) { d.execute(j, server, s) }
+		}))
+	}
+	return d
+}
+
+func (d *driver) newStore(server int, purpose history.Purpose) store {
+	r := d.shape.resource
+	return &etcdStore{
+		client: d.load.servers[server].clients[r], cause: client.Cause{Purpose: purpose, Workload: d.spec.Name},
+		resource: r, folder: d.load.keys.folder(r), values: d.load.values, leases: d.leases[server],
+	}
+}
+
+// populate writes the starting population, and stops at the first error.
+func (d *driver) populate(ctx context.Context) error {
+	group, ctx := errgroup.WithContext(ctx)
+	operations := make(chan operation)
+	// More bytes in flight would only make etcd's own deadline pass on a slow disk.
+	writers := min(max((4<<20)/d.shape.size, 1), 128, d.shape.objects)
+	for i := range writers {
+		s := d.newStore(i%len(d.load.servers), history.PurposePopulate)
+		group.Go(func() error {
+			for op := range operations {
+				opCtx, cancel := context.WithTimeout(ctx, writeDeadline)
+				err := op.do(opCtx, s, op)
+				cancel()
+				if err != nil {
+					return fmt.Errorf("workload %q could not write object %d of its starting population of %d: %w",
+						d.spec.Name, op.object.number+1, d.shape.objects, err)
+				}
+			}
+			return nil
+		})
+	}
+	group.Go(func() error {
+		defer close(operations)
+		for op := range d.pattern.population() {
+			select {
+			case operations <- op:
+			case <-ctx.Done():
+				return ctx.Err()
+			}
+		}
+		return nil
+	})
+	return group.Wait()
+}
+
+// openLoop submits each operation at its time, whatever became of the earlier
+// ones. When it is late it skips none, and each keeps the time that it was due.
+func (d *driver) openLoop(ctx context.Context, start, end time.Duration) {
+	wait, release := newAlarm(ctx)
+	defer release()
+	for offset := range d.shape.pace.schedule(end - start) {
+		j := &job{operation: d.pattern.next(), due: start + offset}
+		if early := j.due - d.load.rec.Now(); (early > 0 && !wait(early)) || ctx.Err() != nil {
+			return
+		}
+		d.submit(j)
+	}
+}
+
+// closedLoop keeps a fixed number of operations under way.
+func (d *driver) closedLoop(ctx context.Context, start, end time.Duration) {
+	if !sleep(ctx, start-d.load.rec.Now()) {
+		return
+	}
+	// The queues never wait to report an end, even after this has returned.
+	free := make(chan struct{}, d.shape.clients)
+	for range d.shape.clients {
+		free <- struct{}{}
+	}
+	ctx, cancel := context.WithTimeout(ctx, end-d.load.rec.Now())
+	defer cancel()
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-free:
+		}
+		now := d.load.rec.Now()
+		if now >= end {
+			return
+		}
+		d.submit(&job{operation: d.pattern.next(), due: now, done: free})
+	}
+}
+
+func (d *driver) submit(j *job) {
+	now := d.load.rec.Now()
+	server := d.load.balancer.pick(j.object.number, now)
+	if !d.queues[server].submit(j) {
+		j.queued = true
+		d.record(j, d.load.servers[server], now, now, history.Dropped, "too many operations were waiting")
+	}
+}
+
+// execute carries out a job. Its deadline counts from when it was due, as that of
+// a request does from when it reaches the API server.
+func (d *driver) execute(j *job, server *apiServer, s store) {
+	rec := d.load.rec
+	started := rec.Now()
+	left := j.due + writeDeadline - started
+	if left <= 0 || d.load.operations.Err() != nil {
+		d.record(j, server, started, started, history.Expired, "it was still waiting for earlier operations")
+		return
+	}
+	ctx, cancel := context.WithTimeout(d.load.operations, left)
+	err := j.do(ctx, s, j.operation)
+	ended := rec.Now()
+	cancel()
+	d.load.lastEnd.Store(int64(ended))
+
+	switch {
+	case err == nil:
+		d.record(j, server, started, ended, history.Completed, "")
+	case d.load.operations.Err() != nil:
+		d.record(j, server, started, ended, history.TimedOut, "it had no answer when the run ended")
+	case client.TimedOut(err):
+		d.record(j, server, started, ended, history.TimedOut, err.Error())
+	default:
+		d.record(j, server, started, ended, history.Refused, err.Error())
+	}
+	if client.Unavailable(err) {
+		server.health.failed(ended)
+	}
+}
+
+func (d *driver) record(j *job, server *apiServer, started, ended time.Duration, ending history.Ending, problem string) {
+	d.load.rec.Append(&history.Operation{
+		Time: ended, Workload: d.spec.Name, Kind: j.kind, Object: j.object.number, Write: true, Member: server.member,
+		Due: j.due, Started: started, Queued: j.queued, Ending: ending, Error: problem,
+	})
+}
+
+// run returns when the last operation has come due. The load started at zero.
+func (d *driver) run(ctx context.Context, zero time.Duration) {
+	start, end := zero+d.spec.At, zero+d.spec.end(d.load.config.Duration)
+	if d.shape.pace.Max {
+		d.closedLoop(ctx, start, end)
+	} else {
+		d.openLoop(ctx, start, end)
+	}
+}
+
+// drain waits until every operation has ended.
+func (d *driver) drain() {
+	var queues sync.WaitGroup
+	for _, q := range d.queues {
+		queues.Go(q.close)
+	}
+	queues.Wait()
+}

@@ -1,0 +1,157 @@
+// Package client is the one way to etcd's key-value API, and records all that
+// passes. It uses the gRPC stubs on clientv3's connection, because clientv3's own
+// methods retry, and its watcher tidies what the server sent.
+package client
+
+import (
+	"context"
+	"crypto/tls"
+	"math"
+	"sync/atomic"
+	"time"
+
+	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
+	clientv3 "go.etcd.io/etcd/client/v3"
+	"go.uber.org/zap"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/backoff"
+	"google.golang.org/grpc/connectivity"
+
+	"github.com/etcdbench/etcdbench/history"
+)
+
+// Dialer makes the clients of one history, whose calls and streams it numbers.
+type Dialer struct {
+	Recorder history.Recorder
+	// TLS, User and Password may be empty.
+	TLS            *tls.Config
+	User, Password string
+
+	calls, streams atomic.Uint64
+}
+
+// Client is one connection to each of its endpoints. It is safe for concurrent use.
+type Client struct {
+	dialer       *Dialer
+	name, member string
+	etcd         *clientv3.Client
+	kv           pb.KVClient
+	lease        pb.LeaseClient
+	watch        pb.WatchClient
+	maintenance  pb.MaintenanceClient
+}
+
+// Cause says why a call is made.
+type Cause struct {
+	Purpose  history.Purpose
+	Workload string
+}
+
+// The API server's options: a call waits for a connection until its deadline.
+var callOptions = []grpc.CallOption{
+	grpc.WaitForReady(true),
+	grpc.MaxCallSendMsgSize(2 << 20),
+	grpc.MaxCallRecvMsgSize(math.MaxInt32),
+}
+
+// gRPC's default wait between attempts to connect grows to two minutes, which
+// would pass for an outage of etcd's.
+var reconnect = grpc.ConnectParams{
+	Backoff:           backoff.Config{BaseDelay: 50 * time.Millisecond, Multiplier: 1.6, Jitter: 0.2, MaxDelay: 250 * time.Millisecond},
+	MinConnectTimeout: 20 * time.Second,
+}
+
+// Dial starts to connect. The history calls the client name. Member is the member
+// behind the endpoint, or empty if there are several.
+func (d *Dialer) Dial(name, member string, endpoints ...string) (*Client, error) {
+	etcd, err := clientv3.New(clientv3.Config{
+		Endpoints: endpoints, TLS: d.TLS, Username: d.User, Password: d.Password,
+		DialTimeout: 20 * time.Second, DialKeepAliveTime: 30 * time.Second, DialKeepAliveTimeout: 10 * time.Second,
+		DialOptions: []grpc.DialOption{grpc.WithConnectParams(reconnect), grpc.WithIdleTimeout(0)},
+		Logger:      zap.NewNop(),
+	})
+	if err != nil {
+		return nil, err
+	}
+	conn := etcd.ActiveConnection()
+	conn.Connect()
+	return &Client{
+		dialer: d, name: name, member: member, etcd: etcd,
+		kv: pb.NewKVClient(conn), lease: pb.NewLeaseClient(conn),
+		watch: pb.NewWatchClient(conn), maintenance: pb.NewMaintenanceClient(conn),
+	}, nil
+}
+
+// Connected reports whether a call would be sent now, and not wait for a connection.
+func (c *Client) Connected() bool {
+	return c.etcd.ActiveConnection().GetState() == connectivity.Ready
+}
+
+// Close ends the client's connections.
+func (c *Client) Close() { _ = c.etcd.Close() }
+
+// Range reads keys.
+func (c *Client) Range(ctx context.Context, why Cause, r *pb.RangeRequest) (*pb.RangeResponse, error) {
+	return call(ctx, c, why, history.Request{Range: rangeRequest(r)}, c.kv.Range, r, rangeResponse)
+}
+
+// Txn runs a transaction.
+func (c *Client) Txn(ctx context.Context, why Cause, r *pb.TxnRequest) (*pb.TxnResponse, error) {
+	return call(ctx, c, why, history.Request{Txn: txnRequest(r)}, c.kv.Txn, r, txnResponse)
+}
+
+// Grant makes a lease of ttl seconds, and returns its ID.
+func (c *Client) Grant(ctx context.Context, why Cause, ttl int64) (int64, error) {
+	reply, err := call(ctx, c, why, history.Request{Grant: &history.Grant{TTL: ttl}},
+		c.lease.LeaseGrant, &pb.LeaseGrantRequest{TTL: ttl},
+		func(r *pb.LeaseGrantResponse) history.Response {
+			return history.Response{Revision: r.GetHeader().GetRevision(), Lease: r.GetID(), TTL: r.GetTTL()}
+		})
+	return reply.GetID(), err
+}
+
+// Compact drops the history of keys before a revision.
+func (c *Client) Compact(ctx context.Context, why Cause, revision int64) error {
+	_, err := call(ctx, c, why, history.Request{Compact: &history.AtRevision{Revision: revision}},
+		c.kv.Compact, &pb.CompactionRequest{Revision: revision},
+		func(r *pb.CompactionResponse) history.Response {
+			return history.Response{Revision: r.GetHeader().GetRevision()}
+		})
+	return err
+}
+
+// Hash records the member's hash of its store up to a revision.
+func (c *Client) Hash(ctx context.Context, why Cause, revision int64) error {
+	_, err := call(ctx, c, why, history.Request{Hash: &history.AtRevision{Revision: revision}},
+		c.maintenance.HashKV, &pb.HashKVRequest{Revision: revision},
+		func(r *pb.HashKVResponse) history.Response {
+			return history.Response{Revision: r.GetHeader().GetRevision(), Hash: r.GetHash(), CompactRevision: r.GetCompactRevision()}
+		})
+	return err
+}
+
+// call sends one request, between the records of its call and of its answer. Its
+// error is an *Error.
+func call[Request, Reply any](
+	ctx context.Context, c *Client, why Cause, recorded history.Request,
+	send func(context.Context, *Request, ...grpc.CallOption) (*Reply, error), request *Request,
+	record func(*Reply) history.Response,
+) (*Reply, error) {
+	rec := c.dialer.Recorder
+	id := c.dialer.calls.Add(1)
+	rec.Append(&history.Call{
+		Time: rec.Now(), ID: id, Client: c.name, Member: c.member,
+		Purpose: why.Purpose, Workload: why.Workload, Request: recorded,
+	})
+	reply, err := send(ctx, request, callOptions...)
+	answer := history.Answer{Time: rec.Now(), Call: id, Outcome: history.Succeeded}
+	if err != nil {
+		failure := classify(err)
+		answer.Outcome, answer.Error = failure.outcome(), failure.Error()
+		rec.Append(&answer)
+		return nil, failure
+	}
+	answer.Response = record(reply)
+	rec.Append(&answer)
+	return reply, nil
+}

@@ -1,0 +1,79 @@
+package client
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+
+	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"github.com/etcdbench/etcdbench/history"
+)
+
+// Error is how a call or a stream ended, if not in a reply.
+type Error struct {
+	code    codes.Code
+	message string
+}
+
+func classify(err error) *Error {
+	s, isStatus := status.FromError(err)
+	if !isStatus {
+		s = status.FromContextError(err)
+	}
+	return &Error{code: s.Code(), message: s.Message()}
+}
+
+func (e *Error) Error() string { return e.message }
+
+// Is matches the errors of package rpctypes whose names start with ErrGRPC.
+func (e *Error) Is(target error) bool {
+	s, isStatus := status.FromError(target)
+	return isStatus && s.Code() == e.code && s.Message() == e.message
+}
+
+// refusals are the errors that etcd gives only before a request changes anything.
+// A full database is not among them: a member that finds it full while applying a
+// put stores the put all the same.
+var refusals = []error{
+	rpctypes.ErrGRPCEmptyKey,
+	rpctypes.ErrGRPCTooManyOps,
+	rpctypes.ErrGRPCDuplicateKey,
+	rpctypes.ErrGRPCCompacted,
+	rpctypes.ErrGRPCFutureRev,
+	rpctypes.ErrGRPCLeaseNotFound,
+	rpctypes.ErrGRPCLeaseTTLTooLarge,
+	rpctypes.ErrGRPCRequestTooLarge,
+	rpctypes.ErrGRPCRequestTooManyRequests,
+	rpctypes.ErrGRPCPermissionDenied,
+	rpctypes.ErrGRPCUserEmpty,
+}
+
+func (e *Error) outcome() history.Outcome {
+	tooLargeToSend := e.code == codes.ResourceExhausted && strings.HasPrefix(e.message, "trying to send message larger than max")
+	if tooLargeToSend || slices.ContainsFunc(refusals, e.Is) {
+		return history.Failed
+	}
+	return history.Unknown
+}
+
+// TimedOut reports whether err ended a wait: by the caller's deadline, by etcd's
+// own, or because the caller gave up.
+func TimedOut(err error) bool {
+	e, isOurs := errors.AsType[*Error](err)
+	if !isOurs {
+		return errors.Is(err, context.DeadlineExceeded) || errors.Is(err, context.Canceled)
+	}
+	return e.code == codes.DeadlineExceeded || e.code == codes.Canceled ||
+		e.message == context.DeadlineExceeded.Error() || strings.HasPrefix(e.message, "etcdserver: request timed out")
+}
+
+// Unavailable reports whether err shows a member that does not serve, as against
+// one that turned a request down.
+func Unavailable(err error) bool {
+	e, isOurs := errors.AsType[*Error](err)
+	return isOurs && (e.code == codes.Unavailable || TimedOut(err))
+}

@@ -1,0 +1,52 @@
+package workload
+
+import (
+	"context"
+	"time"
+
+	"github.com/etcdbench/etcdbench/workload/internal/client"
+)
+
+const putsPerLease = 1000
+
+// sharedLeases hands out one API server's etcd leases for objects that expire. As
+// in Kubernetes, a lease is reused for a while, lasts that much longer than the
+// objects need, and is never renewed or revoked.
+type sharedLeases struct {
+	ttl, reuse time.Duration
+
+	// turn holds a token while nobody uses the fields below. Unlike a mutex, it
+	// lets a waiter keep its deadline while a grant hangs.
+	turn  chan struct{}
+	id    int64
+	until time.Time
+	puts  int
+}
+
+func newSharedLeases(ttl time.Duration) *sharedLeases {
+	// Kubernetes has no lower bound, and would grant a lease for each put when a
+	// short run shrinks the ttl below 20s.
+	reuse := min(max((ttl/20).Truncate(time.Second), time.Second), time.Minute)
+	l := &sharedLeases{ttl: ttl, reuse: reuse, turn: make(chan struct{}, 1)}
+	l.turn <- struct{}{}
+	return l
+}
+
+// take returns the lease for one put.
+func (l *sharedLeases) take(ctx context.Context, c *client.Client, why client.Cause) (int64, error) {
+	select {
+	case <-l.turn:
+		defer func() { l.turn <- struct{}{} }()
+	case <-ctx.Done():
+		return 0, ctx.Err()
+	}
+	if now := time.Now(); !now.Before(l.until) || l.puts == putsPerLease {
+		id, err := c.Grant(ctx, why, int64((l.ttl+l.reuse)/time.Second))
+		if err != nil {
+			return 0, err
+		}
+		l.id, l.until, l.puts = id, now.Add(l.reuse), 0
+	}
+	l.puts++
+	return l.id, nil
+}

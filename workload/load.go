@@ -1,0 +1,213 @@
+package workload
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/etcdbench/etcdbench/history"
+	"github.com/etcdbench/etcdbench/workload/internal/client"
+)
+
+// Config is the traffic of one run, and the cluster that gets it.
+type Config struct {
+	// Workloads are valid, and have different names.
+	Workloads []Spec
+	Duration  time.Duration
+	Seed      uint64
+
+	// Members each get an imitated API server. It talks to that member alone, or
+	// with AllEndpoints to all.
+	Members      []Member
+	AllEndpoints bool
+	// FailoverDelay is how long an API server fails before it loses its clients.
+	FailoverDelay time.Duration
+	// Compaction is the interval of the API servers' compactor. Zero is off.
+	Compaction time.Duration
+
+	// Prefix holds all the run's keys, and no others. Empty is the whole cluster.
+	Prefix string
+	// TLS, User and Password may be empty.
+	TLS            *tls.Config
+	User, Password string
+}
+
+// Member is where a member of the cluster serves clients.
+type Member struct {
+	Name     string
+	Endpoint string
+}
+
+// Load is the traffic of one run. Its methods are called in the order Populate,
+// Run, Drain, ReadFinalState and Close. Only Close is required.
+type Load struct {
+	config Config
+	rec    history.Recorder
+	keys   keyspace
+	dialer *client.Dialer
+	values *values
+	// resources is sorted by key.
+	resources []resource
+
+	clients  []*client.Client
+	servers  []*apiServer
+	balancer balancer
+	drivers  []*driver
+	watchers []*watcher
+
+	// operations bounds the workloads' requests, which outlive Run.
+	operations context.Context
+	abandon    context.CancelFunc
+	// lastEnd is when an operation that was sent last ended.
+	lastEnd atomic.Int64
+
+	chores   chores
+	watching sync.WaitGroup
+	unwatch  context.CancelFunc
+}
+
+// Connect prepares a load that appends all it does to rec. It sends no request.
+func Connect(config Config, rec history.Recorder) (*Load, error) {
+	if len(config.Members) == 0 {
+		return nil, errors.New("a load needs at least one member")
+	}
+	l := &Load{
+		config: config, rec: rec, keys: keyspace(config.Prefix), unwatch: func() {},
+		dialer:   &client.Dialer{Recorder: rec, TLS: config.TLS, User: config.User, Password: config.Password},
+		balancer: balancer{delay: config.FailoverDelay},
+	}
+	l.operations, l.abandon = context.WithCancel(context.Background())
+	largest := 0
+	for _, spec := range config.Workloads {
+		shape := spec.Settings.shape()
+		largest = max(largest, shape.size)
+		l.resources = append(l.resources, shape.resource)
+	}
+	l.values = newValues(largest)
+	slices.SortFunc(l.resources, func(a, b resource) int { return strings.Compare(l.keys.folder(a), l.keys.folder(b)) })
+	l.resources = slices.Compact(l.resources)
+
+	for i := range config.Members {
+		server, err := l.newAPIServer(i)
+		if err != nil {
+			l.Close()
+			return nil, err
+		}
+		l.servers = append(l.servers, server)
+		l.balancer.servers = append(l.balancer.servers, &server.health)
+	}
+	for _, spec := range config.Workloads {
+		l.drivers = append(l.drivers, l.newDriver(spec))
+	}
+	return l, nil
+}
+
+func (l *Load) dial(name, member string, endpoints ...string) (*client.Client, error) {
+	c, err := l.dialer.Dial(name, member, endpoints...)
+	if err != nil {
+		return nil, fmt.Errorf("connect to %s: %w", strings.Join(endpoints, ", "), err)
+	}
+	l.clients = append(l.clients, c)
+	return c, nil
+}
+
+// Populate starts the watches, writes each workload's starting population, and
+// waits until the watches have delivered it.
+func (l *Load) Populate(ctx context.Context) error {
+	epoch, err := l.beginEpoch(ctx)
+	if err != nil {
+		return err
+	}
+	if err := l.startWatchers(epoch); err != nil {
+		return err
+	}
+	if err := l.awaitWatchers(ctx, epoch); err != nil {
+		return err
+	}
+	for _, d := range l.drivers {
+		if err := d.populate(ctx); err != nil {
+			return err
+		}
+	}
+	revision, err := l.currentRevision(ctx, l.servers[0].control, background)
+	if err != nil {
+		return fmt.Errorf("read the revision after the starting population: %w", err)
+	}
+	return l.awaitWatchers(ctx, revision)
+}
+
+// beginEpoch makes sure that the run's keys are its own.
+func (l *Load) beginEpoch(ctx context.Context) (int64, error) {
+	ctx, cancel := context.WithTimeout(ctx, readDeadline)
+	defer cancel()
+	reply, err := l.servers[0].control.Range(ctx, background, below(l.config.Prefix).count())
+	if err != nil {
+		return 0, fmt.Errorf("count the keys before the load: %w", err)
+	}
+	if reply.GetCount() > 0 {
+		return 0, fmt.Errorf("the cluster already has %d keys below %q, and a run needs that prefix to itself", reply.GetCount(), l.config.Prefix)
+	}
+	epoch := &history.Epoch{Time: l.rec.Now(), Revision: reply.GetHeader().GetRevision()}
+	l.rec.Append(epoch)
+	return epoch.Revision, nil
+}
+
+func (l *Load) currentRevision(ctx context.Context, c *client.Client, why client.Cause) (int64, error) {
+	ctx, cancel := context.WithTimeout(ctx, readDeadline)
+	defer cancel()
+	reply, err := c.Range(ctx, why, span{key: l.keys.health()}.request())
+	return reply.GetHeader().GetRevision(), err
+}
+
+// Run sends the traffic, with the scenario's time zero at start on the history's
+// clock. It returns when the duration is over or ctx ends, and leaves operations
+// under way.
+func (l *Load) Run(ctx context.Context, start time.Duration) {
+	l.startChores()
+	var drivers sync.WaitGroup
+	for _, d := range l.drivers {
+		drivers.Go(func() { d.run(ctx, start) })
+	}
+	sleep(ctx, start+l.config.Duration-l.rec.Now())
+	drivers.Wait()
+}
+
+// Drain waits for the operations that are under way. It abandons them, as errors,
+// when ctx ends or when none has ended for patience. With a patience of zero, each
+// has its whole deadline.
+func (l *Load) Drain(ctx context.Context, patience time.Duration) {
+	defer context.AfterFunc(ctx, l.abandon)()
+	if patience > 0 {
+		l.lastEnd.Store(int64(l.rec.Now()))
+		go func() {
+			idle := func() time.Duration { return l.rec.Now() - time.Duration(l.lastEnd.Load()) }
+			for idle() < patience && sleep(l.operations, patience-idle()) {
+			}
+			l.abandon()
+		}()
+	}
+	for _, d := range l.drivers {
+		d.drain()
+	}
+	l.abandon()
+}
+
+// Close ends all traffic and every connection.
+func (l *Load) Close() {
+	l.abandon()
+	for _, d := range l.drivers {
+		d.drain()
+	}
+	l.chores.stop(0)
+	l.unwatch()
+	l.watching.Wait()
+	for _, c := range l.clients {
+		c.Close()
+	}
+}

@@ -1,0 +1,115 @@
+package workload
+
+import (
+	"sync"
+	"time"
+)
+
+// A job is an operation that has come due.
+type job struct {
+	operation
+	due time.Duration
+	// queued is set if it had to wait for earlier jobs.
+	queued bool
+	// done, if not nil, gets a token when the job has ended.
+	done chan<- struct{}
+	// behind is the next job on the same object.
+	behind *job
+}
+
+// A queue runs one workload's jobs at one API server: those on one object in
+// order, and the others at once, up to a limit of workers.
+type queue struct {
+	limit int
+	// newWorker returns the function with which one goroutine runs its jobs.
+	newWorker func() func(*job)
+	running   sync.WaitGroup
+
+	mu sync.Mutex
+	// last holds the latest job of each object that has any.
+	last map[*object]*job
+	// ready holds the jobs that wait only for a worker, oldest first.
+	ready   []*job
+	waiting int
+	workers int
+	// idle is a stack, so that a light load keeps using the same warm goroutines.
+	idle   []chan *job
+	closed bool
+}
+
+func newQueue(limit int, newWorker func() func(*job)) *queue {
+	return &queue{limit: limit, newWorker: newWorker, last: map[*object]*job{}}
+}
+
+// submit never waits. It reports false if there is no room for the job.
+func (q *queue) submit(j *job) bool {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if q.waiting == maxWaiting {
+		return false
+	}
+	earlier := q.last[j.object]
+	q.last[j.object] = j
+	switch {
+	case earlier != nil:
+		earlier.behind, j.queued = j, true
+		q.waiting++
+	case len(q.idle) > 0:
+		q.idle[len(q.idle)-1] <- j
+		q.idle = q.idle[:len(q.idle)-1]
+	case q.workers < q.limit:
+		q.workers++
+		q.running.Go(func() { q.work(j) })
+	default:
+		j.queued = true
+		q.ready = append(q.ready, j)
+		q.waiting++
+	}
+	return true
+}
+
+func (q *queue) work(j *job) {
+	run := q.newWorker()
+	inbox := make(chan *job, 1)
+	for j != nil {
+		run(j)
+		q.finish(j, inbox)
+		j = <-inbox
+	}
+}
+
+// finish arranges for the worker's inbox to get its next job, or nil at the end.
+func (q *queue) finish(j *job, inbox chan *job) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if j.behind != nil {
+		q.ready = append(q.ready, j.behind)
+	} else {
+		delete(q.last, j.object)
+	}
+	switch {
+	case len(q.ready) > 0:
+		q.waiting--
+		inbox <- q.ready[0]
+		q.ready[0], q.ready = nil, q.ready[1:]
+	case q.closed:
+		inbox <- nil
+	default:
+		q.idle = append(q.idle, inbox)
+	}
+	if j.done != nil {
+		j.done <- struct{}{}
+	}
+}
+
+// close waits until every job has run. Nothing is submitted after it.
+func (q *queue) close() {
+	q.mu.Lock()
+	q.closed = true
+	for _, inbox := range q.idle {
+		inbox <- nil
+	}
+	q.idle = nil
+	q.mu.Unlock()
+	q.running.Wait()
+}

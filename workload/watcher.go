@@ -1,0 +1,140 @@
+package workload
+
+import (
+	"context"
+	"sync/atomic"
+	"time"
+
+	"github.com/etcdbench/etcdbench/history"
+	"github.com/etcdbench/etcdbench/workload/internal/client"
+)
+
+const (
+	// resumeDelay follows a broken stream, and relistDelay a compacted watch.
+	resumeDelay = 100 * time.Millisecond
+	relistDelay = time.Second
+	// progressInterval is how often a reader that waits for a watch asks again.
+	progressInterval = 100 * time.Millisecond
+)
+
+// A watcher follows a span of keys for the whole run, and resumes where it was
+// when its stream breaks.
+type watcher struct {
+	// clients are tried in turn. If all lead to one member, member names it.
+	clients []*client.Client
+	member  string
+	watch   history.Watch
+	// lists says that it starts from a list, and lists again when it has fallen
+	// behind a compaction. Otherwise it skips what was compacted.
+	lists bool
+
+	// reached is the revision up to which it has seen everything.
+	reached atomic.Int64
+	// stream is nil while no watch is established.
+	stream atomic.Pointer[client.Stream]
+	// awaited is set before the watcher is stopped, if it failed to catch up.
+	awaited atomic.Int64
+}
+
+// newCache returns a watcher like an API server's cache of one resource.
+func newCache(server *apiServer, r resource) *watcher {
+	keys := below(server.keys.folder(r))
+	return &watcher{
+		clients: []*client.Client{server.clients[r]}, member: server.member, lists: true,
+		watch: history.Watch{Key: keys.key, End: keys.end, PrevKV: true, ProgressNotify: true},
+	}
+}
+
+// run watches until ctx ends. At the given revision the span held no key.
+func (w *watcher) run(ctx context.Context, epoch int64) {
+	stale := w.lists
+	if !stale {
+		w.reached.Store(epoch)
+	}
+	for attempt := 0; ; attempt++ {
+		c := w.clients[attempt%len(w.clients)]
+		if stale {
+			if revision, err := list(ctx, c, background, span{w.watch.Key, w.watch.End}, listLimit); err == nil {
+				w.reached.Store(revision)
+				stale = false
+			}
+		}
+		if !stale {
+			if compacted := w.follow(ctx, c); compacted > 0 && w.lists {
+				stale = true
+			} else if compacted > 0 {
+				w.reached.Store(compacted)
+			}
+		}
+		delay := resumeDelay
+		if stale {
+			delay = relistDelay
+		}
+		if !sleep(ctx, delay) {
+			return
+		}
+	}
+}
+
+// follow reads one stream to its end. If a compaction ended it, it returns that
+// compaction's revision.
+func (w *watcher) follow(ctx context.Context, c *client.Client) (compacted int64) {
+	watch := w.watch
+	watch.Revision = w.reached.Load() + 1
+	if len(w.clients) > 1 && !c.Connected() {
+		return 0
+	}
+	stream, err := c.Watch(ctx, "", watch)
+	if err != nil {
+		return 0
+	}
+	defer func() {
+		w.stream.Store(nil)
+		stream.Close(w.awaited.Load())
+	}()
+	for {
+		answer, err := stream.Next()
+		switch {
+		case err != nil:
+			return 0
+		case answer.Canceled:
+			return answer.CompactRevision
+		case answer.Created:
+			w.stream.Store(stream)
+		case len(answer.Events) > 0:
+			w.advance(answer.Events[len(answer.Events)-1].KV.ModRevision)
+		default:
+			w.advance(answer.Revision)
+		}
+	}
+}
+
+// advance never goes back: a member that lags may report progress up to a revision
+// that the watcher had passed on another.
+func (w *watcher) advance(revision int64) {
+	w.reached.Store(max(w.reached.Load(), revision))
+}
+
+// await reports whether the watch came to be established and to reach a revision.
+// It gives up when ctx ends, or when the watch has stood still for patience.
+func (w *watcher) await(ctx context.Context, revision int64, patience time.Duration) bool {
+	const poll = 5 * time.Millisecond
+	var asked time.Time
+	moved, at := time.Now(), w.reached.Load()
+	for {
+		stream, reached := w.stream.Load(), w.reached.Load()
+		if stream != nil && reached >= revision {
+			return true
+		}
+		if reached != at {
+			moved, at = time.Now(), reached
+		}
+		if stream != nil && time.Since(asked) >= progressInterval {
+			stream.RequestProgress()
+			asked = time.Now()
+		}
+		if time.Since(moved) > patience || !sleep(ctx, poll) {
+			return false
+		}
+	}
+}

@@ -1,0 +1,74 @@
+package workload
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/etcdbench/etcdbench/history"
+	"github.com/etcdbench/etcdbench/workload/internal/client"
+)
+
+// watchPatience is how long a watch on a healthy cluster may stand still.
+const watchPatience = 15 * time.Second
+
+// startWatchers opens the API servers' watches, and for each resource that they do
+// not watch, one for the checker: only a watch shows when a lease's keys expired.
+func (l *Load) startWatchers(epoch int64) error {
+	for _, server := range l.servers {
+		for _, r := range l.resources {
+			if r.cached {
+				l.watchers = append(l.watchers, newCache(server, r))
+			}
+		}
+		if l.config.Compaction > 0 {
+			l.watchers = append(l.watchers, &watcher{
+				clients: []*client.Client{server.control}, member: server.member, watch: history.Watch{Key: l.keys.compactKey()},
+			})
+		}
+	}
+	for _, r := range l.resources {
+		if r.cached {
+			continue
+		}
+		keys := below(l.keys.folder(r))
+		w := &watcher{watch: history.Watch{Key: keys.key, End: keys.end}}
+		for _, member := range l.config.Members {
+			c, err := l.dial("checker/"+r.path, member.Name, member.Endpoint)
+			if err != nil {
+				return err
+			}
+			w.clients = append(w.clients, c)
+		}
+		l.watchers = append(l.watchers, w)
+	}
+
+	ctx, cancel := context.WithCancel(context.Background())
+	l.unwatch = cancel
+	for _, w := range l.watchers {
+		l.watching.Go(func() { w.run(ctx, epoch) })
+	}
+	return nil
+}
+
+// awaitWatchers waits until every watch has reached a revision. One that stands
+// still instead is marked, and its end will say so in the history.
+func (l *Load) awaitWatchers(ctx context.Context, revision int64) error {
+	var group errgroup.Group
+	for _, w := range l.watchers {
+		group.Go(func() error {
+			if w.await(ctx, revision, watchPatience) {
+				return nil
+			}
+			if ctx.Err() != nil {
+				return ctx.Err()
+			}
+			w.awaited.Store(revision)
+			return fmt.Errorf("a watch on %s stood at revision %d for %s, and never reached %d",
+				w.watch.Key, w.reached.Load(), watchPatience, revision)
+		})
+	}
+	return group.Wait()
+}
