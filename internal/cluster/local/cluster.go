@@ -1,0 +1,305 @@
+// Package local runs a cluster on this machine, without root. Each member is a
+// child process, so that a kill is a real SIGKILL: this program serving as etcd,
+// or a stock etcd binary.
+package local
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/etcdbench/etcdbench/faults"
+	"github.com/etcdbench/etcdbench/history"
+	"github.com/etcdbench/etcdbench/internal/cluster"
+	"github.com/etcdbench/etcdbench/scenarios"
+)
+
+// Config is the plan of a cluster.
+type Config struct {
+	Settings scenarios.Cluster
+	// DataDirs are the folders below which the members keep their data: one for
+	// all, or one for each. The default is the system's temporary folder.
+	DataDirs []string
+	// LogDir gets m0.log and so on. It is made if need be, and never removed.
+	LogDir string
+	// Recorder gets the members' events, and notices about their disks.
+	Recorder history.Recorder
+	// Binary is a stock etcd to run. The default is this program, whose main
+	// must call ServeIfMember.
+	Binary string
+}
+
+// Cluster is a running local cluster.
+type Cluster struct {
+	members []*member
+	program program
+	quota   int64
+	probe   *cluster.Probe
+	data    dataDirs
+	stop    func() error
+}
+
+var (
+	_ cluster.Cluster  = (*Cluster)(nil)
+	_ faults.Processes = (*Cluster)(nil)
+)
+
+// startLimit is how long a new cluster gets to serve, besides its first election.
+const startLimit = time.Minute
+
+// Start starts the members and returns once all of them serve. The context bounds
+// only the start: the cluster runs until Stop, or until this process ends. After
+// an error nothing is left but the logs.
+func Start(ctx context.Context, cfg Config) (*Cluster, error) {
+	c := &Cluster{}
+	c.stop = sync.OnceValue(c.release)
+	if err := c.start(ctx, cfg); err != nil {
+		return nil, errors.Join(err, c.Stop())
+	}
+	return c, nil
+}
+
+func (c *Cluster) start(ctx context.Context, cfg Config) (err error) {
+	switch {
+	case cfg.Settings.Members < 1:
+		return errors.New("a cluster needs at least one member")
+	case cfg.Settings.TLS:
+		return errors.New("a local cluster cannot use TLS; set cluster.tls to false")
+	}
+	if c.program, err = findProgram(cfg.Binary); err != nil {
+		return err
+	}
+	flags, err := tuning(cfg.Settings, c.program)
+	if err != nil {
+		return err
+	}
+	c.quota = quota(flags)
+	if err := c.prepare(cfg, flags); err != nil {
+		return err
+	}
+	for _, m := range c.members {
+		if err := m.start(); err != nil {
+			return fmt.Errorf("member %s did not start: %w", m.name, err)
+		}
+	}
+
+	limit := startLimit + 2*electionTimeout(flags)
+	ctx, cancel := context.WithTimeoutCause(ctx, limit, fmt.Errorf("gave up after %v; the logs are in %s", limit, cfg.LogDir))
+	defer cancel()
+	err = c.await(ctx, "did not start", func(ctx context.Context, m *member) (err error) {
+		if err = c.probe.AwaitRead(ctx, m.name, healthKey); err == nil {
+			m.identity, err = c.probe.Identify(ctx, m.name)
+		}
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	for _, m := range c.members {
+		if err := m.enlist(); err != nil {
+			return fmt.Errorf("member %s did not start: %w", m.name, err)
+		}
+	}
+	for _, notice := range diskNotices(c.members) {
+		notice.Time = cfg.Recorder.Now()
+		cfg.Recorder.Append(&notice)
+	}
+	return nil
+}
+
+// prepare gives each member its folder, ports and command line.
+func (c *Cluster) prepare(cfg Config, flags []scenarios.Flag) error {
+	if err := os.MkdirAll(cfg.LogDir, 0o777); err != nil {
+		return fmt.Errorf("making the folder for the members' logs: %w", err)
+	}
+	names := cfg.Settings.MemberNames()
+	dirs, err := c.data.make(cfg.DataDirs, names)
+	if err != nil {
+		return err
+	}
+	var (
+		peers     []string
+		endpoints []cluster.Member
+	)
+	for i, name := range names {
+		m := &member{
+			name: name, program: c.program, rec: cfg.Recorder,
+			dir: dirs[i], disk: diskOf(dirs[i]), log: filepath.Join(cfg.LogDir, name+".log"),
+		}
+		c.members = append(c.members, m)
+		for _, zone := range cfg.Settings.Zones {
+			if slices.Contains(zone.Members, name) {
+				m.zone = zone.Name
+			}
+		}
+		if m.client, err = reservePort(); err == nil {
+			m.peer, err = reservePort()
+		}
+		if err != nil {
+			return fmt.Errorf("finding a free port: %w", err)
+		}
+		peers = append(peers, name+"="+m.peer.url())
+		endpoints = append(endpoints, cluster.Member{Name: name, Endpoint: m.client.url()})
+	}
+	// The token goes into the cluster's ID, so that no two runs can ever mix.
+	token := rand.Text()
+	for _, m := range c.members {
+		m.args = arguments(slices.Concat(flags, placement(m, strings.Join(peers, ","), token)))
+	}
+	c.probe, err = cluster.NewProbe(endpoints)
+	return err
+}
+
+// healthKey is read to see whether a member serves. It need not exist.
+const healthKey = "health"
+
+// AwaitHealthy implements cluster.Cluster.
+func (c *Cluster) AwaitHealthy(ctx context.Context) error {
+	return c.await(ctx, "does not serve", func(ctx context.Context, m *member) error {
+		return c.probe.AwaitRead(ctx, m.name, healthKey)
+	})
+}
+
+// await waits for all members at once, and stops at the first whose process ends.
+func (c *Cluster) await(ctx context.Context, failure string, wait func(context.Context, *member) error) error {
+	group, ctx := errgroup.WithContext(ctx)
+	for _, m := range c.members {
+		group.Go(func() error {
+			if err := m.whileAlive(ctx, func(ctx context.Context) error { return wait(ctx, m) }); err != nil {
+				return fmt.Errorf("member %s %s: %w", m.name, failure, err)
+			}
+			return nil
+		})
+	}
+	return group.Wait()
+}
+
+// Members implements cluster.Cluster.
+func (c *Cluster) Members() []cluster.Member {
+	return c.probe.Members()
+}
+
+// Describe implements cluster.Cluster. It answers from what the members said at
+// the start, so it works while they are down.
+func (c *Cluster) Describe(context.Context) (history.Cluster, error) {
+	described := history.Cluster{Target: c.program.target, Version: c.members[0].identity.Version, Quota: c.quota}
+	for _, m := range c.members {
+		described.Members = append(described.Members, history.Member{
+			Name: m.name, ID: m.identity.ID, Learner: m.identity.Learner, Zone: m.zone,
+			FileSystem: m.disk.fileSystem, Device: m.disk.device,
+		})
+	}
+	return described, nil
+}
+
+// Leader implements faults.Cluster.
+func (c *Cluster) Leader(ctx context.Context) (string, error) {
+	return cluster.Leader(ctx, c)
+}
+
+// Status implements cluster.Source. It fails at once for a member that is known
+// not to run.
+func (c *Cluster) Status(ctx context.Context, name string) (*history.Status, error) {
+	if _, err := c.running(name); err != nil {
+		return nil, err
+	}
+	return c.probe.Status(ctx, name)
+}
+
+// Metrics implements cluster.Source, and adds what only the system knows.
+func (c *Cluster) Metrics(ctx context.Context, name string) (*history.Metrics, error) {
+	p, err := c.running(name)
+	if err != nil {
+		return nil, err
+	}
+	metrics, err := c.probe.Metrics(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	metrics.DiskWritten = diskWritten(p.pid)
+	return metrics, nil
+}
+
+// Kill implements faults.Processes.
+func (c *Cluster) Kill(ctx context.Context, name string) (string, error) {
+	m, err := c.member(name)
+	if err != nil {
+		return "", err
+	}
+	return m.kill(ctx)
+}
+
+// Restart implements faults.Processes.
+func (c *Cluster) Restart(_ context.Context, name string) error {
+	m, err := c.member(name)
+	if err != nil {
+		return err
+	}
+	return m.start()
+}
+
+// Pause implements faults.Processes.
+func (c *Cluster) Pause(ctx context.Context, name string) (string, error) {
+	m, err := c.member(name)
+	if err != nil {
+		return "", err
+	}
+	return m.pause(ctx)
+}
+
+// Resume implements faults.Processes.
+func (c *Cluster) Resume(_ context.Context, name string) error {
+	m, err := c.member(name)
+	if err != nil {
+		return err
+	}
+	return m.resume()
+}
+
+func (c *Cluster) member(name string) (*member, error) {
+	i := slices.IndexFunc(c.members, func(m *member) bool { return m.name == name })
+	if i < 0 {
+		return nil, fmt.Errorf("there is no member %q", name)
+	}
+	return c.members[i], nil
+}
+
+func (c *Cluster) running(name string) (*process, error) {
+	m, err := c.member(name)
+	if err != nil {
+		return nil, err
+	}
+	return m.running()
+}
+
+// Stop implements cluster.Cluster. It kills the members and removes their data.
+func (c *Cluster) Stop() error {
+	return c.stop()
+}
+
+// stopLimit bounds the wait for killed processes, which a hung disk can hold.
+const stopLimit = 30 * time.Second
+
+func (c *Cluster) release() error {
+	ctx, cancel := context.WithTimeout(context.Background(), stopLimit)
+	defer cancel()
+	errs := make([]error, len(c.members))
+	var wg sync.WaitGroup
+	for i, m := range c.members {
+		wg.Go(func() { errs[i] = m.retire(ctx) })
+	}
+	wg.Wait()
+	if c.probe != nil {
+		c.probe.Close()
+	}
+	return errors.Join(append(errs, c.data.remove())...)
+}

@@ -1,0 +1,82 @@
+package local
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+)
+
+// CheckDataDirs says whether Start could keep the data of that many members below
+// the folders. It leaves nothing behind.
+func CheckDataDirs(dirs []string, members int) error {
+	var trial dataDirs
+	_, err := trial.make(dirs, slices.Repeat([]string{"trial"}, max(members, 0)))
+	return errors.Join(err, trial.remove())
+}
+
+// dataDirs is the folders that a run has made, and so may remove.
+type dataDirs struct {
+	// own have names that no other run has, and are removed with all they hold.
+	own []string
+	// parents were named by the user and did not exist. They go only if empty.
+	parents []string
+}
+
+// make gives each member a new folder. Call remove even after an error.
+func (d *dataDirs) make(parents, members []string) ([]string, error) {
+	switch len(parents) {
+	case 0:
+		parents = []string{os.TempDir()}
+	case 1, len(members):
+	default:
+		return nil, fmt.Errorf("there are %d data folders for a cluster of %d; give --data-dir once, or once for each member", len(parents), len(members))
+	}
+	var dirs []string
+	for i, member := range members {
+		parent := parents[i%len(parents)]
+		dir, err := d.makeBelow(parent, member)
+		if err != nil {
+			if failure, ok := errors.AsType[*fs.PathError](err); ok {
+				err = failure.Err
+			}
+			return nil, fmt.Errorf("cannot keep data in %q: %w; give --data-dir a folder that you can write to", parent, err)
+		}
+		dirs = append(dirs, dir)
+	}
+	return dirs, nil
+}
+
+func (d *dataDirs) makeBelow(parent, member string) (string, error) {
+	// Only the last part of the path is made. More would turn a mistyped mount
+	// point into a test of some other disk.
+	if err := os.Mkdir(parent, 0o777); err == nil {
+		d.parents = append(d.parents, parent)
+	} else if _, missing := os.Stat(parent); missing != nil {
+		return "", err
+	}
+	// etcd cleans its path, which changes the meaning of ".." after a link.
+	parent, err := filepath.EvalSymlinks(parent)
+	if err != nil {
+		return "", err
+	}
+	dir, err := os.MkdirTemp(parent, "etcdbench-"+member+"-")
+	if err != nil {
+		return "", err
+	}
+	d.own = append(d.own, dir)
+	return filepath.Abs(dir)
+}
+
+func (d *dataDirs) remove() error {
+	var errs []error
+	for _, dir := range d.own {
+		errs = append(errs, os.RemoveAll(dir))
+	}
+	for _, dir := range slices.Backward(d.parents) {
+		_ = os.Remove(dir) // It stays if someone else has put something in it.
+	}
+	return errors.Join(errs...)
+}

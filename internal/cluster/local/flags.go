@@ -1,0 +1,88 @@
+package local
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/etcdbench/etcdbench/scenarios"
+)
+
+const quotaFlag = "quota-backend-bytes"
+
+// tuning gives the flags that all members share. Where a name repeats, etcd takes
+// the last.
+func tuning(settings scenarios.Cluster, _ program) ([]scenarios.Flag, error) {
+	var flags []scenarios.Flag
+	if settings.Quota > 0 {
+		flags = append(flags, scenarios.Flag{Name: quotaFlag, Value: strconv.FormatInt(int64(settings.Quota), 10)})
+	}
+	own := placement(&member{client: &port{}, peer: &port{}}, "", "")
+	for _, flag := range settings.Flags {
+		// With config-file, etcd would ignore all its other flags.
+		if _, taken := lookUp(own, flag.Name); taken || flag.Name == "config-file" {
+			return nil, fmt.Errorf("the etcd flag %q is the run's own to set; remove it from cluster.flags", flag.Name)
+		}
+	}
+	return append(flags, settings.Flags...), nil
+}
+
+// placement gives the flags that say who and where a member is.
+func placement(m *member, peers, token string) []scenarios.Flag {
+	return []scenarios.Flag{
+		{Name: "name", Value: m.name},
+		{Name: "data-dir", Value: m.dir},
+		{Name: "listen-client-urls", Value: m.client.url()},
+		{Name: "advertise-client-urls", Value: m.client.url()},
+		{Name: "listen-peer-urls", Value: m.peer.url()},
+		{Name: "initial-advertise-peer-urls", Value: m.peer.url()},
+		{Name: "initial-cluster", Value: peers},
+		{Name: "initial-cluster-token", Value: token},
+		// The default would be the journal, for a child of process 1.
+		{Name: "log-outputs", Value: "stderr"},
+	}
+}
+
+func arguments(flags []scenarios.Flag) []string {
+	var args []string
+	for _, flag := range flags {
+		args = append(args, "--"+flag.Name+"="+flag.Value)
+	}
+	return args
+}
+
+// lookUp gives the value that etcd will take for a flag.
+func lookUp(flags []scenarios.Flag, name string) (string, bool) {
+	for _, flag := range slices.Backward(flags) {
+		if flag.Name == name {
+			return flag.Value, true
+		}
+	}
+	return "", false
+}
+
+// number gives a flag's value as etcd reads it, or zero. etcd itself will object
+// to one that is not a number.
+func number(flags []scenarios.Flag, name string) int64 {
+	text, _ := lookUp(flags, name)
+	n, err := strconv.ParseInt(text, 0, 64)
+	if err != nil {
+		return 0
+	}
+	return n
+}
+
+// quota gives the quota in force, or zero if a negative flag has turned it off.
+func quota(flags []scenarios.Flag) int64 {
+	const etcdDefault = 2 << 30
+	if n := number(flags, quotaFlag); n != 0 {
+		return max(n, 0)
+	}
+	return etcdDefault
+}
+
+func electionTimeout(flags []scenarios.Flag) time.Duration {
+	const etcdDefault, etcdMax = 1000, 50_000
+	return time.Duration(min(max(number(flags, "election-timeout"), etcdDefault), etcdMax)) * time.Millisecond
+}

@@ -1,0 +1,213 @@
+package local
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/etcdbench/etcdbench/history"
+	"github.com/etcdbench/etcdbench/internal/cluster"
+)
+
+// member is one member through all its processes. It keeps its data, ports and
+// log from one to the next.
+type member struct {
+	name, zone   string
+	program      program
+	args         []string
+	dir, log     string
+	disk         disk
+	client, peer *port
+	identity     cluster.Identity
+	rec          history.Recorder
+
+	mu sync.Mutex
+	// process is the latest, which may have ended.
+	process *process
+	// ended is closed once the end of process has been recorded, and fate set.
+	ended chan struct{}
+	fate  error
+	// doomed is set once the run has sent SIGKILL to process.
+	doomed, paused bool
+	// Ends are recorded only while a member is enlisted. Before, they are errors
+	// of Start; after it is retired, the history may be closed.
+	enlisted, retired bool
+}
+
+var errKilled = errors.New("it has been killed")
+
+func (m *member) start() error {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	switch {
+	case m.retired:
+		return errors.New("the cluster has been stopped")
+	case m.process != nil && m.fate == nil:
+		return errors.New("it is running already")
+	}
+	p, err := startProcess(m.program, m.args, m.log)
+	if err != nil {
+		return err
+	}
+	m.process, m.ended, m.fate, m.doomed, m.paused = p, make(chan struct{}), nil, false, false
+	m.record(history.MemberStarted, "")
+	go m.watch(p)
+	return nil
+}
+
+// watch records the end of a process. It was planned only if the run's SIGKILL
+// caused it: a member that crashed a moment before the signal has still crashed.
+func (m *member) watch(p *process) {
+	exit := p.wait()
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	change, detail := history.MemberStopped, exit.status
+	m.fate = errKilled
+	if !m.doomed || !exit.killed {
+		change, detail = history.MemberDied, exit.explain()
+		m.fate = fmt.Errorf("%s (see %s)", detail, m.log)
+	}
+	if m.enlisted && !m.retired {
+		m.record(change, detail)
+	}
+	close(m.ended)
+}
+
+func (m *member) record(change history.MemberChange, detail string) {
+	m.rec.Append(&history.MemberEvent{Time: m.rec.Now(), Member: m.name, Change: change, Detail: detail})
+}
+
+// enlist ends the start-up. It fails if the member has died already.
+func (m *member) enlist() error {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.enlisted = true
+	return m.fate
+}
+
+// whileAlive calls do, and cuts it short if the member's process ends.
+func (m *member) whileAlive(ctx context.Context, do func(context.Context) error) error {
+	m.mu.Lock()
+	ended := m.ended
+	m.mu.Unlock()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	go func() {
+		select {
+		case <-ended:
+			cancel()
+		case <-ctx.Done():
+		}
+	}()
+	err := do(ctx)
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.fate != nil {
+		return m.fate
+	}
+	return err
+}
+
+// running gives the member's process, unless that has ended or is paused.
+func (m *member) running() (*process, error) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	switch {
+	case m.fate != nil:
+		return nil, m.fate
+	case m.paused:
+		return nil, errors.New("it is paused")
+	}
+	return m.process, nil
+}
+
+// signal sends a signal to the member's process, and notes what it means.
+func (m *member) signal(sig syscall.Signal) (*process, <-chan struct{}, error) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.fate != nil {
+		return nil, nil, fmt.Errorf("it was down already: %w", m.fate)
+	}
+	// A process that has only just ended is left for watch to explain.
+	if err := m.process.signal(sig); err != nil && !errors.Is(err, syscall.ESRCH) {
+		return nil, nil, fmt.Errorf("signalling process %d: %w", m.process.pid, err)
+	} else if err == nil && sig == syscall.SIGKILL {
+		m.doomed = true
+	}
+	m.paused = sig == syscall.SIGSTOP
+	return m.process, m.ended, nil
+}
+
+func (m *member) kill(ctx context.Context) (string, error) {
+	p, ended, err := m.signal(syscall.SIGKILL)
+	if err != nil {
+		return "", err
+	}
+	select {
+	case <-ended:
+	case <-ctx.Done():
+		return "", fmt.Errorf("process %d has not ended after SIGKILL: %w", p.pid, ctx.Err())
+	}
+	if _, fate := m.running(); !errors.Is(fate, errKilled) {
+		return "", fmt.Errorf("it died of something else: %w", fate)
+	}
+	return fmt.Sprintf("process %d ended by SIGKILL", p.pid), nil
+}
+
+// pause waits for evidence, since a thread inside a system call such as fsync
+// stops only once that returns.
+func (m *member) pause(ctx context.Context) (string, error) {
+	p, ended, err := m.signal(syscall.SIGSTOP)
+	if err != nil {
+		return "", err
+	}
+	for {
+		evidence, err := stopped(p.pid)
+		if err == nil {
+			return evidence, nil
+		}
+		select {
+		case <-ended:
+			_, fate := m.running()
+			return "", fmt.Errorf("it ended instead: %w", fate)
+		case <-ctx.Done():
+			return "", errors.Join(fmt.Errorf("process %d has not stopped: %w", p.pid, err), m.resume())
+		case <-time.After(time.Millisecond):
+		}
+	}
+}
+
+// resume has nothing to undo for a member that died while it was paused. Its
+// death is on record already.
+func (m *member) resume() error {
+	_, _, err := m.signal(syscall.SIGCONT)
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.fate != nil {
+		return nil
+	}
+	return err
+}
+
+// retire ends the member for good, and gives up its ports.
+func (m *member) retire(ctx context.Context) error {
+	m.mu.Lock()
+	m.retired = true
+	started := m.process != nil
+	m.mu.Unlock()
+	defer m.client.release()
+	defer m.peer.release()
+	if !started {
+		return nil
+	}
+	_, err := m.kill(ctx)
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.fate == nil {
+		return fmt.Errorf("stopping member %s: %w", m.name, err)
+	}
+	return nil
+}

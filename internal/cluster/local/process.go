@@ -1,0 +1,121 @@
+package local
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"runtime"
+	"slices"
+	"strings"
+	"syscall"
+)
+
+// process is one life of a member. It leads a process group of its own, which
+// keeps the terminal's Ctrl-C from it, and it does not outlive this process.
+type process struct {
+	pid   int
+	exits chan exit
+}
+
+// exit is how a process ended.
+type exit struct {
+	// status is such as "exit status 1" or "signal: killed".
+	status string
+	// killed is set if SIGKILL ended it, whoever sent that.
+	killed bool
+	// reason is the line of its log that says why, if there is one.
+	reason string
+}
+
+func (e exit) explain() string {
+	switch {
+	case e.reason != "":
+		return e.status + ": " + e.reason
+	case e.killed:
+		return e.status + ", not by this run; the machine may be out of memory"
+	}
+	return e.status
+}
+
+// startProcess starts the program, which appends its output to the log.
+func startProcess(prog program, args []string, logPath string) (*process, error) {
+	log, err := os.OpenFile(logPath, os.O_RDWR|os.O_CREATE|os.O_APPEND, 0o666)
+	if err != nil {
+		return nil, err
+	}
+	cmd := exec.Command(prog.path, slices.Concat(prog.args, args)...)
+	cmd.Env, cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = environment(), log, log, memberAttributes()
+
+	p := &process{exits: make(chan exit, 1)}
+	started := make(chan error)
+	go func() {
+		// Linux kills the child when the thread that started it ends, and Go
+		// may end any thread that is not held. This one is, until the child ends.
+		runtime.LockOSThread()
+		defer runtime.UnlockOSThread()
+		defer func() { _ = log.Close() }()
+		p.live(cmd, log, prog.needsTether, started)
+	}()
+	if err := <-started; err != nil {
+		return nil, err
+	}
+	return p, nil
+}
+
+// live starts the command, says how that went, and waits for its end.
+func (p *process) live(cmd *exec.Cmd, log *os.File, needsTether bool, started chan<- error) {
+	offset, err := log.Seek(0, io.SeekEnd)
+	if err == nil {
+		err = cmd.Start()
+	}
+	if err != nil {
+		started <- err
+		return
+	}
+	p.pid = cmd.Process.Pid
+	cut := func() {}
+	if needsTether {
+		if cut, err = tether(p.pid); err != nil {
+			_ = p.signal(syscall.SIGKILL)
+			_ = cmd.Wait()
+			started <- fmt.Errorf("starting its watchdog: %w", err)
+			return
+		}
+	}
+	started <- nil
+
+	_ = cmd.Wait() // The state says all that the error does.
+	cut()
+	e := exit{status: cmd.ProcessState.String()}
+	if cmd.ProcessState != nil {
+		status, _ := cmd.ProcessState.Sys().(syscall.WaitStatus)
+		e.killed = status.Signaled() && status.Signal() == syscall.SIGKILL
+	}
+	// SIGKILL leaves no last words, and an earlier line would mislead.
+	if !e.killed {
+		const all = 1 << 62
+		e.reason = lastWords(io.NewSectionReader(log, offset, all))
+	}
+	p.exits <- e
+}
+
+// wait may be called once.
+func (p *process) wait() exit {
+	return <-p.exits
+}
+
+// signal goes to the whole group, in case the program is a wrapper around etcd.
+func (p *process) signal(sig syscall.Signal) error {
+	return syscall.Kill(-p.pid, sig)
+}
+
+// environment is this process's own, less what would configure etcd unseen, send
+// its peer traffic elsewhere, or have it report to the harness's systemd.
+func environment() []string {
+	return slices.DeleteFunc(os.Environ(), func(entry string) bool {
+		name, _, _ := strings.Cut(strings.ToUpper(entry), "=")
+		return strings.HasPrefix(name, "ETCD_") || strings.HasPrefix(name, "ETCDCTL_") ||
+			slices.Contains([]string{"HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY", "NOTIFY_SOCKET"}, name)
+	})
+}

@@ -1,0 +1,33 @@
+package local
+
+import (
+	"fmt"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+)
+
+// kernelKillsOrphans says that memberAttributes ties a child's life to ours.
+const kernelKillsOrphans = false
+
+func memberAttributes() *syscall.SysProcAttr {
+	return &syscall.SysProcAttr{Setpgid: true}
+}
+
+// stopped gives the evidence that no thread of a process runs, or says why not.
+func stopped(pid int) (string, error) {
+	const sstop = 4 // From sys/proc.h.
+	info, err := unix.SysctlKinfoProc("kern.proc.pid", pid)
+	if err != nil {
+		return "", err
+	}
+	if info.Proc.P_stat != sstop {
+		return "", fmt.Errorf("it is in state %d", info.Proc.P_stat)
+	}
+	return fmt.Sprintf("process %d stopped", pid), nil
+}
+
+// diskWritten is not to be had without cgo.
+func diskWritten(int) *float64 {
+	return nil
+}

@@ -1,0 +1,124 @@
+package cluster
+
+import (
+	"bufio"
+	"bytes"
+	"fmt"
+	"io"
+	"maps"
+	"math"
+	"slices"
+
+	dto "github.com/prometheus/client_model/go"
+	"github.com/prometheus/common/expfmt"
+	"github.com/prometheus/common/model"
+
+	"github.com/etcdbench/etcdbench/history"
+)
+
+// The families that a run reads. They have these names from etcd 3.4 to 3.7.
+const (
+	processStart     = "process_start_time_seconds"
+	processCPU       = "process_cpu_seconds_total"
+	processResident  = "process_resident_memory_bytes"
+	proposalsPending = "etcd_server_proposals_pending"
+	leasesExpired    = "etcd_debugging_server_lease_expired_total"
+	compactions      = "etcd_debugging_mvcc_db_compaction_total_duration_milliseconds"
+	snapshots        = "etcd_debugging_snap_save_total_duration_seconds"
+	walFsync         = "etcd_disk_wal_fsync_duration_seconds"
+	backendCommit    = "etcd_disk_backend_commit_duration_seconds"
+	peerRTT          = "etcd_network_peer_round_trip_time_seconds"
+)
+
+var families = []string{
+	processStart, processCPU, processResident, proposalsPending, leasesExpired,
+	compactions, snapshots, walFsync, backendCommit, peerRTT,
+}
+
+// parseMetrics reads a /metrics page in the text format.
+func parseMetrics(page io.Reader) (*history.Metrics, error) {
+	// Parsing all of a page takes milliseconds, which the load would feel.
+	var kept bytes.Buffer
+	lines := bufio.NewScanner(page)
+	for lines.Scan() {
+		name := bytes.TrimPrefix(lines.Bytes(), []byte("# TYPE "))
+		if slices.ContainsFunc(families, func(family string) bool { return bytes.HasPrefix(name, []byte(family)) }) {
+			kept.Write(lines.Bytes())
+			kept.WriteByte('\n')
+		}
+	}
+	if err := lines.Err(); err != nil {
+		return nil, fmt.Errorf("reading /metrics: %w", err)
+	}
+	parser := expfmt.NewTextParser(model.UTF8Validation)
+	found, err := parser.TextToMetricFamilies(&kept)
+	if err != nil {
+		return nil, fmt.Errorf("reading /metrics: %w", err)
+	}
+	return &history.Metrics{
+		ProcessStart:     value(found[processStart]),
+		CPUSeconds:       value(found[processCPU]),
+		Resident:         value(found[processResident]),
+		ProposalsPending: value(found[proposalsPending]),
+		LeasesExpired:    value(found[leasesExpired]),
+		Compactions:      observations(found[compactions]),
+		Snapshots:        observations(found[snapshots]),
+		WALFsync:         histogram(found[walFsync]),
+		BackendCommit:    histogram(found[backendCommit]),
+		PeerRTT:          histogram(found[peerRTT]),
+	}, nil
+}
+
+// value adds up the series of a counter or gauge.
+func value(family *dto.MetricFamily) *float64 {
+	var sum float64
+	for _, series := range family.GetMetric() {
+		sum += series.GetCounter().GetValue() + series.GetGauge().GetValue() + series.GetUntyped().GetValue()
+	}
+	if family == nil || !finite(sum) {
+		return nil
+	}
+	return &sum
+}
+
+// observations counts the events that etcd reports only by timing them.
+func observations(family *dto.MetricFamily) *float64 {
+	h := histogram(family)
+	if h == nil {
+		return nil
+	}
+	return new(float64(h.Count))
+}
+
+// histogram adds up the series of a histogram, which all have the same bounds.
+func histogram(family *dto.MetricFamily) *history.Histogram {
+	if family.GetType() != dto.MetricType_HISTOGRAM {
+		return nil
+	}
+	var sum history.Histogram
+	counts := map[float64]uint64{}
+	for _, series := range family.GetMetric() {
+		h := series.GetHistogram()
+		// The parser puts each count in one of two fields, by how it is written.
+		sum.Count += h.GetSampleCount() + uint64(h.GetSampleCountFloat())
+		sum.Sum += h.GetSampleSum()
+		for _, bucket := range h.GetBucket() {
+			if bound := bucket.GetUpperBound(); finite(bound) {
+				counts[bound] += bucket.GetCumulativeCount() + uint64(bucket.GetCumulativeCountFloat())
+			}
+		}
+	}
+	if !finite(sum.Sum) {
+		return nil
+	}
+	sum.Bounds = slices.Sorted(maps.Keys(counts))
+	for _, bound := range sum.Bounds {
+		sum.Counts = append(sum.Counts, counts[bound])
+	}
+	return &sum
+}
+
+// finite tells the numbers that a history and JSON can hold.
+func finite(x float64) bool {
+	return !math.IsNaN(x) && !math.IsInf(x, 0)
+}
