@@ -18,33 +18,52 @@ import (
 // Scenario is the plan of one run. One from Load is valid, and has every
 // default filled in.
 type Scenario struct {
-	Name        string
-	Description string
+	Name        string `yaml:"name" doc:"Names the run and its result folder. The default is the file's name."`
+	Description string `yaml:"description" doc:"The question that the run answers."`
 	// Seed is nil if the scenario leaves the choice to the run.
-	Seed     *uint64
-	Duration time.Duration
+	Seed     *uint64       `yaml:"seed" doc:"The same seed plans the same traffic and faults. By default each run draws a new one."`
+	Duration time.Duration `yaml:"duration" required:"true" min:"100ms" max:"720h" doc:"How long the load lasts."`
 	// Warmup is the first part of Duration: checked, but not measured.
-	Warmup    time.Duration
-	Cluster   Cluster
-	Workloads []workload.Spec
-	Faults    []faults.Spec
-	Expect    []history.Expectation
+	Warmup    time.Duration         `yaml:"warmup" doc:"The first part of duration, which is checked but left out of the metrics."`
+	Cluster   Cluster               `yaml:"cluster" doc:"The cluster to start."`
+	Workloads []workload.Spec       `yaml:"workloads" required:"true" doc:"The traffic."`
+	Faults    []faults.Spec         `yaml:"faults" doc:"What goes wrong, and when."`
+	Expect    []history.Expectation `yaml:"expect" doc:"Bounds on metrics. The run fails if one does not hold."`
 }
 
 // Cluster is the cluster that a scenario asks for.
 type Cluster struct {
-	Members int
-	Quota   units.Size
+	Members int        `yaml:"members" min:"1" max:"7" doc:"How many members there are. Their names are m0, m1 and so on."`
+	Quota   units.Size `yaml:"quota" min:"64KiB" max:"1TiB" doc:"The size of a member's database at which etcd refuses writes."`
 	// Compaction is the interval of the API server's compactor. Zero is off.
-	Compaction time.Duration
+	Compaction time.Duration `yaml:"compaction" zero:"off" min:"100ms" doc:"How often the API server compacts, or off."`
 	// Flags and Zones are sorted by name. A member is in at most one zone.
-	Flags     []Flag
-	Zones     []Zone
-	Endpoints Endpoints
+	Flags     []Flag    `yaml:"flags" doc:"etcd flags for every member, without their dashes. None may name an address or a path."`
+	Zones     []Zone    `yaml:"zones" doc:"Named groups of members, which a fault can hit together."`
+	Endpoints Endpoints `yaml:"endpoints" enum:"local,all" doc:"Whom each API server talks to: the member beside it, as under kubeadm, or every member, as on OpenShift."`
 	// FailoverDelay is how long the clients of a failing API server wait before
 	// the others take them over.
-	FailoverDelay time.Duration
-	TLS           bool
+	FailoverDelay time.Duration `yaml:"failover-delay" max:"720h" doc:"How long the clients of a failing API server wait before the others take them over."`
+	TLS           bool          `yaml:"tls" doc:"Mutual TLS for clients and peers. Only false is supported."`
+}
+
+// formatVersion is the latest version of the file format.
+const formatVersion = 1
+
+// document is the top level of a file.
+type document struct {
+	Version  int `yaml:"version" doc:"The version of this file format."`
+	Scenario `yaml:",inline"`
+}
+
+func defaults() *document {
+	return &document{formatVersion, Scenario{Cluster: Cluster{
+		Members:       3,
+		Quota:         2 * units.GiB,
+		Compaction:    5 * time.Minute,
+		Endpoints:     EndpointsLocal,
+		FailoverDelay: time.Second,
+	}}}
 }
 
 // Flag is an etcd flag, to be passed as the one argument --Name=Value.

@@ -1,0 +1,46 @@
+package scenarios
+
+import (
+	"embed"
+	"slices"
+)
+
+//go:embed *.yaml
+var builtInFiles embed.FS
+
+// BuiltIn is a scenario that is part of the program. Load takes its name.
+type BuiltIn struct {
+	Name        string
+	Description string
+	// Source is its file, with the comments.
+	Source []byte
+}
+
+// BuiltIns lists the built-in scenarios: quickstart, and then the others by name.
+func BuiltIns() []BuiltIn {
+	var builtIns []BuiltIn
+	for _, name := range builtInNames() {
+		text := builtInSource(name)
+		root := parse(string(text), &source{name: name}, new(problems))
+		builtIns = append(builtIns, BuiltIn{name, root.textOf("description"), text})
+	}
+	return builtIns
+}
+
+func builtInNames() []string {
+	names := []string{"quickstart"}
+	files, _ := builtInFiles.ReadDir(".") // The embedded folder always exists.
+	for _, file := range files {
+		if name := stem(file.Name()); !slices.Contains(names, name) {
+			names = append(names, name)
+		}
+	}
+	slices.Sort(names[1:])
+	return names
+}
+
+// builtInSource takes a name from builtInNames.
+func builtInSource(name string) []byte {
+	text, _ := builtInFiles.ReadFile(name + ".yaml")
+	return text
+}

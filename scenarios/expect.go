@@ -1,0 +1,132 @@
+package scenarios
+
+import (
+	"reflect"
+	"slices"
+	"strconv"
+
+	"github.com/google/jsonschema-go/jsonschema"
+
+	"github.com/etcdbench/etcdbench/history"
+	"github.com/etcdbench/etcdbench/results"
+)
+
+// expectation is a history.Expectation as a user writes it.
+type expectation struct {
+	Metric   string `yaml:"metric" required:"true" doc:"The name of a metric."`
+	Workload string `yaml:"workload" doc:"Counts only this workload."`
+	During   string `yaml:"during" doc:"Counts only the time of this fault."`
+	Member   string `yaml:"member" doc:"Counts only this member, such as m0."`
+	Min      bound  `yaml:"min" doc:"The lowest value that passes, in the metric's unit."`
+	Max      bound  `yaml:"max" doc:"The highest value that passes, in the metric's unit."`
+}
+
+// expectForm is the list of expectations.
+type expectForm struct{}
+
+func (expectForm) name() string { return "list" }
+
+// decode keeps an expectation for each item, sound or not, so that the two line up.
+func (expectForm) decode(d *decoder, n *node, f field) {
+	const example = "{metric: latency.p99, max: 500ms}"
+	if !d.isList(n, f.label, example, maxItems) {
+		return
+	}
+	var expectations []history.Expectation
+	for i, item := range n.items {
+		metric, known := findMetric(item.textOf("metric"))
+		e := expectation{Min: bound{unit: metric.Unit}, Max: bound{unit: metric.Unit}}
+		label := f.label + "." + strconv.Itoa(i)
+		if d.isMapping(item, "an expectation", example) {
+			d.decodeFields(item, fieldsOf(reflect.ValueOf(&e), label), "this expectation")
+		}
+		if known {
+			d.checkBounds(item, e)
+		} else if d.sound(item, "metric") {
+			d.add(item.where("metric"), "unknown metric %s; %s", quote(e.Metric), suggest(e.Metric, metricNames()))
+		}
+		expectations = append(expectations, history.Expectation{
+			Metric: e.Metric, Workload: e.Workload, During: e.During, Member: e.Member, Min: e.Min.value, Max: e.Max.value,
+		})
+	}
+	f.value.Set(reflect.ValueOf(expectations))
+}
+
+func (d *decoder) checkBounds(item *node, e expectation) {
+	switch low, high := e.Min.value, e.Max.value; {
+	case low == nil && high == nil && d.whole(item):
+		d.add(item.at, `the expectation on %s has no bound; add "min" or "max"`, e.Metric)
+	case low != nil && high != nil && *low > *high:
+		d.add(item.where("min"), `the expectation on %s can never hold; make "min" no higher than "max"`, e.Metric)
+	}
+}
+
+// checkNarrowing wants each of workload, during and member to suit the metric and
+// to name something that exists. Names of nil are not known, and are not checked.
+func (d *decoder) checkNarrowing(item *node, e history.Expectation, workloads, faults, members []string) {
+	metric, known := findMetric(e.Metric)
+	for _, by := range []struct {
+		key, noun, name string
+		allowed         bool
+		names           []string
+	}{
+		{"workload", "workload", e.Workload, metric.ByWorkload, workloads},
+		{"during", "fault", e.During, metric.ByFault, faults},
+		{"member", "member", e.Member, metric.ByMember, members},
+	} {
+		switch at := item.where(by.key); {
+		case !d.sound(item, by.key):
+		case known && !by.allowed:
+			d.add(at, "%s is not measured for each %s; remove %q", e.Metric, by.noun, by.key)
+		case by.names == nil || slices.Contains(by.names, by.name):
+		case len(by.names) == 0:
+			d.add(at, "unknown %s %s, since the scenario has none; add one or remove %q", by.noun, quote(by.name), by.key)
+		case by.key == "member":
+			// The names of members are all near each other.
+			d.add(at, "unknown member %s; use %s", quote(by.name), alternatives(by.names))
+		default:
+			d.add(at, "unknown %s %s; %s", by.noun, quote(by.name), suggest(by.name, by.names))
+		}
+	}
+	if metric.NeedsFault && item.get("during") == nil && d.whole(item) {
+		d.add(item.at, `%s is measured for one fault; add "during" with the fault's name`, e.Metric)
+	}
+}
+
+func (expectForm) encode(f field) *node {
+	if f.value.Len() == 0 {
+		return nil
+	}
+	n := listNode()
+	for _, e := range valueOf[[]history.Expectation](f) {
+		metric, _ := findMetric(e.Metric)
+		written := expectation{e.Metric, e.Workload, e.During, e.Member, bound{metric.Unit, e.Min}, bound{metric.Unit, e.Max}}
+		fields := slices.DeleteFunc(fieldsOf(reflect.ValueOf(written), f.label), func(f field) bool { return f.value.IsZero() })
+		n.items = append(n.items, encodeFields(fields))
+	}
+	return n
+}
+
+func (expectForm) schema(f field) *jsonschema.Schema {
+	item := objectSchema(fieldsOf(reflect.ValueOf(expectation{}), f.label))
+	item.Properties["metric"].Enum = enumSchema(metricNames()).Enum
+	item.AnyOf = []*jsonschema.Schema{{Required: []string{"min"}}, {Required: []string{"max"}}}
+	return &jsonschema.Schema{Types: []string{"array", "null"}, Items: item, MaxItems: new(maxItems)}
+}
+
+func findMetric(name string) (metric results.Metric, known bool) {
+	for _, metric := range results.Catalog() {
+		if metric.Name == name {
+			return metric, true
+		}
+	}
+	return results.Metric{}, false
+}
+
+func metricNames() []string {
+	var names []string
+	for _, metric := range results.Catalog() {
+		names = append(names, metric.Name)
+	}
+	return names
+}

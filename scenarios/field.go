@@ -1,0 +1,122 @@
+package scenarios
+
+import (
+	"reflect"
+	"strings"
+	"time"
+
+	"github.com/google/jsonschema-go/jsonschema"
+
+	"github.com/etcdbench/etcdbench/faults"
+	"github.com/etcdbench/etcdbench/history"
+	"github.com/etcdbench/etcdbench/units"
+	"github.com/etcdbench/etcdbench/workload"
+)
+
+// A field is a place for one value, with the tags that describe it:
+//
+//	yaml      its key, or ",inline" for a struct whose fields belong to its parent
+//	doc       what it means
+//	min, max  inclusive limits, as a user would write them
+//	enum      the words that it allows, between commas
+//	zero      a word for its zero value, to which the limits do not apply
+//	required  "true" if it has no default
+type field struct {
+	key string
+	// label names it in messages, as a rule by the path that --set takes.
+	label string
+	tag   reflect.StructTag
+	value reflect.Value
+}
+
+// A form is how the values of one Go type are written.
+type form interface {
+	// name is the form's name in the reference.
+	name() string
+	// decode stores the node in the field, or reports why not.
+	decode(d *decoder, n *node, f field)
+	// encode returns a node that decodes to the field's value, or nil if leaving
+	// the field out does.
+	encode(f field) *node
+	schema(f field) *jsonschema.Schema
+}
+
+func (f field) form() form {
+	switch f.value.Interface().(type) {
+	case time.Duration:
+		return durationForm
+	case units.Size:
+		return sizeForm
+	case units.Ratio:
+		return ratioForm
+	case units.Rate:
+		return rateForm
+	case *uint64:
+		return seedForm
+	case workload.Pace:
+		return paceForm{}
+	case []Flag:
+		return flagsForm{}
+	case []Zone:
+		return zonesForm{}
+	case []workload.Spec:
+		return workloadsForm()
+	case []faults.Spec:
+		return faultsForm()
+	case []history.Expectation:
+		return expectForm{}
+	case bound:
+		return boundForm{}
+	}
+	switch f.value.Kind() {
+	case reflect.Bool:
+		return boolForm
+	case reflect.Int:
+		return intForm
+	case reflect.String:
+		return textForm
+	case reflect.Slice:
+		return listForm{}
+	case reflect.Struct:
+		return structForm{}
+	}
+	panic("scenarios: a field of type " + f.value.Type().String() + " has no form")
+}
+
+// fieldsOf lists the tagged fields of a struct, or of a pointer to one, whose
+// own label is given.
+func fieldsOf(v reflect.Value, label string) []field {
+	for v.Kind() == reflect.Pointer || v.Kind() == reflect.Interface {
+		v = v.Elem()
+	}
+	if !v.IsValid() {
+		return nil
+	}
+	var fields []field
+	for info, value := range v.Fields() {
+		switch key := info.Tag.Get("yaml"); key {
+		case "", "-":
+		case ",inline":
+			fields = append(fields, fieldsOf(value, label)...)
+		default:
+			fields = append(fields, field{key, strings.TrimPrefix(label+"."+key, "."), info.Tag, value})
+		}
+	}
+	return fields
+}
+
+// plainField is a field without tags, kept in a variable.
+func plainField[T any](label string, variable *T) field {
+	return field{label: label, value: reflect.ValueOf(variable).Elem()}
+}
+
+func valueOf[T any](f field) T {
+	value, _ := reflect.TypeAssert[T](f.value)
+	return value
+}
+
+func (f field) required() bool { return f.tag.Get("required") == "true" }
+
+func (f field) enum() []string {
+	return strings.FieldsFunc(f.tag.Get("enum"), func(r rune) bool { return r == ',' || r == ' ' })
+}

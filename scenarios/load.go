@@ -1,0 +1,116 @@
+package scenarios
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"reflect"
+	"slices"
+	"strings"
+)
+
+// Load reads the file of that name or, if there is none, the built-in scenario.
+//
+// Each override is PATH=VALUE, and they apply in order. A path reaches an item of
+// a list by its name or its index: workloads.storm.rate=5000. The value null
+// removes what the path names.
+//
+// The error has one line for each problem, which starts with its file, line and
+// column, or with the override.
+func Load(nameOrFile string, overrides ...string) (*Scenario, error) {
+	text, from, err := open(nameOrFile)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", printable(nameOrFile), err)
+	}
+	return load(text, from, overrides)
+}
+
+func open(nameOrFile string) (string, *source, error) {
+	info, err := os.Stat(nameOrFile)
+	if err == nil && !info.IsDir() {
+		text, err := readText(nameOrFile, maxFileSize)
+		return text, &source{name: nameOrFile, dir: filepath.Dir(nameOrFile)}, err
+	}
+	for _, name := range builtInNames() {
+		if name == nameOrFile {
+			return string(builtInSource(name)), &source{name: name + ".yaml"}, nil
+		}
+	}
+	switch {
+	case err == nil:
+		return "", nil, fmt.Errorf("this is a folder; name a scenario file, such as %s", filepath.Join(nameOrFile, "scenario.yaml"))
+	case !errors.Is(err, fs.ErrNotExist):
+		return "", nil, withoutPath(err)
+	}
+	if name, found := nearest(stem(nameOrFile), builtInNames()); found {
+		return "", nil, fmt.Errorf("no such file or built-in scenario; did you mean the built-in %q?", name)
+	}
+	return "", nil, errors.New(`no such file or built-in scenario; check the path, or see "etcdbench list"`)
+}
+
+// stem is a file's name without its folder and extension.
+func stem(path string) string {
+	base := filepath.Base(path)
+	if stem := strings.TrimSuffix(base, filepath.Ext(base)); stem != "" {
+		return stem
+	}
+	return base
+}
+
+func load(text string, from *source, overrides []string) (*Scenario, error) {
+	const example = "duration: 30s and workloads: [{type: pod-churn}]"
+	var found problems
+	root := parse(text, from, &found)
+	switch {
+	case root == nil:
+		return nil, found.err()
+	case root.shape == null:
+		found.add(root.at, "the file is empty; a scenario needs at least %s", example)
+		return nil, found.err()
+	case root.shape != mapping:
+		found.add(root.at, "a scenario must be a mapping, not %s; it needs at least %s", root.describe(), example)
+		return nil, found.err()
+	}
+	for i, override := range overrides {
+		applyOverride(root, override, i+1, &found)
+	}
+	if err := checkVersion(root); err != nil {
+		return nil, err
+	}
+	root.entries = slices.DeleteFunc(root.entries, func(e entry) bool {
+		return e.key == "$schema" || strings.HasPrefix(e.key, "x-")
+	})
+
+	doc := defaults()
+	d := &decoder{problems: &found, failed: map[*node]bool{}}
+	d.decodeFields(root, fieldsOf(reflect.ValueOf(doc), ""), "the scenario")
+	if doc.Name == "" {
+		doc.Name = safeName(stem(from.name))
+	}
+	d.validate(root, &doc.Scenario)
+	if len(found) == 0 && len(doc.text()) > int(maxFileSize) {
+		// A result's copy of the scenario has to load again.
+		found.add(root.at, "with its aliases and defaults written out, the scenario is above the limit of %s; shorten it", maxFileSize)
+	}
+	if err := found.err(); err != nil {
+		return nil, err
+	}
+	return &doc.Scenario, nil
+}
+
+// checkVersion comes first and alone, since nothing else can be judged in a
+// format that we do not know.
+func checkVersion(root *node) error {
+	var found problems
+	switch version, err := parseInt(root.textOf("version")); {
+	case err != nil:
+		// An absent version is fine, and a malformed one is reported with the rest.
+	case version > formatVersion:
+		found.add(root.where("version"), "the file has format version %d, and this etcdbench reads up to %d; upgrade etcdbench", version, formatVersion)
+	case version < 1:
+		found.add(root.where("version"), "there is no format version %d; write %d, or leave the field out", version, formatVersion)
+	}
+	return found.err()
+}

@@ -1,0 +1,96 @@
+package scenarios
+
+import (
+	"encoding/json"
+	"slices"
+
+	"github.com/google/jsonschema-go/jsonschema"
+)
+
+// structForm is a mapping with a key for each field of a struct.
+type structForm struct{}
+
+func (structForm) name() string { return "mapping" }
+
+func (structForm) decode(d *decoder, n *node, f field) {
+	fields := fieldsOf(f.value, f.label)
+	if d.isMapping(n, f.label, "{"+fields[0].key+": ...}") {
+		d.decodeFields(n, fields, f.label)
+	}
+}
+
+func (structForm) encode(f field) *node { return encodeFields(fieldsOf(f.value, f.label)) }
+
+func (structForm) schema(f field) *jsonschema.Schema {
+	schema := objectSchema(fieldsOf(f.value, f.label))
+	schema.Type, schema.Types = "", []string{"object", "null"}
+	return schema
+}
+
+// decodeFields stores a mapping's values. The owner is how messages call it.
+func (d *decoder) decodeFields(n *node, fields []field, owner string) {
+	var keys, misspelt []string
+	for _, f := range fields {
+		keys = append(keys, f.key)
+	}
+	for _, e := range n.entries {
+		if i := slices.Index(keys, e.key); i >= 0 {
+			d.decode(e.value, fields[i])
+			continue
+		}
+		d.add(e.at, "unknown field %s in %s; %s", quote(e.key), owner, suggest(e.key, keys))
+		if meant, found := nearest(e.key, keys); found && n.get(meant) == nil {
+			misspelt = append(misspelt, meant)
+			d.failed[e.value] = true
+		}
+	}
+	for _, f := range fields {
+		if f.required() && n.get(f.key) == nil && !slices.Contains(misspelt, f.key) {
+			d.add(n.at, "%s has no %q; add that field", owner, f.key)
+			d.failed[n] = true
+		}
+	}
+}
+
+func encodeFields(fields []field) *node {
+	n := &node{shape: mapping}
+	for _, f := range fields {
+		if value := f.form().encode(f); value != nil {
+			n.set(f.key, value)
+		}
+	}
+	return n
+}
+
+// objectSchema describes fields that hold their defaults.
+func objectSchema(fields []field) *jsonschema.Schema {
+	object := &jsonschema.Schema{
+		Type:                 "object",
+		Properties:           map[string]*jsonschema.Schema{},
+		AdditionalProperties: &jsonschema.Schema{Not: &jsonschema.Schema{}},
+	}
+	for _, f := range fields {
+		property := f.form().schema(f)
+		property.Description = f.tag.Get("doc")
+		if value := f.defaultValue(); value != nil && value.bare {
+			property.Default = json.RawMessage(value.text)
+		} else if value != nil {
+			property.Default, _ = json.Marshal(value.text) // A string cannot fail.
+		}
+		if f.required() {
+			object.Required = append(object.Required, f.key)
+		}
+		object.Properties[f.key] = property
+		object.PropertyOrder = append(object.PropertyOrder, f.key)
+	}
+	return object
+}
+
+// defaultValue returns the scalar that a field holds, unless it has to be given
+// or is empty.
+func (f field) defaultValue() *node {
+	if value := f.form().encode(f); value != nil && value.text != "" && !f.required() {
+		return value
+	}
+	return nil
+}
