@@ -47,6 +47,13 @@ type Result struct {
 // absent, so a reader must not take a missing one for zero.
 type Metrics map[string]float64
 
+// raise sets a metric, unless it has a higher value already.
+func (m Metrics) raise(name string, value float64) {
+	if old, present := m[name]; !present || value > old {
+		m[name] = value
+	}
+}
+
 // Window is the measured part of the load.
 type Window struct {
 	Start float64 `json:"start"`

@@ -1,0 +1,133 @@
+package results
+
+import (
+	"slices"
+	"sort"
+	"time"
+)
+
+// wait is how long something took after one round of a fault. If it was not seen
+// to happen, took is how long it was looked for.
+type wait struct {
+	took time.Duration
+	seen bool
+}
+
+// reportAftermath sets the figures that only a fault has, each for its worst round.
+func (t *traffic) reportAftermath(m Metrics, f *fault) {
+	var failovers, recoveries, catchUps []wait
+	for _, r := range f.rounds {
+		if !r.confirmed {
+			continue
+		}
+		failovers = append(failovers, t.failover(r))
+		if !r.ended {
+			continue
+		}
+		recoveries = append(recoveries, t.recovery(r))
+		for _, member := range r.members {
+			catchUps = append(catchUps, t.timeline.catchUp(member, r.end))
+		}
+	}
+	reportWorst(m, "failover", failovers)
+	reportWorst(m, "recovery", recoveries)
+	reportWorst(m, "catch-up", catchUps)
+}
+
+// reportWorst leaves the metric absent if the longest wait never ended, since the
+// next longest would flatter.
+func reportWorst(m Metrics, name string, waits []wait) {
+	var worst wait
+	for _, w := range waits {
+		if w.took > worst.took || w.took == worst.took && w.seen {
+			worst = w
+		}
+	}
+	if worst.seen {
+		m[name] = worst.took.Seconds()
+	}
+}
+
+func (t *traffic) recovery(r *round) wait {
+	if at, found := t.writes.nextSuccess(r.end); found {
+		return wait{at - r.end, true}
+	}
+	return wait{took: t.writes.last - r.end}
+}
+
+// failover looks for a leader in a new term, until the old one has outlived the
+// round. The zero wait says that the leader was not lost.
+func (t *traffic) failover(r *round) wait {
+	statuses := t.timeline.statuses
+	first := after(statuses, r.start)
+	var term uint64
+	for _, s := range statuses[:first] {
+		if s.Leader != "" {
+			term = max(term, s.Term)
+		}
+	}
+	if term == 0 {
+		return wait{}
+	}
+	// A member goes on naming a dead leader for a while, so only a write shows that
+	// the leader still leads.
+	settled, recovered := t.writes.nextSuccess(r.end)
+	limit := t.timeline.last
+	if !slices.Contains(r.members, r.leader) {
+		// An election after another fault has struck is that fault's.
+		limit = t.timeline.nextStrike(r.start)
+	}
+	var leaderless wait
+	for _, s := range statuses[first:] {
+		switch {
+		case s.time > limit:
+			return wait{}
+		case s.Leader == "":
+			leaderless.took = s.time - r.start
+		case s.Term > term:
+			return wait{s.time - r.start, true}
+		case s.Term == term && recovered && s.time > settled:
+			return wait{}
+		}
+	}
+	return leaderless
+}
+
+// nextStrike is the first start of any fault's round after the given time, or the
+// end of the history.
+func (t *timeline) nextStrike(since time.Duration) time.Duration {
+	next := t.last
+	for _, f := range t.faults {
+		for _, r := range f.rounds {
+			if r.start > since {
+				next = min(next, r.start)
+			}
+		}
+	}
+	return next
+}
+
+// catchUp waits for a member to apply all that any had applied at the given time.
+func (t *timeline) catchUp(member string, since time.Duration) wait {
+	var applied uint64
+	before := t.statuses[:after(t.statuses, since)]
+	for _, s := range before {
+		applied = max(applied, s.Applied)
+	}
+	if len(before) == 0 {
+		return wait{}
+	}
+	if o := t.members[member]; o != nil {
+		for _, s := range o.statuses[after(o.statuses, since):] {
+			if s.Applied >= applied {
+				return wait{s.time - since, true}
+			}
+		}
+	}
+	return wait{took: t.statuses[len(t.statuses)-1].time - since}
+}
+
+// after is the index of the first status that is later than t.
+func after(statuses []status, t time.Duration) int {
+	return sort.Search(len(statuses), func(i int) bool { return statuses[i].time > t })
+}

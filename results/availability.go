@@ -1,0 +1,134 @@
+package results
+
+import (
+	"iter"
+	"time"
+
+	"github.com/etcdbench/etcdbench/history"
+)
+
+const (
+	tick = time.Millisecond
+	// leastOutage is the shortest outage that counts in unavailable.total. Every
+	// write is a short one.
+	leastOutage = 500 * time.Millisecond
+	// lull is a time without writes that ends an outage, unless the next write fails
+	// too. Otherwise a member whose clients had left would seem down until they return.
+	lull = time.Second
+)
+
+// availability follows a stream of writes, to find when they were due and none
+// succeeded. It marks ticks, so the order in which writes are added does not matter.
+type availability struct {
+	waiting, failed, succeeded ticks
+	// last is when the latest write ended.
+	last time.Duration
+}
+
+// ticks is a set of ticks of the history's clock.
+type ticks []uint64
+
+func tickOf(t time.Duration) int64 { return int64(max(t, 0) / tick) }
+
+func (s ticks) has(i int64) bool { return i/64 < int64(len(s)) && s[i/64]&(1<<(i%64)) != 0 }
+
+// mark adds the ticks from first up to, but without, end.
+func (s *ticks) mark(first, end int64) {
+	if missing := int((end+63)/64) - len(*s); missing > 0 {
+		*s = append(*s, make(ticks, missing)...)
+	}
+	for first < end {
+		n := min(64-first%64, end-first)
+		(*s)[first/64] |= ^uint64(0) >> (64 - n) << (first % 64)
+		first += n
+	}
+}
+
+func (a *availability) add(op *history.Operation) {
+	end := tickOf(op.Time)
+	a.last = max(a.last, op.Time)
+	a.waiting.mark(tickOf(op.Due), end)
+	if op.Ending == history.Completed {
+		a.succeeded.mark(end, end+1)
+	} else {
+		a.failed.mark(end, end+1)
+	}
+}
+
+// outages yields each time from when a write was due until one succeeded, or until
+// the last was given up. A write that succeeded within a tick gives an empty one.
+func (a *availability) outages() iter.Seq[span] {
+	return func(yield func(span) bool) {
+		var outage span
+		open := false
+		// After a lull, resumed is when writes were due again. The outage before the
+		// lull goes on if the next of them to end fails.
+		var beforeLull span
+		var resumed time.Duration
+		lulled := false
+		for i := range tickOf(a.last) + 1 {
+			succeeded, failed, waiting := a.succeeded.has(i), a.failed.has(i), a.waiting.has(i)
+			if !succeeded && !failed && !waiting {
+				continue
+			}
+			now := time.Duration(i) * tick
+			if !open {
+				outage, open = span{now, now}, true
+			} else if now-outage.end >= lull {
+				beforeLull, resumed, lulled = outage, now, true
+			}
+			outage.end = now
+			if succeeded {
+				if lulled {
+					if outage.start = resumed; !yield(beforeLull) {
+						return
+					}
+				}
+				if !yield(outage) {
+					return
+				}
+				outage, open, lulled = span{now, now}, waiting || failed, false
+			}
+			lulled = lulled && !failed
+		}
+		if open {
+			yield(outage)
+		}
+	}
+}
+
+// unavailable returns the longest outage that touches w, and the sum of the long
+// ones. Each counts from where it enters w to its own end, even beyond w: a fault
+// of a moment that stops writes for a second has cost a second. It reports false if
+// no write was due in w.
+func (a *availability) unavailable(w window) (longest, total time.Duration, observed bool) {
+	for outage := range a.outages() {
+		start, touches := w.enter(span{outage.start, max(outage.end, outage.start+1)})
+		if !touches {
+			continue
+		}
+		length := span{start, outage.end}.length()
+		longest, observed = max(longest, length), true
+		if length >= leastOutage {
+			total += length
+		}
+	}
+	return longest, total, observed
+}
+
+func (a *availability) report(m Metrics, w window) {
+	if longest, total, observed := a.unavailable(w); observed {
+		m["unavailable"] = longest.Seconds()
+		m["unavailable.total"] = total.Seconds()
+	}
+}
+
+// nextSuccess returns the first tick after t in which a write succeeded.
+func (a *availability) nextSuccess(t time.Duration) (time.Duration, bool) {
+	for i := tickOf(t) + 1; i <= tickOf(a.last); i++ {
+		if a.succeeded.has(i) {
+			return time.Duration(i) * tick, true
+		}
+	}
+	return 0, false
+}

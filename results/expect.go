@@ -1,0 +1,112 @@
+package results
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/etcdbench/etcdbench/history"
+)
+
+// exactDigits shows a bound as it was written, without the noise of a float.
+const exactDigits = 9
+
+// judge decides an expectation on the figures of the part of the run that it names.
+func judge(e history.Expectation, f figures) Expectation {
+	out := Expectation{Expectation: e}
+	subject := subjectOf(e)
+	i := slices.IndexFunc(catalog, func(m Metric) bool { return m.Name == e.Metric })
+	if i < 0 {
+		out.Summary = subject + " is not a metric that this etcdbench knows"
+		return out
+	}
+	unit := catalog[i].Unit
+	bounds := " (" + boundsOf(e, unit) + ")"
+	value, present := f.metrics[e.Metric]
+	if !present {
+		out.Summary = subject + " was not measured" + bounds + ": " + whyAbsent(e.Metric, f)
+		return out
+	}
+	out.Value = &value
+	out.Held = (e.Min == nil || value >= *e.Min) && (e.Max == nil || value <= *e.Max)
+	out.Summary = subject + " is " + formatBeside(value, e, unit) + bounds
+
+	if i := slices.IndexFunc(f.buckets, func(b Bucket) bool { return b.Metric == e.Metric }); i >= 0 {
+		b := f.buckets[i]
+		out.Summary = fmt.Sprintf("%s is %s, on %s%s", subject, b, b.Member, bounds)
+		out.Held = out.Held && (e.Max == nil || b.Upper != nil)
+		if e.Min != nil && b.Lower < *e.Min && *e.Min < b.top() || e.Max != nil && b.Lower < *e.Max && *e.Max < b.top() {
+			out.Summary += "; the limit lies inside etcd's bucket, whose top counts"
+		}
+	}
+	if perMille, isLatency := latencyQuantile(e.Metric); isLatency && e.Max != nil && f.tally.errors > 0 {
+		strict, finite := f.tally.objective(perMille)
+		out.Held = out.Held && finite && strict.Seconds() <= *e.Max
+		out.Summary += fmt.Sprintf("; errors count as too slow, and with %s of %s operations in error ",
+			Count.Format(float64(f.tally.errors)), Count.Format(float64(f.tally.due.all)))
+		if finite {
+			out.Summary += "it is " + formatBeside(strict.Seconds(), e, unit)
+		} else {
+			out.Summary += "no limit is met"
+		}
+	}
+	return out
+}
+
+func latencyQuantile(metric string) (perMille int64, found bool) {
+	for _, q := range quantiles {
+		if metric == "latency."+q.name {
+			return q.perMille, true
+		}
+	}
+	return 0, false
+}
+
+func subjectOf(e history.Expectation) string {
+	subject := e.Metric
+	for _, narrowing := range []struct{ word, name string }{{"of", e.Workload}, {"of", e.Member}, {"during", e.During}} {
+		if narrowing.name != "" {
+			subject += " " + narrowing.word + " " + narrowing.name
+		}
+	}
+	return subject
+}
+
+func boundsOf(e history.Expectation, unit Unit) string {
+	var bounds []string
+	if e.Min != nil {
+		bounds = append(bounds, "min "+unit.format(*e.Min, exactDigits))
+	}
+	if e.Max != nil {
+		bounds = append(bounds, "max "+unit.format(*e.Max, exactDigits))
+	}
+	return strings.Join(bounds, ", ")
+}
+
+// formatBeside adds digits until a value reads differently from a bound that it is not.
+func formatBeside(value float64, e history.Expectation, unit Unit) string {
+	digits := 3
+	for _, bound := range []*float64{e.Min, e.Max} {
+		for bound != nil && *bound != value && digits < exactDigits && unit.format(value, digits) == unit.format(*bound, digits) {
+			digits++
+		}
+	}
+	return unit.format(value, digits)
+}
+
+func whyAbsent(metric string, f figures) string {
+	_, isLatency := latencyQuantile(metric)
+	switch {
+	case isLatency && f.tally != nil && f.tally.errors > 0:
+		return "every operation ended in an error, and errors count as too slow"
+	case metric == "nodes-lost":
+		return "no heartbeats ran for as long as the grace period"
+	case metric == "failover":
+		return "the leader was not lost, or no new one was seen"
+	case metric == "recovery":
+		return "no write was seen to succeed after the fault ended"
+	case metric == "catch-up":
+		return "a member was not seen to catch up after the fault ended"
+	}
+	return "it has no samples"
+}

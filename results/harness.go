@@ -1,0 +1,89 @@
+package results
+
+import (
+	"fmt"
+	"strings"
+	"time"
+)
+
+// harnessCost is what etcdbench itself used in the measured window.
+type harnessCost struct {
+	// covered is the time that the readings span.
+	covered, cpu, stalled time.Duration
+	resident              int64
+}
+
+func (t *timeline) harnessCost() harnessCost {
+	var cost harnessCost
+	w := newWindow(t.measured)
+	for i := 1; i < len(t.usage); i++ {
+		if before, after := t.usage[i-1], t.usage[i]; w.covers(before.Time, after.Time) {
+			cost.covered += after.Time - before.Time
+			cost.cpu += after.CPU - before.CPU
+			cost.stalled += after.Stalled - before.Stalled
+			cost.resident = max(cost.resident, before.Resident, after.Resident)
+		}
+	}
+	return cost
+}
+
+func (t *traffic) reportHarness(m Metrics) {
+	cost := t.timeline.harnessCost()
+	if cost.covered > 0 {
+		m["harness.cpu"] = cost.cpu.Seconds()
+	}
+	if cost.resident > 0 {
+		m["harness.memory.max"] = float64(cost.resident)
+	}
+	if t.lag.count > 0 {
+		m["harness.lag.p99"] = t.lag.quantile(990).Seconds()
+	}
+}
+
+// harmfulLag gives the least lag that matters at each quantile. Less is the
+// ordinary jitter of a busy machine.
+var harmfulLag = []struct {
+	where    string
+	perMille int64
+	least    time.Duration
+}{
+	{"at the median", 500, 5 * time.Millisecond},
+	{"at p99", 990, 25 * time.Millisecond},
+	{"at worst", 1000, 500 * time.Millisecond},
+}
+
+const (
+	// harmfulStall is the share of the time that the history may hold up the load.
+	harmfulStall = 0.01
+	// harmfulCPU is the share of all the machine's CPUs at which the harness has no more.
+	harmfulCPU = 0.85
+)
+
+// overload returns the finding that the harness, and not etcd, was the limit.
+func (t *traffic) overload(latency *distribution) (Finding, bool) {
+	var signs []string
+	for _, q := range harmfulLag {
+		if t.lag.count == 0 || latency.count == 0 {
+			break
+		}
+		if lag, all := t.lag.quantile(q.perMille), latency.quantile(q.perMille); lag >= q.least && 2*lag >= all {
+			signs = append(signs, fmt.Sprintf("it started operations %s late %s, where latency is %s",
+				Seconds.Format(lag.Seconds()), q.where, Seconds.Format(all.Seconds())))
+			break
+		}
+	}
+	if cost := t.timeline.harnessCost(); cost.covered > 0 {
+		if cost.stalled.Seconds() >= harmfulStall*cost.covered.Seconds() {
+			signs = append(signs, "writing the history held up the load for "+Seconds.Format(cost.stalled.Seconds()))
+		}
+		cpus := t.timeline.header.Machine.CPUs
+		if share := cost.cpu.Seconds() / cost.covered.Seconds() / float64(cpus); cpus > 0 && share >= harmfulCPU {
+			signs = append(signs, "it used "+Ratio.Format(share)+" of the machine's CPU time")
+		}
+	}
+	return Finding{
+		ID: "harness-overloaded",
+		Summary: "etcdbench, not etcd, was a limit: " + strings.Join(signs, "; ") +
+			". The figures understate etcd; lower the rate or use a less busy machine.",
+	}, len(signs) > 0
+}

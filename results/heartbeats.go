@@ -1,0 +1,69 @@
+package results
+
+import (
+	"time"
+
+	"github.com/etcdbench/etcdbench/history"
+)
+
+// heartbeats follows the nodes of one workload.
+type heartbeats struct {
+	nodes  int
+	grace  time.Duration
+	active span
+	// renewed holds the latest renewal of each node that has had one.
+	renewed map[int64]time.Duration
+	windows []gaps
+}
+
+// gaps describes the times between renewals that touch one window, each at its
+// full length.
+type gaps struct {
+	window  window
+	longest time.Duration
+	lost    map[int64]bool
+}
+
+func newHeartbeats(plan history.Workload, active span, windows []window) *heartbeats {
+	h := &heartbeats{nodes: plan.Nodes, grace: plan.Grace, active: active, renewed: map[int64]time.Duration{}}
+	for _, w := range windows {
+		h.windows = append(h.windows, gaps{window: w.within(active), lost: map[int64]bool{}})
+	}
+	return h
+}
+
+func (h *heartbeats) renew(node int64, at time.Duration) {
+	gap := span{max(h.renewed[node], h.active.start), min(at, h.active.end)}
+	h.renewed[node] = max(gap.start, gap.end)
+	for i := range h.windows {
+		if g := &h.windows[i]; g.window.overlaps(gap) {
+			g.longest = max(g.longest, gap.length())
+			if gap.length() >= h.grace {
+				g.lost[node] = true
+			}
+		}
+	}
+}
+
+// finish ends every node's last gap at the end of the workload.
+func (h *heartbeats) finish() {
+	for node := range h.renewed {
+		h.renew(node, h.active.end)
+	}
+	// The nodes that never renewed take numbers that are free.
+	for node := int64(0); len(h.renewed) < h.nodes; node++ {
+		h.renew(node, h.active.end)
+	}
+}
+
+// report adds the workload's figures for one of the windows to those in m.
+func (h *heartbeats) report(m Metrics, window int) {
+	g := h.windows[window]
+	if len(g.window) == 0 {
+		return
+	}
+	m.raise("heartbeat-gap.max", g.longest.Seconds())
+	if h.grace > 0 && h.active.length() >= h.grace {
+		m["nodes-lost"] += float64(len(g.lost))
+	}
+}

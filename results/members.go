@@ -1,0 +1,170 @@
+package results
+
+import (
+	"cmp"
+	"maps"
+	"math"
+	"slices"
+
+	"github.com/etcdbench/etcdbench/history"
+)
+
+var counters = []struct {
+	name string
+	read func(*scrape) *float64
+}{
+	{"cpu", func(s *scrape) *float64 { return s.CPUSeconds }},
+	{"disk-written", func(s *scrape) *float64 { return s.DiskWritten }},
+	{"compactions", func(s *scrape) *float64 { return s.Compactions }},
+	{"snapshots", func(s *scrape) *float64 { return s.Snapshots }},
+	{"leases-expired", func(s *scrape) *float64 { return s.LeasesExpired }},
+}
+
+var etcdHistograms = []struct {
+	name string
+	read func(*scrape) *history.Histogram
+}{
+	{"wal-fsync", func(s *scrape) *history.Histogram { return s.WALFsync }},
+	{"backend-commit", func(s *scrape) *history.Histogram { return s.BackendCommit }},
+	{"peer-rtt", func(s *scrape) *history.Histogram { return s.PeerRTT }},
+}
+
+// figures is the metrics of one part of a run, with what it takes to judge them.
+type figures struct {
+	metrics Metrics
+	buckets []Bucket
+	// tally is nil for a member.
+	tally *tally
+}
+
+// memberFigures gives the figures of one member in one of t.windows.
+func (t *traffic) memberFigures(name string, window int) figures {
+	f, w := figures{metrics: Metrics{}}, t.windows[window]
+	if writes := t.memberWrites[name]; writes != nil {
+		if longest, _, observed := writes.unavailable(w); observed {
+			f.metrics["unavailable.worst-member"] = longest.Seconds()
+		}
+	}
+	o := t.timeline.members[name]
+	if o == nil {
+		return f
+	}
+	reportGauges(f.metrics, o, w)
+	reportAlarms(f.metrics, w, o)
+	for _, counter := range counters {
+		if sum, observed := o.growth(w, counter.read); observed {
+			f.metrics[counter.name] = sum
+		}
+	}
+	for _, source := range etcdHistograms {
+		h := o.histogram(w, source.read)
+		if h.Count == 0 {
+			continue
+		}
+		b := bucketOfP99(h)
+		b.Metric, b.Member = source.name+".p99", name
+		f.buckets = append(f.buckets, b)
+		f.metrics[source.name+".mean"] = b.Mean
+		f.metrics[b.Metric] = max(b.Lower, b.Mean)
+		if b.Upper != nil {
+			f.metrics[b.Metric] = *b.Upper
+		}
+	}
+	return f
+}
+
+func reportGauges(m Metrics, o *observations, w window) {
+	for s := range samplesIn(o.statuses, w) {
+		m.raise("db-size.max", float64(s.DBSize))
+		m["db-size.end"] = float64(s.DBSize)
+		m["db-in-use.end"] = float64(s.DBInUse)
+	}
+	for s := range samplesIn(o.scrapes, w) {
+		if s.Resident != nil {
+			m.raise("memory.max", *s.Resident)
+		}
+		if s.ProposalsPending != nil {
+			m.raise("proposals-pending.max", *s.ProposalsPending)
+		}
+	}
+}
+
+func reportAlarms(m Metrics, w window, members ...*observations) {
+	kinds := map[string]bool{}
+	for _, o := range members {
+		for s := range samplesIn(o.statuses, w) {
+			for _, alarm := range s.Alarms {
+				kinds[alarm] = true
+			}
+			m["alarms"] = float64(len(kinds))
+		}
+	}
+}
+
+func bucketOfP99(h history.Histogram) Bucket {
+	b := Bucket{Mean: h.Sum / float64(h.Count), Count: h.Count}
+	wanted := uint64(rank(990, int64(h.Count)))
+	for i, bound := range h.Bounds {
+		if h.Counts[i] >= wanted {
+			b.Upper = &bound
+			break
+		}
+		b.Lower = bound
+	}
+	return b
+}
+
+func (b Bucket) top() float64 {
+	if b.Upper == nil {
+		return math.Inf(1)
+	}
+	return *b.Upper
+}
+
+// reportMembers sets the figures of the cluster: each is its worst member's, but
+// for those that only make sense together.
+func (t *traffic) reportMembers(f *figures, window int) {
+	names := slices.Concat(slices.Collect(maps.Keys(t.timeline.members)), slices.Collect(maps.Keys(t.memberWrites)))
+	slices.Sort(names)
+	for _, name := range slices.Compact(names) {
+		member := t.memberFigures(name, window)
+		for metric, value := range member.metrics {
+			if metric == "leases-expired" {
+				// Only the leader of the moment counts an expiry.
+				f.metrics[metric] += value
+			} else {
+				f.metrics.raise(metric, value)
+			}
+		}
+		for _, b := range member.buckets {
+			i := slices.IndexFunc(f.buckets, func(worst Bucket) bool { return worst.Metric == b.Metric })
+			if i < 0 {
+				f.buckets = append(f.buckets, b)
+			} else if worst := f.buckets[i]; cmp.Or(cmp.Compare(b.top(), worst.top()), cmp.Compare(b.Mean, worst.Mean)) > 0 {
+				f.buckets[i] = b
+			}
+		}
+	}
+	reportAlarms(f.metrics, t.windows[window], slices.Collect(maps.Values(t.timeline.members))...)
+	reportLeaderChanges(f.metrics, t.timeline.statuses, t.windows[window])
+}
+
+// reportLeaderChanges goes by terms, since a member that is cut off may still name
+// an old leader.
+func reportLeaderChanges(m Metrics, statuses []status, w window) {
+	var term uint64
+	known := false
+	for i, s := range statuses {
+		inside := w.contains(s.time) || i > 0 && w.covers(statuses[i-1].time, s.time)
+		if inside {
+			m.raise("leader-changes", 0)
+		}
+		if s.Leader == "" || known && s.Term <= term {
+			continue
+		}
+		if known && inside {
+			m["leader-changes"]++
+		}
+		term, known = s.Term, true
+	}
+}

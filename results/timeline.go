@@ -1,0 +1,150 @@
+package results
+
+import (
+	"errors"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/etcdbench/etcdbench/history"
+)
+
+// timeline is all of a history but its traffic: what was planned, and what was
+// done to the cluster and seen of it.
+type timeline struct {
+	header  *history.Header
+	cluster *history.Cluster
+	phases  map[history.PhaseName]time.Duration
+	faults  []*fault
+	members map[string]*observations
+	// statuses holds those of all members, in the order of time.
+	statuses []status
+	usage    []history.Usage
+	deaths   []history.MemberEvent
+	notices  []history.Notice
+	aborts   []history.Abort
+
+	// records counts the records, and last is the latest of their times.
+	records int
+	last    time.Duration
+	// load runs from PhaseLoad to PhaseDrain, and measured leaves out the warm-up.
+	// Both are empty if the load never began.
+	load, measured span
+}
+
+func readTimeline(records history.Records) (*timeline, error) {
+	t := &timeline{phases: map[history.PhaseName]time.Duration{}, members: map[string]*observations{}}
+	for record, err := range records {
+		if err != nil {
+			return nil, err
+		}
+		t.add(record)
+		if t.header == nil {
+			break
+		}
+	}
+	if t.header == nil {
+		return nil, errors.New("the history does not start with a header")
+	}
+	if start, began := t.phases[history.PhaseLoad]; began {
+		end, drained := t.phases[history.PhaseDrain]
+		if !drained {
+			end = t.last
+			if closing, closed := t.phases[history.PhaseClosing]; closed {
+				end = closing
+			}
+		}
+		t.load = span{start, end}
+		t.measured = span{min(start+t.header.Warmup, end), end}
+	}
+	for _, f := range t.faults {
+		f.close(t.last)
+	}
+	for _, name := range slices.Sorted(maps.Keys(t.members)) {
+		t.members[name].sort()
+		t.statuses = append(t.statuses, t.members[name].statuses...)
+	}
+	slices.SortStableFunc(t.statuses, byTime)
+	return t, nil
+}
+
+// add copies what it keeps, since a record is valid only until the next.
+func (t *timeline) add(record history.Record) {
+	t.records++
+	t.last = max(t.last, record.When())
+	switch r := record.(type) {
+	case *history.Header:
+		t.header = cloneHeader(r)
+		for _, name := range r.Faults {
+			t.fault(name)
+		}
+	case *history.Cluster:
+		t.cluster = clone(r)
+		t.cluster.Members = slices.Clone(r.Members)
+	case *history.Phase:
+		t.phases[r.Name] = r.Time
+	case *history.Fault:
+		t.fault(r.Name).add(r)
+	case *history.Sample:
+		t.member(r.Member).add(r)
+	case *history.MemberEvent:
+		switch r.Change {
+		case history.MemberStarted:
+			m := t.member(r.Member)
+			m.starts = append(m.starts, r.Time)
+		case history.MemberDied:
+			t.deaths = append(t.deaths, *r)
+		}
+	case *history.Usage:
+		t.usage = append(t.usage, *r)
+	case *history.Notice:
+		t.notices = append(t.notices, *r)
+	case *history.Abort:
+		t.aborts = append(t.aborts, *r)
+	}
+}
+
+func (t *timeline) reached(phase history.PhaseName) bool {
+	_, found := t.phases[phase]
+	return found
+}
+
+// seconds gives a time as a result shows it.
+func (t *timeline) seconds(at time.Duration) float64 { return (at - t.load.start).Seconds() }
+
+// active is the time in which a workload was meant to send.
+func (t *timeline) active(w history.Workload) span {
+	return span{t.load.start + w.Start, min(t.load.start+w.End, t.load.end)}
+}
+
+func (t *timeline) fault(name string) *fault {
+	if i := slices.IndexFunc(t.faults, func(f *fault) bool { return f.name == name }); i >= 0 {
+		return t.faults[i]
+	}
+	t.faults = append(t.faults, &fault{name: name})
+	return t.faults[len(t.faults)-1]
+}
+
+func (t *timeline) member(name string) *observations {
+	if t.members[name] == nil {
+		t.members[name] = &observations{}
+	}
+	return t.members[name]
+}
+
+func cloneHeader(h *history.Header) *history.Header {
+	c := *h
+	c.Workloads, c.Faults, c.Expectations = slices.Clone(h.Workloads), slices.Clone(h.Faults), slices.Clone(h.Expectations)
+	for i := range c.Expectations {
+		e := &c.Expectations[i]
+		e.Min, e.Max = clone(e.Min), clone(e.Max)
+	}
+	return &c
+}
+
+func clone[T any](p *T) *T {
+	if p == nil {
+		return nil
+	}
+	return new(*p)
+}

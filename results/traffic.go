@@ -1,0 +1,219 @@
+package results
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/etcdbench/etcdbench/history"
+)
+
+// traffic is what the workloads did, added up for each window.
+type traffic struct {
+	timeline *timeline
+	// windows holds the measured window, and then the part of it that each of
+	// the timeline's faults took.
+	windows   []window
+	workloads []*workload
+	byName    map[string]*workload
+	// writes follows all writes, and memberWrites those sent to each member.
+	writes       availability
+	memberWrites map[string]*availability
+	// lag is how late the harness started operations.
+	lag distribution
+
+	inFlight map[uint64]call
+	watchLag *watchLag
+}
+
+// wholeRun is the index of the measured window in traffic.windows.
+const wholeRun = 0
+
+// workload is the traffic of one workload.
+type workload struct {
+	history.Workload
+	active span
+	// tallies has one entry for each of traffic.windows. kinds covers the first.
+	tallies    []tally
+	kinds      map[string]*tally
+	series     *series
+	writes     availability
+	heartbeats *heartbeats
+}
+
+// sending says whose a request was, and when it left.
+type sending struct {
+	workload *workload
+	time     time.Duration
+}
+
+// call is a request of the load that has no answer yet.
+type call struct {
+	sending
+	effect effect
+}
+
+func readTraffic(records history.Records, line *timeline) (*traffic, error) {
+	t := newTraffic(line)
+	// A history that is still being written may have grown since the first pass.
+	left := line.records
+	for record, err := range records {
+		if err == nil {
+			err = t.add(record)
+		}
+		if err != nil {
+			return nil, err
+		}
+		if left--; left == 0 {
+			break
+		}
+	}
+	if left > 0 {
+		return nil, errors.New("the history was shorter when it was read again")
+	}
+	for _, w := range t.workloads {
+		if w.heartbeats != nil {
+			w.heartbeats.finish()
+		}
+	}
+	return t, nil
+}
+
+func newTraffic(line *timeline) *traffic {
+	t := &traffic{
+		timeline: line, windows: []window{newWindow(line.measured)}, byName: map[string]*workload{},
+		memberWrites: map[string]*availability{}, inFlight: map[uint64]call{},
+	}
+	t.watchLag = newWatchLag(func(write sending, arrived time.Duration) {
+		t.eachTally(write, func(sum *tally) { sum.watchLag.add(arrived - write.time) })
+	})
+	for _, f := range line.faults {
+		t.windows = append(t.windows, f.window().within(line.measured))
+	}
+	for _, plan := range line.header.Workloads {
+		w := &workload{
+			Workload: plan, active: line.active(plan), tallies: make([]tally, len(t.windows)),
+			kinds: map[string]*tally{}, series: newSeries(line.measured),
+		}
+		if plan.Nodes > 0 {
+			// The warm-up counts too: a node does not get its grace period anew.
+			windows := append([]window{newWindow(line.load)}, t.windows[1:]...)
+			w.heartbeats = newHeartbeats(plan, w.active, windows)
+		}
+		t.workloads = append(t.workloads, w)
+		t.byName[plan.Name] = w
+	}
+	return t
+}
+
+func (t *traffic) add(record history.Record) error {
+	switch r := record.(type) {
+	case *history.Operation:
+		w, err := t.workload(r.Workload)
+		if err != nil {
+			return err
+		}
+		t.operation(w, r)
+	case *history.Call:
+		if r.Purpose != history.PurposeLoad {
+			break
+		}
+		w, err := t.workload(r.Workload)
+		if err != nil {
+			return err
+		}
+		t.call(w, r)
+	case *history.Answer:
+		t.answer(r)
+	case *history.WatchAnswer:
+		t.watchLag.arrive(r)
+	case *history.Epoch:
+		t.watchLag.forgetRevisions()
+	}
+	return nil
+}
+
+func (t *traffic) workload(name string) (*workload, error) {
+	if w := t.byName[name]; w != nil {
+		return w, nil
+	}
+	return nil, fmt.Errorf("the history has traffic of the workload %q, which its header does not name", name)
+}
+
+func (t *traffic) operation(w *workload, op *history.Operation) {
+	for i, window := range t.windows {
+		w.tallies[i].add(op, window, w.active)
+	}
+	if w.kinds[op.Kind] == nil {
+		w.kinds[op.Kind] = &tally{}
+	}
+	w.kinds[op.Kind].add(op, t.windows[wholeRun], w.active)
+	w.series.add(op)
+
+	// A closed loop has no plan to be late for.
+	if w.Clients == 0 && !op.Queued && op.Ending != history.Dropped && t.timeline.measured.contains(op.Due) {
+		t.lag.add(op.Started - op.Due)
+	}
+	if !op.Write {
+		return
+	}
+	t.writes.add(op)
+	w.writes.add(op)
+	if op.Member != "" {
+		if t.memberWrites[op.Member] == nil {
+			t.memberWrites[op.Member] = &availability{}
+		}
+		t.memberWrites[op.Member].add(op)
+	}
+	if w.heartbeats != nil && op.Ending == history.Completed {
+		w.heartbeats.renew(op.Object, op.Time)
+	}
+}
+
+func (t *traffic) call(w *workload, r *history.Call) {
+	c := call{sending{w, r.Time}, effectOf(&r.Request)}
+	t.inFlight[r.ID] = c
+	t.eachTally(c.sending, func(sum *tally) { sum.calls++ })
+	t.watchLag.send(c, &r.Request)
+}
+
+func (t *traffic) answer(r *history.Answer) {
+	c, ofLoad := t.inFlight[r.Call]
+	if !ofLoad {
+		return
+	}
+	delete(t.inFlight, r.Call)
+	took := r.Time - c.time
+	wrote := r.Outcome == history.Succeeded && c.effect.changed(&r.Response)
+	t.eachTally(c.sending, func(sum *tally) {
+		if r.Outcome == history.Succeeded || took >= slowRefusal {
+			sum.service.add(took)
+		}
+		if wrote {
+			sum.writes++
+		}
+	})
+	t.watchLag.answer(c, wrote, r.Response.Revision)
+}
+
+// eachTally visits the tallies of the windows in which a request was sent. One that
+// left during the drain serves an operation that was due before, and so counts as
+// sent at the load's last moment.
+func (t *traffic) eachTally(s sending, visit func(*tally)) {
+	sent := min(s.time, t.timeline.load.end-1)
+	for i, window := range t.windows {
+		if window.contains(sent) {
+			visit(&s.workload.tallies[i])
+		}
+	}
+}
+
+// total adds up all workloads in one of t.windows.
+func (t *traffic) total(window int) *tally {
+	var sum tally
+	for _, w := range t.workloads {
+		sum.merge(&w.tallies[window])
+	}
+	sum.achieved.add(sum.overdue)
+	return &sum
+}
