@@ -12,8 +12,9 @@ import (
 )
 
 const (
-	// lookupLimit bounds one question for the leader.
-	lookupLimit = 2 * time.Second
+	// lookupLimit bounds one question for the leader, and so how long silent
+	// members can delay a round that only notes who leads.
+	lookupLimit = time.Second
 	// electionLimit is how long a round that must know the leader waits for one.
 	electionLimit = 15 * time.Second
 	electionPoll  = 20 * time.Millisecond
@@ -168,8 +169,8 @@ func (r *runner) runBatch(ctx context.Context, batch, before []*attempt) {
 // findLeader asks who leads, and if patient waits out an election.
 func (r *runner) findLeader(ctx context.Context, patient bool) (string, error) {
 	giveUp := r.rec.Now() + electionLimit
-	for {
-		lookup, cancel := context.WithTimeout(ctx, lookupLimit)
+	for limit := lookupLimit; ; limit = 3 * lookupLimit {
+		lookup, cancel := context.WithTimeout(ctx, limit)
 		leader, err := r.target.cluster.Leader(lookup)
 		cancel()
 		if err == nil {

@@ -1,0 +1,83 @@
+package cluster
+
+import (
+	"net/http"
+	"net/http/httptest"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/etcdbench/etcdbench/history"
+)
+
+const page = `# HELP etcd_network_peer_round_trip_time_seconds Round trips.
+# TYPE etcd_network_peer_round_trip_time_seconds histogram
+etcd_network_peer_round_trip_time_seconds_bucket{To="a",le="0.1"} 1
+etcd_network_peer_round_trip_time_seconds_bucket{To="a",le="0.2"} 2
+etcd_network_peer_round_trip_time_seconds_bucket{To="a",le="+Inf"} 3
+etcd_network_peer_round_trip_time_seconds_sum{To="a"} 1.5
+etcd_network_peer_round_trip_time_seconds_count{To="a"} 3
+etcd_network_peer_round_trip_time_seconds_bucket{To="b",le="0.1"} 0
+etcd_network_peer_round_trip_time_seconds_bucket{To="b",le="0.2"} 1e+06
+etcd_network_peer_round_trip_time_seconds_bucket{To="b",le="+Inf"} 1e+06
+etcd_network_peer_round_trip_time_seconds_sum{To="b"} 0.25
+etcd_network_peer_round_trip_time_seconds_count{To="b"} 1e+06
+# TYPE etcd_debugging_snap_save_total_duration_seconds histogram
+etcd_debugging_snap_save_total_duration_seconds_bucket{le="+Inf"} 4
+etcd_debugging_snap_save_total_duration_seconds_sum 9
+etcd_debugging_snap_save_total_duration_seconds_count 4
+# TYPE etcd_server_proposals_pending gauge
+etcd_server_proposals_pending 0
+# TYPE process_cpu_seconds_total counter
+process_cpu_seconds_total 2.5
+# TYPE process_resident_memory_bytes gauge
+process_resident_memory_bytes NaN
+something_else{that="does not parse
+`
+
+func TestParseMetrics(t *testing.T) {
+	got, err := parseMetrics(strings.NewReader(page))
+	if err != nil {
+		t.Fatal(err)
+	}
+	want := &history.Metrics{
+		CPUSeconds: new(2.5), ProposalsPending: new(0.0), Snapshots: new(4.0),
+		PeerRTT: &history.Histogram{Bounds: []float64{0.1, 0.2}, Counts: []uint64{1, 1_000_002}, Count: 1_000_003, Sum: 1.75},
+	}
+	if diff := cmp.Diff(want, got); diff != "" {
+		t.Error(diff)
+	}
+}
+
+func TestBadPageGivesNoMetrics(t *testing.T) {
+	for name, handler := range map[string]http.HandlerFunc{
+		"missing": http.NotFound,
+		"garbled": func(w http.ResponseWriter, _ *http.Request) {
+			_, _ = w.Write([]byte("process_cpu_seconds_total many\n"))
+		},
+		"cut off": func(w http.ResponseWriter, _ *http.Request) {
+			w.Header().Set("Content-Length", "1000")
+			_, _ = w.Write([]byte("process_cpu_seconds_total 1"))
+		},
+	} {
+		server := httptest.NewServer(handler)
+		defer server.Close()
+		probe, err := NewProbe([]Member{{Name: "m0", Endpoint: server.URL}})
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer probe.Close()
+		if got, err := probe.Metrics(t.Context(), "m0"); err == nil {
+			t.Errorf("a page that is %s gives %+v", name, got)
+		}
+	}
+}
+
+func TestAlarms(t *testing.T) {
+	got := alarms([]string{"etcdserver: no leader", "memberID:1 alarm:NOSPACE ", "memberID:2  alarm:NOSPACE", "memberID:2 alarm:CORRUPT"})
+	if want := []string{"CORRUPT", "NOSPACE"}; !slices.Equal(got, want) {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
