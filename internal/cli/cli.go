@@ -1,0 +1,75 @@
+// Package cli is the command line. It alone prints and picks exit codes.
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"runtime/debug"
+
+	"github.com/spf13/cobra"
+
+	"github.com/etcdbench/etcdbench/internal/cluster/local"
+)
+
+// Main runs the program with the process's own arguments and streams, and returns
+// its exit code.
+func Main() int {
+	local.ServeIfMember()
+	return execute(os.Args[1:], os.Stdout, os.Stderr)
+}
+
+func execute(args []string, stdout, stderr io.Writer) int {
+	root := &cobra.Command{
+		Use:   "etcdbench",
+		Short: "Load an etcd cluster as Kubernetes does, break it, and check every answer",
+		Long: `etcdbench sends Kubernetes-shaped traffic to a real etcd cluster while faults hurt
+its members. It says whether etcd stayed correct, and how slow it got.
+
+Start with:  etcdbench run quickstart`,
+		Version:       version(),
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	root.SetVersionTemplate("etcdbench {{.Version}}\n")
+	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
+		return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())
+	})
+	root.AddCommand(runCommand(), listCommand(), showCommand(), validateCommand(), schemaCommand())
+	root.SetArgs(append([]string{}, args...))
+	root.SetOut(stdout)
+	root.SetErr(stderr)
+
+	err := root.Execute()
+	if err == nil {
+		return exitPass
+	}
+	// An error that carries no code comes from before anything was started.
+	exit, hasCode := errors.AsType[*exitError](err)
+	if !hasCode {
+		exit = &exitError{code: exitUsage, err: err}
+	}
+	if exit.err != nil {
+		fmt.Fprintln(stderr, exit.err)
+	}
+	return exit.code
+}
+
+// arguments accepts from least to most arguments, and says what was wanted.
+func arguments(least, most int, wanted string) cobra.PositionalArgs {
+	return func(cmd *cobra.Command, args []string) error {
+		if len(args) < least || len(args) > most {
+			return fmt.Errorf("%s takes %s, and got %d; see %[1]s --help", cmd.CommandPath(), wanted, len(args))
+		}
+		return nil
+	}
+}
+
+// version is the module's version, which names the commit in a build from a clone.
+func version() string {
+	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" && info.Main.Version != "(devel)" {
+		return info.Main.Version
+	}
+	return "devel"
+}

@@ -1,0 +1,180 @@
+package cli
+
+import (
+	"fmt"
+	"io"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/etcdbench/etcdbench/history"
+	"github.com/etcdbench/etcdbench/scenarios"
+	"github.com/etcdbench/etcdbench/units"
+)
+
+// progress tells the story of a run as it happens. A goroutine of its own does the
+// printing, so that a slow reader cannot hold up the load.
+type progress struct {
+	out io.Writer
+	// width is above zero on a terminal, where the status line is redrawn in place.
+	width    int
+	duration time.Duration
+	lines    chan string
+	closing  chan struct{}
+	closed   chan struct{}
+
+	mu sync.Mutex
+	// zero is the start of the load on the history's clock, and began on ours.
+	zero    time.Duration
+	began   time.Time
+	loading bool
+	errors  int
+	term    uint64
+	recent  tally
+}
+
+// A tally covers the operations that ended since the last status line.
+type tally struct {
+	since     time.Time
+	completed int
+	slowest   time.Duration
+}
+
+func newProgress(out io.Writer, s *scenarios.Scenario) *progress {
+	p := &progress{
+		out: out, width: terminalWidth(out), duration: s.Duration,
+		lines: make(chan string, 1024), closing: make(chan struct{}), closed: make(chan struct{}),
+	}
+	p.say(fmt.Sprintf("%s, seed %d: starting etcd", s.Name, *s.Seed))
+	go p.print()
+	return p
+}
+
+// say drops the line if nobody has read the last thousand.
+func (p *progress) say(line string) {
+	select {
+	case p.lines <- line:
+	default:
+	}
+}
+
+func (p *progress) observe(record history.Record) {
+	switch record.(type) {
+	case *history.Call, *history.Answer, *history.WatchAnswer:
+		return
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	switch r := record.(type) {
+	case *history.Operation:
+		p.recent.slowest = max(p.recent.slowest, r.Time-r.Due)
+		if r.Ending == history.Completed {
+			p.recent.completed++
+		} else {
+			p.errors++
+		}
+	case *history.Phase:
+		p.enter(r)
+	case *history.Fault:
+		members := strings.Join(r.Members, ", ")
+		switch r.Stage {
+		case history.FaultConfirmed:
+			p.sayAt(r.Time, fmt.Sprintf("%s: hit %s", r.Name, members))
+		case history.FaultEnded:
+			p.sayAt(r.Time, fmt.Sprintf("%s: undone on %s", r.Name, members))
+		case history.FaultFailed:
+			p.sayAt(r.Time, fmt.Sprintf("%s: failed: %s", r.Name, r.Detail))
+		}
+	case *history.MemberEvent:
+		if r.Change == history.MemberDied {
+			p.sayAt(r.Time, fmt.Sprintf("%s died: %s", r.Member, r.Detail))
+		}
+	case *history.Sample:
+		if s := r.Status; s != nil && s.Leader != "" && s.Term > p.term {
+			p.term = s.Term
+			if p.loading {
+				p.sayAt(r.Time, s.Leader+" is the new leader")
+			}
+		}
+	}
+}
+
+func (p *progress) enter(phase *history.Phase) {
+	p.loading = phase.Name == history.PhaseLoad
+	switch phase.Name {
+	case history.PhasePopulate:
+		p.say("writing the starting population")
+	case history.PhaseLoad:
+		p.zero, p.began = phase.Time, time.Now()
+		p.recent.since = p.began
+		p.sayAt(phase.Time, "load for "+units.FormatDuration(p.duration))
+	case history.PhaseDrain:
+		p.sayAt(phase.Time, "load over; reading the final state")
+	case history.PhaseDone:
+		p.say("checking the history")
+	}
+}
+
+func (p *progress) sayAt(t time.Duration, text string) {
+	if !p.began.IsZero() {
+		text = stamp(t-p.zero) + text
+	}
+	p.say(text)
+}
+
+func stamp(t time.Duration) string { return fmt.Sprintf("%6.1fs  ", t.Seconds()) }
+
+// status sums up the time since it was last called, if that is at least period.
+func (p *progress) status(period time.Duration) (line string, loading bool) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	now, recent := time.Now(), p.recent
+	if !p.loading || now.Sub(recent.since) < period {
+		return "", p.loading
+	}
+	p.recent = tally{since: now}
+	line = fmt.Sprintf("%s%.0f operations/s, errors %d", stamp(now.Sub(p.began)), float64(recent.completed)/now.Sub(recent.since).Seconds(), p.errors)
+	if recent.slowest > 0 {
+		line += ", slowest " + max(recent.slowest.Round(time.Millisecond), time.Millisecond).String()
+	}
+	return line, true
+}
+
+func (p *progress) print() {
+	defer close(p.closed)
+	// A log gets a few dozen status lines at most.
+	period, erase := min(max(p.duration/20, 2500*time.Millisecond), 5*time.Minute), ""
+	if p.width > 0 {
+		period, erase = 500*time.Millisecond, "\r\x1b[K"
+	}
+	tick := time.NewTicker(100 * time.Millisecond)
+	defer tick.Stop()
+	var shown string
+	for {
+		select {
+		case line := <-p.lines:
+			fmt.Fprint(p.out, erase, line, "\n", shown)
+		case <-tick.C:
+			line, loading := p.status(period)
+			switch {
+			case line != "" && p.width == 0:
+				fmt.Fprintln(p.out, line)
+			case line != "" || (!loading && shown != ""):
+				shown = line[:min(len(line), p.width-1)]
+				fmt.Fprint(p.out, erase, shown)
+			}
+		case <-p.closing:
+			for len(p.lines) > 0 {
+				fmt.Fprint(p.out, erase, <-p.lines, "\n")
+			}
+			fmt.Fprintln(p.out, erase)
+			return
+		}
+	}
+}
+
+// close returns once all that was said has been printed.
+func (p *progress) close() {
+	close(p.closing)
+	<-p.closed
+}

@@ -1,0 +1,102 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"math/rand/v2"
+	"path/filepath"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/etcdbench/etcdbench/history"
+	"github.com/etcdbench/etcdbench/internal/cluster"
+	"github.com/etcdbench/etcdbench/internal/cluster/local"
+	"github.com/etcdbench/etcdbench/internal/run"
+	"github.com/etcdbench/etcdbench/results"
+	"github.com/etcdbench/etcdbench/results/render"
+	"github.com/etcdbench/etcdbench/scenarios"
+)
+
+type runFlags struct {
+	overrides []string
+	seed      uint64
+	out       string
+	dataDirs  []string
+	json      bool
+}
+
+func runCommand() *cobra.Command {
+	var flags runFlags
+	cmd := &cobra.Command{
+		Use:   "run SCENARIO",
+		Short: "Run a scenario file or a built-in",
+		Long: `Run starts a cluster, sends it the scenario's traffic, injects its faults, checks
+every answer and saves the result. Ctrl-C ends the load early, and what there is
+still gets checked and saved.
+
+Exit codes: 0 pass, 1 an expectation failed or a member died, 2 bad usage or a bad
+file, 3 etcd broke a guarantee, 4 the run proves nothing.`,
+		Example: `  etcdbench run quickstart
+  etcdbench run event-storm --set workloads.event-storm.rate=2000 --data-dir /mnt/ssd`,
+		Args: arguments(1, 1, "one argument, a scenario file or the name of a built-in"),
+		RunE: func(cmd *cobra.Command, args []string) error { return runScenario(cmd, args[0], flags) },
+	}
+	addSetFlag(cmd, &flags.overrides)
+	cmd.Flags().Uint64Var(&flags.seed, "seed", 0, "plan traffic and faults from the number `N` (default: the scenario's, or a new one)")
+	cmd.Flags().StringVar(&flags.out, "out", "", "save the result in the new or empty folder `DIR` (default etcdbench-results/NAME-TIME)")
+	cmd.Flags().StringArrayVar(&flags.dataDirs, "data-dir", nil, "keep etcd's data below `DIR`, on the disk under test; repeat it to give each member its own")
+	cmd.Flags().BoolVar(&flags.json, "json", false, "print the result as JSON")
+	return cmd
+}
+
+func addSetFlag(cmd *cobra.Command, overrides *[]string) {
+	cmd.Flags().StringArrayVar(overrides, "set", nil, "change a setting, given as `PATH=VALUE`; may be repeated")
+}
+
+func runScenario(cmd *cobra.Command, name string, flags runFlags) error {
+	scenario, err := scenarios.Load(name, flags.overrides...)
+	if err != nil {
+		return err
+	}
+	if cmd.Flags().Changed("seed") {
+		scenario.Seed = &flags.seed
+	} else if scenario.Seed == nil {
+		// Short enough to type, and for any reader of JSON to keep exact.
+		scenario.Seed = new(rand.Uint64N(1e9))
+	}
+	if err := local.CheckDataDirs(flags.dataDirs, scenario.Cluster.Members); err != nil {
+		return err
+	}
+	dir := flags.out
+	if cmd.Flags().Changed("out") {
+		err = run.UseFolder(dir)
+	} else {
+		dir, err = run.NewFolder(scenario.Name, time.Now())
+	}
+	if err != nil {
+		return err
+	}
+
+	progress := newProgress(cmd.ErrOrStderr(), scenario)
+	signals := watchSignals(progress.say)
+	defer signals.stop()
+	result, err := run.Run(signals.second, signals.first, run.Plan{
+		Scenario: scenario, Dir: dir, Tool: version(), Observe: progress.observe,
+		Start: func(ctx context.Context, rec history.Recorder) (cluster.Cluster, error) {
+			return local.Start(ctx, local.Config{
+				Settings: scenario.Cluster, DataDirs: flags.dataDirs, LogDir: filepath.Join(dir, "logs"), Recorder: rec,
+			})
+		},
+	})
+	progress.close()
+	if result == nil {
+		return exitFor(results.Inconclusive, err)
+	}
+
+	out := cmd.OutOrStdout()
+	if flags.json {
+		return exitFor(result.Outcome, errors.Join(err, result.WriteJSON(out)))
+	}
+	return exitFor(result.Outcome, errors.Join(err, render.Summary(out, result, render.Options{Color: wantsColor(out), Dir: dir})))
+}

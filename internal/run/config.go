@@ -1,0 +1,61 @@
+package run
+
+import (
+	"runtime"
+	"slices"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/etcdbench/etcdbench/faults"
+	"github.com/etcdbench/etcdbench/history"
+	"github.com/etcdbench/etcdbench/scenarios"
+	"github.com/etcdbench/etcdbench/workload"
+)
+
+// This file gives each part of a run its share of the scenario.
+
+func header(plan Plan, source []byte) *history.Header {
+	s := plan.Scenario
+	h := &history.Header{
+		Tool: plan.Tool, Started: time.Now(), Scenario: s.Name, Description: s.Description, Source: string(source),
+		Seed: *s.Seed, Duration: s.Duration, Warmup: s.Warmup, Expectations: s.Expect,
+		Machine: history.Machine{OS: runtime.GOOS, Arch: runtime.GOARCH, CPUs: runtime.NumCPU(), Go: runtime.Version()},
+	}
+	var system unix.Utsname
+	if unix.Uname(&system) == nil {
+		h.Machine.Kernel = unix.ByteSliceToString(system.Release[:])
+	}
+	for _, w := range s.Workloads {
+		h.Workloads = append(h.Workloads, w.Describe(s.Duration))
+	}
+	for _, f := range s.Faults {
+		h.Faults = append(h.Faults, f.Name)
+	}
+	return h
+}
+
+func (r *run) loadConfig(described history.Cluster) workload.Config {
+	s := r.Scenario
+	config := workload.Config{
+		Workloads: s.Workloads, Duration: s.Duration, Seed: *s.Seed, Prefix: described.Prefix,
+		AllEndpoints: s.Cluster.Endpoints == scenarios.EndpointsAll, FailoverDelay: s.Cluster.FailoverDelay,
+		Compaction: s.Cluster.Compaction,
+	}
+	for _, member := range r.cluster.Members() {
+		config.Members = append(config.Members, workload.Member{Name: member.Name, Endpoint: member.Endpoint})
+	}
+	return config
+}
+
+func faultEnv(s *scenarios.Scenario) faults.Env {
+	env := faults.Env{Duration: s.Duration, Members: s.Cluster.MemberNames()}
+	for _, zone := range s.Cluster.Zones {
+		env.Zones = append(env.Zones, faults.Zone{Name: zone.Name, Members: zone.Members})
+	}
+	return env
+}
+
+func anyLastsToTheEnd(specs []faults.Spec) bool {
+	return slices.ContainsFunc(specs, func(f faults.Spec) bool { return f.For == 0 })
+}

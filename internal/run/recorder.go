@@ -1,0 +1,82 @@
+package run
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"sync/atomic"
+	"time"
+
+	"github.com/etcdbench/etcdbench/history"
+)
+
+// scenarioFile is the resolved scenario's name in a result folder.
+const scenarioFile = "scenario.yaml"
+
+// recorder writes the history, and shows its records to those who follow the run.
+type recorder struct {
+	file    *os.File
+	writer  *history.Writer
+	observe func(history.Record)
+	nudge   atomic.Pointer[func()]
+	death   atomic.Bool
+}
+
+func newRecorder(plan Plan) (*recorder, error) {
+	source, err := plan.Scenario.Marshal()
+	if err != nil {
+		return nil, err
+	}
+	// Of two runs that were given one folder, only the first gets this far.
+	file, err := os.OpenFile(filepath.Join(plan.Dir, history.FileName), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
+	if err != nil {
+		return nil, err
+	}
+	r := &recorder{file: file, observe: plan.Observe}
+	if err = os.WriteFile(filepath.Join(plan.Dir, scenarioFile), source, 0o666); err == nil {
+		r.writer, err = history.NewWriter(file, header(plan, source))
+	}
+	if err != nil {
+		return nil, errors.Join(err, file.Close())
+	}
+	return r, nil
+}
+
+func (r *recorder) Now() time.Duration { return r.writer.Now() }
+
+func (r *recorder) Append(record history.Record) {
+	r.writer.Append(record)
+	switch record := record.(type) {
+	case *history.Fault:
+		if nudge := r.nudge.Load(); nudge != nil {
+			(*nudge)()
+		}
+	case *history.MemberEvent:
+		if record.Change == history.MemberDied {
+			r.death.Store(true)
+		}
+	}
+	if r.observe != nil {
+		r.observe(record)
+	}
+}
+
+// onFault has do called at each stage of a fault.
+func (r *recorder) onFault(do func()) { r.nudge.Store(&do) }
+
+func (r *recorder) sawDeath() bool { return r.death.Load() }
+
+// phase starts a phase, and returns its time.
+func (r *recorder) phase(name history.PhaseName) time.Duration {
+	now := r.Now()
+	r.Append(&history.Phase{Time: now, Name: name})
+	return now
+}
+
+func (r *recorder) usage() {
+	r.Append(&history.Usage{Time: r.Now(), CPU: cpuTime(), Resident: residentBytes(), Stalled: r.writer.Stalled()})
+}
+
+func (r *recorder) close() error {
+	return errors.Join(r.writer.Close(), r.file.Close())
+}

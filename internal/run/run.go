@@ -1,0 +1,262 @@
+// Package run carries out one run, from an empty folder to a saved result.
+package run
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"github.com/etcdbench/etcdbench/checker"
+	"github.com/etcdbench/etcdbench/faults"
+	"github.com/etcdbench/etcdbench/history"
+	"github.com/etcdbench/etcdbench/internal/cluster"
+	"github.com/etcdbench/etcdbench/results"
+	"github.com/etcdbench/etcdbench/scenarios"
+	"github.com/etcdbench/etcdbench/workload"
+)
+
+const (
+	// drainPatience is how long the run waits for stalled operations when a fault
+	// that lasts to the end would keep them stalled until their deadlines.
+	drainPatience = 5 * time.Second
+	// recoveryLimit is how long members get to serve again once faults are undone.
+	recoveryLimit = time.Minute
+	// After an interrupt, operations under way get interruptedDrain to finish, and
+	// the cluster gets interruptedClosing to show its final state.
+	interruptedDrain   = time.Second
+	interruptedClosing = 15 * time.Second
+)
+
+// Plan is one run.
+type Plan struct {
+	// Scenario has its seed set.
+	Scenario *scenarios.Scenario
+	// Dir is an empty folder for the results.
+	Dir string
+	// Start brings the cluster up.
+	Start func(context.Context, history.Recorder) (cluster.Cluster, error)
+	// Tool is the version of this program.
+	Tool string
+	// Observe, if set, sees each record. It is called from many goroutines on the
+	// path of the load, so it must be quick, and must not keep the record.
+	Observe func(history.Record)
+}
+
+// Run carries out a plan and saves its result. When interrupt ends, the load stops
+// and what there is gets checked. When ctx ends, the closing read and the check
+// give up too. The cause of either goes into the result.
+//
+// Trouble with the cluster makes the result inconclusive. An error means that the
+// result folder could not be written or read; a result may still come with it.
+func Run(ctx, interrupt context.Context, plan Plan) (*results.Result, error) {
+	rec, err := newRecorder(plan)
+	if err != nil {
+		return nil, err
+	}
+	r := &run{Plan: plan, rec: rec, ctx: ctx}
+	r.record(interrupt)
+	unrecorded := rec.close()
+
+	records := history.Open(filepath.Join(plan.Dir, history.FileName))
+	report, err := checker.Check(ctx, records)
+	if err != nil {
+		return nil, errors.Join(unrecorded, err)
+	}
+	result, err := results.Evaluate(records, report)
+	if err != nil {
+		return nil, errors.Join(unrecorded, err)
+	}
+	return result, errors.Join(unrecorded, result.Save(plan.Dir))
+}
+
+type run struct {
+	Plan
+	rec *recorder
+	// ctx ends when the user will not wait any longer, and going ends when the load
+	// must stop.
+	ctx, going context.Context
+	halt       context.CancelCauseFunc
+
+	cluster cluster.Cluster
+	sampler *cluster.Sampler
+	load    *workload.Load
+}
+
+// record writes the whole history.
+func (r *run) record(interrupt context.Context) {
+	r.going, r.halt = context.WithCancelCause(interrupt)
+	defer r.halt(nil)
+	defer context.AfterFunc(r.ctx, func() { r.halt(context.Cause(r.ctx)) })()
+
+	err := r.withCluster()
+	if r.going.Err() != nil {
+		// Whatever else went wrong followed from this.
+		err = context.Cause(r.going)
+	}
+	if err != nil {
+		r.rec.Append(&history.Abort{Time: r.rec.Now(), Reason: err.Error()})
+	}
+	r.rec.phase(history.PhaseDone)
+}
+
+func (r *run) withCluster() (err error) {
+	if r.cluster, err = r.Start(r.going, r.rec); err != nil {
+		return err
+	}
+	defer func() {
+		if err := r.cluster.Stop(); err != nil {
+			r.rec.Append(&history.Notice{Time: r.rec.Now(), ID: "not-cleaned-up", Text: err.Error()})
+		}
+	}()
+	described, err := r.cluster.Describe(r.going)
+	if err != nil {
+		return err
+	}
+	described.Time = r.rec.Now()
+	r.rec.Append(&described)
+
+	r.sampler = cluster.NewSampler(r.cluster, r.rec)
+	r.rec.onFault(r.sampler.Nudge)
+	defer inBackground(r.sampler.Run)()
+
+	if r.load, err = workload.Connect(r.loadConfig(described), r.rec); err != nil {
+		return err
+	}
+	defer r.load.Close()
+
+	r.rec.phase(history.PhasePopulate)
+	if err = r.load.Populate(r.going); err == nil {
+		err = r.underLoad()
+	}
+	return errors.Join(err, r.closing())
+}
+
+// underLoad runs the workloads and the faults, and undoes the faults.
+func (r *run) underLoad() error {
+	scenario := r.Scenario
+	r.sampler.Sample(r.going)
+	r.rec.usage()
+	start := r.rec.phase(history.PhaseLoad)
+
+	var notUndone error
+	undoFaults := inBackground(func(ctx context.Context) {
+		// An interrupt undoes them at once, so that no further round starts.
+		ctx, cancel := context.WithCancel(ctx)
+		defer cancel()
+		defer context.AfterFunc(r.going, cancel)()
+		plan := faults.Plan{Env: faultEnv(scenario), Start: start, Seed: *scenario.Seed}
+		notUndone = faults.Run(ctx, r.cluster, scenario.Faults, plan, r.rec)
+	})
+	stopMetering := inBackground(func(ctx context.Context) { r.meter(ctx, start) })
+
+	r.load.Run(r.going, start)
+
+	stopMetering()
+	r.rec.phase(history.PhaseDrain)
+	r.rec.usage()
+	var sampling sync.WaitGroup
+	sampling.Go(func() { r.sampler.Sample(r.ctx) })
+	defer sampling.Wait()
+
+	ctx, cancel := r.untilInterrupted(interruptedDrain)
+	defer cancel()
+	var patience time.Duration
+	if anyLastsToTheEnd(scenario.Faults) {
+		patience = drainPatience
+	}
+	r.load.Drain(ctx, patience)
+	undoFaults()
+	return notUndone
+}
+
+// closing records the final state of every member that serves.
+func (r *run) closing() error {
+	r.rec.phase(history.PhaseClosing)
+	ctx, cancel := r.untilInterrupted(interruptedClosing)
+	defer cancel()
+
+	recovering, recovered := context.WithTimeout(ctx, recoveryLimit)
+	defer recovered()
+	unhealthy := r.cluster.AwaitHealthy(recovering)
+
+	var up []string
+	for _, member := range r.cluster.Members() {
+		if unhealthy == nil || r.answers(ctx, member.Name) {
+			up = append(up, member.Name)
+		}
+	}
+	err := r.load.ReadFinalState(ctx, up)
+	r.sampler.Sample(ctx)
+	if r.rec.sawDeath() {
+		// That the member stays down is no news, and the death fails the run.
+		unhealthy = nil
+	}
+	if err = errors.Join(unhealthy, err); err != nil {
+		return fmt.Errorf("the final state could not be read in full: %w", err)
+	}
+	return nil
+}
+
+func (r *run) answers(ctx context.Context, member string) bool {
+	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
+	defer cancel()
+	_, err := r.cluster.Status(ctx, member)
+	return err == nil
+}
+
+// meter records the harness's own cost each second, and marks the end of the
+// warm-up. It stops the load when the history cannot be written.
+func (r *run) meter(ctx context.Context, start time.Duration) {
+	var sampling sync.WaitGroup
+	defer sampling.Wait()
+	var warm <-chan time.Time
+	if r.Scenario.Warmup > 0 {
+		warm = time.After(start + r.Scenario.Warmup - r.rec.Now())
+	}
+	second := time.NewTicker(time.Second)
+	defer second.Stop()
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-warm:
+			sampling.Go(func() { r.sampler.Sample(ctx) })
+		case <-second.C:
+		}
+		r.rec.usage()
+		if err := r.rec.writer.Err(); err != nil {
+			r.halt(err)
+		}
+	}
+}
+
+// untilInterrupted returns a context that ends some time after the load is told
+// to stop, counted from now if it has been told already.
+func (r *run) untilInterrupted(grace time.Duration) (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithCancel(r.ctx)
+	stop := context.AfterFunc(r.going, func() {
+		select {
+		case <-time.After(grace):
+			cancel()
+		case <-ctx.Done():
+		}
+	})
+	return ctx, func() {
+		stop()
+		cancel()
+	}
+}
+
+// inBackground starts do, and returns a function that cancels it and waits for it.
+func inBackground(do func(context.Context)) (stop func()) {
+	ctx, cancel := context.WithCancel(context.Background())
+	var running sync.WaitGroup
+	running.Go(func() { do(ctx) })
+	return func() {
+		cancel()
+		running.Wait()
+	}
+}
