@@ -2,10 +2,11 @@
 package render
 
 import (
-	"errors"
 	"io"
+	"strings"
+	"unicode"
+	"unicode/utf8"
 
-	"github.com/etcdbench/etcdbench/checker"
 	"github.com/etcdbench/etcdbench/results"
 )
 
@@ -17,8 +18,106 @@ type Options struct {
 	Dir string
 }
 
-// Summary writes a result on one screen, with the verdict first.
-func Summary(io.Writer, *results.Result, Options) error { return errors.ErrUnsupported }
+const (
+	columns = 80
+	// margin is the width of the labels at the left.
+	margin = 13
+)
 
-// Consistency writes each property's verdict, then each violation with its evidence.
-func Consistency(io.Writer, checker.Report, Options) error { return errors.ErrUnsupported }
+// style is the parameter of a terminal's code for how text looks.
+type style string
+
+const (
+	plain style = ""
+	bold  style = "1"
+	faint style = "2"
+	good  style = "1;32"
+	bad   style = "1;31"
+	doubt style = "1;33"
+)
+
+// page collects text for a terminal.
+type page struct {
+	text  strings.Builder
+	color bool
+}
+
+func (p *page) writeTo(w io.Writer) error {
+	_, err := io.WriteString(w, p.text.String())
+	return err
+}
+
+func (p *page) line(text string) {
+	p.text.WriteString(strings.TrimRight(text, " ") + "\n")
+}
+
+func (p *page) paint(s style, text string) string {
+	if !p.color || s == plain || text == "" {
+		return text
+	}
+	return "\x1b[" + string(s) + "m" + text + "\x1b[0m"
+}
+
+// entry writes text beside a label in the margin.
+func (p *page) entry(s style, label, text string) { p.hang(s, label, margin, text) }
+
+// hang writes a label, and text that is wrapped to start at the given column.
+func (p *page) hang(s style, label string, column int, text string) {
+	label = printable(label)
+	lead := p.paint(s, label) + spaces(column-width(label))
+	if width(label) >= column {
+		p.line(lead)
+		lead = spaces(column)
+	}
+	for _, line := range wrap(text, columns-column) {
+		p.line(lead + line)
+		lead = spaces(column)
+	}
+}
+
+// wrap gives at least one line. It breaks no word, so a key or a path can be copied.
+func wrap(text string, room int) []string {
+	var lines []string
+	line := ""
+	for word := range strings.FieldsSeq(printable(text)) {
+		switch {
+		case line == "":
+			line = word
+		case width(line)+1+width(word) <= room:
+			line += " " + word
+		default:
+			lines, line = append(lines, line), word
+		}
+	}
+	return append(lines, line)
+}
+
+// printable keeps the names and log lines in a result from steering the terminal.
+func printable(text string) string {
+	return strings.Map(func(r rune) rune {
+		if unicode.IsControl(r) {
+			return ' '
+		}
+		return r
+	}, text)
+}
+
+func width(text string) int { return utf8.RuneCountInString(text) }
+
+func spaces(n int) string { return strings.Repeat(" ", max(n, 0)) }
+
+// counted gives "1 member" or "3 members".
+func counted[N int | float64](n N, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return results.Count.Format(float64(n)) + " " + noun
+}
+
+// listed gives "a, b and c".
+func listed(items []string, conjunction string) string {
+	if last := len(items) - 1; last > 0 {
+		return strings.Join(items[:last], ", ") + " " + conjunction + " " + items[last]
+	}
+	return strings.Join(items, "")
+}

@@ -1,0 +1,89 @@
+package render
+
+import (
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/etcdbench/etcdbench/checker"
+)
+
+// Consistency writes each property's verdict, then each violation with its evidence.
+func Consistency(w io.Writer, report checker.Report, options Options) error {
+	p := &page{color: options.Color}
+	p.entry(verdictStyle(report.Verdict), strings.ToUpper(string(verdictOf(report))), verdictSentence(report))
+	if len(report.Properties) > 0 {
+		p.line("")
+	}
+	for _, property := range report.Properties {
+		text := string(property.Property)
+		switch {
+		case property.Verdict == checker.Skipped:
+			text += ": " + property.Detail
+		case property.Detail == "":
+			text += ": " + counted(property.Cases, "case")
+		default:
+			text += ": " + counted(property.Cases, "case") + "; " + property.Detail
+		}
+		p.entry(verdictStyle(property.Verdict), string(property.Verdict), text)
+	}
+	for _, v := range report.Violations {
+		p.line("")
+		p.entry(bad, "Violation", string(v.Property)+": "+v.Summary)
+		p.evidence(v.Evidence)
+	}
+	return p.writeTo(w)
+}
+
+func verdictOf(report checker.Report) checker.Verdict {
+	if report.Verdict == "" {
+		return checker.Unknown
+	}
+	return report.Verdict
+}
+
+func verdictStyle(v checker.Verdict) style {
+	switch v {
+	case checker.OK:
+		return good
+	case checker.Violated:
+		return bad
+	case checker.Skipped:
+		return faint
+	}
+	return doubt
+}
+
+func verdictSentence(report checker.Report) string {
+	operations := counted(report.Operations, "operation")
+	switch report.Verdict {
+	case checker.OK:
+		return "No violation in " + operations + "."
+	case checker.Violated:
+		return counted(max(len(report.Violations), 1), "violation") + " in " + operations + "."
+	}
+	return "No verdict on " + operations + "."
+}
+
+func (p *page) evidence(steps []checker.Evidence) {
+	for _, e := range steps {
+		when := fmt.Sprintf("at %.4fs", e.Start)
+		switch {
+		case e.End != nil && *e.End != e.Start:
+			when = fmt.Sprintf("%.4fs to %.4fs", e.Start, *e.End)
+		case e.End == nil && e.Call != 0:
+			when = fmt.Sprintf("from %.4fs, no answer", e.Start)
+		}
+		if e.Call != 0 {
+			when += fmt.Sprintf(", call %d", e.Call)
+		}
+		if e.Client != "" {
+			when += ", client " + e.Client
+		}
+		if e.Member != "" {
+			when += ", member " + e.Member
+		}
+		p.line(spaces(margin) + p.paint(faint, printable(when)))
+		p.hang(plain, "", margin+2, e.Text)
+	}
+}

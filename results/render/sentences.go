@@ -1,0 +1,161 @@
+package render
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/etcdbench/etcdbench/results"
+)
+
+func seconds(value float64) string { return results.Seconds.Format(value) }
+
+// moment gives a time of the run, where a millisecond is no news.
+func moment(value float64) string {
+	return strings.TrimSuffix(fmt.Sprintf("%.1f", max(value, 0)), ".0") + "s"
+}
+
+// phrase puts a metric into a format, and is empty if the metric is absent.
+func phrase(m results.Metrics, metric string, unit results.Unit, format string) string {
+	value, present := m[metric]
+	if !present {
+		return ""
+	}
+	return fmt.Sprintf(format, unit.Format(value))
+}
+
+// sentence joins the phrases that are not empty.
+func sentence(phrases ...string) string {
+	text := strings.Join(slices.DeleteFunc(phrases, func(s string) bool { return s == "" }), "; ")
+	if text == "" {
+		return ""
+	}
+	return strings.ToUpper(text[:1]) + text[1:] + "."
+}
+
+func describeRun(r *results.Result) string {
+	text := fmt.Sprintf("%s, seed %d", r.Scenario, r.Seed)
+	if w := r.Window; w != nil {
+		text += ", measured for " + moment(w.End-w.Start)
+		if w.Start > 0 {
+			text += " after " + moment(w.Start) + " of warm-up"
+		}
+	}
+	c := r.Cluster
+	if c == nil {
+		return text + "."
+	}
+	text += fmt.Sprintf(", on %s of etcd %s (%s", counted(len(c.Members), "member"), c.Version, c.Target)
+	var disks []string
+	for _, m := range c.Members {
+		disk := m.FileSystem
+		if m.Device != "" && m.Device != disk {
+			disk = strings.TrimPrefix(disk+" on "+m.Device, " on ")
+		}
+		if disk != "" && !slices.Contains(disks, disk) {
+			disks = append(disks, disk)
+		}
+	}
+	if len(disks) > 0 {
+		text += "; " + strings.Join(disks, ", ")
+	}
+	return text + ")."
+}
+
+func clientSentences(m results.Metrics) []string {
+	lost := ""
+	if n, present := m["nodes-lost"]; present {
+		lost = counted(n, "node") + " lost"
+	}
+	return []string{
+		sentence(phrase(m, "unavailable", results.Seconds, "writes stopped for at most %s")),
+		sentence(phrase(m, "watch-lag.p99", results.Seconds, "watch lag p99 %s")),
+		sentence(phrase(m, "heartbeat-gap.max", results.Seconds, "longest heartbeat gap %s"), lost),
+	}
+}
+
+func describeFault(f results.Fault) string {
+	text := f.Name
+	if f.Type != "" && f.Type != f.Name {
+		text += " (" + f.Type + ")"
+	}
+	if f.Start == nil || f.End == nil {
+		return text + " never started."
+	}
+	var members []string
+	for _, name := range f.Members {
+		if len(f.Rounds) == 1 && name == f.Rounds[0].Leader {
+			name += " (the leader)"
+		}
+		members = append(members, name)
+	}
+	if len(members) > 0 {
+		text += " of " + listed(members, "and")
+	}
+	if len(f.Rounds) > 1 {
+		text += fmt.Sprintf(", %d times", len(f.Rounds))
+	}
+	text += " from " + moment(*f.Start) + " to " + moment(*f.End)
+	if !f.Confirmed {
+		return text + ", not confirmed."
+	}
+	return text + ". " + sentence(
+		phrase(f.Metrics, "failover", results.Seconds, "new leader after %s"),
+		phrase(f.Metrics, "latency.p99", results.Seconds, "latency p99 %s meanwhile"),
+		phrase(f.Metrics, "recovery", results.Seconds, "first write %s after its end"),
+		phrase(f.Metrics, "catch-up", results.Seconds, "caught up in %s"),
+	)
+}
+
+func etcdSentences(r *results.Result) []string {
+	var disk []string
+	for _, b := range r.Buckets {
+		switch b.Metric {
+		case "wal-fsync.p99":
+			disk = append(disk, "WAL fsync p99 "+b.String())
+		case "backend-commit.p99":
+			disk = append(disk, "commit p99 "+b.String())
+		}
+	}
+	alarms := ""
+	if n := r.Metrics["alarms"]; n > 0 {
+		alarms = counted(n, "alarm") + " raised"
+	}
+	return append([]string{
+		sentence(disk...),
+		sentence(
+			phrase(r.Metrics, "db-size.max", results.Bytes, "database %s"),
+			phrase(r.Metrics, "memory.max", results.Bytes, "memory %s"),
+			alarms,
+		),
+	}, occurrences(r.Metrics)...)
+}
+
+// occurrences says what the run did and did not make etcd do, since a short run can
+// pass because nothing happened.
+func occurrences(m results.Metrics) []string {
+	var seen, never, unknown []string
+	for _, event := range []struct{ metric, noun string }{
+		{"leader-changes", "leader change"},
+		{"compactions", "compaction"},
+		{"snapshots", "raft snapshot"},
+		{"leases-expired", "expired lease"},
+	} {
+		switch n, present := m[event.metric]; {
+		case !present:
+			unknown = append(unknown, event.noun+"s")
+		case n == 0:
+			never = append(never, event.noun)
+		default:
+			seen = append(seen, counted(n, event.noun))
+		}
+	}
+	sentences := []string{sentence(strings.Join(seen, ", "))}
+	if len(never) > 0 {
+		sentences = append(sentences, "No "+listed(never, "or")+" occurred.")
+	}
+	if len(unknown) > 0 {
+		sentences = append(sentences, sentence(listed(unknown, "and")+" could not be counted"))
+	}
+	return sentences
+}

@@ -1,0 +1,110 @@
+package render
+
+import (
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/etcdbench/etcdbench/checker"
+	"github.com/etcdbench/etcdbench/results"
+)
+
+// Summary writes a result on one screen, with the verdict first.
+func Summary(w io.Writer, r *results.Result, options Options) error {
+	p := &page{color: options.Color}
+	p.verdict(r)
+	p.entry(bold, "Run", describeRun(r))
+	if len(r.Series) > 0 {
+		p.line("")
+		p.loadTable(r)
+		p.line("")
+		p.entries("Clients", clientSentences(r.Metrics))
+	}
+	if r.Window != nil {
+		for _, f := range r.Faults {
+			p.entry(bold, "Fault", describeFault(f))
+		}
+		p.entries("etcd", etcdSentences(r))
+		p.consistency(r.Consistency)
+		p.expectations(r.Expectations)
+	}
+	for _, f := range r.Findings {
+		p.entry(doubt, "Finding", f.Summary)
+	}
+	for _, n := range r.Notices {
+		p.entry(doubt, "Note", n.Summary)
+	}
+	if options.Dir != "" {
+		p.line(p.paint(bold, "Saved in") + spaces(margin-width("Saved in")) + printable(options.Dir))
+	}
+	return p.writeTo(w)
+}
+
+// entries writes sentences as one paragraph, and nothing if there are none.
+func (p *page) entries(label string, sentences []string) {
+	if sentences = slices.DeleteFunc(sentences, func(s string) bool { return s == "" }); len(sentences) > 0 {
+		p.entry(bold, label, strings.Join(sentences, " "))
+	}
+}
+
+func (p *page) verdict(r *results.Result) {
+	look, sentence := doubt, "This run proves nothing."
+	switch r.Outcome {
+	case results.Pass:
+		look, sentence = good, "etcd stayed consistent"
+		switch n := len(r.Expectations); n {
+		case 0:
+			sentence += ". The scenario sets no expectations."
+		case 1:
+			sentence += ", and the expectation held."
+		case 2:
+			sentence += ", and both expectations held."
+		default:
+			sentence += fmt.Sprintf(", and all %d expectations held.", n)
+		}
+	case results.Fail:
+		look, sentence = bad, "etcd stayed consistent, but:"
+	case results.Violation:
+		look, sentence = bad, "etcd gave answers that break its guarantees."
+	}
+	p.entry(look, strings.ToUpper(string(r.Outcome)), sentence)
+	for _, reason := range r.Reasons {
+		p.hang(plain, spaces(margin)+"-", margin+2, reason)
+	}
+}
+
+// consistency shows the evidence of the first violation only, to stay on one screen.
+func (p *page) consistency(report checker.Report) {
+	text := verdictSentence(report)
+	for _, group := range []struct {
+		title   string
+		verdict checker.Verdict
+	}{{"Broken", checker.Violated}, {"Undecided", checker.Unknown}, {"Held", checker.OK}} {
+		var names []string
+		for _, property := range report.Properties {
+			if property.Verdict == group.verdict {
+				names = append(names, string(property.Property))
+			}
+		}
+		if len(names) > 0 {
+			text += " " + group.title + ": " + strings.Join(names, ", ") + "."
+		}
+	}
+	p.entry(bold, "Consistency", text)
+	if len(report.Violations) > 0 && len(report.Violations[0].Evidence) > 0 {
+		first := report.Violations[0]
+		p.entry(bad, "Evidence", "Of the "+string(first.Property)+" violation, on the history's clock:")
+		p.evidence(first.Evidence)
+	}
+}
+
+func (p *page) expectations(expectations []results.Expectation) {
+	for _, e := range expectations {
+		if e.Held {
+			p.entry(good, "Held", e.Summary)
+		} else {
+			p.entry(bad, "Did not hold", e.Summary)
+		}
+	}
+}
