@@ -33,8 +33,8 @@ type Config struct {
 	LogDir string
 	// Recorder gets the members' events, and notices about their disks.
 	Recorder history.Recorder
-	// Binary is a stock etcd to run. The default is this program, whose main
-	// must call ServeIfMember.
+	// Binary is a stock etcd to run, as for CheckBinary. The default is this
+	// program, whose main must call ServeIfMember.
 	Binary string
 }
 
@@ -78,7 +78,7 @@ func (c *Cluster) start(ctx context.Context, cfg Config) (err error) {
 	if c.program, err = findProgram(cfg.Binary); err != nil {
 		return err
 	}
-	flags, err := tuning(cfg.Settings, c.program)
+	flags, err := tuning(cfg.Settings, c.program.minor)
 	if err != nil {
 		return err
 	}

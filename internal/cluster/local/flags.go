@@ -13,8 +13,12 @@ const quotaFlag = "quota-backend-bytes"
 
 // tuning gives the flags that all members share. Where a name repeats, etcd takes
 // the last.
-func tuning(settings scenarios.Cluster, _ program) ([]scenarios.Flag, error) {
+func tuning(settings scenarios.Cluster, minor int) ([]scenarios.Flag, error) {
 	var flags []scenarios.Flag
+	if minor == 4 {
+		// Later versions log JSON by themselves, which is what lastWords reads.
+		flags = append(flags, scenarios.Flag{Name: "logger", Value: "zap"})
+	}
 	if settings.Quota > 0 {
 		flags = append(flags, scenarios.Flag{Name: quotaFlag, Value: strconv.FormatInt(int64(settings.Quota), 10)})
 	}
@@ -25,7 +29,8 @@ func tuning(settings scenarios.Cluster, _ program) ([]scenarios.Flag, error) {
 			return nil, fmt.Errorf("the etcd flag %q is the run's own to set; remove it from cluster.flags", flag.Name)
 		}
 	}
-	return append(flags, settings.Flags...), nil
+	translated, err := translate(settings.Flags, minor)
+	return append(flags, translated...), err
 }
 
 // placement gives the flags that say who and where a member is.

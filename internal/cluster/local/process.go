@@ -113,9 +113,14 @@ func (p *process) signal(sig syscall.Signal) error {
 // environment is this process's own, less what would configure etcd unseen, send
 // its peer traffic elsewhere, or have it report to the harness's systemd.
 func environment() []string {
-	return slices.DeleteFunc(os.Environ(), func(entry string) bool {
+	env := slices.DeleteFunc(os.Environ(), func(entry string) bool {
 		name, _, _ := strings.Cut(strings.ToUpper(entry), "=")
 		return strings.HasPrefix(name, "ETCD_") || strings.HasPrefix(name, "ETCDCTL_") ||
 			slices.Contains([]string{"HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY", "NOTIFY_SOCKET"}, name)
 	})
+	if runtime.GOARCH != "amd64" {
+		// Without this, etcd 3.4 refuses to run on arm64.
+		env = append(env, "ETCD_UNSUPPORTED_ARCH="+runtime.GOARCH)
+	}
+	return env
 }

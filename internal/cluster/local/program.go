@@ -1,9 +1,19 @@
 package local
 
 import (
+	"bufio"
+	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strconv"
+	"time"
+
+	"go.etcd.io/etcd/api/v3/version"
 )
 
 // program is what the members run.
@@ -13,17 +23,120 @@ type program struct {
 	path   string
 	// args come before etcd's flags.
 	args []string
+	// minor is the 5 of etcd 3.5.
+	minor int
 	// needsTether is set if the kernel alone would let etcd outlive the harness.
 	needsTether bool
 }
 
+// CheckBinary says whether Start could use the file as Config.Binary. A bare name
+// is looked up in PATH. It runs the file with --version.
+func CheckBinary(path string) error {
+	_, err := stockProgram(path)
+	return err
+}
+
 func findProgram(binary string) (program, error) {
 	if binary != "" {
-		return program{}, errors.New("stock binaries are not supported")
+		return stockProgram(binary)
 	}
 	path, err := os.Executable()
 	if err != nil {
 		return program{}, fmt.Errorf("finding this program's own file: %w", err)
 	}
-	return program{target: "embedded", path: path, args: []string{memberFlag}, needsTether: !kernelKillsOrphans}, nil
+	minor, err := minorOf(version.Version)
+	return program{target: "embedded", path: path, args: []string{memberFlag}, minor: minor, needsTether: !kernelKillsOrphans}, err
+}
+
+func stockProgram(binary string) (_ program, err error) {
+	defer func() {
+		if err != nil {
+			err = fmt.Errorf("cannot use %q as etcd: %w; give --etcd the server binary of etcd 3.4 to 3.7", binary, err)
+		}
+	}()
+	path, err := locate(binary)
+	if err != nil {
+		return program{}, err
+	}
+	release, err := versionOf(path)
+	if err != nil {
+		return program{}, err
+	}
+	minor, err := minorOf(release)
+	return program{target: "binary", path: path, minor: minor, needsTether: !kernelKillsOrphans || isScript(path)}, err
+}
+
+// locate gives the absolute path of an executable file.
+func locate(binary string) (string, error) {
+	if path, err := exec.LookPath(binary); err == nil {
+		return filepath.Abs(path)
+	}
+	switch info, err := os.Stat(binary); {
+	case errors.Is(err, os.ErrNotExist):
+		return "", errors.New("there is no such file")
+	case err != nil:
+		return "", err
+	case info.IsDir():
+		return "", errors.New("it is a folder")
+	case info.Mode()&0o111 == 0:
+		return "", errors.New("it is not executable")
+	}
+	return filepath.Abs(binary)
+}
+
+var versionLine = regexp.MustCompile(`(?m)^etcd Version: (\S+)`)
+
+func versionOf(path string) (string, error) {
+	const limit, longestAnswer = 20 * time.Second, 1 << 16
+	ctx, cancel := context.WithTimeout(context.Background(), limit)
+	defer cancel()
+	out, in, err := os.Pipe()
+	if err != nil {
+		return "", err
+	}
+	defer func() { _ = out.Close() }()
+	cmd := exec.CommandContext(ctx, path, "--version")
+	cmd.Env, cmd.Stdout, cmd.Stderr = environment(), in, in
+	err = cmd.Start()
+	_ = in.Close() // The child has its own copy.
+	if err != nil {
+		return "", err
+	}
+	// The file may be any program, such as one that never stops printing.
+	_ = out.SetReadDeadline(time.Now().Add(limit))
+	answer, err := io.ReadAll(io.LimitReader(out, longestAnswer))
+	cancel()
+	_ = cmd.Wait() // What it printed decides.
+	if match := versionLine.FindSubmatch(answer); match != nil {
+		return string(match[1]), nil
+	}
+	if err != nil {
+		return "", fmt.Errorf("it did not answer --version within %v", limit)
+	}
+	_, first, _ := bufio.ScanLines(answer, true)
+	return "", fmt.Errorf("it answers --version with %.80q, not with \"etcd Version\"", first)
+}
+
+var supported = regexp.MustCompile(`^3\.(\d+)\.`)
+
+// minorOf accepts releases after 3.7 too, so that etcd's own developers can test
+// their builds.
+func minorOf(release string) (int, error) {
+	if match := supported.FindStringSubmatch(release); match != nil {
+		if minor, err := strconv.Atoi(match[1]); err == nil && minor >= 4 {
+			return minor, nil
+		}
+	}
+	return 0, fmt.Errorf("it is version %.20q", release)
+}
+
+func isScript(path string) bool {
+	file, err := os.Open(path)
+	if err != nil {
+		return false
+	}
+	defer func() { _ = file.Close() }()
+	var start [2]byte
+	_, err = io.ReadFull(file, start[:])
+	return err == nil && string(start[:]) == "#!"
 }

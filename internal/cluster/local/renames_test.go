@@ -1,0 +1,54 @@
+package local
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/etcdbench/etcdbench/scenarios"
+)
+
+// parseFlags reads name=value pairs between spaces.
+func parseFlags(text string) []scenarios.Flag {
+	var flags []scenarios.Flag
+	for word := range strings.FieldsSeq(text) {
+		name, value, _ := strings.Cut(word, "=")
+		flags = append(flags, scenarios.Flag{Name: name, Value: value})
+	}
+	return flags
+}
+
+func TestTranslate(t *testing.T) {
+	for _, test := range []struct {
+		minor       int
+		given, want string
+	}{
+		{4, "snapshot-count=5 experimental-unheard-of=1", "--snapshot-count=5 --experimental-unheard-of=1"},
+		{5, "compaction-batch-limit=9", "--experimental-compaction-batch-limit=9"},
+		{6, "experimental-compaction-batch-limit=9", "--compaction-batch-limit=9"},
+		{7, "experimental-compaction-batch-limit=9 compaction-batch-limit=9", "--compaction-batch-limit=9"},
+		{4, "backend-bbolt-freelist-type=map", "--experimental-backend-bbolt-freelist-type=map"},
+		{5, "experimental-backend-bbolt-freelist-type=map", "--backend-bbolt-freelist-type=map"},
+		{
+			5, "feature-gates=InitialCorruptCheck=true,LeaseCheckpoint=false,",
+			"--experimental-initial-corrupt-check=true --experimental-enable-lease-checkpoint=false",
+		},
+		{
+			7, "experimental-initial-corrupt-check=true feature-gates=PriorityRequest=true",
+			"--feature-gates=InitialCorruptCheck=true,PriorityRequest=true",
+		},
+	} {
+		flags, err := translate(parseFlags(test.given), test.minor)
+		if got := strings.Join(arguments(flags), " "); err != nil || got != test.want {
+			t.Errorf("for 3.%d, %s gives %s (%v), want %s", test.minor, test.given, got, err, test.want)
+		}
+	}
+}
+
+func TestTranslateDropsNothing(t *testing.T) {
+	_, err := translate(parseFlags("feature-gates=PriorityRequest=true"), 5)
+	wantError(t, err, `etcd 3.5 has nothing like the feature gate "PriorityRequest"`)
+	_, err = translate(parseFlags("experimental-compaction-batch-limit=1 compaction-batch-limit=2"), 7)
+	wantError(t, err, "remove one of them")
+	_, err = translate(parseFlags("experimental-initial-corrupt-check=true feature-gates=InitialCorruptCheck=false"), 7)
+	wantError(t, err, `sets "InitialCorruptCheck" to both`)
+}
