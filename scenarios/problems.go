@@ -104,13 +104,16 @@ func suggest(wrong string, valid []string) string {
 	return "use " + alternatives(valid)
 }
 
-// nearest finds a valid name that is a few slips from wrong, or else one of which
-// wrong is the start or the end.
+// nearest finds a valid name that is a few slips from wrong, or else one that
+// wrong abbreviates or spells out.
 func nearest(wrong string, valid []string) (name string, found bool) {
 	wrong = strings.ToLower(shorten(wrong, maxKeyLength))
 	best := min(len(wrong)/2, 3) + 1
 	for _, candidate := range valid {
-		if distance := levenshtein.ComputeDistance(wrong, strings.ToLower(candidate)); distance < best {
+		distance := levenshtein.ComputeDistance(wrong, strings.ToLower(candidate))
+		// The first letter is seldom the slip: rat is rate, not at.
+		winsTie := found && distance == best && wrong != "" && name[0] != wrong[0] && candidate[0] == wrong[0]
+		if distance < best || winsTie {
 			name, found, best = candidate, true, distance
 		}
 	}
@@ -118,7 +121,7 @@ func nearest(wrong string, valid []string) (name string, found bool) {
 		return name, found
 	}
 	for _, candidate := range valid {
-		if strings.HasPrefix(candidate, wrong) || strings.HasSuffix(candidate, wrong) {
+		if strings.HasPrefix(candidate, wrong) || strings.HasSuffix(candidate, wrong) || len(candidate) >= 3 && strings.HasPrefix(wrong, candidate) {
 			return candidate, true
 		}
 	}

@@ -1,0 +1,46 @@
+package scenarios
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/etcdbench/etcdbench/workload"
+)
+
+func TestBuiltIns(t *testing.T) {
+	var names []string
+	for _, builtIn := range BuiltIns() {
+		names = append(names, builtIn.Name)
+		t.Run(builtIn.Name, func(t *testing.T) {
+			s := mustLoad(t, builtIn.Name)
+			wantEqual(t, s.Name, builtIn.Name)
+			wantEqual(t, s.Description, builtIn.Description)
+			wantEqual(t, reload(t, s), s)
+			if s.Description == "" || len(s.Expect) == 0 || builtIn.Source[0] != '#' {
+				t.Error("a built-in needs a description, an expectation and an opening comment")
+			}
+			for line := range strings.Lines(string(builtIn.Source)) {
+				mustLoad(t, builtIn.Name, overridesIn(line)...)
+			}
+		})
+	}
+	wantEqual(t, names[0], "quickstart")
+	for _, pattern := range workload.Types() {
+		if !slices.Contains(names, pattern.Name) {
+			t.Errorf("the workload type %s has no built-in", pattern.Name)
+		}
+	}
+}
+
+var setFlag = regexp.MustCompile(`--set ('[^']*'|\S+=\S+)`)
+
+// overridesIn finds the overrides that a line of prose suggests.
+func overridesIn(line string) []string {
+	var overrides []string
+	for _, match := range setFlag.FindAllStringSubmatch(line, -1) {
+		overrides = append(overrides, strings.Trim(match[1], "'"))
+	}
+	return overrides
+}

@@ -1,0 +1,230 @@
+package scenarios
+
+import (
+	"flag"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+	"golang.org/x/text/encoding"
+	"golang.org/x/text/encoding/charmap"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/encoding/unicode/utf32"
+
+	"github.com/etcdbench/etcdbench/units"
+)
+
+var update = flag.Bool("update", false, "rewrite the golden files")
+
+const (
+	plainFile = "testdata/valid-plain.yaml"
+	minimal   = "duration: 10s\nworkloads: [{type: pod-churn}]\n"
+)
+
+func golden(t *testing.T, path, got string) {
+	t.Helper()
+	if *update {
+		writeFile(t, path, got)
+	}
+	if diff := cmp.Diff(readFile(t, path), got); diff != "" {
+		t.Errorf("%s is out of date; run go test ./scenarios -update (-file +now):\n%s", path, diff)
+	}
+}
+
+func readFile(t *testing.T, path string) string {
+	t.Helper()
+	data, err := os.ReadFile(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return string(data)
+}
+
+func writeFile(t *testing.T, path, text string) string {
+	t.Helper()
+	if err := os.WriteFile(path, []byte(text), 0o644); err != nil {
+		t.Fatal(err)
+	}
+	return path
+}
+
+func tempFile(t *testing.T, text string) string {
+	t.Helper()
+	return writeFile(t, filepath.Join(t.TempDir(), "test.yaml"), text)
+}
+
+func fixtures(t *testing.T, pattern string) []string {
+	t.Helper()
+	paths, err := filepath.Glob(filepath.Join("testdata", pattern))
+	if err != nil || len(paths) == 0 {
+		t.Fatalf("no fixtures match %s: %v", pattern, err)
+	}
+	return paths
+}
+
+func mustLoad(t *testing.T, nameOrFile string, overrides ...string) *Scenario {
+	t.Helper()
+	s, err := Load(nameOrFile, overrides...)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return s
+}
+
+func wantEqual[T any](t *testing.T, got, want T) {
+	t.Helper()
+	if diff := cmp.Diff(want, got); diff != "" {
+		t.Errorf("-want +got:\n%s", diff)
+	}
+}
+
+func wantError(t *testing.T, err error, part string) {
+	t.Helper()
+	if err == nil || !strings.Contains(err.Error(), part) {
+		t.Errorf("got the error %.500v, want one with %q", err, part)
+	}
+}
+
+func TestValidFixturesMeanTheSame(t *testing.T) {
+	want := mustLoad(t, plainFile)
+	for _, path := range fixtures(t, "valid-*") {
+		t.Run(filepath.Base(path), func(t *testing.T) { wantEqual(t, mustLoad(t, path), want) })
+	}
+}
+
+func TestInvalidFixtures(t *testing.T) {
+	for _, path := range fixtures(t, "invalid-*.yaml") {
+		t.Run(stem(path), func(t *testing.T) {
+			t.Chdir("testdata")
+			s, err := Load(filepath.Base(path))
+			if s != nil || err == nil {
+				t.Fatal("it loads")
+			}
+			golden(t, stem(path)+".golden", err.Error()+"\n")
+		})
+	}
+}
+
+func TestEncodingsAndLineEndings(t *testing.T) {
+	want := mustLoad(t, plainFile)
+	for name, e := range map[string]encoding.Encoding{
+		"UTF-8":                 unicode.UTF8,
+		"UTF-8 with a BOM":      unicode.UTF8BOM,
+		"UTF-16LE":              unicode.UTF16(unicode.LittleEndian, unicode.UseBOM),
+		"UTF-16BE":              unicode.UTF16(unicode.BigEndian, unicode.UseBOM),
+		"UTF-16LE with no mark": unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM),
+		"UTF-16BE with no mark": unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM),
+		"UTF-32LE":              utf32.UTF32(utf32.LittleEndian, utf32.UseBOM),
+		"UTF-32BE":              utf32.UTF32(utf32.BigEndian, utf32.UseBOM),
+		"Windows-1252":          charmap.Windows1252,
+	} {
+		t.Run(name, func(t *testing.T) {
+			for _, ending := range []string{"\n", "\r\n", "\r"} {
+				for _, path := range fixtures(t, "valid-*") {
+					text, err := e.NewEncoder().String(strings.ReplaceAll(readFile(t, path), "\n", ending))
+					if err != nil {
+						t.Fatal(err)
+					}
+					wantEqual(t, mustLoad(t, tempFile(t, text)), want)
+				}
+			}
+		})
+	}
+}
+
+func TestDefaults(t *testing.T) {
+	s := mustLoad(t, tempFile(t, minimal+"faults:\nexpect: []\n"))
+	s.Workloads = nil
+	wantEqual(t, s, &Scenario{Name: "test", Duration: 10 * time.Second, Cluster: Cluster{
+		Members: 3, Quota: 2 * units.GiB, Compaction: 5 * time.Minute, Endpoints: EndpointsLocal, FailoverDelay: time.Second,
+	}})
+}
+
+func TestDefaultNamesAvoidGivenOnes(t *testing.T) {
+	s := mustLoad(t, tempFile(t, minimal+"faults: [{type: kill}, {type: kill}, {type: pause}, {type: pause, name: kill-2}]"))
+	var names []string
+	for _, fault := range s.Faults {
+		names = append(names, fault.Name)
+	}
+	wantEqual(t, names, []string{"kill", "kill-3", "pause", "kill-2"})
+}
+
+func TestFileOrBuiltIn(t *testing.T) {
+	t.Chdir(t.TempDir())
+	writeFile(t, "quickstart", minimal)
+	wantEqual(t, mustLoad(t, "quickstart").Duration, 10*time.Second)
+
+	for _, folder := range []string{"pod-churn", "results"} {
+		if err := os.Mkdir(folder, 0o755); err != nil {
+			t.Fatal(err)
+		}
+	}
+	wantEqual(t, mustLoad(t, "pod-churn").Name, "pod-churn")
+	for name, want := range map[string]string{
+		"results":          "results: this is a folder",
+		"quikstart":        `did you mean the built-in "quickstart"?`,
+		"event-storm.yaml": `did you mean the built-in "event-storm"?`,
+		"other.yaml":       "other.yaml: no such file or built-in scenario",
+		"quickstart/below": "not a directory",
+	} {
+		_, err := Load(name)
+		wantError(t, err, want)
+	}
+}
+
+func TestLimits(t *testing.T) {
+	numbered := func(format string, count int) string {
+		var text strings.Builder
+		for i := range count {
+			fmt.Fprintf(&text, format, i)
+		}
+		return text.String()
+	}
+	long := strings.Repeat("x", maxTextLength)
+	points := "{type: pod-churn, rate: {points: [" + numbered("[%dms, 1], ", maxPoints/2+1) + "]}}"
+	for name, test := range map[string]struct{ text, want string }{
+		"file size":      {minimal + strings.Repeat("#", int(maxFileSize)), "larger than the limit of 1MiB"},
+		"binary":         {"\x7fELF\x02\x01\x01\x00\x00\x00", "not text"},
+		"brackets":       {strings.Repeat("[", 10_000), "nested more than 16 deep"},
+		"dashes":         {strings.Repeat("- ", 10_000) + "x", "nested more than 16 deep"},
+		"indentation":    {numbered("%[1]*[1]d:\n", 40), "nested more than 16 deep"},
+		"keys":           {numbered("k%d: 1\n", maxKeys+1), "more than 10000 keys"},
+		"key length":     {long + ": 1", "longer than 100 bytes"},
+		"values":         {"x-: [" + strings.Repeat("1,", maxValues) + "]", "more than 100000 values"},
+		"text length":    {minimal + "description: x" + long, "longer than the limit of 4096 bytes"},
+		"items":          {minimal + "faults: [" + strings.Repeat("{type: kill},", maxItems+1) + "]", "above the limit of 500"},
+		"points":         {"duration: 10s\nworkloads: [" + points + ", " + points + "]", "above the limit of 10000 points"},
+		"resolved size":  {minimal + "x-: &long " + long + "\ncluster:\n  flags:\n" + numbered("    f%d: *long\n", 300), "written out, the scenario is above"},
+		"problems shown": {minimal + numbered("k%d: 1\n", 60), "and 10 more problems"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			_, err := Load(tempFile(t, test.text))
+			wantError(t, err, test.want)
+		})
+	}
+}
+
+// FuzzLoad wants any text either to be refused or to load and survive Marshal.
+func FuzzLoad(f *testing.F) {
+	paths, _ := filepath.Glob("testdata/*.yaml")
+	for _, path := range paths {
+		data, err := os.ReadFile(path)
+		if err != nil {
+			f.Fatal(err)
+		}
+		f.Add(data, "workloads.0.rate=5")
+	}
+	f.Fuzz(func(t *testing.T, data []byte, override string) {
+		text, err := decodeText(data)
+		if err != nil || strings.Contains(text+override, "csv") {
+			t.Skip("it is not text, or could name any file of this machine")
+		}
+		if s, err := load(text, &source{name: "fuzz.yaml"}, []string{override}); err == nil {
+			wantEqual(t, reload(t, s), s)
+		}
+	})
+}

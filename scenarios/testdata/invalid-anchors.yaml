@@ -1,0 +1,4 @@
+duration: !env LENGTH
+workloads: &self
+  - *self
+  - <<: *nowhere

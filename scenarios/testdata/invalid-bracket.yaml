@@ -1,0 +1,2 @@
+duration: 10s
+workloads: [{type: pod-churn}

@@ -1,0 +1,3 @@
+duration: 10s
+workloads: [{type: event-storm}]
+expect: [{metric: failover, during: kill, max: 1s}]

@@ -1,0 +1,4 @@
+duration: 10s
+workloads: [{type: pod-churn}]
+? name
+: x

@@ -1,0 +1,2 @@
+version: 2
+length: 10s

@@ -1,0 +1,1 @@
+- type: pod-churn

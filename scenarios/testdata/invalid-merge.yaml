@@ -1,0 +1,3 @@
+duration: &length 10s
+workloads:
+  - <<: *length

@@ -1,0 +1,5 @@
+duration: 10s
+workloads: [{type: pod-churn}]
+---
+---
+duration: 20s

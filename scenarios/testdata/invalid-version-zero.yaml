@@ -1,0 +1,3 @@
+version: 0
+duration: 10s
+workloads: [{type: pod-churn}]
