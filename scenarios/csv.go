@@ -47,6 +47,8 @@ type moment struct {
 // parseRates reads rows of a time and a rate. Timestamps count from the first row.
 // A row without a rate is a gap in the series, which its neighbours bridge.
 func parseRates(text string) ([]workload.Point, error) {
+	// A bare first offset of more seconds than this is more likely a date.
+	const lateStart = 10_000
 	rows, separator, err := splitRows(text)
 	if err != nil {
 		return nil, err
@@ -63,6 +65,8 @@ func parseRates(text string) ([]workload.Point, error) {
 		switch {
 		case !known || at.offset != first.offset:
 			return nil, fmt.Errorf("line %d: %s is not a time like that of the first row; %s", r.line, quote(r.cells[0]), timeRemedy)
+		case i == 0 && at.offset && at.Unix() > lateStart && decimalNumber.MatchString(r.cells[0]):
+			return nil, fmt.Errorf("line %d: %s may be a spreadsheet's count of days; %s", r.line, quote(r.cells[0]), timeRemedy)
 		case len(r.cells) > 2:
 			return nil, fmt.Errorf("line %d has %d columns; keep one of times and one of rates, with a point for decimals", r.line, len(r.cells))
 		case i > 0 && at.Before(last.Time):

@@ -45,6 +45,7 @@ func TestBadRateFiles(t *testing.T) {
 		"t,r\n1769860800000000000,5\n":       "line 2 does not start with a time",
 		"t,r\n0,1\ntotal,1\n":                `line 3: "total" is not a time`,
 		"t,r\n0,1\n1769860800,1\n":           `line 3: "1769860800" is not a time like that of the first row`,
+		"t,r\n46053.5,1\n":                   "spreadsheet's count of days",
 		"t,a,b\n0,1,2\n":                     "line 2 has 3 columns",
 		"t,a,b\n0,,2\n":                      "line 2 has 3 columns",
 		"t,r\n5,1\n0,1\n":                    "line 3 goes back in time",

@@ -136,6 +136,11 @@ func TestEncodingsAndLineEndings(t *testing.T) {
 	}
 }
 
+func TestNoBreakSpaces(t *testing.T) {
+	pasted := strings.ReplaceAll(readFile(t, plainFile), " ", "\u00a0")
+	wantEqual(t, mustLoad(t, tempFile(t, pasted)), mustLoad(t, plainFile))
+}
+
 func TestDefaults(t *testing.T) {
 	s := mustLoad(t, tempFile(t, minimal+"faults:\nexpect: []\n"))
 	s.Workloads = nil
@@ -198,6 +203,7 @@ func TestLimits(t *testing.T) {
 		"text length":    {minimal + "description: x" + long, "longer than the limit of 4096 bytes"},
 		"items":          {minimal + "faults: [" + strings.Repeat("{type: kill},", maxItems+1) + "]", "above the limit of 500"},
 		"points":         {"duration: 10s\nworkloads: [" + points + ", " + points + "]", "above the limit of 10000 points"},
+		"further files":  {"duration: 10s\nworkloads: [" + points + ", " + points + ", {type: pod-churn, rate: {csv: a.csv}}]", "was not read"},
 		"resolved size":  {minimal + "x-: &long " + long + "\ncluster:\n  flags:\n" + numbered("    f%d: *long\n", 300), "written out, the scenario is above"},
 		"problems shown": {minimal + numbered("k%d: 1\n", 60), "and 10 more problems"},
 	} {

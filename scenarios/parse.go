@@ -2,6 +2,7 @@ package scenarios
 
 import (
 	"errors"
+	"regexp"
 	"strings"
 
 	"github.com/goccy/go-yaml"
@@ -15,6 +16,7 @@ import (
 type reader struct {
 	*problems
 	source  *source
+	text    string
 	anchors map[string]*node
 	// values counts the nodes made so far.
 	values int
@@ -26,7 +28,7 @@ type reader struct {
 // parse returns the one document in text, which is a null node if there is none.
 // It returns nil after a problem that leaves nothing to judge.
 func parse(text string, from *source, found *problems) (root *node) {
-	r := &reader{problems: found, source: from, anchors: map[string]*node{}}
+	r := &reader{problems: found, source: from, text: text, anchors: map[string]*node{}}
 	defer func() {
 		// The parser is not ours, and its input is anybody's.
 		if recover() != nil {
@@ -89,13 +91,18 @@ func (r *reader) body(document token.Tokens) *node {
 	return r.convert(file.Docs[0].Body)
 }
 
+// foreignLine matches a Markdown fence, or a comment of another language.
+var foreignLine = regexp.MustCompile("(?m)^[ \t]*(```|//)")
+
 func (r *reader) syntaxError(err error) {
 	at, message := position{source: r.source}, err.Error()
 	if syntax, ok := errors.AsType[yaml.Error](err); ok {
 		at, message = r.position(syntax.GetToken()), syntax.GetMessage()
 	}
 	remedy := "check the indentation, brackets and quotes here and on the line above"
-	if strings.Contains(message, "\t") || strings.Contains(message, "tab") {
+	if stray := foreignLine.FindStringSubmatch(r.text); stray != nil {
+		remedy = "remove the lines that start with " + stray[1] + ", or make them comments with #"
+	} else if strings.Contains(message, "\t") || strings.Contains(message, "tab") {
 		remedy = "indent with spaces, not tabs"
 	}
 	r.fail(at, "this is not valid YAML (%s); %s", shorten(strings.ReplaceAll(message, "\t", `\t`), 120), remedy)
@@ -241,12 +248,13 @@ func (r *reader) withinLimits(tokens token.Tokens) bool {
 		keys    int
 	)
 	open := func(t *token.Token) {
-		for brackets == 0 && len(columns) > 0 && columns[len(columns)-1] >= t.Position.Column {
+		if brackets > 0 {
+			return
+		}
+		for len(columns) > 0 && columns[len(columns)-1] >= t.Position.Column {
 			columns = columns[:len(columns)-1]
 		}
-		if brackets == 0 {
-			columns = append(columns, t.Position.Column)
-		}
+		columns = append(columns, t.Position.Column)
 	}
 	for i, t := range tokens {
 		switch t.Type {

@@ -95,10 +95,7 @@ func suggest(wrong string, valid []string) string {
 	if name, found := nearest(wrong, valid); found {
 		return fmt.Sprintf("did you mean %q?", name)
 	}
-	switch {
-	case len(valid) == 0:
-		return "there are none"
-	case len(valid) > most:
+	if len(valid) > most {
 		return "use one such as " + alternatives(valid[:most])
 	}
 	return "use " + alternatives(valid)

@@ -43,8 +43,9 @@ func withoutPath(err error) error {
 	return err
 }
 
-// Ctrl-Z is the end-of-file mark of old Windows tools.
-var tidyText = strings.NewReplacer("\r\r\n", "\n", "\r\n", "\n", "\r", "\n", "\ufeff", "", "\x1a", "")
+// No-break spaces come with text that is copied from a web page. Ctrl-Z is the
+// end-of-file mark of old Windows tools.
+var tidyText = strings.NewReplacer("\r\r\n", "\n", "\r\n", "\n", "\r", "\n", "\ufeff", "", "\u00a0", " ", "\x1a", "")
 
 // decodeText turns text as any editor saves it into UTF-8 with line feeds.
 func decodeText(data []byte) (string, error) {

@@ -1,0 +1,3 @@
+```yaml
+duration: 10s
+```
