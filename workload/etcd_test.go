@@ -1,0 +1,121 @@
+package workload
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"net/url"
+	"sync"
+	"testing"
+	"time"
+
+	"go.etcd.io/etcd/server/v3/embed"
+	"go.uber.org/zap"
+
+	"github.com/etcdbench/etcdbench/history"
+)
+
+// memory is a Recorder for tests. The load builds every record afresh, so they can
+// be kept.
+type memory struct {
+	started time.Time
+	mu      sync.Mutex
+	records []history.Record
+}
+
+func (m *memory) Now() time.Duration { return time.Since(m.started) }
+
+func (m *memory) Append(r history.Record) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.records = append(m.records, r)
+}
+
+func recorded[R history.Record](m *memory) []R {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	var found []R
+	for _, r := range m.records {
+		if r, ok := r.(R); ok {
+			found = append(found, r)
+		}
+	}
+	return found
+}
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func eventually(t *testing.T, what string, holds func() bool) {
+	t.Helper()
+	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+	defer cancel()
+	for !holds() {
+		if !sleep(ctx, 10*time.Millisecond) {
+			t.Fatalf("gave up waiting until %s", what)
+		}
+	}
+}
+
+// startEtcd runs one real member in this process, and returns its endpoint.
+func startEtcd(t *testing.T) string {
+	t.Helper()
+	if testing.Short() {
+		t.Skip("starts etcd")
+	}
+	anyPort := []url.URL{{Scheme: "http", Host: "127.0.0.1:0"}}
+	config := embed.NewConfig()
+	config.Dir, config.UnsafeNoFsync = t.TempDir(), true
+	config.ListenClientUrls, config.ListenPeerUrls = anyPort, anyPort
+	config.EnableGRPCGateway = false
+	config.TickMs, config.ElectionMs = 10, 100
+	config.ZapLoggerBuilder = embed.NewZapLoggerBuilder(zap.NewNop())
+	etcd, err := embed.StartEtcd(config)
+	must(t, err)
+	t.Cleanup(etcd.Close)
+	<-etcd.Server.ReadyNotify()
+	return "http://" + etcd.Clients[0].Addr().String()
+}
+
+// connect returns a load on a new member, with its population written.
+func connect(t *testing.T, config Config) (*Load, *memory) {
+	t.Helper()
+	if config.Members == nil {
+		config.Members = []Member{{"m0", startEtcd(t)}}
+	}
+	rec := &memory{started: time.Now()}
+	l, err := Connect(config, rec)
+	must(t, err)
+	t.Cleanup(l.Close)
+	must(t, l.Populate(t.Context()))
+	return l, rec
+}
+
+// shapeOf names a request as the API server would send it, or says what it is.
+func shapeOf(r history.Request) string {
+	switch {
+	case r.Grant != nil:
+		return fmt.Sprint("grant ", r.Grant.TTL)
+	case r.Range != nil && *r.Range == history.Range{Key: r.Range.Key, Limit: 1}:
+		return "get"
+	case r.Txn != nil && len(r.Txn.If) == 1 && len(r.Txn.Then) == 1:
+		guard, then, otherwise := r.Txn.If[0], r.Txn.Then[0], r.Txn.Else
+		guards := guard.Field == history.FieldModRevision && guard.Relation == history.Equal
+		puts := guards && then.Put != nil && then.Put.Key == guard.Key && !then.Put.PrevKV
+		reads := guard.Number > 0 && len(otherwise) == 1 && *otherwise[0].Range == history.Range{Key: guard.Key}
+		switch {
+		case puts && guard.Number == 0 && len(otherwise) == 0:
+			return "create"
+		case puts && reads:
+			return "update"
+		case guards && reads && then.Delete != nil && *then.Delete == history.Delete{Key: guard.Key}:
+			return "delete"
+		}
+	}
+	text, _ := json.Marshal(r)
+	return string(text)
+}
