@@ -1,0 +1,56 @@
+package cli
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"testing"
+
+	"github.com/etcdbench/etcdbench/checker"
+	"github.com/etcdbench/etcdbench/results"
+)
+
+func must(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// command prepares a call of etcdbench that uses real etcd.
+func command(t testing.TB, args ...string) *exec.Cmd {
+	t.Helper()
+	if testing.Short() {
+		t.Skip("starts etcd")
+	}
+	return exec.CommandContext(t.Context(), "etcdbench", args...)
+}
+
+func scenarioFile(t testing.TB, text string) string {
+	t.Helper()
+	path := filepath.Join(t.TempDir(), "scenario.yaml")
+	must(t, os.WriteFile(path, []byte(text), 0o600))
+	return path
+}
+
+// runToExit runs a scenario, expects an exit code, and returns the saved result.
+func runToExit(t testing.TB, want int, scenario string, flags ...string) (result *results.Result, dir string) {
+	t.Helper()
+	dir = t.TempDir()
+	output, err := command(t, append([]string{"run", scenario, "--out", dir}, flags...)...).CombinedOutput()
+	if code := exitCode(err); code != want {
+		t.Fatalf("the exit code is %d, want %d:\n%s", code, want, output)
+	}
+	result, err = results.Load(dir)
+	must(t, err)
+	return result, dir
+}
+
+func verdictOn(report checker.Report, property checker.Property) checker.Verdict {
+	for _, p := range report.Properties {
+		if p.Property == property {
+			return p.Verdict
+		}
+	}
+	return ""
+}
