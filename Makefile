@@ -1,0 +1,29 @@
+GOLANGCI_LINT_VERSION := v2.15.0
+GOLANGCI_LINT ?= bin/golangci-lint-$(GOLANGCI_LINT_VERSION)
+
+.PHONY: help build test test-short lint bench
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "%-12s %s\n", $$1, $$2}' Makefile
+
+build: ## Build bin/etcdbench
+	go build -o bin/etcdbench ./cmd/etcdbench
+
+test: ## Run every test that needs only Go, with real etcd members
+	go test -count=1 -timeout 15m ./...
+
+test-short: ## Run the tests that start no etcd
+	go test -short ./...
+
+lint: $(GOLANGCI_LINT) ## Run golangci-lint, and go vet for Linux and macOS
+	$(GOLANGCI_LINT) run ./...
+	GOOS=linux go vet ./...
+	GOOS=darwin GOARCH=arm64 go vet ./...
+
+bench: ## Run the benchmarks, one at a time
+	go test -p 1 -run '^$$' -bench . -timeout 30m ./...
+
+# The linter is built apart, so that its dependencies stay out of go.mod.
+bin/golangci-lint-$(GOLANGCI_LINT_VERSION):
+	GOBIN=$(CURDIR)/bin go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_LINT_VERSION)
+	mv bin/golangci-lint $@
