@@ -23,6 +23,7 @@ type runFlags struct {
 	seed      uint64
 	out       string
 	dataDirs  []string
+	etcd      string
 	json      bool
 }
 
@@ -46,6 +47,7 @@ file, 3 etcd broke a guarantee, 4 the run proves nothing.`,
 	cmd.Flags().Uint64Var(&flags.seed, "seed", 0, "plan traffic and faults from the number `N` (default: the scenario's, or a new one)")
 	cmd.Flags().StringVar(&flags.out, "out", "", "save the result in the new or empty folder `DIR` (default etcdbench-results/NAME-TIME)")
 	cmd.Flags().StringArrayVar(&flags.dataDirs, "data-dir", nil, "keep etcd's data below `DIR`, on the disk under test; repeat it to give each member its own")
+	cmd.Flags().StringVar(&flags.etcd, "etcd", "", "run the stock etcd binary `PATH`, 3.4 or later, in place of the embedded one")
 	cmd.Flags().BoolVar(&flags.json, "json", false, "print the result as JSON")
 	return cmd
 }
@@ -68,6 +70,11 @@ func runScenario(cmd *cobra.Command, name string, flags runFlags) error {
 	if err := local.CheckDataDirs(flags.dataDirs, scenario.Cluster.Members); err != nil {
 		return err
 	}
+	if cmd.Flags().Changed("etcd") {
+		if err := local.CheckBinary(flags.etcd); err != nil {
+			return err
+		}
+	}
 	dir := flags.out
 	if cmd.Flags().Changed("out") {
 		err = run.UseFolder(dir)
@@ -86,6 +93,7 @@ func runScenario(cmd *cobra.Command, name string, flags runFlags) error {
 		Start: func(ctx context.Context, rec history.Recorder) (cluster.Cluster, error) {
 			return local.Start(ctx, local.Config{
 				Settings: scenario.Cluster, DataDirs: flags.dataDirs, LogDir: filepath.Join(dir, "logs"), Recorder: rec,
+				Binary: flags.etcd,
 			})
 		},
 	})
