@@ -122,7 +122,7 @@ func (r *Result) failures(line *timeline) []string {
 	for _, e := range r.Expectations {
 		// Without a load none holds, and the doubts say why.
 		if !e.Held && line.reached(history.PhaseLoad) {
-			reasons = append(reasons, e.Summary)
+			reasons = append(reasons, "an expectation did not hold: "+e.Summary)
 		}
 	}
 	return reasons

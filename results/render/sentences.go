@@ -8,7 +8,8 @@ import (
 	"github.com/etcdbench/etcdbench/results"
 )
 
-func seconds(value float64) string { return results.Seconds.Format(value) }
+// notableWait is the least difference, in seconds, that is worth a reader's time.
+const notableWait = 0.5
 
 // moment gives a time of the run, where a millisecond is no news.
 func moment(value float64) string {
@@ -24,9 +25,13 @@ func phrase(m results.Metrics, metric string, unit results.Unit, format string) 
 	return fmt.Sprintf(format, unit.Format(value))
 }
 
-// sentence joins the phrases that are not empty.
+// joined leaves out the phrases that are empty.
+func joined(phrases ...string) string {
+	return strings.Join(slices.DeleteFunc(phrases, func(s string) bool { return s == "" }), "; ")
+}
+
 func sentence(phrases ...string) string {
-	text := strings.Join(slices.DeleteFunc(phrases, func(s string) bool { return s == "" }), "; ")
+	text := joined(phrases...)
 	if text == "" {
 		return ""
 	}
@@ -63,12 +68,19 @@ func describeRun(r *results.Result) string {
 }
 
 func clientSentences(m results.Metrics) []string {
+	stopped := phrase(m, "unavailable", results.Seconds, "writes stopped for at most %s")
+	// The clients of one member can be stuck while the others write.
+	if worst := m["unavailable.worst-member"]; stopped != "" && worst >= m["unavailable"]+notableWait {
+		stopped += ", but through one member for " + results.Seconds.Format(worst)
+	}
 	lost := ""
-	if n, present := m["nodes-lost"]; present {
+	if n, present := m["nodes-lost"]; present && n == 0 {
+		lost = "no node lost"
+	} else if present {
 		lost = counted(n, "node") + " lost"
 	}
 	return []string{
-		sentence(phrase(m, "unavailable", results.Seconds, "writes stopped for at most %s")),
+		sentence(stopped),
 		sentence(phrase(m, "watch-lag.p99", results.Seconds, "watch lag p99 %s")),
 		sentence(phrase(m, "heartbeat-gap.max", results.Seconds, "longest heartbeat gap %s"), lost),
 	}
@@ -99,14 +111,20 @@ func describeFault(f results.Fault) string {
 	if !f.Confirmed {
 		return text + ", not confirmed."
 	}
-	return text + ". " + sentence(
+	text += ". " + sentence(
 		phrase(f.Metrics, "failover", results.Seconds, "new leader after %s"),
-		phrase(f.Metrics, "latency.p99", results.Seconds, "latency p99 %s meanwhile"),
-		phrase(f.Metrics, "recovery", results.Seconds, "first write %s after its end"),
-		phrase(f.Metrics, "catch-up", results.Seconds, "caught up in %s"),
+		phrase(f.Metrics, "latency.p99", results.Seconds, "latency p99 %s"),
 	)
+	if after := joined(
+		phrase(f.Metrics, "recovery", results.Seconds, "first write in %s"),
+		phrase(f.Metrics, "catch-up", results.Seconds, "caught up in %s"),
+	); after != "" {
+		text += " Afterwards: " + after + "."
+	}
+	return text
 }
 
+// etcdSentences gives the worst member's figures.
 func etcdSentences(r *results.Result) []string {
 	var disk []string
 	for _, b := range r.Buckets {
@@ -121,14 +139,14 @@ func etcdSentences(r *results.Result) []string {
 	if n := r.Metrics["alarms"]; n > 0 {
 		alarms = counted(n, "alarm") + " raised"
 	}
-	return append([]string{
+	return []string{
 		sentence(disk...),
 		sentence(
 			phrase(r.Metrics, "db-size.max", results.Bytes, "database %s"),
 			phrase(r.Metrics, "memory.max", results.Bytes, "memory %s"),
 			alarms,
 		),
-	}, occurrences(r.Metrics)...)
+	}
 }
 
 // occurrences says what the run did and did not make etcd do, since a short run can

@@ -25,9 +25,10 @@ func Summary(w io.Writer, r *results.Result, options Options) error {
 		for _, f := range r.Faults {
 			p.entry(bold, "Fault", describeFault(f))
 		}
-		p.entries("etcd", etcdSentences(r))
+		p.entries("Worst member", etcdSentences(r))
+		p.entries("Exercised", occurrences(r.Metrics))
 		p.consistency(r.Consistency)
-		p.expectations(r.Expectations)
+		p.expectations(r)
 	}
 	for _, f := range r.Findings {
 		p.entry(doubt, "Finding", f.Summary)
@@ -99,12 +100,11 @@ func (p *page) consistency(report checker.Report) {
 	}
 }
 
-func (p *page) expectations(expectations []results.Expectation) {
-	for _, e := range expectations {
+// expectations leaves out those that did not hold, which the verdict has named.
+func (p *page) expectations(r *results.Result) {
+	for _, e := range r.Expectations {
 		if e.Held {
 			p.entry(good, "Held", e.Summary)
-		} else {
-			p.entry(bad, "Did not hold", e.Summary)
 		}
 	}
 }

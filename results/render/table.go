@@ -1,7 +1,6 @@
 package render
 
 import (
-	"strconv"
 	"strings"
 
 	"github.com/etcdbench/etcdbench/results"
@@ -12,25 +11,24 @@ var loadColumns = []struct {
 	unit          results.Unit
 	width         int
 }{
-	{"offered", "offered", results.Count, 8},
-	{"achieved", "throughput", results.Count, 9},
-	{"writes", "throughput.writes", results.Count, 8},
-	{"errors", "error-rate", results.Ratio, 8},
-	{"p50", "latency.p50", results.Seconds, 8},
-	{"p90", "latency.p90", results.Seconds, 7},
-	{"p99", "latency.p99", results.Seconds, 7},
-	{"max", "latency.max", results.Seconds, 7},
+	{"offered", "offered", results.Count, 9},
+	{"achieved", "throughput", results.Count, 10},
+	{"errors", "error-rate", results.Ratio, 9},
+	{"p50", "latency.p50", results.Seconds, 9},
+	{"p90", "latency.p90", results.Seconds, 8},
+	{"p99", "latency.p99", results.Seconds, 8},
+	{"max", "latency.max", results.Seconds, 8},
 }
 
 const (
-	nameWidth = 18
+	nameWidth = 19
 	// loadCaption stands over the columns of rates and of latency.
-	loadCaption = "  operations per second           latency from the due time"
+	loadCaption = "operations a second             latency, from when it was due"
 )
 
 // loadTable writes one row for each workload, and their total.
 func (p *page) loadTable(r *results.Result) {
-	p.line(spaces(nameWidth+2) + p.paint(faint, loadCaption))
+	p.line(spaces(nameWidth) + p.paint(faint, loadCaption))
 	titles := "Workload" + spaces(nameWidth-width("Workload"))
 	for _, c := range loadColumns {
 		titles += spaces(c.width-width(c.title)) + c.title
@@ -55,7 +53,7 @@ func (p *page) loadRow(name string, m results.Metrics) {
 	for _, c := range loadColumns {
 		cell, look := "-", plain
 		if value, present := m[c.metric]; present {
-			cell = fit(value, c.unit, c.width-1)
+			cell = c.unit.Format(value)
 			if c.metric == "error-rate" && value > 0 {
 				look = doubt
 			}
@@ -63,14 +61,4 @@ func (p *page) loadRow(name string, m results.Metrics) {
 		row.WriteString(spaces(max(c.width-width(cell), 1)) + p.paint(look, cell))
 	}
 	p.line(row.String())
-}
-
-// fit gives up digits of a small value, such as 0.412ms, to stay in its column.
-func fit(value float64, unit results.Unit, room int) string {
-	text := unit.Format(value)
-	for digits := 2; digits > 0 && width(text) > room && strings.HasPrefix(text, "0."); digits-- {
-		rounded, _ := strconv.ParseFloat(strconv.FormatFloat(value, 'g', digits, 64), 64)
-		text = unit.Format(rounded)
-	}
-	return text
 }
