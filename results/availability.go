@@ -59,40 +59,36 @@ func (a *availability) add(op *history.Operation) {
 // the last was given up. A write that succeeded within a tick gives an empty one.
 func (a *availability) outages() iter.Seq[span] {
 	return func(yield func(span) bool) {
-		var outage span
-		open := false
-		// After a lull, resumed is when writes were due again. The outage before the
-		// lull goes on if the next of them to end fails.
-		var beforeLull span
-		var resumed time.Duration
-		lulled := false
+		// parts is the open outage, split at a lull until a failure joins it up.
+		var parts []span
 		for i := range tickOf(a.last) + 1 {
 			succeeded, failed, waiting := a.succeeded.has(i), a.failed.has(i), a.waiting.has(i)
 			if !succeeded && !failed && !waiting {
 				continue
 			}
 			now := time.Duration(i) * tick
-			if !open {
-				outage, open = span{now, now}, true
-			} else if now-outage.end >= lull {
-				beforeLull, resumed, lulled = outage, now, true
+			if len(parts) == 0 || now-parts[len(parts)-1].end >= lull {
+				parts = append(parts, span{now, now})
 			}
-			outage.end = now
-			if succeeded {
-				if lulled {
-					if outage.start = resumed; !yield(beforeLull) {
-						return
-					}
+			parts[len(parts)-1].end = now
+			if !succeeded {
+				if failed {
+					parts = append(parts[:0], span{parts[0].start, now})
 				}
-				if !yield(outage) {
+				continue
+			}
+			for _, part := range parts {
+				if !yield(part) {
 					return
 				}
-				outage, open, lulled = span{now, now}, waiting || failed, false
 			}
-			lulled = lulled && !failed
+			if parts = parts[:0]; waiting || failed {
+				parts = append(parts, span{now, now})
+			}
 		}
-		if open {
-			yield(outage)
+		// Its last write failed, or it would not be open.
+		if len(parts) > 0 {
+			yield(parts[0])
 		}
 	}
 }

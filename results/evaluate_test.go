@@ -25,7 +25,7 @@ func complete() *run {
 	r.add(&history.Notice{ID: "tmpfs", Text: "The data is in memory."})
 	r.steady(0, 2*s, 2*ms, history.Completed)
 	r.fault("kill", 0, 0, 1500*ms, "m0")
-	r.answer(r.call(s, put("k", 1)), ms, history.Succeeded, history.Response{Revision: 5})
+	r.answer(r.call(s, put(1)), ms, history.Succeeded, history.Response{Revision: 5})
 	r.add(&history.WatchAnswer{Time: origin + s + 2*ms, Stream: 1, Events: []history.Event{
 		{KV: history.KeyValue{Key: "k", Value: history.Value{Hash: 1, Size: 1}, ModRevision: 5}},
 	}})
@@ -156,7 +156,7 @@ func BenchmarkEvaluate(b *testing.B) {
 	for i := range uint64(writes) {
 		due, took := time.Duration(i)*500*time.Microsecond, ms+time.Duration(i*7919%20_000)*time.Microsecond
 		r.op(due, took, history.Completed)
-		r.answer(r.call(due, guarded(put("k", i))), took, history.Succeeded, deleted(0, int64(i)))
+		r.answer(r.call(due, guarded(put(i))), took, history.Succeeded, deleted(0, int64(i)))
 		for stream := range uint64(3) {
 			r.add(&history.WatchAnswer{Time: origin + due + took, Stream: stream + 1, Events: []history.Event{
 				{KV: history.KeyValue{Key: "k", Value: history.Value{Hash: i, Size: 1}, ModRevision: int64(i)}},

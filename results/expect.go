@@ -64,10 +64,14 @@ func latencyQuantile(metric string) (perMille int64, found bool) {
 
 func subjectOf(e history.Expectation) string {
 	subject := e.Metric
-	for _, narrowing := range []struct{ word, name string }{{"of", e.Workload}, {"of", e.Member}, {"during", e.During}} {
-		if narrowing.name != "" {
-			subject += " " + narrowing.word + " " + narrowing.name
-		}
+	if e.Workload != "" {
+		subject += " of " + e.Workload
+	}
+	if e.Member != "" {
+		subject += " of " + e.Member
+	}
+	if e.During != "" {
+		subject += " during " + e.During
 	}
 	return subject
 }

@@ -61,7 +61,7 @@ func TestHistogramIsTheWorstMembersInTheWindow(t *testing.T) {
 	r.scrape(10*s, "m0", fsyncs(50.3, 99, 0, 1, 500))
 	// m1 has 2 of 100 above 8 ms, one of them after a restart.
 	r.scrape(0, "m1", fsyncs(1, 1000, 0, 0, 0))
-	r.scrape(5*s, "m1", fsyncs(1.1, 1049, 0, 1, 0))
+	r.scrape(5*s, "m1", fsyncs(1.1, 1040, 9, 1, 0))
 	r.scrape(10*s, "m1", fsyncs(0.1, 49, 0, 1, 0))
 	// m2 synced nothing.
 	r.scrape(0, "m2", fsyncs(1, 5, 0, 0, 0))

@@ -147,8 +147,8 @@ func guarded(then history.Request) history.Request {
 	return history.Request{Txn: &history.Txn{Then: []history.Request{then}, Else: []history.Request{get}}}
 }
 
-func put(key string, hash uint64) history.Request {
-	return history.Request{Put: &history.Put{Key: key, Value: history.Value{Hash: hash, Size: 1}}}
+func put(hash uint64) history.Request {
+	return history.Request{Put: &history.Put{Key: "k", Value: history.Value{Hash: hash, Size: 1}}}
 }
 
 var (
@@ -167,10 +167,10 @@ func TestWritesCountsOnlyChanges(t *testing.T) {
 		response history.Response
 		writes   float64
 	}{
-		"guarded put":     {guarded(put("k", 1)), history.Succeeded, history.Response{Succeeded: true}, 1},
-		"bare put":        {put("k", 1), history.Succeeded, history.Response{}, 1},
-		"failed compare":  {guarded(put("k", 1)), history.Succeeded, history.Response{Responses: []history.Response{{Count: 1}}}, 0},
-		"unknown put":     {put("k", 1), history.Unknown, history.Response{}, 0},
+		"guarded put":     {guarded(put(1)), history.Succeeded, history.Response{Succeeded: true}, 1},
+		"bare put":        {put(1), history.Succeeded, history.Response{}, 1},
+		"failed compare":  {guarded(put(1)), history.Succeeded, history.Response{Responses: []history.Response{{Count: 1}}}, 0},
+		"unknown put":     {put(1), history.Unknown, history.Response{}, 0},
 		"delete":          {guarded(remove), history.Succeeded, deleted(1, 5), 1},
 		"delete of a gap": {guarded(remove), history.Succeeded, deleted(0, 5), 0},
 		"read":            {get, history.Succeeded, history.Response{Count: 1}, 0},
@@ -180,7 +180,7 @@ func TestWritesCountsOnlyChanges(t *testing.T) {
 			history.Succeeded, history.Response{Succeeded: true, Responses: []history.Response{{Count: 1}, {Count: 0}}}, 0,
 		},
 		"nested put in else": {
-			history.Request{Txn: &history.Txn{Else: []history.Request{guarded(put("k", 1))}}},
+			history.Request{Txn: &history.Txn{Else: []history.Request{guarded(put(1))}}},
 			history.Succeeded, history.Response{Responses: []history.Response{{Succeeded: true}}}, 1,
 		},
 	} {
@@ -219,10 +219,10 @@ func TestWatchLag(t *testing.T) {
 		after   time.Duration
 		matches bool
 	}{
-		"put before its answer":    {put("k", 1), history.Succeeded, putEvent, 4 * ms, true},
-		"put long after":           {put("k", 1), history.Succeeded, putEvent, 50 * s, true},
-		"put of unknown outcome":   {put("k", 1), history.Unknown, putEvent, 2 * s, true},
-		"another's put":            {put("k", 1), history.Succeeded, otherValue, 4 * ms, false},
+		"put before its answer":    {put(1), history.Succeeded, putEvent, 4 * ms, true},
+		"put long after":           {put(1), history.Succeeded, putEvent, 50 * s, true},
+		"put of unknown outcome":   {put(1), history.Unknown, putEvent, 2 * s, true},
+		"another's put":            {put(1), history.Succeeded, otherValue, 4 * ms, false},
 		"delete before its answer": {remove, history.Succeeded, deleteEvent, 4 * ms, true},
 		"delete after its answer":  {remove, history.Succeeded, deleteEvent, 30 * ms, true},
 		"a lease's expiry":         {remove, history.Succeeded, otherRevision, 4 * ms, false},
@@ -242,7 +242,7 @@ func TestWatchLag(t *testing.T) {
 
 func TestEveryDeliveryCountsInWatchLag(t *testing.T) {
 	r := newRun(10 * s)
-	r.answer(r.call(s, put("k", 1)), ms, history.Succeeded, history.Response{Revision: 5})
+	r.answer(r.call(s, put(1)), ms, history.Succeeded, history.Response{Revision: 5})
 	event := []history.Event{{KV: history.KeyValue{Key: "k", Value: history.Value{Hash: 1, Size: 1}, ModRevision: 5}}}
 	r.add(&history.WatchAnswer{Time: origin + s + 2*ms, Stream: 1, Events: event})
 	r.add(&history.WatchAnswer{Time: origin + 4*s, Stream: 2, Events: event})

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"flag"
 	"io"
+	"maps"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -66,13 +67,11 @@ func passed() *results.Result {
 	for _, name := range []string{"m0", "m1", "m2"} {
 		r.Cluster.Members = append(r.Cluster.Members, results.Member{Member: history.Member{Name: name, FileSystem: "ext4", Device: "/dev/vda"}})
 	}
-	for name, value := range (results.Metrics{
+	maps.Copy(r.Metrics, results.Metrics{
 		"unavailable": 1.29, "unavailable.worst-member": 1.4, "watch-lag.p99": 1.93, "heartbeat-gap.max": 3.2, "nodes-lost": 0,
 		"db-size.max": 4.28 * (1 << 20), "memory.max": 71 << 20, "alarms": 0,
 		"leader-changes": 1, "compactions": 2, "snapshots": 0, "leases-expired": 15,
-	}) {
-		r.Metrics[name] = value
-	}
+	})
 	return r
 }
 

@@ -68,7 +68,7 @@ func describeRun(r *results.Result) string {
 }
 
 func clientSentences(m results.Metrics) []string {
-	stopped := phrase(m, "unavailable", results.Seconds, "writes stopped for at most %s")
+	stopped := phrase(m, "unavailable", results.Seconds, "writes paused for at most %s")
 	// The clients of one member can be stuck while the others write.
 	if worst := m["unavailable.worst-member"]; stopped != "" && worst >= m["unavailable"]+notableWait {
 		stopped += ", but through one member for " + results.Seconds.Format(worst)

@@ -77,7 +77,7 @@ func (p *page) verdict(r *results.Result) {
 
 // consistency shows the evidence of the first violation only, to stay on one screen.
 func (p *page) consistency(report checker.Report) {
-	text := verdictSentence(report)
+	sentences := []string{verdictSentence(report)}
 	for _, group := range []struct {
 		title   string
 		verdict checker.Verdict
@@ -89,10 +89,10 @@ func (p *page) consistency(report checker.Report) {
 			}
 		}
 		if len(names) > 0 {
-			text += " " + group.title + ": " + strings.Join(names, ", ") + "."
+			sentences = append(sentences, group.title+": "+strings.Join(names, ", ")+".")
 		}
 	}
-	p.entry(bold, "Consistency", text)
+	p.entries("Consistency", sentences)
 	if len(report.Violations) > 0 && len(report.Violations[0].Evidence) > 0 {
 		first := report.Violations[0]
 		p.entry(bad, "Evidence", "Of the "+string(first.Property)+" violation, on the history's clock:")

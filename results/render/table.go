@@ -29,11 +29,12 @@ const (
 // loadTable writes one row for each workload, and their total.
 func (p *page) loadTable(r *results.Result) {
 	p.line(spaces(nameWidth) + p.paint(faint, loadCaption))
-	titles := "Workload" + spaces(nameWidth-width("Workload"))
+	var titles strings.Builder
+	titles.WriteString("Workload" + spaces(nameWidth-width("Workload")))
 	for _, c := range loadColumns {
-		titles += spaces(c.width-width(c.title)) + c.title
+		titles.WriteString(spaces(c.width-width(c.title)) + c.title)
 	}
-	p.line(p.paint(bold, titles))
+	p.line(p.paint(bold, titles.String()))
 	for _, w := range r.Workloads {
 		p.loadRow(w.Name, w.Metrics)
 	}
