@@ -75,6 +75,8 @@ type Cluster struct {
 	Prefix string `json:"prefix,omitempty"`
 	// Shared is set when other clients may write outside Prefix and compact.
 	Shared bool `json:"shared,omitempty"`
+	// AutoCompacts is set when the members compact without being asked to.
+	AutoCompacts bool `json:"autoCompacts,omitempty"`
 }
 
 // Member describes one member. Other records refer to it by name.
