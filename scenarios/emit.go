@@ -64,7 +64,7 @@ func oneLine(n *node) (line string, fits bool) {
 var (
 	plainText = regexp.MustCompile(`^[A-Za-z0-9]+([ ./_-]+[A-Za-z0-9]+)*%?$`)
 	// otherType matches plain text that some YAML reader takes for another type.
-	otherType = regexp.MustCompile(`(?i)^(null|true|false|yes|no|on|off|y|n|0[xo].*|0b.+|[\d_]+\.?[\d_]*(e-?\d+)?|\d{4}-.*)$`)
+	otherType = regexp.MustCompile(`(?i)^(null|true|false|yes|no|on|off|y|n|0[xo].*|0b.+|\d+\.?\d*(e-?\d+)?|\d.*_.*|\d{4}-.*)$`)
 )
 
 func emitScalar(n *node) string {

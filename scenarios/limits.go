@@ -6,6 +6,8 @@ import "github.com/etcdbench/etcdbench/units"
 // The limits of single fields are in their tags.
 const (
 	maxFileSize = units.MiB
+	// maxTokens counts words and punctuation marks, but not comments.
+	maxTokens = 100_000
 	// maxValues counts keys and values, with every alias expanded.
 	maxValues       = 100_000
 	maxKeys         = 10_000

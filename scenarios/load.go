@@ -90,14 +90,19 @@ func load(text string, from *source, overrides []string) (*Scenario, error) {
 		doc.Name = safeName(stem(from.name))
 	}
 	d.validate(root, &doc.Scenario)
-	if len(found) == 0 && len(doc.text()) > int(maxFileSize) {
-		// A result's copy of the scenario has to load again.
-		found.add(root.at, "with its aliases and defaults written out, the scenario is above the limit of %s; shorten it", maxFileSize)
+	if len(found) == 0 && !fitsInAFile(doc) {
+		found.add(root.at, "with its aliases and defaults written out, the scenario is above the limit of %s, %d keys or %d words; shorten it", maxFileSize, maxKeys, maxTokens)
 	}
 	if err := found.err(); err != nil {
 		return nil, err
 	}
 	return &doc.Scenario, nil
+}
+
+// fitsInAFile reports whether a result's copy of the scenario would load again.
+func fitsInAFile(doc *document) bool {
+	text := doc.text()
+	return len(text) <= int(maxFileSize) && parse(text, &source{}, new(problems)) != nil
 }
 
 // checkVersion comes first and alone, since nothing else can be judged in a

@@ -75,7 +75,7 @@ var prose = rapid.OneOf(
 	rapid.StringOf(rapid.Rune().Filter(func(r rune) bool { return !unicode.IsControl(r) && r != '/' })),
 	rapid.StringOf(rapid.RuneFrom([]rune("a0 \n\t:#-?&*!|>'\"%@`\\[]{},._\u2028\ufeff"))),
 	rapid.StringMatching(`[0-9][0-9_.exob-]{0,5}`),
-	rapid.SampledFrom([]string{"null", "~", "No", "<<", ".inf", "1_000", "2026-01-31", "--- a"}),
+	rapid.SampledFrom([]string{"null", "~", "No", "<<", ".inf", "1_000", "0_x0", "2026-01-31", "--- a"}),
 )
 
 func TestTextSurvivesMarshal(t *testing.T) {

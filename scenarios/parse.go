@@ -244,8 +244,8 @@ func (r *reader) withinLimits(tokens token.Tokens) bool {
 	var (
 		brackets int
 		// columns holds the indentation of each open block.
-		columns []int
-		keys    int
+		columns     []int
+		keys, words int
 	)
 	open := func(t *token.Token) {
 		if brackets > 0 {
@@ -264,6 +264,12 @@ func (r *reader) withinLimits(tokens token.Tokens) bool {
 			brackets = max(brackets-1, 0)
 		case token.SequenceEntryType:
 			open(t)
+		case token.CommentType:
+			continue
+		case token.AnchorType, token.AliasType:
+			if i >= 2 && (tokens[i-1].Type == t.Type || tokens[i-2].Type == t.Type && t.Type == token.AnchorType) {
+				r.fail(r.position(t), "this is not valid YAML (%s comes twice); remove one", t.Value)
+			}
 		case token.MappingKeyType:
 			r.fail(r.position(t), "keys that start with ? are not supported; write key: value")
 		case token.MappingValueType:
@@ -274,6 +280,9 @@ func (r *reader) withinLimits(tokens token.Tokens) bool {
 			} else if len(key.Value) > maxKeyLength {
 				r.fail(r.position(key), "the key %s is longer than %d bytes; shorten it", quote(key.Value), maxKeyLength)
 			}
+		}
+		if words++; words > maxTokens {
+			r.fail(r.position(t), "the scenario has more than %d words and punctuation marks; shorten it", maxTokens)
 		}
 		if brackets+len(columns) > maxDepth {
 			r.fail(r.position(t), "values are nested more than %d deep; check the brackets and the indentation", maxDepth)

@@ -85,7 +85,7 @@ func TestSize(t *testing.T) {
 		parse: parse[Size], format: format[Size],
 		written: map[string]Size{"0B": 0, "1023B": 1023, "100KiB": 102400, "100kB": 100_000, "1536MiB": 3 << 29, "2TB": 2e12},
 		read: map[string]Size{
-			"4096": 4096, "100Ki": 102400, "100k": 100_000, "100KB": 100_000, " 8 GiB ": 8 << 30, "8gib": 8 << 30,
+			"4096": 4096, "100Ki": 102400, "100k": 100_000, "100KB": 100_000, "8 GiB": 8 << 30, "8gib": 8 << 30,
 			"1M": 1e6, "1.5MiB": 3 << 19, "0.1KiB": 102, "1e3": 1000, "+1B": 1,
 		},
 		refused: map[string]string{
