@@ -37,6 +37,10 @@ type Workload struct {
 	// Operation.Object. A node is lost after Grace without one that succeeded.
 	Nodes int           `json:"nodes,omitempty"`
 	Grace time.Duration `json:"grace,omitempty"`
+	// Locks is above zero for a leader election, and Watchers for a workload that
+	// has watches of its own.
+	Locks    int `json:"locks,omitempty"`
+	Watchers int `json:"watchers,omitempty"`
 }
 
 // Expectation bounds a metric. Bounds are inclusive, and in seconds, bytes,

@@ -72,6 +72,8 @@ func (c *codec) blank(t tag) Record {
 		return new(Notice)
 	case tagAbort:
 		return new(Abort)
+	case tagLeadership:
+		return new(Leadership)
 	}
 	return nil
 }
@@ -279,7 +281,7 @@ func (c *codec) watchCall(r *WatchCall) {
 	c.string(&r.Workload)
 	c.int(&r.Watch)
 	creates := r.Create != nil
-	c.flags(&creates, &r.Cancel, &r.Progress)
+	c.flags(&creates, &r.Cancel, &r.Progress, &r.Slow)
 	if !creates {
 		return
 	}

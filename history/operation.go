@@ -48,3 +48,14 @@ const (
 	// were waiting.
 	Dropped Ending = "dropped"
 )
+
+// Leadership says that a candidate of a leader election gained or lost a lock. It
+// is about a Kubernetes component, not about etcd's own leader.
+type Leadership struct {
+	Time      time.Duration `json:"time"`
+	Workload  string        `json:"workload"`
+	Lock      int           `json:"lock"`
+	Candidate int           `json:"candidate"`
+	// Lost says that it could not renew in time, at which a real one exits.
+	Lost bool `json:"lost,omitempty"`
+}

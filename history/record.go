@@ -50,6 +50,7 @@ const (
 	tagUsage
 	tagNotice
 	tagAbort
+	tagLeadership
 )
 
 func (*Call) tag() tag        { return tagCall }
@@ -68,6 +69,7 @@ func (*Sample) tag() tag      { return tagSample }
 func (*Usage) tag() tag       { return tagUsage }
 func (*Notice) tag() tag      { return tagNotice }
 func (*Abort) tag() tag       { return tagAbort }
+func (*Leadership) tag() tag  { return tagLeadership }
 
 // When implements Record.
 func (r *Call) When() time.Duration { return r.Time }
@@ -116,3 +118,6 @@ func (r *Notice) When() time.Duration { return r.Time }
 
 // When implements Record.
 func (r *Abort) When() time.Duration { return r.Time }
+
+// When implements Record.
+func (r *Leadership) When() time.Duration { return r.Time }

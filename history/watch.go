@@ -14,6 +14,9 @@ type WatchCall struct {
 	// Workload is set when the watch is a workload's own traffic, and not an
 	// API server's cache or the checker's.
 	Workload string `json:"workload,omitempty"`
+	// Slow is set on a create whose client dawdles on purpose, so that the times of
+	// its answers say nothing of etcd.
+	Slow bool `json:"slow,omitempty"`
 	// Create is answered by a WatchAnswer with Created set. A stream's creates
 	// are answered in the order in which they were sent.
 	Create *Watch `json:"create,omitempty"`

@@ -23,8 +23,9 @@ var background = client.Cause{Purpose: history.PurposeBackground}
 type apiServer struct {
 	rec  history.Recorder
 	keys keyspace
-	// member is empty if the server talks to every member.
-	member string
+	// name starts the names of its clients in the history.
+	name   string
+	target client.Target
 	// clients holds a connection for each resource, and control is the one for
 	// health checks and the compactor.
 	clients map[resource]*client.Client
@@ -33,23 +34,21 @@ type apiServer struct {
 }
 
 func (l *Load) newAPIServer(index int) (*apiServer, error) {
-	s := &apiServer{rec: l.rec, keys: l.keys, clients: map[resource]*client.Client{}}
-	var endpoints []string
+	s := &apiServer{rec: l.rec, keys: l.keys, name: fmt.Sprintf("api%d", index), clients: map[resource]*client.Client{}}
 	for i, member := range l.config.Members {
 		if l.config.AllEndpoints || i == index {
-			endpoints = append(endpoints, member.Endpoint)
+			s.target.Endpoints = append(s.target.Endpoints, member.Endpoint)
 		}
 	}
-	if len(endpoints) == 1 {
-		s.member = l.config.Members[index].Name
+	if len(s.target.Endpoints) == 1 {
+		s.target.Member = l.config.Members[index].Name
 	}
-	name := fmt.Sprintf("api%d", index)
 	var err error
-	if s.control, err = l.dial(name, s.member, endpoints...); err != nil {
+	if s.control, err = l.dial(s.name, s.target); err != nil {
 		return nil, err
 	}
 	for _, r := range l.resources {
-		if s.clients[r], err = l.dial(name+"/"+r.path, s.member, endpoints...); err != nil {
+		if s.clients[r], err = l.dial(s.name+"/"+r.path, s.target); err != nil {
 			return nil, err
 		}
 	}

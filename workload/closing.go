@@ -34,47 +34,61 @@ func (l *Load) ReadFinalState(ctx context.Context, members []string) error {
 	// A compaction after this point could take the revision away.
 	l.chores.stop(healthDeadline)
 
-	var readers []*client.Client
-	var names []string
+	var readers []reader
 	for _, member := range l.config.Members {
-		if slices.Contains(members, member.Name) {
-			c, err := l.dial("closing", member.Name, member.Endpoint)
-			if err != nil {
-				return err
-			}
-			readers, names = append(readers, c), append(names, member.Name)
+		if !slices.Contains(members, member.Name) {
+			l.down = append(l.down, member.Name)
+			continue
 		}
+		c, err := l.dial("closing", member.target())
+		if err != nil {
+			return err
+		}
+		readers = append(readers, reader{member.Name, c})
 	}
 	if len(readers) == 0 {
 		return errors.New("no member is up")
 	}
 
-	var revision int64
+	// Another client of a shared cluster may compact the revision away.
+	const rounds = 10
+	revision, err := l.readMembers(ctx, readers)
+	for round := 1; round < rounds && errors.Is(err, rpctypes.ErrGRPCCompacted); round++ {
+		revision, err = l.readMembers(ctx, readers)
+	}
+	if revision == 0 {
+		return err
+	}
+	return errors.Join(err, l.awaitWatchers(ctx, revision))
+}
+
+type reader struct {
+	member string
+	client *client.Client
+}
+
+// readMembers reads every member at one current revision, which it returns if it
+// got one.
+func (l *Load) readMembers(ctx context.Context, readers []reader) (revision int64, err error) {
 	turn := 0
 	if err := persist(ctx, func(ctx context.Context) (err error) {
 		turn++
-		revision, err = l.currentRevision(ctx, readers[turn%len(readers)], closing)
+		revision, err = l.currentRevision(ctx, readers[turn%len(readers)].client, closing)
 		return err
 	}); err != nil {
-		return fmt.Errorf("read the last revision: %w", err)
+		return 0, fmt.Errorf("read the last revision: %w", err)
 	}
-
 	problems := make([]error, len(readers))
 	var reading sync.WaitGroup
-	for i, c := range readers {
+	for i, r := range readers {
 		reading.Go(func() {
-			if err := l.readMember(ctx, c, revision); err != nil {
-				problems[i] = fmt.Errorf("read %s at revision %d: %w", names[i], revision, err)
+			if err := l.readMember(ctx, r.client, revision); err != nil {
+				problems[i] = fmt.Errorf("read %s at revision %d: %w", r.member, revision, err)
 			}
 		})
 	}
 	reading.Wait()
-
-	// An API server whose member is down has watches that nobody expects to move.
-	l.watchers = slices.DeleteFunc(l.watchers, func(w *watcher) bool {
-		return w.member != "" && !slices.Contains(members, w.member)
-	})
-	return errors.Join(append(problems, l.awaitWatchers(ctx, revision))...)
+	return revision, errors.Join(problems...)
 }
 
 // readMember lists and hashes one member's own state.

@@ -24,22 +24,24 @@ type driver struct {
 	// queues and leases have an entry for each API server.
 	queues []*queue
 	leases []*sharedLeases
+	// audience is empty for most workloads.
+	audience *audience
 }
 
 // newPattern gives each workload random numbers of its own, so that its plan stays
 // the same when another workload is added.
-func newPattern(spec Spec, seed uint64) pattern {
+func newPattern(spec Spec, objects int, seed uint64) pattern {
 	name := fnv.New64a()
 	_, _ = name.Write([]byte(spec.Name))
-	return spec.Settings.plan(planning{name: spec.Name, random: rand.New(rand.NewPCG(seed, name.Sum64()))})
+	return spec.Settings.plan(planning{name: spec.Name, objects: objects, random: rand.New(rand.NewPCG(seed, name.Sum64()))})
 }
 
-func (l *Load) newDriver(spec Spec) *driver {
-	d := &driver{load: l, spec: spec, shape: spec.Settings.shape(), pattern: newPattern(spec, l.config.Seed)}
+func (l *Load) newDriver(spec Spec, shape shape) (d *driver, err error) {
+	d = &driver{load: l, spec: spec, shape: shape, pattern: newPattern(spec, shape.objects, l.config.Seed)}
 	for i, server := range l.servers {
 		var leases *sharedLeases
 		if d.shape.ttl > 0 {
-			leases = newSharedLeases(d.shape.ttl)
+			leases = newSharedLeases(d.shape.ttl, l.nextLeaseID)
 		}
 		d.leases = append(d.leases, leases)
 		d.queues = append(d.queues, newQueue(d.shape.workers(), func() func(*job) {
@@ -47,14 +49,15 @@ func (l *Load) newDriver(spec Spec) *driver {
 			return func(j *job) { d.execute(j, server, s) }
 		}))
 	}
-	return d
+	d.audience, err = l.newAudience(spec.Name, shape)
+	return d, err
 }
 
 func (d *driver) newStore(server int, purpose history.Purpose) store {
 	r := d.shape.resource
 	return &etcdStore{
 		client: d.load.servers[server].clients[r], cause: client.Cause{Purpose: purpose, Workload: d.spec.Name},
-		resource: r, folder: d.load.keys.folder(r), values: d.load.values, leases: d.leases[server],
+		resource: r, folder: d.load.keys.folder(r), values: d.load.values, leases: d.leases[server], admit: d.load.config.Admit,
 	}
 }
 
@@ -95,11 +98,11 @@ func (d *driver) populate(ctx context.Context) error {
 
 // openLoop submits each operation at its time, whatever became of the earlier
 // ones. When it is late it skips none, and each keeps the time that it was due.
-func (d *driver) openLoop(ctx context.Context, start, end time.Duration) {
+func (d *driver) openLoop(ctx context.Context, p paced, start, end time.Duration) {
 	wait, release := newAlarm(ctx)
 	defer release()
 	for offset := range d.shape.pace.schedule(end - start) {
-		j := &job{operation: d.pattern.next(), due: start + offset}
+		j := newJob(p.next(), start+offset)
 		if early := j.due - d.load.rec.Now(); (early > 0 && !wait(early)) || ctx.Err() != nil {
 			return
 		}
@@ -108,7 +111,7 @@ func (d *driver) openLoop(ctx context.Context, start, end time.Duration) {
 }
 
 // closedLoop keeps a fixed number of operations under way.
-func (d *driver) closedLoop(ctx context.Context, start, end time.Duration) {
+func (d *driver) closedLoop(ctx context.Context, p paced, start, end time.Duration) {
 	if !sleep(ctx, start-d.load.rec.Now()) {
 		return
 	}
@@ -129,8 +132,17 @@ func (d *driver) closedLoop(ctx context.Context, start, end time.Duration) {
 		if now >= end {
 			return
 		}
-		d.submit(&job{operation: d.pattern.next(), due: now, done: free})
+		j := newJob(p.next(), now)
+		j.done = free
+		d.submit(j)
 	}
+}
+
+func newJob(op operation, due time.Duration) *job {
+	if op.read {
+		return &job{operation: op, due: due, deadline: readDeadline}
+	}
+	return &job{operation: op, due: due, deadline: writeDeadline}
 }
 
 func (d *driver) submit(j *job) {
@@ -139,6 +151,9 @@ func (d *driver) submit(j *job) {
 	if !d.queues[server].submit(j) {
 		j.queued = true
 		d.record(j, d.load.servers[server], now, now, history.Dropped, "too many operations were waiting")
+		if j.done != nil {
+			j.done <- struct{}{}
+		}
 	}
 }
 
@@ -147,7 +162,7 @@ func (d *driver) submit(j *job) {
 func (d *driver) execute(j *job, server *apiServer, s store) {
 	rec := d.load.rec
 	started := rec.Now()
-	left := j.due + writeDeadline - started
+	left := j.due + j.deadline - started
 	if left <= 0 || d.load.operations.Err() != nil {
 		d.record(j, server, started, started, history.Expired, "it was still waiting for earlier operations")
 		return
@@ -160,6 +175,7 @@ func (d *driver) execute(j *job, server *apiServer, s store) {
 
 	switch {
 	case err == nil:
+		j.completed = true
 		d.record(j, server, started, ended, history.Completed, "")
 	case d.load.operations.Err() != nil:
 		d.record(j, server, started, ended, history.TimedOut, "it had no answer when the run ended")
@@ -175,7 +191,7 @@ func (d *driver) execute(j *job, server *apiServer, s store) {
 
 func (d *driver) record(j *job, server *apiServer, started, ended time.Duration, ending history.Ending, problem string) {
 	d.load.rec.Append(&history.Operation{
-		Time: ended, Workload: d.spec.Name, Kind: j.kind, Object: j.object.number, Write: true, Member: server.member,
+		Time: ended, Workload: d.spec.Name, Kind: j.kind, Object: j.object.number, Write: !j.read, Member: server.target.Member,
 		Due: j.due, Started: started, Queued: j.queued, Ending: ending, Error: problem,
 	})
 }
@@ -183,10 +199,18 @@ func (d *driver) record(j *job, server *apiServer, started, ended time.Duration,
 // run returns when the last operation has come due. The load started at zero.
 func (d *driver) run(ctx context.Context, zero time.Duration) {
 	start, end := zero+d.spec.At, zero+d.spec.end(d.load.config.Duration)
-	if d.shape.pace.Max {
-		d.closedLoop(ctx, start, end)
-	} else {
-		d.openLoop(ctx, start, end)
+	var watching sync.WaitGroup
+	defer watching.Wait()
+	watching.Go(func() { d.audience.attend(ctx, d.load, start, end, end == zero+d.load.config.Duration) })
+	switch p := d.pattern.(type) {
+	case cast:
+		d.perform(ctx, p, start, end)
+	case paced:
+		if d.shape.pace.Max {
+			d.closedLoop(ctx, p, start, end)
+		} else {
+			d.openLoop(ctx, p, start, end)
+		}
 	}
 }
 

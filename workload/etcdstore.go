@@ -4,6 +4,7 @@ import (
 	"context"
 
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
+	"go.etcd.io/etcd/api/v3/mvccpb"
 
 	"github.com/etcdbench/etcdbench/workload/internal/client"
 )
@@ -18,7 +19,9 @@ type etcdStore struct {
 	values   *values
 	// leases is nil for objects that do not expire.
 	leases *sharedLeases
-	buf    []byte
+	// admit may be nil.
+	admit func(bytes int) (done func(), err error)
+	buf   []byte
 }
 
 func (s *etcdStore) get(ctx context.Context, o *object) error {
@@ -27,7 +30,7 @@ func (s *etcdStore) get(ctx context.Context, o *object) error {
 }
 
 func (s *etcdStore) create(ctx context.Context, o *object, size int) error {
-	if created, err := s.put(ctx, o, size, 0); created || err != nil {
+	if created, err := s.put(ctx, o, size, 0, nobody); created || err != nil {
 		return err
 	}
 	return s.get(ctx, o)
@@ -39,7 +42,7 @@ func (s *etcdStore) update(ctx context.Context, o *object, size int) error {
 		if revision == 0 && o.deleted.Load() {
 			return s.get(ctx, o)
 		}
-		if stored, err := s.put(ctx, o, size, revision); stored || err != nil {
+		if stored, err := s.put(ctx, o, size, revision, nobody); stored || err != nil {
 			return err
 		}
 		// A create has no else branch from which to learn the revision.
@@ -57,8 +60,8 @@ func (s *etcdStore) delete(ctx context.Context, o *object) error {
 	for {
 		revision := o.revision.Load()
 		if revision == 0 {
-			var err error
-			if revision, err = s.read(ctx, o); revision == 0 || err != nil {
+			kv, err := s.read(ctx, o)
+			if revision = kv.GetModRevision(); revision == 0 {
 				return err
 			}
 		}
@@ -74,20 +77,47 @@ func (s *etcdStore) delete(ctx context.Context, o *object) error {
 	}
 }
 
-// read returns the object's revision, which is zero if it does not exist.
-func (s *etcdStore) read(ctx context.Context, o *object) (int64, error) {
+func (s *etcdStore) list(ctx context.Context, limit int64) error {
+	_, err := list(ctx, s.client, s.cause, below(s.folder), limit)
+	return err
+}
+
+func (s *etcdStore) claim(ctx context.Context, o *object, size int, h holder) (bool, error) {
+	seen := o.revision.Load()
+	stored, err := s.put(ctx, o, size, seen, h)
+	if !stored {
+		// The caller has not looked at the object that it lost to.
+		o.revision.Store(seen)
+	}
+	return stored, err
+}
+
+func (s *etcdStore) holder(ctx context.Context, o *object) (holder, error) {
+	kv, err := s.read(ctx, o)
+	return holderOf(s.resource, kv.GetValue()), err
+}
+
+// read returns nil for an object that does not exist.
+func (s *etcdStore) read(ctx context.Context, o *object) (*mvccpb.KeyValue, error) {
 	reply, err := s.client.Range(ctx, s.cause, &pb.RangeRequest{Key: s.key(o), Limit: 1})
 	if err != nil {
-		return 0, err
+		return nil, err
 	}
-	revision := first(reply).GetModRevision()
-	o.revision.Store(revision)
-	return revision, nil
+	o.revision.Store(first(reply).GetModRevision())
+	return first(reply), nil
 }
 
 // put writes a new value if the object is at the given revision, and reports
 // whether it was.
-func (s *etcdStore) put(ctx context.Context, o *object, size int, revision int64) (bool, error) {
+func (s *etcdStore) put(ctx context.Context, o *object, size int, revision int64, h holder) (bool, error) {
+	key := s.key(o)
+	if s.admit != nil {
+		done, err := s.admit(len(key) + size)
+		if err != nil {
+			return false, err
+		}
+		defer done()
+	}
 	var lease int64
 	if s.leases != nil {
 		var err error
@@ -95,8 +125,7 @@ func (s *etcdStore) put(ctx context.Context, o *object, size int, revision int64
 			return false, err
 		}
 	}
-	key := s.key(o)
-	s.buf = s.values.encode(s.buf[:0], s.resource, size)
+	s.buf = s.values.encode(s.buf[:0], s.resource, size, h)
 	reply, err := s.client.Txn(ctx, s.cause, guarded(key, revision, putOp(key, s.buf, lease)))
 	switch {
 	case err != nil:

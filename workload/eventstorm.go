@@ -16,8 +16,6 @@ var eventStormType = Type{
 	},
 }
 
-var events = resource{path: "events"}
-
 type eventStormSettings struct {
 	Rate    Pace          `yaml:"rate" doc:"Writes a second."`
 	Clients int           `yaml:"clients" min:"0" max:"10000" doc:"Operations in flight, with rate: max."`
@@ -35,7 +33,10 @@ func (s *eventStormSettings) validate(report func(field, problem string)) {
 }
 
 func (s *eventStormSettings) shape() shape {
-	return shape{resource: events, pace: s.Rate, clients: s.Clients, objects: s.Events, size: int(s.Size), ttl: s.TTL}
+	return shape{
+		resource: events, pace: s.Rate, clients: s.Clients, objects: s.Events, size: int(s.Size),
+		ttl: s.TTL, growth: max(1-float64(s.Bumps), 0.01),
+	}
 }
 
 // recentEvents is how many events can be bumped: as many as the event recorder of

@@ -2,7 +2,6 @@ package workload
 
 import (
 	"fmt"
-	"iter"
 	"time"
 
 	"github.com/etcdbench/etcdbench/units"
@@ -15,8 +14,6 @@ var leaseHeartbeatsType = Type{
 		return &heartbeatSettings{Nodes: 100, Interval: 10 * time.Second, Grace: 50 * time.Second}
 	},
 }
-
-var leaseObjects = resource{path: "leases", cached: true}
 
 const nodeLeaseSize = 466
 
@@ -42,32 +39,21 @@ func (s *heartbeatSettings) shape() shape {
 }
 
 type heartbeats struct {
-	leases []object
-	turn   int
+	plainObjects
+	turn int
 }
 
 func (s *heartbeatSettings) plan(p planning) pattern {
-	h := &heartbeats{leases: make([]object, s.Nodes)}
-	for i := range h.leases {
-		h.leases[i].number = int64(i)
-		h.leases[i].name = fmt.Sprintf("kube-node-lease/%s-%d", p.name, i)
+	h := &heartbeats{plainObjects: newPlainObjects(p, nodeLeaseSize)}
+	for i := range h.objects {
+		h.objects[i].name = fmt.Sprintf("kube-node-lease/%s-%d", p.name, i)
 	}
 	return h
 }
 
-func (h *heartbeats) population() iter.Seq[operation] {
-	return func(yield func(operation) bool) {
-		for i := range h.leases {
-			if !yield(operation{kind: "create", object: &h.leases[i], size: nodeLeaseSize, do: create}) {
-				return
-			}
-		}
-	}
-}
-
 // next is one kubelet's heartbeat: a guarded update of its Lease, with no read.
 func (h *heartbeats) next() operation {
-	lease := &h.leases[h.turn]
-	h.turn = (h.turn + 1) % len(h.leases)
+	lease := &h.objects[h.turn]
+	h.turn = (h.turn + 1) % len(h.objects)
 	return operation{kind: "renew", object: lease, size: nodeLeaseSize, do: update}
 }

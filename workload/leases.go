@@ -14,6 +14,8 @@ const putsPerLease = 1000
 // objects need, and is never renewed or revoked.
 type sharedLeases struct {
 	ttl, reuse time.Duration
+	// nextID gives the ID to ask for, or zero.
+	nextID func() int64
 
 	// turn holds a token while nobody uses the fields below. Unlike a mutex, it
 	// lets a waiter keep its deadline while a grant hangs.
@@ -23,11 +25,11 @@ type sharedLeases struct {
 	puts  int
 }
 
-func newSharedLeases(ttl time.Duration) *sharedLeases {
+func newSharedLeases(ttl time.Duration, nextID func() int64) *sharedLeases {
 	// Kubernetes has no lower bound, and would grant a lease for each put when a
 	// short run shrinks the ttl below 20s.
 	reuse := min(max((ttl/20).Truncate(time.Second), time.Second), time.Minute)
-	l := &sharedLeases{ttl: ttl, reuse: reuse, turn: make(chan struct{}, 1)}
+	l := &sharedLeases{ttl: ttl, reuse: reuse, nextID: nextID, turn: make(chan struct{}, 1)}
 	l.turn <- struct{}{}
 	return l
 }
@@ -41,7 +43,7 @@ func (l *sharedLeases) take(ctx context.Context, c *client.Client, why client.Ca
 		return 0, ctx.Err()
 	}
 	if now := time.Now(); !now.Before(l.until) || l.puts == putsPerLease {
-		id, err := c.Grant(ctx, why, int64((l.ttl+l.reuse)/time.Second))
+		id, err := c.Grant(ctx, why, l.nextID(), int64((l.ttl+l.reuse)/time.Second))
 		if err != nil {
 			return 0, err
 		}

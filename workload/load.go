@@ -36,12 +36,22 @@ type Config struct {
 	// TLS, User and Password may be empty.
 	TLS            *tls.Config
 	User, Password string
+	// FirstLease, if set, is the ID of the run's first etcd lease, and the others
+	// count up from it, so that they can be found again. Otherwise etcd picks.
+	FirstLease int64
+	// Admit, if set, is asked before each put, with the size of its key and value.
+	// An error keeps the put from being sent. Otherwise done follows its end.
+	Admit func(bytes int) (done func(), err error)
 }
 
 // Member is where a member of the cluster serves clients.
 type Member struct {
 	Name     string
 	Endpoint string
+}
+
+func (m Member) target() client.Target {
+	return client.Target{Endpoints: []string{m.Endpoint}, Member: m.Name}
 }
 
 // Load is the traffic of one run. Its methods are called in the order Populate,
@@ -60,6 +70,8 @@ type Load struct {
 	balancer balancer
 	drivers  []*driver
 	watchers []*watcher
+	// down names the members that do not take part in the closing read.
+	down []string
 
 	// operations bounds the workloads' requests, which outlive Run.
 	operations context.Context
@@ -67,9 +79,13 @@ type Load struct {
 	// lastEnd is when an operation that was sent last ended.
 	lastEnd atomic.Int64
 
-	chores   chores
-	watching sync.WaitGroup
+	chores chores
+	// watches bounds the watchers, which outlive Drain.
+	watches  context.Context
 	unwatch  context.CancelFunc
+	watching sync.WaitGroup
+	// granted counts the leases that were asked for by ID.
+	granted atomic.Int64
 }
 
 // Connect prepares a load that appends all it does to rec. It sends no request.
@@ -78,14 +94,14 @@ func Connect(config Config, rec history.Recorder) (*Load, error) {
 		return nil, errors.New("a load needs at least one member")
 	}
 	l := &Load{
-		config: config, rec: rec, keys: keyspace(config.Prefix), unwatch: func() {},
+		config: config, rec: rec, keys: keyspace(config.Prefix),
 		dialer:   &client.Dialer{Recorder: rec, TLS: config.TLS, User: config.User, Password: config.Password},
 		balancer: balancer{delay: config.FailoverDelay},
 	}
 	l.operations, l.abandon = context.WithCancel(context.Background())
-	largest := 0
-	for _, spec := range config.Workloads {
-		shape := spec.Settings.shape()
+	l.watches, l.unwatch = context.WithCancel(context.Background())
+	largest, shapes := 0, shapesOf(config.Workloads, config.Duration)
+	for _, shape := range shapes {
 		largest = max(largest, shape.size)
 		l.resources = append(l.resources, shape.resource)
 	}
@@ -102,16 +118,21 @@ func Connect(config Config, rec history.Recorder) (*Load, error) {
 		l.servers = append(l.servers, server)
 		l.balancer.servers = append(l.balancer.servers, &server.health)
 	}
-	for _, spec := range config.Workloads {
-		l.drivers = append(l.drivers, l.newDriver(spec))
+	for i, spec := range config.Workloads {
+		d, err := l.newDriver(spec, shapes[i])
+		if err != nil {
+			l.Close()
+			return nil, err
+		}
+		l.drivers = append(l.drivers, d)
 	}
 	return l, nil
 }
 
-func (l *Load) dial(name, member string, endpoints ...string) (*client.Client, error) {
-	c, err := l.dialer.Dial(name, member, endpoints...)
+func (l *Load) dial(name string, target client.Target) (*client.Client, error) {
+	c, err := l.dialer.Dial(name, target)
 	if err != nil {
-		return nil, fmt.Errorf("connect to %s: %w", strings.Join(endpoints, ", "), err)
+		return nil, fmt.Errorf("connect to %s: %w", strings.Join(target.Endpoints, ", "), err)
 	}
 	l.clients = append(l.clients, c)
 	return c, nil
@@ -135,6 +156,11 @@ func (l *Load) Populate(ctx context.Context) error {
 			return err
 		}
 	}
+	for _, d := range l.drivers {
+		if d.spec.At == 0 {
+			d.audience.gather(l)
+		}
+	}
 	revision, err := l.currentRevision(ctx, l.servers[0].control, background)
 	if err != nil {
 		return fmt.Errorf("read the revision after the starting population: %w", err)
@@ -156,6 +182,13 @@ func (l *Load) beginEpoch(ctx context.Context) (int64, error) {
 	epoch := &history.Epoch{Time: l.rec.Now(), Revision: reply.GetHeader().GetRevision()}
 	l.rec.Append(epoch)
 	return epoch.Revision, nil
+}
+
+func (l *Load) nextLeaseID() int64 {
+	if l.config.FirstLease == 0 {
+		return 0
+	}
+	return l.config.FirstLease + l.granted.Add(1) - 1
 }
 
 func (l *Load) currentRevision(ctx context.Context, c *client.Client, why client.Cause) (int64, error) {

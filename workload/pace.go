@@ -82,6 +82,8 @@ func (p Pace) peak() float64 {
 	return float64(peak)
 }
 
+func (p Pace) idle() bool { return !p.Max && p.peak() == 0 }
+
 // validate checks the settings rate and clients, which go together.
 func (p Pace) validate(clients int, report func(field, problem string)) {
 	switch {
@@ -90,7 +92,7 @@ func (p Pace) validate(clients int, report func(field, problem string)) {
 	case p.Max:
 	case clients > 0:
 		report("clients", "has both clients and a set rate, at which any number of requests may be in flight; remove clients, or write rate: max")
-	case p.peak() == 0:
+	case p.idle():
 		report("rate", "has a rate of zero and would send nothing; raise the rate or remove the workload")
 	case p.peak() > maxRate:
 		report("rate", fmt.Sprintf("has a rate above the limit of %d a second; lower it, or write rate: max", maxRate))

@@ -5,15 +5,26 @@ import (
 	"iter"
 	"math/rand/v2"
 	"sync/atomic"
-	"time"
 )
 
-// A pattern plans one workload's traffic. It is called by one goroutine at a time
-// and never learns how an operation went, so the seed alone decides the plan.
+// A pattern plans one workload's traffic. It is either paced or a cast.
 type pattern interface {
 	// population yields the creates that come before the clock starts.
 	population() iter.Seq[operation]
+}
+
+// A paced pattern is asked for an operation whenever one is due. It is called by
+// one goroutine and never learns how one went, so the seed alone decides the plan.
+type paced interface {
+	pattern
 	next() operation
+}
+
+// A cast is a pattern of actors, who each decide what to do from what they saw.
+type cast interface {
+	pattern
+	// actors returns functions that run at once, each until its stage closes.
+	actors() []func(*stage)
 }
 
 // planning is what a pattern is made from, beside its settings.
@@ -21,37 +32,8 @@ type planning struct {
 	// name is the workload's, and keeps its objects apart from the others'.
 	name   string
 	random *rand.Rand
-}
-
-// shape is what the rest of the package needs to know of a workload.
-type shape struct {
-	resource resource
-	pace     Pace
-	// clients is above zero for a closed loop.
-	clients int
-	// objects counts the starting population, and size is the largest value.
+	// objects is the size of the starting population.
 	objects int
-	size    int
-	// ttl is above zero if the objects expire.
-	ttl time.Duration
-	// grace is above zero if each object is a node's heartbeat.
-	grace time.Duration
-}
-
-// workers is how many of the workload's operations one API server has in flight
-// at most. Large objects get fewer, to bound memory.
-func (s shape) workers() int {
-	return max(min((64<<20)/s.size, 2048), 16, s.clients)
-}
-
-// A resource is a kind of Kubernetes object.
-type resource struct {
-	// path is its folder in the registry.
-	path string
-	// cached says that each API server lists and watches it.
-	cached bool
-	// custom resources are stored as JSON, and the others as protobuf.
-	custom bool
 }
 
 // An object is one key. Operations on it through one API server run in order.
@@ -73,6 +55,8 @@ type operation struct {
 	object *object
 	// size is the size of the value that it writes.
 	size int
+	// read is set if it changes nothing.
+	read bool
 	do   func(ctx context.Context, s store, op operation) error
 }
 
@@ -86,7 +70,19 @@ type store interface {
 	// update creates an object that is missing, unless it was deleted on purpose.
 	update(ctx context.Context, o *object, size int) error
 	delete(ctx context.Context, o *object) error
+	// list reads every object of the resource, limit at a time or, with zero, at once.
+	list(ctx context.Context, limit int64) error
+
+	// claim writes an object in the name of a holder, if it is unchanged since the
+	// caller saw it, and reports whether it was. holder reads who has it.
+	claim(ctx context.Context, o *object, size int, h holder) (bool, error)
+	holder(ctx context.Context, o *object) (holder, error)
 }
+
+// A holder is the one part of a value that a pattern can read back.
+type holder byte
+
+const nobody holder = 0
 
 func create(ctx context.Context, s store, op operation) error {
 	return s.create(ctx, op.object, op.size)

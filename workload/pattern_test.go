@@ -11,10 +11,13 @@ import (
 )
 
 // diary is a store that notes what is asked of each object.
-type diary map[*object][]string
+type diary struct {
+	store
+	notes map[*object][]string
+}
 
 func (d diary) note(o *object, what string) error {
-	d[o] = append(d[o], what)
+	d.notes[o] = append(d.notes[o], what)
 	return nil
 }
 func (d diary) get(_ context.Context, o *object) error    { return d.note(o, "get") }
@@ -28,10 +31,12 @@ func (d diary) update(_ context.Context, o *object, size int) error {
 
 // plan returns the population and the first operations of a workload.
 func plan(settings Settings, seed uint64, count int) (population, load []operation) {
-	p := newPattern(Spec{Name: "w", Settings: settings}, seed)
+	p := newPattern(Spec{Name: "w", Settings: settings}, settings.shape().objects, seed)
 	population = slices.Collect(p.population())
-	for range count {
-		load = append(load, p.next())
+	if p, isPaced := p.(paced); isPaced {
+		for range count {
+			load = append(load, p.next())
+		}
 	}
 	return population, load
 }
@@ -58,7 +63,7 @@ func TestSeedDecidesThePlan(t *testing.T) {
 		if one != again {
 			t.Errorf("%s: one seed gave two plans", kind.Name)
 		}
-		if one == other && kind.Name != leaseHeartbeatsType.Name {
+		if one == other && !slices.Contains([]string{"lease-heartbeats", "list-storm", "leader-election"}, kind.Name) {
 			t.Errorf("%s: two seeds gave one plan", kind.Name)
 		}
 	}
@@ -66,7 +71,7 @@ func TestSeedDecidesThePlan(t *testing.T) {
 
 func TestPodLife(t *testing.T) {
 	population, load := plan(podChurnType.Defaults(), 1, 500*20)
-	d, alive := diary{}, len(population)
+	d, alive := diary{notes: map[*object][]string{}}, len(population)
 	var pod *object
 	for _, op := range load {
 		_ = op.do(t.Context(), d, op)
@@ -84,7 +89,7 @@ func TestPodLife(t *testing.T) {
 		}
 	}
 	want := "create 1394, update 1440, get, update 2686, get, update 2943, get, update 2955, get, update 2989, get, update 2989, delete"
-	if got := strings.Join(d[pod], ", "); got != want {
+	if got := strings.Join(d.notes[pod], ", "); got != want {
 		t.Errorf("a pod's life is\n%s, want\n%s", got, want)
 	}
 	if first := kinds(load[:400]); len(first) != 6 {
@@ -133,8 +138,8 @@ func TestValuesAreUniqueAndOfTheirSize(t *testing.T) {
 	v, seen := newValues(5000), map[string]bool{}
 	for i := range 2 * fillerSlack {
 		size := []int{64, 65, 5000}[i%3]
-		custom, builtIn := v.encode(nil, reports, size), v.encode(nil, pods, 64)
-		if len(custom) != size || len(builtIn) != 64 || seen[string(builtIn)] {
+		custom, builtIn := v.encode(nil, reports, size, nobody), v.encode(nil, pods, 64, 7)
+		if len(custom) != size || holderOf(pods, builtIn) != 7 || len(builtIn) != 64 || seen[string(builtIn)] {
 			t.Fatalf("value %d: sizes %d and %d, seen before: %t", i, len(custom), len(builtIn), seen[string(builtIn)])
 		}
 		if i < 100 && (!json.Valid(custom) || !bytes.HasPrefix(builtIn, []byte("k8s\x00"))) {

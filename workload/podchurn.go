@@ -14,8 +14,6 @@ var podChurnType = Type{
 	Defaults: func() Settings { return &podChurnSettings{Pods: 500, Rate: steady(100), Size: 2943} },
 }
 
-var pods = resource{path: "pods", cached: true}
-
 type podChurnSettings struct {
 	Pods    int        `yaml:"pods" min:"1" max:"1000000" doc:"How many pods exist at any time."`
 	Rate    Pace       `yaml:"rate" doc:"Writes a second."`

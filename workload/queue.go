@@ -11,8 +11,11 @@ type job struct {
 	due time.Duration
 	// queued is set if it had to wait for earlier jobs.
 	queued bool
-	// done, if not nil, gets a token when the job has ended.
-	done chan<- struct{}
+	// deadline counts from due.
+	deadline time.Duration
+	// done, if not nil, gets a token when the job has ended, with completed set.
+	done      chan<- struct{}
+	completed bool
 	// behind is the next job on the same object.
 	behind *job
 }

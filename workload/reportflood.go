@@ -15,8 +15,6 @@ var reportFloodType = Type{
 	},
 }
 
-var reports = resource{path: "wgpolicyk8s.io/policyreports", cached: true, custom: true}
-
 type reportFloodSettings struct {
 	Reports int         `yaml:"reports" min:"1" max:"1000000" doc:"How many reports exist at the start, and how many are being rewritten."`
 	Size    units.Size  `yaml:"size" min:"64" max:"3MiB" doc:"The size of a report. By default etcd refuses one above about 1.5MiB."`
@@ -30,7 +28,7 @@ func (s *reportFloodSettings) validate(report func(field, problem string)) {
 }
 
 func (s *reportFloodSettings) shape() shape {
-	return shape{resource: reports, pace: s.Rate, clients: s.Clients, objects: s.Reports, size: int(s.Size)}
+	return shape{resource: reports, pace: s.Rate, clients: s.Clients, objects: s.Reports, size: int(s.Size), growth: float64(s.Creates)}
 }
 
 // reportFlood scans its subjects in turn. A subject that has changed gets a new

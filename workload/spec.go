@@ -43,7 +43,10 @@ type Type struct {
 
 // Types lists the traffic patterns.
 func Types() []Type {
-	return []Type{podChurnType, eventStormType, leaseHeartbeatsType, reportFloodType}
+	return []Type{
+		podChurnType, eventStormType, leaseHeartbeatsType, reportFloodType,
+		listStormType, watchFanoutType, leaderElectionType, contentionType,
+	}
 }
 
 // Validate reports each problem of a spec whose fields are within the limits of
@@ -66,10 +69,11 @@ func (s Spec) Validate(duration time.Duration, report func(field, problem string
 // with three API servers: when all are stalled, or all list its objects at once.
 func (s Spec) Memory() int64 {
 	const (
-		servers   = 3
-		perObject = 200
-		perJob    = 200
-		perWorker = 32 << 10
+		servers    = 3
+		perObject  = 200
+		perJob     = 200
+		perWorker  = 32 << 10
+		perWatcher = 128 << 10
 		// A value is held as built and as encoded, or as received and as decoded.
 		copies = 2
 	)
@@ -77,7 +81,8 @@ func (s Spec) Memory() int64 {
 	waiting := min(int64(shape.pace.peak()*writeDeadline.Seconds()), servers*maxWaiting)
 	sending := max(min(waiting, servers*int64(shape.workers())), int64(shape.clients))
 	total := int64(shape.objects)*perObject + waiting*perJob + sending*(perWorker+copies*int64(shape.size))
-	if shape.resource.cached {
+	total += int64(shape.watchers) * perWatcher
+	if shape.resource.cached || shape.lists {
 		total += servers * copies * int64(min(shape.objects, listLimit)) * int64(shape.size)
 	}
 	return total
@@ -87,6 +92,7 @@ func (s Spec) Memory() int64 {
 func (s Spec) Describe(duration time.Duration) history.Workload {
 	shape := s.Settings.shape()
 	w := history.Workload{Name: s.Name, Type: s.Type, Start: s.At, End: s.end(duration), Clients: shape.clients}
+	w.Locks, w.Watchers = shape.locks, shape.watchers
 	if shape.grace > 0 {
 		w.Nodes, w.Grace = shape.objects, shape.grace
 	}

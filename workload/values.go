@@ -28,16 +28,35 @@ func newValues(largest int) *values {
 	return v
 }
 
-// encode appends a new value of the given size, framed as the API server frames
-// the resource. A size too small for the frame and the stamp is exceeded.
-func (v *values) encode(buf []byte, r resource, size int) []byte {
-	head, middle, tail := "k8s\x00", "", ""
+// frame gives what the API server puts around a value of the resource.
+func frame(r resource) (head, middle, tail string) {
 	if r.custom {
-		head, middle, tail = `{"stamp":"`, `","data":"`, "\"}\n"
+		return `{"stamp":"`, `","data":"`, "\"}\n"
 	}
+	return "k8s\x00", "", ""
+}
+
+// holderOf reads the holder back from a value.
+func holderOf(r resource, value []byte) holder {
+	head, _, _ := frame(r)
+	var raw [1]byte
+	if len(value) < len(head)+2 {
+		return nobody
+	}
+	if _, err := hex.Decode(raw[:], value[len(head):][:2]); err != nil {
+		return nobody
+	}
+	return holder(raw[0])
+}
+
+// encode appends a new value of the given size. A size too small for the frame and
+// the stamp is exceeded.
+func (v *values) encode(buf []byte, r resource, size int, h holder) []byte {
+	head, middle, tail := frame(r)
 	stamp := v.stamps.Add(1)
 	var raw [8]byte
 	binary.BigEndian.PutUint64(raw[:], stamp)
+	raw[0] = byte(h)
 
 	start := len(buf)
 	buf = append(hex.AppendEncode(append(buf, head...), raw[:]), middle...)

@@ -27,6 +27,12 @@ type watcher struct {
 	// lists says that it starts from a list, and lists again when it has fallen
 	// behind a compaction. Otherwise it skips what was compacted.
 	lists bool
+	// cause is that of its lists, and names the workload that it belongs to, if any.
+	cause client.Cause
+	// listers, if set, holds a token for each list under way, to bound memory.
+	listers chan struct{}
+	// dawdle, if set, is called after each message with events.
+	dawdle func(ctx context.Context, events int)
 
 	// reached is the revision up to which it has seen everything.
 	reached atomic.Int64
@@ -40,7 +46,7 @@ type watcher struct {
 func newCache(server *apiServer, r resource) *watcher {
 	keys := below(server.keys.folder(r))
 	return &watcher{
-		clients: []*client.Client{server.clients[r]}, member: server.member, lists: true,
+		clients: []*client.Client{server.clients[r]}, member: server.target.Member, lists: true, cause: background,
 		watch: history.Watch{Key: keys.key, End: keys.end, PrevKV: true, ProgressNotify: true},
 	}
 }
@@ -54,7 +60,7 @@ func (w *watcher) run(ctx context.Context, epoch int64) {
 	for attempt := 0; ; attempt++ {
 		c := w.clients[attempt%len(w.clients)]
 		if stale {
-			if revision, err := list(ctx, c, background, span{w.watch.Key, w.watch.End}, listLimit); err == nil {
+			if revision, err := w.list(ctx, c); err == nil {
 				w.reached.Store(revision)
 				stale = false
 			}
@@ -76,6 +82,18 @@ func (w *watcher) run(ctx context.Context, epoch int64) {
 	}
 }
 
+func (w *watcher) list(ctx context.Context, c *client.Client) (int64, error) {
+	if w.listers != nil {
+		select {
+		case w.listers <- struct{}{}:
+			defer func() { <-w.listers }()
+		case <-ctx.Done():
+			return 0, ctx.Err()
+		}
+	}
+	return list(ctx, c, w.cause, span{w.watch.Key, w.watch.End}, listLimit)
+}
+
 // follow reads one stream to its end. If a compaction ended it, it returns that
 // compaction's revision.
 func (w *watcher) follow(ctx context.Context, c *client.Client) (compacted int64) {
@@ -84,7 +102,7 @@ func (w *watcher) follow(ctx context.Context, c *client.Client) (compacted int64
 	if len(w.clients) > 1 && !c.Connected() {
 		return 0
 	}
-	stream, err := c.Watch(ctx, "", watch)
+	stream, err := c.Watch(ctx, w.cause.Workload, watch)
 	if err != nil {
 		return 0
 	}
@@ -103,6 +121,9 @@ func (w *watcher) follow(ctx context.Context, c *client.Client) (compacted int64
 			w.stream.Store(stream)
 		case len(answer.Events) > 0:
 			w.advance(answer.Events[len(answer.Events)-1].KV.ModRevision)
+			if w.dawdle != nil {
+				w.dawdle(ctx, len(answer.Events))
+			}
 		default:
 			w.advance(answer.Revision)
 		}

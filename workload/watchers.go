@@ -3,6 +3,7 @@ package workload
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -25,7 +26,7 @@ func (l *Load) startWatchers(epoch int64) error {
 		}
 		if l.config.Compaction > 0 {
 			l.watchers = append(l.watchers, &watcher{
-				clients: []*client.Client{server.control}, member: server.member, watch: history.Watch{Key: l.keys.compactKey()},
+				clients: []*client.Client{server.control}, member: server.target.Member, watch: history.Watch{Key: l.keys.compactKey()},
 			})
 		}
 	}
@@ -36,7 +37,7 @@ func (l *Load) startWatchers(epoch int64) error {
 		keys := below(l.keys.folder(r))
 		w := &watcher{watch: history.Watch{Key: keys.key, End: keys.end}}
 		for _, member := range l.config.Members {
-			c, err := l.dial("checker/"+r.path, member.Name, member.Endpoint)
+			c, err := l.dial("checker/"+r.path, member.target())
 			if err != nil {
 				return err
 			}
@@ -45,19 +46,29 @@ func (l *Load) startWatchers(epoch int64) error {
 		l.watchers = append(l.watchers, w)
 	}
 
-	ctx, cancel := context.WithCancel(context.Background())
-	l.unwatch = cancel
 	for _, w := range l.watchers {
-		l.watching.Go(func() { w.run(ctx, epoch) })
+		l.watching.Go(func() { w.run(l.watches, epoch) })
 	}
 	return nil
+}
+
+// openWatchers lists the watchers that are meant to be watching.
+func (l *Load) openWatchers() []*watcher {
+	all := slices.Clone(l.watchers)
+	for _, d := range l.drivers {
+		if d.audience.present {
+			all = append(all, d.audience.watchers...)
+		}
+	}
+	// Nobody expects the watches of a member that is down to move.
+	return slices.DeleteFunc(all, func(w *watcher) bool { return slices.Contains(l.down, w.member) })
 }
 
 // awaitWatchers waits until every watch has reached a revision. One that stands
 // still instead is marked, and its end will say so in the history.
 func (l *Load) awaitWatchers(ctx context.Context, revision int64) error {
 	var group errgroup.Group
-	for _, w := range l.watchers {
+	for _, w := range l.openWatchers() {
 		group.Go(func() error {
 			if w.await(ctx, revision, watchPatience) {
 				return nil

@@ -34,6 +34,7 @@ type Dialer struct {
 type Client struct {
 	dialer       *Dialer
 	name, member string
+	slow         bool
 	etcd         *clientv3.Client
 	kv           pb.KVClient
 	lease        pb.LeaseClient
@@ -61,14 +62,26 @@ var reconnect = grpc.ConnectParams{
 	MinConnectTimeout: 20 * time.Second,
 }
 
-// Dial starts to connect. The history calls the client name. Member is the member
-// behind the endpoint, or empty if there are several.
-func (d *Dialer) Dial(name, member string, endpoints ...string) (*Client, error) {
+// Target is what a client connects to.
+type Target struct {
+	Endpoints []string
+	// Member is the member behind the endpoint, or empty if there are several.
+	Member string
+	// Slow is for watchers that dawdle. It keeps gRPC from growing its buffers, so
+	// that the backlog builds up in etcd.
+	Slow bool
+}
+
+// Dial starts to connect. The history calls the client name.
+func (d *Dialer) Dial(name string, target Target) (*Client, error) {
+	options := []grpc.DialOption{grpc.WithConnectParams(reconnect), grpc.WithIdleTimeout(0), grpc.WithNoProxy()}
+	if target.Slow {
+		options = append(options, grpc.WithStaticStreamWindowSize(64<<10), grpc.WithStaticConnWindowSize(1<<20))
+	}
 	etcd, err := clientv3.New(clientv3.Config{
-		Endpoints: endpoints, TLS: d.TLS, Username: d.User, Password: d.Password,
+		Endpoints: target.Endpoints, TLS: d.TLS, Username: d.User, Password: d.Password,
 		DialTimeout: 20 * time.Second, DialKeepAliveTime: 30 * time.Second, DialKeepAliveTimeout: 10 * time.Second,
-		DialOptions: []grpc.DialOption{grpc.WithConnectParams(reconnect), grpc.WithIdleTimeout(0)},
-		Logger:      zap.NewNop(),
+		DialOptions: options, Logger: zap.NewNop(),
 	})
 	if err != nil {
 		return nil, err
@@ -76,7 +89,7 @@ func (d *Dialer) Dial(name, member string, endpoints ...string) (*Client, error)
 	conn := etcd.ActiveConnection()
 	conn.Connect()
 	return &Client{
-		dialer: d, name: name, member: member, etcd: etcd,
+		dialer: d, name: name, member: target.Member, slow: target.Slow, etcd: etcd,
 		kv: pb.NewKVClient(conn), lease: pb.NewLeaseClient(conn),
 		watch: pb.NewWatchClient(conn), maintenance: pb.NewMaintenanceClient(conn),
 	}, nil
@@ -100,10 +113,10 @@ func (c *Client) Txn(ctx context.Context, why Cause, r *pb.TxnRequest) (*pb.TxnR
 	return call(ctx, c, why, history.Request{Txn: txnRequest(r)}, c.kv.Txn, r, txnResponse)
 }
 
-// Grant makes a lease of ttl seconds, and returns its ID.
-func (c *Client) Grant(ctx context.Context, why Cause, ttl int64) (int64, error) {
-	reply, err := call(ctx, c, why, history.Request{Grant: &history.Grant{TTL: ttl}},
-		c.lease.LeaseGrant, &pb.LeaseGrantRequest{TTL: ttl},
+// Grant makes a lease of ttl seconds, and returns its ID. With id zero, etcd picks.
+func (c *Client) Grant(ctx context.Context, why Cause, id, ttl int64) (int64, error) {
+	reply, err := call(ctx, c, why, history.Request{Grant: &history.Grant{Lease: id, TTL: ttl}},
+		c.lease.LeaseGrant, &pb.LeaseGrantRequest{ID: id, TTL: ttl},
 		func(r *pb.LeaseGrantResponse) history.Response {
 			return history.Response{Revision: r.GetHeader().GetRevision(), Lease: r.GetID(), TTL: r.GetTTL()}
 		})

@@ -1,0 +1,88 @@
+package workload
+
+import (
+	"context"
+	"time"
+
+	"github.com/etcdbench/etcdbench/history"
+	"github.com/etcdbench/etcdbench/workload/internal/client"
+)
+
+// An audience is a workload's own watchers, spread over the API servers.
+type audience struct {
+	watchers []*watcher
+	// present is set while they watch, and leave ends that.
+	present bool
+	leave   context.CancelFunc
+	// begun and over are closed at the workload's start and end. The slow watchers
+	// dawdle only between them.
+	begun, over chan struct{}
+}
+
+func (l *Load) newAudience(workload string, s shape) (*audience, error) {
+	a := &audience{begun: make(chan struct{}), over: make(chan struct{})}
+	for i, server := range l.servers {
+		listers := make(chan struct{}, s.listers())
+		// One connection serves the slow watchers, and one the others.
+		connections := map[bool]*client.Client{}
+		for n := i; n < s.watchers; n += len(l.servers) {
+			target := server.target
+			target.Slow = n < s.slow
+			if connections[target.Slow] == nil {
+				c, err := l.dial(server.name+"/"+workload, target)
+				if err != nil {
+					return nil, err
+				}
+				connections[target.Slow] = c
+			}
+			w := newCache(server, s.resource)
+			w.clients, w.listers = []*client.Client{connections[target.Slow]}, listers
+			w.cause = client.Cause{Purpose: history.PurposeLoad, Workload: workload}
+			if target.Slow {
+				w.dawdle = func(ctx context.Context, events int) { a.dawdle(ctx, time.Duration(events)*s.delay) }
+			}
+			a.watchers = append(a.watchers, w)
+		}
+	}
+	return a, nil
+}
+
+func (a *audience) dawdle(ctx context.Context, d time.Duration) {
+	select {
+	case <-a.begun:
+	default:
+		return
+	}
+	select {
+	case <-time.After(d):
+	case <-a.over:
+	case <-ctx.Done():
+	}
+}
+
+// gather starts the watchers, unless they are there.
+func (a *audience) gather(l *Load) {
+	if a.present {
+		return
+	}
+	ctx, cancel := context.WithCancel(l.watches)
+	a.present, a.leave = true, cancel
+	for _, w := range a.watchers {
+		l.watching.Go(func() { w.run(ctx, 0) })
+	}
+}
+
+// attend has the audience watch from start to end. If that is the end of the run,
+// it stays, so that the closing phase can see whether it missed anything.
+func (a *audience) attend(ctx context.Context, l *Load, start, end time.Duration, stay bool) {
+	defer close(a.over)
+	if len(a.watchers) == 0 || !sleep(ctx, start-l.rec.Now()) {
+		return
+	}
+	a.gather(l)
+	close(a.begun)
+	if sleep(ctx, end-l.rec.Now()) && !stay {
+		a.leave()
+		a.present = false
+	}
+}

@@ -1,0 +1,73 @@
+package workload
+
+import "time"
+
+// shape is what the rest of the package needs to know of a workload.
+type shape struct {
+	resource resource
+	pace     Pace
+	// clients is above zero for a closed loop.
+	clients int
+	// objects counts the starting population, and size is the largest value.
+	objects int
+	size    int
+	// growth is the share of operations that add an object.
+	growth float64
+	// ttl is above zero if the objects expire.
+	ttl time.Duration
+	// grace is above zero if each object is a node's heartbeat.
+	grace time.Duration
+	// lists says that each operation lists the resource. resourceBytes estimates
+	// all that the workloads of the run will keep in that resource.
+	lists         bool
+	resourceBytes float64
+	// Of its watchers, the first slow wait for delay after each event.
+	watchers, slow int
+	delay          time.Duration
+	locks          int
+}
+
+// objectsToList is the population of a list storm that would otherwise find nothing.
+const objectsToList = 1000
+
+// shapesOf completes the shapes of workloads that run together.
+func shapesOf(specs []Spec, duration time.Duration) []shape {
+	shapes := make([]shape, len(specs))
+	bytes := map[resource]float64{}
+	for i, spec := range specs {
+		s := spec.Settings.shape()
+		rate, growing := s.pace.peak(), spec.end(duration)-spec.At
+		if s.pace.Max {
+			// A guess at what etcd takes. It only bounds memory.
+			rate = 10_000
+		}
+		if s.ttl > 0 {
+			growing = min(growing, s.ttl)
+		}
+		bytes[s.resource] += (float64(s.objects) + s.growth*rate*growing.Seconds()) * float64(s.size)
+		shapes[i] = s
+	}
+	for i := range shapes {
+		s := &shapes[i]
+		if s.lists && bytes[s.resource] == 0 {
+			s.objects = objectsToList
+			bytes[s.resource] = float64(s.objects * s.size)
+		}
+		s.resourceBytes = bytes[s.resource]
+	}
+	return shapes
+}
+
+// workers is how many of the workload's operations one API server has in flight
+// at most. Large objects and long lists get fewer, to bound memory.
+func (s shape) workers() int {
+	if s.lists {
+		return max(s.listers(), s.clients)
+	}
+	return max(min((64<<20)/s.size, 2048), 16, s.clients)
+}
+
+// listers is how many lists of the resource one API server has in flight at most.
+func (s shape) listers() int {
+	return int(min(max((256<<20)/max(s.resourceBytes, 1), 1), 256))
+}

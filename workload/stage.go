@@ -1,0 +1,57 @@
+package workload
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/etcdbench/etcdbench/history"
+)
+
+// A stage is where one actor of a cast has its operations carried out. Its times
+// are on the history's clock.
+type stage struct {
+	// start is when the workload starts.
+	start time.Duration
+	now   func() time.Duration
+	// wait sleeps until a time, and reports whether the stage is still open then.
+	wait func(until time.Duration) bool
+	// do carries out an operation that was due at the given time, and reports
+	// whether it completed. Open is false if the stage closed first.
+	do func(op operation, due, deadline time.Duration) (completed, open bool)
+	// announce records a change of leadership.
+	announce func(lock, candidate int, lost bool)
+}
+
+// perform runs a cast's actors from start to end.
+func (d *driver) perform(ctx context.Context, c cast, start, end time.Duration) {
+	rec := d.load.rec
+	ctx, cancel := context.WithTimeout(ctx, end-rec.Now())
+	defer cancel()
+	var actors sync.WaitGroup
+	for _, act := range c.actors() {
+		actors.Go(func() {
+			alarm, release := newAlarm(ctx)
+			defer release()
+			done := make(chan struct{}, 1)
+			act(&stage{
+				start: start, now: rec.Now,
+				wait: func(until time.Duration) bool { return until < end && alarm(until-rec.Now()) },
+				do: func(op operation, due, deadline time.Duration) (bool, bool) {
+					j := &job{operation: op, due: due, deadline: deadline, done: done}
+					d.submit(j)
+					select {
+					case <-done:
+						return j.completed, true
+					case <-ctx.Done():
+						return false, false
+					}
+				},
+				announce: func(lock, candidate int, lost bool) {
+					rec.Append(&history.Leadership{Time: rec.Now(), Workload: d.spec.Name, Lock: lock, Candidate: candidate, Lost: lost})
+				},
+			})
+		})
+	}
+	actors.Wait()
+}
