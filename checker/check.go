@@ -1,4 +1,9 @@
 // Package checker judges a history: did etcd keep its guarantees?
+//
+// The history is read once, into a compact ledger. A replay then rebuilds the
+// store revision by revision, and each property is a function of the ledger and
+// of the timeline that the replay leaves. Porcupine checks each key once more,
+// taking no order from revisions.
 package checker
 
 import (
@@ -7,17 +12,110 @@ import (
 	"github.com/etcdbench/etcdbench/history"
 )
 
-// Check judges a history. The error is that of records or of ctx; what etcd did
-// wrong is in the Report.
+// properties lists the guarantees, in the order of a Report. A check raises its
+// findings and returns what it examined; the findings decide what is Violated.
+var properties = []struct {
+	name      Property
+	guarantee string
+	check     func(*checker) PropertyReport
+}{
+	{Linearizability, "Each key behaves as one copy, on which a call takes effect between its sending and its answer.", linearizability},
+	{RevisionOrder, "Each write has a revision of its own, and revisions rise with real time.", revisionOrder},
+	{SnapshotRead, "A list, a page or a read at a revision shows exactly the state at that revision.", snapshotRead},
+	{Durability, "In the end every member holds what was last written to each key.", durability},
+	{Watch, "A watch delivers every change in its range once, in order and as it happened.", watchDelivery},
+	{Lease, "The keys of a lease live until it runs out or is revoked, and then all go.", leaseLifetime},
+	{Quorum, "No write is acknowledged without a majority of the voters.", quorum},
+	{Convergence, "Members reach the same revision, and hold the same data at it.", convergence},
+}
+
+// checker is what the checks share.
+type checker struct {
+	*ledger
+	findings
+	timeline
+	// writes are the answered calls that changed the store, by revision.
+	writes []placed
+	// sent says from when on each revision can have existed, answered by when it
+	// did at the latest, and seen the same from the versions that were shown.
+	sent           earliest
+	answered, seen latest
+	unknown        candidates
+	// misread holds the calls on one key that do not fit the revision they gave.
+	misread []access
+	// secondOpinion is what porcupine made of the keys.
+	secondOpinion porcupineResult
+}
+
+// Check judges a history, which may be cut off at any record. It reads records
+// once and keeps none of them. The same history always gets the same Report.
+//
+// What etcd did wrong is in the Report. The error is that of records or of ctx,
+// or says that the records are not a history, such as an answer without a call.
 func Check(ctx context.Context, records history.Records) (Report, error) {
-	report := Report{Verdict: Unknown, Violations: []Violation{}}
-	for record, err := range records {
-		if err != nil {
+	return check(ctx, records, (*checker).askPorcupine)
+}
+
+// check takes the second engine as an argument so that each can be measured.
+func check(ctx context.Context, records history.Records, second func(*checker, context.Context) error) (Report, error) {
+	l, err := load(ctx, records)
+	if err != nil {
+		return Report{}, err
+	}
+	report := Report{Verdict: Unknown, Operations: l.calls(), Violations: []Violation{}}
+	if reason := l.unfit(); reason != "" {
+		for _, p := range properties {
+			report.Properties = append(report.Properties, PropertyReport{Property: p.name, Verdict: Unknown, Detail: reason})
+		}
+		return report, nil
+	}
+
+	c := &checker{ledger: l}
+	c.unknown = l.candidates()
+	c.placeWrites()
+	if err := c.replay(ctx); err != nil {
+		return Report{}, err
+	}
+	c.findStaleAnswers()
+	if err := second(c, ctx); err != nil {
+		return Report{}, err
+	}
+	for _, p := range properties {
+		if err := ctx.Err(); err != nil {
 			return Report{}, err
 		}
-		if _, ok := record.(*history.Call); ok {
-			report.Operations++
+		result := p.check(c)
+		result.Property = p.name
+		report.Properties = append(report.Properties, result)
+	}
+	c.conclude(&report)
+	return report, nil
+}
+
+// unfit says why nothing can be judged, if that is so.
+func (l *ledger) unfit() string {
+	switch {
+	case l.cluster == nil:
+		return "the history has no cluster"
+	case l.calls() == 0:
+		return "the history has no calls"
+	case l.epochs == 0:
+		return "the history has no epoch, so the state at its start is not known"
+	case l.epochs > 1:
+		return "the history has more than one epoch"
+	}
+	for _, o := range l.ops.all() {
+		if o.ordered() {
+			return ""
 		}
 	}
-	return report, ctx.Err()
+	return "no read or write succeeded"
+}
+
+// examined is the result of a check that had cases to look at, or else is skipped.
+func examined(cases int, what, whyNone string) PropertyReport {
+	if cases == 0 {
+		return PropertyReport{Verdict: Skipped, Detail: whyNone}
+	}
+	return PropertyReport{Verdict: OK, Cases: cases, Detail: what}
 }

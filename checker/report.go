@@ -48,10 +48,16 @@ type PropertyReport struct {
 	Detail string `json:"detail,omitempty"`
 }
 
-// Violation is one broken guarantee.
+// Violation is one broken guarantee. A report holds at most one for a property.
 type Violation struct {
 	Property Property `json:"property"`
-	Summary  string   `json:"summary"`
+	// Guarantee states the property in a sentence, and Summary what broke it.
+	Guarantee string `json:"guarantee"`
+	Summary   string `json:"summary"`
+	// Also names the other properties that broke over the same keys or calls.
+	Also []Property `json:"also,omitempty"`
+	// Others counts further breaches of the property, over other keys and calls.
+	Others int `json:"others,omitempty"`
 	// Evidence holds the few operations that prove it, in the order of time.
 	Evidence []Evidence `json:"evidence,omitempty"`
 	// Picture writes porcupine's drawing of the counterexample as a page of HTML.

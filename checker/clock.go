@@ -1,0 +1,121 @@
+package checker
+
+import (
+	"math"
+	"slices"
+	"sort"
+	"time"
+)
+
+// mark ties a revision to a time.
+type mark struct {
+	revision int64
+	time     time.Duration
+	by       witness
+}
+
+// latest knows by when each revision existed. Its marks rise in both revision
+// and time, since one that is later and no higher than another adds nothing.
+type latest []mark
+
+func (l *latest) add(m mark) {
+	marks := *l
+	i := len(marks)
+	if i > 0 && marks[i-1].revision >= m.revision {
+		i = marks.from(m.revision)
+		if marks[i].time <= m.time {
+			return
+		}
+	}
+	from, to := i, i
+	if i < len(marks) && marks[i].revision == m.revision {
+		to++
+	}
+	for from > 0 && marks[from-1].time >= m.time {
+		from--
+	}
+	*l = slices.Replace(marks, from, to, m)
+}
+
+// from finds the first mark at or above a revision.
+func (l latest) from(revision int64) int {
+	low, high := 0, len(l)
+	for low < high {
+		if mid := (low + high) / 2; l[mid].revision < revision {
+			low = mid + 1
+		} else {
+			high = mid
+		}
+	}
+	return low
+}
+
+// reached returns the first proof that a revision existed. Without one, its time is never.
+func (l latest) reached(revision int64) mark {
+	if i := l.from(revision); i < len(l) {
+		return l[i]
+	}
+	return mark{time: never}
+}
+
+// before returns the highest revision that was proved to exist before t.
+func (l latest) before(t time.Duration) int64 {
+	if i := sort.Search(len(l), func(i int) bool { return l[i].time >= t }); i > 0 {
+		return l[i-1].revision
+	}
+	return 0
+}
+
+// earliest knows from when on each revision can have existed: not before every
+// write up to it was sent. Its marks rise in both revision and time.
+type earliest []mark
+
+// add takes the writes in the order of their revisions.
+func (e *earliest) add(m mark) {
+	if n := len(*e); n == 0 || (*e)[n-1].time < m.time {
+		*e = append(*e, m)
+	}
+}
+
+// after returns the lowest write that was sent after t. No revision from its own
+// on existed at t.
+func (e earliest) after(t time.Duration) mark {
+	low, high := 0, len(e)
+	for low < high {
+		if mid := (low + high) / 2; e[mid].time <= t {
+			low = mid + 1
+		} else {
+			high = mid
+		}
+	}
+	if low == len(e) {
+		return mark{revision: math.MaxInt64}
+	}
+	return e[low]
+}
+
+// interval is the revisions [first, last].
+type interval struct{ first, last int64 }
+
+// intervals is a set of revisions, in order and without overlaps.
+type intervals []interval
+
+// add takes intervals in the order of their first revisions.
+func (s *intervals) add(in interval) {
+	switch n := len(*s); {
+	case in.first > in.last:
+	case n > 0 && in.first-1 <= (*s)[n-1].last:
+		(*s)[n-1].last = max((*s)[n-1].last, in.last)
+	default:
+		*s = append(*s, in)
+	}
+}
+
+// above returns the first interval with revisions above one, cut down to those.
+func (s intervals) above(revision int64) (interval, bool) {
+	if len(s) == 0 || s[len(s)-1].last <= revision {
+		return interval{}, false
+	}
+	in := s[sort.Search(len(s), func(i int) bool { return s[i].last > revision })]
+	return interval{max(in.first, revision+1), in.last}, true
+}

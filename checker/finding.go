@@ -1,0 +1,177 @@
+package checker
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+)
+
+// rule is one way to break a property. One cause often breaks several rules, and
+// the one that comes first here describes it best.
+type rule uint8
+
+const (
+	noMajority rule = iota
+	malformedAnswer
+	misplacedWrite
+	unexplainedChange
+	brokenLease
+	lostWrite
+	wrongAnswer
+	noOrder
+	revisionOutOfTime
+	wrongSnapshot
+	wrongDelivery
+	diverged
+	// The last rules can follow from a wrong key that their own evidence does not name.
+	wrongCount
+	strayRevision
+	earlyMessage
+)
+
+var propertyOf = [...]Property{
+	noMajority:        Quorum,
+	malformedAnswer:   Linearizability,
+	misplacedWrite:    RevisionOrder,
+	unexplainedChange: Linearizability,
+	brokenLease:       Lease,
+	lostWrite:         Durability,
+	wrongAnswer:       Linearizability,
+	noOrder:           Linearizability,
+	revisionOutOfTime: RevisionOrder,
+	wrongSnapshot:     SnapshotRead,
+	wrongDelivery:     Watch,
+	diverged:          Convergence,
+	wrongCount:        SnapshotRead,
+	strayRevision:     RevisionOrder,
+	earlyMessage:      Watch,
+}
+
+// cause is a key or a call that a finding is about. Findings that share one are
+// taken for the same trouble.
+type cause struct {
+	key keyID
+	by  witness
+}
+
+func (id keyID) cause() cause     { return cause{key: id} }
+func (id opID) cause() cause      { return cause{by: id.witness()} }
+func (id messageID) cause() cause { return cause{by: id.witness()} }
+
+// proof is a finding in words, with the calls and messages that show it.
+type proof struct {
+	summary   string
+	witnesses []witness
+	// more is evidence that is neither a call nor a message.
+	more []Evidence
+}
+
+func proofOf(summary string, witnesses ...witness) proof {
+	return proof{summary: summary, witnesses: witnesses}
+}
+
+type finding struct {
+	rule   rule
+	causes []cause
+	// within, if not empty, holds the keys whose trouble would explain this finding.
+	within span
+	// prove runs only for the few findings that are reported, after every check.
+	prove func() proof
+}
+
+type findings struct {
+	found  []finding
+	raised map[raisedKey]bool
+}
+
+type raisedKey struct {
+	rule  rule
+	cause cause
+}
+
+func (f *findings) raise(r rule, prove func() proof, causes ...cause) {
+	f.raiseWithin(r, span{}, prove, causes...)
+}
+
+// raiseWithin keeps only the first finding of a rule for its first cause.
+func (f *findings) raiseWithin(r rule, within span, prove func() proof, causes ...cause) {
+	causes = slices.DeleteFunc(causes, func(c cause) bool { return c == cause{} })
+	k := raisedKey{rule: r}
+	if len(causes) > 0 {
+		k.cause = causes[0]
+	}
+	if f.raised[k] {
+		return
+	}
+	if f.raised == nil {
+		f.raised = map[raisedKey]bool{}
+	}
+	f.raised[k] = true
+	f.found = append(f.found, finding{r, causes, within, prove})
+}
+
+// conclude turns the findings into violations, and gives the verdicts.
+func (c *checker) conclude(report *Report) {
+	report.Verdict = OK
+	violations := c.violations()
+	for i := range report.Properties {
+		p := &report.Properties[i]
+		if v := violations[p.Property]; v != nil {
+			v.Guarantee = properties[i].guarantee
+			report.Violations = append(report.Violations, *v)
+			p.violate("")
+		}
+		for _, other := range properties {
+			if v := violations[other.name]; v != nil && p.Verdict != Violated && slices.Contains(v.Also, p.Property) {
+				p.violate(fmt.Sprintf("see the violation of %s", other.name))
+			}
+		}
+		if p.Verdict == Violated || p.Verdict == Unknown && report.Verdict == OK {
+			report.Verdict = p.Verdict
+		}
+	}
+}
+
+func (p *PropertyReport) violate(detail string) {
+	if detail != "" || p.Verdict != OK {
+		p.Detail = detail
+	}
+	p.Verdict, p.Cases = Violated, max(p.Cases, 1)
+}
+
+func (c *checker) violations() map[Property]*Violation {
+	slices.SortStableFunc(c.found, func(a, b finding) int { return cmp.Compare(a.rule, b.rule) })
+	violations := map[Property]*Violation{}
+	blamed := map[cause]*Violation{}
+	blamedRanks := newRankSet(len(c.byRank))
+	for _, f := range c.found {
+		property := propertyOf[f.rule]
+		var v *Violation
+		for _, cause := range f.causes {
+			v = cmp.Or(v, blamed[cause])
+		}
+		if rank := blamedRanks.next(f.within.from, f.within.to); v == nil && rank < f.within.to {
+			v = blamed[c.byRank[rank].cause()]
+		}
+		switch {
+		case v != nil:
+			if property != v.Property && !slices.Contains(v.Also, property) {
+				v.Also = append(v.Also, property)
+			}
+		case violations[property] != nil:
+			v = violations[property]
+			v.Others++
+		default:
+			p := f.prove()
+			v = &Violation{Property: property, Summary: p.summary, Evidence: c.evidence(p), Picture: c.picture(f.causes)}
+			violations[property] = v
+		}
+		for _, cause := range f.causes {
+			blamed[cause] = cmp.Or(blamed[cause], v)
+			if cause.key != 0 {
+				blamedRanks.set(c.rank(cause.key), true)
+			}
+		}
+	}
+	return violations
+}

@@ -1,0 +1,262 @@
+package checker
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+)
+
+// A change is hidden if no answer and no event tells its revision: an open call or
+// an expiry that no watch covered. The replay assumes one only when an answer needs
+// it, and only if there is both a blind revision to hold it and something to cause it.
+
+// coverage holds the revisions for which a watch claimed to deliver every event.
+type coverage struct {
+	ofKey    map[span]intervals
+	ofRanges []coveredRange
+}
+
+type coveredRange struct {
+	keys      span
+	revisions intervals
+}
+
+func (l *ledger) coverage() coverage {
+	watches := slices.Clone(l.watches)
+	slices.SortStableFunc(watches, func(a, b *watch) int { return cmp.Compare(a.first(), b.first()) })
+	c := coverage{ofKey: map[span]intervals{}}
+	places := map[span]int{}
+	for _, w := range watches {
+		if w.NoPut || w.NoDelete || !w.created {
+			continue
+		}
+		keys, covered := l.span(w.key, w.end), interval{w.first(), w.through}
+		if w.end == 0 {
+			revisions := c.ofKey[keys]
+			revisions.add(covered)
+			c.ofKey[keys] = revisions
+			continue
+		}
+		if _, ok := places[keys]; !ok {
+			places[keys] = len(c.ofRanges)
+			c.ofRanges = append(c.ofRanges, coveredRange{keys: keys})
+		}
+		c.ofRanges[places[keys]].revisions.add(covered)
+	}
+	return c
+}
+
+// through returns how far from a revision on some watch covers a key without a
+// break. That is below the revision if none covers it.
+func (c *coverage) through(rank int32, revision int64) int64 {
+	last := revision - 1
+	extend := func(revisions intervals) {
+		if in, ok := revisions.above(revision - 1); ok && in.first == revision {
+			last = max(last, in.last)
+		}
+	}
+	extend(c.ofKey[span{rank, rank + 1}])
+	for _, r := range c.ofRanges {
+		if r.keys.has(rank) {
+			extend(r.revisions)
+		}
+	}
+	return last
+}
+
+// room says whether a key can have changed unseen.
+type room uint8
+
+const (
+	noRoom room = iota
+	// watchedRoom means that there is a blind revision, but a watch should have shown it.
+	watchedRoom
+	openRoom
+)
+
+// roomAfter looks for a blind revision above one, up to the current revision.
+func (s *store) roomAfter(key keyID, revision int64) room {
+	found := noRoom
+	for {
+		blind, ok := s.blind.above(revision)
+		if !ok || blind.first > s.now {
+			return found
+		}
+		if revision = s.coverage.through(s.rank(key), blind.first); revision < blind.first {
+			return openRoom
+		}
+		found = watchedRoom
+	}
+}
+
+// lastKnown is the last revision at which a key is known to have had its current
+// state. It may lie ahead of the replay.
+func (s *store) lastKnown(key keyID) int64 {
+	known := max(s.cells[key].settled, s.epoch.Revision)
+	if v := s.current(key); v.exists() {
+		return max(known, v.shownAt)
+	}
+	return known
+}
+
+func (s *store) mayHide(key keyID) bool {
+	return s.exposed.has(s.rank(key)) && s.roomAfter(key, s.lastKnown(key)) == openRoom
+}
+
+// firstWriter returns when the earliest open call was sent that can have put or
+// deleted a key in its current state, or never.
+func (s *store) firstWriter(key keyID, kind stepKind) time.Duration {
+	first, found := never, 0
+	for c := range s.writers(key, kind, s.guardOf(key), s.deadline()) {
+		if s.mayRun(c) {
+			first = min(first, c.start)
+			if found++; found == 2 {
+				// The time matters only to porcupine, where too early is safe.
+				return 0
+			}
+		}
+	}
+	return first
+}
+
+// mayRun reports whether a candidate's compares of its own key let it run. Those of
+// other keys may have held at the hidden revision, whatever they give now.
+func (s *store) mayRun(c *candidate) bool {
+	root, write := s.ops.at(c.op).root, s.steps.at(c.step)
+	if root == c.step {
+		return true
+	}
+	all := yes
+	for compare := range s.compares(root) {
+		if compare.key == write.key && compare.end == 0 && write.end == 0 {
+			all = min(all, s.testOne(compare))
+		} else {
+			all = min(all, maybe)
+		}
+	}
+	return all.allows(!s.steps.at(s.partOf(root, c.step)).is(inElse))
+}
+
+// hiddenPut reports whether an open call can have put a key unseen, at once or
+// after a hidden delete.
+func (s *store) hiddenPut(key keyID) bool {
+	if !s.mayHide(key) {
+		return false
+	}
+	if s.firstWriter(key, putStep) != never {
+		return true
+	}
+	if s.deletable(key) {
+		for range s.writers(key, putStep, 0, s.deadline()) {
+			return true
+		}
+	}
+	return false
+}
+
+func (s *store) deletable(key keyID) bool {
+	v := s.current(key)
+	if l := s.leases[v.lease]; l != nil && l.due <= s.deadline() {
+		return true
+	}
+	return v.exists() && s.firstWriter(key, deleteStep) != never
+}
+
+// uncertain reports whether a key may be in another state than the replay has for it.
+func (s *store) uncertain(key keyID) bool {
+	return s.cells[key].unsure || s.mayHide(key) && (s.deletable(key) || s.firstWriter(key, putStep) != never)
+}
+
+// blur gives up the state of a key that is uncertain, and reports whether it was.
+func (s *store) blur(key keyID) bool {
+	if !s.uncertain(key) {
+		return false
+	}
+	s.markUnsure(key)
+	return true
+}
+
+func (s *store) markUnsure(key keyID) {
+	s.cells[key].unsure = true
+	for _, set := range []*rankSet{&s.live, &s.exposed, &s.vague} {
+		set.set(s.rank(key), true)
+	}
+}
+
+// vanish deletes a key that was found missing, if something hidden explains that.
+func (s *store) vanish(key keyID) bool {
+	ch := change{revision: s.now, key: key, flags: hidden}
+	known := s.lastKnown(key)
+	room := s.roomAfter(key, known)
+	l := s.leases[s.current(key).lease]
+	switch {
+	case s.cells[key].unsure:
+		s.apply(ch)
+		return true
+	case room == noRoom:
+		return false
+	}
+	ch.since = s.firstWriter(key, deleteStep)
+	switch {
+	case s.hiddenPut(key) && (s.unknown.mayDelete(key) || len(s.leases) > 0):
+		ch.since = 0
+	case ch.since != never:
+		if l != nil {
+			ch.since = min(ch.since, l.due)
+		}
+	case l == nil:
+		return false
+	default:
+		if room = s.expireUnseen(l, key); room == noRoom {
+			return false
+		}
+		ch.since = min(l.due, s.deadline())
+	}
+	if room == watchedRoom {
+		now, by := s.now, s.answered.reached(s.now).by
+		causes := []cause{key.cause()}
+		if l != nil {
+			causes = append(causes, l.grant.cause())
+		}
+		s.raise(wrongDelivery, func() proof {
+			return proofOf(fmt.Sprintf("%s was deleted after revision %d and by revision %d, but the watch that covered it delivered no event.",
+				s.quote(key), known, now), s.source(s.lastChange(key, known)), s.passing(key, known), by)
+		}, causes...)
+	}
+	s.apply(ch)
+	return true
+}
+
+// passing returns the first message with which a watch of a key went beyond a revision.
+func (l *ledger) passing(key keyID, revision int64) witness {
+	for _, w := range l.watches {
+		if l.span(w.key, w.end).has(l.rank(key)) && w.through > revision {
+			for _, id := range w.messages {
+				if l.messages.at(id).revision > revision {
+					return id.witness()
+				}
+			}
+		}
+	}
+	return 0
+}
+
+// mayCount reports whether a range can hold a number of keys.
+func (s *store) mayCount(keys span, count int64) bool {
+	off := count - s.live.count(keys)
+	tooMany := off > 0
+	for rank := keys.from; off != 0 && len(s.blind) > 0; rank++ {
+		if rank = s.exposed.next(rank, keys.to); rank == keys.to {
+			break
+		}
+		switch {
+		case s.live.has(rank) == tooMany || !s.uncertain(s.byRank[rank]):
+		case tooMany:
+			off--
+		default:
+			off++
+		}
+	}
+	return off == 0
+}

@@ -1,0 +1,143 @@
+package checker
+
+import (
+	"fmt"
+)
+
+// linearizability reports the answers about one key that the replay could not fit.
+// Where an answer is possible and only its revision is not, that is a matter of
+// revision order.
+func linearizability(c *checker) PropertyReport {
+	for _, id := range c.malformed {
+		o := c.ops.at(id)
+		c.raise(malformedAnswer, func() proof {
+			return proofOf(fmt.Sprintf("The answer to call %d does not have the parts that its request calls for.", o.call), id.witness())
+		}, c.subject(o).cause(), id.cause())
+	}
+	for _, a := range c.misread {
+		c.judgeMisread(a)
+	}
+	cases := 0
+	for _, o := range c.ops.all() {
+		if o.keyValue && !o.serializable {
+			cases++
+		}
+	}
+	p := c.secondOpinion
+	return examined(cases, fmt.Sprintf("reads and writes; porcupine finished %d of %d keys", p.finished, p.keys),
+		"every call was serializable")
+}
+
+// access is a call that concerns one key, and changed nothing.
+type access struct {
+	op  opID
+	key keyID
+}
+
+// accessOf reports whether a call only tests and reads the present state of one key.
+func (l *ledger) accessOf(id opID) (access, bool) {
+	o := l.ops.at(id)
+	if !o.ordered() || o.wrote || o.serializable {
+		return access{}, false
+	}
+	a := access{op: id}
+	for part, end := o.root, l.steps.at(o.root).next; part < end; part++ {
+		switch s := l.steps.at(part); {
+		case s.kind == txnStep:
+			if part != o.root {
+				return access{}, false
+			}
+		case s.kind != compareStep && !l.reached(o.root, part):
+		case s.end != 0 || a.key != 0 && s.key != a.key || s.kind == rangeStep && !s.isGet():
+			return access{}, false
+		default:
+			a.key = s.key
+		}
+	}
+	return a, a.key != 0 && l.owned(a.key)
+}
+
+// fits reports whether an answered call's compares and gets agree with a state of
+// one key. The gets are judged by same, and only if the call wrote nothing.
+func (l *ledger) fits(o *op, key keyID, state *contents, same func(state, shown *contents) bool) bool {
+	if root := l.steps.at(o.root); root.kind == txnStep {
+		all := yes
+		for compare := range l.compares(o.root) {
+			if compare.key == key && compare.end == 0 {
+				all = min(all, compare.evaluate(state))
+			} else {
+				all = min(all, maybe)
+			}
+		}
+		if !all.allows(root.is(held)) {
+			return false
+		}
+	}
+	for _, s := range l.ran(o) {
+		got := l.results.at(s.result)
+		switch {
+		case s.key != key || s.end != 0:
+		case s.kind == deleteStep:
+			return state.exists() == (got.count > 0)
+		case s.isGet() && !o.wrote && !same(state, &l.versions.at(l.only(got)).contents):
+			return false
+		}
+	}
+	return true
+}
+
+// judgeMisread looks for a state that fits a call among all that its key can have
+// had while the call was under way.
+func (c *checker) judgeMisread(a access) {
+	o := c.ops.at(a.op)
+	floor := max(c.answered.before(o.start), c.seen.before(o.start))
+	ceiling := c.sent.after(o.end).revision
+	first, later := c.changesOf(a.key, floor)
+	possible := c.vague.has(c.rank(a.key))
+	for id := first; !possible; id, later = later[0], later[1:] {
+		possible = c.fits(o, a.key, &c.versions.at(c.changes.at(id).after).contents, (*contents).admits)
+		if len(later) == 0 || c.changes.at(later[0]).revision >= ceiling {
+			break
+		}
+	}
+	if possible {
+		c.raise(revisionOutOfTime, func() proof {
+			if o.revision < floor {
+				return c.proveStale(a.op)
+			}
+			ch := c.lastChange(a.key, o.revision)
+			return proofOf(fmt.Sprintf("Call %d was answered at revision %d, but not with the state of %s at that revision, which was %s.",
+				o.call, o.revision, c.quote(a.key), c.describe(&c.versions.at(ch.after).contents)), c.source(ch), a.op.witness())
+		}, a.key.cause(), a.op.cause())
+		return
+	}
+	c.raise(wrongAnswer, func() proof { return c.proveWrongAnswer(a, c.changes.at(first)) }, a.key.cause(), a.op.cause())
+}
+
+// proveWrongAnswer sets a call against the last change that was over when it was sent.
+func (c *checker) proveWrongAnswer(a access, last *change) proof {
+	o, state := c.ops.at(a.op), &c.versions.at(last.after).contents
+	p := proofOf(fmt.Sprintf("The answer to call %d fits no state that %s had during the call. When it was sent, the key had %s.",
+		o.call, c.quote(a.key), c.describe(state)), c.source(last), a.op.witness())
+	if last.revision != 0 && c.arrival(c.source(last)) >= o.start || last.op != 0 && c.ops.at(last.op).outcome == open {
+		p.witnesses = append(p.witnesses, c.proved(last.revision).by)
+	}
+	for _, s := range c.ran(o) {
+		if shown := c.versions.at(c.only(c.results.at(s.result))); s.isGet() && !state.admits(&shown.contents) {
+			p.summary = fmt.Sprintf("Call %d found %s with %s, but before it was sent the key had come to have %s.",
+				o.call, c.quote(a.key), c.describe(&shown.contents), c.describe(state))
+			p.witnesses = append(p.witnesses, c.origin(shown))
+		}
+	}
+	return p
+}
+
+// raiseWrongWrite reports a call whose effect does not follow from the state before it.
+func (s *store) raiseWrongWrite(id opID, key keyID, what string) {
+	revision, state := s.now, s.current(key)
+	s.raise(wrongAnswer, func() proof {
+		return proofOf(fmt.Sprintf("Call %d %s: at revision %d, %s had %s.",
+			s.ops.at(id).call, what, revision, s.quote(key), s.describe(&state.contents)),
+			s.source(s.lastChange(key, revision)), id.witness())
+	}, key.cause(), id.cause())
+}

@@ -1,0 +1,251 @@
+package checker
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"slices"
+	"time"
+
+	"github.com/anishathalye/porcupine"
+)
+
+// Porcupine's limits are counted in steps of its model and not in seconds, so that
+// a history gets the same report on every machine. Its memory grows with the steps
+// times the length of a piece.
+const (
+	// A key's calls are cut into pieces of at least shortPiece, where that is possible.
+	shortPiece   = 128
+	longestPiece = 4096
+	// One piece may take stepsPerPiece, and all together stepsPerMove for each
+	// move, beyond a start of stepsToStart.
+	stepsPerPiece = 200_000
+	stepsPerMove  = 8
+	stepsToStart  = 1_000_000
+)
+
+// porcupineResult says how far porcupine got, and holds the pieces that it refuted.
+type porcupineResult struct {
+	keys, finished int
+	refuted        map[keyID]piece
+}
+
+// move is one operation on one key, as porcupine sees it.
+type move struct {
+	start, end time.Duration
+	// op is an answered call, or zero for a write that was only seen to happen.
+	op opID
+	// change is zero for a move that changed nothing.
+	change changeID
+}
+
+// piece is a run of a key's moves, with the state before it.
+type piece struct {
+	key     keyID
+	initial versionID
+	moves   []move
+}
+
+// askPorcupine searches for an order of each key's moves. Revisions only name the
+// versions here: the order comes from real time and from the values. Lists are left
+// out, and so are the open calls that were not seen to take effect.
+func (c *checker) askPorcupine(ctx context.Context) error {
+	var accesses []access
+	for id := range c.ops.all() {
+		if a, single := c.accessOf(id); single && c.ops.at(id).start >= c.epoch.Time {
+			accesses = append(accesses, a)
+		}
+	}
+	slices.SortFunc(accesses, func(a, b access) int { return cmp.Or(cmp.Compare(a.key, b.key), cmp.Compare(a.op, b.op)) })
+	result := &c.secondOpinion
+	result.refuted = map[keyID]piece{}
+	steps := stepsToStart
+	for key := range c.keys.all() {
+		if key%64 == 0 && ctx.Err() != nil {
+			return ctx.Err()
+		}
+		n := 0
+		for n < len(accesses) && accesses[n].key == key {
+			n++
+		}
+		whole := piece{key: key, moves: c.moves(key, accesses[:n])}
+		if accesses = accesses[n:]; len(whole.moves) == 0 {
+			continue
+		}
+		result.keys++
+		steps += stepsPerMove * len(whole.moves)
+		if !c.vague.has(c.rank(key)) && c.searchKey(whole, &steps) {
+			result.finished++
+		}
+	}
+	return ctx.Err()
+}
+
+func (c *checker) moves(key keyID, accesses []access) []move {
+	changes := c.changesIn(c.span(key, 0))
+	moves := make([]move, 0, len(accesses)+len(changes))
+	for _, a := range accesses {
+		o := c.ops.at(a.op)
+		moves = append(moves, move{start: o.start, end: o.end, op: a.op})
+	}
+	for _, id := range changes {
+		ch := c.changes.at(id)
+		if o := c.ops.at(ch.op); o.outcome == succeeded {
+			moves = append(moves, move{o.start, o.end, ch.op, id})
+			continue
+		}
+		// An open call or an expiry is over once its revision has been seen.
+		end := min(c.proved(ch.revision).time, never-1)
+		moves = append(moves, move{start: min(ch.since, end), end: end, change: id})
+	}
+	slices.SortFunc(moves, func(a, b move) int {
+		return cmp.Or(cmp.Compare(a.start, b.start), cmp.Compare(a.change, b.change), cmp.Compare(a.op, b.op))
+	})
+	return moves
+}
+
+// searchKey reports whether porcupine came to a verdict on a key.
+func (c *checker) searchKey(whole piece, steps *int) bool {
+	finished := true
+	for _, p := range c.cut(whole, shortPiece) {
+		switch c.search(p, steps) {
+		case porcupine.Unknown:
+			finished = false
+		case porcupine.Illegal:
+			c.secondOpinion.refuted[p.key] = p
+			c.raise(noOrder, func() proof { return c.proveNoOrder(c.narrow(p)) }, p.key.cause())
+			return true
+		}
+	}
+	return finished
+}
+
+// cut splits a piece after writes that overlap no other move. Every order has the
+// same state there, so the parts can be searched one by one.
+func (c *checker) cut(p piece, shortest int) []piece {
+	var pieces []piece
+	moves, from := p.moves, 0
+	busyUntil := time.Duration(-1)
+	for i, m := range moves[:len(moves)-1] {
+		if m.change != 0 && i+1-from >= shortest && busyUntil < m.start && m.end < moves[i+1].start {
+			pieces = append(pieces, piece{p.key, p.initial, moves[from : i+1]})
+			p.initial, from = c.changes.at(m.change).after, i+1
+		}
+		busyUntil = max(busyUntil, m.end)
+	}
+	return append(pieces, piece{p.key, p.initial, moves[from:]})
+}
+
+// narrow returns the first part of a refuted piece that is refuted by itself.
+func (c *checker) narrow(p piece) piece {
+	steps := stepsToStart
+	for _, part := range c.cut(p, 1) {
+		if c.search(part, &steps) == porcupine.Illegal {
+			return part
+		}
+	}
+	return p
+}
+
+// search runs porcupine on a piece, and takes what it used from steps.
+func (c *checker) search(p piece, steps *int) porcupine.CheckResult {
+	if len(p.moves) > longestPiece || *steps < len(p.moves) {
+		return porcupine.Unknown
+	}
+	allowed := min(*steps, stepsPerPiece)
+	left := allowed
+	legal := porcupine.CheckOperations(c.model(p, &left), p.operations())
+	*steps -= allowed - max(left, 0)
+	switch {
+	case legal:
+		return porcupine.Ok
+	case left < 0:
+		return porcupine.Unknown
+	}
+	return porcupine.Illegal
+}
+
+func (p piece) operations() []porcupine.Operation {
+	operations := make([]porcupine.Operation, len(p.moves))
+	for i := range p.moves {
+		m := &p.moves[i]
+		operations[i] = porcupine.Operation{Input: m, Call: int64(m.start), Return: int64(m.end)}
+	}
+	return operations
+}
+
+// model is a register whose state is a *version. Once left is below zero it refuses
+// every step, which ends the search.
+func (c *checker) model(p piece, left *int) porcupine.Model {
+	return porcupine.Model{
+		Init: func() any { return c.versions.at(p.initial) },
+		Step: func(state, input, _ any) (bool, any) {
+			v, m := state.(*version), input.(*move)
+			if *left--; *left < 0 || m.op != 0 && !c.fits(c.ops.at(m.op), p.key, &v.contents, sameValue) {
+				return false, state
+			}
+			if m.change != 0 {
+				return true, c.versions.at(c.changes.at(m.change).after)
+			}
+			return true, state
+		},
+	}
+}
+
+func sameValue(state, shown *contents) bool {
+	return state.exists() == shown.exists() && (shown.form != whole || state.value == shown.value)
+}
+
+func (c *checker) proveNoOrder(p piece) proof {
+	const shown = 8
+	result := proofOf(fmt.Sprintf("No order of the %d operations on %s from %s on explains their answers.",
+		len(p.moves), c.quote(p.key), seconds(p.moves[0].start)), c.origin(c.versions.at(p.initial)))
+	for _, m := range p.moves[max(0, len(p.moves)-shown):] {
+		result.witnesses = append(result.witnesses, cmp.Or(m.op.witness(), c.source(c.changes.at(m.change))))
+	}
+	return result
+}
+
+// picture draws the refuted piece of one of a finding's keys. It draws at once, so
+// that a Report does not keep the whole history in memory.
+func (c *checker) picture(causes []cause) func(io.Writer) error {
+	i := slices.IndexFunc(causes, func(cause cause) bool { return c.secondOpinion.refuted[cause.key].key != 0 })
+	if i < 0 {
+		return nil
+	}
+	p := c.narrow(c.secondOpinion.refuted[causes[i].key])
+	left := 2 * stepsPerPiece
+	model := c.model(p, &left)
+	model.DescribeState = func(state any) string { return c.describe(&state.(*version).contents) }
+	model.DescribeOperation = func(input, _ any) string { return c.describeMove(input.(*move)) }
+	operations := p.operations()
+	// Each row of the picture holds moves that do not overlap.
+	var rows []time.Duration
+	for i, m := range p.moves {
+		row := slices.IndexFunc(rows, func(busyUntil time.Duration) bool { return busyUntil < m.start })
+		if row < 0 {
+			row, rows = len(rows), append(rows, 0)
+		}
+		operations[i].ClientId, rows[row] = row, m.end
+	}
+	_, info := porcupine.CheckOperationsVerbose(model, operations, 0)
+	var page bytes.Buffer
+	drawErr := porcupine.Visualize(model, info, &page)
+	return func(w io.Writer) error {
+		if drawErr != nil {
+			return drawErr
+		}
+		_, err := w.Write(page.Bytes())
+		return err
+	}
+}
+
+func (c *checker) describeMove(m *move) string {
+	ch := c.changes.at(m.change)
+	if id := cmp.Or(m.op, ch.op); id != 0 {
+		return fmt.Sprintf("call %d: %s", c.ops.at(id).call, c.describeCall(id))
+	}
+	return "an open call or an expiry leaves " + c.describe(&c.versions.at(ch.after).contents)
+}

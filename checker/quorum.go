@@ -1,0 +1,155 @@
+package checker
+
+import (
+	"fmt"
+	"slices"
+	"sort"
+	"strings"
+	"time"
+
+	"github.com/etcdbench/etcdbench/history"
+)
+
+// outage is a round of a fault, from its confirmation to the start of its undoing.
+type outage struct {
+	name     string
+	round    int
+	from, to time.Duration
+	silenced []string
+	cuts     []history.Link
+}
+
+func (l *ledger) addFault(r *history.Fault) {
+	switch r.Stage {
+	case history.FaultStarting:
+	case history.FaultConfirmed:
+		if len(r.Silenced)+len(r.Cuts) > 0 {
+			l.outages = append(l.outages, outage{r.Name, r.Round, r.Time, never, slices.Clone(r.Silenced), slices.Clone(r.Cuts)})
+		}
+	default:
+		for i := range l.outages {
+			if o := &l.outages[i]; o.name == r.Name && o.round == r.Round {
+				o.to = min(o.to, r.Time)
+			}
+		}
+	}
+}
+
+// quorum looks for a write that was acknowledged though its member had no majority.
+// Only outages that lasted for the whole call count, since a leader may gather its
+// majority from one member after another.
+func quorum(c *checker) PropertyReport {
+	var froms, tos []time.Duration
+	for _, o := range c.outages {
+		froms, tos = append(froms, o.from), append(tos, o.to)
+	}
+	slices.Sort(froms)
+	slices.Sort(tos)
+	// The outages during a call follow from how many began before it, and how many ended.
+	type situation struct {
+		begun, over int
+		member      string
+	}
+	cutOff := map[situation]bool{}
+	cases := 0
+	for id, o := range c.ops.all() {
+		if len(c.outages) == 0 || !c.asksToWrite(o) {
+			continue
+		}
+		end := o.start
+		if o.outcome == succeeded {
+			end = o.end
+		}
+		this := situation{
+			sort.Search(len(froms), func(i int) bool { return froms[i] >= o.start }),
+			sort.Search(len(tos), func(i int) bool { return tos[i] > end }), c.member(o),
+		}
+		if _, known := cutOff[this]; !known {
+			cutOff[this] = !c.hasMajority(this.member, c.outagesDuring(o.start, end))
+		}
+		if !cutOff[this] {
+			continue
+		}
+		if cases++; o.outcome == succeeded && (o.wrote || !o.keyValue) {
+			c.raise(noMajority, func() proof { return c.proveNoMajority(id) }, id.cause(), c.subject(o).cause())
+		}
+	}
+	return examined(cases, "writes sent to a member that had no majority", "no write was sent to a member that had no majority")
+}
+
+func (l *ledger) asksToWrite(o *op) bool {
+	for id, end := o.root, l.steps.at(o.root).next; id < end; id++ {
+		if s := l.steps.at(id); s.writes() || s.kind == grantStep || s.kind == revokeStep || s.kind == compactStep {
+			return true
+		}
+	}
+	return false
+}
+
+func (l *ledger) outagesDuring(start, end time.Duration) []outage {
+	return slices.DeleteFunc(slices.Clone(l.outages), func(o outage) bool { return o.from >= start || o.to <= end })
+}
+
+// hasMajority reports whether a member reaches a majority of the voters by some
+// chain of links. For a member that the cluster does not list, any member will do.
+func (l *ledger) hasMajority(member string, outages []outage) bool {
+	members := l.cluster.Members
+	if len(outages) == 0 || len(members) == 0 {
+		return true
+	}
+	if !slices.ContainsFunc(members, func(m history.Member) bool { return m.Name == member }) {
+		return slices.ContainsFunc(members, func(m history.Member) bool { return l.hasMajority(m.Name, outages) })
+	}
+	silenced, cut := map[string]bool{}, map[history.Link]bool{}
+	for _, o := range outages {
+		for _, name := range o.silenced {
+			silenced[name] = true
+		}
+		for _, link := range o.cuts {
+			cut[link] = true
+		}
+	}
+	if silenced[member] {
+		return false
+	}
+	reached := []string{member}
+	for i := 0; i < len(reached); i++ {
+		for _, m := range members {
+			apart := cut[history.Link{From: reached[i], To: m.Name}] && cut[history.Link{From: m.Name, To: reached[i]}]
+			if !apart && !silenced[m.Name] && !slices.Contains(reached, m.Name) {
+				reached = append(reached, m.Name)
+			}
+		}
+	}
+	lead := 0
+	for _, m := range members {
+		switch {
+		case m.Learner:
+		case slices.Contains(reached, m.Name):
+			lead++
+		default:
+			lead--
+		}
+	}
+	return lead > 0
+}
+
+func (l *ledger) proveNoMajority(id opID) proof {
+	o := l.ops.at(id)
+	p := proofOf(fmt.Sprintf("Call %d was sent%s and acknowledged while no majority of the voters could be reached.",
+		o.call, prefixed(" to member ", l.member(o))), id.witness())
+	for _, out := range l.outagesDuring(o.start, o.end) {
+		var effects []string
+		for _, name := range out.silenced {
+			effects = append(effects, name+" does not run")
+		}
+		for _, link := range out.cuts {
+			effects = append(effects, link.From+" cannot send to "+link.To)
+		}
+		p.more = append(p.more, Evidence{
+			Start: out.from.Seconds(), End: endOf(out.to),
+			Text: fmt.Sprintf("fault %s: %s", out.name, strings.Join(effects, ", ")),
+		})
+	}
+	return p
+}

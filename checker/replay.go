@@ -1,0 +1,331 @@
+package checker
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"math"
+	"slices"
+	"time"
+)
+
+// placed is a call, or one pinned range of it, at the revision that it claims.
+type placed struct {
+	revision int64
+	op       opID
+	pinned   stepID
+}
+
+func byRevision(a, b placed) int {
+	if a.revision != b.revision {
+		return cmp.Compare(a.revision, b.revision)
+	}
+	return cmp.Or(cmp.Compare(a.op, b.op), cmp.Compare(a.pinned, b.pinned))
+}
+
+// sighting is a version that etcd showed, at the revision that made it.
+type sighting struct {
+	revision int64
+	version  versionID
+}
+
+// cell is the state of one key during the replay.
+type cell struct {
+	// settled is the last revision at which current is known to be right.
+	settled int64
+	current versionID
+	// unsure is set when a hidden change has left the key in an unknown state.
+	unsure bool
+}
+
+// store rebuilds etcd's state. A write is applied at its revision, and whatever
+// changed nothing is compared with the state just after its own. If every answer
+// fits and no revision disagrees with real time, that order is a linearization.
+type store struct {
+	*checker
+	// now is the last revision that has been applied.
+	now   int64
+	cells []cell
+	// live holds the keys that exist or are unsure, and exposed those that an open
+	// call or a lease could change.
+	live, exposed rankSet
+	coverage      coverage
+	// miscounted is set after the first wrong count, which makes others likely.
+	miscounted bool
+	// refusedPuts is built when a change first needs explaining.
+	refusedPuts map[keyValue]opID
+}
+
+func (c *checker) replay(ctx context.Context) error {
+	size := len(c.byRank)
+	c.vague = newRankSet(size)
+	s := &store{
+		checker: c, now: c.epoch.Revision, cells: make([]cell, size+1),
+		live: newRankSet(size), exposed: c.unknown.keys(c.ledger), coverage: c.coverage(),
+	}
+	writes, reads, sightings := c.writes, c.reads(), c.sightings()
+	for turn := 0; len(writes)+len(reads)+len(sightings) > 0; turn++ {
+		if turn%cancelEvery == 0 && ctx.Err() != nil {
+			return ctx.Err()
+		}
+		next := int64(math.MaxInt64)
+		if len(writes) > 0 {
+			next = writes[0].revision
+		}
+		if len(sightings) > 0 {
+			next = min(next, sightings[0].revision)
+		}
+		if len(reads) > 0 && (reads[0].revision < next || len(writes)+len(sightings) == 0) {
+			s.skipTo(reads[0].revision)
+			s.read(reads[0])
+			reads = reads[1:]
+			continue
+		}
+		s.skipTo(max(next, math.MinInt64+1) - 1)
+		n := 0
+		for n < len(sightings) && sightings[n].revision == next {
+			n++
+		}
+		if len(writes) == 0 || writes[0].revision != next {
+			s.resolve(next, sightings[:n])
+		}
+		for ; len(writes) > 0 && writes[0].revision == next; writes = writes[1:] {
+			s.write(writes[0].op, next)
+		}
+		s.now, sightings = max(s.now, next), sightings[n:]
+	}
+	c.head = s.now
+	c.indexChanges()
+	return nil
+}
+
+// skipTo passes over revisions that no answer and no event tells of.
+func (s *store) skipTo(revision int64) {
+	if revision > s.now {
+		s.blind.add(interval{s.now + 1, revision})
+		s.now = revision
+	}
+}
+
+// reads returns what changed nothing, in the order of the revisions that it shows.
+func (l *ledger) reads() []placed {
+	var reads []placed
+	for id, o := range l.ops.all() {
+		if !o.ordered() {
+			continue
+		}
+		if !o.wrote && !l.steps.at(o.root).pinned() && o.revision >= l.epoch.Revision {
+			reads = append(reads, placed{revision: o.revision, op: id})
+		}
+		for part, end := o.root, l.steps.at(o.root).next; part < end; part++ {
+			if s := l.steps.at(part); s.pinned() && s.number >= l.epoch.Revision && l.reached(o.root, part) {
+				reads = append(reads, placed{s.number, id, part})
+			}
+		}
+	}
+	slices.SortFunc(reads, byRevision)
+	return reads
+}
+
+func (l *ledger) sightings() []sighting {
+	sightings := make([]sighting, 0, l.versions.last)
+	for id, v := range l.versions.all() {
+		if v.modified > l.epoch.Revision && l.owned(v.key) {
+			sightings = append(sightings, sighting{v.modified, id})
+		}
+	}
+	slices.SortFunc(sightings, func(a, b sighting) int {
+		return cmp.Or(cmp.Compare(a.revision, b.revision), cmp.Compare(a.version, b.version))
+	})
+	return sightings
+}
+
+func (s *store) current(key keyID) *version { return s.versions.at(s.cells[key].current) }
+
+// read judges a call that changed nothing. Its ranges come before its compares,
+// since what they show may settle what a compare alone leaves open.
+func (s *store) read(p placed) {
+	if p.pinned != 0 {
+		s.judgeRange(p.op, p.pinned)
+		return
+	}
+	o := s.ops.at(p.op)
+	for id, part := range s.ran(o) {
+		switch {
+		case part.kind == deleteStep:
+			s.delete(p.op, part, o.revision)
+		case part.kind == rangeStep && !part.pinned() && !s.judgeRange(p.op, id):
+			return
+		}
+	}
+	s.judgeCompares(p.op)
+}
+
+// write applies a call at a revision: an answered one, or an open one that was
+// seen to take effect there. The answer is believed even where it is wrong, which
+// keeps one lie from spoiling every later call.
+func (s *store) write(id opID, revision int64) {
+	o := s.ops.at(id)
+	s.judgeCompares(id)
+	for partID, part := range s.ran(o) {
+		switch {
+		case part.kind == putStep:
+			s.put(id, part, revision)
+		case part.kind == deleteStep:
+			s.delete(id, part, revision)
+		case part.kind == rangeStep && !part.pinned() && o.outcome == succeeded:
+			s.judgeRange(id, partID)
+		}
+	}
+}
+
+func (s *store) put(id opID, put *step, revision int64) {
+	o := s.ops.at(id)
+	if !s.owned(put.key) {
+		return
+	}
+	if put.is(wantsPrev) && o.outcome == succeeded && !s.observe(put.key, s.only(s.results.at(put.result))) {
+		s.raiseWrongWrite(id, put.key, "returned a previous value that the key did not have")
+	}
+	ch := change{revision: revision, since: o.start, key: put.key, op: id}
+	if s.uncertain(put.key) {
+		ch.flags = blurred
+	}
+	want := s.afterPut(put, revision, ch.is(blurred))
+	ch.after = s.shown(put.key, revision, func(v *version) bool { return want.admits(&v.contents) })
+	if shown := s.versions.at(ch.after); shown.form == partial {
+		want.created, want.number, ch.after = shown.created, shown.number, 0
+	} else if ch.after == 0 {
+		// One witness against the answer is a wrong witness. Several are a wrong store.
+		ch.after = s.shown(put.key, revision, func(v *version) bool { return v.form == whole && v.witnesses > 1 })
+		if stored := s.versions.at(ch.after); ch.after != 0 {
+			if stored.value != want.value {
+				ch.flags |= unexplained
+			}
+			s.raise(wrongAnswer, func() proof {
+				return proofOf(fmt.Sprintf("Call %d should have left %s with %s, but it was stored with %s.",
+					o.call, s.quote(put.key), s.describe(&want), s.describe(&stored.contents)), id.witness(), stored.first)
+			}, put.key.cause())
+		}
+	}
+	if ch.after == 0 {
+		ch.after = s.intern(want)
+	}
+	s.apply(ch)
+}
+
+// afterPut returns what a put leaves in its key, as far as that can be told.
+func (s *store) afterPut(put *step, revision int64, uncertain bool) contents {
+	old := s.current(put.key)
+	c := contents{key: put.key, form: whole, value: put.value, modified: revision, lease: put.number}
+	if put.is(keepsValue) {
+		c.value = old.value
+	}
+	if put.is(keepsLease) {
+		c.lease = old.lease
+	}
+	switch {
+	case uncertain && put.is(keepsValue|keepsLease):
+		c.form, c.value, c.lease = partial, 0, 0
+	case uncertain:
+	case !old.exists():
+		c.created, c.number = revision, 1
+	case old.number != 0:
+		c.created, c.number = old.created, old.number+1
+	}
+	return c
+}
+
+func (s *store) delete(id opID, del *step, revision int64) {
+	o, got := s.ops.at(id), s.results.at(del.result)
+	keys := s.span(del.key, del.end)
+	if o.outcome == succeeded {
+		if key, ok := s.judgeDeleted(del, keys); !ok {
+			s.raiseWrongWrite(id, key, "did not delete what was there")
+		}
+		if got.count == 0 {
+			return
+		}
+	}
+	for rank := keys.from; ; rank++ {
+		// A key that looks absent may have been made by a hidden put.
+		if rank = min(s.live.next(rank, keys.to), s.exposed.next(rank, keys.to)); rank == keys.to {
+			return
+		}
+		key := s.byRank[rank]
+		ch := change{revision: revision, since: o.start, key: key, op: id}
+		if s.uncertain(key) {
+			ch.flags = blurred
+			if del.end != 0 || o.outcome != succeeded {
+				ch.flags |= optional
+			}
+		}
+		if s.live.has(rank) || ch.is(blurred) {
+			s.remove(ch)
+		}
+	}
+}
+
+// judgeDeleted compares a delete's answer with the keys that it found.
+func (s *store) judgeDeleted(del *step, keys span) (keyID, bool) {
+	got := s.results.at(del.result)
+	for item := got.from; item < got.to; item++ {
+		prev := *s.items.at(item)
+		if key := s.versions.at(prev).key; !keys.has(s.rank(key)) || !s.observe(key, prev) {
+			return key, false
+		}
+	}
+	switch {
+	case got.count == 0:
+		for rank := s.live.next(keys.from, keys.to); rank < keys.to; rank = s.live.next(rank+1, keys.to) {
+			if !s.observe(s.byRank[rank], 0) {
+				return s.byRank[rank], false
+			}
+		}
+	case !s.ownsAll(del.key, del.end):
+	case del.end == 0:
+		return del.key, s.live.has(keys.from) || s.blur(del.key)
+	default:
+		return del.key, s.mayCount(keys, got.count)
+	}
+	return 0, true
+}
+
+// remove applies a change that deletes its key.
+func (s *store) remove(ch change) {
+	ch.after = s.intern(contents{key: ch.key, form: tombstone, modified: ch.revision})
+	s.apply(ch)
+}
+
+func (s *store) apply(ch change) {
+	cell, after := &s.cells[ch.key], s.versions.at(ch.after)
+	ch.before = cell.current
+	s.changes.add(ch)
+	cell.current, cell.settled, cell.unsure = ch.after, ch.revision, false
+	s.live.set(s.rank(ch.key), after.exists())
+	switch {
+	case after.form == partial:
+		s.markUnsure(ch.key)
+	case after.lease != 0:
+		s.attach(ch, after.lease)
+	}
+}
+
+// observe reports whether a key can have held shown at this revision. Zero stands
+// for its absence.
+func (s *store) observe(key keyID, shown versionID) bool {
+	cell, current := &s.cells[key], s.current(key)
+	switch {
+	case !s.owned(key):
+		return true
+	case shown == 0 && s.live.has(s.rank(key)):
+		return s.vanish(key)
+	case shown != cell.current && !current.admits(&s.versions.at(shown).contents):
+		return false
+	}
+	cell.settled, cell.unsure = max(cell.settled, s.now), current.form == partial
+	return true
+}
+
+// deadline is the time by which the current revision existed.
+func (s *store) deadline() time.Duration { return s.answered.reached(s.now).time }

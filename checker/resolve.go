@@ -1,0 +1,240 @@
+package checker
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+)
+
+// explanation gathers what could have made a version that no answer accounts for.
+type explanation struct {
+	// ways counts the explanations, up to two: enough to tell whether one is certain.
+	ways  int
+	since time.Duration
+	// Of a single explanation, either writer or lease is set.
+	writer *candidate
+	lease  *lease
+}
+
+func (e *explanation) add(since time.Duration) {
+	if e.ways++; e.ways == 1 || since < e.since {
+		e.since = since
+	}
+}
+
+// resolve applies a revision that was seen, but that no answered write claims. An
+// open call or the end of a lease must have made it.
+func (s *store) resolve(revision int64, sightings []sighting) {
+	// The best-attested come first, so that a lone wrong witness does not decide.
+	slices.SortStableFunc(sightings, func(a, b sighting) int {
+		x, y := s.versions.at(a.version), s.versions.at(b.version)
+		return cmp.Compare(truthOf(y.outweighs(x)), truthOf(x.outweighs(y)))
+	})
+	explanations := make([]explanation, len(sightings))
+	for i, seen := range sightings {
+		v := s.versions.at(seen.version)
+		e := s.explain(v)
+		switch {
+		case e.ways == 1 && e.lease != nil:
+			s.expire(e.lease, revision)
+			return
+		case e.ways == 1 && e.writer != nil && v.form != partial && s.credit(e.writer, revision):
+			return
+		}
+		explanations[i] = e
+	}
+	// Without a single explanation, only what was seen is applied.
+	before := s.changes.last
+	explained := slices.ContainsFunc(explanations, func(e explanation) bool { return e.ways > 0 })
+	for i, seen := range sightings {
+		v := s.versions.at(seen.version)
+		ch := change{revision: revision, since: explanations[i].since, key: v.key, after: seen.version}
+		switch {
+		case s.cells[v.key].settled == revision:
+		case explanations[i].ways > 0:
+			if s.uncertain(v.key) {
+				ch.flags = blurred
+			}
+			if v.form == tombstone {
+				s.remove(ch)
+			} else {
+				s.apply(ch)
+			}
+		case !explained || v.witnesses > 1:
+			s.adoptUnexplained(ch)
+		}
+	}
+	if explained || s.changes.last == before {
+		s.blind.add(interval{revision, revision})
+	}
+}
+
+func (s *store) explain(v *version) explanation {
+	var e explanation
+	deadline := min(s.answered.reached(v.modified).time, s.arrival(v.first))
+	consider := func(c *candidate) bool {
+		if s.feasible(c) {
+			e.add(c.start)
+			e.writer = c
+		}
+		return e.ways < 2
+	}
+	switch v.form {
+	case whole:
+		s.explainPut(v, deadline, &e, consider)
+		return e
+	case partial:
+		s.writers(v.key, putStep, s.guardOf(v.key), deadline)(consider)
+	default:
+		if current := s.current(v.key); current.exists() {
+			s.writers(v.key, deleteStep, current.modified, deadline)(consider)
+			if l := s.leases[current.lease]; l != nil && l.due <= deadline && l.endedAt == 0 {
+				e.add(l.due)
+				e.lease = l
+			}
+		}
+	}
+	// After a hidden put, nothing is known of what the key held or was leased to.
+	if s.cells[v.key].unsure || s.hiddenPut(v.key) {
+		e.add(0)
+		e.add(0)
+	} else if v.form == partial && e.ways == 0 && s.uncertain(v.key) {
+		s.writers(v.key, putStep, 0, deadline)(consider)
+	}
+	return e
+}
+
+func (s *store) explainPut(v *version, deadline time.Duration, e *explanation, consider func(*candidate) bool) {
+	var sender *candidate
+	for c := range s.unknown.byValue.unspent(s.ledger, slot{v.key, putStep, int64(v.value)}, never) {
+		if !s.steps.at(c.step).is(keepsValue) {
+			if sender = cmp.Or(sender, c); c.start > deadline || !consider(c) {
+				break
+			}
+		}
+	}
+	if v.value == s.current(v.key).value || s.uncertain(v.key) {
+		for c := range s.unknown.byValue.unspent(s.ledger, slot{v.key, putStep, 0}, deadline) {
+			if s.steps.at(c.step).is(keepsValue) && !consider(c) {
+				break
+			}
+		}
+	}
+	if e.ways == 0 && sender != nil && s.flat(s.ops.at(sender.op)) {
+		// Only this call sent the value. Applying it shows what is wrong with it.
+		e.add(sender.start)
+		e.writer = sender
+	}
+}
+
+// feasible reports whether the compares of a candidate's call can have led to it.
+func (s *store) feasible(c *candidate) bool {
+	root := s.ops.at(c.op).root
+	if root == c.step || s.test(root).allows(!s.steps.at(s.partOf(root, c.step)).is(inElse)) {
+		return true
+	}
+	for key := range s.exposedBy(root) {
+		if s.uncertain(key) {
+			return true
+		}
+	}
+	return false
+}
+
+// flat reports whether a call has no nested transaction, so that one of its steps
+// tells which others ran.
+func (l *ledger) flat(o *op) bool {
+	for id, end := o.root+1, l.steps.at(o.root).next; id < end; id++ {
+		if l.steps.at(id).kind == txnStep {
+			return false
+		}
+	}
+	return true
+}
+
+// credit applies the whole call of a candidate, if the candidate tells what that is.
+func (s *store) credit(c *candidate, revision int64) bool {
+	o := s.ops.at(c.op)
+	if !s.flat(o) {
+		return false
+	}
+	o.credited, o.revision = true, revision
+	if c.step != o.root {
+		s.steps.at(o.root).flags |= flag(held, !s.steps.at(c.step).is(inElse))
+	}
+	s.write(c.op, revision)
+	return true
+}
+
+type keyValue struct {
+	key   keyID
+	value value
+}
+
+// adoptUnexplained reports a change that nothing accounts for and applies it, if
+// it is well attested. Otherwise the one who showed it is found wrong in its turn.
+func (s *store) adoptUnexplained(ch change) {
+	v, old := s.versions.at(ch.after), s.current(ch.key)
+	ch.flags = unexplained
+	if v.form == tombstone {
+		if !old.exists() || old.shownAt >= ch.revision && v.witnesses == 1 {
+			return
+		}
+		if l := s.leases[old.lease]; l != nil && l.endedAt == 0 {
+			s.raiseEarlyExpiry(l, ch.key, ch.revision, v.first)
+			s.expire(l, ch.revision)
+			return
+		}
+		if v.witnesses == 1 && s.cluster.Shared {
+			return
+		}
+		s.raise(unexplainedChange, func() proof {
+			return proofOf(fmt.Sprintf("%s was deleted at revision %d, but no call and no lease accounts for that.",
+				s.quote(ch.key), ch.revision), s.source(s.lastChange(ch.key, ch.revision-1)), s.lastDelete(ch.key, v), v.first)
+		}, ch.key.cause())
+		s.remove(ch)
+		return
+	}
+	refusal := s.refusedPut(keyValue{v.key, v.value})
+	if refusal == 0 && v.witnesses == 1 {
+		return
+	}
+	s.raise(unexplainedChange, func() proof {
+		if refusal != 0 {
+			return proofOf(fmt.Sprintf("Call %d was told that it did not write %s, but its value was stored at revision %d.",
+				s.ops.at(refusal).call, s.quote(ch.key), ch.revision), refusal.witness(), v.first)
+		}
+		return proofOf(fmt.Sprintf("%s was written at revision %d, but no call accounts for that.",
+			s.quote(ch.key), ch.revision), v.first, v.last)
+	}, ch.key.cause(), refusal.cause())
+	s.apply(ch)
+}
+
+// refusedPut returns a call that sent a value and was told that it was not written.
+func (s *store) refusedPut(kv keyValue) opID {
+	if s.refusedPuts == nil {
+		s.refusedPuts = map[keyValue]opID{}
+		for id, o := range s.ops.all() {
+			for part, end := o.root, s.steps.at(o.root).next; part < end && o.outcome != open; part++ {
+				if put := s.steps.at(part); put.kind == putStep && (o.outcome == refused || !s.reached(o.root, part)) {
+					s.refusedPuts[keyValue{put.key, put.value}] = id
+				}
+			}
+		}
+	}
+	return s.refusedPuts[kv]
+}
+
+// lastDelete returns the last call that asked to delete a key before it was seen gone.
+func (l *ledger) lastDelete(key keyID, gone *version) witness {
+	var last opID
+	for id, o := range l.ops.all() {
+		for part, end := o.root, l.steps.at(o.root).next; part < end && o.start <= l.arrival(gone.first); part++ {
+			if s := l.steps.at(part); s.kind == deleteStep && s.key == key {
+				last = id
+			}
+		}
+	}
+	return last.witness()
+}

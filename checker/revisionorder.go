@@ -1,0 +1,212 @@
+package checker
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"sort"
+	"time"
+)
+
+// revisionOrder checks that each revision has one cause. placeWrites and
+// findStaleAnswers have set the revisions against real time.
+func revisionOrder(c *checker) PropertyReport {
+	for _, id := range c.torn {
+		o := c.ops.at(id)
+		c.raise(misplacedWrite, func() proof {
+			return proofOf(fmt.Sprintf("The parts of the answer to call %d disagree about its revision.", o.call), id.witness())
+		}, c.subject(o).cause(), id.cause())
+	}
+	for i := 1; i < len(c.writes); i++ {
+		if a, b := c.writes[i-1], c.writes[i]; a.revision == b.revision {
+			x, y := c.ops.at(a.op), c.ops.at(b.op)
+			c.raise(revisionOutOfTime, func() proof {
+				return proofOf(fmt.Sprintf("Calls %d and %d were both acknowledged as the write of revision %d.",
+					x.call, y.call, a.revision), a.op.witness(), b.op.witness())
+			}, c.subject(y).cause(), c.subject(x).cause())
+		}
+	}
+	c.accountForRevisions()
+	cases := 0
+	for _, o := range c.ops.all() {
+		if o.ordered() {
+			cases++
+		}
+	}
+	return examined(cases, "answers with a revision", "")
+}
+
+// placeWrites puts the answered writes in order, and finds the answers that name a
+// revision before it can have existed. Those are not believed about time.
+func (c *checker) placeWrites() {
+	for id, o := range c.ops.all() {
+		if o.ordered() && o.wrote && (o.revision > c.epoch.Revision || o.start >= c.epoch.Time) {
+			c.writes = append(c.writes, placed{revision: o.revision, op: id})
+		}
+	}
+	slices.SortFunc(c.writes, byRevision)
+	c.moveMisplacedWrites()
+	for _, w := range c.writes {
+		c.sent.add(mark{w.revision, c.ops.at(w.op).start, w.op.witness()})
+	}
+	c.answered.add(mark{revision: c.epoch.Revision, time: c.epoch.Time})
+	for id, o := range c.ops.all() {
+		if !o.ordered() {
+			continue
+		}
+		unsent := c.sent.after(o.end)
+		if o.early = unsent.by != 0 && o.revision >= unsent.revision; !o.early {
+			c.answered.add(mark{o.revision, o.end, id.witness()})
+			continue
+		}
+		write := c.ops.at(opID(unsent.by))
+		c.raise(revisionOutOfTime, func() proof {
+			return proofOf(fmt.Sprintf("Call %d was answered at revision %d before call %d was sent, which wrote revision %d.",
+				o.call, o.revision, write.call, unsent.revision), id.witness(), unsent.by)
+		}, c.subject(write).cause(), c.subject(o).cause(), id.cause())
+	}
+}
+
+// writesAt counts the answered writes that claim a revision.
+func (c *checker) writesAt(revision int64) int {
+	from := sort.Search(len(c.writes), func(i int) bool { return c.writes[i].revision >= revision })
+	to := from
+	for to < len(c.writes) && to < from+2 && c.writes[to].revision == revision {
+		to++
+	}
+	return to - from
+}
+
+// moveMisplacedWrites finds the writes that were seen at another revision than they
+// were acknowledged at. Left where they claim to be, each would look like a lost
+// write, a lost event and a write from nowhere.
+func (c *checker) moveMisplacedWrites() {
+	unseen := map[keyValue][]int{}
+	for i, w := range c.writes {
+		for _, s := range c.ran(c.ops.at(w.op)) {
+			if !s.writes() || s.end != 0 || s.is(keepsValue) || s.kind == deleteStep && c.results.at(s.result).count == 0 {
+				continue
+			}
+			if c.owned(s.key) && c.versionAt[keyRevision{s.key, w.revision}] == 0 {
+				unseen[keyValue{s.key, s.value}] = append(unseen[keyValue{s.key, s.value}], i)
+			}
+			break
+		}
+	}
+	if len(unseen) == 0 {
+		return
+	}
+	moves := map[int]*version{}
+	for _, v := range c.versions.all() {
+		claims := unseen[keyValue{v.key, v.value}]
+		if len(claims) != 1 || v.form == partial || v.modified <= c.epoch.Revision || c.writesAt(v.modified) > 0 {
+			continue
+		}
+		// A write is moved only where leaving it would be a violation too.
+		contested := c.writesAt(c.writes[claims[0]].revision) > 1
+		if moves[claims[0]] == nil && (contested || v.witnesses > 1) && !c.otherwiseExplained(v) {
+			moves[claims[0]] = v
+		}
+	}
+	for i := range c.writes {
+		v := moves[i]
+		if v == nil {
+			continue
+		}
+		id, o := c.writes[i].op, c.ops.at(c.writes[i].op)
+		c.claimed[id], o.revision, c.writes[i].revision = o.revision, v.modified, v.modified
+		c.raise(misplacedWrite, func() proof {
+			return proofOf(fmt.Sprintf("Call %d was acknowledged at revision %d, but its write of %s was seen at revision %d.",
+				o.call, c.claimed[id], c.quote(v.key), v.modified), id.witness(), v.first)
+		}, v.key.cause(), id.cause())
+	}
+	slices.SortFunc(c.writes, byRevision)
+}
+
+// otherwiseExplained reports whether an open call or a lease could have made a version.
+func (c *checker) otherwiseExplained(v *version) bool {
+	if v.form == tombstone {
+		return c.unknown.mayDelete(v.key) || c.leased.has(c.rank(v.key))
+	}
+	return c.unknown.byValue.has(slot{v.key, putStep, int64(v.value)}) || c.unknown.byValue.has(slot{v.key, putStep, 0})
+}
+
+// findStaleAnswers finds the calls that are placed below a revision that was known
+// to exist before they were sent.
+func (c *checker) findStaleAnswers() {
+	for id, o := range c.ops.all() {
+		if !o.ordered() && !o.credited || o.serializable || c.staleProof(o).time >= o.start {
+			continue
+		}
+		if a, single := c.accessOf(id); single {
+			c.misread = append(c.misread, a)
+			continue
+		}
+		causes := []cause{c.subject(o).cause(), id.cause()}
+		if by := c.staleProof(o).by; by > 0 {
+			causes = append(causes, opID(by).cause())
+		}
+		c.raise(revisionOutOfTime, func() proof { return c.proveStale(id) }, causes...)
+	}
+}
+
+// staleProof is the first proof of a revision that a call should have come after.
+func (c *checker) staleProof(o *op) mark {
+	if o.wrote || o.credited || o.revision == math.MaxInt64 {
+		return c.proved(o.revision)
+	}
+	return c.proved(o.revision + 1)
+}
+
+func (c *checker) proveStale(id opID) proof {
+	o := c.ops.at(id)
+	known := c.staleProof(o)
+	return proofOf(fmt.Sprintf("Call %d took place at revision %d, but revision %d had been reached before it was sent.",
+		o.call, o.revision, known.revision), known.by, id.witness())
+}
+
+// hiddenCauses returns the times from which on each thing that was not seen to
+// make a revision can have made one, in order.
+func (c *checker) hiddenCauses() []time.Duration {
+	var times []time.Duration
+	for _, id := range c.unknown.calls {
+		if o := c.ops.at(id); !o.credited {
+			times = append(times, o.start)
+		}
+	}
+	for _, l := range c.leases {
+		for range max(l.grants, 1) {
+			if l.used && !l.seenToEnd {
+				times = append(times, l.due)
+			}
+		}
+	}
+	slices.Sort(times)
+	return times
+}
+
+// accountForRevisions checks that each blind revision can have had a cause of its
+// own. On a shared cluster other clients are cause enough.
+func (c *checker) accountForRevisions() {
+	if c.cluster.Shared {
+		return
+	}
+	causes := c.hiddenCauses()
+	for _, blind := range c.blind {
+		for revision := blind.first; revision <= blind.last; revision++ {
+			known := c.answered.reached(revision)
+			if known.by == 0 {
+				// Only a watch or a pinned read names it, and those are judged as such.
+				return
+			}
+			if len(causes) > 0 && causes[0] <= known.time {
+				causes = causes[1:]
+				continue
+			}
+			c.raiseWithin(strayRevision, c.everything(), func() proof {
+				return proofOf(fmt.Sprintf("The store reached revision %d, but no call and no lease can have made it.", revision), known.by)
+			}, cause{by: known.by})
+			return
+		}
+	}
+}

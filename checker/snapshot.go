@@ -1,0 +1,264 @@
+package checker
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/etcdbench/etcdbench/history"
+)
+
+// snapshotRead checks that reads at a revision are refused when they must be, and
+// only then. The replay has compared what they showed, in judgeRange.
+func snapshotRead(c *checker) PropertyReport {
+	cases := 0
+	compactions := c.compactionLog()
+	for id, o := range c.ops.all() {
+		root := c.steps.at(o.root)
+		if root.pinned() && o.outcome != succeeded {
+			c.judgeRefusedRead(id, root.number, compactions)
+		}
+		if !o.ordered() {
+			continue
+		}
+		for _, s := range c.ran(o) {
+			if s.kind != rangeStep || s.isGet() && !o.serializable {
+				continue
+			}
+			cases++
+			done := compactions.done.reached(s.number + 1)
+			switch {
+			case !s.pinned():
+			case s.number > o.revision:
+				c.raise(wrongSnapshot, func() proof {
+					return proofOf(fmt.Sprintf("Call %d read revision %d from a member that said it was at %d.",
+						o.call, s.number, o.revision), id.witness())
+				}, id.cause())
+			case done.time < o.start && !o.serializable:
+				c.raise(wrongSnapshot, func() proof {
+					return proofOf(fmt.Sprintf("Call %d read revision %d after a compaction to %d had been acknowledged.",
+						o.call, s.number, done.revision), done.by, id.witness())
+				}, id.cause())
+			}
+		}
+	}
+	return examined(cases, "lists, pages and reads at a revision", "no list and no read at a revision succeeded")
+}
+
+func (c *checker) judgeRefusedRead(id opID, revision int64, compactions *compactionLog) {
+	o := c.ops.at(id)
+	if c.failedWith(o, errCompacted) && !compactions.mayReach(revision+1, c.member(o), o.end) {
+		c.raise(wrongSnapshot, func() proof {
+			return proofOf(fmt.Sprintf("Call %d was told that revision %d is compacted, but no compaction had passed it.",
+				o.call, revision), id.witness())
+		}, id.cause())
+	}
+	if known := c.proved(revision); c.failedWith(o, errFuture) && !o.serializable && known.time < o.start {
+		c.raise(wrongSnapshot, func() proof {
+			return proofOf(fmt.Sprintf("Call %d was told that revision %d lies in the future, after it had been reached.",
+				o.call, revision), known.by, id.witness())
+		}, id.cause())
+	}
+}
+
+// page is a range with its answer.
+type page struct {
+	*step
+	// options is zero for a range that neither sorts nor filters.
+	options history.Range
+	keys    span
+	got     *result
+}
+
+// judgeRange compares the answer to a range with the store, and reports whether it fits.
+func (s *store) judgeRange(id opID, stepID stepID) bool {
+	o, r := s.ops.at(id), s.steps.at(stepID)
+	p := &page{step: r, keys: s.span(r.key, r.end), got: s.results.at(r.result)}
+	if r.is(hasOptions) {
+		p.options = s.options[stepID]
+	}
+	isGet := r.isGet() && !o.serializable
+	if flaw := s.flaw(p); flaw != "" {
+		broken := wrongSnapshot
+		if isGet {
+			broken = malformedAnswer
+		}
+		s.raise(broken, func() proof {
+			return proofOf(fmt.Sprintf("The answer to call %d %s.", o.call, flaw), id.witness())
+		}, id.cause())
+		return false
+	}
+	key, shown := s.firstDifference(p)
+	switch a, single := s.accessOf(id); {
+	case key == 0:
+		return s.judgeCount(id, p)
+	case isGet && single:
+		s.misread = append(s.misread, a)
+	case isGet:
+		s.raiseDifference(wrongAnswer, id, key, shown)
+	case s.closing(o) && r.end != 0:
+		s.raiseDifference(lostWrite, id, key, shown)
+	default:
+		s.raiseDifference(wrongSnapshot, id, key, shown)
+	}
+	return false
+}
+
+// flaw says how an answer contradicts its request or itself, if it does.
+func (s *store) flaw(p *page) string {
+	n := int64(p.got.len())
+	filtered := p.options.MinModRevision|p.options.MaxModRevision|p.options.MinCreateRevision|p.options.MaxCreateRevision != 0
+	switch {
+	case p.is(countOnly):
+		if n > 0 {
+			return "holds keys, though it asked only for their count"
+		}
+	case p.limit > 0 && n > int64(p.limit):
+		return fmt.Sprintf("holds %d keys, above its limit of %d", n, p.limit)
+	case p.is(hasMore) && (p.limit == 0 || n < int64(p.limit) || p.got.count <= n):
+		return fmt.Sprintf("says that more keys follow, with %d returned, a count of %d and a limit of %d", n, p.got.count, p.limit)
+	}
+	var previous *version
+	for item := p.got.from; item < p.got.to; item++ {
+		v := s.versions.at(*s.items.at(item))
+		switch {
+		case !p.keys.has(s.rank(v.key)) || !p.passes(&v.contents):
+			return fmt.Sprintf("holds %s, which it did not ask for", s.quote(v.key))
+		case previous != nil && (previous.key == v.key || s.order(p, &previous.contents, &v.contents) > 0):
+			return fmt.Sprintf("holds %s twice or out of order", s.quote(v.key))
+		}
+		previous = v
+	}
+	if p.end == 0 && !p.is(countOnly) && !filtered && n != p.got.count {
+		return fmt.Sprintf("holds %d keys but counts %d", n, p.got.count)
+	}
+	return ""
+}
+
+// passes applies a range's filters.
+func (p *page) passes(c *contents) bool {
+	o := &p.options
+	return !p.is(hasOptions) ||
+		c.modified >= o.MinModRevision && (o.MaxModRevision == 0 || c.modified <= o.MaxModRevision) &&
+			c.created >= o.MinCreateRevision && (o.MaxCreateRevision == 0 || c.created <= o.MaxCreateRevision)
+}
+
+// order compares two keys as a range sorts them. It is zero where that is not known.
+func (s *store) order(p *page, a, b *contents) int {
+	order := cmp.Compare(s.rank(a.key), s.rank(b.key))
+	if by := p.options.SortBy; by != "" {
+		order = cmp.Compare(a.numeric(by), b.numeric(by))
+	}
+	if p.options.Order == history.Descending {
+		return -order
+	}
+	return order
+}
+
+// firstDifference returns a key that an answer has wrong, and what it showed for it.
+func (s *store) firstDifference(p *page) (keyID, versionID) {
+	if p.is(countOnly) {
+		return 0, 0
+	}
+	var last *version
+	if p.got.len() > 0 {
+		last = s.versions.at(*s.items.at(p.got.to - 1))
+	}
+	item := func(i int) versionID { return *s.items.at(p.got.from + itemID(i)) }
+	end := p.keys.to
+	if p.is(hasOptions) {
+		sorted := make([]versionID, p.got.len())
+		for i := range sorted {
+			sorted[i] = item(i)
+		}
+		slices.SortFunc(sorted, func(a, b versionID) int {
+			return cmp.Compare(s.rank(s.versions.at(a).key), s.rank(s.versions.at(b).key))
+		})
+		item = func(i int) versionID { return sorted[i] }
+	} else if p.is(hasMore) {
+		end = s.rank(last.key) + 1
+	}
+
+	from := p.keys.from
+	for i := 0; ; i++ {
+		next, shown := end, versionID(0)
+		if i < p.got.len() {
+			shown = item(i)
+			next = s.rank(s.versions.at(shown).key)
+		}
+		for rank := s.live.next(from, next); rank < next; rank = s.live.next(rank+1, next) {
+			if key := s.byRank[rank]; s.owes(p, key, last) && !s.observe(key, 0) {
+				return key, 0
+			}
+		}
+		if shown == 0 {
+			return 0, 0
+		}
+		if key := s.byRank[next]; next < from || !s.observe(key, shown) {
+			return key, shown
+		}
+		from = next + 1
+	}
+}
+
+// owes reports whether a key, if it exists, must be in an answer that ends with last.
+func (s *store) owes(p *page, key keyID, last *version) bool {
+	if !p.is(hasOptions) {
+		return true
+	}
+	v := s.current(key)
+	switch {
+	case v.number == 0 || !p.passes(&v.contents) || s.uncertain(key):
+		return false
+	case !p.is(hasMore):
+		return true
+	}
+	// Given a field to sort by but no direction, etcd cuts to the limit before it sorts.
+	return (p.options.SortBy == "" || p.options.Order != "") && s.order(p, &v.contents, &last.contents) < 0
+}
+
+func (s *store) judgeCount(id opID, p *page) bool {
+	count, n := p.got.count, int64(p.got.len())
+	if p.isGet() || s.miscounted {
+		return true
+	}
+	complete := !p.is(hasMore | countOnly | hasOptions)
+	if (!complete || count == n) && (!s.ownsAll(p.key, p.end) || s.mayCount(p.keys, count)) {
+		return true
+	}
+	s.miscounted = true
+	revision, want := s.now, s.live.count(p.keys)
+	if complete {
+		want = n
+	}
+	s.raiseWithin(wrongCount, p.keys, func() proof {
+		return proofOf(fmt.Sprintf("Call %d counted %d keys at revision %d, where there were %d.",
+			s.ops.at(id).call, count, revision, want), id.witness())
+	}, id.cause())
+	return false
+}
+
+// raiseDifference reports an answer that shows a key otherwise than the store has it.
+func (s *store) raiseDifference(broken rule, id opID, key keyID, shown versionID) {
+	revision, want := s.now, s.current(key)
+	s.raise(broken, func() proof {
+		o, got := s.ops.at(id), s.versions.at(shown)
+		who := fmt.Sprintf("Call %d", o.call)
+		if broken == lostWrite {
+			who = "The closing list" + prefixed(" of member ", s.member(o))
+		}
+		return proofOf(fmt.Sprintf("%s found %s with %s at revision %d, where it had %s.",
+			who, s.quote(key), s.describe(&got.contents), revision, s.describe(&want.contents)),
+			s.origin(got), s.source(s.lastChange(key, revision)), id.witness())
+	}, key.cause(), id.cause())
+}
+
+// origin is the source of the change that made a version, if there was one.
+func (c *checker) origin(v *version) witness {
+	if v.exists() {
+		if ch := c.lastChange(v.key, v.modified); ch.revision == v.modified {
+			return c.source(ch)
+		}
+	}
+	return 0
+}

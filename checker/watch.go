@@ -1,0 +1,218 @@
+package checker
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"sort"
+)
+
+// watchDelivery sets each watch against the timeline. A watch is followed up to its
+// first fault, since all that comes after would only repeat it.
+func watchDelivery(c *checker) PropertyReport {
+	for _, id := range c.strays {
+		c.raise(wrongDelivery, func() proof {
+			return proofOf("A watch stream carried a message for a watch that was not open.", id.witness())
+		})
+	}
+	d := &delivery{checker: c, compactions: c.compactionLog(), deliveredTo: make([]int32, c.changes.last+1), reach: math.MaxInt64}
+	if !c.cluster.Shared {
+		d.reach = max(c.answered.before(never), c.seen.before(never))
+		d.reach += min(int64(len(c.hiddenCauses())), math.MaxInt64-d.reach)
+	}
+	inRange := map[span][]changeID{}
+	cases := 0
+	for i, w := range c.watches {
+		keys := c.span(w.key, w.end)
+		if _, ok := inRange[keys]; !ok {
+			inRange[keys] = slices.Clone(c.changesIn(keys))
+			slices.Sort(inRange[keys])
+		}
+		d.follow(int32(i+1), w, inRange[keys])
+		if w.created {
+			cases++
+		}
+	}
+	if cases == 0 {
+		return examined(0, "", "nothing was watched")
+	}
+	return examined(int(c.messages.last), fmt.Sprintf("messages with %d events, on %d watches", c.events.last, cases), "")
+}
+
+// delivery follows one watch after another.
+type delivery struct {
+	*checker
+	compactions *compactionLog
+	// reach is the highest revision that the store can have come to.
+	reach int64
+	// deliveredTo holds, for each change, the number of the last watch to deliver it.
+	deliveredTo []int32
+
+	watch  *watch
+	number int32
+	keys   span
+	// owed holds the changes in the watch's range that have not been passed yet.
+	owed []changeID
+	// lastEvent and promised are the revisions of the last event and progress
+	// notice, and lastMessage and notice the messages that held them.
+	lastEvent, promised int64
+	lastMessage, notice messageID
+}
+
+func (d *delivery) follow(number int32, w *watch, changes []changeID) {
+	d.watch, d.number, d.keys = w, number, d.span(w.key, w.end)
+	d.lastEvent, d.promised, d.lastMessage, d.notice = 0, 0, 0, 0
+	d.owed = changes[sort.Search(len(changes), func(i int) bool { return d.changes.at(changes[i]).revision >= w.first() }):]
+	for _, id := range w.messages {
+		if !d.receive(id) {
+			return
+		}
+	}
+	if ch := d.missing(w.awaited); ch != nil {
+		last := d.lastMessage
+		d.raise(wrongDelivery, func() proof {
+			p := d.prove(w, fmt.Sprintf("never delivered revision %d of %s, though the client waited for revision %d on a healthy cluster",
+				ch.revision, d.quote(ch.key), w.awaited), last.witness(), d.source(ch))
+			p.more = append(p.more, moment(w.gaveUp, w.stream, "the client gave up waiting"))
+			return p
+		}, ch.key.cause())
+	}
+}
+
+func (d *delivery) receive(id messageID) bool {
+	m, w := d.messages.at(id), d.watch
+	switch m.kind() {
+	case canceledMessage:
+		return true
+	case compactedMessage:
+		if m.revision <= w.Revision || !d.compactions.mayReach(m.revision, w.stream.member, m.time) {
+			return d.fail(0, fmt.Sprintf("was ended for a compaction to revision %d that had not happened or did not concern it", m.revision), id.witness())
+		}
+		return true
+	case progressMessage:
+		if m.revision < max(d.lastEvent, d.promised) {
+			return d.fail(0, fmt.Sprintf("went back to revision %d in a progress notice", m.revision), max(d.lastMessage, d.notice).witness(), id.witness())
+		}
+		if ch := d.missing(m.revision); ch != nil {
+			return d.fail(ch.key, fmt.Sprintf("announced progress to revision %d without having delivered revision %d of %s",
+				m.revision, ch.revision, d.quote(ch.key)), d.lastMessage.witness(), d.source(ch), id.witness())
+		}
+		d.promised, d.notice = m.revision, id
+	case eventsMessage, fragmentMessage:
+		for e, end := d.eventsOf(id); e < end; e++ {
+			if !d.receiveEvent(id, d.events.at(e)) {
+				return false
+			}
+		}
+		if m.kind() == eventsMessage {
+			if ch := d.missing(d.lastEvent); ch != nil {
+				return d.fail(ch.key, fmt.Sprintf("delivered revision %d without its event for %s", ch.revision, d.quote(ch.key)), d.source(ch), id.witness())
+			}
+		}
+	}
+	if unsent := d.sent.after(m.time); m.revision > d.reach || unsent.by != 0 && m.revision >= unsent.revision {
+		d.raiseWithin(earlyMessage, d.everything(), func() proof {
+			return d.prove(w, fmt.Sprintf("named revision %d before it can have existed", m.revision), id.witness(), unsent.by)
+		}, id.cause())
+		return false
+	}
+	return true
+}
+
+func (d *delivery) receiveEvent(id messageID, e *event) bool {
+	m, w, v := d.messages.at(id), d.watch, d.versions.at(e.version)
+	revision, here := v.modified, id.witness()
+	fail := func(what string, witnesses ...witness) bool {
+		return d.fail(v.key, fmt.Sprintf("delivered revision %d of %s %s", revision, d.quote(v.key), what), witnesses...)
+	}
+	switch {
+	case !d.keys.has(d.rank(v.key)) || revision < w.Revision || d.filtered(v):
+		return fail("though it had not asked for it", here)
+	case revision < d.lastEvent:
+		return fail(fmt.Sprintf("after revision %d", d.lastEvent), d.lastMessage.witness(), here)
+	case revision <= d.promised:
+		return fail(fmt.Sprintf("after a progress notice for revision %d", d.promised), d.notice.witness(), here)
+	case m.revision != 0 && m.revision < revision:
+		return fail(fmt.Sprintf("in a message of revision %d", m.revision), here)
+	}
+	previous := d.lastMessage.witness()
+	d.lastEvent, d.lastMessage = revision, id
+	if d.owned(v.key) && revision > d.epoch.Revision {
+		found := d.find(v)
+		ch := d.changes.at(found)
+		switch want := d.versions.at(ch.after); {
+		case ch.revision != revision || ch.is(hidden):
+			return fail("though the key did not change at that revision", d.source(ch), here)
+		case d.deliveredTo[found] == d.number:
+			return fail("twice", previous, here)
+		case ch.after != e.version && !want.admits(&v.contents):
+			return fail(fmt.Sprintf("with %s, where it had %s", d.describe(&v.contents), d.describe(&want.contents)), d.source(ch), here)
+		case ch.op != 0 && ch.since > m.time:
+			return fail("before the write was sent", here, d.source(ch))
+		case !d.rightPrev(ch, e.prev, m):
+			return fail(fmt.Sprintf("with %s for its previous state, which was %s",
+				d.describe(&d.versions.at(e.prev).contents), d.describe(&d.versions.at(ch.before).contents)),
+				d.origin(d.versions.at(ch.before)), d.source(ch), here)
+		}
+		d.deliveredTo[found] = d.number
+	}
+	if ch := d.missing(revision - 1); ch != nil {
+		return d.fail(ch.key, fmt.Sprintf("skipped revision %d of %s, and went on with revision %d", ch.revision, d.quote(ch.key), revision),
+			previous, d.source(ch), here)
+	}
+	return true
+}
+
+// find returns the last change of a version's key up to its revision.
+func (d *delivery) find(v *version) changeID {
+	for _, id := range d.owed[:min(2, len(d.owed))] {
+		if ch := d.changes.at(id); ch.key == v.key && ch.revision == v.modified && !ch.is(hidden) {
+			return id
+		}
+	}
+	id, _ := d.changesOf(v.key, v.modified)
+	return id
+}
+
+// rightPrev checks an event's previous value. etcd reads it when it sends the event,
+// and leaves it out if a compaction has taken it by then.
+func (d *delivery) rightPrev(ch *change, prev versionID, m *message) bool {
+	if prev == ch.before || d.versions.at(ch.before).admits(&d.versions.at(prev).contents) {
+		return true
+	}
+	return prev == 0 && (!d.watch.PrevKV || ch.is(blurred) || d.compactions.mayReach(ch.revision, d.watch.stream.member, m.time))
+}
+
+func (d *delivery) filtered(v *version) bool {
+	if v.exists() {
+		return d.watch.NoPut
+	}
+	return d.watch.NoDelete
+}
+
+// missing passes the owed changes up to a revision, and returns one that was not delivered.
+func (d *delivery) missing(revision int64) *change {
+	for ; len(d.owed) > 0; d.owed = d.owed[1:] {
+		ch := d.changes.at(d.owed[0])
+		if ch.revision > revision {
+			break
+		}
+		if d.deliveredTo[d.owed[0]] != d.number && !ch.is(hidden|optional) && !d.filtered(d.versions.at(ch.after)) {
+			return ch
+		}
+	}
+	return nil
+}
+
+func (d *delivery) fail(key keyID, what string, witnesses ...witness) bool {
+	w := d.watch
+	d.raise(wrongDelivery, func() proof { return d.prove(w, what, witnesses...) }, key.cause())
+	return false
+}
+
+func (d *delivery) prove(w *watch, what string, witnesses ...witness) proof {
+	keys := d.describeRange(w.key, w.end)
+	p := proofOf(fmt.Sprintf("The watch of %s%s %s.", keys, prefixed(" on member ", w.stream.member), what), witnesses...)
+	p.more = []Evidence{moment(w.asked, w.stream, fmt.Sprintf("watch %s from revision %d", keys, w.first()))}
+	return p
+}

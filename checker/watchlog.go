@@ -1,0 +1,226 @@
+package checker
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/etcdbench/etcdbench/history"
+)
+
+// watchLog holds what was sent on watch streams, sorted out by watch.
+type watchLog struct {
+	streams  map[uint64]*stream
+	origins  []*stream
+	watches  []*watch
+	messages table[messageID, message]
+	events   table[eventID, event]
+	// strays are the messages that belong to no open watch.
+	strays []messageID
+}
+
+type stream struct {
+	id             uint64
+	index          int32
+	client, member string
+	// asked lists the stream's watches, of which the first answered have an answer.
+	asked    []*watch
+	answered int
+	open     map[int64]*watch
+	// requests holds, for each progress request that may still be answered, how
+	// many watches had been asked for before it.
+	requests []int
+}
+
+type watch struct {
+	history.Watch
+	key, end keyID
+	stream   *stream
+	asked    time.Duration
+	created  bool
+	// createdAt is the revision in the header of the answer that created it.
+	createdAt int64
+	// leaving is set once the client has asked to cancel it, and ended once it is over.
+	leaving, ended bool
+	messages       []messageID
+	// through is the revision up to which it claims to have delivered everything.
+	through int64
+	// awaited is the revision that it had not reached when the client gave up.
+	awaited int64
+	gaveUp  time.Duration
+}
+
+// first is the first revision that the watch owes.
+func (w *watch) first() int64 {
+	if w.Revision > 0 {
+		return w.Revision
+	}
+	return w.createdAt + 1
+}
+
+type messageKind uint8
+
+const (
+	eventsMessage messageKind = iota
+	// fragmentMessage holds events whose last revision may go on in the next message.
+	fragmentMessage
+	progressMessage
+	createdMessage
+	canceledMessage
+	// compactedMessage has the compact revision for its revision.
+	compactedMessage
+)
+
+type message struct {
+	time     time.Duration
+	revision int64
+	// Its events follow those of the message before it, up to lastEvent.
+	lastEvent eventID
+	// origin holds the stream's index above eight bits of messageKind.
+	origin uint32
+}
+
+func (m *message) kind() messageKind { return messageKind(m.origin) }
+
+type event struct{ version, prev versionID }
+
+// eventsOf returns the events [from, to) of a message.
+func (l *watchLog) eventsOf(id messageID) (from, to eventID) {
+	return l.messages.at(id-1).lastEvent + 1, l.messages.at(id).lastEvent + 1
+}
+
+func (l *watchLog) streamOf(m *message) *stream { return l.origins[m.origin>>8] }
+
+func (l *ledger) addWatchCall(r *history.WatchCall) {
+	s := l.streams[r.Stream]
+	if s == nil {
+		s = &stream{id: r.Stream, index: int32(len(l.origins)), client: r.Client, member: r.Member, open: map[int64]*watch{}}
+		l.streams[r.Stream], l.origins = s, append(l.origins, s)
+	}
+	switch {
+	case r.Create != nil:
+		w := &watch{Watch: *r.Create, key: l.keyID(r.Create.Key), end: l.endID(r.Create.End), stream: s, asked: r.Time}
+		s.asked, l.watches = append(s.asked, w), append(l.watches, w)
+	case r.Cancel && s.open[r.Watch] != nil:
+		s.open[r.Watch].leaving = true
+	case r.Progress:
+		s.requests = append(s.requests, len(s.asked))
+	}
+}
+
+func kindOf(r *history.WatchAnswer) messageKind {
+	switch {
+	case len(r.Events) > 0 && r.Fragment:
+		return fragmentMessage
+	case len(r.Events) > 0:
+		return eventsMessage
+	case r.CompactRevision != 0:
+		return compactedMessage
+	case r.Canceled:
+		return canceledMessage
+	case r.Created:
+		return createdMessage
+	}
+	return progressMessage
+}
+
+func (l *ledger) addWatchAnswer(r *history.WatchAnswer) error {
+	s := l.streams[r.Stream]
+	if s == nil {
+		return fmt.Errorf("watch stream %d has a message, but was never opened", r.Stream)
+	}
+	kind := kindOf(r)
+	id := l.addMessage(r, s, kind)
+	if kind == progressMessage && r.Watch == -1 {
+		s.addProgress(id, r.Revision)
+		return nil
+	}
+	w := s.open[r.Watch]
+	if r.Created {
+		w = s.create(r)
+	}
+	if w == nil {
+		// The end of a watch may be told twice: as compacted, and as canceled.
+		if r.Created || len(r.Events) > 0 {
+			l.strays = append(l.strays, id)
+		}
+		return nil
+	}
+	w.messages = append(w.messages, id)
+	switch kind {
+	case eventsMessage:
+		w.through = max(w.through, r.Events[len(r.Events)-1].KV.ModRevision)
+	case progressMessage:
+		w.through = max(w.through, r.Revision)
+	}
+	if r.Canceled || kind == compactedMessage {
+		if w.ended = true; s.open[r.Watch] == w {
+			delete(s.open, r.Watch)
+		}
+	}
+	return nil
+}
+
+func (l *ledger) addMessage(r *history.WatchAnswer, s *stream, kind messageKind) messageID {
+	id := l.messages.last + 1
+	for i := range r.Events {
+		e := &r.Events[i]
+		var stored event
+		if e.Prev != nil {
+			stored.prev = l.show(e.Prev, whole, e.KV.ModRevision-1, id.witness())
+		}
+		f := whole
+		if e.Delete {
+			f = tombstone
+		}
+		stored.version = l.show(&e.KV, f, e.KV.ModRevision, id.witness())
+		l.events.add(stored)
+	}
+	m := message{time: r.Time, revision: r.Revision, lastEvent: l.events.last, origin: uint32(s.index)<<8 | uint32(kind)}
+	if kind == compactedMessage {
+		m.revision = r.CompactRevision
+	}
+	return l.messages.add(m)
+}
+
+// create pairs an answer with the oldest create that has none.
+func (s *stream) create(r *history.WatchAnswer) *watch {
+	if s.answered == len(s.asked) {
+		return nil
+	}
+	w := s.asked[s.answered]
+	s.answered++
+	if !r.Canceled {
+		w.created, w.createdAt, s.open[r.Watch] = true, r.Revision, w
+	}
+	return w
+}
+
+// addProgress gives a notice for the whole stream to the watches that it surely
+// covers. etcd drops requests that it cannot answer, so the notice answers the
+// oldest open one or a later one; and it can overtake the creation of a watch.
+func (s *stream) addProgress(id messageID, revision int64) {
+	covered := s.answered
+	if len(s.requests) > 0 {
+		covered, s.requests = min(covered, s.requests[0]), slices.Delete(s.requests, 0, 1)
+	}
+	for _, w := range s.asked[:covered] {
+		if !w.ended && !w.leaving {
+			w.messages, w.through = append(w.messages, id), max(w.through, revision)
+		}
+	}
+}
+
+func (l *ledger) addWatchEnd(r *history.WatchEnd) {
+	s := l.streams[r.Stream]
+	if s == nil {
+		return
+	}
+	for _, w := range s.asked {
+		if !w.ended && !w.leaving && (w.created || w.Revision > 0) {
+			w.awaited, w.gaveUp = r.Awaited, r.Time
+		}
+		w.ended = true
+	}
+	clear(s.open)
+}
