@@ -161,7 +161,7 @@ func (s *store) credit(c *candidate, revision int64) bool {
 	}
 	o.credited, o.revision = true, revision
 	if c.step != o.root {
-		s.steps.at(o.root).flags |= flag(held, !s.steps.at(c.step).is(inElse))
+		s.steps.at(o.root).flags |= flagIf(held, !s.steps.at(c.step).is(inElse))
 	}
 	s.write(c.op, revision)
 	return true

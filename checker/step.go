@@ -44,7 +44,7 @@ const (
 	keepsLease
 )
 
-func flag(f stepFlags, set bool) stepFlags {
+func flagIf(f stepFlags, set bool) stepFlags {
 	if set {
 		return f
 	}
@@ -114,10 +114,10 @@ func (l *ledger) addRequest(r *history.Request, flags stepFlags) (stepID, error)
 	case r.Put != nil:
 		p := r.Put
 		s = step{kind: putStep, key: l.keyID(p.Key), value: valueOf(p.Value), number: p.Lease}
-		s.flags = flag(wantsPrev, p.PrevKV) | flag(keepsValue, p.IgnoreValue) | flag(keepsLease, p.IgnoreLease)
+		s.flags = flagIf(wantsPrev, p.PrevKV) | flagIf(keepsValue, p.IgnoreValue) | flagIf(keepsLease, p.IgnoreLease)
 	case r.Delete != nil:
 		d := r.Delete
-		s = step{kind: deleteStep, key: l.keyID(d.Key), end: l.endID(d.End), flags: flag(wantsPrev, d.PrevKV)}
+		s = step{kind: deleteStep, key: l.keyID(d.Key), end: l.endID(d.End), flags: flagIf(wantsPrev, d.PrevKV)}
 	case r.Grant != nil:
 		s = step{kind: grantStep, number: r.Grant.Lease, limit: clamp(r.Grant.TTL)}
 	case r.Revoke != nil:
@@ -142,7 +142,7 @@ func clamp(n int64) int32 { return int32(min(max(n, 0), math.MaxInt32)) }
 
 func (l *ledger) rangeStep(r *history.Range) step {
 	s := step{kind: rangeStep, key: l.keyID(r.Key), end: l.endID(r.End), number: r.Revision, limit: clamp(r.Limit)}
-	s.flags = flag(keysOnly, r.KeysOnly) | flag(countOnly, r.CountOnly)
+	s.flags = flagIf(keysOnly, r.KeysOnly) | flagIf(countOnly, r.CountOnly)
 	if r.SortBy != "" || r.Order == history.Descending ||
 		r.MinModRevision|r.MaxModRevision|r.MinCreateRevision|r.MaxCreateRevision != 0 {
 		s.flags |= hasOptions
@@ -166,7 +166,7 @@ func (l *ledger) addTxn(t *history.Txn, flags stepFlags) (stepID, error) {
 	}
 	for side, branch := range [2][]history.Request{t.Then, t.Else} {
 		for i := range branch {
-			part, err := l.addRequest(&branch[i], flag(inElse, side == 1))
+			part, err := l.addRequest(&branch[i], flagIf(inElse, side == 1))
 			if err != nil {
 				return 0, err
 			}
@@ -268,7 +268,7 @@ func (l *ledger) shape(id stepID, r *history.Response) (wrote, fits bool) {
 func (l *ledger) addResponse(by opID, id stepID, r *history.Response, at *int64) {
 	o, s := l.ops.at(by), l.steps.at(id)
 	if s.kind == txnStep {
-		s.flags |= flag(held, r.Succeeded)
+		s.flags |= flagIf(held, r.Succeeded)
 		n := 0
 		for part := range l.branch(id, r.Succeeded) {
 			l.addResponse(by, part, &r.Responses[n], at)
@@ -293,7 +293,7 @@ func (l *ledger) addResponse(by opID, id stepID, r *history.Response, at *int64)
 		}
 		s.result = l.results.add(result{count: r.Count, from: from, to: l.items.last + 1})
 	}
-	s.flags |= flag(hasMore, r.More)
+	s.flags |= flagIf(hasMore, r.More)
 	if s.kind == putStep || s.kind == deleteStep && r.Count > 0 {
 		*at = o.revision
 	}
