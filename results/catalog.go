@@ -52,6 +52,7 @@ var catalog = slices.Concat(
 	[]Metric{
 		ofLoad("operations", Count, "Requests that the workloads sent"),
 		ofLoad("writes", Count, "Requests that succeeded in changing a key"),
+		ofLoad("conflicts", Count, "Requests whose compare failed"),
 		ofLoad("offered", PerSecond, "Operations that came due, a second"),
 		ofLoad("throughput", PerSecond, "Operations that ended in success, a second"),
 		ofLoad("offered.writes", PerSecond, "Write operations that came due, a second"),
@@ -71,6 +72,8 @@ var catalog = slices.Concat(
 		},
 		ofLoad("heartbeat-gap.max", Seconds, "The longest time that a node went without renewing its Lease"),
 		ofLoad("nodes-lost", Count, "Nodes that went past the grace period without a renewal; absent in a shorter run"),
+		ofLoad("relists", Count, "Watches that a compaction overtook, so that they had to start again"),
+		ofLoad("leaderships-lost", Count, "Times that a leader of a leader-election workload could not renew its lock in time"),
 		{Name: "leader-changes", Unit: Count, ByFault: true, Doc: "New terms that had a leader"},
 		ofFault("failover", "From the fault's start until another leader was seen; absent if the leader was not lost"),
 		ofFault("recovery", "From the fault's end until the next write succeeded"),

@@ -75,6 +75,7 @@ func (t *traffic) figures(window int) figures {
 			w.heartbeats.report(f.metrics, window)
 		}
 	}
+	t.setbacks.reportAll(f.metrics, t.windows[window], t.timeline.header.Workloads)
 	t.reportMembers(&f, window)
 	if window == wholeRun {
 		t.reportHarness(f.metrics)
@@ -91,6 +92,7 @@ func (t *traffic) workloadFigures(w *workload, window int) figures {
 	f.tally.reportOperations(f.metrics, length)
 	f.tally.reportCalls(f.metrics, length)
 	w.writes.report(f.metrics, t.windows[window])
+	t.setbacks.reportWorkload(f.metrics, t.windows[window], w.Workload)
 	if w.heartbeats != nil {
 		w.heartbeats.report(f.metrics, window)
 	}

@@ -39,6 +39,8 @@ func complete() *run {
 		})
 		r.add(&history.Usage{Time: origin + at, CPU: at / 4, Resident: 1 << 20})
 	}
+	r.header.Workloads[0].Locks, r.header.Workloads[0].Watchers = 1, 1
+	r.watch(9, "w", false)
 	return r
 }
 

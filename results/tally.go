@@ -22,8 +22,8 @@ type tally struct {
 	// completed and failed together are the latency.
 	completed, failed distribution
 
-	calls, writes     int64
-	service, watchLag distribution
+	calls, writes, conflicts int64
+	service, watchLag        distribution
 }
 
 // count is a number of operations, and of the writes among them.
@@ -85,6 +85,7 @@ func (t *tally) merge(other *tally) {
 	t.failed.merge(&other.failed)
 	t.calls += other.calls
 	t.writes += other.writes
+	t.conflicts += other.conflicts
 	t.service.merge(&other.service)
 	t.watchLag.merge(&other.watchLag)
 }
@@ -129,6 +130,7 @@ func (t *tally) reportCalls(m Metrics, length time.Duration) {
 	if length > 0 || t.calls > 0 {
 		m["operations"] = float64(t.calls)
 		m["writes"] = float64(t.writes)
+		m["conflicts"] = float64(t.conflicts)
 	}
 	t.service.report(m, "service")
 	t.watchLag.report(m, "watch-lag")

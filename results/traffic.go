@@ -24,6 +24,7 @@ type traffic struct {
 
 	inFlight map[uint64]call
 	watchLag *watchLag
+	setbacks setbacks
 }
 
 // wholeRun is the index of the measured window in traffic.windows.
@@ -50,7 +51,8 @@ type sending struct {
 // call is a request of the load that has no answer yet.
 type call struct {
 	sending
-	effect effect
+	effect  effect
+	guarded bool
 }
 
 func readTraffic(records history.Records, line *timeline) (*traffic, error) {
@@ -83,6 +85,7 @@ func newTraffic(line *timeline) *traffic {
 	t := &traffic{
 		timeline: line, windows: []window{newWindow(line.measured)}, byName: map[string]*workload{},
 		memberWrites: map[string]*availability{}, inFlight: map[uint64]call{},
+		setbacks: setbacks{streams: map[uint64]stream{}},
 	}
 	t.watchLag = newWatchLag(func(write sending, arrived time.Duration) {
 		t.eachTally(write, func(sum *tally) { sum.watchLag.add(arrived - write.time) })
@@ -107,6 +110,7 @@ func newTraffic(line *timeline) *traffic {
 }
 
 func (t *traffic) add(record history.Record) error {
+	t.setbacks.add(record)
 	switch r := record.(type) {
 	case *history.Operation:
 		w, err := t.workload(r.Workload)
@@ -126,7 +130,9 @@ func (t *traffic) add(record history.Record) error {
 	case *history.Answer:
 		t.answer(r)
 	case *history.WatchAnswer:
-		t.watchLag.arrive(r)
+		if !t.setbacks.streams[r.Stream].slow {
+			t.watchLag.arrive(r)
+		}
 	case *history.Epoch:
 		t.watchLag.forgetRevisions()
 	}
@@ -171,7 +177,7 @@ func (t *traffic) operation(w *workload, op *history.Operation) {
 }
 
 func (t *traffic) call(w *workload, r *history.Call) {
-	c := call{sending{w, r.Time}, effectOf(&r.Request)}
+	c := call{sending{w, r.Time}, effectOf(&r.Request), r.Request.Txn != nil}
 	t.inFlight[r.ID] = c
 	t.eachTally(c.sending, func(sum *tally) { sum.calls++ })
 	t.watchLag.send(c, &r.Request)
@@ -191,6 +197,9 @@ func (t *traffic) answer(r *history.Answer) {
 		}
 		if wrote {
 			sum.writes++
+		}
+		if c.guarded && r.Outcome == history.Succeeded && !r.Response.Succeeded {
+			sum.conflicts++
 		}
 	})
 	t.watchLag.answer(c, wrote, r.Response.Revision)

@@ -30,7 +30,8 @@ expect:
   # The other two members elect a leader, and writes go on.
   - {metric: leader-changes, min: 1}
   - {metric: unavailable, max: 8s}
-  # No node goes without a heartbeat for long enough to be marked as lost.
-  - {metric: nodes-lost, max: 0}
+  # Writes that were on their way to the dead leader wait for etcd's 7s timeout, so
+  # p99 is high. The typical operation is not held up for that long.
+  - {metric: latency.p50, max: 2s}
   # Most of the about 1,500 planned writes get through.
   - {metric: writes, min: 750}

@@ -79,10 +79,22 @@ func clientSentences(m results.Metrics) []string {
 	} else if present {
 		lost = counted(n, "node") + " lost"
 	}
+	var setbacks []string
+	if n, present := m["leaderships-lost"]; present && n == 0 {
+		setbacks = append(setbacks, "no leadership lost")
+	} else if present {
+		setbacks = append(setbacks, counted(n, "leadership")+" lost")
+	}
+	for _, count := range []struct{ metric, noun string }{{"relists", "relist"}, {"conflicts", "conflict"}} {
+		if n := m[count.metric]; n > 0 {
+			setbacks = append(setbacks, counted(n, count.noun))
+		}
+	}
 	return []string{
 		sentence(stopped),
 		sentence(phrase(m, "watch-lag.p99", results.Seconds, "watch lag p99 %s")),
 		sentence(phrase(m, "heartbeat-gap.max", results.Seconds, "longest heartbeat gap %s"), lost),
+		sentence(setbacks...),
 	}
 }
 

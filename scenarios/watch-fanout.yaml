@@ -1,0 +1,29 @@
+# Many clients watch the same pods, and a few cannot keep up. etcd holds their
+# backlog until a compaction overtakes them, and then they list everything again.
+#
+# Widen it with: --set workloads.watch-fanout.watchers=500
+version: 1
+description: Do slow watchers hold up the others, or make them miss events?
+duration: 30s
+warmup: 2s
+
+cluster:
+  members: 3
+  # Kubernetes compacts every 5m. This is short so that it overtakes slow watchers.
+  compaction: 3s
+
+workloads:
+  - type: watch-fanout
+    resource: pods
+    watchers: 30
+    slow: 10%
+    delay: 25ms    # for each event, so a slow one reads 40 a second
+    objects: 100
+    rate: 150      # updates a second
+
+expect:
+  # The slow watchers' own delay is not part of this.
+  - {metric: watch-lag.p99, max: 1s}
+  - {metric: latency.p99, max: 1s}
+  # The run did reach the case that it is about.
+  - {metric: relists, workload: watch-fanout, min: 1}
