@@ -1,4 +1,4 @@
-# Many clients watch the same pods, and a few cannot keep up. etcd holds their
+# Many clients watch the same pods, and a few keep freezing. etcd holds their
 # backlog until a compaction overtakes them, and then they list everything again.
 #
 # Widen it with: --set workloads.watch-fanout.watchers=500
@@ -17,7 +17,7 @@ workloads:
     resource: pods
     watchers: 30
     slow: 10%
-    delay: 25ms    # for each event, so a slow one reads 40 a second
+    stall: 10s     # a slow one stops reading for this long, again and again
     objects: 100
     rate: 150      # updates a second
 

@@ -39,7 +39,7 @@ func (l *Load) newAudience(workload string, s shape) (*audience, error) {
 			w.clients, w.listers = []*client.Client{connections[target.Slow]}, listers
 			w.cause = client.Cause{Purpose: history.PurposeLoad, Workload: workload}
 			if target.Slow {
-				w.dawdle = func(ctx context.Context, events int) { a.dawdle(ctx, time.Duration(events)*s.delay) }
+				w.dawdle = a.dawdler(s.stall)
 			}
 			a.watchers = append(a.watchers, w)
 		}
@@ -47,16 +47,25 @@ func (l *Load) newAudience(workload string, s shape) (*audience, error) {
 	return a, nil
 }
 
-func (a *audience) dawdle(ctx context.Context, d time.Duration) {
-	select {
-	case <-a.begun:
-	default:
-		return
-	}
-	select {
-	case <-time.After(d):
-	case <-a.over:
-	case <-ctx.Done():
+// dawdler returns a slow watcher's habit. A reader that is merely slow would not do:
+// etcd queues 128 messages for it, and the news of a compaction comes behind them.
+func (a *audience) dawdler(stall time.Duration) func(context.Context) {
+	var readUntil time.Time
+	return func(ctx context.Context) {
+		select {
+		case <-a.begun:
+		default:
+			return
+		}
+		if time.Now().Before(readUntil) {
+			return
+		}
+		select {
+		case <-time.After(stall):
+		case <-a.over:
+		case <-ctx.Done():
+		}
+		readUntil = time.Now().Add(stall)
 	}
 }
 

@@ -21,9 +21,9 @@ type shape struct {
 	// all that the workloads of the run will keep in that resource.
 	lists         bool
 	resourceBytes float64
-	// Of its watchers, the first slow wait for delay after each event.
+	// Of its watchers, the first slow stop reading for stall at a time.
 	watchers, slow int
-	delay          time.Duration
+	stall          time.Duration
 	locks          int
 }
 

@@ -71,7 +71,7 @@ func TestContendersConflictAndStillWin(t *testing.T) {
 }
 
 func TestSlowWatcherIsOvertakenAndCatchesUp(t *testing.T) {
-	settings := &watchFanoutSettings{Resource: "pods", Watchers: 3, Slow: 0.1, Delay: time.Hour, Objects: 1, Size: 4 << 10}
+	settings := &watchFanoutSettings{Resource: "pods", Watchers: 3, Slow: 0.1, Stall: time.Hour, Objects: 1, Size: 4 << 10}
 	l, rec := connect(t, Config{Workloads: []Spec{{Name: "w", Settings: settings}}, Duration: time.Hour})
 	ctx, stop := context.WithCancel(t.Context())
 	ended := make(chan struct{})

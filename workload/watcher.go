@@ -32,7 +32,7 @@ type watcher struct {
 	// listers, if set, holds a token for each list under way, to bound memory.
 	listers chan struct{}
 	// dawdle, if set, is called after each message with events.
-	dawdle func(ctx context.Context, events int)
+	dawdle func(context.Context)
 
 	// reached is the revision up to which it has seen everything.
 	reached atomic.Int64
@@ -122,7 +122,7 @@ func (w *watcher) follow(ctx context.Context, c *client.Client) (compacted int64
 		case len(answer.Events) > 0:
 			w.advance(answer.Events[len(answer.Events)-1].KV.ModRevision)
 			if w.dawdle != nil {
-				w.dawdle(ctx, len(answer.Events))
+				w.dawdle(ctx)
 			}
 		default:
 			w.advance(answer.Revision)

@@ -12,7 +12,7 @@ var watchFanoutType = Type{
 	Doc:  "Many watchers of one resource, some of them slow, which list again when a compaction overtakes them.",
 	Defaults: func() Settings {
 		return &watchFanoutSettings{
-			Resource: "pods", Watchers: 50, Slow: 0.1, Delay: 100 * time.Millisecond, Objects: 100, Size: 2943, Rate: steady(50),
+			Resource: "pods", Watchers: 50, Slow: 0.1, Stall: 10 * time.Second, Objects: 100, Size: 2943, Rate: steady(50),
 		}
 	},
 }
@@ -21,7 +21,7 @@ type watchFanoutSettings struct {
 	Resource string        `yaml:"resource" enum:"pods,events,leases,configmaps,reports" doc:"What they watch, with the objects of every workload."`
 	Watchers int           `yaml:"watchers" min:"1" max:"10000" doc:"How many watch."`
 	Slow     units.Ratio   `yaml:"slow" min:"0" max:"100%" doc:"The share of them that are slow, rounded up."`
-	Delay    time.Duration `yaml:"delay" min:"1ms" max:"1h" doc:"How long a slow one takes over each event."`
+	Stall    time.Duration `yaml:"stall" min:"1ms" max:"1h" doc:"How long a slow one stops reading. Then it reads for as long, and so on."`
 	Objects  int           `yaml:"objects" min:"1" max:"1000000" doc:"Objects that it adds at the start, and updates."`
 	Size     units.Size    `yaml:"size" min:"64" max:"3MiB" doc:"The size of those objects."`
 	Rate     Pace          `yaml:"rate" doc:"Updates a second. With 0, the watchers see only other workloads' writes."`
@@ -39,7 +39,7 @@ func (s *watchFanoutSettings) shape() shape {
 	slow := int(math.Ceil(float64(s.Slow)*float64(s.Watchers) - 1e-9))
 	return shape{
 		resource: resourceNamed[s.Resource], pace: s.Rate, clients: s.Clients, objects: s.Objects, size: int(s.Size),
-		watchers: s.Watchers, slow: slow, delay: s.Delay,
+		watchers: s.Watchers, slow: slow, stall: s.Stall,
 	}
 }
 
