@@ -47,16 +47,17 @@ var propertyOf = [...]Property{
 	earlyMessage:      Watch,
 }
 
-// cause is a key or a call that a finding is about. Findings that share one are
+// cause is a key, a call or a watch stream that a finding is about. Findings that share one are
 // taken for the same trouble.
 type cause struct {
-	key keyID
-	by  witness
+	key    keyID
+	by     witness
+	stream *stream
 }
 
-func (id keyID) cause() cause     { return cause{key: id} }
-func (id opID) cause() cause      { return cause{by: id.witness()} }
-func (id messageID) cause() cause { return cause{by: id.witness()} }
+func (id keyID) cause() cause  { return cause{key: id} }
+func (id opID) cause() cause   { return cause{by: id.witness()} }
+func (s *stream) cause() cause { return cause{stream: s} }
 
 // proof is a finding in words, with the calls and messages that show it.
 type proof struct {

@@ -215,28 +215,29 @@ func (s *store) vanish(key keyID) bool {
 	}
 	if room == watchedRoom {
 		now, by := s.now, s.answered.reached(s.now).by
-		causes := []cause{key.cause()}
-		if l != nil {
-			causes = append(causes, l.grant.cause())
-		}
+		w := s.watchOf(key, known)
 		s.raise(wrongDelivery, func() proof {
 			return proofOf(fmt.Sprintf("%s was deleted after revision %d and by revision %d, but the watch that covered it delivered no event.",
-				s.quote(key), known, now), s.source(s.lastChange(key, known)), s.passing(key, known), by)
-		}, causes...)
+				s.quote(key), known, now), s.source(s.lastChange(key, known)), s.passing(w, known), by)
+		}, key.cause(), w.stream.cause())
 	}
 	s.apply(ch)
 	return true
 }
 
-// passing returns the first message with which a watch of a key went beyond a revision.
-func (l *ledger) passing(key keyID, revision int64) witness {
-	for _, w := range l.watches {
-		if l.span(w.key, w.end).has(l.rank(key)) && w.through > revision {
-			for _, id := range w.messages {
-				if l.messages.at(id).revision > revision {
-					return id.witness()
-				}
-			}
+// watchOf returns a watch that covered a key at a blind revision above one. There must be such a watch.
+func (s *store) watchOf(key keyID, revision int64) *watch {
+	return s.watches[slices.IndexFunc(s.watches, func(w *watch) bool {
+		blind, ok := s.blind.above(max(revision, w.first()-1))
+		return ok && blind.first <= w.through && s.span(w.key, w.end).has(s.rank(key))
+	})]
+}
+
+// passing returns the first message with which a watch went beyond a revision.
+func (l *ledger) passing(w *watch, revision int64) witness {
+	for _, id := range w.messages {
+		if l.messages.at(id).revision > revision {
+			return id.witness()
 		}
 	}
 	return 0

@@ -113,12 +113,29 @@ func (s *store) attach(ch change, id int64) {
 
 func (l *lease) causes(key keyID) []cause { return []cause{l.grant.cause(), key.cause()} }
 
+// toll counts the keys of a lease that were seen to go at a revision, and those
+// that were seen to outlive it.
+func (s *store) toll(l *lease, revision int64) (gone, spared int) {
+	for _, key := range l.keys {
+		switch v := s.current(key); {
+		case v.lease != l.id:
+		case s.shown(key, revision, isTombstone) != 0:
+			gone++
+		case v.shownAt >= revision:
+			spared++
+		}
+	}
+	return gone, spared
+}
+
 // expire applies the end of a lease at the revision at which it was seen.
 func (s *store) expire(l *lease, revision int64) {
 	since := min(l.due, s.answered.reached(revision).time)
-	var proof witness
+	var by witness
 	for _, key := range l.keys {
-		proof = cmp.Or(proof, s.versions.at(s.shown(key, revision, isTombstone)).first)
+		if by = s.versions.at(s.shown(key, revision, isTombstone)).first; by != 0 {
+			break
+		}
 	}
 	for _, key := range l.keys {
 		v := s.current(key)
@@ -128,7 +145,7 @@ func (s *store) expire(l *lease, revision int64) {
 		case s.shown(key, revision, isTombstone) != 0:
 			s.remove(ch)
 		case v.shownAt >= revision:
-			s.raiseSurvivor(l, v, revision, proof)
+			s.raiseSurvivor(l, v, revision, by)
 		case s.cells[key].unsure || s.mayHide(key) && s.firstWriter(key, putStep) != never:
 			s.markUnsure(key)
 		case s.mayHide(key) && s.firstWriter(key, deleteStep) != never:

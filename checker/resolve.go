@@ -90,8 +90,10 @@ func (s *store) explain(v *version) explanation {
 		if current := s.current(v.key); current.exists() {
 			s.writers(v.key, deleteStep, current.modified, deadline)(consider)
 			if l := s.leases[current.lease]; l != nil && l.due <= deadline && l.endedAt == 0 {
-				e.add(l.due)
-				e.lease = l
+				if _, spared := s.toll(l, v.modified); spared == 0 {
+					e.add(l.due)
+					e.lease = l
+				}
 			}
 		}
 	}
@@ -182,9 +184,19 @@ func (s *store) adoptUnexplained(ch change) {
 			return
 		}
 		if l := s.leases[old.lease]; l != nil && l.endedAt == 0 {
-			s.raiseEarlyExpiry(l, ch.key, ch.revision, v.first)
-			s.expire(l, ch.revision)
-			return
+			early := l.due > min(s.answered.reached(ch.revision).time, s.arrival(v.first))
+			if early {
+				s.raiseEarlyExpiry(l, ch.key, ch.revision, v.first)
+			}
+			// If most of its keys live on, the lease has not ended.
+			if gone, spared := s.toll(l, ch.revision); gone >= spared {
+				s.expire(l, ch.revision)
+				return
+			}
+			if early {
+				s.remove(ch)
+				return
+			}
 		}
 		if v.witnesses == 1 && s.cluster.Shared {
 			return

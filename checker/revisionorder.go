@@ -44,11 +44,8 @@ func (c *checker) placeWrites() {
 			c.writes = append(c.writes, placed{revision: o.revision, op: id})
 		}
 	}
-	slices.SortFunc(c.writes, byRevision)
+	c.orderWrites()
 	c.moveMisplacedWrites()
-	for _, w := range c.writes {
-		c.sent.add(mark{w.revision, c.ops.at(w.op).start, w.op.witness()})
-	}
 	c.answered.add(mark{revision: c.epoch.Revision, time: c.epoch.Time})
 	for id, o := range c.ops.all() {
 		if !o.ordered() {
@@ -64,6 +61,14 @@ func (c *checker) placeWrites() {
 			return proofOf(fmt.Sprintf("Call %d was answered at revision %d before call %d was sent, which wrote revision %d.",
 				o.call, o.revision, write.call, unsent.revision), id.witness(), unsent.by)
 		}, c.subject(write).cause(), c.subject(o).cause(), id.cause())
+	}
+}
+
+func (c *checker) orderWrites() {
+	slices.SortFunc(c.writes, byRevision)
+	c.sent = c.sent[:0]
+	for _, w := range c.writes {
+		c.sent.add(mark{w.revision, c.ops.at(w.op).start, w.op.witness()})
 	}
 }
 
@@ -102,9 +107,13 @@ func (c *checker) moveMisplacedWrites() {
 		if len(claims) != 1 || v.form == partial || v.modified <= c.epoch.Revision || c.writesAt(v.modified) > 0 {
 			continue
 		}
+		o := c.ops.at(c.writes[claims[0]].op)
+		ceiling := c.sent.after(o.end).revision
+		if moves[claims[0]] != nil || v.modified >= ceiling || c.arrival(v.first) < o.start {
+			continue
+		}
 		// A write is moved only where leaving it would be a violation too.
-		contested := c.writesAt(c.writes[claims[0]].revision) > 1
-		if moves[claims[0]] == nil && (contested || v.witnesses > 1) && !c.otherwiseExplained(v) {
+		if o.revision >= ceiling || c.writesAt(o.revision) > 1 || v.witnesses > 1 && !c.otherwiseExplained(v) {
 			moves[claims[0]] = v
 		}
 	}
@@ -120,7 +129,7 @@ func (c *checker) moveMisplacedWrites() {
 				o.call, c.claimed[id], c.quote(v.key), v.modified), id.witness(), v.first)
 		}, v.key.cause(), id.cause())
 	}
-	slices.SortFunc(c.writes, byRevision)
+	c.orderWrites()
 }
 
 // otherwiseExplained reports whether an open call or a lease could have made a version.

@@ -132,13 +132,13 @@ func TestBugInTheStoreIsNamed(t *testing.T) {
 		bug  simulation.Bug
 		want []Property
 	}{
-		// Whether a lost write is a matter of durability depends on whether it was the last.
+		// A wrong state is a matter of durability if it is the key's last.
 		"lost write":       {simulation.LoseWrite, []Property{Linearizability, Durability}},
 		"denied write":     {simulation.DenyWrite, []Property{Linearizability}},
 		"ignored compare":  {simulation.IgnoreCompare, []Property{Linearizability}},
 		"altered value":    {simulation.AlterValue, []Property{Linearizability, Durability}},
 		"invented write":   {simulation.InventWrite, []Property{Linearizability}},
-		"invented delete":  {simulation.InventDelete, []Property{Linearizability}},
+		"invented delete":  {simulation.InventDelete, []Property{Linearizability, Durability}},
 		"early expiry":     {simulation.ExpireEarly, []Property{Lease}},
 		"spared key":       {simulation.SpareKey, []Property{Lease}},
 		"skipped revision": {simulation.SkipRevision, []Property{RevisionOrder}},

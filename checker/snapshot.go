@@ -90,6 +90,10 @@ func (s *store) judgeRange(id opID, stepID stepID) bool {
 	}
 	key, shown := s.firstDifference(p)
 	switch a, single := s.accessOf(id); {
+	case key == 0 && r.is(hasMore) && p.got.len() < int(r.limit):
+		s.raise(wrongSnapshot, func() proof {
+			return proofOf(fmt.Sprintf("The answer to call %d stops short of its limit, though more keys follow.", o.call), id.witness())
+		}, id.cause())
 	case key == 0:
 		return s.judgeCount(id, p)
 	case isGet && single:
@@ -115,7 +119,7 @@ func (s *store) flaw(p *page) string {
 		}
 	case p.limit > 0 && n > int64(p.limit):
 		return fmt.Sprintf("holds %d keys, above its limit of %d", n, p.limit)
-	case p.is(hasMore) && (p.limit == 0 || n < int64(p.limit) || p.got.count <= n):
+	case p.is(hasMore) && (p.limit == 0 || n == 0 || p.got.count <= n):
 		return fmt.Sprintf("says that more keys follow, with %d returned, a count of %d and a limit of %d", n, p.got.count, p.limit)
 	}
 	var previous *version

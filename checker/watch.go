@@ -13,7 +13,7 @@ func watchDelivery(c *checker) PropertyReport {
 	for _, id := range c.strays {
 		c.raise(wrongDelivery, func() proof {
 			return proofOf("A watch stream carried a message for a watch that was not open.", id.witness())
-		})
+		}, c.streamOf(c.messages.at(id)).cause())
 	}
 	d := &delivery{checker: c, compactions: c.compactionLog(), deliveredTo: make([]int32, c.changes.last+1), reach: math.MaxInt64}
 	if !c.cluster.Shared {
@@ -75,7 +75,7 @@ func (d *delivery) follow(number int32, w *watch, changes []changeID) {
 				ch.revision, d.quote(ch.key), w.awaited), last.witness(), d.source(ch))
 			p.more = append(p.more, moment(w.gaveUp, w.stream, "the client gave up waiting"))
 			return p
-		}, ch.key.cause())
+		}, w.stream.cause(), ch.key.cause())
 	}
 }
 
@@ -113,7 +113,7 @@ func (d *delivery) receive(id messageID) bool {
 	if unsent := d.sent.after(m.time); m.revision > d.reach || unsent.by != 0 && m.revision >= unsent.revision {
 		d.raiseWithin(earlyMessage, d.everything(), func() proof {
 			return d.prove(w, fmt.Sprintf("named revision %d before it can have existed", m.revision), id.witness(), unsent.by)
-		}, id.cause())
+		}, w.stream.cause())
 		return false
 	}
 	return true
@@ -206,7 +206,7 @@ func (d *delivery) missing(revision int64) *change {
 
 func (d *delivery) fail(key keyID, what string, witnesses ...witness) bool {
 	w := d.watch
-	d.raise(wrongDelivery, func() proof { return d.prove(w, what, witnesses...) }, key.cause())
+	d.raise(wrongDelivery, func() proof { return d.prove(w, what, witnesses...) }, w.stream.cause(), key.cause())
 	return false
 }
 
