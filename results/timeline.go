@@ -54,6 +54,8 @@ func readTimeline(records history.Records) (*timeline, error) {
 				end = closing
 			}
 		}
+		// Nothing comes due after the planned end, however late the run noted it.
+		end = min(end, start+t.header.Duration)
 		t.load = span{start, end}
 		t.measured = span{min(start+t.header.Warmup, end), end}
 	}
