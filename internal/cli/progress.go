@@ -89,6 +89,8 @@ func (p *progress) observe(record history.Record) {
 		if r.Change == history.MemberDied {
 			p.sayAt(r.Time, fmt.Sprintf("%s died: %s", r.Member, r.Detail))
 		}
+	case *history.Abort:
+		p.say(r.Reason)
 	case *history.Sample:
 		if s := r.Status; s != nil && s.Leader != "" && s.Term > p.term {
 			p.term = s.Term
