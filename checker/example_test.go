@@ -38,4 +38,7 @@ func ExampleCheck() {
 		}
 	}
 	// Output:
+	// violation of linearizability
+	// 1 s, m0: put "colour" = #71dd54 -> written at revision 2
+	// 3 s, m1: get "colour" -> no value at revision 1
 }

@@ -124,7 +124,7 @@ func (c *checker) proveWrongAnswer(a access, last *change) proof {
 	}
 	for _, s := range c.ran(o) {
 		if shown := c.versions.at(c.only(c.results.at(s.result))); s.isGet() && !state.admits(&shown.contents) {
-			p.summary = fmt.Sprintf("Call %d found %s with %s, but before it was sent the key had come to have %s.",
+			p.summary = fmt.Sprintf("Call %d found %s with %s, a state that it never had during the call. When the call was sent, it had %s.",
 				o.call, c.quote(a.key), c.describe(&shown.contents), c.describe(state))
 			p.witnesses = append(p.witnesses, c.origin(shown))
 		}

@@ -61,7 +61,8 @@ func (c *checker) indexChanges() {
 		next := &c.offsets[c.rank(ch.key)+1]
 		c.byKey[*next] = id
 		*next++
-		if by := c.versions.at(ch.after).first; by != 0 {
+		// What shows a write before it was sent is wrong, and proves nothing.
+		if by := c.versions.at(ch.after).first; by != 0 && (by > 0 || c.arrival(by) >= ch.since) {
 			c.seen.add(mark{ch.revision, c.arrival(by), by})
 		}
 	}
