@@ -9,7 +9,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/etcdbench/etcdbench/checker"
 	"github.com/etcdbench/etcdbench/faults"
 	"github.com/etcdbench/etcdbench/history"
 	"github.com/etcdbench/etcdbench/internal/cluster"
@@ -60,16 +59,11 @@ func Run(ctx, interrupt context.Context, plan Plan) (*results.Result, error) {
 	r.record(interrupt)
 	unrecorded := rec.close()
 
-	records := history.Open(filepath.Join(plan.Dir, history.FileName))
-	report, err := checker.Check(ctx, records)
+	result, err := Judge(ctx, filepath.Join(plan.Dir, history.FileName))
 	if err != nil {
 		return nil, errors.Join(unrecorded, err)
 	}
-	result, err := results.Evaluate(records, report)
-	if err != nil {
-		return nil, errors.Join(unrecorded, err)
-	}
-	return result, errors.Join(unrecorded, result.Save(plan.Dir))
+	return result, errors.Join(unrecorded, Save(result, plan.Dir))
 }
 
 type run struct {

@@ -3,15 +3,17 @@ package render
 import (
 	"fmt"
 	"io"
-	"strings"
 
 	"github.com/etcdbench/etcdbench/checker"
+	"github.com/etcdbench/etcdbench/results"
 )
 
-// Consistency writes each property's verdict, then each violation with its evidence.
-func Consistency(w io.Writer, report checker.Report, options Options) error {
-	p := &page{color: options.Color}
-	p.entry(verdictStyle(report.Verdict), strings.ToUpper(string(verdictOf(report))), verdictSentence(report))
+// Check writes the outcome, each property's verdict, and each violation with its
+// evidence.
+func Check(w io.Writer, r *results.Result, options Options) error {
+	p, report := &page{color: options.Color}, r.Consistency
+	p.verdict(r)
+	p.entry(bold, "Consistency", verdictSentence(report))
 	if len(report.Properties) > 0 {
 		p.line("")
 	}
@@ -33,13 +35,6 @@ func Consistency(w io.Writer, report checker.Report, options Options) error {
 		p.evidence(v.Evidence)
 	}
 	return p.writeTo(w)
-}
-
-func verdictOf(report checker.Report) checker.Verdict {
-	if report.Verdict == "" {
-		return checker.Unknown
-	}
-	return report.Verdict
 }
 
 func verdictStyle(v checker.Verdict) style {

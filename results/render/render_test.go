@@ -175,7 +175,7 @@ func TestSummary(t *testing.T) {
 func TestConsistency(t *testing.T) {
 	for name, r := range map[string]*results.Result{"ok": passed(), "violation": violated(), "unknown": interrupted()} {
 		t.Run(name, func(t *testing.T) {
-			golden(t, "consistency-"+name, func(w io.Writer, o render.Options) error { return render.Consistency(w, r.Consistency, o) })
+			golden(t, "consistency-"+name, func(w io.Writer, o render.Options) error { return render.Check(w, r, o) })
 		})
 	}
 }
@@ -183,7 +183,7 @@ func TestConsistency(t *testing.T) {
 func TestWriteErrorIsReturned(t *testing.T) {
 	in, out := io.Pipe()
 	_ = in.Close()
-	if render.Summary(out, passed(), render.Options{}) == nil || render.Consistency(out, checker.Report{}, render.Options{}) == nil {
+	if render.Summary(out, passed(), render.Options{}) == nil || render.Check(out, passed(), render.Options{}) == nil {
 		t.Error("no error")
 	}
 }
