@@ -15,21 +15,22 @@ func durability(c *checker) PropertyReport {
 		c.findLostTail()
 	}
 	members := slices.Sorted(maps.Keys(lists))
-	keys := 0
-	for _, key := range c.byRank {
-		if len(c.changesIn(c.span(key, 0))) == 0 {
+	for _, ch := range c.changes.all() {
+		if !ch.is(unexplained) {
 			continue
 		}
-		keys++
 		for _, member := range members {
-			last := lists[member]
-			if ch := c.lastChange(key, c.steps.at(c.ops.at(last).root).number); ch.is(unexplained) {
+			if last := lists[member]; c.lastChange(ch.key, c.steps.at(c.ops.at(last).root).number) == ch {
 				c.raise(lostWrite, func() proof {
 					return proofOf(fmt.Sprintf("%s ended with %s, which no call and no lease accounts for.",
-						c.quote(key), c.describe(&c.versions.at(ch.after).contents)), c.source(ch), last.witness())
-				}, key.cause())
+						c.quote(ch.key), c.describe(&c.versions.at(ch.after).contents)), c.source(ch), last.witness())
+				}, ch.key.cause())
 			}
 		}
+	}
+	keys := 0
+	for rank := range int32(len(c.byRank)) {
+		keys += min(1, len(c.changesIn(span{rank, rank + 1})))
 	}
 	switch {
 	case !c.done:

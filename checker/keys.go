@@ -21,9 +21,8 @@ type keyspace struct {
 }
 
 type key struct {
-	name   string
-	rank   int32
-	recent [2]versionID
+	name string
+	rank int32
 	// owned is set if only this history writes the key. No other is judged.
 	owned bool
 }

@@ -13,12 +13,12 @@ const cancelEvery = 1 << 12
 
 func load(ctx context.Context, records history.Records) (*ledger, error) {
 	l := &ledger{
-		keyspace:  keyspace{ids: map[string]keyID{}},
-		watchLog:  watchLog{streams: map[uint64]*stream{}},
-		options:   map[stepID]history.Range{},
-		claimed:   map[opID]int64{},
-		versionAt: map[keyRevision]versionID{},
-		leases:    map[int64]*lease{},
+		keyspace: keyspace{ids: map[string]keyID{}},
+		watchLog: watchLog{streams: map[uint64]*stream{}},
+		options:  map[stepID]history.Range{},
+		claimed:  map[opID]int64{},
+		index:    versionIndex{map[int64]*[1 << pageBits]versionID{}, map[keyRevision]versionID{}},
+		leases:   map[int64]*lease{},
 	}
 	unanswered := map[uint64]opID{}
 	n := 0

@@ -52,13 +52,13 @@ type piece struct {
 // versions here: the order comes from real time and from the values. Lists are left
 // out, and so are the open calls that were not seen to take effect.
 func (c *checker) askPorcupine(ctx context.Context) error {
-	var accesses []access
+	accesses := make([]access, 0, c.calls()-len(c.writes))
 	for id := range c.ops.all() {
 		if a, single := c.accessOf(id); single && c.ops.at(id).start >= c.epoch.Time {
 			accesses = append(accesses, a)
 		}
 	}
-	slices.SortFunc(accesses, func(a, b access) int { return cmp.Or(cmp.Compare(a.key, b.key), cmp.Compare(a.op, b.op)) })
+	slices.SortFunc(accesses, func(a, b access) int { return cmp.Compare(a.key, b.key) })
 	result := &c.secondOpinion
 	result.refuted = map[keyID]piece{}
 	steps := stepsToStart
@@ -151,6 +151,9 @@ func (c *checker) narrow(p piece) piece {
 
 // search runs porcupine on a piece, and takes what it used from steps.
 func (c *checker) search(p piece, steps *int) porcupine.CheckResult {
+	if c.fitsAsSent(p) {
+		return porcupine.Ok
+	}
 	if len(p.moves) > longestPiece || *steps < len(p.moves) {
 		return porcupine.Unknown
 	}
@@ -165,6 +168,27 @@ func (c *checker) search(p piece, steps *int) porcupine.CheckResult {
 		return porcupine.Unknown
 	}
 	return porcupine.Illegal
+}
+
+// fitsAsSent tries the order in which the moves were sent. Porcupine would try it
+// first too, but costs far more to start than a quiet key takes to check.
+func (c *checker) fitsAsSent(p piece) bool {
+	state, legal := c.versions.at(p.initial), true
+	for i := 0; legal && i < len(p.moves); i++ {
+		legal, state = c.step(p.key, state, &p.moves[i])
+	}
+	return legal
+}
+
+// step reports whether a move can be made in a state, and returns the state after it.
+func (c *checker) step(key keyID, state *version, m *move) (bool, *version) {
+	if m.op != 0 && !c.fits(c.ops.at(m.op), key, &state.contents, sameValue) {
+		return false, state
+	}
+	if m.change != 0 {
+		return true, c.versions.at(c.changes.at(m.change).after)
+	}
+	return true, state
 }
 
 func (p piece) operations() []porcupine.Operation {
@@ -182,14 +206,10 @@ func (c *checker) model(p piece, left *int) porcupine.Model {
 	return porcupine.Model{
 		Init: func() any { return c.versions.at(p.initial) },
 		Step: func(state, input, _ any) (bool, any) {
-			v, m := state.(*version), input.(*move)
-			if *left--; *left < 0 || m.op != 0 && !c.fits(c.ops.at(m.op), p.key, &v.contents, sameValue) {
+			if *left--; *left < 0 {
 				return false, state
 			}
-			if m.change != 0 {
-				return true, c.versions.at(c.changes.at(m.change).after)
-			}
-			return true, state
+			return c.step(p.key, state.(*version), input.(*move))
 		},
 	}
 }

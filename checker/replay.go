@@ -108,17 +108,17 @@ func (s *store) skipTo(revision int64) {
 }
 
 // reads returns what changed nothing, in the order of the revisions that it shows.
-func (l *ledger) reads() []placed {
-	var reads []placed
-	for id, o := range l.ops.all() {
+func (c *checker) reads() []placed {
+	reads := make([]placed, 0, c.calls()-len(c.writes))
+	for id, o := range c.ops.all() {
 		if !o.ordered() {
 			continue
 		}
-		if !o.wrote && !l.steps.at(o.root).pinned() && o.revision >= l.epoch.Revision {
+		if !o.wrote && !c.steps.at(o.root).pinned() && o.revision >= c.epoch.Revision {
 			reads = append(reads, placed{revision: o.revision, op: id})
 		}
-		for part, end := o.root, l.steps.at(o.root).next; part < end; part++ {
-			if s := l.steps.at(part); s.pinned() && s.number >= l.epoch.Revision && l.reached(o.root, part) {
+		for part, end := o.root, c.steps.at(o.root).next; part < end; part++ {
+			if s := c.steps.at(part); s.pinned() && s.number >= c.epoch.Revision && c.reached(o.root, part) {
 				reads = append(reads, placed{s.number, id, part})
 			}
 		}

@@ -39,6 +39,8 @@ func revisionOrder(c *checker) PropertyReport {
 // placeWrites puts the answered writes in order, and finds the answers that name a
 // revision before it can have existed. Those are not believed about time.
 func (c *checker) placeWrites() {
+	// Each is made once at its largest, since growing would leave as much again as garbage.
+	c.writes, c.answered, c.seen = make([]placed, 0, c.calls()), make(latest, 0, c.calls()), make(latest, 0, c.versions.last)
 	for id, o := range c.ops.all() {
 		if o.ordered() && o.wrote && (o.revision > c.epoch.Revision || o.start >= c.epoch.Time) {
 			c.writes = append(c.writes, placed{revision: o.revision, op: id})
@@ -66,7 +68,7 @@ func (c *checker) placeWrites() {
 
 func (c *checker) orderWrites() {
 	slices.SortFunc(c.writes, byRevision)
-	c.sent = c.sent[:0]
+	c.sent = slices.Grow(c.sent[:0], len(c.writes))
 	for _, w := range c.writes {
 		c.sent.add(mark{w.revision, c.ops.at(w.op).start, w.op.witness()})
 	}
@@ -92,7 +94,7 @@ func (c *checker) moveMisplacedWrites() {
 			if !s.writes() || s.end != 0 || s.is(keepsValue) || s.kind == deleteStep && c.results.at(s.result).count == 0 {
 				continue
 			}
-			if c.owned(s.key) && c.versionAt[keyRevision{s.key, w.revision}] == 0 {
+			if c.owned(s.key) && c.versionsAt(s.key, w.revision) == 0 {
 				unseen[keyValue{s.key, s.value}] = append(unseen[keyValue{s.key, s.value}], i)
 			}
 			break

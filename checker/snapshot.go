@@ -26,9 +26,10 @@ func snapshotRead(c *checker) PropertyReport {
 				continue
 			}
 			cases++
-			done := compactions.done.reached(s.number + 1)
-			switch {
-			case !s.pinned():
+			if !s.pinned() {
+				continue
+			}
+			switch done := compactions.done.reached(s.number + 1); {
 			case s.number > o.revision:
 				c.raise(wrongSnapshot, func() proof {
 					return proofOf(fmt.Sprintf("Call %d read revision %d from a member that said it was at %d.",
@@ -89,7 +90,12 @@ func (s *store) judgeRange(id opID, stepID stepID) bool {
 		return false
 	}
 	key, shown := s.firstDifference(p)
-	switch a, single := s.accessOf(id); {
+	var single bool
+	var a access
+	if key != 0 {
+		a, single = s.accessOf(id)
+	}
+	switch {
 	case key == 0 && r.is(hasMore) && p.got.len() < int(r.limit):
 		s.raise(wrongSnapshot, func() proof {
 			return proofOf(fmt.Sprintf("The answer to call %d stops short of its limit, though more keys follow.", o.call), id.witness())
