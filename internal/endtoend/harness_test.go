@@ -1,0 +1,160 @@
+package endtoend
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/rogpeppe/go-internal/testscript"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/etcdbench/etcdbench/history"
+	"github.com/etcdbench/etcdbench/internal/cli"
+	"github.com/etcdbench/etcdbench/internal/cluster"
+	"github.com/etcdbench/etcdbench/internal/cluster/local"
+	"github.com/etcdbench/etcdbench/internal/run"
+	"github.com/etcdbench/etcdbench/results"
+	"github.com/etcdbench/etcdbench/scenarios"
+)
+
+// TestMain puts this binary on the PATH as etcdbench.
+func TestMain(m *testing.M) {
+	local.ServeIfMember()
+	testscript.Main(m, map[string]func(){"etcdbench": func() { os.Exit(cli.Main()) }})
+}
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func needsEtcd(t *testing.T) {
+	if testing.Short() {
+		t.Skip("starts etcd")
+	}
+}
+
+// several runs a subtest for each case. They mostly wait, so more run at once than
+// a small machine has cores.
+func several[Case any](t *testing.T, cases []Case, name func(Case) string, test func(*testing.T, Case)) {
+	needsEtcd(t)
+	var running errgroup.Group
+	running.SetLimit(3)
+	for _, c := range cases {
+		running.Go(func() error {
+			t.Run(name(c), func(t *testing.T) { test(t, c) })
+			return nil
+		})
+	}
+	must(t, running.Wait())
+}
+
+func scenarioFile(t *testing.T, text string) string {
+	t.Helper()
+	path := filepath.Join(t.TempDir(), "scenario.yaml")
+	must(t, os.WriteFile(path, []byte(text), 0o600))
+	return path
+}
+
+// keptOnFailure returns a result folder. A run is never the same twice, so the
+// history of one that failed is the only way to find out why.
+func keptOnFailure(t *testing.T) string {
+	t.Helper()
+	dir, err := os.MkdirTemp("", "etcdbench-test-") //nolint:usetesting // It may have to outlive the test.
+	must(t, err)
+	t.Cleanup(func() {
+		if t.Failed() {
+			t.Log("the result is kept in", dir)
+		} else {
+			must(t, os.RemoveAll(dir))
+		}
+	})
+	return dir
+}
+
+// etcdbench runs a command that prints a result, and expects an exit code.
+func etcdbench(t *testing.T, code int, args ...string) *results.Result {
+	t.Helper()
+	var stdout, stderr bytes.Buffer
+	cmd := exec.CommandContext(t.Context(), "etcdbench", append(args, "--json")...)
+	cmd.Stdout, cmd.Stderr = &stdout, &stderr
+	if err := cmd.Run(); cmd.ProcessState.ExitCode() != code {
+		t.Errorf("%s ended with %v, want the exit code %d:\n%s", args[0], err, code, &stderr)
+	}
+	result := new(results.Result)
+	must(t, json.Unmarshal(stdout.Bytes(), result))
+	return result
+}
+
+// proxied is a local cluster whose clients go through proxies.
+type proxied struct {
+	*local.Cluster
+	members []cluster.Member
+}
+
+func (p proxied) Members() []cluster.Member { return p.members }
+
+// runThroughProxies runs a scenario on a cluster of its own, and returns its folder.
+func runThroughProxies(t *testing.T, text string, seed uint64, m meddler, observe func(history.Record)) string {
+	t.Helper()
+	scenario, err := scenarios.Load(scenarioFile(t, text))
+	must(t, err)
+	scenario.Seed = &seed
+	dir := keptOnFailure(t)
+	_, err = run.Run(t.Context(), t.Context(), run.Plan{
+		Scenario: scenario, Dir: dir, Observe: observe,
+		Start: func(ctx context.Context, rec history.Recorder) (cluster.Cluster, error) {
+			c, err := local.Start(ctx, local.Config{Settings: scenario.Cluster, LogDir: dir, Recorder: rec})
+			if err != nil {
+				return nil, err
+			}
+			p := proxied{Cluster: c}
+			for _, member := range c.Members() {
+				member.Endpoint = startProxy(t, member.Endpoint, m)
+				p.members = append(p.members, member)
+			}
+			return p, nil
+		},
+	})
+	must(t, err)
+	return dir
+}
+
+type unrecorded struct{}
+
+func (unrecorded) Now() time.Duration    { return 0 }
+func (unrecorded) Append(history.Record) {}
+
+// startSharedCluster returns the endpoints of a cluster on which several runs are
+// each other's strangers.
+func startSharedCluster(t *testing.T) (endpoints []string) {
+	t.Helper()
+	needsEtcd(t)
+	scenario, err := scenarios.Load(scenarioFile(t, threeMembers), "cluster.flags.unsafe-no-fsync=true", "cluster.flags.election-timeout=3000")
+	must(t, err)
+	c, err := local.Start(t.Context(), local.Config{Settings: scenario.Cluster, LogDir: t.TempDir(), Recorder: unrecorded{}})
+	must(t, err)
+	t.Cleanup(func() { must(t, c.Stop()) })
+	for _, member := range c.Members() {
+		endpoints = append(endpoints, member.Endpoint)
+	}
+	return endpoints
+}
+
+// proxies returns the value of --endpoints for proxies of the endpoints.
+func proxies(t *testing.T, endpoints []string, m meddler) string {
+	t.Helper()
+	var urls []string
+	for _, endpoint := range endpoints {
+		urls = append(urls, startProxy(t, endpoint, m))
+	}
+	return strings.Join(urls, ",")
+}
