@@ -36,7 +36,7 @@ Start with:  etcdbench run quickstart`,
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())
 	})
-	root.AddCommand(runCommand(), listCommand(), showCommand(), validateCommand(), schemaCommand())
+	root.AddCommand(runCommand(), cleanupCommand(), listCommand(), showCommand(), validateCommand(), schemaCommand())
 	root.AddCommand(checkCommand(), historyCommand())
 	root.SetArgs(append([]string{}, args...))
 	root.SetOut(stdout)

@@ -3,15 +3,14 @@ package cli
 import (
 	"context"
 	"errors"
+	"fmt"
 	"math/rand/v2"
-	"path/filepath"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/etcdbench/etcdbench/history"
 	"github.com/etcdbench/etcdbench/internal/cluster"
-	"github.com/etcdbench/etcdbench/internal/cluster/local"
 	"github.com/etcdbench/etcdbench/internal/run"
 	"github.com/etcdbench/etcdbench/results"
 	"github.com/etcdbench/etcdbench/results/render"
@@ -22,8 +21,7 @@ type runFlags struct {
 	overrides []string
 	seed      uint64
 	out       string
-	dataDirs  []string
-	etcd      string
+	target    targetFlags
 	json      bool
 }
 
@@ -36,18 +34,21 @@ func runCommand() *cobra.Command {
 every answer and saves the result. Ctrl-C ends the load early, and what there is
 still gets checked and saved.
 
+With --endpoints it loads a running cluster instead. It writes only below a fresh
+prefix, stops before the database nears its quota, and removes its keys and leases.
+
 Exit codes: 0 pass, 1 an expectation failed or a member died, 2 bad usage or a bad
 file, 3 etcd broke a guarantee, 4 the run proves nothing.`,
 		Example: `  etcdbench run quickstart
-  etcdbench run event-storm --set workloads.event-storm.rate=2000 --data-dir /mnt/ssd`,
+  etcdbench run event-storm --set workloads.event-storm.rate=2000 --data-dir /mnt/ssd
+  etcdbench run pod-churn --endpoints https://10.0.0.1:2379 --cacert ca.crt --user bench`,
 		Args: arguments(1, 1, "one argument, a scenario file or the name of a built-in"),
 		RunE: func(cmd *cobra.Command, args []string) error { return runScenario(cmd, args[0], flags) },
 	}
 	addSetFlag(cmd, &flags.overrides)
 	cmd.Flags().Uint64Var(&flags.seed, "seed", 0, "plan traffic and faults from the number `N` (default: the scenario's, or a new one)")
 	cmd.Flags().StringVar(&flags.out, "out", "", "save the result in the new or empty folder `DIR` (default etcdbench-results/NAME-TIME)")
-	cmd.Flags().StringArrayVar(&flags.dataDirs, "data-dir", nil, "keep etcd's data below `DIR`, on the disk under test; repeat it to give each member its own")
-	cmd.Flags().StringVar(&flags.etcd, "etcd", "", "run the stock etcd binary `PATH`, 3.4 or later, in place of the embedded one")
+	flags.target.add(cmd)
 	cmd.Flags().BoolVar(&flags.json, "json", false, "print the result as JSON")
 	return cmd
 }
@@ -67,13 +68,9 @@ func runScenario(cmd *cobra.Command, name string, flags runFlags) error {
 		// Short enough to type, and for any reader of JSON to keep exact.
 		scenario.Seed = new(rand.Uint64N(1e9))
 	}
-	if err := local.CheckDataDirs(flags.dataDirs, scenario.Cluster.Members); err != nil {
+	target, err := flags.target.choose(cmd, scenario)
+	if err != nil {
 		return err
-	}
-	if cmd.Flags().Changed("etcd") {
-		if err := local.CheckBinary(flags.etcd); err != nil {
-			return err
-		}
 	}
 	dir := flags.out
 	if cmd.Flags().Changed("out") {
@@ -85,16 +82,16 @@ func runScenario(cmd *cobra.Command, name string, flags runFlags) error {
 		return err
 	}
 
+	if target.advice != "" {
+		fmt.Fprintln(cmd.ErrOrStderr(), target.advice)
+	}
 	progress := newProgress(cmd.ErrOrStderr(), scenario)
 	signals := watchSignals(progress.say)
 	defer signals.stop()
 	result, err := run.Run(signals.second, signals.first, run.Plan{
 		Scenario: scenario, Dir: dir, Tool: version(), Observe: progress.observe,
 		Start: func(ctx context.Context, rec history.Recorder) (cluster.Cluster, error) {
-			return local.Start(ctx, local.Config{
-				Settings: scenario.Cluster, DataDirs: flags.dataDirs, LogDir: filepath.Join(dir, "logs"), Recorder: rec,
-				Binary: flags.etcd,
-			})
+			return target.start(ctx, dir, rec)
 		},
 	})
 	progress.close()

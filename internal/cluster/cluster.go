@@ -4,6 +4,7 @@ package cluster
 
 import (
 	"context"
+	"crypto/tls"
 
 	"github.com/etcdbench/etcdbench/faults"
 	"github.com/etcdbench/etcdbench/history"
@@ -16,12 +17,36 @@ type Member struct {
 	Endpoint string
 }
 
+// Credentials let a client in. Any of them may be empty.
+type Credentials struct {
+	// TLS is used with https endpoints.
+	TLS            *tls.Config
+	User, Password string
+}
+
+// Terms are what a load must keep to on a cluster. The zero value leaves it free.
+type Terms struct {
+	Credentials
+	// NoCompaction forbids it to compact.
+	NoCompaction bool
+	// FirstLease, if set, is the ID of its first lease, from which the others count up.
+	FirstLease int64
+	// Admit, if set, must be asked before each put, with the size of its key and
+	// value, and done called when the put has ended. An error means that the load
+	// must stop, and says why.
+	Admit func(bytes int) (done func(), err error)
+}
+
 // Cluster is a running cluster. Its methods are safe for concurrent use.
 type Cluster interface {
 	faults.Cluster
 	Source
 	// Describe gives the cluster's record for the history, less its Time.
 	Describe(ctx context.Context) (history.Cluster, error)
+	// Terms says how to load it.
+	Terms() Terms
+	// Answers reports whether a member is up, with or without a quorum.
+	Answers(ctx context.Context, member string) bool
 	// AwaitHealthy returns once every member has served a linearizable read. It
 	// writes nothing, so it works when the quota is full. Its error names a
 	// member that did not serve, and comes at once if that member cannot.

@@ -3,6 +3,7 @@ package cluster
 import (
 	"bufio"
 	"bytes"
+	"errors"
 	"fmt"
 	"io"
 	"maps"
@@ -28,15 +29,27 @@ const (
 	walFsync         = "etcd_disk_wal_fsync_duration_seconds"
 	backendCommit    = "etcd_disk_backend_commit_duration_seconds"
 	peerRTT          = "etcd_network_peer_round_trip_time_seconds"
+	serverVersion    = "etcd_server_version"
+	quotaBytes       = "etcd_server_quota_backend_bytes"
+	dbSize           = "etcd_mvcc_db_total_size_in_bytes"
 )
 
 var families = []string{
 	processStart, processCPU, processResident, proposalsPending, leasesExpired,
-	compactions, snapshots, walFsync, backendCommit, peerRTT,
+	compactions, snapshots, walFsync, backendCommit, peerRTT, serverVersion, quotaBytes, dbSize,
+}
+
+// Page is what a run takes from a /metrics page. Beside the metrics, it has what
+// a member that denies its Status may still tell. Each is zero if it is missing.
+type Page struct {
+	Metrics *history.Metrics
+	Version string
+	// Quota is negative if there is none.
+	Quota, DBSize int64
 }
 
 // parseMetrics reads a /metrics page in the text format.
-func parseMetrics(page io.Reader) (*history.Metrics, error) {
+func parseMetrics(page io.Reader) (*Page, error) {
 	// Parsing all of a page takes milliseconds, which the load would feel.
 	var kept bytes.Buffer
 	lines := bufio.NewScanner(page)
@@ -55,7 +68,10 @@ func parseMetrics(page io.Reader) (*history.Metrics, error) {
 	if err != nil {
 		return nil, fmt.Errorf("reading /metrics: %w", err)
 	}
-	return &history.Metrics{
+	if len(found) == 0 {
+		return nil, errors.New("/metrics has none of etcd's metrics")
+	}
+	metrics := &history.Metrics{
 		ProcessStart:     value(found[processStart]),
 		CPUSeconds:       value(found[processCPU]),
 		Resident:         value(found[processResident]),
@@ -66,7 +82,29 @@ func parseMetrics(page io.Reader) (*history.Metrics, error) {
 		WALFsync:         histogram(found[walFsync]),
 		BackendCommit:    histogram(found[backendCommit]),
 		PeerRTT:          histogram(found[peerRTT]),
+	}
+	return &Page{
+		Metrics: metrics, Version: label(found[serverVersion], "server_version"),
+		Quota: whole(found[quotaBytes]), DBSize: whole(found[dbSize]),
 	}, nil
+}
+
+func label(family *dto.MetricFamily, name string) string {
+	for _, series := range family.GetMetric() {
+		for _, pair := range series.GetLabel() {
+			if pair.GetName() == name {
+				return pair.GetValue()
+			}
+		}
+	}
+	return ""
+}
+
+func whole(family *dto.MetricFamily) int64 {
+	if v := value(family); v != nil && math.Abs(*v) < math.MaxInt64 {
+		return int64(*v)
+	}
+	return 0
 }
 
 // value adds up the series of a counter or gauge.

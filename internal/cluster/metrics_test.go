@@ -34,6 +34,9 @@ etcd_server_proposals_pending 0
 process_cpu_seconds_total 2.5
 # TYPE process_resident_memory_bytes gauge
 process_resident_memory_bytes NaN
+etcd_server_version{server_version="3.5.1"} 1
+etcd_server_quota_backend_bytes 2.147483648e+09
+etcd_mvcc_db_total_size_in_bytes 20480
 something_else{that="does not parse
 `
 
@@ -46,7 +49,7 @@ func TestParseMetrics(t *testing.T) {
 		CPUSeconds: new(2.5), ProposalsPending: new(0.0), Snapshots: new(4.0),
 		PeerRTT: &history.Histogram{Bounds: []float64{0.1, 0.2}, Counts: []uint64{1, 1_000_002}, Count: 1_000_003, Sum: 1.75},
 	}
-	if diff := cmp.Diff(want, got); diff != "" {
+	if diff := cmp.Diff(&Page{Metrics: want, Version: "3.5.1", Quota: 2 << 30, DBSize: 20480}, got); diff != "" {
 		t.Error(diff)
 	}
 }
@@ -57,6 +60,16 @@ func TestBadPageGivesNoMetrics(t *testing.T) {
 		"garbled": func(w http.ResponseWriter, _ *http.Request) {
 			_, _ = w.Write([]byte("process_cpu_seconds_total many\n"))
 		},
+		"another program's": func(w http.ResponseWriter, _ *http.Request) {
+			_, _ = w.Write([]byte("<html>Welcome</html>\n"))
+		},
+		"moved": func(w http.ResponseWriter, r *http.Request) {
+			if r.URL.Path == "/metrics" {
+				http.Redirect(w, r, "/elsewhere", http.StatusFound)
+				return
+			}
+			_, _ = w.Write([]byte(page))
+		},
 		"cut off": func(w http.ResponseWriter, _ *http.Request) {
 			w.Header().Set("Content-Length", "1000")
 			_, _ = w.Write([]byte("process_cpu_seconds_total 1"))
@@ -64,12 +77,12 @@ func TestBadPageGivesNoMetrics(t *testing.T) {
 	} {
 		server := httptest.NewServer(handler)
 		defer server.Close()
-		probe, err := NewProbe([]Member{{Name: "m0", Endpoint: server.URL}})
+		probe, err := NewProbe(t.Context(), []Member{{Name: "m0", Endpoint: server.URL}}, Credentials{})
 		if err != nil {
 			t.Fatal(err)
 		}
 		defer probe.Close()
-		if got, err := probe.Metrics(t.Context(), "m0"); err == nil {
+		if got, err := probe.Scrape(t.Context(), "m0"); err == nil {
 			t.Errorf("a page that is %s gives %+v", name, got)
 		}
 	}

@@ -4,17 +4,19 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
-	"net/url"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"time"
 
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
+	clientv3 "go.etcd.io/etcd/client/v3"
+	"go.uber.org/zap"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/backoff"
-	"google.golang.org/grpc/credentials/insecure"
 
 	"github.com/etcdbench/etcdbench/history"
 )
@@ -23,7 +25,7 @@ import (
 // use. It is the part of a Cluster that is the same for every kind.
 type Probe struct {
 	members []Member
-	conns   map[string]*grpc.ClientConn
+	clients map[string]*clientv3.Client
 	web     *http.Client
 
 	mu sync.Mutex
@@ -38,39 +40,56 @@ var redial = grpc.ConnectParams{
 	MinConnectTimeout: 5 * time.Second,
 }
 
-// NewProbe returns a probe of the members. It connects when it is first used.
-func NewProbe(members []Member) (*Probe, error) {
+const (
+	// loginLimit is how long a member gets to check a password.
+	loginLimit = 5 * time.Second
+	// pageLimit bounds a /metrics page, which is a few hundred kilobytes.
+	pageLimit = 32 << 20
+)
+
+// NewProbe returns a probe of the members. With a user it logs in to each, which
+// ctx can cut short. Otherwise it connects when it is first used.
+func NewProbe(ctx context.Context, members []Member, credentials Credentials) (*Probe, error) {
 	p := &Probe{
 		members: slices.Clone(members),
-		conns:   map[string]*grpc.ClientConn{},
-		// Compressing the page would cost the member more than sending it.
-		web:   &http.Client{Transport: &http.Transport{DisableCompression: true}},
+		clients: map[string]*clientv3.Client{},
+		web: &http.Client{
+			// Compressing the page would cost the member more than sending it.
+			Transport: &http.Transport{DisableCompression: true, TLSClientConfig: credentials.TLS.Clone()},
+			// A redirect could lead to a host that the user did not name.
+			CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+		},
 		names: map[uint64]string{},
 	}
 	for _, m := range members {
-		conn, err := dial(m.Endpoint)
+		// Only the client's connection is used, for the token that it keeps fresh.
+		client, err := clientv3.New(clientv3.Config{
+			Endpoints: []string{m.Endpoint}, TLS: credentials.TLS, Username: credentials.User, Password: credentials.Password,
+			Context: ctx, DialTimeout: loginLimit, Logger: zap.NewNop(),
+			DialOptions: []grpc.DialOption{grpc.WithNoProxy(), grpc.WithConnectParams(redial)},
+		})
 		if err != nil {
 			p.Close()
-			return nil, fmt.Errorf("member %s: %w", m.Name, err)
+			return nil, &LoginError{m, err}
 		}
-		p.conns[m.Name] = conn
+		p.clients[m.Name] = client
 	}
 	return p, nil
 }
 
-func dial(endpoint string) (*grpc.ClientConn, error) {
-	u, err := url.Parse(endpoint)
-	if err != nil {
-		return nil, err
-	}
-	return grpc.NewClient("passthrough:///"+u.Host, grpc.WithNoProxy(), grpc.WithConnectParams(redial),
-		grpc.WithTransportCredentials(insecure.NewCredentials()))
+// LoginError says which member NewProbe could not use.
+type LoginError struct {
+	Member Member
+	Err    error
 }
+
+func (e *LoginError) Error() string { return fmt.Sprintf("member %s: %v", e.Member.Name, e.Err) }
+func (e *LoginError) Unwrap() error { return e.Err }
 
 // Close drops the connections.
 func (p *Probe) Close() {
-	for _, conn := range p.conns {
-		_ = conn.Close() // It fails only if it is closed already.
+	for _, client := range p.clients {
+		_ = client.Close() // It fails only if it is closed already.
 	}
 	p.web.CloseIdleConnections()
 }
@@ -80,16 +99,18 @@ func (p *Probe) Members() []Member {
 	return slices.Clone(p.members)
 }
 
-func (p *Probe) conn(member string) (*grpc.ClientConn, error) {
-	conn, ok := p.conns[member]
+// Conn returns the connection to a member, for requests that are no part of the
+// history. A request on it fails at once while the member is out of reach.
+func (p *Probe) Conn(member string) (*grpc.ClientConn, error) {
+	client, ok := p.clients[member]
 	if !ok {
 		return nil, fmt.Errorf("there is no member %q", member)
 	}
-	return conn, nil
+	return client.ActiveConnection(), nil
 }
 
 func (p *Probe) status(ctx context.Context, member string) (*pb.StatusResponse, error) {
-	conn, err := p.conn(member)
+	conn, err := p.Conn(member)
 	if err != nil {
 		return nil, err
 	}
@@ -101,10 +122,12 @@ type Identity struct {
 	ID      uint64
 	Version string
 	Learner bool
+	// Quota is in bytes. It is zero before etcd 3.6, and negative if there is none.
+	Quota int64
 }
 
-// Identify asks a member who it is. Status can name a leader only once that
-// leader has been identified.
+// Identify asks a member who it is. Status gives a leader's ID in place of its
+// name until that leader has been identified.
 func (p *Probe) Identify(ctx context.Context, member string) (Identity, error) {
 	resp, err := p.status(ctx, member)
 	if err != nil {
@@ -114,7 +137,7 @@ func (p *Probe) Identify(ctx context.Context, member string) (Identity, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.names[id] = member
-	return Identity{ID: id, Version: resp.GetVersion(), Learner: resp.GetIsLearner()}, nil
+	return Identity{ID: id, Version: resp.GetVersion(), Learner: resp.GetIsLearner(), Quota: resp.GetDbSizeQuota()}, nil
 }
 
 // Status implements Source.
@@ -126,6 +149,9 @@ func (p *Probe) Status(ctx context.Context, member string) (*history.Status, err
 	p.mu.Lock()
 	leader := p.names[resp.GetLeader()]
 	p.mu.Unlock()
+	if leader == "" && resp.GetLeader() != 0 {
+		leader = strconv.FormatUint(resp.GetLeader(), 16)
+	}
 	return &history.Status{
 		Leader:    leader,
 		Term:      resp.GetRaftTerm(),
@@ -152,8 +178,8 @@ func alarms(errs []string) []string {
 	return slices.Compact(names)
 }
 
-// Metrics implements Source.
-func (p *Probe) Metrics(ctx context.Context, member string) (*history.Metrics, error) {
+// Scrape reads a member's /metrics page.
+func (p *Probe) Scrape(ctx context.Context, member string) (*Page, error) {
 	i := slices.IndexFunc(p.members, func(m Member) bool { return m.Name == member })
 	if i < 0 {
 		return nil, fmt.Errorf("there is no member %q", member)
@@ -170,7 +196,7 @@ func (p *Probe) Metrics(ctx context.Context, member string) (*history.Metrics, e
 	if resp.StatusCode != http.StatusOK {
 		return nil, fmt.Errorf("%s answered %s", req.URL, resp.Status)
 	}
-	return parseMetrics(resp.Body)
+	return parseMetrics(io.LimitReader(resp.Body, pageLimit))
 }
 
 // AwaitRead returns once the member has served a linearizable read of the key,
@@ -181,7 +207,7 @@ func (p *Probe) AwaitRead(ctx context.Context, member, key string) error {
 		patience = time.Second
 		pause    = 20 * time.Millisecond
 	)
-	conn, err := p.conn(member)
+	conn, err := p.Conn(member)
 	if err != nil {
 		return err
 	}

@@ -36,11 +36,23 @@ func header(plan Plan, source []byte) *history.Header {
 }
 
 func (r *run) loadConfig(described history.Cluster) workload.Config {
-	s := r.Scenario
+	s, terms := r.Scenario, r.cluster.Terms()
 	config := workload.Config{
 		Workloads: s.Workloads, Duration: s.Duration, Seed: *s.Seed, Prefix: described.Prefix,
 		AllEndpoints: s.Cluster.Endpoints == scenarios.EndpointsAll, FailoverDelay: s.Cluster.FailoverDelay,
-		Compaction: s.Cluster.Compaction,
+		TLS: terms.TLS, User: terms.User, Password: terms.Password, FirstLease: terms.FirstLease,
+	}
+	if !terms.NoCompaction {
+		config.Compaction = s.Cluster.Compaction
+	}
+	if terms.Admit != nil {
+		config.Admit = func(bytes int) (func(), error) {
+			done, err := terms.Admit(bytes)
+			if err != nil {
+				r.halt(err)
+			}
+			return done, err
+		}
 	}
 	for _, member := range r.cluster.Members() {
 		config.Members = append(config.Members, workload.Member{Name: member.Name, Endpoint: member.Endpoint})

@@ -69,10 +69,10 @@ func Run(ctx, interrupt context.Context, plan Plan) (*results.Result, error) {
 type run struct {
 	Plan
 	rec *recorder
-	// ctx ends when the user will not wait any longer, and going ends when the load
-	// must stop.
-	ctx, going context.Context
-	halt       context.CancelCauseFunc
+	// ctx ends when the user will not wait any longer, unhurried when the run must
+	// wind up quickly, and going when the load must stop. Each ends those after it.
+	ctx, unhurried, going context.Context
+	hurry, halt           context.CancelCauseFunc
 
 	cluster cluster.Cluster
 	sampler *cluster.Sampler
@@ -81,9 +81,10 @@ type run struct {
 
 // record writes the whole history.
 func (r *run) record(interrupt context.Context) {
-	r.going, r.halt = context.WithCancelCause(interrupt)
-	defer r.halt(nil)
-	defer context.AfterFunc(r.ctx, func() { r.halt(context.Cause(r.ctx)) })()
+	r.unhurried, r.hurry = context.WithCancelCause(interrupt)
+	defer r.hurry(nil)
+	r.going, r.halt = context.WithCancelCause(r.unhurried)
+	defer context.AfterFunc(r.ctx, func() { r.hurry(context.Cause(r.ctx)) })()
 
 	err := r.withCluster()
 	if r.going.Err() != nil {
@@ -100,6 +101,7 @@ func (r *run) withCluster() (err error) {
 	if r.cluster, err = r.Start(r.going, r.rec); err != nil {
 		return err
 	}
+	// This comes last, so that no watch of the load sees its keys being removed.
 	defer func() {
 		if err := r.cluster.Stop(); err != nil {
 			r.rec.Append(&history.Notice{Time: r.rec.Now(), ID: "not-cleaned-up", Text: err.Error()})
@@ -197,8 +199,7 @@ func (r *run) closing() error {
 func (r *run) answers(ctx context.Context, member string) bool {
 	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
 	defer cancel()
-	_, err := r.cluster.Status(ctx, member)
-	return err == nil
+	return r.cluster.Answers(ctx, member)
 }
 
 // meter records the harness's own cost each second, and marks the end of the
@@ -222,16 +223,16 @@ func (r *run) meter(ctx context.Context, start time.Duration) {
 		}
 		r.rec.usage()
 		if err := r.rec.writer.Err(); err != nil {
-			r.halt(err)
+			r.hurry(err)
 		}
 	}
 }
 
-// untilInterrupted returns a context that ends some time after the load is told
-// to stop, counted from now if it has been told already.
+// untilInterrupted returns a context that ends some time after the run is told
+// to hurry, counted from now if it has been told already.
 func (r *run) untilInterrupted(grace time.Duration) (context.Context, context.CancelFunc) {
 	ctx, cancel := context.WithCancel(r.ctx)
-	stop := context.AfterFunc(r.going, func() {
+	stop := context.AfterFunc(r.unhurried, func() {
 		select {
 		case <-time.After(grace):
 			cancel()

@@ -53,6 +53,12 @@ var (
 	_ faults.Processes = (*Cluster)(nil)
 )
 
+// Target describes local clusters.
+var Target = cluster.Target{
+	Name: "a local cluster (the default, or --etcd PATH)",
+	Can:  func(fault faults.Spec) bool { return slices.Contains([]string{"kill", "pause"}, fault.Type) },
+}
+
 // startLimit is how long a new cluster gets to serve, besides its first election.
 const startLimit = time.Minute
 
@@ -83,7 +89,7 @@ func (c *Cluster) start(ctx context.Context, cfg Config) (err error) {
 		return err
 	}
 	c.quota = quota(flags)
-	if err := c.prepare(cfg, flags); err != nil {
+	if err := c.prepare(ctx, cfg, flags); err != nil {
 		return err
 	}
 	for _, m := range c.members {
@@ -117,7 +123,7 @@ func (c *Cluster) start(ctx context.Context, cfg Config) (err error) {
 }
 
 // prepare gives each member its folder, ports and command line.
-func (c *Cluster) prepare(cfg Config, flags []scenarios.Flag) error {
+func (c *Cluster) prepare(ctx context.Context, cfg Config, flags []scenarios.Flag) error {
 	if err := os.MkdirAll(cfg.LogDir, 0o777); err != nil {
 		return fmt.Errorf("making the folder for the members' logs: %w", err)
 	}
@@ -155,7 +161,7 @@ func (c *Cluster) prepare(cfg Config, flags []scenarios.Flag) error {
 	for _, m := range c.members {
 		m.args = arguments(slices.Concat(flags, placement(m, strings.Join(peers, ","), token)))
 	}
-	c.probe, err = cluster.NewProbe(endpoints)
+	c.probe, err = cluster.NewProbe(ctx, endpoints, c.Terms().Credentials)
 	return err
 }
 
@@ -201,6 +207,17 @@ func (c *Cluster) Describe(context.Context) (history.Cluster, error) {
 	return described, nil
 }
 
+// Terms implements cluster.Cluster. The cluster is the run's own, so there are none.
+func (c *Cluster) Terms() cluster.Terms {
+	return cluster.Terms{}
+}
+
+// Answers implements cluster.Cluster.
+func (c *Cluster) Answers(ctx context.Context, name string) bool {
+	_, err := c.Status(ctx, name)
+	return err == nil
+}
+
 // Leader implements faults.Cluster.
 func (c *Cluster) Leader(ctx context.Context) (string, error) {
 	return cluster.Leader(ctx, c)
@@ -221,12 +238,12 @@ func (c *Cluster) Metrics(ctx context.Context, name string) (*history.Metrics, e
 	if err != nil {
 		return nil, err
 	}
-	metrics, err := c.probe.Metrics(ctx, name)
+	page, err := c.probe.Scrape(ctx, name)
 	if err != nil {
 		return nil, err
 	}
-	metrics.DiskWritten = diskWritten(p.pid)
-	return metrics, nil
+	page.Metrics.DiskWritten = diskWritten(p.pid)
+	return page.Metrics, nil
 }
 
 // Kill implements faults.Processes.

@@ -1,0 +1,105 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"path/filepath"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/etcdbench/etcdbench/history"
+	"github.com/etcdbench/etcdbench/internal/cluster"
+	"github.com/etcdbench/etcdbench/internal/cluster/external"
+	"github.com/etcdbench/etcdbench/internal/cluster/local"
+	"github.com/etcdbench/etcdbench/scenarios"
+)
+
+var targets = []cluster.Target{local.Target, external.Target}
+
+// targetFlags choose the cluster, for every command that runs a scenario.
+type targetFlags struct {
+	dataDirs []string
+	etcd     string
+
+	access      accessFlags
+	prefix      string
+	maintenance bool
+}
+
+func (f *targetFlags) add(cmd *cobra.Command) {
+	flags := cmd.Flags()
+	flags.StringArrayVar(&f.dataDirs, "data-dir", nil, "keep etcd's data below `DIR`, on the disk under test; repeat it to give each member its own")
+	flags.StringVar(&f.etcd, "etcd", "", "run the stock etcd binary `PATH`, 3.4 or later, in place of the embedded one")
+	f.access.add(cmd)
+	flags.StringVar(&f.prefix, "prefix", "/", "with --endpoints, start the run's own fresh prefix with `PREFIX`")
+	flags.BoolVar(&f.maintenance, "allow-maintenance", false, "with --endpoints, let the run compact, which affects every client of the cluster")
+}
+
+// A target is the cluster of one run, ready to be started.
+type target struct {
+	// start gets the run's result folder.
+	start func(ctx context.Context, dir string, rec history.Recorder) (cluster.Cluster, error)
+	// advice, if set, must reach the user before start is called.
+	advice string
+}
+
+// choose refuses all that can be seen to be wrong without a cluster.
+func (f *targetFlags) choose(cmd *cobra.Command, s *scenarios.Scenario) (target, error) {
+	if cmd.Flags().Changed("endpoints") {
+		return f.external(cmd, s)
+	}
+	return f.local(cmd, s)
+}
+
+func (f *targetFlags) local(cmd *cobra.Command, s *scenarios.Scenario) (target, error) {
+	if name := firstGiven(cmd, slices.Concat(tlsFlagNames, loginFlagNames, []string{"prefix", "allow-maintenance"})...); name != "" {
+		return target{}, fmt.Errorf("--%s is for a running cluster; add --endpoints, or leave it out", name)
+	}
+	if err := local.Target.CheckFaults(s, targets); err != nil {
+		return target{}, err
+	}
+	if err := local.CheckDataDirs(f.dataDirs, s.Cluster.Members); err != nil {
+		return target{}, err
+	}
+	if cmd.Flags().Changed("etcd") {
+		if err := local.CheckBinary(f.etcd); err != nil {
+			return target{}, err
+		}
+	}
+	return target{start: func(ctx context.Context, dir string, rec history.Recorder) (cluster.Cluster, error) {
+		return local.Start(ctx, local.Config{
+			Settings: s.Cluster, DataDirs: f.dataDirs, LogDir: filepath.Join(dir, "logs"), Recorder: rec, Binary: f.etcd,
+		})
+	}}, nil
+}
+
+func (f *targetFlags) external(cmd *cobra.Command, s *scenarios.Scenario) (target, error) {
+	if name := firstGiven(cmd, "etcd", "data-dir"); name != "" {
+		return target{}, fmt.Errorf("--%s is for a cluster that the run starts, and --endpoints for one that is running; keep one", name)
+	}
+	if err := external.Target.CheckFaults(s, targets); err != nil {
+		return target{}, err
+	}
+	prefix, err := external.NewPrefix(f.prefix)
+	if err != nil {
+		return target{}, err
+	}
+	access, err := f.access.resolve(cmd)
+	if err != nil {
+		return target{}, err
+	}
+	for _, e := range s.Expect {
+		if e.Member != "" && !slices.ContainsFunc(access.Members, func(m cluster.Member) bool { return m.Name == e.Member }) {
+			return target{}, fmt.Errorf("the expectation on %s names the member %s, and the endpoints end at %s; give more endpoints, or change it with --set",
+				e.Metric, e.Member, access.Members[len(access.Members)-1].Name)
+		}
+	}
+	return target{
+		advice: fmt.Sprintf("If this run is killed, remove its keys and leases with:\n  etcdbench cleanup %s --prefix %s",
+			f.access.commandLine(access), shellQuote(prefix.String())),
+		start: func(ctx context.Context, _ string, rec history.Recorder) (cluster.Cluster, error) {
+			return external.Connect(ctx, external.Config{Access: access, Prefix: prefix, Maintenance: f.maintenance, Recorder: rec})
+		},
+	}, nil
+}

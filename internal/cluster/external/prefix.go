@@ -1,0 +1,71 @@
+package external
+
+import (
+	"crypto/rand"
+	"crypto/sha256"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"regexp"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+)
+
+// Prefix holds all the keys of one run, and tells its leases. NewPrefix and
+// ParsePrefix are the only ways to get one, so that nothing else can be removed.
+type Prefix struct{ text string }
+
+var runFolder = regexp.MustCompile(`etcdbench-[0-9a-f]{16}/`)
+
+// NewPrefix returns a fresh prefix that starts with base.
+func NewPrefix(base string) (Prefix, error) {
+	if err := checkBase(base); err != nil {
+		return Prefix{}, err
+	}
+	var id [8]byte
+	_, _ = rand.Read(id[:]) // It never fails.
+	return Prefix{fmt.Sprintf("%setcdbench-%x/", base, id)}, nil
+}
+
+// ParsePrefix accepts only what NewPrefix can return.
+func ParsePrefix(text string) (Prefix, error) {
+	at := runFolder.FindStringIndex(text)
+	if at == nil || at[1] != len(text) || checkBase(text[:at[0]]) != nil {
+		return Prefix{}, fmt.Errorf("%q is not a run's own prefix; give the one that the run printed, which looks like /etcdbench-0123456789abcdef/", text)
+	}
+	return Prefix{text}, nil
+}
+
+func checkBase(base string) error {
+	switch {
+	case base == "":
+		return errors.New("the prefix is empty; give one such as /team-a/")
+	case !utf8.ValidString(base) || strings.ContainsFunc(base, unicode.IsControl):
+		return fmt.Errorf("the prefix %q has characters that cannot be printed", base)
+	case strings.HasPrefix(base, "/registry"):
+		return fmt.Errorf("the prefix %q starts with /registry, where Kubernetes keeps its objects; give another", base)
+	case runFolder.MatchString(base):
+		return fmt.Errorf("the prefix %q lies in another run's own; give the part before etcdbench-", base)
+	}
+	return nil
+}
+
+func (p Prefix) String() string { return p.text }
+
+// end is the first key after those with the prefix, whose last byte is a slash.
+func (p Prefix) end() string { return strings.TrimSuffix(p.text, "/") + "0" }
+
+// leaseBits is how many low bits of a lease's ID count the run's leases. The 40
+// above them come from the prefix.
+const leaseBits = 24
+
+// firstLease goes through a hash, so that no prefix that a person makes up leads
+// to the round IDs that a person might give to leases.
+func (p Prefix) firstLease() int64 {
+	sum := sha256.Sum256([]byte(p.text))
+	positive := int64(binary.BigEndian.Uint64(sum[:]) >> 1)
+	return positive>>leaseBits<<leaseBits + 1
+}
+
+func (p Prefix) ownsLease(id int64) bool { return id>>leaseBits == p.firstLease()>>leaseBits }

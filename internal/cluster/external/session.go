@@ -1,0 +1,144 @@
+package external
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+
+	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
+	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"github.com/etcdbench/etcdbench/internal/cluster"
+)
+
+// A session is connected to members of one cluster that let it read and write
+// below a prefix.
+type session struct {
+	probe   *cluster.Probe
+	members []*member
+	prefix  Prefix
+	user    string
+}
+
+type member struct {
+	cluster.Member
+	conn          *grpc.ClientConn
+	id, clusterID uint64
+	// The rest is set by survey.
+	identity cluster.Identity
+	// noStatus and noMetrics are nil for what the member lets us read.
+	noStatus, noMetrics error
+}
+
+// each does something for all items at once, and returns the errors in their order.
+func each[T any](items []T, do func(T) error) []error {
+	errs := make([]error, len(items))
+	var all sync.WaitGroup
+	for i, item := range items {
+		all.Go(func() { errs[i] = do(item) })
+	}
+	all.Wait()
+	return errs
+}
+
+// join leaves out repeats, since members of one cluster often have one complaint.
+func join(errs []error) error {
+	var distinct []error
+	for _, err := range errs {
+		if err != nil && !slices.ContainsFunc(distinct, func(seen error) bool { return seen.Error() == err.Error() }) {
+			distinct = append(distinct, err)
+		}
+	}
+	return errors.Join(distinct...)
+}
+
+func greetAll(ctx context.Context, access Access) []error {
+	return each(access.Members, func(m cluster.Member) error { return greet(ctx, m, access.TLS) })
+}
+
+// open changes nothing in the cluster.
+func open(ctx context.Context, access Access, prefix Prefix) (*session, error) {
+	s := &session{prefix: prefix, user: access.User}
+	var err error
+	if s.probe, err = cluster.NewProbe(ctx, access.Members, access.Credentials); err != nil {
+		if login, is := errors.AsType[*cluster.LoginError](err); is {
+			err = s.explain(login.Member, "log in", login.Err)
+		}
+		return nil, err
+	}
+	for _, m := range access.Members {
+		s.members = append(s.members, &member{Member: m})
+	}
+	if err = join(each(s.members, func(m *member) error { return s.tryAccess(ctx, m) })); err == nil {
+		err = s.checkOneCluster()
+	}
+	if err != nil {
+		s.probe.Close()
+		return nil, err
+	}
+	return s, nil
+}
+
+func (s *session) tryAccess(ctx context.Context, m *member) (err error) {
+	if m.conn, err = s.probe.Conn(m.Name); err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(ctx, answerLimit)
+	defer cancel()
+	kv := pb.NewKVClient(m.conn)
+	reply, err := kv.Range(ctx, &pb.RangeRequest{Key: []byte(s.prefix.text), RangeEnd: []byte(s.prefix.end()), CountOnly: true})
+	if err != nil {
+		return s.explain(m.Member, "read", err)
+	}
+	m.id, m.clusterID = reply.GetHeader().GetMemberId(), reply.GetHeader().GetClusterId()
+	// No run writes this key, so deleting it needs the permission and changes nothing.
+	if _, err := kv.DeleteRange(ctx, &pb.DeleteRangeRequest{Key: []byte(s.prefix.text)}); err != nil {
+		return s.explain(m.Member, "write", err)
+	}
+	return nil
+}
+
+func (s *session) checkOneCluster() error {
+	for i, m := range s.members {
+		for _, other := range s.members[:i] {
+			switch {
+			case m.clusterID != other.clusterID:
+				return fmt.Errorf("%s and %s belong to different clusters, %x and %x; give the endpoints of one",
+					about(other.Member), about(m.Member), other.clusterID, m.clusterID)
+			case m.id == other.id:
+				return fmt.Errorf("%s and %s lead to the same member, %x; give each member once", about(other.Member), about(m.Member), m.id)
+			}
+		}
+	}
+	return nil
+}
+
+// explain words the failure of a request that was meant to do something.
+func (s *session) explain(m cluster.Member, do string, err error) error {
+	who := "the user of the client certificate"
+	if s.user != "" {
+		who = fmt.Sprintf("the user %q", s.user)
+	}
+	switch cause := rpctypes.Error(err); {
+	case errors.Is(cause, rpctypes.ErrAuthFailed):
+		return fmt.Errorf("the password of %s is wrong, or the cluster has no such user; check --user and --password", who)
+	case errors.Is(cause, rpctypes.ErrUserEmpty):
+		return errors.New("the cluster has authentication on, and no user was given; name one with --user")
+	case denied(err):
+		return fmt.Errorf("%s has no permission to %s below %s; give --prefix one that its role may read and write", who, do, s.prefix)
+	case errors.Is(err, context.DeadlineExceeded) || status.Code(err) == codes.DeadlineExceeded:
+		return fmt.Errorf("%s did not let the run %s within %v; check that the cluster has a quorum", about(m), do, answerLimit)
+	}
+	return fmt.Errorf("%s did not let the run %s: %s", about(m), do, status.Convert(err).Message())
+}
+
+// denied goes by the text, since some requests to older versions get no proper code.
+func denied(err error) bool {
+	return err != nil && strings.HasSuffix(err.Error(), ": permission denied")
+}
