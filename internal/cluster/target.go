@@ -54,5 +54,5 @@ func (t Target) CheckFaults(s *scenarios.Scenario, all []Target) error {
 	case len(s.Expect) > 0:
 		remedy += ", and --set expect=null if the expectations count on a fault"
 	}
-	return errors.New(strings.Join(append(lines, "to run the load alone, add "+remedy), "\n"))
+	return errors.New(strings.Join(append(lines, "to go without, add "+remedy), "\n"))
 }

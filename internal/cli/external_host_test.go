@@ -1,0 +1,241 @@
+package cli
+
+import (
+	"context"
+	"crypto/ecdsa"
+	"crypto/elliptic"
+	"crypto/rand"
+	"crypto/x509"
+	"crypto/x509/pkix"
+	"encoding/pem"
+	"fmt"
+	"net"
+	"net/url"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
+	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
+	clientv3 "go.etcd.io/etcd/client/v3"
+	"go.etcd.io/etcd/server/v3/embed"
+	"go.uber.org/zap"
+	"google.golang.org/grpc"
+)
+
+// A host is someone else's cluster, which runs in the test's own process.
+type host struct {
+	endpoints []string
+	stops     []func()
+	// owner is its administrator's client, unless it has TLS.
+	owner *clientv3.Client
+}
+
+type hostOption func(*embed.Config)
+
+// unusedAddress is on loopback, and nothing listens on it.
+func unusedAddress(t *testing.T) string {
+	t.Helper()
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	must(t, err)
+	must(t, listener.Close())
+	return listener.Addr().String()
+}
+
+func startHost(t *testing.T, members int, options ...hostOption) *host {
+	t.Helper()
+	if testing.Short() {
+		t.Skip("starts etcd")
+	}
+	var (
+		configs []*embed.Config
+		peers   []string
+	)
+	for i := range members {
+		c := embed.NewConfig()
+		c.Name, c.Dir, c.UnsafeNoFsync, c.BcryptCost = fmt.Sprint("host", i), t.TempDir(), true, 4
+		c.ZapLoggerBuilder = embed.NewZapLoggerBuilder(zap.NewNop())
+		c.ListenPeerUrls = []url.URL{{Scheme: "http", Host: unusedAddress(t)}}
+		c.ListenClientUrls = []url.URL{{Scheme: "http", Host: "127.0.0.1:0"}}
+		// A client that followed the members' own word would find nobody.
+		c.AdvertisePeerUrls, c.AdvertiseClientUrls = c.ListenPeerUrls, []url.URL{{Scheme: "http", Host: unusedAddress(t)}}
+		c.EnableGRPCGateway = false
+		for _, option := range options {
+			option(c)
+		}
+		configs, peers = append(configs, c), append(peers, c.Name+"="+c.ListenPeerUrls[0].String())
+	}
+	h := &host{}
+	var servers []*embed.Etcd
+	for _, c := range configs {
+		c.InitialCluster = strings.Join(peers, ",")
+		server, err := embed.StartEtcd(c)
+		must(t, err)
+		stop := sync.OnceFunc(server.Close)
+		t.Cleanup(stop)
+		servers, h.stops = append(servers, server), append(h.stops, stop)
+		h.endpoints = append(h.endpoints, c.ListenClientUrls[0].Scheme+"://"+grpcAddress(server, c))
+	}
+	for _, server := range servers {
+		select {
+		case <-server.Server.ReadyNotify():
+		case <-time.After(time.Minute):
+			t.Fatal("etcd did not start")
+		}
+	}
+	if configs[0].ClientTLSInfo.Empty() {
+		h.connectOwner(t, "", "")
+	}
+	return h
+}
+
+func grpcAddress(server *embed.Etcd, c *embed.Config) string {
+	for _, listener := range server.Clients {
+		if address := listener.Addr().String(); len(c.ListenClientHttpUrls) == 0 || address != c.ListenClientHttpUrls[0].Host {
+			return address
+		}
+	}
+	return ""
+}
+
+func (h *host) connectOwner(t *testing.T, user, password string) {
+	t.Helper()
+	owner, err := clientv3.New(clientv3.Config{Endpoints: h.endpoints[:1], Username: user, Password: password, Logger: zap.NewNop()})
+	must(t, err)
+	t.Cleanup(func() { _ = owner.Close() })
+	h.owner = owner
+}
+
+func (h *host) flag() string { return "--endpoints=" + strings.Join(h.endpoints, ",") }
+
+// guestPassword is that of every user but root.
+const guestPassword = "s3cret-of-the-guest"
+
+// requireLogin adds the users guest, reader and writer, whose roles cover /team/.
+func (h *host) requireLogin(t *testing.T) {
+	t.Helper()
+	check := func(_ any, err error) { t.Helper(); must(t, err) }
+	ctx, auth := t.Context(), h.owner.Auth
+	for name, permission := range map[string]clientv3.PermissionType{
+		"guest":  clientv3.PermissionType(clientv3.PermReadWrite),
+		"reader": clientv3.PermissionType(clientv3.PermRead),
+		"writer": clientv3.PermissionType(clientv3.PermWrite),
+	} {
+		check(auth.RoleAdd(ctx, name))
+		check(auth.RoleGrantPermission(ctx, name, "/team/", "/team0", permission))
+		check(auth.UserAdd(ctx, name, guestPassword))
+		check(auth.UserGrantRole(ctx, name, name))
+	}
+	check(auth.UserAdd(ctx, "root", "root"))
+	check(auth.UserGrantRole(ctx, "root", "root"))
+	check(auth.AuthEnable(ctx))
+	h.connectOwner(t, "root", "root")
+}
+
+// furnish gives the host keys and leases of its own, some close to a run's.
+func (h *host) furnish(t *testing.T) {
+	t.Helper()
+	for _, key := range []string{"/registry/pods/default/web", "/etcdbench-0123456789abcdef/another-run", "/team/config", "zebra"} {
+		lease, err := h.owner.Grant(t.Context(), 3600)
+		must(t, err)
+		_, err = h.owner.Put(t.Context(), key, "the owner's value", clientv3.WithLease(lease.ID))
+		must(t, err)
+	}
+	_, err := h.owner.Grant(t.Context(), 3600)
+	must(t, err)
+}
+
+// holdings is all that a host stores, outside /noise/.
+type holdings struct {
+	// Keys gives each key's last revision.
+	Keys   map[string]int64
+	Leases map[clientv3.LeaseID]bool
+}
+
+func (h *host) holdings(t *testing.T) holdings {
+	t.Helper()
+	all := holdings{map[string]int64{}, map[clientv3.LeaseID]bool{}}
+	keys, err := h.owner.Get(t.Context(), "", clientv3.WithPrefix(), clientv3.WithKeysOnly())
+	must(t, err)
+	for _, kv := range keys.Kvs {
+		if !strings.HasPrefix(string(kv.Key), "/noise/") {
+			all.Keys[string(kv.Key)] = kv.ModRevision
+		}
+	}
+	leases, err := h.owner.Leases(t.Context())
+	must(t, err)
+	for _, lease := range leases.Leases {
+		all.Leases[lease.ID] = true
+	}
+	return all
+}
+
+// intercept shows each request to see first. An error from it is the answer.
+func intercept(see func(ctx context.Context, request any) error) hostOption {
+	return func(c *embed.Config) {
+		c.GRPCAdditionalServerOptions = append(c.GRPCAdditionalServerOptions, grpc.ChainUnaryInterceptor(
+			func(ctx context.Context, request any, _ *grpc.UnaryServerInfo, serve grpc.UnaryHandler) (any, error) {
+				if err := see(ctx, request); err != nil {
+					return nil, err
+				}
+				return serve(ctx, request)
+			}))
+	}
+}
+
+// withoutStatus answers as the versions do that keep Status for root.
+var withoutStatus = intercept(func(_ context.Context, request any) error {
+	if _, isStatus := request.(*pb.StatusRequest); isStatus {
+		return rpctypes.ErrGRPCPermissionDenied
+	}
+	return nil
+})
+
+// withoutMetrics moves HTTP to a port that the run is not told.
+func withoutMetrics(t *testing.T) hostOption {
+	return func(c *embed.Config) { c.ListenClientHttpUrls = []url.URL{{Scheme: "http", Host: unusedAddress(t)}} }
+}
+
+// withTLS has the host ask for client certificates, if clients is set.
+func withTLS(server, clients *certificate) hostOption {
+	return func(c *embed.Config) {
+		c.ListenClientUrls[0].Scheme = "https"
+		c.ClientTLSInfo.CertFile, c.ClientTLSInfo.KeyFile = server.file, server.keyFile
+		if clients != nil {
+			c.ClientTLSInfo.TrustedCAFile, c.ClientTLSInfo.ClientCertAuth = clients.file, true
+		}
+	}
+}
+
+type certificate struct {
+	*x509.Certificate
+	key           *ecdsa.PrivateKey
+	file, keyFile string
+}
+
+// issue makes a certificate for an address, which has left to live. Without an
+// issuer it is a CA's.
+func issue(t *testing.T, issuer *certificate, address string, left time.Duration) *certificate {
+	t.Helper()
+	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
+	must(t, err)
+	dir := t.TempDir()
+	c := &certificate{key: key, file: filepath.Join(dir, "the cert.pem"), keyFile: filepath.Join(dir, "key.pem"), Certificate: &x509.Certificate{
+		Subject: pkix.Name{CommonName: rand.Text()}, IPAddresses: []net.IP{net.ParseIP(address)},
+		NotBefore: time.Now().Add(-48 * time.Hour), NotAfter: time.Now().Add(left),
+		IsCA: issuer == nil, BasicConstraintsValid: true,
+	}}
+	if issuer == nil {
+		issuer = c
+	}
+	signed, err := x509.CreateCertificate(rand.Reader, c.Certificate, issuer.Certificate, key.Public(), issuer.key)
+	must(t, err)
+	private, err := x509.MarshalPKCS8PrivateKey(key)
+	must(t, err)
+	must(t, os.WriteFile(c.file, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: signed}), 0o600))
+	must(t, os.WriteFile(c.keyFile, pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: private}), 0o600))
+	return c
+}

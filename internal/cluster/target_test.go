@@ -1,0 +1,23 @@
+package cluster
+
+import (
+	"testing"
+
+	"github.com/etcdbench/etcdbench/faults"
+	"github.com/etcdbench/etcdbench/scenarios"
+)
+
+func TestCheckFaults(t *testing.T) {
+	pauses := Target{"a freezer", func(f faults.Spec) bool { return f.Type == "pause" }}
+	anything := Target{"a lab", func(faults.Spec) bool { return true }}
+	s := &scenarios.Scenario{Faults: []faults.Spec{{Type: "pause", Name: "nap"}, {Type: "kill", Name: "crash"}}}
+	all := []Target{pauses, anything}
+	if err := anything.CheckFaults(s, all); err != nil {
+		t.Error(err)
+	}
+	const want = `the fault "crash" (type kill) cannot be done on a freezer; it works on a lab
+to go without, add --set faults.crash=null`
+	if err := pauses.CheckFaults(s, all); err == nil || err.Error() != want {
+		t.Error(err)
+	}
+}
