@@ -28,9 +28,14 @@ func revisionOrder(c *checker) PropertyReport {
 	}
 	c.accountForRevisions()
 	cases := 0
-	for _, o := range c.ops.all() {
-		if o.ordered() {
-			cases++
+	for id, o := range c.ops.all() {
+		if !o.ordered() {
+			continue
+		}
+		if cases++; o.revision < 1 {
+			c.raise(revisionOutOfTime, func() proof {
+				return proofOf(fmt.Sprintf("Call %d was answered at revision %d, but revisions start at 1.", o.call, o.revision), id.witness())
+			}, c.subject(o).cause(), id.cause())
 		}
 	}
 	return examined(cases, "answers with a revision", "")
