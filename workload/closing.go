@@ -124,7 +124,7 @@ func (l *Load) readMember(ctx context.Context, c *client.Client, revision int64)
 		}
 	}
 	err := persist(ctx, func(ctx context.Context) error { return c.Hash(ctx, closing, revision) })
-	if errors.Is(err, rpctypes.ErrGRPCPermissionDenied) {
+	if client.Denied(err) {
 		// Only root may ask for a hash. The checker says that it had none.
 		return nil
 	}

@@ -77,3 +77,10 @@ func Unavailable(err error) bool {
 	e, isOurs := errors.AsType[*Error](err)
 	return isOurs && (e.code == codes.Unavailable || TimedOut(err))
 }
+
+// Denied reports whether err says that the user lacks a permission. It goes by the
+// text, since etcd 3.4 and 3.5 deny a hash with no code, and in other words.
+func Denied(err error) bool {
+	e, isOurs := errors.AsType[*Error](err)
+	return isOurs && strings.HasSuffix(e.message, ": permission denied")
+}
