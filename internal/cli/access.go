@@ -168,7 +168,7 @@ func (f *accessFlags) commandLine(access external.Access) string {
 	for _, m := range access.Members {
 		endpoints = append(endpoints, m.Endpoint)
 	}
-	line := "--endpoints " + shellQuote(strings.Join(endpoints, ","))
+	words := []string{"--endpoints", shellQuote(strings.Join(endpoints, ","))}
 	for _, file := range []struct{ flag, path string }{{"cacert", f.cacert}, {"cert", f.cert}, {"key", f.key}} {
 		if file.path == "" || !access.Secure() {
 			continue
@@ -176,15 +176,15 @@ func (f *accessFlags) commandLine(access external.Access) string {
 		if path, err := filepath.Abs(file.path); err == nil {
 			file.path = path
 		}
-		line += " --" + file.flag + " " + shellQuote(file.path)
+		words = append(words, "--"+file.flag, shellQuote(file.path))
 	}
 	if f.skipVerify {
-		line += " --insecure-skip-tls-verify"
+		words = append(words, "--insecure-skip-tls-verify")
 	}
 	if access.User != "" {
-		line += " --user " + shellQuote(access.User)
+		words = append(words, "--user", shellQuote(access.User))
 	}
-	return line
+	return strings.Join(words, " ")
 }
 
 var plainWord = regexp.MustCompile(`^[\w/.,:@+-]+$`)

@@ -21,6 +21,7 @@ import (
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	clientv3 "go.etcd.io/etcd/client/v3"
+	"go.etcd.io/etcd/server/v3/auth"
 	"go.etcd.io/etcd/server/v3/embed"
 	"go.uber.org/zap"
 	"google.golang.org/grpc"
@@ -118,20 +119,20 @@ const guestPassword = "s3cret-of-the-guest"
 func (h *host) requireLogin(t *testing.T) {
 	t.Helper()
 	check := func(_ any, err error) { t.Helper(); must(t, err) }
-	ctx, auth := t.Context(), h.owner.Auth
+	ctx, admin := t.Context(), h.owner.Auth
 	for name, permission := range map[string]clientv3.PermissionType{
 		"guest":  clientv3.PermissionType(clientv3.PermReadWrite),
 		"reader": clientv3.PermissionType(clientv3.PermRead),
 		"writer": clientv3.PermissionType(clientv3.PermWrite),
 	} {
-		check(auth.RoleAdd(ctx, name))
-		check(auth.RoleGrantPermission(ctx, name, "/team/", "/team0", permission))
-		check(auth.UserAdd(ctx, name, guestPassword))
-		check(auth.UserGrantRole(ctx, name, name))
+		check(admin.RoleAdd(ctx, name))
+		check(admin.RoleGrantPermission(ctx, name, "/team/", "/team0", permission))
+		check(admin.UserAdd(ctx, name, guestPassword))
+		check(admin.UserGrantRole(ctx, name, name))
 	}
-	check(auth.UserAdd(ctx, "root", "root"))
-	check(auth.UserGrantRole(ctx, "root", "root"))
-	check(auth.AuthEnable(ctx))
+	check(admin.UserAdd(ctx, "root", "root"))
+	check(admin.UserGrantRole(ctx, "root", "root"))
+	check(admin.AuthEnable(ctx))
 	h.connectOwner(t, "root", "root")
 }
 
@@ -186,10 +187,13 @@ func intercept(see func(ctx context.Context, request any) error) hostOption {
 	}
 }
 
-// withoutStatus answers as the versions do that keep Status for root.
+// withoutStatus denies Status, and denies hashes in the words of etcd 3.5.
 var withoutStatus = intercept(func(_ context.Context, request any) error {
-	if _, isStatus := request.(*pb.StatusRequest); isStatus {
+	switch request.(type) {
+	case *pb.StatusRequest:
 		return rpctypes.ErrGRPCPermissionDenied
+	case *pb.HashKVRequest:
+		return auth.ErrPermissionDenied
 	}
 	return nil
 })
