@@ -1,7 +1,7 @@
 GOLANGCI_LINT_VERSION := v2.15.0
 GOLANGCI_LINT ?= bin/golangci-lint-$(GOLANGCI_LINT_VERSION)
 
-.PHONY: help build test test-short lint bench
+.PHONY: help build test test-short lint bench crosscheck
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "%-12s %s\n", $$1, $$2}' Makefile
@@ -19,9 +19,15 @@ lint: $(GOLANGCI_LINT) ## Run golangci-lint, and go vet for Linux and macOS
 	$(GOLANGCI_LINT) run ./...
 	GOOS=linux go vet ./...
 	GOOS=darwin GOARCH=arm64 go vet ./...
+	cd crosscheck && $(abspath $(GOLANGCI_LINT)) run ./...
+	go vet -C crosscheck ./...
 
 bench: ## Run the benchmarks, one at a time
 	go test -p 1 -run '^$$' -bench . -timeout 30m ./...
+
+crosscheck: ## Compare the checker with etcd's validator: verdicts, then speed
+	go test -C crosscheck -count=1 -v .
+	go test -C crosscheck -run '^$$' -bench . -benchtime 10x .
 
 # The linter is built apart, so that its dependencies stay out of go.mod.
 bin/golangci-lint-$(GOLANGCI_LINT_VERSION):

@@ -56,7 +56,7 @@ func classify(c *comparison) string {
 		return "both reject"
 	}
 	for _, d := range differences {
-		if d.fits(c) {
+		if d.explains(c) {
 			return "differ: " + d.name
 		}
 	}

@@ -1,5 +1,14 @@
 package crosscheck
 
+import (
+	"reflect"
+	"slices"
+	"time"
+
+	"github.com/etcdbench/etcdbench/checker"
+	"github.com/etcdbench/etcdbench/history"
+)
+
 // comparison is a mutated history with both judgements.
 type comparison struct {
 	*mutant
@@ -8,9 +17,144 @@ type comparison struct {
 	ours, theirs judgement
 }
 
+// difference is a reason why the judges may disagree with neither being wrong.
+//
+// A rule finds its reason in the history, or shows that the validator changes its
+// mind once that one reason is taken away. It never takes the checker's word. A wrong
+// verdict of the checker's gets no rule: it fails the test until it is put right.
 type difference struct {
 	name string
-	fits func(*comparison) bool
+	// rejected says whether it is the checker that rejects.
+	rejected bool
+	fits     func(*comparison) bool
 }
 
-var differences []difference
+var differences = []difference{
+	{"field that the validator drops", true, droppedField},
+	{"time of a watch message", true, func(c *comparison) bool { return c.rejectedWith(timedWatches) }},
+	{"start of a watch from now", true, func(c *comparison) bool { return c.rejectedWith(knownStarts) }},
+	{"previous value left out", true, previousLeftOut},
+	{"watch ended for no compaction", true, watchEndedUnjustly},
+	{"read refused for no compaction", true, readRefusedUnjustly},
+	{"live lease not found", true, leaseDeniedUnjustly},
+	{"put on an ended lease", true, putOnEndedLease},
+
+	{"header of a lease reply", false, func(c *comparison) bool { return accepts(withoutLeaseHeaders(c.input())) }},
+	{"order in the raft log", false, legalWithOtherLog},
+	{"order within a revision", false, swappedWithinRevision},
+}
+
+// explains reports whether a difference accounts for a disagreement.
+func (d difference) explains(c *comparison) bool {
+	ours, theirs := checker.OK, checker.Violated
+	if d.rejected {
+		ours, theirs = theirs, ours
+	}
+	return c.ours.verdict == ours && c.theirs.verdict == theirs && d.fits(c)
+}
+
+// brokeOnly reports whether the checker objects to one property and no other.
+func (c *comparison) brokeOnly(p checker.Property) bool {
+	return slices.Equal(c.ours.broken, []checker.Property{p})
+}
+
+// The validator's form has no place for these fields, so it never saw the mutation.
+func droppedField(c *comparison) bool {
+	return slices.Contains([]string{"list/more", "value/create-revision", "value/lease", "watch/version"}, c.mutation) &&
+		reflect.DeepEqual(c.input(), c.original.input())
+}
+
+// compactionSent reports whether a compaction to a revision or beyond, which was not
+// refused, had been sent by a time.
+func (t *trial) compactionSent(revision int64, by time.Duration) bool {
+	return slices.ContainsFunc(t.calls, func(c *call) bool {
+		return c.request.Compact != nil && c.request.Compact.Revision >= revision && c.outcome != history.Failed && c.start <= by
+	})
+}
+
+func (t *trial) anyMessage(fits func(*watch, *history.WatchAnswer) bool) bool {
+	return slices.ContainsFunc(t.watches, func(w *watch) bool {
+		return slices.ContainsFunc(w.answers, func(a history.WatchAnswer) bool { return fits(w, &a) })
+	})
+}
+
+// The validator lets any event lack its previous value. Only a compaction excuses that.
+func previousLeftOut(c *comparison) bool {
+	return c.brokeOnly(checker.Watch) && c.anyMessage(func(w *watch, a *history.WatchAnswer) bool {
+		return w.request.PrevKV && slices.ContainsFunc(a.Events, func(e history.Event) bool {
+			return e.Prev == nil && e.KV.Version != 1 && !c.compactionSent(e.KV.ModRevision, a.Time)
+		})
+	})
+}
+
+// The validator does not look at why a watch ended.
+func watchEndedUnjustly(c *comparison) bool {
+	return c.brokeOnly(checker.Watch) && c.anyMessage(func(_ *watch, a *history.WatchAnswer) bool {
+		return a.Canceled && !c.compactionSent(a.CompactRevision, a.Time)
+	})
+}
+
+// The validator ignores every read that ended with an error.
+func readRefusedUnjustly(c *comparison) bool {
+	return slices.Contains(c.ours.broken, checker.SnapshotRead) && slices.ContainsFunc(c.calls, func(read *call) bool {
+		return pinned(read) && read.error == errCompacted && !c.compactionSent(read.request.Range.Revision+1, read.end)
+	})
+}
+
+// The validator has no model of this refusal. The lease was granted before the refused
+// call was sent, and nothing that can have revoked it was sent before the answer.
+func leaseDeniedUnjustly(c *comparison) bool {
+	return c.brokeOnly(checker.Lease) && slices.ContainsFunc(c.calls, func(denied *call) bool {
+		lease := denied.lease()
+		return denied.error == errNoLease &&
+			slices.ContainsFunc(c.calls, func(grant *call) bool { return grant.response.Lease == lease && grant.end < denied.start }) &&
+			!slices.ContainsFunc(c.calls, func(revoke *call) bool {
+				return revoke.request.Revoke != nil && revoke.lease() == lease && revoke.outcome != history.Failed && revoke.start <= denied.end
+			})
+	})
+}
+
+// The validator's model acknowledges a put on a lease that has ended, and stores
+// nothing. etcd refuses it. The rule asks for proof that the put did not make the
+// revision at which it was acknowledged: something else was seen to make it.
+func putOnEndedLease(c *comparison) bool {
+	if c.mutation != "outcome/refusal-acknowledged" {
+		return false
+	}
+	revision := c.call.response.Revision
+	madeThen := func(kv history.KeyValue) bool { return kv.ModRevision == revision }
+	return slices.ContainsFunc(c.calls, func(other *call) bool {
+		_, got := other.read()
+		return got != nil && slices.ContainsFunc(got.KVs, madeThen) || other != c.call && other.wrote() && other.response.Revision == revision
+	}) || c.anyMessage(func(_ *watch, a *history.WatchAnswer) bool {
+		return slices.ContainsFunc(a.Events, func(e history.Event) bool { return madeThen(e.KV) })
+	})
+}
+
+// Clients cannot see the raft log. The history is legal, since the validator accepts
+// it with the mutated call at another place in the log, or not in it.
+func legalWithOtherLog(c *comparison) bool {
+	if c.call == nil || c.call.request.Range != nil {
+		return false
+	}
+	other := *c.trial
+	rest := slices.DeleteFunc(slices.Clone(c.log), func(entry *call) bool { return entry == c.call })
+	for place := range len(rest) + 1 {
+		if other.log = slices.Insert(slices.Clone(rest), place, c.call); accepts(other.input()) {
+			return true
+		}
+	}
+	other.log = rest
+	return c.call.outcome != history.Succeeded && accepts(other.input())
+}
+
+// The validator wants the deletes of one revoke in the order of their keys. etcd's
+// watch guarantee orders events by revision only.
+func swappedWithinRevision(c *comparison) bool {
+	if c.mutation != "watch/swap" {
+		return false
+	}
+	return slices.IsSortedFunc(c.watch.answers[c.answer].Events, func(a, b history.Event) int {
+		return int(a.KV.ModRevision - b.KV.ModRevision)
+	})
+}

@@ -72,6 +72,29 @@ func (c *call) writesKeys() bool {
 
 func (c *call) aboutLease() bool { return c.request.Grant != nil || c.request.Revoke != nil }
 
+// wrote reports whether a call was told that it put or deleted a key.
+func (c *call) wrote() bool {
+	if reply := deletion(c); reply != nil {
+		return reply.Count > 0
+	}
+	return c.succeeded() && (c.request.Put != nil || c.response.Succeeded)
+}
+
+// lease is the lease that a call revokes or asks to put a key on, or zero.
+func (c *call) lease() int64 {
+	r := c.request
+	if r.Txn != nil {
+		r = r.Txn.Then[0]
+	}
+	switch {
+	case r.Put != nil:
+		return r.Put.Lease
+	case r.Revoke != nil:
+		return r.Revoke.Lease
+	}
+	return 0
+}
+
 func isProgress(a *history.WatchAnswer) bool { return len(a.Events) == 0 && !a.Created && !a.Canceled }
 
 // prefixEnd is the end of the range of keys that start with p, which ends in a slash.
