@@ -34,8 +34,19 @@ var shapes = []struct {
 }
 
 // BenchmarkReplay measures all but porcupine, on a million calls in a file.
-func BenchmarkReplay(b *testing.B) {
-	benchmark(b, func(*checker, context.Context) error { return nil })
+func BenchmarkReplay(b *testing.B) { benchmark(b, noPorcupine) }
+
+func noPorcupine(*checker, context.Context) error { return nil }
+
+// BenchmarkSameHistory measures the replay on the history that its namesake in the
+// compare module gives to etcd's validator.
+func BenchmarkSameHistory(b *testing.B) {
+	records := simulation.History(simulation.Config{Calls: 10_000, Keys: 10, Clients: 8})
+	for b.Loop() {
+		if report, err := check(b.Context(), history.Of(records), noPorcupine); err != nil || report.Verdict != OK {
+			b.Fatal(render(report), err)
+		}
+	}
 }
 
 // BenchmarkCheck measures the whole check, on the same.

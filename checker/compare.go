@@ -2,6 +2,7 @@ package checker
 
 import (
 	"cmp"
+	"iter"
 
 	"github.com/etcdbench/etcdbench/history"
 )
@@ -172,7 +173,7 @@ func (s *store) demand(txn stepID, holds bool) bool {
 }
 
 // exposedBy yields the keys of a transaction's compares that something hidden could change.
-func (s *store) exposedBy(txn stepID) func(yield func(keyID) bool) {
+func (s *store) exposedBy(txn stepID) iter.Seq[keyID] {
 	return func(yield func(keyID) bool) {
 		for compare := range s.compares(txn) {
 			keys := s.span(compare.key, compare.end)

@@ -22,7 +22,7 @@ const (
 	// One piece may take stepsPerPiece, and all together stepsPerMove for each
 	// move, beyond a start of stepsToStart.
 	stepsPerPiece = 200_000
-	stepsPerMove  = 8
+	stepsPerMove  = 3
 	stepsToStart  = 1_000_000
 )
 
