@@ -139,13 +139,18 @@ func (r *runner) runBatch(ctx context.Context, batch, before []*attempt) {
 	}
 	needed := slices.ContainsFunc(batch, func(a *attempt) bool { return a.spec.Member.needsLeader() })
 	leader, leaderErr := r.findLeader(ctx, needed)
+	late := r.rec.Now() >= r.plan.Start+r.plan.Duration
 	var playing []*attempt
 	for _, a := range batch {
 		var reason string
 		switch {
 		case leaderErr != nil && a.spec.Member.needsLeader():
 			reason = "found no leader to choose its members by: " + leaderErr.Error()
-		case ctx.Err() != nil:
+		case late && a.number > 0:
+			// The fault has had its earlier rounds.
+			close(a.over)
+			continue
+		case late || ctx.Err() != nil:
 			reason = "the load ended before it could start"
 		case !r.pick(a, leader):
 			reason = "found too few members to choose from"
@@ -212,7 +217,7 @@ func (r *runner) play(ctx context.Context, a *attempt, leader string) {
 		r.record(a, history.Fault{Stage: history.FaultFailed, Detail: "took no effect: " + err.Error()})
 	} else {
 		r.record(a, history.Fault{Stage: history.FaultConfirmed, Detail: effect.evidence, Silenced: effect.silenced})
-		if a.endsBy(r.plan.Duration) {
+		if a.spec.For > 0 {
 			r.sleepUntil(ctx, began+a.spec.For)
 		} else {
 			<-ctx.Done()

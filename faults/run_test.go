@@ -163,7 +163,8 @@ func TestActions(t *testing.T) {
 	}{
 		"no faults":            {},
 		"to the end":           {specs: []Spec{on("pause", "m1", 1, 0)}, want: "1s pause m1, 12s resume m1"},
-		"past the end":         {specs: []Spec{on("kill", "m1", 9, 2)}, want: "9s kill m1, 12s restart m1"},
+		"past the end":         {specs: []Spec{on("kill", "m1", 9, 2)}, want: "9s kill m1, 11s restart m1"},
+		"past the drain":       {specs: []Spec{on("kill", "m1", 9, 60)}, want: "9s kill m1, 12s restart m1"},
 		"pauses overlap":       {specs: []Spec{on("pause", "m1", 1, 3), on("pause", "m1", 2, 4)}, want: "1s pause m1, 6s resume m1"},
 		"pause inside a kill":  {specs: []Spec{on("kill", "m1", 1, 5), on("pause", "m1", 2, 1)}, want: "1s kill m1, 6s restart m1"},
 		"kill inside a pause":  {specs: []Spec{on("pause", "m1", 1, 5), on("kill", "m1", 2, 1)}, want: "1s pause m1, 2s kill m1, 6s restart m1"},
@@ -211,6 +212,10 @@ func TestStagesWhenThingsGoWrong(t *testing.T) {
 		},
 		"no leader in the run": {world: &world{leader: nobody}, cancelAt: 10 * second, want: "10s failed", detail: "nobody leads"},
 		"no leader for long":   {world: &world{leader: nobody}, cancelAt: 60 * second, want: "16s failed", detail: "nobody leads"},
+		"a leader after the load": {
+			world: &world{leader: func(now time.Duration) string { return map[bool]string{true: "m0"}[now > 11*second] }}, cancelAt: 20 * second,
+			want: "11.02s failed", detail: "the load ended before it could start",
+		},
 		"one kill of two fails": {
 			world: &world{broken: []string{"kill m1"}}, cancelAt: 10 * second, want: "1s starting, 1s failed, 1s undoing, 1s ended",
 			actions: "1s kill m0, 1s restart m0", detail: "took no effect: m1: broken",

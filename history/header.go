@@ -37,6 +37,9 @@ type Workload struct {
 	// Operation.Object. A node is lost after Grace without one that succeeded.
 	Nodes int           `json:"nodes,omitempty"`
 	Grace time.Duration `json:"grace,omitempty"`
+	// Interval is the time between a node's heartbeats, over which they are spread
+	// evenly in the order of their numbers.
+	Interval time.Duration `json:"interval,omitempty"`
 	// Locks is above zero for a leader election, and Watchers for a workload that
 	// has watches of its own.
 	Locks    int `json:"locks,omitempty"`

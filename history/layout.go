@@ -265,7 +265,7 @@ func (c *codec) operation(r *Operation) {
 	c.string(&r.Workload)
 	c.string(&r.Kind)
 	c.int(&r.Object)
-	c.flags(&r.Write, &r.Queued)
+	c.flags(&r.Write, &r.Queued, &r.Unchanged)
 	c.string(&r.Member)
 	c.offset(&r.Due, r.Time)
 	c.offset(&r.Started, r.Due)

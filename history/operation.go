@@ -15,6 +15,9 @@ type Operation struct {
 	Object int64 `json:"object"`
 	// Write is set if it meant to change a key.
 	Write bool `json:"write,omitempty"`
+	// Unchanged is set for a write that completed without changing a key: it found
+	// its work done already, or lost to a rival.
+	Unchanged bool `json:"unchanged,omitempty"`
 	// Member is the member that it was last sent to, or was waiting for.
 	Member string `json:"member,omitempty"`
 	// Due is when it should have started, and Started when it did. An operation

@@ -61,9 +61,16 @@ func (t *traffic) failover(r *round) wait {
 	statuses := t.timeline.statuses
 	first := after(statuses, r.start)
 	var term uint64
+	var leader string
 	for _, s := range statuses[:first] {
-		if s.Leader != "" {
-			term = max(term, s.Term)
+		if s.Leader != "" && s.Term >= term {
+			term, leader = s.Term, s.Leader
+		}
+	}
+	// The round may have seen an election that no sample had shown yet.
+	if r.leader != "" && r.leader != leader {
+		if i := slices.IndexFunc(statuses[first:], func(s status) bool { return s.Leader != "" && s.Term > term }); i >= 0 && statuses[first+i].Leader == r.leader {
+			term = statuses[first+i].Term
 		}
 	}
 	if term == 0 {

@@ -23,6 +23,8 @@ type availability struct {
 	waiting, failed, succeeded ticks
 	// last is when the latest write ended.
 	last time.Duration
+	// heldFrom, if set, is where an outage that never ends is cut off.
+	heldFrom time.Duration
 }
 
 // ticks is a set of ticks of the history's clock.
@@ -88,6 +90,9 @@ func (a *availability) outages() iter.Seq[span] {
 		}
 		// Its last write failed, or it would not be open.
 		if len(parts) > 0 {
+			if a.heldFrom > 0 {
+				parts[0].end = min(parts[0].end, a.heldFrom)
+			}
 			yield(parts[0])
 		}
 	}

@@ -1,7 +1,6 @@
 package results
 
 import (
-	"fmt"
 	"maps"
 	"slices"
 
@@ -32,7 +31,8 @@ func Evaluate(records history.Records, report checker.Report) (*Result, error) {
 	r := &Result{
 		Version: formatVersion, Scenario: header.Scenario, Description: header.Description, Seed: header.Seed,
 		Tool: header.Tool, Started: header.Started, Machine: header.Machine, Cluster: t.describeCluster(),
-		Consistency: report, Expectations: []Expectation{}, Findings: []Finding{}, Notices: line.describeNotices(),
+		Consistency: report, Expectations: []Expectation{}, Findings: []Finding{}, Notices: t.notices(),
+		Errors:  t.errors.commonest(),
 		Metrics: whole.metrics, Buckets: whole.buckets, Workloads: []Workload{}, Faults: []Fault{},
 		log: newLatencyLog(t),
 	}
@@ -145,21 +145,4 @@ func (t *traffic) describeCluster() *Cluster {
 		out.Members = append(out.Members, Member{Member: m, Metrics: f.metrics, Buckets: f.buckets})
 	}
 	return out
-}
-
-func (t *timeline) describeNotices() []Notice {
-	notices := []Notice{}
-	for _, n := range t.notices {
-		if notice := (Notice{n.ID, n.Text}); !slices.Contains(notices, notice) {
-			notices = append(notices, notice)
-		}
-	}
-	for _, w := range t.header.Workloads {
-		if w.Clients > 0 {
-			notices = append(notices, Notice{"closed-loop", fmt.Sprintf(
-				"%s ran closed-loop (clients: %d). It sends less when etcd is slow, so its latency hides stalls.",
-				w.Name, w.Clients)})
-		}
-	}
-	return notices
 }

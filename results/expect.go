@@ -105,6 +105,10 @@ func whyAbsent(metric string, f figures) string {
 		return "every operation ended in an error, and errors count as too slow"
 	case metric == "nodes-lost":
 		return "no heartbeats ran for as long as the grace period"
+	case metric == "heartbeat-gap.max":
+		return "no lease-heartbeats workload ran then"
+	case metric == "unavailable.worst-member":
+		return "no write was sent to a known member, as is so with cluster.endpoints: all"
 	case metric == "failover":
 		return "the leader was not lost, or no new one was seen"
 	case metric == "recovery":

@@ -8,9 +8,9 @@ import (
 
 // heartbeats follows the nodes of one workload.
 type heartbeats struct {
-	nodes  int
-	grace  time.Duration
-	active span
+	nodes           int
+	grace, interval time.Duration
+	active          span
 	// renewed holds the latest renewal of each node that has had one.
 	renewed map[int64]time.Duration
 	windows []gaps
@@ -25,7 +25,7 @@ type gaps struct {
 }
 
 func newHeartbeats(plan history.Workload, active span, windows []window) *heartbeats {
-	h := &heartbeats{nodes: plan.Nodes, grace: plan.Grace, active: active, renewed: map[int64]time.Duration{}}
+	h := &heartbeats{nodes: plan.Nodes, grace: plan.Grace, interval: plan.Interval, active: active, renewed: map[int64]time.Duration{}}
 	for _, w := range windows {
 		h.windows = append(h.windows, gaps{window: w.within(active), lost: map[int64]bool{}})
 	}
@@ -33,7 +33,12 @@ func newHeartbeats(plan history.Workload, active span, windows []window) *heartb
 }
 
 func (h *heartbeats) renew(node int64, at time.Duration) {
-	gap := span{max(h.renewed[node], h.active.start), min(at, h.active.end)}
+	previous, renewed := h.renewed[node]
+	if !renewed {
+		// In a running cluster, its last renewal came one interval before its first here.
+		previous = h.active.start - h.interval + time.Duration(float64(h.interval)*float64(node)/float64(h.nodes))
+	}
+	gap := span{previous, min(at, h.active.end)}
 	h.renewed[node] = max(gap.start, gap.end)
 	for i := range h.windows {
 		if g := &h.windows[i]; g.window.overlaps(gap) {

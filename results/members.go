@@ -5,6 +5,7 @@ import (
 	"maps"
 	"math"
 	"slices"
+	"time"
 
 	"github.com/etcdbench/etcdbench/history"
 )
@@ -150,21 +151,27 @@ func (t *traffic) reportMembers(f *figures, window int) {
 }
 
 // reportLeaderChanges goes by terms, since a member that is cut off may still name
-// an old leader.
+// an old leader. A change counts in each window that the time without a leader
+// touches, so an election belongs to the fault that caused it, however short.
 func reportLeaderChanges(m Metrics, statuses []status, w window) {
 	var term uint64
-	known := false
+	// led is when the leader of term last said that it led, or if it never did,
+	// when it was last named.
+	var led time.Duration
+	known, heard := false, false
 	for i, s := range statuses {
-		inside := w.contains(s.time) || i > 0 && w.covers(statuses[i-1].time, s.time)
-		if inside {
+		if w.contains(s.time) || i > 0 && w.covers(statuses[i-1].time, s.time) {
 			m.raise("leader-changes", 0)
 		}
-		if s.Leader == "" || known && s.Term <= term {
-			continue
+		switch {
+		case s.Leader == "":
+		case !known || s.Term > term:
+			if known && w.overlaps(span{led, s.time + 1}) {
+				m["leader-changes"]++
+			}
+			term, led, known, heard = s.Term, s.time, true, s.member == s.Leader
+		case s.Term == term && (s.member == s.Leader || !heard):
+			led, heard = s.time, s.member == s.Leader
 		}
-		if known && inside {
-			m["leader-changes"]++
-		}
-		term, known = s.Term, true
 	}
 }

@@ -106,7 +106,7 @@ func TestLeaderChangesGoByTerm(t *testing.T) {
 	r.status(3*s, "m1", history.Status{Leader: "m1", Term: 5})
 	r.status(4*s, "m0", history.Status{Leader: "m0", Term: 3}) // It is cut off.
 	r.status(5*s, "m2", history.Status{Leader: "m1", Term: 5})
-	r.status(10*s, "m2", history.Status{Leader: "m1", Term: 5})
+	r.status(10*s, "m1", history.Status{Leader: "m1", Term: 5})
 	r.status(12*s, "m2", history.Status{Leader: "m2", Term: 6})
 	want(t, r.evaluate(t).Metrics, results.Metrics{"leader-changes": 1})
 }

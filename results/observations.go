@@ -19,7 +19,8 @@ type observations struct {
 }
 
 type status struct {
-	time time.Duration
+	time   time.Duration
+	member string
 	history.Status
 }
 
@@ -38,7 +39,7 @@ func byTime[S sample](a, b S) int { return cmp.Compare(a.when(), b.when()) }
 
 func (o *observations) add(r *history.Sample) {
 	if r.Status != nil {
-		s := status{r.Time, *r.Status}
+		s := status{r.Time, r.Member, *r.Status}
 		s.Alarms = slices.Clone(s.Alarms)
 		o.statuses = append(o.statuses, s)
 	}

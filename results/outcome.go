@@ -77,6 +77,8 @@ func (r *Result) doubts(line *timeline, measured *tally) []string {
 	}
 	if measured.completed.count == 0 {
 		reasons = append(reasons, "no measured operation succeeded")
+	} else if measured.due.writes > 0 && measured.changed == 0 {
+		reasons = append(reasons, "no measured write succeeded")
 	}
 	for _, f := range r.Faults {
 		i := slices.IndexFunc(f.Rounds, func(r Round) bool { return r.Failure != "" })

@@ -31,6 +31,8 @@ type Result struct {
 	Expectations []Expectation  `json:"expectations"`
 	Findings     []Finding      `json:"findings"`
 	Notices      []Notice       `json:"notices"`
+	// Errors holds the ten commonest reasons for which operations failed.
+	Errors []ErrorCount `json:"errors"`
 
 	Metrics Metrics `json:"metrics"`
 	// Buckets explains the metrics that come from etcd's own histograms.
@@ -182,4 +184,10 @@ type Finding struct {
 type Notice struct {
 	ID      string `json:"id"`
 	Summary string `json:"summary"`
+}
+
+// ErrorCount is how many measured operations ended with one message.
+type ErrorCount struct {
+	Message string `json:"message"`
+	Count   int64  `json:"count"`
 }

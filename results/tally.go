@@ -15,6 +15,9 @@ type tally struct {
 	// due and errors go by when an operation was due.
 	due    count
 	errors int64
+	// queued counts those that had to wait for others, and changed the writes that
+	// changed a key.
+	queued, changed int64
 	// achieved and overdue count successes by when they came. Those after their
 	// workload's end are overdue: they add to the cluster's rate, but not to the
 	// workload's, which would then hide that it fell behind.
@@ -54,19 +57,26 @@ func waited(op *history.Operation) bool {
 
 // add counts an operation as far as it lies in w. Its workload ran during active.
 func (t *tally) add(op *history.Operation, w window, active span) {
-	completed := op.Ending == history.Completed
+	completed, success := op.Ending == history.Completed, countOf(op)
+	if op.Unchanged {
+		success.writes = 0
+	}
 	if completed && w.contains(op.Time) {
 		if active.contains(op.Time) {
-			t.achieved.add(countOf(op))
+			t.achieved.add(success)
 		} else {
-			t.overdue.add(countOf(op))
+			t.overdue.add(success)
 		}
 	}
 	if !w.contains(op.Due) {
 		return
 	}
 	t.due.add(countOf(op))
+	if op.Queued {
+		t.queued++
+	}
 	if completed {
+		t.changed += success.writes
 		t.completed.add(op.Time - op.Due)
 		return
 	}
@@ -79,6 +89,8 @@ func (t *tally) add(op *history.Operation, w window, active span) {
 func (t *tally) merge(other *tally) {
 	t.due.add(other.due)
 	t.errors += other.errors
+	t.queued += other.queued
+	t.changed += other.changed
 	t.achieved.add(other.achieved)
 	t.overdue.add(other.overdue)
 	t.completed.merge(&other.completed)

@@ -3,6 +3,7 @@ package results
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/etcdbench/etcdbench/history"
@@ -20,7 +21,8 @@ type traffic struct {
 	writes       availability
 	memberWrites map[string]*availability
 	// lag is how late the harness started operations.
-	lag distribution
+	lag    distribution
+	errors errorCounts
 
 	inFlight map[uint64]call
 	watchLag *watchLag
@@ -78,6 +80,7 @@ func readTraffic(records history.Records, line *timeline) (*traffic, error) {
 			w.heartbeats.finish()
 		}
 	}
+	t.endHeldOutages()
 	return t, nil
 }
 
@@ -85,7 +88,7 @@ func newTraffic(line *timeline) *traffic {
 	t := &traffic{
 		timeline: line, windows: []window{newWindow(line.measured)}, byName: map[string]*workload{},
 		memberWrites: map[string]*availability{}, inFlight: map[uint64]call{},
-		setbacks: setbacks{streams: map[uint64]stream{}},
+		errors: errorCounts{}, setbacks: setbacks{streams: map[uint64]stream{}},
 	}
 	t.watchLag = newWatchLag(func(write sending, arrived time.Duration) {
 		t.eachTally(write, func(sum *tally) { sum.watchLag.add(arrived - write.time) })
@@ -147,20 +150,11 @@ func (t *traffic) workload(name string) (*workload, error) {
 }
 
 func (t *traffic) operation(w *workload, op *history.Operation) {
-	for i, window := range t.windows {
-		w.tallies[i].add(op, window, w.active)
+	// The warm-up's backlog would pass for throughput.
+	if t.timeline.measured.contains(op.Due) {
+		t.measure(w, op)
 	}
-	if w.kinds[op.Kind] == nil {
-		w.kinds[op.Kind] = &tally{}
-	}
-	w.kinds[op.Kind].add(op, t.windows[wholeRun], w.active)
-	w.series.add(op)
-
-	// A closed loop has no plan to be late for.
-	if w.Clients == 0 && !op.Queued && op.Ending != history.Dropped && t.timeline.measured.contains(op.Due) {
-		t.lag.add(op.Started - op.Due)
-	}
-	if !op.Write {
+	if !op.Write || op.Unchanged {
 		return
 	}
 	t.writes.add(op)
@@ -173,6 +167,43 @@ func (t *traffic) operation(w *workload, op *history.Operation) {
 	}
 	if w.heartbeats != nil && op.Ending == history.Completed {
 		w.heartbeats.renew(op.Object, op.Time)
+	}
+}
+
+func (t *traffic) measure(w *workload, op *history.Operation) {
+	for i, window := range t.windows {
+		w.tallies[i].add(op, window, w.active)
+	}
+	if w.kinds[op.Kind] == nil {
+		w.kinds[op.Kind] = &tally{}
+	}
+	w.kinds[op.Kind].add(op, t.windows[wholeRun], w.active)
+	w.series.add(op)
+	if op.Ending != history.Completed {
+		t.errors.add(op)
+	}
+	// A closed loop has no plan to be late for. Lag is compared with latency, so it
+	// covers no operation that latency does not.
+	if w.Clients == 0 && !op.Queued && waited(op) {
+		t.lag.add(op.Started - op.Due)
+	}
+}
+
+// endHeldOutages ends with the load the outages that only went on because the run
+// kept a fault in force until it had given the last write up.
+func (t *traffic) endHeldOutages() {
+	end := t.timeline.load.end
+	for _, f := range t.timeline.faults {
+		if !slices.ContainsFunc(f.rounds, func(r *round) bool { return r.confirmed && r.start < end && r.end >= max(t.writes.last, end) }) {
+			continue
+		}
+		t.writes.heldFrom = end
+		for _, w := range t.workloads {
+			w.writes.heldFrom = end
+		}
+		for _, writes := range t.memberWrites {
+			writes.heldFrom = end
+		}
 	}
 }
 

@@ -101,12 +101,12 @@ func TestOperationsBelongToTheWindowByDueTime(t *testing.T) {
 	r := newRun(10 * s)
 	r.header.Warmup = 2 * s
 	r.op(s, 500*ms, history.TimedOut)
-	r.op(2*s-1, 5*s, history.Completed) // Due in the warm-up, achieved in the window.
+	r.op(2*s-1, 5*s, history.Completed) // Due in the warm-up, so not measured.
 	r.op(2*s, ms, history.Completed)
 	r.op(10*s-1, 3*s, history.Completed) // Due in the window, achieved after it.
 	r.op(10*s-1, 2*s, history.TimedOut)
 	result := r.evaluate(t)
-	want(t, result.Metrics, results.Metrics{"offered": 3.0 / 8, "throughput": 2.0 / 8, "errors": 1, "latency.max": 3})
+	want(t, result.Metrics, results.Metrics{"offered": 3.0 / 8, "throughput": 1.0 / 8, "errors": 1, "latency.max": 3})
 	if *result.Window != (results.Window{Start: 2, End: 10, Origin: 3}) || len(result.Series) != 8 || result.Series[0].Start != 2 {
 		t.Errorf("window %+v with the series %+v", result.Window, result.Series)
 	}

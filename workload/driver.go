@@ -168,6 +168,7 @@ func (d *driver) execute(j *job, server *apiServer, s store) {
 		return
 	}
 	ctx, cancel := context.WithTimeout(d.load.operations, left)
+	changes := s.changes()
 	err := j.do(ctx, s, j.operation)
 	ended := rec.Now()
 	cancel()
@@ -175,7 +176,7 @@ func (d *driver) execute(j *job, server *apiServer, s store) {
 
 	switch {
 	case err == nil:
-		j.completed = true
+		j.completed, j.unchanged = true, !j.read && s.changes() == changes
 		d.record(j, server, started, ended, history.Completed, "")
 	case d.load.operations.Err() != nil:
 		d.record(j, server, started, ended, history.TimedOut, "it had no answer when the run ended")
@@ -191,8 +192,9 @@ func (d *driver) execute(j *job, server *apiServer, s store) {
 
 func (d *driver) record(j *job, server *apiServer, started, ended time.Duration, ending history.Ending, problem string) {
 	d.load.rec.Append(&history.Operation{
-		Time: ended, Workload: d.spec.Name, Kind: j.kind, Object: j.object.number, Write: !j.read, Member: server.target.Member,
-		Due: j.due, Started: started, Queued: j.queued, Ending: ending, Error: problem,
+		Time: ended, Workload: d.spec.Name, Kind: j.kind, Object: j.object.number, Write: !j.read, Unchanged: j.unchanged,
+		Member: server.target.Member,
+		Due:    j.due, Started: started, Queued: j.queued, Ending: ending, Error: problem,
 	})
 }
 

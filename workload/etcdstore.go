@@ -20,8 +20,9 @@ type etcdStore struct {
 	// leases is nil for objects that do not expire.
 	leases *sharedLeases
 	// admit may be nil.
-	admit func(bytes int) (done func(), err error)
-	buf   []byte
+	admit   func(bytes int) (done func(), err error)
+	buf     []byte
+	changed int64
 }
 
 func (s *etcdStore) get(ctx context.Context, o *object) error {
@@ -71,6 +72,7 @@ func (s *etcdStore) delete(ctx context.Context, o *object) error {
 		}
 		if reply.GetSucceeded() {
 			o.revision.Store(0)
+			s.changed++
 			return nil
 		}
 		o.revision.Store(found(reply).GetModRevision())
@@ -96,6 +98,8 @@ func (s *etcdStore) holder(ctx context.Context, o *object) (holder, error) {
 	kv, err := s.read(ctx, o)
 	return holderOf(s.resource, kv.GetValue()), err
 }
+
+func (s *etcdStore) changes() int64 { return s.changed }
 
 // read returns nil for an object that does not exist.
 func (s *etcdStore) read(ctx context.Context, o *object) (*mvccpb.KeyValue, error) {
@@ -132,6 +136,7 @@ func (s *etcdStore) put(ctx context.Context, o *object, size int, revision int64
 		return false, err
 	case reply.GetSucceeded():
 		o.revision.Store(reply.GetHeader().GetRevision())
+		s.changed++
 	case revision != 0:
 		o.revision.Store(found(reply).GetModRevision())
 	}

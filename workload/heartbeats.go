@@ -35,7 +35,7 @@ func (s *heartbeatSettings) validate(report func(field, problem string)) {
 
 func (s *heartbeatSettings) shape() shape {
 	rate := units.Rate(float64(s.Nodes) / s.Interval.Seconds())
-	return shape{resource: leaseObjects, pace: steady(rate), objects: s.Nodes, size: nodeLeaseSize, grace: s.Grace}
+	return shape{resource: leaseObjects, pace: steady(rate), objects: s.Nodes, size: nodeLeaseSize, grace: s.Grace, interval: s.Interval}
 }
 
 type heartbeats struct {

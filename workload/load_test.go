@@ -44,7 +44,7 @@ func TestTrafficIsTheAPIServers(t *testing.T) {
 	for _, op := range recorded[*history.Operation](rec) {
 		counts[op.Workload]++
 		early := op.Started < op.Due || (op.Workload == "reports" && op.Due < start+time.Second/2)
-		if op.Ending != history.Completed || early {
+		if op.Ending != history.Completed || op.Unchanged || early {
 			t.Errorf("%+v", op)
 		}
 	}
@@ -80,6 +80,15 @@ func TestOperationPastItsDeadlineIsNotSent(t *testing.T) {
 	operations := recorded[*history.Operation](rec)
 	if len(operations) != 100 || slices.ContainsFunc(operations, func(op *history.Operation) bool { return op.Ending != history.Expired }) {
 		t.Errorf("%d operations, the first %+v", len(operations), operations[0])
+	}
+}
+
+func TestDeleteOfNothingIsNoChange(t *testing.T) {
+	l, rec := connect(t, Config{Workloads: allFour()[:1]})
+	l.drivers[0].submit(newJob(operation{kind: "delete", object: &object{name: "ns/never-made"}, do: remove}, rec.Now()))
+	l.Drain(t.Context(), 0)
+	if op := recorded[*history.Operation](rec)[0]; op.Ending != history.Completed || !op.Unchanged {
+		t.Errorf("%+v", op)
 	}
 }
 

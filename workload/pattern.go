@@ -77,6 +77,9 @@ type store interface {
 	// caller saw it, and reports whether it was. holder reads who has it.
 	claim(ctx context.Context, o *object, size int, h holder) (bool, error)
 	holder(ctx context.Context, o *object) (holder, error)
+
+	// changes counts the times that it is known to have changed an object.
+	changes() int64
 }
 
 // A holder is the one part of a value that a pattern can read back.

@@ -16,6 +16,8 @@ type job struct {
 	// done, if not nil, gets a token when the job has ended, with completed set.
 	done      chan<- struct{}
 	completed bool
+	// unchanged is set for a write that completed without changing anything.
+	unchanged bool
 	// behind is the next job on the same object.
 	behind *job
 }

@@ -15,8 +15,8 @@ type shape struct {
 	growth float64
 	// ttl is above zero if the objects expire.
 	ttl time.Duration
-	// grace is above zero if each object is a node's heartbeat.
-	grace time.Duration
+	// grace and interval are above zero if each object is a node's heartbeat.
+	grace, interval time.Duration
 	// lists says that each operation lists the resource. resourceBytes estimates
 	// all that the workloads of the run will keep in that resource.
 	lists         bool

@@ -94,7 +94,7 @@ func (s Spec) Describe(duration time.Duration) history.Workload {
 	w := history.Workload{Name: s.Name, Type: s.Type, Start: s.At, End: s.end(duration), Clients: shape.clients}
 	w.Locks, w.Watchers = shape.locks, shape.watchers
 	if shape.grace > 0 {
-		w.Nodes, w.Grace = shape.objects, shape.grace
+		w.Nodes, w.Grace, w.Interval = shape.objects, shape.grace, shape.interval
 	}
 	return w
 }

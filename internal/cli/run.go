@@ -103,5 +103,9 @@ func runScenario(cmd *cobra.Command, name string, flags runFlags) error {
 	if flags.json {
 		return exitFor(result.Outcome, errors.Join(err, result.WriteJSON(out)))
 	}
-	return exitFor(result.Outcome, errors.Join(err, render.Summary(out, result, render.Options{Color: wantsColor(out), Dir: dir})))
+	options := render.Options{Color: wantsColor(out)}
+	if err == nil {
+		options.Dir = dir
+	}
+	return exitFor(result.Outcome, errors.Join(err, render.Summary(out, result, options)))
 }

@@ -68,6 +68,9 @@ func faultEnv(s *scenarios.Scenario) faults.Env {
 	return env
 }
 
-func anyLastsToTheEnd(specs []faults.Spec) bool {
-	return slices.ContainsFunc(specs, func(f faults.Spec) bool { return f.For == 0 })
+// mayOutlastLoad says whether a fault can still be in force when the load is over.
+func mayOutlastLoad(s *scenarios.Scenario) bool {
+	return slices.ContainsFunc(s.Faults, func(f faults.Spec) bool {
+		return f.For == 0 || f.For > s.Duration-f.At || f.Every > 0
+	})
 }

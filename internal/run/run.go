@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"slices"
 	"sync"
 	"time"
 
@@ -63,7 +64,22 @@ func Run(ctx, interrupt context.Context, plan Plan) (*results.Result, error) {
 	if err != nil {
 		return nil, errors.Join(unrecorded, err)
 	}
+	// The history cannot say why it is cut off, or that an interrupt followed its end.
+	if unrecorded != nil {
+		doubt(result, unrecorded.Error())
+	} else if interrupt.Err() != nil {
+		doubt(result, context.Cause(interrupt).Error())
+	}
 	return result, errors.Join(unrecorded, Save(result, plan.Dir))
+}
+
+func doubt(result *results.Result, reason string) {
+	if result.Outcome != results.Violation {
+		result.Outcome = results.Inconclusive
+	}
+	if !slices.Contains(result.Reasons, reason) {
+		result.Reasons = append(result.Reasons, reason)
+	}
 }
 
 type run struct {
@@ -160,7 +176,7 @@ func (r *run) underLoad() error {
 	ctx, cancel := r.untilInterrupted(interruptedDrain)
 	defer cancel()
 	var patience time.Duration
-	if anyLastsToTheEnd(scenario.Faults) {
+	if mayOutlastLoad(scenario) {
 		patience = drainPatience
 	}
 	r.load.Drain(ctx, patience)

@@ -20,6 +20,10 @@ func Summary(w io.Writer, r *results.Result, options Options) error {
 		p.loadTable(r)
 		p.line("")
 		p.entries("Clients", clientSentences(r.Metrics))
+		if len(r.Errors) > 0 {
+			p.entry(bold, "Errors", fmt.Sprintf("%s of %s: %s", results.Count.Format(float64(r.Errors[0].Count)),
+				results.Count.Format(r.Metrics["errors"]), r.Errors[0].Message))
+		}
 	}
 	if r.Window != nil {
 		for _, f := range r.Faults {

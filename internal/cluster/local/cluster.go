@@ -115,7 +115,7 @@ func (c *Cluster) start(ctx context.Context, cfg Config) (err error) {
 			return fmt.Errorf("member %s did not start: %w", m.name, err)
 		}
 	}
-	for _, notice := range diskNotices(c.members) {
+	for _, notice := range append(diskNotices(c.members), flagNotices(flags)...) {
 		notice.Time = cfg.Recorder.Now()
 		cfg.Recorder.Append(&notice)
 	}

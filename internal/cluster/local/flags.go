@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/etcdbench/etcdbench/history"
 	"github.com/etcdbench/etcdbench/scenarios"
 )
 
@@ -90,4 +91,14 @@ func quota(flags []scenarios.Flag) int64 {
 func electionTimeout(flags []scenarios.Flag) time.Duration {
 	const etcdDefault, etcdMax = 1000, 50_000
 	return time.Duration(min(max(number(flags, "election-timeout"), etcdDefault), etcdMax)) * time.Millisecond
+}
+
+// flagNotices warns of flags that make a run look better than a real cluster would.
+func flagNotices(flags []scenarios.Flag) []history.Notice {
+	for _, flag := range flags {
+		if on, _ := strconv.ParseBool(flag.Value); on && flag.Name == "unsafe-no-fsync" {
+			return []history.Notice{{ID: "no-fsync", Text: "With unsafe-no-fsync, etcd never waits for its disk, so the disk figures mean nothing and latency is too low."}}
+		}
+	}
+	return nil
 }
