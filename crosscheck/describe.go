@@ -54,10 +54,11 @@ func describeAnswer(c *call) string {
 	}
 	text := fmt.Sprint("revision ", c.response.Revision)
 	if _, got := c.read(); got != nil {
-		text += fmt.Sprintf(", found %d, more %t", got.Count, got.More)
+		var kvs []string
 		for _, kv := range got.KVs {
-			text += " " + describeKV(kv)
+			kvs = append(kvs, describeKV(kv))
 		}
+		text += fmt.Sprintf(", found %d, more %t %s", got.Count, got.More, strings.Join(kvs, " "))
 	} else if got := deletion(c); got != nil {
 		text += fmt.Sprint(", deleted ", got.Count)
 	} else if c.request.Grant != nil {

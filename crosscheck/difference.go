@@ -1,6 +1,7 @@
 package crosscheck
 
 import (
+	"cmp"
 	"reflect"
 	"slices"
 	"time"
@@ -38,6 +39,7 @@ var differences = []difference{
 	{"read refused for no compaction", true, readRefusedUnjustly},
 	{"live lease not found", true, leaseDeniedUnjustly},
 	{"put on an ended lease", true, putOnEndedLease},
+	{"refused revoke in the raft log", true, refusedRevokeSeen},
 
 	{"header of a lease reply", false, func(c *comparison) bool { return accepts(withoutLeaseHeaders(c.input())) }},
 	{"order in the raft log", false, legalWithOtherLog},
@@ -116,7 +118,8 @@ func leaseDeniedUnjustly(c *comparison) bool {
 
 // The validator's model acknowledges a put on a lease that has ended, and stores
 // nothing. etcd refuses it. The rule asks for proof that the put did not make the
-// revision at which it was acknowledged: something else was seen to make it.
+// revision at which it was acknowledged: something else was seen to make it, or a
+// get at that revision found the key absent.
 func putOnEndedLease(c *comparison) bool {
 	if c.mutation != "outcome/refusal-acknowledged" {
 		return false
@@ -124,11 +127,34 @@ func putOnEndedLease(c *comparison) bool {
 	revision := c.call.response.Revision
 	madeThen := func(kv history.KeyValue) bool { return kv.ModRevision == revision }
 	return slices.ContainsFunc(c.calls, func(other *call) bool {
-		_, got := other.read()
-		return got != nil && slices.ContainsFunc(got.KVs, madeThen) || other != c.call && other.wrote() && other.response.Revision == revision
+		asked, got := other.read()
+		if got == nil {
+			return other != c.call && other.wrote() && other.response.Revision == revision
+		}
+		return slices.ContainsFunc(got.KVs, madeThen) ||
+			asked.Key == c.call.intent().Put.Key && got.Count == 0 && cmp.Or(asked.Revision, got.Revision) == revision
 	}) || c.anyMessage(func(_ *watch, a *history.WatchAnswer) bool {
 		return slices.ContainsFunc(a.Events, func(e history.Event) bool { return madeThen(e.KV) })
 	})
+}
+
+// The validator takes a watch's events from the raft log, whatever the client was
+// told. Here a watch shows a key of the lease deleted, every revoke of that lease was
+// refused, and no other call can have deleted the key at that revision.
+func refusedRevokeSeen(c *comparison) bool {
+	if c.mutation != "outcome/revoke-refused" {
+		return false
+	}
+	lease := c.call.lease()
+	unaccounted := func(e history.Event) bool {
+		return e.Delete && c.states[e.KV.ModRevision-1][e.KV.Key].Lease == lease && !slices.ContainsFunc(c.calls, func(other *call) bool {
+			r := other.intent()
+			mayHaveRun := other.outcome == history.Unknown || other.response.Revision == e.KV.ModRevision
+			return r.Revoke != nil && r.Revoke.Lease == lease && other.outcome != history.Failed ||
+				r.Delete != nil && r.Delete.Key == e.KV.Key && mayHaveRun
+		})
+	}
+	return c.anyMessage(func(_ *watch, a *history.WatchAnswer) bool { return slices.ContainsFunc(a.Events, unaccounted) })
 }
 
 // Clients cannot see the raft log. The history is legal, since the validator accepts
@@ -155,6 +181,6 @@ func swappedWithinRevision(c *comparison) bool {
 		return false
 	}
 	return slices.IsSortedFunc(c.watch.answers[c.answer].Events, func(a, b history.Event) int {
-		return int(a.KV.ModRevision - b.KV.ModRevision)
+		return cmp.Compare(a.KV.ModRevision, b.KV.ModRevision)
 	})
 }

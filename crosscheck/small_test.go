@@ -1,6 +1,7 @@
 package crosscheck
 
 import (
+	"cmp"
 	"testing"
 	"time"
 
@@ -24,28 +25,38 @@ func TestSmallestHistories(t *testing.T) {
 		return history.Request{Put: &history.Put{Key: key, Value: history.Value{Hash: value, Size: 1}}}
 	}
 	compact := func(to int64) history.Request { return history.Request{Compact: &history.AtRevision{Revision: to}} }
-	grant := ok(history.Request{Grant: &history.Grant{TTL: leaseTTL}}, 1)
-	grant.response.Lease, grant.response.TTL = 1, leaseTTL
+	grant := func(revision int64) *call {
+		c := ok(history.Request{Grant: &history.Grant{TTL: leaseTTL}}, revision)
+		c.response.Lease, c.response.TTL = 1, leaseTTL
+		return c
+	}
+	leased := put(key, 1)
+	leased.Put.Lease = 1
+	// Calls follow one another, but for this one, which is open from the start.
+	slowRead := ok(get(1), 3)
+	slowRead.start = tick / 2
 	staleGuard := history.Request{Txn: &history.Txn{
 		If:   []history.Compare{{Key: key, Field: history.FieldModRevision, Relation: history.Equal, Number: 9}},
 		Then: []history.Request{put(key, 1)}, Else: []history.Request{get(0)},
 	}}
 
 	for name, calls := range map[string][]*call{
-		"pinned read with a header that nothing made": {ok(get(1), 2)},
-		"first compaction refused as compacted":       {ok(put(key, 1), 2), failing(compact(2), history.Failed, errCompacted)},
-		"compaction acknowledged twice":               {ok(put(key, 1), 2), ok(compact(2), 2), ok(compact(2), 2)},
-		"compaction to a future revision":             {ok(compact(5), 1), ok(get(0), 1)},
+		"pinned read with a header that nothing made":     {ok(get(1), 2)},
+		"first compaction refused as compacted":           {ok(put(key, 1), 2), failing(compact(2), history.Failed, errCompacted)},
+		"compaction acknowledged twice":                   {ok(put(key, 1), 2), ok(compact(2), 2), ok(compact(2), 2)},
+		"compaction to a future revision":                 {ok(compact(5), 1), ok(get(0), 1)},
+		"read below a compaction that its header follows": {ok(put(key, 1), 2), ok(compact(2), 2), ok(put(key, 2), 3), slowRead},
+		"put on a lease before its grant":                 {ok(leased, 2), grant(2)},
 		"key gone with nothing to delete it": {
-			grant, ok(put(key, 1), 2), failing(put(key, 2), history.Unknown, errTimeout), ok(get(0), 3),
+			grant(1), ok(put(key, 1), 2), failing(put(key, 2), history.Unknown, errTimeout), ok(get(0), 3),
 		},
 		"revision that only a false guard could have made": {failing(staleGuard, history.Unknown, errTimeout), ok(get(0), 2)},
 	} {
 		t.Run(name, func(t *testing.T) {
 			trial := &trial{calls: append([]*call{ok(get(0), 1)}, calls...)}
 			for i, c := range trial.calls {
-				c.start = time.Duration(2*i+1) * tick
-				c.end = c.start + tick
+				c.end = time.Duration(2*i+2) * tick
+				c.start = cmp.Or(c.start, c.end-tick)
 				if c.request.Range == nil {
 					trial.log = append(trial.log, c)
 				}

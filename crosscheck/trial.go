@@ -80,13 +80,17 @@ func (c *call) wrote() bool {
 	return c.succeeded() && (c.request.Put != nil || c.response.Succeeded)
 }
 
+// intent is a call's request without its guard.
+func (c *call) intent() history.Request {
+	if c.request.Txn != nil {
+		return c.request.Txn.Then[0]
+	}
+	return c.request
+}
+
 // lease is the lease that a call revokes or asks to put a key on, or zero.
 func (c *call) lease() int64 {
-	r := c.request
-	if r.Txn != nil {
-		r = r.Txn.Then[0]
-	}
-	switch {
+	switch r := c.intent(); {
 	case r.Put != nil:
 		return r.Put.Lease
 	case r.Revoke != nil:
