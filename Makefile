@@ -27,7 +27,7 @@ bench: ## Run the benchmarks, one at a time
 
 crosscheck: ## Compare the checker with etcd's validator: verdicts, then speed
 	go test -C crosscheck -count=1 -v .
-	go test -C crosscheck -run '^$$' -bench . -benchtime 10x .
+	go test -C crosscheck -run '^$$' -bench . -benchtime 5x -cpu 1 .
 
 # The linter is built apart, so that its dependencies stay out of go.mod.
 bin/golangci-lint-$(GOLANGCI_LINT_VERSION):

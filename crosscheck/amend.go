@@ -52,6 +52,21 @@ func knownStarts(t *trial) input {
 	return in
 }
 
+// leasedPutsWrite tells the validator that an acknowledged put makes a revision. Its
+// model acknowledges a put on an ended lease and stores nothing, where etcd refuses
+// the put. So each such put also writes a key that nobody reads.
+func leasedPutsWrite(t *trial) input {
+	in := t.input()
+	for _, op := range in.report.KeyValue {
+		txn, reply := op.Input.(model.EtcdRequest).Txn, op.Output.(model.MaybeEtcdResponse).Txn
+		if reply != nil && !reply.Failure && txn.OperationsOnSuccess[0].Put.LeaseID != 0 {
+			txn.OperationsOnSuccess = append(txn.OperationsOnSuccess, model.EtcdOperation{Type: model.PutOperation, Put: model.PutOptions{Key: "unread"}})
+			reply.Results = append(reply.Results, model.EtcdOperationResult{})
+		}
+	}
+	return in
+}
+
 // withoutLeaseHeaders says of each answered grant and revoke only that it took effect.
 // The checker takes order from key-value replies alone, since etcd may fill in another
 // reply's header with the revision that the member has when it replies.

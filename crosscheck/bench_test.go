@@ -1,3 +1,5 @@
+//go:build unix
+
 package crosscheck
 
 import (
@@ -5,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"syscall"
 	"testing"
 	"time"
 
@@ -15,8 +18,9 @@ import (
 // checksPerTurn lets the checker run long enough to pay for collecting its garbage.
 const checksPerTurn = 20
 
-// BenchmarkSideBySide times both judges on one valid history. They take turns, so
-// that a busy machine slows both.
+// BenchmarkSideBySide times both judges on one valid history. It counts CPU time,
+// and they take turns, so that a busy machine favours neither. Run it with -cpu 1:
+// with more, idle processors spend time on garbage that counts against the validator.
 func BenchmarkSideBySide(b *testing.B) {
 	for _, variant := range []struct {
 		name    string
@@ -57,13 +61,21 @@ func BenchmarkSideBySide(b *testing.B) {
 // meanTime starts from a collected heap, so that no judge pays for the other's garbage.
 func meanTime(b *testing.B, runs int, judge func() judgement) time.Duration {
 	runtime.GC()
-	start := time.Now()
+	start := cpuTime(b)
 	for range runs {
 		if j := judge(); j.verdict != checker.OK {
 			b.Fatalf("a valid history got the verdict %s: %s", j.verdict, j.reason)
 		}
 	}
-	return time.Since(start) / time.Duration(runs)
+	return (cpuTime(b) - start) / time.Duration(runs)
+}
+
+func cpuTime(b *testing.B) time.Duration {
+	var usage syscall.Rusage
+	if err := syscall.Getrusage(syscall.RUSAGE_SELF, &usage); err != nil {
+		b.Fatal(err)
+	}
+	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
 }
 
 func save(b *testing.B, records []history.Record) string {

@@ -38,7 +38,7 @@ var differences = []difference{
 	{"watch ended for no compaction", true, watchEndedUnjustly},
 	{"read refused for no compaction", true, readRefusedUnjustly},
 	{"live lease not found", true, leaseDeniedUnjustly},
-	{"put on an ended lease", true, putOnEndedLease},
+	{"put on an ended lease", true, func(c *comparison) bool { return c.rejectedWith(leasedPutsWrite) }},
 	{"refused revoke in the raft log", true, refusedRevokeSeen},
 
 	{"header of a lease reply", false, func(c *comparison) bool { return accepts(withoutLeaseHeaders(c.input())) }},
@@ -113,28 +113,6 @@ func leaseDeniedUnjustly(c *comparison) bool {
 			!slices.ContainsFunc(c.calls, func(revoke *call) bool {
 				return revoke.request.Revoke != nil && revoke.lease() == lease && revoke.outcome != history.Failed && revoke.start <= denied.end
 			})
-	})
-}
-
-// The validator's model acknowledges a put on a lease that has ended, and stores
-// nothing. etcd refuses it. The rule asks for proof that the put did not make the
-// revision at which it was acknowledged: something else was seen to make it, or a
-// get at that revision found the key absent.
-func putOnEndedLease(c *comparison) bool {
-	if c.mutation != "outcome/refusal-acknowledged" {
-		return false
-	}
-	revision := c.call.response.Revision
-	madeThen := func(kv history.KeyValue) bool { return kv.ModRevision == revision }
-	return slices.ContainsFunc(c.calls, func(other *call) bool {
-		asked, got := other.read()
-		if got == nil {
-			return other != c.call && other.wrote() && other.response.Revision == revision
-		}
-		return slices.ContainsFunc(got.KVs, madeThen) ||
-			asked.Key == c.call.intent().Put.Key && got.Count == 0 && cmp.Or(asked.Revision, got.Revision) == revision
-	}) || c.anyMessage(func(_ *watch, a *history.WatchAnswer) bool {
-		return slices.ContainsFunc(a.Events, func(e history.Event) bool { return madeThen(e.KV) })
 	})
 }
 

@@ -50,6 +50,7 @@ func TestSmallestHistories(t *testing.T) {
 		"key gone with nothing to delete it": {
 			grant(1), ok(put(key, 1), 2), failing(put(key, 2), history.Unknown, errTimeout), ok(get(0), 3),
 		},
+		"revision that changed nothing":                    {failing(put(key, 1), history.Unknown, errTimeout), ok(get(0), 2)},
 		"revision that only a false guard could have made": {failing(staleGuard, history.Unknown, errTimeout), ok(get(0), 2)},
 	} {
 		t.Run(name, func(t *testing.T) {

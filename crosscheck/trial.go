@@ -72,14 +72,6 @@ func (c *call) writesKeys() bool {
 
 func (c *call) aboutLease() bool { return c.request.Grant != nil || c.request.Revoke != nil }
 
-// wrote reports whether a call was told that it put or deleted a key.
-func (c *call) wrote() bool {
-	if reply := deletion(c); reply != nil {
-		return reply.Count > 0
-	}
-	return c.succeeded() && (c.request.Put != nil || c.response.Succeeded)
-}
-
 // intent is a call's request without its guard.
 func (c *call) intent() history.Request {
 	if c.request.Txn != nil {
