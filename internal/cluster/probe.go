@@ -53,13 +53,8 @@ func NewProbe(ctx context.Context, members []Member, credentials Credentials) (*
 	p := &Probe{
 		members: slices.Clone(members),
 		clients: map[string]*clientv3.Client{},
-		web: &http.Client{
-			// Compressing the page would cost the member more than sending it.
-			Transport: &http.Transport{DisableCompression: true, TLSClientConfig: credentials.TLS.Clone()},
-			// A redirect could lead to a host that the user did not name.
-			CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
-		},
-		names: map[uint64]string{},
+		web:     newWebClient(credentials.TLS),
+		names:   map[uint64]string{},
 	}
 	for _, m := range members {
 		// Only the client's connection is used, for the token that it keeps fresh.
