@@ -68,8 +68,7 @@ func leasedPutsWrite(t *trial) input {
 }
 
 // withoutLeaseHeaders says of each answered grant and revoke only that it took effect.
-// The checker takes order from key-value replies alone, since etcd may fill in another
-// reply's header with the revision that the member has when it replies.
+// The checker takes order from key-value replies alone, and does not read these headers.
 func withoutLeaseHeaders(in input) input {
 	for i, op := range in.report.KeyValue {
 		if reply := op.Output.(model.MaybeEtcdResponse); reply.LeaseGrant != nil || reply.LeaseRevoke != nil {
