@@ -36,7 +36,7 @@ var shapes = []struct {
 // BenchmarkReplay measures all but porcupine, on a million calls in a file.
 func BenchmarkReplay(b *testing.B) { benchmark(b, noPorcupine) }
 
-func noPorcupine(*checker, context.Context) error { return nil }
+func noPorcupine(context.Context, *checker) error { return nil }
 
 // BenchmarkSameHistory measures the replay on the history that its namesake in the
 // compare module gives to etcd's validator.
@@ -50,9 +50,9 @@ func BenchmarkSameHistory(b *testing.B) {
 }
 
 // BenchmarkCheck measures the whole check, on the same.
-func BenchmarkCheck(b *testing.B) { benchmark(b, (*checker).askPorcupine) }
+func BenchmarkCheck(b *testing.B) { benchmark(b, askPorcupine) }
 
-func benchmark(b *testing.B, second func(*checker, context.Context) error) {
+func benchmark(b *testing.B, second func(context.Context, *checker) error) {
 	for _, s := range shapes {
 		b.Run(s.name, func(b *testing.B) {
 			config := simulation.Config{

@@ -53,11 +53,11 @@ type checker struct {
 // What etcd did wrong is in the Report. The error is that of records or of ctx,
 // or says that the records are not a history, such as an answer without a call.
 func Check(ctx context.Context, records history.Records) (Report, error) {
-	return check(ctx, records, (*checker).askPorcupine)
+	return check(ctx, records, askPorcupine)
 }
 
 // check takes the second engine as an argument so that each can be measured.
-func check(ctx context.Context, records history.Records, second func(*checker, context.Context) error) (Report, error) {
+func check(ctx context.Context, records history.Records, second func(context.Context, *checker) error) (Report, error) {
 	l, err := load(ctx, records)
 	if err != nil {
 		return Report{}, err
@@ -77,7 +77,7 @@ func check(ctx context.Context, records history.Records, second func(*checker, c
 		return Report{}, err
 	}
 	c.findStaleAnswers()
-	if err := second(c, ctx); err != nil {
+	if err := second(ctx, c); err != nil {
 		return Report{}, err
 	}
 	for _, p := range properties {

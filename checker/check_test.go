@@ -84,9 +84,9 @@ func TestKeyCannotInjectIntoPicture(t *testing.T) {
 
 // Porcupine must refute a key without help: here the replay's findings are dropped.
 func TestPorcupineAloneFindsAStaleRead(t *testing.T) {
-	report, err := check(t.Context(), history.Of(parse(staleRead)), func(c *checker, ctx context.Context) error {
+	report, err := check(t.Context(), history.Of(parse(staleRead)), func(ctx context.Context, c *checker) error {
 		c.findings, c.misread = findings{}, nil
-		return c.askPorcupine(ctx)
+		return askPorcupine(ctx, c)
 	})
 	if err != nil || len(report.Violations) != 1 || !strings.HasPrefix(report.Violations[0].Summary, "No order") {
 		t.Fatalf("got %s, %v", render(report), err)

@@ -51,7 +51,7 @@ type piece struct {
 // askPorcupine searches for an order of each key's moves. Revisions only name the
 // versions here: the order comes from real time and from the values. Lists are left
 // out, and so are the open calls that were not seen to take effect.
-func (c *checker) askPorcupine(ctx context.Context) error {
+func askPorcupine(ctx context.Context, c *checker) error {
 	accesses := make([]access, 0, c.calls()-len(c.writes))
 	for id := range c.ops.all() {
 		if a, single := c.accessOf(id); single && c.ops.at(id).start >= c.epoch.Time {
