@@ -54,11 +54,18 @@ func eventually(t *testing.T, what string, holds func() bool) {
 	t.Helper()
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	defer cancel()
+	if !until(ctx, holds) {
+		t.Fatalf("gave up waiting until %s", what)
+	}
+}
+
+func until(ctx context.Context, holds func() bool) bool {
 	for !holds() {
-		if !sleep(ctx, 10*time.Millisecond) {
-			t.Fatalf("gave up waiting until %s", what)
+		if !sleep(ctx, 5*time.Millisecond) {
+			return false
 		}
 	}
+	return true
 }
 
 // startEtcd runs one real member in this process, and returns its endpoint.

@@ -219,8 +219,8 @@ func (l *Load) Drain(ctx context.Context, patience time.Duration) {
 	if patience > 0 {
 		l.lastEnd.Store(int64(l.rec.Now()))
 		go func() {
-			idle := func() time.Duration { return l.rec.Now() - time.Duration(l.lastEnd.Load()) }
-			for idle() < patience && sleep(l.operations, patience-idle()) {
+			for left := patience; left > 0 && sleep(l.operations, left); {
+				left = time.Duration(l.lastEnd.Load()) + patience - l.rec.Now()
 			}
 			l.abandon()
 		}()

@@ -98,8 +98,7 @@ func TestClosedLoopKeepsToItsClients(t *testing.T) {
 	ctx, stop := context.WithCancel(t.Context())
 	go func() {
 		defer stop()
-		for len(recorded[*history.Operation](rec)) < 200 && sleep(ctx, time.Millisecond) {
-		}
+		until(ctx, func() bool { return len(recorded[*history.Operation](rec)) >= 200 })
 	}()
 	l.Run(ctx, rec.Now())
 	l.Drain(t.Context(), 0)

@@ -127,8 +127,7 @@ func TestElectionOnRealEtcd(t *testing.T) {
 	}
 	go func() {
 		defer stop()
-		for (counts()["renew"] < 10 || counts()["observe"] < 5) && sleep(ctx, time.Millisecond) {
-		}
+		until(ctx, func() bool { return counts()["renew"] >= 10 && counts()["observe"] >= 5 })
 	}()
 	l.Run(ctx, rec.Now())
 	l.Drain(t.Context(), 0)

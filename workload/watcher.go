@@ -13,8 +13,9 @@ const (
 	// resumeDelay follows a broken stream, and relistDelay a compacted watch.
 	resumeDelay = 100 * time.Millisecond
 	relistDelay = time.Second
-	// progressInterval is how often a reader that waits for a watch asks again.
-	progressInterval = 100 * time.Millisecond
+	// progressInterval is how long a watch must be quiet before it is asked how far
+	// it has come, and how often it is asked again.
+	progressInterval = 200 * time.Millisecond
 )
 
 // A watcher follows a span of keys for the whole run, and resumes where it was
@@ -150,7 +151,9 @@ func (w *watcher) await(ctx context.Context, revision int64, patience time.Durat
 		if reached != at {
 			moved, at = time.Now(), reached
 		}
-		if stream != nil && time.Since(asked) >= progressInterval {
+		// Old releases answer at once, even ahead of events that they owe, and so
+		// Kubernetes does not ask them. A run should not provoke that for its own ends.
+		if stream != nil && min(time.Since(asked), time.Since(moved)) >= progressInterval {
 			stream.RequestProgress()
 			asked = time.Now()
 		}

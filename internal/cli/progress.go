@@ -45,7 +45,7 @@ func newProgress(out io.Writer, s *scenarios.Scenario) *progress {
 		out: out, width: terminalWidth(out), duration: s.Duration,
 		lines: make(chan string, 1024), closing: make(chan struct{}), closed: make(chan struct{}),
 	}
-	p.say(fmt.Sprintf("%s, seed %d: starting etcd", s.Name, *s.Seed))
+	p.say(fmt.Sprintf("%s, seed %d", s.Name, *s.Seed))
 	go p.print()
 	return p
 }

@@ -138,7 +138,7 @@ func (unrecorded) Append(history.Record) {}
 func startSharedCluster(t *testing.T) (endpoints []string) {
 	t.Helper()
 	needsEtcd(t)
-	scenario, err := scenarios.Load(scenarioFile(t, threeMembers), "cluster.flags.unsafe-no-fsync=true", "cluster.flags.election-timeout=3000")
+	scenario, err := scenarios.Load(scenarioFile(t, threeMembers), "cluster.flags.unsafe-no-fsync=true")
 	must(t, err)
 	c, err := local.Start(t.Context(), local.Config{Settings: scenario.Cluster, LogDir: t.TempDir(), Recorder: unrecorded{}})
 	must(t, err)
