@@ -106,9 +106,13 @@ func (p *page) consistency(report checker.Report) {
 
 // expectations leaves out those that did not hold, which the verdict has named.
 func (p *page) expectations(r *results.Result) {
+	var held []string
 	for _, e := range r.Expectations {
 		if e.Held {
-			p.entry(good, "Held", e.Summary)
+			held = append(held, e.Summary+".")
 		}
+	}
+	if len(held) > 0 {
+		p.entry(good, "Held", strings.Join(held, " "))
 	}
 }

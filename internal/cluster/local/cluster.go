@@ -40,12 +40,13 @@ type Config struct {
 
 // Cluster is a running local cluster.
 type Cluster struct {
-	members []*member
-	program program
-	quota   int64
-	probe   *cluster.Probe
-	data    dataDirs
-	stop    func() error
+	members      []*member
+	program      program
+	quota        int64
+	autoCompacts bool
+	probe        *cluster.Probe
+	data         dataDirs
+	stop         func() error
 }
 
 var (
@@ -88,7 +89,7 @@ func (c *Cluster) start(ctx context.Context, cfg Config) (err error) {
 	if err != nil {
 		return err
 	}
-	c.quota = quota(flags)
+	c.quota, c.autoCompacts = quota(flags), autoCompacts(flags)
 	if err := c.prepare(ctx, cfg, flags); err != nil {
 		return err
 	}
@@ -197,7 +198,7 @@ func (c *Cluster) Members() []cluster.Member {
 // Describe implements cluster.Cluster. It answers from what the members said at
 // the start, so it works while they are down.
 func (c *Cluster) Describe(context.Context) (history.Cluster, error) {
-	described := history.Cluster{Target: c.program.target, Version: c.members[0].identity.Version, Quota: c.quota}
+	described := history.Cluster{Target: c.program.target, Version: c.members[0].identity.Version, Quota: c.quota, AutoCompacts: c.autoCompacts}
 	for _, m := range c.members {
 		described.Members = append(described.Members, history.Member{
 			Name: m.name, ID: m.identity.ID, Learner: m.identity.Learner, Zone: m.zone,

@@ -102,3 +102,8 @@ func flagNotices(flags []scenarios.Flag) []history.Notice {
 	}
 	return nil
 }
+
+// autoCompacts says whether the members may compact without being asked.
+func autoCompacts(flags []scenarios.Flag) bool {
+	return slices.ContainsFunc(flags, func(f scenarios.Flag) bool { return f.Name == "auto-compaction-retention" && f.Value != "0" })
+}
