@@ -16,8 +16,10 @@ var killType = Type{
 
 type kill struct{}
 
-func (*kill) inject(ctx context.Context, t *target, members []string) (effect, error) {
-	return silence(ctx, t, members, killed)
+func (*kill) needs() Need { return NeedProcesses }
+
+func (*kill) inject(ctx context.Context, t *target, at site) (effect, error) {
+	return silence(ctx, t, at.members, killed)
 }
 
 var pauseType = Type{
@@ -28,8 +30,10 @@ var pauseType = Type{
 
 type pause struct{}
 
-func (*pause) inject(ctx context.Context, t *target, members []string) (effect, error) {
-	return silence(ctx, t, members, paused)
+func (*pause) needs() Need { return NeedProcesses }
+
+func (*pause) inject(ctx context.Context, t *target, at site) (effect, error) {
+	return silence(ctx, t, at.members, paused)
 }
 
 // state is how far from running a member is. A later state covers an earlier.
@@ -38,6 +42,7 @@ type state int
 const (
 	running state = iota
 	paused
+	stopped
 	killed
 )
 
@@ -101,13 +106,20 @@ type process struct {
 func (p *process) hold(ctx context.Context, control Processes, want state) (string, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.holds > 0 && p.state >= want {
+	if p.holds > 0 && p.state >= min(want, stopped) {
 		p.holds++
 		return p.evidence + " (since an earlier fault)", nil
 	}
-	act := control.Pause
-	if want == killed {
-		act = control.Kill
+	act := control.Kill
+	stopper, stops := control.(Stopper)
+	switch {
+	case want == paused:
+		act = control.Pause
+	case want == stopped && !stops:
+		return "", errors.New("it cannot be shut down")
+	case want == stopped && p.holds == 0:
+		// A paused member is killed instead, since it would have to run to shut down.
+		act = stopper.Shutdown
 	}
 	evidence, err := act(ctx, p.member)
 	if err != nil {
@@ -125,7 +137,7 @@ func (p *process) release(ctx context.Context, control Processes) error {
 		return nil
 	}
 	act := control.Resume
-	if p.state == killed {
+	if p.state >= stopped {
 		act = control.Restart
 	}
 	p.state = running

@@ -76,15 +76,11 @@ func Run(ctx context.Context, cluster Cluster, specs []Spec, plan Plan, rec hist
 // prepare checks the specs, and returns a copy in which each has its settings.
 func prepare(specs []Spec, env Env) ([]Spec, error) {
 	specs = slices.Clone(specs)
-	types := Types()
 	var errs []error
 	for i, spec := range specs {
 		spec.Validate(env, func(_, problem string) { errs = append(errs, errors.New(problem)) })
-		t := slices.IndexFunc(types, func(t Type) bool { return t.Name == spec.Type })
-		if t < 0 {
+		if specs[i].Settings = spec.settings(); specs[i].Settings == nil {
 			errs = append(errs, fmt.Errorf("fault %q has the unknown type %q", spec.name(), spec.Type))
-		} else if spec.Settings == nil {
-			specs[i].Settings = types[t].Defaults()
 		}
 	}
 	return specs, errors.Join(errs...)
@@ -137,14 +133,14 @@ func (r *runner) runBatch(ctx context.Context, batch, before []*attempt) {
 	for _, a := range before {
 		<-a.over
 	}
-	needed := slices.ContainsFunc(batch, func(a *attempt) bool { return a.spec.Member.needsLeader() })
+	needed := slices.ContainsFunc(batch, func(a *attempt) bool { return a.spec.needsLeader() })
 	leader, leaderErr := r.findLeader(ctx, needed)
 	late := r.rec.Now() >= r.plan.Start+r.plan.Duration
 	var playing []*attempt
 	for _, a := range batch {
 		var reason string
 		switch {
-		case leaderErr != nil && a.spec.Member.needsLeader():
+		case leaderErr != nil && a.spec.needsLeader():
 			reason = "found no leader to choose its members by: " + leaderErr.Error()
 		case late && a.number > 0:
 			// The fault has had its earlier rounds.
@@ -190,7 +186,7 @@ func (r *runner) findLeader(ctx context.Context, patient bool) (string, error) {
 func (r *runner) pick(a *attempt, leader string) (ok bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	a.members, ok = a.spec.Member.resolve(r.plan.Env, leader, preference(r.plan.Members, r.hurt, a.random(r.plan.Seed)))
+	a.members, ok = a.spec.selector().resolve(r.plan.Env, leader, preference(r.plan.Members, r.hurt, a.random(r.plan.Seed)))
 	for _, member := range a.members {
 		r.hurt[member]++
 	}
@@ -204,59 +200,4 @@ func (r *runner) finish(a *attempt) {
 		r.hurt[member]--
 	}
 	close(a.over)
-}
-
-// play takes one round through its stages. The end of the load cuts short the
-// wait between them, but never an action, which would leave a member in doubt.
-func (r *runner) play(ctx context.Context, a *attempt, leader string) {
-	began := r.record(a, history.Fault{Stage: history.FaultStarting, Leader: leader})
-	injecting, cancel := context.WithTimeout(context.WithoutCancel(ctx), actionLimit)
-	effect, err := a.spec.Settings.inject(injecting, r.target, a.members)
-	cancel()
-	if err != nil {
-		r.record(a, history.Fault{Stage: history.FaultFailed, Detail: "took no effect: " + err.Error()})
-	} else {
-		r.record(a, history.Fault{Stage: history.FaultConfirmed, Detail: effect.evidence, Silenced: effect.silenced})
-		if a.spec.For > 0 {
-			r.sleepUntil(ctx, began+a.spec.For)
-		} else {
-			<-ctx.Done()
-		}
-	}
-	if effect.undo == nil {
-		return
-	}
-
-	r.record(a, history.Fault{Stage: history.FaultUndoing})
-	undoing, cancel := context.WithTimeout(context.WithoutCancel(ctx), actionLimit)
-	defer cancel()
-	if err := effect.undo(undoing); err != nil {
-		r.record(a, history.Fault{Stage: history.FaultFailed, Detail: "could not be undone: " + err.Error()})
-		r.mu.Lock()
-		defer r.mu.Unlock()
-		r.stuck = append(r.stuck, fmt.Errorf("fault %q could not be undone: %w", a.spec.name(), err))
-		return
-	}
-	r.record(a, history.Fault{Stage: history.FaultEnded})
-}
-
-// record fills in what all stages of a round share, and returns the time.
-func (r *runner) record(a *attempt, stage history.Fault) time.Duration {
-	now := r.rec.Now()
-	stage.Time, stage.Name, stage.Type = now, a.spec.name(), a.spec.Type
-	stage.Round, stage.Members = a.number, a.members
-	r.rec.Append(&stage)
-	return now
-}
-
-// sleepUntil waits for a reading of the history's clock, and reports whether ctx
-// is still live.
-func (r *runner) sleepUntil(ctx context.Context, t time.Duration) bool {
-	timer := time.NewTimer(t - r.rec.Now())
-	defer timer.Stop()
-	select {
-	case <-timer.C:
-	case <-ctx.Done():
-	}
-	return ctx.Err() == nil
 }

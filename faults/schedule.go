@@ -40,7 +40,7 @@ func schedule(specs []Spec, duration time.Duration) [][]round {
 
 // endsBy reports whether the round is planned to be over at t.
 func (r round) endsBy(t time.Duration) bool {
-	return r.spec.For > 0 && r.spec.For <= t-r.start
+	return (r.spec.For > 0 || r.spec.instant()) && r.spec.For <= t-r.start
 }
 
 // random is the round's own source of chance. It follows from the fault's name

@@ -24,6 +24,8 @@ const (
 	wordMajority = "majority"
 	wordAll      = "all"
 	wordRandom   = "random"
+	// wordNobody is the default of a fault that is not about members. No scenario has it.
+	wordNobody = "(nobody)"
 )
 
 var keywords = []string{wordLeader, wordFollower, wordMinority, wordMajority, wordAll, wordRandom}
@@ -87,6 +89,9 @@ func suggest(word string, known []string) string {
 // choice it takes the first that fits from preferred, which holds all members.
 // It returns false if there are too few.
 func (s Selector) resolve(env Env, leader string, preferred []string) ([]string, bool) {
+	if slices.Contains(s, wordNobody) {
+		return nil, true
+	}
 	picked := map[string]bool{}
 	var followers, others int
 	for _, word := range s.words() {

@@ -7,8 +7,8 @@ package faults
 
 import (
 	"cmp"
-	"context"
 	"fmt"
+	"slices"
 	"time"
 )
 
@@ -24,23 +24,6 @@ type Spec struct {
 	Settings Settings `yaml:",inline"`
 }
 
-// Settings is a pointer to a struct with the settings of one type. Each field
-// has the tags yaml (its name) and doc, and may have min and max (inclusive, and
-// written as a user would write the value) or enum (words between commas).
-type Settings interface {
-	// inject starts a round on the members. Whatever the error, the caller must
-	// call the effect's undo if there is one.
-	inject(ctx context.Context, t *target, members []string) (effect, error)
-}
-
-// effect is what a round did.
-type effect struct {
-	evidence string
-	// silenced are the members that certainly do not run until undo is called.
-	silenced []string
-	undo     func(ctx context.Context) error
-}
-
 // Type is a kind of fault.
 type Type struct {
 	Name string
@@ -51,7 +34,10 @@ type Type struct {
 
 // Types lists the kinds of fault.
 func Types() []Type {
-	return []Type{killType, pauseType}
+	return slices.Concat(
+		[]Type{killType, stopType, pauseType, moveLeaderType, slowCPUType, memoryLimitType},
+		diskTypes, networkTypes, []Type{externalType},
+	)
 }
 
 // Env is what a fault must fit into.
@@ -97,7 +83,7 @@ func (s Spec) Validate(env Env, report func(field, problem string)) {
 	case s.Every == 0:
 	case s.Every < minEvery:
 		say("every", fmt.Sprintf("repeats every %v; write %v or more", s.Every, minEvery))
-	case s.For == 0:
+	case s.For == 0 && !s.instant():
 		say("every", `repeats but never ends; add "for" with a time shorter than "every"`)
 	case s.For >= s.Every:
 		say("every", fmt.Sprintf(`lasts %v and repeats every %v, which leaves no gap; make "every" longer than "for"`, s.For, s.Every))
@@ -105,6 +91,55 @@ func (s Spec) Validate(env Env, report func(field, problem string)) {
 		say("every", fmt.Sprintf("would run %d times, and the limit is %d; repeat it less often", s.rounds(env.Duration), maxRounds))
 	}
 	s.Member.validate(env, func(problem string) { say("member", problem) })
+	if v, validates := s.settings().(validator); validates {
+		v.validate(s, env, say)
+	}
+}
+
+// settings is nil for a spec of no known type.
+func (s Spec) settings() Settings {
+	if s.Settings != nil {
+		return s.Settings
+	}
+	for _, t := range Types() {
+		if t.Name == s.Type {
+			return t.Defaults()
+		}
+	}
+	return nil
+}
+
+func (s Spec) instant() bool {
+	_, is := s.settings().(instant)
+	return is
+}
+
+// selector is Member, or else the type's default.
+func (s Spec) selector() Selector {
+	if a, aims := s.settings().(aimer); aims && len(s.Member) == 0 {
+		return a.defaultMember()
+	}
+	return s.Member
+}
+
+// needsLeader says whether a round has to wait out an election.
+func (s Spec) needsLeader() bool {
+	return s.selector().needsLeader() || s.Needs()&NeedLeadership != 0
+}
+
+// limit bounds the injection of a round, and its undoing.
+func (s Spec) limit() time.Duration {
+	if p, isPatient := s.settings().(patient); isPatient {
+		return p.limit()
+	}
+	return actionLimit
+}
+
+// Outlasts says whether a round can still be in force when a load of the given
+// duration is over.
+func (s Spec) Outlasts(duration time.Duration) bool {
+	last := s.At + time.Duration(s.rounds(duration)-1)*s.Every
+	return !s.instant() && (s.For == 0 || s.For > duration-last)
 }
 
 func (s Spec) name() string {

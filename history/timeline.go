@@ -45,7 +45,8 @@ type Fault struct {
 	Members []string   `json:"members,omitempty"`
 	// Leader is the member that led at FaultStarting, if one did.
 	Leader string `json:"leader,omitempty"`
-	// Detail is the evidence for FaultConfirmed, and the reason for FaultFailed.
+	// Detail is the first evidence for FaultConfirmed, any evidence of the whole round
+	// for FaultEnded, and the reason for FaultFailed.
 	Detail string `json:"detail,omitempty"`
 	// Silenced and Cuts come with FaultConfirmed: the members that certainly do
 	// not run, and the links that certainly carry nothing, from this record

@@ -39,6 +39,7 @@ func (f *fault) add(record *history.Fault) {
 		r.confirmed, r.evidence = true, record.Detail
 	case history.FaultEnded:
 		r.end, r.ended = record.Time, true
+		r.evidence = cmp.Or(record.Detail, r.evidence)
 	case history.FaultFailed:
 		r.end = max(r.end, record.Time)
 		r.failure = cmp.Or(r.failure, record.Detail, "no reason was recorded")

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"strings"
@@ -76,7 +77,7 @@ func (p *progress) observe(record history.Record) {
 	case *history.Phase:
 		p.enter(r)
 	case *history.Fault:
-		members := strings.Join(r.Members, ", ")
+		members := cmp.Or(strings.Join(r.Members, ", "), "the cluster")
 		switch r.Stage {
 		case history.FaultConfirmed:
 			p.sayAt(r.Time, fmt.Sprintf("%s: hit %s", r.Name, members))

@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/etcdbench/etcdbench/faults"
 	"github.com/etcdbench/etcdbench/history"
 	"github.com/etcdbench/etcdbench/internal/cluster"
 	"github.com/etcdbench/etcdbench/internal/cluster/external"
@@ -25,6 +26,7 @@ type targetFlags struct {
 	access      accessFlags
 	prefix      string
 	maintenance bool
+	exec        bool
 }
 
 func (f *targetFlags) add(cmd *cobra.Command) {
@@ -34,6 +36,7 @@ func (f *targetFlags) add(cmd *cobra.Command) {
 	f.access.add(cmd)
 	flags.StringVar(&f.prefix, "prefix", "/", "with --endpoints, start the run's own fresh prefix with `PREFIX`")
 	flags.BoolVar(&f.maintenance, "allow-maintenance", false, "with --endpoints, let the run compact, which affects every client of the cluster")
+	flags.BoolVar(&f.exec, "allow-exec", false, "let the scenario's external faults run their shell commands, as you")
 }
 
 // A target is the cluster of one run, ready to be started.
@@ -46,6 +49,11 @@ type target struct {
 
 // choose refuses all that can be seen to be wrong without a cluster.
 func (f *targetFlags) choose(cmd *cobra.Command, s *scenarios.Scenario) (target, error) {
+	for _, fault := range s.Faults {
+		if fault.Needs()&faults.NeedCommands != 0 && !f.exec {
+			return target{}, fmt.Errorf("the fault %q runs shell commands as you; read them with etcdbench show, and add --allow-exec if you trust them", fault.Name)
+		}
+	}
 	if cmd.Flags().Changed("endpoints") {
 		return f.external(cmd, s)
 	}
@@ -67,10 +75,13 @@ func (f *targetFlags) local(cmd *cobra.Command, s *scenarios.Scenario) (target, 
 			return target{}, err
 		}
 	}
+	config := local.Config{Settings: s.Cluster, DataDirs: f.dataDirs, Binary: f.etcd, Faults: s.Faults}
+	if err := local.CheckDisks(config); err != nil {
+		return target{}, err
+	}
 	return target{start: func(ctx context.Context, dir string, rec history.Recorder) (cluster.Cluster, error) {
-		return local.Start(ctx, local.Config{
-			Settings: s.Cluster, DataDirs: f.dataDirs, LogDir: filepath.Join(dir, "logs"), Recorder: rec, Binary: f.etcd,
-		})
+		config.LogDir, config.Recorder = filepath.Join(dir, "logs"), rec
+		return local.Start(ctx, config)
 	}}, nil
 }
 

@@ -60,8 +60,12 @@ func (r *run) loadConfig(described history.Cluster) workload.Config {
 	return config
 }
 
-func faultEnv(s *scenarios.Scenario) faults.Env {
-	env := faults.Env{Duration: s.Duration, Members: s.Cluster.MemberNames()}
+func (r *run) faultEnv() faults.Env {
+	s := r.Scenario
+	env := faults.Env{Duration: s.Duration}
+	for _, member := range r.cluster.Members() {
+		env.Members = append(env.Members, member.Name)
+	}
 	for _, zone := range s.Cluster.Zones {
 		env.Zones = append(env.Zones, faults.Zone{Name: zone.Name, Members: zone.Members})
 	}
@@ -70,7 +74,5 @@ func faultEnv(s *scenarios.Scenario) faults.Env {
 
 // mayOutlastLoad says whether a fault can still be in force when the load is over.
 func mayOutlastLoad(s *scenarios.Scenario) bool {
-	return slices.ContainsFunc(s.Faults, func(f faults.Spec) bool {
-		return f.For == 0 || f.For > s.Duration-f.At || f.Every > 0
-	})
+	return slices.ContainsFunc(s.Faults, func(f faults.Spec) bool { return f.Outlasts(s.Duration) })
 }

@@ -159,7 +159,7 @@ func (r *run) underLoad() error {
 		ctx, cancel := context.WithCancel(ctx)
 		defer cancel()
 		defer context.AfterFunc(r.going, cancel)()
-		plan := faults.Plan{Env: faultEnv(scenario), Start: start, Seed: *scenario.Seed}
+		plan := faults.Plan{Env: r.faultEnv(), Start: start, Seed: *scenario.Seed}
 		notUndone = faults.Run(ctx, r.cluster, scenario.Faults, plan, r.rec)
 	})
 	stopMetering := inBackground(func(ctx context.Context) { r.meter(ctx, start) })

@@ -1,10 +1,11 @@
 package run
 
 import (
-	"fmt"
 	"os"
 	"syscall"
 	"time"
+
+	"github.com/etcdbench/etcdbench/internal/cluster"
 )
 
 // cpuTime is what this process has used, without its children.
@@ -18,13 +19,6 @@ func cpuTime() time.Duration {
 
 // residentBytes is zero on a system without /proc.
 func residentBytes() int64 {
-	text, err := os.ReadFile("/proc/self/statm")
-	if err != nil {
-		return 0
-	}
-	var size, resident int64
-	if _, err := fmt.Sscan(string(text), &size, &resident); err != nil {
-		return 0
-	}
-	return resident * int64(os.Getpagesize())
+	resident, _ := cluster.ResidentBytes(os.Getpid())
+	return resident
 }

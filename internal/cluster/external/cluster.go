@@ -22,7 +22,7 @@ import (
 // Target describes external clusters. A run has no hold on their machines.
 var Target = cluster.Target{
 	Name: "a running cluster (--endpoints)",
-	Can:  func(faults.Spec) bool { return false },
+	Can:  func(fault faults.Spec) bool { return fault.Needs()&^faults.NeedCommands == 0 },
 }
 
 // Config is a visit to a cluster.

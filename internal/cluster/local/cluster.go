@@ -36,6 +36,8 @@ type Config struct {
 	// Binary is a stock etcd to run, as for CheckBinary. The default is this
 	// program, whose main must call ServeIfMember.
 	Binary string
+	// Faults are those that are planned. A mechanism that none needs is not set up.
+	Faults []faults.Spec
 }
 
 // Cluster is a running local cluster.
@@ -50,15 +52,13 @@ type Cluster struct {
 }
 
 var (
-	_ cluster.Cluster  = (*Cluster)(nil)
-	_ faults.Processes = (*Cluster)(nil)
+	_ cluster.Cluster   = (*Cluster)(nil)
+	_ faults.Processes  = (*Cluster)(nil)
+	_ faults.Stopper    = (*Cluster)(nil)
+	_ faults.Throttler  = (*Cluster)(nil)
+	_ faults.Residency  = (*Cluster)(nil)
+	_ faults.Leadership = (*Cluster)(nil)
 )
-
-// Target describes local clusters.
-var Target = cluster.Target{
-	Name: "a local cluster (the default, or --etcd PATH)",
-	Can:  func(fault faults.Spec) bool { return slices.Contains([]string{"kill", "pause"}, fault.Type) },
-}
 
 // startLimit is how long a new cluster gets to serve, besides its first election.
 const startLimit = time.Minute
@@ -94,7 +94,10 @@ func (c *Cluster) start(ctx context.Context, cfg Config) (err error) {
 		return err
 	}
 	for _, m := range c.members {
-		if err := m.start(); err != nil {
+		if err = m.prepareStorage(cfg.Faults); err == nil {
+			err = m.start()
+		}
+		if err != nil {
 			return fmt.Errorf("member %s did not start: %w", m.name, err)
 		}
 	}
@@ -112,7 +115,7 @@ func (c *Cluster) start(ctx context.Context, cfg Config) (err error) {
 		return err
 	}
 	for _, m := range c.members {
-		if err := m.enlist(); err != nil {
+		if err := errors.Join(m.settleStorage(), m.enlist()); err != nil {
 			return fmt.Errorf("member %s did not start: %w", m.name, err)
 		}
 	}
@@ -245,42 +248,6 @@ func (c *Cluster) Metrics(ctx context.Context, name string) (*history.Metrics, e
 	}
 	page.Metrics.DiskWritten = diskWritten(p.pid)
 	return page.Metrics, nil
-}
-
-// Kill implements faults.Processes.
-func (c *Cluster) Kill(ctx context.Context, name string) (string, error) {
-	m, err := c.member(name)
-	if err != nil {
-		return "", err
-	}
-	return m.kill(ctx)
-}
-
-// Restart implements faults.Processes.
-func (c *Cluster) Restart(_ context.Context, name string) error {
-	m, err := c.member(name)
-	if err != nil {
-		return err
-	}
-	return m.start()
-}
-
-// Pause implements faults.Processes.
-func (c *Cluster) Pause(ctx context.Context, name string) (string, error) {
-	m, err := c.member(name)
-	if err != nil {
-		return "", err
-	}
-	return m.pause(ctx)
-}
-
-// Resume implements faults.Processes.
-func (c *Cluster) Resume(_ context.Context, name string) error {
-	m, err := c.member(name)
-	if err != nil {
-		return err
-	}
-	return m.resume()
 }
 
 func (c *Cluster) member(name string) (*member, error) {

@@ -23,6 +23,7 @@ type member struct {
 	client, peer *port
 	identity     cluster.Identity
 	rec          history.Recorder
+	governor     governor
 
 	mu sync.Mutex
 	// process is the latest, which may have ended.
@@ -30,14 +31,14 @@ type member struct {
 	// ended is closed once the end of process has been recorded, and fate set.
 	ended chan struct{}
 	fate  error
-	// doomed is set once the run has sent SIGKILL to process.
-	doomed, paused bool
+	// doomed is set once the run has sent SIGKILL to process, and leaving SIGTERM.
+	doomed, leaving, paused bool
 	// Ends are recorded only while a member is enlisted. Before, they are errors
 	// of Start; after it is retired, the history may be closed.
 	enlisted, retired bool
 }
 
-var errKilled = errors.New("it has been killed")
+var errKilled = errors.New("a fault has ended it")
 
 func (m *member) start() error {
 	m.mu.Lock()
@@ -52,13 +53,13 @@ func (m *member) start() error {
 	if err != nil {
 		return err
 	}
-	m.process, m.ended, m.fate, m.doomed, m.paused = p, make(chan struct{}), nil, false, false
+	m.process, m.ended, m.fate, m.doomed, m.leaving, m.paused = p, make(chan struct{}), nil, false, false, false
 	m.record(history.MemberStarted, "")
 	go m.watch(p)
 	return nil
 }
 
-// watch records the end of a process. It was planned only if the run's SIGKILL
+// watch records the end of a process. It was planned only if the run's signal
 // caused it: a member that crashed a moment before the signal has still crashed.
 func (m *member) watch(p *process) {
 	exit := p.wait()
@@ -66,7 +67,7 @@ func (m *member) watch(p *process) {
 	defer m.mu.Unlock()
 	change, detail := history.MemberStopped, exit.status
 	m.fate = errKilled
-	if !m.doomed || !exit.killed {
+	if planned := m.doomed && exit.killed || m.leaving && exit.terminated; !planned {
 		change, detail = history.MemberDied, exit.explain()
 		m.fate = fmt.Errorf("%s (see %s)", detail, m.log)
 	}
@@ -137,6 +138,7 @@ func (m *member) signal(sig syscall.Signal) (*process, <-chan struct{}, error) {
 	} else if err == nil && sig == syscall.SIGKILL {
 		m.doomed = true
 	}
+	m.leaving = m.leaving || sig == syscall.SIGTERM
 	m.paused = sig == syscall.SIGSTOP
 	return m.process, m.ended, nil
 }
@@ -155,6 +157,27 @@ func (m *member) kill(ctx context.Context) (string, error) {
 		return "", fmt.Errorf("it died of something else: %w", fate)
 	}
 	return fmt.Sprintf("process %d ended by SIGKILL", p.pid), nil
+}
+
+// shutdown kills a member that does not end in time, so that it is in a known state.
+func (m *member) shutdown(ctx context.Context) (string, error) {
+	began := time.Now()
+	p, ended, err := m.signal(syscall.SIGTERM)
+	if err != nil {
+		return "", err
+	}
+	select {
+	case <-ended:
+	case <-ctx.Done():
+		killing, cancel := context.WithTimeout(context.WithoutCancel(ctx), stopLimit)
+		defer cancel()
+		evidence, err := m.kill(killing)
+		return fmt.Sprintf("%s, having outlasted SIGTERM by %s", evidence, time.Since(began).Round(time.Second)), err
+	}
+	if _, fate := m.running(); !errors.Is(fate, errKilled) {
+		return "", fmt.Errorf("it died of something else: %w", fate)
+	}
+	return fmt.Sprintf("process %d ended %s after SIGTERM", p.pid, time.Since(began).Round(time.Millisecond)), nil
 }
 
 // pause waits for evidence, since a thread inside a system call such as fsync

@@ -24,6 +24,8 @@ type exit struct {
 	status string
 	// killed is set if SIGKILL ended it, whoever sent that.
 	killed bool
+	// terminated is set if it ended as etcd does on SIGTERM.
+	terminated bool
 	// reason is the line of its log that says why, if there is one.
 	reason string
 }
@@ -91,6 +93,7 @@ func (p *process) live(cmd *exec.Cmd, log *os.File, needsTether bool, started ch
 	if cmd.ProcessState != nil {
 		status, _ := cmd.ProcessState.Sys().(syscall.WaitStatus)
 		e.killed = status.Signaled() && status.Signal() == syscall.SIGKILL
+		e.terminated = status.Signaled() && status.Signal() == syscall.SIGTERM || cmd.ProcessState.Success()
 	}
 	// SIGKILL leaves no last words, and an earlier line would mislead.
 	if !e.killed {

@@ -1,0 +1,4 @@
+package faults
+
+// diskTypes lists the faults of disks.
+var diskTypes []Type

@@ -1,0 +1,85 @@
+package faults
+
+import (
+	"context"
+	"time"
+
+	"github.com/etcdbench/etcdbench/history"
+)
+
+// Settings is a pointer to a struct with the settings of one type. Each field
+// has the tags yaml (its name) and doc, and may have min and max (inclusive, and
+// written as a user would write the value) or enum (words between commas).
+type Settings interface {
+	needs() Need
+	// inject starts a round. Whatever the error, the caller must call the effect's
+	// undo if there is one.
+	inject(ctx context.Context, t *target, at site) (effect, error)
+}
+
+// Settings may also have any of these methods.
+type (
+	// A validator reports what the tags cannot express, each problem as the rest of
+	// a sentence about the fault.
+	validator interface {
+		validate(s Spec, env Env, report func(field, problem string))
+	}
+	// An aimer says whom the fault hits if the scenario does not.
+	aimer interface{ defaultMember() Selector }
+	// A patient fault has its own limit for injecting and for undoing a round.
+	patient interface{ limit() time.Duration }
+	// An instant fault is over once it is injected. Its For only marks a window.
+	instant interface{ instant() }
+)
+
+// site is where one round strikes.
+type site struct {
+	spec    *Spec
+	members []string
+	// leader is empty if none was known and the round did not need one.
+	leader string
+	env    Env
+}
+
+// effect is what a round did.
+type effect struct {
+	evidence string
+	// bite, if set, replaces evidence. It is called once the fault is in force, and
+	// returns as soon as there is evidence. If ctx ends first, the round is over: it
+	// returns at once, with the evidence so far or with the reason for none.
+	bite func(ctx context.Context) (evidence string, err error)
+	// silenced are the members that certainly do not run, and cuts the links that
+	// certainly carry nothing, until undo is called.
+	silenced []string
+	cuts     []history.Link
+	// gradual is set if injecting takes a while, so that For counts from its end.
+	gradual bool
+	undo    func(ctx context.Context) error
+	// totals, if set, is called after undo, and gives the evidence of the whole round.
+	// An error says that the round did not do what it should.
+	totals func() (evidence string, err error)
+}
+
+// awaiting makes a bite of a look for evidence, which it repeats until one succeeds.
+func awaiting(look func() (string, error)) func(context.Context) (string, error) {
+	return func(ctx context.Context) (string, error) {
+		for {
+			over := ctx.Err() != nil
+			if evidence, err := look(); err == nil || over {
+				return evidence, err
+			}
+			pauseFor(ctx, 5*time.Millisecond)
+		}
+	}
+}
+
+// pauseFor reports whether ctx is still live after d.
+func pauseFor(ctx context.Context, d time.Duration) bool {
+	timer := time.NewTimer(d)
+	defer timer.Stop()
+	select {
+	case <-timer.C:
+	case <-ctx.Done():
+	}
+	return ctx.Err() == nil
+}

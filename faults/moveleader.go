@@ -1,0 +1,64 @@
+package faults
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+)
+
+var moveLeaderType = Type{
+	Name:     "move-leader",
+	Doc:      "Has the leader hand over: to the member that is named, or by default to another.",
+	Defaults: func() Settings { return &moveLeader{} },
+}
+
+// Leadership is offered by a Cluster whose leader can be moved.
+type Leadership interface {
+	// MoveLeader has the leader hand over. It returns once to leads, and says how that
+	// is known. It fails at once for a member that is known not to run.
+	MoveLeader(ctx context.Context, leader, to string) (evidence string, err error)
+}
+
+type moveLeader struct{}
+
+func (*moveLeader) needs() Need { return NeedLeadership }
+func (*moveLeader) instant()    {}
+
+func (*moveLeader) validate(s Spec, env Env, report func(field, problem string)) {
+	if len(env.Members) < 2 {
+		report("type", "moves the leader, and a lone member has nobody to hand over to; add members")
+	} else if members, ok := s.Member.resolve(env, env.Members[0], env.Members); ok && len(members) > 1 {
+		report("member", "names several members, and only one can lead; name one")
+	}
+}
+
+func (*moveLeader) inject(ctx context.Context, t *target, at site) (effect, error) {
+	control, ok := t.cluster.(Leadership)
+	if !ok {
+		return effect{}, errors.New("this cluster's leader cannot be moved")
+	}
+	if to := at.members[0]; to != at.leader {
+		evidence, err := control.MoveLeader(ctx, at.leader, to)
+		return effect{evidence: evidence}, err
+	}
+	var problems []string
+	first := slices.Index(at.env.Members, at.leader)
+	for _, other := range slices.Concat(at.env.Members[first+1:], at.env.Members[:first]) {
+		evidence, err := control.MoveLeader(ctx, at.leader, other)
+		if err != nil {
+			problems = append(problems, fmt.Sprintf("%s: %v", other, err))
+			continue
+		}
+		if slices.Contains(at.spec.Member, at.leader) {
+			// The member that is named to lead did so already. It gets its place back, so
+			// that the round has an effect and still ends as the scenario says.
+			var back string
+			back, err = control.MoveLeader(ctx, other, at.leader)
+			evidence += "; " + back
+		}
+		return effect{evidence: evidence}, err
+	}
+	return effect{}, errors.New(strings.Join(problems, "; "))
+}

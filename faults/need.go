@@ -1,0 +1,34 @@
+package faults
+
+// Need is a set of things that a fault needs of a cluster or of its user.
+type Need uint
+
+// The needs. Each but the last is met by the interface of the same name.
+const (
+	NeedProcesses Need = 1 << iota
+	NeedStopper
+	NeedThrottler
+	NeedResidency
+	NeedLeadership
+	NeedDisks
+	NeedPeerLinks
+	NeedClientLinks
+	// NeedCommands is the user's leave to run the scenario's own commands.
+	NeedCommands
+)
+
+// Needs says what the fault needs.
+func (s Spec) Needs() Need {
+	if settings := s.settings(); settings != nil {
+		return settings.needs()
+	}
+	return 0
+}
+
+// Needs says what any of the faults needs.
+func Needs(specs []Spec) (all Need) {
+	for _, spec := range specs {
+		all |= spec.Needs()
+	}
+	return all
+}

@@ -1,0 +1,4 @@
+package faults
+
+// networkTypes lists the faults of links.
+var networkTypes []Type

@@ -1,0 +1,86 @@
+package faults
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/etcdbench/etcdbench/history"
+)
+
+// play takes one round through its stages. The end of the load cuts short the
+// wait between them, but never an action, which would leave a member in doubt.
+func (r *runner) play(ctx context.Context, a *attempt, leader string) {
+	began := r.record(a, history.Fault{Stage: history.FaultStarting, Leader: leader})
+	injecting, cancel := context.WithTimeout(context.WithoutCancel(ctx), a.spec.limit())
+	effect, err := a.spec.Settings.inject(injecting, r.target, site{spec: a.spec, members: a.members, leader: leader, env: r.plan.Env})
+	cancel()
+	if err == nil {
+		if effect.gradual {
+			began = r.rec.Now()
+		}
+		err = r.sustain(ctx, a, effect, began)
+	}
+	if err != nil {
+		r.record(a, history.Fault{Stage: history.FaultFailed, Detail: "took no effect: " + err.Error()})
+		if effect.totals = nil; effect.undo == nil {
+			return
+		}
+	}
+	r.end(ctx, a, effect)
+}
+
+// sustain confirms a round, and returns when it is time to undo it.
+func (r *runner) sustain(ctx context.Context, a *attempt, effect effect, began time.Duration) (err error) {
+	if a.spec.For > 0 || a.spec.instant() {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, began+a.spec.For-r.rec.Now())
+		defer cancel()
+	}
+	if effect.bite != nil {
+		if effect.evidence, err = effect.bite(ctx); err != nil {
+			return err
+		}
+	}
+	r.record(a, history.Fault{Stage: history.FaultConfirmed, Detail: effect.evidence, Silenced: effect.silenced, Cuts: effect.cuts})
+	<-ctx.Done()
+	return nil
+}
+
+func (r *runner) end(ctx context.Context, a *attempt, effect effect) {
+	r.record(a, history.Fault{Stage: history.FaultUndoing})
+	if effect.undo != nil {
+		undoing, cancel := context.WithTimeout(context.WithoutCancel(ctx), a.spec.limit())
+		defer cancel()
+		if err := effect.undo(undoing); err != nil {
+			r.record(a, history.Fault{Stage: history.FaultFailed, Detail: "could not be undone: " + err.Error()})
+			r.mu.Lock()
+			defer r.mu.Unlock()
+			r.stuck = append(r.stuck, fmt.Errorf("fault %q could not be undone: %w", a.spec.name(), err))
+			return
+		}
+	}
+	ended := history.Fault{Stage: history.FaultEnded}
+	if effect.totals != nil {
+		var err error
+		if ended.Detail, err = effect.totals(); err != nil {
+			r.record(a, history.Fault{Stage: history.FaultFailed, Detail: "did not hold: " + err.Error()})
+		}
+	}
+	r.record(a, ended)
+}
+
+// record fills in what all stages of a round share, and returns the time.
+func (r *runner) record(a *attempt, stage history.Fault) time.Duration {
+	now := r.rec.Now()
+	stage.Time, stage.Name, stage.Type = now, a.spec.name(), a.spec.Type
+	stage.Round, stage.Members = a.number, a.members
+	r.rec.Append(&stage)
+	return now
+}
+
+// sleepUntil waits for a reading of the history's clock, and reports whether ctx
+// is still live.
+func (r *runner) sleepUntil(ctx context.Context, t time.Duration) bool {
+	return pauseFor(ctx, t-r.rec.Now())
+}
