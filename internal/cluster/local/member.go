@@ -15,9 +15,11 @@ import (
 // member is one member through all its processes. It keeps its data, ports and
 // log from one to the next.
 type member struct {
-	name, zone   string
-	program      program
-	args         []string
+	name, zone string
+	program    program
+	args       []string
+	// env is added to the environment of each process, as NAME=VALUE.
+	env          []string
 	dir, log     string
 	disk         disk
 	client, peer *port
@@ -49,7 +51,7 @@ func (m *member) start() error {
 	case m.process != nil && m.fate == nil:
 		return errors.New("it is running already")
 	}
-	p, err := startProcess(m.program, m.args, m.log)
+	p, err := startProcess(m.program, m.args, m.env, m.log)
 	if err != nil {
 		return err
 	}

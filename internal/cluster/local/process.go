@@ -41,13 +41,13 @@ func (e exit) explain() string {
 }
 
 // startProcess starts the program, which appends its output to the log.
-func startProcess(prog program, args []string, logPath string) (*process, error) {
+func startProcess(prog program, args, env []string, logPath string) (*process, error) {
 	log, err := os.OpenFile(logPath, os.O_RDWR|os.O_CREATE|os.O_APPEND, 0o666)
 	if err != nil {
 		return nil, err
 	}
 	cmd := exec.Command(prog.path, slices.Concat(prog.args, args)...)
-	cmd.Env, cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = environment(), log, log, memberAttributes()
+	cmd.Env, cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = append(environment(), env...), log, log, memberAttributes()
 
 	p := &process{exits: make(chan exit, 1)}
 	started := make(chan error)
