@@ -47,6 +47,8 @@ func (f field) form() form {
 		return durationForm
 	case units.Size:
 		return sizeForm
+	case units.Bandwidth:
+		return bandwidthForm
 	case units.Ratio:
 		return ratioForm
 	case units.Rate:

@@ -53,6 +53,9 @@ var (
 	sizeForm     = quantityForm("size", "100KiB", decimalPattern+`([kKMgGtT][iI]?|m[iIbB])?[bB]?\s*$`, unmarshal[units.Size], units.Size.String)
 	ratioForm    = quantityForm("ratio", "1%", decimalPattern+`%?\s*$`, unmarshal[units.Ratio], units.Ratio.String)
 	rateForm     = quantityForm("rate", "200", decimalPattern+`(/\s*(s|sec|m|min|h))?\s*$`, unmarshal[units.Rate], units.Rate.String)
+
+	bandwidthForm = quantityForm("bandwidth", "125MiB/s", decimalPattern+`([kKmMgGtT][iI]?)?(B?(\s*/\s*s)?|bit(\s*/\s*s)?|[bB]ps)\s*$`,
+		unmarshal[units.Bandwidth], units.Bandwidth.String)
 )
 
 func quantityForm[T any](noun, example, pattern string, parse func(string) (T, error), format func(T) string) scalarForm[T] {

@@ -1,5 +1,5 @@
-// Package units reads and writes sizes, rates, ratios and durations as people
-// type them.
+// Package units reads and writes sizes, bandwidths, rates, ratios and durations as
+// people type them.
 //
 // Parsing yields only finite values of zero or more, and each such value is
 // written as text that parses to exactly that value. An error quotes the text
