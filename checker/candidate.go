@@ -123,6 +123,15 @@ func (c *candidates) keys(l *ledger) rankSet {
 	return set
 }
 
+// putKeys returns the keys that a candidate could put.
+func (c *candidates) putKeys(l *ledger) rankSet {
+	set := newRankSet(len(l.byRank))
+	for i := range c.byValue {
+		set.set(l.rank(c.byValue[i].key), true)
+	}
+	return set
+}
+
 func (list candidateList) find(s slot) int {
 	return sort.Search(len(list), func(i int) bool { return list[i].compare(s) >= 0 })
 }

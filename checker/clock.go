@@ -94,6 +94,14 @@ func (e earliest) after(t time.Duration) mark {
 	return e[low]
 }
 
+// since returns the time before which a revision cannot have existed.
+func (e earliest) since(revision int64) time.Duration {
+	if i := sort.Search(len(e), func(i int) bool { return e[i].revision > revision }); i > 0 {
+		return e[i-1].time
+	}
+	return 0
+}
+
 // interval is the revisions [first, last].
 type interval struct{ first, last int64 }
 
@@ -118,4 +126,9 @@ func (s intervals) above(revision int64) (interval, bool) {
 	}
 	in := s[sort.Search(len(s), func(i int) bool { return s[i].last > revision })]
 	return interval{max(in.first, revision+1), in.last}, true
+}
+
+// highest returns the last member up to a revision. There must be one.
+func (s intervals) highest(revision int64) int64 {
+	return min(revision, s[sort.Search(len(s), func(i int) bool { return s[i].first > revision })-1].last)
 }

@@ -1,6 +1,10 @@
 package checker
 
 import (
+	"cmp"
+	"fmt"
+	"slices"
+	"sort"
 	"strings"
 	"time"
 )
@@ -19,32 +23,54 @@ func (l *ledger) failedWith(o *op, message string) bool {
 // compactionLog knows how far the store can have been compacted, and when.
 type compactionLog struct {
 	*ledger
-	// asked is timed by the calls, and done by their acknowledgements.
+	// asked is timed by when a call can have taken effect, and done by the answers that
+	// prove a compaction.
 	asked, done latest
 	// unasked is set if there can be compactions that are not in the history.
 	unasked bool
 }
 
-func (l *ledger) compactionLog() *compactionLog {
-	c := &compactionLog{ledger: l, unasked: l.cluster.Shared || l.cluster.AutoCompacts}
-	c.asked.add(mark{revision: l.epoch.Revision})
+func (c *checker) compactionLog() *compactionLog {
+	log := &compactionLog{ledger: c.ledger, unasked: c.cluster.Shared || c.cluster.AutoCompacts}
+	// A store at its first revision is new. Any other may have been compacted before.
+	earlier := c.epoch.Revision
+	if earlier <= 1 {
+		earlier = -1
+	}
+	possible := []mark{{revision: earlier}}
 	ours := map[int64]bool{}
-	for _, id := range l.compactions {
-		o := l.ops.at(id)
-		revision := l.steps.at(o.root).number
+	for _, id := range c.compactions {
+		o := c.ops.at(id)
+		revision := c.steps.at(o.root).number
 		if o.outcome != refused {
-			c.asked.add(mark{revision, o.start, id.witness()})
+			possible = append(possible, mark{revision, max(o.start, c.sent.since(revision)), id.witness()})
 			ours[revision] = true
 		}
 		if o.outcome == succeeded {
-			c.done.add(mark{revision, o.end, id.witness()})
+			log.done.add(mark{revision, o.end, id.witness()})
 		}
-		c.unasked = c.unasked || l.failedWith(o, errCompacted) && c.asked.reached(revision).time == never
 	}
-	for _, h := range l.hashes {
-		c.unasked = c.unasked || h.compacted > l.epoch.Revision && !ours[h.compacted]
+	slices.SortStableFunc(possible, func(a, b mark) int { return cmp.Compare(a.revision, b.revision) })
+	for _, m := range possible {
+		log.asked.add(m)
 	}
-	return c
+	for _, h := range c.hashes {
+		log.unasked = log.unasked || h.compacted > c.epoch.Revision && !ours[h.compacted]
+	}
+	// A refusal that can be true proves the least compaction that explains it.
+	for _, id := range c.compactions {
+		o := c.ops.at(id)
+		revision := c.steps.at(o.root).number
+		if !c.failedWith(o, errCompacted) || !log.mayReach(revision, "", o.end) {
+			continue
+		}
+		if !log.unasked && revision > earlier {
+			above := possible[sort.Search(len(possible), func(i int) bool { return possible[i].revision >= revision }):]
+			revision = above[slices.IndexFunc(above, func(m mark) bool { return m.time <= o.end })].revision
+		}
+		log.done.add(mark{revision, o.end, id.witness()})
+	}
+	return log
 }
 
 // mayReach reports whether a member can have been compacted to a revision by a time.
@@ -59,4 +85,37 @@ func (c *compactionLog) mayReach(revision int64, member string, by time.Duration
 		}
 	}
 	return c.unasked
+}
+
+// judgeCompactions checks the answers to compactions. Raft orders them with the
+// writes, and one succeeds just if it lies above the last and not in the future.
+// placeWrites has taken each acknowledgement as proof that its revision existed.
+func (c *checker) judgeCompactions(log *compactionLog) {
+	acknowledged := map[int64]opID{}
+	for _, id := range c.compactions {
+		o := c.ops.at(id)
+		revision := c.steps.at(o.root).number
+		wrong := func(what string, by witness) {
+			c.raise(wrongSnapshot, func() proof {
+				return proofOf(fmt.Sprintf("The compaction of call %d to revision %d %s.", o.call, revision, what), by, id.witness())
+			}, id.cause())
+		}
+		switch done, known := log.done.reached(revision), c.proved(revision); {
+		case o.outcome != succeeded:
+			if c.failedWith(o, errCompacted) && !log.mayReach(revision, "", o.end) {
+				wrong("was refused as compacted, but no compaction had reached that revision", 0)
+			}
+			if c.failedWith(o, errFuture) && known.time < o.start {
+				wrong("was refused as lying in the future, after that revision had been reached", known.by)
+			}
+		case revision == 0:
+			// A restart may forget this one, since zero also stands for no compaction.
+		case done.time < o.start:
+			wrong(fmt.Sprintf("was acknowledged, but the store was already compacted to revision %d", done.revision), done.by)
+		case acknowledged[revision] != 0:
+			wrong("was acknowledged, and so was another to the same revision", acknowledged[revision].witness())
+		default:
+			acknowledged[revision] = id
+		}
+	}
 }

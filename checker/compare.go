@@ -185,3 +185,19 @@ func (s *store) exposedBy(txn stepID) iter.Seq[keyID] {
 		}
 	}
 }
+
+// guardedDelete returns a key that a transaction deletes if its compares hold, and
+// that must exist for them to hold, or zero.
+func (l *ledger) guardedDelete(txn stepID) keyID {
+	for compare := range l.compares(txn) {
+		if compare.end != 0 || compare.evaluate(&contents{}) != no {
+			continue
+		}
+		for _, s := range l.branch(txn, true) {
+			if s.kind == deleteStep && s.key == compare.key && s.end == 0 {
+				return s.key
+			}
+		}
+	}
+	return 0
+}

@@ -49,6 +49,16 @@ func endOf(t time.Duration) *float64 {
 
 func seconds(t time.Duration) string { return fmt.Sprintf("%.3f s", t.Seconds()) }
 
+// counted words a number of things.
+func counted[N ~int | ~int32 | ~int64](n N, one, many string) string {
+	if n == 1 {
+		return "1 " + one
+	}
+	return fmt.Sprintf("%d %s", n, many)
+}
+
+func keyCount[N ~int | ~int64](n N) string { return counted(n, "key", "keys") }
+
 // prefixed returns text after a prefix, or nothing if there is no text.
 func prefixed(prefix, text string) string {
 	if text == "" {
@@ -107,6 +117,8 @@ func (l *ledger) describeCall(id opID) string {
 		text += " -> no answer"
 	case slices.Contains(l.malformed, id):
 		text += " -> an answer of the wrong shape"
+	case slices.Contains(l.hollow, id):
+		text += " -> compare held, 0 deleted"
 	default:
 		text += " -> outcome unknown" + prefixed(": ", l.errors.at(o.error))
 	}
@@ -206,9 +218,9 @@ func (l *ledger) describeResult(id stepID) string {
 	case s.end == 0 && got.len() <= 1 && got.count == int64(got.len()) && !s.is(countOnly):
 		return l.describe(&l.versions.at(l.only(got)).contents)
 	case s.is(hasMore):
-		return fmt.Sprintf("%d of %d keys, more to come,", got.len(), got.count)
+		return fmt.Sprintf("%d of %s, more to come,", got.len(), keyCount(got.count))
 	}
-	return fmt.Sprintf("%d of %d keys", got.len(), got.count)
+	return fmt.Sprintf("%d of %s", got.len(), keyCount(got.count))
 }
 
 func (l *ledger) describeOtherResult(id opID) string {

@@ -192,6 +192,9 @@ func (s *store) vanish(key keyID) bool {
 	l := s.leases[s.current(key).lease]
 	switch {
 	case s.cells[key].unsure:
+		if s.current(key).form == whole && l == nil && s.firstWriter(key, deleteStep) == never && !s.erasable(key) {
+			return false
+		}
 		s.apply(ch)
 		return true
 	case room == noRoom:
@@ -199,7 +202,7 @@ func (s *store) vanish(key keyID) bool {
 	}
 	ch.since = s.firstWriter(key, deleteStep)
 	switch {
-	case s.hiddenPut(key) && (s.unknown.mayDelete(key) || len(s.leases) > 0):
+	case s.hiddenPut(key) && s.erasable(key):
 		ch.since = 0
 	case ch.since != never:
 		if l != nil {
@@ -223,6 +226,12 @@ func (s *store) vanish(key keyID) bool {
 	}
 	s.apply(ch)
 	return true
+}
+
+// erasable reports whether a key can have been put and then deleted, both unseen.
+func (s *store) erasable(key keyID) bool {
+	g := s.gapOf(gap{key: key, emptied: true})
+	return s.suspects(&g).anyPut
 }
 
 // watchOf returns a watch that covered a key at a blind revision above one. There must be such a watch.

@@ -17,10 +17,13 @@ type lease struct {
 	// grant, renewal and revocation are acknowledged calls: the first grant, the
 	// keep-alive that reaches furthest, and the first revoke.
 	grant, renewal, revocation opID
+	// asking is the first of those grants to be sent, whatever its outcome.
+	asking opID
 	// due is the earliest time at which it can have run out or been revoked.
 	due time.Duration
-	// used is set if any call asks to attach a key to it.
-	used bool
+	// used is set if any call asks to attach a key to it, and foreign if such a key
+	// lies outside the prefix.
+	used, foreign bool
 
 	// The replay fills in the rest. keys may hold keys that have since left it.
 	keys    []keyID
@@ -51,7 +54,8 @@ func (l *ledger) settleLeases() {
 		root := l.steps.at(o.root)
 		for part := o.root; part < root.next; part++ {
 			if s := l.steps.at(part); s.kind == putStep && s.number != 0 {
-				get(s.number).used = true
+				lease := get(s.number)
+				lease.used, lease.foreign = true, lease.foreign || !l.owned(s.key)
 				l.leased.set(l.rank(s.key), true)
 			}
 		}
@@ -61,6 +65,9 @@ func (l *ledger) settleLeases() {
 			lease, due := get(root.number), o.start+lifetime(max(int64(root.limit), l.results.at(root.result).count))
 			if lease.grants++; lease.grants == 1 || due < lease.due {
 				lease.due = due
+			}
+			if lease.asking == 0 || o.start < l.ops.at(lease.asking).start {
+				lease.asking = id
 			}
 			if o.outcome == succeeded {
 				lease.grant = cmp.Or(lease.grant, id)
@@ -96,8 +103,17 @@ func (s *store) attach(ch change, id int64) {
 		// No call named this lease, so the change has been reported already.
 		return
 	}
+	if l.lastPut == 0 && l.asking != 0 {
+		if known := s.answered.reached(ch.revision); known.time < s.ops.at(l.asking).start {
+			revision, key := ch.revision, ch.key
+			s.raise(brokenLease, func() proof {
+				return proofOf(fmt.Sprintf("%s was attached to lease %x at revision %d, before the grant of that lease was sent.",
+					s.quote(key), id, revision), s.source(s.lastChange(key, revision)), known.by, l.asking.witness())
+			}, l.causes(key)...)
+		}
+	}
 	if l.endedAt != 0 {
-		ended := l.endedAt
+		ended, ch := l.endedAt, ch
 		s.raise(brokenLease, func() proof {
 			return proofOf(fmt.Sprintf("%s was attached to lease %x at revision %d, but the lease had ended by revision %d.",
 				s.quote(ch.key), id, ch.revision, ended), l.grant.witness(), s.proved(ended).by, s.source(&ch))
@@ -214,8 +230,14 @@ func (c *checker) raiseSurvivor(l *lease, v *version, ended int64, by witness) {
 func leaseLifetime(c *checker) PropertyReport {
 	var revoked []*lease
 	for _, id := range slices.Sorted(maps.Keys(c.leases)) {
-		if l := c.leases[id]; l.revocation != 0 && l.grants <= 1 {
+		l := c.leases[id]
+		if l.revocation != 0 && l.grants <= 1 {
 			revoked = append(revoked, l)
+		}
+		if l.revocation != 0 && l.asking != 0 && c.ops.at(l.revocation).end < c.ops.at(l.asking).start {
+			c.raise(brokenLease, func() proof {
+				return proofOf(fmt.Sprintf("Lease %x was revoked before its grant was sent.", id), l.revocation.witness(), l.asking.witness())
+			}, l.grant.cause())
 		}
 	}
 	c.findSurvivors(revoked)
@@ -232,7 +254,7 @@ func leaseLifetime(c *checker) PropertyReport {
 			ended++
 		}
 	}
-	return examined(len(c.leases), fmt.Sprintf("leases, of which %d ended and took keys with them", ended), "no lease was used")
+	return examined(len(c.leases), fmt.Sprintf("leases, of which %d ended with keys attached", ended), "no lease was used")
 }
 
 // findSurvivors finds keys that were shown after their lease's revoke was acknowledged.
@@ -240,21 +262,14 @@ func (c *checker) findSurvivors(revoked []*lease) {
 	if len(revoked) == 0 {
 		return
 	}
-	// goneBy gives the lowest revision of a linearizable call sent after a time.
-	var calls []mark
-	for _, o := range c.ops.all() {
-		if o.ordered() && !o.serializable {
-			calls = append(calls, mark{revision: o.revision, time: o.start})
-		}
-	}
-	slices.SortFunc(calls, func(a, b mark) int { return cmp.Compare(a.revision, b.revision) })
-	var goneBy earliest
-	for _, m := range calls {
-		goneBy.add(m)
+	slices.SortStableFunc(revoked, func(a, b *lease) int { return cmp.Compare(c.ops.at(a.revocation).end, c.ops.at(b.revocation).end) })
+	times := make([]time.Duration, len(revoked))
+	for i, l := range revoked {
+		times[i] = c.ops.at(l.revocation).end
 	}
 	limits := map[int64]int64{}
-	for _, l := range revoked {
-		limits[l.id] = goneBy.after(c.ops.at(l.revocation).end).revision
+	for i, follower := range c.lowestAfter(times) {
+		limits[revoked[i].id] = follower.revision
 	}
 	for _, ch := range c.changes.all() {
 		v := c.versions.at(ch.after)

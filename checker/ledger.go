@@ -42,6 +42,8 @@ type ledger struct {
 	// malformed lists the answers whose shape does not fit their request, and
 	// torn those whose parts disagree about the revision.
 	malformed, torn []opID
+	// hollow lists the answers that deleted nothing, though their compares found the key.
+	hollow []opID
 	// claimed holds the revision that a write gave, where it was seen at another.
 	claimed map[opID]int64
 

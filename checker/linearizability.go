@@ -14,6 +14,14 @@ func linearizability(c *checker) PropertyReport {
 			return proofOf(fmt.Sprintf("The answer to call %d does not have the parts that its request calls for.", o.call), id.witness())
 		}, c.subject(o).cause(), id.cause())
 	}
+	for _, id := range c.hollow {
+		o := c.ops.at(id)
+		key := c.guardedDelete(o.root)
+		c.raise(malformedAnswer, func() proof {
+			return proofOf(fmt.Sprintf("Call %d was told that it deleted nothing, though its compare had shown that %s exists.",
+				o.call, c.quote(key)), id.witness())
+		}, key.cause(), id.cause())
+	}
 	for _, a := range c.misread {
 		c.judgeMisread(a)
 	}
@@ -24,7 +32,7 @@ func linearizability(c *checker) PropertyReport {
 		}
 	}
 	p := c.secondOpinion
-	return examined(cases, fmt.Sprintf("reads and writes; porcupine finished %d of %d keys", p.finished, p.keys),
+	return examined(cases, fmt.Sprintf("reads and writes; porcupine finished %d of %s", p.finished, keyCount(p.keys)),
 		"every call was serializable")
 }
 
@@ -127,9 +135,42 @@ func (c *checker) proveWrongAnswer(a access, last *change) proof {
 			p.summary = fmt.Sprintf("Call %d found %s with %s, a state that it never had during the call. When the call was sent, it had %s.",
 				o.call, c.quote(a.key), c.describe(&shown.contents), c.describe(state))
 			p.witnesses = append(p.witnesses, c.origin(shown))
+			if ch := c.replacement(a, shown); ch != nil && ch.revision <= last.revision {
+				p.summary = fmt.Sprintf("Call %d is a stale read: it found %s with %s, but %s at revision %d, before the read was sent.",
+					o.call, c.quote(a.key), c.describe(&shown.contents), c.describeReplacement(ch), ch.revision)
+				p.witnesses = append(p.witnesses, c.source(ch))
+			}
 		}
 	}
 	return p
+}
+
+// replacement returns the change that ended the state which a read showed, or nil if
+// its key never had that state. An absence is dated by the answer's header.
+func (c *checker) replacement(a access, shown *version) *change {
+	revision := shown.modified
+	if !shown.exists() {
+		revision = c.ops.at(a.op).revision
+	}
+	made, later := c.changesOf(a.key, revision)
+	if len(later) == 0 || !c.versions.at(c.changes.at(made).after).admits(&shown.contents) {
+		return nil
+	}
+	return c.changes.at(later[0])
+}
+
+func (c *checker) describeReplacement(ch *change) string {
+	verb := "replaced"
+	switch {
+	case !c.versions.at(ch.after).exists():
+		verb = "deleted"
+	case !c.versions.at(ch.before).exists():
+		verb = "created"
+	}
+	if ch.op == 0 {
+		return "it had been " + verb
+	}
+	return fmt.Sprintf("call %d had %s it", c.ops.at(ch.op).call, verb)
 }
 
 // raiseWrongWrite reports a call whose effect does not follow from the state before it.

@@ -118,10 +118,15 @@ func (l *ledger) addAnswer(id opID, r *history.Answer) error {
 		o.outcome = succeeded
 		l.addOtherResponse(id, &r.Response)
 	default:
+		// After an impossible answer the call stays open, so that what it really did
+		// raises no second alarm.
 		wrote, fits := l.shape(o.root, &r.Response)
 		if !fits {
-			// The call stays open, so that what it really did raises no second alarm.
 			l.malformed = append(l.malformed, id)
+			return nil
+		}
+		if !wrote && r.Response.Succeeded && l.guardedDelete(o.root) != 0 {
+			l.hollow = append(l.hollow, id)
 			return nil
 		}
 		o.outcome, o.wrote, o.revision = succeeded, wrote, r.Response.Revision

@@ -49,7 +49,10 @@ type store struct {
 	// live holds the keys that exist or are unsure, and exposed those that an open
 	// call or a lease could change.
 	live, exposed rankSet
-	coverage      coverage
+	// creatable holds the keys that an open call could put.
+	creatable rankSet
+	gaps      []gap
+	coverage  coverage
 	// miscounted is set after the first wrong count, which makes others likely.
 	miscounted bool
 	// refusedPuts is built when a change first needs explaining.
@@ -61,7 +64,7 @@ func (c *checker) replay(ctx context.Context) error {
 	c.vague = newRankSet(size)
 	s := &store{
 		checker: c, now: c.epoch.Revision, cells: make([]cell, size+1),
-		live: newRankSet(size), exposed: c.unknown.keys(c.ledger), coverage: c.coverage(),
+		live: newRankSet(size), exposed: c.unknown.keys(c.ledger), creatable: c.unknown.putKeys(c.ledger), coverage: c.coverage(),
 	}
 	writes, reads, sightings := c.writes, c.reads(), c.sightings()
 	for turn := 0; len(writes)+len(reads)+len(sightings) > 0; turn++ {
@@ -94,7 +97,9 @@ func (c *checker) replay(ctx context.Context) error {
 		}
 		s.now, sightings = max(s.now, next), sightings[n:]
 	}
-	c.head = s.now
+	// The header of a pinned read, or a compaction, may name a revision beyond all that.
+	s.skipTo(c.answered.before(never))
+	s.findChances()
 	c.indexChanges()
 	return nil
 }
@@ -282,6 +287,7 @@ func (s *store) judgeDeleted(del *step, keys span) (keyID, bool) {
 				return s.byRank[rank], false
 			}
 		}
+		s.observeAbsent(keys)
 	case !s.ownsAll(del.key, del.end):
 	case del.end == 0:
 		return del.key, s.live.has(keys.from) || s.blur(del.key)
@@ -300,6 +306,7 @@ func (s *store) remove(ch change) {
 func (s *store) apply(ch change) {
 	cell, after := &s.cells[ch.key], s.versions.at(ch.after)
 	ch.before = cell.current
+	s.closeGapBefore(&ch)
 	s.changes.add(ch)
 	cell.current, cell.settled, cell.unsure = ch.after, ch.revision, false
 	s.live.set(s.rank(ch.key), after.exists())
@@ -322,6 +329,8 @@ func (s *store) observe(key keyID, shown versionID) bool {
 		return s.vanish(key)
 	case shown != cell.current && !current.admits(&s.versions.at(shown).contents):
 		return false
+	case shown == 0 && s.accounts() && (s.leased.has(s.rank(key)) || s.creatable.has(s.rank(key)) && s.unknown.mayDelete(key)):
+		s.closeGap(gap{key: key, emptied: true})
 	}
 	cell.settled, cell.unsure = max(cell.settled, s.now), current.form == partial
 	return true

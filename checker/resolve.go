@@ -65,6 +65,9 @@ func (s *store) resolve(revision int64, sightings []sighting) {
 			s.adoptUnexplained(ch)
 		}
 	}
+	if explained && !s.cluster.Shared {
+		s.chances = append(s.chances, chance{interval: interval{revision, revision}})
+	}
 	if explained || s.changes.last == before {
 		s.blind.add(interval{revision, revision})
 	}

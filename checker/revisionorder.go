@@ -5,7 +5,6 @@ import (
 	"math"
 	"slices"
 	"sort"
-	"time"
 )
 
 // revisionOrder checks that each revision has one cause. placeWrites and
@@ -55,18 +54,23 @@ func (c *checker) placeWrites() {
 	c.moveMisplacedWrites()
 	c.answered.add(mark{revision: c.epoch.Revision, time: c.epoch.Time})
 	for id, o := range c.ops.all() {
+		revision, how := o.revision, "was answered at"
 		if !o.ordered() {
-			continue
+			root := c.steps.at(o.root)
+			if o.outcome != succeeded || root.kind != compactStep {
+				continue
+			}
+			revision, how = root.number, "compacted to"
 		}
 		unsent := c.sent.after(o.end)
-		if o.early = unsent.by != 0 && o.revision >= unsent.revision; !o.early {
-			c.answered.add(mark{o.revision, o.end, id.witness()})
+		if o.early = unsent.by != 0 && revision >= unsent.revision; !o.early {
+			c.answered.add(mark{revision, o.end, id.witness()})
 			continue
 		}
 		write := c.ops.at(opID(unsent.by))
 		c.raise(revisionOutOfTime, func() proof {
-			return proofOf(fmt.Sprintf("Call %d was answered at revision %d before call %d was sent, which wrote revision %d.",
-				o.call, o.revision, write.call, unsent.revision), id.witness(), unsent.by)
+			return proofOf(fmt.Sprintf("Call %d %s revision %d before call %d was sent, which wrote revision %d.",
+				o.call, how, revision, write.call, unsent.revision), id.witness(), unsent.by)
 		}, c.subject(write).cause(), c.subject(o).cause(), id.cause())
 	}
 }
@@ -176,53 +180,10 @@ func (c *checker) staleProof(o *op) mark {
 
 func (c *checker) proveStale(id opID) proof {
 	o := c.ops.at(id)
-	known := c.staleProof(o)
-	return proofOf(fmt.Sprintf("Call %d took place at revision %d, but revision %d had been reached before it was sent.",
-		o.call, o.revision, known.revision), known.by, id.witness())
-}
-
-// hiddenCauses returns the times from which on each thing that was not seen to
-// make a revision can have made one, in order.
-func (c *checker) hiddenCauses() []time.Duration {
-	var times []time.Duration
-	for _, id := range c.unknown.calls {
-		if o := c.ops.at(id); !o.credited {
-			times = append(times, o.start)
-		}
+	known, how := c.staleProof(o), "is stale: it was answered"
+	if o.wrote || o.credited {
+		how = "took place"
 	}
-	for _, l := range c.leases {
-		for range max(l.grants, 1) {
-			if l.used && !l.seenToEnd {
-				times = append(times, l.due)
-			}
-		}
-	}
-	slices.Sort(times)
-	return times
-}
-
-// accountForRevisions checks that each blind revision can have had a cause of its
-// own. On a shared cluster other clients are cause enough.
-func (c *checker) accountForRevisions() {
-	if c.cluster.Shared {
-		return
-	}
-	causes := c.hiddenCauses()
-	for _, blind := range c.blind {
-		for revision := blind.first; revision <= blind.last; revision++ {
-			known := c.answered.reached(revision)
-			if known.by == 0 {
-				// Only a watch or a pinned read names it, and those are judged as such.
-				return
-			}
-			if len(causes) > 0 && causes[0] <= known.time {
-				causes = causes[1:]
-				continue
-			}
-			c.raiseWithin(strayRevision, c.everything(), func() proof {
-				return proofOf(fmt.Sprintf("The store reached revision %d, but no call and no lease can have made it.", revision), known.by)
-			}, cause{by: known.by})
-			return
-		}
-	}
+	return proofOf(fmt.Sprintf("Call %d %s at revision %d, but revision %d had been reached before it was sent.",
+		o.call, how, o.revision, known.revision), known.by, id.witness())
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/etcdbench/etcdbench/history"
 )
@@ -13,6 +14,12 @@ import (
 func snapshotRead(c *checker) PropertyReport {
 	cases := 0
 	compactions := c.compactionLog()
+	c.judgeCompactions(compactions)
+	times := make([]time.Duration, len(compactions.done))
+	for i, done := range compactions.done {
+		times[i] = done.time
+	}
+	followers := c.lowestAfter(times)
 	for id, o := range c.ops.all() {
 		root := c.steps.at(o.root)
 		if root.pinned() && o.outcome != succeeded {
@@ -29,21 +36,34 @@ func snapshotRead(c *checker) PropertyReport {
 			if !s.pinned() {
 				continue
 			}
-			switch done := compactions.done.reached(s.number + 1); {
-			case s.number > o.revision:
+			if s.number > o.revision {
 				c.raise(wrongSnapshot, func() proof {
 					return proofOf(fmt.Sprintf("Call %d read revision %d from a member that said it was at %d.",
 						o.call, s.number, o.revision), id.witness())
 				}, id.cause())
-			case done.time < o.start && !o.serializable:
-				c.raise(wrongSnapshot, func() proof {
-					return proofOf(fmt.Sprintf("Call %d read revision %d after a compaction to %d had been acknowledged.",
-						o.call, s.number, done.revision), done.by, id.witness())
-				}, id.cause())
+			} else if i := compactions.done.from(s.number + 1); i < len(followers) {
+				c.judgeCompactedRead(id, s.number, compactions.done[i], followers[i])
 			}
 		}
 	}
 	return examined(cases, "lists, pages and reads at a revision", "no list and no read at a revision succeeded")
+}
+
+// judgeCompactedRead checks that a read below a compaction came before it. A member
+// that is past the revision which a later call found has applied the compaction too.
+func (c *checker) judgeCompactedRead(id opID, revision int64, done, follower mark) {
+	switch o := c.ops.at(id); {
+	case done.time < o.start && !o.serializable:
+		c.raise(wrongSnapshot, func() proof {
+			return proofOf(fmt.Sprintf("Call %d read revision %d after the store was known to be compacted to %d.",
+				o.call, revision, done.revision), done.by, id.witness())
+		}, id.cause())
+	case o.revision > follower.revision && !o.early:
+		c.raise(wrongSnapshot, func() proof {
+			return proofOf(fmt.Sprintf("Call %d read revision %d from a member at revision %d, but the store was compacted to %d before it passed revision %d.",
+				o.call, revision, o.revision, done.revision, follower.revision), done.by, follower.by, id.witness())
+		}, id.cause(), opID(follower.by).cause())
+	}
 }
 
 func (c *checker) judgeRefusedRead(id opID, revision int64, compactions *compactionLog) {
@@ -124,7 +144,7 @@ func (s *store) flaw(p *page) string {
 			return "holds keys, though it asked only for their count"
 		}
 	case p.limit > 0 && n > int64(p.limit):
-		return fmt.Sprintf("holds %d keys, above its limit of %d", n, p.limit)
+		return fmt.Sprintf("holds %s, above its limit of %d", keyCount(n), p.limit)
 	case p.is(hasMore) && (p.limit == 0 || n == 0 || p.got.count <= n):
 		return fmt.Sprintf("says that more keys follow, with %d returned, a count of %d and a limit of %d", n, p.got.count, p.limit)
 	}
@@ -140,7 +160,7 @@ func (s *store) flaw(p *page) string {
 		previous = v
 	}
 	if p.end == 0 && !p.is(countOnly) && !filtered && n != p.got.count {
-		return fmt.Sprintf("holds %d keys but counts %d", n, p.got.count)
+		return fmt.Sprintf("holds %s but counts %d", keyCount(n), p.got.count)
 	}
 	return ""
 }
@@ -201,6 +221,9 @@ func (s *store) firstDifference(p *page) (keyID, versionID) {
 				return key, 0
 			}
 		}
+		if !p.is(hasOptions) {
+			s.observeAbsent(span{from, next})
+		}
 		if shown == 0 {
 			return 0, 0
 		}
@@ -242,8 +265,8 @@ func (s *store) judgeCount(id opID, p *page) bool {
 		want = n
 	}
 	s.raiseWithin(wrongCount, p.keys, func() proof {
-		return proofOf(fmt.Sprintf("Call %d counted %d keys at revision %d, where there were %d.",
-			s.ops.at(id).call, count, revision, want), id.witness())
+		return proofOf(fmt.Sprintf("Call %d counted %s at revision %d, where the range held %d.",
+			s.ops.at(id).call, keyCount(count), revision, want), id.witness())
 	}, id.cause())
 	return false
 }

@@ -1,6 +1,8 @@
 package checker
 
 import (
+	"math"
+	"slices"
 	"sort"
 	"time"
 )
@@ -42,8 +44,8 @@ type timeline struct {
 	offsets []int32
 	// blind holds the revisions of which nothing, or not everything, is known.
 	blind intervals
-	// head is the highest revision that the replay met.
-	head int64
+	// chances holds all that can have made the blind revisions, unless the cluster is shared.
+	chances []chance
 	// vague holds the keys whose state was at some point not known.
 	vague rankSet
 }
@@ -102,4 +104,36 @@ func (c *checker) proved(revision int64) mark {
 		return event
 	}
 	return answer
+}
+
+// lowestAfter returns, for each of some rising times, the lowest revision at which a
+// linearizable call that was sent after it found the store. Whatever was acknowledged
+// by that time took place before the store passed that revision.
+func (c *checker) lowestAfter(times []time.Duration) []mark {
+	if len(times) == 0 {
+		return nil
+	}
+	lowest := slices.Repeat([]mark{{revision: math.MaxInt64}}, len(times))
+	passed := 0
+	for id, o := range c.ops.all() {
+		if !o.ordered() && !o.credited || o.serializable {
+			continue
+		}
+		if passed > 0 && times[passed-1] >= o.start || passed < len(times) && times[passed] < o.start {
+			passed, _ = slices.BinarySearch(times, o.start)
+		}
+		found := o.revision
+		if o.wrote || o.credited {
+			found--
+		}
+		if passed > 0 && found < lowest[passed-1].revision {
+			lowest[passed-1] = mark{found, o.start, id.witness()}
+		}
+	}
+	for i := len(lowest) - 1; i > 0; i-- {
+		if lowest[i].revision < lowest[i-1].revision {
+			lowest[i-1] = lowest[i]
+		}
+	}
+	return lowest
 }

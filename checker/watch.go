@@ -36,7 +36,8 @@ func watchDelivery(c *checker) PropertyReport {
 	if cases == 0 {
 		return examined(0, "", "nothing was watched")
 	}
-	return examined(int(c.messages.last), fmt.Sprintf("messages with %d events, on %d watches", c.events.last, cases), "")
+	return examined(int(c.messages.last), fmt.Sprintf("messages with %s, on %s",
+		counted(c.events.last, "event", "events"), counted(cases, "watch", "watches")), "")
 }
 
 // delivery follows one watch after another.

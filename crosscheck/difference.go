@@ -135,21 +135,27 @@ func refusedRevokeSeen(c *comparison) bool {
 	return c.anyMessage(func(_ *watch, a *history.WatchAnswer) bool { return slices.ContainsFunc(a.Events, unaccounted) })
 }
 
-// Clients cannot see the raft log. The history is legal, since the validator accepts
-// it with the mutated call at another place in the log, or not in it.
+// Clients cannot see the raft log. The history is legal, since the validator accepts it
+// with another: one call, the mutated one or one of unknown outcome, is at another
+// place in the log or not in it.
 func legalWithOtherLog(c *comparison) bool {
-	if c.call == nil || c.call.request.Range != nil {
-		return false
-	}
+	log := slices.DeleteFunc(slices.Clone(c.log), func(entry *call) bool {
+		return entry == c.call && entry.outcome == history.Failed && entry.error == errBusy
+	})
 	other := *c.trial
-	rest := slices.DeleteFunc(slices.Clone(c.log), func(entry *call) bool { return entry == c.call })
-	for place := range len(rest) + 1 {
-		if other.log = slices.Insert(slices.Clone(rest), place, c.call); accepts(other.input()) {
-			return true
+	return slices.ContainsFunc(c.calls, func(moved *call) bool {
+		if moved.request.Range != nil || moved != c.call && moved.outcome != history.Unknown {
+			return false
 		}
-	}
-	other.log = rest
-	return c.call.outcome != history.Succeeded && accepts(other.input())
+		rest := slices.DeleteFunc(slices.Clone(log), func(entry *call) bool { return entry == moved })
+		for place := range len(rest) + 1 {
+			if other.log = slices.Insert(slices.Clone(rest), place, moved); accepts(other.input()) {
+				return true
+			}
+		}
+		other.log = rest
+		return !moved.succeeded() && accepts(other.input())
+	})
 }
 
 // The validator wants the deletes of one revoke in the order of their keys. etcd's
