@@ -146,10 +146,11 @@ func TestRoundIsRecorded(t *testing.T) {
 	}
 }
 
+func on(kind, member string, at, lasts time.Duration) Spec {
+	return Spec{Type: kind, Name: fmt.Sprint(kind, member, at), Member: Selector{member}, At: at * second, For: lasts * second} //nolint:durationcheck // They count seconds.
+}
+
 func TestActions(t *testing.T) {
-	on := func(kind, member string, at, lasts time.Duration) Spec {
-		return Spec{Type: kind, Name: fmt.Sprint(kind, member, at), Member: Selector{member}, At: at * second, For: lasts * second} //nolint:durationcheck // They count seconds.
-	}
 	lateElection := func(now time.Duration) string {
 		if now < 3*second {
 			return ""

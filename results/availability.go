@@ -21,6 +21,8 @@ const (
 // succeeded. It marks ticks, so the order in which writes are added does not matter.
 type availability struct {
 	waiting, failed, succeeded ticks
+	// lastDue is when the latest write through each member came due.
+	lastDue map[string]time.Duration
 	// last is when the latest write ended.
 	last time.Duration
 	// heldFrom, if set, is where an outage that never ends is cut off.
@@ -49,6 +51,10 @@ func (s *ticks) mark(first, end int64) {
 func (a *availability) add(op *history.Operation) {
 	end := tickOf(op.Time)
 	a.last = max(a.last, op.Time)
+	if a.lastDue == nil {
+		a.lastDue = map[string]time.Duration{}
+	}
+	a.lastDue[op.Member] = max(a.lastDue[op.Member], op.Due)
 	a.waiting.mark(tickOf(op.Due), end)
 	if op.Ending == history.Completed {
 		a.succeeded.mark(end, end+1)
@@ -80,7 +86,7 @@ func (a *availability) outages() iter.Seq[span] {
 				continue
 			}
 			for _, part := range parts {
-				if !yield(part) {
+				if !yield(a.witnessed(part)) {
 					return
 				}
 			}
@@ -93,9 +99,25 @@ func (a *availability) outages() iter.Seq[span] {
 			if a.heldFrom > 0 {
 				parts[0].end = min(parts[0].end, a.heldFrom)
 			}
-			yield(parts[0])
+			yield(a.witnessed(parts[0]))
 		}
 	}
+}
+
+// witnessed ends an outage with the last write that came due, if only a minority of
+// the members had writes come due in it. The others might have served, and nothing asked them.
+func (a *availability) witnessed(outage span) span {
+	var last time.Duration
+	involved := 0
+	for _, due := range a.lastDue {
+		if last = max(last, due); due >= outage.start {
+			involved++
+		}
+	}
+	if 2*involved < len(a.lastDue) {
+		outage.end = min(outage.end, max(last, outage.start))
+	}
+	return outage
 }
 
 // unavailable returns the longest outage that touches w, and the sum of the long

@@ -49,7 +49,7 @@ func TestUnavailable(t *testing.T) {
 			r.op(s, 9*s, history.TimedOut)
 			r.op(4*s, ms, ok)
 			r.op(9*s, ms, ok)
-		}, 5, 9},
+		}, 5, 8},
 		"never back": {func(r *run) {
 			r.steady(0, 15*s, 2*ms, ok)
 			r.op(15*s, 7*s, history.TimedOut)

@@ -98,3 +98,27 @@ func TestLagOfQuickRefusalsIsNoOverload(t *testing.T) {
 		t.Errorf("the findings are %v", findings)
 	}
 }
+
+func TestWritesStuckOnOneMemberAtTheEndAreNoOutage(t *testing.T) {
+	for _, stuck := range []string{"m0", "m1", "m2"} {
+		r := newRun(3 * s)
+		for i, op := range r.steady(0, 3*s, 2*ms, history.Completed) {
+			if op.Member = []string{"m0", "m1", "m2"}[i%3]; op.Member == stuck && op.Due >= origin+2500*ms {
+				op.Time = origin + 9*s
+			}
+		}
+		if m := r.evaluate(t).Metrics; m["unavailable"] > 0.02 || m["unavailable.worst-member"] < 6 {
+			t.Errorf("with %s stuck, unavailable is %v, and for the worst member %v", stuck, m["unavailable"], m["unavailable.worst-member"])
+		}
+	}
+}
+
+func TestStallOfAllMembersAtTheEndCountsInFull(t *testing.T) {
+	r := newRun(3 * s)
+	for i, op := range r.steady(0, 3*s, 2*ms, history.Completed) {
+		if op.Member = []string{"m0", "m1", "m2"}[i%3]; op.Due >= origin+2500*ms {
+			op.Time = origin + 9*s
+		}
+	}
+	want(t, r.evaluate(t).Metrics, results.Metrics{"unavailable": 6.5})
+}

@@ -1,0 +1,26 @@
+package cli
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+)
+
+func TestQuickstartOnStockBinaries(t *testing.T) {
+	binaries := filepath.SplitList(os.Getenv("ETCDBENCH_TEST_ETCD"))
+	if len(binaries) == 0 {
+		t.Skip("ETCDBENCH_TEST_ETCD lists no etcd binary")
+	}
+	for _, binary := range binaries {
+		t.Run(filepath.Base(binary), func(t *testing.T) {
+			said, err := exec.CommandContext(t.Context(), binary, "--version").Output()
+			must(t, err)
+			result, _ := runToExit(t, exitPass, "quickstart", "--etcd", binary)
+			if !strings.Contains(string(said), "etcd Version: "+result.Cluster.Version+"\n") {
+				t.Errorf("the result names etcd %s, and the binary says:\n%s", result.Cluster.Version, said)
+			}
+		})
+	}
+}
