@@ -96,12 +96,15 @@ func (s *store) suspects(g *gap) suspects {
 				if !s.span(write.key, write.end).has(s.rank(g.key)) {
 					continue
 				}
-				*into = append(*into, c.start)
-				id := write.number
-				if write.is(keepsLease) {
-					id = before.lease
+				l := s.leases[write.number]
+				if l != nil && l.grants == 1 && l.revocation != 0 && s.ops.at(l.revocation).end < c.start {
+					continue
 				}
-				if l := s.leases[id]; kind == putStep && l != nil && l.due <= deadline {
+				if write.is(keepsLease) {
+					l = s.leases[before.lease]
+				}
+				*into = append(*into, c.start)
+				if l != nil && l.due <= deadline {
 					found.leases, found.putsExpire = append(found.leases, l), true
 				}
 				if looked++; looked == mostSuspects {

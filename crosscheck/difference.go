@@ -39,6 +39,7 @@ var differences = []difference{
 	{"read refused for no compaction", true, readRefusedUnjustly},
 	{"live lease not found", true, leaseDeniedUnjustly},
 	{"put on an ended lease", true, func(c *comparison) bool { return c.rejectedWith(leasedPutsWrite) }},
+	{"revoke before its grant", true, revokedBeforeGrant},
 	{"refused revoke in the raft log", true, refusedRevokeSeen},
 
 	{"header of a lease reply", false, func(c *comparison) bool { return accepts(withoutLeaseHeaders(c.input())) }},
@@ -116,6 +117,15 @@ func leaseDeniedUnjustly(c *comparison) bool {
 	})
 }
 
+// The validator's model acknowledges the revoke of a lease that does not exist.
+func revokedBeforeGrant(c *comparison) bool {
+	return c.brokeOnly(checker.Lease) && slices.ContainsFunc(c.calls, func(revoke *call) bool {
+		return revoke.request.Revoke != nil && revoke.succeeded() && slices.ContainsFunc(c.calls, func(grant *call) bool {
+			return grant.response.Lease == revoke.lease() && revoke.end < grant.start
+		})
+	})
+}
+
 // The validator takes a watch's events from the raft log, whatever the client was
 // told. Here a watch shows a key of the lease deleted, every revoke of that lease was
 // refused, and no other call can have deleted the key at that revision.
@@ -136,15 +146,15 @@ func refusedRevokeSeen(c *comparison) bool {
 }
 
 // Clients cannot see the raft log. The history is legal, since the validator accepts it
-// with another: one call, the mutated one or one of unknown outcome, is at another
-// place in the log or not in it.
+// with another: one call (the mutated one, a compaction, or one of unknown outcome) is at
+// another place in the log or not in it.
 func legalWithOtherLog(c *comparison) bool {
 	log := slices.DeleteFunc(slices.Clone(c.log), func(entry *call) bool {
 		return entry == c.call && entry.outcome == history.Failed && entry.error == errBusy
 	})
 	other := *c.trial
 	return slices.ContainsFunc(c.calls, func(moved *call) bool {
-		if moved.request.Range != nil || moved != c.call && moved.outcome != history.Unknown {
+		if moved.request.Range != nil || moved != c.call && moved.outcome != history.Unknown && moved.request.Compact == nil {
 			return false
 		}
 		rest := slices.DeleteFunc(slices.Clone(log), func(entry *call) bool { return entry == moved })
