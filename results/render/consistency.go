@@ -3,6 +3,8 @@ package render
 import (
 	"fmt"
 	"io"
+	"regexp"
+	"strings"
 
 	"github.com/etcdbench/etcdbench/checker"
 	"github.com/etcdbench/etcdbench/results"
@@ -31,8 +33,19 @@ func Check(w io.Writer, r *results.Result, options Options) error {
 	}
 	for _, v := range report.Violations {
 		p.line("")
-		p.entry(bad, "Violation", string(v.Property)+": "+v.Summary)
+		p.entry(bad, "Violation", strings.TrimSuffix(string(v.Property)+": "+v.Guarantee, ": "))
+		p.entry(bold, "But", v.Summary)
 		p.evidence(v.Evidence)
+		var also []string
+		for _, property := range v.Also {
+			also = append(also, string(property))
+		}
+		if len(also) > 0 {
+			p.entry(bold, "Also broke", strings.Join(also, ", "))
+		}
+		if v.Others > 0 {
+			p.entry(bold, "Besides", counted(v.Others, "other case")+" of "+string(v.Property))
+		}
 	}
 	return p.writeTo(w)
 }
@@ -60,8 +73,30 @@ func verdictSentence(report checker.Report) string {
 	return "No verdict on " + operations + "."
 }
 
-func (p *page) evidence(steps []checker.Evidence) {
+var quotedKey = regexp.MustCompile(`"(?:[^"\\]|\\.)*"`)
+
+// commonKey finds the long key that the evidence names most often, if any repeats.
+func commonKey(steps []checker.Evidence) (key string) {
+	counts := map[string]int{"": 1}
 	for _, e := range steps {
+		for _, found := range quotedKey.FindAllString(e.Text, -1) {
+			if counts[found]++; len(found) > 12 && counts[found] > counts[key] {
+				key = found
+			}
+		}
+	}
+	return key
+}
+
+func (p *page) evidence(steps []checker.Evidence) {
+	key := commonKey(steps)
+	if key != "" {
+		p.hang(plain, "", margin, "KEY is "+key)
+	}
+	for _, e := range steps {
+		if key != "" {
+			e.Text = strings.ReplaceAll(e.Text, key, "KEY")
+		}
 		when := fmt.Sprintf("at %.4fs", e.Start)
 		switch {
 		case e.End != nil && *e.End != e.Start:

@@ -97,8 +97,9 @@ func violated() *results.Result {
 	r.Consistency.Verdict, r.Consistency.Properties[1].Verdict = checker.Violated, checker.Violated
 	r.Consistency.Violations = []checker.Violation{{
 		Property: checker.Durability, Summary: "the write of /registry/pods/a at revision 41 was lost",
+		Guarantee: "In the end every member holds what was last written.", Also: []checker.Property{checker.Watch}, Others: 2,
 		Evidence: []checker.Evidence{
-			{Call: 17, Client: "api-0", Member: "m0", Start: 4.0012, End: new(4.0051), Text: "put /registry/pods/a: succeeded at revision 41"},
+			{Call: 17, Client: "api-0", Member: "m0", Start: 4.0012, End: new(4.0051), Text: `if modRevision("/registry/pods/a") = 0 then put "/registry/pods/a": succeeded at revision 41`},
 			{Call: 19, Client: "api-1", Member: "m1", Start: 4.2, Text: "delete /registry/pods/b"},
 			{Member: "m0", Start: 4.3, Text: "killed"},
 		},
