@@ -26,6 +26,14 @@ type (
 	}
 	// An aimer says whom the fault hits if the scenario does not.
 	aimer interface{ defaultMember() Selector }
+	// A placer has a say in where a round strikes.
+	placer interface {
+		// groups, if there are any, stand in for the spec's Member.
+		groups() []Selector
+		// place gets the members that Member picked, and all in the order of preference.
+		// It returns the settings and members of this round, or false if there are too few.
+		place(picked []string, env Env, leader string, preferred []string) (Settings, []string, bool)
+	}
 	// A patient fault has its own limit for injecting and for undoing a round.
 	patient interface{ limit() time.Duration }
 	// An instant fault is over once it is injected. Its For only marks a window.

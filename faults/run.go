@@ -104,7 +104,9 @@ func newTarget(cluster Cluster, members []string) *target {
 type attempt struct {
 	round
 	members []string
-	over    chan struct{}
+	// settings are the spec's, with what a placer chose for this round.
+	settings Settings
+	over     chan struct{}
 }
 
 func (a *attempt) isOver() bool {
@@ -114,6 +116,13 @@ func (a *attempt) isOver() bool {
 	default:
 		return false
 	}
+}
+
+// placed returns a copy to play, whose spec has the round's own settings.
+func (a *attempt) placed() *attempt {
+	placed, spec := *a, *a.spec
+	placed.spec, spec.Settings = &spec, a.settings
+	return &placed
 }
 
 type runner struct {
@@ -160,7 +169,7 @@ func (r *runner) runBatch(ctx context.Context, batch, before []*attempt) {
 	var wg sync.WaitGroup
 	for _, a := range playing {
 		wg.Go(func() {
-			r.play(ctx, a, leader)
+			r.play(ctx, a.placed(), leader)
 			r.finish(a)
 		})
 	}
@@ -186,7 +195,12 @@ func (r *runner) findLeader(ctx context.Context, patient bool) (string, error) {
 func (r *runner) pick(a *attempt, leader string) (ok bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	a.members, ok = a.spec.selector().resolve(r.plan.Env, leader, preference(r.plan.Members, r.hurt, a.random(r.plan.Seed)))
+	preferred := preference(r.plan.Members, r.hurt, a.random(r.plan.Seed))
+	a.settings = a.spec.Settings
+	a.members, ok = a.spec.selector().resolve(r.plan.Env, leader, preferred)
+	if p, places := a.settings.(placer); places && ok {
+		a.settings, a.members, ok = p.place(a.members, r.plan.Env, leader, preferred)
+	}
 	for _, member := range a.members {
 		r.hurt[member]++
 	}

@@ -93,21 +93,10 @@ func (s Selector) resolve(env Env, leader string, preferred []string) ([]string,
 		return nil, true
 	}
 	picked := map[string]bool{}
-	var followers, others int
-	for _, word := range s.words() {
-		switch word {
-		case wordFollower:
-			followers++
-		case wordRandom:
-			others++
-		case wordMinority:
-			others += (len(env.Members) - 1) / 2
-		case wordMajority:
-			others += len(env.Members)/2 + 1
-		default:
-			for _, member := range named(word, env, leader) {
-				picked[member] = true
-			}
+	fixed, followers, others := s.demands(len(env.Members))
+	for _, word := range fixed {
+		for _, member := range named(word, env, leader) {
+			picked[member] = true
 		}
 	}
 	draw := func(count int, except string) bool {
@@ -124,6 +113,35 @@ func (s Selector) resolve(env Env, leader string, preferred []string) ([]string,
 	}
 	members := slices.DeleteFunc(slices.Clone(env.Members), func(m string) bool { return !picked[m] })
 	return members, len(members) > 0
+}
+
+// demands returns the words that leave no choice, and counts the followers and the
+// other members that the rest ask for in a cluster of the given size.
+func (s Selector) demands(size int) (fixed []string, followers, others int) {
+	for _, word := range s.words() {
+		switch word {
+		case wordFollower:
+			followers++
+		case wordRandom:
+			others++
+		case wordMinority:
+			others += (size - 1) / 2
+		case wordMajority:
+			others += size/2 + 1
+		default:
+			fixed = append(fixed, word)
+		}
+	}
+	return fixed, followers, others
+}
+
+// most counts the members that it picks under the leader that makes them most.
+func (s Selector) most(env Env) (most int) {
+	for _, leader := range env.Members {
+		members, _ := s.resolve(env, leader, env.Members)
+		most = max(most, len(members))
+	}
+	return most
 }
 
 // named gives the members of a word that leaves no choice.

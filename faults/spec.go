@@ -46,6 +46,8 @@ type Env struct {
 	Duration time.Duration
 	Members  []string
 	Zones    []Zone
+	// AllEndpoints is set if each API server talks to every member.
+	AllEndpoints bool
 }
 
 // Zone is a group of members that a Selector can name.
@@ -114,8 +116,11 @@ func (s Spec) instant() bool {
 	return is
 }
 
-// selector is Member, or else the type's default.
+// selector is Member, or else the type's default, or all the words of its groups.
 func (s Spec) selector() Selector {
+	if p, places := s.settings().(placer); places && len(p.groups()) > 0 {
+		return slices.Concat(p.groups()...)
+	}
 	if a, aims := s.settings().(aimer); aims && len(s.Member) == 0 {
 		return a.defaultMember()
 	}

@@ -44,7 +44,7 @@ type Cluster struct {
 	// FailoverDelay is how long the clients of a failing API server wait before
 	// the others take them over.
 	FailoverDelay time.Duration `yaml:"failover-delay" max:"720h" doc:"How long the clients of a failing API server wait before the others take them over."`
-	TLS           bool          `yaml:"tls" doc:"Mutual TLS for clients and peers. Only false is supported."`
+	TLS           bool          `yaml:"tls" doc:"Mutual TLS for clients and peers, from a CA made for the run."`
 }
 
 // formatVersion is the latest version of the file format.

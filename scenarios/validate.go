@@ -26,9 +26,6 @@ func (d *decoder) validate(root *node, s *Scenario) {
 		d.add(root.where("warmup"), "a warmup of %s leaves nothing of the run's %s to measure; shorten it or raise duration",
 			units.FormatDuration(s.Warmup), units.FormatDuration(s.Duration))
 	}
-	if s.Cluster.TLS {
-		d.add(cluster.where("tls"), "cluster.tls: this version of etcdbench cannot start a cluster with TLS; remove the field or write false")
-	}
 	if members != nil && d.sound(cluster, "zones") {
 		d.checkZones(cluster.get("zones"), s.Cluster)
 	}
@@ -87,7 +84,7 @@ func (d *decoder) checkWorkloads(n *node, s *Scenario) {
 }
 
 func (d *decoder) checkFaults(n *node, s *Scenario) {
-	env := faults.Env{Duration: s.Duration, Members: s.Cluster.MemberNames()}
+	env := faults.Env{Duration: s.Duration, Members: s.Cluster.MemberNames(), AllEndpoints: s.Cluster.Endpoints == EndpointsAll}
 	for _, zone := range s.Cluster.Zones {
 		env.Zones = append(env.Zones, faults.Zone(zone))
 	}

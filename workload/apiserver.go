@@ -37,7 +37,7 @@ func (l *Load) newAPIServer(index int) (*apiServer, error) {
 	s := &apiServer{rec: l.rec, keys: l.keys, name: fmt.Sprintf("api%d", index), clients: map[resource]*client.Client{}}
 	for i, member := range l.config.Members {
 		if l.config.AllEndpoints || i == index {
-			s.target.Endpoints = append(s.target.Endpoints, member.Endpoint)
+			s.target.Endpoints = append(s.target.Endpoints, l.config.endpoint(l.config.Members[index], member))
 		}
 	}
 	if len(s.target.Endpoints) == 1 {

@@ -26,6 +26,9 @@ type Config struct {
 	// with AllEndpoints to all.
 	Members      []Member
 	AllEndpoints bool
+	// Route, if set, gives the URL at which the API server beside one member reaches
+	// another, or that member itself. The closing read still uses each Endpoint.
+	Route func(beside, member string) string
 	// FailoverDelay is how long an API server fails before it loses its clients.
 	FailoverDelay time.Duration
 	// Compaction is the interval of the API servers' compactor. Zero is off.
@@ -52,6 +55,14 @@ type Member struct {
 
 func (m Member) target() client.Target {
 	return client.Target{Endpoints: []string{m.Endpoint}, Member: m.Name}
+}
+
+// endpoint is where the API server beside one member reaches another.
+func (c Config) endpoint(beside, member Member) string {
+	if c.Route == nil {
+		return member.Endpoint
+	}
+	return c.Route(beside.Name, member.Name)
 }
 
 // Load is the traffic of one run. Its methods are called in the order Populate,

@@ -37,6 +37,8 @@ func (l *Load) startWatchers(epoch int64) error {
 		keys := below(l.keys.folder(r))
 		w := &watcher{watch: history.Watch{Key: keys.key, End: keys.end}}
 		for _, member := range l.config.Members {
+			// Its events count in watch-lag, so it has no faster link than the others.
+			member.Endpoint = l.config.endpoint(member, member)
 			c, err := l.dial("checker/"+r.path, member.target())
 			if err != nil {
 				return err

@@ -27,6 +27,9 @@ type Credentials struct {
 // Terms are what a load must keep to on a cluster. The zero value leaves it free.
 type Terms struct {
 	Credentials
+	// Route, if set, gives the URL at which the API server beside one member must
+	// reach another, or that member itself.
+	Route func(beside, member string) string
 	// NoCompaction forbids it to compact.
 	NoCompaction bool
 	// FirstLease, if set, is the ID of its first lease, from which the others count up.

@@ -40,7 +40,7 @@ func (r *run) loadConfig(described history.Cluster) workload.Config {
 	config := workload.Config{
 		Workloads: s.Workloads, Duration: s.Duration, Seed: *s.Seed, Prefix: described.Prefix,
 		AllEndpoints: s.Cluster.Endpoints == scenarios.EndpointsAll, FailoverDelay: s.Cluster.FailoverDelay,
-		TLS: terms.TLS, User: terms.User, Password: terms.Password, FirstLease: terms.FirstLease,
+		TLS: terms.TLS, User: terms.User, Password: terms.Password, FirstLease: terms.FirstLease, Route: terms.Route,
 	}
 	if !terms.NoCompaction {
 		config.Compaction = s.Cluster.Compaction
@@ -62,7 +62,7 @@ func (r *run) loadConfig(described history.Cluster) workload.Config {
 
 func (r *run) faultEnv() faults.Env {
 	s := r.Scenario
-	env := faults.Env{Duration: s.Duration}
+	env := faults.Env{Duration: s.Duration, AllEndpoints: s.Cluster.Endpoints == scenarios.EndpointsAll}
 	for _, member := range r.cluster.Members() {
 		env.Members = append(env.Members, member.Name)
 	}

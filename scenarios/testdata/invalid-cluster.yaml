@@ -1,6 +1,5 @@
 duration: 10s
 cluster:
-  tls: true
   zones:
     a: [m0, m3]
     b: m0

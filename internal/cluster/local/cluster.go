@@ -4,6 +4,7 @@
 package local
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -48,6 +49,8 @@ type Cluster struct {
 	autoCompacts bool
 	probe        *cluster.Probe
 	data         dataDirs
+	network      network
+	security     security
 	stop         func() error
 }
 
@@ -58,6 +61,7 @@ var (
 	_ faults.Throttler  = (*Cluster)(nil)
 	_ faults.Residency  = (*Cluster)(nil)
 	_ faults.Leadership = (*Cluster)(nil)
+	_ faults.Links      = (*Cluster)(nil)
 )
 
 // startLimit is how long a new cluster gets to serve, besides its first election.
@@ -76,11 +80,8 @@ func Start(ctx context.Context, cfg Config) (*Cluster, error) {
 }
 
 func (c *Cluster) start(ctx context.Context, cfg Config) (err error) {
-	switch {
-	case cfg.Settings.Members < 1:
+	if cfg.Settings.Members < 1 {
 		return errors.New("a cluster needs at least one member")
-	case cfg.Settings.TLS:
-		return errors.New("a local cluster cannot use TLS; set cluster.tls to false")
 	}
 	if c.program, err = findProgram(cfg.Binary); err != nil {
 		return err
@@ -90,7 +91,10 @@ func (c *Cluster) start(ctx context.Context, cfg Config) (err error) {
 		return err
 	}
 	c.quota, c.autoCompacts = quota(flags), autoCompacts(flags)
-	if err := c.prepare(ctx, cfg, flags); err != nil {
+	if err := c.prepare(cfg); err != nil {
+		return err
+	}
+	if err := c.connect(ctx, cfg, flags); err != nil {
 		return err
 	}
 	for _, m := range c.members {
@@ -126,8 +130,8 @@ func (c *Cluster) start(ctx context.Context, cfg Config) (err error) {
 	return nil
 }
 
-// prepare gives each member its folder, ports and command line.
-func (c *Cluster) prepare(ctx context.Context, cfg Config, flags []scenarios.Flag) error {
+// prepare gives each member its folder and ports.
+func (c *Cluster) prepare(cfg Config) error {
 	if err := os.MkdirAll(cfg.LogDir, 0o777); err != nil {
 		return fmt.Errorf("making the folder for the members' logs: %w", err)
 	}
@@ -136,10 +140,6 @@ func (c *Cluster) prepare(ctx context.Context, cfg Config, flags []scenarios.Fla
 	if err != nil {
 		return err
 	}
-	var (
-		peers     []string
-		endpoints []cluster.Member
-	)
 	for i, name := range names {
 		m := &member{
 			name: name, program: c.program, rec: cfg.Recorder,
@@ -157,16 +157,44 @@ func (c *Cluster) prepare(ctx context.Context, cfg Config, flags []scenarios.Fla
 		if err != nil {
 			return fmt.Errorf("finding a free port: %w", err)
 		}
-		peers = append(peers, name+"="+m.peer.url())
-		endpoints = append(endpoints, cluster.Member{Name: name, Endpoint: m.client.url()})
+	}
+	return nil
+}
+
+// connect sets up the ways to each member, and gives it its command line.
+func (c *Cluster) connect(ctx context.Context, cfg Config, flags []scenarios.Flag) (err error) {
+	if cfg.Settings.TLS {
+		if err := c.security.enable(); err != nil {
+			return fmt.Errorf("making the certificates: %w", err)
+		}
+	}
+	if err := c.network.start(c.members, faults.Needs(cfg.Faults), cfg.Settings.Endpoints == scenarios.EndpointsAll); err != nil {
+		return fmt.Errorf("starting the proxies: %w", err)
+	}
+	var (
+		peers     []string
+		endpoints []cluster.Member
+	)
+	for _, m := range c.members {
+		peers = append(peers, m.name+"="+c.urls(m).advertised)
+		endpoints = append(endpoints, cluster.Member{Name: m.name, Endpoint: c.urls(m).client})
 	}
 	// The token goes into the cluster's ID, so that no two runs can ever mix.
 	token := rand.Text()
 	for _, m := range c.members {
-		m.args = arguments(slices.Concat(flags, placement(m, strings.Join(peers, ","), token)))
+		m.args = arguments(slices.Concat(flags, c.security.flags, placement(m, c.urls(m), strings.Join(peers, ","), token)))
 	}
 	c.probe, err = cluster.NewProbe(ctx, endpoints, c.Terms().Credentials)
 	return err
+}
+
+func (c *Cluster) urls(m *member) urls {
+	peer := m.peer.address().String()
+	return urls{
+		client:     c.security.url(m.client.address().String()),
+		peer:       c.security.url(peer),
+		advertised: c.security.url(cmp.Or(c.network.advertised[m.name], peer)),
+	}
 }
 
 // healthKey is read to see whether a member serves. It need not exist.
@@ -211,9 +239,13 @@ func (c *Cluster) Describe(context.Context) (history.Cluster, error) {
 	return described, nil
 }
 
-// Terms implements cluster.Cluster. The cluster is the run's own, so there are none.
+// Terms implements cluster.Cluster. The cluster is the run's own, so they forbid nothing.
 func (c *Cluster) Terms() cluster.Terms {
-	return cluster.Terms{}
+	terms := cluster.Terms{Credentials: cluster.Credentials{TLS: c.security.client}}
+	if c.network.routes != nil {
+		terms.Route = func(beside, member string) string { return c.security.url(c.network.routes[route{beside, member}]) }
+	}
+	return terms
 }
 
 // Answers implements cluster.Cluster.
@@ -286,5 +318,6 @@ func (c *Cluster) release() error {
 	if c.probe != nil {
 		c.probe.Close()
 	}
-	return errors.Join(append(errs, c.data.remove())...)
+	c.network.release()
+	return errors.Join(append(errs, c.security.release(), c.data.remove())...)
 }

@@ -23,7 +23,7 @@ func tuning(settings scenarios.Cluster, minor int) ([]scenarios.Flag, error) {
 	if settings.Quota > 0 {
 		flags = append(flags, scenarios.Flag{Name: quotaFlag, Value: strconv.FormatInt(int64(settings.Quota), 10)})
 	}
-	own := placement(&member{client: &port{}, peer: &port{}}, "", "")
+	own := placement(&member{}, urls{}, "", "")
 	for _, flag := range settings.Flags {
 		// With config-file, etcd would ignore all its other flags.
 		if _, taken := lookUp(own, flag.Name); taken || flag.Name == "config-file" {
@@ -34,15 +34,18 @@ func tuning(settings scenarios.Cluster, minor int) ([]scenarios.Flag, error) {
 	return append(flags, translated...), err
 }
 
+// urls are where a member listens, and where its peers are told to look for it.
+type urls struct{ client, peer, advertised string }
+
 // placement gives the flags that say who and where a member is.
-func placement(m *member, peers, token string) []scenarios.Flag {
+func placement(m *member, at urls, peers, token string) []scenarios.Flag {
 	return []scenarios.Flag{
 		{Name: "name", Value: m.name},
 		{Name: "data-dir", Value: m.dir},
-		{Name: "listen-client-urls", Value: m.client.url()},
-		{Name: "advertise-client-urls", Value: m.client.url()},
-		{Name: "listen-peer-urls", Value: m.peer.url()},
-		{Name: "initial-advertise-peer-urls", Value: m.peer.url()},
+		{Name: "listen-client-urls", Value: at.client},
+		{Name: "advertise-client-urls", Value: at.client},
+		{Name: "listen-peer-urls", Value: at.peer},
+		{Name: "initial-advertise-peer-urls", Value: at.advertised},
 		{Name: "initial-cluster", Value: peers},
 		{Name: "initial-cluster-token", Value: token},
 		// The default would be the journal, for a child of process 1.

@@ -2,7 +2,7 @@ package local
 
 import (
 	"io"
-	"strconv"
+	"net/netip"
 )
 
 // port is a TCP port on the loopback address that stays a member's own while the
@@ -13,8 +13,8 @@ type port struct {
 	claim  io.Closer
 }
 
-func (p *port) url() string {
-	return "http://127.0.0.1:" + strconv.Itoa(p.number)
+func (p *port) address() netip.AddrPort {
+	return netip.AddrPortFrom(netip.AddrFrom4([4]byte{127, 0, 0, 1}), uint16(p.number))
 }
 
 // release does nothing to a nil port.

@@ -2,7 +2,6 @@ package local
 
 import (
 	"net"
-	"strings"
 	"testing"
 )
 
@@ -15,7 +14,7 @@ func TestReservedPortsGoToNobodyElse(t *testing.T) {
 		p, err := reservePort()
 		must(t, err)
 		defer p.release()
-		address = strings.TrimPrefix(p.url(), "http://")
+		address = p.address().String()
 		if taken[address] {
 			t.Fatalf("%s was reserved twice", address)
 		}

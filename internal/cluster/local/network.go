@@ -1,0 +1,125 @@
+package local
+
+import (
+	"errors"
+	"net"
+	"strconv"
+
+	"github.com/etcdbench/etcdbench/faults"
+	"github.com/etcdbench/etcdbench/internal/cluster/local/proxy"
+)
+
+// proxiedHost is the host in the peer URLs of members whose traffic is proxied. Go
+// ignores HTTP_PROXY for loopback addresses and for "localhost", but only in lower
+// case. Any other name would have to be in the hosts file.
+const proxiedHost = "LOCALHOST"
+
+// network is the proxies that the planned faults need. The zero value has none.
+type network struct {
+	proxies *proxy.Network
+	ports   []*port
+	// advertised holds the host and port that stand for each member among its peers,
+	// and routes those at which an API server reaches a member.
+	advertised map[string]string
+	routes     map[route]string
+}
+
+type route struct{ beside, member string }
+
+// start may leave something to release even if it fails.
+func (n *network) start(members []*member, needs faults.Need, allEndpoints bool) (err error) {
+	if needs&(faults.NeedPeerLinks|faults.NeedClientLinks) != 0 {
+		n.proxies = proxy.New()
+	}
+	if needs&faults.NeedPeerLinks != 0 {
+		err = n.proxyPeers(members)
+	}
+	if needs&faults.NeedClientLinks != 0 && err == nil {
+		err = n.proxyClients(members, allEndpoints)
+	}
+	return err
+}
+
+// proxyPeers gives each member an HTTP proxy of its own, which so knows who calls.
+// Members advertise ports on which nothing listens: one that went around its proxy
+// would reach no peer, where it would otherwise slip through a partition.
+func (n *network) proxyPeers(members []*member) error {
+	n.advertised = map[string]string{}
+	peers := map[string]proxy.Destination{}
+	for _, m := range members {
+		unused, err := n.reserve()
+		if err != nil {
+			return err
+		}
+		n.advertised[m.name] = net.JoinHostPort(proxiedHost, strconv.Itoa(unused.number))
+		peers[n.advertised[m.name]] = proxy.Destination{Member: m.name, Address: m.peer.address()}
+	}
+	for _, m := range members {
+		listener, err := n.listen()
+		if err != nil {
+			return err
+		}
+		n.proxies.ServePeers(listener, m.name, peers)
+		url := "http://" + listener.Addr().String()
+		m.env = append(m.env, "HTTP_PROXY="+url, "HTTPS_PROXY="+url)
+	}
+	return nil
+}
+
+func (n *network) proxyClients(members []*member, allEndpoints bool) error {
+	n.routes = map[route]string{}
+	for _, beside := range members {
+		for _, m := range members {
+			if m != beside && !allEndpoints {
+				continue
+			}
+			listener, err := n.listen()
+			if err != nil {
+				return err
+			}
+			n.proxies.ServeClients(listener, beside.name, proxy.Destination{Member: m.name, Address: m.client.address()})
+			n.routes[route{beside.name, m.name}] = listener.Addr().String()
+		}
+	}
+	return nil
+}
+
+func (n *network) reserve() (*port, error) {
+	p, err := reservePort()
+	if err == nil {
+		n.ports = append(n.ports, p)
+	}
+	return p, err
+}
+
+// listen reserves its port, since port 0 could give it that of a member that is down.
+func (n *network) listen() (*net.TCPListener, error) {
+	p, err := n.reserve()
+	if err != nil {
+		return nil, err
+	}
+	return net.ListenTCP("tcp4", net.TCPAddrFromAddrPort(p.address()))
+}
+
+func (n *network) release() {
+	if n.proxies != nil {
+		n.proxies.Close()
+	}
+	for _, p := range n.ports {
+		p.release()
+	}
+}
+
+// Hinder implements faults.Links.
+func (c *Cluster) Hinder(links []faults.Link, how faults.Hindrance) (faults.Hindered, error) {
+	for _, link := range links {
+		ofClients := link.From.APIServer || link.To.APIServer
+		if ofClients && c.network.routes == nil || !ofClients && c.network.advertised == nil {
+			return nil, errors.New("the cluster was started without proxies on these links")
+		}
+	}
+	if len(links) == 0 {
+		return nil, errors.New("there is no such link")
+	}
+	return c.network.proxies.Hinder(links, how), nil
+}

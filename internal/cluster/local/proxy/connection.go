@@ -1,0 +1,96 @@
+package proxy
+
+import (
+	"context"
+	"net"
+	"net/netip"
+	"sync"
+
+	"github.com/etcdbench/etcdbench/faults"
+)
+
+// connection is what a wire knows of a connection that uses it.
+type connection struct {
+	// reset ends it at once, at both ends.
+	reset context.CancelFunc
+}
+
+// carry returns when a connection is over. Whatever keeps it from opening, the caller
+// sees a reset, which is as near to a refusal as an accepted connection gets.
+func (n *Network) carry(caller *net.TCPConn, from faults.Node, open func(*net.TCPConn) (opening, error)) {
+	var readers, writers sync.WaitGroup
+	defer readers.Wait()
+	ctx, reset := context.WithCancel(n.ctx)
+	defer reset()
+	resetWith(ctx, caller)
+
+	o, err := open(caller)
+	if err != nil {
+		return
+	}
+	to, c := faults.Node{Member: o.to.Member}, &connection{reset}
+	out, back := newFlow(n.wire(faults.Link{From: from, To: to})), newFlow(n.wire(faults.Link{From: to, To: from}))
+	defer out.wire.detach(c)
+	defer back.wire.detach(c)
+	if !out.wire.attach(c) || !back.wire.attach(c) {
+		return
+	}
+	defer out.discard()
+	defer back.discard()
+
+	out.push(o.request)
+	readers.Go(func() { out.read(ctx, caller) })
+	if !awaitHandshake(ctx, out, back) {
+		return
+	}
+	callee, err := new(net.Dialer).DialTCP(ctx, "tcp", netip.AddrPort{}, o.to.Address)
+	if err != nil {
+		return
+	}
+	resetWith(ctx, callee)
+	back.push(o.answer)
+	readers.Go(func() { back.read(ctx, callee) })
+	writers.Go(func() { out.write(ctx, callee, reset) })
+	back.write(ctx, caller, reset)
+	writers.Wait()
+	if ctx.Err() == nil {
+		// Unlike a reset, this lets the kernel send what it still has.
+		_, _ = caller.Close(), callee.Close()
+	}
+}
+
+func resetWith(ctx context.Context, conn *net.TCPConn) {
+	context.AfterFunc(ctx, func() {
+		// These fail only if it is closed already.
+		_ = conn.SetLinger(0)
+		_ = conn.Close()
+	})
+}
+
+// awaitHandshake waits until neither direction is cut, as TCP's handshake would. A
+// caller that gives up before then was never connected, so its bytes are dropped.
+func awaitHandshake(ctx context.Context, out, back *flow) bool {
+	for {
+		blocked := out.wire
+		state := blocked.current()
+		if !state.Cut {
+			blocked = back.wire
+			state = blocked.current()
+		}
+		if !state.Cut {
+			return true
+		}
+		blocked.dials.entered.Add(1)
+		gone := true
+		select {
+		case <-state.changed:
+			gone = false
+		case <-out.ended:
+		case <-ctx.Done():
+		}
+		blocked.dials.left.Add(1)
+		if gone {
+			return false
+		}
+	}
+}

@@ -1,0 +1,139 @@
+package proxy
+
+import (
+	"errors"
+	"math/rand/v2"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"time"
+
+	"github.com/etcdbench/etcdbench/faults"
+)
+
+// wire is one direction of all connections between two nodes.
+type wire struct {
+	// mu is held for reading during each write to a socket, none of which blocks. So
+	// once a cut has taken it, no further byte crosses.
+	mu          sync.RWMutex
+	hindrances  []*hindrance
+	state       *state
+	connections map[*connection]bool
+
+	// bytes and dials count what had to wait.
+	bytes, dials gate
+	// resets counts the connections that were reset or refused.
+	resets, crossed atomic.Int64
+	// waited sums the times for which the pieces that have crossed were held.
+	waited, pieces atomic.Int64
+}
+
+// gate counts what began to wait, and what has stopped waiting.
+type gate struct{ entered, left atomic.Int64 }
+
+// state is the sum of a wire's hindrances, until changed is closed.
+type state struct {
+	faults.Hindrance
+	changed chan struct{}
+
+	mu sync.Mutex
+	// busyUntil is when the bytes that have been given bandwidth will have passed.
+	busyUntil time.Time
+}
+
+func newWire() *wire {
+	return &wire{state: &state{changed: make(chan struct{})}, connections: map[*connection]bool{}}
+}
+
+func (w *wire) current() *state {
+	w.mu.RLock()
+	defer w.mu.RUnlock()
+	return w.state
+}
+
+// update must follow each change of the hindrances, under the same lock.
+func (w *wire) update() {
+	sum := &state{changed: make(chan struct{})}
+	for _, h := range w.hindrances {
+		sum.Cut, sum.Reset = sum.Cut || h.how.Cut, sum.Reset || h.how.Reset
+		sum.Delay += h.how.Delay
+		sum.Jitter += h.how.Jitter
+		if limit := h.how.Bandwidth; limit > 0 && (sum.Bandwidth == 0 || limit < sum.Bandwidth) {
+			sum.Bandwidth = limit
+		}
+	}
+	if sum.Hindrance == w.state.Hindrance {
+		return
+	}
+	close(w.state.changed)
+	w.state = sum
+}
+
+// attach reports false if the wire refuses connections.
+func (w *wire) attach(c *connection) bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.state.Reset {
+		w.resets.Add(1)
+		return false
+	}
+	w.connections[c] = true
+	return true
+}
+
+func (w *wire) detach(c *connection) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	delete(w.connections, c)
+}
+
+var errChanged = errors.New("the wire has changed")
+
+// cross writes what a socket takes at once, unless the wire has left the state.
+func (w *wire) cross(s *state, socket uintptr, data []byte) (int, error) {
+	w.mu.RLock()
+	defer w.mu.RUnlock()
+	if w.state != s {
+		return 0, errChanged
+	}
+	for {
+		n, err := syscall.Write(int(socket), data)
+		if err != syscall.EINTR { //nolint:errorlint // A system call's error is not wrapped.
+			w.crossed.Add(int64(max(n, 0)))
+			return max(n, 0), err
+		}
+	}
+}
+
+func (s *state) clear() bool { return s.Hindrance == faults.Hindrance{} }
+
+// luck draws a place in the range of any jitter. No seed could make it repeat, since
+// the kernel decides which bytes come together.
+func luck() float64 { return 2*rand.Float64() - 1 }
+
+func (s *state) delay(luck float64) time.Duration {
+	return s.Delay + time.Duration(luck*float64(s.Jitter))
+}
+
+// turn is how long one flow has the wire's bandwidth before the next.
+const turn = 5 * time.Millisecond
+
+// reserve gives bandwidth to the first of some bytes that have been ready since a
+// time. It says how many, and when they will have passed.
+func (s *state) reserve(bytes int, ready time.Time) (int, time.Time) {
+	if s.Bandwidth == 0 {
+		return bytes, ready
+	}
+	perSecond := float64(s.Bandwidth)
+	bytes = int(min(float64(bytes), max(perSecond*turn.Seconds(), 1)))
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	// A flow that woke late makes up for it, but one that was stalled gets no burst.
+	for _, earliest := range []time.Time{ready, time.Now().Add(-4 * turn)} {
+		if s.busyUntil.Before(earliest) {
+			s.busyUntil = earliest
+		}
+	}
+	s.busyUntil = s.busyUntil.Add(time.Duration(float64(bytes) / perSecond * float64(time.Second)))
+	return bytes, s.busyUntil
+}
