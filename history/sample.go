@@ -47,6 +47,9 @@ type Metrics struct {
 	LeasesExpired *float64   `json:"leasesExpired,omitempty"`
 	WALFsync      *Histogram `json:"walFsync,omitempty"`
 	BackendCommit *Histogram `json:"backendCommit,omitempty"`
+	// WALFsyncAdded is the part of WALFsync.Sum for which disk faults held the
+	// syncs. It comes from the harness, in a run that plans such a fault.
+	WALFsyncAdded *float64 `json:"walFsyncAdded,omitempty"`
 	// PeerRTT adds up the member's histograms of all its peers.
 	PeerRTT *Histogram `json:"peerRTT,omitempty"`
 }

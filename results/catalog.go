@@ -80,6 +80,8 @@ var catalog = slices.Concat(
 		ofFault("catch-up", "From the fault's end until its members had applied what the others had"),
 		ofMember("wal-fsync.p99", Seconds, "99th percentile of etcd's WAL fsync, as the upper bound of its bucket"),
 		ofMember("wal-fsync.mean", Seconds, "Mean time of etcd's WAL fsync"),
+		ofMember("wal-fsync.added.mean", Seconds, "The part of wal-fsync.mean that disk faults added"),
+		ofMember("wal-fsync.own.mean", Seconds, "The rest of wal-fsync.mean, which is the real disk's own time"),
 		ofMember("backend-commit.p99", Seconds, "99th percentile of etcd's database commit, as the upper bound of its bucket"),
 		ofMember("backend-commit.mean", Seconds, "Mean time of etcd's database commit"),
 		ofMember("peer-rtt.p99", Seconds, "99th percentile of the round trip between members, as the upper bound of its bucket"),

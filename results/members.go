@@ -71,8 +71,23 @@ func (t *traffic) memberFigures(name string, window int) figures {
 			f.metrics[b.Metric] = *b.Upper
 		}
 	}
+	t.timeline.reportAddedTime(f.metrics, o, w)
 	return f
 }
+
+// reportAddedTime splits the mean WAL fsync into what faults added and the rest.
+func (t *timeline) reportAddedTime(m Metrics, o *observations, w window) {
+	h := o.histogram(w, func(s *scrape) *history.Histogram { return s.WALFsync })
+	added, observed := o.growth(w, func(s *scrape) *float64 { return s.WALFsyncAdded })
+	if h.Count == 0 || !observed && slices.ContainsFunc(t.faults, (*fault).holdsSyncs) {
+		return
+	}
+	added = min(added, h.Sum)
+	m["wal-fsync.added.mean"] = added / float64(h.Count)
+	m["wal-fsync.own.mean"] = (h.Sum - added) / float64(h.Count)
+}
+
+func (f *fault) holdsSyncs() bool { return f.kind == "slow-disk" || f.kind == "stall-disk" }
 
 func reportGauges(m Metrics, o *observations, w window) {
 	for s := range samplesIn(o.statuses, w) {

@@ -47,7 +47,7 @@ func (o *observations) add(r *history.Sample) {
 		s := scrape{r.Time, *r.Metrics}
 		for _, n := range []**float64{
 			&s.ProcessStart, &s.CPUSeconds, &s.Resident, &s.DiskWritten,
-			&s.ProposalsPending, &s.Compactions, &s.Snapshots, &s.LeasesExpired,
+			&s.ProposalsPending, &s.Compactions, &s.Snapshots, &s.LeasesExpired, &s.WALFsyncAdded,
 		} {
 			*n = clone(*n)
 		}

@@ -126,6 +126,7 @@ func describeFault(f results.Fault) string {
 	text += ". " + sentence(
 		phrase(f.Metrics, "failover", results.Seconds, "new leader after %s"),
 		phrase(f.Metrics, "latency.p99", results.Seconds, "latency p99 %s"),
+		addedToSyncs(f.Metrics),
 	)
 	if after := joined(
 		phrase(f.Metrics, "recovery", results.Seconds, "first write in %s"),
@@ -134,6 +135,15 @@ func describeFault(f results.Fault) string {
 		text += " Afterwards: " + after + "."
 	}
 	return text
+}
+
+// addedToSyncs is empty unless a fault held a sync.
+func addedToSyncs(m results.Metrics) string {
+	if m["wal-fsync.added.mean"] == 0 {
+		return ""
+	}
+	return phrase(m, "wal-fsync.added.mean", results.Seconds, "mean WAL fsync %s added") +
+		phrase(m, "wal-fsync.own.mean", results.Seconds, " to the disk's own %s")
 }
 
 // etcdSentences gives the worst member's figures.
@@ -153,6 +163,7 @@ func etcdSentences(r *results.Result) []string {
 	}
 	return []string{
 		sentence(disk...),
+		sentence(addedToSyncs(r.Metrics)),
 		sentence(
 			phrase(r.Metrics, "db-size.max", results.Bytes, "database %s"),
 			phrase(r.Metrics, "memory.max", results.Bytes, "memory %s"),

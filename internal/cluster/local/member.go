@@ -10,6 +10,7 @@ import (
 
 	"github.com/etcdbench/etcdbench/history"
 	"github.com/etcdbench/etcdbench/internal/cluster"
+	"github.com/etcdbench/etcdbench/internal/cluster/local/volume"
 )
 
 // member is one member through all its processes. It keeps its data, ports and
@@ -26,6 +27,8 @@ type member struct {
 	identity     cluster.Identity
 	rec          history.Recorder
 	governor     governor
+	// volume is nil unless a disk fault is planned.
+	volume *volume.Volume
 
 	mu sync.Mutex
 	// process is the latest, which may have ended.
@@ -35,6 +38,9 @@ type member struct {
 	fate  error
 	// doomed is set once the run has sent SIGKILL to process, and leaving SIGTERM.
 	doomed, leaving, paused bool
+	// felled is set if process died of a disk fault. kept is set from a kill, a
+	// shutdown or a pause until its undoing, and keeps such a member down.
+	felled, kept bool
 	// Ends are recorded only while a member is enlisted. Before, they are errors
 	// of Start; after it is retired, the history may be closed.
 	enlisted, retired bool
@@ -45,31 +51,40 @@ var errKilled = errors.New("a fault has ended it")
 func (m *member) start() error {
 	m.mu.Lock()
 	defer m.mu.Unlock()
+	m.kept = false
+	return m.launch()
+}
+
+// launch starts a process. The caller holds m.mu.
+func (m *member) launch() error {
 	switch {
 	case m.retired:
 		return errors.New("the cluster has been stopped")
 	case m.process != nil && m.fate == nil:
 		return errors.New("it is running already")
 	}
-	p, err := startProcess(m.program, m.args, m.env, m.log)
+	p, err := startProcess(m.program, m.args, m.env, m.log, m.volume)
 	if err != nil {
 		return err
 	}
-	m.process, m.ended, m.fate, m.doomed, m.leaving, m.paused = p, make(chan struct{}), nil, false, false, false
+	m.process, m.ended, m.fate = p, make(chan struct{}), nil
+	m.doomed, m.leaving, m.paused, m.felled = false, false, false, false
 	m.record(history.MemberStarted, "")
 	go m.watch(p)
 	return nil
 }
 
-// watch records the end of a process. It was planned only if the run's signal
-// caused it: a member that crashed a moment before the signal has still crashed.
+// watch records the end of a process. It was planned only if the run's signal or a
+// disk fault caused it: a member that crashed a moment before the signal has still crashed.
 func (m *member) watch(p *process) {
 	exit := p.wait()
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	change, detail := history.MemberStopped, exit.status
 	m.fate = errKilled
-	if planned := m.doomed && exit.killed || m.leaving && exit.terminated; !planned {
+	if m.felled = p.diedOfDisk(exit); m.felled {
+		detail = exit.explain()
+	} else if planned := m.doomed && exit.killed || m.leaving && exit.terminated; !planned {
 		change, detail = history.MemberDied, exit.explain()
 		m.fate = fmt.Errorf("%s (see %s)", detail, m.log)
 	}
@@ -77,6 +92,11 @@ func (m *member) watch(p *process) {
 		m.record(change, detail)
 	}
 	close(m.ended)
+	// The fault may have ended while the member was on its way out.
+	if err := m.revive(); err != nil {
+		m.fate = fmt.Errorf("it could not be started again: %w", err)
+		m.record(history.MemberDied, m.fate.Error())
+	}
 }
 
 func (m *member) record(change history.MemberChange, detail string) {
@@ -91,25 +111,30 @@ func (m *member) enlist() error {
 	return m.fate
 }
 
-// whileAlive calls do, and cuts it short if the member's process ends.
+// whileAlive calls do, and cuts it short if the member's process ends. If the
+// member was revived at once, it calls do again.
 func (m *member) whileAlive(ctx context.Context, do func(context.Context) error) error {
 	m.mu.Lock()
 	ended := m.ended
 	m.mu.Unlock()
-	ctx, cancel := context.WithCancel(ctx)
+	life, cancel := context.WithCancel(ctx)
 	defer cancel()
 	go func() {
 		select {
 		case <-ended:
 			cancel()
-		case <-ctx.Done():
+		case <-life.Done():
 		}
 	}()
-	err := do(ctx)
+	err := do(life)
 	m.mu.Lock()
-	defer m.mu.Unlock()
-	if m.fate != nil {
-		return m.fate
+	fate, revived := m.fate, m.ended != ended
+	m.mu.Unlock()
+	switch {
+	case fate != nil:
+		return fate
+	case revived:
+		return m.whileAlive(ctx, do)
 	}
 	return err
 }
@@ -145,7 +170,35 @@ func (m *member) signal(sig syscall.Signal) (*process, <-chan struct{}, error) {
 	return m.process, m.ended, nil
 }
 
+// keepDown does what a kill, a shutdown and a pause share. A member that has died
+// of a disk fault, before or meanwhile, is as silent as any of them could make it.
+func (m *member) keepDown(silence func() (string, error)) (string, error) {
+	m.mu.Lock()
+	m.kept = true
+	m.mu.Unlock()
+	evidence, err := silence()
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.felled {
+		return fmt.Sprintf("process %d had ended of a disk fault", m.process.pid), nil
+	}
+	m.kept = err == nil
+	return evidence, err
+}
+
 func (m *member) kill(ctx context.Context) (string, error) {
+	return m.keepDown(func() (string, error) { return m.sigkill(ctx) })
+}
+
+func (m *member) shutdown(ctx context.Context) (string, error) {
+	return m.keepDown(func() (string, error) { return m.sigterm(ctx) })
+}
+
+func (m *member) pause(ctx context.Context) (string, error) {
+	return m.keepDown(func() (string, error) { return m.sigstop(ctx) })
+}
+
+func (m *member) sigkill(ctx context.Context) (string, error) {
 	p, ended, err := m.signal(syscall.SIGKILL)
 	if err != nil {
 		return "", err
@@ -161,8 +214,8 @@ func (m *member) kill(ctx context.Context) (string, error) {
 	return fmt.Sprintf("process %d ended by SIGKILL", p.pid), nil
 }
 
-// shutdown kills a member that does not end in time, so that it is in a known state.
-func (m *member) shutdown(ctx context.Context) (string, error) {
+// sigterm kills a member that does not end in time, so that it is in a known state.
+func (m *member) sigterm(ctx context.Context) (string, error) {
 	began := time.Now()
 	p, ended, err := m.signal(syscall.SIGTERM)
 	if err != nil {
@@ -173,7 +226,7 @@ func (m *member) shutdown(ctx context.Context) (string, error) {
 	case <-ctx.Done():
 		killing, cancel := context.WithTimeout(context.WithoutCancel(ctx), stopLimit)
 		defer cancel()
-		evidence, err := m.kill(killing)
+		evidence, err := m.sigkill(killing)
 		return fmt.Sprintf("%s, having outlasted SIGTERM by %s", evidence, time.Since(began).Round(time.Second)), err
 	}
 	if _, fate := m.running(); !errors.Is(fate, errKilled) {
@@ -182,15 +235,15 @@ func (m *member) shutdown(ctx context.Context) (string, error) {
 	return fmt.Sprintf("process %d ended %s after SIGTERM", p.pid, time.Since(began).Round(time.Millisecond)), nil
 }
 
-// pause waits for evidence, since a thread inside a system call such as fsync
+// sigstop waits for evidence, since a thread inside a system call such as fsync
 // stops only once that returns.
-func (m *member) pause(ctx context.Context) (string, error) {
+func (m *member) sigstop(ctx context.Context) (string, error) {
 	p, ended, err := m.signal(syscall.SIGSTOP)
 	if err != nil {
 		return "", err
 	}
 	for {
-		evidence, err := stopped(p.pid)
+		evidence, err := p.frozen()
 		if err == nil {
 			return evidence, nil
 		}
@@ -211,8 +264,8 @@ func (m *member) resume() error {
 	_, _, err := m.signal(syscall.SIGCONT)
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if m.fate != nil {
-		return nil
+	if m.kept = false; m.fate != nil {
+		return m.revive()
 	}
 	return err
 }
@@ -225,6 +278,9 @@ func (m *member) retire(ctx context.Context) error {
 	m.mu.Unlock()
 	defer m.client.release()
 	defer m.peer.release()
+	if m.volume != nil {
+		defer m.volume.Close()
+	}
 	if !started {
 		return nil
 	}

@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+
+	"github.com/etcdbench/etcdbench/internal/cluster/local/volume"
 )
 
 // process is one life of a member. It leads a process group of its own, which
@@ -16,6 +18,8 @@ import (
 type process struct {
 	pid   int
 	exits chan exit
+	// disk is nil unless a disk fault is planned.
+	disk *volume.Attachment
 }
 
 // exit is how a process ended.
@@ -40,8 +44,9 @@ func (e exit) explain() string {
 	return e.status
 }
 
-// startProcess starts the program, which appends its output to the log.
-func startProcess(prog program, args, env []string, logPath string) (*process, error) {
+// startProcess starts the program, which appends its output to the log. The
+// volume may be nil.
+func startProcess(prog program, args, env []string, logPath string, vol *volume.Volume) (*process, error) {
 	log, err := os.OpenFile(logPath, os.O_RDWR|os.O_CREATE|os.O_APPEND, 0o666)
 	if err != nil {
 		return nil, err
@@ -54,10 +59,21 @@ func startProcess(prog program, args, env []string, logPath string) (*process, e
 	go func() {
 		// Linux kills the child when the thread that started it ends, and Go
 		// may end any thread that is not held. This one is, until the child ends.
+		// It is never unlocked, since it may carry the volume's filter.
 		runtime.LockOSThread()
-		defer runtime.UnlockOSThread()
 		defer func() { _ = log.Close() }()
-		p.live(cmd, log, prog.needsTether, started)
+		if vol != nil {
+			var err error
+			if p.disk, err = vol.Attach(); err != nil {
+				started <- fmt.Errorf("installing the disk filter: %w", err)
+				return
+			}
+		}
+		e := p.live(cmd, log, prog.needsTether, started)
+		if p.disk != nil {
+			p.disk.Detach()
+		}
+		p.exits <- e
 	}()
 	if err := <-started; err != nil {
 		return nil, err
@@ -66,14 +82,14 @@ func startProcess(prog program, args, env []string, logPath string) (*process, e
 }
 
 // live starts the command, says how that went, and waits for its end.
-func (p *process) live(cmd *exec.Cmd, log *os.File, needsTether bool, started chan<- error) {
+func (p *process) live(cmd *exec.Cmd, log *os.File, needsTether bool, started chan<- error) exit {
 	offset, err := log.Seek(0, io.SeekEnd)
 	if err == nil {
 		err = cmd.Start()
 	}
 	if err != nil {
 		started <- err
-		return
+		return exit{}
 	}
 	p.pid = cmd.Process.Pid
 	cut := func() {}
@@ -82,7 +98,7 @@ func (p *process) live(cmd *exec.Cmd, log *os.File, needsTether bool, started ch
 			_ = p.signal(syscall.SIGKILL)
 			_ = cmd.Wait()
 			started <- fmt.Errorf("starting its watchdog: %w", err)
-			return
+			return exit{}
 		}
 	}
 	started <- nil
@@ -100,7 +116,7 @@ func (p *process) live(cmd *exec.Cmd, log *os.File, needsTether bool, started ch
 		const all = 1 << 62
 		e.reason = lastWords(io.NewSectionReader(log, offset, all))
 	}
-	p.exits <- e
+	return e
 }
 
 // wait may be called once.
@@ -110,7 +126,21 @@ func (p *process) wait() exit {
 
 // signal goes to the whole group, in case the program is a wrapper around etcd.
 func (p *process) signal(sig syscall.Signal) error {
-	return syscall.Kill(-p.pid, sig)
+	err := syscall.Kill(-p.pid, sig)
+	if err == nil && sig == syscall.SIGSTOP && p.disk != nil {
+		// The kernel gives the signal to one thread. If the volume holds that one,
+		// the others would run on.
+		stopThreads(p.pid)
+	}
+	return err
+}
+
+// frozen gives the evidence that no thread of the process runs, or says why not.
+func (p *process) frozen() (string, error) {
+	if p.disk == nil {
+		return stopped(p.pid)
+	}
+	return stoppedOrHeld(p.pid, p.disk.Holds)
 }
 
 // environment is this process's own, less what would configure etcd unseen, send

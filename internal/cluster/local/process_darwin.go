@@ -27,6 +27,11 @@ func stopped(pid int) (string, error) {
 	return fmt.Sprintf("process %d stopped", pid), nil
 }
 
+// stoppedOrHeld and stopThreads have nothing to add, since no call is ever held.
+func stoppedOrHeld(pid int, _ func(int) bool) (string, error) { return stopped(pid) }
+
+func stopThreads(int) {}
+
 // diskWritten is not to be had without cgo.
 func diskWritten(int) *float64 {
 	return nil

@@ -18,12 +18,21 @@ func memberAttributes() *syscall.SysProcAttr {
 
 // stopped gives the evidence that no thread of a process runs, or says why not.
 func stopped(pid int) (string, error) {
+	return stoppedOrHeld(pid, func(int) bool { return false })
+}
+
+// stoppedOrHeld also accepts threads that are held in a system call. They have the
+// signal too, and stop before they run again.
+func stoppedOrHeld(pid int, held func(thread int) bool) (string, error) {
 	tasks := fmt.Sprintf("/proc/%d/task/", pid)
 	threads, err := os.ReadDir(tasks)
 	if err != nil {
 		return "", err
 	}
 	for _, thread := range threads {
+		if id, err := strconv.Atoi(thread.Name()); err == nil && held(id) {
+			continue
+		}
 		stat, err := os.ReadFile(tasks + thread.Name() + "/stat")
 		if err != nil {
 			return "", err
@@ -38,6 +47,16 @@ func stopped(pid int) (string, error) {
 		return "", fmt.Errorf("process %d has no threads", pid)
 	}
 	return fmt.Sprintf("all %d threads of process %d stopped", len(threads), pid), nil
+}
+
+// stopThreads sends SIGSTOP to each thread. One SIGCONT takes all of them back.
+func stopThreads(pid int) {
+	threads, _ := os.ReadDir(fmt.Sprintf("/proc/%d/task", pid)) // The process may have ended.
+	for _, thread := range threads {
+		if id, err := strconv.Atoi(thread.Name()); err == nil {
+			_ = syscall.Tgkill(pid, id, syscall.SIGSTOP)
+		}
+	}
 }
 
 // diskWritten gives the bytes that a process has sent to the block layer, or nil

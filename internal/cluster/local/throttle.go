@@ -65,7 +65,7 @@ func (g *governor) cycle(m *member, before, quit <-chan struct{}, ended chan<- s
 		p, began := m.nudge(syscall.SIGSTOP), time.Now()
 		goOn := wait(throttlePeriod - running)
 		if p != nil {
-			if _, err := stopped(p.pid); err == nil {
+			if _, err := p.frozen(); err == nil {
 				g.note(time.Since(began))
 			}
 		}

@@ -1,0 +1,162 @@
+package volume
+
+import (
+	"errors"
+	"os"
+	"sync"
+	"syscall"
+	"time"
+)
+
+// Attachment is a volume's hold on one process.
+type Attachment struct {
+	volume   *Volume
+	listener *listener
+	ended    chan struct{}
+	serving  sync.WaitGroup
+
+	mu     sync.Mutex
+	calls  int
+	held   map[int]bool
+	failed Failure
+	added  addedTime
+}
+
+// Failure is a call that a rule failed.
+type Failure struct {
+	Time  time.Time
+	Errno syscall.Errno
+}
+
+// Attach puts the calling thread, and each process that it goes on to start, on
+// the volume. That cannot be undone, so the goroutine must be locked to its thread
+// and never unlock it: Go then ends the thread with the goroutine.
+func (v *Volume) Attach() (*Attachment, error) {
+	l, err := listen(v.trapsWrites)
+	if err != nil {
+		return nil, err
+	}
+	a := &Attachment{volume: v, listener: l, ended: make(chan struct{}), held: map[int]bool{}}
+	a.serving.Go(a.serve)
+	return a, nil
+}
+
+// Detach is called once, when the process has ended. The syncs that were still
+// held never happened.
+func (a *Attachment) Detach() {
+	close(a.ended)
+	a.listener.interrupt()
+	a.serving.Wait()
+	a.listener.close()
+}
+
+// Trapped says whether any call has come through the filter.
+func (a *Attachment) Trapped() bool {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return a.calls > 0
+}
+
+// Holds says whether a rule holds a call of the thread.
+func (a *Attachment) Holds(thread int) bool {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return a.held[thread]
+}
+
+// LastFailure is zero if no call of the process has been failed.
+func (a *Attachment) LastFailure() Failure {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return a.failed
+}
+
+func (a *Attachment) serve() {
+	for {
+		c, err := a.listener.receive()
+		if err != nil {
+			if !errors.Is(err, os.ErrClosed) {
+				a.volume.lostTrack(err)
+				a.listener.abandon()
+			}
+			return
+		}
+		a.admit(c)
+	}
+}
+
+// admit answers a call, or leaves it to a goroutine that will.
+func (a *Attachment) admit(c *call) {
+	v := a.volume
+	v.mu.Lock()
+	idle := len(v.rules) == 0 && v.journal == nil
+	v.mu.Unlock()
+	if !idle {
+		a.check(c, c.inspect(v.dir))
+	}
+	rule, hold, errno := v.next(c)
+	if hold == 0 {
+		a.answer(c, errno, 0)
+		return
+	}
+	a.mu.Lock()
+	a.held[c.thread] = true
+	a.mu.Unlock()
+	a.serving.Go(func() {
+		var total time.Duration
+		for ; hold > 0; rule, hold, errno = v.next(c) {
+			began := time.Now()
+			if !a.wait(rule, began.Add(hold)) {
+				v.mu.Lock()
+				defer v.mu.Unlock()
+				delete(v.waiting, c)
+				return
+			}
+			held := time.Since(began)
+			rule.noteHeld(c, held)
+			total += held
+		}
+		a.answer(c, errno, total)
+	})
+}
+
+// wait reports whether the process still lives.
+func (a *Attachment) wait(rule *Rule, until time.Time) bool {
+	// Go's timers can be a millisecond late, which is all of a good disk's latency.
+	const coarse = 1200 * time.Microsecond
+	timer := time.NewTimer(time.Until(until) - coarse)
+	defer timer.Stop()
+	select {
+	case <-timer.C:
+		sleepUntil(until)
+	case <-rule.lifted:
+	case <-a.ended:
+		return false
+	}
+	return true
+}
+
+// answer does its accounting first, so that nothing that the member does next
+// can come before it.
+func (a *Attachment) answer(c *call, errno syscall.Errno, held time.Duration) {
+	if j := a.volume.journal; j != nil && errno == 0 && c.regular {
+		a.check(c, j.note(c))
+	}
+	a.mu.Lock()
+	a.calls++
+	delete(a.held, c.thread)
+	if errno != 0 {
+		a.failed = Failure{time.Now(), errno}
+	} else if c.area == walArea && held > 0 {
+		a.added.note(held)
+	}
+	a.mu.Unlock()
+	a.listener.answer(c, errno)
+}
+
+// check ignores the errors that come of a process being killed in a call.
+func (a *Attachment) check(c *call, err error) {
+	if err != nil && a.listener.waits(c) {
+		a.volume.lostTrack(err)
+	}
+}

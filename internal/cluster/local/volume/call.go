@@ -1,0 +1,69 @@
+package volume
+
+import (
+	"fmt"
+	"io/fs"
+	"os"
+	"strconv"
+	"strings"
+	"syscall"
+)
+
+// call is one trapped system call. Its thread waits until it is answered.
+type call struct {
+	id         uint64
+	thread, fd int
+	// write is set for pwrite64, which only bbolt uses. The other calls are syncs.
+	write          bool
+	offset, length int64
+
+	// The rest is set by inspect.
+	area    area
+	inode   inode
+	regular bool
+	// position is that of a synced file. etcd writes the WAL and snapshots from
+	// start to end, so it is where their data ends.
+	position int64
+
+	// met holds the rules that it has come to, and counted the stalls that began
+	// while another rule held it. The volume's lock guards both.
+	met, counted []*Rule
+}
+
+type inode uint64
+
+func inodeOf(info fs.FileInfo) inode { return inode(info.Sys().(*syscall.Stat_t).Ino) }
+
+// link leads to the call's file, whatever its name is by now.
+func (c *call) link() string {
+	return "/proc/" + strconv.Itoa(c.thread) + "/fd/" + strconv.Itoa(c.fd)
+}
+
+// inspect finds out which file of the data folder the call is on.
+func (c *call) inspect(dir string) error {
+	link := c.link()
+	path, err := os.Readlink(link)
+	if err != nil {
+		return err
+	}
+	if c.area = areaOf(dir, path); c.area == elsewhere {
+		return nil
+	}
+	info, err := os.Stat(link)
+	if err != nil {
+		return err
+	}
+	c.inode, c.regular = inodeOf(info), info.Mode().IsRegular()
+	if c.write || !c.regular {
+		return nil
+	}
+	state, err := os.ReadFile(strings.Replace(link, "/fd/", "/fdinfo/", 1))
+	if err != nil {
+		return err
+	}
+	if _, err := fmt.Sscanf(string(state), "pos: %d", &c.position); err != nil {
+		return fmt.Errorf("reading the position in %s: %w", path, err)
+	}
+	c.position = min(c.position, info.Size())
+	return nil
+}

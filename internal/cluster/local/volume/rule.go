@@ -1,0 +1,124 @@
+package volume
+
+import (
+	"math/rand/v2"
+	"slices"
+	"syscall"
+	"time"
+
+	"github.com/etcdbench/etcdbench/faults"
+)
+
+// Rule is a faults.DiskRule in force. Its volume's lock guards it.
+type Rule struct {
+	faults.DiskRule
+	volume *Volume
+	lifted chan struct{}
+	random *rand.Rand
+	meter  meter
+	// bytes and operations are the two limits.
+	bytes, operations bucket
+	tally             faults.DiskTally
+}
+
+// Apply puts a rule in force. The seed decides its jitter.
+func (v *Volume) Apply(rule faults.DiskRule, seed uint64) *Rule {
+	r := &Rule{
+		DiskRule: rule, volume: v, lifted: make(chan struct{}), random: rand.New(rand.NewPCG(seed, 0)),
+		bytes: bucket{rate: rule.Bandwidth}, operations: bucket{rate: rule.IOPS},
+	}
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	v.rules = append(v.rules, r)
+	for c := range v.waiting {
+		// A member whose sync is held makes no other, so this one is the evidence.
+		if r.Stall && r.covers(c) {
+			r.tally.Syncs, r.tally.Hit = r.tally.Syncs+1, r.tally.Hit+1
+			c.counted = append(c.counted, r)
+		}
+	}
+	return r
+}
+
+// Lift ends the rule, and its holds with it. It may be called once.
+func (r *Rule) Lift() {
+	v := r.volume
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	v.rules = slices.DeleteFunc(v.rules, func(other *Rule) bool { return other == r })
+	close(r.lifted)
+}
+
+// Tally says what the rule has done.
+func (r *Rule) Tally() faults.DiskTally {
+	r.volume.mu.Lock()
+	defer r.volume.mu.Unlock()
+	return r.tally
+}
+
+func (r *Rule) covers(c *call) bool {
+	return c.area == walArea && r.WAL || c.area == dbArea && r.DB
+}
+
+// forever is longer than any run, and short enough to add to.
+const forever = 100 * 365 * 24 * time.Hour
+
+// meet says how long the rule holds a call that it covers, or how it fails it.
+func (r *Rule) meet(c *call, now time.Time) (hold time.Duration, errno syscall.Errno) {
+	limited := r.Bandwidth > 0 || r.IOPS > 0
+	switch {
+	case slices.Contains(c.counted, r):
+		return forever, 0
+	case c.write && r.Errno == syscall.ENOSPC:
+		r.tally.Hit++
+		return 0, r.Errno
+	case c.write:
+		if limited {
+			r.meter.wrote(c)
+		}
+		return 0, 0
+	case r.Stall:
+		hold = forever
+	case limited:
+		cost := r.meter.synced(c)
+		r.tally.Bytes, r.tally.Operations = r.tally.Bytes+cost.bytes, r.tally.Operations+cost.operations
+		hold = max(r.bytes.take(cost.bytes, now), r.operations.take(cost.operations, now))
+	}
+	hold += r.Latency + time.Duration((2*r.random.Float64()-1)*float64(r.Jitter))
+	r.tally.Syncs++
+	if hold > 0 || r.Errno != 0 {
+		r.tally.Hit++
+	}
+	return hold, r.Errno
+}
+
+func (r *Rule) noteHeld(c *call, held time.Duration) {
+	r.volume.mu.Lock()
+	defer r.volume.mu.Unlock()
+	r.tally.Held, r.tally.Longest = r.tally.Held+held, max(r.tally.Longest, held)
+	if c.area == walArea {
+		r.tally.WALHeld += held
+	}
+}
+
+// next takes a call through the rules that it has not met, those that came while
+// it was held included, up to the first that holds or fails it. That is nil if
+// none does.
+func (v *Volume) next(c *call) (*Rule, time.Duration, syscall.Errno) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	delete(v.waiting, c)
+	for _, r := range v.rules {
+		if !r.covers(c) || slices.Contains(c.met, r) {
+			continue
+		}
+		c.met = append(c.met, r)
+		if hold, errno := r.meet(c, time.Now()); errno != 0 {
+			return r, 0, errno
+		} else if hold > 0 {
+			v.waiting[c] = true
+			return r, hold, 0
+		}
+	}
+	return nil, 0, 0
+}

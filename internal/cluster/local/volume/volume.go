@@ -1,0 +1,126 @@
+// Package volume stands between a member and its disk, without root and without
+// changing etcd. A seccomp filter hands the member's syncs, and if need be its
+// database writes, to this process, which lets each go on, holds it or fails it.
+package volume
+
+import (
+	"errors"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"syscall"
+
+	"github.com/etcdbench/etcdbench/faults"
+)
+
+// Volume is one member's data folder, through all of that member's processes.
+type Volume struct {
+	dir string
+	// trapsWrites is set if syncs alone do not tell enough.
+	trapsWrites bool
+	// journal is nil unless a loss of power is planned.
+	journal *journal
+
+	mu    sync.Mutex
+	rules []*Rule
+	// waiting holds the calls that some rule holds.
+	waiting map[*call]bool
+	// blind is the first failure to learn what a call did.
+	blind error
+}
+
+// New returns the volume that the faults need for a folder, or nil if they need none.
+func New(dir string, planned []faults.Spec) (*Volume, error) {
+	rules, dropsUnsynced := faults.DiskPlan(planned)
+	if len(rules) == 0 {
+		return nil, nil
+	}
+	// The kernel names files by their real paths.
+	dir, err := filepath.Abs(dir)
+	if err == nil {
+		dir, err = filepath.EvalSymlinks(dir)
+	}
+	if err != nil {
+		return nil, err
+	}
+	v := &Volume{dir: dir, trapsWrites: dropsUnsynced || slices.ContainsFunc(rules, needsWrites), waiting: map[*call]bool{}}
+	if dropsUnsynced {
+		v.journal = &journal{dir: dir, files: map[inode]*record{}}
+	}
+	return v, nil
+}
+
+func needsWrites(rule faults.DiskRule) bool {
+	return rule.DB && (rule.Bandwidth > 0 || rule.IOPS > 0 || rule.Errno == syscall.ENOSPC)
+}
+
+// Failing says whether a rule that fails calls is in force.
+func (v *Volume) Failing() bool {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	return slices.ContainsFunc(v.rules, func(r *Rule) bool { return r.Errno != 0 })
+}
+
+// Settle takes all that has been written so far for synced, as the kernel's own
+// write-back would make it in time.
+func (v *Volume) Settle() error {
+	if v.journal == nil {
+		return nil
+	}
+	return v.journal.settle()
+}
+
+// DropUnsynced takes back what was written and not synced, and returns its size.
+// No process may be attached.
+func (v *Volume) DropUnsynced() (int64, error) {
+	if v.journal == nil {
+		return 0, errors.New("no loss of power was planned")
+	}
+	v.mu.Lock()
+	blind := v.blind
+	v.mu.Unlock()
+	if blind != nil {
+		// To go on might discard what was synced, and so accuse etcd falsely.
+		return 0, fmt.Errorf("what it synced is not known: %w", blind)
+	}
+	return v.journal.drop()
+}
+
+// Close frees the files that the volume has open. No process may be attached.
+func (v *Volume) Close() {
+	if v.journal != nil {
+		v.journal.close()
+	}
+}
+
+func (v *Volume) lostTrack(err error) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	if v.blind == nil {
+		v.blind = err
+	}
+}
+
+// area is a part of the data folder.
+type area int
+
+const (
+	// elsewhere is outside it, as the member's log is.
+	elsewhere area = iota
+	walArea
+	dbArea
+)
+
+// areaOf goes by folders, since new WAL segments, received snapshots and
+// defragmented databases all begin under temporary names.
+func areaOf(dir, path string) area {
+	switch below, inside := strings.CutPrefix(path+"/", dir+"/member/"); {
+	case !inside:
+		return elsewhere
+	case strings.HasPrefix(below, "wal/"), strings.HasPrefix(below, "wal.tmp/"):
+		return walArea
+	}
+	return dbArea
+}
