@@ -3,7 +3,9 @@
 package checker
 
 import (
+	"bytes"
 	"context"
+	"flag"
 	"os"
 	"path/filepath"
 	"runtime/debug"
@@ -38,15 +40,29 @@ func BenchmarkReplay(b *testing.B) { benchmark(b, noPorcupine) }
 
 func noPorcupine(context.Context, *checker) error { return nil }
 
-// BenchmarkSameHistory measures the replay on the history that its namesake in the
-// compare module gives to etcd's validator.
-func BenchmarkSameHistory(b *testing.B) {
-	records := simulation.History(simulation.Config{Calls: 10_000, Keys: 10, Clients: 8})
+var saved = flag.String("history", "", "the history file for BenchmarkSaved")
+
+// BenchmarkSaved measures the replay of one valid history from memory, such as the one
+// that crosscheck gives to etcd's validator.
+func BenchmarkSaved(b *testing.B) {
+	if *saved == "" {
+		b.Skip("no -history")
+	}
+	file, err := os.ReadFile(*saved)
+	if err != nil {
+		b.Fatal(err)
+	}
+	records, err := history.ReadAll(bytes.NewReader(file))
+	if err != nil {
+		b.Fatal(err)
+	}
+	before := cpuTime(b)
 	for b.Loop() {
 		if report, err := check(b.Context(), history.Of(records), noPorcupine); err != nil || report.Verdict != OK {
 			b.Fatal(render(report), err)
 		}
 	}
+	b.ReportMetric((cpuTime(b)-before).Seconds()*1000/float64(b.N), "cpu-ms/op")
 }
 
 // BenchmarkCheck measures the whole check, on the same.

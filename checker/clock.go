@@ -14,15 +14,45 @@ type mark struct {
 	by       witness
 }
 
+// finger remembers where the last search ended. The next mostly ends close by.
+type finger int
+
+// search returns the first of n places at which reached is true, or n.
+func (f *finger) search(n int, reached func(int) bool) int {
+	low, high := 0, min(int(*f), n)
+	if high < n && !reached(high) {
+		for stride := 1; high < n && !reached(high); stride *= 2 {
+			low, high = high+1, min(high+stride, n)
+		}
+	} else {
+		low = high
+		for stride := 1; low > 0 && reached(low-1); stride *= 2 {
+			low, high = max(low-stride, 0), low-1
+		}
+	}
+	for low < high {
+		if mid := (low + high) / 2; reached(mid) {
+			high = mid
+		} else {
+			low = mid + 1
+		}
+	}
+	*f = finger(low)
+	return low
+}
+
 // latest knows by when each revision existed. Its marks rise in both revision
 // and time, since one that is later and no higher than another adds nothing.
-type latest []mark
+type latest struct {
+	marks []mark
+	finger
+}
 
 func (l *latest) add(m mark) {
-	marks := *l
+	marks := l.marks
 	i := len(marks)
 	if i > 0 && marks[i-1].revision >= m.revision {
-		i = marks.from(m.revision)
+		i = l.from(m.revision)
 		if marks[i].time <= m.time {
 			return
 		}
@@ -34,70 +64,57 @@ func (l *latest) add(m mark) {
 	for from > 0 && marks[from-1].time >= m.time {
 		from--
 	}
-	*l = slices.Replace(marks, from, to, m)
+	l.marks = slices.Replace(marks, from, to, m)
 }
 
 // from finds the first mark at or above a revision.
-func (l latest) from(revision int64) int {
-	low, high := 0, len(l)
-	for low < high {
-		if mid := (low + high) / 2; l[mid].revision < revision {
-			low = mid + 1
-		} else {
-			high = mid
-		}
-	}
-	return low
+func (l *latest) from(revision int64) int {
+	return l.search(len(l.marks), func(i int) bool { return l.marks[i].revision >= revision })
 }
 
 // reached returns the first proof that a revision existed. Without one, its time is never.
-func (l latest) reached(revision int64) mark {
-	if i := l.from(revision); i < len(l) {
-		return l[i]
+func (l *latest) reached(revision int64) mark {
+	if i := l.from(revision); i < len(l.marks) {
+		return l.marks[i]
 	}
 	return mark{time: never}
 }
 
 // before returns the highest revision that was proved to exist before t.
-func (l latest) before(t time.Duration) int64 {
-	if i := sort.Search(len(l), func(i int) bool { return l[i].time >= t }); i > 0 {
-		return l[i-1].revision
+func (l *latest) before(t time.Duration) int64 {
+	if i := l.search(len(l.marks), func(i int) bool { return l.marks[i].time >= t }); i > 0 {
+		return l.marks[i-1].revision
 	}
 	return 0
 }
 
 // earliest knows from when on each revision can have existed: not before every
 // write up to it was sent. Its marks rise in both revision and time.
-type earliest []mark
+type earliest struct {
+	marks []mark
+	finger
+}
 
 // add takes the writes in the order of their revisions.
 func (e *earliest) add(m mark) {
-	if n := len(*e); n == 0 || (*e)[n-1].time < m.time {
-		*e = append(*e, m)
+	if n := len(e.marks); n == 0 || e.marks[n-1].time < m.time {
+		e.marks = append(e.marks, m)
 	}
 }
 
 // after returns the lowest write that was sent after t. No revision from its own
 // on existed at t.
-func (e earliest) after(t time.Duration) mark {
-	low, high := 0, len(e)
-	for low < high {
-		if mid := (low + high) / 2; e[mid].time <= t {
-			low = mid + 1
-		} else {
-			high = mid
-		}
+func (e *earliest) after(t time.Duration) mark {
+	if i := e.search(len(e.marks), func(i int) bool { return e.marks[i].time > t }); i < len(e.marks) {
+		return e.marks[i]
 	}
-	if low == len(e) {
-		return mark{revision: math.MaxInt64}
-	}
-	return e[low]
+	return mark{revision: math.MaxInt64}
 }
 
 // since returns the time before which a revision cannot have existed.
-func (e earliest) since(revision int64) time.Duration {
-	if i := sort.Search(len(e), func(i int) bool { return e[i].revision > revision }); i > 0 {
-		return e[i-1].time
+func (e *earliest) since(revision int64) time.Duration {
+	if i := e.search(len(e.marks), func(i int) bool { return e.marks[i].revision > revision }); i > 0 {
+		return e.marks[i-1].time
 	}
 	return 0
 }

@@ -1,43 +1,104 @@
 package checker
 
 import (
-	"math/bits"
-	"slices"
+	"hash/maphash"
+	"sort"
 	"strings"
+	"unsafe"
 )
 
 // toTheEnd is the end of a range that takes every key from its start on.
 const toTheEnd keyID = -1
 
 // keyspace holds every key that the history names, the bounds of ranges included.
+// The names lie end to end in one string, which the garbage collector need not scan.
 type keyspace struct {
-	keys     table[keyID, key]
-	ids      map[string]keyID
-	lastName string
-	lastID   keyID
+	keys table[keyID, key]
+	text strings.Builder
+	// buckets is a hash table with linear probing, at most half full.
+	buckets []bucket
+	// recent finds a string by its address. A history file yields the same string
+	// again and again, and then not a byte of it need be read.
+	recent []recentName
 	// byRank lists the keys in etcd's order, once all are known.
 	byRank []keyID
 	prefix string
+	// ours holds the keys that only this history writes. No other is judged.
+	ours span
 }
 
 type key struct {
-	name string
-	rank int32
-	// owned is set if only this history writes the key. No other is judged.
-	owned bool
+	// offset and size place the name in keyspace.text.
+	offset     int
+	size, rank int32
 }
 
-func (s *keyspace) keyID(name string) keyID {
-	if name == s.lastName && s.lastID != 0 {
-		return s.lastID
+type recentName struct {
+	name string
+	id   keyID
+}
+
+type bucket struct {
+	hash uint32
+	id   keyID
+}
+
+const mostRecentNames = 1 << 15
+
+// nameSeed is random, so that no history can be made to collide. No ID depends on it.
+var nameSeed = maphash.MakeSeed()
+
+func (s *keyspace) keyID(name string) keyID { return s.guessedID(name, 0) }
+
+// guessedID is keyID, and faster if the guess is right.
+func (s *keyspace) guessedID(name string, guess keyID) keyID {
+	if 2*int(s.keys.last) >= len(s.buckets) {
+		s.growBuckets()
 	}
-	id, ok := s.ids[name]
-	if !ok {
-		id = s.keys.add(key{name: name})
-		s.ids[name] = id
+	address := uint64(uintptr(unsafe.Pointer(unsafe.StringData(name))))
+	r := &s.recent[address*0x9e3779b97f4a7c15>>32&uint64(len(s.recent)-1)]
+	if r.id != 0 && unsafe.StringData(r.name) == unsafe.StringData(name) && len(r.name) == len(name) {
+		return r.id
 	}
-	s.lastName, s.lastID = name, id
-	return id
+	if guess == 0 || s.name(guess) != name {
+		guess = s.lookUp(name)
+	}
+	*r = recentName{name, guess}
+	return guess
+}
+
+func (s *keyspace) lookUp(name string) keyID {
+	hash, mask := uint32(maphash.String(nameSeed, name)), uint32(len(s.buckets)-1)
+	for i := hash; ; i++ {
+		b := &s.buckets[i&mask]
+		if b.id == 0 {
+			*b = bucket{hash, s.keys.add(key{offset: s.text.Len(), size: int32(len(name))})}
+			s.text.Grow(len(name))
+			s.text.WriteString(name)
+		} else if b.hash != hash || s.name(b.id) != name {
+			continue
+		}
+		return b.id
+	}
+}
+
+func (s *keyspace) growBuckets() {
+	old := s.buckets
+	s.buckets = make([]bucket, max(2*len(old), 64))
+	if size := min(len(s.buckets), mostRecentNames); size > len(s.recent) {
+		s.recent = make([]recentName, size)
+	}
+	mask := uint32(len(s.buckets) - 1)
+	for _, b := range old {
+		if b.id == 0 {
+			continue
+		}
+		i := b.hash
+		for s.buckets[i&mask].id != 0 {
+			i++
+		}
+		s.buckets[i&mask] = b
+	}
 }
 
 func (s *keyspace) endID(end string) keyID {
@@ -50,27 +111,24 @@ func (s *keyspace) endID(end string) keyID {
 	return s.keyID(end)
 }
 
-func (s *keyspace) name(id keyID) string { return s.keys.at(id).name }
-func (s *keyspace) owned(id keyID) bool  { return s.keys.at(id).owned }
-func (s *keyspace) rank(id keyID) int32  { return s.keys.at(id).rank }
+func (s *keyspace) name(id keyID) string {
+	k := s.keys.at(id)
+	return s.text.String()[k.offset : k.offset+int(k.size)]
+}
+
+func (s *keyspace) owned(id keyID) bool { return id != 0 && s.ours.has(s.rank(id)) }
+func (s *keyspace) rank(id keyID) int32 { return s.keys.at(id).rank }
 
 // sortKeys ends the naming of keys.
 func (s *keyspace) sortKeys(prefix string) {
-	type named struct {
-		name string
-		id   keyID
+	s.prefix, s.buckets, s.recent = prefix, nil, nil
+	s.byRank = s.sortedIDs()
+	for rank, id := range s.byRank {
+		s.keys.at(id).rank = int32(rank)
 	}
-	s.prefix, s.ids = prefix, nil
-	sorted := make([]named, 0, s.keys.last)
-	for id, k := range s.keys.all() {
-		k.owned = strings.HasPrefix(k.name, prefix)
-		sorted = append(sorted, named{k.name, id})
-	}
-	slices.SortFunc(sorted, func(a, b named) int { return strings.Compare(a.name, b.name) })
-	s.byRank = make([]keyID, len(sorted))
-	for rank, k := range sorted {
-		s.keys.at(k.id).rank, s.byRank[rank] = int32(rank), k.id
-	}
+	from := sort.Search(len(s.byRank), func(i int) bool { return s.name(s.byRank[i]) >= prefix })
+	size := sort.Search(len(s.byRank)-from, func(i int) bool { return !strings.HasPrefix(s.name(s.byRank[from+i]), prefix) })
+	s.ours = span{int32(from), int32(from + size)}
 }
 
 // span is the keys whose ranks lie in [from, to).
@@ -108,58 +166,4 @@ func (s *keyspace) ownsAll(key, end keyID) bool {
 	}
 	limit := s.prefixEnd()
 	return limit == "" || end != toTheEnd && s.name(end) <= limit
-}
-
-// rankSet is a set of ranks that counts and skips in large strides.
-type rankSet struct {
-	words []uint64
-	// blocks counts the members of each run of 64 words.
-	blocks []int32
-}
-
-const blockRanks = 64 * 64
-
-func newRankSet(size int) rankSet {
-	return rankSet{make([]uint64, size/64+1), make([]int32, size/blockRanks+1)}
-}
-
-func (s *rankSet) has(rank int32) bool { return s.words[rank/64]>>(rank%64)&1 != 0 }
-
-func (s *rankSet) set(rank int32, in bool) {
-	if s.has(rank) == in {
-		return
-	}
-	s.words[rank/64] ^= 1 << (rank % 64)
-	if in {
-		s.blocks[rank/blockRanks]++
-	} else {
-		s.blocks[rank/blockRanks]--
-	}
-}
-
-// next returns the first member in [from, to), or else to.
-func (s *rankSet) next(from, to int32) int32 {
-	for from < to {
-		if s.blocks[from/blockRanks] == 0 {
-			from += blockRanks - from%blockRanks
-		} else if word := s.words[from/64] >> (from % 64); word == 0 {
-			from += 64 - from%64
-		} else {
-			return min(to, from+int32(bits.TrailingZeros64(word)))
-		}
-	}
-	return to
-}
-
-func (s *rankSet) count(in span) int64 { return s.below(in.to) - s.below(in.from) }
-
-func (s *rankSet) below(rank int32) int64 {
-	n := bits.OnesCount64(s.words[rank/64] & (1<<(rank%64) - 1))
-	for _, block := range s.blocks[:rank/blockRanks] {
-		n += int(block)
-	}
-	for _, word := range s.words[rank/blockRanks*64 : rank/64] {
-		n += bits.OnesCount64(word)
-	}
-	return int64(n)
 }

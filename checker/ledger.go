@@ -50,6 +50,8 @@ type ledger struct {
 	keyspace
 	versions table[versionID, version]
 	index    versionIndex
+	// warmed means nothing. It keeps the compiler from dropping the reads of warm.
+	warmed int32
 
 	watchLog
 	leases map[int64]*lease

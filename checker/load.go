@@ -13,14 +13,13 @@ const cancelEvery = 1 << 12
 
 func load(ctx context.Context, records history.Records) (*ledger, error) {
 	l := &ledger{
-		keyspace: keyspace{ids: map[string]keyID{}},
 		watchLog: watchLog{streams: map[uint64]*stream{}},
 		options:  map[stepID]history.Range{},
 		claimed:  map[opID]int64{},
-		index:    versionIndex{map[int64]*[1 << pageBits]versionID{}, map[keyRevision]versionID{}},
+		index:    versionIndex{rest: map[keyRevision]versionID{}},
 		leases:   map[int64]*lease{},
 	}
-	unanswered := map[uint64]opID{}
+	unanswered := &pending{older: map[uint64]opID{}}
 	n := 0
 	for record, err := range records {
 		if err != nil {
@@ -40,19 +39,18 @@ func load(ctx context.Context, records history.Records) (*ledger, error) {
 	return l, ctx.Err()
 }
 
-func (l *ledger) add(record history.Record, unanswered map[uint64]opID) (err error) {
+func (l *ledger) add(record history.Record, unanswered *pending) (err error) {
 	switch r := record.(type) {
 	case *history.Call:
-		if _, taken := unanswered[r.ID]; taken {
+		var id opID
+		if id, err = l.addCall(r); err == nil && !unanswered.add(r.ID, id) {
 			return fmt.Errorf("two calls have the ID %d", r.ID)
 		}
-		unanswered[r.ID], err = l.addCall(r)
 	case *history.Answer:
-		id, ok := unanswered[r.Call]
-		if !ok {
+		id := unanswered.take(r.Call)
+		if id == 0 {
 			return fmt.Errorf("call %d is answered, but was never made or has an answer already", r.Call)
 		}
-		delete(unanswered, r.Call)
 		err = l.addAnswer(id, r)
 	case *history.WatchCall:
 		l.addWatchCall(r)
@@ -67,6 +65,9 @@ func (l *ledger) add(record history.Record, unanswered map[uint64]opID) (err err
 	case *history.Epoch:
 		l.epoch = *r
 		l.epochs++
+		if l.versions.last == 0 {
+			l.index.base = r.Revision
+		}
 	case *history.Fault:
 		l.addFault(r)
 	case *history.Phase:

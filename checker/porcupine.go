@@ -58,7 +58,7 @@ func askPorcupine(ctx context.Context, c *checker) error {
 			accesses = append(accesses, a)
 		}
 	}
-	slices.SortFunc(accesses, func(a, b access) int { return cmp.Compare(a.key, b.key) })
+	sortByNumber(accesses, make([]access, len(accesses)), func(a *access) uint64 { return uint64(a.key) })
 	result := &c.secondOpinion
 	result.refuted = map[keyID]piece{}
 	steps := stepsToStart

@@ -1,11 +1,9 @@
 package checker
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"math"
-	"slices"
 	"time"
 )
 
@@ -16,12 +14,7 @@ type placed struct {
 	pinned   stepID
 }
 
-func byRevision(a, b placed) int {
-	if a.revision != b.revision {
-		return cmp.Compare(a.revision, b.revision)
-	}
-	return cmp.Or(cmp.Compare(a.op, b.op), cmp.Compare(a.pinned, b.pinned))
-}
+func sortPlaced(calls []placed) { sortByRevision(calls, func(p *placed) int64 { return p.revision }) }
 
 // sighting is a version that etcd showed, at the revision that made it.
 type sighting struct {
@@ -128,7 +121,7 @@ func (c *checker) reads() []placed {
 			}
 		}
 	}
-	slices.SortFunc(reads, byRevision)
+	sortPlaced(reads)
 	return reads
 }
 
@@ -139,9 +132,7 @@ func (l *ledger) sightings() []sighting {
 			sightings = append(sightings, sighting{v.modified, id})
 		}
 	}
-	slices.SortFunc(sightings, func(a, b sighting) int {
-		return cmp.Or(cmp.Compare(a.revision, b.revision), cmp.Compare(a.version, b.version))
-	})
+	sortByRevision(sightings, func(s *sighting) int64 { return s.revision })
 	return sightings
 }
 

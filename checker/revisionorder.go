@@ -44,7 +44,7 @@ func revisionOrder(c *checker) PropertyReport {
 // revision before it can have existed. Those are not believed about time.
 func (c *checker) placeWrites() {
 	// Each is made once at its largest, since growing would leave as much again as garbage.
-	c.writes, c.answered, c.seen = make([]placed, 0, c.calls()), make(latest, 0, c.calls()), make(latest, 0, c.versions.last)
+	c.writes, c.answered.marks, c.seen.marks = make([]placed, 0, c.calls()), make([]mark, 0, c.calls()), make([]mark, 0, c.versions.last)
 	for id, o := range c.ops.all() {
 		if o.ordered() && o.wrote && (o.revision > c.epoch.Revision || o.start >= c.epoch.Time) {
 			c.writes = append(c.writes, placed{revision: o.revision, op: id})
@@ -76,8 +76,8 @@ func (c *checker) placeWrites() {
 }
 
 func (c *checker) orderWrites() {
-	slices.SortFunc(c.writes, byRevision)
-	c.sent = slices.Grow(c.sent[:0], len(c.writes))
+	sortPlaced(c.writes)
+	c.sent.marks = slices.Grow(c.sent.marks[:0], len(c.writes))
 	for _, w := range c.writes {
 		c.sent.add(mark{w.revision, c.ops.at(w.op).start, w.op.witness()})
 	}

@@ -15,8 +15,8 @@ func snapshotRead(c *checker) PropertyReport {
 	cases := 0
 	compactions := c.compactionLog()
 	c.judgeCompactions(compactions)
-	times := make([]time.Duration, len(compactions.done))
-	for i, done := range compactions.done {
+	times := make([]time.Duration, len(compactions.done.marks))
+	for i, done := range compactions.done.marks {
 		times[i] = done.time
 	}
 	followers := c.lowestAfter(times)
@@ -42,7 +42,7 @@ func snapshotRead(c *checker) PropertyReport {
 						o.call, s.number, o.revision), id.witness())
 				}, id.cause())
 			} else if i := compactions.done.from(s.number + 1); i < len(followers) {
-				c.judgeCompactedRead(id, s.number, compactions.done[i], followers[i])
+				c.judgeCompactedRead(id, s.number, compactions.done.marks[i], followers[i])
 			}
 		}
 	}
@@ -147,6 +147,11 @@ func (s *store) flaw(p *page) string {
 		return fmt.Sprintf("holds %s, above its limit of %d", keyCount(n), p.limit)
 	case p.is(hasMore) && (p.limit == 0 || n == 0 || p.got.count <= n):
 		return fmt.Sprintf("says that more keys follow, with %d returned, a count of %d and a limit of %d", n, p.got.count, p.limit)
+	}
+	// As in warm, a short loop fetches the versions together.
+	for item := p.got.from; item < p.got.to; item++ {
+		v := s.versions.at(*s.items.at(item))
+		s.warmed += int32(v.key) + v.witnesses
 	}
 	var previous *version
 	for item := p.got.from; item < p.got.to; item++ {

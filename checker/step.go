@@ -288,6 +288,7 @@ func (l *ledger) addResponse(by opID, id stepID, r *history.Response, at *int64)
 	}
 	if r.Count != 0 || len(r.KVs) != 0 {
 		from := l.items.last + 1
+		l.warm(r.KVs)
 		for i := range r.KVs {
 			l.items.add(l.show(&r.KVs[i], f, shownAt, by.witness()))
 		}

@@ -1,6 +1,7 @@
 package checker
 
 import (
+	"slices"
 	"time"
 
 	"github.com/etcdbench/etcdbench/history"
@@ -93,10 +94,15 @@ func (l *ledger) arrival(w witness) time.Duration {
 
 // show notes that by showed kv as the key's state at a revision.
 func (l *ledger) show(kv *history.KeyValue, f form, at int64, by witness) versionID {
-	id := l.intern(contents{
-		key: l.keyID(kv.Key), form: f, value: valueOf(kv.Value),
+	// Most versions have been shown before, and then their revision tells their key.
+	id := l.index.first(kv.ModRevision)
+	shown := contents{
+		key: l.guessedID(kv.Key, l.versions.at(id).key), form: f, value: valueOf(kv.Value),
 		created: kv.CreateRevision, modified: kv.ModRevision, number: kv.Version, lease: kv.Lease,
-	})
+	}
+	if l.versions.at(id).contents != shown {
+		id = l.intern(shown)
+	}
 	v := l.versions.at(id)
 	if v.witnesses++; v.first == 0 {
 		v.first = by
@@ -107,6 +113,15 @@ func (l *ledger) show(kv *history.KeyValue, f form, at int64, by witness) versio
 	return id
 }
 
+// warm reads the versions that a list probably shows. In so short a loop the processor
+// waits for many of them at once, where show would wait for one after another.
+func (l *ledger) warm(kvs []history.KeyValue) {
+	for i := range kvs {
+		v := l.versions.at(l.index.first(kvs[i].ModRevision))
+		l.warmed += int32(v.key) + v.witnesses
+	}
+}
+
 func (l *ledger) intern(c contents) versionID {
 	head := l.versionsAt(c.key, c.modified)
 	for id := head; id != 0; id = l.versions.at(id).sibling {
@@ -115,7 +130,7 @@ func (l *ledger) intern(c contents) versionID {
 		}
 	}
 	id := l.versions.add(version{contents: c, shownAt: c.modified, sibling: head})
-	if first := l.index.slot(c.modified); *first == head {
+	if first := l.index.slot(c.modified); first != nil && *first == head {
 		*first = id
 	} else {
 		l.index.rest[keyRevision{c.key, c.modified}] = id
@@ -126,25 +141,48 @@ func (l *ledger) intern(c contents) versionID {
 // versionIndex finds versions by key and revision. Most revisions change one key,
 // and neighbours are looked up together, so pages are much faster than one big map.
 type versionIndex struct {
-	// pages holds the versions of the first key that was seen at each revision.
-	pages map[int64]*[1 << pageBits]versionID
+	// pages holds the versions of the first key that was seen at each revision from
+	// base on, and rest all others.
+	pages []*[1 << pageBits]versionID
+	base  int64
 	rest  map[keyRevision]versionID
 }
 
-const pageBits = 5
+const (
+	pageBits = 7
+	// pagedRevisions bounds the memory that one wild revision can take.
+	pagedRevisions = 1 << 27
+)
 
+// slot returns a revision's place in the pages, or nil if it has none.
 func (x *versionIndex) slot(revision int64) *versionID {
-	page := x.pages[revision>>pageBits]
-	if page == nil {
-		page = new([1 << pageBits]versionID)
-		x.pages[revision>>pageBits] = page
+	place := uint64(revision - x.base)
+	if place >= pagedRevisions {
+		return nil
 	}
-	return &page[revision&(1<<pageBits-1)]
+	page := int(place >> pageBits)
+	if page >= len(x.pages) {
+		x.pages = slices.Grow(x.pages, page+1-len(x.pages))[:page+1]
+	}
+	if x.pages[page] == nil {
+		x.pages[page] = new([1 << pageBits]versionID)
+	}
+	return &x.pages[page][place&(1<<pageBits-1)]
+}
+
+// first returns what the pages hold for a revision, or zero.
+func (x *versionIndex) first(revision int64) versionID {
+	place := uint64(revision - x.base)
+	if page := place >> pageBits; page < uint64(len(x.pages)) && x.pages[page] != nil {
+		return x.pages[page][place&(1<<pageBits-1)]
+	}
+	return 0
 }
 
 // versionsAt returns the last of the siblings that claim a key and a revision, or zero.
 func (l *ledger) versionsAt(key keyID, revision int64) versionID {
-	if id := *l.index.slot(revision); id == 0 || l.versions.at(id).key == key {
+	id := l.index.first(revision)
+	if id == 0 && uint64(revision-l.index.base) < pagedRevisions || id != 0 && l.versions.at(id).key == key {
 		return id
 	}
 	return l.index.rest[keyRevision{key, revision}]

@@ -25,8 +25,9 @@ func watchDelivery(c *checker) PropertyReport {
 	for i, w := range c.watches {
 		keys := c.span(w.key, w.end)
 		if _, ok := inRange[keys]; !ok {
-			inRange[keys] = slices.Clone(c.changesIn(keys))
-			slices.Sort(inRange[keys])
+			changes := slices.Clone(c.changesIn(keys))
+			sortByNumber(changes, make([]changeID, len(changes)), func(id *changeID) uint64 { return uint64(*id) })
+			inRange[keys] = changes
 		}
 		d.follow(int32(i+1), w, inRange[keys])
 		if w.created {

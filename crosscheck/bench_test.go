@@ -3,6 +3,8 @@
 package crosscheck
 
 import (
+	"cmp"
+	"flag"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
@@ -14,6 +16,8 @@ import (
 	"github.com/etcdbench/etcdbench/checker"
 	"github.com/etcdbench/etcdbench/history"
 )
+
+var keep = flag.String("keep", "", "a folder in which to keep the histories of the benchmark")
 
 // checksPerTurn lets the checker run long enough to pay for collecting its garbage.
 const checksPerTurn = 20
@@ -31,7 +35,7 @@ func BenchmarkSideBySide(b *testing.B) {
 				calls: 10_000 - 2, clients: 8, keys: 10, unknown: variant.unknown, fullWatch: true, closed: true,
 			})
 			in, records := t.input(), t.records()
-			path := save(b, records)
+			path := save(b, filepath.Join(cmp.Or(*keep, b.TempDir()), variant.name+".bin"), records)
 			checking := func(records history.Records) func() judgement {
 				return func() judgement {
 					j, err := check(b.Context(), records)
@@ -78,8 +82,7 @@ func cpuTime(b *testing.B) time.Duration {
 	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
 }
 
-func save(b *testing.B, records []history.Record) string {
-	path := filepath.Join(b.TempDir(), history.FileName)
+func save(b *testing.B, path string, records []history.Record) string {
 	file, err := os.Create(path)
 	if err != nil {
 		b.Fatal(err)

@@ -2,6 +2,7 @@ package history
 
 import (
 	"encoding/binary"
+	"math/bits"
 	"time"
 
 	"github.com/cespare/xxhash/v2"
@@ -36,18 +37,37 @@ func (c *codec) uint(v *uint64) {
 		c.buf = binary.AppendUvarint(c.buf, *v)
 		return
 	}
-	if c.pos < len(c.buf) && c.buf[c.pos] < 0x80 {
-		*v = uint64(c.buf[c.pos])
+	*v = c.readUint()
+}
+
+func (c *codec) readUint() uint64 {
+	if pos := c.pos; pos < len(c.buf) && c.buf[pos] < 0x80 {
 		c.pos++
-		return
+		return uint64(c.buf[pos])
 	}
-	x, n := binary.Uvarint(c.buf[c.pos:])
+	return c.readLongUint()
+}
+
+func (c *codec) readLongUint() uint64 {
+	rest := c.buf[c.pos:]
+	if len(rest) >= 8 {
+		// A number of up to eight bytes is put together without a branch for each.
+		word := binary.LittleEndian.Uint64(rest)
+		if ends := ^word & 0x8080808080808080; ends != 0 {
+			c.pos += bits.TrailingZeros64(ends)/8 + 1
+			word &= ends ^ (ends - 1)
+			word = word&0x007f007f007f007f | word&0x7f007f007f007f00>>1
+			word = word&0x00003fff00003fff | word&0x3fff00003fff0000>>2
+			return word&0x000000000fffffff | word&0x0fffffff00000000>>4
+		}
+	}
+	x, n := binary.Uvarint(rest)
 	if n <= 0 {
 		c.fail()
-		x, n = 0, 0
+		return 0
 	}
-	*v = x
 	c.pos += n
+	return x
 }
 
 func (c *codec) fail() {
@@ -56,27 +76,36 @@ func (c *codec) fail() {
 }
 
 func (c *codec) int(v *int64) {
-	zigzag := uint64(*v<<1) ^ uint64(*v>>63)
-	c.uint(&zigzag)
-	if c.reading {
-		*v = int64(zigzag>>1) ^ -int64(zigzag&1)
+	if !c.reading {
+		c.buf = binary.AppendVarint(c.buf, *v)
+		return
 	}
+	// Most numbers have one byte, and are not worth another call.
+	var zigzag uint64
+	if pos := c.pos; pos < len(c.buf) && c.buf[pos] < 0x80 {
+		zigzag, c.pos = uint64(c.buf[pos]), pos+1
+	} else {
+		zigzag = c.readLongUint()
+	}
+	*v = int64(zigzag>>1) ^ -int64(zigzag&1)
 }
 
 // flags packs booleans into one number.
 func (c *codec) flags(flags ...*bool) {
-	var bits uint64
+	if c.reading {
+		// What is read into starts out zero.
+		for set := c.readUint() & (1<<len(flags) - 1); set != 0; set &= set - 1 {
+			*flags[bits.TrailingZeros64(set)] = true
+		}
+		return
+	}
+	var set uint64
 	for i, f := range flags {
 		if *f {
-			bits |= 1 << i
+			set |= 1 << i
 		}
 	}
-	c.uint(&bits)
-	if c.reading {
-		for i, f := range flags {
-			*f = bits&(1<<i) != 0
-		}
-	}
+	c.uint(&set)
 }
 
 func (c *codec) time(t *time.Duration) {
@@ -115,9 +144,12 @@ func (c *codec) bytes(b *[]byte) {
 // length stores the length of a list. Every element takes at least a byte, which
 // bounds what a damaged file can make the reader allocate.
 func (c *codec) length(n int) int {
-	v := uint64(n)
-	c.uint(&v)
-	if c.reading && v > uint64(len(c.buf)-c.pos) {
+	if !c.reading {
+		c.buf = binary.AppendUvarint(c.buf, uint64(n))
+		return n
+	}
+	v := c.readUint()
+	if v > uint64(len(c.buf)-c.pos) {
 		c.fail()
 		return 0
 	}
@@ -133,9 +165,13 @@ const (
 
 func (c *codec) string(s *string) {
 	if c.reading {
-		*s = c.readString()
-		return
+		c.readString(s)
+	} else {
+		c.writeString(s)
 	}
+}
+
+func (c *codec) writeString(s *string) {
 	if *s == "" {
 		c.buf = append(c.buf, emptyString)
 		return
@@ -150,23 +186,23 @@ func (c *codec) string(s *string) {
 	c.buf = append(c.buf, *s...)
 }
 
-func (c *codec) readString() string {
-	var form uint64
-	c.uint(&form)
-	switch {
-	case form == emptyString:
-		return ""
+// readString fills an empty string.
+func (c *codec) readString(s *string) {
+	if pos := c.pos; pos < len(c.buf) && c.buf[pos] == emptyString {
+		c.pos++
+		return
+	}
+	switch form := c.readLongUint(); {
+	case form-firstSlot < dictionarySlots:
+		*s = c.dictionary[form-firstSlot]
 	case form == literalString:
 		var b []byte
 		c.bytes(&b)
-		s := string(b)
-		c.dictionary[xxhash.Sum64(b)%dictionarySlots] = s
-		return s
-	case form-firstSlot < dictionarySlots:
-		return c.dictionary[form-firstSlot]
+		*s = string(b)
+		c.dictionary[xxhash.Sum64(b)%dictionarySlots] = *s
+	case form != emptyString:
+		c.fail()
 	}
-	c.fail()
-	return ""
 }
 
 func (c *codec) value(v *Value) {
