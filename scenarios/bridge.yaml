@@ -1,0 +1,26 @@
+# The leader and one follower cannot reach each other, but both reach the third member.
+# The follower calls for elections, and must not get to unseat a leader that has a majority.
+version: 1
+description: Does the leader stay, and do writes go on, when only a bridge joins two members?
+duration: 12s
+
+cluster:
+  members: 3
+  # The default from etcd 3.5 on. Without it, a member that cannot hear the leader
+  # forces election after election.
+  flags: {pre-vote: true}
+
+workloads:
+  # With many pods, a write that is stuck holds up no later one.
+  - {type: pod-churn, pods: 600, rate: 50}
+
+faults:
+  - {type: partition, name: bridge, between: [leader, follower], at: 2s, for: 7s}
+
+expect:
+  - {metric: leader-changes, during: bridge, max: 0}
+  # The clients of a lost member wait until the other API servers take them over, so
+  # not all of the 50 writes a second get through.
+  - {metric: throughput.writes, during: bridge, min: 15}
+  # The follower that cannot reach the leader serves no write.
+  - {metric: unavailable.worst-member, during: bridge, min: 5s}

@@ -1,0 +1,27 @@
+# A follower is cut off again and again, each time for longer than an election timeout.
+# Its returns must not disturb the leader.
+#
+# See them do so with: --set cluster.flags.pre-vote=false
+version: 1
+description: Does a follower whose link keeps flapping leave the leader alone?
+duration: 13s
+
+cluster:
+  members: 3
+  # The default from etcd 3.5 on. Without it, a member that cannot hear the leader
+  # forces election after election.
+  flags: {pre-vote: true}
+
+workloads:
+  # With many pods, a write that is stuck holds up no later one.
+  - {type: pod-churn, pods: 600, rate: 50}
+
+faults:
+  - {type: partition, name: flap, member: follower, at: 1s, for: 2500ms, every: 4s}
+
+expect:
+  - {metric: leader-changes, max: 0}
+  # The clients of a lost member wait until the other API servers take them over, so
+  # not all of the 50 writes a second get through.
+  - {metric: throughput.writes, during: flap, min: 15}
+  - {metric: catch-up, during: flap, max: 10s}

@@ -1,0 +1,24 @@
+# The leader loses its peers, but its clients still reach it. It must acknowledge none
+# of their writes, while the other two elect a leader and go on.
+version: 1
+description: Does a leader that is cut off stop writing, and the rest go on without it?
+duration: 12s
+
+cluster:
+  members: 3
+
+workloads:
+  # With many pods, a write that is stuck holds up no later one.
+  - {type: pod-churn, pods: 600, rate: 50}
+
+faults:
+  - {type: partition, name: cut, member: leader, at: 2s, for: 7s}
+
+expect:
+  - {metric: failover, during: cut, max: 6s}
+  # The clients of a lost member wait until the other API servers take them over, so
+  # not all of the 50 writes a second get through.
+  - {metric: throughput.writes, during: cut, min: 10}
+  # The old leader's own clients get nothing.
+  - {metric: unavailable.worst-member, during: cut, min: 5s}
+  - {metric: catch-up, during: cut, max: 10s}

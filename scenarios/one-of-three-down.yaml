@@ -1,0 +1,21 @@
+# Three members need two for a majority, so the loss of one must not stop writes.
+version: 1
+description: Do writes go on with one of three members down?
+duration: 10s
+
+cluster:
+  members: 3
+
+workloads:
+  # With many pods, a write that is stuck holds up no later one.
+  - {type: pod-churn, pods: 600, rate: 50}
+
+faults:
+  - {type: kill, name: down, member: follower, at: 2s, for: 6s}
+
+expect:
+  # The clients of a lost member wait until the other API servers take them over, so
+  # not all of the 50 writes a second get through.
+  - {metric: throughput.writes, during: down, min: 15}
+  - {metric: unavailable, max: 4s}
+  - {metric: catch-up, during: down, max: 10s}

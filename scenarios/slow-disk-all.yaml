@@ -1,0 +1,24 @@
+# No write is acknowledged before a majority has synced it. etcd syncs many writes at
+# once, so it keeps up with a rate far above one write for each sync.
+#
+# Try a volume's limits with: --set faults.disk.latency=2ms --set faults.disk.iops=3000
+version: 1
+description: Does every write wait for the disk, and etcd keep up, when all disks are slow?
+duration: 10s
+
+cluster:
+  members: 3
+
+workloads:
+  # With many pods, a write that is stuck holds up no later one.
+  - {type: pod-churn, pods: 600, rate: 50}
+
+faults:
+  - {type: slow-disk, name: disk, member: all, latency: 200ms, at: 2s, for: 7s}
+
+expect:
+  - {metric: wal-fsync.mean, during: disk, min: 150ms}
+  # A quicker answer would mean that etcd did not wait for its disks.
+  - {metric: latency.p50, during: disk, min: 200ms}
+  - {metric: throughput.writes, during: disk, min: 30}
+  - {metric: error-rate, max: 0}

@@ -1,0 +1,22 @@
+# A write needs the disks of only two members in three, so a slow follower should hurt
+# no clients but its own.
+version: 1
+description: Does a slow disk under one follower leave the other clients alone?
+duration: 10s
+
+cluster:
+  members: 3
+
+workloads:
+  # With many pods, a write that is stuck holds up no later one.
+  - {type: pod-churn, pods: 600, rate: 50}
+
+faults:
+  - {type: slow-disk, name: disk, member: follower, latency: 200ms, at: 2s, for: 7s}
+
+expect:
+  - {metric: wal-fsync.mean, during: disk, min: 150ms}
+  # Two thirds of the writes go through the other members, and wait for no slow sync.
+  - {metric: latency.p50, during: disk, max: 190ms}
+  # The rest do.
+  - {metric: latency.p90, during: disk, min: 200ms}

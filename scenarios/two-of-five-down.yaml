@@ -1,0 +1,21 @@
+# Five members need three for a majority, so they can lose two, the leader among them.
+version: 1
+description: Do writes go on with two of five members down?
+duration: 12s
+
+cluster:
+  members: 5
+
+workloads:
+  # With many pods, a write that is stuck holds up no later one.
+  - {type: pod-churn, pods: 600, rate: 50}
+
+faults:
+  - {type: kill, name: down, member: [leader, follower], at: 2s, for: 8s}
+
+expect:
+  - {metric: failover, during: down, max: 6s}
+  # The clients of a lost member wait until the other API servers take them over, so
+  # not all of the 50 writes a second get through.
+  - {metric: throughput.writes, during: down, min: 10}
+  - {metric: catch-up, during: down, max: 10s}

@@ -1,0 +1,21 @@
+# One member of three is no majority. It must acknowledge no write, and lose none.
+version: 1
+description: Do writes stop, and nothing get lost, with two of three members down?
+duration: 12s
+
+cluster:
+  members: 3
+
+workloads:
+  # With many pods, a write that is stuck holds up no later one.
+  - {type: pod-churn, pods: 600, rate: 50}
+
+faults:
+  - {type: kill, name: down, member: majority, at: 2s, for: 5s}
+
+expect:
+  # Only writes that were already committed can still be answered.
+  - {metric: throughput.writes, during: down, max: 3}
+  - {metric: unavailable, during: down, min: 4s}
+  # With its majority back, the cluster recovers by itself.
+  - {metric: recovery, during: down, max: 10s}
