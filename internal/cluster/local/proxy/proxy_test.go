@@ -1,0 +1,318 @@
+package proxy
+
+import (
+	"bytes"
+	"crypto/rand"
+	"errors"
+	"io"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"net/netip"
+	"net/url"
+	"sync"
+	"syscall"
+	"testing"
+	"time"
+
+	"go.uber.org/goleak"
+
+	"github.com/etcdbench/etcdbench/faults"
+)
+
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+
+// patience ends a wait that would otherwise hang. No test measures against it.
+const patience = time.Minute
+
+var (
+	server, member = faults.Node{Member: "m0", APIServer: true}, faults.Node{Member: "m0"}
+	inward         = []faults.Link{{From: server, To: member}}
+	outward        = []faults.Link{{From: member, To: server}}
+	cut            = faults.Hindrance{Cut: true}
+)
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func eventually(t *testing.T, what string, holds func() bool) {
+	t.Helper()
+	for began := time.Now(); !holds(); time.Sleep(time.Millisecond) {
+		if time.Since(began) > patience {
+			t.Fatalf("gave up waiting until %s", what)
+		}
+	}
+}
+
+func listen(t *testing.T) (*net.TCPListener, netip.AddrPort) {
+	t.Helper()
+	l, err := net.ListenTCP("tcp4", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
+	must(t, err)
+	t.Cleanup(func() { _ = l.Close() })
+	must(t, l.SetDeadline(time.Now().Add(patience)))
+	return l, netip.MustParseAddrPort(l.Addr().String())
+}
+
+// rig is a proxy from an API server to a member that the test plays.
+type rig struct {
+	*Network
+	t      *testing.T
+	front  netip.AddrPort
+	member *net.TCPListener
+}
+
+func newRig(t *testing.T) *rig {
+	r := &rig{Network: New(), t: t}
+	t.Cleanup(r.Close)
+	to := Destination{Member: "m0"}
+	r.member, to.Address = listen(t)
+	var l *net.TCPListener
+	l, r.front = listen(t)
+	r.ServeClients(l, "m0", to)
+	return r
+}
+
+func (r *rig) own(conn *net.TCPConn, err error) *net.TCPConn {
+	r.t.Helper()
+	must(r.t, err)
+	r.t.Cleanup(func() { _ = conn.Close() })
+	must(r.t, conn.SetDeadline(time.Now().Add(patience)))
+	return conn
+}
+
+func (r *rig) dial() (*net.TCPConn, error) {
+	return net.DialTCP("tcp4", nil, net.TCPAddrFromAddrPort(r.front))
+}
+
+func (r *rig) connect() (caller, callee *net.TCPConn) {
+	return r.own(r.dial()), r.own(r.member.AcceptTCP())
+}
+
+func (r *rig) wantRefused() {
+	r.t.Helper()
+	conn, err := r.dial()
+	if !errors.Is(err, syscall.ECONNRESET) {
+		wantReset(r.t, r.own(conn, err))
+	}
+}
+
+func send(t *testing.T, conn net.Conn, text string) {
+	t.Helper()
+	_, err := io.WriteString(conn, text)
+	must(t, err)
+}
+
+func expect(t *testing.T, conn net.Conn, want string) {
+	t.Helper()
+	got := make([]byte, len(want))
+	if _, err := io.ReadFull(conn, got); err != nil || string(got) != want {
+		t.Fatalf("read %.20q (%v), want %.20q", got, err, want)
+	}
+}
+
+func wantReset(t *testing.T, conn net.Conn) {
+	t.Helper()
+	if _, err := conn.Read(make([]byte, 1)); !errors.Is(err, syscall.ECONNRESET) {
+		t.Errorf("a read ended with %v, want a reset", err)
+	}
+}
+
+// wantSilence gives a byte or an end that should not come a moment to do so.
+func wantSilence(t *testing.T, conn net.Conn) {
+	t.Helper()
+	must(t, conn.SetReadDeadline(time.Now().Add(30*time.Millisecond)))
+	var timeout net.Error
+	if n, err := conn.Read(make([]byte, 1)); !errors.As(err, &timeout) || !timeout.Timeout() {
+		t.Fatalf("read %d bytes (%v), want silence", n, err)
+	}
+	must(t, conn.SetReadDeadline(time.Now().Add(patience)))
+}
+
+func TestCutHoldsOneDirectionUntilTheLastIsLifted(t *testing.T) {
+	r := newRig(t)
+	caller, callee := r.connect()
+	first := r.Hinder(inward, cut)
+	send(t, caller, "held")
+	must(t, caller.CloseWrite())
+	send(t, callee, "free")
+	expect(t, caller, "free")
+	eventually(t, "the bytes are held", func() bool { return first.Traffic().Held == 4 })
+
+	second := r.Hinder(inward, cut)
+	first.Lift()
+	wantSilence(t, callee)
+	second.Lift()
+	if rest, err := io.ReadAll(callee); err != nil || string(rest) != "held" {
+		t.Errorf("after the cut came %q (%v)", rest, err)
+	}
+	for _, h := range []faults.Hindered{first, second} {
+		if got, want := h.Traffic(), (faults.Traffic{Open: 1, Held: 4}); got != want {
+			t.Errorf("a cut met %+v, want %+v", got, want)
+		}
+	}
+}
+
+func TestCutHoldsAResetAndNewConnections(t *testing.T) {
+	r := newRig(t)
+	caller, callee := r.connect()
+	h := r.Hinder(outward, cut)
+	must(t, errors.Join(callee.SetLinger(0), callee.Close()))
+	wantSilence(t, caller)
+
+	impatient := r.own(r.dial())
+	send(t, impatient, "stale")
+	must(t, impatient.CloseWrite())
+	wantReset(t, impatient)
+	patient := r.own(r.dial())
+	send(t, patient, "fresh")
+	eventually(t, "both dials were held", func() bool { return h.Traffic().Stopped == 2 })
+	h.Lift()
+	wantReset(t, caller)
+	expect(t, r.own(r.member.AcceptTCP()), "fresh")
+}
+
+func TestResetEndsAndRefusesConnections(t *testing.T) {
+	r := newRig(t)
+	caller, callee := r.connect()
+	send(t, callee, "up")
+	expect(t, caller, "up")
+	h := r.Hinder(inward, faults.Hindrance{Cut: true, Reset: true})
+	wantReset(t, caller)
+	wantReset(t, callee)
+	r.wantRefused()
+	h.Lift()
+	if got := h.Traffic().Stopped; got != 2 {
+		t.Errorf("%d connections were stopped, want 2", got)
+	}
+	caller, callee = r.connect()
+	send(t, caller, "again")
+	expect(t, callee, "again")
+}
+
+func TestMemberThatIsDownResets(t *testing.T) {
+	r := newRig(t)
+	must(t, r.member.Close())
+	r.wantRefused()
+}
+
+func TestDelaysAddUpAndEndWithTheirFault(t *testing.T) {
+	const delay = 20 * time.Millisecond
+	r := newRig(t)
+	caller, callee := r.connect()
+	r.Hinder(inward, faults.Hindrance{Delay: delay})
+	h := r.Hinder(inward, faults.Hindrance{Delay: 2 * delay, Jitter: delay})
+	began := time.Now()
+	send(t, caller, "late")
+	expect(t, callee, "late")
+	if took := time.Since(began); took < 2*delay-time.Millisecond {
+		t.Errorf("took %v, want %v or more", took, 2*delay)
+	}
+	eventually(t, "the wait is known", func() bool { return h.Traffic().Wait > delay })
+
+	for _, how := range []faults.Hindrance{{Delay: time.Hour}, {Bandwidth: 1}} {
+		h, text := r.Hinder(inward, how), string(make([]byte, 1000))
+		send(t, caller, text)
+		eventually(t, "the bytes are held", func() bool { return h.Traffic().Held >= 1000 })
+		h.Lift()
+		expect(t, callee, text)
+	}
+}
+
+func TestConnectionsShareTheLowestBandwidth(t *testing.T) {
+	const size, bandwidth = 50_000, 500_000
+	r := newRig(t)
+	r.Hinder(inward, faults.Hindrance{Bandwidth: bandwidth})
+	r.Hinder(inward, faults.Hindrance{Bandwidth: 100 * bandwidth})
+	caller, callee := r.connect()
+	otherCaller, otherCallee := r.connect()
+	text, began := string(make([]byte, size)), time.Now()
+	send(t, caller, text)
+	send(t, otherCaller, text)
+	expect(t, callee, text)
+	expect(t, otherCallee, text)
+	if took, least := time.Since(began), 2*size*time.Second/bandwidth; took < least-time.Millisecond {
+		t.Errorf("took %v, want %v or more", took, least)
+	}
+}
+
+func TestStreamSurvivesFlappingAndCutsAreTight(t *testing.T) {
+	r := newRig(t)
+	caller, callee := r.connect()
+	sent := make([]byte, 8*window)
+	_, _ = rand.Read(sent)
+	var got []byte
+	var ends sync.WaitGroup
+	full := r.Hinder(inward, cut)
+	ends.Go(func() {
+		_, _ = caller.Write(sent)
+		_ = caller.CloseWrite()
+	})
+	eventually(t, "the window is full", func() bool { return full.Traffic().Held >= window })
+	wantSilence(t, callee)
+	if held := full.Traffic().Held; held > window+readSize {
+		t.Errorf("%d bytes are held", held)
+	}
+	full.Lift()
+
+	done := make(chan struct{})
+	ends.Go(func() {
+		got, _ = io.ReadAll(callee)
+		close(done)
+	})
+	hindrances := []faults.Hindrance{cut, {Delay: time.Millisecond, Jitter: time.Millisecond}, {Bandwidth: 1e8}, {}}
+	for i, over := 0, false; !over; i++ {
+		how := hindrances[i%len(hindrances)]
+		h := r.Hinder(inward, how)
+		select {
+		case <-done:
+			over = true
+		case <-time.After(time.Millisecond):
+		}
+		if h.Lift(); how.Cut && h.Traffic().Crossed > 0 {
+			t.Errorf("a cut met %+v", h.Traffic())
+		}
+	}
+	if ends.Wait(); !bytes.Equal(got, sent) {
+		t.Errorf("%d bytes came of %d, or not the same", len(got), len(sent))
+	}
+}
+
+func TestEachRequestGoesToItsOwnPeerAndToNoStranger(t *testing.T) {
+	for scheme, start := range map[string]func(http.Handler) *httptest.Server{"http": httptest.NewServer, "https": httptest.NewTLSServer} {
+		n, peers := New(), map[string]Destination{}
+		t.Cleanup(n.Close)
+		servers := map[string]*httptest.Server{}
+		for _, name := range []string{"m1", "m2", "stranger"} {
+			s := start(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, name) }))
+			t.Cleanup(s.Close)
+			servers[name] = s
+			if address := s.Listener.Addr().String(); name != "stranger" {
+				peers[address] = Destination{name, netip.MustParseAddrPort(address)}
+			}
+		}
+		l, address := listen(t)
+		n.ServePeers(l, "m0", peers)
+		client := servers["m1"].Client()
+		client.Transport.(*http.Transport).Proxy = http.ProxyURL(&url.URL{Scheme: "http", Host: address.String()})
+		get := func(name string) string {
+			response, err := client.Get(servers[name].URL)
+			if err != nil {
+				return ""
+			}
+			defer func() { _ = response.Body.Close() }()
+			body, _ := io.ReadAll(response.Body)
+			return string(body)
+		}
+		if got := get("m1") + get("m2") + get("m1") + get("stranger"); got != "m1m2m1" {
+			t.Errorf("%s: the answers were %q", scheme, got)
+		}
+		n.Hinder([]faults.Link{{From: faults.Node{Member: "m2"}, To: member}}, faults.Hindrance{Cut: true, Reset: true})
+		if got := get("m2") + get("m1"); got != "m1" {
+			t.Errorf("%s: with m2 cut off the answers were %q", scheme, got)
+		}
+	}
+}
