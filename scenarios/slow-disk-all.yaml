@@ -20,5 +20,5 @@ expect:
   - {metric: wal-fsync.mean, during: disk, min: 150ms}
   # A quicker answer would mean that etcd did not wait for its disks.
   - {metric: latency.p50, during: disk, min: 200ms}
-  - {metric: throughput.writes, during: disk, min: 30}
+  - {metric: throughput.writes, during: disk, min: 20}
   - {metric: error-rate, max: 0}

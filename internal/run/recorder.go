@@ -18,7 +18,7 @@ type recorder struct {
 	file    *os.File
 	writer  *history.Writer
 	observe func(history.Record)
-	nudge   atomic.Pointer[func()]
+	staged  atomic.Pointer[func(*history.Fault)]
 	death   atomic.Bool
 }
 
@@ -48,8 +48,8 @@ func (r *recorder) Append(record history.Record) {
 	r.writer.Append(record)
 	switch record := record.(type) {
 	case *history.Fault:
-		if nudge := r.nudge.Load(); nudge != nil {
-			(*nudge)()
+		if staged := r.staged.Load(); staged != nil {
+			(*staged)(record)
 		}
 	case *history.MemberEvent:
 		if record.Change == history.MemberDied {
@@ -62,7 +62,7 @@ func (r *recorder) Append(record history.Record) {
 }
 
 // onFault has do called at each stage of a fault.
-func (r *recorder) onFault(do func()) { r.nudge.Store(&do) }
+func (r *recorder) onFault(do func(*history.Fault)) { r.staged.Store(&do) }
 
 func (r *recorder) sawDeath() bool { return r.death.Load() }
 

@@ -131,7 +131,9 @@ func (r *run) withCluster() (err error) {
 	r.rec.Append(&described)
 
 	r.sampler = cluster.NewSampler(r.cluster, r.rec)
-	r.rec.onFault(r.sampler.Nudge)
+	edges := newEdges(r.sampler)
+	r.rec.onFault(func(f *history.Fault) { edges.stage(r.ctx, f) })
+	defer edges.running.Wait()
 	defer inBackground(r.sampler.Run)()
 
 	if r.load, err = workload.Connect(r.loadConfig(described), r.rec); err != nil {
