@@ -12,11 +12,11 @@ workloads:
   - {type: pod-churn, pods: 600, rate: 50}
 
 faults:
-  - {type: slow-disk, name: disk, member: follower, latency: 200ms, at: 2s, for: 7s}
+  - {type: slow-disk, name: disk, member: follower, latency: 500ms, at: 2s, for: 7s}
 
 expect:
-  - {metric: wal-fsync.mean, during: disk, min: 150ms}
+  - {metric: wal-fsync.mean, during: disk, min: 300ms}
   # Two thirds of the writes go through the other members, and wait for no slow sync.
-  - {metric: latency.p50, during: disk, max: 190ms}
+  - {metric: latency.p50, during: disk, max: 450ms}
   # The rest do.
-  - {metric: latency.p90, during: disk, min: 200ms}
+  - {metric: latency.p90, during: disk, min: 500ms}
