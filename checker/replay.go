@@ -83,7 +83,7 @@ func (c *checker) replay(ctx context.Context) error {
 			n++
 		}
 		if len(writes) == 0 || writes[0].revision != next {
-			s.resolve(next, sightings[:n])
+			s.resolve(next, sightings[:n], sightings[n:])
 		}
 		for ; len(writes) > 0 && writes[0].revision == next; writes = writes[1:] {
 			s.write(writes[0].op, next)

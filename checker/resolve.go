@@ -25,7 +25,7 @@ func (e *explanation) add(since time.Duration) {
 
 // resolve applies a revision that was seen, but that no answered write claims. An
 // open call or the end of a lease must have made it.
-func (s *store) resolve(revision int64, sightings []sighting) {
+func (s *store) resolve(revision int64, sightings, later []sighting) {
 	// The best-attested come first, so that a lone wrong witness does not decide.
 	slices.SortStableFunc(sightings, func(a, b sighting) int {
 		x, y := s.versions.at(a.version), s.versions.at(b.version)
@@ -34,6 +34,9 @@ func (s *store) resolve(revision int64, sightings []sighting) {
 	explanations := make([]explanation, len(sightings))
 	for i, seen := range sightings {
 		v := s.versions.at(seen.version)
+		if s.misdated(v, later) {
+			continue
+		}
 		e := s.explain(v)
 		switch {
 		case e.ways == 1 && e.lease != nil:
@@ -71,6 +74,29 @@ func (s *store) resolve(revision int64, sightings []sighting) {
 	if explained || s.changes.last == before {
 		s.blind.add(interval{revision, revision})
 	}
+}
+
+// misdated reports whether a lone witness shows the value of one open put, which more
+// witnesses show a little later. Both cannot be true, so this only chooses whom to blame.
+func (s *store) misdated(v *version, later []sighting) bool {
+	const nearby = 8
+	if v.witnesses != 1 || v.form != whole {
+		return false
+	}
+	for _, seen := range later[:min(nearby, len(later))] {
+		other := s.versions.at(seen.version)
+		if other.key != v.key || other.value != v.value || other.form != whole || other.witnesses < 2 || s.writesAt(other.modified) > 0 {
+			continue
+		}
+		senders := 0
+		for range s.unknown.byValue.unspent(s.ledger, slot{v.key, putStep, int64(v.value)}, never) {
+			if senders++; senders > 1 {
+				break
+			}
+		}
+		return senders == 1 && !s.unknown.byValue.has(slot{v.key, putStep, 0})
+	}
+	return false
 }
 
 func (s *store) explain(v *version) explanation {
@@ -191,7 +217,10 @@ func (s *store) adoptUnexplained(ch change) {
 			if early {
 				s.raiseEarlyExpiry(l, ch.key, ch.revision, v.first)
 			}
-			// If most of its keys live on, the lease has not ended.
+			// If most of its keys live on, the lease has not ended. One that left the
+			// lease and came back is listed twice, and must count once.
+			slices.Sort(l.keys)
+			l.keys = slices.Compact(l.keys)
 			if gone, spared := s.toll(l, ch.revision); gone >= spared {
 				s.expire(l, ch.revision)
 				return
