@@ -5,8 +5,11 @@ import (
 	"errors"
 	"io"
 	"io/fs"
+	"maps"
+	"math"
 	"os"
 	"path/filepath"
+	"slices"
 	"sync"
 	"syscall"
 
@@ -28,6 +31,10 @@ type record struct {
 	area area
 	// durable is set once it has been synced.
 	durable bool
+	// home is the path of a WAL segment or database that settle made durable, and
+	// that etcd has never synced since. With unsafe-no-fsync, etcd may delete it in
+	// favour of a file that is not durable, and then the deletion is lost too.
+	home string
 	// end is how much of a WAL segment is synced.
 	end int64
 	// before holds, by offset, the synced contents of the database pages that have
@@ -46,7 +53,7 @@ func (j *journal) note(c *call) error {
 	case err != nil:
 		return err
 	case !c.write:
-		r.durable, r.end, r.before = true, c.position, nil
+		r.durable, r.home, r.end, r.before = true, "", c.position, nil
 	case r.durable:
 		return r.save(c.offset, c.offset+c.length)
 	}
@@ -68,12 +75,17 @@ func (j *journal) track(id inode, path string, in area) (*record, error) {
 
 func (j *journal) forgetDeleted() {
 	for id, r := range j.files {
-		if info, err := r.file.Stat(); err == nil && info.Sys().(*syscall.Stat_t).Nlink == 0 {
+		if r.home == "" && r.deleted() {
 			// The last close frees the file's blocks, and the member must not wait for that.
 			go func() { _ = r.file.Close() }()
 			delete(j.files, id)
 		}
 	}
+}
+
+func (r *record) deleted() bool {
+	info, err := r.file.Stat()
+	return err == nil && info.Sys().(*syscall.Stat_t).Nlink == 0
 }
 
 func (r *record) save(from, to int64) error {
@@ -123,6 +135,9 @@ func (j *journal) settle() error {
 		}
 		// The segment that etcd keeps in reserve has nothing to keep.
 		r.durable, r.before = r.area != walArea || r.end > 0, nil
+		if filepath.Ext(path) == ".wal" || filepath.Base(path) == "db" {
+			r.home = path
+		}
 		return err
 	})
 }
@@ -136,20 +151,51 @@ func (j *journal) drop() (dropped int64, err error) {
 			return err
 		}
 		var n int64
-		switch {
-		case !r.durable:
-			if n, err = dataEnd(r.file, 0); err == nil {
-				err = os.Remove(path)
-			}
-		case r.area == walArea:
-			n, err = r.dropTail()
-		default:
-			n, err = r.restorePages()
+		if r.durable {
+			n, err = r.rollBack()
+		} else if n, err = dataEnd(r.file, 0); err == nil {
+			err = os.Remove(path)
 		}
 		dropped += n
 		return err
 	})
+	for _, r := range slices.Collect(maps.Values(j.files)) {
+		if err == nil && r.home != "" && r.deleted() {
+			var n int64
+			n, err = j.undelete(r)
+			dropped += n
+		}
+	}
 	return dropped, err
+}
+
+// undelete puts a copy of a file at its home, unless a durable one has taken that.
+func (j *journal) undelete(r *record) (int64, error) {
+	home := r.home
+	r.home = ""
+	file, err := os.OpenFile(home, os.O_RDWR|os.O_CREATE|os.O_EXCL, 0o600)
+	if errors.Is(err, fs.ErrExist) {
+		return 0, nil
+	} else if err != nil {
+		return 0, err
+	}
+	info, err := file.Stat()
+	if err != nil {
+		return 0, errors.Join(err, file.Close())
+	}
+	j.files[inodeOf(info)] = &record{file: file, area: r.area, durable: true, home: home, end: r.end}
+	dropped, err := r.rollBack()
+	if err == nil {
+		_, err = io.Copy(file, io.NewSectionReader(r.file, 0, math.MaxInt64))
+	}
+	return dropped, err
+}
+
+func (r *record) rollBack() (int64, error) {
+	if r.area == walArea {
+		return r.dropTail()
+	}
+	return r.restorePages()
 }
 
 // dropTail leaves zeros, since a segment is allocated ahead of its data.

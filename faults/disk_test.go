@@ -1,0 +1,122 @@
+package faults
+
+import (
+	"context"
+	"errors"
+	"strings"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/etcdbench/etcdbench/history"
+)
+
+// drives is a world whose disks all report one tally, and whose members all give
+// one histogram. Both are functions of the time.
+type drives struct {
+	*world
+	tally   func(time.Duration) DiskTally
+	timed   func(time.Duration) time.Duration
+	dropErr error
+
+	rulesMu sync.Mutex
+	rules   int
+}
+
+func (d *drives) count(change int) {
+	d.rulesMu.Lock()
+	defer d.rulesMu.Unlock()
+	d.rules += change
+}
+
+func (d *drives) Impair(string, DiskRule) (Impairment, error) { d.count(1); return d, nil }
+func (d *drives) Lift() error                                 { d.count(-1); return nil }
+func (d *drives) Tally() DiskTally                            { return d.tally(d.Now()) }
+
+func (d *drives) DropUnsynced(member string) (int64, error) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.states[member] != killed {
+		return 0, errors.New("it runs")
+	}
+	return 4096, d.dropErr
+}
+
+func (d *drives) Metrics(context.Context, string) (*history.Metrics, error) {
+	if d.timed == nil {
+		return nil, errors.New("no answer")
+	}
+	now := d.Now()
+	return &history.Metrics{ProcessStart: new(1.0), WALFsync: &history.Histogram{Count: uint64(now.Milliseconds() / 50), Sum: d.timed(now).Seconds()}}, nil
+}
+
+func TestDiskRoundsNeedEvidence(t *testing.T) {
+	const ms = time.Millisecond
+	nothing := func(time.Duration) DiskTally { return DiskTally{} }
+	unheld := func(time.Duration) DiskTally { return DiskTally{Syncs: 9, Bytes: 8192, Operations: 2} }
+	held := func(now time.Duration) DiskTally {
+		return DiskTally{Syncs: 9, Hit: 9, Held: now / 2, WALHeld: now / 2, Longest: 25 * ms}
+	}
+	for name, c := range map[string]struct {
+		settings Settings
+		drives   *drives
+		failed   bool
+		detail   string
+	}{
+		"slow":            {&slowDisk{}, &drives{tally: held, timed: func(now time.Duration) time.Duration { return now * 6 / 10 }}, false, "its WAL syncs at 30ms each"},
+		"slow but silent": {&slowDisk{}, &drives{tally: held}, false, "held 9 of 9 syncs"},
+		"slow unseen":     {&slowDisk{}, &drives{tally: held, timed: func(now time.Duration) time.Duration { return now / 10 }}, true, "its own histogram shows only"},
+		"slow and idle":   {&slowDisk{}, &drives{tally: nothing}, true, "synced none"},
+		"within a limit":  {&slowDisk{IOPS: 3000}, &drives{tally: unheld}, true, "never reached the limit"},
+		"stalled":         {&stallDisk{}, &drives{tally: held}, false, "held 9 syncs"},
+		"stalled idle":    {&stallDisk{}, &drives{tally: nothing}, true, "synced none"},
+		"broken":          {&diskError{}, &drives{tally: held}, false, "input/output error"},
+		"full":            {&diskFull{}, &drives{tally: held}, false, "no space left"},
+		"full and idle":   {&diskFull{}, &drives{tally: nothing}, true, "no member synced"},
+		"unpowered":       {&powerLoss{}, &drives{}, false, "m0: discarded 4096 unsynced bytes"},
+		"only killed":     {&powerLoss{}, &drives{dropErr: errors.New("lost track")}, true, "lost track"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				d := c.drives
+				d.world = &world{began: time.Now(), states: map[string]state{}, silenced: map[string]int{}, promises: map[string][]string{}}
+				ctx, cancel := context.WithTimeout(t.Context(), 5*time.Second)
+				defer cancel()
+				plan := Plan{Env: Env{Duration: 5 * time.Second, Members: []string{"m0", "m1", "m2"}}}
+				if err := Run(ctx, d, []Spec{{Type: name, For: 2 * time.Second, Settings: c.settings}}, plan, d); err != nil {
+					t.Fatal(err)
+				}
+				failed, details := false, ""
+				for _, r := range d.records {
+					failed, details = failed || r.Stage == history.FaultFailed, details+r.Detail+"\n"
+				}
+				if failed != c.failed || !strings.Contains(details, c.detail) {
+					t.Errorf("failed: %v, want %v and %q in:\n%s", failed, c.failed, c.detail, details)
+				}
+				if d.rules != 0 || d.states["m0"] != running || len(d.lies) > 0 {
+					t.Errorf("%d rules are left, m0 is in state %v, and it broke %q", d.rules, d.states["m0"], d.lies)
+				}
+			})
+		})
+	}
+}
+
+func TestOnlyABareSlowDiskHasTheDefaultLatency(t *testing.T) {
+	for settings, want := range map[slowDisk]time.Duration{
+		{}: defaultDiskLatency, {Jitter: 1}: defaultDiskLatency, {IOPS: 1}: 0, {Bandwidth: 1}: 0, {IOPS: 1, Latency: 5}: 5,
+	} {
+		if got := settings.rule().Latency; got != want {
+			t.Errorf("%+v adds %v, want %v", settings, got, want)
+		}
+	}
+}
+
+func TestJitterMayNotExceedTheDisksLatency(t *testing.T) {
+	var fields []string
+	spec := Spec{Type: "slow-disk", Settings: &slowDisk{IOPS: 100, Jitter: time.Millisecond}}
+	spec.Validate(Env{Duration: time.Second, Members: []string{"m0"}}, func(field, _ string) { fields = append(fields, field) })
+	if len(fields) != 1 || fields[0] != "jitter" {
+		t.Errorf("it objects to %q", fields)
+	}
+}

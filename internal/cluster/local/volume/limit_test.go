@@ -1,0 +1,70 @@
+package volume
+
+import (
+	"testing"
+	"time"
+
+	"github.com/etcdbench/etcdbench/history"
+)
+
+func TestBucketHoldsItsRateAndSavesLittle(t *testing.T) {
+	start := time.Unix(1000, 0)
+	b, now := bucket{rate: 100}, start
+	for range 1000 {
+		// The real disk's time must not count twice.
+		now = now.Add(b.take(1, now) + 3*time.Millisecond)
+	}
+	if got, want := now.Sub(start), 10*time.Second-burst+3*time.Millisecond; got != want {
+		t.Errorf("1000 at 100 a second took %v, want %v", got, want)
+	}
+	if got := b.take(100, now.Add(time.Hour)); got != time.Second-burst {
+		t.Errorf("after an idle hour, a second's worth waits %v", got)
+	}
+	if got := (&bucket{}).take(1<<40, now); got != 0 {
+		t.Errorf("no limit holds for %v", got)
+	}
+}
+
+func TestCostOfASync(t *testing.T) {
+	var m meter
+	for _, page := range []int64{7, 8, 9, 20, 0} {
+		m.wrote(&call{inode: 3, offset: page * pageSize, length: pageSize})
+	}
+	for _, c := range []struct {
+		what string
+		sync call
+		want cost
+	}{
+		{"a segment first seen", call{area: walArea, regular: true, inode: 1, position: 1 << 20}, cost{pageSize, 1}},
+		{"a short record", call{area: walArea, regular: true, inode: 1, position: 1<<20 + 10}, cost{pageSize, 1}},
+		{"a long record", call{area: walArea, regular: true, inode: 1, position: 2<<20 + 10}, cost{1<<20 + pageSize, 5}},
+		{"the next segment", call{area: walArea, regular: true, inode: 2, position: 50}, cost{pageSize, 1}},
+		{"three stretches of pages", call{area: dbArea, regular: true, inode: 3}, cost{5 * pageSize, 3}},
+		{"nothing new", call{area: dbArea, regular: true, inode: 3}, cost{pageSize, 1}},
+		{"a snapshot", call{area: dbArea, regular: true, inode: 4, position: 1 << 20}, cost{1 << 20, 4}},
+		{"a folder", call{area: walArea}, cost{pageSize, 1}},
+	} {
+		if got := m.synced(&c.sync); got != c.want {
+			t.Errorf("%s costs %+v, want %+v", c.what, got, c.want)
+		}
+	}
+}
+
+func TestAHoldCountsOnceEtcdHasTimedIt(t *testing.T) {
+	var added addedTime
+	want := func(count uint64, sum float64, total time.Duration) {
+		t.Helper()
+		if got := added.within(&history.Histogram{Count: count, Sum: sum}); got != total {
+			t.Errorf("of %d syncs in %vs, %v is added, want %v", count, sum, got, total)
+		}
+	}
+	added.note(time.Second)
+	added.note(10 * time.Second)
+	want(50, 1.5, time.Second)
+	want(50, 1.5, time.Second)
+	want(51, 11.6, 11*time.Second)
+	added.note(time.Second)
+	added.note(time.Second)
+	want(52, 20, 12*time.Second)
+	want(53, 21.1, 13*time.Second)
+}

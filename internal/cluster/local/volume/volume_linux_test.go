@@ -1,0 +1,240 @@
+package volume
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"go.uber.org/goleak"
+
+	"github.com/etcdbench/etcdbench/faults"
+)
+
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// bench is a volume with a thread on it, which plays the member.
+type bench struct {
+	*Volume
+	t        *testing.T
+	attached *Attachment
+	work     chan func()
+}
+
+func newBench(t *testing.T, planned string) *bench {
+	t.Helper()
+	if err := Check(); err != nil {
+		t.Skip(err)
+	}
+	v, err := New(t.TempDir(), []faults.Spec{{Type: planned}})
+	must(t, err)
+	for _, folder := range []string{"wal", "snap"} {
+		must(t, os.MkdirAll(filepath.Join(v.dir, "member", folder), 0o700))
+	}
+	b := &bench{Volume: v, t: t, work: make(chan func())}
+	attached := make(chan error)
+	go func() {
+		runtime.LockOSThread()
+		b.attached, err = v.Attach()
+		attached <- err
+		for do := range b.work {
+			do()
+		}
+	}()
+	must(t, <-attached)
+	t.Cleanup(func() {
+		b.attached.Detach()
+		close(b.work)
+		v.Close()
+	})
+	return b
+}
+
+func (b *bench) begin(do func() error) <-chan error {
+	result := make(chan error, 1)
+	b.work <- func() { result <- do() }
+	return result
+}
+
+func (b *bench) path(name string) string { return filepath.Join(b.dir, "member", name) }
+
+func (b *bench) create(name, text string) *os.File {
+	file, err := os.Create(b.path(name))
+	must(b.t, err)
+	b.t.Cleanup(func() { _ = file.Close() })
+	b.write(file, text)
+	return file
+}
+
+func (b *bench) write(file *os.File, text string) {
+	_, err := file.WriteString(text)
+	must(b.t, err)
+}
+
+func (b *bench) writeAt(file *os.File, text string, at int64) error {
+	return <-b.begin(func() error {
+		_, err := file.WriteAt([]byte(text), at)
+		return err
+	})
+}
+
+func (b *bench) sync(file *os.File) error { return <-b.begin(file.Sync) }
+
+func (b *bench) awaitHits(r *Rule, hits int) {
+	b.t.Helper()
+	for giveUp := time.Now().Add(time.Minute); r.Tally().Hit < hits; time.Sleep(time.Millisecond) {
+		if time.Now().After(giveUp) {
+			b.t.Fatalf("the rule has done %+v, want %d hits", r.Tally(), hits)
+		}
+	}
+}
+
+// wantAfterLoss compares each file, less its zeros, with a text or with "gone".
+func (b *bench) wantAfterLoss(dropped int64, files map[string]string) {
+	b.t.Helper()
+	if got, err := b.DropUnsynced(); err != nil || got != dropped {
+		b.t.Errorf("dropped %d bytes (%v), want %d", got, err, dropped)
+	}
+	for name, want := range files {
+		data, err := os.ReadFile(b.path(name))
+		if errors.Is(err, os.ErrNotExist) {
+			data = []byte("gone")
+		}
+		if got := strings.ReplaceAll(string(data), "\x00", ""); got != want {
+			b.t.Errorf("%s holds %q, want %q", name, got, want)
+		}
+	}
+}
+
+func TestOnlyWhatFaultsNeedIsTrapped(t *testing.T) {
+	if v, err := New(t.TempDir(), []faults.Spec{{Type: "kill"}}); v != nil || err != nil {
+		t.Errorf("a kill got the volume %v (%v)", v, err)
+	}
+	for planned, want := range map[string]bool{"slow-disk": false, "stall-disk": false, "disk-error": false, "disk-full": true, "power-loss": true} {
+		b := newBench(t, planned)
+		must(t, b.writeAt(b.create("snap/db", ""), "page", 0))
+		if got := b.attached.Trapped(); got != want {
+			t.Errorf("%s traps writes: %v, want %v", planned, got, want)
+		}
+	}
+	if needsWrites(faults.DiskRule{WAL: true, IOPS: 1}) || !needsWrites(faults.DiskRule{DB: true, IOPS: 1}) {
+		t.Error("a limit needs writes just when it is on the database")
+	}
+}
+
+func TestRulesKeepToTheirFiles(t *testing.T) {
+	b := newBench(t, "disk-full")
+	wal, db, log := b.create("wal/0.tmp", ""), b.create("snap/db.tmp.1", ""), b.create("../m0.log", "")
+	want := func(what string, got error, errno error) {
+		t.Helper()
+		if !errors.Is(got, errno) {
+			t.Errorf("%s gave %v, want %v", what, got, errno)
+		}
+	}
+	broken := b.Apply(faults.DiskRule{WAL: true, Errno: syscall.EIO}, 1)
+	want("the WAL", b.sync(wal), syscall.EIO)
+	want("the database", b.sync(db), nil)
+	full := b.Apply(faults.DiskRule{DB: true, Errno: syscall.ENOSPC}, 1)
+	broken.Lift()
+	want("the mended WAL", b.sync(wal), nil)
+	want("a write to a full disk", b.writeAt(db, "page", 0), syscall.ENOSPC)
+	want("a sync of a full disk", b.sync(db), syscall.ENOSPC)
+	want("the log", b.sync(log), nil)
+	if full.Lift(); b.Failing() || broken.Tally().Hit != 1 || full.Tally().Hit != 2 {
+		t.Errorf("the rules did %+v and %+v", broken.Tally(), full.Tally())
+	}
+}
+
+func TestEachRuleLiftsOnlyItsOwnHold(t *testing.T) {
+	b := newBench(t, "stall-disk")
+	slow := b.Apply(faults.DiskRule{WAL: true, Latency: time.Hour}, 1)
+	done := b.begin(b.create("wal/0.wal", "").Sync)
+	b.awaitHits(slow, 1)
+	stall, later := b.Apply(faults.DiskRule{WAL: true, Stall: true}, 1), b.Apply(faults.DiskRule{WAL: true, Latency: time.Hour}, 1)
+	b.awaitHits(stall, 1)
+	slow.Lift()
+	stall.Lift()
+	b.awaitHits(later, 1)
+	if len(done) > 0 {
+		t.Fatal("the sync got past a rule")
+	}
+	later.Lift()
+	if must(t, <-done); stall.Tally().Hit != 1 {
+		t.Errorf("the stall did %+v", stall.Tally())
+	}
+}
+
+func TestLatenciesAddUp(t *testing.T) {
+	b := newBench(t, "slow-disk")
+	wal := b.create("wal/0.wal", "")
+	b.Apply(faults.DiskRule{WAL: true, Latency: 10 * time.Millisecond}, 1)
+	b.Apply(faults.DiskRule{WAL: true, Latency: 30 * time.Millisecond, Jitter: 10 * time.Millisecond}, 1)
+	began := time.Now()
+	if must(t, b.sync(wal)); time.Since(began) < 30*time.Millisecond {
+		t.Errorf("the sync took only %v", time.Since(began))
+	}
+}
+
+func TestPowerLossKeepsJustWhatWasSynced(t *testing.T) {
+	b := newBench(t, "power-loss")
+	wal, db := b.create("wal/0.tmp", "synced"), b.create("snap/tmp1", "received")
+	must(t, wal.Truncate(8<<20))
+	must(t, errors.Join(b.sync(wal), b.sync(db)))
+	must(t, errors.Join(os.Rename(wal.Name(), b.path("wal/1.wal")), os.Rename(db.Name(), b.path("snap/db"))))
+	must(t, errors.Join(b.writeAt(db, "R", 0), b.sync(db)))
+
+	b.write(wal, "lost")
+	b.write(wal, strings.Repeat("\x00", 1<<20)+"too")
+	must(t, errors.Join(b.writeAt(db, "once", 0), b.writeAt(db, "twice", 0), b.writeAt(db, "beyond", 5*pageSize)))
+	b.create("snap/tmp2", "half")
+	failing := b.Apply(faults.DiskRule{WAL: true, Errno: syscall.EIO}, 1)
+	if b.sync(wal) == nil {
+		t.Fatal("the sync did not fail")
+	}
+	failing.Lift()
+	left := map[string]string{"wal/1.wal": "synced", "snap/db": "Received", "snap/tmp2": "gone"}
+	b.wantAfterLoss(4+1<<20+3+2*pageSize+4, left)
+	b.wantAfterLoss(0, left)
+}
+
+func TestPowerLossWithoutSyncsGoesBackToTheStart(t *testing.T) {
+	b := newBench(t, "power-loss")
+	b.create("wal/0.wal", "first")
+	b.create("snap/db", "old")
+	must(t, b.Settle())
+	for range 2 {
+		db, err := os.OpenFile(b.path("snap/db"), os.O_RDWR, 0)
+		must(t, err)
+		must(t, errors.Join(b.writeAt(db, "new", 0), db.Close()))
+		b.create("wal/1.wal", "next")
+		must(t, os.Remove(b.path("wal/0.wal")))
+		must(t, os.Rename(b.create("snap/db.tmp.1", "tidy").Name(), b.path("snap/db")))
+		b.wantAfterLoss(8+pageSize, map[string]string{"wal/0.wal": "first", "wal/1.wal": "gone", "snap/db": "old"})
+	}
+}
+
+func TestPowerLossRefusesToGuess(t *testing.T) {
+	b := newBench(t, "power-loss")
+	<-b.begin(func() error { return syscall.Fsync(-1) })
+	if _, err := b.DropUnsynced(); err == nil {
+		t.Error("it dropped data after a sync that it could not place")
+	}
+}
+
+func TestCheckNamesASandbox(t *testing.T) {
+	b := newBench(t, "slow-disk")
+	if err := <-b.begin(tryOut); err == nil || !strings.Contains(err.Error(), "already has a seccomp listener") {
+		t.Errorf("under a listener it says %v", err)
+	}
+}
