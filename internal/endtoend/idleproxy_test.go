@@ -51,7 +51,7 @@ func reportQuartiles(b *testing.B, values []float64, unit string) {
 // that of the harness and all members, for one operation.
 func peak(b *testing.B, planned []faults.Spec) (throughput, cpu float64) {
 	file, dir := filepath.Join(b.TempDir(), "peak.yaml"), b.TempDir()
-	const text = "{seed: 1, duration: 3s, warmup: 500ms, workloads: [{type: lease-heartbeats, nodes: 256, rate: max, clients: 64}]}"
+	const text = "{seed: 1, duration: 3s, warmup: 500ms, workloads: [{type: pod-churn, pods: 256, rate: max, clients: 64}]}"
 	if err := os.WriteFile(file, []byte(text), 0o600); err != nil {
 		b.Fatal(err)
 	}
