@@ -1,0 +1,316 @@
+package local
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"syscall"
+	"testing"
+	"time"
+
+	clientv3 "go.etcd.io/etcd/client/v3"
+
+	"github.com/etcdbench/etcdbench/faults"
+	"github.com/etcdbench/etcdbench/scenarios"
+)
+
+// onVolumes runs a test on the embedded etcd, and on each stock binary that is listed.
+func onVolumes(t *testing.T, members int, planned string, flags []scenarios.Flag, test func(*testing.T, *Cluster, *memory)) {
+	binaries := strings.FieldsFunc(os.Getenv(stockBinaries), func(r rune) bool { return strings.ContainsRune(":, \n", r) })
+	for _, binary := range append([]string{""}, binaries...) {
+		t.Run(filepath.Base("embedded/"+binary), func(t *testing.T) {
+			cfg, rec := configure(t, members, flags...)
+			cfg.Binary, cfg.Faults = binary, []faults.Spec{{Type: planned}}
+			if err := CheckDisks(cfg); err != nil {
+				t.Skip(err)
+			}
+			test(t, start(t, cfg), rec)
+		})
+	}
+}
+
+func impairDisk(t *testing.T, c *Cluster, member string, rule faults.DiskRule) faults.Impairment {
+	t.Helper()
+	i, err := c.Impair(member, rule)
+	must(t, err)
+	return i
+}
+
+// keepWriting puts new keys until stop is called, which gives those acknowledged.
+func keepWriting(t *testing.T, client *clientv3.Client, size int) (stop func() []string) {
+	ctx, cancel := context.WithCancel(t.Context())
+	var (
+		acknowledged []string
+		writing      sync.WaitGroup
+	)
+	prefix, value := fmt.Sprint(time.Now().UnixNano(), "/"), strings.Repeat("v", size)
+	writing.Go(func() {
+		for i := 0; ctx.Err() == nil; i++ {
+			if _, err := client.Put(ctx, fmt.Sprint(prefix, i), value); err == nil {
+				acknowledged = append(acknowledged, fmt.Sprint(prefix, i))
+			}
+		}
+	})
+	stop = func() []string {
+		cancel()
+		writing.Wait()
+		return acknowledged
+	}
+	t.Cleanup(func() { stop() })
+	return stop
+}
+
+func TestNoDiskFaultNoFilter(t *testing.T) {
+	cfg, _ := configure(t, 1)
+	cfg.Faults = []faults.Spec{{Type: "kill"}}
+	c := start(t, cfg)
+	if p, err := c.running("m0"); err != nil || p.disk != nil {
+		t.Errorf("the member has a filter, or does not run: %v", err)
+	}
+	_, err := c.Impair("m0", faults.DiskRule{})
+	wantError(t, err, "no disk fault was planned")
+}
+
+func TestLatencyShowsInEtcdsHistogramAfterARestart(t *testing.T) {
+	const latency = 20 * time.Millisecond
+	onVolumes(t, 1, "slow-disk", nil, func(t *testing.T, c *Cluster, _ *memory) {
+		impairDisk(t, c, "m0", faults.DiskRule{WAL: true, Latency: latency})
+		_, err := c.Kill(limited(t), "m0")
+		must(t, err)
+		must(t, c.Restart(limited(t), "m0"))
+		put(t, connect(t, c, 0), "k", "v")
+		metrics, err := c.Metrics(limited(t), "m0")
+		must(t, err)
+		p, err := c.running("m0")
+		must(t, err)
+		h := metrics.WALFsync
+		if added := *p.addedToSyncs(h); h.Count == 0 || added < float64(h.Count)*latency.Seconds() || added > h.Sum {
+			t.Errorf("etcd timed %d syncs at %vs, of which %vs is said to be added", h.Count, h.Sum, added)
+		}
+	})
+}
+
+func TestAStalledMemberCanBePausedThrottledAndKilled(t *testing.T) {
+	onVolumes(t, 1, "stall-disk", nil, func(t *testing.T, c *Cluster, rec *memory) {
+		stall := impairDisk(t, c, "m0", faults.DiskRule{WAL: true, DB: true, Stall: true})
+		stop := keepWriting(t, connect(t, c, 0), 1)
+		eventually(t, "a sync is held", func() bool { return stall.Tally().Hit > 0 })
+		throttle, err := c.Throttle("m0", 0.5)
+		must(t, err)
+		eventually(t, "the throttle stops it", func() bool { times, _ := throttle.Held(); return times > 0 })
+		throttle.Lift()
+		_, err = c.Pause(limited(t), "m0")
+		must(t, err)
+
+		// The released threads must stop too.
+		must(t, stall.Lift())
+		eventually(t, "every thread has stopped", func() bool { _, err := stopped(pidOf(c.members[0])); return err == nil })
+		stall = impairDisk(t, c, "m0", faults.DiskRule{WAL: true, Stall: true})
+		must(t, c.Resume(limited(t), "m0"))
+		eventually(t, "another sync is held", func() bool { return stall.Tally().Hit > 0 })
+		_, err = c.Kill(limited(t), "m0")
+		must(t, err)
+		stop()
+		must(t, stall.Lift())
+		if life, _ := rec.life("m0"); life != "started stopped" {
+			t.Errorf("its life was %q", life)
+		}
+	})
+}
+
+func TestADeathOfAFailedCallIsPlannedAndUndone(t *testing.T) {
+	onVolumes(t, 1, "disk-full", nil, func(t *testing.T, c *Cluster, rec *memory) {
+		want := "started"
+		then := func(changes string) {
+			t.Helper()
+			want += changes
+			eventually(t, "its life is "+want, func() bool { life, _ := rec.life("m0"); return len(life) >= len(want) })
+			if life, detail := rec.life("m0"); life != want {
+				t.Fatalf("its life was %q (%s), want %q", life, detail, want)
+			}
+		}
+		keepWriting(t, connect(t, c, 0), 1)
+		broken := impairDisk(t, c, "m0", faults.DiskRule{WAL: true, Errno: syscall.EIO})
+		then(" stopped")
+		_, err := c.Kill(limited(t), "m0")
+		must(t, err)
+		must(t, c.Restart(limited(t), "m0"))
+		then(" started stopped")
+
+		full := impairDisk(t, c, "m0", faults.DiskRule{DB: true, Errno: syscall.ENOSPC})
+		must(t, broken.Lift())
+		then("")
+		_, err = c.Pause(limited(t), "m0")
+		must(t, err)
+		must(t, full.Lift())
+		then("")
+		must(t, c.Resume(limited(t), "m0"))
+		then(" started")
+		must(t, c.AwaitHealthy(limited(t)))
+
+		full = impairDisk(t, c, "m0", faults.DiskRule{DB: true, Errno: syscall.ENOSPC})
+		eventually(t, "a call fails", func() bool { return full.Tally().Hit > 0 })
+		must(t, full.Lift())
+		then(" stopped started")
+		must(t, c.AwaitHealthy(limited(t)))
+
+		// No failed call explains this one.
+		must(t, syscall.Kill(pidOf(c.members[0]), syscall.SIGQUIT))
+		then(" died")
+	})
+}
+
+// cutPower cuts it on all members once a sync of m0's files is under way, brings
+// them back, and returns what was dropped.
+func cutPower(t *testing.T, c *Cluster, during faults.Impairment) (dropped int64) {
+	t.Helper()
+	if during != nil {
+		eventually(t, "a sync is held", func() bool { return during.Tally().Hit > 0 })
+	}
+	for _, m := range c.members {
+		_, err := c.DropUnsynced(m.name)
+		wantError(t, err, "still running")
+		_, err = c.Kill(limited(t), m.name)
+		must(t, err)
+		n, err := c.DropUnsynced(m.name)
+		must(t, err)
+		dropped += n
+	}
+	if during != nil {
+		must(t, during.Lift())
+	}
+	for _, m := range c.members {
+		must(t, c.Restart(limited(t), m.name))
+	}
+	must(t, c.AwaitHealthy(limited(t)))
+	return dropped
+}
+
+// lostKeys counts the keys that any member lacks.
+func lostKeys(t *testing.T, c *Cluster, keys []string) (lost int) {
+	t.Helper()
+	for i := range c.members {
+		client, has := connect(t, c, i), map[string]bool{}
+		eventually(t, "it lists its keys", func() bool {
+			list, err := client.Get(limited(t), "", clientv3.WithPrefix(), clientv3.WithKeysOnly())
+			for i := 0; err == nil && i < len(list.Kvs); i++ {
+				has[string(list.Kvs[i].Key)] = true
+			}
+			return err == nil
+		})
+		for _, key := range keys {
+			if !has[key] {
+				lost++
+			}
+		}
+	}
+	return lost
+}
+
+// survivesPowerLoss cuts the power in a sync of the WAL, and then of the database.
+func survivesPowerLoss(t *testing.T, c *Cluster, keys []string) {
+	t.Helper()
+	for _, rule := range []faults.DiskRule{{WAL: true, Stall: true}, {DB: true, Stall: true}} {
+		stop := keepWriting(t, connect(t, c, 0), 100)
+		if dropped := cutPower(t, c, impairDisk(t, c, "m0", rule)); dropped == 0 && rule.WAL {
+			t.Error("a held sync had nothing to lose")
+		}
+		keys = append(keys, stop()...)
+	}
+	if lost := lostKeys(t, c, keys); lost > 0 {
+		t.Errorf("%d of %d acknowledged keys are lost", lost, len(keys))
+	}
+}
+
+func filesOf(m *member, pattern string) int {
+	paths, _ := filepath.Glob(filepath.Join(m.dir, "member", pattern))
+	return len(paths)
+}
+
+func logged(m *member, words string) bool {
+	log, _ := os.ReadFile(m.log)
+	return strings.Contains(string(log), words)
+}
+
+func rollOver(t *testing.T, c *Cluster) []string {
+	stop := keepWriting(t, connect(t, c, 0), 1<<20)
+	eventually(t, "the WAL rolls over", func() bool { return filesOf(c.members[0], "wal/*.wal") > 1 })
+	return stop()
+}
+
+func defragment(t *testing.T, c *Cluster) {
+	_, err := connect(t, c, 0).Defragment(limited(t), c.Members()[0].Endpoint)
+	must(t, err)
+}
+
+func TestPowerLossAfterAWALRollover(t *testing.T) {
+	onVolumes(t, 1, "power-loss", nil, func(t *testing.T, c *Cluster, _ *memory) {
+		survivesPowerLoss(t, c, rollOver(t, c))
+	})
+}
+
+func TestPowerLossInAndAfterADefragmentation(t *testing.T) {
+	onVolumes(t, 1, "power-loss", nil, func(t *testing.T, c *Cluster, _ *memory) {
+		client := connect(t, c, 0)
+		put(t, client, "before", "v")
+		// This one commits the put, so that the next sync is the next defragmentation's.
+		defragment(t, c)
+		stall := impairDisk(t, c, "m0", faults.DiskRule{DB: true, Stall: true})
+		var cutShort sync.WaitGroup
+		cutShort.Go(func() { _, _ = client.Defragment(limited(t), c.Members()[0].Endpoint) })
+		cutPower(t, c, stall)
+		cutShort.Wait()
+		defragment(t, c)
+		put(t, client, "after", "v")
+		survivesPowerLoss(t, c, []string{"before", "after"})
+	})
+}
+
+func TestPowerLossInAndAfterASnapshot(t *testing.T) {
+	flags := parseFlags("snapshot-count=10 snapshot-catchup-entries=5")
+	cfg, _ := configure(t, 3, flags...)
+	cfg.Faults = []faults.Spec{{Type: "power-loss"}}
+	if err := CheckDisks(cfg); err != nil {
+		t.Skip(err)
+	}
+	c := start(t, cfg)
+	var keys []string
+	// fallBehind leaves m0 in need of a snapshot.
+	fallBehind := func() {
+		_, err := c.Kill(limited(t), "m0")
+		must(t, err)
+		client := connect(t, c, 1)
+		for range 120 {
+			keys = append(keys, fmt.Sprint("k", len(keys)))
+			put(t, client, keys[len(keys)-1], "v")
+		}
+		must(t, c.Restart(limited(t), "m0"))
+	}
+	fallBehind()
+	receiver := c.members[0]
+	slow := impairDisk(t, c, "m0", faults.DiskRule{DB: true, Latency: 200 * time.Millisecond})
+	eventually(t, "a snapshot is arriving", func() bool {
+		return filesOf(receiver, "snap/tmp*") > 0 || logged(receiver, "applied snapshot")
+	})
+	cutPower(t, c, slow)
+
+	fallBehind()
+	must(t, c.AwaitHealthy(limited(t)))
+	if !logged(receiver, "applied snapshot") || filesOf(c.members[1], "snap/*.snap") == 0 {
+		t.Fatal("no snapshot was sent")
+	}
+	survivesPowerLoss(t, c, keys)
+}
+
+func TestPowerLossWithoutSyncsLosesWritesAndStillStarts(t *testing.T) {
+	onVolumes(t, 1, "power-loss", parseFlags("unsafe-no-fsync=true snapshot-count=20"), func(t *testing.T, c *Cluster, _ *memory) {
+		keys := rollOver(t, c)
+		cutPower(t, c, nil)
+		if lost := lostKeys(t, c, keys); lost != len(keys) {
+			t.Errorf("%d of %d unsynced keys are lost, want all", lost, len(keys))
+		}
+	})
+}
