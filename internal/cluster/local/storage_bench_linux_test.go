@@ -1,10 +1,10 @@
 package local
 
 import (
-	"cmp"
 	"fmt"
 	"math"
 	"os"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -65,11 +65,11 @@ func timedPuts(b *testing.B, planned ...faults.Spec) func() time.Duration {
 	b.Cleanup(func() { _ = c.Stop() })
 	// A follower would add a hop to one cluster of a pair and not to the other.
 	leader, err := c.Leader(b.Context())
-	m, unknown := c.member(leader)
-	if err = cmp.Or(err, unknown); err != nil {
+	if err != nil {
 		b.Fatal(err)
 	}
-	client, err := clientv3.New(clientv3.Config{Endpoints: []string{m.client.url()}, Logger: zap.NewNop()})
+	endpoint := c.Members()[slices.Index(cfg.Settings.MemberNames(), leader)].Endpoint
+	client, err := clientv3.New(clientv3.Config{Endpoints: []string{endpoint}, Logger: zap.NewNop()})
 	if err != nil {
 		b.Fatal(err)
 	}
