@@ -82,7 +82,8 @@ func hinder(t *target, links []Link, how Hindrance, label string) (effect, error
 	}
 	e := effect{totals: evidence}
 	e.bite = func(ctx context.Context) (string, error) {
-		for !hindered.Traffic().met() && pauseFor(ctx, 5*time.Millisecond) { //nolint:revive // The condition does the waiting.
+		for ctx.Err() == nil && !hindered.Traffic().met() {
+			pauseFor(ctx, 5*time.Millisecond)
 		}
 		// A round may be too short to meet the traffic of a live but quiet link.
 		if traffic := hindered.Traffic(); !traffic.met() && (traffic.Open == 0 || time.Since(began) > longestSilence) {
@@ -127,7 +128,7 @@ func (t Traffic) describe(how Hindrance) (string, error) {
 	case t.Crossed == 0:
 		return plural(t.Held, "byte") + " held", nil
 	}
-	return fmt.Sprintf("%s held, for %s on average", plural(t.Held, "byte"), t.Wait.Round(10*time.Microsecond)), nil
+	return fmt.Sprintf("%s held, and %d let through after %s on average", plural(t.Held, "byte"), t.Crossed, t.Wait.Round(10*time.Microsecond)), nil
 }
 
 func plural(n int64, noun string) string {

@@ -197,7 +197,7 @@ func TestNetworkRoundNeedsEvidence(t *testing.T) {
 	}{
 		{networkSpec("partition"), Traffic{Held: 70, Stopped: 1}, nil, bit, "m0 | m1 m2: 70 bytes and 1 new connection held, and no byte crossed"},
 		{networkSpec("partition", "mode=reset"), Traffic{Stopped: 8}, nil, bit, "8 connections reset or refused"},
-		{networkSpec("slow-network", "delay=1s"), Traffic{Held: 9, Crossed: 9, Wait: second}, nil, bit, "9 bytes held, for 1s on average"},
+		{networkSpec("slow-network", "delay=1s"), Traffic{Held: 9, Crossed: 9, Wait: second}, nil, bit, "9 bytes held, and 9 let through after 1s on average"},
 		{networkSpec("partition", "for=1s"), Traffic{Open: 4}, nil, bit, "idle"},
 		{networkSpec("partition", "for=3s"), Traffic{Open: 4}, nil, missed, "nothing tried to cross"},
 		{networkSpec("partition", "for=1s"), Traffic{}, nil, missed, "nothing tried to cross"},
