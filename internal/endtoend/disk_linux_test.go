@@ -2,11 +2,16 @@ package endtoend
 
 import (
 	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
 	"strings"
 	"testing"
 
 	"github.com/etcdbench/etcdbench/faults"
 	"github.com/etcdbench/etcdbench/internal/cluster/local"
+	"github.com/etcdbench/etcdbench/internal/cluster/local/volume"
 )
 
 func needsDiskFaults(t *testing.T) {
@@ -33,6 +38,26 @@ func TestPowerLossLosesWritesOnlyWithoutSyncs(t *testing.T) {
 			}
 		}
 	})
+}
+
+func TestDiskFaultsAreRefusedInASandboxWithAListener(t *testing.T) {
+	needsDiskFaults(t)
+	sandbox, err := volume.New(t.TempDir(), []faults.Spec{{Type: "slow-disk"}})
+	must(t, err)
+	runtime.LockOSThread() // The thread ends with the test, and its filter with it.
+	attached, err := sandbox.Attach()
+	must(t, err)
+	defer attached.Detach()
+
+	out := filepath.Join(t.TempDir(), "out")
+	cmd := exec.CommandContext(t.Context(), "etcdbench", "run", scenarioFile(t, blackout), "--out", out)
+	said, _ := cmd.CombinedOutput()
+	if cmd.ProcessState.ExitCode() != 2 || !strings.Contains(string(said), "seccomp listener") || !strings.Contains(string(said), "faults.power-loss=null") {
+		t.Errorf("it ended with %v, and said:\n%s", cmd.ProcessState, said)
+	}
+	if _, err := os.Stat(out); err == nil {
+		t.Error("it made the result folder")
+	}
 }
 
 // The faults that must see a sync last to the end, since a slow machine may take
