@@ -17,12 +17,12 @@ import (
 	"github.com/etcdbench/etcdbench/scenarios"
 )
 
-// onVolumes runs a test on the embedded etcd, and on each stock binary that is listed.
-func onVolumes(t *testing.T, members int, planned string, flags []scenarios.Flag, test func(*testing.T, *Cluster, *memory)) {
+// onVolumes runs a test on one member of the embedded etcd, and of each stock binary that is listed.
+func onVolumes(t *testing.T, planned string, flags []scenarios.Flag, test func(*testing.T, *Cluster, *memory)) {
 	binaries := strings.FieldsFunc(os.Getenv(stockBinaries), func(r rune) bool { return strings.ContainsRune(":, \n", r) })
 	for _, binary := range append([]string{""}, binaries...) {
 		t.Run(filepath.Base("embedded/"+binary), func(t *testing.T) {
-			cfg, rec := configure(t, members, flags...)
+			cfg, rec := configure(t, 1, flags...)
 			cfg.Binary, cfg.Faults = binary, []faults.Spec{{Type: planned}}
 			if err := CheckDisks(cfg); err != nil {
 				t.Skip(err)
@@ -32,9 +32,9 @@ func onVolumes(t *testing.T, members int, planned string, flags []scenarios.Flag
 	}
 }
 
-func impairDisk(t *testing.T, c *Cluster, member string, rule faults.DiskRule) faults.Impairment {
+func impairDisk(t *testing.T, c *Cluster, rule faults.DiskRule) faults.Impairment {
 	t.Helper()
-	i, err := c.Impair(member, rule)
+	i, err := c.Impair("m0", rule)
 	must(t, err)
 	return i
 }
@@ -76,8 +76,8 @@ func TestNoDiskFaultNoFilter(t *testing.T) {
 
 func TestLatencyShowsInEtcdsHistogramAfterARestart(t *testing.T) {
 	const latency = 20 * time.Millisecond
-	onVolumes(t, 1, "slow-disk", nil, func(t *testing.T, c *Cluster, _ *memory) {
-		impairDisk(t, c, "m0", faults.DiskRule{WAL: true, Latency: latency})
+	onVolumes(t, "slow-disk", nil, func(t *testing.T, c *Cluster, _ *memory) {
+		impairDisk(t, c, faults.DiskRule{WAL: true, Latency: latency})
 		_, err := c.Kill(limited(t), "m0")
 		must(t, err)
 		must(t, c.Restart(limited(t), "m0"))
@@ -94,8 +94,8 @@ func TestLatencyShowsInEtcdsHistogramAfterARestart(t *testing.T) {
 }
 
 func TestAStalledMemberCanBePausedThrottledAndKilled(t *testing.T) {
-	onVolumes(t, 1, "stall-disk", nil, func(t *testing.T, c *Cluster, rec *memory) {
-		stall := impairDisk(t, c, "m0", faults.DiskRule{WAL: true, DB: true, Stall: true})
+	onVolumes(t, "stall-disk", nil, func(t *testing.T, c *Cluster, rec *memory) {
+		stall := impairDisk(t, c, faults.DiskRule{WAL: true, DB: true, Stall: true})
 		stop := keepWriting(t, connect(t, c, 0), 1)
 		eventually(t, "a sync is held", func() bool { return stall.Tally().Hit > 0 })
 		throttle, err := c.Throttle("m0", 0.5)
@@ -108,7 +108,7 @@ func TestAStalledMemberCanBePausedThrottledAndKilled(t *testing.T) {
 		// The released threads must stop too.
 		must(t, stall.Lift())
 		eventually(t, "every thread has stopped", func() bool { _, err := stopped(pidOf(c.members[0])); return err == nil })
-		stall = impairDisk(t, c, "m0", faults.DiskRule{WAL: true, Stall: true})
+		stall = impairDisk(t, c, faults.DiskRule{WAL: true, Stall: true})
 		must(t, c.Resume(limited(t), "m0"))
 		eventually(t, "another sync is held", func() bool { return stall.Tally().Hit > 0 })
 		_, err = c.Kill(limited(t), "m0")
@@ -122,7 +122,7 @@ func TestAStalledMemberCanBePausedThrottledAndKilled(t *testing.T) {
 }
 
 func TestADeathOfAFailedCallIsPlannedAndUndone(t *testing.T) {
-	onVolumes(t, 1, "disk-full", nil, func(t *testing.T, c *Cluster, rec *memory) {
+	onVolumes(t, "disk-full", nil, func(t *testing.T, c *Cluster, rec *memory) {
 		want := "started"
 		then := func(changes string) {
 			t.Helper()
@@ -133,14 +133,14 @@ func TestADeathOfAFailedCallIsPlannedAndUndone(t *testing.T) {
 			}
 		}
 		keepWriting(t, connect(t, c, 0), 1)
-		broken := impairDisk(t, c, "m0", faults.DiskRule{WAL: true, Errno: syscall.EIO})
+		broken := impairDisk(t, c, faults.DiskRule{WAL: true, Errno: syscall.EIO})
 		then(" stopped")
 		_, err := c.Kill(limited(t), "m0")
 		must(t, err)
 		must(t, c.Restart(limited(t), "m0"))
 		then(" started stopped")
 
-		full := impairDisk(t, c, "m0", faults.DiskRule{DB: true, Errno: syscall.ENOSPC})
+		full := impairDisk(t, c, faults.DiskRule{DB: true, Errno: syscall.ENOSPC})
 		must(t, broken.Lift())
 		then("")
 		_, err = c.Pause(limited(t), "m0")
@@ -151,7 +151,7 @@ func TestADeathOfAFailedCallIsPlannedAndUndone(t *testing.T) {
 		then(" started")
 		must(t, c.AwaitHealthy(limited(t)))
 
-		full = impairDisk(t, c, "m0", faults.DiskRule{DB: true, Errno: syscall.ENOSPC})
+		full = impairDisk(t, c, faults.DiskRule{DB: true, Errno: syscall.ENOSPC})
 		eventually(t, "a call fails", func() bool { return full.Tally().Hit > 0 })
 		must(t, full.Lift())
 		then(" stopped started")
@@ -215,7 +215,7 @@ func survivesPowerLoss(t *testing.T, c *Cluster, keys []string) {
 	t.Helper()
 	for _, rule := range []faults.DiskRule{{WAL: true, Stall: true}, {DB: true, Stall: true}} {
 		stop := keepWriting(t, connect(t, c, 0), 100)
-		if dropped := cutPower(t, c, impairDisk(t, c, "m0", rule)); dropped == 0 && rule.WAL {
+		if dropped := cutPower(t, c, impairDisk(t, c, rule)); dropped == 0 && rule.WAL {
 			t.Error("a held sync had nothing to lose")
 		}
 		keys = append(keys, stop()...)
@@ -247,18 +247,18 @@ func defragment(t *testing.T, c *Cluster) {
 }
 
 func TestPowerLossAfterAWALRollover(t *testing.T) {
-	onVolumes(t, 1, "power-loss", nil, func(t *testing.T, c *Cluster, _ *memory) {
+	onVolumes(t, "power-loss", nil, func(t *testing.T, c *Cluster, _ *memory) {
 		survivesPowerLoss(t, c, rollOver(t, c))
 	})
 }
 
 func TestPowerLossInAndAfterADefragmentation(t *testing.T) {
-	onVolumes(t, 1, "power-loss", nil, func(t *testing.T, c *Cluster, _ *memory) {
+	onVolumes(t, "power-loss", nil, func(t *testing.T, c *Cluster, _ *memory) {
 		client := connect(t, c, 0)
 		put(t, client, "before", "v")
 		// This one commits the put, so that the next sync is the next defragmentation's.
 		defragment(t, c)
-		stall := impairDisk(t, c, "m0", faults.DiskRule{DB: true, Stall: true})
+		stall := impairDisk(t, c, faults.DiskRule{DB: true, Stall: true})
 		var cutShort sync.WaitGroup
 		cutShort.Go(func() { _, _ = client.Defragment(limited(t), c.Members()[0].Endpoint) })
 		cutPower(t, c, stall)
@@ -291,7 +291,7 @@ func TestPowerLossInAndAfterASnapshot(t *testing.T) {
 	}
 	fallBehind()
 	receiver := c.members[0]
-	slow := impairDisk(t, c, "m0", faults.DiskRule{DB: true, Latency: 200 * time.Millisecond})
+	slow := impairDisk(t, c, faults.DiskRule{DB: true, Latency: 200 * time.Millisecond})
 	eventually(t, "a snapshot is arriving", func() bool {
 		return filesOf(receiver, "snap/tmp*") > 0 || logged(receiver, "applied snapshot")
 	})
@@ -306,7 +306,7 @@ func TestPowerLossInAndAfterASnapshot(t *testing.T) {
 }
 
 func TestPowerLossWithoutSyncsLosesWritesAndStillStarts(t *testing.T) {
-	onVolumes(t, 1, "power-loss", parseFlags("unsafe-no-fsync=true snapshot-count=20"), func(t *testing.T, c *Cluster, _ *memory) {
+	onVolumes(t, "power-loss", parseFlags("unsafe-no-fsync=true snapshot-count=20"), func(t *testing.T, c *Cluster, _ *memory) {
 		keys := rollOver(t, c)
 		cutPower(t, c, nil)
 		if lost := lostKeys(t, c, keys); lost != len(keys) {

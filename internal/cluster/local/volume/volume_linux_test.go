@@ -226,7 +226,9 @@ func TestPowerLossWithoutSyncsGoesBackToTheStart(t *testing.T) {
 
 func TestPowerLossRefusesToGuess(t *testing.T) {
 	b := newBench(t, "power-loss")
-	<-b.begin(func() error { return syscall.Fsync(-1) })
+	if err := <-b.begin(func() error { return syscall.Fsync(-1) }); !errors.Is(err, syscall.EBADF) {
+		t.Fatalf("a sync of no file gave %v", err)
+	}
 	if _, err := b.DropUnsynced(); err == nil {
 		t.Error("it dropped data after a sync that it could not place")
 	}
