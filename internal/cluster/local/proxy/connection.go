@@ -45,6 +45,9 @@ func (n *Network) carry(caller *net.TCPConn, from faults.Node, open func(*net.TC
 	}
 	callee, err := new(net.Dialer).DialTCP(ctx, "tcp", netip.AddrPort{}, o.to.Address)
 	if err != nil {
+		// A refusal has to travel back too, and a cut may have begun since.
+		back.enqueue(piece{end: err})
+		back.write(ctx, caller, reset)
 		return
 	}
 	resetWith(ctx, callee)

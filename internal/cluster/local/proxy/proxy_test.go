@@ -197,6 +197,12 @@ func TestMemberThatIsDownResets(t *testing.T) {
 	r := newRig(t)
 	must(t, r.member.Close())
 	r.wantRefused()
+
+	h := r.Hinder(outward, faults.Hindrance{Delay: time.Hour})
+	caller := r.own(r.dial())
+	wantSilence(t, caller)
+	h.Lift()
+	wantReset(t, caller)
 }
 
 func TestDelaysAddUpAndEndWithTheirFault(t *testing.T) {
