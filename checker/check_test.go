@@ -66,7 +66,8 @@ func TestErrorsArePassedOn(t *testing.T) {
 func TestPictureIsHTMLAndStaysOutOfJSON(t *testing.T) {
 	report := judge(t, parse(staleRead))
 	var page strings.Builder
-	if err := report.Violations[0].Picture(&page); err != nil || !strings.Contains(page.String(), "<html") || !strings.Contains(page.String(), "call 3") {
+	if err := report.Violations[0].Picture(&page); err != nil || !strings.Contains(page.String(), "<html") || !strings.Contains(page.String(), "call 3 finds") ||
+		!strings.Contains(page.String(), "call 2 leaves") {
 		t.Errorf("the picture has %d bytes, and the error %v", page.Len(), err)
 	}
 	if text, err := json.Marshal(report); err != nil || strings.Contains(strings.ToLower(string(text)), "picture") {
@@ -145,5 +146,16 @@ func TestPropertyBrokenByTheSameCauseIsNotOK(t *testing.T) {
 `))
 	if len(report.Violations) != 1 || verdictOn(report, SnapshotRead) != Violated {
 		t.Fatalf("got %+v", report)
+	}
+}
+
+func TestWriteThatWaitsForAMajorityIsACaseOfQuorum(t *testing.T) {
+	report := judge(t, parse(`
+1 confirm kill m1 m2
+2-5 put a=x -> @2
+4 undo kill
+`))
+	if got := verdictOn(report, Quorum); got != OK {
+		t.Errorf("quorum is %s", got)
 	}
 }

@@ -1,11 +1,9 @@
 package checker
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"fmt"
-	"io"
 	"slices"
 	"time"
 
@@ -226,46 +224,4 @@ func (c *checker) proveNoOrder(p piece) proof {
 		result.witnesses = append(result.witnesses, cmp.Or(m.op.witness(), c.source(c.changes.at(m.change))))
 	}
 	return result
-}
-
-// picture draws the refuted piece of one of a finding's keys. It draws at once, so
-// that a Report does not keep the whole history in memory.
-func (c *checker) picture(causes []cause) func(io.Writer) error {
-	i := slices.IndexFunc(causes, func(cause cause) bool { return c.secondOpinion.refuted[cause.key].key != 0 })
-	if i < 0 {
-		return nil
-	}
-	p := c.narrow(c.secondOpinion.refuted[causes[i].key])
-	left := 2 * stepsPerPiece
-	model := c.model(p, &left)
-	model.DescribeState = func(state any) string { return c.describe(&state.(*version).contents) }
-	model.DescribeOperation = func(input, _ any) string { return c.describeMove(input.(*move)) }
-	operations := p.operations()
-	// Each row of the picture holds moves that do not overlap.
-	var rows []time.Duration
-	for i, m := range p.moves {
-		row := slices.IndexFunc(rows, func(busyUntil time.Duration) bool { return busyUntil < m.start })
-		if row < 0 {
-			row, rows = len(rows), append(rows, 0)
-		}
-		operations[i].ClientId, rows[row] = row, m.end
-	}
-	_, info := porcupine.CheckOperationsVerbose(model, operations, 0)
-	var page bytes.Buffer
-	drawErr := porcupine.Visualize(model, info, &page)
-	return func(w io.Writer) error {
-		if drawErr != nil {
-			return drawErr
-		}
-		_, err := w.Write(page.Bytes())
-		return err
-	}
-}
-
-func (c *checker) describeMove(m *move) string {
-	ch := c.changes.at(m.change)
-	if id := cmp.Or(m.op, ch.op); id != 0 {
-		return fmt.Sprintf("call %d: %s", c.ops.at(id).call, c.describeCall(id))
-	}
-	return "an open call or an expiry leaves " + c.describe(&c.versions.at(ch.after).contents)
 }

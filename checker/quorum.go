@@ -51,26 +51,23 @@ func quorum(c *checker) PropertyReport {
 		member      string
 	}
 	cutOff := map[situation]bool{}
-	cases := 0
-	for id, o := range c.ops.all() {
-		if len(c.outages) == 0 || !c.asksToWrite(o) {
-			continue
-		}
-		end := o.start
-		if o.outcome == succeeded {
-			end = o.end
-		}
+	lacksMajority := func(member string, start, end time.Duration) bool {
 		this := situation{
-			sort.Search(len(froms), func(i int) bool { return froms[i] >= o.start }),
-			sort.Search(len(tos), func(i int) bool { return tos[i] > end }), c.member(o),
+			sort.Search(len(froms), func(i int) bool { return froms[i] >= start }),
+			sort.Search(len(tos), func(i int) bool { return tos[i] > end }), member,
 		}
 		if _, known := cutOff[this]; !known {
-			cutOff[this] = !c.hasMajority(this.member, c.outagesDuring(o.start, end))
+			cutOff[this] = !c.hasMajority(member, c.outagesDuring(start, end))
 		}
-		if !cutOff[this] {
+		return cutOff[this]
+	}
+	cases := 0
+	for id, o := range c.ops.all() {
+		if len(c.outages) == 0 || !c.asksToWrite(o) || !lacksMajority(c.member(o), o.start, o.start) {
 			continue
 		}
-		if cases++; o.outcome == succeeded && (o.wrote || !o.keyValue) {
+		// One that is acknowledged only once a majority is back is a case that held.
+		if cases++; o.outcome == succeeded && (o.wrote || !o.keyValue) && lacksMajority(c.member(o), o.start, o.end) {
 			c.raise(noMajority, func() proof { return c.proveNoMajority(id) }, id.cause(), c.subject(o).cause())
 		}
 	}
