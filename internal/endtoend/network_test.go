@@ -49,9 +49,10 @@ func readOutage(t *testing.T, dir string) outage {
 				lastWrite = r.Time
 			}
 		case *history.Fault:
-			if r.Stage == history.FaultConfirmed {
+			switch r.Stage {
+			case history.FaultConfirmed:
 				o.from = r.Time
-			} else if r.Stage == history.FaultUndoing {
+			case history.FaultUndoing:
 				o.quiet = loadEnd - max(lastWrite, o.from)
 				return o
 			}

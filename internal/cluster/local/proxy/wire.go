@@ -98,7 +98,7 @@ func (w *wire) cross(s *state, socket uintptr, data []byte) (int, error) {
 	}
 	for {
 		n, err := syscall.Write(int(socket), data)
-		if err != syscall.EINTR { //nolint:errorlint // A system call's error is not wrapped.
+		if !errors.Is(err, syscall.EINTR) {
 			w.crossed.Add(int64(max(n, 0)))
 			return max(n, 0), err
 		}
