@@ -3,7 +3,7 @@ package faults
 // Need is a set of things that a fault needs of a cluster or of its user.
 type Need uint
 
-// The needs. Each but the last is met by the interface of the same name.
+// The needs. Each but the last is met by an interface of this package.
 const (
 	NeedProcesses Need = 1 << iota
 	NeedStopper

@@ -73,7 +73,7 @@ func (t *traffic) failover(r *round) wait {
 			term = statuses[first+i].Term
 		}
 	}
-	if term == 0 {
+	if term == 0 || !slices.Contains(r.members, leader) && !slices.Contains(r.members, r.leader) && t.timeline.hurtSince(leader, r.start) {
 		return wait{}
 	}
 	// A member goes on naming a dead leader for a while, so only a write shows that
@@ -98,6 +98,16 @@ func (t *traffic) failover(r *round) wait {
 		}
 	}
 	return leaderless
+}
+
+// hurtSince says whether a round that began before the given time is still on a member
+// then. If that member leads, an election is that round's doing.
+func (t *timeline) hurtSince(member string, at time.Duration) bool {
+	return slices.ContainsFunc(t.faults, func(f *fault) bool {
+		return slices.ContainsFunc(f.rounds, func(r *round) bool {
+			return r.start < at && at < r.end && slices.Contains(r.members, member)
+		})
+	})
 }
 
 // nextStrike is the first start of any fault's round after the given time, or the

@@ -122,3 +122,15 @@ func TestStallOfAllMembersAtTheEndCountsInFull(t *testing.T) {
 	}
 	want(t, r.evaluate(t).Metrics, results.Metrics{"unavailable": 6.5})
 }
+
+func TestFaultOnABystanderHasNoShareInAFailover(t *testing.T) {
+	r := newRun(10 * s)
+	r.steady(0, 10*s, ms, history.Completed)
+	r.status(0, "m0", history.Status{Leader: "m0", Term: 2})
+	r.fault("leader", 0, s, 5*s, "m0")
+	r.fault("bystander", 0, 2*s, 3*s, "m2")
+	r.status(2200*ms, "m1", history.Status{Leader: "m1", Term: 3})
+	result := r.evaluate(t)
+	want(t, result.Faults[0].Metrics, results.Metrics{"failover": 1.2})
+	wantAbsent(t, result.Faults[1].Metrics, "failover")
+}
