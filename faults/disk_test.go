@@ -64,10 +64,10 @@ func TestDiskRoundsNeedEvidence(t *testing.T) {
 		failed   bool
 		detail   string
 	}{
-		"slow":            {&slowDisk{}, &drives{tally: held, timed: func(now time.Duration) time.Duration { return now * 6 / 10 }}, false, "its WAL syncs at 30ms each"},
-		"slow but silent": {&slowDisk{}, &drives{tally: held}, false, "held 9 of 9 syncs"},
-		"slow unseen":     {&slowDisk{}, &drives{tally: held, timed: func(now time.Duration) time.Duration { return now / 10 }}, true, "its own histogram shows only"},
-		"slow and idle":   {&slowDisk{}, &drives{tally: nothing}, true, "synced none"},
+		"slow":            {&slowDisk{Latency: 20 * time.Millisecond}, &drives{tally: held, timed: func(now time.Duration) time.Duration { return now * 6 / 10 }}, false, "its WAL syncs at 30ms each"},
+		"slow but silent": {&slowDisk{Latency: 20 * time.Millisecond}, &drives{tally: held}, false, "held 9 of 9 syncs"},
+		"slow unseen":     {&slowDisk{Latency: 20 * time.Millisecond}, &drives{tally: held, timed: func(now time.Duration) time.Duration { return now / 10 }}, true, "its own histogram shows only"},
+		"slow and idle":   {&slowDisk{Latency: 20 * time.Millisecond}, &drives{tally: nothing}, true, "synced none"},
 		"within a limit":  {&slowDisk{IOPS: 3000}, &drives{tally: unheld}, true, "never reached the limit"},
 		"stalled":         {&stallDisk{}, &drives{tally: held}, false, "held 9 syncs"},
 		"stalled idle":    {&stallDisk{}, &drives{tally: nothing}, true, "synced none"},
@@ -104,7 +104,7 @@ func TestDiskRoundsNeedEvidence(t *testing.T) {
 
 func TestOnlyABareSlowDiskHasTheDefaultLatency(t *testing.T) {
 	for settings, want := range map[slowDisk]time.Duration{
-		{}: defaultDiskLatency, {Jitter: 1}: defaultDiskLatency, {IOPS: 1}: 0, {Bandwidth: 1}: 0, {IOPS: 1, Latency: 5}: 5,
+		{IOPS: 1}: 0, {Bandwidth: 1}: 0, {IOPS: 1, Latency: 5}: 5,
 	} {
 		if got := settings.rule().Latency; got != want {
 			t.Errorf("%+v adds %v, want %v", settings, got, want)
@@ -118,5 +118,13 @@ func TestJitterMayNotExceedTheDisksLatency(t *testing.T) {
 	spec.Validate(Env{Duration: time.Second, Members: []string{"m0"}}, func(field, _ string) { fields = append(fields, field) })
 	if len(fields) != 1 || fields[0] != "jitter" {
 		t.Errorf("it objects to %q", fields)
+	}
+}
+
+func TestSlowDiskThatAddsNothingIsRefused(t *testing.T) {
+	var problems []string
+	Spec{Type: "slow-disk"}.Validate(envOf(3), func(_, problem string) { problems = append(problems, problem) })
+	if len(problems) != 1 || !strings.Contains(problems[0], "would slow nothing") {
+		t.Errorf("the problems are %q", problems)
 	}
 }

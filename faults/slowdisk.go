@@ -15,11 +15,8 @@ var slowDiskType = Type{
 	Defaults: func() Settings { return &slowDisk{Files: allFiles} },
 }
 
-// defaultDiskLatency is twice what etcd's guidance allows the slowest syncs.
-const defaultDiskLatency = 20 * time.Millisecond
-
 type slowDisk struct {
-	Latency   time.Duration   `yaml:"latency" max:"1h" doc:"Added to each sync. Left at 0s, it is 20ms, or none if bandwidth or iops is set."`
+	Latency   time.Duration   `yaml:"latency" max:"1h" doc:"Added to each sync."`
 	Jitter    time.Duration   `yaml:"jitter" doc:"Each sync's latency is drawn evenly from this much below to this much above."`
 	Bandwidth units.Bandwidth `yaml:"bandwidth" zero:"off" min:"1kB/s" doc:"The most that each member may flush, such as 125MiB/s, or off."`
 	IOPS      int             `yaml:"iops" min:"0" doc:"The most write operations a second for each member, or 0 for no limit."`
@@ -32,18 +29,15 @@ func (s *slowDisk) limited() bool { return s.Bandwidth > 0 || s.IOPS > 0 }
 
 func (s *slowDisk) rule() DiskRule {
 	rule := s.Files.rule()
-	rule.Jitter, rule.Bandwidth, rule.IOPS = s.Jitter, float64(s.Bandwidth), float64(s.IOPS)
-	if s.Latency > 0 {
-		rule.Latency = s.Latency
-	} else if !s.limited() {
-		rule.Latency = defaultDiskLatency
-	}
+	rule.Latency, rule.Jitter, rule.Bandwidth, rule.IOPS = s.Latency, s.Jitter, float64(s.Bandwidth), float64(s.IOPS)
 	return rule
 }
 
 func (s *slowDisk) validate(_ Spec, _ Env, report func(field, problem string)) {
-	if latency := s.rule().Latency; s.Jitter > latency {
-		report("jitter", fmt.Sprintf("has a jitter of %v around a latency of %v; make the latency at least as long", s.Jitter, latency))
+	if s.Latency == 0 && !s.limited() {
+		report("latency", "would slow nothing; set latency, such as latency: 15ms, or bandwidth or iops")
+	} else if s.Jitter > s.Latency {
+		report("jitter", fmt.Sprintf("has a jitter of %v around a latency of %v; make the latency at least as long", s.Jitter, s.Latency))
 	}
 }
 

@@ -86,7 +86,7 @@ func TestADiskFaultThatMeetsNoSyncIsInconclusive(t *testing.T) {
 duration: 1s
 cluster: {members: 1, flags: {unsafe-no-fsync: true}}
 workloads: [{type: pod-churn, pods: 10}]
-faults: [{type: slow-disk, files: wal}]
+faults: [{type: slow-disk, latency: 20ms, files: wal}]
 `), "--out", keptOnFailure(t))
 	if reasons := strings.Join(result.Reasons, "\n"); !strings.Contains(reasons, "synced none of those files") {
 		t.Errorf("the reasons are %q", reasons)
