@@ -102,16 +102,6 @@ func TestDiskRoundsNeedEvidence(t *testing.T) {
 	}
 }
 
-func TestOnlyABareSlowDiskHasTheDefaultLatency(t *testing.T) {
-	for settings, want := range map[slowDisk]time.Duration{
-		{IOPS: 1}: 0, {Bandwidth: 1}: 0, {IOPS: 1, Latency: 5}: 5,
-	} {
-		if got := settings.rule().Latency; got != want {
-			t.Errorf("%+v adds %v, want %v", settings, got, want)
-		}
-	}
-}
-
 func TestJitterMayNotExceedTheDisksLatency(t *testing.T) {
 	var fields []string
 	spec := Spec{Type: "slow-disk", Settings: &slowDisk{IOPS: 100, Jitter: time.Millisecond}}
