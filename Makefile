@@ -1,7 +1,7 @@
 GOLANGCI_LINT_VERSION := v2.15.0
 GOLANGCI_LINT ?= bin/golangci-lint-$(GOLANGCI_LINT_VERSION)
 
-.PHONY: help build test test-stock test-short lint bench crosscheck
+.PHONY: help build test test-long test-stock test-short lint bench crosscheck
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "%-12s %s\n", $$1, $$2}' Makefile
@@ -11,6 +11,9 @@ build: ## Build bin/etcdbench
 
 test: ## Run every test that needs only Go, with real etcd members
 	go test -count=1 -timeout 15m ./...
+
+test-long: ## Run every lie on both kinds of cluster, the quorum built-ins, and 50 of each seeded run
+	ETCDBENCH_TEST_RUNS=$${ETCDBENCH_TEST_RUNS:-50} go test -count=1 -timeout 90m ./internal/endtoend
 
 test-stock: ## Test the stock etcd binaries that ETCDBENCH_TEST_ETCD lists, between colons
 	@test -n "$$ETCDBENCH_TEST_ETCD" || { echo "Install etcd 3.4 to 3.7 from its releases or a package, and list the binaries in ETCDBENCH_TEST_ETCD."; exit 2; }

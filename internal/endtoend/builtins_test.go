@@ -14,7 +14,14 @@ var quorumBuiltIns = []string{
 	"stalled-leader", "power-loss",
 }
 
+func needsLong(t *testing.T) {
+	if !long() {
+		t.Skip("takes minutes; run make test-long")
+	}
+}
+
 func TestQuorumBuiltInsPass(t *testing.T) {
+	needsLong(t)
 	several(t, quorumBuiltIns, func(name string) string { return name }, func(t *testing.T, name string) {
 		scenario, err := scenarios.Load(name)
 		must(t, err)
@@ -29,6 +36,7 @@ func TestQuorumBuiltInsPass(t *testing.T) {
 
 // Each case changes a built-in so that etcd behaves otherwise.
 func TestQuorumBuiltInsCanFail(t *testing.T) {
+	needsLong(t)
 	type change struct{ name, set string }
 	changes := []change{
 		{"one-of-three-down", "faults.down.member=majority"},

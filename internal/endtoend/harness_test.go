@@ -42,6 +42,9 @@ func needsEtcd(t *testing.T) {
 	}
 }
 
+// long says whether the tests that take minutes are wanted, as by make test-long.
+func long() bool { return os.Getenv("ETCDBENCH_TEST_RUNS") != "" }
+
 // several runs a subtest for each case. They mostly wait, so more run at once than
 // a small machine has cores.
 func several[Case any](t *testing.T, cases []Case, name func(Case) string, test func(*testing.T, Case)) {

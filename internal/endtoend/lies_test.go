@@ -70,6 +70,9 @@ func TestOneLieOnTheRunsOwnCluster(t *testing.T) {
 func TestOneLieOnASharedCluster(t *testing.T) {
 	endpoints := startSharedCluster(t)
 	lies := slices.DeleteFunc(allLies(), func(l lie) bool { return l.ownOnly })
+	if !long() {
+		lies = slices.CompactFunc(lies, func(a, b lie) bool { return a.property == b.property })
+	}
 	several(t, lies, func(l lie) string { return l.name }, func(t *testing.T, told lie) {
 		l := newLiar(told)
 		used := endpoints[:1]
