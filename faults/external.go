@@ -97,7 +97,7 @@ func runCommand(ctx context.Context, name, line string, at site) error {
 	case err == nil:
 		return nil
 	case ctx.Err() != nil:
-		err = errors.New("it did not end in time")
+		err = errors.New("it did not end in time, or the run ended first")
 	}
 	if last := lastLine(stderr); last != "" {
 		err = fmt.Errorf("%w: %s", err, last)

@@ -51,7 +51,7 @@ func (*moveLeader) inject(ctx context.Context, t *target, at site) (effect, erro
 			problems = append(problems, fmt.Sprintf("%s: %v", other, err))
 			continue
 		}
-		if slices.Contains(at.spec.Member, at.leader) {
+		if namesMember(at.spec.Member, at.env, at.leader) {
 			// The member that is named to lead did so already. It gets its place back, so
 			// that the round has an effect and still ends as the scenario says.
 			var back string
@@ -61,4 +61,9 @@ func (*moveLeader) inject(ctx context.Context, t *target, at site) (effect, erro
 		return effect{evidence: evidence}, err
 	}
 	return effect{}, errors.New(strings.Join(problems, "; "))
+}
+
+// namesMember says whether a selector picks a member by its name or its zone.
+func namesMember(s Selector, env Env, member string) bool {
+	return slices.ContainsFunc(s, func(word string) bool { return slices.Contains(named(word, env, ""), member) })
 }

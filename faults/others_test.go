@@ -170,3 +170,22 @@ func TestExternalCommands(t *testing.T) {
 		})
 	}
 }
+
+func TestRepeatThatTheEndOvertakesIsANotice(t *testing.T) {
+	w := &world{}
+	// Each stop takes 2s, so the rounds fall behind.
+	spec := Spec{Type: "stop", Member: Selector{"follower"}, For: second / 2, Every: second}
+	if err := w.run(t, Plan{}, 14*second, spec); err != nil || !slices.Contains(w.notices, "fewer-rounds") {
+		t.Errorf("the notices are %v, and the error %v", w.notices, err)
+	}
+	wantFailure(t, w.records, "")
+}
+
+func TestZoneNamesItsMember(t *testing.T) {
+	env := Env{Members: []string{"m0", "m1"}, Zones: []Zone{{"a", []string{"m0"}}}}
+	for word, want := range map[string]bool{"a": true, "m0": true, "m1": false, "leader": false, "random": false} {
+		if got := namesMember(Selector{word}, env, "m0"); got != want {
+			t.Errorf("%s names m0: %t", word, got)
+		}
+	}
+}

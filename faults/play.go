@@ -12,7 +12,12 @@ import (
 // wait between them, but never an action, which would leave a member in doubt.
 func (r *runner) play(ctx context.Context, a *attempt, leader string) {
 	began := r.record(a, history.Fault{Stage: history.FaultStarting, Leader: leader})
-	injecting, cancel := context.WithTimeout(context.WithoutCancel(ctx), a.spec.limit())
+	parent := context.WithoutCancel(ctx)
+	if _, isPatient := a.spec.Settings.(patient); isPatient {
+		// It could hold an interrupt up for long, and its undo has to cope with any state.
+		parent = ctx
+	}
+	injecting, cancel := context.WithTimeout(parent, a.spec.limit())
 	effect, err := a.spec.Settings.inject(injecting, r.target, site{spec: a.spec, members: a.members, leader: leader, env: r.plan.Env})
 	cancel()
 	if err == nil {
@@ -20,6 +25,10 @@ func (r *runner) play(ctx context.Context, a *attempt, leader string) {
 			began = r.rec.Now()
 		}
 		err = r.sustain(ctx, a, effect, began)
+		if err != nil && a.number > 0 && began+a.spec.For > r.plan.Start+r.plan.Duration {
+			r.noteFewerRounds(a)
+			err, effect.totals = nil, nil
+		}
 	}
 	if err != nil {
 		r.record(a, history.Fault{Stage: history.FaultFailed, Detail: "took no effect: " + err.Error()})

@@ -1,11 +1,13 @@
 package faults
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"strings"
 	"sync"
+	"sync/atomic"
 )
 
 var killType = Type{
@@ -101,14 +103,22 @@ type process struct {
 	holds    int
 	state    state
 	evidence string
+	// leaving is set while the member shuts down, for which mu is held.
+	leaving atomic.Bool
 }
 
 func (p *process) hold(ctx context.Context, control Processes, want state) (string, error) {
+	var cutShort string
+	if want != stopped && p.leaving.Load() {
+		// A shutdown takes seconds, and this fault is due now. The kill fails only if
+		// the member has just ended by itself.
+		cutShort, _ = control.Kill(ctx, p.member)
+	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.holds > 0 && p.state >= min(want, stopped) {
 		p.holds++
-		return p.evidence + " (since an earlier fault)", nil
+		return cmp.Or(cutShort, p.evidence+" (since an earlier fault)"), nil
 	}
 	act := control.Kill
 	stopper, stops := control.(Stopper)
@@ -120,6 +130,8 @@ func (p *process) hold(ctx context.Context, control Processes, want state) (stri
 	case want == stopped && p.holds == 0:
 		// A paused member is killed instead, since it would have to run to shut down.
 		act = stopper.Shutdown
+		p.leaving.Store(true)
+		defer p.leaving.Store(false)
 	}
 	evidence, err := act(ctx, p.member)
 	if err != nil {

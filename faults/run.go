@@ -149,12 +149,12 @@ func (r *runner) runBatch(ctx context.Context, batch, before []*attempt) {
 	for _, a := range batch {
 		var reason string
 		switch {
-		case leaderErr != nil && a.spec.needsLeader():
-			reason = "found no leader to choose its members by: " + leaderErr.Error()
 		case late && a.number > 0:
-			// The fault has had its earlier rounds.
+			r.noteFewerRounds(a)
 			close(a.over)
 			continue
+		case leaderErr != nil && a.spec.needsLeader():
+			reason = "found no leader to choose its members by: " + leaderErr.Error()
 		case late || ctx.Err() != nil:
 			reason = "the load ended before it could start"
 		case !r.pick(a, leader):
@@ -174,6 +174,13 @@ func (r *runner) runBatch(ctx context.Context, batch, before []*attempt) {
 		})
 	}
 	wg.Wait()
+}
+
+// noteFewerRounds is for a repeat that the end of the load has overtaken. That fails
+// nothing, since the fault has had its earlier rounds.
+func (r *runner) noteFewerRounds(a *attempt) {
+	r.rec.Append(&history.Notice{Time: r.rec.Now(), ID: "fewer-rounds", Text: fmt.Sprintf(
+		"The load ended before the fault %q had played all its %d rounds.", a.spec.name(), a.spec.rounds(r.plan.Duration))})
 }
 
 // findLeader asks who leads, and if patient waits out an election.

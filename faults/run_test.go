@@ -33,6 +33,7 @@ type world struct {
 	silenced map[string]int
 	promises map[string][]string
 	lies     []string
+	notices  []string
 }
 
 func (w *world) Now() time.Duration { return time.Since(w.began) }
@@ -40,6 +41,10 @@ func (w *world) Now() time.Duration { return time.Since(w.began) }
 func (w *world) Append(r history.Record) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
+	if notice, isNotice := r.(*history.Notice); isNotice {
+		w.notices = append(w.notices, notice.ID)
+		return
+	}
 	f := *r.(*history.Fault)
 	w.records = append(w.records, f)
 	key := fmt.Sprint(f.Name, "#", f.Round)
@@ -171,6 +176,7 @@ func TestActions(t *testing.T) {
 		"kill inside a pause":  {specs: []Spec{on("pause", "m1", 1, 5), on("kill", "m1", 2, 1)}, want: "1s pause m1, 2s kill m1, 6s restart m1"},
 		"one follows another":  {specs: []Spec{on("kill", "m1", 1, 1), on("pause", "m2", 2, 1)}, want: "1s kill m1, 2s restart m1, 2s pause m2, 3s resume m2"},
 		"the healthy follower": {specs: []Spec{on("kill", "m1", 1, 4), on("kill", "follower", 2, 1)}, want: "1s kill m1, 2s kill m2, 3s restart m2, 5s restart m1"},
+		"past a fault on all":  {specs: []Spec{on("external", "all", 0, 9), on("kill", "m1", 1, 4), on("kill", "follower", 2, 1)}, want: "1s kill m1, 2s kill m2, 3s restart m2, 5s restart m1"},
 		"names need no leader": {specs: []Spec{on("kill", "m1", 1, 1)}, leader: lateElection, want: "1s kill m1, 2s restart m1"},
 		"a late round keeps its length and its place": {
 			specs: []Spec{on("kill", "leader", 1, 2), on("kill", "m0", 4, 2)}, leader: lateElection,

@@ -160,11 +160,11 @@ func named(word string, env Env, leader string) []string {
 	return []string{word}
 }
 
-// preference shuffles the members, and then moves those that are hurt already to
+// preference shuffles the members, and then moves those that more faults are hurting to
 // the back, so that two faults on "follower" take out two followers.
 func preference(members []string, hurt map[string]int, random *rand.Rand) []string {
 	order := slices.Clone(members)
 	random.Shuffle(len(order), func(i, j int) { order[i], order[j] = order[j], order[i] })
-	slices.SortStableFunc(order, func(a, b string) int { return min(hurt[a], 1) - min(hurt[b], 1) })
+	slices.SortStableFunc(order, func(a, b string) int { return hurt[a] - hurt[b] })
 	return order
 }

@@ -10,7 +10,8 @@ var stopType = Type{
 
 // Stopper is offered by a Cluster with Processes whose members can shut down.
 type Stopper interface {
-	// Shutdown asks a running member to end, and otherwise behaves as Kill.
+	// Shutdown asks a running member to end, and otherwise behaves as Kill. A Kill
+	// may come while it waits, and then ends both.
 	Shutdown(ctx context.Context, member string) (evidence string, err error)
 }
 

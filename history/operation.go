@@ -61,4 +61,6 @@ type Leadership struct {
 	Candidate int           `json:"candidate"`
 	// Lost says that it could not renew in time, at which a real one exits.
 	Lost bool `json:"lost,omitempty"`
+	// Renewed is when one that lost had last renewed.
+	Renewed time.Duration `json:"renewed,omitempty"`
 }

@@ -83,6 +83,8 @@ func (t *traffic) failover(r *round) wait {
 	if !slices.Contains(r.members, r.leader) {
 		// An election after another fault has struck is that fault's.
 		limit = t.timeline.nextStrike(r.start)
+	} else if strike, found := t.strikeOnWorkingLeader(r); found {
+		limit = strike
 	}
 	var leaderless wait
 	for _, s := range statuses[first:] {
@@ -98,6 +100,23 @@ func (t *traffic) failover(r *round) wait {
 		}
 	}
 	return leaderless
+}
+
+// strikeOnWorkingLeader finds the first later round that hit r's leader while writes
+// were still getting through. An election after that is not r's doing.
+func (t *traffic) strikeOnWorkingLeader(r *round) (first time.Duration, found bool) {
+	const lately = 500 * time.Millisecond
+	for _, f := range t.timeline.faults {
+		for _, later := range f.rounds {
+			if later.start <= r.start+lately || !slices.Contains(later.members, r.leader) || found && first < later.start {
+				continue
+			}
+			if at, wrote := t.writes.nextSuccess(later.start - lately); wrote && at <= later.start {
+				first, found = later.start, true
+			}
+		}
+	}
+	return first, found
 }
 
 // hurtSince says whether a round that began before the given time is still on a member

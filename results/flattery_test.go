@@ -134,3 +134,36 @@ func TestFaultOnABystanderHasNoShareInAFailover(t *testing.T) {
 	want(t, result.Faults[0].Metrics, results.Metrics{"failover": 1.2})
 	wantAbsent(t, result.Faults[1].Metrics, "failover")
 }
+
+func TestSetbackCountsDuringTheFaultThatCausedIt(t *testing.T) {
+	r := newRun(10 * s)
+	r.steady(0, 10*s, ms, history.Completed)
+	r.header.Workloads[0].Locks = 1
+	r.fault("before", 0, s, 2*s, "m0")
+	r.fault("kill", 0, 4*s, 6*s, "m0")
+	r.watch(1, "", false)
+	r.add(
+		&history.WatchAnswer{Time: origin + 3*s, Stream: 1, Revision: 2},
+		&history.WatchEnd{Time: origin + 4*s, Stream: 1},
+		&history.WatchCall{Time: origin + 7*s, Stream: 2, Create: &history.Watch{Key: "k"}},
+		&history.WatchAnswer{Time: origin + 7*s + ms, Stream: 2, Created: true},
+		&history.WatchAnswer{Time: origin + 7*s + 2*ms, Stream: 2, Canceled: true, CompactRevision: 5},
+		&history.Leadership{Time: origin + 7*s, Workload: "w", Lost: true, Renewed: origin + 3*s},
+	)
+	result := r.evaluate(t)
+	want(t, result.Faults[0].Metrics, results.Metrics{"relists": 0, "leaderships-lost": 0})
+	want(t, result.Faults[1].Metrics, results.Metrics{"relists": 1, "leaderships-lost": 1})
+}
+
+func TestBackgroundFaultHasNoShareInAFailover(t *testing.T) {
+	r := newRun(10 * s)
+	r.steady(0, 3*s, ms, history.Completed)
+	r.steady(4*s, 10*s, ms, history.Completed)
+	r.status(-ms, "m0", history.Status{Leader: "m0", Term: 2})
+	r.fault("background", 0, 0, 9*s, "m0", "m1", "m2")
+	r.fault("kill", 0, 3*s, 5*s, "m0")
+	r.status(4*s, "m1", history.Status{Leader: "m1", Term: 3})
+	result := r.evaluate(t)
+	wantAbsent(t, result.Faults[0].Metrics, "failover")
+	want(t, result.Faults[1].Metrics, results.Metrics{"failover": 1})
+}

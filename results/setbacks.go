@@ -1,6 +1,7 @@
 package results
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/etcdbench/etcdbench/history"
@@ -12,35 +13,52 @@ type setbacks struct {
 	// watched is set once any watch was opened, and streams holds the open ones.
 	watched bool
 	streams map[uint64]stream
+	// heard holds, for each watcher whose stream has ended, its last news.
+	heard map[watcher]time.Duration
 	// Each event has the workload that it befell, or none.
 	relists, lostLocks []setback
 }
 
+// A watcher is told from the others as well as a history allows.
+type watcher struct{ client, key string }
+
 type stream struct {
+	watcher
 	workload string
 	slow     bool
+	// heard is when it, or the stream that it resumes, last made progress.
+	heard time.Duration
 }
 
+// A setback runs from when all was last well until it showed, which may be after the
+// fault that caused it.
 type setback struct {
 	workload string
-	time     time.Duration
+	span
 }
 
 func (s *setbacks) add(record history.Record) {
 	switch r := record.(type) {
 	case *history.WatchCall:
 		if r.Create != nil {
-			s.watched, s.streams[r.Stream] = true, stream{r.Workload, r.Slow}
+			w := watcher{r.Client, r.Create.Key}
+			s.watched, s.streams[r.Stream] = true, stream{w, r.Workload, r.Slow, cmp.Or(s.heard[w], r.Time)}
 		}
 	case *history.WatchAnswer:
+		st := s.streams[r.Stream]
 		if r.Canceled && r.CompactRevision > 0 {
-			s.relists = append(s.relists, setback{s.streams[r.Stream].workload, r.Time})
+			s.relists = append(s.relists, setback{st.workload, span{st.heard, r.Time + 1}})
+		}
+		if !r.Created {
+			st.heard = r.Time
+			s.streams[r.Stream] = st
 		}
 	case *history.WatchEnd:
+		s.heard[s.streams[r.Stream].watcher] = s.streams[r.Stream].heard
 		delete(s.streams, r.Stream)
 	case *history.Leadership:
 		if r.Lost {
-			s.lostLocks = append(s.lostLocks, setback{r.Workload, r.Time})
+			s.lostLocks = append(s.lostLocks, setback{r.Workload, span{cmp.Or(r.Renewed, r.Time), r.Time + 1}})
 		}
 	}
 }
@@ -69,7 +87,7 @@ func (s *setbacks) reportWorkload(m Metrics, w window, plan history.Workload) {
 
 func countIn(events []setback, w window, counts func(setback) bool) (n float64) {
 	for _, e := range events {
-		if w.contains(e.time) && counts(e) {
+		if w.overlaps(e.span) && counts(e) {
 			n++
 		}
 	}

@@ -88,7 +88,7 @@ func newTraffic(line *timeline) *traffic {
 	t := &traffic{
 		timeline: line, windows: []window{newWindow(line.measured)}, byName: map[string]*workload{},
 		memberWrites: map[string]*availability{}, inFlight: map[uint64]call{},
-		errors: errorCounts{}, setbacks: setbacks{streams: map[uint64]stream{}},
+		errors: errorCounts{}, setbacks: setbacks{streams: map[uint64]stream{}, heard: map[watcher]time.Duration{}},
 	}
 	t.watchLag = newWatchLag(func(write sending, arrived time.Duration) {
 		t.eachTally(write, func(sum *tally) { sum.watchLag.add(arrived - write.time) })

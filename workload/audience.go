@@ -2,6 +2,8 @@ package workload
 
 import (
 	"context"
+	"math"
+	"slices"
 	"time"
 
 	"github.com/etcdbench/etcdbench/history"
@@ -11,9 +13,9 @@ import (
 // An audience is a workload's own watchers, spread over the API servers.
 type audience struct {
 	watchers []*watcher
-	// present is set while they watch, and leave ends that.
+	// present is set once they have come, and leave ends the watch of each.
 	present bool
-	leave   context.CancelFunc
+	leave   []context.CancelFunc
 	// begun and over are closed at the workload's start and end. The slow watchers
 	// dawdle only between them.
 	begun, over chan struct{}
@@ -74,9 +76,10 @@ func (a *audience) gather(l *Load) {
 	if a.present {
 		return
 	}
-	ctx, cancel := context.WithCancel(l.watches)
-	a.present, a.leave = true, cancel
+	a.present = true
 	for _, w := range a.watchers {
+		ctx, cancel := context.WithCancel(l.watches)
+		a.leave = append(a.leave, cancel)
 		l.watching.Go(func() { w.run(ctx, 0) })
 	}
 }
@@ -91,7 +94,23 @@ func (a *audience) attend(ctx context.Context, l *Load, start, end time.Duration
 	a.gather(l)
 	close(a.begun)
 	if sleep(ctx, end-l.rec.Now()) && !stay {
-		a.leave()
-		a.present = false
+		a.disperse(l)
+	}
+}
+
+// disperse lets each watcher go once it has come as far as any watch has by now. If
+// they left at once, the events that were late would be missing from the lag.
+func (a *audience) disperse(l *Load) {
+	var furthest int64
+	for _, w := range slices.Concat(l.watchers, a.watchers) {
+		furthest = max(furthest, w.reached.Load())
+	}
+	for i, w := range a.watchers {
+		l.watching.Go(func() {
+			if w.await(l.watches, furthest, math.MaxInt64) {
+				w.left.Store(true)
+				a.leave[i]()
+			}
+		})
 	}
 }

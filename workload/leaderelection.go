@@ -7,6 +7,7 @@ import (
 	"math/rand/v2"
 	"time"
 
+	"github.com/etcdbench/etcdbench/history"
 	"github.com/etcdbench/etcdbench/units"
 )
 
@@ -52,6 +53,7 @@ type candidate struct {
 	*electionSettings
 	lock, index int
 	leads       bool
+	renewed     time.Duration
 	// lease is its own view of the lock.
 	lease  object
 	random *rand.Rand
@@ -98,7 +100,7 @@ func (c *candidate) run(s *stage) {
 		first = s.now()
 	}
 	for c.lead(s, first) {
-		s.announce(c.lock, c.index, true)
+		s.announce(history.Leadership{Lock: c.lock, Candidate: c.index, Lost: true, Renewed: c.renewed})
 		if !c.campaign(s, s.now()+c.RetryPeriod) {
 			return
 		}
@@ -128,7 +130,7 @@ func (c *candidate) campaign(s *stage, due time.Duration) bool {
 		if _, open := s.do(c.claim("acquire", &won), s.now(), c.requestDeadline()); !open {
 			return false
 		} else if won {
-			s.announce(c.lock, c.index, false)
+			s.announce(history.Leadership{Lock: c.lock, Candidate: c.index})
 			return true
 		}
 	}
@@ -138,6 +140,7 @@ func (c *candidate) campaign(s *stage, due time.Duration) bool {
 // lead returns true once the leadership is lost, or false if the stage closes.
 func (c *candidate) lead(s *stage, due time.Duration) bool {
 	giveUp := due + c.RenewDeadline
+	c.renewed = due
 	for s.wait(min(due, giveUp)) {
 		if due >= giveUp {
 			return true
@@ -147,7 +150,7 @@ func (c *candidate) lead(s *stage, due time.Duration) bool {
 			return false
 		}
 		if due = s.now() + c.RetryPeriod; renewed {
-			giveUp = due + c.RenewDeadline
+			giveUp, c.renewed = due+c.RenewDeadline, s.now()
 		}
 	}
 	return false

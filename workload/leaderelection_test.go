@@ -9,6 +9,8 @@ import (
 	"testing"
 	"testing/synctest"
 	"time"
+
+	"github.com/etcdbench/etcdbench/history"
 )
 
 // oneLock is a store of a single Lease object.
@@ -67,10 +69,10 @@ func elect(t *testing.T, reach func(lock *oneLock, candidate int, now time.Durat
 				}
 				return false, s.wait(due + deadline)
 			}
-			s.announce = func(_, candidate int, lost bool) {
+			s.announce = func(change history.Leadership) {
 				lock.mu.Lock()
 				defer lock.mu.Unlock()
-				changes, times = append(changes, fmt.Sprint("first:", candidate == 0, " lost:", lost)), append(times, s.now())
+				changes, times = append(changes, fmt.Sprint("first:", change.Candidate == 0, " lost:", change.Lost)), append(times, s.now())
 			}
 			actors.Go(func() { act(s) })
 		}

@@ -19,8 +19,8 @@ type stage struct {
 	// do carries out an operation that was due at the given time, and reports
 	// whether it completed. Open is false if the stage closed first.
 	do func(op operation, due, deadline time.Duration) (completed, open bool)
-	// announce records a change of leadership.
-	announce func(lock, candidate int, lost bool)
+	// announce records a change of leadership, and fills in its time and workload.
+	announce func(history.Leadership)
 }
 
 // perform runs a cast's actors from start to end.
@@ -47,8 +47,9 @@ func (d *driver) perform(ctx context.Context, c cast, start, end time.Duration) 
 						return false, false
 					}
 				},
-				announce: func(lock, candidate int, lost bool) {
-					rec.Append(&history.Leadership{Time: rec.Now(), Workload: d.spec.Name, Lock: lock, Candidate: candidate, Lost: lost})
+				announce: func(change history.Leadership) {
+					change.Time, change.Workload = rec.Now(), d.spec.Name
+					rec.Append(&change)
 				},
 			})
 		})

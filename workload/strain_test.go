@@ -141,3 +141,23 @@ func TestElectionOnRealEtcd(t *testing.T) {
 		t.Errorf("a rival went for a lock that was held: %v", counts())
 	}
 }
+
+func TestAudienceGetsItsLateEventsBeforeItLeaves(t *testing.T) {
+	settings := &watchFanoutSettings{Resource: "pods", Watchers: 1, Slow: 1, Stall: time.Hour, Objects: 1, Size: 100, Rate: steady(100)}
+	l, rec := connect(t, Config{Workloads: []Spec{{Name: "w", For: time.Second / 2, Settings: settings}}, Duration: time.Second})
+	cache, slow := l.watchers[0], l.drivers[0].audience.watchers[0]
+	revision := write(t, l, &object{name: "ns/pod"})
+	l.drivers[0].audience.gather(l)
+	must(t, l.awaitWatchers(t.Context(), revision))
+	close(l.drivers[0].audience.begun)
+	for range 5 {
+		revision = write(t, l, &object{name: "ns/pod"})
+	}
+	eventually(t, "the cache has the last write", func() bool { return cache.reached.Load() >= revision })
+	l.drivers[0].audience.disperse(l)
+	close(l.drivers[0].audience.over)
+	eventually(t, "the watcher has left", func() bool { return len(recorded[*history.WatchEnd](rec)) > 0 })
+	if reached := slow.reached.Load(); reached < revision {
+		t.Errorf("it left at revision %d, and was owed %d", reached, revision)
+	}
+}

@@ -41,6 +41,8 @@ type watcher struct {
 	stream atomic.Pointer[client.Stream]
 	// awaited is set before the watcher is stopped, if it failed to catch up.
 	awaited atomic.Int64
+	// left is set once its workload is over and it is owed nothing more.
+	left atomic.Bool
 }
 
 // newCache returns a watcher like an API server's cache of one resource.
@@ -145,7 +147,7 @@ func (w *watcher) await(ctx context.Context, revision int64, patience time.Durat
 	moved, at := time.Now(), w.reached.Load()
 	for {
 		stream, reached := w.stream.Load(), w.reached.Load()
-		if stream != nil && reached >= revision {
+		if w.left.Load() || stream != nil && reached >= revision {
 			return true
 		}
 		if reached != at {

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"path/filepath"
 	"slices"
@@ -99,6 +100,17 @@ func (f *targetFlags) external(cmd *cobra.Command, s *scenarios.Scenario) (targe
 	access, err := f.access.resolve(cmd)
 	if err != nil {
 		return target{}, err
+	}
+	env := faults.Env{Duration: s.Duration}
+	for _, member := range access.Members {
+		env.Members = append(env.Members, member.Name)
+	}
+	var problems []error
+	for _, fault := range s.Faults {
+		fault.Validate(env, func(_, problem string) { problems = append(problems, errors.New("with these endpoints, "+problem)) })
+	}
+	if problems != nil {
+		return target{}, errors.Join(problems...)
 	}
 	for _, e := range s.Expect {
 		if e.Member != "" && !slices.ContainsFunc(access.Members, func(m cluster.Member) bool { return m.Name == e.Member }) {
