@@ -33,13 +33,13 @@ func scenarioFile(t testing.TB, text string) string {
 	return path
 }
 
-// runToExit runs a scenario, expects an exit code, and returns the saved result.
-func runToExit(t testing.TB, want int, scenario string, flags ...string) (result *results.Result, dir string) {
+// runToPass runs a scenario, expects it to pass, and returns the saved result.
+func runToPass(t testing.TB, scenario string, flags ...string) (result *results.Result, dir string) {
 	t.Helper()
 	dir = t.TempDir()
 	output, err := command(t, append([]string{"run", scenario, "--out", dir}, flags...)...).CombinedOutput()
-	if code := exitCode(err); code != want {
-		t.Fatalf("the exit code is %d, want %d:\n%s", code, want, output)
+	if code := exitCode(err); code != exitPass {
+		t.Fatalf("the exit code is %d:\n%s", code, output)
 	}
 	result, err = results.Load(dir)
 	must(t, err)

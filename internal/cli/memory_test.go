@@ -15,8 +15,8 @@ workloads:
   - {type: crd-report-flood, reports: 20}
 `)
 	for b.Loop() {
-		short, _ := runToExit(b, exitPass, scenario)
-		long, _ := runToExit(b, exitPass, scenario, "--set", "duration=100s")
+		short, _ := runToPass(b, scenario)
+		long, _ := runToPass(b, scenario, "--set", "duration=100s")
 		const peak = "harness.memory.max"
 		b.ReportMetric(short.Metrics[peak]/(1<<20), "short-MiB")
 		b.ReportMetric(long.Metrics[peak]/(1<<20), "long-MiB")

@@ -70,7 +70,7 @@ func lostWrite(all []exchange) (planted bool) {
 }
 
 func TestOneFaultPlantedInARealHistoryIsRejected(t *testing.T) {
-	result, dir := runToExit(t, exitPass, scenarioFile(t, `
+	result, dir := runToPass(t, scenarioFile(t, `
 duration: 3s
 workloads: [{type: pod-churn, pods: 20}, {type: lease-heartbeats, nodes: 20, interval: 1s}]
 `))

@@ -17,7 +17,7 @@ func TestQuickstartOnStockBinaries(t *testing.T) {
 		t.Run(filepath.Base(binary), func(t *testing.T) {
 			said, err := exec.CommandContext(t.Context(), binary, "--version").Output()
 			must(t, err)
-			result, _ := runToExit(t, exitPass, "quickstart", "--etcd", binary)
+			result, _ := runToPass(t, "quickstart", "--etcd", binary)
 			if !strings.Contains(string(said), "etcd Version: "+result.Cluster.Version+"\n") {
 				t.Errorf("the result names etcd %s, and the binary says:\n%s", result.Cluster.Version, said)
 			}
