@@ -106,14 +106,12 @@ func (t *traffic) failover(r *round) wait {
 // were still getting through. An election after that is not r's doing.
 func (t *traffic) strikeOnWorkingLeader(r *round) (first time.Duration, found bool) {
 	const lately = 500 * time.Millisecond
-	for _, f := range t.timeline.faults {
-		for _, later := range f.rounds {
-			if later.start <= r.start+lately || !slices.Contains(later.members, r.leader) || found && first < later.start {
-				continue
-			}
-			if at, wrote := t.writes.nextSuccess(later.start - lately); wrote && at <= later.start {
-				first, found = later.start, true
-			}
+	for later := range t.timeline.rounds {
+		if later.start <= r.start+lately || !slices.Contains(later.members, r.leader) || found && first < later.start {
+			continue
+		}
+		if at, wrote := t.writes.nextSuccess(later.start - lately); wrote && at <= later.start {
+			first, found = later.start, true
 		}
 	}
 	return first, found
@@ -122,22 +120,21 @@ func (t *traffic) strikeOnWorkingLeader(r *round) (first time.Duration, found bo
 // hurtSince says whether a round that began before the given time is still on a member
 // then. If that member leads, an election is that round's doing.
 func (t *timeline) hurtSince(member string, at time.Duration) bool {
-	return slices.ContainsFunc(t.faults, func(f *fault) bool {
-		return slices.ContainsFunc(f.rounds, func(r *round) bool {
-			return r.start < at && at < r.end && slices.Contains(r.members, member)
-		})
-	})
+	for r := range t.rounds {
+		if r.start < at && at < r.end && slices.Contains(r.members, member) {
+			return true
+		}
+	}
+	return false
 }
 
 // nextStrike is the first start of any fault's round after the given time, or the
 // end of the history.
 func (t *timeline) nextStrike(since time.Duration) time.Duration {
 	next := t.last
-	for _, f := range t.faults {
-		for _, r := range f.rounds {
-			if r.start > since {
-				next = min(next, r.start)
-			}
+	for r := range t.rounds {
+		if r.start > since {
+			next = min(next, r.start)
 		}
 	}
 	return next

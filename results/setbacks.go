@@ -2,6 +2,7 @@ package results
 
 import (
 	"cmp"
+	"slices"
 	"time"
 
 	"github.com/etcdbench/etcdbench/history"
@@ -68,10 +69,8 @@ func (s *setbacks) reportAll(m Metrics, w window, plans []history.Workload) {
 	if s.watched && len(w) > 0 {
 		m["relists"] = countIn(s.relists, w, func(setback) bool { return true })
 	}
-	for _, plan := range plans {
-		if plan.Locks > 0 && len(w) > 0 {
-			m["leaderships-lost"] = countIn(s.lostLocks, w, func(setback) bool { return true })
-		}
+	if slices.ContainsFunc(plans, func(plan history.Workload) bool { return plan.Locks > 0 }) && len(w) > 0 {
+		m["leaderships-lost"] = countIn(s.lostLocks, w, func(setback) bool { return true })
 	}
 }
 

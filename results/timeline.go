@@ -127,6 +127,17 @@ func (t *timeline) fault(name string) *fault {
 	return t.faults[len(t.faults)-1]
 }
 
+// rounds yields the rounds of every fault.
+func (t *timeline) rounds(yield func(*round) bool) {
+	for _, f := range t.faults {
+		for _, r := range f.rounds {
+			if !yield(r) {
+				return
+			}
+		}
+	}
+}
+
 func (t *timeline) member(name string) *observations {
 	if t.members[name] == nil {
 		t.members[name] = &observations{}

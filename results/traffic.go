@@ -3,7 +3,6 @@ package results
 import (
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/etcdbench/etcdbench/history"
@@ -193,8 +192,8 @@ func (t *traffic) measure(w *workload, op *history.Operation) {
 // kept a fault in force until it had given the last write up.
 func (t *traffic) endHeldOutages() {
 	end := t.timeline.load.end
-	for _, f := range t.timeline.faults {
-		if !slices.ContainsFunc(f.rounds, func(r *round) bool { return r.confirmed && r.start < end && r.end >= max(t.writes.last, end) }) {
+	for r := range t.timeline.rounds {
+		if !r.confirmed || r.start >= end || r.end < max(t.writes.last, end) {
 			continue
 		}
 		t.writes.heldFrom = end
@@ -204,6 +203,7 @@ func (t *traffic) endHeldOutages() {
 		for _, writes := range t.memberWrites {
 			writes.heldFrom = end
 		}
+		return
 	}
 }
 

@@ -13,9 +13,8 @@ import (
 // An audience is a workload's own watchers, spread over the API servers.
 type audience struct {
 	watchers []*watcher
-	// present is set once they have come, and leave ends the watch of each.
-	present bool
-	leave   []context.CancelFunc
+	// leave ends the watch of each, and is empty until they have come.
+	leave []context.CancelFunc
 	// begun and over are closed at the workload's start and end. The slow watchers
 	// dawdle only between them.
 	begun, over chan struct{}
@@ -71,12 +70,13 @@ func (a *audience) dawdler(stall time.Duration) func(context.Context) {
 	}
 }
 
+func (a *audience) present() bool { return len(a.leave) > 0 }
+
 // gather starts the watchers, unless they are there.
 func (a *audience) gather(l *Load) {
-	if a.present {
+	if a.present() {
 		return
 	}
-	a.present = true
 	for _, w := range a.watchers {
 		ctx, cancel := context.WithCancel(l.watches)
 		a.leave = append(a.leave, cancel)

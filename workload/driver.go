@@ -218,9 +218,7 @@ func (d *driver) run(ctx context.Context, zero time.Duration) {
 
 // drain waits until every operation has ended.
 func (d *driver) drain() {
-	var queues sync.WaitGroup
 	for _, q := range d.queues {
-		queues.Go(q.close)
+		q.close()
 	}
-	queues.Wait()
 }

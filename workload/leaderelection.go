@@ -93,10 +93,10 @@ func (e *election) actors() (actors []func(*stage)) {
 // run is a component's life. One that has lost stands again, as after a restart.
 func (c *candidate) run(s *stage) {
 	first := s.start + time.Duration(c.random.Float64()*float64(c.RetryPeriod))
-	if !c.leads && !c.campaign(s, first) {
-		return
-	}
 	if !c.leads {
+		if !c.campaign(s, first) {
+			return
+		}
 		first = s.now()
 	}
 	for c.lead(s, first) {

@@ -58,7 +58,7 @@ func (l *Load) startWatchers(epoch int64) error {
 func (l *Load) openWatchers() []*watcher {
 	all := slices.Clone(l.watchers)
 	for _, d := range l.drivers {
-		if d.audience.present {
+		if d.audience.present() {
 			all = append(all, d.audience.watchers...)
 		}
 	}
