@@ -57,6 +57,8 @@ type Traffic struct {
 	Open, Stopped int64
 	// Held counts the bytes that had to wait, and Crossed those that were delivered.
 	Held, Crossed int64
+	// Throttled counts the bytes that a bandwidth limit held up for a noticeable time.
+	Throttled int64
 	// Wait is the mean time for which the delivered bytes were held.
 	Wait time.Duration
 }
@@ -82,7 +84,7 @@ func hinder(t *target, links []Link, how Hindrance, label string) (effect, error
 	}
 	e := effect{totals: evidence}
 	e.bite = func(ctx context.Context) (string, error) {
-		for ctx.Err() == nil && !hindered.Traffic().met() {
+		for ctx.Err() == nil && !hindered.Traffic().bit(how) {
 			pauseFor(ctx, 5*time.Millisecond)
 		}
 		// A round may be too short to meet the traffic of a live but quiet link.
@@ -107,11 +109,23 @@ func hinder(t *target, links []Link, how Hindrance, label string) (effect, error
 
 func (t Traffic) met() bool { return t.Held > 0 || t.Stopped > 0 }
 
+// bit asks more of a lone bandwidth limit than that traffic met it.
+func (t Traffic) bit(how Hindrance) bool {
+	if how.onlyThrottles() {
+		return t.Throttled > 0
+	}
+	return t.met()
+}
+
+func (h Hindrance) onlyThrottles() bool { return h.Bandwidth > 0 && h.Delay == 0 && !h.Cut }
+
 // describe fails if the traffic shows that the hindrance did not hold.
 func (t Traffic) describe(how Hindrance) (string, error) {
 	switch {
 	case how.Cut && t.Crossed > 0:
 		return "", fmt.Errorf("%d bytes crossed the cut", t.Crossed)
+	case how.onlyThrottles() && t.Crossed > 0 && t.Throttled == 0:
+		return "", fmt.Errorf("the traffic never reached the limit, and %s crossed unhindered", plural(t.Crossed, "byte"))
 	case !t.met():
 		return "in force on open connections, which were idle", nil
 	case how.Reset:

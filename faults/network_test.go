@@ -103,6 +103,8 @@ func networkSpec(kind string, settings ...string) Spec {
 			cut.Mode = partitionMode(value)
 		case "delay":
 			slow.Delay, _ = time.ParseDuration(value)
+		case "bandwidth":
+			_ = slow.Bandwidth.UnmarshalText([]byte(value))
 		case "jitter":
 			slow.Jitter, _ = time.ParseDuration(value)
 		default:
@@ -198,6 +200,8 @@ func TestNetworkRoundNeedsEvidence(t *testing.T) {
 		{networkSpec("partition"), Traffic{Held: 70, Stopped: 1}, nil, bit, "m0 | m1 m2: 70 bytes and 1 new connection held, and no byte crossed"},
 		{networkSpec("partition", "mode=reset"), Traffic{Stopped: 8}, nil, bit, "8 connections reset or refused"},
 		{networkSpec("slow-network", "delay=1s"), Traffic{Held: 9, Crossed: 9, Wait: second}, nil, bit, "9 bytes held, and 9 let through after 1s on average"},
+		{networkSpec("slow-network", "bandwidth=1Mbit"), Traffic{Held: 9, Crossed: 9, Throttled: 9}, nil, bit, "9 bytes held"},
+		{networkSpec("slow-network", "bandwidth=1Gbit"), Traffic{Held: 9, Crossed: 9}, nil, missed, "never reached the limit"},
 		{networkSpec("partition", "for=1s"), Traffic{Open: 4}, nil, bit, "idle"},
 		{networkSpec("partition", "for=3s"), Traffic{Open: 4}, nil, missed, "nothing tried to cross"},
 		{networkSpec("partition", "for=1s"), Traffic{}, nil, missed, "nothing tried to cross"},

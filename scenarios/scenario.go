@@ -31,6 +31,15 @@ type Scenario struct {
 	Expect    []history.Expectation `yaml:"expect" doc:"Bounds on metrics. The run fails if one does not hold."`
 }
 
+// FaultEnv is what the scenario's faults must fit into, on the cluster that it asks for.
+func (s *Scenario) FaultEnv() faults.Env {
+	env := faults.Env{Duration: s.Duration, Members: s.Cluster.MemberNames(), AllEndpoints: s.Cluster.Endpoints == EndpointsAll}
+	for _, zone := range s.Cluster.Zones {
+		env.Zones = append(env.Zones, faults.Zone(zone))
+	}
+	return env
+}
+
 // Cluster is the cluster that a scenario asks for.
 type Cluster struct {
 	Members int        `yaml:"members" min:"1" max:"7" doc:"How many members there are. Their names are m0, m1 and so on."`

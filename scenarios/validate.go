@@ -5,7 +5,6 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/etcdbench/etcdbench/faults"
 	"github.com/etcdbench/etcdbench/units"
 )
 
@@ -84,10 +83,7 @@ func (d *decoder) checkWorkloads(n *node, s *Scenario) {
 }
 
 func (d *decoder) checkFaults(n *node, s *Scenario) {
-	env := faults.Env{Duration: s.Duration, Members: s.Cluster.MemberNames(), AllEndpoints: s.Cluster.Endpoints == EndpointsAll}
-	for _, zone := range s.Cluster.Zones {
-		env.Zones = append(env.Zones, faults.Zone(zone))
-	}
+	env := s.FaultEnv()
 	for i, spec := range s.Faults {
 		if d.whole(n.items[i]) {
 			spec.Validate(env, d.reporter(n.items[i]))

@@ -101,10 +101,7 @@ func (f *targetFlags) external(cmd *cobra.Command, s *scenarios.Scenario) (targe
 	if err != nil {
 		return target{}, err
 	}
-	env := faults.Env{Duration: s.Duration}
-	for _, member := range access.Members {
-		env.Members = append(env.Members, member.Name)
-	}
+	env := cluster.FaultEnv(s, access.Members)
 	var problems []error
 	for _, fault := range s.Faults {
 		fault.Validate(env, func(_, problem string) { problems = append(problems, errors.New("with these endpoints, "+problem)) })

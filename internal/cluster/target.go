@@ -56,3 +56,18 @@ func (t Target) CheckFaults(s *scenarios.Scenario, all []Target) error {
 	}
 	return errors.New(strings.Join(append(lines, "to go without, add "+remedy), "\n"))
 }
+
+// FaultEnv is what a scenario's faults must fit into on the given members, which
+// need not be as many as it asks for. A zone loses those that are not there.
+func FaultEnv(s *scenarios.Scenario, members []Member) faults.Env {
+	env := s.FaultEnv()
+	env.Members = nil
+	for _, member := range members {
+		env.Members = append(env.Members, member.Name)
+	}
+	for i, zone := range env.Zones {
+		env.Zones[i].Members = slices.DeleteFunc(slices.Clone(zone.Members), func(name string) bool { return !slices.Contains(env.Members, name) })
+	}
+	env.Zones = slices.DeleteFunc(env.Zones, func(zone faults.Zone) bool { return len(zone.Members) == 0 })
+	return env
+}

@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"reflect"
 	"testing"
 
 	"github.com/etcdbench/etcdbench/faults"
@@ -19,5 +20,13 @@ func TestCheckFaults(t *testing.T) {
 to go without, add --set faults.crash=null`
 	if err := pauses.CheckFaults(s, all); err == nil || err.Error() != want {
 		t.Error(err)
+	}
+}
+
+func TestFaultEnvKeepsTheZonesThatHaveMembers(t *testing.T) {
+	zones := []scenarios.Zone{{Name: "a", Members: []string{"m0", "m2"}}, {Name: "b", Members: []string{"m1"}}}
+	env := FaultEnv(&scenarios.Scenario{Cluster: scenarios.Cluster{Members: 3, Zones: zones}}, []Member{{Name: "m0"}})
+	if want := (faults.Env{Members: []string{"m0"}, Zones: []faults.Zone{{Name: "a", Members: []string{"m0"}}}}); !reflect.DeepEqual(env, want) {
+		t.Errorf("got %+v", env)
 	}
 }

@@ -61,15 +61,7 @@ func (r *run) loadConfig(described history.Cluster) workload.Config {
 }
 
 func (r *run) faultEnv() faults.Env {
-	s := r.Scenario
-	env := faults.Env{Duration: s.Duration, AllEndpoints: s.Cluster.Endpoints == scenarios.EndpointsAll}
-	for _, member := range r.cluster.Members() {
-		env.Members = append(env.Members, member.Name)
-	}
-	for _, zone := range s.Cluster.Zones {
-		env.Zones = append(env.Zones, faults.Zone{Name: zone.Name, Members: zone.Members})
-	}
-	return env
+	return cluster.FaultEnv(r.Scenario, r.cluster.Members())
 }
 
 // mayOutlastLoad says whether a fault can still be in force when the load is over.

@@ -191,6 +191,9 @@ func (f *flow) deliver(ctx context.Context, receiver syscall.RawConn, p piece) e
 		err := s.await(ctx, due)
 		if err == nil {
 			size, due = s.reserve(len(data), due)
+			if time.Until(due) >= noticeable {
+				f.wire.throttled.Add(int64(size))
+			}
 			err = s.await(ctx, due)
 		}
 		for err == nil && size > 0 {

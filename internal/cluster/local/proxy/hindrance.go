@@ -21,7 +21,7 @@ type hindrance struct {
 	after  *counters
 }
 
-type counters struct{ held, stopped, crossed, waited, pieces int64 }
+type counters struct{ held, stopped, crossed, throttled, waited, pieces int64 }
 
 // add takes in a wire's counters. What is still waiting counts only if asked for,
 // so that a hindrance's share includes what was already waiting when it began.
@@ -33,6 +33,7 @@ func (c *counters) add(w *wire, waiting bool) {
 	c.held += bytes.Load()
 	c.stopped += dials.Load() + w.resets.Load()
 	c.crossed += w.crossed.Load()
+	c.throttled += w.throttled.Load()
 	c.waited += w.waited.Load()
 	c.pieces += w.pieces.Load()
 }
@@ -92,6 +93,7 @@ func (h *hindrance) Traffic() faults.Traffic {
 	return faults.Traffic{
 		Open: h.open, Stopped: now.stopped - h.before.stopped,
 		Held: now.held - h.before.held, Crossed: now.crossed - h.before.crossed,
-		Wait: time.Duration((now.waited - h.before.waited) / max(now.pieces-h.before.pieces, 1)),
+		Throttled: now.throttled - h.before.throttled,
+		Wait:      time.Duration((now.waited - h.before.waited) / max(now.pieces-h.before.pieces, 1)),
 	}
 }

@@ -231,7 +231,7 @@ func TestDelaysAddUpAndEndWithTheirFault(t *testing.T) {
 func TestConnectionsShareTheLowestBandwidth(t *testing.T) {
 	const size, bandwidth = 50_000, 500_000
 	r := newRig(t)
-	r.Hinder(inward, faults.Hindrance{Bandwidth: bandwidth})
+	lowest := r.Hinder(inward, faults.Hindrance{Bandwidth: bandwidth})
 	r.Hinder(inward, faults.Hindrance{Bandwidth: 100 * bandwidth})
 	caller, callee := r.connect()
 	otherCaller, otherCallee := r.connect()
@@ -242,6 +242,20 @@ func TestConnectionsShareTheLowestBandwidth(t *testing.T) {
 	expect(t, otherCallee, text)
 	if took, least := time.Since(began), 2*size*time.Second/bandwidth; took < least-time.Millisecond {
 		t.Errorf("took %v, want %v or more", took, least)
+	}
+	if traffic := lowest.Traffic(); traffic.Throttled == 0 {
+		t.Errorf("no byte counts as throttled: %+v", traffic)
+	}
+}
+
+func TestAmpleBandwidthThrottlesNothing(t *testing.T) {
+	r := newRig(t)
+	ample := r.Hinder(inward, faults.Hindrance{Bandwidth: 1e9})
+	caller, callee := r.connect()
+	send(t, caller, "a few bytes")
+	expect(t, callee, "a few bytes")
+	if traffic := ample.Traffic(); traffic.Throttled != 0 {
+		t.Errorf("%+v", traffic)
 	}
 }
 

@@ -24,6 +24,8 @@ type wire struct {
 	bytes, dials gate
 	// resets counts the connections that were reset or refused.
 	resets, crossed atomic.Int64
+	// throttled counts the bytes that waited for bandwidth for at least noticeable.
+	throttled atomic.Int64
 	// waited sums the times for which the pieces that have crossed were held.
 	waited, pieces atomic.Int64
 }
@@ -115,8 +117,12 @@ func (s *state) delay(luck float64) time.Duration {
 	return s.Delay + time.Duration(luck*float64(s.Jitter))
 }
 
-// turn is how long one flow has the wire's bandwidth before the next.
-const turn = 5 * time.Millisecond
+const (
+	// turn is how long one flow has the wire's bandwidth before the next.
+	turn = 5 * time.Millisecond
+	// noticeable is the least wait that shows a bandwidth limit to have been reached.
+	noticeable = time.Millisecond
+)
 
 // reserve gives bandwidth to the first of some bytes that have been ready since a
 // time. It says how many, and when they will have passed.
