@@ -11,6 +11,14 @@ type Cluster interface {
 	Leader(ctx context.Context) (string, error)
 }
 
+// Clients is the least that operations need of the load, whose requests are recorded
+// and checked. An operation asks for more through an interface of its own. All methods
+// must be safe for concurrent use.
+type Clients interface {
+	// Revision reads the cluster's current revision.
+	Revision(ctx context.Context) (int64, error)
+}
+
 // Processes is offered by a Cluster whose members can be killed and paused. Run
 // keeps count of overlapping faults, and makes one call at a time for a member.
 type Processes interface {

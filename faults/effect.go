@@ -38,6 +38,8 @@ type (
 	patient interface{ limit() time.Duration }
 	// An instant fault is over once it is injected. Its For only marks a window.
 	instant interface{ instant() }
+	// A timed fault reports how long its injection took.
+	timed interface{ timed() }
 )
 
 // site is where one round strikes.
@@ -60,6 +62,8 @@ type effect struct {
 	// certainly carry nothing, until undo is called.
 	silenced []string
 	cuts     []history.Link
+	// figures are what an operation measured of itself, by their metrics' names.
+	figures []history.Figure
 	// gradual is set if injecting takes a while, so that For counts from its end.
 	gradual bool
 	undo    func(ctx context.Context) error

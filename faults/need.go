@@ -3,7 +3,7 @@ package faults
 // Need is a set of things that a fault needs of a cluster or of its user.
 type Need uint
 
-// The needs. Each but the last is met by an interface of this package.
+// The needs. Each but NeedCommands is met by an interface of this package.
 const (
 	NeedProcesses Need = 1 << iota
 	NeedStopper
@@ -15,6 +15,14 @@ const (
 	NeedClientLinks
 	// NeedCommands is the user's leave to run the scenario's own commands.
 	NeedCommands
+	// NeedMaintenance changes a cluster for all its clients, and NeedSnapshots only reads it.
+	NeedMaintenance
+	NeedSnapshots
+	NeedRestores
+	NeedRestarts
+	NeedMembership
+	NeedCertificates
+	NeedFiles
 )
 
 // Needs says what the fault needs.

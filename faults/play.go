@@ -21,6 +21,9 @@ func (r *runner) play(ctx context.Context, a *attempt, leader string) {
 	effect, err := a.spec.Settings.inject(injecting, r.target, site{spec: a.spec, members: a.members, leader: leader, env: r.plan.Env})
 	cancel()
 	if err == nil {
+		if _, isTimed := a.spec.Settings.(timed); isTimed {
+			effect.figures = append(effect.figures, history.Figure{Metric: "took", Value: (r.rec.Now() - began).Seconds()})
+		}
 		if effect.gradual {
 			began = r.rec.Now()
 		}
@@ -51,7 +54,7 @@ func (r *runner) sustain(ctx context.Context, a *attempt, effect effect, began t
 			return err
 		}
 	}
-	r.record(a, history.Fault{Stage: history.FaultConfirmed, Detail: effect.evidence, Silenced: effect.silenced, Cuts: effect.cuts})
+	r.record(a, history.Fault{Stage: history.FaultConfirmed, Detail: effect.evidence, Silenced: effect.silenced, Cuts: effect.cuts, Figures: effect.figures})
 	<-ctx.Done()
 	return nil
 }

@@ -29,6 +29,8 @@ type Plan struct {
 	Start time.Duration
 	// Seed decides every choice that a Selector leaves open.
 	Seed uint64
+	// Clients may be nil, and then the operations that need it fail.
+	Clients Clients
 }
 
 // Run injects the faults and appends each stage of each round to rec. It returns
@@ -44,6 +46,7 @@ func Run(ctx context.Context, cluster Cluster, specs []Spec, plan Plan, rec hist
 		return err
 	}
 	r := &runner{target: newTarget(cluster, plan.Members), plan: plan, rec: rec, hurt: map[string]int{}}
+	r.target.clients, r.target.rec = plan.Clients, rec
 	var (
 		wg   sync.WaitGroup
 		open []*attempt
@@ -89,7 +92,10 @@ func prepare(specs []Spec, env Env) ([]Spec, error) {
 // target is a cluster, with what each family of faults is doing to it.
 type target struct {
 	cluster   Cluster
+	clients   Clients
+	rec       history.Recorder
 	processes map[string]*process
+	backups   backups
 }
 
 func newTarget(cluster Cluster, members []string) *target {

@@ -36,7 +36,7 @@ type Type struct {
 func Types() []Type {
 	return slices.Concat(
 		[]Type{killType, stopType, pauseType, moveLeaderType, slowCPUType, memoryLimitType},
-		diskTypes, networkTypes, []Type{externalType},
+		diskTypes, networkTypes, maintenanceTypes, backupTypes, memberTypes, []Type{externalType},
 	)
 }
 
@@ -48,6 +48,11 @@ type Env struct {
 	Zones    []Zone
 	// AllEndpoints is set if each API server talks to every member.
 	AllEndpoints bool
+	// TLS is set if the members use certificates that the run made.
+	TLS bool
+	// Workloads names the scenario's workloads, and Faults holds all its faults.
+	Workloads []string
+	Faults    []Spec
 }
 
 // Zone is a group of members that a Selector can name.

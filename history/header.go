@@ -10,6 +10,8 @@ type Header struct {
 	Started     time.Time `json:"started"`
 	Scenario    string    `json:"scenario"`
 	Description string    `json:"description,omitempty"`
+	// Variant names the variant of the scenario that was run, if any.
+	Variant string `json:"variant,omitempty"`
 	// Source is the fully resolved scenario file.
 	Source   string        `json:"source"`
 	Seed     uint64        `json:"seed"`
@@ -44,6 +46,8 @@ type Workload struct {
 	// has watches of its own.
 	Locks    int `json:"locks,omitempty"`
 	Watchers int `json:"watchers,omitempty"`
+	// TTL is above zero if its objects expire.
+	TTL time.Duration `json:"ttl,omitempty"`
 }
 
 // Expectation bounds a metric. Bounds are inclusive, and in seconds, bytes,
@@ -51,11 +55,13 @@ type Workload struct {
 type Expectation struct {
 	Metric string `json:"metric"`
 	// Workload, During (a fault's name) and Member narrow the metric.
-	Workload string   `json:"workload,omitempty"`
-	During   string   `json:"during,omitempty"`
-	Member   string   `json:"member,omitempty"`
-	Min      *float64 `json:"min,omitempty"`
-	Max      *float64 `json:"max,omitempty"`
+	Workload string `json:"workload,omitempty"`
+	During   string `json:"during,omitempty"`
+	Member   string `json:"member,omitempty"`
+	// Cluster is "events" for the figures of the events' own cluster.
+	Cluster string   `json:"cluster,omitempty"`
+	Min     *float64 `json:"min,omitempty"`
+	Max     *float64 `json:"max,omitempty"`
 }
 
 // Machine describes where the harness ran.
@@ -84,6 +90,8 @@ type Cluster struct {
 	Shared bool `json:"shared,omitempty"`
 	// AutoCompacts is set when the members compact without being asked to.
 	AutoCompacts bool `json:"autoCompacts,omitempty"`
+	// Compaction is the interval at which the run's API servers compact, if they do.
+	Compaction time.Duration `json:"compaction,omitempty"`
 }
 
 // Member describes one member. Other records refer to it by name.

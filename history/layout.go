@@ -74,6 +74,12 @@ func (c *codec) blank(t tag) Record {
 		return new(Abort)
 	case tagLeadership:
 		return new(Leadership)
+	case tagMembership:
+		return new(Membership)
+	case tagDamage:
+		return new(Damage)
+	case tagRestore:
+		return new(Restore)
 	}
 	return nil
 }

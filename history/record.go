@@ -51,6 +51,9 @@ const (
 	tagNotice
 	tagAbort
 	tagLeadership
+	tagMembership
+	tagDamage
+	tagRestore
 )
 
 func (*Call) tag() tag        { return tagCall }
@@ -70,6 +73,9 @@ func (*Usage) tag() tag       { return tagUsage }
 func (*Notice) tag() tag      { return tagNotice }
 func (*Abort) tag() tag       { return tagAbort }
 func (*Leadership) tag() tag  { return tagLeadership }
+func (*Membership) tag() tag  { return tagMembership }
+func (*Damage) tag() tag      { return tagDamage }
+func (*Restore) tag() tag     { return tagRestore }
 
 // When implements Record.
 func (r *Call) When() time.Duration { return r.Time }
@@ -121,3 +127,12 @@ func (r *Abort) When() time.Duration { return r.Time }
 
 // When implements Record.
 func (r *Leadership) When() time.Duration { return r.Time }
+
+// When implements Record.
+func (r *Membership) When() time.Duration { return r.Time }
+
+// When implements Record.
+func (r *Damage) When() time.Duration { return r.Time }
+
+// When implements Record.
+func (r *Restore) When() time.Duration { return r.Time }

@@ -20,7 +20,7 @@ var recordTypes = []history.Record{
 	&history.Call{}, &history.Answer{}, &history.Operation{}, &history.WatchCall{}, &history.WatchAnswer{},
 	&history.WatchEnd{}, &history.Header{}, &history.Cluster{}, &history.Phase{}, &history.Epoch{}, &history.Fault{},
 	&history.MemberEvent{}, &history.Sample{}, &history.Usage{}, &history.Notice{}, &history.Abort{},
-	&history.Leadership{},
+	&history.Leadership{}, &history.Membership{}, &history.Damage{}, &history.Restore{},
 }
 
 // randomRecords fills every field by reflection, so a field that the format does

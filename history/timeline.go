@@ -53,6 +53,14 @@ type Fault struct {
 	// until the round's FaultUndoing.
 	Silenced []string `json:"silenced,omitempty"`
 	Cuts     []Link   `json:"cuts,omitempty"`
+	// Figures come with FaultConfirmed, for an operation that measures itself.
+	Figures []Figure `json:"figures,omitempty"`
+}
+
+// Figure is the value of a metric, in seconds, bytes or a count.
+type Figure struct {
+	Metric string  `json:"metric"`
+	Value  float64 `json:"value"`
 }
 
 // FaultStage is a step in the life of a round.
@@ -83,7 +91,7 @@ type MemberEvent struct {
 	Time   time.Duration `json:"time"`
 	Member string        `json:"member"`
 	Change MemberChange  `json:"change"`
-	// Detail is an exit status, and for MemberDied the log line that says why.
+	// Detail is an exit status, and for a death or a crash the log line that says why.
 	Detail string `json:"detail,omitempty"`
 }
 
@@ -98,6 +106,9 @@ const (
 	MemberStopped MemberChange = "stopped"
 	// MemberDied says that its process ended unplanned.
 	MemberDied MemberChange = "died"
+	// MemberCrashed says that its process ended by itself, of something that the run
+	// did to it on purpose.
+	MemberCrashed MemberChange = "crashed"
 )
 
 // Notice is something that a reader of the result must know, such as a disk on

@@ -24,12 +24,14 @@ func Evaluate(records history.Records, report checker.Report) (*Result, error) {
 		return nil, err
 	}
 
+	t.checked = report
+
 	// Scripts get empty lists, never null.
 	report.Properties = append([]checker.PropertyReport{}, report.Properties...)
 	report.Violations = append([]checker.Violation{}, report.Violations...)
 	header, whole := line.header, t.figures(wholeRun)
 	r := &Result{
-		Version: formatVersion, Scenario: header.Scenario, Description: header.Description, Seed: header.Seed,
+		Version: formatVersion, Scenario: header.Scenario, Description: header.Description, Variant: header.Variant, Seed: header.Seed,
 		Tool: header.Tool, Started: header.Started, Machine: header.Machine, Cluster: t.describeCluster(),
 		Consistency: report, Expectations: []Expectation{}, Findings: []Finding{}, Notices: t.notices(),
 		Errors:  t.errors.commonest(),
@@ -53,11 +55,10 @@ func Evaluate(records history.Records, report checker.Report) (*Result, error) {
 		described.Metrics, described.Buckets = during.metrics, during.buckets
 		r.Faults = append(r.Faults, described)
 	}
+	r.Projection = t.project(Metrics{})
+	t.diagnose(r, whole)
 	for _, e := range header.Expectations {
 		r.Expectations = append(r.Expectations, judge(e, t.figuresFor(e)))
-	}
-	if finding, found := t.overload(whole.tally.latency()); found {
-		r.Findings = append(r.Findings, finding)
 	}
 	r.decide(line, whole.tally)
 	return r, nil
@@ -77,10 +78,13 @@ func (t *traffic) figures(window int) figures {
 	}
 	t.setbacks.reportAll(f.metrics, t.windows[window], t.timeline.header.Workloads)
 	t.reportMembers(&f, window)
+	t.reportRestores(f.metrics, window)
 	if window == wholeRun {
 		t.reportHarness(f.metrics)
+		t.project(f.metrics)
 	} else {
 		t.reportAftermath(f.metrics, t.timeline.faults[window-1])
+		t.timeline.faults[window-1].reportFigures(f.metrics)
 	}
 	return f
 }
@@ -140,7 +144,7 @@ func (t *traffic) describeCluster() *Cluster {
 		return nil
 	}
 	out := &Cluster{Target: c.Target, Version: c.Version, Quota: c.Quota, Members: []Member{}}
-	for _, m := range c.Members {
+	for _, m := range t.timeline.everyMember() {
 		f := t.memberFigures(m.Name, wholeRun)
 		out.Members = append(out.Members, Member{Member: m, Metrics: f.metrics, Buckets: f.buckets})
 	}

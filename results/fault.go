@@ -22,6 +22,7 @@ type round struct {
 	leader            string
 	confirmed, ended  bool
 	evidence, failure string
+	figures           []history.Figure
 }
 
 func (f *fault) add(record *history.Fault) {
@@ -36,7 +37,7 @@ func (f *fault) add(record *history.Fault) {
 	r.leader = cmp.Or(r.leader, record.Leader)
 	switch record.Stage {
 	case history.FaultConfirmed:
-		r.confirmed, r.evidence = true, record.Detail
+		r.confirmed, r.evidence, r.figures = true, record.Detail, slices.Clone(record.Figures)
 	case history.FaultEnded:
 		r.end, r.ended = record.Time, true
 		r.evidence = cmp.Or(record.Detail, r.evidence)

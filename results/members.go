@@ -46,11 +46,13 @@ func (t *traffic) memberFigures(name string, window int) figures {
 			f.metrics["unavailable.worst-member"] = longest.Seconds()
 		}
 	}
+	t.timeline.reportLife(f.metrics, name, w)
 	o := t.timeline.members[name]
 	if o == nil {
 		return f
 	}
 	reportGauges(f.metrics, o, w)
+	t.reportGrowth(f.metrics, o, w)
 	reportAlarms(f.metrics, w, o)
 	for _, counter := range counters {
 		if sum, observed := o.growth(w, counter.read); observed {

@@ -14,6 +14,7 @@ type Result struct {
 	Version     int     `json:"version"`
 	Scenario    string  `json:"scenario"`
 	Description string  `json:"description,omitempty"`
+	Variant     string  `json:"variant,omitempty"`
 	Seed        uint64  `json:"seed"`
 	Outcome     Outcome `json:"outcome"`
 	// Reasons says why the outcome is not Pass, the gravest first.
@@ -36,10 +37,12 @@ type Result struct {
 
 	Metrics Metrics `json:"metrics"`
 	// Buckets explains the metrics that come from etcd's own histograms.
-	Buckets   []Bucket   `json:"buckets,omitempty"`
-	Workloads []Workload `json:"workloads"`
-	Faults    []Fault    `json:"faults"`
-	Series    []Second   `json:"series"`
+	Buckets []Bucket `json:"buckets,omitempty"`
+	// Projection is nil if the measured part was too short to project from.
+	Projection *Projection `json:"projection,omitempty"`
+	Workloads  []Workload  `json:"workloads"`
+	Faults     []Fault     `json:"faults"`
+	Series     []Second    `json:"series"`
 
 	// log is nil in a result that Evaluate did not make.
 	log *latencyLog
@@ -172,12 +175,6 @@ type Expectation struct {
 	Value   *float64 `json:"value,omitempty"`
 	Held    bool     `json:"held"`
 	Summary string   `json:"summary"`
-}
-
-// Finding is something that the figures show. It does not change the outcome.
-type Finding struct {
-	ID      string `json:"id"`
-	Summary string `json:"summary"`
 }
 
 // Notice is something about the set-up that limits what the figures mean.

@@ -21,8 +21,13 @@ type timeline struct {
 	statuses []status
 	usage    []history.Usage
 	deaths   []history.MemberEvent
-	notices  []history.Notice
-	aborts   []history.Abort
+	// events holds every change in a member's life, the deaths too.
+	events      []history.MemberEvent
+	memberships []history.Membership
+	damages     []history.Damage
+	restores    []history.Restore
+	notices     []history.Notice
+	aborts      []history.Abort
 
 	// records counts the records, and last is the latest of their times.
 	records int
@@ -90,6 +95,7 @@ func (t *timeline) add(record history.Record) {
 	case *history.Sample:
 		t.member(r.Member).add(r)
 	case *history.MemberEvent:
+		t.events = append(t.events, *r)
 		switch r.Change {
 		case history.MemberStarted:
 			m := t.member(r.Member)
@@ -97,6 +103,12 @@ func (t *timeline) add(record history.Record) {
 		case history.MemberDied:
 			t.deaths = append(t.deaths, *r)
 		}
+	case *history.Membership:
+		t.memberships = append(t.memberships, history.Membership{Time: r.Time, Changing: r.Changing, Members: slices.Clone(r.Members)})
+	case *history.Damage:
+		t.damages = append(t.damages, *r)
+	case *history.Restore:
+		t.restores = append(t.restores, *r)
 	case *history.Usage:
 		t.usage = append(t.usage, *r)
 	case *history.Notice:

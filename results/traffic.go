@@ -5,11 +5,14 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/etcdbench/etcdbench/checker"
 	"github.com/etcdbench/etcdbench/history"
 )
 
 // traffic is what the workloads did, added up for each window.
 type traffic struct {
+	// checked is the checker's report on the same history.
+	checked  checker.Report
 	timeline *timeline
 	// windows holds the measured window, and then the part of it that each of
 	// the timeline's faults took.

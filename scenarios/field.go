@@ -59,6 +59,8 @@ func (f field) form() form {
 		return paceForm{}
 	case []Flag:
 		return flagsForm{}
+	case Preload:
+		return preloadForm{}
 	case []Zone:
 		return zonesForm{}
 	case []workload.Spec:

@@ -10,7 +10,7 @@ import (
 func TestEveryFlagOfEtcd(t *testing.T) {
 	var allowed, refused strings.Builder
 	for name := range strings.FieldsSeq(readFile(t, "testdata/etcd-flags.txt")) {
-		if whyRefused(Flag{name, "1"}) == "" {
+		if whyRefused(Flag{Name: name, Value: "1"}) == "" {
 			fmt.Fprintln(&allowed, "allowed", name)
 		} else {
 			fmt.Fprintln(&refused, "refused", name)
@@ -24,7 +24,7 @@ func TestUnknownFlagsGoByTheirValue(t *testing.T) {
 		"1000": false, "A=true,B=false": false, "1.5s": false,
 		"unix://name": true, "/folder": true, "../folder": true, "~/folder": true, "a,key=/folder": true,
 	} {
-		if got := whyRefused(Flag{"from-a-later-etcd", value}); (got != "") != refused {
+		if got := whyRefused(Flag{Name: "from-a-later-etcd", Value: value}); (got != "") != refused {
 			t.Errorf("the value %q gives %q", value, got)
 		}
 	}

@@ -82,7 +82,7 @@ func TestTextSurvivesMarshal(t *testing.T) {
 	s := mustLoad(t, plainFile)
 	rapid.Check(t, func(t *rapid.T) {
 		s.Description = prose.Draw(t, "description")
-		s.Cluster.Flags = []Flag{{"metrics", prose.Draw(t, "flag")}}
+		s.Cluster.Flags = []Flag{{Name: "metrics", Value: prose.Draw(t, "flag")}}
 		if diff := cmp.Diff(s, reload(t, s)); diff != "" {
 			t.Fatal(diff)
 		}

@@ -33,7 +33,10 @@ type Scenario struct {
 
 // FaultEnv is what the scenario's faults must fit into, on the cluster that it asks for.
 func (s *Scenario) FaultEnv() faults.Env {
-	env := faults.Env{Duration: s.Duration, Members: s.Cluster.MemberNames(), AllEndpoints: s.Cluster.Endpoints == EndpointsAll}
+	env := faults.Env{Duration: s.Duration, Members: s.Cluster.MemberNames(), AllEndpoints: s.Cluster.Endpoints == EndpointsAll, TLS: s.Cluster.TLS, Faults: s.Faults}
+	for _, w := range s.Workloads {
+		env.Workloads = append(env.Workloads, w.Name)
+	}
 	for _, zone := range s.Cluster.Zones {
 		env.Zones = append(env.Zones, faults.Zone(zone))
 	}
@@ -54,6 +57,7 @@ type Cluster struct {
 	// the others take them over.
 	FailoverDelay time.Duration `yaml:"failover-delay" max:"720h" doc:"How long the clients of a failing API server wait before the others take them over."`
 	TLS           bool          `yaml:"tls" doc:"Mutual TLS for clients and peers, from a CA made for the run."`
+	Preload       Preload       `yaml:"preload" doc:"What the database holds when the members first start."`
 }
 
 // formatVersion is the latest version of the file format.
@@ -76,10 +80,7 @@ func defaults() *document {
 }
 
 // Flag is an etcd flag, to be passed as the one argument --Name=Value.
-type Flag struct {
-	Name  string
-	Value string
-}
+type Flag = faults.Flag
 
 // Zone is a group of members that a fault can name.
 type Zone struct {

@@ -28,6 +28,7 @@ func (d *decoder) validate(root *node, s *Scenario) {
 	if members != nil && d.sound(cluster, "zones") {
 		d.checkZones(cluster.get("zones"), s.Cluster)
 	}
+	d.checkPreload(cluster, s.Cluster)
 	if timed {
 		d.checkWorkloads(root.get("workloads"), s)
 	}

@@ -92,7 +92,7 @@ func (s Spec) Memory() int64 {
 func (s Spec) Describe(duration time.Duration) history.Workload {
 	shape := s.Settings.shape()
 	w := history.Workload{Name: s.Name, Type: s.Type, Start: s.At, End: s.end(duration), Clients: shape.clients}
-	w.Locks, w.Watchers = shape.locks, shape.watchers
+	w.Locks, w.Watchers, w.TTL = shape.locks, shape.watchers, shape.ttl
 	if shape.grace > 0 {
 		w.Nodes, w.Grace, w.Interval = shape.objects, shape.grace, shape.interval
 	}

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -21,8 +22,8 @@ var targets = []cluster.Target{local.Target, external.Target}
 
 // targetFlags choose the cluster, for every command that runs a scenario.
 type targetFlags struct {
-	dataDirs []string
-	etcd     string
+	dataDirs       []string
+	etcd, nextEtcd string
 
 	access      accessFlags
 	prefix      string
@@ -34,6 +35,7 @@ func (f *targetFlags) add(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.StringArrayVar(&f.dataDirs, "data-dir", nil, "keep etcd's data below `DIR`, on the disk under test; repeat it to give each member its own")
 	flags.StringVar(&f.etcd, "etcd", "", "run the stock etcd binary `PATH`, 3.4 or later, in place of the embedded one")
+	flags.StringVar(&f.nextEtcd, "next-etcd", "", "let a rolling-restart upgrade to the stock etcd binary `PATH` (default the embedded one)")
 	f.access.add(cmd)
 	flags.StringVar(&f.prefix, "prefix", "/", "with --endpoints, start the run's own fresh prefix with `PREFIX`")
 	flags.BoolVar(&f.maintenance, "allow-maintenance", false, "with --endpoints, let the run compact, which affects every client of the cluster")
@@ -76,8 +78,8 @@ func (f *targetFlags) local(cmd *cobra.Command, s *scenarios.Scenario) (target, 
 			return target{}, err
 		}
 	}
-	config := local.Config{Settings: s.Cluster, DataDirs: f.dataDirs, Binary: f.etcd, Faults: s.Faults}
-	if err := local.CheckDisks(config); err != nil {
+	config := local.Config{Settings: s.Cluster, DataDirs: f.dataDirs, Binary: f.etcd, NextBinary: f.nextEtcd, Faults: s.Faults}
+	if err := errors.Join(local.CheckDisks(config), local.CheckOperations(config), local.CheckSpace(f.dataDirs, resultDir(cmd), s)); err != nil {
 		return target{}, err
 	}
 	return target{start: func(ctx context.Context, dir string, rec history.Recorder) (cluster.Cluster, error) {
@@ -86,8 +88,14 @@ func (f *targetFlags) local(cmd *cobra.Command, s *scenarios.Scenario) (target, 
 	}}, nil
 }
 
+// resultDir is the folder below which a command saves its results.
+func resultDir(cmd *cobra.Command) string {
+	out, _ := cmd.Flags().GetString("out") // Without the flag, it is the default.
+	return cmp.Or(out, ".")
+}
+
 func (f *targetFlags) external(cmd *cobra.Command, s *scenarios.Scenario) (target, error) {
-	if name := firstGiven(cmd, "etcd", "data-dir"); name != "" {
+	if name := firstGiven(cmd, "etcd", "next-etcd", "data-dir"); name != "" {
 		return target{}, fmt.Errorf("--%s is for a cluster that the run starts, and --endpoints for one that is running; keep one", name)
 	}
 	if err := external.Target.CheckFaults(s, targets); err != nil {

@@ -128,6 +128,9 @@ func (r *run) withCluster() (err error) {
 		return err
 	}
 	described.Time = r.rec.Now()
+	if !r.cluster.Terms().NoCompaction {
+		described.Compaction = r.Scenario.Cluster.Compaction
+	}
 	r.rec.Append(&described)
 
 	r.sampler = cluster.NewSampler(r.cluster, r.rec)
@@ -161,7 +164,7 @@ func (r *run) underLoad() error {
 		ctx, cancel := context.WithCancel(ctx)
 		defer cancel()
 		defer context.AfterFunc(r.going, cancel)()
-		plan := faults.Plan{Env: r.faultEnv(), Start: start, Seed: *scenario.Seed}
+		plan := faults.Plan{Env: r.faultEnv(), Start: start, Seed: *scenario.Seed, Clients: r.load}
 		notUndone = faults.Run(ctx, r.cluster, scenario.Faults, plan, r.rec)
 	})
 	stopMetering := inBackground(func(ctx context.Context) { r.meter(ctx, start) })

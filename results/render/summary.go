@@ -30,6 +30,9 @@ func Summary(w io.Writer, r *results.Result, options Options) error {
 			p.entry(bold, "Fault", describeFault(f))
 		}
 		p.entries("Worst member", etcdSentences(r))
+		if r.Projection != nil {
+			p.entry(bold, "Projection", r.Projection.Summary)
+		}
 		p.entries("Exercised", occurrences(r.Metrics))
 		p.consistency(r.Consistency)
 		p.expectations(r)

@@ -37,6 +37,8 @@ type Config struct {
 	// Binary is a stock etcd to run, as for CheckBinary. The default is this
 	// program, whose main must call ServeIfMember.
 	Binary string
+	// NextBinary is the etcd to which a rolling restart may change, with the same default.
+	NextBinary string
 	// Faults are those that are planned. A mechanism that none needs is not set up.
 	Faults []faults.Spec
 }
@@ -51,6 +53,7 @@ type Cluster struct {
 	data         dataDirs
 	network      network
 	security     security
+	preloaded    preloaded
 	stop         func() error
 }
 
@@ -95,6 +98,9 @@ func (c *Cluster) start(ctx context.Context, cfg Config) (err error) {
 		return err
 	}
 	if err := c.connect(ctx, cfg, flags); err != nil {
+		return err
+	}
+	if err := c.preload(ctx, cfg); err != nil {
 		return err
 	}
 	for _, m := range c.members {
@@ -236,6 +242,7 @@ func (c *Cluster) Describe(context.Context) (history.Cluster, error) {
 			FileSystem: m.disk.fileSystem, Device: m.disk.device,
 		})
 	}
+	c.preloaded.describe(&described)
 	return described, nil
 }
 
@@ -282,6 +289,9 @@ func (c *Cluster) Metrics(ctx context.Context, name string) (*history.Metrics, e
 	page.Metrics.WALFsyncAdded = p.addedToSyncs(page.Metrics.WALFsync)
 	return page.Metrics, nil
 }
+
+// current lists the members that belong to the cluster now.
+func (c *Cluster) current() []*member { return c.members }
 
 func (c *Cluster) member(name string) (*member, error) {
 	i := slices.IndexFunc(c.members, func(m *member) bool { return m.name == name })
