@@ -23,6 +23,8 @@ type Header struct {
 	Faults       []string      `json:"faults,omitempty"`
 	Expectations []Expectation `json:"expectations,omitempty"`
 	Machine      Machine       `json:"machine"`
+	// SplitEvents is set if events had a cluster of their own, with its own history.
+	SplitEvents bool `json:"splitEvents,omitempty"`
 }
 
 // Workload describes one planned workload.
