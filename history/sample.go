@@ -26,6 +26,9 @@ type Status struct {
 	DBInUse   int64  `json:"dbInUse"`
 	// Alarms names the active alarms, such as "NOSPACE".
 	Alarms []string `json:"alarms,omitempty"`
+	// Ping is how long the member took, just before, to answer a request that needs
+	// neither its disk nor its peers. It is zero if that was not measured.
+	Ping time.Duration `json:"ping,omitempty"`
 }
 
 // Metrics is the part of a member's /metrics page that a run uses. A field is
@@ -52,6 +55,37 @@ type Metrics struct {
 	WALFsyncAdded *float64 `json:"walFsyncAdded,omitempty"`
 	// PeerRTT adds up the member's histograms of all its peers.
 	PeerRTT *Histogram `json:"peerRTT,omitempty"`
+	// Peers has the same round trips for each peer.
+	Peers []PeerTrips `json:"peers,omitempty"`
+
+	// Keys counts the keys that exist, and SlowWatchers the watchers that are behind.
+	Keys         *float64 `json:"keys,omitempty"`
+	SlowWatchers *float64 `json:"slowWatchers,omitempty"`
+	// HasLeader and Defragmenting are 0 or 1.
+	HasLeader     *float64 `json:"hasLeader,omitempty"`
+	Defragmenting *float64 `json:"defragmenting,omitempty"`
+	// DBSize and DBInUse repeat the Status, which some users may not read.
+	DBSize  *float64 `json:"dbSize,omitempty"`
+	DBInUse *float64 `json:"dbInUse,omitempty"`
+	// LeasesGranted, SnapshotsSent, LeaderChanges, LateHeartbeats and DefragSeconds
+	// are counters.
+	LeasesGranted  *float64 `json:"leasesGranted,omitempty"`
+	SnapshotsSent  *float64 `json:"snapshotsSent,omitempty"`
+	LeaderChanges  *float64 `json:"leaderChanges,omitempty"`
+	LateHeartbeats *float64 `json:"lateHeartbeats,omitempty"`
+	DefragSeconds  *float64 `json:"defragSeconds,omitempty"`
+	// CompactionSeconds adds up the time of the compactions that have ended, and
+	// CompactionPause times each batch, during which no write is applied.
+	CompactionSeconds *float64   `json:"compactionSeconds,omitempty"`
+	CompactionPause   *Histogram `json:"compactionPause,omitempty"`
+}
+
+// PeerTrips adds up a member's readings of the round trip to one peer, in seconds.
+// etcd takes one every 30 s, and each is a moving average.
+type PeerTrips struct {
+	ID    uint64  `json:"id,string"`
+	Count uint64  `json:"count"`
+	Sum   float64 `json:"sum"`
 }
 
 // Histogram is one of etcd's histograms of seconds.

@@ -19,6 +19,22 @@ var counters = []struct {
 	{"compactions", func(s *scrape) *float64 { return s.Compactions }},
 	{"snapshots", func(s *scrape) *float64 { return s.Snapshots }},
 	{"leases-expired", func(s *scrape) *float64 { return s.LeasesExpired }},
+	{"leases-granted", func(s *scrape) *float64 { return s.LeasesGranted }},
+	{"snapshots-sent", func(s *scrape) *float64 { return s.SnapshotsSent }},
+	{"late-heartbeats", func(s *scrape) *float64 { return s.LateHeartbeats }},
+	{"compaction-time", func(s *scrape) *float64 { return s.CompactionSeconds }},
+}
+
+var activityMetrics = []Metric{
+	ofMember("raft-entries", Count, "Raft entries that a member applied"),
+	ofMember("keys.max", Count, "The most keys that a member held, by its own count"),
+	ofMember("keys.end", Count, "The keys that a member held at the end"),
+	ofMember("leases-granted", Count, "etcd leases that were granted"),
+	ofMember("snapshots-sent", Count, "Snapshots that a member sent to peers that were too far behind for its log"),
+	ofMember("late-heartbeats", Count, "Raft heartbeats that a leader sent late"),
+	ofMember("slow-watchers.max", Count, "The most watchers that a member counted as behind"),
+	ofMember("compaction-time", Seconds, "The time that a member's compactions took, from start to end"),
+	ofMember("compaction-pause.max", Seconds, "The longest that a compaction held up writes at a stretch, as the upper bound of its bucket"),
 }
 
 var etcdHistograms = []struct {
@@ -52,6 +68,8 @@ func (t *traffic) memberFigures(name string, window int) figures {
 		return f
 	}
 	reportGauges(f.metrics, o, w)
+	reportEntries(f.metrics, o, w)
+	reportCompactionPause(f.metrics, o, w)
 	t.reportGrowth(f.metrics, o, w)
 	reportAlarms(f.metrics, w, o)
 	for _, counter := range counters {
@@ -104,7 +122,38 @@ func reportGauges(m Metrics, o *observations, w window) {
 		if s.ProposalsPending != nil {
 			m.raise("proposals-pending.max", *s.ProposalsPending)
 		}
+		if s.SlowWatchers != nil {
+			m.raise("slow-watchers.max", *s.SlowWatchers)
+		}
+		if s.Keys != nil {
+			m.raise("keys.max", *s.Keys)
+			m["keys.end"] = *s.Keys
+		}
 	}
+}
+
+// reportEntries follows the applied index, which a restart does not reset. It falls
+// while a member replays its log, and entries that are applied again do not count.
+func reportEntries(m Metrics, o *observations, w window) {
+	var highest uint64
+	for i, s := range o.statuses {
+		if i > 0 && w.covers(o.statuses[i-1].time, s.time) {
+			m["raft-entries"] += float64(max(s.Applied, highest) - highest)
+		}
+		if i > 0 && s.Term < o.statuses[i-1].Term {
+			highest = 0 // A restore starts a new log.
+		}
+		highest = max(highest, s.Applied)
+	}
+}
+
+func reportCompactionPause(m Metrics, o *observations, w window) {
+	h := o.histogram(w, func(s *scrape) *history.Histogram { return s.CompactionPause })
+	if h.Count == 0 {
+		return
+	}
+	// No pause is longer than all together, which etcd cuts to whole milliseconds.
+	m["compaction-pause.max"] = min(bucketOf(h, h.Count).top(), h.Sum+0.001)
 }
 
 func reportAlarms(m Metrics, w window, members ...*observations) {
@@ -119,9 +168,11 @@ func reportAlarms(m Metrics, w window, members ...*observations) {
 	}
 }
 
-func bucketOfP99(h history.Histogram) Bucket {
+func bucketOfP99(h history.Histogram) Bucket { return bucketOf(h, uint64(rank(990, int64(h.Count)))) }
+
+// bucketOf finds the observation of a rank, which counts from 1.
+func bucketOf(h history.Histogram, wanted uint64) Bucket {
 	b := Bucket{Mean: h.Sum / float64(h.Count), Count: h.Count}
-	wanted := uint64(rank(990, int64(h.Count)))
 	for i, bound := range h.Bounds {
 		if h.Counts[i] >= wanted {
 			b.Upper = &bound

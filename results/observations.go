@@ -48,14 +48,17 @@ func (o *observations) add(r *history.Sample) {
 		for _, n := range []**float64{
 			&s.ProcessStart, &s.CPUSeconds, &s.Resident, &s.DiskWritten,
 			&s.ProposalsPending, &s.Compactions, &s.Snapshots, &s.LeasesExpired, &s.WALFsyncAdded,
+			&s.Keys, &s.SlowWatchers, &s.HasLeader, &s.Defragmenting, &s.DBSize, &s.DBInUse,
+			&s.LeasesGranted, &s.SnapshotsSent, &s.LeaderChanges, &s.LateHeartbeats, &s.DefragSeconds, &s.CompactionSeconds,
 		} {
 			*n = clone(*n)
 		}
-		for _, h := range []**history.Histogram{&s.WALFsync, &s.BackendCommit, &s.PeerRTT} {
+		for _, h := range []**history.Histogram{&s.WALFsync, &s.BackendCommit, &s.PeerRTT, &s.CompactionPause} {
 			if *h = clone(*h); *h != nil {
 				(*h).Bounds, (*h).Counts = slices.Clone((*h).Bounds), slices.Clone((*h).Counts)
 			}
 		}
+		s.Peers = slices.Clone(s.Peers)
 		o.scrapes = append(o.scrapes, s)
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"maps"
 	"math"
 	"slices"
+	"strconv"
 
 	dto "github.com/prometheus/client_model/go"
 	"github.com/prometheus/common/expfmt"
@@ -17,7 +18,8 @@ import (
 	"github.com/etcdbench/etcdbench/history"
 )
 
-// The families that a run reads. They have these names from etcd 3.4 to 3.7.
+// The families that a run reads. They have these names from etcd 3.4 to 3.7, but
+// for defragmenting, which early releases lack.
 const (
 	processStart     = "process_start_time_seconds"
 	processCPU       = "process_cpu_seconds_total"
@@ -32,11 +34,25 @@ const (
 	serverVersion    = "etcd_server_version"
 	quotaBytes       = "etcd_server_quota_backend_bytes"
 	dbSize           = "etcd_mvcc_db_total_size_in_bytes"
+	dbInUse          = "etcd_mvcc_db_total_size_in_use_in_bytes"
+	keysTotal        = "etcd_debugging_mvcc_keys_total"
+	slowWatchers     = "etcd_debugging_mvcc_slow_watcher_total"
+	hasLeader        = "etcd_server_has_leader"
+	leaderChanges    = "etcd_server_leader_changes_seen_total"
+	lateHeartbeats   = "etcd_server_heartbeat_send_failures_total"
+	leasesGranted    = "etcd_debugging_lease_granted_total"
+	snapshotsSent    = "etcd_network_snapshot_send_success"
+	defragmenting    = "etcd_disk_defrag_inflight"
+	defragDuration   = "etcd_disk_backend_defrag_duration_seconds"
+	compactionPause  = "etcd_debugging_mvcc_db_compaction_pause_duration_milliseconds"
+	serverID         = "etcd_server_id"
 )
 
 var families = []string{
 	processStart, processCPU, processResident, proposalsPending, leasesExpired,
 	compactions, snapshots, walFsync, backendCommit, peerRTT, serverVersion, quotaBytes, dbSize,
+	dbInUse, keysTotal, slowWatchers, hasLeader, leaderChanges, lateHeartbeats, leasesGranted,
+	snapshotsSent, defragmenting, defragDuration, compactionPause, serverID,
 }
 
 // Page is what a run takes from a /metrics page. Beside the metrics, it has what
@@ -44,6 +60,7 @@ var families = []string{
 type Page struct {
 	Metrics *history.Metrics
 	Version string
+	ID      uint64
 	// Quota is negative if there is none.
 	Quota, DBSize int64
 }
@@ -72,19 +89,38 @@ func parseMetrics(page io.Reader) (*Page, error) {
 		return nil, errors.New("/metrics has none of etcd's metrics")
 	}
 	metrics := &history.Metrics{
-		ProcessStart:     value(found[processStart]),
-		CPUSeconds:       value(found[processCPU]),
-		Resident:         value(found[processResident]),
-		ProposalsPending: value(found[proposalsPending]),
-		LeasesExpired:    value(found[leasesExpired]),
-		Compactions:      observations(found[compactions]),
-		Snapshots:        observations(found[snapshots]),
-		WALFsync:         histogram(found[walFsync]),
-		BackendCommit:    histogram(found[backendCommit]),
-		PeerRTT:          histogram(found[peerRTT]),
+		ProcessStart:      value(found[processStart]),
+		CPUSeconds:        value(found[processCPU]),
+		Resident:          value(found[processResident]),
+		ProposalsPending:  value(found[proposalsPending]),
+		LeasesExpired:     value(found[leasesExpired]),
+		Compactions:       observations(found[compactions]),
+		Snapshots:         observations(found[snapshots]),
+		WALFsync:          histogram(found[walFsync]),
+		BackendCommit:     histogram(found[backendCommit]),
+		PeerRTT:           histogram(found[peerRTT]),
+		Peers:             peerTrips(found[peerRTT]),
+		Keys:              value(found[keysTotal]),
+		SlowWatchers:      value(found[slowWatchers]),
+		HasLeader:         value(found[hasLeader]),
+		Defragmenting:     value(found[defragmenting]),
+		DBSize:            value(found[dbSize]),
+		DBInUse:           value(found[dbInUse]),
+		LeasesGranted:     value(found[leasesGranted]),
+		SnapshotsSent:     value(found[snapshotsSent]),
+		LeaderChanges:     value(found[leaderChanges]),
+		LateHeartbeats:    value(found[lateHeartbeats]),
+		DefragSeconds:     total(histogram(found[defragDuration])),
+		CompactionSeconds: total(inSeconds(histogram(found[compactions]))),
+		CompactionPause:   inSeconds(histogram(found[compactionPause])),
 	}
+	if metrics.SnapshotsSent == nil && metrics.HasLeader != nil {
+		// etcd lists this counter only once it has sent one.
+		metrics.SnapshotsSent = new(0.0)
+	}
+	id, _ := strconv.ParseUint(label(found[serverID], "server_id"), 16, 64) // Zero stands for none.
 	return &Page{
-		Metrics: metrics, Version: label(found[serverVersion], "server_version"),
+		Metrics: metrics, ID: id, Version: label(found[serverVersion], "server_version"),
 		Quota: whole(found[quotaBytes]), DBSize: whole(found[dbSize]),
 	}, nil
 }
@@ -154,6 +190,36 @@ func histogram(family *dto.MetricFamily) *history.Histogram {
 		sum.Counts = append(sum.Counts, counts[bound])
 	}
 	return &sum
+}
+
+// inSeconds converts a histogram of milliseconds.
+func inSeconds(h *history.Histogram) *history.Histogram {
+	if h != nil {
+		h.Sum /= 1000
+		for i := range h.Bounds {
+			h.Bounds[i] /= 1000
+		}
+	}
+	return h
+}
+
+func total(h *history.Histogram) *float64 {
+	if h == nil {
+		return nil
+	}
+	return &h.Sum
+}
+
+func peerTrips(family *dto.MetricFamily) []history.PeerTrips {
+	var peers []history.PeerTrips
+	for _, series := range family.GetMetric() {
+		one := &dto.MetricFamily{Type: family.Type, Metric: []*dto.Metric{series}}
+		id, err := strconv.ParseUint(label(one, "To"), 16, 64)
+		if h := histogram(one); h != nil && err == nil {
+			peers = append(peers, history.PeerTrips{ID: id, Count: h.Count, Sum: h.Sum})
+		}
+	}
+	return peers
 }
 
 // finite tells the numbers that a history and JSON can hold.

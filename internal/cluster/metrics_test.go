@@ -37,6 +37,13 @@ process_resident_memory_bytes NaN
 etcd_server_version{server_version="3.5.1"} 1
 etcd_server_quota_backend_bytes 2.147483648e+09
 etcd_mvcc_db_total_size_in_bytes 20480
+etcd_server_has_leader 1
+etcd_server_id{server_id="1f"} 1
+# TYPE etcd_debugging_mvcc_db_compaction_pause_duration_milliseconds histogram
+etcd_debugging_mvcc_db_compaction_pause_duration_milliseconds_bucket{le="2"} 1
+etcd_debugging_mvcc_db_compaction_pause_duration_milliseconds_bucket{le="+Inf"} 2
+etcd_debugging_mvcc_db_compaction_pause_duration_milliseconds_sum 500
+etcd_debugging_mvcc_db_compaction_pause_duration_milliseconds_count 2
 something_else{that="does not parse
 `
 
@@ -48,8 +55,11 @@ func TestParseMetrics(t *testing.T) {
 	want := &history.Metrics{
 		CPUSeconds: new(2.5), ProposalsPending: new(0.0), Snapshots: new(4.0),
 		PeerRTT: &history.Histogram{Bounds: []float64{0.1, 0.2}, Counts: []uint64{1, 1_000_002}, Count: 1_000_003, Sum: 1.75},
+		Peers:   []history.PeerTrips{{ID: 0xa, Count: 3, Sum: 1.5}, {ID: 0xb, Count: 1e6, Sum: 0.25}},
+		DBSize:  new(20480.0), HasLeader: new(1.0), SnapshotsSent: new(0.0),
+		CompactionPause: &history.Histogram{Bounds: []float64{0.002}, Counts: []uint64{1}, Count: 2, Sum: 0.5},
 	}
-	if diff := cmp.Diff(&Page{Metrics: want, Version: "3.5.1", Quota: 2 << 30, DBSize: 20480}, got); diff != "" {
+	if diff := cmp.Diff(&Page{Metrics: want, ID: 0x1f, Version: "3.5.1", Quota: 2 << 30, DBSize: 20480}, got); diff != "" {
 		t.Error(diff)
 	}
 }
