@@ -48,7 +48,8 @@ type checker struct {
 }
 
 // Check judges a history, which may be cut off at any record. It reads records
-// once and keeps none of them. The same history always gets the same Report.
+// once and keeps none of them, but goes over those before a history.Damage again if a
+// property broke. The same history always gets the same Report.
 //
 // What etcd did wrong is in the Report. The error is that of records or of ctx,
 // or says that the records are not a history, such as an answer without a call.
@@ -89,6 +90,13 @@ func check(ctx context.Context, records history.Records, second func(context.Con
 		report.Properties = append(report.Properties, result)
 	}
 	c.conclude(&report)
+	if l.damage != nil && report.Verdict == Violated {
+		before, err := check(ctx, undamaged(records), second)
+		if err != nil {
+			return Report{}, err
+		}
+		report.excuse(before, l.damage)
+	}
 	return report, nil
 }
 

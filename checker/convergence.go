@@ -26,7 +26,8 @@ func convergence(c *checker) PropertyReport {
 	behind := c.findLaggards()
 	listed := c.closingLists()
 	var silent []string
-	for _, m := range c.cluster.Members {
+	members := c.membersAfter(len(c.rosters))
+	for _, m := range members {
 		if listed[m.Name] == 0 && !compared[m.Name] {
 			silent = append(silent, m.Name)
 		}
@@ -40,7 +41,7 @@ func convergence(c *checker) PropertyReport {
 		return examined(len(compared), "members, by their hashes"+note, "")
 	case len(listed) > 1:
 		return examined(len(listed), "members, by their closing lists, since no two hashes cover the same revisions"+note, "")
-	case len(c.cluster.Members) == 1:
+	case len(members) == 1:
 		return examined(0, "", "the cluster has one member")
 	case !c.done:
 		return examined(0, "", "the history was cut off")

@@ -113,7 +113,6 @@ func (f *findings) raiseWithin(r rule, within span, prove func() proof, causes .
 
 // conclude turns the findings into violations, and gives the verdicts.
 func (c *checker) conclude(report *Report) {
-	report.Verdict = OK
 	violations := c.violations()
 	for i := range report.Properties {
 		p := &report.Properties[i]
@@ -127,10 +126,8 @@ func (c *checker) conclude(report *Report) {
 				p.violate(fmt.Sprintf("see the violation of %s", other.name))
 			}
 		}
-		if p.Verdict == Violated || p.Verdict == Unknown && report.Verdict == OK {
-			report.Verdict = p.Verdict
-		}
 	}
+	report.sumUp()
 }
 
 func (p *PropertyReport) violate(detail string) {

@@ -60,6 +60,9 @@ type ledger struct {
 	compactions []opID
 	hashes      []memberHash
 	outages     []outage
+	rosters     rosters
+	// damage is the first that the run did to a member's files, if it did any.
+	damage *history.Damage
 }
 
 func (l *ledger) calls() int { return int(l.ops.last) }

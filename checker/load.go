@@ -70,6 +70,12 @@ func (l *ledger) add(record history.Record, unanswered *pending) (err error) {
 		}
 	case *history.Fault:
 		l.addFault(r)
+	case *history.Membership:
+		l.rosters.add(r)
+	case *history.Damage:
+		if l.damage == nil {
+			l.damage = new(*r)
+		}
 	case *history.Phase:
 		l.done = l.done || r.Name == history.PhaseDone
 	case *history.Abort:

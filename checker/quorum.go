@@ -37,7 +37,7 @@ func (l *ledger) addFault(r *history.Fault) {
 
 // quorum looks for a write that was acknowledged though its member had no majority.
 // Only outages that lasted for the whole call count, since a leader may gather its
-// majority from one member after another.
+// majority from one member after another. No call counts while the voters are changing.
 func quorum(c *checker) PropertyReport {
 	var froms, tos []time.Duration
 	for _, o := range c.outages {
@@ -47,17 +47,21 @@ func quorum(c *checker) PropertyReport {
 	slices.Sort(tos)
 	// The outages during a call follow from how many began before it, and how many ended.
 	type situation struct {
-		begun, over int
-		member      string
+		begun, over, roster int
+		member              string
 	}
 	cutOff := map[situation]bool{}
 	lacksMajority := func(member string, start, end time.Duration) bool {
+		roster, settled := c.rosters.during(start, end)
+		if !settled {
+			return false
+		}
 		this := situation{
 			sort.Search(len(froms), func(i int) bool { return froms[i] >= start }),
-			sort.Search(len(tos), func(i int) bool { return tos[i] > end }), member,
+			sort.Search(len(tos), func(i int) bool { return tos[i] > end }), roster, member,
 		}
 		if _, known := cutOff[this]; !known {
-			cutOff[this] = !c.hasMajority(member, c.outagesDuring(start, end))
+			cutOff[this] = !hasMajority(member, c.membersAfter(roster), c.outagesDuring(start, end))
 		}
 		return cutOff[this]
 	}
@@ -89,13 +93,12 @@ func (l *ledger) outagesDuring(start, end time.Duration) []outage {
 
 // hasMajority reports whether a member reaches a majority of the voters by some
 // chain of links. For a member that the cluster does not list, any member will do.
-func (l *ledger) hasMajority(member string, outages []outage) bool {
-	members := l.cluster.Members
+func hasMajority(member string, members []history.Member, outages []outage) bool {
 	if len(outages) == 0 || len(members) == 0 {
 		return true
 	}
 	if !slices.ContainsFunc(members, func(m history.Member) bool { return m.Name == member }) {
-		return slices.ContainsFunc(members, func(m history.Member) bool { return l.hasMajority(m.Name, outages) })
+		return slices.ContainsFunc(members, func(m history.Member) bool { return hasMajority(m.Name, members, outages) })
 	}
 	silenced, cut := map[string]bool{}, map[history.Link]bool{}
 	for _, o := range outages {

@@ -36,6 +36,19 @@ type Report struct {
 	Operations int              `json:"operations"`
 	Properties []PropertyReport `json:"properties"`
 	Violations []Violation      `json:"violations"`
+	// Excused holds what broke only after the run had damaged a member's files. That
+	// is no fault of etcd's, so those properties are Skipped.
+	Excused []Violation `json:"excused,omitempty"`
+}
+
+// sumUp gives the verdict that follows from those of the properties.
+func (r *Report) sumUp() {
+	r.Verdict = OK
+	for _, p := range r.Properties {
+		if p.Verdict == Violated || p.Verdict == Unknown && r.Verdict == OK {
+			r.Verdict = p.Verdict
+		}
+	}
 }
 
 // PropertyReport is the verdict on one property.

@@ -44,7 +44,7 @@ func TestScripts(t *testing.T) {
 			if cmp.Or(strings.Join(got, " "), string(report.Verdict)) != want {
 				t.Errorf("%s: %s: want %s, got %s", file, name, want, render(report))
 			}
-			if report.Verdict != OK {
+			if report.Verdict != OK || len(report.Excused) > 0 {
 				fmt.Fprintf(&text, "# %s\n%s\n", name, render(report))
 			}
 		}
@@ -229,6 +229,17 @@ func parseOther(t time.Duration, member string, w words) []history.Record {
 			}
 		}
 		return []history.Record{fault}
+	case "changing":
+		return []history.Record{&history.Membership{Time: t, Changing: true}}
+	case "members":
+		roster := &history.Membership{Time: t}
+		for _, word := range w[1:] {
+			name, isLearner := strings.CutSuffix(word, "?")
+			roster.Members = append(roster.Members, history.Member{Name: name, Learner: isLearner})
+		}
+		return []history.Record{roster}
+	case "damage":
+		return []history.Record{&history.Damage{Time: t, Member: member, Detail: "its data was wiped"}}
 	case "undo":
 		return []history.Record{&history.Fault{Time: t, Name: w[1], Stage: history.FaultUndoing}}
 	case "watch":

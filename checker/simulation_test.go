@@ -40,6 +40,9 @@ func render(report Report) string {
 			fmt.Fprintf(&text, "%s is unknown: %s\n", p.Property, p.Detail)
 		}
 	}
+	for _, v := range report.Excused {
+		fmt.Fprintf(&text, "excused %s: %s\n", v.Property, v.Summary)
+	}
 	for _, v := range report.Violations {
 		fmt.Fprintf(&text, "%s: %s\n", v.Property, v.Summary)
 		if len(v.Also) > 0 || v.Others > 0 {

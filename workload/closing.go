@@ -24,6 +24,10 @@ const (
 	pageBytes = 8 << 20
 )
 
+// SetMembers tells the closing read where the members are, if they are no longer those
+// of the Config. It is called before ReadFinalState.
+func (l *Load) SetMembers(members []Member) { l.lastMembers = slices.Clone(members) }
+
 // ReadFinalState records what the checker compares the history with: a current
 // revision, each named member's keys and hash at that revision, and the watches'
 // events up to it. It writes nothing, so it works on a full database.
@@ -34,10 +38,14 @@ func (l *Load) ReadFinalState(ctx context.Context, members []string) error {
 	// A compaction after this point could take the revision away.
 	l.chores.stop(healthDeadline)
 
-	var readers []reader
 	for _, member := range l.config.Members {
-		if !slices.Contains(members, member.Name) {
+		if !slices.Contains(members, member.Name) || !slices.Contains(l.lastMembers, member) {
 			l.down = append(l.down, member.Name)
+		}
+	}
+	var readers []reader
+	for _, member := range l.lastMembers {
+		if !slices.Contains(members, member.Name) {
 			continue
 		}
 		c, err := l.dial("closing", member.target())

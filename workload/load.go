@@ -26,6 +26,9 @@ type Config struct {
 	// with AllEndpoints to all.
 	Members      []Member
 	AllEndpoints bool
+	// SkipUnhealthy has the API servers follow gRPC health checks, and send nothing to
+	// a member that says it is not serving.
+	SkipUnhealthy bool
 	// Route, if set, gives the URL at which the API server beside one member reaches
 	// another, or that member itself. The closing read still uses each Endpoint.
 	Route func(beside, member string) string
@@ -81,8 +84,10 @@ type Load struct {
 	balancer balancer
 	drivers  []*driver
 	watchers []*watcher
-	// down names the members that do not take part in the closing read.
-	down []string
+	// lastMembers are the members at the end. down names those of the Config that do
+	// not take part in the closing read.
+	lastMembers []Member
+	down        []string
 
 	// operations bounds the workloads' requests, which outlive Run.
 	operations context.Context
@@ -105,7 +110,7 @@ func Connect(config Config, rec history.Recorder) (*Load, error) {
 		return nil, errors.New("a load needs at least one member")
 	}
 	l := &Load{
-		config: config, rec: rec, keys: keyspace(config.Prefix),
+		config: config, lastMembers: config.Members, rec: rec, keys: keyspace(config.Prefix),
 		dialer:   &client.Dialer{Recorder: rec, TLS: config.TLS, User: config.User, Password: config.Password},
 		balancer: balancer{delay: config.FailoverDelay},
 	}
