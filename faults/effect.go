@@ -37,7 +37,7 @@ type (
 	// A patient fault has its own limit for injecting and for undoing a round.
 	patient interface{ limit() time.Duration }
 	// An instant fault is over once it is injected. Its For only marks a window.
-	instant interface{ instant() }
+	instant interface{ instant() bool }
 	// A timed fault reports how long its injection took.
 	timed interface{ timed() }
 )
@@ -64,6 +64,8 @@ type effect struct {
 	cuts     []history.Link
 	// figures are what an operation measured of itself, by their metrics' names.
 	figures []history.Figure
+	// lateFigures, if set, is called after undo, for those that are known only then.
+	lateFigures func() []history.Figure
 	// gradual is set if injecting takes a while, so that For counts from its end.
 	gradual bool
 	undo    func(ctx context.Context) error

@@ -23,8 +23,8 @@ type Leadership interface {
 
 type moveLeader struct{}
 
-func (*moveLeader) needs() Need { return NeedLeadership }
-func (*moveLeader) instant()    {}
+func (*moveLeader) needs() Need   { return NeedLeadership }
+func (*moveLeader) instant() bool { return true }
 
 func (*moveLeader) validate(s Spec, env Env, report func(field, problem string)) {
 	if len(env.Members) < 2 {

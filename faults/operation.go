@@ -11,6 +11,6 @@ const operationLimit = 30 * time.Minute
 // first, inject's context ends, and the round fails.
 type operation struct{}
 
-func (operation) instant()             {}
+func (operation) instant() bool        { return true }
 func (operation) timed()               {}
 func (operation) limit() time.Duration { return operationLimit }

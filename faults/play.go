@@ -21,7 +21,7 @@ func (r *runner) play(ctx context.Context, a *attempt, leader string) {
 	effect, err := a.spec.Settings.inject(injecting, r.target, site{spec: a.spec, members: a.members, leader: leader, env: r.plan.Env})
 	cancel()
 	if err == nil {
-		if _, isTimed := a.spec.Settings.(timed); isTimed {
+		if _, isTimed := a.spec.Settings.(timed); isTimed && a.spec.instant() {
 			effect.figures = append(effect.figures, history.Figure{Metric: "took", Value: (r.rec.Now() - began).Seconds()})
 		}
 		if effect.gradual {
@@ -73,6 +73,9 @@ func (r *runner) end(ctx context.Context, a *attempt, effect effect) {
 		}
 	}
 	ended := history.Fault{Stage: history.FaultEnded}
+	if effect.lateFigures != nil {
+		ended.Figures = effect.lateFigures()
+	}
 	if effect.totals != nil {
 		var err error
 		if ended.Detail, err = effect.totals(); err != nil {

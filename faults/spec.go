@@ -14,12 +14,13 @@ import (
 
 // Spec is one entry of a scenario's faults.
 type Spec struct {
-	Type   string        `yaml:"type" doc:"The kind of fault."`
-	Name   string        `yaml:"name" doc:"Names it in expectations, overrides and results. The default is its type."`
-	Member Selector      `yaml:"member" doc:"Whom it hits: leader, follower, minority, majority, all, random, a member such as m0, a zone, or a list of these. The default is leader."`
-	At     time.Duration `yaml:"at" doc:"When it starts."`
-	For    time.Duration `yaml:"for" doc:"How long it lasts. The default is to the end of the run."`
-	Every  time.Duration `yaml:"every" doc:"Repeats it at this interval, counted from start to start."`
+	Type    string        `yaml:"type" doc:"The kind of fault."`
+	Name    string        `yaml:"name" doc:"Names it in expectations, overrides and results. The default is its type."`
+	Member  Selector      `yaml:"member" doc:"Whom it hits: leader, follower, minority, majority, all, random, a member such as m0, a zone, or a list of these. The default is leader."`
+	At      time.Duration `yaml:"at" doc:"When it starts."`
+	For     time.Duration `yaml:"for" doc:"How long it lasts. The default is to the end of the run."`
+	Every   time.Duration `yaml:"every" doc:"Repeats it at this interval, counted from start to start."`
+	Cluster string        `yaml:"cluster" enum:"main,events" doc:"With cluster.events, the cluster that it hits. The default is main."`
 	// Settings comes from the Defaults of the Type.
 	Settings Settings `yaml:",inline"`
 }
@@ -50,7 +51,7 @@ type Env struct {
 	AllEndpoints bool
 	// TLS is set if the members use certificates that the run made.
 	TLS bool
-	// Workloads names the scenario's workloads, and Faults holds all its faults.
+	// Workloads names those whose objects can be deleted, and Faults holds all the faults.
 	Workloads []string
 	Faults    []Spec
 }
@@ -117,8 +118,8 @@ func (s Spec) settings() Settings {
 }
 
 func (s Spec) instant() bool {
-	_, is := s.settings().(instant)
-	return is
+	i, may := s.settings().(instant)
+	return may && i.instant()
 }
 
 // selector is Member, or else the type's default, or all the words of its groups.

@@ -53,7 +53,7 @@ type Fault struct {
 	// until the round's FaultUndoing.
 	Silenced []string `json:"silenced,omitempty"`
 	Cuts     []Link   `json:"cuts,omitempty"`
-	// Figures come with FaultConfirmed, for an operation that measures itself.
+	// Figures come with FaultConfirmed or FaultEnded, for an operation that measures itself.
 	Figures []Figure `json:"figures,omitempty"`
 }
 

@@ -26,7 +26,7 @@ type Metric struct {
 	// Doc says what it measures, in one line with no full stop.
 	Doc string
 	// ByWorkload, ByMember and ByFault say whether an expectation may narrow it
-	// with workload:, member: and during:. No metric takes both of the first two.
+	// with workload:, member: and during:. No expectation takes both of the first two.
 	ByWorkload, ByMember, ByFault bool
 	// NeedsFault says that it exists only with during:.
 	NeedsFault bool

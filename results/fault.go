@@ -35,9 +35,10 @@ func (f *fault) add(record *history.Fault) {
 	r := f.rounds[i]
 	r.members = union(r.members, record.Members)
 	r.leader = cmp.Or(r.leader, record.Leader)
+	r.figures = append(r.figures, record.Figures...)
 	switch record.Stage {
 	case history.FaultConfirmed:
-		r.confirmed, r.evidence, r.figures = true, record.Detail, slices.Clone(record.Figures)
+		r.confirmed, r.evidence = true, record.Detail
 	case history.FaultEnded:
 		r.end, r.ended = record.Time, true
 		r.evidence = cmp.Or(record.Detail, r.evidence)

@@ -58,7 +58,7 @@ func Load(dir string) (*Result, error) {
 	if err := json.Unmarshal(data, &r); err != nil {
 		return nil, fmt.Errorf("%s is not an etcdbench result: %w", path, err)
 	}
-	if r.Version < 1 || !slices.Contains([]Outcome{Pass, Fail, Inconclusive, Violation}, r.Outcome) {
+	if r.Version < 1 || !slices.Contains(outcomes, r.Outcome) {
 		return nil, fmt.Errorf("%s is not an etcdbench result: it lacks a version or a known outcome", path)
 	}
 	return &r, nil

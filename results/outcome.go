@@ -24,6 +24,16 @@ const (
 	Violation Outcome = "violation"
 )
 
+// Graver returns the outcome that outranks the other.
+func (o Outcome) Graver(other Outcome) Outcome {
+	if slices.Index(outcomes, other) > slices.Index(outcomes, o) {
+		return other
+	}
+	return o
+}
+
+var outcomes = []Outcome{Pass, Fail, Inconclusive, Violation}
+
 // decide sets the outcome and its reasons from the rest of the result.
 func (r *Result) decide(line *timeline, measured *tally) {
 	r.Outcome, r.Reasons = Pass, []string{}

@@ -44,6 +44,10 @@ type Result struct {
 	Faults     []Fault     `json:"faults"`
 	Series     []Second    `json:"series"`
 
+	// Events is the result of the events' own cluster, if they had one. The outcome, the
+	// verdict and the lists above take it in; the metrics and series are the main cluster's.
+	Events *Result `json:"events,omitempty"`
+
 	// log is nil in a result that Evaluate did not make.
 	log *latencyLog
 }
@@ -101,6 +105,8 @@ type Bucket struct {
 type Workload struct {
 	Name string `json:"name"`
 	Type string `json:"type"`
+	// Cluster is "events" if it ran on the events' own cluster.
+	Cluster string `json:"cluster,omitempty"`
 	// Clients is above zero for a closed-loop workload, whose latency hides stalls.
 	Clients int     `json:"clients,omitempty"`
 	Metrics Metrics `json:"metrics"`
@@ -142,6 +148,8 @@ type Quantiles struct {
 type Fault struct {
 	Name string `json:"name"`
 	Type string `json:"type,omitempty"`
+	// Cluster is "events" if it hit the events' own cluster.
+	Cluster string `json:"cluster,omitempty"`
 	// Members names those that any round hit.
 	Members []string `json:"members"`
 	// Start and End span its rounds, and are nil if it never started.

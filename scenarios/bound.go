@@ -33,6 +33,8 @@ func (boundForm) decode(d *decoder, n *node, f field) {
 		b.value = decodeBound(d, n, f.label, `max:"1000h"`, time.Duration.Seconds)
 	case results.Bytes:
 		b.value = decodeBound(d, n, f.label, `max:"1024TiB"`, toFloat[units.Size])
+	case results.BytesPerSecond:
+		b.value = decodeBound(d, n, f.label, "", toFloat[units.Bandwidth])
 	case results.Count:
 		b.value = decodeBound(d, n, f.label, `max:"1e15"`, toFloat[int])
 	case results.Ratio:
@@ -66,6 +68,8 @@ func (boundForm) encode(f field) *node {
 		return durationForm.write(time.Duration(whole)*time.Second + time.Duration(math.Round(fraction*1e9)))
 	case results.Bytes:
 		return sizeForm.write(units.Size(value))
+	case results.BytesPerSecond:
+		return bandwidthForm.write(units.Bandwidth(value))
 	case results.Ratio:
 		return ratioForm.write(units.Ratio(value))
 	case results.PerSecond:

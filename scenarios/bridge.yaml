@@ -2,6 +2,7 @@
 # The follower calls for elections, and must not get to unseat a leader that has a majority.
 version: 1
 description: Does the leader stay, and do writes go on, when only a bridge joins two members?
+question: Which failures does the quorum survive?
 duration: 12s
 
 cluster:

@@ -14,6 +14,9 @@ type BuiltIn struct {
 	Description string
 	// Source is its file, with the comments.
 	Source []byte
+	// Question is the wider one that it shares with other built-ins.
+	Question string
+	Variants []Variant
 }
 
 // BuiltIns lists the built-in scenarios: quickstart, and then the others by name.
@@ -22,7 +25,7 @@ func BuiltIns() []BuiltIn {
 	for _, name := range builtInNames() {
 		text := builtInSource(name)
 		root := parse(string(text), &source{name: name}, new(problems))
-		builtIns = append(builtIns, BuiltIn{name, root.textOf("description"), text})
+		builtIns = append(builtIns, BuiltIn{name, root.textOf("description"), text, root.textOf("question"), variantsIn(root)})
 	}
 	return builtIns
 }

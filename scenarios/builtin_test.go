@@ -1,6 +1,7 @@
 package scenarios
 
 import (
+	"reflect"
 	"regexp"
 	"slices"
 	"strings"
@@ -18,8 +19,18 @@ func TestBuiltIns(t *testing.T) {
 			wantEqual(t, s.Name, builtIn.Name)
 			wantEqual(t, s.Description, builtIn.Description)
 			wantEqual(t, reload(t, s), s)
-			if s.Description == "" || len(s.Expect) == 0 || builtIn.Source[0] != '#' {
-				t.Error("a built-in needs a description, an expectation and an opening comment")
+			if s.Description == "" || s.Question == "" || len(s.Expect) == 0 || builtIn.Source[0] != '#' {
+				t.Error("a built-in needs a description, a question, an expectation and an opening comment")
+			}
+			for _, variant := range builtIn.Variants {
+				changed, err := LoadVariant(builtIn.Name, variant.Name)
+				if err != nil {
+					t.Fatal(err)
+				}
+				wantEqual(t, reload(t, changed), changed)
+				if variant.Description == "" || reflect.DeepEqual(changed.Expect, s.Expect) {
+					t.Errorf("the variant %s needs a description and expectations of its own", variant.Name)
+				}
 			}
 			for line := range strings.Lines(string(builtIn.Source)) {
 				mustLoad(t, builtIn.Name, overridesIn(line)...)

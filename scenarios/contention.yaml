@@ -4,6 +4,7 @@
 # Run flat out with: --set workloads.contention.rate=max --set workloads.contention.clients=16
 version: 1
 description: Does compare-and-swap stay exact under contention and a leader's death?
+question: Where do I start?
 duration: 20s
 
 cluster:

@@ -4,6 +4,7 @@
 # Watch the quota fill with: --set cluster.compaction=off --set cluster.quota=32MiB
 version: 1
 description: What do large, often rewritten reports do to the database and to pods?
+question: Why did the quota fill, and is it large enough?
 duration: 30s
 warmup: 2s
 

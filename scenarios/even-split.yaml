@@ -2,6 +2,7 @@
 # which is why a fourth member adds nothing to three.
 version: 1
 description: Do both halves of a cluster of four stop writing when it is split evenly?
+question: Which failures does the quorum survive?
 duration: 12s
 
 cluster:

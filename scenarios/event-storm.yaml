@@ -4,6 +4,7 @@
 # Make it worse with: --set workloads.event-storm.rate=5000
 version: 1
 description: Do node heartbeats stay fast during a storm of events?
+question: What do events and leases do to etcd?
 duration: 30s
 warmup: 2s
 

@@ -17,6 +17,7 @@ type expectation struct {
 	Workload string `yaml:"workload" doc:"Counts only this workload."`
 	During   string `yaml:"during" doc:"Counts only the time of this fault."`
 	Member   string `yaml:"member" doc:"Counts only this member, such as m0."`
+	Cluster  string `yaml:"cluster" enum:"main,events" doc:"With cluster.events, whose figures count. The default is the cluster of the workload, or else of the fault, or else main."`
 	Min      bound  `yaml:"min" doc:"The lowest value that passes, in the metric's unit."`
 	Max      bound  `yaml:"max" doc:"The highest value that passes, in the metric's unit."`
 }
@@ -46,7 +47,7 @@ func (expectForm) decode(d *decoder, n *node, f field) {
 			d.add(item.where("metric"), "unknown metric %s; %s", quote(e.Metric), suggest(e.Metric, metricNames()))
 		}
 		expectations = append(expectations, history.Expectation{
-			Metric: e.Metric, Workload: e.Workload, During: e.During, Member: e.Member, Min: e.Min.value, Max: e.Max.value,
+			Metric: e.Metric, Workload: e.Workload, During: e.During, Member: e.Member, Cluster: e.Cluster, Min: e.Min.value, Max: e.Max.value,
 		})
 	}
 	f.value.Set(reflect.ValueOf(expectations))
@@ -88,6 +89,9 @@ func (d *decoder) checkNarrowing(item *node, e history.Expectation, workloads, f
 			d.add(at, "unknown %s %s; %s", by.noun, quote(by.name), suggest(by.name, by.names))
 		}
 	}
+	if metric.ByWorkload && metric.ByMember && e.Workload != "" && e.Member != "" {
+		d.add(item.where("member"), `%s is narrowed by "workload" or by "member"; write two expectations`, e.Metric)
+	}
 	if metric.NeedsFault && item.get("during") == nil && d.whole(item) {
 		d.add(item.at, `%s is measured for one fault; add "during" with the fault's name`, e.Metric)
 	}
@@ -100,7 +104,7 @@ func (expectForm) encode(f field) *node {
 	n := listNode()
 	for _, e := range valueOf[[]history.Expectation](f) {
 		metric, _ := findMetric(e.Metric)
-		written := expectation{e.Metric, e.Workload, e.During, e.Member, bound{metric.Unit, e.Min}, bound{metric.Unit, e.Max}}
+		written := expectation{e.Metric, e.Workload, e.During, e.Member, e.Cluster, bound{metric.Unit, e.Min}, bound{metric.Unit, e.Max}}
 		fields := slices.DeleteFunc(fieldsOf(reflect.ValueOf(written), f.label), func(f field) bool { return f.value.IsZero() })
 		n.items = append(n.items, encodeFields(fields))
 	}

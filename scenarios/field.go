@@ -61,6 +61,10 @@ func (f field) form() form {
 		return flagsForm{}
 	case Preload:
 		return preloadForm{}
+	case []Variant:
+		return variantsForm{}
+	case *EventsCluster:
+		return eventsForm{}
 	case []Zone:
 		return zonesForm{}
 	case []workload.Spec:

@@ -16,7 +16,7 @@ func TestDefaultsOfEveryTypeAreValid(t *testing.T) {
 			if f.tag.Get("doc") == "" {
 				t.Errorf("%s has no doc tag", f.label)
 			}
-			if n := f.form().encode(f); n != nil {
+			if n := f.form().encode(f); n != nil && !meansAbsent(f) && !f.required() {
 				d := &decoder{problems: new(problems), failed: map[*node]bool{}}
 				if !d.decode(n, f) {
 					t.Error((*d.problems)[0].text)

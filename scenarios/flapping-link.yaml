@@ -4,6 +4,7 @@
 # See them do so with: --set cluster.flags.pre-vote=false
 version: 1
 description: Does a follower whose link keeps flapping leave the leader alone?
+question: Which failures does the quorum survive?
 duration: 13s
 
 cluster:

@@ -2,6 +2,7 @@
 # of their writes, while the other two elect a leader and go on.
 version: 1
 description: Does a leader that is cut off stop writing, and the rest go on without it?
+question: Which failures does the quorum survive?
 duration: 12s
 
 cluster:

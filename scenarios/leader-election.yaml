@@ -4,6 +4,7 @@
 # See them all lose with: --set faults.pause.for=15s
 version: 1
 description: Do controllers keep their leadership through a stall of etcd?
+question: Where do I start?
 duration: 30s
 
 cluster:

@@ -4,6 +4,7 @@
 # Try your own size with: --set workloads.lease-heartbeats.nodes=5000
 version: 1
 description: Do 2,000 nodes stay ready when etcd loses its leader?
+question: Where do I start?
 # nodes-lost needs a run that is longer than the grace period.
 duration: 60s
 

@@ -4,6 +4,7 @@
 # See what paging saves with: --set workloads.list-storm.limit=0
 version: 1
 description: What do lists of every pod do to etcd's memory and to writes?
+question: What do lists and watches cost?
 duration: 30s
 warmup: 2s
 

@@ -20,11 +20,17 @@ import (
 // The error has one line for each problem, which starts with its file, line and
 // column, or with the override.
 func Load(nameOrFile string, overrides ...string) (*Scenario, error) {
+	return LoadVariant(nameOrFile, "", overrides...)
+}
+
+// LoadVariant is Load for one of the scenario's Variants, which applies before the
+// overrides. The empty name is the scenario itself.
+func LoadVariant(nameOrFile, variant string, overrides ...string) (*Scenario, error) {
 	text, from, err := open(nameOrFile)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", printable(nameOrFile), err)
 	}
-	return load(text, from, overrides)
+	return loadVariant(text, from, variant, overrides)
 }
 
 func open(nameOrFile string) (string, *source, error) {
@@ -60,6 +66,10 @@ func stem(path string) string {
 }
 
 func load(text string, from *source, overrides []string) (*Scenario, error) {
+	return loadVariant(text, from, "", overrides)
+}
+
+func loadVariant(text string, from *source, variant string, overrides []string) (*Scenario, error) {
 	const example = "duration: 30s and workloads: [{type: pod-churn}]"
 	var found problems
 	root := parse(text, from, &found)
@@ -73,8 +83,13 @@ func load(text string, from *source, overrides []string) (*Scenario, error) {
 		found.add(root.at, "a scenario must be a mapping, not %s; it needs at least %s", root.describe(), example)
 		return nil, found.err()
 	}
+	applyVariant(root, variant, &found)
+	label := root.textOf("variant")
 	for i, override := range overrides {
-		applyOverride(root, override, i+1, &found)
+		applyOverride(root, override, &source{name: "--set " + shorten(override, 200), order: i + 2}, &found)
+	}
+	if changed := root.textOf("variant"); changed != "" && changed != label {
+		found.add(root.where("variant"), "an override comes too late to pick a variant; use --variant")
 	}
 	if err := checkVersion(root); err != nil {
 		return nil, err
@@ -89,6 +104,7 @@ func load(text string, from *source, overrides []string) (*Scenario, error) {
 	if doc.Name == "" {
 		doc.Name = safeName(stem(from.name))
 	}
+	inheritForEvents(root.get("cluster"), &doc.Cluster)
 	d.validate(root, &doc.Scenario)
 	if len(found) == 0 && !fitsInAFile(doc) {
 		found.add(root.at, "with its aliases and defaults written out, the scenario is above the limit of %s, %d keys or %d words; shorten it", maxFileSize, maxKeys, maxTokens)

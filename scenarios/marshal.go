@@ -12,7 +12,7 @@ import (
 //
 // It fails if the scenario, changed since Load, is no longer valid.
 func (s *Scenario) Marshal() ([]byte, error) {
-	text := (&document{formatVersion, *s}).text()
+	text := (&document{Version: formatVersion, Scenario: *s}).text()
 	if _, err := load(text, &source{name: "scenario.yaml"}, nil); err != nil {
 		return nil, fmt.Errorf("the scenario is not valid: %w", err)
 	}

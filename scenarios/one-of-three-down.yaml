@@ -1,6 +1,7 @@
 # Three members need two for a majority, so the loss of one must not stop writes.
 version: 1
 description: Do writes go on with one of three members down?
+question: Which failures does the quorum survive?
 duration: 10s
 
 cluster:

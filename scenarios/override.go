@@ -18,8 +18,7 @@ type override struct {
 // bracketsToDots lets a path spell an index as workloads[0].
 var bracketsToDots = strings.NewReplacer("[", ".", "]", "")
 
-func applyOverride(root *node, text string, order int, found *problems) {
-	from := &source{name: "--set " + shorten(text, 200), order: order}
+func applyOverride(root *node, text string, from *source, found *problems) {
 	o := override{problems: found, at: position{source: from}}
 	path, value, _ := strings.Cut(text, "=")
 	keys := strings.Split(bracketsToDots.Replace(strings.TrimSpace(path)), ".")

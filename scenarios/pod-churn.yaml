@@ -4,6 +4,7 @@
 # Find the limit of a disk with: --set workloads.pod-churn.rate=100..2000
 version: 1
 description: Can etcd keep up with pods that come and go?
+question: Where do I start?
 duration: 30s
 warmup: 2s
 

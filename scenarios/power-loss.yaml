@@ -4,6 +4,7 @@
 # See writes get lost with: --set cluster.flags.unsafe-no-fsync=true
 version: 1
 description: Does every acknowledged write survive a loss of power on all members?
+question: Is the disk fast enough?
 duration: 9s
 
 cluster:

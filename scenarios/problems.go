@@ -17,7 +17,7 @@ type source struct {
 	name string
 	// dir is the folder from which its relative paths start.
 	dir string
-	// order is 0 for the file, and counts the overrides from 1.
+	// order is 0 for the file and 1 for its variant, and counts the overrides from 2.
 	order int
 }
 

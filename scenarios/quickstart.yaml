@@ -4,6 +4,7 @@
 #   etcdbench run mine.yaml
 version: 1
 description: Three members carry Kubernetes-shaped load, lose their leader and recover.
+question: Where do I start?
 duration: 12s
 
 cluster:

@@ -22,6 +22,13 @@ Every field of a scenario, and every metric. [Scenario files](scenarios.md) expl
 	doc := defaults()
 	writeFields(&page, "## Top level", fieldsOf(reflect.ValueOf(doc), ""))
 	writeFields(&page, "## Cluster", fieldsOf(reflect.ValueOf(doc.Cluster), ""))
+	writeFields(&page, "### `preload`", fieldsOf(reflect.ValueOf(Preload{}), ""))
+	events := fieldsOf(reflect.ValueOf(EventsCluster{}), "")
+	for i := range events {
+		events[i].tag += ` inherits:"true"`
+	}
+	writeFields(&page, "### `events`", events)
+	writeFields(&page, "## Variants", fieldsOf(reflect.ValueOf(variantFields{}), ""))
 	writeTypes(&page, "Workloads", workloadsForm())
 	writeTypes(&page, "Faults", faultsForm())
 	writeFields(&page, "## Expectations\n\nEach needs `min`, `max` or both.", fieldsOf(reflect.ValueOf(expectation{}), ""))
@@ -62,7 +69,7 @@ func writeFields(page *strings.Builder, heading string, fields []field) {
 		var preset string
 		if f.required() {
 			preset = "required"
-		} else if n := f.defaultValue(); n != nil && !meansAbsent(f) {
+		} else if n := f.defaultValue(); n != nil && !meansAbsent(f) && f.tag.Get("inherits") == "" {
 			preset = "`" + n.text + "`"
 		}
 		fmt.Fprintf(page, "| `%s` | %s | %s | %s |\n", f.key, value, preset, f.tag.Get("doc"))

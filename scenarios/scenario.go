@@ -19,7 +19,9 @@ import (
 // default filled in.
 type Scenario struct {
 	Name        string `yaml:"name" doc:"Names the run and its result folder. The default is the file's name."`
-	Description string `yaml:"description" doc:"The question that the run answers."`
+	Description string `yaml:"description" doc:"What the run finds out, in a line."`
+	Question    string `yaml:"question" doc:"The wider question that it belongs to, by which etcdbench list groups the built-ins."`
+	Variant     string `yaml:"variant" doc:"The variant to run without --variant. In a file that has no variants, the one from which it was resolved."`
 	// Seed is nil if the scenario leaves the choice to the run.
 	Seed     *uint64       `yaml:"seed" doc:"The same seed plans the same traffic and faults. By default each run draws a new one."`
 	Duration time.Duration `yaml:"duration" required:"true" min:"100ms" max:"720h" doc:"How long the load lasts."`
@@ -33,9 +35,11 @@ type Scenario struct {
 
 // FaultEnv is what the scenario's faults must fit into, on the cluster that it asks for.
 func (s *Scenario) FaultEnv() faults.Env {
-	env := faults.Env{Duration: s.Duration, Members: s.Cluster.MemberNames(), AllEndpoints: s.Cluster.Endpoints == EndpointsAll, TLS: s.Cluster.TLS, Faults: s.Faults}
+	env := faults.Env{Duration: s.Duration, Members: s.Cluster.MemberNames(), AllEndpoints: s.Cluster.Endpoints.Many(), TLS: s.Cluster.TLS, Faults: s.Faults}
 	for _, w := range s.Workloads {
-		env.Workloads = append(env.Workloads, w.Name)
+		if w.HasNamespace() {
+			env.Workloads = append(env.Workloads, w.Name)
+		}
 	}
 	for _, zone := range s.Cluster.Zones {
 		env.Zones = append(env.Zones, faults.Zone(zone))
@@ -52,12 +56,14 @@ type Cluster struct {
 	// Flags and Zones are sorted by name. A member is in at most one zone.
 	Flags     []Flag    `yaml:"flags" doc:"etcd flags for every member, without their dashes. None may name an address or a path."`
 	Zones     []Zone    `yaml:"zones" doc:"Named groups of members, which a fault can hit together."`
-	Endpoints Endpoints `yaml:"endpoints" enum:"local,all" doc:"Whom each API server talks to: the member beside it, as under kubeadm, or every member, as on OpenShift."`
+	Endpoints Endpoints `yaml:"endpoints" enum:"local,all,healthy" doc:"Whom each API server talks to: the member beside it, as under kubeadm; every member, as on OpenShift; or every member that passes gRPC health checks."`
 	// FailoverDelay is how long the clients of a failing API server wait before
 	// the others take them over.
 	FailoverDelay time.Duration `yaml:"failover-delay" max:"720h" doc:"How long the clients of a failing API server wait before the others take them over."`
 	TLS           bool          `yaml:"tls" doc:"Mutual TLS for clients and peers, from a CA made for the run."`
 	Preload       Preload       `yaml:"preload" doc:"What the database holds when the members first start."`
+	// Events is nil if events stay with everything else.
+	Events *EventsCluster `yaml:"events" doc:"Gives events an etcd of their own, as the API server's --etcd-servers-overrides does."`
 }
 
 // formatVersion is the latest version of the file format.
@@ -67,10 +73,11 @@ const formatVersion = 1
 type document struct {
 	Version  int `yaml:"version" doc:"The version of this file format."`
 	Scenario `yaml:",inline"`
+	Variants []Variant `yaml:"variants" doc:"Named changes to the scenario, for --variant."`
 }
 
 func defaults() *document {
-	return &document{formatVersion, Scenario{Cluster: Cluster{
+	return &document{Version: formatVersion, Scenario: Scenario{Cluster: Cluster{
 		Members:       3,
 		Quota:         2 * units.GiB,
 		Compaction:    5 * time.Minute,
@@ -96,7 +103,12 @@ const (
 	EndpointsLocal Endpoints = "local"
 	// EndpointsAll is every member, as on OpenShift.
 	EndpointsAll Endpoints = "all"
+	// EndpointsHealthy is every member that passes gRPC health checks.
+	EndpointsHealthy Endpoints = "healthy"
 )
+
+// Many says whether an API server talks to more than the member beside it.
+func (e Endpoints) Many() bool { return e == EndpointsAll || e == EndpointsHealthy }
 
 // MemberNames returns m0, m1 and so on, one for each member.
 func (c Cluster) MemberNames() []string {

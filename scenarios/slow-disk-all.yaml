@@ -4,6 +4,7 @@
 # Try a volume's limits with: --set faults.disk.latency=2ms --set faults.disk.iops=3000
 version: 1
 description: Does every write wait for the disk, and etcd keep up, when all disks are slow?
+question: Is the disk fast enough?
 duration: 10s
 
 cluster:

@@ -2,6 +2,7 @@
 # no clients but its own.
 version: 1
 description: Does a slow disk under one follower leave the other clients alone?
+question: Is the disk fast enough?
 duration: 10s
 
 cluster:

@@ -2,6 +2,7 @@
 # writes while it syncs. So its slow disk slows every client, and causes no election.
 version: 1
 description: Does a slow disk under the leader slow every client?
+question: Is the disk fast enough?
 duration: 10s
 
 cluster:

@@ -4,6 +4,7 @@
 # A stall of the database alone causes no election: --set faults.stall.files=db
 version: 1
 description: Is a leader whose disk hangs replaced?
+question: Is the disk fast enough?
 duration: 12s
 
 cluster:

@@ -1,6 +1,7 @@
 # Two members of five are no majority, though one of them is the leader.
 version: 1
 description: Do writes stop, and nothing get lost, with three of five members down?
+question: Which failures does the quorum survive?
 duration: 12s
 
 cluster:

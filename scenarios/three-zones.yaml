@@ -2,6 +2,7 @@
 # and any one zone can go dark, with its API server.
 version: 1
 description: Does a cluster over three distant zones survive the loss of each in turn?
+question: Which failures does the quorum survive?
 duration: 31s
 
 cluster:

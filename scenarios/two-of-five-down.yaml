@@ -1,6 +1,7 @@
 # Five members need three for a majority, so they can lose two, the leader among them.
 version: 1
 description: Do writes go on with two of five members down?
+question: Which failures does the quorum survive?
 duration: 12s
 
 cluster:

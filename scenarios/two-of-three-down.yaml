@@ -1,6 +1,7 @@
 # One member of three is no majority. It must acknowledge no write, and lose none.
 version: 1
 description: Do writes stop, and nothing get lost, with two of three members down?
+question: Which failures does the quorum survive?
 duration: 12s
 
 cluster:

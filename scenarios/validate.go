@@ -35,7 +35,11 @@ func (d *decoder) validate(root *node, s *Scenario) {
 	if timed && members != nil {
 		d.checkFaults(root.get("faults"), s)
 	}
+	d.checkEvents(root, s)
 	for i, e := range s.Expect {
+		if members != nil {
+			members = s.part(s.clusterOf(e)).Cluster.MemberNames()
+		}
 		d.checkNarrowing(root.get("expect").items[i], e, d.namesIn(root.get("workloads")), d.namesIn(root.get("faults")), members)
 	}
 }
@@ -84,8 +88,12 @@ func (d *decoder) checkWorkloads(n *node, s *Scenario) {
 }
 
 func (d *decoder) checkFaults(n *node, s *Scenario) {
-	env := s.FaultEnv()
+	main, events := s.part(mainCluster).FaultEnv(), s.part(eventsCluster).FaultEnv()
 	for i, spec := range s.Faults {
+		env := main
+		if spec.Cluster == eventsCluster {
+			env = events
+		}
 		if d.whole(n.items[i]) {
 			spec.Validate(env, d.reporter(n.items[i]))
 		}

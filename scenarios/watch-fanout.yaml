@@ -4,6 +4,7 @@
 # Widen it with: --set workloads.watch-fanout.watchers=500
 version: 1
 description: Do slow watchers hold up the others, or make them miss events?
+question: What do lists and watches cost?
 duration: 30s
 warmup: 2s
 

@@ -71,3 +71,15 @@ func (d *decoder) checkZones(n *node, cluster Cluster) {
 		}
 	}
 }
+
+// zonesAmong cuts zones down to the given members.
+func zonesAmong(zones []Zone, members []string) []Zone {
+	var kept []Zone
+	for _, zone := range zones {
+		zone.Members = slices.DeleteFunc(slices.Clone(zone.Members), func(name string) bool { return !slices.Contains(members, name) })
+		if len(zone.Members) > 0 {
+			kept = append(kept, zone)
+		}
+	}
+	return kept
+}

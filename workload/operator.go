@@ -1,8 +1,51 @@
 package workload
 
-import "context"
+import (
+	"context"
+	"fmt"
+	"slices"
 
-// Revision reads the cluster's current revision, through any member that answers.
-func (l *Load) Revision(ctx context.Context) (revision int64, err error) {
-	return l.currentRevision(ctx, l.servers[0].control, background)
+	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
+)
+
+// This file is what an operator may ask of the keys while the load runs. Each request
+// is recorded, and so checked.
+
+// OnEvents says whether the workload's traffic would go to a cluster for events.
+func (s Spec) OnEvents() bool { return s.Settings != nil && s.Settings.shape().resource == events }
+
+// HasNamespace says whether the workload's objects lie in a namespace of its own name.
+func (s Spec) HasNamespace() bool {
+	return s.Settings != nil && s.Settings.shape().grace == 0 && s.Settings.shape().locks == 0
+}
+
+// Revision reads the cluster's current revision.
+func (l *Load) Revision(ctx context.Context) (int64, error) {
+	return l.currentRevision(ctx, l.healthyServer().control, background)
+}
+
+// Compact drops the history before a revision.
+func (l *Load) Compact(ctx context.Context, revision int64) error {
+	return l.healthyServer().control.Compact(ctx, background, revision)
+}
+
+// Delete removes all objects of a workload with a namespace in one request, and counts them.
+func (l *Load) Delete(ctx context.Context, workload string) (int64, error) {
+	i := slices.IndexFunc(l.drivers, func(d *driver) bool { return d.spec.Name == workload })
+	if i < 0 {
+		return 0, fmt.Errorf("there is no workload %q", workload)
+	}
+	keys := below(l.keys.folder(l.drivers[i].shape.resource) + workload + "/")
+	request := deleteOp([]byte(keys.key))
+	request.GetRequestDeleteRange().RangeEnd = []byte(keys.end)
+	reply, err := l.healthyServer().control.Txn(ctx, background, &pb.TxnRequest{Success: []*pb.RequestOp{request}})
+	if err != nil || len(reply.GetResponses()) == 0 {
+		return 0, err
+	}
+	return reply.GetResponses()[0].GetResponseDeleteRange().GetDeleted(), nil
+}
+
+// healthyServer is the first API server that has not been failing, if there is one.
+func (l *Load) healthyServer() *apiServer {
+	return l.servers[balancer{servers: l.balancer.servers}.pick(0, l.rec.Now())]
 }

@@ -1,16 +1,14 @@
 package cli
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"path/filepath"
 	"time"
 
 	"github.com/spf13/cobra"
 
-	"github.com/etcdbench/etcdbench/history"
-	"github.com/etcdbench/etcdbench/internal/cluster"
 	"github.com/etcdbench/etcdbench/internal/run"
 	"github.com/etcdbench/etcdbench/results"
 	"github.com/etcdbench/etcdbench/results/render"
@@ -18,11 +16,11 @@ import (
 )
 
 type runFlags struct {
-	overrides []string
-	seed      uint64
-	out       string
-	target    targetFlags
-	json      bool
+	scenario scenarioFlags
+	seed     uint64
+	out      string
+	target   targetFlags
+	json     bool
 }
 
 func runCommand() *cobra.Command {
@@ -45,7 +43,7 @@ file, 3 etcd broke a guarantee, 4 the run proves nothing.`,
 		Args: arguments(1, 1, "one argument, a scenario file or the name of a built-in"),
 		RunE: func(cmd *cobra.Command, args []string) error { return runScenario(cmd, args[0], flags) },
 	}
-	addSetFlag(cmd, &flags.overrides)
+	flags.scenario.add(cmd)
 	cmd.Flags().Uint64Var(&flags.seed, "seed", 0, "plan traffic and faults from the number `N` (default: the scenario's, or a new one)")
 	cmd.Flags().StringVar(&flags.out, "out", "", "save the result in the new or empty folder `DIR` (default etcdbench-results/NAME-TIME)")
 	flags.target.add(cmd)
@@ -53,12 +51,23 @@ file, 3 etcd broke a guarantee, 4 the run proves nothing.`,
 	return cmd
 }
 
-func addSetFlag(cmd *cobra.Command, overrides *[]string) {
-	cmd.Flags().StringArrayVar(overrides, "set", nil, "change a setting, given as `PATH=VALUE`; may be repeated")
+// scenarioFlags change a scenario as it is loaded.
+type scenarioFlags struct {
+	variant   string
+	overrides []string
+}
+
+func (f *scenarioFlags) add(cmd *cobra.Command) {
+	cmd.Flags().StringVar(&f.variant, "variant", "", "use the scenario's variant `NAME`, such as fixed")
+	cmd.Flags().StringArrayVar(&f.overrides, "set", nil, "change a setting, given as `PATH=VALUE`; may be repeated")
+}
+
+func (f scenarioFlags) load(name string) (*scenarios.Scenario, error) {
+	return scenarios.LoadVariant(name, f.variant, f.overrides...)
 }
 
 func runScenario(cmd *cobra.Command, name string, flags runFlags) error {
-	scenario, err := scenarios.Load(name, flags.overrides...)
+	scenario, err := flags.scenario.load(name)
 	if err != nil {
 		return err
 	}
@@ -90,9 +99,7 @@ func runScenario(cmd *cobra.Command, name string, flags runFlags) error {
 	defer signals.stop()
 	result, err := run.Run(signals.second, signals.first, run.Plan{
 		Scenario: scenario, Dir: dir, Tool: version(), Observe: progress.observe,
-		Start: func(ctx context.Context, rec history.Recorder) (cluster.Cluster, error) {
-			return target.start(ctx, dir, rec)
-		},
+		Start: target.start.in(dir), StartEvents: target.startEvents.in(filepath.Join(dir, run.EventsFolder)),
 	})
 	progress.close()
 	if result == nil {

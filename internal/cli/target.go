@@ -38,16 +38,23 @@ func (f *targetFlags) add(cmd *cobra.Command) {
 	flags.StringVar(&f.nextEtcd, "next-etcd", "", "let a rolling-restart upgrade to the stock etcd binary `PATH` (default the embedded one)")
 	f.access.add(cmd)
 	flags.StringVar(&f.prefix, "prefix", "/", "with --endpoints, start the run's own fresh prefix with `PREFIX`")
-	flags.BoolVar(&f.maintenance, "allow-maintenance", false, "with --endpoints, let the run compact, which affects every client of the cluster")
+	flags.BoolVar(&f.maintenance, "allow-maintenance", false, "with --endpoints, let the run compact, defragment, disarm and take snapshots, which affects every client of the cluster")
 	flags.BoolVar(&f.exec, "allow-exec", false, "let the scenario's external faults run their shell commands, as you")
 }
 
 // A target is the cluster of one run, ready to be started.
 type target struct {
-	// start gets the run's result folder.
-	start func(ctx context.Context, dir string, rec history.Recorder) (cluster.Cluster, error)
+	// startEvents is nil unless events have a cluster of their own.
+	start, startEvents starter
 	// advice, if set, must reach the user before start is called.
 	advice string
+}
+
+// A starter brings a cluster up, and gets the folder for its results.
+type starter func(ctx context.Context, dir string, rec history.Recorder) (cluster.Cluster, error)
+
+func (start starter) in(dir string) func(context.Context, history.Recorder) (cluster.Cluster, error) {
+	return func(ctx context.Context, rec history.Recorder) (cluster.Cluster, error) { return start(ctx, dir, rec) }
 }
 
 // choose refuses all that can be seen to be wrong without a cluster.
@@ -63,14 +70,11 @@ func (f *targetFlags) choose(cmd *cobra.Command, s *scenarios.Scenario) (target,
 	return f.local(cmd, s)
 }
 
-func (f *targetFlags) local(cmd *cobra.Command, s *scenarios.Scenario) (target, error) {
+func (f *targetFlags) local(cmd *cobra.Command, s *scenarios.Scenario) (t target, err error) {
 	if name := firstGiven(cmd, slices.Concat(tlsFlagNames, loginFlagNames, []string{"prefix", "allow-maintenance"})...); name != "" {
 		return target{}, fmt.Errorf("--%s is for a running cluster; add --endpoints, or leave it out", name)
 	}
 	if err := local.Target.CheckFaults(s, targets); err != nil {
-		return target{}, err
-	}
-	if err := local.CheckDataDirs(f.dataDirs, s.Cluster.Members); err != nil {
 		return target{}, err
 	}
 	if cmd.Flags().Changed("etcd") {
@@ -78,14 +82,33 @@ func (f *targetFlags) local(cmd *cobra.Command, s *scenarios.Scenario) (target, 
 			return target{}, err
 		}
 	}
-	config := local.Config{Settings: s.Cluster, DataDirs: f.dataDirs, Binary: f.etcd, NextBinary: f.nextEtcd, Faults: s.Faults}
-	if err := errors.Join(local.CheckDisks(config), local.CheckOperations(config), local.CheckSpace(f.dataDirs, resultDir(cmd), s)); err != nil {
+	main, events := s.Split()
+	if t.start, err = f.localCluster(main, f.dataDirs); err != nil {
 		return target{}, err
 	}
-	return target{start: func(ctx context.Context, dir string, rec history.Recorder) (cluster.Cluster, error) {
+	if events == nil {
+		return t, local.CheckSpace(f.dataDirs, resultDir(cmd), main)
+	}
+	// Its members lie on the disks of the main ones with the same names.
+	dataDirs := f.dataDirs
+	if len(dataDirs) > 1 {
+		dataDirs = slices.Repeat(dataDirs, events.Cluster.Members)[:events.Cluster.Members]
+	}
+	if t.startEvents, err = f.localCluster(events, dataDirs); err != nil {
+		return target{}, err
+	}
+	return t, local.CheckSpace(f.dataDirs, resultDir(cmd), main, events)
+}
+
+func (f *targetFlags) localCluster(s *scenarios.Scenario, dataDirs []string) (starter, error) {
+	if err := local.CheckDataDirs(dataDirs, s.Cluster.Members); err != nil {
+		return nil, err
+	}
+	config := local.Config{Settings: s.Cluster, DataDirs: dataDirs, Binary: f.etcd, NextBinary: f.nextEtcd, Faults: s.Faults}
+	return func(ctx context.Context, dir string, rec history.Recorder) (cluster.Cluster, error) {
 		config.LogDir, config.Recorder = filepath.Join(dir, "logs"), rec
 		return local.Start(ctx, config)
-	}}, nil
+	}, errors.Join(local.CheckDisks(config), local.CheckOperations(config))
 }
 
 // resultDir is the folder below which a command saves its results.
@@ -100,6 +123,19 @@ func (f *targetFlags) external(cmd *cobra.Command, s *scenarios.Scenario) (targe
 	}
 	if err := external.Target.CheckFaults(s, targets); err != nil {
 		return target{}, err
+	}
+	for _, w := range s.Workloads {
+		if w.ListsPreload() {
+			return target{}, fmt.Errorf("the workload %q lists the keys of cluster.preload, which --endpoints does not load; add --set workloads.%s=null", w.Name, w.Name)
+		}
+	}
+	if s.Cluster.Events != nil {
+		return target{}, errors.New("cluster.events starts a second cluster, and --endpoints names only one; add --set cluster.events=null")
+	}
+	for _, fault := range s.Faults {
+		if fault.Needs()&external.NeedsLeave != 0 && !f.maintenance {
+			return target{}, fmt.Errorf("the fault %q (type %s) affects every client of the cluster; add --allow-maintenance if you mean it", fault.Name, fault.Type)
+		}
 	}
 	prefix, err := external.NewPrefix(f.prefix)
 	if err != nil {

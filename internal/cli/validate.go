@@ -11,7 +11,7 @@ import (
 )
 
 func validateCommand() *cobra.Command {
-	var overrides []string
+	var flags scenarioFlags
 	cmd := &cobra.Command{
 		Use:   "validate FILE...",
 		Short: "Report every problem in scenario files, and start nothing",
@@ -19,7 +19,7 @@ func validateCommand() *cobra.Command {
 		RunE: func(cmd *cobra.Command, files []string) error {
 			var problems []error
 			for _, file := range files {
-				if _, err := scenarios.Load(file, overrides...); err != nil {
+				if err := validate(file, flags); err != nil {
 					problems = append(problems, err)
 				} else {
 					fmt.Fprintf(cmd.OutOrStdout(), "%s: ok\n", file)
@@ -28,6 +28,20 @@ func validateCommand() *cobra.Command {
 			return errors.Join(problems...)
 		},
 	}
-	addSetFlag(cmd, &overrides)
+	flags.add(cmd)
 	return cmd
+}
+
+// validate loads every variant too, unless the flags ask for one thing to be loaded.
+func validate(file string, flags scenarioFlags) error {
+	if _, err := flags.load(file); err != nil || flags.variant != "" || len(flags.overrides) > 0 {
+		return err
+	}
+	var problems []error
+	for _, variant := range scenarios.Variants(file) {
+		if _, err := scenarios.LoadVariant(file, variant.Name); err != nil {
+			problems = append(problems, fmt.Errorf("%w\n(with --variant %s)", err, variant.Name))
+		}
+	}
+	return errors.Join(problems...)
 }

@@ -16,13 +16,14 @@ import (
 
 // This file gives each part of a run its share of the scenario.
 
-func header(plan Plan, source []byte) *history.Header {
+func header(plan Plan, whole *scenarios.Scenario, source []byte) *history.Header {
 	s := plan.Scenario
 	h := &history.Header{
-		Tool: plan.Tool, Started: time.Now(), Scenario: s.Name, Description: s.Description, Source: string(source),
+		Tool: plan.Tool, Started: time.Now(), Scenario: s.Name, Description: s.Description, Variant: s.Variant, Source: string(source),
 		Seed: *s.Seed, Duration: s.Duration, Warmup: s.Warmup, Expectations: s.Expect,
 		Machine: history.Machine{OS: runtime.GOOS, Arch: runtime.GOARCH, CPUs: runtime.NumCPU(), Go: runtime.Version()},
 	}
+	h.SplitEvents = whole.Cluster.Events != nil && !s.Workloads[0].OnEvents()
 	var system unix.Utsname
 	if unix.Uname(&system) == nil {
 		h.Machine.Kernel = unix.ByteSliceToString(system.Release[:])
@@ -30,7 +31,7 @@ func header(plan Plan, source []byte) *history.Header {
 	for _, w := range s.Workloads {
 		h.Workloads = append(h.Workloads, w.Describe(s.Duration))
 	}
-	for _, f := range s.Faults {
+	for _, f := range whole.Faults {
 		h.Faults = append(h.Faults, f.Name)
 	}
 	return h
@@ -40,7 +41,7 @@ func (r *run) loadConfig(described history.Cluster) workload.Config {
 	s, terms := r.Scenario, r.cluster.Terms()
 	config := workload.Config{
 		Workloads: s.Workloads, Duration: s.Duration, Seed: *s.Seed, Prefix: described.Prefix,
-		AllEndpoints: s.Cluster.Endpoints == scenarios.EndpointsAll, FailoverDelay: s.Cluster.FailoverDelay,
+		AllEndpoints: s.Cluster.Endpoints.Many(), SkipUnhealthy: s.Cluster.Endpoints == scenarios.EndpointsHealthy, FailoverDelay: s.Cluster.FailoverDelay,
 		TLS: terms.TLS, User: terms.User, Password: terms.Password, FirstLease: terms.FirstLease, Route: terms.Route,
 	}
 	if !terms.NoCompaction {
@@ -55,10 +56,16 @@ func (r *run) loadConfig(described history.Cluster) workload.Config {
 			return done, err
 		}
 	}
-	for _, member := range r.cluster.Members() {
-		config.Members = append(config.Members, workload.Member{Name: member.Name, Endpoint: member.Endpoint})
-	}
+	config.Members = r.members()
 	return config
+}
+
+// members lists those that belong to the cluster now.
+func (r *run) members() (members []workload.Member) {
+	for _, member := range r.cluster.Members() {
+		members = append(members, workload.Member(member))
+	}
+	return members
 }
 
 func (r *run) faultEnv() faults.Env {

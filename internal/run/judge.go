@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 
@@ -16,9 +17,30 @@ import (
 const PictureFile = "counterexample.html"
 
 // Judge checks and evaluates a history file. If ctx ends first, the result has its
-// figures but no verdict.
+// figures but no verdict. The history of an events' cluster, below it, is judged too.
 func Judge(ctx context.Context, file string) (*results.Result, error) {
 	records := history.Open(file)
+	result, err := judge(ctx, records)
+	if err != nil || !splitEvents(records) {
+		return result, err
+	}
+	events, err := judge(ctx, history.Open(filepath.Join(filepath.Dir(file), EventsFolder, history.FileName)))
+	if err != nil {
+		return nil, fmt.Errorf("the events had a cluster of their own: %w", err)
+	}
+	result.AddEvents(events)
+	return result, nil
+}
+
+func splitEvents(records history.Records) bool {
+	for record := range records {
+		header, isHeader := record.(*history.Header)
+		return isHeader && header.SplitEvents
+	}
+	return false
+}
+
+func judge(ctx context.Context, records history.Records) (*results.Result, error) {
 	report, err := checker.Check(ctx, records)
 	if err != nil && errors.Is(err, ctx.Err()) {
 		report = checker.Report{Verdict: checker.Unknown}
@@ -31,6 +53,9 @@ func Judge(ctx context.Context, file string) (*results.Result, error) {
 // Save writes all that follows from a history into its folder.
 func Save(result *results.Result, dir string) error {
 	err := result.Save(dir)
+	if result.Events != nil {
+		err = errors.Join(err, result.Events.Save(filepath.Join(dir, EventsFolder)))
+	}
 	if draw := Picture(result); draw != nil {
 		var page bytes.Buffer
 		if drawErr := draw.Picture(&page); drawErr != nil {

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/etcdbench/etcdbench/history"
+	"github.com/etcdbench/etcdbench/scenarios"
 )
 
 // scenarioFile is the resolved scenario's name in a result folder.
@@ -22,8 +23,14 @@ type recorder struct {
 	death   atomic.Bool
 }
 
-func newRecorder(plan Plan) (*recorder, error) {
-	source, err := plan.Scenario.Marshal()
+// newRun opens the history of one cluster's share of the whole scenario.
+func newRun(plan Plan, whole *scenarios.Scenario, c control) (*run, error) {
+	rec, err := newRecorder(plan, whole)
+	return &run{Plan: plan, control: c, rec: rec, loading: newMilestone(), undone: newMilestone()}, err
+}
+
+func newRecorder(plan Plan, whole *scenarios.Scenario) (*recorder, error) {
+	source, err := whole.Marshal()
 	if err != nil {
 		return nil, err
 	}
@@ -34,7 +41,7 @@ func newRecorder(plan Plan) (*recorder, error) {
 	}
 	r := &recorder{file: file, observe: plan.Observe}
 	if err = os.WriteFile(filepath.Join(plan.Dir, scenarioFile), source, 0o666); err == nil {
-		r.writer, err = history.NewWriter(file, header(plan, source))
+		r.writer, err = history.NewWriter(file, header(plan, whole, source))
 	}
 	if err != nil {
 		return nil, errors.Join(err, file.Close())

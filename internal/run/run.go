@@ -36,8 +36,8 @@ type Plan struct {
 	Scenario *scenarios.Scenario
 	// Dir is an empty folder for the results.
 	Dir string
-	// Start brings the cluster up.
-	Start func(context.Context, history.Recorder) (cluster.Cluster, error)
+	// Start brings the cluster up, and StartEvents the one of Cluster.Events.
+	Start, StartEvents func(context.Context, history.Recorder) (cluster.Cluster, error)
 	// Tool is the version of this program.
 	Tool string
 	// Observe, if set, sees each record. It is called from many goroutines on the
@@ -52,13 +52,21 @@ type Plan struct {
 // Trouble with the cluster makes the result inconclusive. An error means that the
 // result folder could not be written or read; a result may still come with it.
 func Run(ctx, interrupt context.Context, plan Plan) (*results.Result, error) {
-	rec, err := newRecorder(plan)
+	control, release := newControl(ctx, interrupt)
+	defer release()
+	runs, err := newRuns(plan, control)
 	if err != nil {
 		return nil, err
 	}
-	r := &run{Plan: plan, rec: rec, ctx: ctx}
-	r.record(interrupt)
-	unrecorded := rec.close()
+	var recording sync.WaitGroup
+	for _, r := range runs {
+		recording.Go(r.record)
+	}
+	recording.Wait()
+	var unrecorded error
+	for _, r := range runs {
+		unrecorded = errors.Join(unrecorded, r.rec.close())
+	}
 
 	result, err := Judge(ctx, filepath.Join(plan.Dir, history.FileName))
 	if err != nil {
@@ -82,13 +90,33 @@ func doubt(result *results.Result, reason string) {
 	}
 }
 
-type run struct {
-	Plan
-	rec *recorder
+// control is how a run ends early, on all its clusters.
+type control struct {
 	// ctx ends when the user will not wait any longer, unhurried when the run must
 	// wind up quickly, and going when the load must stop. Each ends those after it.
 	ctx, unhurried, going context.Context
 	hurry, halt           context.CancelCauseFunc
+}
+
+func newControl(ctx, interrupt context.Context) (c control, release func()) {
+	c.ctx = ctx
+	c.unhurried, c.hurry = context.WithCancelCause(interrupt)
+	c.going, c.halt = context.WithCancelCause(c.unhurried)
+	stop := context.AfterFunc(ctx, func() { c.hurry(context.Cause(ctx)) })
+	return c, func() {
+		stop()
+		c.hurry(nil)
+	}
+}
+
+// run is all that happens on one cluster. Its Plan has that cluster's share.
+type run struct {
+	Plan
+	control
+	rec *recorder
+	// loading and undone keep it in step with the run on the other cluster, if any.
+	other           *run
+	loading, undone milestone
 
 	cluster cluster.Cluster
 	sampler *cluster.Sampler
@@ -96,17 +124,13 @@ type run struct {
 }
 
 // record writes the whole history.
-func (r *run) record(interrupt context.Context) {
-	r.unhurried, r.hurry = context.WithCancelCause(interrupt)
-	defer r.hurry(nil)
-	r.going, r.halt = context.WithCancelCause(r.unhurried)
-	defer context.AfterFunc(r.ctx, func() { r.hurry(context.Cause(r.ctx)) })()
-
+func (r *run) record() {
 	err := r.withCluster()
 	if r.going.Err() != nil {
 		// Whatever else went wrong followed from this.
 		err = context.Cause(r.going)
 	}
+	r.dropOut()
 	if err != nil {
 		r.rec.Append(&history.Abort{Time: r.rec.Now(), Reason: err.Error()})
 	}
@@ -146,7 +170,11 @@ func (r *run) withCluster() (err error) {
 
 	r.rec.phase(history.PhasePopulate)
 	if err = r.load.Populate(r.going); err == nil {
+		err = r.awaitOtherLoad()
+	}
+	if err == nil {
 		err = r.underLoad()
+		r.awaitOtherUndone()
 	}
 	return errors.Join(err, r.closing())
 }
@@ -165,7 +193,7 @@ func (r *run) underLoad() error {
 		defer cancel()
 		defer context.AfterFunc(r.going, cancel)()
 		plan := faults.Plan{Env: r.faultEnv(), Start: start, Seed: *scenario.Seed, Clients: r.load}
-		notUndone = faults.Run(ctx, r.cluster, scenario.Faults, plan, r.rec)
+		notUndone = faults.Run(ctx, r.cluster, scenario.Faults, plan, r.faultRecorder())
 	})
 	stopMetering := inBackground(func(ctx context.Context) { r.meter(ctx, start) })
 
@@ -205,6 +233,7 @@ func (r *run) closing() error {
 			up = append(up, member.Name)
 		}
 	}
+	r.load.SetMembers(r.members())
 	err := r.load.ReadFinalState(ctx, up)
 	r.sampler.Sample(ctx)
 	if r.rec.sawDeath() {

@@ -22,15 +22,18 @@ import (
 // Target describes external clusters. A run has no hold on their machines.
 var Target = cluster.Target{
 	Name: "a running cluster (--endpoints)",
-	Can:  func(fault faults.Spec) bool { return fault.Needs()&^faults.NeedCommands == 0 },
+	Can:  func(fault faults.Spec) bool { return fault.Needs()&^(faults.NeedCommands|NeedsLeave) == 0 },
 }
+
+// NeedsLeave is what a run may do to someone's cluster only with Config.Maintenance.
+const NeedsLeave = faults.NeedMaintenance | faults.NeedSnapshots
 
 // Config is a visit to a cluster.
 type Config struct {
 	Access
 	// Prefix comes from NewPrefix.
 	Prefix Prefix
-	// Maintenance allows what affects the cluster's other clients: compaction.
+	// Maintenance allows what affects the cluster's other clients, such as compaction.
 	Maintenance bool
 	// Recorder gets the notices.
 	Recorder history.Recorder

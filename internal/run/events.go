@@ -1,0 +1,106 @@
+package run
+
+import (
+	"context"
+	"errors"
+	"os"
+	"path/filepath"
+	"sync"
+
+	"github.com/etcdbench/etcdbench/history"
+)
+
+// This file keeps two clusters in step. Each has a run and a history of its own.
+
+// EventsFolder is the part of a result folder that belongs to the events' cluster.
+const EventsFolder = "events"
+
+// newRuns opens the history of each cluster, the main one's first.
+func newRuns(plan Plan, c control) ([]*run, error) {
+	whole := plan.Scenario
+	main, events := plan, plan
+	main.Scenario, events.Scenario = whole.Split()
+	first, err := newRun(main, whole, c)
+	if err != nil || events.Scenario == nil {
+		return []*run{first}, err
+	}
+
+	events.Dir, events.Start = filepath.Join(plan.Dir, EventsFolder), plan.StartEvents
+	events.Observe = func(record history.Record) {
+		// The main cluster tells of the phases and the faults.
+		if _, isOperation := record.(*history.Operation); isOperation && plan.Observe != nil {
+			plan.Observe(record)
+		}
+	}
+	var second *run
+	if err = os.Mkdir(events.Dir, 0o777); err == nil {
+		second, err = newRun(events, whole, c)
+	}
+	if err != nil {
+		return nil, errors.Join(err, first.rec.close())
+	}
+	first.other, second.other = second, first
+	return []*run{first, second}, nil
+}
+
+// A milestone is reached once, and can be waited for.
+type milestone struct {
+	reached chan struct{}
+	reach   func()
+}
+
+func newMilestone() milestone {
+	reached := make(chan struct{})
+	return milestone{reached, sync.OnceFunc(func() { close(reached) })}
+}
+
+// awaitOtherLoad makes both loads start together.
+func (r *run) awaitOtherLoad() error {
+	r.loading.reach()
+	if r.other != nil {
+		select {
+		case <-r.other.loading.reached:
+		case <-r.going.Done():
+		}
+	}
+	return context.Cause(r.going)
+}
+
+// awaitOtherUndone holds the closing read back until no fault can be mirrored any more.
+func (r *run) awaitOtherUndone() {
+	r.undone.reach()
+	if r.other != nil {
+		<-r.other.undone.reached
+	}
+}
+
+// dropOut keeps the other run from waiting for this one, which has ended.
+func (r *run) dropOut() {
+	select {
+	case <-r.loading.reached:
+	default:
+		r.halt(errors.New("the load on the other cluster could not start"))
+	}
+	r.undone.reach()
+}
+
+// faultRecorder also marks each round in the other cluster's history, as a window in
+// which nothing was done to that cluster, so that its figures can be had during it.
+func (r *run) faultRecorder() history.Recorder {
+	if r.other == nil {
+		return r.rec
+	}
+	return mirror{r.rec, r.other.rec}
+}
+
+type mirror struct {
+	*recorder
+	other *recorder
+}
+
+func (m mirror) Append(record history.Record) {
+	m.recorder.Append(record)
+	if f, isFault := record.(*history.Fault); isFault {
+		m.other.Append(&history.Fault{Time: m.other.Now(), Name: f.Name, Round: f.Round, Stage: f.Stage, Detail: f.Detail})
+	}
+}

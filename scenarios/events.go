@@ -1,0 +1,155 @@
+package scenarios
+
+import (
+	"cmp"
+	"reflect"
+	"slices"
+	"time"
+
+	"github.com/google/jsonschema-go/jsonschema"
+
+	"github.com/etcdbench/etcdbench/faults"
+	"github.com/etcdbench/etcdbench/history"
+	"github.com/etcdbench/etcdbench/units"
+	"github.com/etcdbench/etcdbench/workload"
+)
+
+// The names by which a fault or an expectation picks its cluster.
+const (
+	mainCluster   = "main"
+	eventsCluster = "events"
+)
+
+// EventsCluster is a second cluster, which holds the events. It shares the main
+// cluster's zones, TLS and way of reaching members.
+type EventsCluster struct {
+	Members    int           `yaml:"members" min:"1" max:"7" doc:"How many members it has. The default is the main cluster's."`
+	Quota      units.Size    `yaml:"quota" min:"64KiB" max:"1TiB" doc:"Its quota. The default is the main cluster's."`
+	Compaction time.Duration `yaml:"compaction" zero:"off" min:"100ms" doc:"How often it is compacted, or off. The default is the main cluster's."`
+	Flags      []Flag        `yaml:"flags" doc:"etcd flags for its members. It takes none from the main cluster."`
+	Preload    Preload       `yaml:"preload" doc:"What its database holds at the start."`
+}
+
+// eventsForm is a mapping that may be absent.
+type eventsForm struct{}
+
+func (eventsForm) name() string { return "mapping" }
+
+func (eventsForm) decode(d *decoder, n *node, f field) {
+	if n.shape != null {
+		events := new(EventsCluster)
+		structForm{}.decode(d, n, plainField(f.label, events))
+		f.value.Set(reflect.ValueOf(events))
+	}
+}
+
+func (eventsForm) encode(f field) *node {
+	if f.value.IsNil() {
+		return nil
+	}
+	return structForm{}.encode(f)
+}
+
+func (eventsForm) schema(f field) *jsonschema.Schema {
+	schema := structForm{}.schema(plainField(f.label, new(EventsCluster)))
+	for _, property := range schema.Properties {
+		property.Default = nil
+	}
+	return schema
+}
+
+func inheritForEvents(n *node, c *Cluster) {
+	if c.Events == nil {
+		return
+	}
+	c.Events.Members, c.Events.Quota = cmp.Or(c.Events.Members, c.Members), cmp.Or(c.Events.Quota, c.Quota)
+	if n.get("events").get("compaction") == nil {
+		c.Events.Compaction = c.Compaction
+	}
+}
+
+// Split gives each cluster its share of the scenario: its settings, its workloads, its
+// faults and its expectations. Without Cluster.Events, main is s itself and events is nil.
+// An expectation of one may be during a fault of the other.
+func (s *Scenario) Split() (main, events *Scenario) {
+	if s.Cluster.Events == nil {
+		return s, nil
+	}
+	return s.share(mainCluster), s.share(eventsCluster)
+}
+
+func (s *Scenario) share(cluster string) *Scenario {
+	part := *s
+	part.Cluster.Events = nil
+	if c, own := &part.Cluster, s.Cluster.Events; cluster == eventsCluster {
+		c.Members, c.Quota, c.Compaction, c.Flags, c.Preload = own.Members, own.Quota, own.Compaction, own.Flags, own.Preload
+		c.Zones = zonesAmong(c.Zones, c.MemberNames())
+	}
+	part.Workloads = slices.DeleteFunc(slices.Clone(s.Workloads), func(w workload.Spec) bool { return clusterOfWorkload(w) != cluster })
+	part.Faults = slices.DeleteFunc(slices.Clone(s.Faults), func(f faults.Spec) bool { return cmp.Or(f.Cluster, mainCluster) != cluster })
+	part.Expect = nil
+	for _, e := range s.Expect {
+		if e.Cluster = s.clusterOf(e); e.Cluster == cluster {
+			part.Expect = append(part.Expect, e)
+		}
+	}
+	return &part
+}
+
+func clusterOfWorkload(w workload.Spec) string {
+	if w.OnEvents() {
+		return eventsCluster
+	}
+	return mainCluster
+}
+
+// clusterOf is the cluster that an expectation names, or else its workload's or its fault's.
+func (s *Scenario) clusterOf(e history.Expectation) string {
+	var ofWorkload, ofFault string
+	if i := slices.IndexFunc(s.Workloads, func(w workload.Spec) bool { return w.Name == e.Workload }); i >= 0 {
+		ofWorkload = clusterOfWorkload(s.Workloads[i])
+	}
+	if i := slices.IndexFunc(s.Faults, func(f faults.Spec) bool { return f.Name == e.During }); i >= 0 {
+		ofFault = s.Faults[i].Cluster
+	}
+	return cmp.Or(e.Cluster, ofWorkload, ofFault, mainCluster)
+}
+
+// checkEvents wants each cluster to have traffic, and nothing to name one that is not there.
+func (d *decoder) checkEvents(root *node, s *Scenario) {
+	main, events := s.Split()
+	if events == nil {
+		for _, key := range []string{"faults", "expect"} {
+			for _, item := range cmp.Or(root.get(key), &node{}).items {
+				if item.textOf("cluster") == eventsCluster {
+					d.add(item.where("cluster"), "there is no cluster for events; add cluster.events: {}, or remove this field")
+				}
+			}
+		}
+		return
+	}
+	n := root.get("cluster").get("events")
+	d.checkPreload(n, events.Cluster)
+	switch {
+	case !d.sound(root, "workloads"):
+		return
+	case len(events.Workloads) == 0:
+		d.add(n.at, "no workload uses events, so their cluster would be idle; add one such as {type: event-storm}, or remove cluster.events")
+	case len(main.Workloads) == 0:
+		d.add(n.at, "every workload uses events, so the main cluster would be idle; add one such as {type: lease-heartbeats}, or remove cluster.events")
+	}
+	for i, e := range s.Expect {
+		if home := s.clusterOf(history.Expectation{Workload: e.Workload}); e.Workload != "" && e.Cluster != "" && e.Cluster != home {
+			d.add(root.get("expect").items[i].where("cluster"), "the workload %s runs on the %s cluster; remove this field", quote(e.Workload), home)
+		}
+	}
+}
+
+// part is the share of the named cluster, or all of a scenario that has only one.
+func (s *Scenario) part(cluster string) *Scenario {
+	main, events := s.Split()
+	if cluster == eventsCluster && events != nil {
+		return events
+	}
+	return main
+}
