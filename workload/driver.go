@@ -41,7 +41,7 @@ func (l *Load) newDriver(spec Spec, shape shape) (d *driver, err error) {
 	for i, server := range l.servers {
 		var leases *sharedLeases
 		if d.shape.ttl > 0 {
-			leases = newSharedLeases(d.shape.ttl, l.nextLeaseID)
+			leases = newSharedLeases(d.shape.ttl, d.shape.sharing, l.nextLeaseID)
 		}
 		d.leases = append(d.leases, leases)
 		d.queues = append(d.queues, newQueue(d.shape.workers(), func() func(*job) {
@@ -101,8 +101,16 @@ func (d *driver) populate(ctx context.Context) error {
 func (d *driver) openLoop(ctx context.Context, p paced, start, end time.Duration) {
 	wait, release := newAlarm(ctx)
 	defer release()
+	next := func(time.Duration) (operation, bool) { return p.next(), true }
+	if t, isThrottled := p.(throttled); isThrottled {
+		next = t.nextAt
+	}
 	for offset := range d.shape.pace.schedule(end - start) {
-		j := newJob(p.next(), start+offset)
+		op, sent := next(offset)
+		if !sent && ctx.Err() == nil {
+			continue
+		}
+		j := newJob(op, start+offset)
 		if early := j.due - d.load.rec.Now(); (early > 0 && !wait(early)) || ctx.Err() != nil {
 			return
 		}

@@ -50,7 +50,7 @@ func TestStoreSettlesConflicts(t *testing.T) {
 }
 
 func TestEventsShareLeases(t *testing.T) {
-	storm := &eventStormSettings{Events: 2*putsPerLease + 1, TTL: time.Hour, Size: 100}
+	storm := &eventStormSettings{Events: 2*putsPerLease + 1, TTL: time.Hour, Size: 100, LeaseObjects: putsPerLease}
 	_, rec := connect(t, Config{Workloads: []Spec{{Name: "w", Settings: storm}}})
 	puts := map[int64]int{}
 	for _, call := range recorded[*history.Call](rec) {

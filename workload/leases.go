@@ -1,6 +1,7 @@
 package workload
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -9,11 +10,20 @@ import (
 
 const putsPerLease = 1000
 
+// leaseSharing says when an API server moves on to a new lease.
+type leaseSharing struct {
+	// puts is zero for no limit.
+	puts int
+	// reuse is zero for the API server's own choice.
+	reuse time.Duration
+}
+
 // sharedLeases hands out one API server's etcd leases for objects that expire. As
 // in Kubernetes, a lease is reused for a while, lasts that much longer than the
 // objects need, and is never renewed or revoked.
 type sharedLeases struct {
 	ttl, reuse time.Duration
+	limit      int
 	// nextID gives the ID to ask for, or zero.
 	nextID func() int64
 
@@ -25,24 +35,28 @@ type sharedLeases struct {
 	puts  int
 }
 
-func newSharedLeases(ttl time.Duration, nextID func() int64) *sharedLeases {
+func newSharedLeases(ttl time.Duration, sharing leaseSharing, nextID func() int64) *sharedLeases {
 	// Kubernetes has no lower bound, and would grant a lease for each put when a
 	// short run shrinks the ttl below 20s.
-	reuse := min(max((ttl/20).Truncate(time.Second), time.Second), time.Minute)
-	l := &sharedLeases{ttl: ttl, reuse: reuse, nextID: nextID, turn: make(chan struct{}, 1)}
+	reuse := cmp.Or(sharing.reuse, min(max((ttl/20).Truncate(time.Second), time.Second), time.Minute))
+	l := &sharedLeases{ttl: ttl, reuse: reuse, limit: sharing.puts, nextID: nextID, turn: make(chan struct{}, 1)}
 	l.turn <- struct{}{}
 	return l
 }
 
 // take returns the lease for one put.
 func (l *sharedLeases) take(ctx context.Context, c *client.Client, why client.Cause) (int64, error) {
+	if l.limit == 1 {
+		// A lease that nobody shares needs no extra time, and its grant holds up no one.
+		return c.Grant(ctx, why, l.nextID(), int64(l.ttl/time.Second))
+	}
 	select {
 	case <-l.turn:
 		defer func() { l.turn <- struct{}{} }()
 	case <-ctx.Done():
 		return 0, ctx.Err()
 	}
-	if now := time.Now(); !now.Before(l.until) || l.puts == putsPerLease {
+	if now := time.Now(); !now.Before(l.until) || l.puts == l.limit {
 		id, err := c.Grant(ctx, why, l.nextID(), int64((l.ttl+l.reuse)/time.Second))
 		if err != nil {
 			return 0, err

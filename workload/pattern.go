@@ -5,6 +5,7 @@ import (
 	"iter"
 	"math/rand/v2"
 	"sync/atomic"
+	"time"
 )
 
 // A pattern plans one workload's traffic. It is either paced or a cast.
@@ -18,6 +19,15 @@ type pattern interface {
 type paced interface {
 	pattern
 	next() operation
+}
+
+// A throttled pattern is a paced one whose client holds some operations back. Those
+// never reach an API server, so they count as neither offered nor failed.
+type throttled interface {
+	paced
+	// nextAt replaces next in an open loop. The offset counts from the workload's
+	// start, and is that of the plan, however late the harness is.
+	nextAt(offset time.Duration) (op operation, sent bool)
 }
 
 // A cast is a pattern of actors, who each decide what to do from what they saw.

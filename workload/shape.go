@@ -14,7 +14,8 @@ type shape struct {
 	// growth is the share of operations that add an object.
 	growth float64
 	// ttl is above zero if the objects expire.
-	ttl time.Duration
+	ttl     time.Duration
+	sharing leaseSharing
 	// grace and interval are above zero if each object is a node's heartbeat.
 	grace, interval time.Duration
 	// lists says that each operation lists the resource. resourceBytes estimates

@@ -16,6 +16,7 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/backoff"
 	"google.golang.org/grpc/connectivity"
+	_ "google.golang.org/grpc/health" // Without it gRPC ignores healthCheckConfig.
 
 	"github.com/etcdbench/etcdbench/history"
 )
@@ -62,6 +63,8 @@ var reconnect = grpc.ConnectParams{
 	MinConnectTimeout: 20 * time.Second,
 }
 
+const followHealth = `{"loadBalancingPolicy": "round_robin", "healthCheckConfig": {"serviceName": ""}}`
+
 // Target is what a client connects to.
 type Target struct {
 	Endpoints []string
@@ -70,6 +73,9 @@ type Target struct {
 	// Slow is for watchers that dawdle. It keeps gRPC from growing its buffers, so
 	// that the backlog builds up in etcd.
 	Slow bool
+	// SkipUnhealthy follows each endpoint's gRPC health, and sends nothing to one
+	// that says it is not serving.
+	SkipUnhealthy bool
 }
 
 // Dial starts to connect. The history calls the client name.
@@ -77,6 +83,10 @@ func (d *Dialer) Dial(name string, target Target) (*Client, error) {
 	options := []grpc.DialOption{grpc.WithConnectParams(reconnect), grpc.WithIdleTimeout(0), grpc.WithNoProxy()}
 	if target.Slow {
 		options = append(options, grpc.WithStaticStreamWindowSize(64<<10), grpc.WithStaticConnWindowSize(1<<20))
+	}
+	if target.SkipUnhealthy {
+		// clientv3's resolver brings a service config of its own, which would win.
+		options = append(options, grpc.WithDisableServiceConfig(), grpc.WithDefaultServiceConfig(followHealth))
 	}
 	etcd, err := clientv3.New(clientv3.Config{
 		Endpoints: target.Endpoints, TLS: d.TLS, Username: d.User, Password: d.Password,
