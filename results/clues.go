@@ -1,11 +1,129 @@
 package results
 
-import "github.com/etcdbench/etcdbench/history"
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/etcdbench/etcdbench/history"
+)
 
 // clues is what the findings need of the traffic. The zero value is ready for use.
 type clues struct {
+	open map[uint64]openCall
+	// quickest holds, for each member and second, the quickest small request that
+	// needed a quorum. No queue and no stall slows every one of them, but distance does.
+	quickest map[memberSecond]time.Duration
+	// oversized and refusedForSpace count refusals, the first for each workload.
+	oversized       map[string]oversize
+	refusedForSpace int64
+	stock           stock
+	arrears         arrears
+
 	// findings is nil until they have been made.
 	findings []Finding
 }
 
-func (c *clues) add(history.Record) {}
+type memberSecond struct {
+	member string
+	start  time.Duration
+}
+
+type oversize struct {
+	count, largest int64
+	message        string
+}
+
+type openCall struct {
+	sent             time.Duration
+	member, workload string
+	needsQuorum      bool
+	// puts holds those of a transaction's first branch.
+	puts      []keySize
+	compactTo int64
+}
+
+type keySize struct {
+	key  string
+	size int64
+}
+
+// smallRequest is the size up to which a request's own bytes take no time to speak of.
+const smallRequest = 128 << 10
+
+func (c *clues) add(record history.Record) {
+	if c.open == nil {
+		c.open, c.quickest, c.oversized = map[uint64]openCall{}, map[memberSecond]time.Duration{}, map[string]oversize{}
+	}
+	c.arrears.add(record)
+	switch r := record.(type) {
+	case *history.Call:
+		call := openCall{sent: r.Time, member: r.Member, workload: r.Workload}
+		call.read(&r.Request)
+		if call.needsQuorum || call.compactTo > 0 {
+			c.open[r.ID] = call
+		}
+	case *history.Answer:
+		if call, found := c.open[r.Call]; found {
+			delete(c.open, r.Call)
+			c.answer(call, r)
+		}
+	case *history.WatchAnswer:
+		// Only a watch tells of every delete, a lease's expiry too.
+		for i := range r.Events {
+			if e := &r.Events[i]; e.Delete {
+				c.stock.remove(e.KV.Key, e.KV.ModRevision)
+			}
+		}
+	case *history.Restore:
+		c.stock = stock{peak: c.stock.peak, full: c.stock.full}
+	}
+}
+
+func (c *openCall) read(r *history.Request) {
+	switch {
+	case r.Put != nil:
+		c.needsQuorum, c.puts = true, append(c.puts, keySize{r.Put.Key, int64(len(r.Put.Key)) + r.Put.Value.Size})
+	case r.Delete != nil:
+		c.needsQuorum = r.Delete.End == ""
+	case r.Range != nil:
+		c.needsQuorum = c.needsQuorum || r.Range.End == "" && !r.Range.Serializable
+	case r.Compact != nil:
+		c.compactTo = r.Compact.Revision
+	case r.Txn != nil:
+		for i := range r.Txn.Then {
+			c.read(&r.Txn.Then[i])
+		}
+		c.puts = slices.Clip(c.puts)
+		c.needsQuorum = c.needsQuorum || len(c.puts) > 0
+	}
+}
+
+func (c *clues) answer(call openCall, r *history.Answer) {
+	var size int64
+	for _, put := range call.puts {
+		size += put.size
+	}
+	switch {
+	case r.Outcome == history.Succeeded && call.compactTo > 0:
+		c.stock.compact(call.compactTo)
+	case r.Outcome == history.Succeeded:
+		at, took := memberSecond{call.member, call.sent.Truncate(time.Second)}, r.Time-call.sent
+		if size <= smallRequest {
+			c.quickest[at] = min(cmp.Or(c.quickest[at], took), took)
+		}
+		// The reply to a plain put has no branch.
+		if r.Response.Succeeded || len(r.Response.Responses) == 0 {
+			for _, put := range call.puts {
+				c.stock.put(call.workload, put, r.Response.Revision)
+			}
+		}
+	case strings.Contains(r.Error, "database space exceeded"):
+		c.refusedForSpace++
+		c.stock.full = true
+	case size > 0 && (strings.Contains(r.Error, "request is too large") || strings.Contains(r.Error, "message larger than max")):
+		old := c.oversized[call.workload]
+		c.oversized[call.workload] = oversize{old.count + 1, max(old.largest, size), cmp.Or(old.message, r.Error)}
+	}
+}

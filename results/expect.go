@@ -70,6 +70,9 @@ func subjectOf(e history.Expectation) string {
 	if e.Member != "" {
 		subject += " of " + e.Member
 	}
+	if e.Cluster != "" && e.Workload == "" {
+		subject += " on the " + e.Cluster + " cluster"
+	}
 	if e.During != "" {
 		subject += " during " + e.During
 	}

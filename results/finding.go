@@ -74,9 +74,23 @@ func (c *clues) reportFindings(m Metrics, window int, workload, member string) {
 }
 
 // diagnose sets the findings of a result that has all its figures. It keeps them in
-// t, so that expectations can be judged on them.
+// t, so that expectations can be judged on them. A run whose load never began has none
+// to count.
 func (t *traffic) diagnose(r *Result, whole figures) {
-	if finding, found := t.overload(whole.tally.latency()); found {
-		r.Findings = append(r.Findings, finding)
+	if r.Cluster == nil || r.Window == nil {
+		return
+	}
+	q := newInquiry(t.timeline, &t.clues, false)
+	q.damagedData(t.checked.Excused)
+	q.staleWatchers(whole.metrics["stale-watchers"])
+	q.examine(t.overload(whole.tally.latency()), r.Projection)
+	t.clues.findings = q.findings()
+	for _, m := range r.Cluster.Members {
+		t.clues.reportFindings(m.Metrics, wholeRun, "", m.Name)
+	}
+	r.Findings = t.clues.findings
+	t.clues.reportFindings(r.Metrics, wholeRun, "", "")
+	for _, w := range r.Workloads {
+		t.clues.reportFindings(w.Metrics, wholeRun, w.Name, "")
 	}
 }

@@ -2,7 +2,6 @@ package results
 
 import (
 	"fmt"
-	"strings"
 	"time"
 )
 
@@ -59,8 +58,8 @@ const (
 	harmfulCPU = 0.85
 )
 
-// overload returns the finding that the harness, and not etcd, was the limit.
-func (t *traffic) overload(latency *distribution) (Finding, bool) {
+// overload returns nil unless the harness, and not etcd, was a limit.
+func (t *traffic) overload(latency *distribution) *cause {
 	var signs []string
 	for _, q := range harmfulLag {
 		if t.lag.count == 0 || latency.count == 0 {
@@ -81,9 +80,16 @@ func (t *traffic) overload(latency *distribution) (Finding, bool) {
 			signs = append(signs, "it used "+Ratio.Format(share)+" of the machine's CPU time")
 		}
 	}
-	return Finding{
-		ID: "harness-overloaded",
-		Summary: "etcdbench, not etcd, was a limit: " + strings.Join(signs, "; ") +
-			". The figures understate etcd; lower the rate or use a less busy machine.",
-	}, len(signs) > 0
+	if len(signs) == 0 {
+		return nil
+	}
+	c := &cause{
+		id: "harness-overloaded", summary: "etcdbench, not etcd, was a limit.",
+		evidence: signs, remedy: "The figures understate etcd; lower the rate or use a less busy machine.",
+	}
+	// Members on the same machine were short of the same CPUs.
+	if !t.timeline.cluster.Shared && (len(signs) > 1 || t.lag.longest >= lateEvent/2) {
+		c.slows = newWindow(t.timeline.measured)
+	}
+	return c
 }

@@ -63,6 +63,7 @@ func (t *traffic) memberFigures(name string, window int) figures {
 		}
 	}
 	t.timeline.reportLife(f.metrics, name, w)
+	t.clues.reportFindings(f.metrics, window, "", name)
 	o := t.timeline.members[name]
 	if o == nil {
 		return f
@@ -140,9 +141,6 @@ func reportEntries(m Metrics, o *observations, w window) {
 		if i > 0 && w.covers(o.statuses[i-1].time, s.time) {
 			m["raft-entries"] += float64(max(s.Applied, highest) - highest)
 		}
-		if i > 0 && s.Term < o.statuses[i-1].Term {
-			highest = 0 // A restore starts a new log.
-		}
 		highest = max(highest, s.Applied)
 	}
 }
@@ -198,8 +196,8 @@ func (t *traffic) reportMembers(f *figures, window int) {
 	for _, name := range slices.Compact(names) {
 		member := t.memberFigures(name, window)
 		for metric, value := range member.metrics {
-			if metric == "leases-expired" {
-				// Only the leader of the moment counts an expiry.
+			// Only the leader of the moment counts an expiry.
+			if metric == "leases-expired" || addsUp(metric) {
 				f.metrics[metric] += value
 			} else {
 				f.metrics.raise(metric, value)
@@ -216,6 +214,7 @@ func (t *traffic) reportMembers(f *figures, window int) {
 	}
 	reportAlarms(f.metrics, t.windows[window], slices.Collect(maps.Values(t.timeline.members))...)
 	reportLeaderChanges(f.metrics, t.timeline.statuses, t.windows[window])
+	t.clues.reportFindings(f.metrics, window, "", "")
 }
 
 // reportLeaderChanges goes by terms, since a member that is cut off may still name

@@ -1,0 +1,68 @@
+package results
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+)
+
+// A queue of longQueue proposals at each of leastScrapes scrapes in a row does not drain.
+const longQueue, leastScrapes = 50, 3
+
+// sustained is when a gauge was at a level or above for leastScrapes in a row, with its peak.
+func (v *vitals) sustained(watched span, level float64, read func(*scrape) *float64) (when window, peak float64) {
+	count, highest := 0, 0.0
+	for i := range v.scrapes {
+		value := read(&v.scrapes[i])
+		if value == nil || *value < level || !watched.contains(v.scrapes[i].time) {
+			count, highest = 0, 0
+			continue
+		}
+		if count, highest = count+1, max(highest, *value); count >= leastScrapes {
+			when, peak = append(when, span{v.scrapes[i+1-leastScrapes].time, v.scrapes[i].time}), max(peak, highest)
+		}
+	}
+	return newWindow(when...), peak
+}
+
+// unexplained lists a symptom under each cause that explains a part of it, and returns the rest.
+func (q *inquiry) unexplained(when window, symptom string) window {
+	return slices.DeleteFunc(when, func(s span) bool {
+		// A cause that came later did not start it.
+		c := q.explaining(span{s.start, min(s.end, s.start+aftershock)})
+		if c != nil && c.id != "watch-lagging" && !slices.Contains(c.symptoms, symptom) {
+			c.explains("%s", symptom)
+		}
+		return c != nil
+	})
+}
+
+func (q *inquiry) proposalsPending() {
+	var queued window
+	for _, m := range q.members {
+		when, peak := m.sustained(q.watched, longQueue, func(s *scrape) *float64 { return s.ProposalsPending })
+		symptom := fmt.Sprintf("up to %s proposals waited on %s", Count.Format(peak), m.Name)
+		if when = q.unexplained(when, symptom); len(when) == 0 {
+			continue
+		}
+		c := q.raise("proposals-pending")
+		c.members, queued = append(c.members, m.Name), queued.with(when...)
+		c.note("%s %s", symptom, q.over(when))
+		c.summary = fmt.Sprintf("Writes queue up on %s.", c.who())
+		c.remedy = "No disk, link or member is at fault, so etcd gets more writes than it can apply. Lower the rate, give it more CPU, or move events to an etcd of their own."
+	}
+	if c := q.found("proposals-pending"); c != nil {
+		c.slows = queued
+	}
+}
+
+func (q *inquiry) requestTooLarge() {
+	for _, name := range slices.Sorted(maps.Keys(q.clues.oversized)) {
+		c, refused := q.raise("request-too-large"), q.clues.oversized[name]
+		c.workloads = append(c.workloads, name)
+		c.note("%s was refused %s, with up to %s: %s", name, timesOf(int(refused.count)), sizeOf(refused.largest), strings.TrimPrefix(refused.message, "etcdserver: "))
+		c.summary = fmt.Sprintf("Writes of %s are too large for etcd.", NamesOf(c.workloads...))
+		c.remedy = "Trim or split the objects. Raising max-request-bytes (1.5MiB by default) lets them in, but each then holds up the other writes."
+	}
+}

@@ -1,0 +1,180 @@
+package results
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/etcdbench/etcdbench/history"
+)
+
+// crashesOf lists the times that a member's process ended by itself.
+func (q *inquiry) crashesOf(m *vitals) []history.MemberEvent {
+	return slices.DeleteFunc(slices.Clone(q.line.events), func(e history.MemberEvent) bool {
+		return e.Member != m.Name || e.Change != history.MemberCrashed && e.Change != history.MemberDied
+	})
+}
+
+func (q *inquiry) crashLoop() {
+	for _, m := range q.members {
+		crashes := q.crashesOf(m)
+		if len(crashes) < 2 && !q.keepsRestarting(m) {
+			continue
+		}
+		c := q.raise("crash-loop")
+		c.members, c.stops = append(c.members, m.Name), c.stops.with(m.gone()...).with(m.restarts...)
+		c.summary = fmt.Sprintf("The process of %s keeps ending.", c.who())
+		c.remedy = "Remove the cause that the member's log gives. If its data is damaged, remove the member and add it again with an empty data directory."
+		if len(crashes) < 2 {
+			c.note("%s started anew %s, by its process's start time", m.Name, timesOf(len(m.restarts)))
+			continue
+		}
+		last := crashes[len(crashes)-1]
+		c.stops = c.stops.with(span{crashes[0].Time, last.Time + 1})
+		c.note("%s crashed %s, last with: %s", m.Name, timesOf(len(crashes)), last.Detail)
+	}
+}
+
+// keepsRestarting goes by start times alone. Restarts that go round the members are an
+// upgrade, or follow the leadership.
+func (q *inquiry) keepsRestarting(m *vitals) bool {
+	others := 0
+	for _, other := range q.members {
+		if other != m {
+			others = max(others, len(other.restarts))
+		}
+	}
+	asFollower := 0
+	for _, s := range m.restarts {
+		if !slices.ContainsFunc(q.elections, func(e election) bool { return e.loser == m.Name && newWindow(s).overlaps(e.span) }) {
+			asFollower++
+		}
+	}
+	return len(m.restarts) >= 2 && others == 0 || asFollower >= 3
+}
+
+// absences reports each silence and restart that no cause explains.
+func (q *inquiry) absences() {
+	for _, m := range q.members {
+		var down, frozen window
+		explained := map[*cause]window{}
+		for _, s := range m.absent() {
+			ended := len(m.views) > 0 && m.views[len(m.views)-1].time >= s.end
+			restarted, c := newWindow(m.restarts...).overlaps(s), q.stopping(m.Name, s)
+			switch {
+			// A slow disk or network does not end a process.
+			case c != nil && (!restarted || !slices.Contains([]string{"slow-disk", "slow-network", "defrag-stall"}, c.id)):
+				explained[c] = append(explained[c], s)
+			case restarted || !ended && !m.blocked.overlaps(s):
+				down = append(down, s)
+			default:
+				frozen = append(frozen, s)
+			}
+		}
+		for c, when := range explained {
+			switch c.id {
+			case "leader-unstable":
+				c.note("%s did not answer %s", m.Name, q.over(when))
+			case "slow-disk", "slow-network", "crash-loop":
+				c.explains("%s did not answer %s", m.Name, q.over(when))
+			}
+		}
+		q.memberDown(m, down)
+		q.memberUnresponsive(m, frozen)
+	}
+}
+
+// absent adds to the silences the restarts that were too quick to be one.
+func (v *vitals) absent() window {
+	return v.silent.with(slices.DeleteFunc(slices.Clone(v.restarts), v.silent.overlaps)...)
+}
+
+func (q *inquiry) memberDown(m *vitals, when window) {
+	crashes := q.crashesOf(m)
+	if len(crashes) != 1 {
+		crashes = nil // More are a crash loop.
+	}
+	if len(when) == 0 && len(crashes) == 0 {
+		return
+	}
+	if lost := q.found("quorum-lost"); len(when) == 0 && lost != nil && slices.Contains(lost.members, m.Name) {
+		lost.note("%s ended with: %s", m.Name, crashes[0].Detail)
+		return
+	}
+	c := q.raise("member-down")
+	c.members, c.stops = append(c.members, m.Name), c.stops.with(when...)
+	switch {
+	case len(when) == 0:
+	case len(m.restarts) == 0:
+		c.note("%s did not answer %s", m.Name, q.over(when))
+	default:
+		c.note("%s was away %s, and came back as a new process", m.Name, q.over(when))
+	}
+	for _, crash := range crashes {
+		c.note("%s ended at %s with: %s", m.Name, q.moment(crash.Time), crash.Detail)
+	}
+	c.summary = fmt.Sprintf("The cluster had to do without %s.", c.who())
+	c.remedy = "Unless this was planned, look for the cause in the member's log and the kernel's. While one is down, the cluster bears one failure less."
+}
+
+func (q *inquiry) memberUnresponsive(m *vitals, when window) {
+	if len(when) == 0 {
+		return
+	}
+	c := q.raise("member-unresponsive")
+	c.members, c.stops = append(c.members, m.Name), c.stops.with(when...)
+	if slices.ContainsFunc(when, m.blocked.overlaps) {
+		c.note("%s gave no status %s though its process ran, so it was waiting for its database", m.Name, q.over(when))
+	} else {
+		c.note("%s did not answer %s, and then went on as the same process", m.Name, q.over(when))
+	}
+	c.summary = fmt.Sprintf("For a time, %s did not answer.", c.who())
+	c.remedy = "Look on its machine for what held the process or its clients' traffic: a paused or moved VM, a frozen container, swapping, a hung disk."
+}
+
+// starvedAll says whether no member had the CPU to itself, which one load can do to all.
+func (q *inquiry) starvedAll() bool {
+	return len(q.members) > 1 && !slices.ContainsFunc(q.members, func(m *vitals) bool { return len(m.starved) == 0 })
+}
+
+func (q *inquiry) starvedAlone() {
+	if !q.starvedAll() {
+		q.blameCPU()
+	}
+}
+
+func (q *inquiry) starvedTogether() {
+	if !q.starvedAll() {
+		return
+	}
+	for _, id := range []string{"harness-overloaded", "proposals-pending"} {
+		if c := q.found(id); c != nil {
+			c.explains("every member was short of CPU")
+			return
+		}
+	}
+	if q.line.cluster.Shared {
+		q.unjudged = append(q.unjudged, "Every member was slow to answer a ping. They may all be short of CPU, or the way to them is unsteady.")
+		return
+	}
+	q.blameCPU()
+}
+
+func (q *inquiry) blameCPU() {
+	for _, m := range q.members {
+		if len(m.starved) == 0 {
+			continue
+		}
+		var pings distribution
+		for _, s := range m.statuses {
+			if m.starved.contains(s.time) {
+				pings.add(s.Ping)
+			}
+		}
+		c := q.raise("cpu-starved")
+		c.members, c.slows = append(c.members, m.Name), c.slows.with(m.starved...)
+		c.note("%s took a median of %s to answer a ping that needs no disk %s, against %s at best",
+			m.Name, lengthOf(pings.quantile(500)), q.over(m.starved), lengthOf(m.nearest))
+		c.summary = fmt.Sprintf("There was too little CPU for %s.", c.who())
+		c.remedy = "Lift the CPU limit, or move other work off the machine. Until then, etcd's disk and peer timings include the wait for the CPU."
+	}
+}

@@ -1,0 +1,201 @@
+package results
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/etcdbench/etcdbench/history"
+)
+
+const (
+	// slowTrip is the round trip between members that etcd advises to stay below.
+	slowTrip = 50 * time.Millisecond
+	// slowFloor is the same for requests, less what is allowed for the disk.
+	slowFloor = 40 * time.Millisecond
+	// graveTrip can cost a leader its followers at the usual timers.
+	graveTrip = 400 * time.Millisecond
+	// leastSlowSeconds of requests make a slow stretch.
+	leastSlowSeconds = 3
+)
+
+// slowNetwork has two witnesses. etcd reads its peers' round trips only every 30 s, and
+// smooths them, so a short spell shows only in the requests.
+func (q *inquiry) slowNetwork() {
+	suspects := q.slowLinks()
+	q.slowRequests()
+	c := q.found("slow-network")
+	if c == nil {
+		return
+	}
+	if len(suspects) > 0 {
+		c.members = suspects
+	}
+	c.summary = "The network is slow."
+	if c.who() != "" {
+		c.summary = fmt.Sprintf("The network of %s is slow.", c.who())
+	}
+	c.remedy = "Put the members closer together, or free their links of other traffic. If the distance must stay, set heartbeat-interval near the round trip and election-timeout to ten times that."
+}
+
+// tripTo returns a member's worst reading of the round trip to a peer, and when it was taken.
+func (v *vitals) tripTo(peer *vitals, watched span) (worst time.Duration, when span, found bool) {
+	var before history.PeerTrips
+	for i, s := range v.scrapes {
+		var now history.PeerTrips
+		if j := slices.IndexFunc(s.Peers, func(p history.PeerTrips) bool { return p.ID == peer.ID }); j >= 0 {
+			now = s.Peers[j]
+		}
+		if i > 0 && now.Count > before.Count && watched.contains(s.time) {
+			trip := time.Duration((now.Sum - before.Sum) / float64(now.Count-before.Count) * float64(time.Second))
+			if found = true; trip > worst {
+				worst, when = trip, span{v.scrapes[i-1].time, s.time}
+			}
+		}
+		before = now
+	}
+	return worst, when, found
+}
+
+// slowLinks returns the member that all slow links share, or else all their ends. A link
+// must be slow from both ends, since a member that stood still is slow only to its peers.
+func (q *inquiry) slowLinks() []string {
+	ends, links, read := map[string]int{}, 0, false
+	for i, a := range q.members {
+		for _, b := range q.members[i+1:] {
+			there, when, foundThere := a.tripTo(b, q.watched)
+			back, _, foundBack := b.tripTo(a, q.watched)
+			read = read || foundThere && foundBack
+			trip := min(there, back)
+			if trip < slowTrip || a.wasHeld() && b.wasHeld() {
+				continue
+			}
+			c := q.raise("slow-network")
+			c.note("etcd measured a round trip of %s between %s and %s (limit %s)", lengthOf(trip), a.Name, b.Name, lengthOf(slowTrip))
+			// A reading is an average over about the time since the last.
+			c.slowedBy(trip, when.widened(30*time.Second, 30*time.Second))
+			links++
+			ends[a.Name]++
+			ends[b.Name]++
+		}
+	}
+	if !read && len(q.clues.quickest) == 0 && slices.ContainsFunc(q.members, func(m *vitals) bool { return len(m.scrapes) > 0 }) {
+		q.unjudged = append(q.unjudged, "The network is not judged: that takes both ends of a link, and etcd measures its round trip only every 30s.")
+	}
+	for name, n := range ends {
+		if n == links && links > 1 {
+			return []string{name}
+		}
+	}
+	return slices.Collect(maps.Keys(ends))
+}
+
+func (v *vitals) wasHeld() bool { return len(v.gone()) > 0 || len(v.starved) > 0 }
+
+func (c *cause) slowedBy(trip time.Duration, s span) {
+	if c.slows = c.slows.with(s); trip >= graveTrip {
+		c.stops = c.stops.with(s)
+	}
+}
+
+// slowRequests finds the stretches in which even the quickest request through a member
+// was slow, while no disk, CPU or queue held it.
+func (q *inquiry) slowRequests() {
+	seconds := slices.SortedFunc(maps.Keys(q.clues.quickest), func(a, b memberSecond) int {
+		return cmp.Or(cmp.Compare(a.member, b.member), cmp.Compare(a.start, b.start))
+	})
+	var disks [][]interval
+	for _, m := range q.members {
+		for _, gauge := range diskGauges {
+			disks = append(disks, m.intervals(gauge.read))
+		}
+	}
+	troubled := q.troubled()
+	slow, floors := map[string]window{}, map[string][]time.Duration{}
+	for _, at := range seconds {
+		floor, second := q.clues.quickest[at], span{at.start, at.start + time.Second}
+		if floor < slowFloor || !q.watched.contains(at.start) || troubled.overlaps(second.widened(time.Second, floor)) {
+			continue
+		}
+		disk, timed := slowestMean(disks, second.widened(0, floor))
+		// A request waits for the sync under way and then its own, on two members.
+		if timed && floor-4*disk-q.distanceTo(at.member) >= slowFloor && !q.busy(at.member, second) {
+			slow[at.member], floors[at.member] = slow[at.member].with(second), append(floors[at.member], floor)
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(slow)) {
+		when := slow[name].atLeast((leastSlowSeconds - 1) * time.Second)
+		if when.length() < leastSlowSeconds*time.Second {
+			continue
+		}
+		c, floor := q.raise("slow-network"), slices.Min(floors[name])
+		c.members = append(c.members, name)
+		c.note("no request through %s took less than %s %s, while disks and CPUs kept up", cmp.Or(name, "any member"), lengthOf(floor), q.over(when))
+		for _, s := range when {
+			c.slowedBy(floor/2, s.widened(aftershock, 0))
+		}
+	}
+}
+
+// troubled is when requests had another reason to be slow.
+func (q *inquiry) troubled() window {
+	var all window
+	for _, e := range q.elections {
+		all = append(all, e.span)
+	}
+	for _, c := range q.causes {
+		if c.id != "slow-network" {
+			all = append(all, c.stops...)
+		}
+	}
+	for _, m := range q.members {
+		all = slices.Concat(all, m.silent, m.starved, m.defragmenting, m.leaderless)
+	}
+	return newWindow(all...)
+}
+
+// slowestMean returns the highest mean of any interval that touches s.
+func slowestMean(series [][]interval, s span) (slowest time.Duration, found bool) {
+	for _, intervals := range series {
+		i, _ := slices.BinarySearchFunc(intervals, s.start, func(in interval, at time.Duration) int { return cmp.Compare(in.end, at) })
+		for ; i < len(intervals) && intervals[i].start < s.end; i++ {
+			slowest, found = max(slowest, time.Duration(intervals[i].mean()*float64(time.Second))), true
+		}
+	}
+	return slowest, found
+}
+
+// distanceTo is the harness's own round trip to a member, or to the furthest.
+func (q *inquiry) distanceTo(name string) (distance time.Duration) {
+	for _, m := range q.members {
+		if name == "" || m.Name == name {
+			distance = max(distance, m.nearest)
+		}
+	}
+	return distance
+}
+
+// busy says whether work of etcd's own can have queued the requests through a member.
+func (q *inquiry) busy(name string, s span) bool {
+	// A member's raft loop and its applying each run on one CPU.
+	const fullCPU = 0.6
+	w := newWindow(s)
+	var all float64
+	for _, m := range q.members {
+		cpu, _ := m.growth(w, func(s *scrape) *float64 { return s.CPUSeconds })
+		all += cpu
+		seen, behind := 0, 0
+		for status := range samplesIn(m.statuses, w) {
+			if seen++; status.Committed > status.Applied {
+				behind++
+			}
+		}
+		if cpu >= fullCPU || (name == "" || m.Name == name) && 2*behind >= seen {
+			return true
+		}
+	}
+	cpus := q.line.header.Machine.CPUs
+	return !q.line.cluster.Shared && cpus > 0 && all >= fullCPU*float64(cpus)
+}

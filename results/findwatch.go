@@ -1,0 +1,115 @@
+package results
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/etcdbench/etcdbench/history"
+)
+
+// A watcher lags once its events come lateEvent after their writes were acknowledged, in
+// each of two seconds or more.
+const lateEvent = time.Second
+
+// arrears follows how far watchers are behind the writes. Unlike watch-lag, it leaves out
+// the time of the write itself, and takes in the watchers that dawdle on purpose.
+type arrears struct {
+	// reached holds the times at which answers showed a new highest revision.
+	reached []revisionAt
+	streams map[uint64]openWatch
+	// worst is keyed by workload, and then by the second of arrival.
+	worst map[string]map[time.Duration]time.Duration
+}
+
+type revisionAt struct {
+	revision int64
+	time     time.Duration
+}
+
+type openWatch struct {
+	workload string
+	opened   time.Duration
+}
+
+func (a *arrears) add(record history.Record) {
+	// Thinning the revisions makes a lag seem shorter by this much at most.
+	const grain = 20 * time.Millisecond
+	switch r := record.(type) {
+	case *history.Restore, *history.Epoch:
+		a.reached = nil
+	case *history.Answer:
+		now, n := revisionAt{r.Response.Revision, r.Time}, len(a.reached)
+		switch {
+		case r.Outcome != history.Succeeded || n > 0 && now.revision <= a.reached[n-1].revision:
+		case n > 0 && now.time/grain == a.reached[n-1].time/grain:
+			a.reached[n-1] = now
+		default:
+			a.reached = append(a.reached, now)
+		}
+	case *history.WatchCall:
+		if a.streams == nil {
+			a.streams, a.worst = map[uint64]openWatch{}, map[string]map[time.Duration]time.Duration{}
+		}
+		if r.Create != nil {
+			a.streams[r.Stream] = openWatch{r.Workload, r.Time}
+		}
+	case *history.WatchEnd:
+		delete(a.streams, r.Stream)
+	case *history.WatchAnswer:
+		a.arrive(r)
+	}
+}
+
+func (a *arrears) arrive(r *history.WatchAnswer) {
+	stream, open := a.streams[r.Stream]
+	if !open || len(r.Events) == 0 {
+		return
+	}
+	i, _ := slices.BinarySearchFunc(a.reached, r.Events[0].KV.ModRevision, func(at revisionAt, revision int64) int { return cmp.Compare(at.revision, revision) })
+	if i == len(a.reached) {
+		return
+	}
+	if lag, second := r.Time-max(a.reached[i].time, stream.opened), r.Time.Truncate(time.Second); lag >= lateEvent {
+		if a.worst[stream.workload] == nil {
+			a.worst[stream.workload] = map[time.Duration]time.Duration{}
+		}
+		a.worst[stream.workload][second] = max(a.worst[stream.workload][second], lag)
+	}
+}
+
+func (q *inquiry) watchLagging() {
+	for _, name := range slices.Sorted(maps.Keys(q.clues.arrears.worst)) {
+		var when window
+		var worst time.Duration
+		for second, lag := range q.clues.arrears.worst[name] {
+			if q.watched.contains(second) {
+				when, worst = append(when, span{second - lag, second + time.Second}), max(worst, lag)
+			}
+		}
+		if len(when) < 2 {
+			continue
+		}
+		symptom := fmt.Sprintf("watchers of %s got events up to %s after the writes", cmp.Or(name, "the API servers"), lengthOf(worst))
+		if when = q.unexplained(when.within(q.watched), symptom); len(when) > 0 {
+			c := q.raise("watch-lagging")
+			c.workloads = append(c.workloads, name)
+			c.note("%s, %s", symptom, q.over(when))
+		}
+	}
+	for _, m := range q.members {
+		when, peak := m.sustained(q.watched, 1, func(s *scrape) *float64 { return s.SlowWatchers })
+		symptom := fmt.Sprintf("%s counted up to %s of its watchers as slow", m.Name, Count.Format(peak))
+		if when = q.unexplained(when, symptom); len(when) > 0 {
+			c := q.raise("watch-lagging")
+			c.members = append(c.members, m.Name)
+			c.note("%s %s", symptom, q.over(when))
+		}
+	}
+	if c := q.found("watch-lagging"); c != nil {
+		c.summary = "Watchers fall behind the writes."
+		c.remedy = "Have them read faster or watch less, and keep large lists off their connections. One that a compaction overtakes must list again."
+	}
+}

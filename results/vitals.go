@@ -1,0 +1,271 @@
+package results
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/etcdbench/etcdbench/history"
+)
+
+// vitals is how one member fared, as far as its own answers tell.
+type vitals struct {
+	history.Member
+	*observations
+	// views come from its statuses or, if it gave none, from its metrics.
+	views []view
+	// silent is when it gave no view, and blocked the part of that in which its
+	// process showed other signs of life.
+	silent, blocked window
+	// restarts holds, for each new process, the time between the two scrapes around it.
+	restarts []span
+	// outside is when it was no member of the cluster.
+	outside       window
+	leaderless    window
+	defragmenting window
+	// nearest is its quickest ping. hesitant is around each ping that took much longer,
+	// and starved is when most did.
+	nearest           time.Duration
+	hesitant, starved window
+}
+
+type view struct {
+	time        time.Duration
+	led, leads  bool
+	size, inUse int64
+}
+
+const (
+	// leastSilence is several polls of the status. Metrics are read once a second.
+	leastSilence       = time.Second
+	leastScrapeSilence = 2500 * time.Millisecond
+	// A member is starved while starvedPings of pingsJudged in a row are latePing late.
+	latePing                  = 15 * time.Millisecond
+	starvedPings, pingsJudged = 8, 15
+)
+
+func newVitals(line *timeline, m history.Member, fromStart bool) *vitals {
+	v := &vitals{Member: m, observations: cmp.Or(line.members[m.Name], &observations{})}
+	least := v.readViews()
+	v.readMembership(line)
+	v.readScrapes(line.measured)
+	v.readSilences(line, least, fromStart)
+	v.readPings(line.measured)
+	for i := 1; i < len(v.views); i++ {
+		if s := (span{v.views[i-1].time, v.views[i].time}); !v.views[i-1].led && s.length() < least && !v.outside.overlaps(s) {
+			v.leaderless = append(v.leaderless, s)
+		}
+	}
+	v.leaderless = v.leaderless.within(line.measured)
+	return v
+}
+
+// readViews returns the gap between them from which the member was silent.
+func (v *vitals) readViews() time.Duration {
+	for _, s := range v.statuses {
+		v.views = append(v.views, view{s.time, s.Leader != "", s.Leader == v.Name, s.DBSize, s.DBInUse})
+	}
+	if len(v.views) > 0 {
+		return leastSilence
+	}
+	for _, s := range v.scrapes {
+		if s.HasLeader != nil && s.DBSize != nil && s.DBInUse != nil {
+			v.views = append(v.views, view{s.time, *s.HasLeader > 0, *s.HasLeader > 0, int64(*s.DBSize), int64(*s.DBInUse)})
+		}
+	}
+	return leastScrapeSilence
+}
+
+// readMembership counts a member as outside from the start of the change that removes
+// it, until it first has a leader after one that adds it.
+func (v *vitals) readMembership(line *timeline) {
+	isIt := func(m history.Member) bool { return m.Name == v.Name }
+	inside, since, changing := slices.ContainsFunc(line.cluster.Members, isIt), time.Duration(0), time.Duration(0)
+	for _, m := range line.memberships {
+		switch listed := slices.ContainsFunc(m.Members, isIt); {
+		case m.Changing:
+			changing = m.Time
+		case inside && !listed:
+			inside, since = false, cmp.Or(changing, m.Time)
+		case !inside && listed:
+			joined := line.last
+			if i := slices.IndexFunc(v.views, func(w view) bool { return w.time > m.Time && w.led }); i >= 0 {
+				joined = v.views[i].time
+			}
+			inside, v.outside = true, v.outside.with(span{since, joined + aftershock})
+		}
+	}
+	if !inside {
+		v.outside = v.outside.with(span{since, line.last + 1})
+	}
+}
+
+func (v *vitals) readScrapes(watched span) {
+	for i := 1; i < len(v.scrapes); i++ {
+		before, after := &v.scrapes[i-1], &v.scrapes[i]
+		between := span{before.time, after.time}
+		_, restarted := v.restart(before, after)
+		if restarted && newWindow(watched).overlaps(between) && !v.outside.overlaps(between) {
+			v.restarts = append(v.restarts, between)
+		}
+		if before.Defragmenting != nil && *before.Defragmenting > 0 {
+			v.defragmenting = append(v.defragmenting, between)
+		}
+		if !restarted && before.DefragSeconds != nil && after.DefragSeconds != nil && *after.DefragSeconds > *before.DefragSeconds {
+			took := time.Duration((*after.DefragSeconds - *before.DefragSeconds) * float64(time.Second))
+			v.defragmenting = append(v.defragmenting, between.widened(took, 0))
+		}
+	}
+	v.defragmenting = newWindow(v.defragmenting...)
+}
+
+func (v *vitals) readSilences(line *timeline, least time.Duration, fromStart bool) {
+	var times []time.Duration
+	if fromStart {
+		times = append(times, 0)
+	}
+	polled := fromStart
+	for i, w := range v.views {
+		times = append(times, w.time)
+		polled = polled || i > 0 && w.time-v.views[i-1].time < least
+	}
+	if !polled {
+		return
+	}
+	times = append(times, line.measured.end)
+	blind := line.unwatched()
+	for i := 1; i < len(times); i++ {
+		gap := span{times[i-1], times[i]}
+		if left, found := v.outside.enter(gap); found {
+			gap.end = left
+		}
+		seen := span{max(gap.start, line.measured.start), min(gap.end, line.measured.end)}
+		// A watch that is too short for a silence still shows a member that never answered.
+		if seen.length()-blind.within(seen).length() < least && len(v.views) > 0 {
+			continue
+		}
+		v.silent = append(v.silent, seen)
+		if v.livedThrough(gap) {
+			v.blocked = append(v.blocked, seen)
+		}
+	}
+	v.silent, v.blocked = newWindow(v.silent...), newWindow(v.blocked...)
+}
+
+// unwatched is when the harness itself stood still, and so asked nothing.
+func (t *timeline) unwatched() window {
+	var gaps []span
+	for i := 1; i < len(t.usage); i++ {
+		gaps = append(gaps, span{t.usage[i-1].Time, t.usage[i].Time})
+	}
+	return newWindow(window(gaps).atLeast(1300 * time.Millisecond)...)
+}
+
+// livedThrough tells a member whose Status waited for its database from one that did
+// not run: its metrics kept coming, or the ping before that Status was prompt.
+func (v *vitals) livedThrough(gap span) bool {
+	if len(v.statuses) == 0 || newWindow(v.restarts...).overlaps(gap) {
+		return false
+	}
+	const margin = 200 * time.Millisecond
+	inner, scrapes := gap.widened(-margin, -margin), 0
+	for _, s := range v.scrapes {
+		if inner.contains(s.time) {
+			scrapes++
+		}
+	}
+	if time.Duration(scrapes)*2*time.Second >= inner.length() {
+		return true
+	}
+	i := slices.IndexFunc(v.statuses, func(s status) bool { return s.time == gap.end })
+	return i >= 0 && gap.length() < leastScrapeSilence && v.statuses[i].Ping > 0 && v.statuses[i].Ping < margin
+}
+
+// gone is when the process did not run, or did not exist.
+func (v *vitals) gone() window {
+	return slices.DeleteFunc(slices.Clone(v.silent), v.blocked.overlaps)
+}
+
+func (v *vitals) readPings(watched span) {
+	pings := slices.DeleteFunc(slices.Clone(v.statuses), func(s status) bool { return s.Ping <= 0 })
+	for _, s := range pings {
+		v.nearest = min(cmp.Or(v.nearest, s.Ping), s.Ping)
+	}
+	var late []int
+	for i, s := range pings {
+		if s.Ping < v.nearest+latePing {
+			continue
+		}
+		late = append(late, i)
+		v.hesitant = append(v.hesitant, span{s.time - s.Ping, s.time}.widened(time.Second/2, time.Second/2))
+		if first := len(late) - starvedPings; first >= 0 && i-late[first] < pingsJudged {
+			v.starved = append(v.starved, span{pings[late[first]].time, s.time})
+		}
+	}
+	v.hesitant, v.starved = newWindow(v.hesitant...), v.starved.within(watched)
+}
+
+// viewAt returns the latest view at a time, if there is one.
+func (v *vitals) viewAt(at time.Duration) (view, bool) {
+	i, _ := slices.BinarySearchFunc(v.views, at+1, func(w view, t time.Duration) int { return cmp.Compare(w.time, t) })
+	if i == 0 {
+		return view{}, false
+	}
+	return v.views[i-1], true
+}
+
+// interval is what a histogram took in between two scrapes of one process.
+type interval struct {
+	span
+	history.Histogram
+}
+
+func (v *vitals) intervals(read func(*scrape) *history.Histogram) []interval {
+	var all []interval
+	for i := 1; i < len(v.scrapes); i++ {
+		a, b := &v.scrapes[i-1], &v.scrapes[i]
+		before, after := read(a), read(b)
+		if _, restarted := v.restart(a, b); restarted || after == nil || len(after.Counts) != len(after.Bounds) || !grew(before, after) {
+			continue
+		}
+		h := history.Histogram{Bounds: after.Bounds, Counts: slices.Clone(after.Counts), Count: after.Count - before.Count, Sum: after.Sum - before.Sum}
+		for j := range h.Counts {
+			h.Counts[j] -= before.Counts[j]
+		}
+		all = append(all, interval{span{a.time, b.time}, h})
+	}
+	return all
+}
+
+// joinIntervals adds up intervals that are in order.
+func joinIntervals(parts []interval) interval {
+	var sum interval
+	for i, part := range parts {
+		if i == 0 {
+			sum.start, sum.Bounds, sum.Counts = part.start, part.Bounds, make([]uint64, len(part.Bounds))
+		}
+		if slices.Equal(sum.Bounds, part.Bounds) {
+			sum.end, sum.Count, sum.Sum = part.end, sum.Count+part.Count, sum.Sum+part.Sum
+			for j, n := range part.Counts {
+				sum.Counts[j] += n
+			}
+		}
+	}
+	return sum
+}
+
+func (in interval) mean() float64 { return in.Sum / float64(max(in.Count, 1)) }
+
+// above counts the observations that certainly passed a limit, and those that may have.
+func (in interval) above(limit float64) (certainly, perhaps uint64) {
+	perhaps = in.Count
+	for i, bound := range in.Bounds {
+		if bound <= limit {
+			perhaps = in.Count - in.Counts[i]
+		}
+		if bound >= limit {
+			return in.Count - in.Counts[i], perhaps
+		}
+	}
+	return 0, perhaps
+}
