@@ -8,6 +8,7 @@ package checker
 
 import (
 	"context"
+	"fmt"
 
 	"github.com/etcdbench/etcdbench/history"
 )
@@ -59,20 +60,41 @@ func Check(ctx context.Context, records history.Records) (Report, error) {
 
 // check takes the second engine as an argument so that each can be measured.
 func check(ctx context.Context, records history.Records, second func(context.Context, *checker) error) (Report, error) {
-	l, err := load(ctx, records)
+	ld, err := load(ctx, records)
 	if err != nil {
 		return Report{}, err
 	}
-	report := Report{Verdict: Unknown, Operations: l.calls(), Violations: []Violation{}}
-	if reason := l.unfit(); reason != "" {
+	if reason := ld.unfit(); reason != "" {
+		report := Report{Verdict: Unknown, Operations: ld.total, Violations: []Violation{}}
 		for _, p := range properties {
 			report.Properties = append(report.Properties, PropertyReport{Property: p.name, Verdict: Unknown, Detail: reason})
 		}
 		return report, nil
 	}
 
-	c := &checker{ledger: l}
-	c.unknown = l.candidates()
+	epochs, reports := make([]*checker, len(ld.ledgers)), make([]Report, len(ld.ledgers))
+	for i, l := range ld.ledgers {
+		epochs[i] = &checker{ledger: l}
+		if reports[i], err = epochs[i].judge(ctx, second); err != nil {
+			return Report{}, err
+		}
+	}
+	report := join(reports)
+	report.Operations, report.Restores = ld.total, prices(epochs)
+	if ld.damage != nil && report.Verdict == Violated {
+		before, err := check(ctx, undamaged(records), second)
+		if err != nil {
+			return Report{}, err
+		}
+		report.excuse(before, ld.damage)
+	}
+	return report, nil
+}
+
+// judge reports on one epoch.
+func (c *checker) judge(ctx context.Context, second func(context.Context, *checker) error) (Report, error) {
+	c.settle()
+	c.unknown = c.candidates()
 	c.placeWrites()
 	if err := c.replay(ctx); err != nil {
 		return Report{}, err
@@ -81,6 +103,7 @@ func check(ctx context.Context, records history.Records, second func(context.Con
 	if err := second(ctx, c); err != nil {
 		return Report{}, err
 	}
+	report := Report{Violations: []Violation{}}
 	for _, p := range properties {
 		if err := ctx.Err(); err != nil {
 			return Report{}, err
@@ -90,31 +113,31 @@ func check(ctx context.Context, records history.Records, second func(context.Con
 		report.Properties = append(report.Properties, result)
 	}
 	c.conclude(&report)
-	if l.damage != nil && report.Verdict == Violated {
-		before, err := check(ctx, undamaged(records), second)
-		if err != nil {
-			return Report{}, err
+	if r := c.restore; r != nil {
+		for i := range report.Violations {
+			report.Violations[i].Summary += fmt.Sprintf(" That was after the restore to revision %d at %s.", r.Snapshot, seconds(r.Time))
 		}
-		report.excuse(before, l.damage)
 	}
 	return report, nil
 }
 
 // unfit says why nothing can be judged, if that is so.
-func (l *ledger) unfit() string {
+func (ld *loader) unfit() string {
 	switch {
-	case l.cluster == nil:
+	case ld.ledgers[0].cluster == nil:
 		return "the history has no cluster"
-	case l.calls() == 0:
+	case ld.total == 0:
 		return "the history has no calls"
-	case l.epochs == 0:
+	case ld.epochs == 0:
 		return "the history has no epoch, so the state at its start is not known"
-	case l.epochs > 1:
+	case ld.epochs > 1:
 		return "the history has more than one epoch"
 	}
-	for _, o := range l.ops.all() {
-		if o.ordered() {
-			return ""
+	for _, l := range ld.ledgers {
+		for _, o := range l.ops.all() {
+			if o.ordered() {
+				return ""
+			}
 		}
 	}
 	return "no read or write succeeded"

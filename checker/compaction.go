@@ -38,6 +38,9 @@ func (c *checker) compactionLog() *compactionLog {
 		earlier = -1
 	}
 	possible := []mark{{revision: earlier}}
+	if c.restore != nil && c.restore.Bump > 0 {
+		log.done.add(mark{revision: c.epoch.Revision})
+	}
 	ours := map[int64]bool{}
 	for _, id := range c.compactions {
 		o := c.ops.at(id)

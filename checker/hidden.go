@@ -192,7 +192,7 @@ func (s *store) vanish(key keyID) bool {
 	l := s.leases[s.current(key).lease]
 	switch {
 	case s.cells[key].unsure:
-		if s.current(key).form == whole && l == nil && s.firstWriter(key, deleteStep) == never && !s.erasable(key) {
+		if !s.cells[key].inherited && s.current(key).form == whole && l == nil && s.firstWriter(key, deleteStep) == never && !s.erasable(key) {
 			return false
 		}
 		s.apply(ch)

@@ -28,6 +28,12 @@ type ledger struct {
 	cluster *history.Cluster
 	epoch   history.Epoch
 	epochs  int
+	// restore and from are nil in the first epoch. snapshots are those that later
+	// epochs start from.
+	restore   *history.Restore
+	from      *snapshot
+	inherited heritage
+	snapshots []*snapshot
 	// done is false for a history that was cut off.
 	done, aborted bool
 

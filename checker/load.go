@@ -11,16 +11,8 @@ import (
 // cancelEvery is how many turns a long loop makes between looks at its context.
 const cancelEvery = 1 << 12
 
-func load(ctx context.Context, records history.Records) (*ledger, error) {
-	l := &ledger{
-		watchLog: watchLog{streams: map[uint64]*stream{}},
-		options:  map[stepID]history.Range{},
-		claimed:  map[opID]int64{},
-		index:    versionIndex{rest: map[keyRevision]versionID{}},
-		leases:   map[int64]*lease{},
-	}
-	unanswered := &pending{older: map[uint64]opID{}}
-	n := 0
+func load(ctx context.Context, records history.Records) (*loader, error) {
+	ld, n := newLoader(), 0
 	for record, err := range records {
 		if err != nil {
 			return nil, err
@@ -28,15 +20,31 @@ func load(ctx context.Context, records history.Records) (*ledger, error) {
 		if n++; n%cancelEvery == 0 && ctx.Err() != nil {
 			break
 		}
-		if err := l.add(record, unanswered); err != nil {
+		if err := ld.route(record); err != nil {
 			return nil, fmt.Errorf("record %d of the history: %w", n, err)
 		}
 	}
-	if l.cluster != nil {
-		l.sortKeys(l.cluster.Prefix)
+	return ld, ctx.Err()
+}
+
+func newLedger() *ledger {
+	return &ledger{
+		watchLog: watchLog{streams: map[uint64]*stream{}},
+		options:  map[stepID]history.Range{},
+		claimed:  map[opID]int64{},
+		index:    versionIndex{rest: map[keyRevision]versionID{}},
+		leases:   map[int64]*lease{},
 	}
+}
+
+// settle ends the loading. The epoch that a restore started from must have been replayed.
+func (l *ledger) settle() {
+	if l.from != nil {
+		l.inherit(l.from)
+	}
+	l.sortKeys(l.cluster.Prefix)
 	l.settleLeases()
-	return l, ctx.Err()
+	l.settleInheritedLeases()
 }
 
 func (l *ledger) add(record history.Record, unanswered *pending) (err error) {

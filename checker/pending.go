@@ -1,5 +1,10 @@
 package checker
 
+import (
+	"maps"
+	"slices"
+)
+
 // pending holds the calls that have no answer yet, by their IDs. Those mostly rise by
 // one and are soon answered, so few outstay their place in a ring.
 type pending struct {
@@ -34,4 +39,16 @@ func (p *pending) take(call uint64) (id opID) {
 	id = p.older[call]
 	delete(p.older, call)
 	return id
+}
+
+// all returns the calls in the order in which they were made.
+func (p *pending) all() []opID {
+	ids := slices.Collect(maps.Values(p.older))
+	for _, place := range p.recent {
+		if place.op != 0 {
+			ids = append(ids, place.op)
+		}
+	}
+	slices.Sort(ids)
+	return ids
 }

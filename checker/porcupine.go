@@ -68,7 +68,7 @@ func askPorcupine(ctx context.Context, c *checker) error {
 		for n < len(accesses) && accesses[n].key == key {
 			n++
 		}
-		whole := piece{key: key, moves: c.moves(key, accesses[:n])}
+		whole := c.pieceOf(key, accesses[:n])
 		if accesses = accesses[n:]; len(whole.moves) == 0 {
 			continue
 		}
@@ -81,8 +81,13 @@ func askPorcupine(ctx context.Context, c *checker) error {
 	return ctx.Err()
 }
 
-func (c *checker) moves(key keyID, accesses []access) []move {
+// pieceOf returns all of a key's moves.
+func (c *checker) pieceOf(key keyID, accesses []access) piece {
+	var initial changeID
 	changes := c.changesIn(c.span(key, 0))
+	if c.from != nil {
+		initial, changes = c.changesOf(key, c.epoch.Revision)
+	}
 	moves := make([]move, 0, len(accesses)+len(changes))
 	for _, a := range accesses {
 		o := c.ops.at(a.op)
@@ -101,7 +106,7 @@ func (c *checker) moves(key keyID, accesses []access) []move {
 	slices.SortFunc(moves, func(a, b move) int {
 		return cmp.Or(cmp.Compare(a.start, b.start), cmp.Compare(a.change, b.change), cmp.Compare(a.op, b.op))
 	})
-	return moves
+	return piece{key, c.changes.at(initial).after, moves}
 }
 
 // searchKey reports whether porcupine came to a verdict on a key.

@@ -1,13 +1,15 @@
 package checker
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"math"
 	"time"
 )
 
-// placed is a call, or one pinned range of it, at the revision that it claims.
+// placed is a call, or one pinned range of it, at the revision that it claims. Without
+// a call it stands for a snapshot.
 type placed struct {
 	revision int64
 	op       opID
@@ -29,6 +31,8 @@ type cell struct {
 	current versionID
 	// unsure is set when a hidden change has left the key in an unknown state.
 	unsure bool
+	// inherited is set if that was before the restore that began the epoch.
+	inherited bool
 }
 
 // store rebuilds etcd's state. A write is applied at its revision, and whatever
@@ -60,6 +64,9 @@ func (c *checker) replay(ctx context.Context) error {
 		live: newRankSet(size), exposed: c.unknown.keys(c.ledger), creatable: c.unknown.putKeys(c.ledger), coverage: c.coverage(),
 	}
 	writes, reads, sightings := c.writes, c.reads(), c.sightings()
+	if c.from != nil {
+		reads = s.replayInherited(reads)
+	}
 	for turn := 0; len(writes)+len(reads)+len(sightings) > 0; turn++ {
 		if turn%cancelEvery == 0 && ctx.Err() != nil {
 			return ctx.Err()
@@ -108,6 +115,7 @@ func (s *store) skipTo(revision int64) {
 // reads returns what changed nothing, in the order of the revisions that it shows.
 func (c *checker) reads() []placed {
 	reads := make([]placed, 0, c.calls()-len(c.writes))
+	oldest := cmp.Or(c.inherited.origin, c.epoch.Revision)
 	for id, o := range c.ops.all() {
 		if !o.ordered() {
 			continue
@@ -116,10 +124,13 @@ func (c *checker) reads() []placed {
 			reads = append(reads, placed{revision: o.revision, op: id})
 		}
 		for part, end := o.root, c.steps.at(o.root).next; part < end; part++ {
-			if s := c.steps.at(part); s.pinned() && s.number >= c.epoch.Revision && c.reached(o.root, part) {
+			if s := c.steps.at(part); s.pinned() && s.number >= oldest && c.reached(o.root, part) {
 				reads = append(reads, placed{s.number, id, part})
 			}
 		}
+	}
+	for _, snap := range c.snapshots {
+		reads = append(reads, placed{revision: snap.revision})
 	}
 	sortPlaced(reads)
 	return reads
@@ -141,6 +152,10 @@ func (s *store) current(key keyID) *version { return s.versions.at(s.cells[key].
 // read judges a call that changed nothing. Its ranges come before its compares,
 // since what they show may settle what a compare alone leaves open.
 func (s *store) read(p placed) {
+	if p.op == 0 {
+		s.capture()
+		return
+	}
 	if p.pinned != 0 {
 		s.judgeRange(p.op, p.pinned)
 		return
@@ -299,7 +314,7 @@ func (s *store) apply(ch change) {
 	ch.before = cell.current
 	s.closeGapBefore(&ch)
 	s.changes.add(ch)
-	cell.current, cell.settled, cell.unsure = ch.after, ch.revision, false
+	cell.current, cell.settled, cell.unsure, cell.inherited = ch.after, ch.revision, false, false
 	s.live.set(s.rank(ch.key), after.exists())
 	switch {
 	case after.form == partial:

@@ -39,6 +39,8 @@ type Report struct {
 	// Excused holds what broke only after the run had damaged a member's files. That
 	// is no fault of etcd's, so those properties are Skipped.
 	Excused []Violation `json:"excused,omitempty"`
+	// Restores holds the price of each restore.
+	Restores []RestoreReport `json:"restores,omitempty"`
 }
 
 // sumUp gives the verdict that follows from those of the properties.

@@ -44,7 +44,7 @@ func TestScripts(t *testing.T) {
 			if cmp.Or(strings.Join(got, " "), string(report.Verdict)) != want {
 				t.Errorf("%s: %s: want %s, got %s", file, name, want, render(report))
 			}
-			if report.Verdict != OK || len(report.Excused) > 0 {
+			if report.Verdict != OK || len(report.Excused)+len(report.Restores) > 0 {
 				fmt.Fprintf(&text, "# %s\n%s\n", name, render(report))
 			}
 		}
@@ -240,6 +240,12 @@ func parseOther(t time.Duration, member string, w words) []history.Record {
 		return []history.Record{roster}
 	case "damage":
 		return []history.Record{&history.Damage{Time: t, Member: member, Detail: "its data was wiped"}}
+	case "restore":
+		return []history.Record{&history.Restore{
+			Time: t, Ended: time.Duration(w.number("ended:")) * time.Second, Snapshot: number(w[1]), Epoch: int(w.number("epoch:")), Bump: w.number("bump:"),
+		}}
+	case "stopped":
+		return []history.Record{&history.MemberEvent{Time: t, Member: member, Change: history.MemberStopped}}
 	case "undo":
 		return []history.Record{&history.Fault{Time: t, Name: w[1], Stage: history.FaultUndoing}}
 	case "watch":

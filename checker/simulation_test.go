@@ -40,6 +40,9 @@ func render(report Report) string {
 			fmt.Fprintf(&text, "%s is unknown: %s\n", p.Property, p.Detail)
 		}
 	}
+	for _, r := range report.Restores {
+		fmt.Fprintln(&text, r.Summary())
+	}
 	for _, v := range report.Excused {
 		fmt.Fprintf(&text, "excused %s: %s\n", v.Property, v.Summary)
 	}

@@ -12,6 +12,7 @@ import (
 // snapshotRead checks that reads at a revision are refused when they must be, and
 // only then. The replay has compared what they showed, in judgeRange.
 func snapshotRead(c *checker) PropertyReport {
+	c.judgePreload()
 	cases := 0
 	compactions := c.compactionLog()
 	c.judgeCompactions(compactions)

@@ -139,7 +139,7 @@ func (d *delivery) receiveEvent(id messageID, e *event) bool {
 	}
 	previous := d.lastMessage.witness()
 	d.lastEvent, d.lastMessage = revision, id
-	if d.owned(v.key) && revision > d.epoch.Revision {
+	if d.owned(v.key) && d.knowsPast(v.key, revision) {
 		found := d.find(v)
 		ch := d.changes.at(found)
 		switch want := d.versions.at(ch.after); {

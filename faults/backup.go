@@ -1,6 +1,152 @@
 package faults
 
-var backupTypes []Type
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/etcdbench/etcdbench/history"
+)
+
+var backupTypes = []Type{snapshotType, restoreType}
+
+var snapshotType = Type{
+	Name:     "snapshot",
+	Doc:      "Streams a snapshot from the member, and verifies its hash, its revision and its number of keys. It is kept only for a restore in the same run.",
+	Defaults: func() Settings { return &snapshot{} },
+}
+
+// Snapshots is offered by a Cluster whose members can be asked for a snapshot.
+type Snapshots interface {
+	// Snapshot streams one, and fails unless its hash is right and it holds all that
+	// the member had applied before. The caller closes its file.
+	Snapshot(ctx context.Context, member string) (*Snapshot, error)
+}
+
+// Snapshot is a copy of a member's database.
+type Snapshot struct {
+	// File has no name, so that no other user can open it and no crash leaves it behind.
+	File *os.File
+	Size int64
+	// Keys counts those that exist at Revision.
+	Revision, Keys int64
+	// LastChange is the highest revision with an entry in the database. It is below
+	// Revision if a compaction has dropped the last deletes.
+	LastChange int64
+}
+
+// Counter is offered by Clients that can count the cluster's keys.
+type Counter interface {
+	// Count counts all keys at a revision, on a member if it can choose. It reports
+	// false if the revision has been compacted.
+	Count(ctx context.Context, member string, revision int64) (keys int64, kept bool, err error)
+}
 
 // backups is what the snapshots of a run keep for its restores.
-type backups struct{}
+type backups struct {
+	// cluster is held for reading by a snapshot, and for writing by a restore, so that
+	// each snapshot belongs to one epoch.
+	cluster sync.RWMutex
+	// epoch counts the restores.
+	epoch int
+
+	mu sync.Mutex
+	// kept holds the last snapshot of each fault, the latest last.
+	kept []backup
+}
+
+type backup struct {
+	*Snapshot
+	fault string
+	epoch int
+}
+
+func (b *backups) keep(fault string, s *Snapshot) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if i := slices.IndexFunc(b.kept, func(old backup) bool { return old.fault == fault }); i >= 0 {
+		_ = b.kept[i].File.Close()
+		b.kept = slices.Delete(b.kept, i, i+1)
+	}
+	b.kept = append(b.kept, backup{s, fault, b.epoch})
+}
+
+// latest returns the last snapshot that a fault took, or with no name that any did.
+func (b *backups) latest(fault string) (backup, bool) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	for _, kept := range slices.Backward(b.kept) {
+		if fault == "" || kept.fault == fault {
+			return kept, true
+		}
+	}
+	return backup{}, false
+}
+
+// discard frees the snapshots, once no round is under way.
+func (b *backups) discard() {
+	for _, kept := range b.kept {
+		_ = kept.File.Close()
+	}
+	b.kept = nil
+}
+
+type snapshot struct{ operation }
+
+func (*snapshot) needs() Need { return NeedSnapshots }
+
+func (*snapshot) inject(ctx context.Context, t *target, at site) (effect, error) {
+	source, ok := t.cluster.(Snapshots)
+	counter, counts := t.clients.(Counter)
+	if !ok || !counts {
+		return effect{}, errors.New("this cluster gives no snapshots")
+	}
+	t.backups.cluster.RLock()
+	defer t.backups.cluster.RUnlock()
+	wanted := slices.ContainsFunc(at.env.Faults, func(s Spec) bool {
+		r, restores := s.settings().(*restore)
+		return restores && (r.From == "" || r.From == at.spec.name())
+	})
+	var e effect
+	var evidence []string
+	for _, member := range at.members {
+		taken, err := source.Snapshot(ctx, member)
+		if err != nil {
+			return effect{}, fmt.Errorf("%s: %w", member, err)
+		}
+		verified, err := verifyKeys(ctx, t, counter, member, taken)
+		if err == nil && wanted {
+			t.backups.keep(at.spec.name(), taken)
+		} else if err = errors.Join(err, taken.File.Close()); err != nil {
+			return effect{}, fmt.Errorf("%s: %w", member, err)
+		}
+		evidence = append(evidence, fmt.Sprintf("%s gave %.1f MiB at revision %d, with the right hash and %s",
+			member, float64(taken.Size)/(1<<20), taken.Revision, verified))
+		e.figures = append(e.figures,
+			history.Figure{Metric: "snapshot-size", Value: float64(taken.Size)},
+			history.Figure{Metric: "snapshot-keys", Value: float64(taken.Keys)})
+	}
+	e.evidence = strings.Join(evidence, "; ")
+	return e, nil
+}
+
+// verifyKeys sets a snapshot's keys against the cluster's at the same revision.
+func verifyKeys(ctx context.Context, t *target, counter Counter, member string, taken *Snapshot) (evidence string, err error) {
+	held := countOf(int(taken.Keys), "key")
+	switch keys, kept, err := counter.Count(ctx, member, taken.Revision); {
+	case err != nil:
+		return "", fmt.Errorf("counting the cluster's keys at the snapshot's revision %d: %w", taken.Revision, err)
+	case !kept:
+		t.rec.Append(&history.Notice{Time: t.rec.Now(), ID: "snapshot-uncounted", Text: fmt.Sprintf(
+			"The keys in the snapshot of %s were not verified, since its revision %d was compacted before it had arrived. Compact less often to have them verified.",
+			member, taken.Revision)})
+		return held + ", not verified", nil
+	case keys != taken.Keys:
+		return "", fmt.Errorf("its snapshot holds %s at revision %d, where the cluster has %d", held, taken.Revision, keys)
+	}
+	return held + ", as the cluster counts them", nil
+}

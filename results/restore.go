@@ -1,6 +1,47 @@
 package results
 
-var backupMetrics []Metric
+import "time"
 
-// reportRestores sets the price of the restores in one of t.windows.
-func (t *traffic) reportRestores(Metrics, int) {}
+var backupMetrics = []Metric{
+	{Name: "snapshot-size", Unit: Bytes, ByFault: true, NeedsFault: true, Doc: "The size of a snapshot"},
+	{Name: "snapshot-keys", Unit: Count, ByFault: true, NeedsFault: true, Doc: "The keys that a snapshot holds"},
+	{Name: "writes-lost", Unit: Count, ByFault: true, Doc: "Acknowledged writes that a restore undid; absent without a restore"},
+	{Name: "stale-watchers", Unit: Count, ByFault: true, Doc: "Watchers that went on with a wrong view after a restore, and were not told; absent without a restore"},
+}
+
+// reportRestores sets the price of the restores in one of t.windows. It includes those of
+// the warm-up, since the writes are gone all the same.
+func (t *traffic) reportRestores(m Metrics, window int) {
+	for _, r := range t.checked.Restores {
+		at := time.Duration(r.Time * float64(time.Second))
+		if window == wholeRun || t.timeline.faults[window-1].window().contains(at) {
+			m["writes-lost"] += float64(r.WritesLost)
+			m["stale-watchers"] += float64(r.StaleWatchers)
+		}
+	}
+}
+
+// continueRaft makes terms and indices go on after a restore from the highest before it.
+// They start again in the restored cluster's new log, whose leader would then pass for a
+// deposed one, and whose members for having fallen behind.
+func (t *timeline) continueRaft() {
+	for i, restore := range t.restores {
+		var term, index uint64
+		for _, s := range t.statuses[:after(t.statuses, restore.Time)] {
+			term, index = max(term, s.Term), max(index, s.Committed, s.Applied)
+		}
+		shift := func(statuses []status) {
+			if i+1 < len(t.restores) {
+				statuses = statuses[:after(statuses, t.restores[i+1].Time)]
+			}
+			for j := after(statuses, restore.Time); j < len(statuses); j++ {
+				s := &statuses[j]
+				s.Term, s.Committed, s.Applied = s.Term+term, s.Committed+index, s.Applied+index
+			}
+		}
+		shift(t.statuses)
+		for _, o := range t.members {
+			shift(o.statuses)
+		}
+	}
+}

@@ -27,6 +27,7 @@ type stream struct {
 	watcher
 	workload string
 	slow     bool
+	opened   time.Duration
 	// heard is when it, or the stream that it resumes, last made progress.
 	heard time.Duration
 }
@@ -43,7 +44,7 @@ func (s *setbacks) add(record history.Record) {
 	case *history.WatchCall:
 		if r.Create != nil {
 			w := watcher{r.Client, r.Create.Key}
-			s.watched, s.streams[r.Stream] = true, stream{w, r.Workload, r.Slow, cmp.Or(s.heard[w], r.Time)}
+			s.watched, s.streams[r.Stream] = true, stream{w, r.Workload, r.Slow, r.Time, cmp.Or(s.heard[w], r.Time)}
 		}
 	case *history.WatchAnswer:
 		st := s.streams[r.Stream]

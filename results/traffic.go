@@ -29,6 +29,8 @@ type traffic struct {
 	inFlight map[uint64]call
 	watchLag *watchLag
 	setbacks setbacks
+	intake   intake
+	clues    clues
 }
 
 // wholeRun is the index of the measured window in traffic.windows.
@@ -60,6 +62,7 @@ type call struct {
 }
 
 func readTraffic(records history.Records, line *timeline) (*traffic, error) {
+	line.continueRaft()
 	t := newTraffic(line)
 	// A history that is still being written may have grown since the first pass.
 	left := line.records
@@ -115,6 +118,8 @@ func newTraffic(line *timeline) *traffic {
 }
 
 func (t *traffic) add(record history.Record) error {
+	t.clues.add(record)
+	t.intake.add(record, t.timeline.load)
 	t.setbacks.add(record)
 	switch r := record.(type) {
 	case *history.Operation:
@@ -135,11 +140,13 @@ func (t *traffic) add(record history.Record) error {
 	case *history.Answer:
 		t.answer(r)
 	case *history.WatchAnswer:
-		if !t.setbacks.streams[r.Stream].slow {
-			t.watchLag.arrive(r)
+		if s := t.setbacks.streams[r.Stream]; !s.slow {
+			t.watchLag.arrive(r, s.opened)
 		}
 	case *history.Epoch:
-		t.watchLag.forgetRevisions()
+		t.watchLag.forgetRevisions(0)
+	case *history.Restore:
+		t.watchLag.forgetRevisions(r.Time)
 	}
 	return nil
 }

@@ -22,6 +22,9 @@ type watchLag struct {
 	deletes  map[int64]sending
 	deleting int
 	early    map[int64][]time.Duration
+	// restored is the time of the last restore. A stream from before it tells of other
+	// revisions, which have the same numbers.
+	restored time.Duration
 }
 
 func newWatchLag(deliver func(write sending, arrived time.Duration)) *watchLag {
@@ -69,13 +72,15 @@ func (l *watchLag) answer(c call, wrote bool, revision int64) {
 	}
 }
 
-func (l *watchLag) arrive(message *history.WatchAnswer) {
+func (l *watchLag) arrive(message *history.WatchAnswer, opened time.Duration) {
 	for i := range message.Events {
 		kv := &message.Events[i].KV
 		if !message.Events[i].Delete {
 			if write, found := l.puts[putID(kv.Key, kv.Value)]; found {
 				l.deliver(write, message.Time)
 			}
+		} else if opened < l.restored {
+			continue
 		} else if write, found := l.deletes[kv.ModRevision]; found {
 			l.deliver(write, message.Time)
 		} else if l.deleting > 0 {
@@ -85,7 +90,8 @@ func (l *watchLag) arrive(message *history.WatchAnswer) {
 }
 
 // forgetRevisions starts a new epoch, in which old revisions may come again.
-func (l *watchLag) forgetRevisions() {
+func (l *watchLag) forgetRevisions(restored time.Duration) {
+	l.restored = restored
 	clear(l.deletes)
 	clear(l.early)
 }

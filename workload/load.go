@@ -83,7 +83,9 @@ type Load struct {
 	servers  []*apiServer
 	balancer balancer
 	drivers  []*driver
-	watchers []*watcher
+	// watchers are those of the API servers, and the witnesses.
+	watchers  []*watcher
+	witnesses witnesses
 	// lastMembers are the members at the end. down names those of the Config that do
 	// not take part in the closing read.
 	lastMembers []Member
@@ -256,6 +258,7 @@ func (l *Load) Close() {
 	l.chores.stop(0)
 	l.unwatch()
 	l.watching.Wait()
+	l.witnesses.stop()
 	for _, c := range l.clients {
 		c.Close()
 	}

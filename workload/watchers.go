@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"sync"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -45,13 +46,37 @@ func (l *Load) startWatchers(epoch int64) error {
 			}
 			w.clients = append(w.clients, c)
 		}
-		l.watchers = append(l.watchers, w)
+		l.witnesses.watchers = append(l.witnesses.watchers, w)
 	}
 
 	for _, w := range l.watchers {
 		l.watching.Go(func() { w.run(l.watches, epoch) })
 	}
+	l.watchers = append(l.watchers, l.witnesses.watchers...)
+	l.startWitnesses(epoch)
 	return nil
+}
+
+// witnesses are the watchers that only the checker needs.
+type witnesses struct {
+	watchers []*watcher
+	running  sync.WaitGroup
+	cancel   context.CancelFunc
+}
+
+func (l *Load) startWitnesses(revision int64) {
+	ctx, cancel := context.WithCancel(l.watches)
+	l.witnesses.cancel = cancel
+	for _, w := range l.witnesses.watchers {
+		l.witnesses.running.Go(func() { w.run(ctx, revision) })
+	}
+}
+
+func (w *witnesses) stop() {
+	if w.cancel != nil {
+		w.cancel()
+	}
+	w.running.Wait()
 }
 
 // openWatchers lists the watchers that are meant to be watching.
