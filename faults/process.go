@@ -105,6 +105,8 @@ type process struct {
 	evidence string
 	// leaving is set while the member shuts down, for which mu is held.
 	leaving atomic.Bool
+	// expiries counts the rounds that keep its certificate expired.
+	expiries atomic.Int32
 }
 
 func (p *process) hold(ctx context.Context, control Processes, want state) (string, error) {

@@ -45,8 +45,12 @@ func Run(ctx context.Context, cluster Cluster, specs []Spec, plan Plan, rec hist
 	if err != nil {
 		return err
 	}
-	r := &runner{target: newTarget(cluster, plan.Members), plan: plan, rec: rec, hurt: map[string]int{}}
-	r.target.clients, r.target.rec = plan.Clients, rec
+	r := &runner{target: newTarget(cluster, plan.Members), plan: plan, rec: rec, harm: &harm{hurt: map[string]int{}}}
+	r.target.clients, r.target.rec, r.target.seed = plan.Clients, rec, plan.Seed
+	for _, member := range AddedMembers(len(plan.Members), specs) {
+		r.target.processes[member] = &process{member: member}
+	}
+	defer r.target.backups.discard()
 	var (
 		wg   sync.WaitGroup
 		open []*attempt
@@ -96,14 +100,34 @@ type target struct {
 	rec       history.Recorder
 	processes map[string]*process
 	backups   backups
+	seed      uint64
+	// reconfiguring is held by a round that changes the list of members. etcd allows
+	// one learner at a time.
+	reconfiguring sync.Mutex
+
+	mu     sync.Mutex
+	joined []string
 }
 
 func newTarget(cluster Cluster, members []string) *target {
-	t := &target{cluster: cluster, processes: map[string]*process{}}
+	t := &target{cluster: cluster, processes: map[string]*process{}, joined: members}
 	for _, member := range members {
 		t.processes[member] = &process{member: member}
 	}
 	return t
+}
+
+// members lists those that the cluster began with, and those that have been added.
+func (t *target) members() []string {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.joined
+}
+
+func (t *target) admit(member string) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.joined = append(slices.Clip(t.joined), member)
 }
 
 // attempt is a round that has come due.
@@ -135,7 +159,11 @@ type runner struct {
 	target *target
 	plan   Plan
 	rec    history.Recorder
+	*harm
+}
 
+// harm is what the rounds of a run have done.
+type harm struct {
 	mu sync.Mutex
 	// hurt counts the rounds under way on each member.
 	hurt  map[string]int
@@ -148,6 +176,9 @@ func (r *runner) runBatch(ctx context.Context, batch, before []*attempt) {
 	for _, a := range before {
 		<-a.over
 	}
+	// These rounds see the members that earlier ones have added.
+	r = new(*r)
+	r.plan.Members = r.target.members()
 	needed := slices.ContainsFunc(batch, func(a *attempt) bool { return a.spec.needsLeader() })
 	leader, leaderErr := r.findLeader(ctx, needed)
 	late := r.rec.Now() >= r.plan.Start+r.plan.Duration

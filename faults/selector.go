@@ -43,6 +43,10 @@ func (s Selector) needsLeader() bool {
 
 // validate reports each problem as the rest of a sentence about the fault.
 func (s Selector) validate(env Env, report func(problem string)) {
+	if all := env.EveryMember(); slices.ContainsFunc(s, func(word string) bool { return slices.Contains(all[len(env.Members):], word) }) {
+		// The fault that adds them checks that it comes first.
+		env.Members = all
+	}
 	known := slices.Concat(keywords, env.Members)
 	for _, zone := range env.Zones {
 		known = append(known, zone.Name)
@@ -96,6 +100,9 @@ func (s Selector) resolve(env Env, leader string, preferred []string) ([]string,
 	fixed, followers, others := s.demands(len(env.Members))
 	for _, word := range fixed {
 		for _, member := range named(word, env, leader) {
+			if !slices.Contains(env.Members, member) {
+				return nil, false
+			}
 			picked[member] = true
 		}
 	}

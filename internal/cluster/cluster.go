@@ -5,6 +5,7 @@ package cluster
 import (
 	"context"
 	"crypto/tls"
+	"errors"
 
 	"github.com/etcdbench/etcdbench/faults"
 	"github.com/etcdbench/etcdbench/history"
@@ -40,6 +41,10 @@ type Terms struct {
 	Admit func(bytes int) (done func(), err error)
 }
 
+// ErrDamaged is in the error of AwaitHealthy if damage that the run did on purpose
+// explains every member that does not serve. Those members no longer answer.
+var ErrDamaged = errors.New("the run has damaged the members' files")
+
 // Cluster is a running cluster. Its methods are safe for concurrent use.
 type Cluster interface {
 	faults.Cluster
@@ -61,6 +66,7 @@ type Cluster interface {
 
 // Source is the part of a Cluster that a Sampler reads.
 type Source interface {
+	// Members lists those that vote now.
 	Members() []Member
 	// Status and Metrics ask one member, once.
 	Status(ctx context.Context, member string) (*history.Status, error)

@@ -29,7 +29,8 @@ type Probe struct {
 	web     *http.Client
 
 	mu sync.Mutex
-	// names is filled by Identify.
+	// names holds the first member to answer with each ID. A member may get a new ID,
+	// and one that runs on another's data answers with that one's.
 	names map[uint64]string
 }
 
@@ -109,7 +110,16 @@ func (p *Probe) status(ctx context.Context, member string) (*pb.StatusResponse, 
 	if err != nil {
 		return nil, err
 	}
-	return pb.NewMaintenanceClient(conn).Status(ctx, &pb.StatusRequest{})
+	resp, err := pb.NewMaintenanceClient(conn).Status(ctx, &pb.StatusRequest{})
+	if err != nil {
+		return nil, err
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if id := resp.GetHeader().GetMemberId(); id != 0 && p.names[id] == "" {
+		p.names[id] = member
+	}
+	return resp, nil
 }
 
 // Identity is what a member says that it is.
@@ -122,21 +132,18 @@ type Identity struct {
 }
 
 // Identify asks a member who it is. Status gives a leader's ID in place of its
-// name until that leader has been identified.
+// name until that leader has answered either of them.
 func (p *Probe) Identify(ctx context.Context, member string) (Identity, error) {
 	resp, err := p.status(ctx, member)
 	if err != nil {
 		return Identity{}, err
 	}
-	id := resp.GetHeader().GetMemberId()
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.names[id] = member
-	return Identity{ID: id, Version: resp.GetVersion(), Learner: resp.GetIsLearner(), Quota: resp.GetDbSizeQuota()}, nil
+	return Identity{ID: resp.GetHeader().GetMemberId(), Version: resp.GetVersion(), Learner: resp.GetIsLearner(), Quota: resp.GetDbSizeQuota()}, nil
 }
 
 // Status implements Source.
 func (p *Probe) Status(ctx context.Context, member string) (*history.Status, error) {
+	ping := p.ping(ctx, member)
 	resp, err := p.status(ctx, member)
 	if err != nil {
 		return nil, err
@@ -156,6 +163,7 @@ func (p *Probe) Status(ctx context.Context, member string) (*history.Status, err
 		DBSize:    resp.GetDbSize(),
 		DBInUse:   resp.GetDbSizeInUse(),
 		Alarms:    alarms(resp.GetErrors()),
+		Ping:      ping,
 	}, nil
 }
 
@@ -175,11 +183,20 @@ func alarms(errs []string) []string {
 
 // Scrape reads a member's /metrics page.
 func (p *Probe) Scrape(ctx context.Context, member string) (*Page, error) {
+	body, err := p.get(ctx, member, "/metrics")
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = body.Close() }()
+	return parseMetrics(io.LimitReader(body, pageLimit))
+}
+
+func (p *Probe) get(ctx context.Context, member, path string) (io.ReadCloser, error) {
 	i := slices.IndexFunc(p.members, func(m Member) bool { return m.Name == member })
 	if i < 0 {
 		return nil, fmt.Errorf("there is no member %q", member)
 	}
-	req, err := http.NewRequestWithContext(ctx, http.MethodGet, p.members[i].Endpoint+"/metrics", nil)
+	req, err := http.NewRequestWithContext(ctx, http.MethodGet, p.members[i].Endpoint+path, nil)
 	if err != nil {
 		return nil, err
 	}
@@ -187,11 +204,11 @@ func (p *Probe) Scrape(ctx context.Context, member string) (*Page, error) {
 	if err != nil {
 		return nil, err
 	}
-	defer func() { _ = resp.Body.Close() }()
 	if resp.StatusCode != http.StatusOK {
+		_ = resp.Body.Close()
 		return nil, fmt.Errorf("%s answered %s", req.URL, resp.Status)
 	}
-	return parseMetrics(io.LimitReader(resp.Body, pageLimit))
+	return resp.Body, nil
 }
 
 // AwaitRead returns once the member has served a linearizable read of the key,

@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"context"
+	"slices"
 	"sync"
 	"time"
 
@@ -9,7 +10,7 @@ import (
 )
 
 const (
-	statusInterval  = 200 * time.Millisecond
+	statusInterval  = 180 * time.Millisecond
 	metricsInterval = time.Second
 	// For nudgeSpan after a nudge, the status is read every nudgedInterval.
 	nudgedInterval = 25 * time.Millisecond
@@ -21,8 +22,11 @@ const (
 // Sampler appends what each member says of itself to a history. A member that
 // does not answer has no sample, and does not delay the samples of the others.
 type Sampler struct {
-	source  Source
-	rec     history.Recorder
+	source Source
+	rec    history.Recorder
+
+	mu sync.Mutex
+	// members only grows, since one that leaves may come back under its name.
 	members []*sampled
 }
 
@@ -38,7 +42,19 @@ type sampled struct {
 // NewSampler returns a sampler of the source, which is usually a Cluster.
 func NewSampler(source Source, rec history.Recorder) *Sampler {
 	s := &Sampler{source: source, rec: rec}
-	for _, m := range source.Members() {
+	s.follow()
+	return s
+}
+
+// follow takes in the members that have joined, and returns all.
+func (s *Sampler) follow() []*sampled {
+	current := s.source.Members()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, m := range current {
+		if slices.ContainsFunc(s.members, func(known *sampled) bool { return known.name == m.Name }) {
+			continue
+		}
 		s.members = append(s.members, &sampled{
 			name:        m.Name,
 			nudged:      make(chan struct{}, 1),
@@ -46,16 +62,23 @@ func NewSampler(source Source, rec history.Recorder) *Sampler {
 			metricsTurn: make(chan struct{}, 1),
 		})
 	}
-	return s
+	return s.members
 }
 
 // Run samples at intervals until ctx is cancelled. It appends nothing once it
 // has returned.
 func (s *Sampler) Run(ctx context.Context) {
 	var wg sync.WaitGroup
-	for _, m := range s.members {
-		wg.Go(func() { s.pollStatus(ctx, m) })
-		wg.Go(func() { s.pollMetrics(ctx, m) })
+	for polled := 0; ctx.Err() == nil; {
+		for _, m := range s.follow()[polled:] {
+			wg.Go(func() { s.pollStatus(ctx, m) })
+			wg.Go(func() { s.pollMetrics(ctx, m) })
+			polled++
+		}
+		select {
+		case <-ctx.Done():
+		case <-time.After(statusInterval):
+		}
 	}
 	wg.Wait()
 }
@@ -64,7 +87,7 @@ func (s *Sampler) Run(ctx context.Context) {
 // has answered, or has had three seconds to.
 func (s *Sampler) Sample(ctx context.Context) {
 	var wg sync.WaitGroup
-	for _, m := range s.members {
+	for _, m := range s.follow() {
 		wg.Go(func() { s.status(ctx, m) })
 		wg.Go(func() { s.metrics(ctx, m) })
 	}
@@ -75,6 +98,8 @@ func (s *Sampler) Sample(ctx context.Context) {
 // so that the times of an election and of a catch-up are sharp. It never blocks
 // and appends nothing itself, so a Recorder may call it from Append.
 func (s *Sampler) Nudge() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	for _, m := range s.members {
 		select {
 		case m.nudged <- struct{}{}:

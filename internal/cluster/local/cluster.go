@@ -45,8 +45,14 @@ type Config struct {
 
 // Cluster is a running local cluster.
 type Cluster struct {
-	members      []*member
-	program      program
+	// members holds those that faults will add too. It never changes.
+	members []*member
+	// program is what the members begin with, and next what they may change to.
+	program, next program
+	settings      scenarios.Cluster
+	// token goes into the cluster's ID, so that no two runs can ever mix.
+	token        string
+	rec          history.Recorder
 	quota        int64
 	autoCompacts bool
 	probe        *cluster.Probe
@@ -89,11 +95,16 @@ func (c *Cluster) start(ctx context.Context, cfg Config) (err error) {
 	if c.program, err = findProgram(cfg.Binary); err != nil {
 		return err
 	}
+	if c.next, err = planChanges(cfg, c.program); err != nil {
+		return err
+	}
 	flags, err := tuning(cfg.Settings, c.program.minor)
 	if err != nil {
 		return err
 	}
-	c.quota, c.autoCompacts = quota(flags), autoCompacts(flags)
+	c.settings, c.token, c.rec = cfg.Settings, rand.Text(), cfg.Recorder
+	everyFlag := slices.Concat(flags, laterFlags(cfg.Faults))
+	c.quota, c.autoCompacts = quota(flags), autoCompacts(everyFlag)
 	if err := c.prepare(cfg); err != nil {
 		return err
 	}
@@ -104,7 +115,7 @@ func (c *Cluster) start(ctx context.Context, cfg Config) (err error) {
 		return err
 	}
 	for _, m := range c.members {
-		if err = m.prepareStorage(cfg.Faults); err == nil {
+		if err = m.prepareStorage(cfg.Faults); err == nil && m.votes() {
 			err = m.start()
 		}
 		if err != nil {
@@ -112,7 +123,7 @@ func (c *Cluster) start(ctx context.Context, cfg Config) (err error) {
 		}
 	}
 
-	limit := startLimit + 2*electionTimeout(flags)
+	limit := startLimit + 2*electionTimeout(flags) + c.preloaded.allowance()
 	ctx, cancel := context.WithTimeoutCause(ctx, limit, fmt.Errorf("gave up after %v; the logs are in %s", limit, cfg.LogDir))
 	defer cancel()
 	err = c.await(ctx, "did not start", func(ctx context.Context, m *member) (err error) {
@@ -124,12 +135,13 @@ func (c *Cluster) start(ctx context.Context, cfg Config) (err error) {
 	if err != nil {
 		return err
 	}
-	for _, m := range c.members {
+	c.preloaded.served()
+	for _, m := range c.current() {
 		if err := errors.Join(m.settleStorage(), m.enlist()); err != nil {
 			return fmt.Errorf("member %s did not start: %w", m.name, err)
 		}
 	}
-	for _, notice := range append(diskNotices(c.members), flagNotices(flags)...) {
+	for _, notice := range append(diskNotices(c.members), flagNotices(everyFlag)...) {
 		notice.Time = cfg.Recorder.Now()
 		cfg.Recorder.Append(&notice)
 	}
@@ -142,16 +154,27 @@ func (c *Cluster) prepare(cfg Config) error {
 		return fmt.Errorf("making the folder for the members' logs: %w", err)
 	}
 	names := cfg.Settings.MemberNames()
-	dirs, err := c.data.make(cfg.DataDirs, names)
+	parents := slices.Clone(cfg.DataDirs)
+	for i, name := range faults.AddedMembers(len(names), cfg.Faults) {
+		if len(parents) == len(names) {
+			parents = append(parents, parents[i])
+		}
+		names = append(names, name)
+	}
+	dirs, err := c.data.make(parents, names)
 	if err != nil {
 		return err
 	}
 	for i, name := range names {
 		m := &member{
-			name: name, program: c.program, rec: cfg.Recorder,
+			name: name, command: command{program: c.program}, rec: cfg.Recorder,
 			dir: dirs[i], disk: diskOf(dirs[i]), log: filepath.Join(cfg.LogDir, name+".log"),
 		}
 		c.members = append(c.members, m)
+		if i >= cfg.Settings.Members {
+			m.outside.Store(true)
+			m.fate, m.enlisted = errors.New("it has not been added"), true
+		}
 		for _, zone := range cfg.Settings.Zones {
 			if slices.Contains(zone.Members, name) {
 				m.zone = zone.Name
@@ -170,28 +193,29 @@ func (c *Cluster) prepare(cfg Config) error {
 // connect sets up the ways to each member, and gives it its command line.
 func (c *Cluster) connect(ctx context.Context, cfg Config, flags []scenarios.Flag) (err error) {
 	if cfg.Settings.TLS {
-		if err := c.security.enable(); err != nil {
+		if err := c.security.enable(c.members); err != nil {
 			return fmt.Errorf("making the certificates: %w", err)
 		}
 	}
-	if err := c.network.start(c.members, faults.Needs(cfg.Faults), cfg.Settings.Endpoints == scenarios.EndpointsAll); err != nil {
+	if err := c.network.start(c.members, faults.Needs(cfg.Faults), cfg.Settings.Endpoints.Many()); err != nil {
 		return fmt.Errorf("starting the proxies: %w", err)
 	}
-	var (
-		peers     []string
-		endpoints []cluster.Member
-	)
+	var endpoints []cluster.Member
 	for _, m := range c.members {
-		peers = append(peers, m.name+"="+c.urls(m).advertised)
 		endpoints = append(endpoints, cluster.Member{Name: m.name, Endpoint: c.urls(m).client})
-	}
-	// The token goes into the cluster's ID, so that no two runs can ever mix.
-	token := rand.Text()
-	for _, m := range c.members {
-		m.args = arguments(slices.Concat(flags, c.security.flags, placement(m, c.urls(m), strings.Join(peers, ","), token)))
+		m.tuning, m.place = flags, c.place(m, c.current())
 	}
 	c.probe, err = cluster.NewProbe(ctx, endpoints, c.Terms().Credentials)
 	return err
+}
+
+// place gives the flags with which a member finds its peers, and is known to them.
+func (c *Cluster) place(m *member, peers []*member) []scenarios.Flag {
+	var list []string
+	for _, peer := range peers {
+		list = append(list, peer.name+"="+c.urls(peer).advertised)
+	}
+	return slices.Concat(c.security.flags(m.name), placement(m, c.urls(m), strings.Join(list, ","), c.token))
 }
 
 func (c *Cluster) urls(m *member) urls {
@@ -208,15 +232,19 @@ const healthKey = "health"
 
 // AwaitHealthy implements cluster.Cluster.
 func (c *Cluster) AwaitHealthy(ctx context.Context) error {
-	return c.await(ctx, "does not serve", func(ctx context.Context, m *member) error {
+	excused := c.excuseDamaged(ctx)
+	return cmp.Or(c.await(ctx, "does not serve", func(ctx context.Context, m *member) error {
 		return c.probe.AwaitRead(ctx, m.name, healthKey)
-	})
+	}), excused)
 }
 
 // await waits for all members at once, and stops at the first whose process ends.
 func (c *Cluster) await(ctx context.Context, failure string, wait func(context.Context, *member) error) error {
 	group, ctx := errgroup.WithContext(ctx)
-	for _, m := range c.members {
+	for _, m := range c.current() {
+		if m.excused.Load() {
+			continue
+		}
 		group.Go(func() error {
 			if err := m.whileAlive(ctx, func(ctx context.Context) error { return wait(ctx, m) }); err != nil {
 				return fmt.Errorf("member %s %s: %w", m.name, failure, err)
@@ -229,18 +257,19 @@ func (c *Cluster) await(ctx context.Context, failure string, wait func(context.C
 
 // Members implements cluster.Cluster.
 func (c *Cluster) Members() []cluster.Member {
-	return c.probe.Members()
+	var members []cluster.Member
+	for _, m := range c.current() {
+		members = append(members, cluster.Member{Name: m.name, Endpoint: c.urls(m).client})
+	}
+	return members
 }
 
 // Describe implements cluster.Cluster. It answers from what the members said at
 // the start, so it works while they are down.
 func (c *Cluster) Describe(context.Context) (history.Cluster, error) {
 	described := history.Cluster{Target: c.program.target, Version: c.members[0].identity.Version, Quota: c.quota, AutoCompacts: c.autoCompacts}
-	for _, m := range c.members {
-		described.Members = append(described.Members, history.Member{
-			Name: m.name, ID: m.identity.ID, Learner: m.identity.Learner, Zone: m.zone,
-			FileSystem: m.disk.fileSystem, Device: m.disk.device,
-		})
+	for _, m := range c.members[:c.settings.Members] {
+		described.Members = append(described.Members, m.describe(m.identity.ID, m.identity.Learner))
 	}
 	c.preloaded.describe(&described)
 	return described, nil
@@ -257,6 +286,9 @@ func (c *Cluster) Terms() cluster.Terms {
 
 // Answers implements cluster.Cluster.
 func (c *Cluster) Answers(ctx context.Context, name string) bool {
+	if m, err := c.member(name); err != nil || m.excused.Load() {
+		return false
+	}
 	_, err := c.Status(ctx, name)
 	return err == nil
 }
@@ -290,8 +322,10 @@ func (c *Cluster) Metrics(ctx context.Context, name string) (*history.Metrics, e
 	return page.Metrics, nil
 }
 
-// current lists the members that belong to the cluster now.
-func (c *Cluster) current() []*member { return c.members }
+// current lists the members that vote now.
+func (c *Cluster) current() []*member {
+	return slices.DeleteFunc(slices.Clone(c.members), func(m *member) bool { return !m.votes() })
+}
 
 func (c *Cluster) member(name string) (*member, error) {
 	i := slices.IndexFunc(c.members, func(m *member) bool { return m.name == name })

@@ -4,33 +4,41 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 
 	"github.com/etcdbench/etcdbench/history"
 	"github.com/etcdbench/etcdbench/internal/cluster"
 	"github.com/etcdbench/etcdbench/internal/cluster/local/volume"
+	"github.com/etcdbench/etcdbench/scenarios"
 )
 
 // member is one member through all its processes. It keeps its data, ports and
 // log from one to the next.
 type member struct {
 	name, zone string
-	program    program
-	args       []string
 	// env is added to the environment of each process, as NAME=VALUE.
 	env          []string
 	dir, log     string
 	disk         disk
 	client, peer *port
-	identity     cluster.Identity
-	rec          history.Recorder
-	governor     governor
+	// identity is what it said at the start. Its ID and version may have changed since.
+	identity cluster.Identity
+	rec      history.Recorder
+	governor governor
 	// volume is nil unless a disk fault is planned.
 	volume *volume.Volume
+	// outside is set while it has no vote: before it is added, and while it is replaced.
+	outside atomic.Bool
+	// excused is set if damage explains that it does not serve at the end of the run.
+	excused atomic.Bool
 
 	mu sync.Mutex
+	command
+	supervision
 	// process is the latest, which may have ended.
 	process *process
 	// ended is closed once the end of process has been recorded, and fate set.
@@ -44,6 +52,21 @@ type member struct {
 	// Ends are recorded only while a member is enlisted. Before, they are errors
 	// of Start; after it is retired, the history may be closed.
 	enlisted, retired bool
+}
+
+// command is what a member's next process is started with.
+type command struct {
+	program program
+	// changed holds the flags of each rolling restart so far. tuning has them, and
+	// the cluster's, as the program spells them.
+	changed       [][]scenarios.Flag
+	tuning, place []scenarios.Flag
+}
+
+func (m *member) votes() bool { return !m.outside.Load() }
+
+func (m *member) describe(id uint64, learner bool) history.Member {
+	return history.Member{Name: m.name, ID: id, Learner: learner, Zone: m.zone, FileSystem: m.disk.fileSystem, Device: m.disk.device}
 }
 
 var errKilled = errors.New("a fault has ended it")
@@ -63,12 +86,12 @@ func (m *member) launch() error {
 	case m.process != nil && m.fate == nil:
 		return errors.New("it is running already")
 	}
-	p, err := startProcess(m.program, m.args, m.env, m.log, m.volume)
+	p, err := startProcess(m.program, arguments(slices.Concat(m.tuning, m.place)), m.env, m.log, m.volume)
 	if err != nil {
 		return err
 	}
 	m.process, m.ended, m.fate = p, make(chan struct{}), nil
-	m.doomed, m.leaving, m.paused, m.felled = false, false, false, false
+	m.doomed, m.leaving, m.paused, m.felled, m.crashed = false, false, false, false, false
 	m.record(history.MemberStarted, "")
 	go m.watch(p)
 	return nil
@@ -87,13 +110,21 @@ func (m *member) watch(p *process) {
 	} else if planned := m.doomed && exit.killed || m.leaving && exit.terminated; !planned {
 		change, detail = history.MemberDied, exit.explain()
 		m.fate = fmt.Errorf("%s (see %s)", detail, m.log)
+		if m.supervise(p, exit) {
+			change = history.MemberCrashed
+		}
 	}
 	if m.enlisted && !m.retired {
 		m.record(change, detail)
 	}
 	close(m.ended)
 	// The fault may have ended while the member was on its way out.
-	if err := m.revive(); err != nil {
+	m.noteFailedStart(m.revive())
+}
+
+// noteFailedStart is for a start that has no caller to fail. The caller holds m.mu.
+func (m *member) noteFailedStart(err error) {
+	if err != nil {
 		m.fate = fmt.Errorf("it could not be started again: %w", err)
 		m.record(history.MemberDied, m.fate.Error())
 	}
@@ -171,7 +202,7 @@ func (m *member) signal(sig syscall.Signal) (*process, <-chan struct{}, error) {
 }
 
 // keepDown does what a kill, a shutdown and a pause share. A member that has died
-// of a disk fault, before or meanwhile, is as silent as any of them could make it.
+// of a disk fault or of damage, before or meanwhile, is as silent as any of them could make it.
 func (m *member) keepDown(silence func() (string, error)) (string, error) {
 	m.mu.Lock()
 	m.kept = true
@@ -181,6 +212,9 @@ func (m *member) keepDown(silence func() (string, error)) (string, error) {
 	defer m.mu.Unlock()
 	if m.felled {
 		return fmt.Sprintf("process %d had ended of a disk fault", m.process.pid), nil
+	}
+	if m.crashed {
+		return fmt.Sprintf("process %d had crashed", m.process.pid), nil
 	}
 	m.kept = err == nil
 	return evidence, err
@@ -264,7 +298,9 @@ func (m *member) resume() error {
 	_, _, err := m.signal(syscall.SIGCONT)
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if m.kept = false; m.fate != nil {
+	if m.kept = false; m.crashed {
+		return m.launch()
+	} else if m.fate != nil {
 		return m.revive()
 	}
 	return err

@@ -70,7 +70,8 @@ func (n *network) proxyClients(members []*member, allEndpoints bool) error {
 	n.routes = map[route]string{}
 	for _, beside := range members {
 		for _, m := range members {
-			if m != beside && !allEndpoints {
+			// API servers know only the members that the cluster begins with.
+			if m != beside && !allEndpoints || !m.votes() || !beside.votes() {
 				continue
 			}
 			listener, err := n.listen()

@@ -211,7 +211,7 @@ func TestTLSIsMutualAndLeavesNoKey(t *testing.T) {
 		}
 	}
 
-	key, _ := lookUp(c.security.flags, "key-file")
+	key, _ := lookUp(c.security.flags("m0"), "key-file")
 	must(t, c.Stop())
 	if content, _ := os.ReadFile(key); strings.Contains(string(content), "PRIVATE KEY") {
 		t.Errorf("%s is left", key)

@@ -1,4 +1,77 @@
 package local
 
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/etcdbench/etcdbench/faults"
+	"github.com/etcdbench/etcdbench/scenarios"
+)
+
 // CheckOperations refuses the planned operations that the programs cannot do.
-func CheckOperations(Config) error { return nil }
+func CheckOperations(cfg Config) error {
+	if cfg.NextBinary == "" && faults.Needs(cfg.Faults)&faults.NeedRestarts == 0 {
+		return nil
+	}
+	first, err := findProgram(cfg.Binary)
+	if err == nil {
+		_, err = planChanges(cfg, first)
+	}
+	return err
+}
+
+// planChanges checks the rolling restarts, and gives the program that they call next.
+func planChanges(cfg Config, first program) (next program, err error) {
+	upgrade := slices.IndexFunc(cfg.Faults, func(fault faults.Spec) bool {
+		change, _ := fault.Change()
+		return change.Etcd == faults.NextEtcd
+	})
+	switch {
+	case upgrade < 0 && cfg.NextBinary != "":
+		return next, errors.New(`no fault changes to --next-etcd; add a rolling-restart with "etcd: next", as the built-in upgrade has, or leave the flag out`)
+	case upgrade < 0:
+		next = first
+	case cfg.NextBinary == "":
+		next, err = findProgram("")
+	default:
+		next, err = stockProgram(cfg.NextBinary, "--next-etcd")
+	}
+	if err != nil {
+		return next, err
+	}
+	if step := next.minor - first.minor; step < -1 || step > 1 {
+		return next, fmt.Errorf("the fault %q would go from etcd %s to %s, and etcd moves only one minor version at a time; give --next-etcd a release of 3.%d",
+			cfg.Faults[upgrade].Name, first.release, next.release, first.minor+cmp.Compare(step, 0))
+	}
+	if _, err := tuning(cfg.Settings, next.minor); err != nil {
+		return next, err
+	}
+	for _, fault := range cfg.Faults {
+		// Flags that come with the next program need not suit the first. If a member goes
+		// back with them, that round says so.
+		change, _ := fault.Change()
+		minor := max(first.minor, next.minor)
+		switch change.Etcd {
+		case faults.NextEtcd:
+			minor = next.minor
+		case faults.FirstEtcd:
+			minor = first.minor
+		}
+		if _, err := tuning(scenarios.Cluster{Flags: change.Flags}, minor); err != nil {
+			return next, fmt.Errorf("the fault %q: %s", fault.Name, strings.ReplaceAll(err.Error(), "cluster.flags", "faults."+fault.Name+".flags"))
+		}
+	}
+	return next, nil
+}
+
+// laterFlags gives the flags that rolling restarts will set.
+func laterFlags(planned []faults.Spec) (flags []scenarios.Flag) {
+	for _, fault := range planned {
+		change, _ := fault.Change()
+		flags = append(flags, change.Flags...)
+	}
+	return flags
+}

@@ -23,8 +23,9 @@ type program struct {
 	path   string
 	// args come before etcd's flags.
 	args []string
-	// minor is the 5 of etcd 3.5.
-	minor int
+	// release is such as 3.5.17, and minor its 5.
+	release string
+	minor   int
 	// needsTether is set if the kernel alone would let etcd outlive the harness.
 	needsTether bool
 }
@@ -32,26 +33,27 @@ type program struct {
 // CheckBinary says whether Start could use the file as Config.Binary. A bare name
 // is looked up in PATH. It runs the file with --version.
 func CheckBinary(path string) error {
-	_, err := stockProgram(path)
+	_, err := stockProgram(path, "--etcd")
 	return err
 }
 
 func findProgram(binary string) (program, error) {
 	if binary != "" {
-		return stockProgram(binary)
+		return stockProgram(binary, "--etcd")
 	}
 	path, err := os.Executable()
 	if err != nil {
 		return program{}, fmt.Errorf("finding this program's own file: %w", err)
 	}
 	minor, err := minorOf(version.Version)
-	return program{target: "embedded", path: path, args: []string{memberFlag}, minor: minor, needsTether: !kernelKillsOrphans}, err
+	return program{target: "embedded", path: path, args: []string{memberFlag}, release: version.Version, minor: minor, needsTether: !kernelKillsOrphans}, err
 }
 
-func stockProgram(binary string) (_ program, err error) {
+// stockProgram gets the command-line flag that names the binary, for its errors.
+func stockProgram(binary, flag string) (_ program, err error) {
 	defer func() {
 		if err != nil {
-			err = fmt.Errorf("cannot use %q as etcd: %w; give --etcd the server binary of etcd 3.4 to 3.7", binary, err)
+			err = fmt.Errorf("cannot use %q as etcd: %w; give %s the server binary of etcd 3.4 to 3.7", binary, err, flag)
 		}
 	}()
 	path, err := locate(binary)
@@ -63,7 +65,7 @@ func stockProgram(binary string) (_ program, err error) {
 		return program{}, err
 	}
 	minor, err := minorOf(release)
-	return program{target: "binary", path: path, minor: minor, needsTether: !kernelKillsOrphans || isScript(path)}, err
+	return program{target: "binary", path: path, release: release, minor: minor, needsTether: !kernelKillsOrphans || isScript(path)}, err
 }
 
 // locate gives the absolute path of an executable file.

@@ -3,6 +3,7 @@ package local
 import (
 	"crypto/tls"
 	"errors"
+	"time"
 
 	"github.com/etcdbench/etcdbench/internal/cluster/local/pki"
 	"github.com/etcdbench/etcdbench/scenarios"
@@ -10,33 +11,64 @@ import (
 
 // security is a cluster's mutual TLS. The zero value is none.
 type security struct {
-	client *tls.Config
-	// flags are for every member. They name files that etcd reads again at each
-	// handshake, so those must last as long as the cluster.
-	flags  []scenarios.Flag
-	forget []func() error
+	authority *pki.Authority
+	client    *tls.Config
+	// trusted is the CA's certificate, and leaves holds each member's certificate with
+	// its key. etcd reads those again at each handshake.
+	trusted *secret
+	leaves  map[string]*secret
 }
 
 // enable may leave something to release even if it fails.
-func (s *security) enable() error {
-	credentials, err := pki.New()
-	if err != nil {
+func (s *security) enable(members []*member) (err error) {
+	if s.authority, err = pki.New(); err != nil {
 		return err
 	}
-	s.client = credentials.Client
-	s.flags = []scenarios.Flag{{Name: "client-cert-auth", Value: "true"}, {Name: "peer-client-cert-auth", Value: "true"}}
-	for _, file := range []struct {
-		flag    string
-		content []byte
-	}{{"trusted-ca-file", credentials.Authority}, {"cert-file", credentials.Certificate}, {"key-file", credentials.Key}} {
-		path, forget, err := keepSecret(file.content)
+	if s.client, err = s.authority.Client(); err != nil {
+		return err
+	}
+	if s.trusted, err = keepSecret(s.authority.Certificate()); err != nil {
+		return err
+	}
+	s.leaves = map[string]*secret{}
+	for _, m := range members {
+		leaf, err := keepSecret(nil)
 		if err != nil {
 			return err
 		}
-		s.forget = append(s.forget, forget)
-		s.flags = append(s.flags, scenarios.Flag{Name: file.flag, Value: path}, scenarios.Flag{Name: "peer-" + file.flag, Value: path})
+		s.leaves[m.name] = leaf
+		if _, err := s.issue(m.name, pki.Lasting()); err != nil {
+			return err
+		}
 	}
 	return nil
+}
+
+func (s *security) issue(member string, expires time.Time) (serial string, err error) {
+	leaf := s.leaves[member]
+	if leaf == nil {
+		return "", errors.New("it has no certificate")
+	}
+	content, serial, err := s.authority.Member(expires)
+	if err != nil {
+		return "", err
+	}
+	return serial, leaf.replace(content)
+}
+
+func (s *security) flags(member string) (flags []scenarios.Flag) {
+	if s.client == nil {
+		return nil
+	}
+	for _, side := range []string{"", "peer-"} {
+		flags = append(flags,
+			scenarios.Flag{Name: side + "client-cert-auth", Value: "true"},
+			scenarios.Flag{Name: side + "trusted-ca-file", Value: s.trusted.path},
+			scenarios.Flag{Name: side + "cert-file", Value: s.leaves[member].path},
+			scenarios.Flag{Name: side + "key-file", Value: s.leaves[member].path},
+		)
+	}
+	return flags
 }
 
 // url is that of a host and port where a member or its proxy listens.
@@ -48,9 +80,12 @@ func (s *security) url(address string) string {
 }
 
 func (s *security) release() error {
-	var errs []error
-	for _, forget := range s.forget {
-		errs = append(errs, forget())
+	if s.trusted == nil {
+		return nil
+	}
+	errs := []error{s.trusted.forget()}
+	for _, leaf := range s.leaves {
+		errs = append(errs, leaf.forget())
 	}
 	return errors.Join(errs...)
 }

@@ -58,6 +58,16 @@ func (m *member) settleStorage() error {
 	return m.volume.Settle()
 }
 
+// resettleStorage is called when the run has changed the files of a member that does
+// not run. A loss of power must neither undo that nor bring old files back.
+func (m *member) resettleStorage() error {
+	if m.volume == nil {
+		return nil
+	}
+	m.volume.Close()
+	return m.volume.Settle()
+}
+
 func (c *Cluster) memberOnVolume(name string) (*member, error) {
 	m, err := c.member(name)
 	if err == nil && m.volume == nil {

@@ -9,55 +9,66 @@ import (
 	"crypto/x509"
 	"crypto/x509/pkix"
 	"encoding/pem"
+	"fmt"
+	"math/big"
 	"net"
+	"slices"
 	"time"
 )
 
-// Credentials are all that a new CA ever signs. Its own key is not kept.
-type Credentials struct {
-	// Authority, Certificate and Key are PEM, for the members. They use them with
-	// clients and with peers.
-	Authority, Certificate, Key []byte
-	// Client trusts the members, and is trusted by them.
-	Client *tls.Config
+// Authority is a CA whose key never leaves this process's memory. What it signs is
+// good only for the loopback address.
+type Authority struct{ own *tls.Certificate }
+
+// New makes an authority.
+func New() (*Authority, error) {
+	own, err := issue(nil, &x509.Certificate{
+		Subject: pkix.Name{CommonName: "etcdbench CA"}, NotAfter: Lasting(),
+		IsCA: true, BasicConstraintsValid: true, KeyUsage: x509.KeyUsageCertSign,
+	})
+	return &Authority{own}, err
 }
 
-// New makes credentials that are good only for the loopback address.
-func New() (*Credentials, error) {
-	ca, err := issue(nil, &x509.Certificate{
-		Subject: pkix.Name{CommonName: "etcdbench CA"},
-		IsCA:    true, BasicConstraintsValid: true, KeyUsage: x509.KeyUsageCertSign,
-	})
-	if err != nil {
-		return nil, err
-	}
-	member, err := issue(ca, &x509.Certificate{
-		Subject:  pkix.Name{CommonName: "etcdbench member"},
+// Lasting is a time of expiry after the end of the longest run.
+func Lasting() time.Time { return time.Now().AddDate(0, 2, 0) }
+
+// Certificate gives the authority's own, as PEM.
+func (a *Authority) Certificate() []byte { return encode("CERTIFICATE", a.own.Leaf.Raw) }
+
+// Member gives a new certificate and its key in one PEM file, for use with clients
+// and with peers.
+func (a *Authority) Member(expires time.Time) (file []byte, serial string, err error) {
+	member, err := issue(a.own, &x509.Certificate{
+		Subject: pkix.Name{CommonName: "etcdbench member"}, NotAfter: expires,
 		DNSNames: []string{"localhost"}, IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)},
 		KeyUsage: x509.KeyUsageDigitalSignature, ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth, x509.ExtKeyUsageClientAuth},
 	})
 	if err != nil {
-		return nil, err
+		return nil, "", err
 	}
-	client, err := issue(ca, &x509.Certificate{
-		Subject:  pkix.Name{CommonName: "etcdbench client"},
+	key, err := x509.MarshalPKCS8PrivateKey(member.PrivateKey)
+	return slices.Concat(encode("CERTIFICATE", member.Leaf.Raw), encode("PRIVATE KEY", key)), Serial(member.Leaf), err
+}
+
+// Client gives a configuration that trusts the members, and is trusted by them.
+func (a *Authority) Client() (*tls.Config, error) {
+	client, err := issue(a.own, &x509.Certificate{
+		Subject: pkix.Name{CommonName: "etcdbench client"}, NotAfter: Lasting(),
 		KeyUsage: x509.KeyUsageDigitalSignature, ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth},
 	})
 	if err != nil {
 		return nil, err
 	}
-	key, err := x509.MarshalPKCS8PrivateKey(member.PrivateKey)
-	if err != nil {
-		return nil, err
-	}
 	roots := x509.NewCertPool()
-	roots.AddCert(ca.Leaf)
-	return &Credentials{
-		Authority:   pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: ca.Leaf.Raw}),
-		Certificate: pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: member.Leaf.Raw}),
-		Key:         pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key}),
-		Client:      &tls.Config{RootCAs: roots, Certificates: []tls.Certificate{*client}, MinVersion: tls.VersionTLS12},
-	}, nil
+	roots.AddCert(a.own.Leaf)
+	return &tls.Config{RootCAs: roots, Certificates: []tls.Certificate{*client}, MinVersion: tls.VersionTLS12}, nil
+}
+
+// Serial gives a certificate's serial number in hexadecimal.
+func Serial(certificate *x509.Certificate) string { return fmt.Sprintf("%X", certificate.SerialNumber) }
+
+func encode(kind string, der []byte) []byte {
+	return pem.EncodeToMemory(&pem.Block{Type: kind, Bytes: der})
 }
 
 // issue makes a key and its certificate, which signs itself if there is no CA.
@@ -66,8 +77,12 @@ func issue(ca *tls.Certificate, template *x509.Certificate) (*tls.Certificate, e
 	if err != nil {
 		return nil, err
 	}
-	// This outlasts the longest run, and a clock that is set back during it.
-	template.NotBefore, template.NotAfter = time.Now().AddDate(0, 0, -1), time.Now().AddDate(0, 2, 0)
+	// The clock may be set back during a run.
+	template.NotBefore = time.Now().AddDate(0, 0, -1)
+	// People read the serial in a result, so it is short.
+	if template.SerialNumber, err = rand.Int(rand.Reader, big.NewInt(1<<48)); err != nil {
+		return nil, err
+	}
 	if ca == nil {
 		ca = &tls.Certificate{Leaf: template, PrivateKey: key}
 	}

@@ -1,0 +1,188 @@
+package local
+
+import (
+	"bufio"
+	"bytes"
+	"cmp"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"time"
+
+	"go.etcd.io/bbolt"
+	"go.etcd.io/etcd/api/v3/mvccpb"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/etcdbench/etcdbench/faults"
+)
+
+// This file knows enough of etcd's files to damage them where it matters. Random
+// offsets would mostly hit space that is not in use.
+
+func chance(seed uint64) *rand.Rand { return rand.New(rand.NewPCG(seed, 0)) }
+
+// scramble changes every byte.
+func scramble(data []byte, random *rand.Rand) {
+	for i := range data {
+		data[i] ^= byte(1 + random.IntN(255))
+	}
+}
+
+// rewrite changes a part of a file in place.
+func rewrite(path string, at, length int64, change func([]byte)) error {
+	file, err := os.OpenFile(path, os.O_RDWR, 0)
+	if err != nil {
+		return err
+	}
+	data := make([]byte, length)
+	if _, err = file.ReadAt(data, at); err == nil {
+		change(data)
+		_, err = file.WriteAt(data, at)
+	}
+	return errors.Join(err, file.Close())
+}
+
+// walRecord runs from its length field to the end of its data, which padding follows.
+type walRecord struct{ start, end int64 }
+
+// planWALDamage picks a record in the middle half of the last segment, since etcd takes
+// damage to the very last for a torn write, and repairs it.
+func planWALDamage(dir string, how faults.Corruption, random *rand.Rand) (tampering, error) {
+	segments, _ := filepath.Glob(filepath.Join(dir, "*.wal")) // An odd folder name finds none.
+	if len(segments) == 0 {
+		return tampering{}, errors.New("it has no WAL")
+	}
+	path := segments[len(segments)-1]
+	records, err := walRecords(path)
+	if err != nil {
+		return tampering{}, err
+	} else if len(records) < 2 {
+		return tampering{}, errors.New("its WAL holds too little")
+	}
+	i := len(records)/4 + random.IntN(len(records)/2)
+	if how == faults.Drop {
+		from, to := records[i].start, records[len(records)-1].end
+		return tampering{
+			fmt.Sprintf("the last %d of %d records in its WAL were lost", len(records)-i, len(records)),
+			func() error { return rewrite(path, from, to-from, func(data []byte) { clear(data) }) },
+		}, nil
+	}
+	// Even the shortest record, raft's state, has this much data under its checksum.
+	const length = 4
+	return tampering{
+		fmt.Sprintf("%d bytes of record %d of %d in its WAL were garbled", length, i+1, len(records)),
+		func() error {
+			return rewrite(path, records[i].end-length, length, func(data []byte) { scramble(data, random) })
+		},
+	}, nil
+}
+
+func walRecords(path string) ([]walRecord, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = file.Close() }()
+	var records []walRecord
+	for reader, at := bufio.NewReader(file), int64(0); ; {
+		// The top byte of the length field counts the padding.
+		var field uint64
+		err := binary.Read(reader, binary.LittleEndian, &field)
+		length, padding := int64(field&(1<<56-1)), int64(field>>56&7)
+		if err == nil {
+			_, err = reader.Discard(int(length + padding))
+		}
+		if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) || err == nil && length == 0 {
+			return records, nil
+		} else if err != nil {
+			return nil, err
+		}
+		records = append(records, walRecord{at, at + 8 + length})
+		at += 8 + length + padding
+	}
+}
+
+// keyBucket maps revisions to keys and their values.
+var keyBucket = []byte("key")
+
+func withDatabase(path string, write bool, use func(keys *bbolt.Bucket) error) error {
+	if _, err := os.Stat(path); err != nil {
+		return errors.New("it has no database")
+	}
+	// etcd keeps no list of free pages in the file.
+	db, err := bbolt.Open(path, 0o600, &bbolt.Options{ReadOnly: !write, NoFreelistSync: true, Timeout: 5 * time.Second})
+	if err != nil {
+		return err
+	}
+	run := db.View
+	if write {
+		run = db.Update
+	}
+	return errors.Join(run(func(tx *bbolt.Tx) error {
+		if keys := tx.Bucket(keyBucket); keys != nil {
+			return use(keys)
+		}
+		return errors.New("its database has no keys")
+	}), db.Close())
+}
+
+func planDatabaseDamage(path string, how faults.Corruption, random *rand.Rand) (t tampering, err error) {
+	err = withDatabase(path, false, func(keys *bbolt.Bucket) error {
+		if how == faults.Garble {
+			// A small bucket has no page of its own, and lies in that of all buckets.
+			page := int64(cmp.Or(keys.Root(), keys.Tx().Cursor().Bucket().Root()))
+			size := int64(keys.Tx().DB().Info().PageSize)
+			t = tampering{
+				fmt.Sprintf("page %d of its database, the root of the keys, was garbled", page),
+				func() error { return rewrite(path, page*size, size, func(data []byte) { scramble(data, random) }) },
+			}
+			return nil
+		}
+		revision, kv, err := pickLiveKey(keys, random)
+		if err != nil {
+			return err
+		}
+		detail := fmt.Sprintf("revision %d, the latest of %q, was dropped from its database", kv.GetModRevision(), kv.GetKey())
+		change := func(keys *bbolt.Bucket) error { return keys.Delete(revision) }
+		if how == faults.Alter {
+			detail = fmt.Sprintf("the value of %q at revision %d was altered in its database", kv.GetKey(), kv.GetModRevision())
+			scramble(kv.Value[len(kv.Value)-1:], random)
+			altered, err := proto.Marshal(kv)
+			if err != nil {
+				return err
+			}
+			change = func(keys *bbolt.Bucket) error { return keys.Put(revision, altered) }
+		}
+		t = tampering{detail, func() error { return withDatabase(path, true, change) }}
+		return nil
+	})
+	return t, err
+}
+
+// pickLiveKey chooses among the keys that were written last and not deleted since.
+func pickLiveKey(keys *bbolt.Bucket, random *rand.Rand) (revision []byte, picked *mvccpb.KeyValue, err error) {
+	const mostKeys = 10_000
+	seen, live := map[string]bool{}, 0
+	cursor := keys.Cursor()
+	for at, value := cursor.Last(); at != nil && live < mostKeys; at, value = cursor.Prev() {
+		kv := &mvccpb.KeyValue{}
+		if err := proto.Unmarshal(value, kv); err != nil {
+			return nil, nil, err
+		}
+		// A deletion has no value.
+		if !seen[string(kv.GetKey())] && len(kv.GetValue()) > 0 {
+			if live++; random.IntN(live) == 0 {
+				revision, picked = bytes.Clone(at), kv
+			}
+		}
+		seen[string(kv.GetKey())] = true
+	}
+	if picked == nil {
+		return nil, nil, errors.New("its database holds no key with a value")
+	}
+	return revision, picked, nil
+}

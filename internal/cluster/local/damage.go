@@ -1,0 +1,166 @@
+package local
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/etcdbench/etcdbench/faults"
+	"github.com/etcdbench/etcdbench/history"
+)
+
+// This file is what faults may do to the members' files.
+
+var _ faults.Files = (*Cluster)(nil)
+
+// A tampering is planned before it is done, so that the record can say what it is.
+type tampering struct {
+	detail string
+	do     func() error
+}
+
+// tamper damages the files of a member that does not run.
+func (c *Cluster) tamper(name string, plan func(*member) (tampering, error)) (string, error) {
+	m, err := c.member(name)
+	if err != nil {
+		return "", err
+	}
+	m.mu.Lock()
+	runs := m.fate == nil
+	m.mu.Unlock()
+	if runs {
+		return "", errors.New("it is still running")
+	}
+	t, err := plan(m)
+	if err != nil {
+		return "", err
+	}
+	m.noteDamage(t.detail)
+	return t.detail, errors.Join(t.do(), m.resettleStorage())
+}
+
+func (m *member) noteDamage(detail string) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.damaged, m.crashes = true, 0
+	m.rec.Append(&history.Damage{Time: m.rec.Now(), Member: m.name, Detail: detail})
+}
+
+func (m *member) setGarbled(garbled bool) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.garbled = garbled
+}
+
+// CorruptWAL implements faults.Files.
+func (c *Cluster) CorruptWAL(name string, how faults.Corruption, seed uint64) (string, error) {
+	return c.tamper(name, func(m *member) (tampering, error) {
+		return planWALDamage(filepath.Join(m.files(), "wal"), how, chance(seed))
+	})
+}
+
+// CorruptDatabase implements faults.Files.
+func (c *Cluster) CorruptDatabase(name string, how faults.Corruption, seed uint64) (string, error) {
+	return c.tamper(name, func(m *member) (tampering, error) {
+		// bbolt would crash this process too.
+		if m.supervised().garbled {
+			return tampering{}, errors.New("its database is garbled already")
+		}
+		m.setGarbled(how == faults.Garble)
+		return planDatabaseDamage(filepath.Join(m.files(), "snap", "db"), how, chance(seed))
+	})
+}
+
+// Wipe implements faults.Files.
+func (c *Cluster) Wipe(name string, rejoin bool) (string, error) {
+	return c.tamper(name, func(m *member) (tampering, error) {
+		return tampering{"its data was wiped", func() error {
+			m.setGarbled(false)
+			if rejoin {
+				place := append(c.place(m, c.current()), joining)
+				m.mu.Lock()
+				m.place = place
+				m.mu.Unlock()
+			}
+			return m.erase()
+		}}, nil
+	})
+}
+
+// copied is where CopyData leaves its copy.
+func (m *member) copied() string { return filepath.Join(m.dir, "copy") }
+
+// CopyData implements faults.Files.
+func (c *Cluster) CopyData(from, to string) error {
+	source, err := c.member(from)
+	if err != nil {
+		return err
+	}
+	m, err := c.member(to)
+	if err != nil {
+		return err
+	}
+	if err := os.RemoveAll(m.copied()); err != nil {
+		return err
+	}
+	return os.CopyFS(m.copied(), os.DirFS(source.files()))
+}
+
+// SwapData implements faults.Files. The source counts as damaged too, since its peers
+// cannot tell the two apart.
+func (c *Cluster) SwapData(from, to string) (string, error) {
+	source, err := c.member(from)
+	if err != nil {
+		return "", err
+	}
+	return c.tamper(to, func(m *member) (tampering, error) {
+		return tampering{"its data was replaced with a copy of " + from + "'s", func() error {
+			source.noteDamage(to + " was given a copy of its data, and so its ID")
+			m.setGarbled(source.supervised().garbled)
+			if err := m.erase(); err != nil {
+				return err
+			}
+			return os.Rename(m.copied(), m.files())
+		}}, nil
+	})
+}
+
+// Reaction implements faults.Files.
+func (c *Cluster) Reaction(ctx context.Context, name string) (string, bool) {
+	m, err := c.member(name)
+	if err != nil {
+		return err.Error(), true
+	}
+	// loop is the number of crashes that make a loop.
+	const glance, loop = 500 * time.Millisecond, 3
+	ctx, cancel := context.WithTimeout(ctx, glance)
+	defer cancel()
+	var status *history.Status
+	err = m.whileAlive(ctx, func(ctx context.Context) (err error) {
+		if status, err = c.probe.Status(ctx, name); err != nil {
+			status = nil
+		}
+		return c.probe.AwaitRead(ctx, name, healthKey)
+	})
+	var seen []string
+	switch s := m.supervised(); {
+	case err == nil && s.crashes == 0:
+		seen = append(seen, "serves")
+	case err == nil:
+		seen = append(seen, fmt.Sprintf("serves, after crashes (%d), the last with %s", s.crashes, s.cause))
+	case s.crashes >= loop:
+		return fmt.Sprintf("crash-loops, and has ended %d times with %s", s.crashes, s.cause), true
+	case s.crashes > 0:
+		seen = append(seen, "ended with "+s.cause)
+	default:
+		seen = append(seen, "does not serve")
+	}
+	if status != nil && len(status.Alarms) > 0 {
+		seen = append(seen, "reports the alarm "+strings.Join(status.Alarms, ", "))
+	}
+	return strings.Join(seen, ", and "), err == nil
+}

@@ -1,0 +1,221 @@
+package local
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
+	"google.golang.org/grpc/status"
+
+	"github.com/etcdbench/etcdbench/faults"
+	"github.com/etcdbench/etcdbench/history"
+	"github.com/etcdbench/etcdbench/scenarios"
+)
+
+// This file is what faults may do to the list of members. It knows a member by its
+// peer URL, since the ID changes with a replacement or a restore.
+
+var _ faults.Membership = (*Cluster)(nil)
+
+// joining tells a member without data that its cluster exists.
+var joining = scenarios.Flag{Name: "initial-cluster-state", Value: "existing"}
+
+// AwaitQuorumWithout implements faults.Membership.
+func (c *Cluster) AwaitQuorumWithout(ctx context.Context, name string) error {
+	return persevere(ctx, operatorPatience, func(ctx context.Context) error {
+		members := c.current()
+		others := slices.DeleteFunc(slices.Clone(members), func(m *member) bool { return m.name == name })
+		if serving := c.countServing(ctx, others); serving <= len(members)/2 {
+			return fmt.Errorf("%d of the %d others serve, and a quorum is %d", serving, len(others), len(members)/2+1)
+		}
+		return nil
+	})
+}
+
+// countServing waits a short while for each member that runs to serve a linearizable
+// read, after which that one has applied every change so far.
+func (c *Cluster) countServing(ctx context.Context, members []*member) int {
+	ctx, cancel := context.WithTimeout(ctx, 3*time.Second)
+	defer cancel()
+	var (
+		serving atomic.Int32
+		wg      sync.WaitGroup
+	)
+	for _, m := range members {
+		wg.Go(func() {
+			if m.whileAlive(ctx, func(ctx context.Context) error { return c.probe.AwaitRead(ctx, m.name, healthKey) }) == nil {
+				serving.Add(1)
+			}
+		})
+	}
+	wg.Wait()
+	return int(serving.Load())
+}
+
+// RemoveMember implements faults.Membership.
+func (c *Cluster) RemoveMember(ctx context.Context, name string) error {
+	return c.reconfigure(ctx, name, operatorPatience,
+		func(entry *pb.Member) bool { return entry == nil },
+		func(ctx context.Context, leader pb.ClusterClient, _ *member, entry *pb.Member) error {
+			_, err := leader.MemberRemove(ctx, &pb.MemberRemoveRequest{ID: entry.GetID()})
+			return err
+		})
+}
+
+// AddLearner implements faults.Membership.
+func (c *Cluster) AddLearner(ctx context.Context, name string) error {
+	m, err := c.member(name)
+	if err != nil {
+		return err
+	}
+	if err := errors.Join(m.erase(), m.mend()); err != nil {
+		return err
+	}
+	err = c.reconfigure(ctx, name, operatorPatience,
+		func(entry *pb.Member) bool { return entry != nil },
+		func(ctx context.Context, leader pb.ClusterClient, m *member, _ *pb.Member) error {
+			_, err := leader.MemberAdd(ctx, &pb.MemberAddRequest{PeerURLs: []string{c.urls(m).advertised}, IsLearner: true})
+			return err
+		})
+	if err != nil {
+		return err
+	}
+	// It will ask any peer for the list, and give up if that one does not have it yet.
+	voters := c.current()
+	c.countServing(ctx, voters)
+
+	// A new member runs what the cluster has been rolled to.
+	model := m
+	m.mu.Lock()
+	if m.process == nil {
+		model = voters[0]
+	}
+	m.mu.Unlock()
+	model.mu.Lock()
+	command := model.command
+	model.mu.Unlock()
+	command.place = append(c.place(m, append(voters, m)), joining)
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.command = command
+	return nil
+}
+
+// erase deletes the data of a member that does not run.
+func (m *member) erase() error { return os.RemoveAll(m.files()) }
+
+// files is the folder in which etcd keeps all of a member's data.
+func (m *member) files() string { return filepath.Join(m.dir, "member") }
+
+// AwaitCatchUp implements faults.Membership.
+func (c *Cluster) AwaitCatchUp(ctx context.Context, name string) (committed uint64, err error) {
+	m, err := c.member(name)
+	if err != nil {
+		return 0, err
+	}
+	err = persevere(ctx, operatorPatience, func(ctx context.Context) error {
+		leader, err := c.Leader(ctx)
+		if err != nil {
+			return err
+		}
+		status, err := c.Status(ctx, leader)
+		if err == nil {
+			committed = status.Committed
+		}
+		return err
+	})
+	if err != nil {
+		return 0, err
+	}
+	return committed, m.whileAlive(ctx, func(ctx context.Context) error {
+		return persevere(ctx, math.MaxInt64, func(ctx context.Context) error {
+			status, err := c.probe.Status(ctx, name)
+			if err == nil && status.Applied < committed {
+				err = fmt.Errorf("it has applied %d of %d entries", status.Applied, committed)
+			}
+			return err
+		})
+	})
+}
+
+// Promote implements faults.Membership.
+func (c *Cluster) Promote(ctx context.Context, name string) error {
+	// After a long catch-up there is a second, with what was written meanwhile.
+	const patience = 10 * operatorPatience
+	return c.reconfigure(ctx, name, patience,
+		func(entry *pb.Member) bool { return entry != nil && !entry.GetIsLearner() },
+		func(ctx context.Context, leader pb.ClusterClient, _ *member, entry *pb.Member) error {
+			_, err := leader.MemberPromote(ctx, &pb.MemberPromoteRequest{ID: entry.GetID()})
+			return err
+		})
+}
+
+// reconfigure asks the leader for a change until the member's entry in the list, or
+// nil, shows it done. etcd refuses until members have been connected for five seconds,
+// and a request that timed out may have worked.
+func (c *Cluster) reconfigure(ctx context.Context, name string, limit time.Duration, done func(entry *pb.Member) bool,
+	change func(ctx context.Context, leader pb.ClusterClient, m *member, entry *pb.Member) error,
+) error {
+	m, err := c.member(name)
+	if err != nil {
+		return err
+	}
+	c.rec.Append(&history.Membership{Time: c.rec.Now(), Changing: true})
+	return persevere(ctx, limit, func(ctx context.Context) error {
+		leader, err := c.Leader(ctx)
+		if err != nil {
+			return err
+		}
+		conn, err := c.probe.Conn(leader)
+		if err != nil {
+			return err
+		}
+		for client, asked := pb.NewClusterClient(conn), false; ; asked = true {
+			list, err := client.MemberList(ctx, &pb.MemberListRequest{Linearizable: true})
+			if err != nil {
+				return err
+			}
+			entry := c.entryOf(m, list.GetMembers())
+			if done(entry) {
+				c.adopt(list.GetMembers())
+				return nil
+			} else if asked {
+				return errors.New("etcd agreed, and its list does not show that")
+			}
+			if err := change(ctx, client, m, entry); err != nil {
+				return fmt.Errorf("%s answered: %s", leader, status.Convert(err).Message())
+			}
+		}
+	})
+}
+
+func (c *Cluster) entryOf(m *member, list []*pb.Member) *pb.Member {
+	for _, entry := range list {
+		if slices.ContainsFunc(entry.GetPeerURLs(), func(url string) bool { return strings.EqualFold(url, c.urls(m).advertised) }) {
+			return entry
+		}
+	}
+	return nil
+}
+
+// adopt takes etcd's list of members for the cluster's, and records it.
+func (c *Cluster) adopt(list []*pb.Member) {
+	var members []history.Member
+	for _, m := range c.members {
+		entry := c.entryOf(m, list)
+		m.outside.Store(entry == nil || entry.GetIsLearner())
+		if entry != nil {
+			members = append(members, m.describe(entry.GetID(), entry.GetIsLearner()))
+		}
+	}
+	c.rec.Append(&history.Membership{Time: c.rec.Now(), Members: members})
+}

@@ -1,0 +1,31 @@
+# Four bytes in the middle of a member's WAL change. Its checksum no longer fits, so etcd
+# refuses to start, again and again. The other two members go on.
+#
+# Source: https://etcd.io/docs/v3.6/op-guide/data_corruption/
+# Scaled down: the member is started again after 250ms to 4s, sooner than by a kubelet.
+version: 1
+question: Do our runbooks work?
+description: A member with a corrupt WAL crash-loops, and the others go on.
+duration: 12s
+
+workloads:
+  # With many pods, a write that is stuck holds up no later one.
+  - {type: pod-churn, pods: 600, rate: 50}
+
+faults:
+  - {type: corrupt, member: m1, file: wal, at: 2s}
+
+expect:
+  - {metric: crashes, member: m1, min: 3}
+  - {metric: members-down.end, min: 1, max: 1}
+  - {metric: unavailable, max: 5s}
+
+variants:
+  fixed:
+    description: Replacing the member brings the cluster back to three.
+    set: [duration=18s, 'faults.1={type: replace-member, name: cure, member: m1, at: 7s}']
+    expect:
+      - {metric: crashes, member: m1, min: 2}
+      - {metric: voters.end, min: 3, max: 3}
+      - {metric: members-down.end, max: 0}
+      - {metric: unavailable, max: 5s}

@@ -1,0 +1,22 @@
+# A member is removed, added again as a learner with no data, and promoted once it has
+# caught up. etcd refuses such changes until members have been connected for 5s.
+#
+# Source: https://etcd.io/docs/v3.5/op-guide/runtime-configuration/
+# Scaled down: 600 pods, so the learner catches up at once.
+version: 1
+question: Do our runbooks work?
+description: Do writes go on while a member is replaced?
+duration: 15s
+
+workloads:
+  # With many pods, a write that is stuck holds up no later one.
+  - {type: pod-churn, pods: 600, rate: 50}
+
+faults:
+  - {type: replace-member, name: replace, member: follower, at: 5s}
+
+expect:
+  - {metric: took.catch-up, during: replace, max: 8s}
+  - {metric: voters.end, min: 3, max: 3}
+  - {metric: members-down.end, max: 0}
+  - {metric: unavailable, max: 4s}

@@ -1,0 +1,24 @@
+# Members are restarted one at a time to change a flag, with the leader last. Each takes
+# 7s to shut down, since it waits for the watches that are open.
+#
+# Source: https://etcd.io/docs/v3.5/op-guide/runtime-configuration/
+# Scaled down: 600 pods, and no pause between the members.
+version: 1
+question: Do our runbooks work?
+description: Do writes go on while each member in turn is restarted with a new flag?
+duration: 30s
+
+workloads:
+  # With many pods, a write that is stuck holds up no later one.
+  - {type: pod-churn, pods: 600, rate: 50}
+
+faults:
+  - {type: rolling-restart, name: roll, at: 500ms, flags: {snapshot-count: 100}}
+
+expect:
+  - {metric: restarts, min: 3, max: 3}
+  - {metric: crashes, max: 0}
+  - {metric: members-down.end, max: 0}
+  # The new flag is in force: by default, etcd saves no snapshot in so short a run.
+  - {metric: snapshots, min: 1}
+  - {metric: unavailable, max: 4s}
