@@ -50,6 +50,9 @@ type Workload struct {
 	Watchers int `json:"watchers,omitempty"`
 	// TTL is above zero if its objects expire.
 	TTL time.Duration `json:"ttl,omitempty"`
+	// Growth is the planned share of its writes that add an object. It is nil if its
+	// traffic changes over time, so that nothing can be projected from it.
+	Growth *float64 `json:"growth,omitempty"`
 }
 
 // Expectation bounds a metric. Bounds are inclusive, and in seconds, bytes,
@@ -94,7 +97,27 @@ type Cluster struct {
 	AutoCompacts bool `json:"autoCompacts,omitempty"`
 	// Compaction is the interval at which the run's API servers compact, if they do.
 	Compaction time.Duration `json:"compaction,omitempty"`
+	// Preload is nil if the members started on an empty database.
+	Preload *Preload `json:"preload,omitempty"`
 }
+
+// Preload describes the database on which the members started. None of its keys
+// lies below Cluster.Prefix.
+type Preload struct {
+	// Snapshot is set if it came from the user's file.
+	Snapshot bool  `json:"snapshot,omitempty"`
+	Size     int64 `json:"size"`
+	Keys     int64 `json:"keys"`
+	// Registry counts the keys below RegistryPrefix.
+	Registry int64 `json:"registry"`
+	// Leases counts its etcd leases, whose keys may expire during the run.
+	Leases int `json:"leases,omitempty"`
+	// Started is the time from the start of the members' processes until all served.
+	Started time.Duration `json:"started"`
+}
+
+// RegistryPrefix is where Kubernetes keeps its objects.
+const RegistryPrefix = "/registry/"
 
 // Member describes one member. Other records refer to it by name.
 type Member struct {

@@ -18,6 +18,11 @@ func (u Unit) format(value float64, digits int) string {
 			return number(value*1e3, digits) + "ms"
 		}
 		return number(value, digits) + "s"
+	case BytesPerSecond:
+		if value < 0 {
+			return "-" + u.format(-value, digits)
+		}
+		return Bytes.format(value, digits) + "/s"
 	case Bytes:
 		unit := "B"
 		for _, larger := range []string{"KiB", "MiB", "GiB", "TiB"} {

@@ -1,11 +1,88 @@
 package scenarios
 
-// Preload is the database on which the members start. The zero value is an empty one.
-type Preload struct{}
+import (
+	"path/filepath"
+	"slices"
+
+	"github.com/etcdbench/etcdbench/results"
+	"github.com/etcdbench/etcdbench/units"
+)
+
+// Preload is the database on which the members start. The zero value is an empty
+// one. After Load, it has either both Size and Keys, or an absolute Snapshot.
+type Preload struct {
+	Size          units.Size  `yaml:"size" min:"1MiB" max:"1TiB" doc:"The size of the database file. The default follows from keys."`
+	Keys          int         `yaml:"keys" min:"1" max:"100000000" doc:"How many keys it holds. The default is one for each 4KiB in use."`
+	Fragmentation units.Ratio `yaml:"fragmentation" min:"0" max:"95%" doc:"The share of the file that is free, and that a defragmentation would give back."`
+	Snapshot      string      `yaml:"snapshot" doc:"A file from etcdctl snapshot save, or a member's db file, in place of the other settings. It is only read."`
+}
+
+// InUse is the part of a generated database that is not free.
+func (p Preload) InUse() units.Size {
+	return units.Size(float64(p.Size) * (1 - float64(p.Fragmentation)))
+}
+
+// The bytes of the database for each key. The least holds a key and a short value,
+// and the most keeps every value below etcd's limit on a request.
+const (
+	leastPerKey = 256
+	usualPerKey = 4 * units.KiB
+	mostPerKey  = units.MiB
+)
 
 type preloadForm struct{ structForm }
 
-func (preloadForm) encode(field) *node { return nil }
+func (form preloadForm) decode(d *decoder, n *node, f field) {
+	before := len(*d.problems)
+	form.structForm.decode(d, n, f)
+	if len(*d.problems) > before || len(n.entries) == 0 {
+		return
+	}
+	p := f.value.Addr().Interface().(*Preload)
+	switch {
+	case p.Snapshot != "" && *p != Preload{Snapshot: p.Snapshot}:
+		d.add(n.where("snapshot"), "%s has a snapshot, which brings its own size, keys and fragmentation; remove those, or the snapshot", f.label)
+	case p.Snapshot != "":
+		if !filepath.IsAbs(p.Snapshot) {
+			p.Snapshot = filepath.Join(n.where("snapshot").source.dir, p.Snapshot)
+		}
+		// A result's copy of the scenario lies in another folder.
+		var err error
+		if p.Snapshot, err = filepath.Abs(p.Snapshot); err != nil {
+			d.add(n.where("snapshot"), "%s.snapshot: %v; give the whole path", f.label, err)
+		}
+	case p.Size == 0 && p.Keys == 0:
+		d.add(n.at, "%s does not say what to load; add size, keys or snapshot", f.label)
+	case p.Size == 0:
+		size := units.Size(float64(p.Keys) * float64(usualPerKey) / (1 - float64(p.Fragmentation)))
+		p.Size = min(max(size/units.KiB*units.KiB, units.MiB), 1024*units.GiB)
+	case p.Keys == 0:
+		p.Keys = int(min(p.InUse()/usualPerKey, 100_000_000))
+	case p.InUse()/units.Size(p.Keys) < leastPerKey:
+		d.add(n.where("keys"), "%s has %d keys in %s, and a key takes at least %d bytes; write at most %d keys, or raise size",
+			f.label, p.Keys, inUseText(*p), leastPerKey, p.InUse()/leastPerKey)
+	case p.InUse() > mostPerKey*units.Size(p.Keys):
+		d.add(n.where("keys"), "%s has %d keys in %s, and a key takes at most %s; write at least %d keys, or lower size",
+			f.label, p.Keys, inUseText(*p), mostPerKey, (p.InUse()+mostPerKey-1)/mostPerKey)
+	}
+}
+
+func inUseText(p Preload) string { return results.Bytes.Format(float64(p.InUse())) + " in use" }
+
+func (preloadForm) encode(f field) *node {
+	if f.value.IsZero() {
+		return nil
+	}
+	return encodeFields(slices.DeleteFunc(fieldsOf(f.value, f.label), func(f field) bool { return f.value.IsZero() }))
+}
 
 // checkPreload judges a cluster's preload beside its other settings.
-func (d *decoder) checkPreload(*node, Cluster) {}
+func (d *decoder) checkPreload(n *node, c Cluster) {
+	if !d.sound(n, "preload") || n.get("quota") != nil && !d.sound(n, "quota") {
+		return
+	}
+	if c.Preload.Size >= c.Quota {
+		d.add(n.where("preload"), "a preload of %s leaves no room below the quota of %s, so etcd would refuse every write; raise the quota or preload less",
+			results.Bytes.Format(float64(c.Preload.Size)), c.Quota)
+	}
+}

@@ -15,16 +15,20 @@ var listStormType = Type{
 }
 
 type listStormSettings struct {
-	Resource string     `yaml:"resource" enum:"pods,events,leases,configmaps,reports" doc:"What it lists, with the objects of every workload."`
-	Rate     Pace       `yaml:"rate" doc:"Lists a second."`
-	Clients  int        `yaml:"clients" min:"0" max:"1000" doc:"Lists in flight, with rate: max."`
-	Limit    int        `yaml:"limit" min:"0" max:"1000000" doc:"Objects on a page. With 0, a list comes in one piece."`
-	Objects  int        `yaml:"objects" min:"0" max:"1000000" doc:"Objects that it adds at the start. With 0 it adds none, or 1000 if no workload writes the resource."`
-	Size     units.Size `yaml:"size" min:"64" max:"3MiB" doc:"The size of those objects."`
+	Resource  string     `yaml:"resource" enum:"pods,events,leases,configmaps,reports" doc:"What it lists, with the objects of every workload."`
+	Rate      Pace       `yaml:"rate" doc:"Lists a second."`
+	Clients   int        `yaml:"clients" min:"0" max:"1000" doc:"Lists in flight, with rate: max."`
+	Limit     int        `yaml:"limit" min:"0" max:"1000000" doc:"Objects on a page. With 0, a list comes in one piece."`
+	Objects   int        `yaml:"objects" min:"0" max:"1000000" doc:"Objects that it adds at the start. With 0 it adds none, or 1000 if no workload writes the resource."`
+	Size      units.Size `yaml:"size" min:"64" max:"3MiB" doc:"The size of those objects."`
+	Preloaded string     `yaml:"preloaded" doc:"Lists the keys of cluster.preload that start with this, such as /registry/ or /registry/pods/, in place of the resource."`
 }
 
 func (s *listStormSettings) validate(report func(field, problem string)) {
 	s.Rate.validate(s.Clients, report)
+	if s.Preloaded != "" && s.Objects > 0 {
+		report("objects", "lists preloaded keys, so it would never see objects of its own; remove objects or preloaded")
+	}
 }
 
 func (s *listStormSettings) shape() shape {
@@ -40,6 +44,9 @@ type listStorm struct {
 }
 
 func (s *listStormSettings) plan(p planning) pattern {
+	if s.Preloaded != "" {
+		return newPreloadLists(s)
+	}
 	return &listStorm{plainObjects: newPlainObjects(p, int(s.Size)), limit: int64(s.Limit)}
 }
 

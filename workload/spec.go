@@ -93,10 +93,19 @@ func (s Spec) Describe(duration time.Duration) history.Workload {
 	shape := s.Settings.shape()
 	w := history.Workload{Name: s.Name, Type: s.Type, Start: s.At, End: s.end(duration), Clients: shape.clients}
 	w.Locks, w.Watchers, w.TTL = shape.locks, shape.watchers, shape.ttl
+	if len(shape.pace.Points) == 0 && shape.pace.From == shape.pace.To && !s.holdsBack() {
+		w.Growth = &shape.growth
+	}
 	if shape.grace > 0 {
 		w.Nodes, w.Grace, w.Interval = shape.objects, shape.grace, shape.interval
 	}
 	return w
+}
+
+// ListsPreload says whether the workload reads keys that the run did not write.
+func (s Spec) ListsPreload() bool {
+	lists, ok := s.Settings.(*listStormSettings)
+	return ok && lists.Preloaded != ""
 }
 
 func (s Spec) end(duration time.Duration) time.Duration {

@@ -1,0 +1,76 @@
+package checker
+
+import (
+	"fmt"
+
+	"github.com/etcdbench/etcdbench/history"
+)
+
+// preloadReads holds what lists have shown of the keys that were there before the run.
+// Nothing writes those, so every answer about them must agree with every other.
+type preloadReads struct {
+	*checker
+	counts map[preloadRange]preloadCount
+	shown  map[keyID]versionID
+}
+
+type preloadRange struct{ from, end string }
+
+// preloadCount has no witness if it is the preload's own.
+type preloadCount struct {
+	keys int64
+	by   witness
+}
+
+// judgePreload checks the lists of a preload whose keys cannot expire.
+func (c *checker) judgePreload() {
+	preload := c.cluster.Preload
+	if preload == nil || c.cluster.Shared {
+		return
+	}
+	const registryEnd = "/registry0"
+	reads := preloadReads{c, map[preloadRange]preloadCount{{history.RegistryPrefix, registryEnd}: {keys: preload.Registry}}, map[keyID]versionID{}}
+	for id, o := range c.ops.all() {
+		s := c.steps.at(o.root)
+		if o.outcome != succeeded || s.kind != rangeStep || s.end <= 0 || s.is(keysOnly|hasOptions) {
+			continue
+		}
+		keys := preloadRange{c.name(s.key), c.name(s.end)}
+		if keys.end <= c.prefix || c.prefixEnd() != "" && keys.from >= c.prefixEnd() {
+			reads.judge(id, keys, c.results.at(s.result))
+		}
+	}
+}
+
+func (p preloadReads) judge(id opID, keys preloadRange, got *result) {
+	p.count(id, keys, got.count)
+	for item := got.from; item < got.to; item++ {
+		shown := *p.items.at(item)
+		v := p.versions.at(shown)
+		if p.shown[v.key] == 0 {
+			p.shown[v.key] = shown
+		}
+		if first := p.versions.at(p.shown[v.key]); first != v || v.modified > p.epoch.Revision {
+			p.raise(wrongSnapshot, func() proof {
+				return proofOf(fmt.Sprintf("Call %d found the preloaded key %s changed, though nothing wrote it.",
+					p.ops.at(id).call, p.quote(v.key)), first.first, id.witness())
+			})
+		}
+		if item == got.to-1 {
+			// The next page starts here, and shows whether this one left a key out.
+			p.count(id, preloadRange{p.name(v.key) + "\x00", keys.end}, got.count-int64(got.len()))
+		}
+	}
+}
+
+func (p preloadReads) count(id opID, keys preloadRange, count int64) {
+	known, found := p.counts[keys]
+	if !found {
+		p.counts[keys] = preloadCount{count, id.witness()}
+	} else if known.keys != count {
+		p.raise(wrongSnapshot, func() proof {
+			return proofOf(fmt.Sprintf("By the answer to call %d, the preload has %s from %q on, where it had %d.",
+				p.ops.at(id).call, keyCount(count), keys.from, known.keys), known.by, id.witness())
+		})
+	}
+}

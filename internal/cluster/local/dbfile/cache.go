@@ -1,0 +1,220 @@
+package dbfile
+
+import (
+	"context"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"syscall"
+	"time"
+
+	"github.com/cespare/xxhash/v2"
+	bolt "go.etcd.io/bbolt"
+)
+
+// CacheVariable is the environment variable that names the cache's folder, or is "off".
+const CacheVariable = "ETCDBENCH_CACHE"
+
+// Cache keeps generated databases for later runs. Any number of processes may share it.
+type Cache struct {
+	// Dir is empty if nothing is kept.
+	Dir string
+	// Limit bounds the bytes that are kept. Those used longest ago go first.
+	Limit int64
+}
+
+// UserCache is the cache that the environment asks for.
+func UserCache() Cache {
+	dir := os.Getenv(CacheVariable)
+	if dir == "off" {
+		return Cache{}
+	}
+	if user, err := os.UserCacheDir(); dir == "" && err == nil {
+		dir = filepath.Join(user, "etcdbench")
+	}
+	return Cache{Dir: dir, Limit: 16 << 30}
+}
+
+// The folder may hold the user's own files too, so only such names are ever removed.
+var cachedName = regexp.MustCompile(`^preload-v\d+(-\d+){3}\.db$`)
+
+const (
+	lockName    = "preload.lock"
+	partialName = "preload.partial"
+)
+
+func (c Cache) path(r Recipe) string {
+	return filepath.Join(c.Dir, fmt.Sprintf("preload-v%d-%d-%d-%d.db", generation, r.Size, r.InUse, r.Keys))
+}
+
+// Keeps says whether the cache is for such a database.
+func (c Cache) Keeps(r Recipe) bool { return c.Dir != "" && r.Size <= c.Limit }
+
+// Holds says whether the database seems to be there already.
+func (c Cache) Holds(r Recipe) bool {
+	_, err := os.Stat(c.path(r))
+	return c.Keeps(r) && err == nil
+}
+
+// Open gives the database of a recipe. If the cache cannot keep it, it is generated
+// in the folder scratch, where it takes room until it is closed but has no name.
+func (c Cache) Open(ctx context.Context, r Recipe, scratch string) (*File, error) {
+	if c.Keeps(r) {
+		if f, err := c.open(ctx, r); err == nil || ctx.Err() != nil {
+			return f, err
+		}
+	}
+	path := filepath.Join(scratch, partialName)
+	f, err := build(ctx, r, path)
+	_ = os.Remove(path) // The scratch folder goes with the run.
+	return f, err
+}
+
+func (c Cache) open(ctx context.Context, r Recipe) (*File, error) {
+	if f, err := c.reuse(ctx, r); err == nil {
+		return f, nil
+	}
+	unlock, err := c.lock(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer unlock()
+	// Another run may have written it while this one waited.
+	if f, err := c.reuse(ctx, r); err == nil || ctx.Err() != nil {
+		return f, err
+	}
+	// Either may be missing. A run that was killed leaves the first behind.
+	partial := filepath.Join(c.Dir, partialName)
+	_, _ = os.Remove(partial), os.Remove(c.path(r))
+	c.evict(c.Limit - r.Size)
+	f, err := build(ctx, r, partial)
+	if err == nil {
+		if err = errors.Join(seal(ctx, f), os.Rename(partial, c.path(r))); err != nil {
+			f.Close()
+		}
+	}
+	if err != nil {
+		_, _ = os.Remove(partial), os.Remove(c.path(r))
+		return nil, err
+	}
+	return f, nil
+}
+
+func (r Recipe) contents(size int64) Contents {
+	return Contents{Size: size, InUse: r.InUse, Keys: r.Keys, Registry: r.Keys, FreePrefix: usualPrefix}
+}
+
+func build(ctx context.Context, r Recipe, path string) (*File, error) {
+	if err := generate(ctx, r, path); err != nil {
+		return nil, err
+	}
+	db, err := bolt.Open(path, 0, &bolt.Options{ReadOnly: true})
+	if err != nil {
+		return nil, err
+	}
+	f := &File{}
+	err = db.View(func(tx *bolt.Tx) error {
+		f.Contents = r.contents(tx.Size())
+		return nil
+	})
+	if err = errors.Join(err, db.Close()); err != nil {
+		return nil, err
+	}
+	if f.file, err = os.OpenFile(path, os.O_RDWR, 0); err != nil {
+		return nil, err
+	}
+	return f, nil
+}
+
+const sealSize = 8
+
+// seal ends the file with its hash. A damaged copy would otherwise pass for a bug in etcd.
+func seal(ctx context.Context, f *File) error {
+	hash := xxhash.New()
+	if err := feed(ctx, hash, f.file, f.Size); err != nil {
+		return err
+	}
+	_, err := f.file.WriteAt(hash.Sum(nil), f.Size)
+	return errors.Join(err, f.file.Truncate(f.Size+sealSize), f.file.Sync())
+}
+
+func (c Cache) reuse(ctx context.Context, r Recipe) (*File, error) {
+	file, err := os.Open(c.path(r))
+	if err != nil {
+		return nil, err
+	}
+	size, err := unseal(ctx, file)
+	if err != nil {
+		return nil, errors.Join(err, file.Close())
+	}
+	_ = os.Chtimes(c.path(r), time.Time{}, time.Now()) // A cache that is read-only still serves.
+	return &File{r.contents(size), file}, nil
+}
+
+func unseal(ctx context.Context, file *os.File) (size int64, err error) {
+	info, err := file.Stat()
+	if err != nil {
+		return 0, err
+	}
+	size = info.Size() - sealSize
+	var sealed [sealSize]byte
+	if _, err := file.ReadAt(sealed[:], size); err != nil {
+		return 0, err
+	}
+	hash := xxhash.New()
+	if err := feed(ctx, hash, file, size); err != nil {
+		return 0, err
+	}
+	if hash.Sum64() != binary.BigEndian.Uint64(sealed[:]) {
+		return 0, errors.New("the cached database is damaged")
+	}
+	return size, nil
+}
+
+// lock waits for the right to change the cache. The system takes it back from a
+// process that dies.
+func (c Cache) lock(ctx context.Context) (unlock func(), err error) {
+	if err := os.MkdirAll(c.Dir, 0o700); err != nil {
+		return nil, err
+	}
+	file, err := os.OpenFile(filepath.Join(c.Dir, lockName), os.O_RDWR|os.O_CREATE, 0o600)
+	if err != nil {
+		return nil, err
+	}
+	for {
+		err := syscall.Flock(int(file.Fd()), syscall.LOCK_EX|syscall.LOCK_NB)
+		if err == nil {
+			return func() { _ = file.Close() }, nil
+		}
+		if !errors.Is(err, syscall.EWOULDBLOCK) {
+			return nil, errors.Join(err, file.Close())
+		}
+		select {
+		case <-ctx.Done():
+			return nil, errors.Join(context.Cause(ctx), file.Close())
+		case <-time.After(50 * time.Millisecond):
+		}
+	}
+}
+
+// evict leaves at most room bytes, as far as it can. A run that is copying one of
+// the files keeps it open, and is not disturbed.
+func (c Cache) evict(room int64) {
+	entries, _ := os.ReadDir(c.Dir)
+	var kept []os.FileInfo
+	for _, entry := range entries {
+		if info, err := entry.Info(); err == nil && cachedName.MatchString(entry.Name()) {
+			kept = append(kept, info)
+		}
+	}
+	slices.SortFunc(kept, func(a, b os.FileInfo) int { return b.ModTime().Compare(a.ModTime()) })
+	for _, info := range kept {
+		if room -= info.Size(); room < 0 {
+			_ = os.Remove(filepath.Join(c.Dir, info.Name()))
+		}
+	}
+}

@@ -1,0 +1,189 @@
+package results
+
+import (
+	"math"
+	"time"
+)
+
+// A forecast is a model of the database: it holds every record that was written, but
+// for those that had been replaced or had expired by the revision of the last
+// compaction. Its times are seconds from the start of the load.
+type forecast struct {
+	sources []source
+	// interval is the compactor's, or zero.
+	interval float64
+	// end is that of the load, and size and inUse are the database's then.
+	end, size, inUse float64
+	// scale turns the model's bytes into those that were measured.
+	scale float64
+}
+
+// A source is one workload in a forecast.
+type source struct {
+	*inflow
+	end float64
+	// rate is the bytes a second that it writes after the end.
+	rate float64
+	// growth is the share of its writes that add an object.
+	growth float64
+	// life is how long a record lasts at most, or zero if none expires.
+	life float64
+	// tombstone is what the expiry of a record adds, and holding the share of the
+	// written bytes that the added objects keep from being freed.
+	tombstone, holding float64
+}
+
+func newSource(f *inflow, growth float64, expires bool, end float64) source {
+	s := source{inflow: f, end: end, growth: growth, holding: growth}
+	if f.puts == 0 {
+		return s
+	}
+	record := (f.population + f.upTo(len(f.bytes))) / f.puts
+	if record < pageSize/2 {
+		// Small records share a page, which is not free while others of them are left.
+		s.holding = growth * (2 - growth)
+	}
+	if expires {
+		const expiryLag = 0.25
+		s.life = f.lives/f.puts + expiryLag
+		s.tombstone = footprint(int64(f.keyBytes/f.puts)) / record
+	}
+	return s
+}
+
+func (s *source) writtenBy(at float64) float64 {
+	return s.written(min(at, s.end), s.end) + s.rate*max(at-s.end, 0)
+}
+
+// expiredBy gives the bytes of the records whose leases have run out by then, as if
+// each still was its key's last.
+func (s *source) expiredBy(at, share float64) float64 {
+	if s.life == 0 || at < s.life {
+		return 0
+	}
+	return s.population + share*s.writtenBy(at-s.life)
+}
+
+// stored gives its bytes at a time when what was dead at compacted is gone.
+func (s *source) stored(at, compacted float64) float64 {
+	tombstones := s.tombstone * (s.expiredBy(at, s.growth) - s.expiredBy(compacted, s.growth))
+	dead := (1-s.holding)*s.writtenBy(compacted) + s.expiredBy(compacted, s.holding)
+	return s.population + s.writtenBy(at) + tombstones - dead
+}
+
+// compactionLag is about how long the pages take to become free after the compactor's tick.
+const compactionLag = 0.2
+
+// ticks counts the compactor's ticks that have had their effect.
+func (f *forecast) ticks(at float64) float64 {
+	if f.interval == 0 {
+		return 0
+	}
+	return math.Floor(max(at-compactionLag, 0) / f.interval)
+}
+
+// stored gives the model's bytes after so many ticks. Each compacts up to the one before.
+func (f *forecast) stored(at, ticks float64) float64 {
+	var sum float64
+	for i := range f.sources {
+		sum += f.sources[i].stored(at, max(ticks-1, 0)*f.interval)
+	}
+	return sum
+}
+
+// peak gives the bytes in use at a time after the end, or just before the last
+// compaction if they were more then.
+func (f *forecast) peak(at float64) float64 {
+	ticks := f.ticks(at)
+	most := f.stored(at, ticks)
+	if ticks > f.ticks(f.end) {
+		most = max(most, f.stored(ticks*f.interval+compactionLag, ticks-1))
+	}
+	return f.inUse + f.scale*(most-f.stored(f.end, f.ticks(f.end)))
+}
+
+// trend is the bytes a second by which the database grows for ever.
+func (f *forecast) trend() float64 {
+	var sum float64
+	for _, s := range f.sources {
+		switch {
+		case f.interval == 0:
+			sum += s.rate
+		case s.life == 0:
+			sum += s.rate * s.holding
+		}
+	}
+	return f.scale * sum
+}
+
+// settled is a time from which only the trend is left.
+func (f *forecast) settled() float64 {
+	var life float64
+	for _, s := range f.sources {
+		life = max(life, s.life)
+	}
+	return f.end + life + 3*f.interval + compactionLag
+}
+
+// sizeAt gives the size of the file, which never shrinks by itself.
+func (f *forecast) sizeAt(at float64) float64 {
+	size := max(f.size, f.peak(at))
+	// The use can fall for good only where a source's first or last records go.
+	for _, s := range f.sources {
+		for _, turn := range []float64{f.end, s.life, s.life + f.end} {
+			for ticks := range 4 {
+				if when := turn + float64(ticks)*f.interval; f.end <= when && when < at {
+					size = max(size, f.peak(when))
+				}
+			}
+		}
+	}
+	return size
+}
+
+// reaches gives the first time at which the file has a size that it will have by limit.
+func (f *forecast) reaches(size, limit float64) float64 {
+	early, late := f.end, limit
+	if f.size >= size {
+		return early
+	}
+	for range 64 {
+		if middle := (early + late) / 2; f.sizeAt(middle) >= size {
+			late = middle
+		} else {
+			early = middle
+		}
+	}
+	return late
+}
+
+// calibrate sets the scale from how the bytes in use rose with the model's, in the
+// stretches between compactions. It is a least-squares fit that starts out from 1,
+// where it stays if little was written.
+func (f *forecast) calibrate(samples []status, start time.Duration, breaks window) {
+	const prior = 256 << 10
+	covariance, variance := float64(prior*prior), float64(prior*prior)
+	var n, x, y, xx, xy float64
+	endStretch := func() {
+		if n > 0 {
+			covariance, variance = covariance+xy-x*y/n, variance+xx-x*x/n
+		}
+		n, x, y, xx, xy = 0, 0, 0, 0, 0
+	}
+	var firstModel, firstUse float64
+	for i, s := range samples {
+		since := span{samples[max(i-1, 0)].time, s.time + 1}
+		if breaks.overlaps(since) {
+			endStretch()
+			continue
+		}
+		model, use := f.stored((s.time-start).Seconds(), 0), float64(s.DBInUse)
+		if n == 0 {
+			firstModel, firstUse = model, use
+		}
+		model, use = model-firstModel, use-firstUse
+		n, x, y, xx, xy = n+1, x+model, y+use, xx+model*model, xy+model*use
+	}
+	endStretch()
+	f.scale = covariance / variance
+}

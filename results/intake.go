@@ -1,0 +1,147 @@
+package results
+
+import (
+	"math"
+	"time"
+
+	"github.com/etcdbench/etcdbench/history"
+)
+
+// intake follows how much of the database the workloads' writes took. Its zero
+// value is ready for use.
+type intake struct {
+	byWorkload map[string]*inflow
+	inFlight   map[uint64]storing
+	// grants holds the times of the grants that have no answer yet, and expiries
+	// when each lease runs out.
+	grants   map[uint64]time.Duration
+	expiries map[int64]time.Duration
+	// compactions holds the times at which one was asked for.
+	compactions []time.Duration
+	// forecast is what was made of it all, once forecasted is set.
+	forecast   *forecast
+	forecasted bool
+}
+
+// inflow is the records that one workload has added to the database.
+type inflow struct {
+	// population is the bytes written before the load, and bytes[i] those written up
+	// to the end of the load's second i.
+	population float64
+	bytes      []float64
+	// puts counts the values among them, and keyBytes adds up their keys' lengths.
+	puts, keyBytes float64
+	// lives adds up the seconds that their leases had left.
+	lives float64
+}
+
+// storing is a write that has no answer yet.
+type storing struct {
+	to           *inflow
+	key, value   int64
+	life         time.Duration
+	put, guarded bool
+}
+
+// add takes any record of a history whose load is given.
+func (in *intake) add(record history.Record, load span) {
+	switch r := record.(type) {
+	case *history.Call:
+		in.call(r)
+	case *history.Answer:
+		if asked, found := in.grants[r.Call]; found {
+			delete(in.grants, r.Call)
+			in.expiries[r.Response.Lease] = asked + time.Duration(r.Response.TTL)*time.Second
+		}
+		s, found := in.inFlight[r.Call]
+		delete(in.inFlight, r.Call)
+		if found && r.Outcome == history.Succeeded && (r.Response.Succeeded || !s.guarded) && r.Time < load.end {
+			s.to.add(s, r.Time-load.start)
+		}
+	}
+}
+
+func (in *intake) call(r *history.Call) {
+	if in.inFlight == nil {
+		in.inFlight, in.byWorkload = map[uint64]storing{}, map[string]*inflow{}
+		in.grants, in.expiries = map[uint64]time.Duration{}, map[int64]time.Duration{}
+	}
+	request, s := &r.Request, storing{guarded: r.Request.Txn != nil}
+	if s.guarded && len(request.Txn.Then) > 0 {
+		request = &request.Txn.Then[0]
+	}
+	switch {
+	case request.Compact != nil:
+		in.compactions = append(in.compactions, r.Time)
+		return
+	case r.Workload == "":
+		return
+	case request.Grant != nil:
+		in.grants[r.ID] = r.Time
+		return
+	case request.Put != nil:
+		s.life = max(in.expiries[request.Put.Lease]-r.Time, 0)
+		s.key, s.value, s.put = int64(len(request.Put.Key)), request.Put.Value.Size, true
+	case request.Delete != nil:
+		s.key = int64(len(request.Delete.Key))
+	default:
+		return
+	}
+	if in.byWorkload[r.Workload] == nil {
+		in.byWorkload[r.Workload] = &inflow{}
+	}
+	s.to = in.byWorkload[r.Workload]
+	in.inFlight[r.ID] = s
+}
+
+func (f *inflow) add(s storing, at time.Duration) {
+	if s.put {
+		f.puts++
+		f.keyBytes += float64(s.key)
+		f.lives += s.life.Seconds()
+	}
+	size := footprint(s.key + s.value)
+	if at < 0 {
+		f.population += size
+		return
+	}
+	for len(f.bytes) <= int(at/time.Second) {
+		f.bytes = append(f.bytes, f.upTo(len(f.bytes)))
+	}
+	// An answer is now and then recorded after a later one.
+	for i := int(at / time.Second); i < len(f.bytes); i++ {
+		f.bytes[i] += size
+	}
+}
+
+// upTo gives the bytes written in so many whole seconds of the load.
+func (f *inflow) upTo(seconds int) float64 {
+	if seconds = min(seconds, len(f.bytes)); seconds <= 0 {
+		return 0
+	}
+	return f.bytes[seconds-1]
+}
+
+// written gives the bytes written in the first seconds of a load that lasted until end.
+func (f *inflow) written(seconds, end float64) float64 {
+	whole := math.Floor(max(seconds, 0))
+	before, after := f.upTo(int(whole)), f.upTo(int(whole)+1)
+	if seconds <= whole || end <= whole {
+		return before
+	}
+	return before + (after-before)*min((seconds-whole)/min(end-whole, 1), 1)
+}
+
+const pageSize = 4096
+
+// footprint is the bytes of the database that a key and its value take among their
+// like. etcd fills nine tenths of a page, and puts at least two records in a leaf,
+// which then takes whole pages.
+func footprint(keyAndValue int64) float64 {
+	const framing = 55
+	record := max(keyAndValue, 0) + framing
+	if together := pageSize * 9 / 10 / record; together >= 2 {
+		return pageSize / float64(together)
+	}
+	return float64((2*record+pageSize-1)/pageSize) * pageSize / 2
+}
