@@ -100,6 +100,7 @@ func (t *traffic) workloadFigures(w *workload, window int) figures {
 	if w.heartbeats != nil {
 		w.heartbeats.report(f.metrics, window)
 	}
+	t.clues.reportFindings(f.metrics, window, w.Name, "")
 	return f
 }
 

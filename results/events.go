@@ -72,8 +72,14 @@ func addReport(sum *checker.Report, events checker.Report) {
 			own.Verdict, own.Detail = p.Verdict, p.Detail
 		}
 	}
-	for _, v := range events.Violations {
+	sum.Violations = appendFromEvents(sum.Violations, events.Violations)
+	sum.Excused = appendFromEvents(sum.Excused, events.Excused)
+}
+
+func appendFromEvents(sum, events []checker.Violation) []checker.Violation {
+	for _, v := range events {
 		v.Summary = onEvents + v.Summary
-		sum.Violations = append(sum.Violations, v)
+		sum = append(sum, v)
 	}
+	return sum
 }

@@ -38,7 +38,7 @@ func (d *decoder) validate(root *node, s *Scenario) {
 	d.checkEvents(root, s)
 	for i, e := range s.Expect {
 		if members != nil {
-			members = s.part(s.clusterOf(e)).Cluster.MemberNames()
+			members = s.part(s.clusterOf(e)).FaultEnv().EveryMember()
 		}
 		d.checkNarrowing(root.get("expect").items[i], e, d.namesIn(root.get("workloads")), d.namesIn(root.get("faults")), members)
 	}

@@ -31,7 +31,9 @@ type progress struct {
 	loading bool
 	errors  int
 	term    uint64
-	recent  tally
+	// operations names the faults that have nothing to undo.
+	operations map[string]bool
+	recent     tally
 }
 
 // A tally covers the operations that ended since the last status line.
@@ -43,7 +45,8 @@ type tally struct {
 
 func newProgress(out io.Writer, s *scenarios.Scenario) *progress {
 	p := &progress{
-		out: out, width: terminalWidth(out), duration: s.Duration,
+		operations: map[string]bool{},
+		out:        out, width: terminalWidth(out), duration: s.Duration,
 		lines: make(chan string, 1024), closing: make(chan struct{}), closed: make(chan struct{}),
 	}
 	p.say(fmt.Sprintf("%s, seed %d", s.Name, *s.Seed))
@@ -77,18 +80,10 @@ func (p *progress) observe(record history.Record) {
 	case *history.Phase:
 		p.enter(r)
 	case *history.Fault:
-		members := cmp.Or(strings.Join(r.Members, ", "), "the cluster")
-		switch r.Stage {
-		case history.FaultConfirmed:
-			p.sayAt(r.Time, fmt.Sprintf("%s: hit %s", r.Name, members))
-		case history.FaultEnded:
-			p.sayAt(r.Time, fmt.Sprintf("%s: undone on %s", r.Name, members))
-		case history.FaultFailed:
-			p.sayAt(r.Time, fmt.Sprintf("%s: failed: %s", r.Name, r.Detail))
-		}
+		p.fault(r)
 	case *history.MemberEvent:
-		if r.Change == history.MemberDied {
-			p.sayAt(r.Time, fmt.Sprintf("%s died: %s", r.Member, r.Detail))
+		if r.Change == history.MemberDied || r.Change == history.MemberCrashed {
+			p.sayAt(r.Time, fmt.Sprintf("%s %s: %s", r.Member, r.Change, r.Detail))
 		}
 	case *history.Abort:
 		p.say(r.Reason)
@@ -99,6 +94,23 @@ func (p *progress) observe(record history.Record) {
 				p.sayAt(r.Time, s.Leader+" is the new leader")
 			}
 		}
+	}
+}
+
+func (p *progress) fault(f *history.Fault) {
+	members := cmp.Or(strings.Join(f.Members, ", "), "the cluster")
+	switch {
+	case f.Type == "":
+		// It only marks the time of a fault on the run's other cluster.
+	case f.Stage == history.FaultConfirmed && len(f.Figures) > 0:
+		p.operations[f.Name] = true
+		p.sayAt(f.Time, fmt.Sprintf("%s: %s", f.Name, f.Detail))
+	case f.Stage == history.FaultConfirmed:
+		p.sayAt(f.Time, fmt.Sprintf("%s: hit %s", f.Name, members))
+	case f.Stage == history.FaultEnded && !p.operations[f.Name]:
+		p.sayAt(f.Time, fmt.Sprintf("%s: undone on %s", f.Name, members))
+	case f.Stage == history.FaultFailed:
+		p.sayAt(f.Time, fmt.Sprintf("%s: failed: %s", f.Name, f.Detail))
 	}
 }
 

@@ -1,6 +1,7 @@
 package endtoend
 
 import (
+	"path"
 	"runtime"
 	"testing"
 
@@ -8,30 +9,31 @@ import (
 	"github.com/etcdbench/etcdbench/scenarios"
 )
 
-var quorumBuiltIns = []string{
-	"three-zones", "one-of-three-down", "two-of-three-down", "two-of-five-down", "three-of-five-down", "even-split",
-	"isolated-leader", "bridge", "flapping-link", "slow-disk-follower", "slow-disk-leader", "slow-disk-all",
-	"stalled-leader", "power-loss",
-}
-
 func needsLong(t *testing.T) {
 	if !long() {
 		t.Skip("takes minutes; run make test-long")
 	}
 }
 
-func TestQuorumBuiltInsPass(t *testing.T) {
+// An incident's expectations hold only if its symptom shows, and those of its fix only
+// if it does not. They run one at a time, since some need the whole machine.
+func TestBuiltInsPass(t *testing.T) {
 	needsLong(t)
-	several(t, quorumBuiltIns, func(name string) string { return name }, func(t *testing.T, name string) {
-		scenario, err := scenarios.Load(name)
-		must(t, err)
-		if faults.Needs(scenario.Faults)&faults.NeedDisks != 0 && runtime.GOOS != "linux" {
-			t.Skip("disk faults need Linux")
+	needsEtcd(t)
+	for _, builtIn := range scenarios.BuiltIns() {
+		for _, variant := range append([]scenarios.Variant{{}}, builtIn.Variants...) {
+			t.Run(path.Join(builtIn.Name, variant.Name), func(t *testing.T) {
+				scenario, err := scenarios.LoadVariant(builtIn.Name, variant.Name)
+				must(t, err)
+				if faults.Needs(scenario.Faults)&faults.NeedDisks != 0 && runtime.GOOS != "linux" {
+					t.Skip("disk faults need Linux")
+				}
+				if result := etcdbench(t, 0, "run", builtIn.Name, "--variant", variant.Name, "--out", keptOnFailure(t)); len(result.Reasons) > 0 {
+					t.Error(result.Reasons)
+				}
+			})
 		}
-		if result := etcdbench(t, 0, "run", name, "--out", keptOnFailure(t)); len(result.Reasons) > 0 {
-			t.Error(result.Reasons)
-		}
-	})
+	}
 }
 
 // Each case changes a built-in so that etcd behaves otherwise.

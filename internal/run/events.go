@@ -27,9 +27,12 @@ func newRuns(plan Plan, c control) ([]*run, error) {
 
 	events.Dir, events.Start = filepath.Join(plan.Dir, EventsFolder), plan.StartEvents
 	events.Observe = func(record history.Record) {
-		// The main cluster tells of the phases and the faults.
-		if _, isOperation := record.(*history.Operation); isOperation && plan.Observe != nil {
-			plan.Observe(record)
+		// The main cluster tells of the phases and the leaders.
+		switch record.(type) {
+		case *history.Operation, *history.Fault:
+			if plan.Observe != nil {
+				plan.Observe(record)
+			}
 		}
 	}
 	var second *run

@@ -236,8 +236,12 @@ func (r *run) closing() error {
 	r.load.SetMembers(r.members())
 	err := r.load.ReadFinalState(ctx, up)
 	r.sampler.Sample(ctx)
-	if r.rec.sawDeath() {
-		// That the member stays down is no news, and the death fails the run.
+	switch {
+	case errors.Is(unhealthy, cluster.ErrDamaged) && len(up) == 0:
+		// What the damage did is for the expectations to judge.
+		return nil
+	case errors.Is(unhealthy, cluster.ErrDamaged), r.rec.sawDeath():
+		// That the member stays down is no news, and a death fails the run.
 		unhealthy = nil
 	}
 	if err = errors.Join(unhealthy, err); err != nil {

@@ -22,8 +22,15 @@ import (
 // short turns, so that both see the same machine. A kill installs no filter, so
 // that case shows the noise.
 func BenchmarkIdleDiskFilter(b *testing.B) {
+	idleCost(b, "kill", "slow-disk", "disk-full", "power-loss")
+}
+
+// BenchmarkIdleProxy does the same for the proxies on peer links, and on all links.
+func BenchmarkIdleProxy(b *testing.B) { idleCost(b, "partition", "zone-loss") }
+
+func idleCost(b *testing.B, types ...string) {
 	const pairs = 40
-	for _, planned := range []string{"kill", "slow-disk", "disk-full", "power-loss"} {
+	for _, planned := range types {
 		b.Run(planned, func(b *testing.B) {
 			plain, filtered := timedPuts(b), timedPuts(b, faults.Spec{Type: planned})
 			var n, sum, squares float64
@@ -69,6 +76,9 @@ func timedPuts(b *testing.B, planned ...faults.Spec) func() time.Duration {
 		b.Fatal(err)
 	}
 	endpoint := c.Members()[slices.Index(cfg.Settings.MemberNames(), leader)].Endpoint
+	if route := c.Terms().Route; route != nil {
+		endpoint = route(leader, leader)
+	}
 	client, err := clientv3.New(clientv3.Config{Endpoints: []string{endpoint}, Logger: zap.NewNop()})
 	if err != nil {
 		b.Fatal(err)
