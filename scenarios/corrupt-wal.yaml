@@ -23,7 +23,7 @@ expect:
 variants:
   fixed:
     description: Replacing the member brings the cluster back to three.
-    set: [duration=18s, 'faults.1={type: replace-member, name: cure, member: m1, at: 7s}']
+    set: [duration=22s, 'faults.1={type: replace-member, name: cure, member: m1, at: 7s}']
     expect:
       - {metric: crashes, member: m1, min: 2}
       - {metric: voters.end, min: 3, max: 3}

@@ -2,19 +2,19 @@
 # which only a cluster of five survives.
 #
 # Source: https://etcd.io/docs/v3.5/op-guide/runtime-configuration/
-# Scaled down: 600 pods, so the learners catch up at once.
+# Scaled down: 600 pods, so there is little to catch up on.
 version: 1
 question: Do our runbooks work?
 description: Does a cluster that has grown from three members to five survive the loss of two?
-duration: 28s
+duration: 30s
 
 workloads:
   # With many pods, a write that is stuck holds up no later one.
   - {type: pod-churn, pods: 600, rate: 50}
 
 faults:
-  - {type: add-member, name: grow, count: 2, at: 4s}
-  - {type: kill, name: down, member: [m0, m1], at: 15s, for: 7s}
+  - {type: add-member, name: grow, count: 2, at: 2s}
+  - {type: kill, name: down, member: [m0, m1], at: 15s, for: 6s}
 
 expect:
   - {metric: voters.end, min: 5, max: 5}

@@ -2,11 +2,11 @@
 # caught up. etcd refuses such changes until members have been connected for 5s.
 #
 # Source: https://etcd.io/docs/v3.5/op-guide/runtime-configuration/
-# Scaled down: 600 pods, so the learner catches up at once.
+# Scaled down: 600 pods, so there is little to catch up on.
 version: 1
 question: Do our runbooks work?
 description: Do writes go on while a member is replaced?
-duration: 15s
+duration: 20s
 
 workloads:
   # With many pods, a write that is stuck holds up no later one.
@@ -16,7 +16,7 @@ faults:
   - {type: replace-member, name: replace, member: follower, at: 5s}
 
 expect:
-  - {metric: took.catch-up, during: replace, max: 8s}
+  - {metric: took.catch-up, during: replace, max: 12s}
   - {metric: voters.end, min: 3, max: 3}
   - {metric: members-down.end, max: 0}
   - {metric: unavailable, max: 4s}

@@ -1,19 +1,21 @@
-# Members are restarted one at a time to change a flag, with the leader last. Each takes
-# 7s to shut down, since it waits for the watches that are open.
+# Members are restarted one at a time to change a flag, with the leader last. On
+# SIGTERM each waits 7s for the watches that are open.
+#
+# Wait all of that with: --set faults.roll.grace=30s --set duration=40s
 #
 # Source: https://etcd.io/docs/v3.5/op-guide/runtime-configuration/
-# Scaled down: 600 pods, and no pause between the members.
+# Scaled down: 600 pods, and a member gets 2s to shut down.
 version: 1
 question: Do our runbooks work?
 description: Do writes go on while each member in turn is restarted with a new flag?
-duration: 30s
+duration: 22s
 
 workloads:
   # With many pods, a write that is stuck holds up no later one.
   - {type: pod-churn, pods: 600, rate: 50}
 
 faults:
-  - {type: rolling-restart, name: roll, at: 500ms, flags: {snapshot-count: 100}}
+  - {type: rolling-restart, name: roll, at: 1s, grace: 2s, flags: {snapshot-count: 100}}
 
 expect:
   - {metric: restarts, min: 3, max: 3}

@@ -26,7 +26,7 @@ expect:
 variants:
   fixed:
     description: Removed from the list of members and added again, it comes back.
-    set: [duration=18s, 'faults.1={type: replace-member, name: cure, member: m1, at: 7s}']
+    set: [duration=22s, 'faults.1={type: replace-member, name: cure, member: m1, at: 7s}']
     expect:
       - {metric: crashes, member: m1, min: 2}
       - {metric: voters.end, min: 3, max: 3}

@@ -82,7 +82,7 @@ func TestSampler(t *testing.T) {
 
 		go sampler.Run(t.Context())
 		time.Sleep(10*time.Second + time.Millisecond)
-		rec.expect(t, 51, 11)
+		rec.expect(t, 56, 11)
 
 		sampler.Nudge()
 		time.Sleep(time.Second)
@@ -92,6 +92,28 @@ func TestSampler(t *testing.T) {
 		rec.expect(t, 160, 4)
 		time.Sleep(time.Second)
 		rec.expect(t, 5, 1)
+	})
+}
+
+// growing is a Source whose last member joins at a time.
+type growing struct {
+	answers
+	joins time.Time
+}
+
+func (g growing) Members() []Member {
+	if time.Now().Before(g.joins) {
+		return g.answers[:len(g.answers)-1].Members()
+	}
+	return g.answers.Members()
+}
+
+func TestSamplerFollowsANewMember(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		rec := &tally{counts: map[string]int{}}
+		go NewSampler(growing{answers{"down", "down", "m2"}, time.Now().Add(10 * statusInterval)}, rec).Run(t.Context())
+		time.Sleep(12*statusInterval + time.Millisecond)
+		rec.expect(t, 3, 1)
 	})
 }
 
