@@ -256,7 +256,7 @@ func (l *ledger) passing(w *watch, revision int64) witness {
 func (s *store) mayCount(keys span, count int64) bool {
 	off := count - s.live.count(keys)
 	tooMany := off > 0
-	for rank := keys.from; off != 0 && len(s.blind) > 0; rank++ {
+	for rank := keys.from; off != 0 && len(s.blind)+len(s.inherited.unsure) > 0; rank++ {
 		if rank = s.exposed.next(rank, keys.to); rank == keys.to {
 			break
 		}

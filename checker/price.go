@@ -112,7 +112,7 @@ func (a *audience) follow(epoch int) (stale int) {
 		if i := slices.IndexFunc(a.resting[at], func(r rest) bool { return r.gaveUp <= w.asked }); i >= 0 && w.Revision > 0 {
 			view = a.resting[at][i].epoch
 			a.resting[at] = slices.Delete(a.resting[at], i, i+1)
-		} else if epoch > 0 && w.Revision-1 > max(c.answered.before(w.asked), c.seen.before(w.asked)) {
+		} else if epoch > 0 && w.Revision-1 > max(c.answered.before(w.asked+1), c.seen.before(w.asked+1)) {
 			// Nobody has heard of that revision in this epoch, so it is from a list in the last.
 			view = epoch - 1
 		}

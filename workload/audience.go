@@ -103,7 +103,9 @@ func (a *audience) attend(ctx context.Context, l *Load, start, end time.Duration
 func (a *audience) disperse(l *Load) {
 	var furthest int64
 	for _, w := range slices.Concat(l.watchers, a.watchers) {
-		furthest = max(furthest, w.reached.Load())
+		if !w.outdated.Load() {
+			furthest = max(furthest, w.reached.Load())
+		}
 	}
 	for i, w := range a.watchers {
 		l.watching.Go(func() {

@@ -38,5 +38,12 @@ func (l *Load) Count(ctx context.Context, member string, revision int64) (keys i
 // servers are not told, as real ones are not.
 func (l *Load) Restored(revision int64) {
 	l.witnesses.stop()
+	all := slices.Clone(l.watchers)
+	for _, d := range l.drivers {
+		all = append(all, d.audience.watchers...)
+	}
+	for _, w := range all {
+		w.outdated.Store(true)
+	}
 	l.startWitnesses(revision)
 }

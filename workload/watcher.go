@@ -37,6 +37,8 @@ type watcher struct {
 
 	// reached is the revision up to which it has seen everything.
 	reached atomic.Int64
+	// outdated is set from a restore until it moves on, since reached may lie in the future.
+	outdated atomic.Bool
 	// stream is nil while no watch is established.
 	stream atomic.Pointer[client.Stream]
 	// awaited is set before the watcher is stopped, if it failed to catch up.
@@ -65,6 +67,7 @@ func (w *watcher) run(ctx context.Context, epoch int64) {
 		if stale {
 			if revision, err := w.list(ctx, c); err == nil {
 				w.reached.Store(revision)
+				w.outdated.Store(false)
 				stale = false
 			}
 		}
@@ -136,7 +139,10 @@ func (w *watcher) follow(ctx context.Context, c *client.Client) (compacted int64
 // advance never goes back: a member that lags may report progress up to a revision
 // that the watcher had passed on another.
 func (w *watcher) advance(revision int64) {
-	w.reached.Store(max(w.reached.Load(), revision))
+	if revision > w.reached.Load() {
+		w.reached.Store(revision)
+		w.outdated.Store(false)
+	}
 }
 
 // await reports whether the watch came to be established and to reach a revision.

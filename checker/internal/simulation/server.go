@@ -36,7 +36,12 @@ func (r *run) send(call history.Call, then func(*history.Answer)) {
 		if r.chance(0.3) {
 			delay = time.Second
 		}
-		r.within(delay, func() { r.serve(call.Request, false) })
+		epoch := r.epoch
+		r.within(delay, func() {
+			if r.epoch == epoch {
+				r.serve(call.Request, false)
+			}
+		})
 	}
 }
 
@@ -51,6 +56,8 @@ func (r *run) serve(request history.Request, heard bool) *history.Answer {
 			err = errNoLease
 		}
 		r.revoke(request.Revoke.Lease, r.attached(request.Revoke.Lease))
+	case request.Compact != nil && request.Compact.Revision > r.revision:
+		err = errFuture
 	case request.Compact != nil:
 		if request.Compact.Revision <= r.compacted {
 			err = errCompacted

@@ -29,6 +29,8 @@ type Config struct {
 	Shared bool
 	// General adds the requests that Kubernetes never sends.
 	General bool
+	// Restores is how often the store goes back to an earlier snapshot. It excludes Shared.
+	Restores int
 	// Bug makes the store go wrong, once, in the second half of the run.
 	Bug Bug
 }
@@ -55,6 +57,8 @@ const (
 	SpareKey
 	// SkipRevision uses a revision for nothing.
 	SkipRevision
+	// RestoreLosesKey leaves a key of the snapshot out.
+	RestoreLosesKey
 )
 
 // Prefix holds the keys of a run.
@@ -87,6 +91,9 @@ type run struct {
 	watchers []*watcher
 	// closedAt is the revision of the closing phase, once there is one.
 	closedAt int64
+	backups  []backup
+	// epoch counts the restores.
+	epoch int
 }
 
 // Run passes the records of a run to emit, which may keep them. It reports whether
@@ -127,6 +134,7 @@ func Run(config Config, emit func(history.Record)) (struck bool) {
 		next := heap.Pop(&r.agenda).(task)
 		r.now = next.time
 		next.do()
+		r.operate()
 		for _, w := range r.watchers {
 			w.wake()
 		}

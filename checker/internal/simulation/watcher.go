@@ -80,7 +80,7 @@ func (w *watcher) deliver() {
 	if w.closedAt != 0 || w.chance(0.02) || message == nil {
 		w.emit(&history.WatchCall{Time: w.now, Stream: w.stream, Progress: true})
 		w.emit(&history.WatchAnswer{Time: w.now, Stream: w.stream, Watch: -1, Revision: w.revision})
-		w.next = w.revision + 1
+		w.next = max(w.next, w.revision+1)
 	}
 	if w.closedAt != 0 {
 		w.end("")

@@ -1,0 +1,61 @@
+package checker
+
+import (
+	"testing"
+
+	"github.com/etcdbench/etcdbench/checker/internal/simulation"
+	"github.com/etcdbench/etcdbench/history"
+)
+
+func TestLegalRestoresAreOK(t *testing.T) {
+	t.Parallel()
+	lost, stale := 0, 0
+	for seed := range runs(100) {
+		config := troubled(seed)
+		config.Shared, config.Restores = false, 1+int(seed%3)
+		report := judge(t, simulation.History(config))
+		if report.Verdict != OK || len(report.Restores) != config.Restores {
+			t.Fatalf("%+v\n%s", config, render(report))
+		}
+		for _, r := range report.Restores {
+			lost, stale = lost+r.WritesLost, stale+r.StaleWatchers
+			if r.StaleWatchers > config.Watchers {
+				t.Fatalf("%+v\n%s", config, render(report))
+			}
+		}
+	}
+	if lost == 0 || stale == 0 {
+		t.Errorf("the restores lost %d writes and left %d watchers stale", lost, stale)
+	}
+}
+
+func TestRestoreThatLosesAKeyIsFound(t *testing.T) {
+	t.Parallel()
+	for seed := range runs(20) {
+		config := watched(seed)
+		config.Shared, config.Unknown, config.Restores, config.Bug = false, 0, 1, simulation.RestoreLosesKey
+		if report := judge(t, simulation.History(config)); report.Verdict != Violated {
+			t.Fatalf("%+v\n%s", config, render(report))
+		}
+	}
+}
+
+func TestImpossibleRestoreIsAnError(t *testing.T) {
+	for _, restore := range []string{"restore 0", "restore 2 epoch:1", "restore 2 bump:-1"} {
+		if _, err := Check(t.Context(), history.Of(parse("1-2 put a=x -> @2\n3 "+restore))); err == nil {
+			t.Errorf("%q is accepted", restore)
+		}
+	}
+}
+
+// Were the second reading taken for the history before the damage, it would excuse anything.
+func TestDamagedHistoryThatCannotBeReadAgain(t *testing.T) {
+	records := parse("1-2 put a=x -> @2\n3-4 get a -> @2\n5 m1 damage")
+	once := func(yield func(history.Record, error) bool) {
+		history.Of(records)(yield)
+		records = nil
+	}
+	if report, err := Check(t.Context(), once); err == nil {
+		t.Error("got", render(report))
+	}
+}
