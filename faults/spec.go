@@ -150,7 +150,8 @@ func (s Spec) limit() time.Duration {
 // duration is over.
 func (s Spec) Outlasts(duration time.Duration) bool {
 	last := s.At + time.Duration(s.rounds(duration)-1)*s.Every
-	return !s.instant() && (s.For == 0 || s.For > duration-last)
+	// Damage to files is never undone.
+	return s.Needs()&NeedFiles != 0 || !s.instant() && (s.For == 0 || s.For > duration-last)
 }
 
 func (s Spec) name() string {
