@@ -36,6 +36,7 @@ func Diagnose(records history.Records) (*Diagnosis, error) {
 	}
 	t := newTraffic(line)
 	q := newInquiry(line, &clues{}, true)
+	q.findStarved(false)
 	q.examine(nil, nil)
 	out := &Diagnosis{
 		Version: formatVersion, Tool: line.header.Tool, Started: line.header.Started, Watched: line.measured.length().Seconds(),

@@ -12,12 +12,14 @@ import (
 type diskGauge struct {
 	name  string
 	limit float64
-	read  func(*scrape) *history.Histogram
+	// computes says that its time has work for the CPU in it.
+	computes bool
+	read     func(*scrape) *history.Histogram
 }
 
 var diskGauges = []diskGauge{
-	{"WAL fsync", 0.010, func(s *scrape) *history.Histogram { return s.WALFsync }},
-	{"commit", 0.025, func(s *scrape) *history.Histogram { return s.BackendCommit }},
+	{"WAL fsync", 0.010, false, func(s *scrape) *history.Histogram { return s.WALFsync }},
+	{"commit", 0.025, true, func(s *scrape) *history.Histogram { return s.BackendCommit }},
 }
 
 const (
@@ -39,15 +41,18 @@ func (q *inquiry) slowDisk() {
 	var idle []string
 	for _, m := range q.members {
 		judged := false
-		for i, gauge := range diskGauges {
+		for _, gauge := range diskGauges {
 			// A sync that a stopped process had begun is timed until it runs again.
 			sound := slices.DeleteFunc(m.intervals(gauge.read), func(in interval) bool {
 				around := in.widened(time.Second, 0)
 				return m.gone().overlaps(around) || m.starved.overlaps(around) || defragmenting.overlaps(around)
 			})
-			stalled := i == 0 && q.diskStalls(m, sound)
+			stalled := !gauge.computes && q.diskStalls(m, sound)
 			sound = slices.DeleteFunc(sound, func(in interval) bool { return !newWindow(q.watched).covers(in.start, in.end) })
 			calm := slices.DeleteFunc(slices.Clone(sound), func(in interval) bool { return m.hesitant.overlaps(in.span) })
+			if gauge.computes {
+				sound = slices.DeleteFunc(sound, func(in interval) bool { return m.strained.overlaps(in.span) })
+			}
 			slow := gauge.slowThroughout(sound)
 			if len(slow) == 0 {
 				slow = gauge.slowTail(calm)

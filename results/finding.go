@@ -83,6 +83,7 @@ func (t *traffic) diagnose(r *Result, whole figures) {
 	q := newInquiry(t.timeline, &t.clues, false)
 	q.damagedData(t.checked.Excused)
 	q.staleWatchers(whole.metrics["stale-watchers"])
+	q.findStarved(t.lag.count > 0 && t.lag.quantile(900) < latePing/5 && !t.timeline.cluster.Shared)
 	q.examine(t.overload(whole.tally.latency()), r.Projection)
 	t.clues.findings = q.findings()
 	for _, m := range r.Cluster.Members {

@@ -131,9 +131,30 @@ func (q *inquiry) memberUnresponsive(m *vitals, when window) {
 	c.remedy = "Look on its machine for what held the process or its clients' traffic: a paused or moved VM, a frozen container, swapping, a hung disk."
 }
 
-// starvedAll says whether no member had the CPU to itself, which one load can do to all.
+// findStarved tells whose trouble late pings were. They are the member's if another member
+// answered far sooner, or if the harness is known to have had the CPU itself.
+func (q *inquiry) findStarved(harnessPrompt bool) {
+	const farSooner = 3
+	var unclear []string
+	for _, m := range q.members {
+		for _, s := range m.strained {
+			late, _ := m.lateness(s)
+			if harnessPrompt || slices.ContainsFunc(q.members, func(other *vitals) bool {
+				theirs, pinged := other.lateness(s)
+				return pinged && farSooner*theirs < late
+			}) {
+				m.starved = append(m.starved, s)
+			} else {
+				unclear = append(unclear, m.Name)
+			}
+		}
+	}
+	q.cannotJudge("Pings of %s were often late. Either they or this machine are short of CPU, or the way between is unsteady.", unclear)
+}
+
+// starvedAll says whether no member had enough CPU, which one load can do to all.
 func (q *inquiry) starvedAll() bool {
-	return len(q.members) > 1 && !slices.ContainsFunc(q.members, func(m *vitals) bool { return len(m.starved) == 0 })
+	return !slices.ContainsFunc(q.members, func(m *vitals) bool { return len(m.starved) == 0 })
 }
 
 func (q *inquiry) starvedAlone() {
@@ -146,14 +167,8 @@ func (q *inquiry) starvedTogether() {
 	if !q.starvedAll() {
 		return
 	}
-	for _, id := range []string{"harness-overloaded", "proposals-pending"} {
-		if c := q.found(id); c != nil {
-			c.explains("every member was short of CPU")
-			return
-		}
-	}
-	if q.line.cluster.Shared {
-		q.unjudged = append(q.unjudged, "Every member was slow to answer a ping. They may all be short of CPU, or the way to them is unsteady.")
+	if c := q.found("proposals-pending"); c != nil {
+		c.explains("every member was short of CPU")
 		return
 	}
 	q.blameCPU()
@@ -161,7 +176,8 @@ func (q *inquiry) starvedTogether() {
 
 func (q *inquiry) blameCPU() {
 	for _, m := range q.members {
-		if len(m.starved) == 0 {
+		// A process that has just started has its log to replay.
+		if !slices.ContainsFunc(m.starved, func(s span) bool { return !newWindow(m.restarts...).overlaps(s.widened(aftershock, aftershock)) }) {
 			continue
 		}
 		var pings distribution

@@ -60,7 +60,7 @@ func (v *vitals) tripTo(peer *vitals, watched span) (worst time.Duration, when s
 }
 
 // slowLinks returns the member that all slow links share, or else all their ends. A link
-// must be slow from both ends, since a member that stood still is slow only to its peers.
+// must be slow from both ends, since a member that stood still earlier is slow only to its peers.
 func (q *inquiry) slowLinks() []string {
 	ends, links, read := map[string]int{}, 0, false
 	for i, a := range q.members {
@@ -69,7 +69,7 @@ func (q *inquiry) slowLinks() []string {
 			back, _, foundBack := b.tripTo(a, q.watched)
 			read = read || foundThere && foundBack
 			trip := min(there, back)
-			if trip < slowTrip || a.wasHeld() && b.wasHeld() {
+			if trip-q.waitForCPU(span{0, when.end}) < slowTrip || a.wasHeld(when.end) || b.wasHeld(when.end) {
 				continue
 			}
 			c := q.raise("slow-network")
@@ -92,7 +92,20 @@ func (q *inquiry) slowLinks() []string {
 	return slices.Collect(maps.Keys(ends))
 }
 
-func (v *vitals) wasHeld() bool { return len(v.gone()) > 0 || len(v.starved) > 0 }
+// wasHeld says whether a member has stood still before a time, which etcd's average remembers.
+func (v *vitals) wasHeld(before time.Duration) bool {
+	const memory = 3 * time.Minute
+	return v.gone().with(v.starved...).overlaps(span{before - memory, before})
+}
+
+// waitForCPU is what a busy machine may have added to an exchange between members.
+func (q *inquiry) waitForCPU(s span) (wait time.Duration) {
+	for _, m := range q.members {
+		late, _ := m.lateness(s)
+		wait = max(wait, 2*late)
+	}
+	return wait
+}
 
 func (c *cause) slowedBy(trip time.Duration, s span) {
 	if c.slows = c.slows.with(s); trip >= graveTrip {
@@ -121,7 +134,7 @@ func (q *inquiry) slowRequests() {
 		}
 		disk, timed := slowestMean(disks, second.widened(0, floor))
 		// A request waits for the sync under way and then its own, on two members.
-		if timed && floor-4*disk-q.distanceTo(at.member) >= slowFloor && !q.busy(at.member, second) {
+		if timed && floor-4*disk-q.distanceTo(at.member)-q.waitForCPU(second) >= slowFloor && !q.busy(at.member, second) {
 			slow[at.member], floors[at.member] = slow[at.member].with(second), append(floors[at.member], floor)
 		}
 	}

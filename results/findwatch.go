@@ -11,7 +11,7 @@ import (
 )
 
 // A watcher lags once its events come lateEvent after their writes were acknowledged, in
-// each of two seconds or more.
+// each of two seconds, or once twice as late.
 const lateEvent = time.Second
 
 // arrears follows how far watchers are behind the writes. Unlike watch-lag, it leaves out
@@ -89,7 +89,7 @@ func (q *inquiry) watchLagging() {
 				when, worst = append(when, span{second - lag, second + time.Second}), max(worst, lag)
 			}
 		}
-		if len(when) < 2 {
+		if len(when) < 2 && worst < 2*lateEvent {
 			continue
 		}
 		symptom := fmt.Sprintf("watchers of %s got events up to %s after the writes", cmp.Or(name, "the API servers"), lengthOf(worst))

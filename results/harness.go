@@ -2,6 +2,7 @@ package results
 
 import (
 	"fmt"
+	"strings"
 	"time"
 )
 
@@ -84,9 +85,11 @@ func (t *traffic) overload(latency *distribution) *cause {
 		return nil
 	}
 	c := &cause{
-		id: "harness-overloaded", summary: "etcdbench, not etcd, was a limit.",
-		evidence: signs, remedy: "The figures understate etcd; lower the rate or use a less busy machine.",
+		id: "harness-overloaded", summary: "etcdbench, not etcd, was a limit: " + strings.Join(signs, "; ") + ".",
+		remedy: "The figures understate etcd; lower the rate or use a less busy machine.",
 	}
+	c.note("etcdbench used %s of CPU time in %s, and started operations up to %s late",
+		lengthOf(t.timeline.harnessCost().cpu), lengthOf(t.timeline.measured.length()), lengthOf(t.lag.longest))
 	// Members on the same machine were short of the same CPUs.
 	if !t.timeline.cluster.Shared && (len(signs) > 1 || t.lag.longest >= lateEvent/2) {
 		c.slows = newWindow(t.timeline.measured)

@@ -24,9 +24,10 @@ type vitals struct {
 	leaderless    window
 	defragmenting window
 	// nearest is its quickest ping. hesitant is around each ping that took much longer,
-	// and starved is when most did.
-	nearest           time.Duration
-	hesitant, starved window
+	// and strained is when most did. starved is the part of that which was its own trouble,
+	// and not the harness's.
+	nearest                     time.Duration
+	hesitant, strained, starved window
 }
 
 type view struct {
@@ -39,9 +40,8 @@ const (
 	// leastSilence is several polls of the status. Metrics are read once a second.
 	leastSilence       = time.Second
 	leastScrapeSilence = 2500 * time.Millisecond
-	// A member is starved while starvedPings of pingsJudged in a row are latePing late.
-	latePing                  = 15 * time.Millisecond
-	starvedPings, pingsJudged = 8, 15
+	// A member is strained while its pings are latePing late for half of strainedWithin.
+	latePing, strainedWithin = 15 * time.Millisecond, 3 * time.Second
 )
 
 func newVitals(line *timeline, m history.Member, fromStart bool) *vitals {
@@ -191,18 +191,42 @@ func (v *vitals) readPings(watched span) {
 	for _, s := range pings {
 		v.nearest = min(cmp.Or(v.nearest, s.Ping), s.Ping)
 	}
-	var late []int
+	// Each late ping stands for the time until the next, since polls do not come evenly.
+	var late []span
+	var lateFor time.Duration
 	for i, s := range pings {
 		if s.Ping < v.nearest+latePing {
 			continue
 		}
-		late = append(late, i)
 		v.hesitant = append(v.hesitant, span{s.time - s.Ping, s.time}.widened(time.Second/2, time.Second/2))
-		if first := len(late) - starvedPings; first >= 0 && i-late[first] < pingsJudged {
-			v.starved = append(v.starved, span{pings[late[first]].time, s.time})
+		if i+1 == len(pings) {
+			break
+		}
+		stands := span{s.time - s.Ping, pings[i+1].time - pings[i+1].Ping}
+		if stands.length() >= leastSilence {
+			continue
+		}
+		late, lateFor = append(late, stands), lateFor+stands.length()
+		for stands.end-late[0].start > strainedWithin {
+			late, lateFor = late[1:], lateFor-late[0].length()
+		}
+		if 2*lateFor >= strainedWithin {
+			v.strained = append(v.strained, span{late[0].start, stands.end})
 		}
 	}
-	v.hesitant, v.starved = newWindow(v.hesitant...), v.starved.within(watched)
+	v.hesitant, v.strained = newWindow(v.hesitant...), newWindow(v.strained...).within(watched)
+}
+
+// lateness is how much longer than at best its pings took during s, on average.
+func (v *vitals) lateness(s span) (mean time.Duration, pinged bool) {
+	var sum, n time.Duration
+	i, _ := slices.BinarySearchFunc(v.statuses, s.start, func(s status, at time.Duration) int { return cmp.Compare(s.time, at) })
+	for ; i < len(v.statuses) && v.statuses[i].time < s.end; i++ {
+		if ping := v.statuses[i].Ping; ping > 0 && ping < leastSilence {
+			sum, n = sum+ping-v.nearest, n+1
+		}
+	}
+	return sum / max(n, 1), n > 0
 }
 
 // viewAt returns the latest view at a time, if there is one.

@@ -86,7 +86,15 @@ func failed() *results.Result {
 	r.Workloads[1].Metrics = load(120000, 98000, 0.0000123, 0.0000812, 12.3, 120, 3600)
 	r.Workloads[3].Metrics = results.Metrics{"offered": 2, "throughput": 0, "error-rate": 1}
 	r.Faults[0].Name, r.Faults[0].Members, r.Faults[0].Rounds = "flap", []string{"m0", "m1", "m2"}, make([]results.Round, 3)
-	r.Findings = []results.Finding{{ID: "harness-overloaded", Summary: "etcdbench, not etcd, was a limit."}}
+	r.Findings = []results.Finding{
+		{ID: "slow-disk", Summary: "The disk of m1 is too slow for etcd.", Evidence: "m1's WAL fsync stalled once.", Remedy: "Move the data."},
+		{ID: "harness-overloaded", Summary: "etcdbench, not etcd, was a limit."},
+	}
+	r.Variant = "fixed"
+	r.Faults = append(r.Faults, results.Fault{
+		Name: "defrag", Members: []string{"m0"}, Start: new(8.0), End: new(9.2), Confirmed: true,
+		Rounds: []results.Round{{Evidence: "m0 went from 64MiB to 16MiB"}}, Metrics: results.Metrics{"took": 1.2, "latency.max": 1.1},
+	})
 	r.Notices = []results.Notice{{ID: "closed-loop", Summary: "event-storm ran closed-loop (clients: 8)."}}
 	return r
 }

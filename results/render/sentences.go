@@ -1,6 +1,7 @@
 package render
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -39,7 +40,11 @@ func sentence(phrases ...string) string {
 }
 
 func describeRun(r *results.Result) string {
-	text := fmt.Sprintf("%s, seed %d", r.Scenario, r.Seed)
+	text := r.Scenario
+	if r.Variant != "" {
+		text += " (variant " + r.Variant + ")"
+	}
+	text += fmt.Sprintf(", seed %d", r.Seed)
 	if w := r.Window; w != nil {
 		text += ", measured for " + moment(w.End-w.Start)
 		if w.Start > 0 {
@@ -116,6 +121,12 @@ func describeFault(f results.Fault) string {
 	if len(members) > 0 {
 		text += " of " + listed(members, "and")
 	}
+	if f.Cluster != "" {
+		text += " on the " + f.Cluster + " cluster"
+	}
+	if _, timed := f.Metrics["took"]; timed && f.Confirmed {
+		return text + describeOperation(f)
+	}
 	if len(f.Rounds) > 1 {
 		text += fmt.Sprintf(", %d times", len(f.Rounds))
 	}
@@ -137,6 +148,33 @@ func describeFault(f results.Fault) string {
 	return text
 }
 
+// describeOperation goes on from the name and members of a fault that timed itself.
+func describeOperation(f results.Fault) string {
+	text := " at " + moment(*f.Start) + phrase(f.Metrics, "took", results.Seconds, " took %s")
+	evidence := ""
+	for _, round := range f.Rounds {
+		evidence = cmp.Or(round.Evidence, evidence)
+	}
+	if len(f.Rounds) > 1 {
+		text = fmt.Sprintf(", %d times from %s to %s,", len(f.Rounds), moment(*f.Start), moment(*f.End)) +
+			phrase(f.Metrics, "took", results.Seconds, " took up to %s")
+		if evidence != "" {
+			text += "; last"
+		}
+	}
+	if evidence != "" {
+		text += ": " + strings.TrimSuffix(evidence, ".")
+	}
+	meanwhile := joined(
+		phrase(f.Metrics, "latency.max", results.Seconds, "latency up to %s"),
+		phrase(f.Metrics, "unavailable", results.Seconds, "writes paused for at most %s"),
+	)
+	if meanwhile != "" {
+		text += ". Meanwhile: " + meanwhile
+	}
+	return text + "."
+}
+
 // addedToSyncs is empty unless a fault held a sync.
 func addedToSyncs(m results.Metrics) string {
 	if m["wal-fsync.added.mean"] == 0 {
@@ -146,10 +184,9 @@ func addedToSyncs(m results.Metrics) string {
 		phrase(m, "wal-fsync.own.mean", results.Seconds, " to the disk's own %s")
 }
 
-// etcdSentences gives the worst member's figures.
-func etcdSentences(r *results.Result) []string {
+func diskPhrases(buckets []results.Bucket) []string {
 	var disk []string
-	for _, b := range r.Buckets {
+	for _, b := range buckets {
 		switch b.Metric {
 		case "wal-fsync.p99":
 			disk = append(disk, "WAL fsync p99 "+b.String())
@@ -157,12 +194,17 @@ func etcdSentences(r *results.Result) []string {
 			disk = append(disk, "commit p99 "+b.String())
 		}
 	}
+	return disk
+}
+
+// etcdSentences gives the worst member's figures.
+func etcdSentences(r *results.Result) []string {
 	alarms := ""
 	if n := r.Metrics["alarms"]; n > 0 {
 		alarms = counted(n, "alarm") + " raised"
 	}
 	return []string{
-		sentence(disk...),
+		sentence(diskPhrases(r.Buckets)...),
 		sentence(addedToSyncs(r.Metrics)),
 		sentence(
 			phrase(r.Metrics, "db-size.max", results.Bytes, "database %s"),

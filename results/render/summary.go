@@ -15,6 +15,7 @@ func Summary(w io.Writer, r *results.Result, options Options) error {
 	p := &page{color: options.Color}
 	p.verdict(r)
 	p.entry(bold, "Run", describeRun(r))
+	p.findings(r.Findings)
 	if len(r.Series) > 0 {
 		p.line("")
 		p.loadTable(r)
@@ -27,18 +28,23 @@ func Summary(w io.Writer, r *results.Result, options Options) error {
 	}
 	if r.Window != nil {
 		for _, f := range r.Faults {
-			p.entry(bold, "Fault", describeFault(f))
+			if _, timed := f.Metrics["took"]; timed && f.Confirmed {
+				p.entry(bold, "Operation", describeFault(f))
+			} else {
+				p.entry(bold, "Fault", describeFault(f))
+			}
 		}
 		p.entries("Worst member", etcdSentences(r))
 		if r.Projection != nil {
 			p.entry(bold, "Projection", r.Projection.Summary)
 		}
 		p.entries("Exercised", occurrences(r.Metrics))
+		p.events(r)
 		p.consistency(r.Consistency)
+		for _, restore := range r.Consistency.Restores {
+			p.entry(bold, "Restore", restore.Summary())
+		}
 		p.expectations(r)
-	}
-	for _, f := range r.Findings {
-		p.entry(doubt, "Finding", f.Summary)
 	}
 	for _, n := range r.Notices {
 		p.entry(doubt, "Note", n.Summary)

@@ -35,10 +35,14 @@ func (p *page) loadTable(r *results.Result) {
 		titles.WriteString(spaces(c.width-width(c.title)) + c.title)
 	}
 	p.line(p.paint(bold, titles.String()))
+	rows := 0
 	for _, w := range r.Workloads {
-		p.loadRow(w.Name, w.Metrics)
+		if w.Cluster == "" {
+			p.loadRow(w.Name, w.Metrics)
+			rows++
+		}
 	}
-	if len(r.Workloads) > 1 {
+	if rows > 1 {
 		p.loadRow("all", r.Metrics)
 	}
 }

@@ -22,9 +22,15 @@ const answerLimit = 5 * time.Second
 // greet opens one connection as gRPC would, and says what stands in the way. etcd's
 // client would only retry, and report in the end that its deadline had passed.
 func greet(ctx context.Context, m cluster.Member, config *tls.Config) error {
+	_, err := reach(ctx, m, config)
+	return err
+}
+
+// reach is greet, and also says whether nothing answered there at all.
+func reach(ctx context.Context, m cluster.Member, config *tls.Config) (away bool, err error) {
 	u, err := url.Parse(m.Endpoint)
 	if err != nil {
-		return err
+		return false, err
 	}
 	if !secure(m) {
 		config = nil
@@ -33,9 +39,10 @@ func greet(ctx context.Context, m cluster.Member, config *tls.Config) error {
 	}
 	g := attempt(ctx, u, config)
 	if g.err == nil {
-		return nil
+		return false, nil
 	}
-	return fmt.Errorf("%s %s", about(m), g.explain(ctx, u, config))
+	network, isNetwork := errors.AsType[*net.OpError](g.err)
+	return !g.connected || isNetwork && network.Timeout(), fmt.Errorf("%s %s", about(m), g.explain(ctx, u, config))
 }
 
 // A greeting is how far one connection got.

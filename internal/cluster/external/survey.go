@@ -83,11 +83,19 @@ func (c *Cluster) notices(size int) []history.Notice {
 	return notices
 }
 
-// version names each version that the members run.
 func (s *session) version() string {
-	var versions []string
+	var identities []cluster.Identity
 	for _, m := range s.members {
-		if v := m.identity.Version; v != "" && !slices.Contains(versions, v) {
+		identities = append(identities, m.identity)
+	}
+	return versionOf(identities)
+}
+
+// versionOf names each version that the members run.
+func versionOf(identities []cluster.Identity) string {
+	var versions []string
+	for _, identity := range identities {
+		if v := identity.Version; v != "" && !slices.Contains(versions, v) {
 			versions = append(versions, v)
 		}
 	}

@@ -1,0 +1,151 @@
+package cli
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"encoding/json"
+	"io"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
+	"go.etcd.io/etcd/server/v3/embed"
+	"google.golang.org/grpc/health/grpc_health_v1"
+
+	"github.com/etcdbench/etcdbench/results"
+)
+
+// diagnosed watches for two seconds, and expects exactly the given findings.
+func diagnosed(t *testing.T, flags []string, want ...string) (d results.Diagnosis, notices string) {
+	t.Helper()
+	var stdout, stderr bytes.Buffer
+	code := execute(append([]string{"diagnose", "--for=2s", "--json"}, flags...), &stdout, &stderr)
+	if err := json.Unmarshal(stdout.Bytes(), &d); err != nil || code != min(len(d.Findings), exitFail) {
+		t.Fatalf("the exit code is %d:\n%s%s", code, &stdout, &stderr)
+	}
+	// A busy machine may truly starve a member.
+	findings := slices.DeleteFunc(slices.Clone(d.Findings), func(f results.Finding) bool { return f.ID == "cpu-starved" })
+	if !slices.EqualFunc(findings, want, func(f results.Finding, id string) bool { return f.ID == id }) {
+		t.Fatalf("want %q, got:\n%s", want, &stdout)
+	}
+	for _, n := range d.Notices {
+		notices += n.ID + ": " + n.Summary + "\n"
+	}
+	return d, notices
+}
+
+func diagnosisSays(t *testing.T, text string, parts ...string) {
+	t.Helper()
+	for _, part := range parts {
+		if !strings.Contains(text, part) {
+			t.Errorf("%q is not in:\n%s", part, text)
+		}
+	}
+}
+
+func TestDiagnoseFollowsAClusterDownhill(t *testing.T) {
+	h := startHost(t, 3, intercept(func(_ context.Context, request any) error {
+		switch request.(type) {
+		case *pb.StatusRequest, *pb.MemberListRequest, *grpc_health_v1.HealthCheckRequest:
+		default:
+			t.Errorf("diagnose sent a %T", request)
+		}
+		return nil
+	}))
+	_, notices := diagnosed(t, []string{h.flag()})
+	diagnosisSays(t, notices, "not-judged: The disk of m0, m1 and m2")
+
+	// A leader that stops hands over, so the others never lack one.
+	h.stops[2]()
+	d, notices := diagnosed(t, []string{h.flag()}, "member-down")
+	diagnosisSays(t, notices, "no-answer: "+h.endpoints[2])
+	if d.Findings[0].Members != "m2" {
+		t.Errorf("it names %s", d.Findings[0].Members)
+	}
+
+	h.stops[1]()
+	for {
+		status, err := h.owner.Status(t.Context(), h.endpoints[0])
+		if must(t, err); status.Leader == 0 {
+			break
+		}
+		time.Sleep(50 * time.Millisecond)
+	}
+	diagnosed(t, []string{h.flag()}, "quorum-lost")
+	_, notices = diagnosed(t, []string{"--endpoints=" + h.endpoints[0]}, "quorum-lost")
+	diagnosisSays(t, notices, "Only 1 of the cluster's 3 members")
+}
+
+func TestDiagnoseAFullDatabase(t *testing.T) {
+	h := startHost(t, 1, func(c *embed.Config) { c.QuotaBackendBytes = 2 << 20 })
+	for err := error(nil); err == nil; {
+		_, err = h.owner.Put(t.Context(), "key", strings.Repeat("x", 200<<10))
+	}
+	d, _ := diagnosed(t, []string{h.flag()}, "quota-exceeded")
+	diagnosisSays(t, d.Findings[0].Summary+d.Findings[0].Remedy, "2MiB", "disarm")
+}
+
+func TestDiagnoseSaysWhatItMayNotRead(t *testing.T) {
+	h := startHost(t, 1, withoutStatus)
+	h.requireLogin(t)
+	_, notices := diagnosed(t, []string{h.flag(), "--user=reader:" + guestPassword})
+	diagnosisSays(t, notices, "no-status", "permission denied", "Alarms are not judged")
+
+	var stderr bytes.Buffer
+	if code := execute([]string{"diagnose", h.flag(), "--user=reader:wrong"}, io.Discard, &stderr); code != exitInconclusive {
+		t.Errorf("a wrong password exits %d", code)
+	}
+	diagnosisSays(t, stderr.String(), "password")
+
+	_, notices = diagnosed(t, []string{startHost(t, 1, withoutMetrics(t)).flag()})
+	diagnosisSays(t, notices, "no-metrics")
+}
+
+func TestDiagnoseRefusals(t *testing.T) {
+	nowhere := "--endpoints=" + unusedAddress(t)
+	for _, c := range []struct {
+		flags []string
+		code  int
+		says  string
+	}{
+		{nil, exitUsage, "needs --endpoints"},
+		{[]string{nowhere, "--for=0s"}, exitUsage, "from 1s to 1h"},
+		{[]string{nowhere, "--for=60"}, exitUsage, "missing unit"},
+		{[]string{nowhere}, exitInconclusive, "cannot be reached"},
+	} {
+		var stdout, stderr bytes.Buffer
+		if code := execute(append([]string{"diagnose"}, c.flags...), &stdout, &stderr); code != c.code || stdout.Len() > 0 {
+			t.Errorf("%q exits %d and prints %q", c.flags, code, &stdout)
+		}
+		diagnosisSays(t, stderr.String(), c.says)
+	}
+}
+
+func TestDiagnoseRefusesTwoClusters(t *testing.T) {
+	var stderr bytes.Buffer
+	if code := execute([]string{"diagnose", startHost(t, 1).flag(), startHost(t, 1).flag()}, io.Discard, &stderr); code != exitUsage {
+		t.Errorf("it exits %d", code)
+	}
+	diagnosisSays(t, stderr.String(), "different clusters")
+}
+
+func TestInterruptedDiagnoseGivesWhatItHas(t *testing.T) {
+	cmd := command(t, "diagnose", startHost(t, 1).flag(), "--for=1h")
+	var stdout bytes.Buffer
+	cmd.Stdout = &stdout
+	progress, err := cmd.StderrPipe()
+	must(t, err)
+	must(t, cmd.Start())
+	for lines := bufio.NewScanner(progress); lines.Scan() && !strings.HasPrefix(lines.Text(), "watched for"); {
+		t.Log(lines.Text())
+	}
+	must(t, cmd.Process.Signal(os.Interrupt))
+	if code := exitCode(cmd.Wait()); code > exitFail {
+		t.Errorf("it exits %d", code)
+	}
+	diagnosisSays(t, stdout.String(), "on 1 member", "interrupted")
+}

@@ -1,0 +1,277 @@
+package external
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
+	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
+	"google.golang.org/grpc/status"
+
+	"github.com/etcdbench/etcdbench/history"
+	"github.com/etcdbench/etcdbench/internal/cluster"
+)
+
+// ErrMixedEndpoints marks endpoints that are not distinct members of one cluster.
+var ErrMixedEndpoints = errors.New("give each member of one cluster once")
+
+// Observer reads the status and metrics of a cluster that may be sick. It needs no
+// quorum and no permission on any key, and it changes nothing.
+type Observer struct {
+	members []*observed
+}
+
+var _ cluster.Source = (*Observer)(nil)
+
+// observed has a probe of its own, so that a member at which no login is possible does
+// not keep the others from being read.
+type observed struct {
+	cluster.Member
+	probe *cluster.Probe
+	// refused is why it will not talk to us, though something runs there, and unreached
+	// why it seemed not to run at first.
+	refused, unreached error
+	noLogin            error
+
+	mu                    sync.Mutex
+	identity              cluster.Identity
+	clusterID             uint64
+	listed                int
+	gotStatus, gotMetrics bool
+	noStatus, noMetrics   error
+}
+
+// Observe makes the first contact. It fails only if no member can be read at all. The
+// observer may be used until ctx ends.
+func Observe(ctx context.Context, access Access) (*Observer, error) {
+	o := &Observer{}
+	for _, m := range access.Members {
+		o.members = append(o.members, &observed{Member: m})
+	}
+	err := join(each(o.members, func(m *observed) error { return m.meet(ctx, access) }))
+	if err == nil {
+		err = o.checkOneCluster()
+	}
+	if err == nil && !slices.ContainsFunc(o.members, (*observed).read) {
+		err = errors.Join(errors.New("no member could be read"), join(each(o.members, (*observed).whyUnread)))
+	}
+	if err != nil {
+		o.Close()
+		return nil, err
+	}
+	return o, nil
+}
+
+func (m *observed) meet(ctx context.Context, access Access) (err error) {
+	one, credentials := []cluster.Member{m.Member}, access.Credentials
+	if away, problem := reach(ctx, m.Member, access.TLS); away {
+		m.unreached = problem
+	} else {
+		m.refused = problem
+	}
+	if credentials.User != "" && m.unreached == nil && m.refused == nil {
+		// A login takes a quorum. Without one, /metrics can still be read.
+		if m.probe, err = cluster.NewProbe(ctx, one, credentials); err != nil {
+			m.noLogin = fmt.Errorf("the login failed: %s", reason(errors.Unwrap(err)))
+			if errors.Is(rpctypes.Error(errors.Unwrap(err)), rpctypes.ErrAuthFailed) {
+				return (&session{user: credentials.User}).explain(m.Member, "log in", errors.Unwrap(err))
+			}
+		}
+	}
+	if m.probe == nil {
+		if m.probe, err = cluster.NewProbe(ctx, one, cluster.Credentials{TLS: credentials.TLS}); err != nil {
+			return err
+		}
+	}
+	if m.unreached != nil || m.refused != nil {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, extraLimit)
+	defer cancel()
+	var asking sync.WaitGroup
+	// Each keeps its error for the notices.
+	asking.Go(func() { _, _ = m.status(ctx) })
+	asking.Go(func() { _, _ = m.metrics(ctx) })
+	asking.Go(func() { m.countMembers(ctx) })
+	asking.Wait()
+	return nil
+}
+
+// countMembers reads the member's own list, which takes no quorum.
+func (m *observed) countMembers(ctx context.Context) {
+	conn, err := m.probe.Conn(m.Name)
+	if err != nil {
+		return
+	}
+	if list, err := pb.NewClusterClient(conn).MemberList(ctx, &pb.MemberListRequest{}); err == nil {
+		m.mu.Lock()
+		defer m.mu.Unlock()
+		m.listed, m.clusterID = len(list.GetMembers()), list.GetHeader().GetClusterId()
+	}
+}
+
+func (o *Observer) checkOneCluster() error {
+	for i, m := range o.members {
+		for _, other := range o.members[:i] {
+			switch {
+			case m.clusterID != 0 && other.clusterID != 0 && m.clusterID != other.clusterID:
+				return fmt.Errorf("%s and %s belong to different clusters; %w", about(other.Member), about(m.Member), ErrMixedEndpoints)
+			case m.identity.ID != 0 && m.identity.ID == other.identity.ID:
+				return fmt.Errorf("%s and %s lead to the same member; %w", about(other.Member), about(m.Member), ErrMixedEndpoints)
+			}
+		}
+	}
+	return nil
+}
+
+func (m *observed) status(ctx context.Context) (*history.Status, error) {
+	m.mu.Lock()
+	known, identity := m.gotStatus, m.identity
+	m.mu.Unlock()
+	var reply *history.Status
+	var err error
+	if !known {
+		identity, err = m.probe.Identify(ctx, m.Name)
+	}
+	if err == nil {
+		reply, err = m.probe.Status(ctx, m.Name)
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if err != nil {
+		m.noStatus = cmp.Or(m.noStatus, m.noLogin, err)
+		return nil, err
+	}
+	identity.Quota = cmp.Or(identity.Quota, m.identity.Quota)
+	m.gotStatus, m.identity = true, identity
+	return reply, nil
+}
+
+func (m *observed) metrics(ctx context.Context) (*history.Metrics, error) {
+	page, err := m.probe.Scrape(ctx, m.Name)
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if err != nil {
+		m.noMetrics = cmp.Or(m.noMetrics, err)
+		return nil, err
+	}
+	id := &m.identity
+	m.gotMetrics, id.ID, id.Version, id.Quota = true, cmp.Or(id.ID, page.ID), cmp.Or(id.Version, page.Version), cmp.Or(id.Quota, page.Quota)
+	return page.Metrics, nil
+}
+
+func (m *observed) read() bool { return m.gotStatus || m.gotMetrics }
+
+// hidden says that it runs, or may, but shows us nothing.
+func (m *observed) hidden() bool { return !m.read() && m.unreached == nil }
+
+func (m *observed) whyUnread() error {
+	if err := cmp.Or(m.unreached, m.refused); err != nil {
+		return err
+	}
+	return fmt.Errorf("%s gives neither its status (%s) nor its metrics (%s)", about(m.Member), reason(m.noStatus), reason(m.noMetrics))
+}
+
+func reason(err error) string {
+	if errors.Is(rpctypes.Error(err), rpctypes.ErrUserEmpty) {
+		return "authentication is on; name a user with --user"
+	}
+	return strings.TrimPrefix(status.Convert(err).Message(), "etcdserver: ")
+}
+
+// Close drops the connections.
+func (o *Observer) Close() {
+	for _, m := range o.members {
+		if m.probe != nil {
+			m.probe.Close()
+		}
+	}
+}
+
+// Members implements cluster.Source. It leaves out those that turned us away.
+func (o *Observer) Members() []cluster.Member {
+	var members []cluster.Member
+	for _, m := range o.members {
+		if m.refused == nil {
+			members = append(members, m.Member)
+		}
+	}
+	return members
+}
+
+func (o *Observer) member(name string) *observed {
+	return o.members[slices.IndexFunc(o.members, func(m *observed) bool { return m.Name == name })]
+}
+
+// Status implements cluster.Source, for a name from Members.
+func (o *Observer) Status(ctx context.Context, name string) (*history.Status, error) {
+	reply, err := o.member(name).status(ctx)
+	if err != nil {
+		return nil, err
+	}
+	// A probe knows the name of its own member only.
+	for _, m := range o.members {
+		m.mu.Lock()
+		if reply.Leader == fmt.Sprintf("%x", m.identity.ID) {
+			reply.Leader = m.Name
+		}
+		m.mu.Unlock()
+	}
+	return reply, nil
+}
+
+// Metrics implements cluster.Source, for a name from Members.
+func (o *Observer) Metrics(ctx context.Context, name string) (*history.Metrics, error) {
+	return o.member(name).metrics(ctx)
+}
+
+// Describe gives the cluster's record, and says what could not be read. It must not be
+// called while members are being asked.
+func (o *Observer) Describe(now time.Duration) (history.Cluster, []history.Notice) {
+	described := history.Cluster{Time: now, Target: "external", Shared: true}
+	var notices []history.Notice
+	note := func(id, format string, args ...any) {
+		notices = append(notices, history.Notice{Time: now, ID: id, Text: fmt.Sprintf(format, args...)})
+	}
+	var identities []cluster.Identity
+	size := 0
+	noStatus := map[string][]string{}
+	var noMetrics []string
+	for _, m := range o.members {
+		switch {
+		case !m.read():
+			note("no-answer", "%s.", m.whyUnread())
+		case !m.gotStatus:
+			noStatus[reason(m.noStatus)] = append(noStatus[reason(m.noStatus)], m.Name)
+		case !m.gotMetrics:
+			noMetrics = append(noMetrics, m.Name)
+		}
+		if size = max(size, m.listed); m.hidden() {
+			continue
+		}
+		described.Members = append(described.Members, history.Member{Name: m.Name, ID: m.identity.ID, Learner: m.identity.Learner})
+		identities = append(identities, m.identity)
+		if quota := m.identity.Quota; quota > 0 {
+			described.Quota = min(cmp.Or(described.Quota, quota), quota)
+		}
+	}
+	described.Version = versionOf(identities)
+	for _, why := range slices.Sorted(maps.Keys(noStatus)) {
+		note("no-status", "The Status of %s cannot be read (%s), so /metrics stands in for it, and a lack of CPU is not told from a slow disk.",
+			strings.Join(noStatus[why], ", "), why)
+	}
+	if len(noMetrics) > 0 {
+		note("no-metrics", "/metrics is out of reach on %s, so disks, links, queues, watchers and restarts there are not judged.", strings.Join(noMetrics, ", "))
+	}
+	if size = max(size, len(o.members)); size > len(described.Members) {
+		note("some-members", "Only %d of the cluster's %d members are judged.", len(described.Members), size)
+	}
+	return described, notices
+}

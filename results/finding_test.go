@@ -1,0 +1,357 @@
+package results_test
+
+import (
+	"encoding/json"
+	"fmt"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/etcdbench/etcdbench/checker"
+	"github.com/etcdbench/etcdbench/history"
+	"github.com/etcdbench/etcdbench/results"
+)
+
+// wardMember is the state of one member during one poll. A case changes it from health.
+type wardMember struct {
+	name string
+	// frozen gives no sample, and blocked no status.
+	frozen, blocked, stuck bool
+	leader                 string
+	term                   uint64
+	ping, request          time.Duration
+	// syncs are the WAL fsyncs since the last poll, and trips the round trips to m0 to m2.
+	syncs                 []time.Duration
+	commit                time.Duration
+	trips                 [3]time.Duration
+	started               float64
+	pending, slowWatchers float64
+	defragmenting         float64
+	size, inUse           int64
+	alarm                 string
+}
+
+const (
+	wardLength = 30 * s
+	wardPoll   = 200 * ms
+	wardQuota  = 100 << 20
+)
+
+// wardHistogram has etcd's buckets for disks.
+func wardHistogram() *history.Histogram {
+	h := &history.Histogram{Counts: make([]uint64, 14)}
+	for i := range h.Counts {
+		h.Bounds = append(h.Bounds, 0.001*float64(int(1)<<i))
+	}
+	return h
+}
+
+func wardObserve(h *history.Histogram, values ...time.Duration) *history.Histogram {
+	next := &history.Histogram{Bounds: h.Bounds, Counts: slices.Clone(h.Counts), Count: h.Count, Sum: h.Sum}
+	for _, v := range values {
+		next.Count, next.Sum = next.Count+1, next.Sum+v.Seconds()
+		for i, bound := range h.Bounds {
+			if v.Seconds() <= bound {
+				next.Counts[i]++
+			}
+		}
+	}
+	return next
+}
+
+// ward builds a run on three members, each of which ail may change at each poll. It
+// records no fault.
+func ward(ail func(at time.Duration, m *wardMember)) *run {
+	r := newRun(wardLength)
+	r.header.Workloads = append(r.header.Workloads, history.Workload{Name: "flood", End: wardLength})
+	r.cluster.Quota = wardQuota
+	for i := range 3 {
+		fsync, commit := wardHistogram(), wardHistogram()
+		peers := []history.PeerTrips{{ID: 1}, {ID: 2}, {ID: 3}}
+		var index uint64
+		for at := time.Duration(0); at <= wardLength; at += wardPoll {
+			m := wardMember{
+				name: fmt.Sprint("m", i), leader: "m0", term: 2, ping: ms, request: 3 * ms, commit: 4 * ms, started: 1000,
+				syncs: slices.Repeat([]time.Duration{ms}, 10), trips: [3]time.Duration{ms, ms, ms}, size: 8 << 20, inUse: 7 << 20,
+			}
+			if ail != nil {
+				ail(at, &m)
+			}
+			if m.frozen {
+				continue
+			}
+			fsync, commit = wardObserve(fsync, m.syncs...), wardObserve(commit, m.commit, m.commit)
+			if at == 25*s {
+				for j, trip := range m.trips {
+					peers[j].Count, peers[j].Sum = 1, trip.Seconds()
+				}
+			}
+			if at%s == 0 {
+				r.scrape(at, m.name, history.Metrics{
+					ProcessStart: &m.started, WALFsync: fsync, BackendCommit: commit, Peers: slices.Clone(peers),
+					ProposalsPending: &m.pending, SlowWatchers: &m.slowWatchers, Defragmenting: &m.defragmenting,
+				})
+			}
+			if m.blocked {
+				continue
+			}
+			if !m.stuck && m.leader != "" {
+				index = uint64(at / wardPoll)
+				read := r.call(at, history.Request{Range: &history.Range{Key: "k"}})
+				read.Member = m.name
+				r.answer(read, m.request, history.Succeeded, history.Response{Revision: int64(index)})
+			}
+			status := history.Status{Leader: m.leader, Term: m.term, Committed: index, Applied: index, DBSize: m.size, DBInUse: m.inUse, Ping: m.ping}
+			if m.alarm != "" {
+				status.Alarms = []string{m.alarm}
+			}
+			r.status(at, m.name, status)
+		}
+	}
+	return r
+}
+
+// spell changes the named members, or with none named all, from 10s to 16s.
+func spell(change func(*wardMember), names ...string) func(time.Duration, *wardMember) {
+	return func(at time.Duration, m *wardMember) {
+		if 10*s <= at && at < 16*s && (len(names) == 0 || slices.Contains(names, m.name)) {
+			change(m)
+		}
+	}
+}
+
+func slowSyncs(m *wardMember) { m.syncs = slices.Repeat([]time.Duration{14 * ms}, 10) }
+
+// killed takes members away from 10s to 16s.
+func killed(names ...string) func(time.Duration, *wardMember) {
+	return func(at time.Duration, m *wardMember) {
+		if slices.Contains(names, m.name) && at >= 10*s {
+			m.frozen, m.started = at < 16*s, 2000
+		}
+	}
+}
+
+// rotate passes the leadership on at 11s, 13s and 15s.
+func rotate(at time.Duration, m *wardMember) {
+	changes := min(max((at-9*s)/(2*s), 0), 3)
+	m.leader, m.term = fmt.Sprint("m", int(changes%3)), 2+uint64(changes)
+}
+
+// wardWrites puts 1 MiB fifty times, over some keys, beside small writes of "w".
+func wardWrites(r *run, keys int) {
+	for i := range 50 {
+		at := time.Duration(i) * 100 * ms
+		for workload, put := range map[string]*history.Put{
+			"flood": {Key: fmt.Sprint("report", i%keys), Value: history.Value{Size: 1 << 20}},
+			"w":     {Key: fmt.Sprint("pod", i), Value: history.Value{Size: 3000}},
+		} {
+			call := r.call(at, history.Request{Put: put})
+			call.Workload = workload
+			r.answer(call, ms, history.Succeeded, history.Response{Revision: int64(i + 1)})
+		}
+	}
+}
+
+// wardWatcher has "flood" get the event of 10s at 15s.
+func wardWatcher(r *run) {
+	r.add(&history.WatchCall{Time: origin, Stream: 1, Workload: "flood", Slow: true, Create: &history.Watch{Key: "k"}},
+		&history.WatchAnswer{Time: origin + 15*s, Stream: 1, Events: []history.Event{{KV: history.KeyValue{Key: "k", ModRevision: int64(10 * s / wardPoll)}}}})
+}
+
+func fillUp(at time.Duration, m *wardMember) {
+	if at >= 5*s {
+		m.size, m.inUse, m.alarm = wardQuota, wardQuota, "NOSPACE"
+	}
+}
+
+var wardCases = map[string]struct {
+	ail func(time.Duration, *wardMember)
+	add func(*run)
+	// want is the ID of the only finding, its members and its workloads, and says a part of its text.
+	want, says string
+}{
+	"healthy": {},
+	"a few slow syncs": {ail: func(at time.Duration, m *wardMember) {
+		if m.syncs = nil; at%(5*s) == 0 {
+			m.syncs = []time.Duration{ms, 90 * ms}
+		}
+	}},
+	"a p99 in the bucket that holds the limit": {ail: func(_ time.Duration, m *wardMember) { m.syncs[0] = 12 * ms }},
+	"one move of the leader":                   {ail: func(at time.Duration, m *wardMember) { rotate(min(at, 12*s), m) }},
+	"a queue for a moment": {ail: func(at time.Duration, m *wardMember) {
+		if at == 5*s {
+			m.pending = 900
+		}
+	}},
+	"a fault that nothing shows": {add: func(r *run) { r.fault("slow-disk", 0, s, 20*s, "m1") }},
+	"a harness that stood still": {ail: spell(func(m *wardMember) { m.frozen = true }), add: func(r *run) {
+		r.add(&history.Usage{Time: origin + 9500*ms}, &history.Usage{Time: origin + 16*s})
+	}},
+	"a member that was removed": {ail: func(at time.Duration, m *wardMember) { m.frozen = m.name == "m2" && at > 10*s }, add: func(r *run) {
+		r.add(&history.Membership{Time: origin + 10*s, Changing: true}, &history.Membership{Time: origin + 11*s, Members: r.cluster.Members[:2]})
+	}},
+
+	"slow disk on one":  {ail: spell(slowSyncs, "m1"), want: "slow-disk [m1] []", says: "8ms to 16ms"},
+	"slow tail of disk": {ail: spell(func(m *wardMember) { m.syncs[0] = 40 * ms }, "m1"), want: "slow-disk [m1] []", says: "32ms to 64ms"},
+	"slow commits":      {ail: spell(func(m *wardMember) { m.commit = 70 * ms }, "m2"), want: "slow-disk [m2] []", says: "commit p99"},
+	"slow disk on all, with its symptoms": {ail: func(at time.Duration, m *wardMember) {
+		rotate(at, m)
+		spell(func(m *wardMember) { m.syncs, m.request, m.pending = []time.Duration{300 * ms}, 900*ms, 400 })(at, m)
+	}, add: wardWatcher, want: "slow-disk [m0 m1 m2] []", says: "the leader changed 3 times; up to 400 proposals"},
+	"stalled disk": {ail: func(at time.Duration, m *wardMember) {
+		spell(func(m *wardMember) { m.blocked, m.syncs = true, nil }, "m1")(at, m)
+		if at == 16*s && m.name == "m1" {
+			m.syncs[0] = 6 * s
+		}
+	}, want: "slow-disk [m1] []", says: "stalled once"},
+	"slow links": {ail: func(_ time.Duration, m *wardMember) {
+		if m.trips[2] = 90 * ms; m.name == "m2" {
+			m.trips = [3]time.Duration{90 * ms, 90 * ms, 0}
+		}
+	}, want: "slow-network [m2] []", says: "90ms between m0 and m2"},
+	"a spell of slow network": {ail: spell(func(m *wardMember) { m.request, m.pending = 100*ms, 80 }, "m2"), want: "slow-network [m2] []", says: "less than 100ms"},
+	"pause": {ail: func(at time.Duration, m *wardMember) {
+		spell(func(m *wardMember) { m.frozen = true }, "m1")(at, m)
+		if m.name != "m1" {
+			m.trips[1] = 700 * ms
+		} else if at == 16*s {
+			m.syncs[0], m.commit = 6*s, 6*s
+		}
+	}, want: "member-unresponsive [m1] []", says: "same process"},
+	"starved of CPU": {ail: spell(func(m *wardMember) {
+		m.ping, m.request, m.commit, m.syncs[0], m.syncs[1] = 60*ms, 70*ms, 85*ms, 85*ms, 85*ms
+	}, "m1"), want: "cpu-starved [m1] []", says: "60ms"},
+	"defragmentation": {
+		ail: spell(func(m *wardMember) {
+			m.blocked, m.defragmenting, m.commit, m.pending = true, 1, 200*ms, 90
+			slowSyncs(m)
+		}, "m1"),
+		want: "defrag-stall [m1] []",
+	},
+	"kill":                            {ail: killed("m1"), want: "member-down [m1] []", says: "new process"},
+	"partition":                       {ail: spell(func(m *wardMember) { m.leader = "" }, "m2"), want: "member-cut-off [m2] []"},
+	"a follower that gets no entries": {ail: spell(func(m *wardMember) { m.stuck = true }, "m2"), want: "member-cut-off [m2] []"},
+	"majority killed": {ail: func(at time.Duration, m *wardMember) {
+		killed("m1", "m2")(at, m)
+		spell(func(m *wardMember) { m.leader, m.pending = "", 300 })(at, m)
+	}, add: wardWatcher, want: "quorum-lost [m1 m2] []", says: "watchers of flood"},
+	"all cut apart":  {ail: spell(func(m *wardMember) { m.leader = "" }), want: "quorum-lost [m0 m1 m2] []"},
+	"leader changes": {ail: rotate, want: "leader-unstable [m0 m1 m2] []", says: "3 times"},
+	"crashes": {ail: killed("m1"), add: func(r *run) {
+		for _, at := range []time.Duration{10 * s, 12 * s} {
+			r.add(&history.MemberEvent{Time: origin + at, Member: "m1", Change: history.MemberCrashed, Detail: "walpb: crc mismatch"})
+		}
+	}, want: "crash-loop [m1] []", says: "crc mismatch"},
+	"restarts": {ail: func(at time.Duration, m *wardMember) {
+		if m.name == "m2" {
+			m.started += float64(at/(8*s)) * 8
+		}
+	}, want: "crash-loop [m2] []", says: "3 times"},
+	"quota filled by live data":    {ail: fillUp, add: func(r *run) { wardWrites(r, 50) }, want: "quota-exceeded [m0 m1 m2] [flood]", says: "live data of flood"},
+	"quota filled by history":      {ail: fillUp, add: func(r *run) { wardWrites(r, 2) }, want: "quota-exceeded [m0 m1 m2] [flood]", says: "history of flood"},
+	"quota filled by others":       {ail: fillUp, want: "quota-exceeded [m0 m1 m2] []"},
+	"near quota":                   {ail: func(_ time.Duration, m *wardMember) { m.size, m.inUse = 85<<20, 80<<20 }, want: "quota-approaching [m0 m1 m2] []"},
+	"fragmentation":                {ail: func(_ time.Duration, m *wardMember) { m.size = 85 << 20 }, want: "fragmented [m0 m1 m2] []", says: "85% of the quota"},
+	"fragmentation that was cured": {ail: spell(func(m *wardMember) { m.size = 85 << 20 })},
+	"oversized request": {add: func(r *run) {
+		call := r.call(s, history.Request{Put: &history.Put{Key: "k", Value: history.Value{Size: 2 << 20}}})
+		call.Workload = "flood"
+		r.add(&history.Answer{Time: call.Time, Call: call.ID, Outcome: history.Failed, Error: "etcdserver: request is too large"})
+	}, want: "request-too-large [] [flood]", says: "2MiB"},
+	"a queue":                 {ail: spell(func(m *wardMember) { m.pending = 200 }, "m0"), want: "proposals-pending [m0] []"},
+	"slow watcher":            {add: wardWatcher, want: "watch-lagging [] [flood]", says: "5s"},
+	"slow watchers by etcd's": {ail: spell(func(m *wardMember) { m.slowWatchers = 7 }, "m0"), want: "watch-lagging [m0] []"},
+	"overload": {add: func(r *run) {
+		for _, op := range r.steady(0, s, 20*ms, history.Completed) {
+			op.Started += 15 * ms
+		}
+	}, want: "harness-overloaded [] []"},
+	"alarm of corruption": {ail: spell(func(m *wardMember) { m.alarm = "CORRUPT" }), want: "corrupt-alarm [] []"},
+	"damaged data": {add: func(r *run) {
+		r.add(&history.Damage{Time: origin, Member: "m1"})
+		r.report.Excused = []checker.Violation{{Property: checker.Durability, Summary: "m1 lacks the key k"}}
+	}, want: "damaged-data [m1] []", says: "m1 lacks the key k"},
+	"stale watchers": {add: func(r *run) {
+		r.report.Restores = []checker.RestoreReport{{Time: (origin + s).Seconds(), StaleWatchers: 6}}
+	}, want: "stale-watchers [] []", says: "6"},
+}
+
+func TestFindingsNameTheOneCause(t *testing.T) {
+	for name, c := range wardCases {
+		t.Run(name, func(t *testing.T) {
+			r := ward(c.ail)
+			if c.add != nil {
+				c.add(r)
+			}
+			findings, got := r.evaluate(t).Findings, ""
+			for _, f := range findings {
+				got += fmt.Sprint(f.ID, " ", f.Members.List(), " ", f.Workloads.List())
+				wantText(t, f.Summary+f.Evidence, c.says)
+				if f.Summary == "" || len(f.Evidence) < 10 || f.Remedy == "" {
+					t.Errorf("a part is missing: %+v", f)
+				}
+			}
+			if got != c.want {
+				t.Errorf("got %q, want %q: %+v", got, c.want, findings)
+			}
+		})
+	}
+}
+
+func TestTwoCausesAreBothNamed(t *testing.T) {
+	result := ward(func(at time.Duration, m *wardMember) {
+		spell(slowSyncs, "m0")(at, m)
+		killed("m1")(at, m)
+	}).evaluate(t)
+	want(t, result.Metrics, results.Metrics{"findings": 2, "finding.slow-disk": 1, "finding.member-down": 1})
+}
+
+func TestExpectationsOnFindings(t *testing.T) {
+	r := ward(func(at time.Duration, m *wardMember) {
+		fillUp(at, m)
+		spell(slowSyncs, "m1")(at, m)
+	})
+	wardWrites(r, 50)
+	values := map[history.Expectation]float64{
+		{Metric: "findings"}:                                  2,
+		{Metric: "findings", Member: "m0"}:                    1,
+		{Metric: "findings", Workload: "w"}:                   0,
+		{Metric: "finding.fragmented"}:                        0,
+		{Metric: "finding.slow-disk"}:                         1,
+		{Metric: "finding.slow-disk", Member: "m1"}:           1,
+		{Metric: "finding.slow-disk", Member: "m2"}:           0,
+		{Metric: "finding.quota-exceeded", Workload: "flood"}: 1,
+		{Metric: "finding.quota-exceeded", Workload: "w"}:     0,
+	}
+	for e := range values {
+		r.expect(e)
+	}
+	for _, e := range r.evaluate(t).Expectations {
+		if e.Value == nil || *e.Value != values[e.Expectation] {
+			t.Errorf("%s, want %v", e.Summary, values[e.Expectation])
+		}
+	}
+}
+
+func TestFindingSurvivesJSON(t *testing.T) {
+	finding := results.Finding{ID: "slow-disk", Members: results.NamesOf("m2", "m0", "m2")}
+	text, err := json.Marshal(finding)
+	wantText(t, string(text), `"members":["m0","m2"]`)
+	var back results.Finding
+	if err != nil || json.Unmarshal(text, &back) != nil || back != finding {
+		t.Errorf("%s came back as %+v (%v)", text, back, err)
+	}
+}
+
+func TestActivityIsCountedFromEtcdsOwnFigures(t *testing.T) {
+	r := newRun(4 * s)
+	pauses := wardHistogram()
+	// The member replays its log at 2s.
+	for i, applied := range []uint64{100, 150, 20, 180} {
+		at := time.Duration(i) * s
+		r.status(at, "m0", history.Status{Applied: applied})
+		pauses = wardObserve(pauses, 20*ms)
+		r.scrape(at, "m0", history.Metrics{Keys: new(float64(applied % 160)), LeasesGranted: new(float64(5 * i)), CompactionPause: pauses})
+	}
+	want(t, r.evaluate(t).Metrics, results.Metrics{"raft-entries": 80, "keys.max": 150, "keys.end": 20, "leases-granted": 15, "compaction-pause.max": 0.032})
+}
