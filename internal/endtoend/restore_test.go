@@ -64,7 +64,7 @@ duration: 16s
 cluster: {members: 3, endpoints: all, preload: {size: 16MiB}}
 workloads: [{type: pod-churn, pods: 50, rate: 30}]
 faults:
-  - {type: slow-network, member: all, latency: 20ms, at: 0s}
+  - {type: slow-network, member: all, delay: 10ms}
   - {type: snapshot, at: 1s}
   - {type: kill, member: m2, at: 3s, for: 5s}
   - {type: restore, at: 4s}
