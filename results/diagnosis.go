@@ -197,6 +197,10 @@ func (q *inquiry) findings() []Finding {
 			continue
 		}
 		evidence := strings.Join(c.evidence, "; ") + "."
+		// A name keeps its case.
+		if first, _, _ := strings.Cut(evidence, " "); slices.Contains([]string{"the", "no", "it", "up", "watchers"}, first) {
+			evidence = strings.ToUpper(evidence[:1]) + evidence[1:]
+		}
 		if len(c.symptoms) > 0 {
 			evidence += " This explains why " + strings.Join(c.symptoms, "; ") + "."
 		}

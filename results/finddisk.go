@@ -126,8 +126,11 @@ func (q *inquiry) blameDisk(m *vitals, gauge diskGauge, slow []interval) {
 		return
 	}
 	c, sum := q.raise("slow-disk"), joinIntervals(slow)
-	c.members = append(c.members, m.Name)
-	c.note("%s's %s p99 was %s, %s (limit %s)", m.Name, gauge.name, bucketOfP99(sum.Histogram), q.during(sum.span), Seconds.Format(gauge.limit))
+	// One piece of evidence for a member will do.
+	if !slices.Contains(c.members, m.Name) {
+		c.members = append(c.members, m.Name)
+		c.note("%s's %s p99 was %s, %s (limit %s)", m.Name, gauge.name, bucketOfP99(sum.Histogram), q.during(sum.span), Seconds.Format(gauge.limit))
+	}
 	var slows, stops []span
 	for _, in := range slow {
 		slows = append(slows, in.span)

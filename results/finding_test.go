@@ -152,10 +152,10 @@ func wardWrites(r *run, keys int) {
 	}
 }
 
-// wardWatcher has "flood" get the event of 10s at 15s.
+// wardWatcher has "flood" get the event of 9s at 15s.
 func wardWatcher(r *run) {
 	r.add(&history.WatchCall{Time: origin, Stream: 1, Workload: "flood", Slow: true, Create: &history.Watch{Key: "k"}},
-		&history.WatchAnswer{Time: origin + 15*s, Stream: 1, Events: []history.Event{{KV: history.KeyValue{Key: "k", ModRevision: int64(10 * s / wardPoll)}}}})
+		&history.WatchAnswer{Time: origin + 15*s, Stream: 1, Events: []history.Event{{KV: history.KeyValue{Key: "k", ModRevision: int64(9 * s / wardPoll)}}}})
 }
 
 func fillUp(at time.Duration, m *wardMember) {
@@ -183,6 +183,7 @@ var wardCases = map[string]struct {
 			m.pending = 900
 		}
 	}},
+	"a busy machine":             {ail: spell(func(m *wardMember) { m.ping, m.request, m.commit, m.syncs[0] = 30*ms, 60*ms, 40*ms, 40*ms })},
 	"a fault that nothing shows": {add: func(r *run) { r.fault("slow-disk", 0, s, 20*s, "m1") }},
 	"a harness that stood still": {ail: spell(func(m *wardMember) { m.frozen = true }), add: func(r *run) {
 		r.add(&history.Usage{Time: origin + 9500*ms}, &history.Usage{Time: origin + 16*s})
@@ -247,6 +248,9 @@ var wardCases = map[string]struct {
 			m.started += float64(at/(8*s)) * 8
 		}
 	}, want: "crash-loop [m2] []", says: "3 times"},
+	"restarts of all": {
+		ail: func(at time.Duration, m *wardMember) { m.started += float64(at/(8*s)) * 8 }, want: "member-down [m0 m1 m2] []",
+	},
 	"quota filled by live data":    {ail: fillUp, add: func(r *run) { wardWrites(r, 50) }, want: "quota-exceeded [m0 m1 m2] [flood]", says: "live data of flood"},
 	"quota filled by history":      {ail: fillUp, add: func(r *run) { wardWrites(r, 2) }, want: "quota-exceeded [m0 m1 m2] [flood]", says: "history of flood"},
 	"quota filled by others":       {ail: fillUp, want: "quota-exceeded [m0 m1 m2] []"},
@@ -259,7 +263,7 @@ var wardCases = map[string]struct {
 		r.add(&history.Answer{Time: call.Time, Call: call.ID, Outcome: history.Failed, Error: "etcdserver: request is too large"})
 	}, want: "request-too-large [] [flood]", says: "2MiB"},
 	"a queue":                 {ail: spell(func(m *wardMember) { m.pending = 200 }, "m0"), want: "proposals-pending [m0] []"},
-	"slow watcher":            {add: wardWatcher, want: "watch-lagging [] [flood]", says: "5s"},
+	"slow watcher":            {add: wardWatcher, want: "watch-lagging [] [flood]", says: "6s"},
 	"slow watchers by etcd's": {ail: spell(func(m *wardMember) { m.slowWatchers = 7 }, "m0"), want: "watch-lagging [m0] []"},
 	"overload": {add: func(r *run) {
 		for _, op := range r.steady(0, s, 20*ms, history.Completed) {

@@ -35,13 +35,16 @@ func (q *inquiry) crashLoop() {
 }
 
 // keepsRestarting goes by start times alone. Restarts that go round the members are an
-// upgrade, or follow the leadership.
+// upgrade or follow the leadership, and those of a restore start a new cluster.
 func (q *inquiry) keepsRestarting(m *vitals) bool {
-	others := 0
+	var others []int
 	for _, other := range q.members {
 		if other != m {
-			others = max(others, len(other.restarts))
+			others = append(others, len(other.restarts))
 		}
+	}
+	if len(others) == 0 {
+		others = []int{len(q.line.restores)}
 	}
 	asFollower := 0
 	for _, s := range m.restarts {
@@ -49,7 +52,7 @@ func (q *inquiry) keepsRestarting(m *vitals) bool {
 			asFollower++
 		}
 	}
-	return len(m.restarts) >= 2 && others == 0 || asFollower >= 3
+	return len(m.restarts) >= slices.Min(others)+2 && (slices.Min(others) == slices.Max(others) || asFollower >= 3)
 }
 
 // absences reports each silence and restart that no cause explains.

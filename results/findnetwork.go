@@ -69,7 +69,7 @@ func (q *inquiry) slowLinks() []string {
 			back, _, foundBack := b.tripTo(a, q.watched)
 			read = read || foundThere && foundBack
 			trip := min(there, back)
-			if trip-q.waitForCPU(span{0, when.end}) < slowTrip || a.wasHeld(when.end) || b.wasHeld(when.end) {
+			if trip-q.waitForCPU(when.widened(30*time.Second, 0)) < slowTrip || a.wasHeld(when.end) || b.wasHeld(when.end) {
 				continue
 			}
 			c := q.raise("slow-network")
@@ -197,10 +197,11 @@ func (q *inquiry) busy(name string, s span) bool {
 	w := newWindow(s)
 	var all float64
 	for _, m := range q.members {
-		cpu, _ := m.growth(w, func(s *scrape) *float64 { return s.CPUSeconds })
+		near := observations{statuses: samplesAround(m.statuses, s), scrapes: samplesAround(m.scrapes, s), starts: m.starts}
+		cpu, _ := near.growth(w, func(s *scrape) *float64 { return s.CPUSeconds })
 		all += cpu
 		seen, behind := 0, 0
-		for status := range samplesIn(m.statuses, w) {
+		for status := range samplesIn(near.statuses, w) {
 			if seen++; status.Committed > status.Applied {
 				behind++
 			}

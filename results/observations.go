@@ -81,6 +81,14 @@ func samplesIn[S sample](samples []S, w window) iter.Seq[*S] {
 	}
 }
 
+// samplesAround returns the samples in s, and the nearest on either side.
+func samplesAround[S sample](samples []S, s span) []S {
+	before := func(one S, at time.Duration) int { return cmp.Compare(one.when(), at) }
+	first, _ := slices.BinarySearchFunc(samples, s.start, before)
+	end, _ := slices.BinarySearchFunc(samples, s.end, before)
+	return samples[max(first-1, 0):min(end+1, len(samples))]
+}
+
 // changes yields the pairs of readings of one counter or histogram whose
 // differences add up to its growth in w. The first of a pair is nil if the member
 // was restarted before the second, which then counts from zero.

@@ -220,10 +220,9 @@ func (v *vitals) readPings(watched span) {
 // lateness is how much longer than at best its pings took during s, on average.
 func (v *vitals) lateness(s span) (mean time.Duration, pinged bool) {
 	var sum, n time.Duration
-	i, _ := slices.BinarySearchFunc(v.statuses, s.start, func(s status, at time.Duration) int { return cmp.Compare(s.time, at) })
-	for ; i < len(v.statuses) && v.statuses[i].time < s.end; i++ {
-		if ping := v.statuses[i].Ping; ping > 0 && ping < leastSilence {
-			sum, n = sum+ping-v.nearest, n+1
+	for _, one := range samplesAround(v.statuses, s) {
+		if s.contains(one.time) && one.Ping > 0 && one.Ping < leastSilence {
+			sum, n = sum+one.Ping-v.nearest, n+1
 		}
 	}
 	return sum / max(n, 1), n > 0
