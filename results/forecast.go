@@ -14,6 +14,9 @@ type forecast struct {
 	interval float64
 	// end is that of the load, and size and inUse are the database's then.
 	end, size, inUse float64
+	// slack is the free bytes that the file had even when it had to grow: pages that a
+	// commit has replaced, and gaps too short for a record.
+	slack float64
 	// scale turns the model's bytes into those that were measured.
 	scale float64
 }
@@ -22,8 +25,9 @@ type forecast struct {
 type source struct {
 	*inflow
 	end float64
-	// rate is the bytes a second that it writes after the end.
-	rate float64
+	// rate is the bytes a second that it writes after the end, and record the mean
+	// bytes of one write.
+	rate, record float64
 	// growth is the share of its writes that add an object.
 	growth float64
 	// life is how long a record lasts at most, or zero if none expires.
@@ -38,15 +42,15 @@ func newSource(f *inflow, growth float64, expires bool, end float64) source {
 	if f.puts == 0 {
 		return s
 	}
-	record := (f.population + f.upTo(len(f.bytes))) / f.puts
-	if record < pageSize/2 {
+	s.record = (f.population + f.upTo(len(f.bytes))) / f.puts
+	if s.record < pageSize/2 {
 		// Small records share a page, which is not free while others of them are left.
-		s.holding = growth * (2 - growth)
+		s.holding += growth * (1 - growth) / 2
 	}
 	if expires {
 		const expiryLag = 0.25
 		s.life = f.lives/f.puts + expiryLag
-		s.tombstone = footprint(int64(f.keyBytes/f.puts)) / record
+		s.tombstone = footprint(int64(f.keyBytes/f.puts)) / s.record
 	}
 	return s
 }
@@ -91,7 +95,7 @@ func (f *forecast) stored(at, ticks float64) float64 {
 	return sum
 }
 
-// peak gives the bytes in use at a time after the end, or just before the last
+// peak gives the bytes that are needed at a time after the end, or just before the last
 // compaction if they were more then.
 func (f *forecast) peak(at float64) float64 {
 	ticks := f.ticks(at)
@@ -99,7 +103,25 @@ func (f *forecast) peak(at float64) float64 {
 	if ticks > f.ticks(f.end) {
 		most = max(most, f.stored(ticks*f.interval+compactionLag, ticks-1))
 	}
-	return f.inUse + f.scale*(most-f.stored(f.end, f.ticks(f.end)))
+	slack := f.slack
+	if ticks > max(f.ticks(f.end), 1) {
+		slack = max(slack, f.moved())
+	}
+	return f.inUse + slack + f.scale*(most-f.stored(f.end, f.ticks(f.end)))
+}
+
+// moved is the bytes that one batch of a compaction writes before it frees any: it
+// copies the records that stay out of the leaves that lose one, with their neighbours.
+func (f *forecast) moved() float64 {
+	const batch = 1000
+	var bytes, records float64
+	for _, s := range f.sources {
+		if s.rate > 0 && s.record > 0 {
+			bytes += s.rate * f.interval * min(4*s.growth*(1-s.growth), 1)
+			records += s.rate * f.interval / s.record
+		}
+	}
+	return bytes * batch / max(records, batch)
 }
 
 // trend is the bytes a second by which the database grows for ever.

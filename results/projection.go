@@ -1,6 +1,7 @@
 package results
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"slices"
@@ -143,7 +144,7 @@ func (t *traffic) assumptions() string {
 
 const (
 	// shortestBasis is the least that a workload must have been measured for.
-	shortestBasis = 1500 * time.Millisecond
+	shortestBasis = time.Second
 	// mostErrors is the share of failed writes beyond which the measured rate is not the load's.
 	mostErrors = 0.05
 	// A fit beyond these means that something else is filling or emptying the database.
@@ -175,6 +176,11 @@ func (t *traffic) forecast() *forecast {
 			return nil
 		}
 		f.sources = append(f.sources, s)
+	}
+
+	if last.DBSize > samples[0].DBSize {
+		most := slices.MaxFunc(samples, func(a, b status) int { return cmp.Compare(a.DBInUse, b.DBInUse) })
+		f.slack = max(f.size-float64(most.DBInUse), 0)
 	}
 
 	var breaks []span

@@ -113,10 +113,10 @@ func claimsOf(s *scenarios.Scenario, preload dbfile.Contents, dataDirs []string,
 		dir := dataDirs[i%len(dataDirs)]
 		claims = append(claims, claim{dir, forDatabases, database}, claim{dir, forWALs, wal})
 	}
-	// How large the database is at the time of a fault is certain only for the preload.
+	// A copy is as large as the database is by then, which a delete can leave at little.
 	first := float64(preload.InUse)
 	if !slices.ContainsFunc(s.Faults, func(f faults.Spec) bool { return f.Type == "delete" }) {
-		first += stored * lastOf(s, "defrag", "snapshot", "restore")
+		first += stored * firstOf(s, "defrag", "snapshot")
 	}
 	for i := range s.Cluster.Members {
 		if dir := dataDirs[i%len(dataDirs)]; slices.ContainsFunc(s.Faults, faults.Spec.CopiesAtOnce) {
@@ -126,8 +126,11 @@ func claimsOf(s *scenarios.Scenario, preload dbfile.Contents, dataDirs []string,
 		}
 	}
 	var copies float64
-	if plans(s, "snapshot", "restore") {
-		copies += max(first, float64(preload.Size))
+	for _, f := range s.Faults {
+		// A snapshot is kept only for a restore.
+		if f.Type == "snapshot" && (copies == 0 || plans(s, "restore")) {
+			copies += max(first, float64(preload.Size))
+		}
 	}
 	if generated := s.Cluster.Preload; generated.Size > 0 {
 		switch r := recipe(generated); {
@@ -145,11 +148,12 @@ func plans(s *scenarios.Scenario, types ...string) bool {
 	return slices.ContainsFunc(s.Faults, func(f faults.Spec) bool { return slices.Contains(types, f.Type) })
 }
 
-// lastOf gives the share of the run that has passed when the last of such faults first starts.
-func lastOf(s *scenarios.Scenario, types ...string) (share float64) {
+// firstOf gives the share of the run that has passed when the first of such faults starts.
+func firstOf(s *scenarios.Scenario, types ...string) float64 {
+	share := 1.0
 	for _, f := range s.Faults {
 		if slices.Contains(types, f.Type) {
-			share = max(share, f.At.Seconds()/s.Duration.Seconds())
+			share = min(share, f.At.Seconds()/s.Duration.Seconds())
 		}
 	}
 	return share

@@ -64,8 +64,10 @@ func (c Cache) Holds(r Recipe) bool {
 // in the folder scratch, where it takes room until it is closed but has no name.
 func (c Cache) Open(ctx context.Context, r Recipe, scratch string) (*File, error) {
 	if c.Keeps(r) {
-		if f, err := c.open(ctx, r); err == nil || ctx.Err() != nil {
-			return f, err
+		if f, err := c.open(ctx, r); err == nil {
+			return f, nil
+		} else if ctx.Err() != nil {
+			return nil, context.Cause(ctx)
 		}
 	}
 	path := filepath.Join(scratch, partialName)

@@ -153,12 +153,18 @@ func read(ctx context.Context, tx *bolt.Tx) (Contents, error) {
 	}
 	contents, keys := Contents{Size: tx.Size()}, census{live: map[uint64]bool{}, prefixes: map[string]bool{}}
 	err := tx.ForEach(func(name []byte, bucket *bolt.Bucket) error {
+		if stats := bucket.Stats(); int64(stats.BranchAlloc+stats.LeafAlloc) > contents.Size {
+			return errDamaged
+		}
 		var previous []byte
+		search := bucket.Cursor()
 		return bucket.ForEach(func(key, value []byte) error {
 			if ctx.Err() != nil {
 				return context.Cause(ctx)
 			}
-			if bytes.Compare(key, previous) <= 0 {
+			// bbolt's own check runs where a fault cannot be caught, so the search by
+			// way of the branch pages is tried here first. etcd nests no buckets.
+			if found, _ := search.Seek(key); !bytes.Equal(found, key) || bytes.Compare(key, previous) <= 0 || value == nil {
 				return errDamaged
 			}
 			previous = key

@@ -1,0 +1,34 @@
+# A database of 200MiB, a third of it free, under everyday traffic. One client lists
+# all of it now and then, and halfway through each member is defragmented in turn.
+# Every cost here grows with the size.
+#
+# Try your own size with: --set cluster.preload.size=2GiB --set cluster.quota=8GiB
+# Or your own data with:  --set cluster.preload=null --set cluster.preload.snapshot=FILE
+version: 1
+question: What does maintenance cost?
+description: What do a start, a whole list and a defragmentation cost on a large database?
+duration: 25s
+warmup: 1s
+
+cluster:
+  members: 3
+  # Kubernetes compacts every 5m. This is short so that the run sees it happen.
+  compaction: 10s
+  preload: {size: 200MiB, fragmentation: 33%}
+
+workloads:
+  - {type: lease-heartbeats, nodes: 200}
+  - {type: pod-churn, pods: 200, rate: 50}
+  - {type: list-storm, preloaded: /registry/, rate: 12/m, limit: 500}
+
+faults:
+  - {type: defrag, at: 12s}
+
+expect:
+  - {metric: start-time, max: 30s}
+  # Kubernetes' objective for a list of the whole cluster.
+  - {metric: latency.max, workload: list-storm, max: 30s}
+  - {metric: error-rate, workload: list-storm, max: 0}
+  # The defragmentation gives the free third back.
+  - {metric: fragmentation, max: 10%}
+  - {metric: memory.max, max: 2GiB}
