@@ -3,8 +3,8 @@
 # was restarted. Since then a lease takes at most 1,000 objects.
 #
 # Source: https://github.com/kubernetes/kubernetes/issues/96836
-# Scaled down: one member, and 16,000 events that expire after 15s. A revoke that small
-# is quick, so both runs get a slow volume, on which each deleted key costs more.
+# Scaled down: one member, 6,000 events that expire after 15s, and a limit of 200. A revoke
+# that small is quick, so both runs get a slow volume, on which each deleted key costs more.
 version: 1
 question: What do events and leases do to etcd?
 description: All events share one lease, and its expiry stops every write.
@@ -16,8 +16,8 @@ cluster:
 workloads:
   - type: event-storm
     name: events
-    for: 8s
-    rate: 2000
+    for: 10s
+    rate: 600
     size: 300
     bumps: 0%
     # A lease lasts for the sum of these two.
@@ -27,16 +27,16 @@ workloads:
   - {type: lease-heartbeats, name: nodes, nodes: 100, interval: 10s}
 
 faults:
-  - {type: slow-disk, name: volume, member: all, files: db, bandwidth: 640KiB, latency: 1ms, at: 14s}
+  - {type: slow-disk, name: volume, member: all, files: db, bandwidth: 192KiB, latency: 1ms, at: 14s}
 
 expect:
   - {metric: leases-expired, min: 1, max: 1}
-  - {metric: unavailable, workload: nodes, during: volume, min: 1.75s}
+  - {metric: unavailable, workload: nodes, during: volume, min: 2s}
 
 variants:
   fixed:
-    description: A lease takes at most 1,000 events, so they expire in small steps.
-    set: [workloads.events.lease-objects=1000]
+    description: A lease takes at most 200 events, so they expire in small steps.
+    set: [workloads.events.lease-objects=200]
     expect:
       - {metric: leases-expired, min: 6}
       - {metric: unavailable, workload: nodes, during: volume, max: 1s}

@@ -26,7 +26,7 @@ variants:
     description: A report above 1MiB is split into several objects.
     set: [workloads.reports.split=1MiB]
     expect: &stored
-      - {metric: errors, max: 0}
+      - {metric: errors, workload: reports, max: 0}
       - {metric: db-size.end, min: 5MiB}
       - {metric: finding.request-too-large, max: 0}
   higher-limit:

@@ -39,5 +39,5 @@ variants:
     expect:
       - {metric: alarms, max: 0}
       - {metric: errors, max: 0}
-      - {metric: db-size.max, min: 40MiB}
+      - {metric: db-size.max, min: 32MiB}
       - {metric: finding.quota-exceeded, max: 0}

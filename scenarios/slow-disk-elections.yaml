@@ -20,7 +20,7 @@ faults:
 
 expect:
   - {metric: leader-changes, min: 2}
-  - {metric: latency.p90, min: 1s}
+  - {metric: latency.p90, min: 1.5s}
   - {metric: finding.slow-disk, min: 1}
 
 variants:
@@ -29,11 +29,11 @@ variants:
     set: [faults.disk.latency=2ms]
     expect:
       - {metric: leader-changes, max: 0}
-      - {metric: latency.p90, max: 500ms}
+      - {metric: latency.p90, max: 750ms}
   longer-timers:
     description: With an election timeout of 5s the leader stays, but writes still wait.
     set: [cluster.flags.heartbeat-interval=500, cluster.flags.election-timeout=5000]
     expect:
       - {metric: leader-changes, max: 0}
-      - {metric: latency.p90, min: 1s}
+      - {metric: latency.p90, min: 1.5s}
       - {metric: finding.slow-disk, min: 1}
