@@ -3,6 +3,7 @@
 #
 # Source: https://etcd.io/docs/v3.4/op-guide/failures/
 # Scaled down: 600 pods, and a member gets 3s to shut down, where it would take 7s or more.
+# etcd 3.4 does not wait for its watches, and so is back sooner than this expects.
 version: 1
 question: Do our runbooks work?
 description: Restarting all members at once stops writes, and loses none.
@@ -24,7 +25,7 @@ expect:
 variants:
   fixed:
     description: One member at a time, writes go on.
-    set: [duration=22s, faults.restart.type=rolling-restart]
+    set: [duration=24s, faults.restart.type=rolling-restart, faults.restart.grace=1s]
     expect:
       - {metric: unavailable, max: 2900ms}
       - {metric: restarts, min: 3, max: 3}

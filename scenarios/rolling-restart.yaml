@@ -4,18 +4,18 @@
 # Wait all of that with: --set faults.roll.grace=30s --set duration=40s
 #
 # Source: https://etcd.io/docs/v3.5/op-guide/runtime-configuration/
-# Scaled down: 600 pods, and a member gets 2s to shut down.
+# Scaled down: 600 pods, and a member gets 1s to shut down.
 version: 1
 question: Do our runbooks work?
 description: Do writes go on while each member in turn is restarted with a new flag?
-duration: 22s
+duration: 25s
 
 workloads:
   # With many pods, a write that is stuck holds up no later one.
   - {type: pod-churn, pods: 600, rate: 50}
 
 faults:
-  - {type: rolling-restart, name: roll, at: 1s, grace: 2s, flags: {snapshot-count: 100}}
+  - {type: rolling-restart, name: roll, at: 1s, grace: 1s, flags: {snapshot-count: 100}}
 
 expect:
   - {metric: restarts, min: 3, max: 3}

@@ -27,7 +27,7 @@ expect:
 variants:
   fixed:
     description: Replacing the member gives it an ID and data of its own.
-    set: [duration=22s, 'faults.2={type: replace-member, name: cure, member: m1, at: 7s}']
+    set: [duration=25s, 'faults.2={type: replace-member, name: cure, member: m1, at: 7s}']
     expect:
       - {metric: crashes, member: m1, min: 1}
       - {metric: voters.end, min: 3, max: 3}

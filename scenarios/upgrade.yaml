@@ -27,8 +27,9 @@ variants:
   rollback:
     description: Two of three members are upgraded and go back, which needs only the old binary.
     set:
+      - duration=24s
       - faults.upgrade.member=[m0, m1]
-      - 'faults.1={type: rolling-restart, name: rollback, member: [m0, m1], at: 8s, etcd: first, grace: 1s}'
+      - 'faults.1={type: rolling-restart, name: rollback, member: [m0, m1], at: 5s, etcd: first, grace: 1s}'
     expect:
       - {metric: restarts, during: rollback, min: 2, max: 2}
       - {metric: crashes, max: 0}
@@ -38,7 +39,7 @@ variants:
     description: All members are upgraded and go back, which needs the downgrade API of etcd 3.6 or later.
     set:
       - duration=30s
-      - 'faults.1={type: rolling-restart, name: downgrade, at: 10s, etcd: first, grace: 1s}'
+      - 'faults.1={type: rolling-restart, name: downgrade, at: 5s, etcd: first, grace: 1s}'
     expect:
       - {metric: restarts, during: downgrade, min: 3, max: 3}
       - {metric: crashes, max: 0}

@@ -1,11 +1,15 @@
 package local
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
+	"io"
+	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -43,6 +47,21 @@ func (c *Cluster) tamper(name string, plan func(*member) (tampering, error)) (st
 	return t.detail, errors.Join(t.do(), m.resettleStorage())
 }
 
+// noteForgetful is for a member that loses entries of its log. A majority of those can
+// elect a leader that contradicts what the others have committed, which ends them.
+func (c *Cluster) noteForgetful(m *member) {
+	m.mu.Lock()
+	m.forgetful = true
+	m.mu.Unlock()
+	members := c.current()
+	rest := slices.DeleteFunc(slices.Clone(members), func(m *member) bool { return m.supervised().forgetful })
+	for _, other := range rest {
+		if len(members)-len(rest) > len(members)/2 && !other.supervised().damaged {
+			other.noteDamage("a majority of the members has lost entries that it holds")
+		}
+	}
+}
+
 func (m *member) noteDamage(detail string) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -59,7 +78,11 @@ func (m *member) setGarbled(garbled bool) {
 // CorruptWAL implements faults.Files.
 func (c *Cluster) CorruptWAL(name string, how faults.Corruption, seed uint64) (string, error) {
 	return c.tamper(name, func(m *member) (tampering, error) {
-		return planWALDamage(filepath.Join(m.files(), "wal"), how, chance(seed))
+		t, err := planWALDamage(filepath.Join(m.files(), "wal"), how, chance(seed))
+		if err == nil && how == faults.Drop {
+			c.noteForgetful(m)
+		}
+		return t, err
 	})
 }
 
@@ -80,6 +103,7 @@ func (c *Cluster) Wipe(name string, rejoin bool) (string, error) {
 	return c.tamper(name, func(m *member) (tampering, error) {
 		return tampering{"its data was wiped", func() error {
 			m.setGarbled(false)
+			c.noteForgetful(m)
 			if rejoin {
 				place := append(c.place(m, c.current()), joining)
 				m.mu.Lock()
@@ -107,7 +131,46 @@ func (c *Cluster) CopyData(from, to string) error {
 	if err := os.RemoveAll(m.copied()); err != nil {
 		return err
 	}
-	return os.CopyFS(m.copied(), os.DirFS(source.files()))
+	return fs.WalkDir(os.DirFS(source.files()), ".", func(path string, entry fs.DirEntry, err error) error {
+		switch {
+		case err != nil:
+			return err
+		case entry.IsDir():
+			return os.Mkdir(filepath.Join(m.copied(), path), 0o700)
+		case filepath.Ext(path) == ".tmp":
+			// It is a WAL segment in reserve.
+			return nil
+		}
+		return copySparsely(filepath.Join(source.files(), path), filepath.Join(m.copied(), path))
+	})
+}
+
+// copySparsely writes no runs of zeros, which make up most of a young WAL segment. The
+// source is paused meanwhile.
+func copySparsely(from, to string) (err error) {
+	source, err := os.Open(from)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = source.Close() }()
+	target, err := os.OpenFile(to, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, target.Close()) }()
+	chunk, zeros := make([]byte, 1<<20), make([]byte, 1<<20)
+	for at := int64(0); ; {
+		n, err := source.Read(chunk)
+		if errors.Is(err, io.EOF) {
+			return target.Truncate(at)
+		} else if err == nil && !bytes.Equal(chunk[:n], zeros[:n]) {
+			_, err = target.WriteAt(chunk[:n], at)
+		}
+		if err != nil {
+			return err
+		}
+		at += int64(n)
+	}
 }
 
 // SwapData implements faults.Files. The source counts as damaged too, since its peers

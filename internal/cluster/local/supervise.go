@@ -20,6 +20,8 @@ type supervision struct {
 	damaged, onTrial bool
 	// garbled is set if its database can no longer be opened safely.
 	garbled bool
+	// forgetful is set if it has lost entries of its log.
+	forgetful bool
 	// crashed is set if the latest process ended by itself under supervision.
 	crashed bool
 	// crashes counts those since the latest damage, and cause explains the last.
@@ -57,7 +59,7 @@ func (m *member) supervise(p *process, end exit) bool {
 // mend is called when a member that does not run has been given sound files, or none.
 func (m *member) mend() error {
 	m.mu.Lock()
-	m.damaged, m.garbled, m.crashes = false, false, 0
+	m.damaged, m.garbled, m.forgetful, m.crashes = false, false, false, 0
 	m.mu.Unlock()
 	return m.resettleStorage()
 }
