@@ -29,6 +29,8 @@ type inflow struct {
 	// to the end of the load's second i.
 	population float64
 	bytes      []float64
+	// late is the bytes that were due during the load, and written after it.
+	late float64
 	// puts counts the values among them, and keyBytes adds up their keys' lengths.
 	puts, keyBytes float64
 	// lives adds up the seconds that their leases had left.
@@ -55,8 +57,12 @@ func (in *intake) add(record history.Record, load span) {
 		}
 		s, found := in.inFlight[r.Call]
 		delete(in.inFlight, r.Call)
-		if found && r.Outcome == history.Succeeded && (r.Response.Succeeded || !s.guarded) && r.Time < load.end {
-			s.to.add(s, r.Time-load.start)
+		if found && r.Outcome == history.Succeeded && (r.Response.Succeeded || !s.guarded) {
+			if r.Time < load.end {
+				s.to.add(s, r.Time-load.start)
+			} else {
+				s.to.late += footprint(s.key + s.value)
+			}
 		}
 	}
 }

@@ -245,9 +245,13 @@ func (t *traffic) sourceOf(w *workload) (source, bool) {
 	if !goesOn {
 		return s, true
 	}
-	basis := span{max(w.active.start, line.measured.start), line.load.end}
-	s.rate = (s.writtenBy(end) - s.writtenBy(line.seconds(basis.start))) / basis.length().Seconds()
-	// Writes that were still waiting at the end are part of the load, but not of the rate.
-	behind := float64(sum.errors+sum.overdue.writes) - float64(w.Clients)
-	return s, basis.length() >= shortestBasis && behind <= mostErrors*float64(sum.due.all)+1
+	// A cluster that fell behind must not seem to fill more slowly, so an open loop has
+	// the rate at which its writes came due.
+	basis, bytes := w.active, s.writtenBy(end)+written.late
+	if w.Clients > 0 {
+		basis.start = max(basis.start, line.measured.start)
+		bytes = s.writtenBy(end) - s.writtenBy(line.seconds(basis.start))
+	}
+	s.rate = bytes / basis.length().Seconds()
+	return s, basis.length() >= shortestBasis && float64(sum.errors) <= mostErrors*float64(sum.due.all)
 }

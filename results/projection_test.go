@@ -84,6 +84,16 @@ func TestProjectedTimeToTheQuota(t *testing.T) {
 	}
 }
 
+func TestABacklogDoesNotFlatterTheProjection(t *testing.T) {
+	r := filling(1, 0, 4096)
+	for range 1000 {
+		call := r.call(9*s, history.Request{Put: &history.Put{Key: "key", Value: history.Value{Size: 3000}}})
+		r.answer(call, 5*s, history.Succeeded, history.Response{})
+		r.op(9*s, 5*s, history.Completed)
+	}
+	wantAbout(t, "the time to the quota", r.evaluate(t).Projection.QuotaIn, 5233/2)
+}
+
 func TestAWorkloadThatHasEndedAddsNoMore(t *testing.T) {
 	r := filling(1, 0, 4096)
 	r.header.Workloads[0].End = 10*s - ms

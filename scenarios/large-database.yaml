@@ -1,5 +1,5 @@
 # A database of 200MiB, a third of it free, under everyday traffic. One client lists
-# all of it now and then, and halfway through each member is defragmented in turn.
+# all of it now and then, and meanwhile each member is defragmented in turn.
 # Every cost here grows with the size.
 #
 # Try your own size with: --set cluster.preload.size=2GiB --set cluster.quota=8GiB
@@ -7,22 +7,20 @@
 version: 1
 question: What does maintenance cost?
 description: What do a start, a whole list and a defragmentation cost on a large database?
-duration: 25s
+duration: 30s
 warmup: 1s
 
 cluster:
   members: 3
-  # Kubernetes compacts every 5m. This is short so that the run sees it happen.
-  compaction: 10s
   preload: {size: 200MiB, fragmentation: 33%}
 
 workloads:
   - {type: lease-heartbeats, nodes: 200}
   - {type: pod-churn, pods: 200, rate: 50}
-  - {type: list-storm, preloaded: /registry/, rate: 12/m, limit: 500}
+  - {type: list-storm, preloaded: /registry/, rate: 6/m, limit: 2000}
 
 faults:
-  - {type: defrag, at: 12s}
+  - {type: defrag, at: 8s}
 
 expect:
   - {metric: start-time, max: 30s}

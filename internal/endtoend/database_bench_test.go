@@ -39,7 +39,7 @@ func BenchmarkLargeDatabase(b *testing.B) {
 
 func onLargeDatabase(b *testing.B, size units.Size, override string) *results.Result {
 	b.Helper()
-	dir, duration := b.TempDir(), 10*time.Second+time.Duration(size/units.GiB)*25*time.Second
+	dir, duration := b.TempDir(), 20*time.Second+time.Duration(size/units.GiB)*25*time.Second
 	text := fmt.Sprintf("{duration: %v, cluster: {quota: 8GiB, preload: {size: %v}}, workloads: [{type: lease-heartbeats}]}", duration, size)
 	if err := os.WriteFile(filepath.Join(dir, "large.yaml"), []byte(text), 0o600); err != nil {
 		b.Fatal(err)
