@@ -53,7 +53,7 @@ func (q *inquiry) slowDisk() {
 			if gauge.computes {
 				sound = slices.DeleteFunc(sound, func(in interval) bool { return m.strained.overlaps(in.span) })
 			}
-			slow := gauge.slowThroughout(sound)
+			slow := gauge.slowThroughout(m, sound)
 			if len(slow) == 0 {
 				slow = gauge.slowTail(calm)
 			}
@@ -73,7 +73,7 @@ func (q *inquiry) slowDisk() {
 
 // slowThroughout returns the stretches in which the mean and most samples were slow.
 // These need far fewer samples than a p99.
-func (g diskGauge) slowThroughout(intervals []interval) []interval {
+func (g diskGauge) slowThroughout(m *vitals, intervals []interval) []interval {
 	var slow, stretch []interval
 	end := func() {
 		if sum := joinIntervals(stretch); sum.Count >= leastSlow && (len(stretch) >= 3 || sum.Sum >= 0.75) {
@@ -82,9 +82,14 @@ func (g diskGauge) slowThroughout(intervals []interval) []interval {
 		stretch = nil
 	}
 	for _, in := range intervals {
+		// On a busy machine, a sync's time takes in the wait to run again.
+		var wait time.Duration
+		if m.strained.overlaps(in.span) {
+			wait, _ = m.lateness(in.widened(time.Second, time.Second))
+		}
 		switch _, perhaps := in.above(g.limit); {
 		case in.Count == 0:
-		case in.mean() > g.limit && 2*perhaps > in.Count:
+		case in.mean()-wait.Seconds() > g.limit && 2*perhaps > in.Count:
 			stretch = append(stretch, in)
 		default:
 			end()

@@ -183,7 +183,7 @@ var wardCases = map[string]struct {
 			m.pending = 900
 		}
 	}},
-	"a busy machine":             {ail: spell(func(m *wardMember) { m.ping, m.request, m.commit, m.syncs[0] = 30*ms, 60*ms, 40*ms, 40*ms })},
+	"a busy machine":             {ail: spell(func(m *wardMember) { m.ping, m.request, m.commit = 30*ms, 60*ms, 40*ms; slowSyncs(m) })},
 	"a fault that nothing shows": {add: func(r *run) { r.fault("slow-disk", 0, s, 20*s, "m1") }},
 	"a harness that stood still": {ail: spell(func(m *wardMember) { m.frozen = true }), add: func(r *run) {
 		r.add(&history.Usage{Time: origin + 9500*ms}, &history.Usage{Time: origin + 16*s})
@@ -229,8 +229,14 @@ var wardCases = map[string]struct {
 		}, "m1"),
 		want: "defrag-stall [m1] []",
 	},
-	"kill":                            {ail: killed("m1"), want: "member-down [m1] []", says: "new process"},
-	"partition":                       {ail: spell(func(m *wardMember) { m.leader = "" }, "m2"), want: "member-cut-off [m2] []"},
+	"kill":      {ail: killed("m1"), want: "member-down [m1] []", says: "new process"},
+	"partition": {ail: spell(func(m *wardMember) { m.leader = "" }, "m2"), want: "member-cut-off [m2] []"},
+	"partition that held up the probes": {ail: func(at time.Duration, m *wardMember) {
+		spell(func(m *wardMember) { m.leader = "" }, "m2")(at, m)
+		if m.trips[2] = s; m.name == "m2" {
+			m.trips = [3]time.Duration{s, s, 0}
+		}
+	}, want: "member-cut-off [m2] []"},
 	"a follower that gets no entries": {ail: spell(func(m *wardMember) { m.stuck = true }, "m2"), want: "member-cut-off [m2] []"},
 	"majority killed": {ail: func(at time.Duration, m *wardMember) {
 		killed("m1", "m2")(at, m)

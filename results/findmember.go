@@ -67,6 +67,7 @@ func (q *inquiry) absences() {
 			// A slow disk or network does not end a process.
 			case c != nil && (!restarted || !slices.Contains([]string{"slow-disk", "slow-network", "defrag-stall"}, c.id)):
 				explained[c] = append(explained[c], s)
+			case !restarted && m.waitedForCPU(s):
 			case restarted || !ended && !m.blocked.overlaps(s):
 				down = append(down, s)
 			default:
@@ -84,6 +85,12 @@ func (q *inquiry) absences() {
 		q.memberDown(m, down)
 		q.memberUnresponsive(m, frozen)
 	}
+}
+
+// waitedForCPU says whether a silence was only the worst of a run of late answers.
+func (v *vitals) waitedForCPU(s span) bool {
+	around := s.widened(time.Second/2, time.Second/2)
+	return s.length() < leastScrapeSilence && v.starved.overlaps(around) || s.length() < 3*leastSilence/2 && v.strained.overlaps(around)
 }
 
 // absent adds to the silences the restarts that were too quick to be one.

@@ -69,7 +69,7 @@ func (q *inquiry) slowLinks() []string {
 			back, _, foundBack := b.tripTo(a, q.watched)
 			read = read || foundThere && foundBack
 			trip := min(there, back)
-			if trip-q.waitForCPU(when.widened(30*time.Second, 0)) < slowTrip || a.wasHeld(when.end) || b.wasHeld(when.end) {
+			if trip-q.waitForCPU(when.widened(30*time.Second, 0)) < slowTrip || q.wasHeld(a, when.end) || q.wasHeld(b, when.end) {
 				continue
 			}
 			c := q.raise("slow-network")
@@ -92,10 +92,12 @@ func (q *inquiry) slowLinks() []string {
 	return slices.Collect(maps.Keys(ends))
 }
 
-// wasHeld says whether a member has stood still before a time, which etcd's average remembers.
-func (v *vitals) wasHeld(before time.Duration) bool {
+// wasHeld says whether a member stood still or was cut off before a time. A probe that
+// waited for it stays in etcd's average for minutes.
+func (q *inquiry) wasHeld(m *vitals, before time.Duration) bool {
 	const memory = 3 * time.Minute
-	return v.gone().with(v.starved...).overlaps(span{before - memory, before})
+	apart := m.leaderless.with(q.leftBehind(m)...).atLeast(leastSilence / 2)
+	return apart.with(m.gone()...).with(m.starved...).overlaps(span{before - memory, before})
 }
 
 // waitForCPU is what a busy machine may have added to an exchange between members.

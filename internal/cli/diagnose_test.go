@@ -68,6 +68,14 @@ func TestDiagnoseFollowsAClusterDownhill(t *testing.T) {
 	}
 
 	h.stops[1]()
+	awaitLeaderless(t, h)
+	diagnosed(t, []string{h.flag()}, "quorum-lost")
+	_, notices = diagnosed(t, []string{"--endpoints=" + h.endpoints[0]}, "quorum-lost")
+	diagnosisSays(t, notices, "Only 1 of the cluster's 3 members")
+}
+
+func awaitLeaderless(t *testing.T, h *host) {
+	t.Helper()
 	for {
 		status, err := h.owner.Status(t.Context(), h.endpoints[0])
 		if must(t, err); status.Leader == 0 {
@@ -75,9 +83,15 @@ func TestDiagnoseFollowsAClusterDownhill(t *testing.T) {
 		}
 		time.Sleep(50 * time.Millisecond)
 	}
-	diagnosed(t, []string{h.flag()}, "quorum-lost")
-	_, notices = diagnosed(t, []string{"--endpoints=" + h.endpoints[0]}, "quorum-lost")
-	diagnosisSays(t, notices, "Only 1 of the cluster's 3 members")
+}
+
+func TestDiagnoseWithoutTheQuorumToLogIn(t *testing.T) {
+	h := startHost(t, 2)
+	h.requireLogin(t)
+	h.stops[1]()
+	awaitLeaderless(t, h)
+	_, notices := diagnosed(t, []string{h.flag(), "--user=root:root"}, "quorum-lost")
+	diagnosisSays(t, notices, "the login failed")
 }
 
 func TestDiagnoseAFullDatabase(t *testing.T) {
