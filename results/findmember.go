@@ -3,6 +3,7 @@ package results
 import (
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/etcdbench/etcdbench/history"
 )
