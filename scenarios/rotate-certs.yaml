@@ -7,7 +7,7 @@
 version: 1
 question: Do our runbooks work?
 description: Can certificates be replaced under load, with no restart and no error?
-duration: 12s
+duration: 16s
 
 cluster:
   tls: true
@@ -17,8 +17,8 @@ workloads:
   - {type: pod-churn, pods: 600, rate: 50}
 
 faults:
-  - {type: rotate-certs, name: rotate, at: 2s, for: 3s}
-  - {type: kill, name: restart, member: follower, at: 6s, for: 500ms}
+  - {type: rotate-certs, name: rotate, at: 1s, for: 3s}
+  - {type: kill, name: restart, member: follower, at: 8s, for: 500ms}
 
 expect:
   - {metric: errors, during: rotate, max: 0}

@@ -26,14 +26,15 @@ func (c *Cluster) AwaitServing(ctx context.Context, name string) error {
 	}
 	for {
 		err := m.whileAlive(ctx, func(ctx context.Context) error { return c.probe.AwaitRead(ctx, name, healthKey) })
-		if err == nil {
+		switch {
+		case err == nil:
 			m.mu.Lock()
 			defer m.mu.Unlock()
 			m.onTrial = false
 			return nil
-		} else if !errors.Is(err, errKilled) {
+		case !errors.Is(err, errKilled):
 			return err
-		} else if !sleep(ctx, operatorPoll) {
+		case !sleep(ctx, operatorPoll):
 			return fmt.Errorf("%w (%w)", context.Cause(ctx), err)
 		}
 	}
