@@ -18,8 +18,10 @@ type clues struct {
 	// oversized and refusedForSpace count refusals, the first for each workload.
 	oversized       map[string]oversize
 	refusedForSpace int64
-	stock           stock
-	arrears         arrears
+	// lateDrop is how late the harness came to an operation that it dropped at once.
+	lateDrop time.Duration
+	stock    stock
+	arrears  arrears
 
 	// findings is nil until they have been made.
 	findings []Finding
@@ -75,6 +77,10 @@ func (c *clues) add(record history.Record) {
 			if e := &r.Events[i]; e.Delete {
 				c.stock.remove(e.KV.Key, e.KV.ModRevision)
 			}
+		}
+	case *history.Operation:
+		if r.Ending == history.Dropped {
+			c.lateDrop = max(c.lateDrop, r.Time-r.Due)
 		}
 	case *history.Restore:
 		c.stock = stock{peak: c.stock.peak, full: c.stock.full}

@@ -276,6 +276,9 @@ var wardCases = map[string]struct {
 			op.Started += 15 * ms
 		}
 	}, want: "harness-overloaded [] []"},
+	"overload that drops operations": {ail: spell(func(m *wardMember) { m.frozen = true }, "m1"), add: func(r *run) {
+		r.op(s, 20*s, history.Dropped)
+	}, want: "harness-overloaded [] []", says: "20s behind"},
 	"alarm of corruption": {ail: spell(func(m *wardMember) { m.alarm = "CORRUPT" }), want: "corrupt-alarm [] []"},
 	"damaged data": {add: func(r *run) {
 		r.add(&history.Damage{Time: origin, Member: "m1"})

@@ -68,7 +68,8 @@ func (q *inquiry) absences() {
 			// A slow disk or network does not end a process.
 			case c != nil && (!restarted || !slices.Contains([]string{"slow-disk", "slow-network", "defrag-stall"}, c.id)):
 				explained[c] = append(explained[c], s)
-			case !restarted && m.waitedForCPU(s):
+			// A harness that is far behind is late to ask, too.
+			case !restarted && (m.waitedForCPU(s) || q.clues.lateDrop >= max(s.length(), harmfulDrop)):
 			case restarted || !ended && !m.blocked.overlaps(s):
 				down = append(down, s)
 			default:

@@ -93,11 +93,11 @@ func (q *inquiry) slowLinks() []string {
 }
 
 // wasHeld says whether a member stood still or was cut off before a time. A probe that
-// waited for it stays in etcd's average for minutes.
+// waited for it stays in etcd's average for minutes, and a cut takes a moment to show.
 func (q *inquiry) wasHeld(m *vitals, before time.Duration) bool {
 	const memory = 3 * time.Minute
 	apart := m.leaderless.with(q.leftBehind(m)...).atLeast(leastSilence / 2)
-	return apart.with(m.gone()...).with(m.starved...).overlaps(span{before - memory, before})
+	return apart.with(m.gone()...).with(m.starved...).overlaps(span{before - memory, before + aftershock})
 }
 
 // waitForCPU is what a busy machine may have added to an exchange between members.

@@ -55,6 +55,8 @@ var harmfulLag = []struct {
 const (
 	// harmfulStall is the share of the time that the history may hold up the load.
 	harmfulStall = 0.01
+	// harmfulDrop is how late an operation may be dropped, which takes no waiting for etcd.
+	harmfulDrop = 2 * time.Second
 	// harmfulCPU is the share of all the machine's CPUs at which the harness has no more.
 	harmfulCPU = 0.85
 )
@@ -71,6 +73,9 @@ func (t *traffic) overload(latency *distribution) *cause {
 				Seconds.Format(lag.Seconds()), q.where, Seconds.Format(all.Seconds())))
 			break
 		}
+	}
+	if late := t.clues.lateDrop; late >= harmfulDrop {
+		signs = append(signs, "it fell "+lengthOf(late)+" behind the schedule even in dropping operations")
 	}
 	if cost := t.timeline.harnessCost(); cost.covered > 0 {
 		if cost.stalled.Seconds() >= harmfulStall*cost.covered.Seconds() {
@@ -91,7 +96,7 @@ func (t *traffic) overload(latency *distribution) *cause {
 	c.note("etcdbench used %s of CPU time in %s, and started operations up to %s late",
 		lengthOf(t.timeline.harnessCost().cpu), lengthOf(t.timeline.measured.length()), lengthOf(t.lag.longest))
 	// Members on the same machine were short of the same CPUs.
-	if !t.timeline.cluster.Shared && (len(signs) > 1 || t.lag.longest >= lateEvent/2) {
+	if !t.timeline.cluster.Shared && (len(signs) > 1 || max(t.lag.longest, t.clues.lateDrop) >= lateEvent/2) {
 		c.slows = newWindow(t.timeline.measured)
 	}
 	return c
