@@ -3,11 +3,11 @@
 #
 # Source: https://etcd.io/docs/v3.4/op-guide/security
 # and https://github.com/etcd-io/etcd/pull/7829
-# Scaled down: the restart comes 4s after the expiry, where it may take weeks.
+# Scaled down: the restart comes 7s after the expiry, where it may take weeks.
 version: 1
 question: Do our runbooks work?
 description: Expired certificates go unnoticed until a member restarts, and then it cannot come back.
-duration: 14s
+duration: 18s
 
 cluster:
   tls: true
@@ -19,7 +19,7 @@ workloads:
 faults:
   - {type: expire-certs, name: expired, at: 1s}
   - {type: external, name: unnoticed, at: 1500ms, for: 3s}
-  - {type: kill, name: restart, member: follower, at: 5s, for: 500ms}
+  - {type: kill, name: restart, member: follower, at: 8s, for: 500ms}
 
 expect:
   - {metric: errors, during: unnoticed, max: 0}
@@ -29,7 +29,7 @@ expect:
 variants:
   fixed:
     description: Once the certificates are renewed, the member comes back with no further restart.
-    set: [faults.expired.for=7s]
+    set: [faults.expired.for=11s]
     expect:
       - {metric: members-down.end, during: expired, min: 1, max: 1}
       - {metric: members-down.end, max: 0}
