@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -16,7 +17,8 @@ import (
 	"github.com/etcdbench/etcdbench/results"
 )
 
-// complete is a short run that gives every metric a value.
+// complete is a short run that gives every metric a value, but those of a preload and a
+// projection, which a restore rules out.
 func complete() *run {
 	r := newRun(2 * s)
 	r.header.Workloads[0].Nodes, r.header.Workloads[0].Grace = 1, s
@@ -36,11 +38,18 @@ func complete() *run {
 		r.scrape(at, "m0", history.Metrics{
 			CPUSeconds: &n, Resident: &n, DiskWritten: &n, ProposalsPending: &n, Compactions: &n, Snapshots: &n,
 			LeasesExpired: &n, WALFsync: h, BackendCommit: h, PeerRTT: h,
+			Keys: &n, SlowWatchers: &n, LeasesGranted: &n, SnapshotsSent: &n, LateHeartbeats: &n, CompactionSeconds: &n, CompactionPause: h,
 		})
 		r.add(&history.Usage{Time: origin + at, CPU: at / 4, Resident: 1 << 20})
 	}
 	r.header.Workloads[0].Locks, r.header.Workloads[0].Watchers = 1, 1
 	r.watch(9, "w", false)
+	r.add(&history.MemberEvent{Member: "m0", Change: history.MemberStarted})
+	r.report.Restores = []checker.RestoreReport{{Time: (origin + s).Seconds()}}
+	operation := r.stage("kill", 0, 2*ms, history.FaultConfirmed, "m0")
+	for _, metric := range strings.Fields("took took.stop took.start took.remove took.add took.catch-up took.promote reclaimed snapshot-size snapshot-keys") {
+		operation.Figures = append(operation.Figures, history.Figure{Metric: metric, Value: 1})
+	}
 	return r
 }
 
@@ -57,7 +66,7 @@ func TestCatalogSaysWhereEachMetricIs(t *testing.T) {
 	} {
 		var wanted, got []string
 		for _, m := range results.Catalog() {
-			if c.has(m) {
+			if c.has(m) && m.Name != "start-time" && !strings.HasPrefix(m.Name, "projected.") {
 				wanted = append(wanted, m.Name)
 			}
 		}
