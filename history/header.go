@@ -53,6 +53,8 @@ type Workload struct {
 	// Growth is the planned share of its writes that add an object. It is nil if its
 	// traffic changes over time, so that nothing can be projected from it.
 	Growth *float64 `json:"growth,omitempty"`
+	// Rate is its planned operations a second, if it has a Growth and a set rate.
+	Rate float64 `json:"rate,omitempty"`
 }
 
 // Expectation bounds a metric. Bounds are inclusive, and in seconds, bytes,

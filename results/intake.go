@@ -31,6 +31,8 @@ type inflow struct {
 	bytes      []float64
 	// late is the bytes that were due during the load, and written after it.
 	late float64
+	// operations counts those of the load that completed.
+	operations float64
 	// puts counts the values among them, and keyBytes adds up their keys' lengths.
 	puts, keyBytes float64
 	// lives adds up the seconds that their leases had left.
@@ -50,6 +52,10 @@ func (in *intake) add(record history.Record, load span) {
 	switch r := record.(type) {
 	case *history.Call:
 		in.call(r)
+	case *history.Operation:
+		if f := in.byWorkload[r.Workload]; f != nil && r.Ending == history.Completed {
+			f.operations++
+		}
 	case *history.Answer:
 		if asked, found := in.grants[r.Call]; found {
 			delete(in.grants, r.Call)

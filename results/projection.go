@@ -253,5 +253,9 @@ func (t *traffic) sourceOf(w *workload) (source, bool) {
 		bytes = s.writtenBy(end) - s.writtenBy(line.seconds(basis.start))
 	}
 	s.rate = bytes / basis.length().Seconds()
+	if w.Rate > 0 && written.operations > 0 {
+		// A history that was cut off has no record of the backlog.
+		s.rate = bytes / written.operations * w.Rate
+	}
 	return s, basis.length() >= shortestBasis && float64(sum.errors) <= mostErrors*float64(sum.due.all)
 }

@@ -92,6 +92,10 @@ func TestABacklogDoesNotFlatterTheProjection(t *testing.T) {
 		r.op(9*s, 5*s, history.Completed)
 	}
 	wantAbout(t, "the time to the quota", r.evaluate(t).Projection.QuotaIn, 5233/2)
+
+	cutOff := filling(1, 0, 4096)
+	cutOff.header.Workloads[0].Rate = 200
+	wantAbout(t, "the time to the quota, with no record of the backlog", cutOff.evaluate(t).Projection.QuotaIn, 5233/2)
 }
 
 func TestAWorkloadThatHasEndedAddsNoMore(t *testing.T) {

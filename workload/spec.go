@@ -94,7 +94,7 @@ func (s Spec) Describe(duration time.Duration) history.Workload {
 	w := history.Workload{Name: s.Name, Type: s.Type, Start: s.At, End: s.end(duration), Clients: shape.clients}
 	w.Locks, w.Watchers, w.TTL = shape.locks, shape.watchers, shape.ttl
 	if len(shape.pace.Points) == 0 && shape.pace.From == shape.pace.To && !s.holdsBack() {
-		w.Growth = &shape.growth
+		w.Growth, w.Rate = &shape.growth, float64(shape.pace.From)
 	}
 	if shape.grace > 0 {
 		w.Nodes, w.Grace, w.Interval = shape.objects, shape.grace, shape.interval
