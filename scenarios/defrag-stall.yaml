@@ -3,24 +3,24 @@
 # etcd can now fail its gRPC health check meanwhile, which helps clients that follow it.
 #
 # Source: https://github.com/kubernetes/kubernetes/issues/93280
-# Scaled down: 32MiB in use, on a volume of 8MiB/s, so that it takes 4s or more anywhere.
+# Scaled down: 16MiB in use, on a volume of 4MiB/s, so that it takes 4s or more anywhere.
 version: 1
 question: What does maintenance cost?
 description: One member defragments, and the requests that reach it wait until it is done.
-duration: 15s
+duration: 18s
 
 cluster:
   members: 3
   endpoints: all
-  preload: {size: 64MiB, fragmentation: 50%}
+  preload: {size: 32MiB, fragmentation: 50%}
 
 workloads:
   # With many nodes, a write that is stuck holds up no later one.
   - {type: lease-heartbeats, name: nodes, nodes: 1000, interval: 10s}
 
 faults:
-  - {type: slow-disk, name: volume, member: all, files: db, bandwidth: 8MiB, latency: 1ms}
-  - {type: defrag, member: follower, at: 3s}
+  - {type: slow-disk, name: volume, member: all, files: db, bandwidth: 4MiB, latency: 1ms}
+  - {type: defrag, member: follower, at: 2s}
 
 expect:
   - {metric: took, during: defrag, min: 3s}
