@@ -12,8 +12,8 @@ build: ## Build bin/etcdbench
 test: ## Run every test that needs only Go, with real etcd members
 	go test -count=1 -timeout 15m ./...
 
-test-long: ## Run every lie on both kinds of cluster, the quorum built-ins, and 50 of each seeded run
-	ETCDBENCH_TEST_RUNS=$${ETCDBENCH_TEST_RUNS:-50} go test -count=1 -timeout 90m ./internal/endtoend
+test-long: ## Run every built-in and variant, every lie on both kinds of cluster, and 50 of each seeded run
+	ETCDBENCH_TEST_RUNS=$${ETCDBENCH_TEST_RUNS:-50} go test -count=1 -timeout 150m ./internal/endtoend
 
 test-stock: ## Test the stock etcd binaries that ETCDBENCH_TEST_ETCD lists, between colons
 	@test -n "$$ETCDBENCH_TEST_ETCD" || { echo "Install etcd 3.4 to 3.7 from its releases or a package, and list the binaries in ETCDBENCH_TEST_ETCD."; exit 2; }

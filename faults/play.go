@@ -20,8 +20,9 @@ func (r *runner) play(ctx context.Context, a *attempt, leader string) {
 	injecting, cancel := context.WithTimeout(parent, a.spec.limit())
 	effect, err := a.spec.Settings.inject(injecting, r.target, site{spec: a.spec, members: a.members, leader: leader, env: r.plan.Env})
 	cancel()
+	_, isTimed := a.spec.Settings.(timed)
 	if err == nil {
-		if _, isTimed := a.spec.Settings.(timed); isTimed && a.spec.instant() {
+		if isTimed && a.spec.instant() {
 			effect.figures = append(effect.figures, history.Figure{Metric: "took", Value: (r.rec.Now() - began).Seconds()})
 		}
 		if effect.gradual {
@@ -34,7 +35,12 @@ func (r *runner) play(ctx context.Context, a *attempt, leader string) {
 		}
 	}
 	if err != nil {
-		r.record(a, history.Fault{Stage: history.FaultFailed, Detail: "took no effect: " + err.Error()})
+		failure := "took no effect: "
+		if isTimed {
+			// An operation may have been done in part.
+			failure = "was not completed: "
+		}
+		r.record(a, history.Fault{Stage: history.FaultFailed, Detail: failure + err.Error()})
 		if effect.totals = nil; effect.undo == nil {
 			return
 		}
