@@ -90,7 +90,7 @@ func (*rotateCerts) inject(ctx context.Context, t *target, at site) (effect, err
 	looking, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
 	evidence, err := awaiting(look)(looking)
-	return effect{evidence: evidence}, cutShort(ctx, err)
+	return effect{evidence: evidence}, err
 }
 
 type expireCerts struct{ certificates }

@@ -124,12 +124,15 @@ func (w *defragging) whenever(ctx context.Context, members []string, above units
 		}
 	})
 	look := func() (string, error) {
-		if evidence := w.evidence(); evidence != "" {
-			return evidence, nil
-		}
+		evidence := w.evidence()
 		w.mu.Lock()
 		defer w.mu.Unlock()
-		if w.failure != nil {
+		switch {
+		case evidence != "" && w.failure != nil:
+			return fmt.Sprintf("%s; one failed: %v", evidence, w.failure), nil
+		case evidence != "":
+			return evidence, nil
+		case w.failure != nil:
 			return "", w.failure
 		}
 		return "", fmt.Errorf("no member was defragmented, for none had %s of its file free", above)

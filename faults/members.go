@@ -84,11 +84,3 @@ func (s *stopwatch) lap(step string) time.Duration {
 	s.reset()
 	return took.Round(time.Millisecond)
 }
-
-// cutShort explains the error of an operation that the end of the load has stopped.
-func cutShort(ctx context.Context, err error) error {
-	if err != nil && errors.Is(ctx.Err(), context.Canceled) {
-		return fmt.Errorf("the load ended first, so start it earlier or raise duration: %w", err)
-	}
-	return err
-}

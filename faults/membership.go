@@ -119,7 +119,7 @@ func (s *addMember) inject(ctx context.Context, t *target, _ site) (effect, erro
 		watch.reset()
 		joined, err := join(ctx, control, member, &watch, processes.Restart)
 		if err != nil {
-			return effect{}, cutShort(ctx, fmt.Errorf("%s: %w", member, err))
+			return effect{}, fmt.Errorf("%s: %w", member, err)
 		}
 		t.admit(member)
 		evidence = append(evidence, member+": "+joined)
@@ -175,7 +175,7 @@ func (*replaceMember) inject(ctx context.Context, t *target, at site) (effect, e
 	for _, member := range at.members {
 		replaced, err := replace(ctx, t, control, member, &watch)
 		if err != nil {
-			return effect{}, cutShort(ctx, fmt.Errorf("%s: %w", member, err))
+			return effect{}, fmt.Errorf("%s: %w", member, err)
 		}
 		evidence = append(evidence, member+": "+replaced)
 	}

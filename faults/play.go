@@ -21,6 +21,9 @@ func (r *runner) play(ctx context.Context, a *attempt, leader string) {
 	effect, err := a.spec.Settings.inject(injecting, r.target, site{spec: a.spec, members: a.members, leader: leader, env: r.plan.Env})
 	cancel()
 	_, isTimed := a.spec.Settings.(timed)
+	if err != nil && isTimed && ctx.Err() != nil {
+		err = fmt.Errorf("the load ended first, so start it earlier or raise duration: %w", err)
+	}
 	if err == nil {
 		if isTimed && a.spec.instant() {
 			effect.figures = append(effect.figures, history.Figure{Metric: "took", Value: (r.rec.Now() - began).Seconds()})

@@ -104,7 +104,7 @@ func (s *restartAll) inject(ctx context.Context, t *target, at site) (effect, er
 	}
 	var watch stopwatch
 	evidence, err := s.Restart.bounce(ctx, t, health, at.members, &watch, func() error { return nil })
-	return effect{evidence: evidence, figures: watch.figures}, cutShort(ctx, err)
+	return effect{evidence: evidence, figures: watch.figures}, err
 }
 
 var errNoRestarts = errors.New("this cluster's members cannot be restarted")
@@ -126,7 +126,7 @@ func (s *rollingRestart) inject(ctx context.Context, t *target, at site) (effect
 	}
 	r := &roll{restart: s.Restart, change: Change{Etcd: s.Etcd, Flags: s.Flags}, target: t, control: control, everyone: at.env.Members}
 	if err := r.run(ctx, at.members); err != nil {
-		return effect{}, cutShort(ctx, fmt.Errorf("the roll stopped after %d of %s: %w", len(r.done), countOf(len(at.members), "member"), err))
+		return effect{}, fmt.Errorf("the roll stopped after %d of %s: %w", len(r.done), countOf(len(at.members), "member"), err)
 	}
 	return effect{evidence: strings.Join(without(r.evidence, []string{""}), "; "), figures: r.watch.figures}, nil
 }

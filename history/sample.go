@@ -56,7 +56,7 @@ type Metrics struct {
 	// PeerRTT adds up the member's histograms of all its peers.
 	PeerRTT *Histogram `json:"peerRTT,omitempty"`
 	// Peers has the same round trips for each peer.
-	Peers []PeerTrips `json:"peers,omitempty"`
+	Peers *Peers `json:"peers,omitempty"`
 
 	// Keys counts the keys that exist, and SlowWatchers the watchers that are behind.
 	Keys         *float64 `json:"keys,omitempty"`
@@ -79,6 +79,9 @@ type Metrics struct {
 	CompactionSeconds *float64   `json:"compactionSeconds,omitempty"`
 	CompactionPause   *Histogram `json:"compactionPause,omitempty"`
 }
+
+// Peers lies behind a pointer so that Metrics can be compared with ==.
+type Peers []PeerTrips
 
 // PeerTrips adds up a member's readings of the round trip to one peer, in seconds.
 // etcd takes one every 30 s, and each is a moving average.

@@ -25,6 +25,8 @@ type clues struct {
 
 	// findings is nil until they have been made.
 	findings []Finding
+	// unmeasured names those that could not have been raised.
+	unmeasured []string
 }
 
 type memberSecond struct {

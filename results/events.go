@@ -73,6 +73,7 @@ func addReport(sum *checker.Report, events checker.Report) {
 		}
 	}
 	sum.Violations = appendFromEvents(sum.Violations, events.Violations)
+	sum.Restores = append(sum.Restores, events.Restores...)
 	sum.Excused = appendFromEvents(sum.Excused, events.Excused)
 }
 

@@ -23,6 +23,10 @@ func judge(e history.Expectation, f figures) Expectation {
 	unit := catalog[i].Unit
 	bounds := " (" + boundsOf(e, unit) + ")"
 	value, present := f.metrics[e.Metric]
+	if _, projected := f.metrics["projected.db-size"]; !present && projected && e.Metric == "projected.quota-in" {
+		out.Held, out.Summary = e.Max == nil, subject+" is never, since the size levels off"+bounds
+		return out
+	}
 	if !present {
 		out.Summary = subject + " was not measured" + bounds + ": " + whyAbsent(e.Metric, f)
 		return out
@@ -106,6 +110,10 @@ func whyAbsent(metric string, f figures) string {
 	switch {
 	case isLatency && f.tally != nil && f.tally.errors > 0:
 		return "every operation ended in an error, and errors count as too slow"
+	case strings.HasPrefix(metric, "projected."):
+		return "this run allows no projection, which takes a steady load that succeeds"
+	case strings.HasPrefix(metric, "finding."):
+		return "the members' status or /metrics, on which it rests, was never read"
 	case metric == "nodes-lost":
 		return "no heartbeats ran for as long as the grace period"
 	case metric == "heartbeat-gap.max":

@@ -72,7 +72,7 @@ func (q *inquiry) database(projection *Projection) {
 	switch {
 	case alarmed || q.clues.refusedForSpace > 0:
 		q.quotaExceeded(fullest)
-	case len(fragmented) > 0:
+	case len(fragmented) > 0 && !soon:
 		c := q.raise("fragmented")
 		c.members = fragmented
 		c.summary = fmt.Sprintf("Most of the database file of %s is free space.", c.who())

@@ -3,7 +3,7 @@ package results
 import "slices"
 
 // Finding is a cause that the measurements show. It changes the outcome only through
-// an expectation. A result has at most one with each ID.
+// an expectation. A result has at most one with each ID for each cluster.
 type Finding struct {
 	ID      string `json:"id"`
 	Summary string `json:"summary"`
@@ -63,7 +63,9 @@ func (c *clues) reportFindings(m Metrics, window int, workload, member string) {
 	}
 	m["findings"] = 0
 	for _, kind := range findingKinds {
-		m["finding."+kind.id] = 0
+		if !slices.Contains(c.unmeasured, kind.id) {
+			m["finding."+kind.id] = 0
+		}
 	}
 	for _, f := range c.findings {
 		if (workload == "" || f.Workloads.Has(workload)) && (member == "" || f.Members.Has(member)) {
@@ -71,6 +73,17 @@ func (c *clues) reportFindings(m Metrics, window int, workload, member string) {
 			m["finding."+f.ID] = 1
 		}
 	}
+}
+
+// unmeasured names the findings whose source no member gave.
+func (q *inquiry) unmeasured() (ids []string) {
+	if !slices.ContainsFunc(q.members, func(m *vitals) bool { return len(m.scrapes) > 0 }) {
+		ids = append(ids, "slow-disk", "proposals-pending", "defrag-stall", "crash-loop")
+	}
+	if len(q.line.statuses) == 0 {
+		ids = append(ids, "corrupt-alarm", "leader-unstable", "quota-approaching", "fragmented")
+	}
+	return ids
 }
 
 // diagnose sets the findings of a result that has all its figures. It keeps them in
@@ -85,7 +98,7 @@ func (t *traffic) diagnose(r *Result, whole figures) {
 	q.staleWatchers(whole.metrics["stale-watchers"])
 	q.findStarved(t.lag.count > 0 && t.lag.quantile(900) < latePing/5 && !t.timeline.cluster.Shared)
 	q.examine(t.overload(whole.tally.latency()), r.Projection)
-	t.clues.findings = q.findings()
+	t.clues.findings, t.clues.unmeasured = q.findings(), q.unmeasured()
 	for _, m := range r.Cluster.Members {
 		t.clues.reportFindings(m.Metrics, wholeRun, "", m.Name)
 	}

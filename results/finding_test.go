@@ -67,7 +67,7 @@ func ward(ail func(at time.Duration, m *wardMember)) *run {
 	r.cluster.Quota = wardQuota
 	for i := range 3 {
 		fsync, commit := wardHistogram(), wardHistogram()
-		peers := []history.PeerTrips{{ID: 1}, {ID: 2}, {ID: 3}}
+		peers := history.Peers{{ID: 1}, {ID: 2}, {ID: 3}}
 		var index uint64
 		for at := time.Duration(0); at <= wardLength; at += wardPoll {
 			m := wardMember{
@@ -88,7 +88,7 @@ func ward(ail func(at time.Duration, m *wardMember)) *run {
 			}
 			if at%s == 0 {
 				r.scrape(at, m.name, history.Metrics{
-					ProcessStart: &m.started, WALFsync: fsync, BackendCommit: commit, Peers: slices.Clone(peers),
+					ProcessStart: &m.started, WALFsync: fsync, BackendCommit: commit, Peers: new(slices.Clone(peers)),
 					ProposalsPending: &m.pending, SlowWatchers: &m.slowWatchers, Defragmenting: &m.defragmenting,
 				})
 			}

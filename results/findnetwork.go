@@ -45,8 +45,10 @@ func (v *vitals) tripTo(peer *vitals, watched span) (worst time.Duration, when s
 	var before history.PeerTrips
 	for i, s := range v.scrapes {
 		var now history.PeerTrips
-		if j := slices.IndexFunc(s.Peers, func(p history.PeerTrips) bool { return p.ID == peer.ID }); j >= 0 {
-			now = s.Peers[j]
+		for _, trips := range *cmp.Or(s.Peers, new(history.Peers)) {
+			if trips.ID == peer.ID {
+				now = trips
+			}
 		}
 		if i > 0 && now.Count > before.Count && watched.contains(s.time) {
 			trip := time.Duration((now.Sum - before.Sum) / float64(now.Count-before.Count) * float64(time.Second))

@@ -58,7 +58,9 @@ func (o *observations) add(r *history.Sample) {
 				(*h).Bounds, (*h).Counts = slices.Clone((*h).Bounds), slices.Clone((*h).Counts)
 			}
 		}
-		s.Peers = slices.Clone(s.Peers)
+		if s.Peers != nil {
+			s.Peers = new(slices.Clone(*s.Peers))
+		}
 		o.scrapes = append(o.scrapes, s)
 	}
 }

@@ -123,3 +123,26 @@ func TestNoProjectionIsBetterThanAWrongOne(t *testing.T) {
 		wantAbsent(t, result.Metrics, "projected.db-size", "projected.quota-used", "projected.quota-in")
 	}
 }
+
+func TestAQuotaThatIsNeverReachedMeetsAnyMin(t *testing.T) {
+	levels, fills := filling(0, 0, 4096), filling(1, 0, 4096)
+	for _, r := range []*run{levels, fills} {
+		r.expect(expectation{Metric: "projected.quota-in", Min: new(86400.0)})
+		r.expect(expectation{Metric: "projected.quota-in", Max: new(86400.0)})
+	}
+	if e := levels.evaluate(t).Expectations; !e[0].Held || e[1].Held {
+		t.Errorf("a size that levels off: %+v", e)
+	}
+	if e := fills.evaluate(t).Expectations; e[0].Held || !e[1].Held {
+		t.Errorf("a size that grows for ever: %+v", e)
+	}
+}
+
+func TestAQuotaThatIsProjectedToFillSoonIsAFinding(t *testing.T) {
+	r := filling(1, 0, 4096)
+	r.cluster.Quota = 50 * fillingRate
+	result := r.evaluate(t)
+	want(t, result.Metrics, results.Metrics{"finding.quota-approaching": 1})
+	// This run has no reading of /metrics.
+	wantAbsent(t, result.Metrics, "finding.slow-disk")
+}

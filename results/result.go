@@ -45,7 +45,7 @@ type Result struct {
 	Series     []Second    `json:"series"`
 
 	// Events is the result of the events' own cluster, if they had one. The outcome, the
-	// verdict and the lists above take it in; the metrics and series are the main cluster's.
+	// verdict and the lists above take it in; the metrics, errors and series are the main cluster's.
 	Events *Result `json:"events,omitempty"`
 
 	// log is nil in a result that Evaluate did not make.

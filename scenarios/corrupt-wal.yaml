@@ -19,6 +19,7 @@ expect:
   - {metric: crashes, member: m1, min: 3}
   - {metric: members-down.end, min: 1, max: 1}
   - {metric: unavailable, max: 5s}
+  - {metric: finding.damaged-data, max: 0}
 
 variants:
   fixed:
@@ -29,3 +30,4 @@ variants:
       - {metric: voters.end, min: 3, max: 3}
       - {metric: members-down.end, max: 0}
       - {metric: unavailable, max: 5s}
+      - {metric: finding.damaged-data, max: 0}

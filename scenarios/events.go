@@ -51,11 +51,7 @@ func (eventsForm) encode(f field) *node {
 }
 
 func (eventsForm) schema(f field) *jsonschema.Schema {
-	schema := structForm{}.schema(plainField(f.label, new(EventsCluster)))
-	for _, property := range schema.Properties {
-		property.Default = nil
-	}
-	return schema
+	return withoutDefaults(structForm{}.schema(plainField(f.label, new(EventsCluster))))
 }
 
 func inheritForEvents(n *node, c *Cluster) {

@@ -4,6 +4,8 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/google/jsonschema-go/jsonschema"
+
 	"github.com/etcdbench/etcdbench/results"
 	"github.com/etcdbench/etcdbench/units"
 )
@@ -74,6 +76,11 @@ func (preloadForm) encode(f field) *node {
 		return nil
 	}
 	return encodeFields(slices.DeleteFunc(fieldsOf(f.value, f.label), func(f field) bool { return f.value.IsZero() }))
+}
+
+// schema gives no defaults, since each follows from the other settings.
+func (form preloadForm) schema(f field) *jsonschema.Schema {
+	return withoutDefaults(form.structForm.schema(f))
 }
 
 // checkPreload judges a cluster's preload beside its other settings.

@@ -22,18 +22,22 @@ Every field of a scenario, and every metric. [Scenario files](scenarios.md) expl
 	doc := defaults()
 	writeFields(&page, "## Top level", fieldsOf(reflect.ValueOf(doc), ""))
 	writeFields(&page, "## Cluster", fieldsOf(reflect.ValueOf(doc.Cluster), ""))
-	writeFields(&page, "### `preload`", fieldsOf(reflect.ValueOf(Preload{}), ""))
-	events := fieldsOf(reflect.ValueOf(EventsCluster{}), "")
-	for i := range events {
-		events[i].tag += ` inherits:"true"`
-	}
-	writeFields(&page, "### `events`", events)
+	writeFields(&page, "### `preload`", derived(fieldsOf(reflect.ValueOf(Preload{}), "")))
+	writeFields(&page, "### `events`", derived(fieldsOf(reflect.ValueOf(EventsCluster{}), "")))
 	writeFields(&page, "## Variants", fieldsOf(reflect.ValueOf(variantFields{}), ""))
 	writeTypes(&page, "Workloads", workloadsForm())
 	writeTypes(&page, "Faults", faultsForm())
 	writeFields(&page, "## Expectations\n\nEach needs `min`, `max` or both.", fieldsOf(reflect.ValueOf(expectation{}), ""))
 	writeMetrics(&page)
 	golden(t, "../docs/reference.md", page.String())
+}
+
+// derived marks fields whose defaults follow from other settings.
+func derived(fields []field) []field {
+	for i := range fields {
+		fields[i].tag += ` derived:"true"`
+	}
+	return fields
 }
 
 func writeTypes(page *strings.Builder, title string, form specsForm) {
@@ -69,7 +73,7 @@ func writeFields(page *strings.Builder, heading string, fields []field) {
 		var preset string
 		if f.required() {
 			preset = "required"
-		} else if n := f.defaultValue(); n != nil && !meansAbsent(f) && f.tag.Get("inherits") == "" {
+		} else if n := f.defaultValue(); n != nil && !meansAbsent(f) && f.tag.Get("derived") == "" {
 			preset = "`" + n.text + "`"
 		}
 		fmt.Fprintf(page, "| `%s` | %s | %s | %s |\n", f.key, value, preset, f.tag.Get("doc"))

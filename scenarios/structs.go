@@ -86,6 +86,13 @@ func objectSchema(fields []field) *jsonschema.Schema {
 	return object
 }
 
+func withoutDefaults(object *jsonschema.Schema) *jsonschema.Schema {
+	for _, property := range object.Properties {
+		property.Default = nil
+	}
+	return object
+}
+
 // defaultValue returns the scalar that a field holds, unless it has to be given
 // or is empty.
 func (f field) defaultValue() *node {

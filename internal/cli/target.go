@@ -83,6 +83,9 @@ func (f *targetFlags) local(cmd *cobra.Command, s *scenarios.Scenario) (t target
 		}
 	}
 	main, events := s.Split()
+	if f.nextEtcd != "" && !local.ChangesToNext(s.Faults) {
+		return target{}, errors.New(`no fault changes to --next-etcd; add a rolling-restart with "etcd: next", as the built-in upgrade has, or leave the flag out`)
+	}
 	if t.start, err = f.localCluster(main, f.dataDirs); err != nil {
 		return target{}, err
 	}

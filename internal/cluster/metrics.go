@@ -210,8 +210,8 @@ func total(h *history.Histogram) *float64 {
 	return &h.Sum
 }
 
-func peerTrips(family *dto.MetricFamily) []history.PeerTrips {
-	var peers []history.PeerTrips
+func peerTrips(family *dto.MetricFamily) *history.Peers {
+	var peers history.Peers
 	for _, series := range family.GetMetric() {
 		one := &dto.MetricFamily{Type: family.Type, Metric: []*dto.Metric{series}}
 		id, err := strconv.ParseUint(label(one, "To"), 16, 64)
@@ -219,7 +219,10 @@ func peerTrips(family *dto.MetricFamily) []history.PeerTrips {
 			peers = append(peers, history.PeerTrips{ID: id, Count: h.Count, Sum: h.Sum})
 		}
 	}
-	return peers
+	if peers == nil {
+		return nil
+	}
+	return &peers
 }
 
 // finite tells the numbers that a history and JSON can hold.

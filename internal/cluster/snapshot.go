@@ -9,9 +9,11 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
 
 	bolt "go.etcd.io/bbolt"
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
+	"golang.org/x/sys/unix"
 	"google.golang.org/grpc"
 	"google.golang.org/protobuf/encoding/protowire"
 
@@ -42,6 +44,10 @@ func (p *Probe) Snapshot(ctx context.Context, member, dir string) (_ *faults.Sna
 	// It holds the cluster's secrets, so it loses its name before it gets its first byte.
 	if err := os.Remove(file.Name()); err != nil {
 		return nil, err
+	}
+	var system unix.Statfs_t
+	if unix.Fstatfs(int(file.Fd()), &system) == nil && system.Blocks > 0 && float64(system.Bavail)*float64(system.Bsize) < float64(before.GetDbSize()) {
+		return nil, fmt.Errorf("%s has no room for its %d bytes; free some, or for a running cluster set TMPDIR", filepath.Dir(file.Name()), before.GetDbSize())
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()

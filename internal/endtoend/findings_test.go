@@ -47,7 +47,7 @@ var singleCauses = []struct {
 	{"oversized request", "duration: 4s\ncluster: {members: 1}\nworkloads: [{type: lease-heartbeats, interval: 1s}, " +
 		"{type: crd-report-flood, name: big, reports: 5, creates: 50%, large: 100%}]", "request-too-large", nil, "big"},
 	{"slow watchers", "duration: 9s\ncluster: {members: 1}\nworkloads: [{type: watch-fanout, name: fans, watchers: 4, slow: 50%, stall: 3s}]", "watch-lagging", nil, "fans"},
-	{"overload", "duration: 2s\ncluster: {members: 1}\nworkloads: [{type: event-storm, rate: 300000}]", "harness-overloaded", nil, ""},
+	{"overload", "duration: 1s\ncluster: {members: 1}\nworkloads: [{type: event-storm, rate: 1000000}, {type: event-storm, rate: 1000000}]", "harness-overloaded", nil, ""},
 }
 
 // The runs go one at a time, with their data in memory, so that the machine adds no cause of its own.

@@ -77,3 +77,16 @@ func TestNoLoadWithoutTheEventsCluster(t *testing.T) {
 		t.Errorf("%+v", result)
 	}
 }
+
+func TestOperationsWaitForAMemberThatAnotherFaultKeepsDown(t *testing.T) {
+	const load = "workloads: [{type: pod-churn, pods: 300, rate: 20}]\n"
+	needsLong(t)
+	several(t, []string{
+		"duration: 12s\ncluster: {members: 1}\nexpect: [{metric: took, during: restore, min: 2s}]\n" +
+			"faults: [{type: snapshot, at: 500ms}, {type: kill, at: 2s, for: 3s}, {type: restore, at: 2500ms, bump: 100000}]",
+		"duration: 22s\nexpect: [{metric: members-down.end, max: 0}]\n" +
+			"faults: [{type: kill, member: m1, at: 5s, for: 4s}, {type: replace-member, member: m1, at: 7s}]",
+	}, func(string) string { return "" }, func(t *testing.T, text string) {
+		etcdbench(t, 0, "run", scenarioFile(t, load+text), "--out", keptOnFailure(t))
+	})
+}

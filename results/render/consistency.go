@@ -64,10 +64,16 @@ func verdictStyle(v checker.Verdict) style {
 
 func verdictSentence(report checker.Report) string {
 	operations := counted(report.Operations, "operation")
-	switch report.Verdict {
-	case checker.OK:
+	switch {
+	case report.Verdict == checker.OK && len(report.Excused) > 0:
+		var broken []string
+		for _, v := range report.Excused {
+			broken = append(broken, string(v.Property))
+		}
+		return "In " + operations + ", damage to a member's files broke " + strings.Join(broken, ", ") + ", which is no bug in etcd."
+	case report.Verdict == checker.OK:
 		return "No violation in " + operations + "."
-	case checker.Violated:
+	case report.Verdict == checker.Violated:
 		return counted(max(len(report.Violations), 1), "violation") + " in " + operations + "."
 	}
 	return "No verdict on " + operations + "."

@@ -196,3 +196,15 @@ func TestWriteErrorIsReturned(t *testing.T) {
 		t.Error("no error")
 	}
 }
+
+func TestExcusedViolationsAreNotCalledConsistent(t *testing.T) {
+	r := passed()
+	r.Consistency.Excused = []checker.Violation{{Property: checker.Durability}}
+	var out strings.Builder
+	if err := render.Summary(&out, r, render.Options{}); err != nil {
+		t.Fatal(err)
+	}
+	if text := out.String(); strings.Contains(text, "stayed consistent") || strings.Contains(text, "No violation") || !strings.Contains(text, "broke durability") {
+		t.Error(text)
+	}
+}

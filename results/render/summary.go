@@ -63,10 +63,13 @@ func (p *page) entries(label string, sentences []string) {
 }
 
 func (p *page) verdict(r *results.Result) {
-	look, sentence := doubt, "This run proves nothing."
+	look, sentence, consistent := doubt, "This run proves nothing.", "etcd stayed consistent"
+	if len(r.Consistency.Excused) > 0 {
+		consistent = "Guarantees broke only after the run damaged a member's files"
+	}
 	switch r.Outcome {
 	case results.Pass:
-		look, sentence = good, "etcd stayed consistent"
+		look, sentence = good, consistent
 		switch n := len(r.Expectations); n {
 		case 0:
 			sentence += ". The scenario sets no expectations."
@@ -78,7 +81,7 @@ func (p *page) verdict(r *results.Result) {
 			sentence += fmt.Sprintf(", and all %d expectations held.", n)
 		}
 	case results.Fail:
-		look, sentence = bad, "etcd stayed consistent, but:"
+		look, sentence = bad, consistent+", but:"
 	case results.Violation:
 		look, sentence = bad, "etcd gave answers that break its guarantees."
 	}

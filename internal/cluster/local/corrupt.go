@@ -130,7 +130,7 @@ func withDatabase(path string, write bool, use func(keys *bbolt.Bucket) error) e
 	}), db.Close())
 }
 
-func planDatabaseDamage(path string, how faults.Corruption, random *rand.Rand) (t tampering, err error) {
+func planDatabaseDamage(path, prefix string, how faults.Corruption, random *rand.Rand) (t tampering, err error) {
 	err = withDatabase(path, false, func(keys *bbolt.Bucket) error {
 		if how == faults.Garble {
 			// A small bucket has no page of its own, and lies in that of all buckets.
@@ -142,7 +142,7 @@ func planDatabaseDamage(path string, how faults.Corruption, random *rand.Rand) (
 			}
 			return nil
 		}
-		revision, kv, err := pickLiveKey(keys, random)
+		revision, kv, err := pickLiveKey(keys, prefix, random)
 		if err != nil {
 			return err
 		}
@@ -163,8 +163,9 @@ func planDatabaseDamage(path string, how faults.Corruption, random *rand.Rand) (
 	return t, err
 }
 
-// pickLiveKey chooses among the keys that were written last and not deleted since.
-func pickLiveKey(keys *bbolt.Bucket, random *rand.Rand) (revision []byte, picked *mvccpb.KeyValue, err error) {
+// pickLiveKey chooses among the keys that were written last and not deleted since. It
+// keeps to the run's own prefix, whose keys are checked and whose names may be shown.
+func pickLiveKey(keys *bbolt.Bucket, prefix string, random *rand.Rand) (revision []byte, picked *mvccpb.KeyValue, err error) {
 	const mostKeys = 10_000
 	seen, live := map[string]bool{}, 0
 	cursor := keys.Cursor()
@@ -174,7 +175,7 @@ func pickLiveKey(keys *bbolt.Bucket, random *rand.Rand) (revision []byte, picked
 			return nil, nil, err
 		}
 		// A deletion has no value.
-		if !seen[string(kv.GetKey())] && len(kv.GetValue()) > 0 {
+		if !seen[string(kv.GetKey())] && len(kv.GetValue()) > 0 && bytes.HasPrefix(kv.GetKey(), []byte(prefix)) {
 			if live++; random.IntN(live) == 0 {
 				revision, picked = bytes.Clone(at), kv
 			}

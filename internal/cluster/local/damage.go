@@ -94,7 +94,7 @@ func (c *Cluster) CorruptDatabase(name string, how faults.Corruption, seed uint6
 			return tampering{}, errors.New("its database is garbled already")
 		}
 		m.setGarbled(how == faults.Garble)
-		return planDatabaseDamage(filepath.Join(m.files(), "snap", "db"), how, chance(seed))
+		return planDatabaseDamage(filepath.Join(m.files(), "snap", "db"), c.preloaded.contents.FreePrefix, how, chance(seed))
 	})
 }
 

@@ -136,7 +136,7 @@ func (c *Cluster) AwaitCatchUp(ctx context.Context, name string) (committed uint
 	if err != nil {
 		return 0, err
 	}
-	return committed, m.whileAlive(ctx, func(ctx context.Context) error {
+	return committed, m.onceRunning(ctx, func(ctx context.Context) error {
 		return persevere(ctx, math.MaxInt64, func(ctx context.Context) error {
 			status, err := c.probe.Status(ctx, name)
 			if err == nil && status.Applied < committed {

@@ -2,7 +2,6 @@ package local
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -13,7 +12,7 @@ import (
 
 // CheckOperations refuses the planned operations that the programs cannot do.
 func CheckOperations(cfg Config) error {
-	if cfg.NextBinary == "" && faults.Needs(cfg.Faults)&faults.NeedRestarts == 0 {
+	if faults.Needs(cfg.Faults)&faults.NeedRestarts == 0 {
 		return nil
 	}
 	first, err := findProgram(cfg.Binary)
@@ -23,15 +22,18 @@ func CheckOperations(cfg Config) error {
 	return err
 }
 
+// ChangesToNext says whether any fault uses Config.NextBinary.
+func ChangesToNext(planned []faults.Spec) bool { return slices.ContainsFunc(planned, changesToNext) }
+
+func changesToNext(fault faults.Spec) bool {
+	change, _ := fault.Change()
+	return change.Etcd == faults.NextEtcd
+}
+
 // planChanges checks the rolling restarts, and gives the program that they call next.
 func planChanges(cfg Config, first program) (next program, err error) {
-	upgrade := slices.IndexFunc(cfg.Faults, func(fault faults.Spec) bool {
-		change, _ := fault.Change()
-		return change.Etcd == faults.NextEtcd
-	})
+	upgrade := slices.IndexFunc(cfg.Faults, changesToNext)
 	switch {
-	case upgrade < 0 && cfg.NextBinary != "":
-		return next, errors.New(`no fault changes to --next-etcd; add a rolling-restart with "etcd: next", as the built-in upgrade has, or leave the flag out`)
 	case upgrade < 0:
 		next = first
 	case cfg.NextBinary == "":

@@ -24,14 +24,19 @@ func (c *Cluster) AwaitServing(ctx context.Context, name string) error {
 	if err != nil {
 		return err
 	}
+	if err := m.onceRunning(ctx, func(ctx context.Context) error { return c.probe.AwaitRead(ctx, name, healthKey) }); err != nil {
+		return err
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.onTrial = false
+	return nil
+}
+
+// onceRunning is whileAlive for a member that another fault may keep down for a time.
+func (m *member) onceRunning(ctx context.Context, do func(context.Context) error) error {
 	for {
-		err := m.whileAlive(ctx, func(ctx context.Context) error { return c.probe.AwaitRead(ctx, name, healthKey) })
-		switch {
-		case err == nil:
-			m.mu.Lock()
-			defer m.mu.Unlock()
-			m.onTrial = false
-			return nil
+		switch err := m.whileAlive(ctx, do); {
 		case !errors.Is(err, errKilled):
 			return err
 		case !sleep(ctx, operatorPoll):

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"path/filepath"
 	"runtime"
+	"slices"
 
 	"golang.org/x/sync/errgroup"
 
@@ -75,13 +76,18 @@ func (m *member) held() bool {
 	return m.kept
 }
 
-// AwaitRestored implements faults.Restores.
+// AwaitRestored implements faults.Restores. It does without the members that another
+// fault keeps down, unless the rest make no quorum.
 func (c *Cluster) AwaitRestored(ctx context.Context) error {
+	all := c.current()
+	awaited := slices.DeleteFunc(slices.Clone(all), (*member).held)
+	if 2*len(awaited) <= len(all) {
+		awaited = all
+	}
 	group, ctx := errgroup.WithContext(ctx)
-	for _, m := range c.current() {
+	for _, m := range awaited {
 		group.Go(func() error {
-			err := m.whileAlive(ctx, func(ctx context.Context) error { return c.probe.AwaitRead(ctx, m.name, healthKey) })
-			if err != nil && !m.held() {
+			if err := c.AwaitServing(ctx, m.name); err != nil {
 				return fmt.Errorf("%s does not serve: %w", m.name, err)
 			}
 			return nil

@@ -66,7 +66,6 @@ func TestImpossibleUpgradesAreRefused(t *testing.T) {
 		{release("3.4.1"), release("3.6.2"), upgrade, "from etcd 3.4.1 to 3.6.2, and etcd moves only one minor version at a time; give --next-etcd a release of 3.5"},
 		{"", release("3.5.2"), upgrade, "a release of 3.6"},
 		{"", "/no/such/etcd", upgrade, "give --next-etcd the server binary"},
-		{"", release("3.7.0"), "{type: rolling-restart}", "no fault changes to --next-etcd"},
 		{release("3.5.1"), "", "{type: rolling-restart, name: roll, flags: {feature-gates: New=true}}", "remove it from faults.roll.flags"},
 	} {
 		wantError(t, CheckOperations(Config{Binary: test.first, NextBinary: test.next, Faults: runbook(t, test.faults)}), test.want)
