@@ -47,7 +47,7 @@ func complete() *run {
 	r.add(&history.MemberEvent{Member: "m0", Change: history.MemberStarted})
 	r.report.Restores = []checker.RestoreReport{{Time: (origin + s).Seconds()}}
 	operation := r.stage("kill", 0, 2*ms, history.FaultConfirmed, "m0")
-	for _, metric := range strings.Fields("took took.stop took.start took.remove took.add took.catch-up took.promote reclaimed snapshot-size snapshot-keys") {
+	for metric := range strings.FieldsSeq("took took.stop took.start took.remove took.add took.catch-up took.promote reclaimed snapshot-size snapshot-keys") {
 		operation.Figures = append(operation.Figures, history.Figure{Metric: metric, Value: 1})
 	}
 	return r

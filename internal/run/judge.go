@@ -33,9 +33,9 @@ func Judge(ctx context.Context, file string) (*results.Result, error) {
 }
 
 func splitEvents(records history.Records) bool {
-	for record := range records {
+	for record, err := range records {
 		header, isHeader := record.(*history.Header)
-		return isHeader && header.SplitEvents
+		return err == nil && isHeader && header.SplitEvents
 	}
 	return false
 }
