@@ -38,6 +38,7 @@ Start with:  etcdbench run quickstart`,
 	})
 	root.AddCommand(runCommand(), cleanupCommand(), listCommand(), showCommand(), validateCommand(), schemaCommand())
 	root.AddCommand(checkCommand(), historyCommand(), diagnoseCommand())
+	root.AddCommand(reportCommand(), compareCommand(), sweepCommand(), capacityCommand())
 	root.SetArgs(append([]string{}, args...))
 	root.SetOut(stdout)
 	root.SetErr(stderr)
