@@ -3,12 +3,16 @@ package cli
 import (
 	"errors"
 	"fmt"
-	"math/rand/v2"
+	"math"
+	"os"
 	"path/filepath"
+	"slices"
+	"strconv"
 	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/etcdbench/etcdbench/internal/live"
 	"github.com/etcdbench/etcdbench/internal/run"
 	"github.com/etcdbench/etcdbench/results"
 	"github.com/etcdbench/etcdbench/results/render"
@@ -16,21 +20,28 @@ import (
 )
 
 type runFlags struct {
-	scenario scenarioFlags
-	seed     uint64
-	out      string
-	target   targetFlags
-	json     bool
+	scenario    scenarioFlags
+	seed        uint64
+	repeat      int
+	out         string
+	target      targetFlags
+	json        bool
+	metricsAddr string
 }
+
+const mostRunRepeats = 10_000
 
 func runCommand() *cobra.Command {
 	var flags runFlags
 	cmd := &cobra.Command{
-		Use:   "run SCENARIO",
-		Short: "Run a scenario file or a built-in",
+		Use:   "run SCENARIO...",
+		Short: "Run scenario files or built-ins",
 		Long: `Run starts a cluster, sends it the scenario's traffic, injects its faults, checks
 every answer and saves the result. Ctrl-C ends the load early, and what there is
 still gets checked and saved.
+
+With several scenarios or --repeat, each run has a new cluster and the folder
+DIR/NAME/ROUND, and the exit code is the gravest: 3, then 4, then 1.
 
 With --endpoints it loads a running cluster instead. It writes only below a fresh
 prefix, stops before the database nears its quota, and removes its keys and leases.
@@ -39,80 +50,147 @@ Exit codes: 0 pass, 1 an expectation failed or a member died, 2 bad usage or a b
 file, 3 etcd broke a guarantee, 4 the run proves nothing.`,
 		Example: `  etcdbench run quickstart
   etcdbench run event-storm --set workloads.event-storm.rate=2000 --data-dir /mnt/ssd
+  etcdbench run pod-churn lease-heartbeats --repeat 5 --out new
   etcdbench run pod-churn --endpoints https://10.0.0.1:2379 --cacert ca.crt --user bench`,
-		Args: arguments(1, 1, "one argument, a scenario file or the name of a built-in"),
-		RunE: func(cmd *cobra.Command, args []string) error { return runScenario(cmd, args[0], flags) },
+		Args: arguments(1, math.MaxInt, "one or more scenario files or names of built-ins"),
+		RunE: flags.run,
 	}
 	flags.scenario.add(cmd)
-	cmd.Flags().Uint64Var(&flags.seed, "seed", 0, "plan traffic and faults from the number `N` (default: the scenario's, or a new one)")
+	cmd.Flags().Uint64Var(&flags.seed, "seed", 0, "plan traffic and faults from the number `N` (default: the scenario's, or a new one for each run)")
+	cmd.Flags().IntVar(&flags.repeat, "repeat", 1, "run each scenario `N` times, in turns")
 	cmd.Flags().StringVar(&flags.out, "out", "", "save the result in the new or empty folder `DIR` (default etcdbench-results/NAME-TIME)")
 	flags.target.add(cmd)
-	cmd.Flags().BoolVar(&flags.json, "json", false, "print the result as JSON")
+	cmd.Flags().BoolVar(&flags.json, "json", false, "print each result as JSON")
+	cmd.Flags().StringVar(&flags.metricsAddr, "metrics-addr", "", "serve /metrics for Prometheus at `HOST:PORT` while it runs")
 	return cmd
 }
 
-// scenarioFlags change a scenario as it is loaded.
-type scenarioFlags struct {
-	variant   string
-	overrides []string
+// A plannedRun has passed every check that needs no cluster.
+type plannedRun struct {
+	scenario scenarios.Scenario
+	// target serves only the first round, since a run on a shared cluster needs a prefix of its own.
+	target target
+	// folder is the scenario's own among several.
+	folder string
 }
 
-func (f *scenarioFlags) add(cmd *cobra.Command) {
-	cmd.Flags().StringVar(&f.variant, "variant", "", "use the scenario's variant `NAME`, such as fixed")
-	cmd.Flags().StringArrayVar(&f.overrides, "set", nil, "change a setting, given as `PATH=VALUE`; may be repeated")
+func (f *runFlags) plan(cmd *cobra.Command, names []string) (plans []plannedRun, err error) {
+	if f.repeat < 1 || f.repeat > mostRunRepeats {
+		return nil, fmt.Errorf("--repeat is %d; give a number from 1 to %d", f.repeat, mostRunRepeats)
+	}
+	var problems []error
+	for _, name := range names {
+		scenario, err := f.scenario.load(name)
+		if err != nil {
+			problems = append(problems, err)
+			continue
+		}
+		if cmd.Flags().Changed("seed") {
+			scenario.Seed = &f.seed
+		}
+		p := plannedRun{scenario: *scenario, folder: run.FolderName(scenario.Name)}
+		for n := 2; slices.ContainsFunc(plans, func(other plannedRun) bool { return other.folder == p.folder }); n++ {
+			p.folder = fmt.Sprintf("%s-%d", run.FolderName(scenario.Name), n)
+		}
+		if p.target, err = f.target.choose(cmd, scenario); err != nil && len(names) > 1 {
+			err = fmt.Errorf("%s: %w", name, err)
+		}
+		plans, problems = append(plans, p), append(problems, err)
+	}
+	return plans, errors.Join(problems...)
 }
 
-func (f scenarioFlags) load(name string) (*scenarios.Scenario, error) {
-	return scenarios.LoadVariant(name, f.variant, f.overrides...)
-}
-
-func runScenario(cmd *cobra.Command, name string, flags runFlags) error {
-	scenario, err := flags.scenario.load(name)
+func (f *runFlags) run(cmd *cobra.Command, names []string) error {
+	plans, err := f.plan(cmd, names)
 	if err != nil {
 		return err
 	}
-	if cmd.Flags().Changed("seed") {
-		scenario.Seed = &flags.seed
-	} else if scenario.Seed == nil {
-		// Short enough to type, and for any reader of JSON to keep exact.
-		scenario.Seed = new(rand.Uint64N(1e9))
+	var metrics *live.Server
+	if f.metricsAddr != "" {
+		if metrics, err = live.Listen(f.metricsAddr); err != nil {
+			return fmt.Errorf("--metrics-addr cannot be served: %w; give a free port, as in 127.0.0.1:9100", err)
+		}
+		defer metrics.Close()
 	}
-	target, err := flags.target.choose(cmd, scenario)
-	if err != nil {
-		return err
-	}
-	dir := flags.out
+	root := f.out
 	if cmd.Flags().Changed("out") {
-		err = run.UseFolder(dir)
+		err = run.UseFolder(root)
 	} else {
-		dir, err = run.NewFolder(scenario.Name, time.Now())
+		root, err = run.NewFolder(plans[0].scenario.Name, time.Now())
 	}
 	if err != nil {
 		return err
 	}
 
-	if target.advice != "" {
-		fmt.Fprintln(cmd.ErrOrStderr(), target.advice)
+	s := newSession(cmd)
+	defer s.close()
+	if metrics != nil {
+		s.observe = metrics.Observe
+		s.say("serving " + metrics.URL())
 	}
-	progress := newProgress(cmd.ErrOrStderr(), scenario)
-	signals := watchSignals(progress.say)
-	defer signals.stop()
-	result, err := run.Run(signals.second, signals.first, run.Plan{
-		Scenario: scenario, Dir: dir, Tool: version(), Observe: progress.observe,
-		Start: target.start.in(dir), StartEvents: target.startEvents.in(filepath.Join(dir, run.EventsFolder)),
-	})
-	progress.close()
-	if result == nil {
-		return exitFor(results.Inconclusive, err)
+	total, gravest, counts := len(plans)*f.repeat, results.Pass, map[results.Outcome]int{}
+	for i := 0; i < total && err == nil; i++ {
+		p, round, dir := plans[i%len(plans)], i/len(plans), root
+		if total > 1 {
+			dir = filepath.Join(root, p.folder, strconv.Itoa(round+1))
+			s.say(fmt.Sprintf("run %d of %d", i+1, total))
+		}
+		if metrics != nil {
+			metrics.Begin(p.scenario.Name)
+		}
+		var outcome results.Outcome
+		outcome, err = f.once(s, p, round, dir)
+		gravest = gravest.Graver(outcome)
+		counts[outcome]++
+		if s.interrupted() && i+1 < total {
+			err = errors.Join(err, fmt.Errorf("interrupted after %d of %d runs", i+1, total))
+		}
 	}
+	if total > 1 && !f.json {
+		fmt.Fprintf(cmd.OutOrStdout(), "Of %d runs: %d pass, %d fail, %d inconclusive, %d violation. Saved in %s\n", total,
+			counts[results.Pass], counts[results.Fail], counts[results.Inconclusive], counts[results.Violation], root)
+	}
+	return exitFor(gravest, err)
+}
 
-	out := cmd.OutOrStdout()
-	if flags.json {
-		return exitFor(result.Outcome, errors.Join(err, result.WriteJSON(out)))
+// once carries out a run and prints its result. After an error no other should start.
+func (f *runFlags) once(s *session, p plannedRun, round int, dir string) (outcome results.Outcome, err error) {
+	if p.scenario.Seed == nil {
+		p.scenario.Seed = new(newSeed())
+	}
+	if round > 0 {
+		p.target, err = f.target.choose(s.cmd, &p.scenario)
+	}
+	if err = errors.Join(err, os.MkdirAll(dir, 0o777)); err != nil {
+		return results.Inconclusive, err
+	}
+	result, err := s.run(&p.scenario, p.target, dir)
+	if result == nil {
+		return results.Inconclusive, err
+	}
+	if unwritten := appendStepSummary(result); unwritten != nil {
+		s.say("the job's summary was not written: " + unwritten.Error())
+	}
+	out := s.cmd.OutOrStdout()
+	if f.json {
+		return result.Outcome, errors.Join(err, result.WriteJSON(out))
 	}
 	options := render.Options{Color: wantsColor(out)}
 	if err == nil {
 		options.Dir = dir
 	}
-	return exitFor(result.Outcome, errors.Join(err, render.Summary(out, result, options)))
+	return result.Outcome, errors.Join(err, render.Summary(out, result, options))
+}
+
+// appendStepSummary adds a result to the page that GitHub Actions shows for a job.
+func appendStepSummary(result *results.Result) error {
+	path := os.Getenv("GITHUB_STEP_SUMMARY")
+	if path == "" {
+		return nil
+	}
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o666)
+	if err != nil {
+		return err
+	}
+	return errors.Join(render.Markdown(file, result), file.Close())
 }

@@ -34,10 +34,15 @@ func UseFolder(dir string) error {
 
 var unsafeInName = regexp.MustCompile(`[^\pL\pN_-]+`)
 
+// FolderName is the part of a scenario's name that a folder can have.
+func FolderName(scenario string) string {
+	name := []rune(unsafeInName.ReplaceAllString(scenario, "-"))
+	return string(name[:min(len(name), 48)])
+}
+
 // NewFolder makes a result folder that no other run has.
 func NewFolder(scenario string, now time.Time) (string, error) {
-	name := []rune(unsafeInName.ReplaceAllString(scenario, "-"))
-	base := filepath.Join(resultsRoot, string(name[:min(len(name), 48)])+now.Format("-20060102-150405"))
+	base := filepath.Join(resultsRoot, FolderName(scenario)+now.Format("-20060102-150405"))
 	err := os.MkdirAll(resultsRoot, 0o777)
 	for dir, n := base, 2; err == nil; dir, n = fmt.Sprintf("%s-%d", base, n), n+1 {
 		if err = os.Mkdir(dir, 0o777); err == nil {

@@ -63,6 +63,15 @@ func (p *page) entries(label string, sentences []string) {
 }
 
 func (p *page) verdict(r *results.Result) {
+	look, sentence := headline(r)
+	p.entry(look, strings.ToUpper(string(r.Outcome)), sentence)
+	for _, reason := range r.Reasons {
+		p.hang(plain, spaces(margin)+"-", margin+2, reason)
+	}
+}
+
+// headline is the sentence that follows the outcome, and leads up to its reasons.
+func headline(r *results.Result) (style, string) {
 	look, sentence, consistent := doubt, "This run proves nothing.", "etcd stayed consistent"
 	if len(r.Consistency.Excused) > 0 {
 		consistent = "Guarantees broke only after the run damaged a member's files"
@@ -85,10 +94,7 @@ func (p *page) verdict(r *results.Result) {
 	case results.Violation:
 		look, sentence = bad, "etcd gave answers that break its guarantees."
 	}
-	p.entry(look, strings.ToUpper(string(r.Outcome)), sentence)
-	for _, reason := range r.Reasons {
-		p.hang(plain, spaces(margin)+"-", margin+2, reason)
-	}
+	return look, sentence
 }
 
 // consistency shows the evidence of the first violation only, to stay on one screen.

@@ -1,0 +1,99 @@
+// Package live serves the figures of the runs under way to Prometheus.
+package live
+
+import (
+	"net"
+	"net/http"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+
+	"github.com/etcdbench/etcdbench/history"
+)
+
+// Server counts the records that it is shown, and serves the sums at /metrics.
+type Server struct {
+	web      http.Server
+	serving  sync.WaitGroup
+	address  net.Addr
+	scenario atomic.Pointer[string]
+
+	operations      *prometheus.CounterVec
+	latency         *prometheus.HistogramVec
+	faults, dbSizes *prometheus.GaugeVec
+}
+
+// Listen starts to serve at a host and port.
+func Listen(address string) (*Server, error) {
+	listener, err := net.Listen("tcp", address)
+	if err != nil {
+		return nil, err
+	}
+	registry := prometheus.NewRegistry()
+	with := promauto.With(registry)
+	s := &Server{
+		address: listener.Addr(),
+		operations: with.NewCounterVec(prometheus.CounterOpts{
+			Name: "etcdbench_operations_total", Help: "Operations that have ended. Every ending but completed is an error.",
+		}, []string{"scenario", "workload", "ending"}),
+		latency: with.NewHistogramVec(prometheus.HistogramOpts{
+			Name: "etcdbench_latency_seconds", Help: "From when an operation was due until it completed or timed out.",
+			Buckets: prometheus.ExponentialBuckets(0.0005, 2, 18),
+		}, []string{"scenario", "workload"}),
+		faults: with.NewGaugeVec(prometheus.GaugeOpts{
+			Name: "etcdbench_fault_active", Help: "1 while a round of the fault is under way.",
+		}, []string{"scenario", "fault"}),
+		dbSizes: with.NewGaugeVec(prometheus.GaugeOpts{
+			Name: "etcdbench_db_size_bytes", Help: "The size of a member's database file.",
+		}, []string{"scenario", "member"}),
+	}
+	s.Begin("")
+	routes := http.NewServeMux()
+	routes.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{}))
+	s.web.Handler, s.web.ReadHeaderTimeout = routes, 10*time.Second
+	s.serving.Go(func() { _ = s.web.Serve(listener) }) // It ends with Close.
+	return s, nil
+}
+
+// URL is where it serves.
+func (s *Server) URL() string { return "http://" + s.address.String() + "/metrics" }
+
+// Begin precedes each run. Counters go on from earlier runs of the scenario.
+func (s *Server) Begin(scenario string) {
+	s.scenario.Store(&scenario)
+	s.faults.Reset()
+	s.dbSizes.Reset()
+}
+
+// Observe is safe for concurrent use, and keeps no record.
+func (s *Server) Observe(record history.Record) {
+	scenario := *s.scenario.Load()
+	switch r := record.(type) {
+	case *history.Operation:
+		s.operations.WithLabelValues(scenario, r.Workload, string(r.Ending)).Inc()
+		// A quick refusal would improve the figure.
+		if r.Ending != history.Refused && r.Ending != history.Dropped {
+			s.latency.WithLabelValues(scenario, r.Workload).Observe((r.Time - r.Due).Seconds())
+		}
+	case *history.Fault:
+		var active float64
+		if r.Stage != history.FaultEnded && r.Stage != history.FaultFailed {
+			active = 1
+		}
+		s.faults.WithLabelValues(scenario, r.Name).Set(active)
+	case *history.Sample:
+		if r.Status != nil {
+			s.dbSizes.WithLabelValues(scenario, r.Member).Set(float64(r.Status.DBSize))
+		}
+	}
+}
+
+// Close ends the serving.
+func (s *Server) Close() {
+	_ = s.web.Close() // There is nothing to flush.
+	s.serving.Wait()
+}

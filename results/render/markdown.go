@@ -1,0 +1,111 @@
+package render
+
+import (
+	"io"
+	"regexp"
+	"strings"
+
+	"github.com/etcdbench/etcdbench/results"
+)
+
+// Markdown writes a result as GitHub shows it in a job's summary.
+func Markdown(w io.Writer, r *results.Result) error {
+	m := &markdown{}
+	_, sentence := headline(r)
+	m.printf("## %s: %s\n\n%s\n\n", strings.ToUpper(string(r.Outcome)), title(r), sentence)
+	for _, reason := range r.Reasons {
+		m.printf("- **Reason:** %s\n", reason)
+	}
+	for _, f := range r.Findings {
+		m.printf("- **Finding, %s:** %s %s %s\n", f.ID, f.Summary, f.Evidence, f.Remedy)
+	}
+	m.printf("- **Run:** %s\n", describeRun(r))
+	if r.Window != nil {
+		m.printf("- **Consistency:** %s\n", verdictSentence(r.Consistency))
+		for _, f := range r.Faults {
+			m.printf("- **Fault:** %s\n", describeFault(f))
+		}
+	}
+	for _, restore := range r.Consistency.Restores {
+		m.printf("- **Restore:** %s\n", restore.Summary())
+	}
+	if r.Projection != nil {
+		m.printf("- **Projection:** %s\n", r.Projection.Summary)
+	}
+	for _, n := range r.Notices {
+		m.printf("- **Note:** %s\n", n.Summary)
+	}
+	m.workloads(r)
+	m.expectations(r)
+	m.printf("\n")
+	_, err := io.WriteString(w, m.text.String())
+	return err
+}
+
+type markdown struct{ text strings.Builder }
+
+// markup is what could start emphasis, code, a tag, a cell, a formula, an emoji or a link.
+var markup = regexp.MustCompile("[\\\\`*_\\[\\]<>|&~$#@]|:\\S|www\\.")
+
+// printf takes its format for Markdown, and each of its texts for plain text.
+func (m *markdown) printf(format string, texts ...string) {
+	for _, text := range texts {
+		var before string
+		before, format, _ = strings.Cut(format, "%s")
+		m.text.WriteString(before + escape(printable(text)))
+	}
+	m.text.WriteString(format)
+}
+
+func escape(text string) string {
+	return markup.ReplaceAllStringFunc(text, func(found string) string {
+		switch {
+		case found == "www.":
+			return `www\.`
+		case found[0] == ':':
+			return `\:` + escape(found[1:])
+		}
+		return `\` + found
+	})
+}
+
+func (m *markdown) row(cells ...string) {
+	m.printf(strings.Repeat("| %s ", len(cells))+"|\n", cells...)
+}
+
+func (m *markdown) workloads(r *results.Result) {
+	if len(r.Series) == 0 {
+		return
+	}
+	titles := []string{"Workload"}
+	for _, c := range loadColumns {
+		titles = append(titles, c.title)
+	}
+	m.printf("\nOperations a second, and latency from when each was due:\n\n")
+	m.row(titles...)
+	m.printf("|---" + strings.Repeat("|--:", len(loadColumns)) + "|\n")
+	for _, w := range r.Workloads {
+		cells := []string{w.Name}
+		for _, c := range loadColumns {
+			cell := "-"
+			if value, present := w.Metrics[c.metric]; present {
+				cell = c.unit.Format(value)
+			}
+			cells = append(cells, cell)
+		}
+		m.row(cells...)
+	}
+}
+
+func (m *markdown) expectations(r *results.Result) {
+	if len(r.Expectations) > 0 {
+		m.printf("\n| Held | Expectation |\n|---|---|\n")
+	}
+	for _, e := range r.Expectations {
+		held := "**No**"
+		if e.Held {
+			held = "Yes"
+		}
+		m.printf("| "+held+" | %s |\n", e.Summary)
+	}
+}
