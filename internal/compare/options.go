@@ -1,0 +1,53 @@
+package compare
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/agnivade/levenshtein"
+
+	"github.com/etcdbench/etcdbench/results"
+)
+
+// Options says what counts as a regression.
+type Options struct {
+	// Threshold is the share of the old median that a worsening must exceed.
+	Threshold float64 `json:"threshold"`
+	// Alpha bounds the chance that equal set-ups give a regression in any test.
+	Alpha float64 `json:"alpha"`
+	// Metrics names those that gate. None means the default ones.
+	Metrics []string `json:"metrics"`
+}
+
+// Defaults returns options under which five runs a side are enough.
+func Defaults() Options {
+	return Options{
+		Threshold: 0.1, Alpha: 0.05,
+		Metrics: []string{"latency.p50", "latency.p99", "error-rate", "throughput", "unavailable", "watch-lag.p99"},
+	}
+}
+
+// Validate says what is wrong with the options, in the words of their flags.
+func (o Options) Validate() error {
+	var errs []error
+	if !(o.Threshold >= 0) || math.IsInf(o.Threshold, 0) {
+		errs = append(errs, errors.New("--threshold must be a share of zero or more, such as 10%"))
+	}
+	if !(o.Alpha > 0 && o.Alpha <= 0.5) {
+		errs = append(errs, fmt.Errorf("--alpha is %v; it must be above 0 and at most 0.5, such as 0.05", o.Alpha))
+	}
+	catalog := results.Catalog()
+	for _, name := range o.Metrics {
+		nearest := slices.MinFunc(catalog, func(a, b results.Metric) int {
+			return levenshtein.ComputeDistance(name, a.Name) - levenshtein.ComputeDistance(name, b.Name)
+		})
+		if nearest.Name != name {
+			errs = append(errs, fmt.Errorf("--metric %q is not a metric; did you mean %q?", name, nearest.Name))
+		} else if worseWay(name) == neither {
+			errs = append(errs, fmt.Errorf("--metric %q cannot gate, since neither more nor less of it is worse", name))
+		}
+	}
+	return errors.Join(errs...)
+}

@@ -1,0 +1,124 @@
+package compare
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/etcdbench/etcdbench/results"
+)
+
+// Run is a result, and what else is known of it.
+type Run struct {
+	Result *results.Result
+	// Dir names it in messages. Dir and Settings may be empty.
+	Dir      string
+	Settings []Setting
+}
+
+func (r Run) String() string {
+	if r.Dir != "" {
+		return r.Dir
+	}
+	return fmt.Sprintf("of %s at %s", r.Result.Scenario, r.Result.Started.UTC().Format(time.RFC3339))
+}
+
+// same knows a run in a copy of its folder too: no two start in one nanosecond.
+func (r Run) same(other Run) bool {
+	a, b := r.Result, other.Result
+	return a == b || (!a.Started.IsZero() && a.Started.Equal(b.Started) && a.Seed == b.Seed && a.Scenario == b.Scenario)
+}
+
+func (r Run) firstReason() string {
+	if len(r.Result.Reasons) == 0 {
+		return ""
+	}
+	return ": " + r.Result.Reasons[0]
+}
+
+// A pair holds the samples of one scenario.
+type pair struct {
+	name, variant string
+	before, after []Run
+}
+
+// pair sorts the runs that are evidence by scenario and variant. Sides that hold one
+// scenario each are a pair whatever the names, since that may be the very question.
+func (c *Comparison) pair(before, after []Run, why reasons) []*pair {
+	single := oneScenario(before) && oneScenario(after)
+	var pairs []*pair
+	of := func(run Run) *pair {
+		r := run.Result
+		i := slices.IndexFunc(pairs, func(p *pair) bool { return single || (p.name == r.Scenario && p.variant == r.Variant) })
+		if i < 0 {
+			i, pairs = len(pairs), append(pairs, &pair{name: r.Scenario, variant: r.Variant})
+		}
+		return pairs[i]
+	}
+	for i, run := range after {
+		switch run.Result.Outcome {
+		case results.Violation:
+			why.add(results.Violation, fmt.Sprintf("the new run %s had a violation%s", run, run.firstReason()))
+		case results.Inconclusive:
+			why.add(results.Inconclusive, fmt.Sprintf("the new run %s is inconclusive%s", run, run.firstReason()))
+		case results.Pass, results.Fail:
+		}
+		if p := of(run); c.admit("new", run, after[:i], before) {
+			p.after = append(p.after, run)
+		}
+	}
+	for i, run := range before {
+		if p := of(run); c.admit("old", run, before[:i], after) {
+			p.before = append(p.before, run)
+		}
+	}
+	return pairs
+}
+
+func oneScenario(runs []Run) bool {
+	return !slices.ContainsFunc(runs, func(r Run) bool {
+		return r.Result.Scenario != runs[0].Result.Scenario || r.Result.Variant != runs[0].Result.Variant
+	})
+}
+
+// admit says whether a run is a sample, and notes what is wrong with it.
+func (c *Comparison) admit(side string, run Run, earlier, opposite []Run) bool {
+	note := func(text string) { c.Notes = append(c.Notes, fmt.Sprintf("The %s run %s %s", side, run, text)) }
+	switch outcome := run.Result.Outcome; {
+	case slices.ContainsFunc(earlier, run.same):
+		note("is a copy of another, and is left out")
+	case slices.ContainsFunc(opposite, run.same):
+		note("is on both sides, and is left out")
+	case outcome == results.Inconclusive:
+		note("is inconclusive, and is left out" + run.firstReason())
+	case outcome == results.Fail:
+		note("failed, and still counts" + run.firstReason())
+		return true
+	case outcome == results.Violation && side == "old":
+		note("had a violation, and still counts" + run.firstReason())
+		return true
+	default:
+		return true
+	}
+	return false
+}
+
+func caveats(side string, runs []Run) []string {
+	var closed, overloaded int
+	for _, run := range runs {
+		if slices.ContainsFunc(run.Result.Workloads, func(w results.Workload) bool { return w.Clients > 0 }) {
+			closed++
+		}
+		if slices.ContainsFunc(run.Result.Findings, func(f results.Finding) bool { return f.ID == "harness-overloaded" }) {
+			overloaded++
+		}
+	}
+	notes := []string{}
+	if closed > 0 {
+		notes = append(notes, fmt.Sprintf("%d of %d %s runs had a closed loop, whose latency hides stalls; go by throughput", closed, len(runs), side))
+	}
+	if overloaded > 0 {
+		notes = append(notes, fmt.Sprintf("In %d of %d %s runs etcdbench, not etcd, was a limit (harness-overloaded)", overloaded, len(runs), side))
+	}
+	return notes
+}

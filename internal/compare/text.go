@@ -1,0 +1,148 @@
+package compare
+
+import (
+	"fmt"
+	"io"
+	"math"
+	"slices"
+	"strings"
+	"text/tabwriter"
+	"unicode"
+
+	"github.com/etcdbench/etcdbench/results"
+)
+
+// alwaysShown are worth a row even if they did not change.
+var alwaysShown = []string{"latency.max", "wal-fsync.mean", "db-size.max", "memory.max", "cpu"}
+
+// WriteText writes a table for each scenario, and then the outcome. Of the metrics
+// that do not gate, it has the main ones and those that clearly changed.
+func (c Comparison) WriteText(w io.Writer) error {
+	var page strings.Builder
+	for _, s := range c.Scenarios {
+		fmt.Fprintf(&page, "%s: %d old and %d new runs\n\n", printable(s.title()), s.OldRuns, s.NewRuns)
+		if s.OldRuns > 0 && s.NewRuns > 0 {
+			s.writeChanges(&page, c.Options)
+		}
+		var lines []string
+		for _, d := range s.Differences {
+			lines = append(lines, fmt.Sprintf("%s: %s -> %s", d.Setting, strings.Join(d.Old, " or "), strings.Join(d.New, " or ")))
+		}
+		writeList(&page, "The set-ups differ", lines)
+		writeList(&page, "Take care", s.Notes)
+	}
+	writeList(&page, "Runs", c.Notes)
+
+	switch c.Outcome {
+	case results.Pass:
+		fmt.Fprintf(&page, "PASS  no gating metric is clearly worse by over %s\n", results.Ratio.Format(c.Options.Threshold))
+	case results.Fail:
+		page.WriteString("REGRESSION\n")
+	case results.Inconclusive, results.Violation:
+		page.WriteString(strings.ToUpper(string(c.Outcome)) + "\n")
+	}
+	for _, reason := range c.Reasons {
+		page.WriteString("  " + printable(reason) + "\n")
+	}
+	_, err := io.WriteString(w, page.String())
+	return err
+}
+
+func (s *Scenario) writeChanges(page *strings.Builder, o Options) {
+	var gating, shown []string
+	for _, c := range s.Changes {
+		switch {
+		case c.Gates:
+			gating = append(gating, c.row())
+		case s.repeats(c):
+		case c.Verdict == Worse, c.Verdict == Better, c.Verdict == Changed, c.Verdict == Missing,
+			c.Scope == "" && (slices.Contains(alwaysShown, c.Metric) || slices.Contains(Defaults().Metrics, c.Metric)):
+			shown = append(shown, c.row())
+		}
+	}
+	rows := append([]string{"Gating\told\tnew\tchange\t" + results.Ratio.Format(1-o.Alpha) + " interval\tp\t"}, gating...)
+	if len(shown) > 0 {
+		rows = append(append(rows, "Only shown\t\t\t\t\t\t"), shown...)
+	}
+	var aligned strings.Builder
+	table := tabwriter.NewWriter(&aligned, 0, 0, 2, ' ', 0)
+	fmt.Fprintln(table, strings.Join(rows, "\n"))
+	_ = table.Flush() // A Builder takes every write.
+	for line := range strings.Lines(aligned.String()) {
+		page.WriteString(strings.TrimRight(line, " \n") + "\n")
+	}
+	page.WriteString("\n")
+}
+
+// repeats says whether a change has the very values of the whole run's, as those of
+// an only workload do.
+func (s *Scenario) repeats(c Change) bool {
+	equal := func(a, b *Sample) bool { return a == b || (a != nil && b != nil && slices.Equal(a.Values, b.Values)) }
+	return c.Scope != "" && slices.ContainsFunc(s.Changes, func(whole Change) bool {
+		return whole.Scope == "" && whole.Metric == c.Metric && equal(whole.Old, c.Old) && equal(whole.New, c.New)
+	})
+}
+
+func (c *Change) row() string {
+	middle := func(s *Sample) string {
+		if s == nil {
+			return "-"
+		}
+		return c.Unit.Format(s.Median)
+	}
+	change, interval, p := "-", "-", "-"
+	if c.Shift != nil {
+		change, p = c.signed(c.Shift.Estimate), fmt.Sprintf("%.3f", c.Shift.P)
+		if c.Shift.P < 0.001 {
+			p = "<0.001"
+		}
+		if i := c.Shift.Interval; i != nil {
+			interval = c.signed(i.Low) + " to " + c.signed(i.High)
+		}
+	}
+	verdict := strings.ReplaceAll(string(c.Verdict), "-", " ")
+	if c.Gates && c.Verdict == Worse {
+		verdict = "WORSE"
+	}
+	return strings.Join([]string{"  " + printable(c.label()), middle(c.Old), middle(c.New), change, interval, p, verdict}, "\t")
+}
+
+// signed gives a shift as a share of the old median. It keeps the metric's unit where
+// a share would mislead: of nothing, or of what is a share already.
+func (c *Change) signed(shift float64) string {
+	sign, size := "+", math.Abs(shift)
+	if shift < 0 {
+		sign = "-"
+	}
+	switch {
+	case shift == 0:
+		return "0"
+	case c.Unit == results.Ratio:
+		return sign + results.Count.Format(100*size) + "pt"
+	case c.Old.Median == 0:
+		return sign + c.Unit.Format(size)
+	}
+	percent := 100 * size / math.Abs(c.Old.Median)
+	return sign + results.Count.Format(math.Round(percent*10)/10) + "%"
+}
+
+func writeList(page *strings.Builder, heading string, lines []string) {
+	if len(lines) == 0 {
+		return
+	}
+	page.WriteString(heading + "\n")
+	for _, line := range lines {
+		page.WriteString("  " + printable(line) + "\n")
+	}
+	page.WriteString("\n")
+}
+
+// printable keeps a name from breaking the table or steering the terminal.
+func printable(text string) string {
+	return strings.Map(func(r rune) rune {
+		if unicode.IsControl(r) {
+			return ' '
+		}
+		return r
+	}, text)
+}
