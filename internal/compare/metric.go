@@ -17,9 +17,10 @@ const (
 
 func worseWay(metric string) way {
 	switch metric {
-	case "throughput", "throughput.writes", "operations", "writes":
+	case "throughput", "throughput.writes", "operations", "writes", "projected.quota-in", "voters.end":
 		return down
-	case "offered", "offered.writes", "compactions", "snapshots", "leases-expired":
+	case "offered", "offered.writes", "compactions", "snapshots", "leases-expired", "leases-granted",
+		"raft-entries", "keys.max", "keys.end", "reclaimed", "snapshot-keys":
 		return neither
 	}
 	return up

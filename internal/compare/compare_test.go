@@ -1,0 +1,178 @@
+package compare
+
+import (
+	"encoding/json"
+	"math"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/etcdbench/etcdbench/results"
+)
+
+type side = []*results.Result
+
+// runs returns n runs that differ by a percent each, as changed by edits.
+func runs(n int, edits ...func(*results.Result)) side {
+	var all side
+	for i := range n {
+		noise := 1 + float64(i)/100
+		r := &results.Result{Scenario: "churn", Outcome: results.Pass, Metrics: results.Metrics{
+			"latency.p50": 0.002 * noise, "latency.p99": 0.02 * noise, "error-rate": 0, "throughput": 200 * noise,
+			"unavailable": 0.03 * noise, "watch-lag.p99": 0.02 * noise, "cpu": noise,
+		}}
+		for _, edit := range edits {
+			edit(r)
+		}
+		all = append(all, r)
+	}
+	return all
+}
+
+func times(metric string, factor float64) func(*results.Result) {
+	return func(r *results.Result) { r.Metrics[metric] *= factor }
+}
+
+func set(metric string, value float64) func(*results.Result) {
+	return func(r *results.Result) { r.Metrics[metric] = value }
+}
+
+func without(metric string) func(*results.Result) {
+	return func(r *results.Result) { delete(r.Metrics, metric) }
+}
+
+func ended(outcome results.Outcome) func(*results.Result) {
+	return func(r *results.Result) { r.Outcome, r.Reasons = outcome, []string{"a reason"} }
+}
+
+func named(name string) func(*results.Result) { return func(r *results.Result) { r.Scenario = name } }
+
+func TestOutcomes(t *testing.T) {
+	slower, shared, join := times("latency.p99", 2), runs(5), slices.Concat[side]
+	workload := func(p99 float64) func(*results.Result) {
+		return func(r *results.Result) {
+			r.Workloads = []results.Workload{{Name: "rare", Metrics: results.Metrics{"latency.p99": p99}}}
+		}
+	}
+	events := func(p99 float64) func(*results.Result) {
+		return func(r *results.Result) { r.Events = runs(1, set("latency.p99", p99))[0] }
+	}
+	failover := func(seconds float64) func(*results.Result) {
+		return func(r *results.Result) {
+			r.Faults = []results.Fault{{Name: "kill", Metrics: results.Metrics{"failover": seconds}}}
+		}
+	}
+	three := func() side { return join(runs(5), runs(5, named("b")), runs(5, named("c"))) }
+	for _, c := range []struct {
+		name          string
+		before, after side
+		metrics       []string
+		want          results.Outcome
+		says          string
+	}{
+		{"equal", runs(5), runs(5), nil, results.Pass, "PASS"},
+		{"slower", runs(5), runs(5, slower), nil, results.Fail, "latency.p99 got worse, from 20.4ms to 40.8ms"},
+		{"faster", runs(5, slower), runs(5), nil, results.Pass, "better"},
+		{"less throughput", runs(5), runs(5, times("throughput", 0.5)), nil, results.Fail, "throughput got worse"},
+		{"more throughput", runs(5), runs(5, times("throughput", 2)), nil, results.Pass, "better"},
+		{"within the threshold", runs(5), runs(5, times("latency.p99", 1.08)), nil, results.Pass, "+8"},
+		{"within the floor", runs(5, set("latency.p50", 0.0002)), runs(5, set("latency.p50", 0.0003)), nil, results.Pass, "+50%"},
+		{"a stray error", runs(5), runs(5, set("error-rate", 1e-5)), nil, results.Pass, "+0.001pt"},
+		{"errors from none", runs(5), runs(5, set("error-rate", 0.02)), nil, results.Fail, "from 0% to 2%"},
+		{"not significant", runs(5), join(runs(3, slower), runs(2)), nil, results.Pass, "unclear"},
+		{"only shown", runs(5), runs(5, times("cpu", 3)), nil, results.Pass, "worse\n"},
+		{"chosen", runs(5), runs(5, times("cpu", 3)), []string{"cpu"}, results.Fail, "cpu got worse"},
+		{"not chosen", runs(5), runs(5, slower), []string{"cpu"}, results.Pass, "latency.p99"},
+		{"chosen but absent", runs(5), runs(5), []string{"cpu", "relists"}, results.Inconclusive, "no old run has relists"},
+		{"nothing gates", runs(5), runs(5), []string{"relists"}, results.Inconclusive, "none of the gating metrics"},
+		{"no watches", runs(5, without("watch-lag.p99")), runs(5, without("watch-lag.p99")), nil, results.Pass, "PASS"},
+		{"one workload", runs(5, workload(0.01)), runs(5, workload(1)), nil, results.Pass, "latency.p99 (workload rare)"},
+		{"the events cluster", runs(5, events(0.01)), runs(5, events(1)), nil, results.Fail, "(events cluster) got worse"},
+		{"a fault", runs(5, failover(1)), runs(5, failover(3)), []string{"failover"}, results.Fail, "failover (fault kill) got worse"},
+		{"too few", runs(4), runs(4, slower), nil, results.Inconclusive, "5 a side are needed"},
+		{"one against many", runs(200), runs(1, slower), nil, results.Inconclusive, "too few"},
+		{"many", runs(60), runs(60, slower), nil, results.Fail, "<0.001"},
+		{"none", nil, nil, nil, results.Inconclusive, "no runs"},
+		{"a lost metric", runs(5), join(runs(5), runs(1, without("latency.p50"))), nil, results.Inconclusive, "1 of 6 new runs lack latency.p50"},
+		{"on both sides", shared, shared, nil, results.Inconclusive, "on both sides"},
+		{"twice on one", runs(5), slices.Repeat(runs(1, slower), 5), nil, results.Inconclusive, "5 old and 1 new"},
+		{"a new violation", runs(1), runs(1, ended(results.Violation)), nil, results.Violation, "had a violation: a reason"},
+		{"an old violation", runs(5, ended(results.Violation)), runs(5), nil, results.Pass, "had a violation"},
+		{"a new doubt", runs(5), join(runs(5), runs(1, ended(results.Inconclusive))), nil, results.Inconclusive, "is inconclusive: a reason"},
+		{"an old doubt", join(runs(5), runs(1, ended(results.Inconclusive))), runs(5), nil, results.Pass, "5 old and 5 new"},
+		{"a failed run", runs(5), runs(5, ended(results.Fail)), nil, results.Pass, "failed, and still counts"},
+		{"another name", runs(5), runs(5, named("b")), nil, results.Pass, "scenario: churn -> b"},
+		{"two scenarios", join(runs(5), runs(5, named("b"))), join(runs(5, named("b"), slower), runs(5)), nil, results.Fail, "b: latency.p99 got worse"},
+		{"three scenarios", three(), three(), nil, results.Inconclusive, "6 a side are needed"},
+		{"a lost scenario", join(runs(5), runs(5, named("b"))), runs(5), nil, results.Inconclusive, "b: 5 old and 0 new"},
+		{"another tool", runs(5), runs(5, func(r *results.Result) { r.Tool = "v2\x1b" }), nil, results.Pass, "etcdbench: none -> v2 \n"},
+		{"overloaded", runs(5), runs(5, func(r *results.Result) {
+			r.Findings = []results.Finding{{ID: "harness-overloaded"}}
+		}), nil, results.Pass, "In 5 of 5 new runs etcdbench"},
+		{"a closed loop", runs(5), runs(5, func(r *results.Result) {
+			r.Workloads = []results.Workload{{Clients: 4}}
+		}), nil, results.Pass, "closed loop"},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			o := Defaults()
+			o.Metrics = c.metrics
+			got := Compare(c.before, c.after, o)
+			var text strings.Builder
+			if err := got.WriteText(&text); err != nil {
+				t.Fatal(err)
+			}
+			if got.Outcome != c.want || !strings.Contains(text.String(), c.says) {
+				t.Errorf("the outcome is %s, want %s and %q in:\n%s", got.Outcome, c.want, c.says, &text)
+			}
+			if _, err := json.Marshal(got); err != nil {
+				t.Error(err)
+			}
+		})
+	}
+}
+
+// The noise is independent for each metric and far above the threshold and the
+// floors, which is the worst case.
+func TestFalseAlarmsStayWithinAlpha(t *testing.T) {
+	random := rand.New(rand.NewPCG(5, 6))
+	noisy := func(r *results.Result) {
+		for _, metric := range Defaults().Metrics {
+			r.Metrics[metric] = 100 * math.Exp(random.NormFloat64())
+		}
+	}
+	const trials = 2000
+	alarms := 0
+	for range trials {
+		if Compare(runs(5, noisy), runs(5, noisy), Defaults()).Outcome != results.Pass {
+			alarms++
+		}
+	}
+	t.Logf("%d false alarms in %d", alarms, trials)
+	// The exact rate is 4.7%, and 6% is three standard errors above it.
+	if alarms == 0 || alarms > trials*6/100 {
+		t.Errorf("%d of %d comparisons cried wolf", alarms, trials)
+	}
+}
+
+func TestScenariosDifferButForTheSeed(t *testing.T) {
+	saved := func(text string) Run {
+		settings, err := ParseSettings([]byte(text))
+		if err != nil {
+			t.Fatal(err)
+		}
+		return Run{Result: runs(1)[0], Settings: settings}
+	}
+	got := differences(
+		[]Run{saved("seed: 1\nworkloads: [{name: pods, rate: 5/s}]"), {Result: runs(1)[0]}},
+		[]Run{saved("seed: 2\nworkloads: [{name: pods, rate: 9/s}]"), saved("seed: 3\nwarmup: 1s\nworkloads: [{name: pods, rate: 9/s}]")})
+	want := []Difference{
+		{"workloads.pods.rate", []string{"5/s"}, []string{"9/s"}},
+		{"warmup", []string{"none"}, []string{"1s", "none"}},
+	}
+	if diff := cmp.Diff(want, got); diff != "" {
+		t.Error(diff)
+	}
+}
