@@ -1,7 +1,7 @@
 GOLANGCI_LINT_VERSION := v2.15.0
 GOLANGCI_LINT ?= bin/golangci-lint-$(GOLANGCI_LINT_VERSION)
 
-.PHONY: help build test test-long test-stock test-short lint bench crosscheck
+.PHONY: help build test test-long test-stock test-short lint bench crosscheck release
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "%-12s %s\n", $$1, $$2}' Makefile
@@ -9,11 +9,22 @@ help: ## List the targets
 build: ## Build bin/etcdbench
 	go build -o bin/etcdbench ./cmd/etcdbench
 
+release: ## Build archives for Linux and macOS, with checksums, in dist/
+	rm -rf dist
+	set -e; for target in linux/amd64 linux/arm64 darwin/amd64 darwin/arm64; do \
+		name=etcdbench-$${target%/*}-$${target#*/}; \
+		CGO_ENABLED=0 GOOS=$${target%/*} GOARCH=$${target#*/} go build -trimpath -ldflags='-s -w' -o dist/$$name/etcdbench ./cmd/etcdbench; \
+		cp -R README.md docs examples dist/$$name; \
+		tar -C dist -czf dist/$$name.tar.gz $$name; \
+		rm -r dist/$$name; \
+	done
+	cd dist && { sha256sum *.tar.gz 2>/dev/null || shasum -a 256 *.tar.gz; } > SHA256SUMS
+
 test: ## Run every test that needs only Go, with real etcd members
 	go test -count=1 -timeout 15m ./...
 
-test-long: ## Run every built-in and variant, every lie on both kinds of cluster, and 50 of each seeded run
-	ETCDBENCH_TEST_RUNS=$${ETCDBENCH_TEST_RUNS:-50} go test -count=1 -timeout 150m ./internal/endtoend
+test-long: ## Run every built-in, variant and guide, every lie on both kinds of cluster, and 50 of each seeded run
+	ETCDBENCH_TEST_RUNS=$${ETCDBENCH_TEST_RUNS:-50} go test -count=1 -p 1 -timeout 150m ./internal/endtoend ./internal/cli
 
 test-stock: ## Test the stock etcd binaries that ETCDBENCH_TEST_ETCD lists, between colons
 	@test -n "$$ETCDBENCH_TEST_ETCD" || { echo "Install etcd 3.4 to 3.7 from its releases or a package, and list the binaries in ETCDBENCH_TEST_ETCD."; exit 2; }
@@ -29,8 +40,8 @@ lint: $(GOLANGCI_LINT) ## Run golangci-lint, and go vet for Linux and macOS
 	cd crosscheck && $(abspath $(GOLANGCI_LINT)) run ./...
 	go vet -C crosscheck ./...
 
-bench: ## Run the benchmarks, one at a time
-	go test -p 1 -run '^$$' -bench . -timeout 30m ./...
+bench: ## Run the benchmarks, one at a time; BENCHMARK=PATH pairs them with etcd's own tool
+	ETCDBENCH_TEST_BENCHMARK=$(abspath $(BENCHMARK)) go test -p 1 -run '^$$' -bench . -timeout 60m ./...
 
 crosscheck: ## Compare the checker with etcd's validator: verdicts, then speed
 	go test -C crosscheck -count=1 -v .

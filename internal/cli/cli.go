@@ -20,7 +20,7 @@ func Main() int {
 	return execute(os.Args[1:], os.Stdout, os.Stderr)
 }
 
-func execute(args []string, stdout, stderr io.Writer) int {
+func rootCommand() *cobra.Command {
 	root := &cobra.Command{
 		Use:   "etcdbench",
 		Short: "Load an etcd cluster as Kubernetes does, break it, and check every answer",
@@ -39,6 +39,11 @@ Start with:  etcdbench run quickstart`,
 	root.AddCommand(runCommand(), cleanupCommand(), listCommand(), showCommand(), validateCommand(), schemaCommand())
 	root.AddCommand(checkCommand(), historyCommand(), diagnoseCommand())
 	root.AddCommand(reportCommand(), compareCommand(), sweepCommand(), capacityCommand())
+	return root
+}
+
+func execute(args []string, stdout, stderr io.Writer) int {
+	root := rootCommand()
 	root.SetArgs(append([]string{}, args...))
 	root.SetOut(stdout)
 	root.SetErr(stderr)

@@ -13,6 +13,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"github.com/etcdbench/etcdbench/history"
+	"github.com/etcdbench/etcdbench/results"
 )
 
 // Server counts the records that it is shown, and serves the sums at /metrics.
@@ -41,7 +42,7 @@ func Listen(address string) (*Server, error) {
 			Name: "etcdbench_operations_total", Help: "Operations that have ended. Every ending but completed is an error.",
 		}, []string{"scenario", "workload", "ending"}),
 		latency: with.NewHistogramVec(prometheus.HistogramOpts{
-			Name: "etcdbench_latency_seconds", Help: "From when an operation was due until it completed or timed out.",
+			Name: "etcdbench_latency_seconds", Help: "From when an operation was due until it ended, as in the metric latency.",
 			Buckets: prometheus.ExponentialBuckets(0.0005, 2, 18),
 		}, []string{"scenario", "workload"}),
 		faults: with.NewGaugeVec(prometheus.GaugeOpts{
@@ -75,8 +76,7 @@ func (s *Server) Observe(record history.Record) {
 	switch r := record.(type) {
 	case *history.Operation:
 		s.operations.WithLabelValues(scenario, r.Workload, string(r.Ending)).Inc()
-		// A quick refusal would improve the figure.
-		if r.Ending != history.Refused && r.Ending != history.Dropped {
+		if results.CountsInLatency(r) {
 			s.latency.WithLabelValues(scenario, r.Workload).Observe((r.Time - r.Due).Seconds())
 		}
 	case *history.Fault:
