@@ -36,7 +36,7 @@ func Evaluate(records history.Records, report checker.Report) (*Result, error) {
 		Consistency: report, Expectations: []Expectation{}, Findings: []Finding{}, Notices: t.notices(),
 		Errors:  t.errors.commonest(),
 		Metrics: whole.metrics, Buckets: whole.buckets, Workloads: []Workload{}, Faults: []Fault{},
-		log: newLatencyLog(t),
+		log: newLatencyLog(t), trace: t.trace(whole.tally),
 	}
 	if line.reached(history.PhaseLoad) {
 		r.Window = &Window{

@@ -49,7 +49,8 @@ type Result struct {
 	Events *Result `json:"events,omitempty"`
 
 	// log is nil in a result that Evaluate did not make.
-	log *latencyLog
+	log   *latencyLog
+	trace Trace
 }
 
 // Metrics holds values by their names in Catalog. A metric with no samples is

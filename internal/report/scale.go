@@ -91,6 +91,17 @@ func logScale(e extent, unit results.Unit) scale {
 	return s
 }
 
+// logByteScale spans whole powers of two.
+func logByteScale(e extent, unit results.Unit) scale {
+	first, last := math.Floor(math.Log2(e.leastPositive)), math.Ceil(math.Log2(e.most))
+	step := max(math.Ceil((last-first)/4), 1)
+	s := scale{low: math.Exp2(last - 4*step), high: math.Exp2(last), log: true}
+	for power := last - 4*step; power <= last; power += step {
+		s.label(math.Exp2(power), unit)
+	}
+	return s
+}
+
 func (s *scale) label(value float64, unit results.Unit) {
 	s.ticks = append(s.ticks, tick{At: percent(100 * s.depth(value)), Text: unit.Format(value)})
 }

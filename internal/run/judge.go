@@ -5,12 +5,15 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 
 	"github.com/etcdbench/etcdbench/checker"
 	"github.com/etcdbench/etcdbench/history"
+	"github.com/etcdbench/etcdbench/internal/report"
 	"github.com/etcdbench/etcdbench/results"
+	"github.com/etcdbench/etcdbench/results/render"
 )
 
 // PictureFile is the name in a result folder of porcupine's picture of a violation.
@@ -41,13 +44,13 @@ func splitEvents(records history.Records) bool {
 }
 
 func judge(ctx context.Context, records history.Records) (*results.Result, error) {
-	report, err := checker.Check(ctx, records)
+	checked, err := checker.Check(ctx, records)
 	if err != nil && errors.Is(err, ctx.Err()) {
-		report = checker.Report{Verdict: checker.Unknown}
+		checked = checker.Report{Verdict: checker.Unknown}
 	} else if err != nil {
 		return nil, err
 	}
-	return results.Evaluate(records, report)
+	return results.Evaluate(records, checked)
 }
 
 // Save writes all that follows from a history into its folder.
@@ -56,14 +59,31 @@ func Save(result *results.Result, dir string) error {
 	if result.Events != nil {
 		err = errors.Join(err, result.Events.Save(filepath.Join(dir, EventsFolder)))
 	}
+	return errors.Join(err, Report(result, dir))
+}
+
+// Report writes the files that present a result. One that fails does not stop the others.
+func Report(result *results.Result, dir string) error {
+	err, picture := render.Files(result, dir), ""
 	if draw := Picture(result); draw != nil {
-		var page bytes.Buffer
-		if drawErr := draw.Picture(&page); drawErr != nil {
-			return errors.Join(err, drawErr)
+		if drawErr := writePage(filepath.Join(dir, PictureFile), draw.Picture); drawErr != nil {
+			err = errors.Join(err, drawErr)
+		} else {
+			picture = PictureFile
 		}
-		err = errors.Join(err, os.WriteFile(filepath.Join(dir, PictureFile), page.Bytes(), 0o666))
 	}
-	return err
+	return errors.Join(err, writePage(filepath.Join(dir, report.FileName), func(w io.Writer) error {
+		return report.Write(w, result, picture)
+	}))
+}
+
+// writePage leaves the file as it is if the page cannot be drawn.
+func writePage(path string, draw func(io.Writer) error) error {
+	var page bytes.Buffer
+	if err := draw(&page); err != nil {
+		return fmt.Errorf("draw %s: %w", path, err)
+	}
+	return os.WriteFile(path, page.Bytes(), 0o666)
 }
 
 // Picture returns the violation that has a picture, or nil.

@@ -1,0 +1,122 @@
+package report
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/etcdbench/etcdbench/checker"
+	"github.com/etcdbench/etcdbench/results"
+)
+
+// counted gives "1 member" or "3 members".
+func counted[N int | float64](n N, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return results.Count.Format(float64(n)) + " " + noun
+}
+
+// verdict has the words of the terminal's summary.
+func verdict(r *results.Result) string {
+	consistent := "etcd stayed consistent"
+	if len(r.Consistency.Excused) > 0 {
+		consistent = "Guarantees broke only after the run damaged a member's files"
+	}
+	switch n := len(r.Expectations); {
+	case r.Outcome == results.Violation:
+		return "etcd gave answers that break its guarantees."
+	case r.Outcome == results.Fail:
+		return consistent + ", but:"
+	case r.Outcome != results.Pass:
+		return "This run proves nothing."
+	case n == 0:
+		return consistent + ". The scenario sets no expectations."
+	case n == 1:
+		return consistent + ", and the expectation held."
+	case n == 2:
+		return consistent + ", and both expectations held."
+	default:
+		return fmt.Sprintf("%s, and all %d expectations held.", consistent, n)
+	}
+}
+
+func describeSetUp(r *results.Result) string {
+	text := r.Started.UTC().Format("2006-01-02 15:04:05 UTC")
+	if c := r.Cluster; c != nil {
+		text += fmt.Sprintf(", on %s of etcd %s (%s)", counted(len(c.Members), "member"), c.Version, c.Target)
+	}
+	if w := r.Window; w != nil {
+		text += ", measured for " + elapsed(w.End-w.Start)
+		if w.Start > 0 {
+			text += " after " + elapsed(w.Start) + " of warm-up"
+		}
+	}
+	return fmt.Sprintf("%s, seed %d.", text, r.Seed)
+}
+
+// exercised says what the run made etcd do, since a short run can pass because nothing happened.
+func exercised(m results.Metrics) string {
+	var parts []string
+	for _, event := range []column{
+		{"leader change", "leader-changes"}, {"compaction", "compactions"}, {"raft snapshot", "snapshots"}, {"expired lease", "leases-expired"},
+	} {
+		if n, present := m[event.metric]; present {
+			parts = append(parts, counted(n, event.heading))
+		} else {
+			parts = append(parts, event.heading+"s not counted")
+		}
+	}
+	return strings.Join(parts, ", ")
+}
+
+// rerun gives the command that repeats a run, and advice on the flags that a scenario
+// does not hold.
+func rerun(r *results.Result) (command string, advice []string) {
+	command = "etcdbench run scenario.yaml"
+	has := func(kind string) bool {
+		return slices.ContainsFunc(r.Faults, func(f results.Fault) bool { return f.Type == kind })
+	}
+	switch c := r.Cluster; {
+	case c == nil:
+		advice = append(advice, "No cluster came up, so its flags are not known. Add any --etcd, --data-dir or --endpoints that the run had.")
+	case c.Target == "external":
+		command += " --endpoints URL,..."
+		advice = append(advice, "Add the cluster's TLS and login flags, and any --prefix or --allow-maintenance that the run had.")
+	default:
+		if c.Target == "binary" {
+			command += " --etcd PATH"
+			advice = append(advice, "PATH is a binary of etcd "+c.Version+".")
+		}
+		advice = append(advice, "If the run had --data-dir, add it to test the same disk.")
+		if has("rolling-restart") {
+			advice = append(advice, "If it upgraded with --next-etcd, add that too.")
+		}
+	}
+	if has("external") {
+		command += " --allow-exec"
+		advice = append(advice, "The scenario runs shell commands as you, so read it first.")
+	}
+	return command, advice
+}
+
+// describeStep says when a step of a counterexample took place, and who took it.
+func describeStep(e checker.Evidence) string {
+	when := fmt.Sprintf("at %.4fs", e.Start)
+	switch {
+	case e.End != nil && *e.End != e.Start:
+		when = fmt.Sprintf("%.4fs to %.4fs", e.Start, *e.End)
+	case e.End == nil && e.Call != 0:
+		when = fmt.Sprintf("from %.4fs, no answer", e.Start)
+	}
+	if e.Call != 0 {
+		when += fmt.Sprintf(", call %d", e.Call)
+	}
+	if e.Client != "" {
+		when += ", client " + e.Client
+	}
+	if e.Member != "" {
+		when += ", member " + e.Member
+	}
+	return when
+}
