@@ -21,9 +21,19 @@ type heartbeatSettings struct {
 	Nodes    int           `yaml:"nodes" min:"1" max:"1000000" doc:"How many nodes there are."`
 	Interval time.Duration `yaml:"interval" min:"10ms" max:"24h" doc:"The time between a node's renewals."`
 	Grace    time.Duration `yaml:"grace" min:"10ms" max:"24h" doc:"How long a node may go without a renewal, as the controller manager's --node-monitor-grace-period."`
+	Rate     Pace          `yaml:"rate" doc:"Renewals a second of all nodes together, in place of interval. With 0, interval sets the pace."`
+	Clients  int           `yaml:"clients" min:"0" max:"10000" doc:"Renewals in flight, with rate: max."`
 }
 
 func (s *heartbeatSettings) validate(report func(field, problem string)) {
+	if !s.Rate.idle() || s.Clients > 0 {
+		s.Rate.validate(s.Clients, report)
+		if peak := s.Rate.peak(); peak > 0 && s.Grace <= s.interval() {
+			report("rate", fmt.Sprintf("renews each node every %s at best, so every node would outlast its grace period of %s; raise rate or grace",
+				units.FormatDuration(s.interval()), units.FormatDuration(s.Grace)))
+		}
+		return
+	}
 	if s.Grace <= s.Interval {
 		report("interval", fmt.Sprintf("renews every %s, so every node would outlast its grace period of %s; shorten interval or raise grace",
 			units.FormatDuration(s.Interval), units.FormatDuration(s.Grace)))
@@ -33,9 +43,28 @@ func (s *heartbeatSettings) validate(report func(field, problem string)) {
 	}
 }
 
+// interval is the shortest time that is planned between a node's renewals. A closed
+// loop plans none.
+func (s *heartbeatSettings) interval() time.Duration {
+	if s.Rate.Max {
+		return 0
+	}
+	if peak := s.Rate.peak(); peak > 0 {
+		const year = 365 * 24 * time.Hour
+		return time.Duration(min(float64(s.Nodes)/peak*float64(time.Second), float64(year)))
+	}
+	return s.Interval
+}
+
 func (s *heartbeatSettings) shape() shape {
-	rate := units.Rate(float64(s.Nodes) / s.Interval.Seconds())
-	return shape{resource: leaseObjects, pace: steady(rate), objects: s.Nodes, size: nodeLeaseSize, grace: s.Grace, interval: s.Interval}
+	pace := s.Rate
+	if pace.idle() {
+		pace = steady(units.Rate(float64(s.Nodes) / s.Interval.Seconds()))
+	}
+	return shape{
+		resource: leaseObjects, pace: pace, clients: s.Clients, objects: s.Nodes, size: nodeLeaseSize,
+		grace: s.Grace, interval: s.interval(),
+	}
 }
 
 type heartbeats struct {
