@@ -25,7 +25,8 @@ type driver struct {
 	queues []*queue
 	leases []*sharedLeases
 	// audience is empty for most workloads.
-	audience *audience
+	audience  *audience
+	deadlines deadlines
 }
 
 // newPattern gives each workload random numbers of its own, so that its plan stays
@@ -38,6 +39,7 @@ func newPattern(spec Spec, objects int, seed uint64) pattern {
 
 func (l *Load) newDriver(spec Spec, shape shape) (d *driver, err error) {
 	d = &driver{load: l, spec: spec, shape: shape, pattern: newPattern(spec, shape.objects, l.config.Seed)}
+	d.deadlines.parent = l.operations
 	for i, server := range l.servers {
 		var leases *sharedLeases
 		if d.shape.ttl > 0 {
@@ -123,27 +125,30 @@ func (d *driver) closedLoop(ctx context.Context, p paced, start, end time.Durati
 	if !sleep(ctx, start-d.load.rec.Now()) {
 		return
 	}
-	// The queues never wait to report an end, even after this has returned.
-	free := make(chan struct{}, d.shape.clients)
+	// A worker that ends one operation submits the next, and as a rule gets it
+	// itself, so that no goroutine has to be woken.
+	var (
+		planning sync.Mutex
+		over     bool
+		next     func()
+	)
+	next = func() {
+		planning.Lock()
+		defer planning.Unlock()
+		if now := d.load.rec.Now(); !over && now < end {
+			j := newJob(p.next(), now)
+			j.done = next
+			// The limit on clients is far below maxWaiting, so it is not dropped.
+			d.submit(j)
+		}
+	}
 	for range d.shape.clients {
-		free <- struct{}{}
+		next()
 	}
-	ctx, cancel := context.WithTimeout(ctx, end-d.load.rec.Now())
-	defer cancel()
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-free:
-		}
-		now := d.load.rec.Now()
-		if now >= end {
-			return
-		}
-		j := newJob(p.next(), now)
-		j.done = free
-		d.submit(j)
-	}
+	sleep(ctx, end-d.load.rec.Now())
+	planning.Lock()
+	defer planning.Unlock()
+	over = true
 }
 
 func newJob(op operation, due time.Duration) *job {
@@ -153,16 +158,16 @@ func newJob(op operation, due time.Duration) *job {
 	return &job{operation: op, due: due, deadline: writeDeadline}
 }
 
-func (d *driver) submit(j *job) {
+// submit reports false if it dropped the job, whose done is then not called.
+func (d *driver) submit(j *job) bool {
 	now := d.load.rec.Now()
 	server := d.load.balancer.pick(j.object.number, now)
 	if !d.queues[server].submit(j) {
 		j.queued = true
 		d.record(j, d.load.servers[server], now, now, history.Dropped, "too many operations were waiting")
-		if j.done != nil {
-			j.done <- struct{}{}
-		}
+		return false
 	}
+	return true
 }
 
 // execute carries out a job. Its deadline counts from when it was due, as that of
@@ -175,11 +180,11 @@ func (d *driver) execute(j *job, server *apiServer, s store) {
 		d.record(j, server, started, started, history.Expired, "it was still waiting for earlier operations")
 		return
 	}
-	ctx, cancel := context.WithTimeout(d.load.operations, left)
+	ctx, release := d.deadlines.after(left)
 	changes := s.changes()
 	err := j.do(ctx, s, j.operation)
 	ended := rec.Now()
-	cancel()
+	release()
 	d.load.lastEnd.Store(int64(ended))
 
 	switch {

@@ -114,7 +114,7 @@ func (s *etcdStore) read(ctx context.Context, o *object) (*mvccpb.KeyValue, erro
 // put writes a new value if the object is at the given revision, and reports
 // whether it was.
 func (s *etcdStore) put(ctx context.Context, o *object, size int, revision int64, h holder) (bool, error) {
-	key := s.key(o)
+	key := s.folder + o.name
 	if s.admit != nil {
 		done, err := s.admit(len(key) + size)
 		if err != nil {
@@ -130,17 +130,19 @@ func (s *etcdStore) put(ctx context.Context, o *object, size int, revision int64
 		}
 	}
 	s.buf = s.values.encode(s.buf[:0], s.resource, size, h)
-	reply, err := s.client.Txn(ctx, s.cause, guarded(key, revision, putOp(key, s.buf, lease)))
+	reply, err := s.client.Put(ctx, s.cause, client.GuardedPut{Key: key, Revision: revision, Value: s.buf, Lease: lease})
 	switch {
 	case err != nil:
 		return false, err
-	case reply.GetSucceeded():
-		o.revision.Store(reply.GetHeader().GetRevision())
+	case reply.Succeeded:
+		o.revision.Store(reply.Revision)
 		s.changed++
+	case len(reply.Responses) > 0 && len(reply.Responses[0].KVs) > 0:
+		o.revision.Store(reply.Responses[0].KVs[0].ModRevision)
 	case revision != 0:
-		o.revision.Store(found(reply).GetModRevision())
+		o.revision.Store(0)
 	}
-	return reply.GetSucceeded(), nil
+	return reply.Succeeded, nil
 }
 
 func (s *etcdStore) key(o *object) []byte {

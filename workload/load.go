@@ -68,6 +68,8 @@ func (c Config) endpoint(beside, member Member) string {
 	return c.Route(beside.Name, member.Name)
 }
 
+const ballastSize = 32 << 20
+
 // Load is the traffic of one run. Its methods are called in the order Populate,
 // Run, Drain, ReadFinalState and Close. Only Close is required.
 type Load struct {
@@ -104,6 +106,10 @@ type Load struct {
 	watching sync.WaitGroup
 	// granted counts the leases that were asked for by ID.
 	granted atomic.Int64
+	// ballast is never touched, so it need not be resident. It makes the collector
+	// let as much more garbage gather, where a small heap would have it run dozens of
+	// times a second. Unlike GOGC it adds no more to a large heap, and ends with the load.
+	ballast []byte
 }
 
 // Connect prepares a load that appends all it does to rec. It sends no request.
@@ -114,7 +120,7 @@ func Connect(config Config, rec history.Recorder) (*Load, error) {
 	l := &Load{
 		config: config, lastMembers: config.Members, rec: rec, keys: keyspace(config.Prefix),
 		dialer:   &client.Dialer{Recorder: rec, TLS: config.TLS, User: config.User, Password: config.Password},
-		balancer: balancer{delay: config.FailoverDelay},
+		balancer: balancer{delay: config.FailoverDelay}, ballast: make([]byte, ballastSize),
 	}
 	l.operations, l.abandon = context.WithCancel(context.Background())
 	l.watches, l.unwatch = context.WithCancel(context.Background())

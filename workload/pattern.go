@@ -14,8 +14,8 @@ type pattern interface {
 	population() iter.Seq[operation]
 }
 
-// A paced pattern is asked for an operation whenever one is due. It is called by
-// one goroutine and never learns how one went, so the seed alone decides the plan.
+// A paced pattern is asked for an operation whenever one is due. It gets one call
+// at a time and never learns how one went, so the seed alone decides the plan.
 type paced interface {
 	pattern
 	next() operation

@@ -13,8 +13,9 @@ type job struct {
 	queued bool
 	// deadline counts from due.
 	deadline time.Duration
-	// done, if not nil, gets a token when the job has ended, with completed set.
-	done      chan<- struct{}
+	// done, if not nil, is called when the job has ended, with completed set. It may
+	// submit another job, and must not wait.
+	done      func()
 	completed bool
 	// unchanged is set for a write that completed without changing anything.
 	unchanged bool
@@ -79,6 +80,9 @@ func (q *queue) work(j *job) {
 	for j != nil {
 		run(j)
 		q.finish(j, inbox)
+		if j.done != nil {
+			j.done()
+		}
 		j = <-inbox
 	}
 }
@@ -101,9 +105,6 @@ func (q *queue) finish(j *job, inbox chan *job) {
 		inbox <- nil
 	default:
 		q.idle = append(q.idle, inbox)
-	}
-	if j.done != nil {
-		j.done <- struct{}{}
 	}
 }
 

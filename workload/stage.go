@@ -38,8 +38,10 @@ func (d *driver) perform(ctx context.Context, c cast, start, end time.Duration) 
 				start: start, now: rec.Now,
 				wait: func(until time.Duration) bool { return until < end && alarm(until-rec.Now()) },
 				do: func(op operation, due, deadline time.Duration) (bool, bool) {
-					j := &job{operation: op, due: due, deadline: deadline, done: done}
-					d.submit(j)
+					j := &job{operation: op, due: due, deadline: deadline, done: func() { done <- struct{}{} }}
+					if !d.submit(j) {
+						return false, true
+					}
 					select {
 					case <-done:
 						return j.completed, true

@@ -11,12 +11,15 @@ import (
 	"time"
 
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
+	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
+	"go.etcd.io/etcd/api/v3/version"
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"go.uber.org/zap"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/backoff"
 	"google.golang.org/grpc/connectivity"
 	_ "google.golang.org/grpc/health" // Without it gRPC ignores healthCheckConfig.
+	"google.golang.org/grpc/metadata"
 
 	"github.com/etcdbench/etcdbench/history"
 )
@@ -37,6 +40,7 @@ type Client struct {
 	name, member string
 	slow         bool
 	etcd         *clientv3.Client
+	conn         *grpc.ClientConn
 	kv           pb.KVClient
 	lease        pb.LeaseClient
 	watch        pb.WatchClient
@@ -54,6 +58,7 @@ var callOptions = []grpc.CallOption{
 	grpc.WaitForReady(true),
 	grpc.MaxCallSendMsgSize(2 << 20),
 	grpc.MaxCallRecvMsgSize(math.MaxInt32),
+	grpc.ForceCodecV2(newCodec()),
 }
 
 // gRPC's default wait between attempts to connect grows to two minutes, which
@@ -64,6 +69,14 @@ var reconnect = grpc.ConnectParams{
 }
 
 const followHealth = `{"loadBalancingPolicy": "round_robin", "healthCheckConfig": {"serviceName": ""}}`
+
+var apiVersion = metadata.Pairs(rpctypes.MetadataClientAPIVersionKey, version.APIVersion)
+
+// announceVersion replaces clientv3's costly interceptor where there is no token to
+// renew and no other endpoint to try, and this header is all that it would add.
+func announceVersion(ctx context.Context, method string, request, reply any, conn *grpc.ClientConn, invoke grpc.UnaryInvoker, options ...grpc.CallOption) error {
+	return invoke(metadata.NewOutgoingContext(ctx, apiVersion), method, request, reply, conn, options...)
+}
 
 // Target is what a client connects to.
 type Target struct {
@@ -81,6 +94,10 @@ type Target struct {
 // Dial starts to connect. The history calls the client name.
 func (d *Dialer) Dial(name string, target Target) (*Client, error) {
 	options := []grpc.DialOption{grpc.WithConnectParams(reconnect), grpc.WithIdleTimeout(0), grpc.WithNoProxy()}
+	options = append(options, grpc.WithDefaultCallOptions(callOptions...))
+	if d.User == "" && len(target.Endpoints) == 1 {
+		options = append(options, grpc.WithUnaryInterceptor(announceVersion))
+	}
 	if target.Slow {
 		options = append(options, grpc.WithStaticStreamWindowSize(64<<10), grpc.WithStaticConnWindowSize(1<<20))
 	}
@@ -99,7 +116,7 @@ func (d *Dialer) Dial(name string, target Target) (*Client, error) {
 	conn := etcd.ActiveConnection()
 	conn.Connect()
 	return &Client{
-		dialer: d, name: name, member: target.Member, slow: target.Slow, etcd: etcd,
+		dialer: d, name: name, member: target.Member, slow: target.Slow, etcd: etcd, conn: conn,
 		kv: pb.NewKVClient(conn), lease: pb.NewLeaseClient(conn),
 		watch: pb.NewWatchClient(conn), maintenance: pb.NewMaintenanceClient(conn),
 	}, nil
@@ -107,7 +124,7 @@ func (d *Dialer) Dial(name string, target Target) (*Client, error) {
 
 // Connected reports whether a call would be sent now, and not wait for a connection.
 func (c *Client) Connected() bool {
-	return c.etcd.ActiveConnection().GetState() == connectivity.Ready
+	return c.conn.GetState() == connectivity.Ready
 }
 
 // Close ends the client's connections.
@@ -160,21 +177,33 @@ func call[Request, Reply any](
 	send func(context.Context, *Request, ...grpc.CallOption) (*Reply, error), request *Request,
 	record func(*Reply) history.Response,
 ) (*Reply, error) {
-	rec := c.dialer.Recorder
-	id := c.dialer.calls.Add(1)
-	rec.Append(&history.Call{
-		Time: rec.Now(), ID: id, Client: c.name, Member: c.member,
-		Purpose: why.Purpose, Workload: why.Workload, Request: recorded,
-	})
-	reply, err := send(ctx, request, callOptions...)
-	answer := history.Answer{Time: rec.Now(), Call: id, Outcome: history.Succeeded}
+	sent := history.Call{Request: recorded}
+	c.begin(&sent, why)
+	reply, err := send(ctx, request)
+	answer := history.Answer{Time: c.dialer.Recorder.Now()}
+	if err == nil {
+		answer.Response = record(reply)
+	}
+	return reply, c.end(&sent, &answer, err)
+}
+
+// begin completes and records a call that has only its request.
+func (c *Client) begin(call *history.Call, why Cause) {
+	call.ID, call.Client, call.Member = c.dialer.calls.Add(1), c.name, c.member
+	call.Purpose, call.Workload = why.Purpose, why.Workload
+	call.Time = c.dialer.Recorder.Now()
+	c.dialer.Recorder.Append(call)
+}
+
+// end completes and records an answer that has its time and any response. It
+// returns err as an *Error.
+func (c *Client) end(call *history.Call, answer *history.Answer, err error) error {
+	answer.Call, answer.Outcome = call.ID, history.Succeeded
 	if err != nil {
 		failure := classify(err)
-		answer.Outcome, answer.Error = failure.outcome(), failure.Error()
-		rec.Append(&answer)
-		return nil, failure
+		answer.Outcome, answer.Error, answer.Response = failure.outcome(), failure.Error(), history.Response{}
+		err = failure
 	}
-	answer.Response = record(reply)
-	rec.Append(&answer)
-	return reply, nil
+	c.dialer.Recorder.Append(answer)
+	return err
 }

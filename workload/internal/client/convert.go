@@ -113,6 +113,15 @@ func keyValue(kv *mvccpb.KeyValue) history.KeyValue {
 	}
 }
 
+func watchResponse(r *pb.WatchResponse) history.WatchAnswer {
+	return history.WatchAnswer{
+		Watch: r.GetWatchId(), Revision: r.GetHeader().GetRevision(),
+		Created: r.GetCreated(), Canceled: r.GetCanceled(), CancelReason: r.GetCancelReason(),
+		CompactRevision: r.GetCompactRevision(), Fragment: r.GetFragment(),
+		Events: each(r.GetEvents(), event),
+	}
+}
+
 func event(e *mvccpb.Event) history.Event {
 	out := history.Event{Delete: e.GetType() == mvccpb.Event_DELETE, KV: keyValue(e.GetKv())}
 	if e.GetPrevKv() != nil {

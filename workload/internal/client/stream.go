@@ -31,7 +31,7 @@ type Stream struct {
 // workload's own.
 func (c *Client) Watch(ctx context.Context, workload string, w history.Watch) (*Stream, error) {
 	streamCtx, cancel := context.WithCancel(ctx)
-	stream, err := c.watch.Watch(clientv3.WithRequireLeader(streamCtx), callOptions...)
+	stream, err := c.watch.Watch(clientv3.WithRequireLeader(streamCtx))
 	if err != nil {
 		cancel()
 		return nil, classify(err)
@@ -75,23 +75,17 @@ func (s *Stream) send(record history.WatchCall, request *pb.WatchRequest) {
 // Next waits for the server's next message.
 func (s *Stream) Next() (*history.WatchAnswer, error) {
 	rec := s.client.dialer.Recorder
-	message, err := s.grpc.Recv()
-	arrived := rec.Now()
-	if err != nil {
+	reply := &watchReply{rec: rec}
+	if err := s.grpc.RecvMsg(reply); err != nil {
 		failure := classify(err)
 		if s.ctx.Err() == nil {
 			s.failure = failure.Error()
 		}
 		return nil, failure
 	}
-	answer := &history.WatchAnswer{
-		Time: arrived, Stream: s.id, Watch: message.GetWatchId(), Revision: message.GetHeader().GetRevision(),
-		Created: message.GetCreated(), Canceled: message.GetCanceled(), CancelReason: message.GetCancelReason(),
-		CompactRevision: message.GetCompactRevision(), Fragment: message.GetFragment(),
-		Events: each(message.GetEvents(), event),
-	}
-	rec.Append(answer)
-	return answer, nil
+	reply.answer.Stream = s.id
+	rec.Append(&reply.answer)
+	return &reply.answer, nil
 }
 
 // Close ends the stream. Awaited is the revision that it failed to reach on a
