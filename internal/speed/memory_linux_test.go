@@ -1,0 +1,75 @@
+package speed
+
+import (
+	"fmt"
+	"testing"
+	"time"
+
+	"github.com/etcdbench/etcdbench/history"
+)
+
+const megabyte = 1e6
+
+// BenchmarkMemoryAtScale loads one member as the largest cluster that Kubernetes
+// supports would. The watchers have a resource of their own: each starts with a
+// list, and a thousand lists of these pods would be 300 GB.
+func BenchmarkMemoryAtScale(b *testing.B) {
+	scenario := scenarioFile(b, `
+duration: 20s
+cluster: {members: 1, quota: 8GiB, flags: {unsafe-no-fsync: true}}
+workloads:
+  - {type: lease-heartbeats, nodes: 5000}
+  - {type: pod-churn, pods: 150000, rate: 200}
+  - {type: watch-fanout, resource: configmaps, watchers: 1000, rate: 5}
+expect:
+  - {metric: errors, max: 0}
+  - {metric: harness.memory.max, min: 1MB}
+`)
+	for b.Loop() {
+		b.ReportMetric(start(b, scenario).result(b).Metrics["harness.memory.max"]/megabyte, "MB")
+	}
+}
+
+// BenchmarkMemoryInAStall offers far more than etcd answers, and compares the peak
+// of the first 15s with that of 60s. By the first the queue is full, and by the
+// second the requests' deadlines and the connections' keepalives have run out.
+func BenchmarkMemoryInAStall(b *testing.B) {
+	const short, long = 15 * time.Second, 60 * time.Second
+	for _, stall := range []struct{ name, fault string }{
+		{"paused", "{type: pause, member: m0, at: 1s}"},
+		{"overloaded", "{type: slow-disk, member: m0, latency: 500ms, at: 1s}"},
+	} {
+		b.Run(stall.name, func(b *testing.B) {
+			scenario := scenarioFile(b, fmt.Sprintf(`
+duration: %v
+cluster: {members: 1}
+workloads: [{type: lease-heartbeats, nodes: 5000, rate: 20000}]
+faults: [%s]
+expect: [{metric: error-rate, min: 50%%}]
+`, long, stall.fault))
+			for b.Loop() {
+				run := start(b, scenario)
+				whole, early := run.result(b).Metrics["harness.memory.max"], peakOfFirst(b, run, short)
+				b.ReportMetric(early/megabyte, "short-MB")
+				b.ReportMetric(whole/megabyte, "long-MB")
+				b.ReportMetric(whole/early, "long/short")
+			}
+		})
+	}
+}
+
+// peakOfFirst is the harness's largest resident memory in the first part of the load.
+func peakOfFirst(b *testing.B, run *command, length time.Duration) float64 {
+	var began time.Duration
+	var peak int64
+	for usage := range recorded[*history.Usage](b, run) {
+		if began == 0 {
+			began = usage.Time
+		}
+		if usage.Time > began+length {
+			break
+		}
+		peak = max(peak, usage.Resident)
+	}
+	return float64(peak)
+}
