@@ -170,16 +170,18 @@ func (c *Change) judge(s *Scenario, o Options, level float64) {
 		c.Verdict = TooFew
 	case math.Abs(c.Shift.Estimate) <= max(o.Threshold*math.Abs(c.Old.Median), c.floor):
 		c.Verdict = Same
-	case c.Shift.P > level:
+	case !significant(c.Shift.P, level):
 		c.Verdict = Unclear
 	case worseWay(c.Metric) == neither:
 		c.Verdict = Changed
-	case float64(worseWay(c.Metric))*c.Shift.Estimate > 0:
+	case c.worsened():
 		c.Verdict = Worse
 	default:
 		c.Verdict = Better
 	}
 }
+
+func (c *Change) worsened() bool { return float64(worseWay(c.Metric))*c.Shift.Estimate > 0 }
 
 func (c *Change) label() string {
 	if c.Scope == "" {

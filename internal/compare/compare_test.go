@@ -22,7 +22,7 @@ func runs(n int, edits ...func(*results.Result)) side {
 		noise := 1 + float64(i)/100
 		r := &results.Result{Scenario: "churn", Outcome: results.Pass, Metrics: results.Metrics{
 			"latency.p50": 0.002 * noise, "latency.p99": 0.02 * noise, "error-rate": 0, "throughput": 200 * noise,
-			"unavailable": 0.03 * noise, "watch-lag.p99": 0.02 * noise, "cpu": noise,
+			"wal-fsync.mean": 0.001 * noise, "watch-lag.p99": 0.02 * noise, "cpu": noise,
 		}}
 		for _, edit := range edits {
 			edit(r)
@@ -76,13 +76,14 @@ func TestOutcomes(t *testing.T) {
 		{"equal", runs(5), runs(5), nil, results.Pass, "PASS"},
 		{"slower", runs(5), runs(5, slower), nil, results.Fail, "latency.p99 got worse, from 20.4ms to 40.8ms"},
 		{"faster", runs(5, slower), runs(5), nil, results.Pass, "better"},
+		{"a slower disk", runs(5), runs(5, times("wal-fsync.mean", 10)), nil, results.Fail, "wal-fsync.mean got worse"},
 		{"less throughput", runs(5), runs(5, times("throughput", 0.5)), nil, results.Fail, "throughput got worse"},
 		{"more throughput", runs(5), runs(5, times("throughput", 2)), nil, results.Pass, "better"},
 		{"within the threshold", runs(5), runs(5, times("latency.p99", 1.08)), nil, results.Pass, "+8"},
 		{"within the floor", runs(5, set("latency.p50", 0.0002)), runs(5, set("latency.p50", 0.0003)), nil, results.Pass, "+50%"},
 		{"a stray error", runs(5), runs(5, set("error-rate", 1e-5)), nil, results.Pass, "+0.001pt"},
 		{"errors from none", runs(5), runs(5, set("error-rate", 0.02)), nil, results.Fail, "from 0% to 2%"},
-		{"not significant", runs(5), join(runs(3, slower), runs(2)), nil, results.Pass, "unclear"},
+		{"not significant", runs(5), join(runs(3, slower), runs(2)), nil, results.Pass, "noise may hide a regression in latency.p99;"},
 		{"only shown", runs(5), runs(5, times("cpu", 3)), nil, results.Pass, "worse\n"},
 		{"chosen", runs(5), runs(5, times("cpu", 3)), []string{"cpu"}, results.Fail, "cpu got worse"},
 		{"not chosen", runs(5), runs(5, slower), []string{"cpu"}, results.Pass, "latency.p99"},

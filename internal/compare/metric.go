@@ -31,8 +31,10 @@ func floor(m results.Metric) float64 {
 	switch m.Unit {
 	case results.Seconds:
 		switch {
-		case strings.HasSuffix(m.Name, ".p50"), strings.HasSuffix(m.Name, ".mean"):
+		case strings.HasSuffix(m.Name, ".p50"):
 			return 0.00025
+		case strings.HasSuffix(m.Name, ".mean"):
+			return 0.001
 		case strings.Contains(m.Name, ".p9"):
 			return 0.002
 		}

@@ -25,7 +25,7 @@ type Options struct {
 func Defaults() Options {
 	return Options{
 		Threshold: 0.1, Alpha: 0.05,
-		Metrics: []string{"latency.p50", "latency.p99", "error-rate", "throughput", "unavailable", "watch-lag.p99"},
+		Metrics: []string{"latency.p50", "latency.p99", "error-rate", "throughput", "watch-lag.p99", "wal-fsync.mean"},
 	}
 }
 

@@ -27,13 +27,16 @@ func pAbove(low, high []float64) float64 {
 	return test.P
 }
 
+// significant allows for rounding, since an exact p such as 1/20 can equal the level.
+func significant(p, level float64) bool { return p <= level*(1+1e-9) }
+
 // canTell says whether sides of these sizes reach the level when they do not overlap.
 func canTell(before, after int, level float64) bool {
 	ranks := make([]float64, before+after)
 	for i := range ranks {
 		ranks[i] = float64(i)
 	}
-	return min(before, after) >= leastRuns && pAbove(ranks[:before], ranks[before:]) <= level
+	return min(before, after) >= leastRuns && significant(pAbove(ranks[:before], ranks[before:]), level)
 }
 
 func runsNeeded(level float64) int {

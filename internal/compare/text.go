@@ -13,7 +13,7 @@ import (
 )
 
 // alwaysShown are worth a row even if they did not change.
-var alwaysShown = []string{"latency.max", "wal-fsync.mean", "db-size.max", "memory.max", "cpu"}
+var alwaysShown = []string{"latency.max", "unavailable", "db-size.max", "memory.max", "cpu"}
 
 // WriteText writes a table for each scenario, and then the outcome. Of the metrics
 // that do not gate, it has the main ones and those that clearly changed.
@@ -36,6 +36,7 @@ func (c Comparison) WriteText(w io.Writer) error {
 	switch c.Outcome {
 	case results.Pass:
 		fmt.Fprintf(&page, "PASS  no gating metric is clearly worse by over %s\n", results.Ratio.Format(c.Options.Threshold))
+		c.writeSuspects(&page)
 	case results.Fail:
 		page.WriteString("REGRESSION\n")
 	case results.Inconclusive, results.Violation:
@@ -46,6 +47,21 @@ func (c Comparison) WriteText(w io.Writer) error {
 	}
 	_, err := io.WriteString(w, page.String())
 	return err
+}
+
+// writeSuspects keeps a pass that is owed to noise from reading as a clean one.
+func (c Comparison) writeSuspects(page *strings.Builder) {
+	for _, s := range c.Scenarios {
+		var names []string
+		for _, change := range s.Changes {
+			if change.Gates && change.Verdict == Unclear && change.worsened() {
+				names = append(names, change.label())
+			}
+		}
+		if len(names) > 0 {
+			page.WriteString(printable("  "+s.title()+": noise may hide a regression in "+strings.Join(names, ", ")+"; add runs to tell") + "\n")
+		}
+	}
 }
 
 func (s *Scenario) writeChanges(page *strings.Builder, o Options) {
