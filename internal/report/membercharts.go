@@ -79,7 +79,7 @@ func (a *timeAxis) database(members []results.MemberTrace, quota float64) chart 
 
 // roles draws the graver states last, so that they show where states share a column.
 func (a *timeAxis) roles(members []results.MemberTrace) chart {
-	c := chart{Title: "Who led, and who was down", X: a.ticks, Legend: []key{
+	c := chart{Title: "Who led, and who was down", Caption: "As each member saw it. A blank was not observed.", X: a.ticks, Legend: []key{
 		{"leader", "leading", true}, {"follower", "following", true}, {"no leader", "leaderless", true}, {"down or silent", "down", true},
 	}}
 	for _, m := range members {

@@ -81,7 +81,7 @@ func (a *timeAxis) columns(readings []results.Reading, worst func(x, y float64) 
 		if !a.shows(r) || !finite(r.Value) {
 			continue
 		}
-		first := min(max(onGrid(a.share(r.Start), gridWidth), 0), gridWidth-1)
+		first := min(max(int((r.Start-a.start)*gridWidth/(a.end-a.start)), 0), gridWidth-1)
 		end := min(max(onGrid(a.share(r.End), gridWidth), first+1), gridWidth)
 		for i := first; i < end; i++ {
 			if math.IsNaN(columns[i]) {

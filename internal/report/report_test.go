@@ -1,0 +1,145 @@
+package report
+
+import (
+	"html"
+	"math"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/etcdbench/etcdbench/checker"
+	"github.com/etcdbench/etcdbench/results"
+	"github.com/etcdbench/etcdbench/results/render"
+)
+
+func TestSectionsComeInOrder(t *testing.T) {
+	rest := pageOf(t, everything(t, ""))
+	for _, part := range []string{
+		"etcd gave answers that break", "a read was stale", "slow-disk", "2030-01-02 03:04:05 to 2030-01-02 03:04:45 UTC",
+		"kill of m0 on the events cluster, 3 times", "<b>Latency</b>", "03:04:15", "Operations a second", "Errors a second", "Who led", "WAL fsync", "Backend commit",
+		"Peer round trip", "of the quota of 1GiB", "Latency by percentile", "w2 (pod-churn)", "<h2>Faults", "it ended", "What was checked",
+		`href="counterexample.html"`, "from 1.5000s, no answer, call 7", "get of a key", "mind", "It levels off.",
+		"The events cluster", "WAL fsync", "etcdbench run scenario.yaml",
+	} {
+		var found bool
+		if _, rest, found = strings.Cut(rest, part); !found {
+			t.Fatalf("%q is missing, or out of order", part)
+		}
+	}
+}
+
+func TestTextStaysText(t *testing.T) {
+	for name, page := range map[string]string{"report": pageOf(t, everything(t, hostile)), "curves": pageOfCurves(t, someCurves(hostile))} {
+		if strings.Contains(page, "<script") || strings.Contains(page, "<img") || strings.Contains(page, "ZgotmplZ") {
+			t.Errorf("the %s took text for markup", name)
+		}
+		if !strings.Contains(html.UnescapeString(page), hostile) {
+			t.Errorf("the %s lost the text", name)
+		}
+	}
+}
+
+func TestAnHourFitsInTwoMegabytes(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it evaluates an hour of history")
+	}
+	r := plan{seconds: 3600, workloads: 12, members: 9, rounds: 600}.result(t)
+	r.Events = new(*r)
+	size := len(pageOf(t, r))
+	t.Logf("%d bytes", size)
+	if size >= 2e6 {
+		t.Error("the report is too large")
+	}
+}
+
+func TestVerdictHasTheTerminalsWords(t *testing.T) {
+	for _, outcome := range []results.Outcome{results.Pass, results.Fail, results.Inconclusive, results.Violation} {
+		for n := range 8 {
+			r := &results.Result{Outcome: outcome, Expectations: make([]results.Expectation, n/2)}
+			r.Consistency.Excused = make([]checker.Violation, n%2)
+			var summary strings.Builder
+			if err := render.Summary(&summary, r, render.Options{}); err != nil {
+				t.Fatal(err)
+			}
+			if !strings.Contains(strings.Join(strings.Fields(summary.String()), " "), verdict(r)) {
+				t.Errorf("the report says %q, and the terminal:\n%s", verdict(r), &summary)
+			}
+			if page := pageOf(t, r); !strings.Contains(html.UnescapeString(page), verdict(r)) || !strings.Contains(page, "before anything was measured") {
+				t.Errorf("the page of a run with no load lacks its verdict:\n%s", page)
+			}
+		}
+	}
+}
+
+func TestThinningKeepsTheWorstSecond(t *testing.T) {
+	r := &results.Result{Window: &results.Window{End: 8000}, Metrics: results.Metrics{}}
+	for i := range 8000 {
+		r.Series = append(r.Series, results.Second{
+			Start: float64(i), Length: 1, Offered: 100, Achieved: 100, Latency: &results.Quantiles{P50: 0.001, P90: 0.001, P99: 0.001, Max: 0.001},
+		})
+	}
+	r.Series[1002].Latency.Max = 10
+	r.Series[2002] = results.Second{Start: 2002, Length: 1, Offered: 100, Errors: 100}
+	for i := 4000; i < 4100; i++ {
+		r.Series[i].Latency = nil
+	}
+	charts := newTimeAxis(r).loadCharts(r)
+	for _, test := range []struct{ name, got, want string }{
+		{"the slowest operation, and the gap", charts[0].Strokes[0].Path, "M0 400H100V0H101V400H400M410 400H800"},
+		{"the second that failed", charts[0].Failed, "M200 0H201V400H200z"},
+		{"achieved", charts[1].Strokes[1].Path, "M0 0H200V400H201V0H800"},
+		{"errors", charts[2].Strokes[0].Path, "M0 400H200V0H201V400H800"},
+	} {
+		if test.got != test.want {
+			t.Errorf("%s: the path is %s, want %s", test.name, test.got, test.want)
+		}
+	}
+}
+
+func TestOnlyConfirmedRoundsAreShaded(t *testing.T) {
+	axis := newTimeAxis(&results.Result{Window: &results.Window{Start: 10, End: 18}, Faults: []results.Fault{{
+		Name: "kill", Rounds: []results.Round{{Start: 1, End: 2, Confirmed: true}, {Start: 11, End: 12}, {Start: 14, End: 30, Confirmed: true}},
+	}}})
+	if axis.shade != "M400 0H800V400H400z" || !slices.Equal(axis.flags, []flag{{50, "kill", "start"}}) {
+		t.Errorf("the shade is %s, with the names %v", axis.shade, axis.flags)
+	}
+}
+
+func TestAClosedLoopIsSaidBesideLatency(t *testing.T) {
+	r := plan{seconds: 5, workloads: 1, members: 1}.result(t)
+	for clients, want := range []int{0, 2} {
+		r.Workloads[0].Clients = clients
+		if got := strings.Count(pageOf(t, r), "its latency hides stalls"); got != want {
+			t.Errorf("with %d clients, %d charts warn, want %d", clients, got, want)
+		}
+	}
+}
+
+func TestTheCommandHasTheTargetsFlags(t *testing.T) {
+	for target, want := range map[string]string{"embedded": "", "binary": " --etcd PATH", "external": " --endpoints URL,..."} {
+		got, _ := rerun(&results.Result{Cluster: &results.Cluster{Target: target}, Faults: []results.Fault{{Type: "external"}}})
+		if want = "etcdbench run scenario.yaml" + want + " --allow-exec"; got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+}
+
+func TestEveryColumnIsAMetric(t *testing.T) {
+	for _, c := range slices.Concat(loadColumns, memberColumns, faultColumns, headlines) {
+		if !slices.ContainsFunc(results.Catalog(), func(m results.Metric) bool { return m.Name == c.metric }) {
+			t.Errorf("the catalog has no %s", c.metric)
+		}
+	}
+}
+
+func TestCurvesJoinMediansAndBreakAtGaps(t *testing.T) {
+	c := someCurves("")
+	c.Charts[0].Lines[0].Runs[2] = []float64{math.NaN()}
+	line := c.chart(c.Charts[0]).Strokes[0]
+	if line.Path != "M100 200L300 200M700 0" || len(line.Dots) != 6 {
+		t.Errorf("the path is %s, with %d dots", line.Path, len(line.Dots))
+	}
+	if page := pageOfCurves(t, c); !strings.Contains(page, "No run measured this.") || !strings.Contains(page, "<td>2s</td>") {
+		t.Errorf("the page lacks the empty chart or the table:\n%s", page)
+	}
+}
