@@ -1,5 +1,263 @@
 package cli
 
-import "github.com/spf13/cobra"
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
 
-func sweepCommand() *cobra.Command { return &cobra.Command{Use: "sweep"} }
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/etcdbench/etcdbench/internal/compare"
+	"github.com/etcdbench/etcdbench/internal/run"
+	"github.com/etcdbench/etcdbench/internal/sweep"
+	"github.com/etcdbench/etcdbench/results"
+	"github.com/etcdbench/etcdbench/scenarios"
+)
+
+// baselineRepeat is the fewest rounds that a sweep with a baseline makes by default.
+const baselineRepeat = 5
+
+type sweepFlags struct {
+	variedFlags
+	vary, columns []string
+	repeat        int
+	baseline      string
+	compare       compareFlags
+}
+
+func sweepCommand() *cobra.Command {
+	var flags sweepFlags
+	cmd := &cobra.Command{
+		Use:   "sweep SCENARIO --vary PATH=A,B,C",
+		Short: "Run a scenario at each value of some settings, and make one table",
+		Long: `Sweep runs a scenario at each combination of the values, in rounds, so that a drift of
+the machine hits all alike. It prints one table, and saves sweep.csv, sweep.html and
+every run. Run again with the same --out, it goes on where it stopped.
+
+PATH is what --set takes, or etcd or data-dir for those flags. The value embedded
+names the built-in etcd.
+
+Exit codes: 0 every run passed or failed, 2 bad usage, 3 etcd broke a guarantee, 4 a
+run is inconclusive or missing. With --baseline they are those of compare.`,
+		Example: `  etcdbench sweep storm-on-slow-disk --vary faults.disk.latency=5ms,25ms,100ms --repeat 3
+  etcdbench sweep pod-churn --vary cluster.members=3,5 --vary data-dir=/mnt/ssd,/mnt/ebs
+  etcdbench sweep pod-churn --vary etcd=./etcd-3.5,./etcd-3.6 --baseline ./etcd-3.5`,
+		Args: arguments(1, 1, "one argument, a scenario file or the name of a built-in"),
+		RunE: func(cmd *cobra.Command, args []string) error { return flags.run(cmd, args[0]) },
+	}
+	flags.add(cmd)
+	cmd.Flags().StringArrayVar(&flags.vary, "vary", nil, "run at each value of a setting, given as `PATH=A,B,C`; may be repeated")
+	cmd.Flags().IntVar(&flags.repeat, "repeat", 0, "run each combination `N` times (default 1, or with --baseline 5 or as many as it needs)")
+	cmd.Flags().StringSliceVar(&flags.columns, "column", nil, "show the metric `[WORKLOAD:|FAULT:]NAME` in place of each workload's p99 and the error rate; may be repeated")
+	cmd.Flags().StringVar(&flags.baseline, "baseline", "", "compare the other values with `[PATH=]VALUE`, and exit as compare does")
+	flags.compare.add(cmd)
+	return cmd
+}
+
+// A plannedSweep has passed every check that needs no cluster.
+type plannedSweep struct {
+	sweep.Plan
+	setups  []setup
+	labels  []string
+	columns []sweep.Column
+	// pairs, options and runsNeeded are set only with a baseline.
+	pairs      []sweep.Pair
+	options    compare.Options
+	runsNeeded int
+}
+
+func (f *sweepFlags) plan(cmd *cobra.Command, name string) (p plannedSweep, err error) {
+	if len(f.vary) == 0 {
+		return p, errors.New("a sweep needs a setting to vary; add one, such as --vary cluster.members=3,5")
+	}
+	if cmd.Flags().Changed("repeat") && (f.repeat < 1 || f.repeat > sweep.MaxRepeat) {
+		return p, fmt.Errorf("--repeat is %d; give a number from 1 to %d", f.repeat, sweep.MaxRepeat)
+	}
+	if p.Axes, err = sweep.ParseAxes(f.vary); err != nil {
+		return p, err
+	}
+	if err := f.logIn(cmd); err != nil {
+		return p, err
+	}
+	var paths []string
+	for _, axis := range p.Axes {
+		paths = append(paths, axis.Path)
+	}
+	var loaded []*scenarios.Scenario
+	for _, values := range sweep.Combine(p.Axes) {
+		s, err := f.setup(cmd, name, paths, values)
+		if err != nil {
+			return p, err
+		}
+		fingerprint, err := s.fingerprint()
+		if err != nil {
+			return p, err
+		}
+		p.setups, p.Setups = append(p.setups, s), append(p.Setups, fingerprint)
+		p.labels, loaded = append(p.labels, values.Label(p.Axes)), append(loaded, s.scenario)
+	}
+	if p.columns, err = sweep.Columns(loaded, f.columns); err != nil {
+		return p, err
+	}
+	p.Scenario, p.Seed, p.Repeat = loaded[0].Name, f.firstSeed(cmd, loaded[0]), max(f.repeat, 1)
+	if cmd.Flags().Changed("baseline") {
+		err = f.planComparisons(&p)
+	} else if flag := firstGiven(cmd, "threshold", "alpha", "metric"); flag != "" {
+		err = fmt.Errorf("--%s says what counts as a regression; add --baseline, or choose the table's metrics with --column", flag)
+	}
+	return p, err
+}
+
+func (f *sweepFlags) planComparisons(p *plannedSweep) (err error) {
+	if p.pairs, err = sweep.Pairs(p.Axes, f.baseline); err != nil {
+		return err
+	}
+	if p.options, err = f.compare.options(); err != nil {
+		return err
+	}
+	// The comparisons share one chance of a false alarm.
+	p.options.Alpha /= float64(len(p.pairs))
+	strictest := p.options
+	if slices.ContainsFunc(p.setups, func(s setup) bool { return s.scenario.Cluster.Events != nil }) {
+		// Each metric gates on both clusters.
+		strictest.Alpha /= 2
+	}
+	if p.runsNeeded = compare.Compare(nil, nil, strictest).RunsNeeded; f.repeat == 0 {
+		p.Repeat = max(baselineRepeat, p.runsNeeded)
+	}
+	return nil
+}
+
+// fingerprint covers all that a run depends on, but for its seed.
+func (s setup) fingerprint() (string, error) {
+	unseeded := *s.scenario
+	unseeded.Seed = nil
+	text, err := unseeded.Marshal()
+	t := s.target
+	sum := sha256.Sum256(fmt.Appendf(text, "%q %q %q %q %t", t.etcd, t.nextEtcd, t.dataDirs, t.access.endpoints, t.maintenance))
+	return hex.EncodeToString(sum[:12]), err
+}
+
+func (f *sweepFlags) run(cmd *cobra.Command, name string) error {
+	p, err := f.plan(cmd, name)
+	if err != nil {
+		return err
+	}
+	dir := f.out
+	if !cmd.Flags().Changed("out") {
+		if dir, err = run.NewFolder(p.Scenario, time.Now()); err != nil {
+			return err
+		}
+	}
+	sw, err := sweep.Open(dir, p.Plan, sweep.Given{Seed: cmd.Flags().Changed("seed"), Repeat: f.repeat > 0})
+	if err != nil {
+		return err
+	}
+	defer sw.Close()
+
+	s := newSession(cmd)
+	defer s.close()
+	s.quiet = true
+	finished, planned := sw.Progress()
+	s.say(fmt.Sprintf("sweep of %s, seed %d, in %s: %d of %d runs to do", p.Scenario, sw.Seed, dir, planned-finished, planned))
+	if sw.Repeat < p.runsNeeded {
+		s.say(fmt.Sprintf("--repeat %d is too few to compare with the baseline, which takes %d; you can raise it later with the same --out", sw.Repeat, p.runsNeeded))
+	}
+	err = sw.Run(func(i int, seed uint64, dir string) (*results.Result, error) {
+		finished, _ := sw.Progress()
+		return p.setups[i].run(s, seed, dir, fmt.Sprintf("[%d/%d] %s", finished+1, planned, p.labels[i]))
+	}, s.interrupted)
+
+	answer := sweepAnswer{Table: sw.Table(p.columns)}
+	err = errors.Join(err, answer.Save())
+	if finished, _ = sw.Progress(); finished < planned {
+		err = errors.Join(err, fmt.Errorf("stopped after %d of %d runs; go on with:\n  %s", finished, planned, resumeCommand(cmd, name, dir)))
+	} else if p.pairs != nil && err == nil {
+		err = answer.compare(p)
+	}
+	if f.json {
+		return exitFor(answer.Outcome, errors.Join(err, writeIndented(cmd.OutOrStdout(), answer)))
+	}
+	return exitFor(answer.Outcome, errors.Join(err, answer.print(cmd.OutOrStdout())))
+}
+
+type sweepAnswer struct {
+	sweep.Table
+	Comparisons []baselineComparison `json:"comparisons,omitempty"`
+}
+
+type baselineComparison struct {
+	Old string `json:"old"`
+	New string `json:"new"`
+	compare.Comparison
+}
+
+// compare lets the comparisons with the baseline decide the outcome.
+func (a *sweepAnswer) compare(p plannedSweep) error {
+	sides := make([][]compare.Run, len(a.Rows))
+	for i, row := range a.Rows {
+		for _, r := range row.Runs {
+			saved, err := comparedRun(r.Folder)
+			if err != nil {
+				return err
+			}
+			sides[i] = append(sides[i], saved)
+		}
+	}
+	a.Outcome = results.Pass
+	for _, pair := range p.pairs {
+		c := compare.Saved(sides[pair.Old], sides[pair.New], p.options)
+		a.Comparisons = append(a.Comparisons, baselineComparison{p.labels[pair.Old], p.labels[pair.New], c})
+		a.Outcome = a.Outcome.Graver(c.Outcome)
+	}
+	return nil
+}
+
+func (a *sweepAnswer) print(out io.Writer) error {
+	err := a.WriteText(out)
+	for _, c := range a.Comparisons {
+		fmt.Fprintf(out, "\nOld: %s\nNew: %s\n\n", c.Old, c.New)
+		err = errors.Join(err, c.WriteText(out))
+	}
+	fmt.Fprintf(out, "\nCurves: %s\nRuns:   %s\n", filepath.Join(a.Folder, sweep.PageFile), filepath.Join(a.Folder, sweep.CSVFile))
+	return err
+}
+
+func writeIndented[T any](w io.Writer, value T) error {
+	out := json.NewEncoder(w)
+	out.SetIndent("", "  ")
+	out.SetEscapeHTML(false)
+	return out.Encode(value)
+}
+
+// resumeCommand is the command as it was given, with its folder and without its password.
+func resumeCommand(cmd *cobra.Command, name, dir string) string {
+	words := []string{cmd.CommandPath(), shellQuote(name)}
+	cmd.Flags().Visit(func(flag *pflag.Flag) {
+		values := []string{flag.Value.String()}
+		if list, isList := flag.Value.(pflag.SliceValue); isList {
+			values = list.GetSlice()
+		}
+		for _, value := range values {
+			switch {
+			case flag.Name == "out" || flag.Name == "password":
+			case flag.Name == "user":
+				user, _, _ := strings.Cut(value, ":")
+				words = append(words, "--user", shellQuote(user))
+			case flag.NoOptDefVal != "":
+				words = append(words, "--"+flag.Name+"="+value)
+			default:
+				words = append(words, "--"+flag.Name, shellQuote(value))
+			}
+		}
+	})
+	return strings.Join(append(words, "--out", shellQuote(dir)), " ")
+}

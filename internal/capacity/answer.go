@@ -1,0 +1,149 @@
+package capacity
+
+import (
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/etcdbench/etcdbench/results"
+)
+
+// Conclusion is how a search ended.
+type Conclusion string
+
+// The conclusions.
+const (
+	// Bracketed means that one value held and one close above it broke.
+	Bracketed Conclusion = "bracket"
+	// NothingBroke means that the highest value that can be run held.
+	NothingBroke Conclusion = "nothing-broke"
+	// NothingHeld means that the lowest value broke.
+	NothingHeld Conclusion = "nothing-held"
+	// HarnessLimit means that etcdbench was overloaded in a run on which the answer rests.
+	HarnessLimit Conclusion = "harness-limit"
+	// Unproven means that the lowest value that did not pass was inconclusive.
+	Unproven  Conclusion = "inconclusive"
+	OutOfRuns Conclusion = "out-of-runs"
+	// Stopped means an interrupt, or a run that could not be made or saved.
+	Stopped  Conclusion = "stopped"
+	Violated Conclusion = "violation"
+)
+
+// Answer is what a search found.
+type Answer struct {
+	// Version is the version of the format. New fields do not change it.
+	Version    int             `json:"version"`
+	Path       string          `json:"path"`
+	Outcome    results.Outcome `json:"outcome"`
+	Conclusion Conclusion      `json:"conclusion"`
+	// Held is the highest value that passed, and Broke the lowest that failed. Either may be nil.
+	Held  *Trial `json:"held"`
+	Broke *Trial `json:"broke"`
+	// Limit says why no value further out or in between was tried, if one was wanted.
+	Limit string `json:"limit,omitempty"`
+	// Trials is in the order of the search.
+	Trials []Trial `json:"trials"`
+}
+
+// Trial is the runs at one value. All but the last passed, and the last gives the
+// outcome, the reasons and the expectations.
+type Trial struct {
+	Value        string                `json:"value"`
+	Outcome      results.Outcome       `json:"outcome"`
+	Reasons      []string              `json:"reasons"`
+	Expectations []results.Expectation `json:"expectations"`
+	// Overloaded says that a run has the finding harness-overloaded.
+	Overloaded bool `json:"harnessOverloaded"`
+	// Runs names the result folders.
+	Runs []string `json:"runs"`
+
+	number float64
+}
+
+func (a *Answer) runs() (n int) {
+	for _, t := range a.Trials {
+		n += len(t.Runs)
+	}
+	return n
+}
+
+// conclude withdraws an answer that rests on a doubtful run, and sets the outcome.
+func (a *Answer) conclude(above *Trial) {
+	if a.Conclusion == Bracketed || a.Conclusion == NothingBroke || a.Conclusion == NothingHeld {
+		if above != nil && above.Outcome == results.Inconclusive {
+			a.Conclusion = Unproven
+		} else if a.Held != nil && a.Held.Overloaded || above != nil && above.Overloaded {
+			a.Conclusion = HarnessLimit
+		}
+	}
+	switch a.Conclusion {
+	case Bracketed, NothingBroke:
+		a.Outcome = results.Pass
+	case NothingHeld:
+		a.Outcome = results.Fail
+	case Violated:
+		a.Outcome = results.Violation
+	default:
+		a.Outcome = results.Inconclusive
+	}
+}
+
+// WriteText writes the conclusion, and the runs on which it rests.
+func (a *Answer) WriteText(w io.Writer) error {
+	var out strings.Builder
+	fmt.Fprintln(&out, a.headline())
+	if a.Limit != "" {
+		fmt.Fprintf(&out, "The search could go no further: %s\n", a.Limit)
+	}
+	if a.Held != nil {
+		a.Held.describe(&out, "Held")
+	}
+	if a.Broke != nil {
+		a.Broke.describe(&out, "Broke")
+	}
+	for _, t := range a.Trials {
+		if t.Outcome == results.Violation {
+			t.describe(&out, "Violation")
+		} else if t.Outcome == results.Inconclusive {
+			t.describe(&out, "Inconclusive")
+		}
+	}
+	_, err := io.WriteString(w, out.String())
+	return err
+}
+
+func (a *Answer) headline() string {
+	switch a.Conclusion {
+	case Bracketed:
+		return fmt.Sprintf("The expectations hold up to %s=%s, and break at %s.", a.Path, a.Held.Value, a.Broke.Value)
+	case NothingBroke:
+		return fmt.Sprintf("Nothing broke up to %s=%s, so the capacity is at least that.", a.Path, a.Held.Value)
+	case NothingHeld:
+		return fmt.Sprintf("The expectations break even at %s=%s, the lowest value tried.", a.Path, a.Broke.Value)
+	case HarnessLimit:
+		return "etcdbench, not etcd, was a limit, so this is not etcd's capacity. Give it more CPU, or a machine of its own."
+	case Unproven:
+		return "The capacity is not known: an inconclusive run neither holds nor breaks."
+	case OutOfRuns:
+		return fmt.Sprintf("The search is unfinished after %d runs; raise --max-runs, or narrow it with %s=LOW..HIGH.", a.runs(), a.Path)
+	case Violated:
+		return "etcd broke a guarantee, which ends the search."
+	default:
+		return "The search was stopped before it had an answer."
+	}
+}
+
+func (t *Trial) describe(out *strings.Builder, verdict string) {
+	fmt.Fprintf(out, "\n%s at %s (%s)\n", verdict, t.Value, t.Runs[len(t.Runs)-1])
+	for _, reason := range t.Reasons {
+		fmt.Fprintf(out, "  %s\n", reason)
+	}
+	if t.Outcome == results.Pass {
+		for _, e := range t.Expectations {
+			fmt.Fprintf(out, "  %s\n", e.Summary)
+		}
+	}
+	if t.Overloaded {
+		fmt.Fprintln(out, "  etcdbench itself was overloaded (harness-overloaded)")
+	}
+}

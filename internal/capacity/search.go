@@ -1,0 +1,209 @@
+// Package capacity looks for the highest value of a setting at which a scenario's
+// expectations hold. It takes a higher value to be the harder one.
+package capacity
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/etcdbench/etcdbench/results"
+)
+
+const (
+	// maxHalvings is how far the search goes down before it tries the lowest value.
+	maxHalvings = 6
+	// maxDoubts is how many values may be inconclusive before the search gives up.
+	maxDoubts = 3
+)
+
+// Plan describes a search. Its values are written as in a scenario.
+type Plan struct {
+	Path string
+	// Own is the scenario's value, and Low and High are the user's limits. Any may be empty.
+	Own, Low, High string
+	// Precision is how wide the bracket may be, as a share of its lower end.
+	Precision float64
+	// Repeat is how many runs a value must pass.
+	Repeat, MaxRuns int
+	// Check says why a value cannot be run, without starting anything.
+	Check func(value string) error
+}
+
+// A Search is a plan that has been checked.
+type Search struct {
+	plan             Plan
+	scale            scale
+	start, low, high float64
+}
+
+// New refuses a plan whose setting is no quantity, or whose limits cannot be run.
+func New(plan Plan) (*Search, error) {
+	if _, isQuantity := scaleFor(plan.Own); !isQuantity {
+		plan.Own = ""
+	}
+	if plan.Own == "" && plan.High == "" {
+		return nil, fmt.Errorf("the scenario has no count, rate, size or duration at %s to start from; check the path, or give a range as %[1]s=LOW..HIGH", plan.Path)
+	}
+	for _, limit := range []string{plan.Low, plan.High} {
+		if limit == "" {
+			continue
+		}
+		if err := plan.Check(limit); err != nil {
+			return nil, err
+		}
+	}
+	scale, found := scaleFor(plan.Own, plan.Low, plan.High)
+	if !found {
+		return nil, fmt.Errorf("%s=%s..%s is not a range of counts, rates, sizes or durations; write it like 100..5000 or 1ms..1s", plan.Path, plan.Low, plan.High)
+	}
+	read := func(text string, otherwise float64) float64 {
+		if value, err := scale.parse(text); err == nil {
+			return value
+		}
+		return otherwise
+	}
+	s := &Search{plan: plan, scale: scale, low: read(plan.Low, 0), high: read(plan.High, ceiling)}
+	if s.low >= s.high {
+		return nil, fmt.Errorf("the range %s..%s of %s is empty; put the lower value first", plan.Low, plan.High, plan.Path)
+	}
+	s.start = min(max(read(plan.Own, 0), s.low), s.high)
+	if s.start == 0 && plan.High == "" {
+		return nil, fmt.Errorf("%s is %s, which cannot be doubled; give a range as %[1]s=LOW..HIGH", plan.Path, plan.Own)
+	} else if s.start == 0 {
+		s.start = max(scale.tidy(s.high/8), scale.step)
+	}
+	if plan.Low == "" {
+		s.low = min(s.start, max(scale.tidy(s.start/(1<<maxHalvings)), scale.step))
+	}
+	return s, plan.Check(scale.format(s.start))
+}
+
+// A Runner makes one run at a value, and names its folder. Rounds count from 0.
+type Runner func(value string, round int) (result *results.Result, dir string, err error)
+
+// Run searches until it has an answer or may not go on. An error comes with what was
+// found before it.
+func (s *Search) Run(runner Runner, interrupted func() bool) (Answer, error) {
+	a := Answer{Version: 1, Path: s.plan.Path, Trials: []Trial{}}
+	// held is the highest value that passed, and above is the lowest that did not.
+	var held, above *Trial
+	var err error
+	doubts := 0
+	for value := s.start; a.Conclusion == ""; {
+		var trial Trial
+		trial, a.Conclusion, err = s.try(value, s.plan.MaxRuns-a.runs(), runner, interrupted)
+		if len(trial.Runs) > 0 {
+			a.Trials = append(a.Trials, trial)
+		}
+		if a.Conclusion != "" {
+			break
+		}
+		switch trial.Outcome {
+		case results.Pass:
+			held, a.Held = &trial, &trial
+		case results.Fail:
+			above, a.Broke = &trial, &trial
+		default:
+			above = &trial
+			doubts++
+		}
+		if value, a.Conclusion, a.Limit = s.next(held, above); doubts == maxDoubts {
+			a.Conclusion = Unproven
+		}
+	}
+	a.conclude(above)
+	return a, err
+}
+
+// try runs a value until a run does not pass. It concludes only if the search must stop.
+func (s *Search) try(value float64, runsLeft int, runner Runner, interrupted func() bool) (Trial, Conclusion, error) {
+	t := Trial{Value: s.scale.format(value), Outcome: results.Inconclusive, number: value}
+	if runsLeft < s.plan.Repeat {
+		return t, OutOfRuns, nil
+	}
+	for round := range s.plan.Repeat {
+		if interrupted() {
+			t.Outcome = results.Inconclusive
+			return t, Stopped, nil
+		}
+		result, dir, err := runner(t.Value, round)
+		if result != nil {
+			t.add(result, dir)
+		}
+		switch {
+		case t.Outcome == results.Violation:
+			return t, Violated, err
+		case err != nil, t.Outcome == results.Inconclusive && interrupted():
+			t.Outcome = results.Inconclusive
+			return t, Stopped, err
+		case t.Outcome != results.Pass:
+			return t, "", nil
+		}
+	}
+	return t, "", nil
+}
+
+func (t *Trial) add(r *results.Result, dir string) {
+	t.Runs, t.Outcome, t.Reasons = append(t.Runs, dir), r.Outcome, r.Reasons
+	t.Expectations = r.Expectations
+	t.Overloaded = t.Overloaded || slices.ContainsFunc(r.Findings, func(f results.Finding) bool { return f.ID == "harness-overloaded" })
+}
+
+var errRange = errors.New("it is the end of the range")
+
+// next gives the value to try, or else the conclusion, with the reason for a limit.
+func (s *Search) next(held, above *Trial) (value float64, end Conclusion, limit string) {
+	switch {
+	case above == nil:
+		value, err := s.towards(held.number, min(s.scale.tidy(2*held.number), s.high))
+		if value == held.number {
+			return 0, NothingBroke, err.Error()
+		}
+		return value, "", ""
+	case held == nil:
+		goal := s.scale.tidy(above.number / 2)
+		if goal < max(s.low, s.start/(1<<maxHalvings)) || goal >= above.number {
+			goal = s.low
+		}
+		value, err := s.towards(above.number, goal)
+		if value == above.number {
+			return 0, NothingHeld, err.Error()
+		}
+		return value, "", ""
+	}
+	middle, exists := s.between(held.number, above.number)
+	if !exists || above.number-held.number <= max(s.plan.Precision*held.number, s.scale.step) {
+		return 0, Bracketed, ""
+	}
+	if err := s.plan.Check(s.scale.format(middle)); err != nil {
+		return 0, Bracketed, err.Error()
+	}
+	return middle, "", ""
+}
+
+// towards gives the value nearest to goal that the scenario accepts, on the way from one
+// that it does. The error says what keeps it from going further.
+func (s *Search) towards(from, goal float64) (float64, error) {
+	refusal := s.plan.Check(s.scale.format(goal))
+	if refusal == nil {
+		return goal, errRange
+	}
+	for {
+		middle, exists := s.between(from, goal)
+		if !exists || math.Abs(goal-from) <= s.scale.step {
+			return from, refusal
+		}
+		if err := s.plan.Check(s.scale.format(middle)); err != nil {
+			goal, refusal = middle, err
+		} else {
+			from = middle
+		}
+	}
+}
+
+func (s *Search) between(a, b float64) (middle float64, exists bool) {
+	middle = s.scale.tidy((a + b) / 2)
+	return middle, min(a, b) < middle && middle < max(a, b)
+}

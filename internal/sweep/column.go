@@ -1,0 +1,133 @@
+package sweep
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/etcdbench/etcdbench/history"
+	"github.com/etcdbench/etcdbench/results"
+	"github.com/etcdbench/etcdbench/scenarios"
+)
+
+// A Column is a figure that each run may have. It is narrowed as an expectation is,
+// and has no bounds.
+type Column struct {
+	history.Expectation
+	Unit results.Unit `json:"unit"`
+}
+
+func columnOf(e history.Expectation) Column {
+	e.Min, e.Max = nil, nil
+	metric, _ := metricNamed(e.Metric)
+	return Column{e, metric.Unit}
+}
+
+func metricNamed(name string) (results.Metric, bool) {
+	for _, m := range results.Catalog() {
+		if m.Name == name {
+			return m, true
+		}
+	}
+	return results.Metric{}, false
+}
+
+// Columns gives what the scenarios expect, and then the metrics that were asked for,
+// each NAME, WORKLOAD:NAME or FAULT:NAME. Without any, each workload's p99 and the
+// error rate follow.
+func Columns(of []*scenarios.Scenario, asked []string) ([]Column, error) {
+	var subjects []history.Expectation
+	var workloads, faults []string
+	for _, s := range of {
+		subjects = append(subjects, s.Expect...)
+		for _, w := range s.Workloads {
+			workloads = append(workloads, w.Name)
+		}
+		for _, f := range s.Faults {
+			faults = append(faults, f.Name)
+		}
+	}
+	for _, text := range asked {
+		subject, err := parseMetric(text, workloads, faults)
+		if err != nil {
+			return nil, fmt.Errorf("--column %s: %w", text, err)
+		}
+		subjects = append(subjects, subject)
+	}
+	if len(asked) == 0 {
+		for _, name := range workloads {
+			subjects = append(subjects, history.Expectation{Metric: "latency.p99", Workload: name})
+		}
+		subjects = append(subjects, history.Expectation{Metric: "error-rate"})
+	}
+	var columns []Column
+	for _, subject := range subjects {
+		if c := columnOf(subject); !slices.Contains(columns, c) {
+			columns = append(columns, c)
+		}
+	}
+	return columns, nil
+}
+
+func parseMetric(text string, workloads, faults []string) (history.Expectation, error) {
+	i := strings.LastIndex(text, ":")
+	scope, e := text[:max(i, 0)], history.Expectation{Metric: text[i+1:]}
+	switch metric, known := metricNamed(e.Metric); {
+	case !known:
+		return e, fmt.Errorf("there is no metric %q; use one that an expectation takes, such as latency.p50 or wal-fsync.p99", e.Metric)
+	case scope == "" && metric.NeedsFault:
+		return e, fmt.Errorf("it belongs to a fault; write FAULT:%s", e.Metric)
+	case scope == "":
+	case metric.ByWorkload && slices.Contains(workloads, scope):
+		e.Workload = scope
+	case metric.ByFault && slices.Contains(faults, scope):
+		e.During = scope
+	default:
+		return e, fmt.Errorf("the scenario has no workload or fault %q with that metric; check the name, or leave it out", scope)
+	}
+	return e, nil
+}
+
+// scope says how the metric is narrowed.
+func (c Column) scope() string {
+	var words []string
+	for _, part := range [][2]string{{"of", c.Workload}, {"of", c.Member}, {"on", c.Cluster}, {"during", c.During}} {
+		if part[1] != "" {
+			words = append(words, part[0], part[1])
+		}
+	}
+	return strings.Join(words, " ")
+}
+
+func (c Column) title() string { return strings.TrimSpace(c.Metric + " " + c.scope()) }
+
+// read gives the figure, or nil if the run lacks it, and says whether an expectation on it broke.
+func (c Column) read(r *results.Result) (value *float64, broke bool) {
+	for _, e := range r.Expectations {
+		if columnOf(e.Expectation) == c {
+			value, broke = e.Value, broke || !e.Held
+		}
+	}
+	if v, present := c.metricsIn(r)[c.Metric]; value == nil && present {
+		value = &v
+	}
+	return value, broke
+}
+
+// metricsIn is nil for a narrowing that only an expectation measures.
+func (c Column) metricsIn(r *results.Result) results.Metrics {
+	switch {
+	case c.Member != "" || c.Cluster != "" || c.Workload != "" && c.During != "":
+	case c.Workload != "":
+		if i := slices.IndexFunc(r.Workloads, func(w results.Workload) bool { return w.Name == c.Workload }); i >= 0 {
+			return r.Workloads[i].Metrics
+		}
+	case c.During != "":
+		if i := slices.IndexFunc(r.Faults, func(f results.Fault) bool { return f.Name == c.During }); i >= 0 {
+			return r.Faults[i].Metrics
+		}
+	default:
+		return r.Metrics
+	}
+	return nil
+}

@@ -1,0 +1,233 @@
+package sweep
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"syscall"
+
+	"github.com/etcdbench/etcdbench/internal/run"
+	"github.com/etcdbench/etcdbench/results"
+)
+
+const (
+	planFile    = "sweep.json"
+	planVersion = 1
+)
+
+// Plan is what a sweep sets out to do.
+type Plan struct {
+	Scenario string `json:"scenario"`
+	Axes     []Axis `json:"axes"`
+	// Setups has a fingerprint of each combination's scenario and target, so that runs
+	// of different set-ups never share a row.
+	Setups []string `json:"setups"`
+	// Seed is that of the first round. Each further round adds one.
+	Seed   uint64 `json:"seed"`
+	Repeat int    `json:"repeat"`
+}
+
+// Given says which parts of a plan the user chose. The others yield to a saved plan.
+type Given struct{ Seed, Repeat bool }
+
+// state is the content of planFile.
+type state struct {
+	Version int `json:"version"`
+	Plan
+	// Running is saved before a run's folder is filled, and cleared when the run has
+	// ended. It names the only folder that a sweep ever removes.
+	Running *Slot `json:"running,omitempty"`
+}
+
+// A Sweep is a plan and its finished runs, in a folder that it holds until Close.
+type Sweep struct {
+	state
+	dir          string
+	lock         *os.File
+	combinations []Combination
+	finished     map[Slot]*results.Result
+}
+
+// Open starts a sweep in a new or empty folder, or goes on with the same one.
+func Open(dir string, plan Plan, given Given) (*Sweep, error) {
+	if err := os.MkdirAll(dir, 0o777); err != nil {
+		return nil, fmt.Errorf("the sweep's folder cannot be made: %w", err)
+	}
+	lock, err := os.Open(dir)
+	if err != nil {
+		return nil, fmt.Errorf("the sweep's folder cannot be read: %w", err)
+	}
+	s := &Sweep{
+		state: state{Version: planVersion, Plan: plan}, dir: dir, lock: lock,
+		combinations: Combine(plan.Axes), finished: map[Slot]*results.Result{},
+	}
+	// A file system without locks is no reason to refuse.
+	if errors.Is(syscall.Flock(int(lock.Fd()), syscall.LOCK_EX|syscall.LOCK_NB), syscall.EWOULDBLOCK) {
+		err = fmt.Errorf("another sweep is running in %s; wait for it, or name another folder", dir)
+	} else if err = s.resume(given); err == nil {
+		err = s.save()
+	}
+	if err != nil {
+		s.Close()
+		return nil, err
+	}
+	return s, nil
+}
+
+// Close lets another process go on with the sweep.
+func (s *Sweep) Close() { _ = s.lock.Close() }
+
+func (s *Sweep) resume(given Given) error {
+	path := filepath.Join(s.dir, planFile)
+	data, err := os.ReadFile(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return run.UseFolder(s.dir)
+	} else if err != nil {
+		return fmt.Errorf("the sweep's plan cannot be read: %w", err)
+	}
+	var saved state
+	err = json.Unmarshal(data, &saved)
+	switch {
+	case saved.Version > planVersion:
+		return fmt.Errorf("%s has format version %d, and this etcdbench reads up to %d; use a later etcdbench", path, saved.Version, planVersion)
+	case err != nil || saved.Version < 1 || saved.Repeat < 1 || saved.Repeat > MaxRepeat:
+		return fmt.Errorf("%s is damaged, or not the plan of a sweep; name another folder with --out", path)
+	}
+	if difference := s.differs(saved.Plan, given); difference != "" {
+		return fmt.Errorf("%s holds another sweep: %s; repeat its command to go on with it, or name another folder with --out", s.dir, difference)
+	}
+	s.Seed = saved.Seed
+	if !given.Repeat {
+		s.Repeat = max(s.Repeat, saved.Repeat)
+	}
+	for _, slot := range schedule(len(s.combinations), max(s.Repeat, saved.Repeat)) {
+		dir := s.runDir(slot)
+		result, err := results.Load(dir)
+		entries, _ := os.ReadDir(dir)
+		switch cut := saved.Running != nil && *saved.Running == slot; {
+		case err == nil && (!cut || result.Outcome == results.Violation):
+			s.finished[slot] = result
+			// A lower --repeat must not hide a run.
+			s.Repeat = max(s.Repeat, slot.Round+1)
+		case cut:
+			if err := os.RemoveAll(dir); err != nil {
+				return fmt.Errorf("the run that was cut cannot be removed: %w", err)
+			}
+		case len(entries) > 0:
+			return fmt.Errorf("%w; move %s away to have that run made again", err, dir)
+		}
+	}
+	return nil
+}
+
+func (p Plan) differs(saved Plan, given Given) string {
+	switch {
+	case p.Scenario != saved.Scenario:
+		return fmt.Sprintf("its scenario is %q", saved.Scenario)
+	case !slices.EqualFunc(p.Axes, saved.Axes, func(a, b Axis) bool { return a.Path == b.Path && slices.Equal(a.Values, b.Values) }):
+		return "its --vary differs"
+	case !slices.Equal(p.Setups, saved.Setups):
+		return "the scenario's settings or the target differ"
+	case given.Seed && p.Seed != saved.Seed:
+		return fmt.Sprintf("its seed is %d", saved.Seed)
+	}
+	return ""
+}
+
+// save leaves either the old state or the new one, whenever the process dies.
+func (s *Sweep) save() error {
+	path := filepath.Join(s.dir, planFile)
+	file, err := os.Create(path + ".tmp")
+	if err == nil {
+		out := json.NewEncoder(file)
+		out.SetIndent("", "  ")
+		err = errors.Join(out.Encode(s.state), file.Sync(), file.Close())
+	}
+	if err == nil {
+		err = os.Rename(file.Name(), path)
+	}
+	if err != nil {
+		return fmt.Errorf("the sweep's plan cannot be saved: %w", err)
+	}
+	return nil
+}
+
+func (s *Sweep) combinationDir(index int) string {
+	return filepath.Join(s.dir, s.combinations[index].folder(index))
+}
+
+func (s *Sweep) runDir(slot Slot) string {
+	return filepath.Join(s.combinationDir(slot.Combination), fmt.Sprintf("run-%d", slot.Round+1))
+}
+
+// Progress counts the finished runs and the planned ones.
+func (s *Sweep) Progress() (finished, planned int) {
+	return len(s.finished), s.Repeat * len(s.combinations)
+}
+
+// A Runner makes one run of a combination in an empty folder, as run.Run does.
+type Runner func(combination int, seed uint64, dir string) (*results.Result, error)
+
+// Run makes the runs that are missing, until all are there or it is interrupted. A run
+// that an interrupt cut is dropped, unless it found a violation.
+func (s *Sweep) Run(runner Runner, interrupted func() bool) error {
+	for _, slot := range schedule(len(s.combinations), s.Repeat) {
+		if s.finished[slot] != nil || interrupted() {
+			continue
+		}
+		dir := s.runDir(slot)
+		if err := run.UseFolder(dir); err != nil {
+			return err
+		}
+		s.Running = &slot
+		if err := s.save(); err != nil {
+			return err
+		}
+		result, err := runner(slot.Combination, s.Seed+uint64(slot.Round), dir)
+		switch {
+		case result != nil && result.Outcome == results.Violation:
+			s.finished[slot] = result
+		case interrupted() && (result == nil || result.Outcome == results.Inconclusive):
+			err = os.RemoveAll(dir)
+		case err == nil:
+			s.finished[slot] = result
+		}
+		if err != nil {
+			return err
+		}
+		s.Running = nil
+		if err := s.save(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Results gives the finished runs of a combination.
+func (s *Sweep) Results(combination int) []*results.Result {
+	var runs []*results.Result
+	for round := range s.Repeat {
+		if r := s.finished[Slot{combination, round}]; r != nil {
+			runs = append(runs, r)
+		}
+	}
+	return runs
+}
+
+// Outcome is never Fail: where the expectations break is what a sweep is there to show.
+func (s *Sweep) Outcome() results.Outcome {
+	outcome := results.Pass
+	if finished, planned := s.Progress(); finished < planned {
+		outcome = results.Inconclusive
+	}
+	for _, r := range s.finished {
+		if r.Outcome != results.Fail {
+			outcome = outcome.Graver(r.Outcome)
+		}
+	}
+	return outcome
+}

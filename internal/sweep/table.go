@@ -1,0 +1,196 @@
+package sweep
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/etcdbench/etcdbench/results"
+)
+
+// Table sums a sweep up.
+type Table struct {
+	// Version is the version of the format. New fields do not change it.
+	Version  int             `json:"version"`
+	Scenario string          `json:"scenario"`
+	Folder   string          `json:"folder"`
+	Outcome  results.Outcome `json:"outcome"`
+	Seed     uint64          `json:"seed"`
+	Repeat   int             `json:"repeat"`
+	Axes     []Axis          `json:"axes"`
+	Columns  []Column        `json:"columns"`
+	Rows     []Row           `json:"rows"`
+}
+
+// Row is one combination.
+type Row struct {
+	Values Combination `json:"values"`
+	Folder string      `json:"folder"`
+	Runs   []Run       `json:"runs"`
+	// Cells has one for each column.
+	Cells []Cell `json:"cells"`
+}
+
+// Run is one finished run.
+type Run struct {
+	// Round counts from 1.
+	Round   int             `json:"round"`
+	Seed    uint64          `json:"seed"`
+	Folder  string          `json:"folder"`
+	Outcome results.Outcome `json:"outcome"`
+	Reasons []string        `json:"reasons"`
+	// Overloaded says that the run has the finding harness-overloaded.
+	Overloaded bool `json:"harnessOverloaded"`
+	// Figures has one for each column, which is nil if it was not measured.
+	Figures []*float64 `json:"figures"`
+}
+
+// Cell is a column's figure in the runs of a row, apart from the inconclusive ones.
+type Cell struct {
+	// Samples is sorted. Median is nil if it is empty.
+	Samples []float64 `json:"samples"`
+	Median  *float64  `json:"median"`
+	// Broke counts the runs in which an expectation on the figure did not hold.
+	Broke int `json:"broke"`
+}
+
+// Table sums up the runs that have finished.
+func (s *Sweep) Table(columns []Column) Table {
+	t := Table{Version: 1, Scenario: s.Scenario, Folder: s.dir, Outcome: s.Outcome(), Seed: s.Seed, Repeat: s.Repeat, Axes: s.Axes, Columns: columns}
+	for i, values := range s.combinations {
+		row := Row{Values: values, Folder: s.combinationDir(i), Runs: []Run{}}
+		for round := range s.Repeat {
+			r := s.finished[Slot{i, round}]
+			if r == nil {
+				continue
+			}
+			run := Run{
+				Round: round + 1, Seed: r.Seed, Folder: s.runDir(Slot{i, round}), Outcome: r.Outcome, Reasons: r.Reasons,
+				Overloaded: slices.ContainsFunc(r.Findings, func(f results.Finding) bool { return f.ID == "harness-overloaded" }),
+			}
+			for _, c := range columns {
+				value, _ := c.read(r)
+				run.Figures = append(run.Figures, value)
+			}
+			row.Runs = append(row.Runs, run)
+		}
+		for _, c := range columns {
+			row.Cells = append(row.Cells, cellOf(c, s.Results(i)))
+		}
+		t.Rows = append(t.Rows, row)
+	}
+	return t
+}
+
+func cellOf(c Column, runs []*results.Result) Cell {
+	cell := Cell{Samples: []float64{}}
+	for _, r := range runs {
+		if r.Outcome == results.Inconclusive {
+			continue
+		}
+		value, broke := c.read(r)
+		if value != nil {
+			cell.Samples = append(cell.Samples, *value)
+		}
+		if broke {
+			cell.Broke++
+		}
+	}
+	slices.Sort(cell.Samples)
+	if n := len(cell.Samples); n > 0 {
+		cell.Median = new((cell.Samples[(n-1)/2] + cell.Samples[n/2]) / 2)
+	}
+	return cell
+}
+
+// text gives the median and the range, and the count if some of the runs have no say.
+func (c Cell) text(unit results.Unit, runs int) string {
+	text := "-"
+	if n := len(c.Samples); n > 0 {
+		text = unit.Format(*c.Median)
+		if low, high := unit.Format(c.Samples[0]), unit.Format(c.Samples[n-1]); low != high {
+			text += " (" + low + ".." + high + ")"
+		}
+		if n < runs {
+			text += fmt.Sprintf(" n=%d", n)
+		}
+	}
+	if c.Broke > 0 {
+		text += " *"
+	}
+	return text
+}
+
+// outcomes counts the row's runs, as in "2 pass, 1 fail".
+func (r Row) outcomes(planned int) string {
+	counts := map[results.Outcome]int{}
+	for _, run := range r.Runs {
+		counts[run.Outcome]++
+	}
+	var parts []string
+	for _, o := range []results.Outcome{results.Pass, results.Fail, results.Inconclusive, results.Violation} {
+		if counts[o] > 0 {
+			parts = append(parts, fmt.Sprintf("%d %s", counts[o], o))
+		}
+	}
+	if missing := planned - len(r.Runs); missing > 0 {
+		parts = append(parts, fmt.Sprintf("%d to do", missing))
+	}
+	return strings.Join(parts, ", ")
+}
+
+// grid has the headings in its first row.
+func (t Table) grid(heading func(Column) string) [][]string {
+	head := append(t.paths(), "runs")
+	for _, c := range t.Columns {
+		head = append(head, heading(c))
+	}
+	grid := [][]string{head}
+	for _, row := range t.Rows {
+		line := append(slices.Clone(row.Values), row.outcomes(t.Repeat))
+		for i, cell := range row.Cells {
+			line = append(line, cell.text(t.Columns[i].Unit, len(row.Runs)))
+		}
+		grid = append(grid, line)
+	}
+	return grid
+}
+
+func (t Table) paths() []string {
+	var paths []string
+	for _, axis := range t.Axes {
+		paths = append(paths, axis.Path)
+	}
+	return paths
+}
+
+// notes explain the table, and say what its figures cannot.
+func (t Table) notes() []string {
+	var notes, overloaded []string
+	if t.Repeat > 1 {
+		notes = append(notes, "Each figure is the median of the runs, with the lowest and the highest.")
+	}
+	if slices.ContainsFunc(t.Rows, Row.broke) {
+		notes = append(notes, "* An expectation on this figure did not hold in at least one run.")
+	}
+	for _, row := range t.Rows {
+		for _, run := range row.Runs {
+			// A star explains an ordinary failure.
+			explained := run.Outcome == results.Pass || run.Outcome == results.Fail && row.broke()
+			if !explained && len(run.Reasons) > 0 {
+				notes = append(notes, fmt.Sprintf("%s: %s: %s", run.Folder, run.Outcome, run.Reasons[0]))
+			}
+		}
+		if slices.ContainsFunc(row.Runs, func(r Run) bool { return r.Overloaded }) {
+			overloaded = append(overloaded, row.Values.Label(t.Axes))
+		}
+	}
+	if overloaded != nil {
+		notes = append(notes, "etcdbench, not etcd, was a limit (harness-overloaded) in runs at "+strings.Join(overloaded, "; ")+".")
+	}
+	return notes
+}
+
+func (r Row) broke() bool {
+	return slices.ContainsFunc(r.Cells, func(c Cell) bool { return c.Broke > 0 })
+}
