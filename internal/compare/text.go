@@ -70,9 +70,7 @@ func (s *Scenario) writeChanges(page *strings.Builder, o Options) {
 		switch {
 		case c.Gates:
 			gating = append(gating, c.row())
-		case s.repeats(c):
-		case c.Verdict == Worse, c.Verdict == Better, c.Verdict == Changed, c.Verdict == Missing,
-			c.Scope == "" && (slices.Contains(alwaysShown, c.Metric) || slices.Contains(Defaults().Metrics, c.Metric)):
+		case s.worthARow(c):
 			shown = append(shown, c.row())
 		}
 	}
@@ -88,6 +86,31 @@ func (s *Scenario) writeChanges(page *strings.Builder, o Options) {
 		page.WriteString(strings.TrimRight(line, " \n") + "\n")
 	}
 	page.WriteString("\n")
+}
+
+func (s *Scenario) worthARow(c Change) bool {
+	switch {
+	case c.Scope == "" && (slices.Contains(alwaysShown, c.Metric) || slices.Contains(Defaults().Metrics, c.Metric)):
+		return true
+	case s.repeats(c), s.echoes(c):
+		return false
+	case c.Verdict == Missing:
+		// One row is enough to say that a workload or a fault is gone.
+		return c.Scope == "" || c.Metric == "latency.p99"
+	}
+	return c.Verdict == Worse || c.Verdict == Better || c.Verdict == Changed
+}
+
+// echoes says whether a gating metric of the same family tells the same, as
+// latency.p99 may for latency.p90.
+func (s *Scenario) echoes(c Change) bool {
+	family, _, _ := strings.Cut(c.Metric, ".")
+	if family == "service" {
+		family = "latency"
+	}
+	return slices.ContainsFunc(s.Changes, func(gate Change) bool {
+		return gate.Gates && gate.Scope == c.Scope && gate.Verdict == c.Verdict && strings.HasPrefix(gate.Metric, family+".")
+	})
 }
 
 // repeats says whether a change has the very values of the whole run's, as those of
