@@ -113,6 +113,9 @@ func (s setup) run(in *session, seed uint64, dir, label string) (*results.Result
 		if len(result.Reasons) > 0 {
 			line += ": " + strings.TrimPrefix(result.Reasons[0], "an expectation did not hold: ")
 		}
+		if slices.ContainsFunc(result.Findings, func(f results.Finding) bool { return f.ID == "harness-overloaded" }) {
+			line += " (harness-overloaded)"
+		}
 		in.say(line)
 	}
 	return result, err
