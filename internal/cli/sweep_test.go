@@ -1,0 +1,75 @@
+package cli
+
+import (
+	"encoding/json"
+	"io"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/etcdbench/etcdbench/results"
+)
+
+func TestSweepAndCapacityRefuseBeforeAnythingStarts(t *testing.T) {
+	for line, want := range map[string]string{
+		"sweep":                               "needs a setting",
+		"sweep --vary faults.disk.latncy=1ms": "latncy",
+		"sweep --vary faults.disk.latency=1ms,fast":         "--vary faults.disk.latency=fast",
+		"sweep --vary --etcd=embedded,./missing":            "missing",
+		"sweep --vary data-dir=a --data-dir b":              "keep one",
+		"sweep --vary seed=1,2":                             "use --repeat",
+		"sweep --vary cluster.members=3 --repeat 0":         "--repeat is 0",
+		"sweep --vary cluster.members=3,5 --baseline 4":     "--baseline 4",
+		"sweep --vary cluster.members=3,5 --threshold 5%":   "add --baseline",
+		"capacity --vary faults.dsk.latency":                "faults.dsk.latency",
+		"capacity --vary cluster.members=3,5":               "use sweep",
+		"capacity --vary cluster.members=1..9":              "cluster.members=9",
+		"capacity --vary cluster.members --precision 10":    "--precision",
+		"capacity --vary cluster.members --set expect=null": "no expectations",
+	} {
+		out := filepath.Join(t.TempDir(), "out")
+		var stderr strings.Builder
+		code := execute(append(strings.Fields(line), "storm-on-slow-disk", "--out", out), io.Discard, &stderr)
+		if code != exitUsage || !strings.Contains(stderr.String(), want) || exists(out) {
+			t.Errorf("%s exits %d (folder made: %t), and says: %s", line, code, exists(out), &stderr)
+		}
+	}
+}
+
+func TestResumeCommandKeepsAllButThePassword(t *testing.T) {
+	cmd := sweepCommand()
+	must(t, cmd.ParseFlags([]string{"--vary", "a=[1, 2]", "--vary", "b=1", "--json", "--user", "me:secret", "--password", "secret"}))
+	want := "sweep s --json=true --user me --vary 'a=[1, 2]' --vary 'b=1' --out dir"
+	if got := resumeCommand(cmd, "s", "dir"); got != want {
+		t.Errorf("got %s, want %s", got, want)
+	}
+}
+
+func TestSweepAndCapacityOnRealEtcd(t *testing.T) {
+	// Only the first value sends few enough writes, however slow the machine is.
+	scenario := scenarioFile(t, `{duration: 1s, cluster: {members: 1}, workloads: [{type: event-storm, name: w, rate: 5}],
+expect: [{metric: throughput.writes, max: 10}]}`)
+	run := func(wantCode int, args ...string) []byte {
+		t.Helper()
+		output, err := command(t, append(args, scenario, "--json")...).Output()
+		if code := exitCode(err); code != wantCode {
+			t.Fatalf("%v exits %d:\n%s", args, code, output)
+		}
+		return output
+	}
+	var first, again sweepAnswer
+	sweep := []string{"sweep", "--vary", "workloads.w.rate=5,200", "--out", t.TempDir()}
+	must(t, json.Unmarshal(run(exitPass, sweep...), &first))
+	if low, high := first.Rows[0].Runs[0], first.Rows[1].Runs[0]; low.Outcome != results.Pass || high.Outcome != results.Fail || low.Seed != high.Seed {
+		t.Errorf("the runs are %+v and %+v", low, high)
+	}
+	// One run a side cannot tell.
+	must(t, json.Unmarshal(run(exitInconclusive, append(sweep, "--baseline", "5", "--repeat", "1")...), &again))
+	if again.Seed != first.Seed || len(again.Comparisons) != 1 || again.Comparisons[0].New != "workloads.w.rate=200" {
+		t.Errorf("the second answer is %+v", again)
+	}
+	answer := run(exitInconclusive, "capacity", "--vary", "workloads.w.rate", "--max-runs", "1", "--out", t.TempDir())
+	if !strings.Contains(string(answer), `"out-of-runs"`) || !strings.Contains(string(answer), `"value": "5/s"`) {
+		t.Errorf("the capacity is %s", answer)
+	}
+}
