@@ -1,7 +1,9 @@
 package results
 
 import (
+	"cmp"
 	"math"
+	"slices"
 
 	"github.com/etcdbench/etcdbench/history"
 )
@@ -145,7 +147,9 @@ func (t *timeline) down(v *vitals) window {
 }
 
 func (t *timeline) traceHistogram(v *vitals, read func(*scrape) *history.Histogram) (means, slowest []Reading) {
-	for _, in := range v.intervals(read) {
+	all := append(v.intervals(read), v.firstIntervals(read)...)
+	slices.SortFunc(all, func(a, b interval) int { return cmp.Compare(a.start, b.start) })
+	for _, in := range all {
 		if in.Count == 0 {
 			continue
 		}
@@ -157,6 +161,19 @@ func (t *timeline) traceHistogram(v *vitals, read func(*scrape) *history.Histogr
 		means, slowest = t.extend(means, in.span, in.mean()), t.extend(slowest, in.span, top)
 	}
 	return means, slowest
+}
+
+// firstIntervals gives what a histogram took in before a process first showed it. etcd
+// lists the one of round trips only once it has a reading.
+func (v *vitals) firstIntervals(read func(*scrape) *history.Histogram) (all []interval) {
+	for i := 1; i < len(v.scrapes); i++ {
+		before, after := &v.scrapes[i-1], &v.scrapes[i]
+		from, restarted := v.restart(before, after)
+		if h := read(after); h != nil && len(h.Counts) == len(h.Bounds) && (restarted || read(before) == nil) {
+			all = append(all, interval{span{from, after.time}, *h})
+		}
+	}
+	return all
 }
 
 // extend adds the measured part of s, to the last reading if it only prolongs that.

@@ -28,7 +28,11 @@ func TestTraceShowsWhoLedAndWhoWasDown(t *testing.T) {
 	r.add(&history.MemberEvent{Time: origin + 1100*ms, Member: "m2", Change: history.MemberStopped})
 	for i, h := range []history.Histogram{{Counts: []uint64{0, 0}}, {Counts: []uint64{3, 4}, Count: 4, Sum: 1}, {Counts: []uint64{3, 4}, Count: 4, Sum: 1}} {
 		h.Bounds = []float64{0.1, 0.8}
-		r.scrape(time.Duration(i)*s, "m1", history.Metrics{WALFsync: &h})
+		metrics := history.Metrics{WALFsync: &h}
+		if i == 2 {
+			metrics.PeerRTT = &h
+		}
+		r.scrape(time.Duration(i)*s, "m1", metrics)
 	}
 	during := func(start, end, value float64) results.Reading {
 		return results.Reading{Start: start, End: end, Value: value}
@@ -38,7 +42,7 @@ func TestTraceShowsWhoLedAndWhoWasDown(t *testing.T) {
 		{Name: "m0", Leading: readings{during(0, 4, 0)}, Leaderless: readings{during(4, 10, 0)}, DBSize: readings{during(0, 10, 5)}},
 		{
 			Name: "m1", Following: readings{during(0, 4, 0)}, Leading: readings{during(4, 10, 0)}, DBSize: readings{during(0, 10, 5)},
-			WALFsync: readings{during(0, 1, 0.25)}, SlowestWALFsync: readings{during(0, 1, 0.8)},
+			WALFsync: readings{during(0, 1, 0.25)}, SlowestWALFsync: readings{during(0, 1, 0.8)}, PeerRTT: readings{during(1, 2, 0.25)},
 		},
 		{
 			Name: "m2", Following: readings{during(0, 6, 0), during(9, 10, 0)}, Down: readings{during(1.1, 1.5, 0), during(6, 9, 0)},

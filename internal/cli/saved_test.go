@@ -151,7 +151,7 @@ func TestCheckShowsACounterexampleAndSavesOnlyIfAsked(t *testing.T) {
 		t.Errorf("check left %v", got)
 	}
 	call(t, exitViolation, "check", dir, "--save")
-	if got, want := names(), []string{"counterexample.html", "history.bin", "latency.hlog", "result.json"}; !slices.Equal(got, want) {
+	if got, want := names(), []string{"bench.txt", "counterexample.html", "history.bin", "junit.xml", "latency.hlog", "report.html", "result.json", "summary.md"}; !slices.Equal(got, want) {
 		t.Errorf("check --save left %v, want %v", got, want)
 	}
 }
