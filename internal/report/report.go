@@ -6,6 +6,7 @@ import (
 
 	"github.com/etcdbench/etcdbench/checker"
 	"github.com/etcdbench/etcdbench/results"
+	"github.com/etcdbench/etcdbench/results/render"
 )
 
 // FileName is the name of the report in a result folder.
@@ -52,7 +53,7 @@ type step struct{ When, Text string }
 // porcupine's picture of a violation, if there is one.
 func Write(w io.Writer, r *results.Result, picture string) error {
 	p := runPage{
-		Result: r, Title: r.Scenario, SetUp: describeSetUp(r), Verdict: verdict(r), Picture: picture,
+		Result: r, Title: r.Scenario, SetUp: describeSetUp(r), Verdict: render.Headline(r), Picture: picture,
 		FaultTable: faultTable(r.Faults), Rounds: describeRounds(r.Faults), Checked: counted(r.Consistency.Operations, "operation"),
 		Counterexamples: append(counterexamples(r.Consistency.Violations, false), counterexamples(r.Consistency.Excused, true)...),
 	}

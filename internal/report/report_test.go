@@ -61,10 +61,10 @@ func TestVerdictHasTheTerminalsWords(t *testing.T) {
 			if err := render.Summary(&summary, r, render.Options{}); err != nil {
 				t.Fatal(err)
 			}
-			if !strings.Contains(strings.Join(strings.Fields(summary.String()), " "), verdict(r)) {
-				t.Errorf("the report says %q, and the terminal:\n%s", verdict(r), &summary)
+			if !strings.Contains(strings.Join(strings.Fields(summary.String()), " "), render.Headline(r)) {
+				t.Errorf("the report says %q, and the terminal:\n%s", render.Headline(r), &summary)
 			}
-			if page := pageOf(t, r); !strings.Contains(html.UnescapeString(page), verdict(r)) || !strings.Contains(page, "before anything was measured") {
+			if page := pageOf(t, r); !strings.Contains(html.UnescapeString(page), render.Headline(r)) || !strings.Contains(page, "before anything was measured") {
 				t.Errorf("the page of a run with no load lacks its verdict:\n%s", page)
 			}
 		}

@@ -17,30 +17,6 @@ func counted[N int | float64](n N, noun string) string {
 	return results.Count.Format(float64(n)) + " " + noun
 }
 
-// verdict has the words of the terminal's summary.
-func verdict(r *results.Result) string {
-	consistent := "etcd stayed consistent"
-	if len(r.Consistency.Excused) > 0 {
-		consistent = "Guarantees broke only after the run damaged a member's files"
-	}
-	switch n := len(r.Expectations); {
-	case r.Outcome == results.Violation:
-		return "etcd gave answers that break its guarantees."
-	case r.Outcome == results.Fail:
-		return consistent + ", but:"
-	case r.Outcome != results.Pass:
-		return "This run proves nothing."
-	case n == 0:
-		return consistent + ". The scenario sets no expectations."
-	case n == 1:
-		return consistent + ", and the expectation held."
-	case n == 2:
-		return consistent + ", and both expectations held."
-	default:
-		return fmt.Sprintf("%s, and all %d expectations held.", consistent, n)
-	}
-}
-
 func describeSetUp(r *results.Result) string {
 	text := r.Started.UTC().Format("2006-01-02 15:04:05 UTC")
 	if c := r.Cluster; c != nil {

@@ -11,8 +11,7 @@ import (
 // Markdown writes a result as GitHub shows it in a job's summary.
 func Markdown(w io.Writer, r *results.Result) error {
 	m := &markdown{}
-	_, sentence := headline(r)
-	m.printf("## %s: %s\n\n%s\n\n", strings.ToUpper(string(r.Outcome)), title(r), sentence)
+	m.printf("## %s: %s\n\n%s\n\n", strings.ToUpper(string(r.Outcome)), title(r), Headline(r))
 	for _, reason := range r.Reasons {
 		m.printf("- **Reason:** %s\n", reason)
 	}

@@ -70,7 +70,12 @@ func (p *page) verdict(r *results.Result) {
 	}
 }
 
-// headline is the sentence that follows the outcome, and leads up to its reasons.
+// Headline is the sentence that follows the outcome, and leads up to its reasons.
+func Headline(r *results.Result) string {
+	_, sentence := headline(r)
+	return sentence
+}
+
 func headline(r *results.Result) (style, string) {
 	look, sentence, consistent := doubt, "This run proves nothing.", "etcd stayed consistent"
 	if len(r.Consistency.Excused) > 0 {
