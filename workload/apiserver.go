@@ -35,7 +35,7 @@ type apiServer struct {
 
 func (l *Load) newAPIServer(index int) (*apiServer, error) {
 	s := &apiServer{rec: l.rec, keys: l.keys, name: fmt.Sprintf("api%d", index), clients: map[resource]*client.Client{}}
-	s.target.SkipUnhealthy = l.config.SkipUnhealthy
+	s.target.SkipUnhealthy, s.target.Wide = l.config.SkipUnhealthy, true
 	for i, member := range l.config.Members {
 		if l.config.AllEndpoints || i == index {
 			s.target.Endpoints = append(s.target.Endpoints, l.config.endpoint(l.config.Members[index], member))

@@ -23,12 +23,12 @@ type audience struct {
 func (l *Load) newAudience(workload string, s shape) (*audience, error) {
 	a := &audience{begun: make(chan struct{}), over: make(chan struct{})}
 	for i, server := range l.servers {
-		listers := make(chan struct{}, s.listers())
+		line := &listers{turns: make(chan struct{}, s.listers())}
 		// One connection serves the slow watchers, and one the others.
 		connections := map[bool]*client.Client{}
 		for n := i; n < s.watchers; n += len(l.servers) {
 			target := server.target
-			target.Slow = n < s.slow
+			target.Slow, target.Wide = n < s.slow, false
 			if connections[target.Slow] == nil {
 				c, err := l.dial(server.name+"/"+workload, target)
 				if err != nil {
@@ -37,7 +37,7 @@ func (l *Load) newAudience(workload string, s shape) (*audience, error) {
 				connections[target.Slow] = c
 			}
 			w := newCache(server, s.resource)
-			w.clients, w.listers = []*client.Client{connections[target.Slow]}, listers
+			w.clients, w.listers = []*client.Client{connections[target.Slow]}, line
 			w.cause = client.Cause{Purpose: history.PurposeLoad, Workload: workload}
 			if target.Slow {
 				w.dawdle = a.dawdler(s.stall)

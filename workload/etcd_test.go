@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/url"
+	"slices"
 	"sync"
 	"testing"
 	"time"
@@ -15,8 +16,7 @@ import (
 	"github.com/etcdbench/etcdbench/history"
 )
 
-// memory is a Recorder for tests. The load builds every record afresh, so they can
-// be kept.
+// memory is a Recorder for tests. It copies the kinds of record that the load reuses.
 type memory struct {
 	started time.Time
 	mu      sync.Mutex
@@ -28,7 +28,44 @@ func (m *memory) Now() time.Duration { return time.Since(m.started) }
 func (m *memory) Append(r history.Record) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
+	switch reused := r.(type) {
+	case *history.Call:
+		call := *reused
+		call.Request = copyRequest(call.Request)
+		r = &call
+	case *history.Answer:
+		answer := *reused
+		answer.Response.Responses = slices.Clone(answer.Response.Responses)
+		r = &answer
+	case *history.WatchAnswer:
+		answer := *reused
+		answer.Events = slices.Clone(answer.Events)
+		for i, e := range answer.Events {
+			answer.Events[i].Prev = copyOf(e.Prev)
+		}
+		r = &answer
+	}
 	m.records = append(m.records, r)
+}
+
+func copyRequest(r history.Request) history.Request {
+	r.Put, r.Range, r.Txn = copyOf(r.Put), copyOf(r.Range), copyOf(r.Txn)
+	if txn := r.Txn; txn != nil {
+		txn.If, txn.Then, txn.Else = slices.Clone(txn.If), slices.Clone(txn.Then), slices.Clone(txn.Else)
+		for _, branch := range [][]history.Request{txn.Then, txn.Else} {
+			for i := range branch {
+				branch[i] = copyRequest(branch[i])
+			}
+		}
+	}
+	return r
+}
+
+func copyOf[T any](p *T) *T {
+	if p == nil {
+		return nil
+	}
+	return new(*p)
 }
 
 func recorded[R history.Record](m *memory) []R {

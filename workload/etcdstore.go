@@ -130,19 +130,17 @@ func (s *etcdStore) put(ctx context.Context, o *object, size int, revision int64
 		}
 	}
 	s.buf = s.values.encode(s.buf[:0], s.resource, size, h)
-	reply, err := s.client.Put(ctx, s.cause, client.GuardedPut{Key: key, Revision: revision, Value: s.buf, Lease: lease})
+	stored, current, err := s.client.Put(ctx, s.cause, client.GuardedPut{Key: key, Revision: revision, Value: s.buf, Lease: lease})
 	switch {
 	case err != nil:
 		return false, err
-	case reply.Succeeded:
-		o.revision.Store(reply.Revision)
+	case stored:
+		o.revision.Store(current)
 		s.changed++
-	case len(reply.Responses) > 0 && len(reply.Responses[0].KVs) > 0:
-		o.revision.Store(reply.Responses[0].KVs[0].ModRevision)
 	case revision != 0:
-		o.revision.Store(0)
+		o.revision.Store(current)
 	}
-	return reply.Succeeded, nil
+	return stored, nil
 }
 
 func (s *etcdStore) key(o *object) []byte {

@@ -68,7 +68,7 @@ func (c Config) endpoint(beside, member Member) string {
 	return c.Route(beside.Name, member.Name)
 }
 
-const ballastSize = 32 << 20
+const ballastSize = 16 << 20
 
 // Load is the traffic of one run. Its methods are called in the order Populate,
 // Run, Drain, ReadFinalState and Close. Only Close is required.

@@ -30,8 +30,8 @@ type watcher struct {
 	lists bool
 	// cause is that of its lists, and names the workload that it belongs to, if any.
 	cause client.Cause
-	// listers, if set, holds a token for each list under way, to bound memory.
-	listers chan struct{}
+	// listers, if set, is where it waits for its turn to list.
+	listers *listers
 	// dawdle, if set, is called after each message with events.
 	dawdle func(context.Context)
 
@@ -41,10 +41,19 @@ type watcher struct {
 	outdated atomic.Bool
 	// stream is nil while no watch is established.
 	stream atomic.Pointer[client.Stream]
+	// listing is set while it lists, or waits for its turn to.
+	listing atomic.Bool
 	// awaited is set before the watcher is stopped, if it failed to catch up.
 	awaited atomic.Int64
 	// left is set once its workload is over and it is owed nothing more.
 	left atomic.Bool
+}
+
+// listers bounds the lists that a group of watchers has under way, and so their memory.
+type listers struct {
+	turns chan struct{}
+	// finished counts the lists that succeeded.
+	finished atomic.Int64
 }
 
 // newCache returns a watcher like an API server's cache of one resource.
@@ -89,15 +98,23 @@ func (w *watcher) run(ctx context.Context, epoch int64) {
 }
 
 func (w *watcher) list(ctx context.Context, c *client.Client) (int64, error) {
-	if w.listers != nil {
-		select {
-		case w.listers <- struct{}{}:
-			defer func() { <-w.listers }()
-		case <-ctx.Done():
-			return 0, ctx.Err()
-		}
+	keys := span{w.watch.Key, w.watch.End}
+	if w.listers == nil {
+		return list(ctx, c, w.cause, keys, listLimit)
 	}
-	return list(ctx, c, w.cause, span{w.watch.Key, w.watch.End}, listLimit)
+	w.listing.Store(true)
+	defer w.listing.Store(false)
+	select {
+	case w.listers.turns <- struct{}{}:
+		defer func() { <-w.listers.turns }()
+	case <-ctx.Done():
+		return 0, ctx.Err()
+	}
+	revision, err := list(ctx, c, w.cause, keys, listLimit)
+	if err == nil {
+		w.listers.finished.Add(1)
+	}
+	return revision, err
 }
 
 // follow reads one stream to its end. If a compaction ended it, it returns that
@@ -150,6 +167,7 @@ func (w *watcher) advance(revision int64) {
 func (w *watcher) await(ctx context.Context, revision int64, patience time.Duration) bool {
 	const poll = 5 * time.Millisecond
 	var asked time.Time
+	var listed int64
 	moved, at := time.Now(), w.reached.Load()
 	for {
 		stream, reached := w.stream.Load(), w.reached.Load()
@@ -158,6 +176,10 @@ func (w *watcher) await(ctx context.Context, revision int64, patience time.Durat
 		}
 		if reached != at {
 			moved, at = time.Now(), reached
+		}
+		// One that is in a line of lists does not stand still while the line moves.
+		if w.listing.Load() && w.listers.finished.Load() != listed {
+			moved, listed = time.Now(), w.listers.finished.Load()
 		}
 		// Old releases answer at once, even ahead of events that they owe, and so
 		// Kubernetes does not ask them. A run should not provoke that for its own ends.

@@ -86,6 +86,10 @@ type Target struct {
 	// Slow is for watchers that dawdle. It keeps gRPC from growing its buffers, so
 	// that the backlog builds up in etcd.
 	Slow bool
+	// Wide starts with the largest windows that gRPC would grow to, which saves the
+	// pings by which it gets there. Each stream may buffer that much, so it is not
+	// for a connection with many watches.
+	Wide bool
 	// SkipUnhealthy follows each endpoint's gRPC health, and sends nothing to one
 	// that says it is not serving.
 	SkipUnhealthy bool
@@ -97,6 +101,9 @@ func (d *Dialer) Dial(name string, target Target) (*Client, error) {
 	options = append(options, grpc.WithDefaultCallOptions(callOptions...))
 	if d.User == "" && len(target.Endpoints) == 1 {
 		options = append(options, grpc.WithUnaryInterceptor(announceVersion))
+	}
+	if target.Wide {
+		options = append(options, grpc.WithStaticStreamWindowSize(16<<20), grpc.WithStaticConnWindowSize(16<<20))
 	}
 	if target.Slow {
 		options = append(options, grpc.WithStaticStreamWindowSize(64<<10), grpc.WithStaticConnWindowSize(1<<20))

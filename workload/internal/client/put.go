@@ -2,6 +2,7 @@ package client
 
 import (
 	"context"
+	"sync"
 
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 	"google.golang.org/protobuf/proto"
@@ -20,20 +21,33 @@ type GuardedPut struct {
 }
 
 // Put sends and records what Txn would for the same transaction, at less cost. Most
-// of a load goes through it.
-func (c *Client) Put(ctx context.Context, why Cause, p GuardedPut) (*history.Response, error) {
-	x := &putExchange{GuardedPut: p}
+// of a load goes through it. Revision is the key's afterwards, as far as the reply
+// tells, or else zero.
+func (c *Client) Put(ctx context.Context, why Cause, p GuardedPut) (stored bool, revision int64, err error) {
+	x, _ := exchanges.Get().(*putExchange)
+	defer func() {
+		*x = putExchange{}
+		exchanges.Put(x)
+	}()
+	x.GuardedPut = p
 	x.call.Request = x.recorded()
 	c.begin(&x.call, why)
-	err := c.conn.Invoke(ctx, pb.KV_Txn_FullMethodName, x, x)
+	err = c.conn.Invoke(ctx, pb.KV_Txn_FullMethodName, x, x)
 	x.answer.Time = c.dialer.Recorder.Now()
-	if err := c.end(&x.call, &x.answer, err); err != nil {
-		return nil, err
+	err = c.end(&x.call, &x.answer, err)
+
+	switch reply := &x.answer.Response; {
+	case reply.Succeeded:
+		return true, reply.Revision, nil
+	case len(reply.Responses) > 0 && len(reply.Responses[0].KVs) > 0:
+		return false, reply.Responses[0].KVs[0].ModRevision, nil
 	}
-	return &x.answer.Response, nil
+	return false, 0, err
 }
 
-// A putExchange is the request, the reply and the records of one put, in one allocation.
+var exchanges = sync.Pool{New: func() any { return new(putExchange) }}
+
+// A putExchange is the request, the reply and the records of one put.
 type putExchange struct {
 	GuardedPut
 	call      history.Call

@@ -20,6 +20,7 @@ type Stream struct {
 	ctx      context.Context
 	cancel   context.CancelFunc
 	failure  string
+	reply    watchReply
 
 	// sending keeps the messages on the wire in the order of their records.
 	sending sync.Mutex
@@ -72,10 +73,11 @@ func (s *Stream) send(record history.WatchCall, request *pb.WatchRequest) {
 	_ = s.grpc.Send(request)
 }
 
-// Next waits for the server's next message.
+// Next waits for the server's next message, which is valid until the next call.
 func (s *Stream) Next() (*history.WatchAnswer, error) {
 	rec := s.client.dialer.Recorder
-	reply := &watchReply{rec: rec}
+	reply := &s.reply
+	reply.rec = rec
 	if err := s.grpc.RecvMsg(reply); err != nil {
 		failure := classify(err)
 		if s.ctx.Err() == nil {
