@@ -31,19 +31,19 @@ expect:
 }
 
 // BenchmarkMemoryInAStall offers far more than etcd answers, and compares the peak
-// of the first 15s with that of 60s. By the first the queue is full, and by the
-// second the requests' deadlines and the connections' keepalives have run out.
+// of the first 40s, in which the queue fills and deadlines begin to pass, with that
+// of a stall three times as long.
 func BenchmarkMemoryInAStall(b *testing.B) {
-	const short, long = 15 * time.Second, 60 * time.Second
+	const short, long = 40 * time.Second, 120 * time.Second
 	for _, stall := range []struct{ name, fault string }{
 		{"paused", "{type: pause, member: m0, at: 1s}"},
-		{"overloaded", "{type: slow-disk, member: m0, latency: 500ms, at: 1s}"},
+		{"overloaded", "{type: slow-disk, member: m0, latency: 1s, at: 1s}"},
 	} {
 		b.Run(stall.name, func(b *testing.B) {
 			scenario := scenarioFile(b, fmt.Sprintf(`
 duration: %v
 cluster: {members: 1}
-workloads: [{type: lease-heartbeats, nodes: 5000, rate: 20000}]
+workloads: [{type: lease-heartbeats, nodes: 5000, rate: 10000}]
 faults: [%s]
 expect: [{metric: error-rate, min: 50%%}]
 `, long, stall.fault))
