@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/etcdbench/etcdbench/checker"
 	"github.com/etcdbench/etcdbench/history"
@@ -119,10 +120,17 @@ func undecided(report checker.Report) []string {
 	return reasons
 }
 
+const diedUnplanned = " died unplanned"
+
+// HadDeath says whether a member died unplanned.
+func (r *Result) HadDeath() bool {
+	return slices.ContainsFunc(r.Reasons, func(reason string) bool { return strings.Contains(reason, diedUnplanned) })
+}
+
 func (r *Result) failures(line *timeline) []string {
 	var reasons []string
 	for _, death := range line.deaths {
-		reason := fmt.Sprintf("the member %s died unplanned", death.Member)
+		reason := "the member " + death.Member + diedUnplanned
 		if line.reached(history.PhaseLoad) && death.Time >= line.load.start {
 			reason += " at " + Seconds.Format(line.seconds(death.Time))
 		}

@@ -78,6 +78,8 @@ func (f *accessFlags) resolve(cmd *cobra.Command) (access external.Access, err e
 	}
 	if err == nil {
 		access.User, access.Password, err = f.login(cmd)
+		// A later run of the same command must not ask again.
+		f.user, f.password = access.User, access.Password
 	}
 	return access, err
 }

@@ -19,7 +19,8 @@ func reportCommand() *cobra.Command {
 		Short: "Write the report of a saved run again",
 		Long: `Report judges a result folder's history, and writes report.html, summary.md,
 junit.xml and bench.txt into the folder. It leaves result.json and the history as
-they are. A run that was cut off is reported as far as it goes.
+they are. A run that was cut off is reported as far as it goes, and none with a
+better outcome than its result.json has.
 
 It exits 0 once the files are written, whatever the run's outcome; check exits as
 the run does. A folder with no history, or with a damaged history or result, exits 2.`,
@@ -31,7 +32,8 @@ the run does. A folder with no history, or with a damaged history or result, exi
 			}
 			dir := filepath.Dir(file)
 			// A run that was cut off has no result.json.
-			if _, err := results.Load(dir); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			saved, err := results.Load(dir)
+			if err != nil && !errors.Is(err, fs.ErrNotExist) {
 				return fmt.Errorf("%w; etcdbench check --save %s makes it anew from the history", err, dir)
 			}
 			result, err := run.Judge(cmd.Context(), file)
@@ -40,6 +42,10 @@ the run does. A folder with no history, or with a damaged history or result, exi
 			}
 			if cmd.Context().Err() != nil {
 				return &exitError{exitInconclusive, errors.New("interrupted before there was a verdict; nothing was written")}
+			}
+			// The history cannot hold an interrupt that followed its end.
+			if saved != nil && result.Outcome.Graver(saved.Outcome) != result.Outcome {
+				result.Outcome, result.Reasons = saved.Outcome, saved.Reasons
 			}
 			if err := run.Report(result, dir); err != nil {
 				return err

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"bytes"
+	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -9,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/etcdbench/etcdbench/history"
+	"github.com/etcdbench/etcdbench/results"
 )
 
 func TestReportOfASavedRun(t *testing.T) {
@@ -70,5 +72,24 @@ func TestReportOfASavedRun(t *testing.T) {
 				t.Error("the history or result.json changed")
 			}
 		})
+	}
+}
+
+func TestReportKeepsADoubtThatOnlyTheResultHolds(t *testing.T) {
+	dir := t.TempDir()
+	if err := os.CopyFS(dir, os.DirFS("../../testdata/results/v1")); err != nil {
+		t.Fatal(err)
+	}
+	saved, err := results.Load(dir)
+	if err != nil {
+		t.Fatal(err)
+	}
+	saved.Outcome, saved.Reasons = results.Inconclusive, []string{"the run was interrupted"}
+	if err := saved.Save(dir); err != nil {
+		t.Fatal(err)
+	}
+	code := execute([]string{"report", dir}, io.Discard, io.Discard)
+	if text, _ := os.ReadFile(filepath.Join(dir, "summary.md")); code != 0 || !strings.HasPrefix(string(text), "## INCONCLUSIVE") {
+		t.Errorf("exit %d:\n%s", code, text)
 	}
 }

@@ -177,3 +177,15 @@ func TestScenariosDifferButForTheSeed(t *testing.T) {
 		t.Error(diff)
 	}
 }
+
+func TestADeathOnTheNewSideAloneIsARegression(t *testing.T) {
+	died := func(r *results.Result) {
+		r.Outcome, r.Reasons = results.Fail, []string{"the member m2 died unplanned at 3s"}
+	}
+	if c := Compare(runs(5), slices.Concat(runs(4), runs(1, died)), Defaults()); c.Outcome != results.Fail {
+		t.Error(c.Outcome, c.Reasons)
+	}
+	if c := Compare(runs(5, died), runs(5, died), Defaults()); c.Outcome != results.Pass {
+		t.Error(c.Outcome, c.Reasons)
+	}
+}

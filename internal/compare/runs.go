@@ -72,6 +72,13 @@ func (c *Comparison) pair(before, after []Run, why reasons) []*pair {
 			p.before = append(p.before, run)
 		}
 	}
+	// A cluster can lose a member with no change in any metric that gates.
+	died := func(run Run) bool { return run.Result.HadDeath() }
+	for _, p := range pairs {
+		if i := slices.IndexFunc(p.after, died); i >= 0 && !slices.ContainsFunc(p.before, died) {
+			why.add(results.Fail, fmt.Sprintf("the new run %s lost a member, and no old run did%s", p.after[i], p.after[i].firstReason()))
+		}
+	}
 	return pairs
 }
 

@@ -22,14 +22,14 @@ func benchmarkLines(w io.Writer, r *results.Result) error {
 	var text strings.Builder
 	fmt.Fprintf(&text, "goos: %s\ngoarch: %s\nUnit ops/s better=higher\n", benchmarkWord(r.Machine.OS), benchmarkWord(r.Machine.Arch))
 	line := func(name string, metrics results.Metrics) {
-		var values string
+		var values []string
 		for _, column := range benchmarkUnits {
 			if value, present := metrics[column.metric]; present {
-				values += fmt.Sprintf(" %g %s", value, column.unit)
+				values = append(values, fmt.Sprintf("%g %s", value, column.unit))
 			}
 		}
-		if values != "" {
-			fmt.Fprintf(&text, "%s 1%s\n", name, values)
+		if values != nil {
+			fmt.Fprintf(&text, "%s 1 %s\n", name, strings.Join(values, " "))
 		}
 	}
 	if r.Outcome == results.Pass || r.Outcome == results.Fail {
