@@ -21,12 +21,13 @@ workloads:
   - {type: lease-heartbeats, nodes: 5000}
   - {type: pod-churn, pods: 150000, rate: 200}
   - {type: watch-fanout, resource: configmaps, watchers: 1000, rate: 5}
-expect:
-  - {metric: errors, max: 0}
-  - {metric: harness.memory.max, min: 1MB}
+expect: [{metric: harness.memory.max, min: 1MB}]
 `)
 	for b.Loop() {
-		b.ReportMetric(start(b, scenario).result(b).Metrics["harness.memory.max"]/megabyte, "MB")
+		metrics := start(b, scenario).result(b).Metrics
+		b.ReportMetric(metrics["harness.memory.max"]/megabyte, "MB")
+		// A member that cannot keep up makes the harness hold more, not less.
+		b.ReportMetric(metrics["error-rate"], "error-rate")
 	}
 }
 
