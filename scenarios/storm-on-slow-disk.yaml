@@ -2,7 +2,7 @@
 # storm has already begun, and then for its own.
 #
 # Find the disk at which heartbeats suffer with:
-#   etcdbench sweep storm-on-slow-disk --vary faults.disk.latency=5ms,25ms,100ms,200ms
+#   etcdbench sweep storm-on-slow-disk --vary faults.disk.latency=5ms,25ms,100ms,200ms,400ms
 version: 1
 description: Do node heartbeats stay fast during a storm of events on slow disks?
 question: Is the disk fast enough?
@@ -20,4 +20,5 @@ faults:
   - {type: slow-disk, name: disk, member: all, latency: 25ms}
 
 expect:
-  - {metric: latency.p99, workload: heartbeats, max: 500ms}
+  # Kubernetes' objective for a write is a p99 of 1s.
+  - {metric: latency.p99, workload: heartbeats, max: 1s}
