@@ -9,7 +9,7 @@ func TestSettingReadsWhatAnOverrideWrites(t *testing.T) {
 	}
 	for path, want := range map[string]string{
 		"workloads.storm.rate": "700/s", "workloads[0].nodes": "500", "faults.disk.latency": "25ms",
-		"cluster.flags.election-timeout": "2000", "expect.latency.p99.max": "500ms",
+		"cluster.flags.election-timeout": "2000", "expect.latency.p99.max": "1s",
 		"": "", "cluster": "", "workloads": "", "workloads.9.rate": "", "faults.dsk.latency": "", "duration.more": "",
 	} {
 		if got, found := s.Setting(path); got != want || found != (want != "") {
