@@ -212,7 +212,10 @@ func (a *sweepAnswer) compare(p plannedSweep) error {
 			sides[i] = append(sides[i], saved)
 		}
 	}
-	a.Outcome = results.Pass
+	// A violation counts on the baseline's side too.
+	if a.Outcome != results.Violation {
+		a.Outcome = results.Pass
+	}
 	for _, pair := range p.pairs {
 		c := compare.Saved(sides[pair.Old], sides[pair.New], p.options)
 		a.Comparisons = append(a.Comparisons, baselineComparison{p.labels[pair.Old], p.labels[pair.New], c})

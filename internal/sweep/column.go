@@ -39,7 +39,12 @@ func Columns(of []*scenarios.Scenario, asked []string) ([]Column, error) {
 	var subjects []history.Expectation
 	var workloads, faults []string
 	for _, s := range of {
-		subjects = append(subjects, s.Expect...)
+		// With two clusters, a result names the cluster of each expectation.
+		main, events := s.Split()
+		subjects = append(subjects, main.Expect...)
+		if events != nil {
+			subjects = append(subjects, events.Expect...)
+		}
 		for _, w := range s.Workloads {
 			workloads = append(workloads, w.Name)
 		}
@@ -59,6 +64,9 @@ func Columns(of []*scenarios.Scenario, asked []string) ([]Column, error) {
 			subjects = append(subjects, history.Expectation{Metric: "latency.p99", Workload: name})
 		}
 		subjects = append(subjects, history.Expectation{Metric: "error-rate"})
+		if slices.ContainsFunc(of, func(s *scenarios.Scenario) bool { return s.Cluster.Events != nil }) {
+			subjects = append(subjects, history.Expectation{Metric: "error-rate", Cluster: "events"})
+		}
 	}
 	var columns []Column
 	for _, subject := range subjects {
@@ -116,8 +124,11 @@ func (c Column) read(r *results.Result) (value *float64, broke bool) {
 
 // metricsIn is nil for a narrowing that only an expectation measures.
 func (c Column) metricsIn(r *results.Result) results.Metrics {
+	if c.Cluster == "events" {
+		r = r.Events
+	}
 	switch {
-	case c.Member != "" || c.Cluster != "" || c.Workload != "" && c.During != "":
+	case r == nil || c.Member != "" || c.Workload != "" && c.During != "":
 	case c.Workload != "":
 		if i := slices.IndexFunc(r.Workloads, func(w results.Workload) bool { return w.Name == c.Workload }); i >= 0 {
 			return r.Workloads[i].Metrics

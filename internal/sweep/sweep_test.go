@@ -203,3 +203,14 @@ func TestColumns(t *testing.T) {
 		}
 	}
 }
+
+func TestTheEventsClusterHasAnErrorRateOfItsOwn(t *testing.T) {
+	s, err := scenarios.Load("storm-on-slow-disk", "cluster.events={}")
+	must(t, err)
+	columns, err := Columns([]*scenarios.Scenario{s}, nil)
+	must(t, err)
+	r := &results.Result{Metrics: results.Metrics{"error-rate": 0}, Events: &results.Result{Metrics: results.Metrics{"error-rate": 0.9}}}
+	if value, _ := columns[len(columns)-1].read(r); value == nil || *value != 0.9 {
+		t.Errorf("the last of %v is not the events' error rate", columns)
+	}
+}

@@ -43,6 +43,8 @@ type Run struct {
 	Overloaded bool `json:"harnessOverloaded"`
 	// Figures has one for each column, which is nil if it was not measured.
 	Figures []*float64 `json:"figures"`
+
+	died bool
 }
 
 // Cell is a column's figure in the runs of a row, apart from the inconclusive ones.
@@ -66,7 +68,7 @@ func (s *Sweep) Table(columns []Column) Table {
 			}
 			run := Run{
 				Round: round + 1, Seed: r.Seed, Folder: s.runDir(Slot{i, round}), Outcome: r.Outcome, Reasons: r.Reasons,
-				Overloaded: slices.ContainsFunc(r.Findings, func(f results.Finding) bool { return f.ID == "harness-overloaded" }),
+				died: r.HadDeath(), Overloaded: slices.ContainsFunc(r.Findings, func(f results.Finding) bool { return f.ID == "harness-overloaded" }),
 			}
 			for _, c := range columns {
 				value, _ := c.read(r)
@@ -176,9 +178,12 @@ func (t Table) notes() []string {
 	for _, row := range t.Rows {
 		for _, run := range row.Runs {
 			// A star explains an ordinary failure.
-			explained := run.Outcome == results.Pass || run.Outcome == results.Fail && row.broke()
+			explained := run.Outcome == results.Pass || run.Outcome == results.Fail && row.broke() && !run.died
 			if !explained && len(run.Reasons) > 0 {
 				notes = append(notes, fmt.Sprintf("%s: %s: %s", run.Folder, run.Outcome, run.Reasons[0]))
+			}
+			if run.Outcome == results.Inconclusive {
+				notes = append(notes, "To have that run made again, move its folder away and repeat the command.")
 			}
 		}
 		if slices.ContainsFunc(row.Runs, func(r Run) bool { return r.Overloaded }) {
