@@ -102,10 +102,12 @@ func (a *Answer) WriteText(w io.Writer) error {
 		a.Broke.describe(&out, "Broke")
 	}
 	for _, t := range a.Trials {
-		if t.Outcome == results.Violation {
+		switch t.Outcome {
+		case results.Violation:
 			t.describe(&out, "Violation")
-		} else if t.Outcome == results.Inconclusive {
+		case results.Inconclusive:
 			t.describe(&out, "Inconclusive")
+		case results.Pass, results.Fail:
 		}
 	}
 	_, err := io.WriteString(w, out.String())

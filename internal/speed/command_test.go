@@ -91,8 +91,8 @@ func (c *command) awaitLoad(b *testing.B) {
 	b.Helper()
 	for {
 		// An error means that the file is not there yet.
-		for record := range history.Open(c.history) {
-			if phase, ok := record.(*history.Phase); ok && phase.Name == history.PhaseLoad {
+		for record, err := range history.Open(c.history) {
+			if phase, ok := record.(*history.Phase); err == nil && ok && phase.Name == history.PhaseLoad {
 				return
 			}
 		}
