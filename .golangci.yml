@@ -39,6 +39,8 @@ linters:
           files: ["**/workload/*.go", "**/faults/*.go", "!$test"]
           allow:
             - github.com/etcdbench/etcdbench/history
+            - github.com/etcdbench/etcdbench/internal/sleep
+            - github.com/etcdbench/etcdbench/internal/words
             - github.com/etcdbench/etcdbench/units
             - github.com/etcdbench/etcdbench/workload/internal
           deny: *module
@@ -58,6 +60,8 @@ linters:
             - github.com/etcdbench/etcdbench/checker
             - github.com/etcdbench/etcdbench/history
             - github.com/etcdbench/etcdbench/results
+            - github.com/etcdbench/etcdbench/internal/sleep
+            - github.com/etcdbench/etcdbench/internal/words
             - github.com/etcdbench/etcdbench/units
           deny: *module
         scenarios:
@@ -67,6 +71,8 @@ linters:
             - github.com/etcdbench/etcdbench/faults
             - github.com/etcdbench/etcdbench/history
             - github.com/etcdbench/etcdbench/results
+            - github.com/etcdbench/etcdbench/internal/sleep
+            - github.com/etcdbench/etcdbench/internal/words
             - github.com/etcdbench/etcdbench/units
             - github.com/etcdbench/etcdbench/workload
           deny: *module
@@ -78,6 +84,8 @@ linters:
             - github.com/etcdbench/etcdbench/history
             - github.com/etcdbench/etcdbench/internal/cluster
             - github.com/etcdbench/etcdbench/scenarios
+            - github.com/etcdbench/etcdbench/internal/sleep
+            - github.com/etcdbench/etcdbench/internal/words
             - github.com/etcdbench/etcdbench/units
           deny: *module
         run:

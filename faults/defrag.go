@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/etcdbench/etcdbench/history"
+	"github.com/etcdbench/etcdbench/internal/sleep"
 	"github.com/etcdbench/etcdbench/units"
 )
 
@@ -115,7 +116,7 @@ func (w *defragging) whenever(ctx context.Context, members []string, above units
 	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	var watching sync.WaitGroup
 	watching.Go(func() {
-		for ok := true; ok; ok = pauseFor(ctx, fragmentationPoll) {
+		for ok := true; ok; ok = sleep.For(ctx, fragmentationPoll) {
 			if err := w.pass(ctx, w.fragmented(ctx, members, above)); err != nil && ctx.Err() == nil {
 				w.mu.Lock()
 				w.failure = err

@@ -37,5 +37,5 @@ func (d *deletion) inject(ctx context.Context, t *target, _ site) (effect, error
 	if err == nil && deleted == 0 {
 		err = fmt.Errorf("%s had no objects", d.Workload)
 	}
-	return effect{evidence: fmt.Sprintf("deleted %s of %s", plural(deleted, "object"), d.Workload)}, err
+	return effect{evidence: fmt.Sprintf("deleted %s of %s", countOf(deleted, "object"), d.Workload)}, err
 }

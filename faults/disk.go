@@ -137,7 +137,7 @@ func (d *impaired) effect(describe func(i int, tally DiskTally) (string, error))
 	return effect{bite: awaiting(look), totals: look, undo: d.lift}
 }
 
-func countOf(n int, noun string) string {
+func countOf[N int | int64](n N, noun string) string {
 	if n == 1 {
 		return "1 " + noun
 	}

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/etcdbench/etcdbench/history"
+	"github.com/etcdbench/etcdbench/internal/sleep"
 )
 
 // Settings is a pointer to a struct with the settings of one type. Each field
@@ -82,18 +83,7 @@ func awaiting(look func() (string, error)) func(context.Context) (string, error)
 			if evidence, err := look(); err == nil || over {
 				return evidence, err
 			}
-			pauseFor(ctx, 5*time.Millisecond)
+			sleep.For(ctx, 5*time.Millisecond)
 		}
 	}
-}
-
-// pauseFor reports whether ctx is still live after d.
-func pauseFor(ctx context.Context, d time.Duration) bool {
-	timer := time.NewTimer(d)
-	defer timer.Stop()
-	select {
-	case <-timer.C:
-	case <-ctx.Done():
-	}
-	return ctx.Err() == nil
 }

@@ -10,6 +10,8 @@ import (
 	"strings"
 	"syscall"
 	"time"
+
+	"github.com/etcdbench/etcdbench/internal/sleep"
 )
 
 var externalType = Type{
@@ -59,7 +61,7 @@ func (s *external) confirm(round context.Context, at site) (string, error) {
 	late, giveUp := context.WithCancel(context.Background())
 	defer giveUp()
 	defer context.AfterFunc(round, func() {
-		pauseFor(late, time.Second)
+		sleep.For(late, time.Second)
 		giveUp()
 	})()
 	for {
@@ -69,7 +71,7 @@ func (s *external) confirm(round context.Context, at site) (string, error) {
 		if err == nil {
 			return "the confirm command exited with 0", nil
 		}
-		if !pauseFor(round, confirmInterval) {
+		if !sleep.For(round, confirmInterval) {
 			return "", err
 		}
 	}

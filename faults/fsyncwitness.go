@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/etcdbench/etcdbench/history"
+	"github.com/etcdbench/etcdbench/internal/sleep"
 )
 
 // metricsSource is a Cluster that can read its members' /metrics.
@@ -31,7 +32,7 @@ func (w *fsyncWitness) watch(ctx context.Context, source metricsSource, member s
 		first     *history.Metrics
 		heldFirst time.Duration
 	)
-	for live := true; live; live = pauseFor(ctx, witnessPoll) {
+	for live := true; live; live = sleep.For(ctx, witnessPoll) {
 		tally := rule.Tally()
 		now, err := source.Metrics(ctx, member)
 		if err != nil || now.WALFsync == nil || now.ProcessStart == nil {

@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/etcdbench/etcdbench/internal/sleep"
 	"github.com/etcdbench/etcdbench/units"
 )
 
@@ -62,7 +63,7 @@ func (s *memoryLimit) inject(_ context.Context, t *target, at site) (effect, err
 
 // watch returns once ctx has ended and the member is started again.
 func (r *reaper) watch(ctx context.Context, t *target, memory Residency, member string) error {
-	for pauseFor(ctx, memoryPoll) {
+	for sleep.For(ctx, memoryPoll) {
 		resident, err := memory.Resident(member)
 		if err != nil || !r.exceeded(resident) {
 			continue
@@ -77,7 +78,7 @@ func (r *reaper) watch(ctx context.Context, t *target, memory Residency, member 
 		r.mu.Lock()
 		r.kills[member] = append(r.kills[member], resident)
 		r.mu.Unlock()
-		pauseFor(ctx, r.Backoff)
+		sleep.For(ctx, r.Backoff)
 		if err := down.undo(context.Background()); err != nil {
 			return err
 		}

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/etcdbench/etcdbench/history"
+	"github.com/etcdbench/etcdbench/internal/sleep"
 	"github.com/etcdbench/etcdbench/units"
 )
 
@@ -85,7 +86,7 @@ func hinder(t *target, links []Link, how Hindrance, label string) (effect, error
 	e := effect{totals: evidence}
 	e.bite = func(ctx context.Context) (string, error) {
 		for ctx.Err() == nil && !hindered.Traffic().bit(how) {
-			pauseFor(ctx, 5*time.Millisecond)
+			sleep.For(ctx, 5*time.Millisecond)
 		}
 		// A round may be too short to meet the traffic of a live but quiet link.
 		if traffic := hindered.Traffic(); !traffic.met() && (traffic.Open == 0 || time.Since(began) > longestSilence) {
@@ -125,29 +126,22 @@ func (t Traffic) describe(how Hindrance) (string, error) {
 	case how.Cut && t.Crossed > 0:
 		return "", fmt.Errorf("%d bytes crossed the cut", t.Crossed)
 	case how.onlyThrottles() && t.Crossed > 0 && t.Throttled == 0:
-		return "", fmt.Errorf("the traffic never reached the limit, and %s crossed unhindered", plural(t.Crossed, "byte"))
+		return "", fmt.Errorf("the traffic never reached the limit, and %s crossed unhindered", countOf(t.Crossed, "byte"))
 	case !t.met():
 		return "in force on open connections, which were idle", nil
 	case how.Reset:
-		return fmt.Sprintf("%s reset or refused, and no byte crossed", plural(t.Stopped, "connection")), nil
+		return fmt.Sprintf("%s reset or refused, and no byte crossed", countOf(t.Stopped, "connection")), nil
 	case how.Cut:
 		var held []string
 		if t.Held > 0 {
-			held = append(held, plural(t.Held, "byte"))
+			held = append(held, countOf(t.Held, "byte"))
 		}
 		if t.Stopped > 0 {
-			held = append(held, plural(t.Stopped, "new connection"))
+			held = append(held, countOf(t.Stopped, "new connection"))
 		}
 		return strings.Join(held, " and ") + " held, and no byte crossed", nil
 	case t.Crossed == 0:
-		return plural(t.Held, "byte") + " held", nil
+		return countOf(t.Held, "byte") + " held", nil
 	}
-	return fmt.Sprintf("%s held, and %d let through after %s on average", plural(t.Held, "byte"), t.Crossed, t.Wait.Round(10*time.Microsecond)), nil
-}
-
-func plural(n int64, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
+	return fmt.Sprintf("%s held, and %d let through after %s on average", countOf(t.Held, "byte"), t.Crossed, t.Wait.Round(10*time.Microsecond)), nil
 }

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/etcdbench/etcdbench/history"
+	"github.com/etcdbench/etcdbench/internal/sleep"
 )
 
 // play takes one round through its stages. The end of the load cuts short the
@@ -106,5 +107,5 @@ func (r *runner) record(a *attempt, stage history.Fault) time.Duration {
 // sleepUntil waits for a reading of the history's clock, and reports whether ctx
 // is still live.
 func (r *runner) sleepUntil(ctx context.Context, t time.Duration) bool {
-	return pauseFor(ctx, t-r.rec.Now())
+	return sleep.For(ctx, t-r.rec.Now())
 }

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"strings"
 	"time"
+
+	"github.com/etcdbench/etcdbench/internal/sleep"
 )
 
 var powerLossType = Type{
@@ -34,7 +36,7 @@ func (s *powerLoss) inject(ctx context.Context, t *target, at site) (e effect, e
 	if err != nil {
 		return effect{}, err
 	}
-	pauseFor(ctx, brownout)
+	sleep.For(ctx, brownout)
 	if e, err = silence(ctx, t, at.members, killed); err != nil {
 		return e, err
 	}

@@ -9,6 +9,8 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+
+	"github.com/etcdbench/etcdbench/internal/words"
 )
 
 // Load reads the file of that name or, if there is none, the built-in scenario.
@@ -28,7 +30,7 @@ func Load(nameOrFile string, overrides ...string) (*Scenario, error) {
 func LoadVariant(nameOrFile, variant string, overrides ...string) (*Scenario, error) {
 	text, from, err := open(nameOrFile)
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", printable(nameOrFile), err)
+		return nil, fmt.Errorf("%s: %w", words.Printable(nameOrFile), err)
 	}
 	return loadVariant(text, from, variant, overrides)
 }

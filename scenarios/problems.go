@@ -7,9 +7,10 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"unicode"
 
 	"github.com/agnivade/levenshtein"
+
+	"github.com/etcdbench/etcdbench/internal/words"
 )
 
 // A source is a file or an override.
@@ -57,7 +58,7 @@ func (p problems) err() error {
 	})
 	var lines []string
 	for _, problem := range p {
-		lines = append(lines, printable(problem.at.String()+": "+problem.text))
+		lines = append(lines, words.Printable(problem.at.String()+": "+problem.text))
 	}
 	// An anchored value is judged once for each alias of it.
 	lines = slices.Compact(lines)
@@ -65,16 +66,6 @@ func (p problems) err() error {
 		lines = append(lines[:most], fmt.Sprintf("and %d more problems", len(lines)-most))
 	}
 	return errors.New(strings.Join(lines, "\n"))
-}
-
-// printable keeps a file's text from sending commands to the terminal.
-func printable(text string) string {
-	return strings.Map(func(r rune) rune {
-		if unicode.IsControl(r) {
-			return ' '
-		}
-		return r
-	}, text)
 }
 
 // quote shows the start of a text that may be long.

@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/etcdbench/etcdbench/internal/sleep"
 )
 
 // newAlarm returns the pacer's sleep, and a function that frees it. On Linux, Go's
@@ -14,7 +16,7 @@ import (
 func newAlarm(ctx context.Context) (wait func(time.Duration) bool, release func()) {
 	fd, err := unix.TimerfdCreate(unix.CLOCK_MONOTONIC, unix.TFD_NONBLOCK|unix.TFD_CLOEXEC)
 	if err != nil {
-		return func(d time.Duration) bool { return sleep(ctx, d) }, func() {}
+		return func(d time.Duration) bool { return sleep.For(ctx, d) }, func() {}
 	}
 	file := os.NewFile(uintptr(fd), "timerfd")
 	stop := context.AfterFunc(ctx, func() { _ = file.SetReadDeadline(time.Now()) })
@@ -26,7 +28,7 @@ func newAlarm(ctx context.Context) (wait func(time.Duration) bool, release func(
 			_, err = file.Read(expirations[:])
 		}
 		if err != nil {
-			return sleep(ctx, d)
+			return sleep.For(ctx, d)
 		}
 		return ctx.Err() == nil
 	}

@@ -5,9 +5,11 @@ package workload
 import (
 	"context"
 	"time"
+
+	"github.com/etcdbench/etcdbench/internal/sleep"
 )
 
 // newAlarm returns the pacer's sleep, and a function that frees it.
 func newAlarm(ctx context.Context) (wait func(time.Duration) bool, release func()) {
-	return func(d time.Duration) bool { return sleep(ctx, d) }, func() {}
+	return func(d time.Duration) bool { return sleep.For(ctx, d) }, func() {}
 }

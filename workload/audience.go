@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/etcdbench/etcdbench/history"
+	"github.com/etcdbench/etcdbench/internal/sleep"
 	"github.com/etcdbench/etcdbench/workload/internal/client"
 )
 
@@ -88,12 +89,12 @@ func (a *audience) gather(l *Load) {
 // it stays, so that the closing phase can see whether it missed anything.
 func (a *audience) attend(ctx context.Context, l *Load, start, end time.Duration, stay bool) {
 	defer close(a.over)
-	if len(a.watchers) == 0 || !sleep(ctx, start-l.rec.Now()) {
+	if len(a.watchers) == 0 || !sleep.For(ctx, start-l.rec.Now()) {
 		return
 	}
 	a.gather(l)
 	close(a.begun)
-	if sleep(ctx, end-l.rec.Now()) && !stay {
+	if sleep.For(ctx, end-l.rec.Now()) && !stay {
 		a.disperse(l)
 	}
 }

@@ -11,6 +11,7 @@ import (
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 
 	"github.com/etcdbench/etcdbench/history"
+	"github.com/etcdbench/etcdbench/internal/sleep"
 	"github.com/etcdbench/etcdbench/workload/internal/client"
 )
 
@@ -157,7 +158,7 @@ func persist(ctx context.Context, read func(context.Context) error) error {
 	for {
 		err := read(ctx)
 		passing := client.Unavailable(err) || errors.Is(err, rpctypes.ErrGRPCFutureRev)
-		if !passing || !sleep(ctx, resumeDelay) {
+		if !passing || !sleep.For(ctx, resumeDelay) {
 			return err
 		}
 	}

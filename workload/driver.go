@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/etcdbench/etcdbench/history"
+	"github.com/etcdbench/etcdbench/internal/sleep"
 	"github.com/etcdbench/etcdbench/workload/internal/client"
 )
 
@@ -122,7 +123,7 @@ func (d *driver) openLoop(ctx context.Context, p paced, start, end time.Duration
 
 // closedLoop keeps a fixed number of operations under way.
 func (d *driver) closedLoop(ctx context.Context, p paced, start, end time.Duration) {
-	if !sleep(ctx, start-d.load.rec.Now()) {
+	if !sleep.For(ctx, start-d.load.rec.Now()) {
 		return
 	}
 	// A worker that ends one operation submits the next, and as a rule gets it
@@ -145,7 +146,7 @@ func (d *driver) closedLoop(ctx context.Context, p paced, start, end time.Durati
 	for range d.shape.clients {
 		next()
 	}
-	sleep(ctx, end-d.load.rec.Now())
+	sleep.For(ctx, end-d.load.rec.Now())
 	planning.Lock()
 	defer planning.Unlock()
 	over = true

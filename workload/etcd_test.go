@@ -14,6 +14,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/etcdbench/etcdbench/history"
+	"github.com/etcdbench/etcdbench/internal/sleep"
 )
 
 // memory is a Recorder for tests. It copies the kinds of record that the load reuses.
@@ -98,7 +99,7 @@ func eventually(t *testing.T, what string, holds func() bool) {
 
 func until(ctx context.Context, holds func() bool) bool {
 	for !holds() {
-		if !sleep(ctx, 5*time.Millisecond) {
+		if !sleep.For(ctx, 5*time.Millisecond) {
 			return false
 		}
 	}

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/etcdbench/etcdbench/history"
+	"github.com/etcdbench/etcdbench/internal/sleep"
 	"github.com/etcdbench/etcdbench/workload/internal/client"
 )
 
@@ -231,7 +232,7 @@ func (l *Load) Run(ctx context.Context, start time.Duration) {
 	for _, d := range l.drivers {
 		drivers.Go(func() { d.run(ctx, start) })
 	}
-	sleep(ctx, start+l.config.Duration-l.rec.Now())
+	sleep.For(ctx, start+l.config.Duration-l.rec.Now())
 	drivers.Wait()
 }
 
@@ -243,7 +244,7 @@ func (l *Load) Drain(ctx context.Context, patience time.Duration) {
 	if patience > 0 {
 		l.lastEnd.Store(int64(l.rec.Now()))
 		go func() {
-			for left := patience; left > 0 && sleep(l.operations, left); {
+			for left := patience; left > 0 && sleep.For(l.operations, left); {
 				left = time.Duration(l.lastEnd.Load()) + patience - l.rec.Now()
 			}
 			l.abandon()

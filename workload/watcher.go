@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/etcdbench/etcdbench/history"
+	"github.com/etcdbench/etcdbench/internal/sleep"
 	"github.com/etcdbench/etcdbench/workload/internal/client"
 )
 
@@ -91,7 +92,7 @@ func (w *watcher) run(ctx context.Context, epoch int64) {
 		if stale {
 			delay = relistDelay
 		}
-		if !sleep(ctx, delay) {
+		if !sleep.For(ctx, delay) {
 			return
 		}
 	}
@@ -187,7 +188,7 @@ func (w *watcher) await(ctx context.Context, revision int64, patience time.Durat
 			stream.RequestProgress()
 			asked = time.Now()
 		}
-		if time.Since(moved) > patience || !sleep(ctx, poll) {
+		if time.Since(moved) > patience || !sleep.For(ctx, poll) {
 			return false
 		}
 	}

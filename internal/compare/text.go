@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strings"
 	"text/tabwriter"
-	"unicode"
 
+	"github.com/etcdbench/etcdbench/internal/words"
 	"github.com/etcdbench/etcdbench/results"
 )
 
@@ -20,7 +20,7 @@ var alwaysShown = []string{"latency.max", "unavailable", "db-size.max", "memory.
 func (c Comparison) WriteText(w io.Writer) error {
 	var page strings.Builder
 	for _, s := range c.Scenarios {
-		fmt.Fprintf(&page, "%s: %d old and %d new runs\n\n", printable(s.title()), s.OldRuns, s.NewRuns)
+		fmt.Fprintf(&page, "%s: %d old and %d new runs\n\n", words.Printable(s.title()), s.OldRuns, s.NewRuns)
 		if s.OldRuns > 0 && s.NewRuns > 0 {
 			s.writeChanges(&page, c.Options)
 		}
@@ -43,7 +43,7 @@ func (c Comparison) WriteText(w io.Writer) error {
 		page.WriteString(strings.ToUpper(string(c.Outcome)) + "\n")
 	}
 	for _, reason := range c.Reasons {
-		page.WriteString("  " + printable(reason) + "\n")
+		page.WriteString("  " + words.Printable(reason) + "\n")
 	}
 	_, err := io.WriteString(w, page.String())
 	return err
@@ -59,7 +59,7 @@ func (c Comparison) writeSuspects(page *strings.Builder) {
 			}
 		}
 		if len(names) > 0 {
-			page.WriteString(printable("  "+s.title()+": noise may hide a regression in "+strings.Join(names, ", ")+"; add runs to tell") + "\n")
+			page.WriteString(words.Printable("  "+s.title()+": noise may hide a regression in "+strings.Join(names, ", ")+"; add runs to tell") + "\n")
 		}
 	}
 }
@@ -143,7 +143,7 @@ func (c *Change) row() string {
 	if c.Gates && c.Verdict == Worse {
 		verdict = "WORSE"
 	}
-	return strings.Join([]string{"  " + printable(c.label()), middle(c.Old), middle(c.New), change, interval, p, verdict}, "\t")
+	return strings.Join([]string{"  " + words.Printable(c.label()), middle(c.Old), middle(c.New), change, interval, p, verdict}, "\t")
 }
 
 // signed gives a shift as a share of the old median. It keeps the metric's unit where
@@ -171,17 +171,7 @@ func writeList(page *strings.Builder, heading string, lines []string) {
 	}
 	page.WriteString(heading + "\n")
 	for _, line := range lines {
-		page.WriteString("  " + printable(line) + "\n")
+		page.WriteString("  " + words.Printable(line) + "\n")
 	}
 	page.WriteString("\n")
-}
-
-// printable keeps a name from breaking the table or steering the terminal.
-func printable(text string) string {
-	return strings.Map(func(r rune) rune {
-		if unicode.IsControl(r) {
-			return ' '
-		}
-		return r
-	}, text)
 }

@@ -93,7 +93,7 @@ func counterexamples(violations []checker.Violation, excused bool) (all []counte
 	for _, v := range violations {
 		c := counterexample{Violation: v, Excused: excused}
 		for _, e := range v.Evidence {
-			c.Steps = append(c.Steps, step{describeStep(e), e.Text})
+			c.Steps = append(c.Steps, step{render.Step(e), e.Text})
 		}
 		all = append(all, c)
 	}

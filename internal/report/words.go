@@ -5,7 +5,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/etcdbench/etcdbench/checker"
 	"github.com/etcdbench/etcdbench/results"
 )
 
@@ -74,25 +73,4 @@ func rerun(r *results.Result) (command string, advice []string) {
 		advice = append(advice, "The scenario runs shell commands as you, so read it first.")
 	}
 	return command, advice
-}
-
-// describeStep says when a step of a counterexample took place, and who took it.
-func describeStep(e checker.Evidence) string {
-	when := fmt.Sprintf("at %.4fs", e.Start)
-	switch {
-	case e.End != nil && *e.End != e.Start:
-		when = fmt.Sprintf("%.4fs to %.4fs", e.Start, *e.End)
-	case e.End == nil && e.Call != 0:
-		when = fmt.Sprintf("from %.4fs, no answer", e.Start)
-	}
-	if e.Call != 0 {
-		when += fmt.Sprintf(", call %d", e.Call)
-	}
-	if e.Client != "" {
-		when += ", client " + e.Client
-	}
-	if e.Member != "" {
-		when += ", member " + e.Member
-	}
-	return when
 }

@@ -7,6 +7,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/etcdbench/etcdbench/internal/words"
 )
 
 // The limits of a sweep, which catch a slip before it costs days.
@@ -103,7 +105,7 @@ func (c Combination) Label(axes []Axis) string {
 	for i, value := range c {
 		parts[i] = axes[i].Path + "=" + value
 	}
-	return printable(strings.Join(parts, " "))
+	return words.Printable(strings.Join(parts, " "))
 }
 
 var unsafeInName = regexp.MustCompile(`[^A-Za-z0-9._]+`)

@@ -12,9 +12,9 @@ import (
 	"strconv"
 	"strings"
 	"text/tabwriter"
-	"unicode"
 
 	"github.com/etcdbench/etcdbench/internal/report"
+	"github.com/etcdbench/etcdbench/internal/words"
 )
 
 // The files that Save writes.
@@ -46,7 +46,7 @@ func (t Table) WriteText(w io.Writer) error {
 	tabs := tabwriter.NewWriter(&aligned, 0, 0, 2, ' ', 0)
 	for _, line := range slices.Insert(t.grid(func(c Column) string { return c.Metric }), 1, scopes) {
 		for _, cell := range line {
-			fmt.Fprint(tabs, printable(cell), "\t")
+			fmt.Fprint(tabs, words.Printable(cell), "\t")
 		}
 		fmt.Fprintln(tabs)
 	}
@@ -61,20 +61,10 @@ func (t Table) WriteText(w io.Writer) error {
 		if i == 0 {
 			out.WriteString("\n")
 		}
-		out.WriteString(printable(note) + "\n")
+		out.WriteString(words.Printable(note) + "\n")
 	}
 	_, err := io.WriteString(w, out.String())
 	return errors.Join(flushed, err)
-}
-
-// printable keeps a user's text from steering the terminal or breaking a line.
-func printable(text string) string {
-	return strings.Map(func(r rune) rune {
-		if unicode.IsControl(r) {
-			return ' '
-		}
-		return r
-	}, text)
 }
 
 // writeCSV writes a row for each run, with figures in seconds, bytes, counts and ratios.

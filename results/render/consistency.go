@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/etcdbench/etcdbench/checker"
+	"github.com/etcdbench/etcdbench/internal/words"
 	"github.com/etcdbench/etcdbench/results"
 )
 
@@ -103,23 +104,28 @@ func (p *page) evidence(steps []checker.Evidence) {
 		if key != "" {
 			e.Text = strings.ReplaceAll(e.Text, key, "KEY")
 		}
-		when := fmt.Sprintf("at %.4fs", e.Start)
-		switch {
-		case e.End != nil && *e.End != e.Start:
-			when = fmt.Sprintf("%.4fs to %.4fs", e.Start, *e.End)
-		case e.End == nil && e.Call != 0:
-			when = fmt.Sprintf("from %.4fs, no answer", e.Start)
-		}
-		if e.Call != 0 {
-			when += fmt.Sprintf(", call %d", e.Call)
-		}
-		if e.Client != "" {
-			when += ", client " + e.Client
-		}
-		if e.Member != "" {
-			when += ", member " + e.Member
-		}
-		p.line(spaces(margin) + p.paint(faint, printable(when)))
+		p.line(spaces(margin) + p.paint(faint, words.Printable(Step(e))))
 		p.hang(plain, "", margin+2, e.Text)
 	}
+}
+
+// Step says when a step of a counterexample took place, and who took it.
+func Step(e checker.Evidence) string {
+	when := fmt.Sprintf("at %.4fs", e.Start)
+	switch {
+	case e.End != nil && *e.End != e.Start:
+		when = fmt.Sprintf("%.4fs to %.4fs", e.Start, *e.End)
+	case e.End == nil && e.Call != 0:
+		when = fmt.Sprintf("from %.4fs, no answer", e.Start)
+	}
+	if e.Call != 0 {
+		when += fmt.Sprintf(", call %d", e.Call)
+	}
+	if e.Client != "" {
+		when += ", client " + e.Client
+	}
+	if e.Member != "" {
+		when += ", member " + e.Member
+	}
+	return when
 }

@@ -5,6 +5,7 @@ import (
 	"regexp"
 	"strings"
 
+	"github.com/etcdbench/etcdbench/internal/words"
 	"github.com/etcdbench/etcdbench/results"
 )
 
@@ -51,7 +52,7 @@ func (m *markdown) printf(format string, texts ...string) {
 	for _, text := range texts {
 		var before string
 		before, format, _ = strings.Cut(format, "%s")
-		m.text.WriteString(before + escape(printable(text)))
+		m.text.WriteString(before + escape(words.Printable(text)))
 	}
 	m.text.WriteString(format)
 }

@@ -4,9 +4,9 @@ package render
 import (
 	"io"
 	"strings"
-	"unicode"
 	"unicode/utf8"
 
+	"github.com/etcdbench/etcdbench/internal/words"
 	"github.com/etcdbench/etcdbench/results"
 )
 
@@ -63,7 +63,7 @@ func (p *page) entry(s style, label, text string) { p.hang(s, label, margin, tex
 
 // hang writes a label, and text that is wrapped to start at the given column.
 func (p *page) hang(s style, label string, column int, text string) {
-	label = printable(label)
+	label = words.Printable(label)
 	lead := p.paint(s, label) + spaces(column-width(label))
 	if width(label) >= column {
 		p.line(lead)
@@ -79,7 +79,7 @@ func (p *page) hang(s style, label string, column int, text string) {
 func wrap(text string, room int) []string {
 	var lines []string
 	line := ""
-	for word := range strings.FieldsSeq(printable(text)) {
+	for word := range strings.FieldsSeq(words.Printable(text)) {
 		switch {
 		case line == "":
 			line = word
@@ -90,16 +90,6 @@ func wrap(text string, room int) []string {
 		}
 	}
 	return append(lines, line)
-}
-
-// printable keeps the names and log lines in a result from steering the terminal.
-func printable(text string) string {
-	return strings.Map(func(r rune) rune {
-		if unicode.IsControl(r) {
-			return ' '
-		}
-		return r
-	}, text)
 }
 
 func width(text string) int { return utf8.RuneCountInString(text) }

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/etcdbench/etcdbench/checker"
+	"github.com/etcdbench/etcdbench/internal/words"
 	"github.com/etcdbench/etcdbench/results"
 )
 
@@ -50,7 +51,7 @@ func Summary(w io.Writer, r *results.Result, options Options) error {
 		p.entry(doubt, "Note", n.Summary)
 	}
 	if options.Dir != "" {
-		p.line(p.paint(bold, "Saved in") + spaces(margin-width("Saved in")) + printable(options.Dir))
+		p.line(p.paint(bold, "Saved in") + spaces(margin-width("Saved in")) + words.Printable(options.Dir))
 	}
 	return p.writeTo(w)
 }

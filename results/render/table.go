@@ -3,6 +3,7 @@ package render
 import (
 	"strings"
 
+	"github.com/etcdbench/etcdbench/internal/words"
 	"github.com/etcdbench/etcdbench/results"
 )
 
@@ -48,7 +49,7 @@ func (p *page) loadTable(r *results.Result) {
 }
 
 func (p *page) loadRow(name string, m results.Metrics) {
-	name = printable(name)
+	name = words.Printable(name)
 	if width(name) > nameWidth {
 		p.line(name)
 		name = ""

@@ -12,6 +12,7 @@ import (
 
 	"github.com/etcdbench/etcdbench/faults"
 	"github.com/etcdbench/etcdbench/history"
+	"github.com/etcdbench/etcdbench/internal/sleep"
 )
 
 // This file is what a rolling restart may do to the members' commands.
@@ -39,7 +40,7 @@ func (m *member) onceRunning(ctx context.Context, do func(context.Context) error
 		switch err := m.whileAlive(ctx, do); {
 		case !errors.Is(err, errKilled):
 			return err
-		case !sleep(ctx, operatorPoll):
+		case !sleep.For(ctx, operatorPoll):
 			return fmt.Errorf("%w (%w)", context.Cause(ctx), err)
 		}
 	}
@@ -196,17 +197,8 @@ func persevere(ctx context.Context, limit time.Duration, attempt func(context.Co
 		} else if last == nil || ctx.Err() == nil {
 			last = err
 		}
-		if time.Since(began) > limit || !sleep(ctx, operatorPoll) {
+		if time.Since(began) > limit || !sleep.For(ctx, operatorPoll) {
 			return fmt.Errorf("after %v: %w", time.Since(began).Round(100*time.Millisecond), last)
 		}
 	}
-}
-
-// sleep reports whether ctx is still live after d.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-	case <-ctx.Done():
-	}
-	return ctx.Err() == nil
 }
