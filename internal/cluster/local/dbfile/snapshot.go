@@ -100,19 +100,14 @@ func inspect(ctx context.Context, file *os.File, length int64) (contents Content
 		if err := checkEnd(ctx, file, length, tx.Size()); err != nil {
 			return err
 		}
-		contents, err = read(ctx, tx)
+		inUse, err := checkTree(ctx, file, tx)
+		if err == nil {
+			contents, err = read(ctx, tx)
+			contents.InUse = inUse
+		}
 		return err
 	})
-	if err != nil {
-		_ = db.Close()
-		return contents, err
-	}
-	if err := db.View(checkPages); err != nil {
-		// The file stays mapped, since a goroutine of the failed check may still read it.
-		return contents, err
-	}
-	contents.InUse = contents.Size - int64(db.Stats().FreePageN*db.Info().PageSize)
-	return contents, db.Close()
+	return contents, errors.Join(err, db.Close())
 }
 
 // checkEnd finds a file that is too short, or that does not match the hash with which
@@ -140,30 +135,19 @@ func checkEnd(ctx context.Context, file *os.File, length, size int64) error {
 	return nil
 }
 
-func checkPages(tx *bolt.Tx) (err error) {
-	for range tx.Check() {
-		err = errDamaged
-	}
-	return err
-}
-
 func read(ctx context.Context, tx *bolt.Tx) (Contents, error) {
 	if tx.Bucket(schema.Key.Name()) == nil || tx.Bucket(schema.Meta.Name()) == nil {
 		return Contents{}, errForeign
 	}
 	contents, keys := Contents{Size: tx.Size()}, census{live: map[uint64]bool{}, prefixes: map[string]bool{}}
 	err := tx.ForEach(func(name []byte, bucket *bolt.Bucket) error {
-		if stats := bucket.Stats(); int64(stats.BranchAlloc+stats.LeafAlloc) > contents.Size {
-			return errDamaged
-		}
 		var previous []byte
 		search := bucket.Cursor()
 		return bucket.ForEach(func(key, value []byte) error {
 			if ctx.Err() != nil {
 				return context.Cause(ctx)
 			}
-			// bbolt's own check runs where a fault cannot be caught, so the search by
-			// way of the branch pages is tried here first. etcd nests no buckets.
+			// The search checks the keys of the branch pages. etcd nests no buckets.
 			if found, _ := search.Seek(key); !bytes.Equal(found, key) || bytes.Compare(key, previous) <= 0 || value == nil {
 				return errDamaged
 			}

@@ -134,3 +134,21 @@ func TestContentsOfASnapshot(t *testing.T) {
 		}
 	}
 }
+
+func TestPagesThatLeadOnForEverAreRefused(t *testing.T) {
+	good := bare(t, unchanged)
+	for name, spoil := range map[string]func(page []byte){
+		"a branch that is its own child": func(page []byte) { copy(page[entrySize+8:][:8], page) },
+		"billions of overflow pages":     func(page []byte) { order.PutUint32(page[12:], 1<<32-1) },
+	} {
+		data := slices.Clone(good)
+		for page := range slices.Chunk(data, os.Getpagesize()) {
+			if order.Uint16(page[8:]) == branchPage {
+				spoil(page)
+			}
+		}
+		if _, err := openBytes(t, data); !errors.Is(err, errDamaged) {
+			t.Errorf("%s: got %v", name, err)
+		}
+	}
+}
