@@ -51,8 +51,9 @@ type generator struct {
 
 // generate writes a new file, and does not sync it.
 func generate(ctx context.Context, recipe Recipe, path string) (err error) {
+	// The other kind of freelist picks pages in the order of a map, and so gives each file another size.
 	db, err := create(path, &bolt.Options{
-		NoSync: true, NoGrowSync: true, NoFreelistSync: true, FreelistType: bolt.FreelistMapType,
+		NoSync: true, NoGrowSync: true, NoFreelistSync: true, FreelistType: bolt.FreelistArrayType,
 		InitialMmapSize: int(recipe.Size + recipe.Size/8),
 	})
 	if err != nil {
