@@ -95,7 +95,7 @@ func (q *inquiry) slowLinks() []string {
 }
 
 // wasHeld says whether a member stood still or was cut off before a time. A probe that
-// waited for it stays in etcd's average for minutes, and a cut takes a moment to show.
+// CountsInLatency for it stays in etcd's average for minutes, and a cut takes a moment to show.
 func (q *inquiry) wasHeld(m *vitals, before time.Duration) bool {
 	const memory = 3 * time.Minute
 	apart := m.leaderless.with(q.leftBehind(m)...).atLeast(leastSilence / 2)

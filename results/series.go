@@ -51,7 +51,7 @@ func (s *series) add(op *history.Operation) {
 	if op.Ending != history.Completed {
 		due.errors++
 	}
-	if waited(op) {
+	if CountsInLatency(op) {
 		due.latency.add(op.Time - op.Due)
 	}
 }

@@ -44,8 +44,8 @@ func (c *count) add(other count) {
 	c.writes += other.writes
 }
 
-// waited says whether an operation's time counts in latency.
-func waited(op *history.Operation) bool {
+// CountsInLatency says whether an operation's time counts in latency.
+func CountsInLatency(op *history.Operation) bool {
 	switch op.Ending {
 	case history.Completed, history.TimedOut, history.Expired:
 		return true
@@ -81,7 +81,7 @@ func (t *tally) add(op *history.Operation, w window, active span) {
 		return
 	}
 	t.errors++
-	if waited(op) {
+	if CountsInLatency(op) {
 		t.failed.add(op.Time - op.Due)
 	}
 }

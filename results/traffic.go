@@ -193,7 +193,7 @@ func (t *traffic) measure(w *workload, op *history.Operation) {
 	}
 	// A closed loop has no plan to be late for. Lag is compared with latency, so it
 	// covers no operation that latency does not.
-	if w.Clients == 0 && !op.Queued && waited(op) {
+	if w.Clients == 0 && !op.Queued && CountsInLatency(op) {
 		t.lag.add(op.Started - op.Due)
 	}
 }
