@@ -6,7 +6,7 @@ import (
 	"github.com/cespare/xxhash/v2"
 )
 
-// Call is one request to etcd. No layer below it retries.
+// Call is one request to etcd, or to a real API server. No layer of ours retries.
 type Call struct {
 	// Time is read just before the request is sent, never when it was planned.
 	Time time.Duration `json:"time"`
@@ -20,6 +20,8 @@ type Call struct {
 	// Workload is set for PurposeLoad and PurposePopulate.
 	Workload string  `json:"workload,omitempty"`
 	Request  Request `json:"request"`
+	// API is set for a call of the Kubernetes API, as ControlPlane describes it.
+	API bool `json:"api,omitempty"`
 }
 
 // Purpose says why a call was made. Calls of every purpose are checked.
@@ -49,7 +51,7 @@ type Answer struct {
 	// Error is the server's or the transport's message, with no "rpc error"
 	// prefix, for an outcome other than Succeeded.
 	Error string `json:"error,omitempty"`
-	// Response is set for the outcome Succeeded.
+	// Response is set for the outcome Succeeded. Otherwise it has at most a Status.
 	Response Response `json:"response,omitzero"`
 }
 
@@ -113,4 +115,6 @@ type Response struct {
 	// Hash and CompactRevision answer a Hash request.
 	Hash            uint32 `json:"hash,omitempty"`
 	CompactRevision int64  `json:"compactRevision,omitempty"`
+	// Status is the HTTP status with which a real API server answered.
+	Status int64 `json:"status,omitempty"`
 }

@@ -31,6 +31,8 @@ type Header struct {
 type Workload struct {
 	Name string `json:"name"`
 	Type string `json:"type"`
+	// Via is ViaAPI, or empty for traffic that goes straight to etcd.
+	Via string `json:"via,omitempty"`
 	// Start and End bound its traffic, counted from the start of PhaseLoad.
 	Start time.Duration `json:"start"`
 	End   time.Duration `json:"end"`
@@ -41,6 +43,8 @@ type Workload struct {
 	// Operation.Object. A node is lost after Grace without one that succeeded.
 	Nodes int           `json:"nodes,omitempty"`
 	Grace time.Duration `json:"grace,omitempty"`
+	// Heartbeat, if set, is the only Operation.Kind that is a heartbeat.
+	Heartbeat string `json:"heartbeat,omitempty"`
 	// Interval is the time between a node's heartbeats, over which they are spread
 	// evenly in the order of their numbers.
 	Interval time.Duration `json:"interval,omitempty"`

@@ -40,8 +40,10 @@ func (c *codec) json(r Record) error {
 // blank returns a zero record with the given tag, or nil if there is no such tag.
 func (c *codec) blank(t tag) Record {
 	switch t {
-	case tagCall:
-		return &c.arena.calls.take(1)[0]
+	case tagCall, tagAPICall:
+		call := &c.arena.calls.take(1)[0]
+		call.API = t == tagAPICall
+		return call
 	case tagAnswer:
 		return &c.arena.answers.take(1)[0]
 	case tagOperation:
@@ -80,6 +82,12 @@ func (c *codec) blank(t tag) Record {
 		return new(Damage)
 	case tagRestore:
 		return new(Restore)
+	case tagControlPlane:
+		return new(ControlPlane)
+	case tagProbe:
+		return new(Probe)
+	case tagReadiness:
+		return new(Readiness)
 	}
 	return nil
 }
@@ -235,7 +243,11 @@ func (c *codec) response(r *Response) {
 	c.int(&r.Count)
 	leased := r.Lease|r.TTL != 0
 	hashed := r.Hash != 0 || r.CompactRevision != 0
-	c.flags(&r.More, &r.Succeeded, &leased, &hashed)
+	overHTTP := r.Status != 0
+	c.flags(&r.More, &r.Succeeded, &leased, &hashed, &overHTTP)
+	if overHTTP {
+		c.int(&r.Status)
+	}
 	for i := range list(c, &r.KVs, &c.arena.kvs) {
 		c.keyValue(&r.KVs[i])
 	}
@@ -287,7 +299,7 @@ func (c *codec) watchCall(r *WatchCall) {
 	c.string(&r.Workload)
 	c.int(&r.Watch)
 	creates := r.Create != nil
-	c.flags(&creates, &r.Cancel, &r.Progress, &r.Slow)
+	c.flags(&creates, &r.Cancel, &r.Progress, &r.Slow, &r.API)
 	if !creates {
 		return
 	}
@@ -306,7 +318,11 @@ func (c *codec) watchAnswer(r *WatchAnswer) {
 	c.uint(&r.Stream)
 	c.int(&r.Watch)
 	c.int(&r.Revision)
-	c.flags(&r.Created, &r.Canceled, &r.Fragment)
+	overHTTP := r.Status != 0
+	c.flags(&r.Created, &r.Canceled, &r.Fragment, &overHTTP)
+	if overHTTP {
+		c.int(&r.Status)
+	}
 	c.string(&r.CancelReason)
 	c.int(&r.CompactRevision)
 	for i := range list(c, &r.Events, &c.arena.events) {

@@ -54,9 +54,19 @@ const (
 	tagMembership
 	tagDamage
 	tagRestore
+	tagAPICall
+	tagControlPlane
+	tagProbe
+	tagReadiness
 )
 
-func (*Call) tag() tag        { return tagCall }
+func (r *Call) tag() tag {
+	if r.API {
+		return tagAPICall
+	}
+	return tagCall
+}
+
 func (*Answer) tag() tag      { return tagAnswer }
 func (*Operation) tag() tag   { return tagOperation }
 func (*WatchCall) tag() tag   { return tagWatchCall }

@@ -25,6 +25,8 @@ type WatchCall struct {
 	Watch  int64 `json:"watch,omitempty"`
 	// Progress asks for a progress notice that covers the whole stream.
 	Progress bool `json:"progress,omitempty"`
+	// API is set for a watch of the Kubernetes API, as ControlPlane describes it.
+	API bool `json:"api,omitempty"`
 }
 
 // Watch is what a watch asked for.
@@ -58,6 +60,9 @@ type WatchAnswer struct {
 	CompactRevision int64   `json:"compactRevision,omitempty"`
 	Fragment        bool    `json:"fragment,omitempty"`
 	Events          []Event `json:"events,omitempty"`
+	// Status is the HTTP status with which a real API server refused or ended the
+	// watch. With 410, CompactRevision is the revision that the watch needed next.
+	Status int64 `json:"status,omitempty"`
 }
 
 // Event is one change to a key. A delete's KV has only Key and ModRevision.

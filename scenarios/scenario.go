@@ -60,8 +60,11 @@ type Cluster struct {
 	// FailoverDelay is how long the clients of a failing API server wait before
 	// the others take them over.
 	FailoverDelay time.Duration `yaml:"failover-delay" max:"720h" doc:"How long the clients of a failing API server wait before the others take them over."`
-	TLS           bool          `yaml:"tls" doc:"Mutual TLS for clients and peers, from a CA made for the run."`
-	Preload       Preload       `yaml:"preload" doc:"What the database holds when the members first start."`
+	// AfterOutage and Encryption are empty for their defaults.
+	AfterOutage string  `yaml:"after-outage" enum:"resume,relist" doc:"What the imitated API servers and the workloads' watchers do when a watch breaks: resume it, which is the default, or list again as after a restart."`
+	Encryption  string  `yaml:"encryption" enum:"none,aescbc,aesgcm,secretbox,kms" doc:"The provider with which the API servers encrypt every value. The default is none."`
+	TLS         bool    `yaml:"tls" doc:"Mutual TLS for clients and peers, from a CA made for the run."`
+	Preload     Preload `yaml:"preload" doc:"What the database holds when the members first start."`
 	// Events is nil if events stay with everything else.
 	Events *EventsCluster `yaml:"events" doc:"Gives events an etcd of their own, as the API server's --etcd-servers-overrides does."`
 }
@@ -109,6 +112,14 @@ const (
 
 // Many says whether an API server talks to more than the member beside it.
 func (e Endpoints) Many() bool { return e == EndpointsAll || e == EndpointsHealthy }
+
+// Provider is the provider that encrypts values, or empty if none does.
+func (c Cluster) Provider() string {
+	if c.Encryption == "none" {
+		return ""
+	}
+	return c.Encryption
+}
 
 // MemberNames returns m0, m1 and so on, one for each member.
 func (c Cluster) MemberNames() []string {

@@ -38,6 +38,14 @@ type Config struct {
 	// Compaction is the interval of the API servers' compactor. Zero is off.
 	Compaction time.Duration
 
+	// Encryption is the provider with which the imitated API servers encrypt values, as
+	// Kubernetes names it, or empty for none.
+	Encryption string
+	// Relist has a watch that broke start again from a list, and not resume.
+	Relist bool
+	// ControlPlane is nil unless real API servers run on the cluster. They do the compacting.
+	ControlPlane *ControlPlane
+
 	// Prefix holds all the run's keys, and no others. Empty is the whole cluster.
 	Prefix string
 	// TLS, User and Password may be empty.

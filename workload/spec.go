@@ -18,6 +18,7 @@ type Spec struct {
 	Name string        `yaml:"name" doc:"Names it in expectations, overrides and results. The default is its type."`
 	At   time.Duration `yaml:"at" doc:"When it starts."`
 	For  time.Duration `yaml:"for" doc:"How long it lasts. The default is to the end of the run."`
+	Via  string        `yaml:"via" enum:"etcd,api" doc:"Where it sends: to etcd as an API server would, or through the real API servers of --kube-apiserver. The default is etcd."`
 	// Settings comes from the Defaults of the Type.
 	Settings Settings `yaml:",inline"`
 }

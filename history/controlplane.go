@@ -1,0 +1,71 @@
+package history
+
+import "time"
+
+// ControlPlane describes the real Kubernetes API servers on top of the cluster. It
+// is appended once they are ready, before any call through them.
+//
+// A call of the Kubernetes API is a Call with API set. It is written in etcd's terms,
+// with the object's key in etcd and its resourceVersion as the revision:
+//
+//	call    Request                       Response
+//	get     Range of Key                  KVs has the object, or is empty (404)
+//	list    Range of Key to End           Revision, KVs and More; a later page asks for the first one's Revision
+//	create  Txn: if mod = 0, then Put     Succeeded and Revision, or neither (409)
+//	update  Txn: if mod = N, then Put     the same (409 or 404); a missing Lease or Event is created
+//	patch   Txn: if mod > 0, then Put     the same (404); the answer to a pod's binding has no Revision
+//	delete  Delete of Key                 Count 1 if the object went; else KVs has it, marked for deletion, or is empty (404)
+//
+// A KeyValue has only Key, ModRevision and Value, and only Revision and Status are in
+// a reply's header. A Value covers the run's own stamp and payload, and is zero for an
+// object that someone else wrote. Its Size is that of the whole object, as planned.
+//
+// The delete of a pod may first rewrite it with the same Value, whether or not it then
+// removes it. A watch has one event in each WatchAnswer, and a bookmark is a progress
+// notice. A delete's event has the object's last Value in Prev.
+type ControlPlane struct {
+	Time time.Duration `json:"time"`
+	// Version is the API servers', such as v1.34.3.
+	Version string      `json:"version"`
+	Servers []APIServer `json:"servers"`
+	// Registry starts the keys of their objects, and lies outside Cluster.Prefix.
+	Registry string `json:"registry"`
+	// EventTTL is how long they keep an event after its last write.
+	EventTTL time.Duration `json:"eventTTL"`
+}
+
+// APIServer describes one real API server. Its name is the Client of its calls.
+type APIServer struct {
+	Name string `json:"name"`
+	// Member is the one member that it talks to, or empty if it talks to several.
+	Member string `json:"member,omitempty"`
+}
+
+// ViaAPI is the Workload.Via of traffic that goes through real API servers.
+const ViaAPI = "api"
+
+// Probe is an operation of the run's own that stands for a user of the cluster: it
+// reads an object through a real API server and writes it back. Probes come due at a
+// steady rate, whatever the workloads. Their calls have PurposeBackground.
+type Probe struct {
+	Operation
+}
+
+// Readiness is what a real API server's /readyz said.
+type Readiness struct {
+	// Sent is when it was asked, and Time when it answered or was given up.
+	Time   time.Duration `json:"time"`
+	Sent   time.Duration `json:"sent"`
+	Server string        `json:"server"`
+	Ready  bool          `json:"ready,omitempty"`
+}
+
+func (*ControlPlane) tag() tag { return tagControlPlane }
+func (*Probe) tag() tag        { return tagProbe }
+func (*Readiness) tag() tag    { return tagReadiness }
+
+// When implements Record.
+func (r *ControlPlane) When() time.Duration { return r.Time }
+
+// When implements Record.
+func (r *Readiness) When() time.Duration { return r.Time }
