@@ -127,6 +127,9 @@ func (s scalarForm[T]) encode(f field) *node {
 	if word := f.tag.Get("zero"); word != "" && f.value.IsZero() {
 		return textNode(word)
 	}
+	if len(f.enum()) > 0 && f.value.IsZero() {
+		return nil
+	}
 	value, _ := reflect.TypeAssert[T](f.value.Convert(reflect.TypeFor[T]()))
 	return s.write(value)
 }

@@ -34,6 +34,12 @@ type Dialer struct {
 	calls, streams atomic.Uint64
 }
 
+// NextCall gives the ID of a new call.
+func (d *Dialer) NextCall() uint64 { return d.calls.Add(1) }
+
+// NextStream gives the ID of a new watch stream.
+func (d *Dialer) NextStream() uint64 { return d.streams.Add(1) }
+
 // Client is one connection to each of its endpoints. It is safe for concurrent use.
 type Client struct {
 	dialer       *Dialer
@@ -196,7 +202,7 @@ func call[Request, Reply any](
 
 // begin completes and records a call that has only its request.
 func (c *Client) begin(call *history.Call, why Cause) {
-	call.ID, call.Client, call.Member = c.dialer.calls.Add(1), c.name, c.member
+	call.ID, call.Client, call.Member = c.dialer.NextCall(), c.name, c.member
 	call.Purpose, call.Workload = why.Purpose, why.Workload
 	call.Time = c.dialer.Recorder.Now()
 	c.dialer.Recorder.Append(call)

@@ -47,7 +47,7 @@ func (c *Client) Watch(ctx context.Context, workload string, w history.Watch) (*
 	if w.NoDelete {
 		create.Filters = append(create.Filters, pb.WatchCreateRequest_NODELETE)
 	}
-	s := &Stream{client: c, id: c.dialer.streams.Add(1), workload: workload, grpc: stream, ctx: ctx, cancel: cancel}
+	s := &Stream{client: c, id: c.dialer.NextStream(), workload: workload, grpc: stream, ctx: ctx, cancel: cancel}
 	s.send(history.WatchCall{Create: &w, Slow: c.slow}, &pb.WatchRequest{RequestUnion: &pb.WatchRequest_CreateRequest{CreateRequest: create}})
 	return s, nil
 }
