@@ -85,6 +85,8 @@ func (p *progress) observe(record history.Record) {
 		if r.Change == history.MemberDied || r.Change == history.MemberCrashed {
 			p.sayAt(r.Time, fmt.Sprintf("%s %s: %s", r.Member, r.Change, r.Detail))
 		}
+	case *history.ControlPlane:
+		p.say("kube-apiserver " + r.Version + " is ready")
 	case *history.Abort:
 		p.say(r.Reason)
 	case *history.Sample:

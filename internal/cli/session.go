@@ -62,6 +62,7 @@ func (s *session) run(scenario *scenarios.Scenario, on target, dir string) (*res
 	return run.Run(s.signals.second, s.signals.first, run.Plan{
 		Scenario: scenario, Dir: dir, Tool: version(),
 		Start: on.start.in(dir), StartEvents: on.startEvents.in(filepath.Join(dir, run.EventsFolder)),
+		StartControlPlane: s.controlPlaneStarter(on.controlPlane, dir),
 		Observe: func(record history.Record) {
 			if p != nil {
 				p.observe(record)

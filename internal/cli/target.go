@@ -15,15 +15,20 @@ import (
 	"github.com/etcdbench/etcdbench/internal/cluster"
 	"github.com/etcdbench/etcdbench/internal/cluster/external"
 	"github.com/etcdbench/etcdbench/internal/cluster/local"
+	"github.com/etcdbench/etcdbench/internal/cluster/local/pki"
 	"github.com/etcdbench/etcdbench/scenarios"
 )
 
 var targets = []cluster.Target{local.Target, external.Target}
 
+// logFolder is the part of a result folder that has the logs of what the run started.
+const logFolder = "logs"
+
 // targetFlags choose the cluster, for every command that runs a scenario.
 type targetFlags struct {
 	dataDirs       []string
 	etcd, nextEtcd string
+	apiServer      string
 
 	access      accessFlags
 	prefix      string
@@ -36,6 +41,7 @@ func (f *targetFlags) add(cmd *cobra.Command) {
 	flags.StringArrayVar(&f.dataDirs, "data-dir", nil, "keep etcd's data below `DIR`, on the disk under test; repeat it to give each member its own")
 	flags.StringVar(&f.etcd, "etcd", "", "run the stock etcd binary `PATH`, 3.4 or later, in place of the embedded one")
 	flags.StringVar(&f.nextEtcd, "next-etcd", "", "let a rolling-restart upgrade to the stock etcd binary `PATH` (default the embedded one)")
+	flags.StringVar(&f.apiServer, "kube-apiserver", "", "run the kube-apiserver binary `PATH` beside each member, for workloads with via: api")
 	f.access.add(cmd)
 	flags.StringVar(&f.prefix, "prefix", "/", "with --endpoints, start the run's own fresh prefix with `PREFIX`")
 	flags.BoolVar(&f.maintenance, "allow-maintenance", false, "with --endpoints, let the run compact, defragment, disarm and take snapshots, which affects every client of the cluster")
@@ -46,6 +52,8 @@ func (f *targetFlags) add(cmd *cobra.Command) {
 type target struct {
 	// startEvents is nil unless events have a cluster of their own.
 	start, startEvents starter
+	// controlPlane is nil unless there are real API servers. It lacks the Storage and the LogDir.
+	controlPlane *local.ControlPlaneConfig
 	// advice, if set, must reach the user before start is called.
 	advice string
 }
@@ -62,6 +70,11 @@ func (f *targetFlags) choose(cmd *cobra.Command, s *scenarios.Scenario) (target,
 	for _, fault := range s.Faults {
 		if fault.Needs()&faults.NeedCommands != 0 && !f.exec {
 			return target{}, fmt.Errorf("the fault %q runs shell commands as you; read them with etcdbench show, and add --allow-exec if you trust them", fault.Name)
+		}
+	}
+	if !cmd.Flags().Changed("kube-apiserver") {
+		if err := needsNoAPIServer(s, cmd.Flags().Changed("endpoints")); err != nil {
+			return target{}, err
 		}
 	}
 	if cmd.Flags().Changed("endpoints") {
@@ -82,11 +95,22 @@ func (f *targetFlags) local(cmd *cobra.Command, s *scenarios.Scenario) (t target
 			return target{}, err
 		}
 	}
+	// An API server shows both of its clusters the same certificate.
+	authority, err := pki.New()
+	if err != nil {
+		return target{}, err
+	}
+	if cmd.Flags().Changed("kube-apiserver") {
+		if err := errors.Join(local.CheckControlPlane(s.Cluster), local.CheckAPIServer(f.apiServer)); err != nil {
+			return target{}, err
+		}
+		t.controlPlane = &local.ControlPlaneConfig{Binary: f.apiServer, Scenario: s, Authority: authority}
+	}
 	main, events := s.Split()
 	if f.nextEtcd != "" && !local.ChangesToNext(s.Faults) {
 		return target{}, errors.New(`no fault changes to --next-etcd; add a rolling-restart with "etcd: next", as the built-in upgrade has, or leave the flag out`)
 	}
-	if t.start, err = f.localCluster(main, f.dataDirs); err != nil {
+	if t.start, err = f.localCluster(main, f.dataDirs, authority); err != nil {
 		return target{}, err
 	}
 	if events == nil {
@@ -97,19 +121,19 @@ func (f *targetFlags) local(cmd *cobra.Command, s *scenarios.Scenario) (t target
 	if len(dataDirs) > 1 {
 		dataDirs = slices.Repeat(dataDirs, events.Cluster.Members)[:events.Cluster.Members]
 	}
-	if t.startEvents, err = f.localCluster(events, dataDirs); err != nil {
+	if t.startEvents, err = f.localCluster(events, dataDirs, authority); err != nil {
 		return target{}, err
 	}
 	return t, local.CheckSpace(f.dataDirs, resultDir(cmd), main, events)
 }
 
-func (f *targetFlags) localCluster(s *scenarios.Scenario, dataDirs []string) (starter, error) {
+func (f *targetFlags) localCluster(s *scenarios.Scenario, dataDirs []string, authority *pki.Authority) (starter, error) {
 	if err := local.CheckDataDirs(dataDirs, s.Cluster.Members); err != nil {
 		return nil, err
 	}
-	config := local.Config{Settings: s.Cluster, DataDirs: dataDirs, Binary: f.etcd, NextBinary: f.nextEtcd, Faults: s.Faults}
+	config := local.Config{Settings: s.Cluster, DataDirs: dataDirs, Binary: f.etcd, NextBinary: f.nextEtcd, Faults: s.Faults, Authority: authority}
 	return func(ctx context.Context, dir string, rec history.Recorder) (cluster.Cluster, error) {
-		config.LogDir, config.Recorder = filepath.Join(dir, "logs"), rec
+		config.LogDir, config.Recorder = filepath.Join(dir, logFolder), rec
 		return local.Start(ctx, config)
 	}, errors.Join(local.CheckDisks(config), local.CheckOperations(config))
 }
@@ -121,7 +145,7 @@ func resultDir(cmd *cobra.Command) string {
 }
 
 func (f *targetFlags) external(cmd *cobra.Command, s *scenarios.Scenario) (target, error) {
-	if name := firstGiven(cmd, "etcd", "next-etcd", "data-dir"); name != "" {
+	if name := firstGiven(cmd, "etcd", "next-etcd", "data-dir", "kube-apiserver"); name != "" {
 		return target{}, fmt.Errorf("--%s is for a cluster that the run starts, and --endpoints for one that is running; keep one", name)
 	}
 	if err := external.Target.CheckFaults(s, targets); err != nil {

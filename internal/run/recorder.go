@@ -26,7 +26,7 @@ type recorder struct {
 // newRun opens the history of one cluster's share of the whole scenario.
 func newRun(plan Plan, whole *scenarios.Scenario, c control) (*run, error) {
 	rec, err := newRecorder(plan, whole)
-	return &run{Plan: plan, control: c, rec: rec, loading: newMilestone(), undone: newMilestone()}, err
+	return &run{Plan: plan, control: c, rec: rec, up: newMilestone(), loading: newMilestone(), undone: newMilestone(), closed: newMilestone()}, err
 }
 
 func newRecorder(plan Plan, whole *scenarios.Scenario) (*recorder, error) {

@@ -38,6 +38,8 @@ type Plan struct {
 	Dir string
 	// Start brings the cluster up, and StartEvents the one of Cluster.Events.
 	Start, StartEvents func(context.Context, history.Recorder) (cluster.Cluster, error)
+	// StartControlPlane, if set, brings up real API servers on top of them.
+	StartControlPlane func(context.Context, cluster.Storage) (cluster.ControlPlane, error)
 	// Tool is the version of this program.
 	Tool string
 	// Observe, if set, sees each record. It is called from many goroutines on the
@@ -58,6 +60,7 @@ func Run(ctx, interrupt context.Context, plan Plan) (*results.Result, error) {
 	if err != nil {
 		return nil, err
 	}
+	shareControlPlane(runs)
 	var recording sync.WaitGroup
 	for _, r := range runs {
 		recording.Go(r.record)
@@ -114,13 +117,17 @@ type run struct {
 	Plan
 	control
 	rec *recorder
-	// loading and undone keep it in step with the run on the other cluster, if any.
-	other           *run
-	loading, undone milestone
+	// The milestones keep it in step with the run on the other cluster, if any.
+	other                       *run
+	up, loading, undone, closed milestone
+	// plane is nil unless there are real API servers.
+	plane *controlPlane
 
-	cluster cluster.Cluster
-	sampler *cluster.Sampler
-	load    *workload.Load
+	// cluster is nil unless it has started.
+	cluster   cluster.Cluster
+	described history.Cluster
+	sampler   *cluster.Sampler
+	load      *workload.Load
 }
 
 // record writes the whole history.
@@ -131,31 +138,47 @@ func (r *run) record() {
 		err = context.Cause(r.going)
 	}
 	r.dropOut()
+	r.cleanUp()
 	if err != nil {
 		r.rec.Append(&history.Abort{Time: r.rec.Now(), Reason: err.Error()})
 	}
 	r.rec.phase(history.PhaseDone)
 }
 
-func (r *run) withCluster() (err error) {
-	if r.cluster, err = r.Start(r.going, r.rec); err != nil {
-		return err
+// cleanUp comes last, so that no watch of the load sees its keys being removed.
+func (r *run) cleanUp() {
+	err := r.stopAPIServers()
+	if r.cluster != nil {
+		err = errors.Join(err, r.cluster.Stop())
 	}
-	// This comes last, so that no watch of the load sees its keys being removed.
-	defer func() {
-		if err := r.cluster.Stop(); err != nil {
-			r.rec.Append(&history.Notice{Time: r.rec.Now(), ID: "not-cleaned-up", Text: err.Error()})
-		}
-	}()
-	described, err := r.cluster.Describe(r.going)
+	if err != nil {
+		r.rec.Append(&history.Notice{Time: r.rec.Now(), ID: "not-cleaned-up", Text: err.Error()})
+	}
+}
+
+func (r *run) withCluster() error {
+	started, err := r.Start(r.going, r.rec)
 	if err != nil {
 		return err
 	}
+	r.cluster = started
+	if r.described, err = r.cluster.Describe(r.going); err != nil {
+		return err
+	}
+	if err := r.leaveRoomForAPIServers(); err != nil {
+		return err
+	}
+	described := r.described
 	described.Time = r.rec.Now()
 	if !r.cluster.Terms().NoCompaction {
 		described.Compaction = r.Scenario.Cluster.Compaction
 	}
 	r.rec.Append(&described)
+
+	config := r.loadConfig(described)
+	if config.ControlPlane, err = r.awaitAPIServers(); err != nil {
+		return err
+	}
 
 	r.sampler = cluster.NewSampler(r.cluster, r.rec)
 	edges := newEdges(r.sampler)
@@ -163,7 +186,7 @@ func (r *run) withCluster() (err error) {
 	defer edges.running.Wait()
 	defer inBackground(r.sampler.Run)()
 
-	if r.load, err = workload.Connect(r.loadConfig(described), r.rec); err != nil {
+	if r.load, err = workload.Connect(config, r.rec); err != nil {
 		return err
 	}
 	defer r.load.Close()

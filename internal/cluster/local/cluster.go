@@ -21,6 +21,7 @@ import (
 	"github.com/etcdbench/etcdbench/faults"
 	"github.com/etcdbench/etcdbench/history"
 	"github.com/etcdbench/etcdbench/internal/cluster"
+	"github.com/etcdbench/etcdbench/internal/cluster/local/pki"
 	"github.com/etcdbench/etcdbench/scenarios"
 )
 
@@ -41,6 +42,8 @@ type Config struct {
 	NextBinary string
 	// Faults are those that are planned. A mechanism that none needs is not set up.
 	Faults []faults.Spec
+	// Authority signs the certificates of Settings.TLS. The default is one of its own.
+	Authority *pki.Authority
 }
 
 // Cluster is a running local cluster.
@@ -193,7 +196,7 @@ func (c *Cluster) prepare(cfg Config) error {
 // connect sets up the ways to each member, and gives it its command line.
 func (c *Cluster) connect(ctx context.Context, cfg Config, flags []scenarios.Flag) (err error) {
 	if cfg.Settings.TLS {
-		if err := c.security.enable(c.members); err != nil {
+		if err := c.security.enable(c.members, cfg.Authority); err != nil {
 			return fmt.Errorf("making the certificates: %w", err)
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"encoding/json"
 	"io"
+	"regexp"
 	"strings"
 	"unicode"
 )
@@ -32,6 +33,9 @@ var verdicts = []string{
 	"flag provided but not defined", "invalid value ", "invalid boolean ", "bad flag syntax", "flag needs an argument",
 	"panic: ", "fatal error: ", "SIGQUIT: ", "SIGABRT: ", "SIGSEGV: ", "SIGBUS: ",
 }
+
+// kubernetesVerdict matches the lines with which an API server gives up.
+var kubernetesVerdict = regexp.MustCompile(`^(Error: |F\d{4} |E\d{4} .*\] "command failed")`)
 
 // causes are in the messages that etcd logs, below the level fatal, as it leaves.
 var causes = []string{
@@ -89,6 +93,9 @@ func readLine(line string) (text string, rank int) {
 	}
 	// These are the levels in the log format "console".
 	if strings.Contains(text, "\tfatal\t") || strings.Contains(text, "\tpanic\t") {
+		return text, verdict
+	}
+	if kubernetesVerdict.MatchString(text) {
 		return text, verdict
 	}
 	for _, words := range causes {

@@ -13,8 +13,8 @@ import (
 	"github.com/etcdbench/etcdbench/internal/cluster/local/volume"
 )
 
-// process is one life of a member. It leads a process group of its own, which
-// keeps the terminal's Ctrl-C from it, and it does not outlive this process.
+// process is one life of a member or an API server. It leads a process group of its own,
+// which keeps the terminal's Ctrl-C from it, and it does not outlive this process.
 type process struct {
 	pid   int
 	exits chan exit

@@ -16,7 +16,7 @@ import (
 	"go.etcd.io/etcd/api/v3/version"
 )
 
-// program is what the members run.
+// program is what the members or the API servers run.
 type program struct {
 	// target is the kind of cluster, for history.Cluster.
 	target string
@@ -68,6 +68,37 @@ func stockProgram(binary, flag string) (_ program, err error) {
 	return program{target: "binary", path: path, release: release, minor: minor, needsTether: !kernelKillsOrphans || isScript(path)}, err
 }
 
+// WhereToGetAPIServer fits into a sentence.
+const WhereToGetAPIServer = "kube-apiserver is among the server binaries at https://kubernetes.io/releases/download/, and in conda-forge's kubernetes-server"
+
+var (
+	kubernetesVersion = regexp.MustCompile(`(?m)^Kubernetes (v\S+)`)
+	apiServerUsage    = regexp.MustCompile(`(?m)^\s*(kube-apiserver) \[flags\]`)
+)
+
+// CheckAPIServer says whether StartControlPlane could use the file. A bare name is
+// looked up in PATH. It runs the file with --version and with --help.
+func CheckAPIServer(binary string) error {
+	prog, err := apiServerProgram(binary)
+	if err == nil {
+		// The other servers of Kubernetes give the same version.
+		_, err = ask(prog.path, "--help", apiServerUsage, "kube-apiserver [flags]")
+	}
+	if err != nil {
+		return fmt.Errorf("cannot use %q as kube-apiserver: %w; give --kube-apiserver that program\n%s", binary, err, WhereToGetAPIServer)
+	}
+	return nil
+}
+
+func apiServerProgram(binary string) (program, error) {
+	path, err := locate(binary)
+	if err != nil {
+		return program{}, err
+	}
+	release, err := ask(path, "--version", kubernetesVersion, "Kubernetes v1")
+	return program{path: path, release: release, needsTether: !kernelKillsOrphans || isScript(path)}, err
+}
+
 // locate gives the absolute path of an executable file.
 func locate(binary string) (string, error) {
 	if path, err := exec.LookPath(binary); err == nil {
@@ -89,7 +120,13 @@ func locate(binary string) (string, error) {
 var versionLine = regexp.MustCompile(`(?m)^etcd Version: (\S+)`)
 
 func versionOf(path string) (string, error) {
-	const limit, longestAnswer = 20 * time.Second, 1 << 16
+	return ask(path, "--version", versionLine, "etcd Version")
+}
+
+// ask runs a program with one flag, and gives what the pattern captures of its answer.
+// expected says in an error what that should have been.
+func ask(path, flag string, pattern *regexp.Regexp, expected string) (string, error) {
+	const limit, longestAnswer = 20 * time.Second, 1 << 18
 	ctx, cancel := context.WithTimeout(context.Background(), limit)
 	defer cancel()
 	out, in, err := os.Pipe()
@@ -97,7 +134,7 @@ func versionOf(path string) (string, error) {
 		return "", err
 	}
 	defer func() { _ = out.Close() }()
-	cmd := exec.CommandContext(ctx, path, "--version")
+	cmd := exec.CommandContext(ctx, path, flag)
 	cmd.Env, cmd.Stdout, cmd.Stderr = environment(), in, in
 	err = cmd.Start()
 	_ = in.Close() // The child has its own copy.
@@ -109,14 +146,14 @@ func versionOf(path string) (string, error) {
 	answer, err := io.ReadAll(io.LimitReader(out, longestAnswer))
 	cancel()
 	_ = cmd.Wait() // What it printed decides.
-	if match := versionLine.FindSubmatch(answer); match != nil {
+	if match := pattern.FindSubmatch(answer); match != nil {
 		return string(match[1]), nil
 	}
 	if err != nil {
-		return "", fmt.Errorf("it did not answer --version within %v", limit)
+		return "", fmt.Errorf("it did not answer %s within %v", flag, limit)
 	}
 	_, first, _ := bufio.ScanLines(answer, true)
-	return "", fmt.Errorf("it answers --version with %.80q, not with \"etcd Version\"", first)
+	return "", fmt.Errorf("it answers %s with %.80q, not with %q", flag, first, expected)
 }
 
 var supported = regexp.MustCompile(`^3\.(\d+)\.`)

@@ -19,10 +19,12 @@ type security struct {
 	leaves  map[string]*secret
 }
 
-// enable may leave something to release even if it fails.
-func (s *security) enable(members []*member) (err error) {
-	if s.authority, err = pki.New(); err != nil {
-		return err
+// enable may leave something to release even if it fails. The authority may be nil.
+func (s *security) enable(members []*member, authority *pki.Authority) (err error) {
+	if s.authority = authority; authority == nil {
+		if s.authority, err = pki.New(); err != nil {
+			return err
+		}
 	}
 	if s.client, err = s.authority.Client(); err != nil {
 		return err

@@ -51,9 +51,12 @@ func (a *Authority) Member(expires time.Time) (file []byte, serial string, err e
 }
 
 // Client gives a configuration that trusts the members, and is trusted by them.
-func (a *Authority) Client() (*tls.Config, error) {
+func (a *Authority) Client() (*tls.Config, error) { return a.User("etcdbench client") }
+
+// User is Client with the name and groups that a Kubernetes API server reads.
+func (a *Authority) User(name string, groups ...string) (*tls.Config, error) {
 	client, err := issue(a.own, &x509.Certificate{
-		Subject: pkix.Name{CommonName: "etcdbench client"}, NotAfter: Lasting(),
+		Subject: pkix.Name{CommonName: name, Organization: groups}, NotAfter: Lasting(),
 		KeyUsage: x509.KeyUsageDigitalSignature, ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth},
 	})
 	if err != nil {

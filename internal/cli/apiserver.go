@@ -1,0 +1,50 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"path/filepath"
+	"strings"
+
+	"github.com/etcdbench/etcdbench/internal/cluster"
+	"github.com/etcdbench/etcdbench/internal/cluster/local"
+	"github.com/etcdbench/etcdbench/scenarios"
+)
+
+// needsNoAPIServer refuses a scenario with workloads that go through one.
+func needsNoAPIServer(s *scenarios.Scenario, runningCluster bool) error {
+	var lines, overrides []string
+	for _, w := range s.Workloads {
+		if w.ViaAPI() {
+			lines = append(lines, fmt.Sprintf("the workload %q has via: api, which needs a real API server", w.Name))
+			overrides = append(overrides, "--set workloads."+w.Name+".via=etcd")
+		}
+	}
+	if lines == nil {
+		return nil
+	}
+	remedy := "add --kube-apiserver PATH; " + local.WhereToGetAPIServer
+	if runningCluster {
+		remedy = "give --kube-apiserver PATH in place of --endpoints, since only a cluster that the run starts can have one"
+	}
+	without := "to imitate the API server instead, add " + strings.Join(overrides, " ")
+	if len(s.Expect) > 0 {
+		without += ", and --set expect=null if the expectations count on a real one"
+	}
+	return fmt.Errorf("%s\n%s\n%s", strings.Join(lines, "\n"), remedy, without)
+}
+
+// controlPlaneStarter gives run.Plan.StartControlPlane, which is nil without a plan.
+func (s *session) controlPlaneStarter(plan *local.ControlPlaneConfig, dir string) func(context.Context, cluster.Storage) (cluster.ControlPlane, error) {
+	if plan == nil {
+		return nil
+	}
+	return func(ctx context.Context, storage cluster.Storage) (cluster.ControlPlane, error) {
+		if !s.quiet {
+			s.say("starting the API servers, one beside each member")
+		}
+		config := *plan
+		config.Storage, config.LogDir = storage, filepath.Join(dir, logFolder)
+		return local.StartControlPlane(ctx, config)
+	}
+}

@@ -1,0 +1,275 @@
+package local
+
+import (
+	"context"
+	"crypto/rand"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/etcdbench/etcdbench/internal/cluster"
+	"github.com/etcdbench/etcdbench/internal/cluster/local/pki"
+	"github.com/etcdbench/etcdbench/internal/sleep"
+	"github.com/etcdbench/etcdbench/scenarios"
+)
+
+// ControlPlaneConfig is the plan of real API servers, one beside each member.
+type ControlPlaneConfig struct {
+	// Binary is kube-apiserver, as for CheckAPIServer.
+	Binary string
+	// Scenario is the whole of it, and has passed CheckControlPlane.
+	Scenario *scenarios.Scenario
+	// Storage is reached at the endpoints of its Members, or by the Route of its Terms.
+	Storage cluster.Storage
+	// Authority is that of the clusters' Config, and is needed if they have TLS.
+	Authority *pki.Authority
+	// LogDir gets kube0.log and so on. It is made if need be, and never removed.
+	LogDir string
+}
+
+// ControlPlane is running API servers.
+type ControlPlane struct {
+	described cluster.APIServers
+	servers   []*apiServer
+	// users signs for the servers and their clients. etcd does not trust it.
+	users   *pki.Authority
+	secrets []*secret
+	life    context.Context
+	end     context.CancelCauseFunc
+	stop    func() error
+}
+
+var _ cluster.ControlPlane = (*ControlPlane)(nil)
+
+type apiServer struct {
+	cluster.APIServer
+	port    *port
+	process *process
+	// ended is closed once process has.
+	ended chan struct{}
+}
+
+// apiServerStartLimit is how long each server adds to the time that all get to be ready.
+const apiServerStartLimit = time.Minute
+
+// StartControlPlane starts the API servers and returns once all are ready. The context
+// bounds only the start: they run until Stop, or until this process ends. After an
+// error nothing is left but the logs.
+func StartControlPlane(ctx context.Context, cfg ControlPlaneConfig) (*ControlPlane, error) {
+	p := &ControlPlane{}
+	p.life, p.end = context.WithCancelCause(context.Background())
+	p.stop = sync.OnceValue(p.release)
+	if err := p.start(ctx, cfg); err != nil {
+		return nil, errors.Join(fmt.Errorf("the API servers did not start: %w", err), p.Stop())
+	}
+	return p, nil
+}
+
+func (p *ControlPlane) start(ctx context.Context, cfg ControlPlaneConfig) error {
+	prog, err := apiServerProgram(cfg.Binary)
+	if err != nil {
+		return err
+	}
+	if err := os.MkdirAll(cfg.LogDir, 0o777); err != nil {
+		return err
+	}
+	files, err := p.keepFiles(cfg)
+	if err != nil {
+		return fmt.Errorf("making their keys: %w", err)
+	}
+	ttl, common := apiServerFlags(cfg.Scenario, cfg.Storage.Registry)
+	p.described = cluster.APIServers{Version: prog.release, EventTTL: ttl}
+	for i := range cfg.Storage.Main.Members() {
+		s := &apiServer{ended: make(chan struct{})}
+		if s.port, err = reservePort(); err != nil {
+			return fmt.Errorf("finding a free port: %w", err)
+		}
+		p.servers = append(p.servers, s)
+		s.Name, s.Endpoint = "kube"+strconv.Itoa(i), "https://"+s.port.address().String()
+		own := s.place(i, cfg.Storage, cfg.Scenario.Cluster.Endpoints.Many())
+		p.described.Servers = append(p.described.Servers, s.APIServer)
+
+		log := filepath.Join(cfg.LogDir, s.Name+".log")
+		if s.process, err = startProcess(prog, arguments(slices.Concat(common, files, own)), nil, log, nil); err != nil {
+			return err
+		}
+		go func() {
+			p.end(fmt.Errorf("the API server %s ended: %s (see %s)", s.Name, s.process.wait().explain(), log))
+			close(s.ended)
+		}()
+	}
+
+	limit := time.Duration(len(p.servers)) * apiServerStartLimit
+	ctx, cancel := context.WithTimeoutCause(ctx, limit, fmt.Errorf("gave up after %v; the logs are in %s", limit, cfg.LogDir))
+	defer cancel()
+	return p.awaitReady(ctx, cfg.Storage)
+}
+
+// keepFiles makes the keys that all servers share, and gives the flags that name them.
+func (p *ControlPlane) keepFiles(cfg ControlPlaneConfig) (flags []scenarios.Flag, err error) {
+	type file struct {
+		content []byte
+		flags   []string
+	}
+	if p.users, err = pki.New(); err != nil {
+		return nil, err
+	}
+	serving, _, err := p.users.Member(pki.Lasting())
+	if err != nil {
+		return nil, err
+	}
+	files := []file{
+		{p.users.Certificate(), []string{"client-ca-file"}},
+		// A server will not start without a key for tokens, though none is ever issued.
+		{serving, []string{"tls-cert-file", "tls-private-key-file", "service-account-key-file", "service-account-signing-key-file"}},
+	}
+	if cfg.Scenario.Cluster.TLS {
+		client, _, err := cfg.Authority.Member(pki.Lasting())
+		if err != nil {
+			return nil, err
+		}
+		files = append(files, file{cfg.Authority.Certificate(), []string{"etcd-cafile"}}, file{client, []string{"etcd-certfile", "etcd-keyfile"}})
+	}
+	if provider := cfg.Scenario.Cluster.Provider(); provider != "" {
+		var key [32]byte
+		_, _ = rand.Read(key[:]) // It never fails.
+		files = append(files, file{encryptionConfig(provider, key), []string{"encryption-provider-config"}})
+	}
+	for _, f := range files {
+		kept, err := keepSecret(f.content)
+		if err != nil {
+			return nil, err
+		}
+		p.secrets = append(p.secrets, kept)
+		for _, name := range f.flags {
+			flags = append(flags, scenarios.Flag{Name: name, Value: kept.path})
+		}
+	}
+	return flags, nil
+}
+
+func (p *ControlPlane) awaitReady(ctx context.Context, storage cluster.Storage) error {
+	config, err := p.Login("etcdbench", "system:masters")
+	if err != nil {
+		return err
+	}
+	client := &http.Client{Transport: &http.Transport{TLSClientConfig: config}, Timeout: 5 * time.Second}
+	defer client.CloseIdleConnections()
+	for _, s := range p.servers {
+		for {
+			unready := s.ready(ctx, client)
+			// A server would try its first writes for half a minute before it gave up.
+			if err := errors.Join(refusesWrites(ctx, storage.Main, "cluster"), refusesWrites(ctx, storage.Events, "cluster.events")); err != nil && unready != nil {
+				return err
+			}
+			if p.life.Err() != nil {
+				return context.Cause(p.life)
+			}
+			if unready == nil {
+				break
+			}
+			if !sleep.For(ctx, 100*time.Millisecond) {
+				return fmt.Errorf("%s is not ready (%w): %w", s.Name, unready, context.Cause(ctx))
+			}
+		}
+	}
+	return nil
+}
+
+// failedCheck matches such a line of /readyz as "[-]etcd failed: reason withheld".
+var failedCheck = regexp.MustCompile(`(?m)^\[-\](\S+)`)
+
+func (s *apiServer) ready(ctx context.Context, client *http.Client) error {
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, s.Endpoint+"/readyz", nil)
+	if err != nil {
+		return err
+	}
+	response, err := client.Do(request)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = response.Body.Close() }()
+	page, err := io.ReadAll(io.LimitReader(response.Body, 1<<16))
+	if err != nil || response.StatusCode == http.StatusOK {
+		return err
+	}
+	failed := []string{"/readyz says " + response.Status}
+	for _, match := range failedCheck.FindAllSubmatch(page, -1) {
+		failed = append(failed, string(match[1]))
+	}
+	return errors.New(strings.Join(failed, ", "))
+}
+
+// refusesWrites says whether a cluster, which may be nil, has reached its quota. It
+// gets the scenario's field for that cluster.
+func refusesWrites(ctx context.Context, c cluster.Cluster, field string) error {
+	if c == nil {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, time.Second)
+	defer cancel()
+	status, err := c.Status(ctx, c.Members()[0].Name)
+	if err == nil && slices.ContainsFunc(status.Alarms, func(alarm string) bool { return strings.Contains(alarm, "NOSPACE") }) {
+		return fmt.Errorf("etcd reached its quota (NOSPACE) before they had written their own objects; raise %s.quota", field)
+	}
+	return nil
+}
+
+// Describe implements cluster.ControlPlane.
+func (p *ControlPlane) Describe() cluster.APIServers { return p.described }
+
+// Login implements cluster.ControlPlane. Every user may do everything.
+func (p *ControlPlane) Login(user, group string) (*tls.Config, error) {
+	return p.users.User(user, group)
+}
+
+// Life implements cluster.ControlPlane.
+func (p *ControlPlane) Life() context.Context { return p.life }
+
+// Stop implements cluster.ControlPlane. It kills the servers.
+func (p *ControlPlane) Stop() error { return p.stop() }
+
+func (p *ControlPlane) release() error {
+	p.end(errors.New("the API servers have been stopped"))
+	ctx, cancel := context.WithTimeout(context.Background(), stopLimit)
+	defer cancel()
+	var errs []error
+	for _, s := range p.servers {
+		errs = append(errs, s.kill(ctx))
+		s.port.release()
+	}
+	for _, kept := range p.secrets {
+		errs = append(errs, kept.forget())
+	}
+	return errors.Join(errs...)
+}
+
+func (s *apiServer) kill(ctx context.Context) error {
+	if s.process == nil {
+		return nil
+	}
+	select {
+	case <-s.ended:
+		// Its number may be another process's by now.
+		return nil
+	default:
+	}
+	_ = s.process.signal(syscall.SIGKILL) // Whether it ends decides.
+	select {
+	case <-s.ended:
+		return nil
+	case <-ctx.Done():
+		return fmt.Errorf("the API server %s, process %d, has not ended after SIGKILL", s.Name, s.process.pid)
+	}
+}

@@ -1,0 +1,122 @@
+package run
+
+import (
+	"context"
+	"sync"
+
+	"github.com/etcdbench/etcdbench/history"
+	"github.com/etcdbench/etcdbench/internal/cluster"
+	"github.com/etcdbench/etcdbench/workload"
+)
+
+// controlPlane is the real API servers, which the runs on both clusters share. Whichever
+// run first needs a step takes it, and the other waits for that.
+type controlPlane struct {
+	// runs has the main cluster's first.
+	runs []*run
+	// registry divides the keys of the clusters, once all are up.
+	registry func() string
+	start    func() error
+	stop     func() error
+	// servers is nil until they have started.
+	servers cluster.ControlPlane
+	unwatch func() bool
+}
+
+// shareControlPlane gives the runs the API servers of their plan, if it has any.
+func shareControlPlane(runs []*run) {
+	if runs[0].StartControlPlane == nil {
+		return
+	}
+	p := &controlPlane{runs: runs}
+	p.registry, p.start, p.stop = sync.OnceValue(p.shareKeys), sync.OnceValue(p.startServers), sync.OnceValue(p.stopServers)
+	for _, r := range runs {
+		r.plane = p
+	}
+}
+
+func (p *controlPlane) shareKeys() string {
+	var described []*history.Cluster
+	for _, r := range p.runs {
+		described = append(described, &r.described)
+	}
+	return cluster.ShareKeys(described...)
+}
+
+func (p *controlPlane) startServers() error {
+	main := p.runs[0]
+	storage := cluster.Storage{Main: main.cluster, Registry: p.registry()}
+	if main.other != nil {
+		storage.Events = main.other.cluster
+	}
+	servers, err := main.StartControlPlane(main.going, storage)
+	if err != nil {
+		// Both histories then give this reason, whichever run ends first.
+		main.halt(err)
+		return err
+	}
+	// No fault ends an API server, so what follows would measure the harness's own trouble.
+	p.servers, p.unwatch = servers, context.AfterFunc(servers.Life(), func() { main.hurry(context.Cause(servers.Life())) })
+	return nil
+}
+
+func (p *controlPlane) stopServers() error {
+	if p.servers == nil {
+		return nil
+	}
+	p.unwatch()
+	return p.servers.Stop()
+}
+
+// leaveRoomForAPIServers narrows the run's keys, if there will be API servers.
+func (r *run) leaveRoomForAPIServers() error {
+	if r.plane == nil {
+		return nil
+	}
+	r.up.reach()
+	if r.other != nil {
+		select {
+		case <-r.other.up.reached:
+		case <-r.going.Done():
+			return context.Cause(r.going)
+		}
+	}
+	r.plane.registry()
+	return nil
+}
+
+// awaitAPIServers records them as this run's cluster sees them, and gives them to its
+// load. It gives nil if the plan has none.
+func (r *run) awaitAPIServers() (*workload.ControlPlane, error) {
+	p := r.plane
+	if p == nil {
+		return nil, nil //nolint:nilnil // That is how a load is told that there are none.
+	}
+	if err := p.start(); err != nil {
+		return nil, err
+	}
+	described, isMain := p.servers.Describe(), r == p.runs[0]
+	record := &history.ControlPlane{Time: r.rec.Now(), Version: described.Version, Registry: p.registry(), EventTTL: described.EventTTL}
+	forLoad := &workload.ControlPlane{Registry: p.registry(), Login: p.servers.Login, Probe: isMain}
+	for _, s := range described.Servers {
+		if !isMain {
+			s.Member = s.EventsMember
+		}
+		record.Servers = append(record.Servers, history.APIServer{Name: s.Name, Member: s.Member})
+		forLoad.Servers = append(forLoad.Servers, workload.APIServer{Name: s.Name, Endpoint: s.Endpoint, Member: s.Member})
+	}
+	r.rec.Append(record)
+	return forLoad, nil
+}
+
+// stopAPIServers waits until neither run needs them. They need both clusters until then.
+func (r *run) stopAPIServers() error {
+	if r.plane == nil {
+		return nil
+	}
+	r.closed.reach()
+	if r.other != nil {
+		<-r.other.closed.reached
+	}
+	return r.plane.stop()
+}
