@@ -120,17 +120,24 @@ func (a *availability) witnessed(outage span) span {
 	return outage
 }
 
-// unavailable returns the longest outage that touches w, and the sum of the long
-// ones. Each counts from where it enters w to its own end, even beyond w: a fault
-// of a moment that stops writes for a second has cost a second. It reports false if
-// no write was due in w.
-func (a *availability) unavailable(w window) (longest, total time.Duration, observed bool) {
-	for outage := range a.outages() {
-		start, touches := w.enter(span{outage.start, max(outage.end, outage.start+1)})
-		if !touches {
-			continue
+// outagesIn yields the outages that touch w. Each counts from where it enters w to its
+// own end, even beyond w: a fault of a moment that stops writes for a second has cost a second.
+func (a *availability) outagesIn(w window) iter.Seq[span] {
+	return func(yield func(span) bool) {
+		for outage := range a.outages() {
+			start, touches := w.enter(span{outage.start, max(outage.end, outage.start+1)})
+			if touches && !yield(span{start, outage.end}) {
+				return
+			}
 		}
-		length := span{start, outage.end}.length()
+	}
+}
+
+// unavailable returns the longest outage in w, and the sum of the long ones. It reports
+// false if no write was due in w.
+func (a *availability) unavailable(w window) (longest, total time.Duration, observed bool) {
+	for outage := range a.outagesIn(w) {
+		length := outage.length()
 		longest, observed = max(longest, length), true
 		if length >= leastOutage {
 			total += length

@@ -2,6 +2,7 @@ package results
 
 import (
 	"cmp"
+	"net/http"
 	"slices"
 	"strings"
 	"time"
@@ -22,6 +23,10 @@ type clues struct {
 	lateDrop time.Duration
 	stock    stock
 	arrears  arrears
+	// compactions holds each member's last count of them, and is nil without real API
+	// servers. interval is theirs.
+	compactions map[string]float64
+	interval    time.Duration
 
 	// findings is nil until they have been made.
 	findings []Finding
@@ -42,7 +47,9 @@ type oversize struct {
 type openCall struct {
 	sent             time.Duration
 	member, workload string
-	needsQuorum      bool
+	needsQuorum, api bool
+	// deletes is the key of a delete through the API.
+	deletes string
 	// puts holds those of a transaction's first branch.
 	puts      []keySize
 	compactTo int64
@@ -63,7 +70,10 @@ func (c *clues) add(record history.Record) {
 	c.arrears.add(record)
 	switch r := record.(type) {
 	case *history.Call:
-		call := openCall{sent: r.Time, member: r.Member, workload: r.Workload}
+		call := openCall{sent: r.Time, member: r.Member, workload: r.Workload, api: r.API}
+		if r.API && r.Request.Delete != nil {
+			call.deletes = r.Request.Delete.Key
+		}
 		call.read(&r.Request)
 		if call.needsQuorum || call.compactTo > 0 {
 			c.open[r.ID] = call
@@ -84,8 +94,44 @@ func (c *clues) add(record history.Record) {
 		if r.Ending == history.Dropped {
 			c.lateDrop = max(c.lateDrop, r.Time-r.Due)
 		}
+	case *history.Cluster:
+		c.interval = r.Compaction
+	case *history.ControlPlane:
+		c.compactions = map[string]float64{}
+	case *history.Sample:
+		c.sample(r)
 	case *history.Restore:
 		c.stock = stock{peak: c.stock.peak, full: c.stock.full}
+	}
+}
+
+// sample follows the compactions of real API servers, each of which goes up to the
+// revision of one interval before.
+func (c *clues) sample(r *history.Sample) {
+	if c.compactions == nil || c.interval == 0 || r.Metrics == nil || r.Metrics.Compactions == nil {
+		return
+	}
+	if before, seen := c.compactions[r.Member]; seen && *r.Metrics.Compactions > before {
+		c.stock.compact(c.arrears.revisionBy(r.Time - c.interval))
+	}
+	c.compactions[r.Member] = *r.Metrics.Compactions
+}
+
+// apiAnswer takes stock of a call through the API. Its time is no clue to etcd's
+// network, since most of it may be the API server's.
+func (c *clues) apiAnswer(call openCall, r *history.Answer) {
+	// A binding has no revision, nor has many a delete.
+	revision := cmp.Or(r.Response.Revision, c.arrears.revisionBy(r.Time)+1)
+	switch {
+	case r.Response.Succeeded:
+		for _, put := range call.puts {
+			c.stock.put(call.workload, put, revision)
+		}
+	case call.deletes == "":
+	case r.Response.Count > 0:
+		c.stock.remove(call.deletes, revision)
+	case marked(&r.Response):
+		c.stock.put(call.workload, keySize{call.deletes, c.stock.keys[call.deletes].size}, revision)
 	}
 }
 
@@ -116,6 +162,8 @@ func (c *clues) answer(call openCall, r *history.Answer) {
 	switch {
 	case r.Outcome == history.Succeeded && call.compactTo > 0:
 		c.stock.compact(call.compactTo)
+	case r.Outcome == history.Succeeded && call.api:
+		c.apiAnswer(call, r)
 	case r.Outcome == history.Succeeded:
 		at, took := memberSecond{call.member, call.sent.Truncate(time.Second)}, r.Time-call.sent
 		if size <= smallRequest {
@@ -130,7 +178,8 @@ func (c *clues) answer(call openCall, r *history.Answer) {
 	case strings.Contains(r.Error, "database space exceeded"):
 		c.refusedForSpace++
 		c.stock.full = true
-	case size > 0 && (strings.Contains(r.Error, "request is too large") || strings.Contains(r.Error, "message larger than max")):
+	case size > 0 && (strings.Contains(r.Error, "request is too large") || strings.Contains(r.Error, "message larger than max") ||
+		r.Response.Status == http.StatusRequestEntityTooLarge):
 		old := c.oversized[call.workload]
 		c.oversized[call.workload] = oversize{old.count + 1, max(old.largest, size), cmp.Or(old.message, r.Error)}
 	}

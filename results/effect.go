@@ -38,6 +38,12 @@ func (e effect) mayDelete() bool {
 	return e.delete || slices.ContainsFunc(e.then, effect.mayDelete) || slices.ContainsFunc(e.otherwise, effect.mayDelete)
 }
 
+// marked says whether the reply to a delete through the API is that of a pod which it
+// rewrote, to mark it for deletion.
+func marked(reply *history.Response) bool {
+	return reply.Count == 0 && len(reply.KVs) > 0 && reply.Revision > 0
+}
+
 // changed says whether a request with the given reply changed a key.
 func (e effect) changed(reply *history.Response) bool {
 	if e.put || e.delete && reply.Count > 0 {

@@ -33,7 +33,8 @@ func Evaluate(records history.Records, report checker.Report) (*Result, error) {
 	r := &Result{
 		Version: formatVersion, Scenario: header.Scenario, Description: header.Description, Variant: header.Variant, Seed: header.Seed,
 		Tool: header.Tool, Started: header.Started, Machine: header.Machine, Cluster: t.describeCluster(),
-		Consistency: report, Expectations: []Expectation{}, Findings: []Finding{}, Notices: t.notices(),
+		ControlPlane: t.describeControlPlane(),
+		Consistency:  report, Expectations: []Expectation{}, Findings: []Finding{}, Notices: t.notices(),
 		Errors:  t.errors.commonest(),
 		Metrics: whole.metrics, Buckets: whole.buckets, Workloads: []Workload{}, Faults: []Fault{},
 		log: newLatencyLog(t), trace: t.trace(whole.tally),
@@ -76,7 +77,8 @@ func (t *traffic) figures(window int) figures {
 			w.heartbeats.report(f.metrics, window)
 		}
 	}
-	t.setbacks.reportAll(f.metrics, t.windows[window], t.timeline.header.Workloads)
+	t.setbacks.reportAll(f.metrics, t.windows[window], t.workloads)
+	t.reportAPI(&f, window)
 	t.reportMembers(&f, window)
 	t.reportRestores(f.metrics, window)
 	if window == wholeRun {
@@ -96,6 +98,9 @@ func (t *traffic) workloadFigures(w *workload, window int) figures {
 	f.tally.reportOperations(f.metrics, length)
 	f.tally.reportCalls(f.metrics, length)
 	w.writes.report(f.metrics, t.windows[window])
+	if w.viaAPI() && length > 0 {
+		f.tally.statuses.report(f.metrics)
+	}
 	t.setbacks.reportWorkload(f.metrics, t.windows[window], w.Workload)
 	if w.heartbeats != nil {
 		w.heartbeats.report(f.metrics, window)
@@ -128,7 +133,7 @@ func (t *traffic) figuresFor(e history.Expectation) figures {
 
 func (t *traffic) describeWorkload(w *workload) Workload {
 	out := Workload{
-		Name: w.Name, Type: w.Type, Clients: w.Clients, Metrics: t.workloadFigures(w, wholeRun).metrics,
+		Name: w.Name, Type: w.Type, Via: w.Via, Clients: w.Clients, Metrics: t.workloadFigures(w, wholeRun).metrics,
 		Kinds: []Kind{}, Series: secondsOf(t.timeline, w.series),
 	}
 	for _, name := range slices.Sorted(maps.Keys(w.kinds)) {

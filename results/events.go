@@ -28,7 +28,12 @@ func (r *Result) AddEvents(events *Result) {
 	}
 	addReport(&r.Consistency, events.Consistency)
 
-	r.Expectations = append(r.Expectations, events.Expectations...)
+	for _, e := range events.Expectations {
+		if r.onMainCluster(e.Workload) {
+			e.Summary = onEvents + e.Summary
+		}
+		r.Expectations = append(r.Expectations, e)
+	}
 	for _, f := range events.Findings {
 		f.Summary = onEvents + f.Summary
 		r.Findings = append(r.Findings, f)
@@ -49,6 +54,19 @@ func (r *Result) AddEvents(events *Result) {
 			r.Faults[i] = f
 		}
 	}
+}
+
+// WorkloadTitle is the name of one of r.Workloads, with "(events)" after it for the second
+// part of a workload that ran on both clusters.
+func (r *Result) WorkloadTitle(w Workload) string {
+	if w.Cluster != "" && r.onMainCluster(w.Name) {
+		return w.Name + " (" + w.Cluster + ")"
+	}
+	return w.Name
+}
+
+func (r *Result) onMainCluster(workload string) bool {
+	return slices.ContainsFunc(r.Workloads, func(w Workload) bool { return w.Name == workload && w.Cluster == "" })
 }
 
 func graverVerdict(a, b checker.Verdict) checker.Verdict {

@@ -43,11 +43,11 @@ func judge(e history.Expectation, f figures) Expectation {
 			out.Summary += "; the limit lies inside etcd's bucket, whose top counts"
 		}
 	}
-	if perMille, isLatency := latencyQuantile(e.Metric); isLatency && e.Max != nil && f.tally.errors > 0 {
-		strict, finite := f.tally.objective(perMille)
+	if sum, perMille := f.latencyQuantile(e.Metric); sum != nil && e.Max != nil && sum.errors > 0 {
+		strict, finite := sum.objective(perMille)
 		out.Held = out.Held && finite && strict.Seconds() <= *e.Max
 		out.Summary += fmt.Sprintf("; errors count as too slow, and with %s of %s operations in error ",
-			Count.Format(float64(f.tally.errors)), Count.Format(float64(f.tally.due.all)))
+			Count.Format(float64(sum.errors)), Count.Format(float64(sum.due.all)))
 		if finite {
 			out.Summary += "it is " + formatBeside(strict.Seconds(), e, unit)
 		} else {
@@ -57,13 +57,17 @@ func judge(e history.Expectation, f figures) Expectation {
 	return out
 }
 
-func latencyQuantile(metric string) (perMille int64, found bool) {
+// latencyQuantile gives the operations behind a metric of latency, and nil for any other.
+func (f figures) latencyQuantile(metric string) (sum *tally, perMille int64) {
 	for _, q := range quantiles {
-		if metric == "latency."+q.name {
-			return q.perMille, true
+		switch metric {
+		case "latency." + q.name:
+			return f.tally, q.perMille
+		case "api.latency." + q.name:
+			return f.api, q.perMille
 		}
 	}
-	return 0, false
+	return nil, 0
 }
 
 func subjectOf(e history.Expectation) string {
@@ -106,10 +110,14 @@ func formatBeside(value float64, e history.Expectation, unit Unit) string {
 }
 
 func whyAbsent(metric string, f figures) string {
-	_, isLatency := latencyQuantile(metric)
+	sum, _ := f.latencyQuantile(metric)
 	switch {
-	case isLatency && f.tally != nil && f.tally.errors > 0:
+	case sum != nil && sum.errors > 0:
 		return "every operation ended in an error, and errors count as too slow"
+	case strings.HasPrefix(metric, "api.") && f.api == nil:
+		return "none of this went through a real API server, which takes --kube-apiserver, and for a workload via: api"
+	case strings.HasSuffix(metric, "ready-but-failing"):
+		return "it takes writes and /readyz of real API servers, which only the main cluster has, with --kube-apiserver"
 	case strings.HasPrefix(metric, "projected."):
 		return "this run allows no projection, which takes a steady load that succeeds"
 	case strings.HasPrefix(metric, "finding."):

@@ -23,6 +23,7 @@ var findingKinds = []struct{ id, when string }{
 	{"stale-watchers", "a restore left watchers with a stale view"},
 	{"quorum-lost", "the cluster had no quorum"},
 	{"quota-exceeded", "the database reached its quota"},
+	{"ready-but-failing", "an API server's /readyz went on saying ok while no write through the API succeeded"},
 	{"crash-loop", "a member's process ended again and again"},
 	{"slow-disk", "a member's disk was slow"},
 	{"slow-network", "the network was slow"},
@@ -83,6 +84,9 @@ func (q *inquiry) unmeasured() (ids []string) {
 	if len(q.line.statuses) == 0 {
 		ids = append(ids, "corrupt-alarm", "leader-unstable", "quota-approaching", "fragmented")
 	}
+	if len(q.line.readiness) == 0 {
+		ids = append(ids, "ready-but-failing")
+	}
 	return ids
 }
 
@@ -98,6 +102,8 @@ func (t *traffic) diagnose(r *Result, whole figures) {
 	q.staleWatchers(whole.metrics["stale-watchers"])
 	q.findStarved(t.lag.count > 0 && t.lag.quantile(900) < latePing/5 && !t.timeline.cluster.Shared)
 	q.examine(t.overload(whole.tally.latency()), r.Projection)
+	q.readyButFailing(t.readyInOutages(t.windows[wholeRun]))
+	q.sharedWithAPIServers()
 	t.clues.findings, t.clues.unmeasured = q.findings(), q.unmeasured()
 	for _, m := range r.Cluster.Members {
 		t.clues.reportFindings(m.Metrics, wholeRun, "", m.Name)

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"sort"
 	"time"
 
 	"github.com/etcdbench/etcdbench/history"
@@ -22,6 +23,8 @@ type arrears struct {
 	streams map[uint64]openWatch
 	// worst is keyed by workload, and then by the second of arrival.
 	worst map[string]map[time.Duration]time.Duration
+	// throughAPI is set once a watch of the Kubernetes API has lagged.
+	throughAPI bool
 }
 
 type revisionAt struct {
@@ -32,6 +35,7 @@ type revisionAt struct {
 type openWatch struct {
 	workload string
 	opened   time.Duration
+	api      bool
 }
 
 func (a *arrears) add(record history.Record) {
@@ -54,7 +58,7 @@ func (a *arrears) add(record history.Record) {
 			a.streams, a.worst = map[uint64]openWatch{}, map[string]map[time.Duration]time.Duration{}
 		}
 		if r.Create != nil {
-			a.streams[r.Stream] = openWatch{r.Workload, r.Time}
+			a.streams[r.Stream] = openWatch{r.Workload, r.Time, r.API}
 		}
 	case *history.WatchEnd:
 		delete(a.streams, r.Stream)
@@ -73,11 +77,20 @@ func (a *arrears) arrive(r *history.WatchAnswer) {
 		return
 	}
 	if lag, second := r.Time-max(a.reached[i].time, stream.opened), r.Time.Truncate(time.Second); lag >= lateEvent {
+		a.throughAPI = a.throughAPI || stream.api
 		if a.worst[stream.workload] == nil {
 			a.worst[stream.workload] = map[time.Duration]time.Duration{}
 		}
 		a.worst[stream.workload][second] = max(a.worst[stream.workload][second], lag)
 	}
+}
+
+// revisionBy is the highest revision that an answer had shown by a time.
+func (a *arrears) revisionBy(at time.Duration) int64 {
+	if i := sort.Search(len(a.reached), func(i int) bool { return a.reached[i].time > at }); i > 0 {
+		return a.reached[i-1].revision
+	}
+	return 0
 }
 
 func (q *inquiry) watchLagging() {

@@ -10,8 +10,9 @@ import (
 // compaction. Its times are seconds from the start of the load.
 type forecast struct {
 	sources []source
-	// interval is the compactor's, or zero.
-	interval float64
+	// interval is the compactor's, or zero, and lead is how long before the load its
+	// last tick came.
+	interval, lead float64
 	// end is that of the load, and size and inUse are the database's then.
 	end, size, inUse float64
 	// slack is the free bytes that the file had even when it had to grow: pages that a
@@ -47,9 +48,9 @@ func newSource(f *inflow, growth float64, expires bool, end float64) source {
 		// Small records share a page, which is not free while others of them are left.
 		s.holding += growth * (1 - growth) / 2
 	}
-	if expires {
+	if expires && f.leased > 0 {
 		const expiryLag = 0.25
-		s.life = f.lives/f.puts + expiryLag
+		s.life = f.lives/f.leased + expiryLag
 		s.tombstone = footprint(int64(f.keyBytes/f.puts)) / s.record
 	}
 	return s
@@ -83,14 +84,14 @@ func (f *forecast) ticks(at float64) float64 {
 	if f.interval == 0 {
 		return 0
 	}
-	return math.Floor(max(at-compactionLag, 0) / f.interval)
+	return math.Floor(max(at+f.lead-compactionLag, 0) / f.interval)
 }
 
 // stored gives the model's bytes after so many ticks. Each compacts up to the one before.
 func (f *forecast) stored(at, ticks float64) float64 {
 	var sum float64
 	for i := range f.sources {
-		sum += f.sources[i].stored(at, max(ticks-1, 0)*f.interval)
+		sum += f.sources[i].stored(at, max((ticks-1)*f.interval-f.lead, 0))
 	}
 	return sum
 }
@@ -101,7 +102,7 @@ func (f *forecast) peak(at float64) float64 {
 	ticks := f.ticks(at)
 	most := f.stored(at, ticks)
 	if ticks > f.ticks(f.end) {
-		most = max(most, f.stored(ticks*f.interval+compactionLag, ticks-1))
+		most = max(most, f.stored(ticks*f.interval-f.lead+compactionLag, ticks-1))
 	}
 	slack := f.slack
 	if ticks > max(f.ticks(f.end), 1) {

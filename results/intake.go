@@ -2,6 +2,7 @@ package results
 
 import (
 	"math"
+	"strings"
 	"time"
 
 	"github.com/etcdbench/etcdbench/history"
@@ -10,6 +11,7 @@ import (
 // intake follows how much of the database the workloads' writes took. Its zero
 // value is ready for use.
 type intake struct {
+	// byWorkload has the probes under no name.
 	byWorkload map[string]*inflow
 	inFlight   map[uint64]storing
 	// grants holds the times of the grants that have no answer yet, and expiries
@@ -18,6 +20,9 @@ type intake struct {
 	expiries map[int64]time.Duration
 	// compactions holds the times at which one was asked for.
 	compactions []time.Duration
+	// events starts the keys that real API servers keep for eventTTL.
+	events   string
+	eventTTL time.Duration
 	// forecast is what was made of it all, once forecasted is set.
 	forecast   *forecast
 	forecasted bool
@@ -35,21 +40,23 @@ type inflow struct {
 	operations float64
 	// puts counts the values among them, and keyBytes adds up their keys' lengths.
 	puts, keyBytes float64
-	// lives adds up the seconds that their leases had left.
-	lives float64
+	// leased counts those with a lease, and lives adds up the seconds that it had left.
+	leased, lives float64
 }
 
 // storing is a write that has no answer yet.
 type storing struct {
-	to           *inflow
-	key, value   int64
-	life         time.Duration
-	put, guarded bool
+	to                        *inflow
+	key, value                int64
+	life                      time.Duration
+	put, guarded, leased, api bool
 }
 
 // add takes any record of a history whose load is given.
 func (in *intake) add(record history.Record, load span) {
 	switch r := record.(type) {
+	case *history.ControlPlane:
+		in.events, in.eventTTL = strings.TrimSuffix(r.Registry, "/")+"/events/", r.EventTTL
 	case *history.Call:
 		in.call(r)
 	case *history.Operation:
@@ -63,7 +70,7 @@ func (in *intake) add(record history.Record, load span) {
 		}
 		s, found := in.inFlight[r.Call]
 		delete(in.inFlight, r.Call)
-		if found && r.Outcome == history.Succeeded && (r.Response.Succeeded || !s.guarded) {
+		if found && r.Outcome == history.Succeeded && s.settle(&r.Response) {
 			if r.Time < load.end {
 				s.to.add(s, r.Time-load.start)
 			} else {
@@ -73,12 +80,24 @@ func (in *intake) add(record history.Record, load span) {
 	}
 }
 
+// settle says whether a reply added a record, and makes s that record.
+func (s *storing) settle(reply *history.Response) bool {
+	switch {
+	case !s.api || s.put:
+		return reply.Succeeded || !s.guarded
+	case marked(reply):
+		s.value, s.put = reply.KVs[0].Value.Size, true
+		return true
+	}
+	return reply.Count > 0
+}
+
 func (in *intake) call(r *history.Call) {
 	if in.inFlight == nil {
 		in.inFlight, in.byWorkload = map[uint64]storing{}, map[string]*inflow{}
 		in.grants, in.expiries = map[uint64]time.Duration{}, map[int64]time.Duration{}
 	}
-	request, s := &r.Request, storing{guarded: r.Request.Txn != nil}
+	request, s := &r.Request, storing{guarded: r.Request.Txn != nil, api: r.API}
 	if s.guarded && len(request.Txn.Then) > 0 {
 		request = &request.Txn.Then[0]
 	}
@@ -86,13 +105,16 @@ func (in *intake) call(r *history.Call) {
 	case request.Compact != nil:
 		in.compactions = append(in.compactions, r.Time)
 		return
-	case r.Workload == "":
+	case r.Workload == "" && !r.API:
 		return
 	case request.Grant != nil:
 		in.grants[r.ID] = r.Time
 		return
 	case request.Put != nil:
-		s.life = max(in.expiries[request.Put.Lease]-r.Time, 0)
+		s.life, s.leased = max(in.expiries[request.Put.Lease]-r.Time, 0), request.Put.Lease != 0
+		if r.API && strings.HasPrefix(request.Put.Key, in.events) {
+			s.life, s.leased = in.eventTTL, true
+		}
 		s.key, s.value, s.put = int64(len(request.Put.Key)), request.Put.Value.Size, true
 	case request.Delete != nil:
 		s.key = int64(len(request.Delete.Key))
@@ -110,6 +132,9 @@ func (f *inflow) add(s storing, at time.Duration) {
 	if s.put {
 		f.puts++
 		f.keyBytes += float64(s.key)
+	}
+	if s.leased {
+		f.leased++
 		f.lives += s.life.Seconds()
 	}
 	size := footprint(s.key + s.value)

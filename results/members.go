@@ -52,6 +52,8 @@ type figures struct {
 	buckets []Bucket
 	// tally is nil for a member.
 	tally *tally
+	// api adds up the probes and the workloads that went through real API servers, if any did.
+	api *tally
 }
 
 // memberFigures gives the figures of one member in one of t.windows.

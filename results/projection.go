@@ -132,8 +132,15 @@ func (t *traffic) assumptions() string {
 		parts[1] = "the API servers compact every " + units.FormatDuration(c.Compaction)
 	}
 	for _, w := range t.workloads {
-		if w.TTL > 0 {
-			parts = append(parts, fmt.Sprintf("the objects of %s expire after %s", w.Name, units.FormatDuration(w.TTL)))
+		ttl, objects := w.TTL, "objects"
+		if plane := t.timeline.controlPlane; ttl > 0 && w.viaAPI() && plane != nil {
+			ttl = plane.EventTTL
+		}
+		if w.Heartbeat != "" {
+			objects = "events"
+		}
+		if ttl > 0 {
+			parts = append(parts, fmt.Sprintf("the %s of %s expire after %s", objects, w.Name, units.FormatDuration(ttl)))
 		}
 	}
 	if c.Preload != nil || c.Shared {
@@ -169,7 +176,11 @@ func (t *traffic) forecast() *forecast {
 		return nil
 	}
 	last := samples[len(samples)-1]
-	f := &forecast{interval: c.Compaction.Seconds(), end: line.seconds(line.load.end), size: float64(last.DBSize)}
+	compacting, lead, known := t.compacting()
+	if !known {
+		return nil
+	}
+	f := &forecast{interval: c.Compaction.Seconds(), lead: lead, end: line.seconds(line.load.end), size: float64(last.DBSize)}
 	for _, w := range t.workloads {
 		s, fits := t.sourceOf(w)
 		if !fits {
@@ -177,18 +188,19 @@ func (t *traffic) forecast() *forecast {
 		}
 		f.sources = append(f.sources, s)
 	}
+	if probes := t.intake.byWorkload[""]; probes != nil {
+		// They end with the run.
+		f.sources = append(f.sources, newSource(probes, 0, false, f.end))
+	}
 
 	if last.DBSize > samples[0].DBSize {
 		most := slices.MaxFunc(samples, func(a, b status) int { return cmp.Compare(a.DBInUse, b.DBInUse) })
 		f.slack = max(f.size-float64(most.DBInUse), 0)
 	}
 
-	var breaks []span
-	for _, at := range t.intake.compactions {
-		breaks = append(breaks, span{at, at + compacting})
-	}
+	breaks := slices.Clone(compacting)
 	for r := range line.rounds {
-		breaks = append(breaks, span{r.start, r.end + compacting})
+		breaks = append(breaks, span{r.start, r.end + compactionTakes})
 	}
 	unsettled := newWindow(breaks...)
 	if f.calibrate(samples, line.load.start, unsettled); f.scale < leastScale || f.scale > mostScale {
@@ -197,7 +209,7 @@ func (t *traffic) forecast() *forecast {
 	// During a compaction, it is not known how much of it is done.
 	anchor := last
 	for _, s := range slices.Backward(samples) {
-		if !slices.ContainsFunc(t.intake.compactions, func(at time.Duration) bool { return at <= s.time && s.time < at+compacting }) {
+		if !compacting.contains(s.time) {
 			anchor = s
 			break
 		}
@@ -207,8 +219,8 @@ func (t *traffic) forecast() *forecast {
 	return f
 }
 
-// compacting is how long the use may go on falling after a compaction was asked for.
-const compacting = 700 * time.Millisecond
+// compactionTakes is how long the use may go on falling after a compaction was asked for.
+const compactionTakes = 700 * time.Millisecond
 
 // fullestMember gives the samples of the load from the member that has the most in use,
 // among those that answered to the end.

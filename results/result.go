@@ -27,6 +27,8 @@ type Result struct {
 	// Cluster is nil if none came up, and Window if the load never began.
 	Cluster *Cluster `json:"cluster,omitempty"`
 	Window  *Window  `json:"window,omitempty"`
+	// ControlPlane is nil without real API servers.
+	ControlPlane *ControlPlane `json:"controlPlane,omitempty"`
 
 	Consistency  checker.Report `json:"consistency"`
 	Expectations []Expectation  `json:"expectations"`
@@ -82,6 +84,20 @@ type Cluster struct {
 	Members []Member `json:"members"`
 }
 
+// ControlPlane describes the real API servers, and what their users met. Its figures
+// are the metrics whose names start with "api.".
+type ControlPlane struct {
+	Version string              `json:"version"`
+	Servers []history.APIServer `json:"servers"`
+	// Probes counts the measured ones, and ProbeErrors holds the ten commonest reasons
+	// for which they failed.
+	Probes       int64        `json:"probes"`
+	FailedProbes int64        `json:"failedProbes"`
+	ProbeErrors  []ErrorCount `json:"probeErrors"`
+	// Series covers the probes and the workloads that went through the API.
+	Series []Second `json:"series"`
+}
+
 // Member is one member and its figures.
 type Member struct {
 	history.Member
@@ -106,6 +122,8 @@ type Bucket struct {
 type Workload struct {
 	Name string `json:"name"`
 	Type string `json:"type"`
+	// Via is "api" if it went through real API servers.
+	Via string `json:"via,omitempty"`
 	// Cluster is "events" if it ran on the events' own cluster.
 	Cluster string `json:"cluster,omitempty"`
 	// Clients is above zero for a closed-loop workload, whose latency hides stalls.

@@ -2,6 +2,7 @@ package results
 
 import (
 	"cmp"
+	"net/http"
 	"slices"
 	"time"
 
@@ -48,7 +49,7 @@ func (s *setbacks) add(record history.Record) {
 		}
 	case *history.WatchAnswer:
 		st := s.streams[r.Stream]
-		if r.Canceled && r.CompactRevision > 0 {
+		if r.Canceled && r.CompactRevision > 0 || r.Status == http.StatusGone {
 			s.relists = append(s.relists, setback{st.workload, span{st.heard, r.Time + 1}})
 		}
 		if !r.Created {
@@ -66,11 +67,11 @@ func (s *setbacks) add(record history.Record) {
 }
 
 // reportAll sets the counts of the whole run, the API servers' own watches included.
-func (s *setbacks) reportAll(m Metrics, w window, plans []history.Workload) {
+func (s *setbacks) reportAll(m Metrics, w window, workloads []*workload) {
 	if s.watched && len(w) > 0 {
 		m["relists"] = countIn(s.relists, w, func(setback) bool { return true })
 	}
-	if slices.ContainsFunc(plans, func(plan history.Workload) bool { return plan.Locks > 0 }) && len(w) > 0 {
+	if slices.ContainsFunc(workloads, func(one *workload) bool { return one.Locks > 0 }) && len(w) > 0 {
 		m["leaderships-lost"] = countIn(s.lostLocks, w, func(setback) bool { return true })
 	}
 }

@@ -27,6 +27,7 @@ type tally struct {
 
 	calls, writes, conflicts int64
 	service, watchLag        distribution
+	statuses                 statusCounts
 }
 
 // count is a number of operations, and of the writes among them.
@@ -98,6 +99,7 @@ func (t *tally) merge(other *tally) {
 	t.calls += other.calls
 	t.writes += other.writes
 	t.conflicts += other.conflicts
+	t.statuses.merge(&other.statuses)
 	t.service.merge(&other.service)
 	t.watchLag.merge(&other.watchLag)
 }

@@ -14,9 +14,12 @@ import (
 type timeline struct {
 	header  *history.Header
 	cluster *history.Cluster
-	phases  map[history.PhaseName]time.Duration
-	faults  []*fault
-	members map[string]*observations
+	// controlPlane is nil without real API servers. readiness is keyed by their names.
+	controlPlane *history.ControlPlane
+	readiness    map[string][]history.Readiness
+	phases       map[history.PhaseName]time.Duration
+	faults       []*fault
+	members      map[string]*observations
 	// statuses holds those of all members, in the order of time.
 	statuses []status
 	usage    []history.Usage
@@ -38,7 +41,7 @@ type timeline struct {
 }
 
 func readTimeline(records history.Records) (*timeline, error) {
-	t := &timeline{phases: map[history.PhaseName]time.Duration{}, members: map[string]*observations{}}
+	t := &timeline{phases: map[history.PhaseName]time.Duration{}, members: map[string]*observations{}, readiness: map[string][]history.Readiness{}}
 	for record, err := range records {
 		if err != nil {
 			return nil, err
@@ -88,6 +91,11 @@ func (t *timeline) add(record history.Record) {
 	case *history.Cluster:
 		t.cluster = clone(r)
 		t.cluster.Members = slices.Clone(r.Members)
+	case *history.ControlPlane:
+		t.controlPlane = clone(r)
+		t.controlPlane.Servers = slices.Clone(r.Servers)
+	case *history.Readiness:
+		t.readiness[r.Server] = append(t.readiness[r.Server], *r)
 	case *history.Phase:
 		t.phases[r.Name] = r.Time
 	case *history.Fault:

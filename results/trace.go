@@ -2,6 +2,7 @@ package results
 
 import (
 	"cmp"
+	"maps"
 	"math"
 	"slices"
 
@@ -16,6 +17,14 @@ type Trace struct {
 	// in the order of Result.Workloads.
 	Latency   []Percentile
 	Workloads [][]Percentile
+	// APIServers has those whose /readyz was asked.
+	APIServers []APIServerTrace
+}
+
+// APIServerTrace is what a real API server's /readyz said. Its readings have no values.
+type APIServerTrace struct {
+	Name           string
+	Ready, Unready []Reading
 }
 
 // MemberTrace is what was seen of one member over time. A time that no reading covers
@@ -54,7 +63,18 @@ func (t *traffic) trace(whole *tally) Trace {
 			out.Members = append(out.Members, line.traceMember(newVitals(line, m, false)))
 		}
 	}
+	for _, name := range slices.Sorted(maps.Keys(t.timeline.readiness)) {
+		ready, unready := t.timeline.readyz(name)
+		out.APIServers = append(out.APIServers, APIServerTrace{name, t.timeline.readings(ready), t.timeline.readings(unready)})
+	}
 	return out
+}
+
+func (t *timeline) readings(w window) (readings []Reading) {
+	for _, s := range w {
+		readings = t.extend(readings, s, 0)
+	}
+	return readings
 }
 
 // curve has twenty points for each tenfold of rarity.
@@ -102,9 +122,7 @@ func (t *timeline) traceMember(v *vitals) MemberTrace {
 			m.Leading = t.extend(m.Leading, held, 0)
 		}
 	}
-	for _, s := range t.down(v) {
-		m.Down = t.extend(m.Down, s, 0)
-	}
+	m.Down = t.readings(t.down(v))
 	return m
 }
 

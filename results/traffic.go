@@ -3,6 +3,7 @@ package results
 import (
 	"errors"
 	"fmt"
+	"net/http"
 	"time"
 
 	"github.com/etcdbench/etcdbench/checker"
@@ -25,6 +26,7 @@ type traffic struct {
 	// lag is how late the harness started operations.
 	lag    distribution
 	errors errorCounts
+	users  users
 
 	inFlight map[uint64]call
 	watchLag *watchLag
@@ -46,6 +48,8 @@ type workload struct {
 	series     *series
 	writes     availability
 	heartbeats *heartbeats
+	// beat is set once a heartbeat has come due.
+	beat bool
 }
 
 // sending says whose a request was, and when it left.
@@ -57,8 +61,10 @@ type sending struct {
 // call is a request of the load that has no answer yet.
 type call struct {
 	sending
-	effect  effect
-	guarded bool
+	effect       effect
+	guarded, api bool
+	// put names the value of a put through the API, as watchLag knows it.
+	put uint64
 }
 
 func readTraffic(records history.Records, line *timeline) (*traffic, error) {
@@ -81,6 +87,10 @@ func readTraffic(records history.Records, line *timeline) (*traffic, error) {
 		return nil, errors.New("the history was shorter when it was read again")
 	}
 	for _, w := range t.workloads {
+		if w.Heartbeat != "" && !w.beat {
+			// It is spread over two clusters, and its nodes and locks are on the other.
+			w.heartbeats, w.Locks = nil, 0
+		}
 		if w.heartbeats != nil {
 			w.heartbeats.finish()
 		}
@@ -101,11 +111,9 @@ func newTraffic(line *timeline) *traffic {
 	for _, f := range line.faults {
 		t.windows = append(t.windows, f.window().within(line.measured))
 	}
+	t.users = users{probes: t.newWorkload(history.Workload{End: line.header.Duration}), probeErrors: errorCounts{}}
 	for _, plan := range line.header.Workloads {
-		w := &workload{
-			Workload: plan, active: line.active(plan), tallies: make([]tally, len(t.windows)),
-			kinds: map[string]*tally{}, series: newSeries(line.measured),
-		}
+		w := t.newWorkload(plan)
 		if plan.Nodes > 0 {
 			// The warm-up counts too: a node does not get its grace period anew.
 			windows := append([]window{newWindow(line.load)}, t.windows[1:]...)
@@ -117,7 +125,18 @@ func newTraffic(line *timeline) *traffic {
 	return t
 }
 
+func (t *traffic) newWorkload(plan history.Workload) *workload {
+	return &workload{
+		Workload: plan, active: t.timeline.active(plan), tallies: make([]tally, len(t.windows)),
+		kinds: map[string]*tally{}, series: newSeries(t.timeline.measured),
+	}
+}
+
 func (t *traffic) add(record history.Record) error {
+	if r, isWatch := record.(*history.WatchAnswer); isWatch {
+		// It needs the stream's last news, which setbacks is about to replace.
+		t.watchStatus(r)
+	}
 	t.clues.add(record)
 	t.intake.add(record, t.timeline.load)
 	t.setbacks.add(record)
@@ -128,7 +147,12 @@ func (t *traffic) add(record history.Record) error {
 			return err
 		}
 		t.operation(w, r)
+	case *history.Probe:
+		t.probe(&r.Operation)
 	case *history.Call:
+		if r.API && r.Purpose == history.PurposeBackground {
+			t.inFlight[r.ID] = call{sending: sending{t.users.probes, r.Time}, api: true}
+		}
 		if r.Purpose != history.PurposeLoad {
 			break
 		}
@@ -163,8 +187,13 @@ func (t *traffic) operation(w *workload, op *history.Operation) {
 	if t.timeline.measured.contains(op.Due) {
 		t.measure(w, op)
 	}
+	heartbeat := w.Heartbeat == "" || op.Kind == w.Heartbeat
+	w.beat = w.beat || heartbeat
 	if !op.Write || op.Unchanged {
 		return
+	}
+	if w.viaAPI() {
+		t.users.writes.add(op)
 	}
 	t.writes.add(op)
 	w.writes.add(op)
@@ -174,20 +203,24 @@ func (t *traffic) operation(w *workload, op *history.Operation) {
 		}
 		t.memberWrites[op.Member].add(op)
 	}
-	if w.heartbeats != nil && op.Ending == history.Completed {
+	if w.heartbeats != nil && heartbeat && op.Ending == history.Completed {
 		w.heartbeats.renew(op.Object, op.Time)
 	}
 }
 
-func (t *traffic) measure(w *workload, op *history.Operation) {
-	for i, window := range t.windows {
+func (w *workload) measure(op *history.Operation, windows []window) {
+	for i, window := range windows {
 		w.tallies[i].add(op, window, w.active)
 	}
 	if w.kinds[op.Kind] == nil {
 		w.kinds[op.Kind] = &tally{}
 	}
-	w.kinds[op.Kind].add(op, t.windows[wholeRun], w.active)
+	w.kinds[op.Kind].add(op, windows[wholeRun], w.active)
 	w.series.add(op)
+}
+
+func (t *traffic) measure(w *workload, op *history.Operation) {
+	w.measure(op, t.windows)
 	if op.Ending != history.Completed {
 		t.errors.add(op)
 	}
@@ -202,26 +235,34 @@ func (t *traffic) measure(w *workload, op *history.Operation) {
 // kept a fault in force until it had given the last write up.
 func (t *traffic) endHeldOutages() {
 	end := t.timeline.load.end
-	for r := range t.timeline.rounds {
-		if !r.confirmed || r.start >= end || r.end < max(t.writes.last, end) {
-			continue
+	held := func(writes *availability) bool {
+		for r := range t.timeline.rounds {
+			if r.confirmed && r.start < end && r.end >= max(writes.last, end) {
+				return true
+			}
 		}
-		t.writes.heldFrom = end
-		for _, w := range t.workloads {
-			w.writes.heldFrom = end
-		}
-		for _, writes := range t.memberWrites {
-			writes.heldFrom = end
-		}
+		return false
+	}
+	if held(&t.users.writes) {
+		t.users.writes.heldFrom = end
+	}
+	if !held(&t.writes) {
 		return
+	}
+	t.writes.heldFrom = end
+	for _, w := range t.workloads {
+		w.writes.heldFrom = end
+	}
+	for _, writes := range t.memberWrites {
+		writes.heldFrom = end
 	}
 }
 
 func (t *traffic) call(w *workload, r *history.Call) {
-	c := call{sending{w, r.Time}, effectOf(&r.Request), r.Request.Txn != nil}
-	t.inFlight[r.ID] = c
+	c := call{sending: sending{w, r.Time}, effect: effectOf(&r.Request), guarded: r.Request.Txn != nil, api: r.API}
 	t.eachTally(c.sending, func(sum *tally) { sum.calls++ })
-	t.watchLag.send(c, &r.Request)
+	t.watchLag.send(&c, &r.Request)
+	t.inFlight[r.ID] = c
 }
 
 func (t *traffic) answer(r *history.Answer) {
@@ -231,16 +272,24 @@ func (t *traffic) answer(r *history.Answer) {
 	}
 	delete(t.inFlight, r.Call)
 	took := r.Time - c.time
-	wrote := r.Outcome == history.Succeeded && c.effect.changed(&r.Response)
+	answered := r.Outcome == history.Succeeded
+	wrote := answered && (c.effect.changed(&r.Response) || c.api && c.effect.delete && marked(&r.Response))
+	conflict := c.guarded && !r.Response.Succeeded
+	if c.api {
+		conflict = r.Response.Status == http.StatusConflict
+	}
 	t.eachTally(c.sending, func(sum *tally) {
-		if r.Outcome == history.Succeeded || took >= slowRefusal {
+		if answered || took >= slowRefusal {
 			sum.service.add(took)
 		}
 		if wrote {
 			sum.writes++
 		}
-		if c.guarded && r.Outcome == history.Succeeded && !r.Response.Succeeded {
+		if answered && conflict {
 			sum.conflicts++
+		}
+		if !answered || r.Response.Status != http.StatusNotFound {
+			sum.statuses.add(r.Response.Status)
 		}
 	})
 	t.watchLag.answer(c, wrote, r.Response.Revision)

@@ -17,6 +17,9 @@ type watchLag struct {
 	// puts is keyed by key and value, which are unique together. So a put is found
 	// even if its answer comes later than its event, or never.
 	puts map[uint64]sending
+	// revisions has an entry for each put through the API, which is zero until its answer
+	// or its first event. A pod's delete writes the same value again, at another revision.
+	revisions map[uint64]int64
 	// deletes is keyed by revision, which only the answer gives. While deleting
 	// calls are unanswered, early holds the arrivals of deletes that match none.
 	deletes  map[int64]sending
@@ -29,38 +32,44 @@ type watchLag struct {
 
 func newWatchLag(deliver func(write sending, arrived time.Duration)) *watchLag {
 	return &watchLag{
-		deliver: deliver, puts: map[uint64]sending{},
+		deliver: deliver, puts: map[uint64]sending{}, revisions: map[uint64]int64{},
 		deletes: map[int64]sending{}, early: map[int64][]time.Duration{},
 	}
 }
 
 func putID(key string, value history.Value) uint64 { return xxhash.Sum64String(key) ^ value.Hash }
 
-func (l *watchLag) send(c call, request *history.Request) {
+func (l *watchLag) send(c *call, request *history.Request) {
 	if c.effect.mayDelete() {
 		l.deleting++
 	}
-	l.addPuts(c.sending, request)
+	l.addPuts(c, request)
 }
 
-func (l *watchLag) addPuts(s sending, request *history.Request) {
+func (l *watchLag) addPuts(c *call, request *history.Request) {
 	switch {
 	case request.Put != nil:
-		l.puts[putID(request.Put.Key, request.Put.Value)] = s
+		id := putID(request.Put.Key, request.Put.Value)
+		if l.puts[id] = c.sending; c.api {
+			c.put, l.revisions[id] = id, 0
+		}
 	case request.Txn != nil:
 		for _, branch := range [][]history.Request{request.Txn.Then, request.Txn.Else} {
 			for i := range branch {
-				l.addPuts(s, &branch[i])
+				l.addPuts(c, &branch[i])
 			}
 		}
 	}
 }
 
 func (l *watchLag) answer(c call, wrote bool, revision int64) {
+	if c.put != 0 && wrote && revision > 0 {
+		l.revisions[c.put] = revision
+	}
 	if !c.effect.mayDelete() {
 		return
 	}
-	if wrote {
+	if wrote && revision > 0 {
 		l.deletes[revision] = c.sending
 		for _, arrived := range l.early[revision] {
 			l.deliver(c.sending, arrived)
@@ -75,8 +84,8 @@ func (l *watchLag) answer(c call, wrote bool, revision int64) {
 func (l *watchLag) arrive(message *history.WatchAnswer, opened time.Duration) {
 	for i := range message.Events {
 		kv := &message.Events[i].KV
-		if !message.Events[i].Delete {
-			if write, found := l.puts[putID(kv.Key, kv.Value)]; found {
+		if id := putID(kv.Key, kv.Value); !message.Events[i].Delete && !l.rewritten(id, kv.ModRevision) {
+			if write, found := l.puts[id]; found {
 				l.deliver(write, message.Time)
 			}
 		} else if opened < l.restored {
@@ -87,6 +96,15 @@ func (l *watchLag) arrive(message *history.WatchAnswer, opened time.Duration) {
 			l.early[kv.ModRevision] = append(l.early[kv.ModRevision], message.Time)
 		}
 	}
+}
+
+// rewritten says whether an event has the value of a put through the API, but is not that put's.
+func (l *watchLag) rewritten(id uint64, revision int64) bool {
+	own, viaAPI := l.revisions[id]
+	if viaAPI && own == 0 {
+		l.revisions[id] = revision
+	}
+	return own != 0 && own != revision
 }
 
 // forgetRevisions starts a new epoch, in which old revisions may come again.

@@ -82,7 +82,7 @@ func scopesOf(r *results.Result) (scopes []scope, metrics []results.Metrics) {
 		add(scope{name: "events cluster", whole: true}, r.Events.Metrics)
 	}
 	for _, w := range r.Workloads {
-		add(scope{name: "workload " + w.Name}, w.Metrics)
+		add(scope{name: "workload " + r.WorkloadTitle(w)}, w.Metrics)
 	}
 	for _, f := range r.Faults {
 		add(scope{name: "fault " + f.Name, fault: true}, f.Metrics)

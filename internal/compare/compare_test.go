@@ -10,6 +10,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/etcdbench/etcdbench/history"
 	"github.com/etcdbench/etcdbench/results"
 )
 
@@ -175,6 +176,24 @@ func TestScenariosDifferButForTheSeed(t *testing.T) {
 	}
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Error(diff)
+	}
+}
+
+func TestTheAPIIsPartOfTheSetUp(t *testing.T) {
+	viaAPI := func(r *results.Result) {
+		r.ControlPlane = &results.ControlPlane{Version: "v1.34.3", Servers: make([]history.APIServer, 2)}
+		r.Workloads = []results.Workload{{Name: "pods", Via: history.ViaAPI}, {Name: "pods", Via: history.ViaAPI, Cluster: "events"}}
+	}
+	o := Defaults()
+	o.Metrics = []string{"api.unavailable"}
+	c := Compare(runs(5, set("api.unavailable", 1)), runs(5, set("api.unavailable", 3), viaAPI), o)
+	want := []Difference{
+		{"via the API", []string{"none"}, []string{"pods"}},
+		{"kube-apiserver", []string{"none"}, []string{"v1.34.3"}},
+		{"API servers", []string{"none"}, []string{"2"}},
+	}
+	if diff := cmp.Diff(want, c.Scenarios[0].Differences); diff != "" || c.Outcome != results.Fail {
+		t.Error(c.Outcome, diff)
 	}
 }
 

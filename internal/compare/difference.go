@@ -79,7 +79,16 @@ func setUp(r *results.Result) []Setting {
 			settings = append(settings, Setting{"file system", c.Members[0].FileSystem}, Setting{"device", c.Members[0].Device})
 		}
 	}
-	return settings
+	if c := r.ControlPlane; c != nil {
+		settings = append(settings, Setting{"kube-apiserver", c.Version}, Setting{"API servers", strconv.Itoa(len(c.Servers))})
+	}
+	var viaAPI []string
+	for _, w := range r.Workloads {
+		if w.Via != "" {
+			viaAPI = append(viaAPI, w.Name)
+		}
+	}
+	return append(settings, Setting{"via the API", results.NamesOf(viaAPI...).String()})
 }
 
 func differences(before, after []Run) []Difference {

@@ -26,6 +26,10 @@ type Server struct {
 	operations      *prometheus.CounterVec
 	latency         *prometheus.HistogramVec
 	faults, dbSizes *prometheus.GaugeVec
+
+	probes       *prometheus.CounterVec
+	probeLatency *prometheus.HistogramVec
+	ready        *prometheus.GaugeVec
 }
 
 // Listen starts to serve at a host and port.
@@ -36,6 +40,7 @@ func Listen(address string) (*Server, error) {
 	}
 	registry := prometheus.NewRegistry()
 	with := promauto.With(registry)
+	buckets := prometheus.ExponentialBuckets(0.0005, 2, 18)
 	s := &Server{
 		address: listener.Addr(),
 		operations: with.NewCounterVec(prometheus.CounterOpts{
@@ -43,7 +48,7 @@ func Listen(address string) (*Server, error) {
 		}, []string{"scenario", "workload", "ending"}),
 		latency: with.NewHistogramVec(prometheus.HistogramOpts{
 			Name: "etcdbench_latency_seconds", Help: "From when an operation was due until it ended, as in the metric latency.",
-			Buckets: prometheus.ExponentialBuckets(0.0005, 2, 18),
+			Buckets: buckets,
 		}, []string{"scenario", "workload"}),
 		faults: with.NewGaugeVec(prometheus.GaugeOpts{
 			Name: "etcdbench_fault_active", Help: "1 while a round of the fault is under way.",
@@ -51,6 +56,15 @@ func Listen(address string) (*Server, error) {
 		dbSizes: with.NewGaugeVec(prometheus.GaugeOpts{
 			Name: "etcdbench_db_size_bytes", Help: "The size of a member's database file.",
 		}, []string{"scenario", "member"}),
+		probes: with.NewCounterVec(prometheus.CounterOpts{
+			Name: "etcdbench_api_probes_total", Help: "Probes through real API servers that have ended. Every ending but completed is an error.",
+		}, []string{"scenario", "ending"}),
+		probeLatency: with.NewHistogramVec(prometheus.HistogramOpts{
+			Name: "etcdbench_api_probe_latency_seconds", Help: "From when a probe was due until it ended.", Buckets: buckets,
+		}, []string{"scenario"}),
+		ready: with.NewGaugeVec(prometheus.GaugeOpts{
+			Name: "etcdbench_api_ready", Help: "1 if a real API server's /readyz last said ok.",
+		}, []string{"scenario", "server"}),
 	}
 	s.Begin("")
 	routes := http.NewServeMux()
@@ -68,6 +82,7 @@ func (s *Server) Begin(scenario string) {
 	s.scenario.Store(&scenario)
 	s.faults.Reset()
 	s.dbSizes.Reset()
+	s.ready.Reset()
 }
 
 // Observe is safe for concurrent use, and keeps no record.
@@ -79,6 +94,17 @@ func (s *Server) Observe(record history.Record) {
 		if results.CountsInLatency(r) {
 			s.latency.WithLabelValues(scenario, r.Workload).Observe((r.Time - r.Due).Seconds())
 		}
+	case *history.Probe:
+		s.probes.WithLabelValues(scenario, string(r.Ending)).Inc()
+		if results.CountsInLatency(&r.Operation) {
+			s.probeLatency.WithLabelValues(scenario).Observe((r.Time - r.Due).Seconds())
+		}
+	case *history.Readiness:
+		var ready float64
+		if r.Ready {
+			ready = 1
+		}
+		s.ready.WithLabelValues(scenario, r.Server).Set(ready)
 	case *history.Fault:
 		var active float64
 		if r.Stage != history.FaultEnded && r.Stage != history.FaultFailed {

@@ -23,6 +23,8 @@ func TestServesWhatItObserved(t *testing.T) {
 		&history.Fault{Name: "on", Stage: history.FaultStarting},
 		&history.Fault{Name: "off", Stage: history.FaultStarting}, &history.Fault{Name: "off", Stage: history.FaultEnded},
 		&history.Sample{Member: "m0", Status: &history.Status{DBSize: 4096}},
+		&history.Probe{Operation: history.Operation{Time: time.Second, Ending: history.TimedOut}},
+		&history.Readiness{Server: "a0", Ready: true}, &history.Readiness{Server: "a1"},
 	} {
 		s.Observe(record)
 	}
@@ -38,6 +40,8 @@ func TestServesWhatItObserved(t *testing.T) {
 		`etcdbench_latency_seconds_sum{scenario="a \"b\"",workload="w"} 2`,
 		`etcdbench_fault_active{fault="on",scenario="a \"b\""} 1`, `etcdbench_fault_active{fault="off",scenario="a \"b\""} 0`,
 		`etcdbench_db_size_bytes{member="m0",scenario="a \"b\""} 4096`,
+		`etcdbench_api_probes_total{ending="timed-out",scenario="a \"b\""} 1`, `etcdbench_api_probe_latency_seconds_sum{scenario="a \"b\""} 1`,
+		`etcdbench_api_ready{scenario="a \"b\"",server="a0"} 1`, `etcdbench_api_ready{scenario="a \"b\"",server="a1"} 0`,
 	} {
 		if !strings.Contains(string(page), want+"\n") {
 			t.Errorf("no %s in:\n%s", want, page)

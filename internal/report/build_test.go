@@ -52,6 +52,14 @@ func (p plan) result(t *testing.T) *results.Result {
 			records = append(records, op)
 		}
 	}
+	records = append(records, &history.ControlPlane{Version: "v1.34.3" + p.suffix, Servers: []history.APIServer{{Name: "a0" + p.suffix}}})
+	for due := time.Duration(0); due < length; due += time.Second {
+		op := history.Operation{Time: due + time.Millisecond<<random.IntN(12), Due: due, Write: true, Ending: history.Completed}
+		if due%(3*time.Second) == 0 {
+			op.Ending, op.Error = history.TimedOut, "504 Timeout"+p.suffix
+		}
+		records = append(records, &history.Probe{Operation: op}, &history.Readiness{Time: due, Sent: due, Server: "a0" + p.suffix, Ready: op.Error == ""})
+	}
 	for i := range p.members {
 		cluster.Members = append(cluster.Members, history.Member{Name: fmt.Sprint("m", i, p.suffix), ID: uint64(i + 1)})
 	}

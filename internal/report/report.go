@@ -2,6 +2,7 @@ package report
 
 import (
 	"io"
+	"slices"
 	"time"
 
 	"github.com/etcdbench/etcdbench/checker"
@@ -18,13 +19,14 @@ type runPage struct {
 	Title, SetUp, Verdict, Exercised string
 	Tiles                            []tile
 	// From and To are the ends of the time axis, and Thinned says that seconds share its columns.
-	From, To        string
-	Thinned         bool
-	Main, OfEvents  *clusterPart
-	FaultTable      *table
-	Rounds          []string
-	Checked         string
-	Counterexamples []counterexample
+	From, To         string
+	Thinned          bool
+	Main, OfEvents   *clusterPart
+	FaultTable       *table
+	API, ProbeErrors *table
+	Rounds           []string
+	Checked          string
+	Counterexamples  []counterexample
 	// Picture is the file that holds porcupine's picture, if there is one.
 	Picture string
 	Command string
@@ -65,6 +67,7 @@ func Write(w io.Writer, r *results.Result, picture string) error {
 		axis := newTimeAxis(r)
 		p.From, p.To = axis.utc(axis.start).Format(time.DateTime), axis.utc(axis.end).Format(time.DateTime)
 		p.Main, p.Thinned, p.Exercised = newClusterPart(r, axis), len(r.Series) > gridWidth, exercised(r.Metrics)
+		p.API, p.ProbeErrors = apiTables(r)
 		if len(r.Faults) > 0 {
 			p.Main.Charts = append([]chart{axis.faultChart(r.Faults)}, p.Main.Charts...)
 		}
@@ -82,7 +85,7 @@ func measured(r *results.Result) bool { return r.Window != nil && len(r.Series) 
 
 func newClusterPart(r *results.Result, axis *timeAxis) *clusterPart {
 	part := &clusterPart{
-		Charts: append(axis.loadCharts(r), axis.memberCharts(r)...), Percentiles: percentileChart(r),
+		Charts: slices.Concat(axis.loadCharts(r), axis.apiCharts(r), axis.memberCharts(r)), Percentiles: percentileChart(r),
 		Members: memberTable(r.Cluster), Errors: errorTable(r.Errors),
 	}
 	part.Workloads, part.Kinds = workloadTables(r)

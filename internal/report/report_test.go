@@ -16,10 +16,12 @@ func TestSectionsComeInOrder(t *testing.T) {
 	rest := pageOf(t, everything(t, ""))
 	for _, part := range []string{
 		"etcd gave answers that break", "a read was stale", "slow-disk", "2030-01-02 03:04:05 to 2030-01-02 03:04:45 UTC",
-		"kill of m0 on the events cluster, 3 times", "<b>Latency</b>", "03:04:15", "Operations a second", "Errors a second", "Who led", "WAL fsync", "Backend commit",
-		"Peer round trip", "of the quota of 1GiB", "Latency by percentile", "w2 (pod-churn)", "<h2>Faults", "it ended", "What was checked",
+		"kill of m0 on the events cluster, 3 times", "<b>Latency</b>", "03:04:15", "Operations a second", "Errors a second",
+		"Latency through the API", "/readyz of a0", "Who led", "WAL fsync", "Backend commit",
+		"Peer round trip", "of the quota of 1GiB", "Latency by percentile", "w2 (pod-churn)", "<h2>API", "504 Timeout",
+		"<h2>Faults", "it ended", "What was checked",
 		`href="counterexample.html"`, "from 1.5000s, no answer, call 7", "get of a key", "mind", "It levels off.",
-		"The events cluster", "WAL fsync", "etcdbench run scenario.yaml",
+		"The events cluster", "WAL fsync", "etcdbench run scenario.yaml --kube-apiserver",
 	} {
 		var found bool
 		if _, rest, found = strings.Cut(rest, part); !found {
@@ -125,7 +127,7 @@ func TestTheCommandHasTheTargetsFlags(t *testing.T) {
 }
 
 func TestEveryColumnIsAMetric(t *testing.T) {
-	for _, c := range slices.Concat(loadColumns, memberColumns, faultColumns, headlines) {
+	for _, c := range slices.Concat(loadColumns, memberColumns, faultColumns, apiColumns, headlines) {
 		if !slices.ContainsFunc(results.Catalog(), func(m results.Metric) bool { return m.Name == c.metric }) {
 			t.Errorf("the catalog has no %s", c.metric)
 		}

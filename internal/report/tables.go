@@ -75,6 +75,9 @@ func workloadTables(r *results.Result) (workloads, kinds *table) {
 	var rows, kindRows []row
 	for _, w := range ownWorkloads(r) {
 		name := withType(w.Name, w.Type)
+		if w.Via != "" {
+			name += ", via the API"
+		}
 		if w.Clients > 0 {
 			name += ", closed loop"
 		}

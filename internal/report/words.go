@@ -21,6 +21,9 @@ func describeSetUp(r *results.Result) string {
 	if c := r.Cluster; c != nil {
 		text += fmt.Sprintf(", on %s of etcd %s (%s)", counted(len(c.Members), "member"), c.Version, c.Target)
 	}
+	if c := r.ControlPlane; c != nil {
+		text += fmt.Sprintf(" under %s of Kubernetes %s", counted(len(c.Servers), "API server"), c.Version)
+	}
 	if w := r.Window; w != nil {
 		text += ", measured for " + elapsed(w.End-w.Start)
 		if w.Start > 0 {
@@ -67,6 +70,10 @@ func rerun(r *results.Result) (command string, advice []string) {
 		if has("rolling-restart") {
 			advice = append(advice, "If it upgraded with --next-etcd, add that too.")
 		}
+	}
+	if c := r.ControlPlane; c != nil {
+		command += " --kube-apiserver FILE"
+		advice = append(advice, "FILE is a binary of kube-apiserver "+c.Version+".")
 	}
 	if has("external") {
 		command += " --allow-exec"

@@ -8,6 +8,7 @@ import (
 	"github.com/etcdbench/etcdbench/history"
 	"github.com/etcdbench/etcdbench/results"
 	"github.com/etcdbench/etcdbench/scenarios"
+	"github.com/etcdbench/etcdbench/workload"
 )
 
 // A Column is a figure that each run may have. It is narrowed as an expectation is,
@@ -37,13 +38,18 @@ func metricNamed(name string) (results.Metric, bool) {
 // error rate follow.
 func Columns(of []*scenarios.Scenario, asked []string) ([]Column, error) {
 	var subjects []history.Expectation
-	var workloads, faults []string
+	var workloads, onBoth, faults []string
 	for _, s := range of {
 		// With two clusters, a result names the cluster of each expectation.
 		main, events := s.Split()
 		subjects = append(subjects, main.Expect...)
 		if events != nil {
 			subjects = append(subjects, events.Expect...)
+			for _, w := range events.Workloads {
+				if slices.ContainsFunc(main.Workloads, func(other workload.Spec) bool { return other.Name == w.Name }) {
+					onBoth = append(onBoth, w.Name)
+				}
+			}
 		}
 		for _, w := range s.Workloads {
 			workloads = append(workloads, w.Name)
@@ -62,6 +68,9 @@ func Columns(of []*scenarios.Scenario, asked []string) ([]Column, error) {
 	if len(asked) == 0 {
 		for _, name := range workloads {
 			subjects = append(subjects, history.Expectation{Metric: "latency.p99", Workload: name})
+			if slices.Contains(onBoth, name) {
+				subjects = append(subjects, history.Expectation{Metric: "latency.p99", Workload: name, Cluster: "events"})
+			}
 		}
 		subjects = append(subjects, history.Expectation{Metric: "error-rate"})
 		if slices.ContainsFunc(of, func(s *scenarios.Scenario) bool { return s.Cluster.Events != nil }) {

@@ -14,6 +14,7 @@ var benchmarkUnits = []struct{ metric, unit string }{
 	{"latency.p50", "p50-sec"}, {"latency.p99", "p99-sec"}, {"latency.max", "max-sec"},
 	{"throughput", "ops/s"}, {"error-rate", "errors/op"}, {"unavailable", "unavailable-sec"},
 	{"wal-fsync.mean", "fsync-sec"}, {"db-size.max", "db-B"}, {"memory.max", "memory-B"},
+	{"api.latency.p99", "api-p99-sec"}, {"api.unavailable", "api-unavailable-sec"},
 }
 
 // benchmarkLines writes Go's benchmark format, with a run as one sample. benchstat knows
@@ -41,7 +42,7 @@ func benchmarkLines(w io.Writer, r *results.Result) error {
 		cpus := fmt.Sprintf("-%d", r.Machine.CPUs)
 		line(name+cpus, r.Metrics)
 		for _, w := range r.Workloads {
-			line(name+"/workload="+benchmarkWord(w.Name)+cpus, w.Metrics)
+			line(name+"/workload="+benchmarkWord(r.WorkloadTitle(w))+cpus, w.Metrics)
 		}
 	}
 	_, err := io.WriteString(w, text.String())

@@ -20,6 +20,9 @@ func Markdown(w io.Writer, r *results.Result) error {
 		m.printf("- **Finding, %s:** %s %s %s\n", f.ID, f.Summary, f.Evidence, f.Remedy)
 	}
 	m.printf("- **Run:** %s\n", describeRun(r))
+	if api := apiSentences(r); api != nil {
+		m.printf("- **API:** %s\n", strings.Join(api, " "))
+	}
 	if r.Window != nil {
 		m.printf("- **Consistency:** %s\n", verdictSentence(r.Consistency))
 		for _, f := range r.Faults {
@@ -85,7 +88,7 @@ func (m *markdown) workloads(r *results.Result) {
 	m.row(titles...)
 	m.printf("|---" + strings.Repeat("|--:", len(loadColumns)) + "|\n")
 	for _, w := range r.Workloads {
-		cells := []string{w.Name}
+		cells := []string{r.WorkloadTitle(w)}
 		for _, c := range loadColumns {
 			cell := "-"
 			if value, present := w.Metrics[c.metric]; present {

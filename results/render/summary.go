@@ -26,6 +26,7 @@ func Summary(w io.Writer, r *results.Result, options Options) error {
 			p.entry(bold, "Errors", fmt.Sprintf("%s of %s: %s", results.Count.Format(float64(r.Errors[0].Count)),
 				results.Count.Format(r.Metrics["errors"]), r.Errors[0].Message))
 		}
+		p.entries("API", apiSentences(r))
 	}
 	if r.Window != nil {
 		for _, f := range r.Faults {

@@ -1,0 +1,77 @@
+package report
+
+import (
+	"slices"
+
+	"github.com/etcdbench/etcdbench/results"
+)
+
+var apiColumns = []column{
+	{"Errors", "api.error-rate"}, {"p50", "api.latency.p50"}, {"p99", "api.latency.p99"}, {"Max", "api.latency.max"},
+	{"Writes paused", "api.unavailable"}, {"In all", "api.unavailable.total"}, {"With /readyz ok", "api.ready-but-failing"},
+	{"409", "api.status.409"}, {"410", "api.status.410"}, {"429", "api.status.429"}, {"500", "api.status.500"},
+	{"504", "api.status.504"}, {"Other", "api.status.other"},
+}
+
+// apiTables gives what users felt and the errors of the probes. Both are nil without API servers.
+func apiTables(r *results.Result) (felt, errors *table) {
+	if r.ControlPlane == nil {
+		return nil, nil
+	}
+	rows := []row{{"the whole run", r.Metrics}}
+	if r.Events != nil {
+		rows = append(rows, row{"events, on their own cluster", r.Events.Metrics})
+	}
+	for _, f := range r.Faults {
+		rows = append(rows, row{"during " + faultTitle(f), f.Metrics})
+	}
+	if errors = errorTable(r.ControlPlane.ProbeErrors); errors != nil {
+		errors.Headings = []string{"Commonest errors of " + counted(float64(r.ControlPlane.Probes), "probe"), "Probes"}
+	}
+	return metricTable("Through the API", apiColumns, rows), errors
+}
+
+// apiCharts shows what went through real API servers to one cluster.
+func (a *timeAxis) apiCharts(r *results.Result) []chart {
+	c := r.ControlPlane
+	if c == nil || !slices.ContainsFunc(c.Series, func(s results.Second) bool { return s.Offered > 0 }) {
+		return nil
+	}
+	var p50, p99, erring, failed, served []results.Reading
+	for _, s := range c.Series {
+		second := results.Reading{Start: s.Start, End: s.Start + s.Length}
+		switch {
+		case s.Offered == 0:
+		case s.Errors == s.Offered:
+			failed = append(failed, second)
+		case s.Errors > 0:
+			erring = append(erring, second)
+		default:
+			served = append(served, second)
+		}
+		if q := s.Latency; q != nil {
+			p50 = append(p50, results.Reading{Start: second.Start, End: second.End, Value: q.P50})
+			p99 = append(p99, results.Reading{Start: second.Start, End: second.End, Value: q.P99})
+		}
+	}
+	states := chart{
+		Title: "What API users got", Caption: "By the second in which each operation came due. A blank was not observed.", X: a.ticks,
+		Legend: []key{{"ok", "following", true}, {"some errors", "leaderless", true}, {"only errors, or not ready", "down", true}},
+		Lanes: []lane{{"operations", filled(
+			stroke{Class: "following", Path: a.bands(served)}, stroke{Class: "leaderless", Path: a.bands(erring)},
+			stroke{Class: "down", Path: a.bands(failed)},
+		)}},
+	}
+	for _, s := range r.Trace().APIServers {
+		states.Lanes = append(states.Lanes, lane{"/readyz of " + s.Name, filled(
+			stroke{Class: "following", Path: a.bands(s.Ready)}, stroke{Class: "down", Path: a.bands(s.Unready)},
+		)})
+	}
+	return []chart{
+		a.plot(chart{
+			Title: "Latency through the API", Failed: a.bands(failed),
+			Caption: "Of all that went through real API servers, on a log scale. An operation that was refused within a second has no latency.",
+		}, results.Seconds, logScale, series{name: "p99", class: "c1", readings: p99}, series{name: "p50", class: "c0", readings: p50}),
+		states,
+	}
+}

@@ -1,0 +1,44 @@
+package results
+
+import (
+	"slices"
+	"strings"
+	"time"
+)
+
+// longBlind is how long /readyz may say ok within one outage. It takes a moment to
+// notice an election, and several elections must not add up to a finding.
+const longBlind = 5 * time.Second
+
+// readyButFailing takes the times that a server was ready in each outage of the API.
+func (q *inquiry) readyButFailing(outages []window) {
+	blind := newWindow(slices.Concat(slices.DeleteFunc(outages, func(w window) bool { return w.length() < longBlind })...)...)
+	if len(blind) == 0 {
+		return
+	}
+	c := q.raise("ready-but-failing")
+	c.summary = "The API servers said that they were ready while no write got through."
+	c.note("no write through the API succeeded while /readyz said ok, %s", q.over(blind))
+	c.remedy = "/readyz only reads from etcd, so it misses this, as it misses a full quota, and so do the load balancers that go by it. " +
+		"Alert on the API servers' 5xx answers to writes, and on etcd's alarms."
+}
+
+// sharedWithAPIServers adds what neither etcd's figures nor etcdbench's show to the
+// findings that may come of it.
+func (q *inquiry) sharedWithAPIServers() {
+	if q.line.controlPlane == nil {
+		return
+	}
+	for _, id := range []string{"cpu-starved", "proposals-pending", "harness-overloaded"} {
+		if c := q.found(id); c != nil {
+			c.note("real API servers ran on the same CPUs, and their use is not measured")
+		}
+	}
+	if c := q.found("harness-overloaded"); c != nil {
+		c.summary = strings.Replace(c.summary, "etcdbench, not etcd,", "etcdbench, on CPUs that it shares with real API servers,", 1)
+		c.remedy = "The figures understate etcd and the API servers; lower the rate or use a machine with more CPUs."
+	}
+	if c := q.found("watch-lagging"); c != nil && q.clues.arrears.throughAPI {
+		c.note("the delay of a watch through a real API server may be that server's, and not etcd's")
+	}
+}

@@ -1,0 +1,65 @@
+package render
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/etcdbench/etcdbench/results"
+)
+
+// apiSentences says what users of the real API servers felt, and is empty without any.
+func apiSentences(r *results.Result) []string {
+	c := r.ControlPlane
+	if c == nil || len(r.Series) == 0 {
+		return nil
+	}
+	sentences := []string{
+		fmt.Sprintf("Through %s of Kubernetes %s: %s.", counted(len(c.Servers), "API server"), c.Version, felt(r.Metrics)),
+		statusSentence(r.Metrics),
+	}
+	if len(c.ProbeErrors) > 0 {
+		sentences = append(sentences, fmt.Sprintf("Of %s, %s failed, %s with: %s.", counted(float64(c.Probes), "probe"),
+			results.Count.Format(float64(c.FailedProbes)), results.Count.Format(float64(c.ProbeErrors[0].Count)),
+			strings.TrimSuffix(c.ProbeErrors[0].Message, ".")))
+	}
+	// Probes write no events, so they go on succeeding while that cluster is down.
+	if e := r.Events; e != nil {
+		if _, measured := e.Metrics["api.error-rate"]; measured {
+			sentences = append(sentences, "For events, on their own cluster: "+felt(e.Metrics)+".", statusSentence(e.Metrics))
+		} else {
+			sentences = append(sentences, "This leaves out events, since none went through the API.")
+		}
+	}
+	return slices.DeleteFunc(sentences, func(s string) bool { return s == "" })
+}
+
+func felt(m results.Metrics) string {
+	if _, measured := m["api.error-rate"]; !measured {
+		return "nothing was measured"
+	}
+	paused := phrase(m, "api.unavailable", results.Seconds, "writes paused for at most %s")
+	if total := m["api.unavailable.total"]; total >= m["api.unavailable"]+notableWait {
+		paused += ", and " + results.Seconds.Format(total) + " in all"
+	}
+	if m["api.unavailable.total"] > 0 {
+		paused += phrase(m, "api.ready-but-failing", results.Seconds, ", of which /readyz said ok for %s")
+	}
+	return joined(
+		phrase(m, "api.latency.p50", results.Seconds, "latency p50 %s")+phrase(m, "api.latency.p99", results.Seconds, ", p99 %s"),
+		phrase(m, "api.error-rate", results.Ratio, "errors %s"), paused,
+	)
+}
+
+func statusSentence(m results.Metrics) string {
+	var counts []string
+	for _, metric := range results.Catalog() {
+		if status, found := strings.CutPrefix(metric.Name, "api.status."); found && m[metric.Name] > 0 {
+			counts = append(counts, status+" ("+results.Count.Format(m[metric.Name])+")")
+		}
+	}
+	if len(counts) == 0 {
+		return ""
+	}
+	return "Error statuses: " + strings.Join(counts, ", ") + "."
+}
