@@ -81,7 +81,12 @@ func (s *Scenario) share(cluster string) *Scenario {
 		c.Members, c.Quota, c.Compaction, c.Flags, c.Preload = own.Members, own.Quota, own.Compaction, own.Flags, own.Preload
 		c.Zones = zonesAmong(c.Zones, c.MemberNames())
 	}
-	part.Workloads = slices.DeleteFunc(slices.Clone(s.Workloads), func(w workload.Spec) bool { return clusterOfWorkload(w) != cluster })
+	part.Workloads = []workload.Spec{}
+	for _, w := range s.Workloads {
+		if own, has := w.Share(cluster == eventsCluster); has {
+			part.Workloads = append(part.Workloads, own)
+		}
+	}
 	part.Faults = slices.DeleteFunc(slices.Clone(s.Faults), func(f faults.Spec) bool { return cmp.Or(f.Cluster, mainCluster) != cluster })
 	part.Expect = nil
 	for _, e := range s.Expect {
@@ -135,7 +140,8 @@ func (d *decoder) checkEvents(root *node, s *Scenario) {
 		d.add(n.at, "every workload uses events, so the main cluster would be idle; add one such as {type: lease-heartbeats}, or remove cluster.events")
 	}
 	for i, e := range s.Expect {
-		if home := s.clusterOf(history.Expectation{Workload: e.Workload}); e.Workload != "" && e.Cluster != "" && e.Cluster != home {
+		there := slices.ContainsFunc(s.part(e.Cluster).Workloads, func(w workload.Spec) bool { return w.Name == e.Workload })
+		if home := s.clusterOf(history.Expectation{Workload: e.Workload}); e.Workload != "" && e.Cluster != "" && e.Cluster != home && !there {
 			d.add(root.get("expect").items[i].where("cluster"), "the workload %s runs on the %s cluster; remove this field", quote(e.Workload), home)
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"unicode"
 
 	"github.com/etcdbench/etcdbench/units"
+	"github.com/etcdbench/etcdbench/workload"
 )
 
 // validate checks what concerns several fields of a scenario that was decoded
@@ -65,6 +66,8 @@ func (d *decoder) checkWorkloads(n *node, s *Scenario) {
 	var (
 		total, most int64
 		largest     int
+		// keeper is the first workload that tells real API servers how to keep events.
+		keeper *workload.Spec
 	)
 	for i, spec := range s.Workloads {
 		before := len(*d.problems)
@@ -74,6 +77,13 @@ func (d *decoder) checkWorkloads(n *node, s *Scenario) {
 		spec.Validate(s.Duration, d.reporter(n.items[i]))
 		if len(*d.problems) > before {
 			continue
+		}
+		if ttl, reuse := spec.EventLease(); ttl > 0 {
+			keeper = cmp.Or(keeper, &spec)
+			if firstTTL, firstReuse := keeper.EventLease(); ttl != firstTTL || reuse != firstReuse {
+				d.add(n.items[i].at, "workloads %q and %q both write events via the API, whose servers keep all events alike; give them the same ttl and lease-reuse",
+					keeper.Name, spec.Name)
+			}
 		}
 		memory := spec.Memory()
 		total += memory

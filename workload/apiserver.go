@@ -31,10 +31,12 @@ type apiServer struct {
 	clients map[resource]*client.Client
 	control *client.Client
 	health  health
+	// caches holds the watcher of each resource that it caches.
+	caches map[resource]*watcher
 }
 
 func (l *Load) newAPIServer(index int) (*apiServer, error) {
-	s := &apiServer{rec: l.rec, keys: l.keys, name: fmt.Sprintf("api%d", index), clients: map[resource]*client.Client{}}
+	s := &apiServer{rec: l.rec, keys: l.keys, name: fmt.Sprintf("api%d", index), clients: map[resource]*client.Client{}, caches: map[resource]*watcher{}}
 	s.target.SkipUnhealthy, s.target.Wide = l.config.SkipUnhealthy, true
 	for i, member := range l.config.Members {
 		if l.config.AllEndpoints || i == index {
@@ -56,43 +58,66 @@ func (l *Load) newAPIServer(index int) (*apiServer, error) {
 	return s, nil
 }
 
+// imitatedFronts gives a part of a workload its way through each imitated API server.
+func (l *Load) imitatedFronts(shape shape) (fronts []front) {
+	for _, server := range l.servers {
+		var leases *sharedLeases
+		if shape.ttl > 0 {
+			leases = newSharedLeases(shape.ttl, shape.sharing, l.nextLeaseID)
+		}
+		fronts = append(fronts, front{server.target.Member, &server.health, func(why client.Cause) store {
+			return l.newEtcdStore(server, shape.resource, why, leases)
+		}})
+	}
+	return fronts
+}
+
+func (l *Load) newEtcdStore(server *apiServer, r resource, why client.Cause, leases *sharedLeases) *etcdStore {
+	return &etcdStore{
+		client: server.clients[r], cause: why, resource: r, folder: l.keys.folder(r), values: l.values, leases: leases, admit: l.config.Admit,
+	}
+}
+
 // checkHealth probes etcd as /readyz does, until ctx ends.
 func (s *apiServer) checkHealth(ctx context.Context, stop <-chan struct{}) {
 	every(healthInterval, stop, func() {
 		ctx, cancel := context.WithTimeout(ctx, healthDeadline)
 		defer cancel()
 		sent := s.rec.Now()
-		if _, err := s.control.Range(ctx, background, span{key: s.keys.health()}.request()); err != nil {
-			s.health.failed(s.rec.Now())
-		} else {
-			s.health.passed(sent)
-		}
+		_, err := s.control.Range(ctx, background, span{key: s.keys.health()}.request())
+		s.health.checked(err == nil, sent, s.rec.Now())
 	})
 }
 
-// gatherStatistics keeps the API server's count of objects fresh. A cached
-// resource needs only the revision, but etcd has to count the others' keys.
-func (s *apiServer) gatherStatistics(ctx context.Context, stop <-chan struct{}, r resource) {
+// gatherStatistics keeps the API server's count of objects fresh. A cached resource
+// needs only the revision, which it returns, but etcd has to count the others' keys.
+func (s *apiServer) gatherStatistics(ctx context.Context, r resource) int64 {
 	request := below(s.keys.folder(r)).count()
 	if r.cached {
 		request = &pb.RangeRequest{Key: []byte(strings.TrimSuffix(s.keys.folder(r), "/")), Limit: 1}
 	}
-	every(statisticsInterval, stop, func() {
-		// The history has the answer, and the API server would only log an error.
-		_, _ = s.clients[r].Range(ctx, background, request)
-	})
+	reply, _ := s.clients[r].Range(ctx, background, request)
+	return reply.GetHeader().GetRevision()
 }
 
 // every calls do at each interval until stop is closed. A call that is under way
 // is left to finish, so that its outcome is known.
 func every(interval time.Duration, stop <-chan struct{}, do func()) {
-	ticker := time.NewTicker(interval)
+	repeat(interval, interval, stop, do)
+}
+
+// repeat is like every, with its own wait before the first call.
+func repeat(first, interval time.Duration, stop <-chan struct{}, do func()) {
+	ticker := time.NewTicker(max(first, 1))
 	defer ticker.Stop()
-	for {
+	for again := false; ; again = true {
 		select {
 		case <-stop:
 			return
 		case <-ticker.C:
+			if !again && first != interval {
+				ticker.Reset(interval)
+			}
 			do()
 		}
 	}

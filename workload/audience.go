@@ -21,32 +21,44 @@ type audience struct {
 	begun, over chan struct{}
 }
 
-func (l *Load) newAudience(workload string, s shape) (*audience, error) {
-	a := &audience{begun: make(chan struct{}), over: make(chan struct{})}
-	for i, server := range l.servers {
+// A seating makes the watchers that share one connection to an API server.
+type seating func() *watcher
+
+func (l *Load) newAudience(p part, s shape) (a *audience, err error) {
+	a = &audience{begun: make(chan struct{}), over: make(chan struct{})}
+	servers, seat := len(l.servers), l.seat
+	if p.spec.ViaAPI() {
+		servers, seat = len(l.plane.servers), l.plane.seat
+	}
+	for i := range servers {
 		line := &listers{turns: make(chan struct{}, s.listers())}
 		// One connection serves the slow watchers, and one the others.
-		connections := map[bool]*client.Client{}
-		for n := i; n < s.watchers; n += len(l.servers) {
-			target := server.target
-			target.Slow, target.Wide = n < s.slow, false
-			if connections[target.Slow] == nil {
-				c, err := l.dial(server.name+"/"+workload, target)
-				if err != nil {
+		connections := map[bool]seating{}
+		for n := i; n < s.watchers; n += servers {
+			slow := n < s.slow
+			if connections[slow] == nil {
+				if connections[slow], err = seat(i, p.spec.Name, s, slow); err != nil {
 					return nil, err
 				}
-				connections[target.Slow] = c
 			}
-			w := newCache(server, s.resource)
-			w.clients, w.listers = []*client.Client{connections[target.Slow]}, line
-			w.cause = client.Cause{Purpose: history.PurposeLoad, Workload: workload}
-			if target.Slow {
+			w := connections[slow]()
+			if w.listers = line; slow {
 				w.dawdle = a.dawdler(s.stall)
 			}
 			a.watchers = append(a.watchers, w)
 		}
 	}
 	return a, nil
+}
+
+func (l *Load) seat(index int, workload string, s shape, slow bool) (seating, error) {
+	server := l.servers[index]
+	target := server.target
+	target.Slow, target.Wide = slow, false
+	c, err := l.dial(server.name+"/"+workload, target)
+	return func() *watcher {
+		return l.newCache(server, s.resource, c, client.Cause{Purpose: history.PurposeLoad, Workload: workload})
+	}, err
 }
 
 // dawdler returns a slow watcher's habit. A reader that is merely slow would not do:
@@ -110,7 +122,7 @@ func (a *audience) disperse(l *Load) {
 	}
 	for i, w := range a.watchers {
 		l.watching.Go(func() {
-			if w.await(l.watches, furthest, math.MaxInt64) {
+			if w.await(l.watches, w.owed(furthest), math.MaxInt64) {
 				w.left.Store(true)
 				a.leave[i]()
 			}

@@ -33,6 +33,15 @@ func (h *health) passed(sent time.Duration) {
 	}
 }
 
+// checked notes how a health check went.
+func (h *health) checked(passed bool, sent, answered time.Duration) {
+	if passed {
+		h.passed(sent)
+	} else {
+		h.failed(answered)
+	}
+}
+
 // A balancer picks the API server for an object's client, as a load balancer does.
 type balancer struct {
 	servers []*health

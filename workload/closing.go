@@ -59,6 +59,11 @@ func (l *Load) ReadFinalState(ctx context.Context, members []string) error {
 		return errors.New("no member is up")
 	}
 
+	var throughAPI error
+	if l.plane != nil {
+		throughAPI = l.plane.readFinalState(ctx, l.down, l.pageLimit)
+	}
+
 	// Another client of a shared cluster may compact the revision away.
 	const rounds = 10
 	revision, err := l.readMembers(ctx, readers)
@@ -66,9 +71,9 @@ func (l *Load) ReadFinalState(ctx context.Context, members []string) error {
 		revision, err = l.readMembers(ctx, readers)
 	}
 	if revision == 0 {
-		return err
+		return errors.Join(throughAPI, err)
 	}
-	return errors.Join(err, l.awaitWatchers(ctx, revision))
+	return errors.Join(throughAPI, err, l.awaitWatchers(ctx, revision))
 }
 
 type reader struct {
@@ -120,7 +125,7 @@ func (l *Load) readMember(ctx context.Context, c *client.Client, revision int64)
 		}); err != nil {
 			return err
 		}
-		limit = min(max(pageBytes/int64(l.largest(r)), 1), listLimit)
+		limit = l.pageLimit(r)
 		for !all.done && all.listed < counted {
 			if err := page(min(limit, counted-all.listed)); err != nil {
 				return err
@@ -132,12 +137,36 @@ func (l *Load) readMember(ctx context.Context, c *client.Client, revision int64)
 			return err
 		}
 	}
+	if err := l.readObjectKeys(ctx, c, revision); err != nil {
+		return err
+	}
 	err := persist(ctx, func(ctx context.Context) error { return c.Hash(ctx, closing, revision) })
 	if client.Denied(err) {
 		// Only root may ask for a hash. The checker says that it had none.
 		return nil
 	}
 	return err
+}
+
+// readObjectKeys lists the keys of the real API servers' objects in one member's own
+// state, since the servers' lists come from their caches.
+func (l *Load) readObjectKeys(ctx context.Context, c *client.Client, revision int64) error {
+	if l.plane == nil {
+		return nil
+	}
+	for _, r := range l.plane.resources {
+		keys := listing{span: below(l.plane.dialer.Folder(kindOf[r])), revision: revision, local: true, keysOnly: true}
+		for !keys.done {
+			if err := persist(ctx, func(ctx context.Context) error { return keys.page(ctx, c, closing, l.pageLimit(r)) }); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (l *Load) pageLimit(r resource) int64 {
+	return min(max(pageBytes/int64(l.largest(r)), 1), listLimit)
 }
 
 func (l *Load) largest(r resource) int {

@@ -2,9 +2,13 @@ package workload
 
 import (
 	"crypto/tls"
+	"fmt"
+	"regexp"
 	"time"
 
 	"github.com/etcdbench/etcdbench/history"
+	"github.com/etcdbench/etcdbench/units"
+	"github.com/etcdbench/etcdbench/workload/internal/kube"
 )
 
 // ControlPlane is the real API servers on top of a cluster.
@@ -36,9 +40,35 @@ func (s Spec) ViaAPI() bool { return s.Via == history.ViaAPI }
 // server needs for the workload. Both are zero if it writes no events that expire
 // through one, and reuse is zero for the server's default.
 func (s Spec) EventLease() (ttl, reuse time.Duration) {
-	if !s.ViaAPI() {
-		return 0, 0
+	for _, p := range s.parts() {
+		if shape := p.shape(); s.ViaAPI() && shape.ttl > 0 {
+			return shape.ttl, shape.sharing.reuse
+		}
 	}
-	shape := s.Settings.shape()
-	return shape.ttl, shape.sharing.reuse
+	return 0, 0
+}
+
+var namespaceName = regexp.MustCompile(`^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$`)
+
+// validateForAPI reports what a real API server cannot be made to do.
+func (s Spec) validateForAPI(report func(field, problem string)) {
+	if !namespaceName.MatchString(s.Name) {
+		report("name", "goes via the API, so its name must do for a namespace; use up to 63 small letters, digits and inner hyphens")
+	}
+	if s.ListsPreload() {
+		report("preloaded", "lists preloaded keys, which are no objects of an API server's; remove preloaded or via")
+	}
+	for _, p := range s.parts() {
+		shape := p.shape()
+		if shape.resource == pods && shape.size > kube.LargestPod {
+			report("via", fmt.Sprintf("goes via the API, where a pod can be made no larger than %s; lower its size", units.Size(kube.LargestPod)))
+			return
+		}
+		if shape.ttl > 0 && shape.sharing.puts != putsPerLease {
+			report("lease-objects", fmt.Sprintf("goes via the API, whose servers always put %d events on a lease; remove lease-objects or via", putsPerLease))
+		}
+		if shape.sharing.reuse > shape.ttl/20 {
+			report("lease-reuse", "goes via the API, whose servers share a lease for 5% of ttl at most; lower lease-reuse or raise ttl")
+		}
+	}
 }

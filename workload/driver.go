@@ -13,55 +13,72 @@ import (
 	"github.com/etcdbench/etcdbench/history"
 	"github.com/etcdbench/etcdbench/internal/sleep"
 	"github.com/etcdbench/etcdbench/workload/internal/client"
+	"github.com/etcdbench/etcdbench/workload/internal/kube"
 )
 
-// A driver runs one workload: it takes operations from the pattern when they are
+// A driver runs one part of a workload: it takes operations from the pattern when they are
 // due, and has the API servers carry them out.
 type driver struct {
 	load    *Load
 	spec    Spec
+	label   string
 	shape   shape
 	pattern pattern
-	// queues and leases have an entry for each API server.
-	queues []*queue
-	leases []*sharedLeases
+	// folder starts the keys of its resource.
+	folder string
+	// fronts and queues have an entry for each API server, imitated or real.
+	fronts   []front
+	queues   []*queue
+	balancer balancer
 	// audience is empty for most workloads.
 	audience  *audience
 	deadlines deadlines
 }
 
-// newPattern gives each workload random numbers of its own, so that its plan stays
-// the same when another workload is added.
-func newPattern(spec Spec, objects int, seed uint64) pattern {
-	name := fnv.New64a()
-	_, _ = name.Write([]byte(spec.Name))
-	return spec.Settings.plan(planning{name: spec.Name, objects: objects, random: rand.New(rand.NewPCG(seed, name.Sum64()))})
+// A front is an API server, as one driver reaches it.
+type front struct {
+	// member is the one behind it, or empty if there are several.
+	member   string
+	health   *health
+	newStore func(client.Cause) store
 }
 
-func (l *Load) newDriver(spec Spec, shape shape) (d *driver, err error) {
-	d = &driver{load: l, spec: spec, shape: shape, pattern: newPattern(spec, shape.objects, l.config.Seed)}
-	d.deadlines.parent = l.operations
-	for i, server := range l.servers {
-		var leases *sharedLeases
-		if d.shape.ttl > 0 {
-			leases = newSharedLeases(d.shape.ttl, d.shape.sharing, l.nextLeaseID)
-		}
-		d.leases = append(d.leases, leases)
+// newPattern gives each part random numbers of its own, so that its plan stays
+// the same when another workload is added.
+func newPattern(p part, objects int, seed uint64) pattern {
+	name := fnv.New64a()
+	_, _ = name.Write([]byte(p.label + p.spec.Name))
+	return p.plan(planning{name: p.spec.Name, objects: objects, random: rand.New(rand.NewPCG(seed, name.Sum64()))})
+}
+
+func (l *Load) newDriver(p part, shape shape) (d *driver, err error) {
+	d = &driver{load: l, spec: p.spec, label: p.label, shape: shape, pattern: newPattern(p, shape.objects, l.config.Seed)}
+	d.deadlines.parent, d.balancer.delay = l.operations, l.config.FailoverDelay
+	if d.spec.ViaAPI() {
+		d.folder = l.plane.dialer.Folder(kindOf[shape.resource])
+		d.fronts, err = l.plane.fronts(p, shape)
+	} else {
+		d.folder, d.fronts = l.keys.folder(shape.resource), l.imitatedFronts(shape)
+	}
+	if err != nil {
+		return nil, err
+	}
+	for _, f := range d.fronts {
+		d.balancer.servers = append(d.balancer.servers, f.health)
 		d.queues = append(d.queues, newQueue(d.shape.workers(), func() func(*job) {
-			s := d.newStore(i, history.PurposeLoad)
-			return func(j *job) { d.execute(j, server, s) }
+			s := f.newStore(d.cause(history.PurposeLoad))
+			return func(j *job) { d.execute(j, f, s) }
 		}))
 	}
-	d.audience, err = l.newAudience(spec.Name, shape)
+	d.audience, err = l.newAudience(p, shape)
 	return d, err
 }
 
-func (d *driver) newStore(server int, purpose history.Purpose) store {
-	r := d.shape.resource
-	return &etcdStore{
-		client: d.load.servers[server].clients[r], cause: client.Cause{Purpose: purpose, Workload: d.spec.Name},
-		resource: r, folder: d.load.keys.folder(r), values: d.load.values, leases: d.leases[server], admit: d.load.config.Admit,
+func (d *driver) cause(purpose history.Purpose) client.Cause {
+	if d.spec.probes() {
+		return background
 	}
+	return client.Cause{Purpose: purpose, Workload: d.spec.Name}
 }
 
 // populate writes the starting population, and stops at the first error.
@@ -70,16 +87,20 @@ func (d *driver) populate(ctx context.Context) error {
 	operations := make(chan operation)
 	// More bytes in flight would only make etcd's own deadline pass on a slow disk.
 	writers := min(max((4<<20)/d.shape.size, 1), 128, d.shape.objects)
+	if d.spec.ViaAPI() {
+		// More would only be queued by the servers' priority and fairness, or turned away.
+		writers = min(writers, 8*len(d.fronts))
+	}
 	for i := range writers {
-		s := d.newStore(i%len(d.load.servers), history.PurposePopulate)
+		s := d.fronts[i%len(d.fronts)].newStore(d.cause(history.PurposePopulate))
 		group.Go(func() error {
 			for op := range operations {
 				opCtx, cancel := context.WithTimeout(ctx, writeDeadline)
 				err := op.do(opCtx, s, op)
 				cancel()
 				if err != nil {
-					return fmt.Errorf("workload %q could not write object %d of its starting population of %d: %w",
-						d.spec.Name, op.object.number+1, d.shape.objects, err)
+					return fmt.Errorf("%s could not write object %d of its starting population of %d: %w",
+						d.spec.title(), op.object.number+1, d.shape.objects, err)
 				}
 			}
 			return nil
@@ -110,7 +131,7 @@ func (d *driver) openLoop(ctx context.Context, p paced, start, end time.Duration
 	}
 	for offset := range d.shape.pace.schedule(end - start) {
 		op, sent := next(offset)
-		if !sent && ctx.Err() == nil {
+		if (!sent || d.leavesOut(op)) && ctx.Err() == nil {
 			continue
 		}
 		j := newJob(op, start+offset)
@@ -137,7 +158,11 @@ func (d *driver) closedLoop(ctx context.Context, p paced, start, end time.Durati
 		planning.Lock()
 		defer planning.Unlock()
 		if now := d.load.rec.Now(); !over && now < end {
-			j := newJob(p.next(), now)
+			op := p.next()
+			for d.leavesOut(op) {
+				op = p.next()
+			}
+			j := newJob(op, now)
 			j.done = next
 			// The limit on clients is far below maxWaiting, so it is not dropped.
 			d.submit(j)
@@ -152,6 +177,8 @@ func (d *driver) closedLoop(ctx context.Context, p paced, start, end time.Durati
 	over = true
 }
 
+func (d *driver) leavesOut(op operation) bool { return op.implied && d.spec.ViaAPI() }
+
 func newJob(op operation, due time.Duration) *job {
 	if op.read {
 		return &job{operation: op, due: due, deadline: readDeadline}
@@ -162,10 +189,10 @@ func newJob(op operation, due time.Duration) *job {
 // submit reports false if it dropped the job, whose done is then not called.
 func (d *driver) submit(j *job) bool {
 	now := d.load.rec.Now()
-	server := d.load.balancer.pick(j.object.number, now)
+	server := d.balancer.pick(j.object.number, now)
 	if !d.queues[server].submit(j) {
 		j.queued = true
-		d.record(j, d.load.servers[server], now, now, history.Dropped, "too many operations were waiting")
+		d.record(j, d.fronts[server], now, now, history.Dropped, "too many operations were waiting")
 		return false
 	}
 	return true
@@ -173,7 +200,7 @@ func (d *driver) submit(j *job) bool {
 
 // execute carries out a job. Its deadline counts from when it was due, as that of
 // a request does from when it reaches the API server.
-func (d *driver) execute(j *job, server *apiServer, s store) {
+func (d *driver) execute(j *job, server front, s store) {
 	rec := d.load.rec
 	started := rec.Now()
 	left := j.due + j.deadline - started
@@ -194,22 +221,31 @@ func (d *driver) execute(j *job, server *apiServer, s store) {
 		d.record(j, server, started, ended, history.Completed, "")
 	case d.load.operations.Err() != nil:
 		d.record(j, server, started, ended, history.TimedOut, "it had no answer when the run ended")
-	case client.TimedOut(err):
+	case client.TimedOut(err) || kube.TimedOut(err):
 		d.record(j, server, started, ended, history.TimedOut, err.Error())
 	default:
 		d.record(j, server, started, ended, history.Refused, err.Error())
 	}
-	if client.Unavailable(err) {
+	if client.Unavailable(err) || kube.Unavailable(err) {
 		server.health.failed(ended)
 	}
 }
 
-func (d *driver) record(j *job, server *apiServer, started, ended time.Duration, ending history.Ending, problem string) {
-	d.load.rec.Append(&history.Operation{
-		Time: ended, Workload: d.spec.Name, Kind: j.kind, Object: j.object.number, Write: !j.read, Unchanged: j.unchanged,
-		Member: server.target.Member,
+func (d *driver) record(j *job, server front, started, ended time.Duration, ending history.Ending, problem string) {
+	op := history.Operation{
+		Time: ended, Workload: d.spec.Name, Kind: d.label + j.kind, Object: j.object.number, Write: !j.read, Unchanged: j.unchanged,
+		Member: server.member,
 		Due:    j.due, Started: started, Queued: j.queued, Ending: ending, Error: problem,
-	})
+	}
+	if d.spec.probes() {
+		d.load.rec.Append(&history.Probe{Operation: op})
+		return
+	}
+	d.load.rec.Append(&op)
+	if j.carries != "" && d.spec.ViaAPI() {
+		op.Kind = d.label + j.carries
+		d.load.rec.Append(&op)
+	}
 }
 
 // run returns when the last operation has come due. The load started at zero.

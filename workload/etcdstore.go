@@ -7,6 +7,7 @@ import (
 	"go.etcd.io/etcd/api/v3/mvccpb"
 
 	"github.com/etcdbench/etcdbench/workload/internal/client"
+	"github.com/etcdbench/etcdbench/workload/internal/kube"
 )
 
 // etcdStore is a store that sends etcd the API server's own requests. It serves
@@ -55,6 +56,23 @@ func (s *etcdStore) update(ctx context.Context, o *object, size int) error {
 	}
 }
 
+// patch takes the old object from the API server's cache, if that has the resource.
+func (s *etcdStore) patch(ctx context.Context, o *object, size int, _ kube.Edit) error {
+	if !s.resource.cached {
+		if err := s.get(ctx, o); err != nil {
+			return err
+		}
+	}
+	return s.update(ctx, o, size)
+}
+
+func (s *etcdStore) terminate(ctx context.Context, o *object, size int) error {
+	if err := s.get(ctx, o); err != nil {
+		return err
+	}
+	return s.update(ctx, o, size)
+}
+
 func (s *etcdStore) delete(ctx context.Context, o *object) error {
 	o.deleted.Store(true)
 	key := s.key(o)
@@ -96,7 +114,7 @@ func (s *etcdStore) claim(ctx context.Context, o *object, size int, h holder) (b
 
 func (s *etcdStore) holder(ctx context.Context, o *object) (holder, error) {
 	kv, err := s.read(ctx, o)
-	return holderOf(s.resource, kv.GetValue()), err
+	return s.values.holderOf(s.resource, kv.GetValue()), err
 }
 
 func (s *etcdStore) changes() int64 { return s.changed }
@@ -116,7 +134,7 @@ func (s *etcdStore) read(ctx context.Context, o *object) (*mvccpb.KeyValue, erro
 func (s *etcdStore) put(ctx context.Context, o *object, size int, revision int64, h holder) (bool, error) {
 	key := s.folder + o.name
 	if s.admit != nil {
-		done, err := s.admit(len(key) + size)
+		done, err := s.admit(len(key) + s.values.seal.size(size))
 		if err != nil {
 			return false, err
 		}

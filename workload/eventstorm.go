@@ -1,11 +1,13 @@
 package workload
 
 import (
+	"context"
 	"fmt"
 	"iter"
 	"time"
 
 	"github.com/etcdbench/etcdbench/units"
+	"github.com/etcdbench/etcdbench/workload/internal/kube"
 )
 
 var eventStormType = Type{
@@ -125,13 +127,17 @@ func (e *eventStorm) about(subject int) operation {
 	if first || e.random.Float64() >= float64(e.settings.Bumps) {
 		return e.emit(subject)
 	}
-	bump := operation{kind: "bump", size: int(e.settings.Size), do: getAndUpdate}
+	bump := operation{kind: "bump", size: int(e.settings.Size), do: countUp}
 	if subject == anyObject {
 		bump.object = e.recent[e.random.Int64N(min(e.made, recentEvents))]
 	} else {
 		bump.object = e.sources[subject].latest
 	}
 	return bump
+}
+
+func countUp(ctx context.Context, s store, op operation) error {
+	return s.patch(ctx, op.object, op.size, kube.Bump)
 }
 
 // emit plans a new event. Kubernetes ends the name with the time in nanoseconds;

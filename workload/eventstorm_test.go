@@ -29,7 +29,7 @@ func TestDefaultPlansStayTheSame(t *testing.T) {
 // passed plans count operations, one each step, and returns those that are sent.
 func passed(settings Settings, count int, step time.Duration) []operation {
 	var load []operation
-	if p, isThrottled := newPattern(Spec{Name: "w", Settings: settings}, 0, 1).(throttled); isThrottled {
+	if p, isThrottled := newPattern(Spec{Name: "w", Settings: settings}.parts()[0], 0, 1).(throttled); isThrottled {
 		for i := range count {
 			if op, sent := p.nextAt(time.Duration(i) * step); sent {
 				load = append(load, op)

@@ -15,7 +15,10 @@ var leaseHeartbeatsType = Type{
 	},
 }
 
-const nodeLeaseSize = 466
+const (
+	nodeLeaseSize = 466
+	renewal       = "renew"
+)
 
 type heartbeatSettings struct {
 	Nodes    int           `yaml:"nodes" min:"1" max:"1000000" doc:"How many nodes there are."`
@@ -84,5 +87,5 @@ func (s *heartbeatSettings) plan(p planning) pattern {
 func (h *heartbeats) next() operation {
 	lease := &h.objects[h.turn]
 	h.turn = (h.turn + 1) % len(h.objects)
-	return operation{kind: "renew", object: lease, size: nodeLeaseSize, do: update}
+	return operation{kind: renewal, object: lease, size: nodeLeaseSize, do: update}
 }

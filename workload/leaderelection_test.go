@@ -56,7 +56,7 @@ func elect(t *testing.T, reach func(lock *oneLock, candidate int, now time.Durat
 	synctest.Test(t, func(t *testing.T) {
 		settings := leaderElectionType.Defaults().(*electionSettings)
 		settings.Locks = 1
-		p, lock, began := newPattern(Spec{Settings: settings}, 1, 1).(cast), new(oneLock), time.Now()
+		p, lock, began := newPattern(Spec{Settings: settings}.parts()[0], 1, 1).(cast), new(oneLock), time.Now()
 		for op := range p.population() {
 			must(t, op.do(t.Context(), lock, op))
 		}

@@ -13,7 +13,8 @@ type listing struct {
 	// revision is zero until the first page has fixed it, unless it was given.
 	revision int64
 	// local reads the member's own state, without asking the leader.
-	local bool
+	local    bool
+	keysOnly bool
 	// listed counts the keys so far.
 	listed int64
 	done   bool
@@ -22,7 +23,7 @@ type listing struct {
 // page reads the next keys. After an error the listing is where it was.
 func (l *listing) page(ctx context.Context, c *client.Client, why client.Cause, limit int64) error {
 	request := l.request()
-	request.Limit, request.Revision, request.Serializable = limit, l.revision, l.local
+	request.Limit, request.Revision, request.Serializable, request.KeysOnly = limit, l.revision, l.local, l.keysOnly
 	reply, err := c.Range(ctx, why, request)
 	if err != nil {
 		return err

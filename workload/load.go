@@ -87,13 +87,17 @@ type Load struct {
 	keys   keyspace
 	dialer *client.Dialer
 	values *values
-	// resources is sorted by key.
+	// resources holds those of the imitated API servers, sorted by key.
 	resources []resource
 
 	clients  []*client.Client
 	servers  []*apiServer
 	balancer balancer
-	drivers  []*driver
+	// plane is nil without real API servers.
+	plane   *plane
+	drivers []*driver
+	// household is nil unless the imitated API servers do all that those of a whole cluster do.
+	household *kubernetesSettings
 	// watchers are those of the API servers, and the witnesses.
 	watchers  []*watcher
 	witnesses witnesses
@@ -126,6 +130,9 @@ func Connect(config Config, rec history.Recorder) (*Load, error) {
 	if len(config.Members) == 0 {
 		return nil, errors.New("a load needs at least one member")
 	}
+	if config.ControlPlane != nil {
+		config.Compaction = 0
+	}
 	l := &Load{
 		config: config, lastMembers: config.Members, rec: rec, keys: keyspace(config.Prefix),
 		dialer:   &client.Dialer{Recorder: rec, TLS: config.TLS, User: config.User, Password: config.Password},
@@ -133,33 +140,60 @@ func Connect(config Config, rec history.Recorder) (*Load, error) {
 	}
 	l.operations, l.abandon = context.WithCancel(context.Background())
 	l.watches, l.unwatch = context.WithCancel(context.Background())
-	largest, shapes := 0, shapesOf(config.Workloads, config.Duration)
-	for _, shape := range shapes {
-		largest = max(largest, shape.size)
-		l.resources = append(l.resources, shape.resource)
+	if err := l.assemble(); err != nil {
+		l.Close()
+		return nil, err
 	}
-	l.values = newValues(largest)
+	return l, nil
+}
+
+// assemble makes the API servers' clients, and a driver for each part of the traffic.
+func (l *Load) assemble() (err error) {
+	var parts []part
+	if plane := l.config.ControlPlane; plane != nil && plane.Probe {
+		parts = probeSpec.parts()
+	}
+	for _, spec := range l.config.Workloads {
+		if spec.ViaAPI() && l.config.ControlPlane == nil {
+			return fmt.Errorf("%s goes via the API, and there is no API server", spec.title())
+		}
+		if whole, is := spec.Settings.(*kubernetesSettings); is && !spec.ViaAPI() && !spec.OnEvents() {
+			l.household, l.resources = whole, slices.Concat(l.resources, clusterResources)
+		}
+		parts = append(parts, spec.parts()...)
+	}
+	largest, shapes := identityLeaseSize, shapesOf(parts, l.config.Duration)
+	for i, shape := range shapes {
+		largest = max(largest, shape.size)
+		if !parts[i].spec.ViaAPI() {
+			l.resources = append(l.resources, shape.resource)
+		}
+	}
+	l.values = newValues(largest, l.config.Encryption)
 	slices.SortFunc(l.resources, func(a, b resource) int { return strings.Compare(l.keys.folder(a), l.keys.folder(b)) })
 	l.resources = slices.Compact(l.resources)
 
-	for i := range config.Members {
+	for i := range l.config.Members {
 		server, err := l.newAPIServer(i)
 		if err != nil {
-			l.Close()
-			return nil, err
+			return err
 		}
 		l.servers = append(l.servers, server)
 		l.balancer.servers = append(l.balancer.servers, &server.health)
 	}
-	for i, spec := range config.Workloads {
-		d, err := l.newDriver(spec, shapes[i])
+	if l.config.ControlPlane != nil {
+		if l.plane, err = l.newPlane(largest); err != nil {
+			return err
+		}
+	}
+	for i, p := range parts {
+		d, err := l.newDriver(p, shapes[i])
 		if err != nil {
-			l.Close()
-			return nil, err
+			return err
 		}
 		l.drivers = append(l.drivers, d)
 	}
-	return l, nil
+	return nil
 }
 
 func (l *Load) dial(name string, target client.Target) (*client.Client, error) {
@@ -177,6 +211,11 @@ func (l *Load) Populate(ctx context.Context) error {
 	epoch, err := l.beginEpoch(ctx)
 	if err != nil {
 		return err
+	}
+	if l.plane != nil {
+		if err := l.plane.prepare(ctx); err != nil {
+			return err
+		}
 	}
 	if err := l.startWatchers(epoch); err != nil {
 		return err
@@ -276,5 +315,8 @@ func (l *Load) Close() {
 	l.witnesses.stop()
 	for _, c := range l.clients {
 		c.Close()
+	}
+	if l.plane != nil {
+		l.plane.close()
 	}
 }

@@ -11,12 +11,16 @@ import (
 // This file is what an operator may ask of the keys while the load runs. Each request
 // is recorded, and so checked.
 
-// OnEvents says whether the workload's traffic would go to a cluster for events.
-func (s Spec) OnEvents() bool { return s.Settings != nil && s.Settings.shape().resource == events }
+// OnEvents says whether all the workload's traffic would go to a cluster for events.
+func (s Spec) OnEvents() bool {
+	parts := s.parts()
+	return len(parts) == 1 && parts[0].shape().resource == events
+}
 
 // HasNamespace says whether the workload's objects lie in a namespace of its own name.
 func (s Spec) HasNamespace() bool {
-	return s.Settings != nil && s.Settings.shape().grace == 0 && s.Settings.shape().locks == 0
+	t, single := s.Settings.(traffic)
+	return single && t.shape().namespace(s.Name) == s.Name
 }
 
 // Revision reads the cluster's current revision.
@@ -35,7 +39,7 @@ func (l *Load) Delete(ctx context.Context, workload string) (int64, error) {
 	if i < 0 {
 		return 0, fmt.Errorf("there is no workload %q", workload)
 	}
-	keys := below(l.keys.folder(l.drivers[i].shape.resource) + workload + "/")
+	keys := below(l.drivers[i].folder + workload + "/")
 	request := deleteOp([]byte(keys.key))
 	request.GetRequestDeleteRange().RangeEnd = []byte(keys.end)
 	reply, err := l.healthyServer().control.Txn(ctx, background, &pb.TxnRequest{Success: []*pb.RequestOp{request}})

@@ -82,6 +82,16 @@ func (p Pace) peak() float64 {
 	return float64(peak)
 }
 
+// times is the pace of an open loop at a multiple of its rate.
+func (p Pace) times(n int) Pace {
+	factor := units.Rate(n)
+	faster := Pace{From: p.From * factor, To: p.To * factor}
+	for _, point := range p.Points {
+		faster.Points = append(faster.Points, Point{point.At, point.Rate * factor})
+	}
+	return faster
+}
+
 func (p Pace) idle() bool { return !p.Max && p.peak() == 0 }
 
 // validate checks the settings rate and clients, which go together.

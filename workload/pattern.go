@@ -6,9 +6,11 @@ import (
 	"math/rand/v2"
 	"sync/atomic"
 	"time"
+
+	"github.com/etcdbench/etcdbench/workload/internal/kube"
 )
 
-// A pattern plans one workload's traffic. It is either paced or a cast.
+// A pattern plans one workload's traffic. One that is neither paced nor a cast is only a population.
 type pattern interface {
 	// population yields the creates that come before the clock starts.
 	population() iter.Seq[operation]
@@ -57,6 +59,8 @@ type object struct {
 	revision atomic.Int64
 	// deleted keeps a late update from bringing the object back.
 	deleted atomic.Bool
+	// scheduled is set for a pod that has its node when it is created.
+	scheduled atomic.Bool
 }
 
 // An operation is one call of the Kubernetes API.
@@ -67,7 +71,11 @@ type operation struct {
 	size int
 	// read is set if it changes nothing.
 	read bool
-	do   func(ctx context.Context, s store, op operation) error
+	// A real API server makes an implied write by itself, in the call of the operation
+	// that carries its kind.
+	implied bool
+	carries string
+	do      func(ctx context.Context, s store, op operation) error
 }
 
 // A store keeps objects as an API server does. It records every request, gives
@@ -79,6 +87,10 @@ type store interface {
 	create(ctx context.Context, o *object, size int) error
 	// update creates an object that is missing, unless it was deleted on purpose.
 	update(ctx context.Context, o *object, size int) error
+	// patch is an update of part of an object, by a caller that has no revision.
+	patch(ctx context.Context, o *object, size int, edit kube.Edit) error
+	// terminate marks a pod for deletion, and delete removes an object at once.
+	terminate(ctx context.Context, o *object, size int) error
 	delete(ctx context.Context, o *object) error
 	// list reads every object of the resource, limit at a time or, with zero, at once.
 	list(ctx context.Context, limit int64) error

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/etcdbench/etcdbench/workload/internal/kube"
 )
 
 // diary is a store that notes what is asked of each object.
@@ -29,9 +31,19 @@ func (d diary) update(_ context.Context, o *object, size int) error {
 	return d.note(o, fmt.Sprint("update ", size))
 }
 
+func (d diary) patch(ctx context.Context, o *object, size int, edit kube.Edit) error {
+	if edit == kube.Bump {
+		return d.terminate(ctx, o, size)
+	}
+	return d.update(ctx, o, size)
+}
+func (d diary) terminate(ctx context.Context, o *object, size int) error {
+	return getAndUpdate(ctx, d, operation{object: o, size: size})
+}
+
 // plan returns the population and the first operations of a workload.
 func plan(settings Settings, seed uint64, count int) (population, load []operation) {
-	p := newPattern(Spec{Name: "w", Settings: settings}, settings.shape().objects, seed)
+	p := newPattern(Spec{Name: "w", Settings: settings}.parts()[0], Spec{Settings: settings}.parts()[0].shape().objects, seed)
 	population = slices.Collect(p.population())
 	if p, isPaced := p.(paced); isPaced {
 		for range count {
@@ -135,11 +147,11 @@ func TestNodesRenewInTurn(t *testing.T) {
 }
 
 func TestValuesAreUniqueAndOfTheirSize(t *testing.T) {
-	v, seen := newValues(5000), map[string]bool{}
+	v, seen := newValues(5000, ""), map[string]bool{}
 	for i := range 2 * fillerSlack {
 		size := []int{64, 65, 5000}[i%3]
 		custom, builtIn := v.encode(nil, reports, size, nobody), v.encode(nil, pods, 64, 7)
-		if len(custom) != size || holderOf(pods, builtIn) != 7 || len(builtIn) != 64 || seen[string(builtIn)] {
+		if len(custom) != size || v.holderOf(pods, builtIn) != 7 || len(builtIn) != 64 || seen[string(builtIn)] {
 			t.Fatalf("value %d: sizes %d and %d, seen before: %t", i, len(custom), len(builtIn), seen[string(builtIn)])
 		}
 		if i < 100 && (!json.Valid(custom) || !bytes.HasPrefix(builtIn, []byte("k8s\x00"))) {

@@ -6,6 +6,7 @@ import (
 	"iter"
 
 	"github.com/etcdbench/etcdbench/units"
+	"github.com/etcdbench/etcdbench/workload/internal/kube"
 )
 
 var podChurnType = Type{
@@ -37,13 +38,36 @@ var podLife = [...]struct {
 	do     func(context.Context, store, operation) error
 }{
 	{"create", -1549, create},
-	{"bind", -1503, update},
-	{"status", -257, getAndUpdate},
-	{"status", 0, getAndUpdate},
-	{"terminate", 12, getAndUpdate},
-	{"status", 46, getAndUpdate},
-	{"finalize", 46, getAndUpdate},
+	{"bind", -1503, bind},
+	{"status", -257, reportStatus(kube.Starting)},
+	{"status", 0, reportStatus(kube.Running)},
+	{"terminate", 12, terminate},
+	{"status", 46, reportStatus(kube.Stopped)},
+	{finalize, 46, terminate},
 	{"delete", 46, remove},
+}
+
+// finalize is the write with which the API server ends a pod's grace period, when it
+// is told to delete the pod at once.
+const finalize = "finalize"
+
+func bind(ctx context.Context, s store, op operation) error {
+	op.object.scheduled.Store(true)
+	return s.patch(ctx, op.object, op.size, kube.Bind)
+}
+
+// reportStatus is what a kubelet does: it reads the pod, and patches its status.
+func reportStatus(state kube.Edit) func(context.Context, store, operation) error {
+	return func(ctx context.Context, s store, op operation) error {
+		if err := s.get(ctx, op.object); err != nil {
+			return err
+		}
+		return s.patch(ctx, op.object, op.size, state)
+	}
+}
+
+func terminate(ctx context.Context, s store, op operation) error {
+	return s.terminate(ctx, op.object, op.size)
 }
 
 func (s *podChurnSettings) sizeAt(step int) int {
@@ -70,6 +94,7 @@ func (s *podChurnSettings) plan(p planning) pattern {
 	churn := &podChurn{planning: p, settings: s, replicas: make([]replica, s.Pods)}
 	for i := range churn.replicas {
 		churn.replicas[i] = replica{pod: churn.newPod(), step: 1 + p.random.IntN(len(podLife)-1)}
+		churn.replicas[i].pod.scheduled.Store(churn.replicas[i].step > 1)
 	}
 	return churn
 }
@@ -92,8 +117,9 @@ func (c *podChurn) population() iter.Seq[operation] {
 func (c *podChurn) next() operation {
 	r := &c.replicas[c.turn]
 	step := podLife[r.step]
-	op := operation{kind: step.kind, object: r.pod, size: c.settings.sizeAt(r.step), do: step.do}
+	op := operation{kind: step.kind, object: r.pod, size: c.settings.sizeAt(r.step), do: step.do, implied: step.kind == finalize}
 	if r.step++; r.step == len(podLife) {
+		op.carries = finalize
 		// The replica keeps its turn, so that its new pod follows at once.
 		*r = replica{pod: c.newPod()}
 	} else {

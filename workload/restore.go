@@ -38,6 +38,11 @@ func (l *Load) Count(ctx context.Context, member string, revision int64) (keys i
 // servers are not told, as real ones are not.
 func (l *Load) Restored(revision int64) {
 	l.witnesses.stop()
+	if l.plane != nil {
+		for _, server := range l.plane.servers {
+			server.lost.Store(true)
+		}
+	}
 	all := slices.Clone(l.watchers)
 	for _, d := range l.drivers {
 		all = append(all, d.audience.watchers...)

@@ -2,7 +2,7 @@ package workload
 
 import "time"
 
-// shape is what the rest of the package needs to know of a workload.
+// shape is what the rest of the package needs to know of a part of a workload.
 type shape struct {
 	resource resource
 	pace     Pace
@@ -31,13 +31,13 @@ type shape struct {
 // objectsToList is the population of a list storm that would otherwise find nothing.
 const objectsToList = 1000
 
-// shapesOf completes the shapes of workloads that run together.
-func shapesOf(specs []Spec, duration time.Duration) []shape {
-	shapes := make([]shape, len(specs))
+// shapesOf completes the shapes of parts that run together.
+func shapesOf(parts []part, duration time.Duration) []shape {
+	shapes := make([]shape, len(parts))
 	bytes := map[resource]float64{}
-	for i, spec := range specs {
-		s := spec.Settings.shape()
-		rate, growing := s.pace.peak(), spec.end(duration)-spec.At
+	for i, p := range parts {
+		s := p.shape()
+		rate, growing := s.pace.peak(), p.spec.end(duration)-p.spec.At
 		if s.pace.Max {
 			// A guess at what etcd takes. It only bounds memory.
 			rate = 10_000
@@ -57,6 +57,17 @@ func shapesOf(specs []Spec, duration time.Duration) []shape {
 		s.resourceBytes = bytes[s.resource]
 	}
 	return shapes
+}
+
+// namespace is that of its objects, in a workload with the given name.
+func (s shape) namespace(workload string) string {
+	switch {
+	case s.grace > 0:
+		return "kube-node-lease"
+	case s.locks > 0:
+		return "kube-system"
+	}
+	return workload
 }
 
 // workers is how many of the workload's operations one API server has in flight

@@ -21,6 +21,8 @@ type Spec struct {
 	Via  string        `yaml:"via" enum:"etcd,api" doc:"Where it sends: to etcd as an API server would, or through the real API servers of --kube-apiserver. The default is etcd."`
 	// Settings comes from the Defaults of the Type.
 	Settings Settings `yaml:",inline"`
+
+	share share
 }
 
 // Settings is a pointer to a struct with the settings of one type. Each field
@@ -29,9 +31,6 @@ type Spec struct {
 type Settings interface {
 	// validate reports what the tags cannot express.
 	validate(report func(field, problem string))
-	// shape is what the settings come to, whatever the seed.
-	shape() shape
-	plan(p planning) pattern
 }
 
 // Type is a traffic pattern.
@@ -46,7 +45,7 @@ type Type struct {
 func Types() []Type {
 	return []Type{
 		podChurnType, eventStormType, leaseHeartbeatsType, reportFloodType,
-		listStormType, watchFanoutType, leaderElectionType, contentionType,
+		listStormType, watchFanoutType, leaderElectionType, contentionType, kubernetesType,
 	}
 }
 
@@ -64,11 +63,21 @@ func (s Spec) Validate(duration time.Duration, report func(field, problem string
 			units.FormatDuration(duration), units.FormatDuration(duration-s.At)))
 	}
 	s.Settings.validate(named)
+	if s.ViaAPI() {
+		s.validateForAPI(named)
+	}
 }
 
 // Memory estimates the bytes that the harness needs for this workload at worst,
 // with three API servers: when all are stalled, or all list its objects at once.
-func (s Spec) Memory() int64 {
+func (s Spec) Memory() (total int64) {
+	for _, p := range s.parts() {
+		total += p.shape().memory()
+	}
+	return total
+}
+
+func (s shape) memory() int64 {
 	const (
 		servers    = 3
 		perObject  = 200
@@ -78,27 +87,41 @@ func (s Spec) Memory() int64 {
 		// A value is held as built and as encoded, or as received and as decoded.
 		copies = 2
 	)
-	shape := s.Settings.shape()
-	waiting := min(int64(shape.pace.peak()*writeDeadline.Seconds()), servers*maxWaiting)
-	sending := max(min(waiting, servers*int64(shape.workers())), int64(shape.clients))
-	total := int64(shape.objects)*perObject + waiting*perJob + sending*(perWorker+copies*int64(shape.size))
-	total += int64(shape.watchers) * perWatcher
-	if shape.resource.cached || shape.lists {
-		total += servers * copies * int64(min(shape.objects, listLimit)) * int64(shape.size)
+	waiting := min(int64(s.pace.peak()*writeDeadline.Seconds()), servers*maxWaiting)
+	sending := max(min(waiting, servers*int64(s.workers())), int64(s.clients))
+	total := int64(s.objects)*perObject + waiting*perJob + sending*(perWorker+copies*int64(s.size))
+	total += int64(s.watchers) * perWatcher
+	if s.resource.cached || s.lists {
+		total += servers * copies * int64(min(s.objects, listLimit)) * int64(s.size)
 	}
 	return total
 }
 
 // Describe gives the workload's entry in a history's header.
 func (s Spec) Describe(duration time.Duration) history.Workload {
-	shape := s.Settings.shape()
-	w := history.Workload{Name: s.Name, Type: s.Type, Start: s.At, End: s.end(duration), Clients: shape.clients}
-	w.Locks, w.Watchers, w.TTL = shape.locks, shape.watchers, shape.ttl
-	if len(shape.pace.Points) == 0 && shape.pace.From == shape.pace.To && !s.holdsBack() {
-		w.Growth, w.Rate = &shape.growth, float64(shape.pace.From)
+	w := history.Workload{Name: s.Name, Type: s.Type, Start: s.At, End: s.end(duration)}
+	if s.ViaAPI() {
+		w.Via = history.ViaAPI
 	}
-	if shape.grace > 0 {
-		w.Nodes, w.Grace, w.Interval = shape.objects, shape.grace, shape.interval
+	var rate, adding, growth float64
+	level := true
+	for _, p := range s.parts() {
+		shape := p.shape()
+		w.Clients, w.Locks, w.Watchers, w.TTL = w.Clients+shape.clients, w.Locks+shape.locks, w.Watchers+shape.watchers, max(w.TTL, shape.ttl)
+		level = level && len(shape.pace.Points) == 0 && shape.pace.From == shape.pace.To && !p.holdsBack()
+		rate, adding, growth = rate+float64(shape.pace.From), adding+float64(shape.pace.From)*shape.growth, shape.growth
+		if shape.grace > 0 {
+			w.Nodes, w.Grace, w.Interval = shape.objects, shape.grace, shape.interval
+			if p.label != "" {
+				w.Heartbeat = p.label + renewal
+			}
+		}
+	}
+	if len(s.parts()) > 1 {
+		growth = adding / rate
+	}
+	if level {
+		w.Growth, w.Rate = &growth, rate
 	}
 	return w
 }

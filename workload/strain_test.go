@@ -83,7 +83,7 @@ func TestSlowWatcherIsOvertakenAndCatchesUp(t *testing.T) {
 
 	// More than etcd and gRPC buffer for one stream.
 	var revision int64
-	o, s := &object{name: "ns/pod"}, l.drivers[0].newStore(0, history.PurposeLoad)
+	o, s := &object{name: "ns/pod"}, l.drivers[0].fronts[0].newStore(l.drivers[0].cause(history.PurposeLoad))
 	for range 500 {
 		must(t, s.update(t.Context(), o, 4<<10))
 		revision = o.revision.Load()

@@ -10,18 +10,48 @@ import (
 // values makes the bytes of objects. No two of its values are equal, so a value
 // that is read names the write that it came from.
 type values struct {
-	// filler is random text, which a compressing file system cannot make vanish.
+	// filler is random text, or random bytes if it stands for encrypted data, which a
+	// compressing file system cannot make vanish.
 	filler []byte
+	seal   seal
 	stamps atomic.Uint64
 }
 
 // fillerSlack is how many different starts a value's filler can have.
 const fillerSlack = 1 << 16
 
-func newValues(largest int) *values {
+// A seal is what an encryption provider makes of a value. The zero value is none.
+type seal struct {
+	prefix string
+	// added counts the prefix, and what the cipher adds before it pads to blocks.
+	added, block int
+}
+
+// seals has the providers by Kubernetes' names, each with a key named key1.
+var seals = map[string]seal{
+	"aescbc":    {"k8s:enc:aescbc:v1:key1:", 39, 16},
+	"aesgcm":    {"k8s:enc:aesgcm:v1:key1:", 51, 0},
+	"secretbox": {"k8s:enc:secretbox:v1:key1:", 66, 0},
+	"kms":       {"k8s:enc:kms:v2:key1:", 154, 0},
+}
+
+// size is that of a value once it is encrypted.
+func (s seal) size(plain int) int {
+	if s.block > 0 {
+		plain += s.block - plain%s.block
+	}
+	return plain + s.added
+}
+
+// newValues makes values of up to the given size, as the provider would encrypt them.
+func newValues(largest int, provider string) *values {
 	const letters = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_"
-	v := &values{filler: make([]byte, largest+fillerSlack)}
+	v := &values{seal: seals[provider]}
+	v.filler = make([]byte, v.seal.size(largest)+fillerSlack)
 	_, _ = rand.NewChaCha8([32]byte{}).Read(v.filler)
+	if provider != "" {
+		return v
+	}
 	for i, b := range v.filler {
 		v.filler[i] = letters[int(b)%len(letters)]
 	}
@@ -29,7 +59,10 @@ func newValues(largest int) *values {
 }
 
 // frame gives what the API server puts around a value of the resource.
-func frame(r resource) (head, middle, tail string) {
+func (v *values) frame(r resource) (head, middle, tail string) {
+	if v.seal.prefix != "" {
+		return v.seal.prefix, "", ""
+	}
 	if r.custom {
 		return `{"stamp":"`, `","data":"`, "\"}\n"
 	}
@@ -37,8 +70,8 @@ func frame(r resource) (head, middle, tail string) {
 }
 
 // holderOf reads the holder back from a value.
-func holderOf(r resource, value []byte) holder {
-	head, _, _ := frame(r)
+func (v *values) holderOf(r resource, value []byte) holder {
+	head, _, _ := v.frame(r)
 	var raw [1]byte
 	if len(value) < len(head)+2 {
 		return nobody
@@ -52,7 +85,7 @@ func holderOf(r resource, value []byte) holder {
 // encode appends a new value of the given size. A size too small for the frame and
 // the stamp is exceeded.
 func (v *values) encode(buf []byte, r resource, size int, h holder) []byte {
-	head, middle, tail := frame(r)
+	head, middle, tail := v.frame(r)
 	stamp := v.stamps.Add(1)
 	var raw [8]byte
 	binary.BigEndian.PutUint64(raw[:], stamp)
@@ -60,6 +93,11 @@ func (v *values) encode(buf []byte, r resource, size int, h holder) []byte {
 
 	start := len(buf)
 	buf = append(hex.AppendEncode(append(buf, head...), raw[:]), middle...)
-	fill := max(0, size-(len(buf)-start)-len(tail))
-	return append(append(buf, v.filler[stamp*7919%fillerSlack:][:fill]...), tail...)
+	fill := max(0, v.seal.size(size)-(len(buf)-start)-len(tail))
+	return append(append(buf, v.fill(stamp, fill)...), tail...)
+}
+
+// fill gives filler for the value with a stamp.
+func (v *values) fill(stamp uint64, length int) []byte {
+	return v.filler[stamp*7919%fillerSlack:][:length]
 }

@@ -16,10 +16,18 @@ type Volume struct {
 
 // Volume estimates the workload's volume in a run of the given duration, under a
 // compaction interval that is zero for none. Where it must guess, it guesses low.
-func (s Spec) Volume(duration, compaction time.Duration) Volume {
-	shape, length := s.Settings.shape(), s.end(duration)-s.At
+func (s Spec) Volume(duration, compaction time.Duration) (sum Volume) {
+	for _, p := range s.parts() {
+		v := p.volume(s.end(duration)-s.At, compaction)
+		sum = Volume{sum.Operations + v.Operations, sum.Writes + v.Writes, sum.Written + v.Written, sum.Stored + v.Stored}
+	}
+	return sum
+}
+
+func (p part) volume(length, compaction time.Duration) Volume {
+	shape := p.shape()
 	size := float64(shape.size)
-	switch settings := s.Settings.(type) {
+	switch settings := p.traffic.(type) {
 	case *podChurnSettings:
 		size = settings.meanWrite()
 	case *reportFloodSettings:
@@ -27,7 +35,7 @@ func (s Spec) Volume(duration, compaction time.Duration) Volume {
 	}
 	objects := float64(shape.objects)
 	v := Volume{Operations: objects, Writes: objects, Written: objects * size, Stored: objects * size}
-	if shape.pace.Max || s.holdsBack() {
+	if shape.pace.Max || p.holdsBack() {
 		return v
 	}
 	operations := shape.pace.operations(length)
@@ -50,9 +58,9 @@ func (s Spec) Volume(duration, compaction time.Duration) Volume {
 	return v
 }
 
-// holdsBack says whether the workload stops sending some of its writes as it goes on.
-func (s Spec) holdsBack() bool {
-	switch settings := s.Settings.(type) {
+// holdsBack says whether the part stops sending some of its writes as it goes on.
+func (p part) holdsBack() bool {
+	switch settings := p.traffic.(type) {
 	case *reportFloodSettings:
 		return settings.MaxReports > 0
 	case *eventStormSettings:

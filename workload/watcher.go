@@ -22,15 +22,19 @@ const (
 // A watcher follows a span of keys for the whole run, and resumes where it was
 // when its stream breaks.
 type watcher struct {
-	// clients are tried in turn. If all lead to one member, member names it.
-	clients []*client.Client
+	// sources are tried in turn. If all lead to one member, member names it.
+	sources []source
 	member  string
-	watch   history.Watch
+	// key starts the span, and names it in messages.
+	key string
 	// lists says that it starts from a list, and lists again when it has fallen
 	// behind a compaction. Otherwise it skips what was compacted.
 	lists bool
-	// cause is that of its lists, and names the workload that it belongs to, if any.
-	cause client.Cause
+	// forgets says that it also lists again whenever its stream has broken.
+	forgets bool
+	// latest is set if it cannot learn how far it has come but from events. It gives the
+	// revision of the last one that it is sure to get.
+	latest func() int64
 	// listers, if set, is where it waits for its turn to list.
 	listers *listers
 	// dawdle, if set, is called after each message with events.
@@ -41,7 +45,7 @@ type watcher struct {
 	// outdated is set from a restore until it moves on, since reached may lie in the future.
 	outdated atomic.Bool
 	// stream is nil while no watch is established.
-	stream atomic.Pointer[client.Stream]
+	stream atomic.Pointer[stream]
 	// listing is set while it lists, or waits for its turn to.
 	listing atomic.Bool
 	// awaited is set before the watcher is stopped, if it failed to catch up.
@@ -57,13 +61,12 @@ type listers struct {
 	finished atomic.Int64
 }
 
-// newCache returns a watcher like an API server's cache of one resource.
-func newCache(server *apiServer, r resource) *watcher {
-	keys := below(server.keys.folder(r))
-	return &watcher{
-		clients: []*client.Client{server.clients[r]}, member: server.target.Member, lists: true, cause: background,
-		watch: history.Watch{Key: keys.key, End: keys.end, PrevKV: true, ProgressNotify: true},
-	}
+// newCache returns a watcher like an API server's cache of one resource, over one of
+// that server's connections.
+func (l *Load) newCache(server *apiServer, r resource, c *client.Client, why client.Cause) *watcher {
+	keys := below(l.keys.folder(r))
+	from := etcdSource{c, why, history.Watch{Key: keys.key, End: keys.end, PrevKV: true, ProgressNotify: true}}
+	return &watcher{sources: []source{from}, member: server.target.Member, key: keys.key, lists: true, forgets: l.config.Relist}
 }
 
 // run watches until ctx ends. At the given revision the span held no key.
@@ -73,7 +76,7 @@ func (w *watcher) run(ctx context.Context, epoch int64) {
 		w.reached.Store(epoch)
 	}
 	for attempt := 0; ; attempt++ {
-		c := w.clients[attempt%len(w.clients)]
+		c, delay := w.sources[attempt%len(w.sources)], resumeDelay
 		if stale {
 			if revision, err := w.list(ctx, c); err == nil {
 				w.reached.Store(revision)
@@ -82,13 +85,14 @@ func (w *watcher) run(ctx context.Context, epoch int64) {
 			}
 		}
 		if !stale {
-			if compacted := w.follow(ctx, c); compacted > 0 && w.lists {
-				stale = true
-			} else if compacted > 0 {
+			compacted, refused := w.follow(ctx, c)
+			if stale = w.forgets || compacted > 0 && w.lists; compacted > 0 && !w.lists {
 				w.reached.Store(compacted)
 			}
+			if refused {
+				delay = relistDelay
+			}
 		}
-		delay := resumeDelay
 		if stale {
 			delay = relistDelay
 		}
@@ -98,10 +102,9 @@ func (w *watcher) run(ctx context.Context, epoch int64) {
 	}
 }
 
-func (w *watcher) list(ctx context.Context, c *client.Client) (int64, error) {
-	keys := span{w.watch.Key, w.watch.End}
+func (w *watcher) list(ctx context.Context, from source) (int64, error) {
 	if w.listers == nil {
-		return list(ctx, c, w.cause, keys, listLimit)
+		return from.list(ctx)
 	}
 	w.listing.Store(true)
 	defer w.listing.Store(false)
@@ -111,7 +114,7 @@ func (w *watcher) list(ctx context.Context, c *client.Client) (int64, error) {
 	case <-ctx.Done():
 		return 0, ctx.Err()
 	}
-	revision, err := list(ctx, c, w.cause, keys, listLimit)
+	revision, err := from.list(ctx)
 	if err == nil {
 		w.listers.finished.Add(1)
 	}
@@ -119,16 +122,11 @@ func (w *watcher) list(ctx context.Context, c *client.Client) (int64, error) {
 }
 
 // follow reads one stream to its end. If a compaction ended it, it returns that
-// compaction's revision.
-func (w *watcher) follow(ctx context.Context, c *client.Client) (compacted int64) {
-	watch := w.watch
-	watch.Revision = w.reached.Load() + 1
-	if len(w.clients) > 1 && !c.Connected() {
-		return 0
-	}
-	stream, err := c.Watch(ctx, w.cause.Workload, watch)
+// compaction's revision. Refused says that a real API server turned the watch away.
+func (w *watcher) follow(ctx context.Context, from source) (compacted int64, refused bool) {
+	stream, err := from.watch(ctx, w.reached.Load()+1, len(w.sources) == 1)
 	if err != nil {
-		return 0
+		return 0, false
 	}
 	defer func() {
 		w.stream.Store(nil)
@@ -138,11 +136,11 @@ func (w *watcher) follow(ctx context.Context, c *client.Client) (compacted int64
 		answer, err := stream.Next()
 		switch {
 		case err != nil:
-			return 0
+			return 0, false
 		case answer.Canceled:
-			return answer.CompactRevision
+			return answer.CompactRevision, answer.Status != 0
 		case answer.Created:
-			w.stream.Store(stream)
+			w.stream.Store(&stream)
 		case len(answer.Events) > 0:
 			w.advance(answer.Events[len(answer.Events)-1].KV.ModRevision)
 			if w.dawdle != nil {
@@ -161,6 +159,14 @@ func (w *watcher) advance(revision int64) {
 		w.reached.Store(revision)
 		w.outdated.Store(false)
 	}
+}
+
+// owed is how far the watch must come, if the cluster has come to a revision.
+func (w *watcher) owed(revision int64) int64 {
+	if w.latest != nil {
+		return min(revision, w.latest())
+	}
+	return revision
 }
 
 // await reports whether the watch came to be established and to reach a revision.
@@ -185,7 +191,7 @@ func (w *watcher) await(ctx context.Context, revision int64, patience time.Durat
 		// Old releases answer at once, even ahead of events that they owe, and so
 		// Kubernetes does not ask them. A run should not provoke that for its own ends.
 		if stream != nil && min(time.Since(asked), time.Since(moved)) >= progressInterval {
-			stream.RequestProgress()
+			(*stream).RequestProgress()
 			asked = time.Now()
 		}
 		if time.Since(moved) > patience || !sleep.For(ctx, poll) {

@@ -11,7 +11,7 @@ import (
 // write makes one revision, and returns it.
 func write(t *testing.T, l *Load, o *object) int64 {
 	t.Helper()
-	must(t, l.drivers[0].newStore(0, history.PurposeLoad).update(t.Context(), o, 100))
+	must(t, l.drivers[0].fronts[0].newStore(l.drivers[0].cause(history.PurposeLoad)).update(t.Context(), o, 100))
 	return o.revision.Load()
 }
 
@@ -20,7 +20,7 @@ func TestWatchResumesWhereItWas(t *testing.T) {
 	w, o := l.watchers[0], &object{name: "ns/pod"}
 	before := write(t, l, o)
 	must(t, l.awaitWatchers(t.Context(), before))
-	w.stream.Load().Close(0)
+	(*w.stream.Load()).Close(0)
 	after := write(t, l, o)
 	must(t, l.awaitWatchers(t.Context(), after))
 
@@ -56,7 +56,7 @@ func TestCompactedWatchListsAgain(t *testing.T) {
 	revision := w.reached.Load()
 	must(t, l.servers[0].control.Compact(t.Context(), background, revision))
 	w.reached.Store(1)
-	w.stream.Load().Close(0)
+	(*w.stream.Load()).Close(0)
 	eventually(t, "the watch is back", func() bool { return w.reached.Load() == revision && w.stream.Load() != nil })
 	if n := lists(); n != 2 {
 		t.Errorf("%d lists, want one at the start and one after the compaction", n)

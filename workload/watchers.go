@@ -10,7 +10,6 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/etcdbench/etcdbench/history"
-	"github.com/etcdbench/etcdbench/workload/internal/client"
 )
 
 // watchPatience is how long a watch on a healthy cluster may stand still.
@@ -22,21 +21,24 @@ func (l *Load) startWatchers(epoch int64) error {
 	for _, server := range l.servers {
 		for _, r := range l.resources {
 			if r.cached {
-				l.watchers = append(l.watchers, newCache(server, r))
+				server.caches[r] = l.newCache(server, r, server.clients[r], background)
+				l.watchers = append(l.watchers, server.caches[r])
 			}
 		}
 		if l.config.Compaction > 0 {
-			l.watchers = append(l.watchers, &watcher{
-				clients: []*client.Client{server.control}, member: server.target.Member, watch: history.Watch{Key: l.keys.compactKey()},
-			})
+			from := etcdSource{server.control, background, history.Watch{Key: l.keys.compactKey()}}
+			l.watchers = append(l.watchers, &watcher{sources: []source{from}, member: server.target.Member, key: from.span.Key})
 		}
+	}
+	if l.plane != nil {
+		l.watchers = append(l.watchers, l.plane.informers()...)
 	}
 	for _, r := range l.resources {
 		if r.cached {
 			continue
 		}
 		keys := below(l.keys.folder(r))
-		w := &watcher{watch: history.Watch{Key: keys.key, End: keys.end}}
+		w := &watcher{key: keys.key}
 		for _, member := range l.config.Members {
 			// Its events count in watch-lag, so it has no faster link than the others.
 			member.Endpoint = l.config.endpoint(member, member)
@@ -44,7 +46,7 @@ func (l *Load) startWatchers(epoch int64) error {
 			if err != nil {
 				return err
 			}
-			w.clients = append(w.clients, c)
+			w.sources = append(w.sources, etcdSource{c, background, history.Watch{Key: keys.key, End: keys.end}})
 		}
 		l.witnesses.watchers = append(l.witnesses.watchers, w)
 	}
@@ -87,8 +89,12 @@ func (l *Load) openWatchers() []*watcher {
 			all = append(all, d.audience.watchers...)
 		}
 	}
-	// Nobody expects the watches of a member that is down to move.
-	return slices.DeleteFunc(all, func(w *watcher) bool { return slices.Contains(l.down, w.member) })
+	// Nobody expects the watches of a member that is down to move, nor those of a real API
+	// server that is out of touch.
+	return slices.DeleteFunc(all, func(w *watcher) bool {
+		from, viaAPI := w.sources[0].(apiSource)
+		return slices.Contains(l.down, w.member) || viaAPI && from.server.lost.Load()
+	})
 }
 
 // awaitWatchers waits until every watch has reached a revision. One that stands
@@ -97,6 +103,7 @@ func (l *Load) awaitWatchers(ctx context.Context, revision int64) error {
 	var group errgroup.Group
 	for _, w := range l.openWatchers() {
 		group.Go(func() error {
+			revision := w.owed(revision)
 			if w.await(ctx, revision, watchPatience) {
 				return nil
 			}
@@ -105,7 +112,7 @@ func (l *Load) awaitWatchers(ctx context.Context, revision int64) error {
 			}
 			w.awaited.Store(revision)
 			return fmt.Errorf("a watch on %s stood at revision %d for %s, and never reached %d",
-				w.watch.Key, w.reached.Load(), watchPatience, revision)
+				w.key, w.reached.Load(), watchPatience, revision)
 		})
 	}
 	return group.Wait()
