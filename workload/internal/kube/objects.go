@@ -17,7 +17,7 @@ const (
 	someUID  = "0b6c2f0e-7d1a-4c53-9a48-5f3e8d21c7b9"
 )
 
-func bareEvent(w Write) int { return 560 + 2*len(w.Object) }
+func bareEvent(w Write) int { return 431 + 2*len(w.Object) }
 
 func buildEvent(meta metav1.ObjectMeta, _ Write, mark string) ([]byte, error) {
 	pod, _, _ := strings.Cut(meta.Name, ".")
@@ -42,9 +42,9 @@ func ofNode(w Write) bool { return strings.HasPrefix(w.Object, corev1.NamespaceN
 
 func bareLease(w Write) int {
 	if ofNode(w) {
-		return 450 + len(w.Object)
+		return 460 + len(w.Object)
 	}
-	return 330 + len(w.Object)
+	return 355 + len(w.Object)
 }
 
 func buildLease(meta metav1.ObjectMeta, w Write, mark string) ([]byte, error) {
@@ -60,7 +60,7 @@ func buildLease(meta metav1.ObjectMeta, w Write, mark string) ([]byte, error) {
 
 const configMapKey = "value"
 
-func bareConfigMap(w Write) int { return 200 + len(w.Object) }
+func bareConfigMap(w Write) int { return 208 + len(w.Object) }
 
 func buildConfigMap(meta metav1.ObjectMeta, _ Write, mark string) ([]byte, error) {
 	return wrap("v1", "ConfigMap", &corev1.ConfigMap{ObjectMeta: meta, Data: map[string]string{configMapKey: mark}})
@@ -78,7 +78,7 @@ type report struct {
 	Results         string            `json:"results"`
 }
 
-func bareReport(w Write) int { return 400 + len(w.Object) }
+func bareReport(w Write) int { return 418 + len(w.Object) }
 
 func buildReport(meta metav1.ObjectMeta, _ Write, mark string) ([]byte, error) {
 	return json.Marshal(report{metav1.TypeMeta{APIVersion: reportVersion, Kind: "PolicyReport"}, meta, mark})

@@ -13,7 +13,7 @@ const podAnnotation = "etcdbench"
 const LargestPod = 256 << 10
 
 // barePods is what kube-apiserver 1.34 stores of a pod after each edit, less its name.
-var barePods = map[Edit]int{0: 1000, Bind: 1060, Starting: 2200, Running: 2500, Stopped: 2550}
+var barePods = map[Edit]int{0: 1186, Bind: 1234, Starting: 2158, Running: 2345, Stopped: 2391}
 
 func barePod(w Write) int { return barePods[w.Edit] + len(w.Object) }
 
