@@ -82,6 +82,11 @@ type users struct {
 
 func (w *workload) viaAPI() bool { return w.Via == history.ViaAPI }
 
+// ofProbe tells a probe's call from the lists of the run's informers, which have the same purpose.
+func ofProbe(r *history.Call) bool {
+	return r.API && r.Purpose == history.PurposeBackground && (r.Request.Range == nil || r.Request.Range.End == "")
+}
+
 func (t *traffic) probe(op *history.Operation) {
 	if p := t.users.probes; t.timeline.measured.contains(op.Due) {
 		p.measure(op, t.windows)

@@ -144,8 +144,10 @@ func TestStatusesWritesAndConflictsOfAPICalls(t *testing.T) {
 	for _, status := range []int64{0, 429, 500, 504, 503} {
 		r.apiCall(3*s, update, history.Unknown, history.Response{Status: status})
 	}
-	probe := r.apiCall(s, update, history.Unknown, history.Response{Status: 504})
-	probe.Purpose, probe.Workload = history.PurposeBackground, ""
+	for _, request := range []history.Request{update, {Range: &history.Range{Key: "an informer's list", End: "z"}}} {
+		call := r.apiCall(s, request, history.Unknown, history.Response{Status: 504})
+		call.Purpose, call.Workload = history.PurposeBackground, ""
+	}
 	r.watch(1, "w", false)
 	r.add(&history.WatchAnswer{Time: origin + s, Stream: 1, Canceled: true, Status: 410})
 
@@ -171,6 +173,19 @@ func TestAPodsDeleteIsNoLateEventOfItsLastPut(t *testing.T) {
 	r.apiCall(5*s, remove, history.Succeeded, history.Response{Status: 200, Count: 1, Revision: 8})
 	event(5*s+5*ms, 7)
 	want(t, r.evaluate(t).Metrics, results.Metrics{"watch-lag.p50": 0.01, "watch-lag.max": 0.03})
+}
+
+func TestALateWatchThroughTheAPIMayBeItsServersFault(t *testing.T) {
+	r := newRun(10 * s).withAPI(history.ViaAPI)
+	r.add(&history.WatchCall{Time: origin, Stream: 1, API: true, Create: &history.Watch{Key: "k"}})
+	r.apiCall(s, apiPut("k", 1, 1), history.Succeeded, stored(5))
+	r.add(&history.WatchAnswer{Time: origin + 4*s, Stream: 1, Events: []history.Event{{KV: history.KeyValue{Key: "k", ModRevision: 5}}}})
+	found := r.evaluate(t).Findings
+	if len(found) != 1 {
+		t.Fatalf("got %+v", found)
+	}
+	wantText(t, found[0].Evidence, "Watchers behind a real API server got events up to 3s after")
+	wantText(t, found[0].Evidence, "may be that server's")
 }
 
 func TestOnlyTheNamedKindIsAHeartbeat(t *testing.T) {

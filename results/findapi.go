@@ -38,7 +38,4 @@ func (q *inquiry) sharedWithAPIServers() {
 		c.summary = strings.Replace(c.summary, "etcdbench, not etcd,", "etcdbench, on CPUs that it shares with real API servers,", 1)
 		c.remedy = "The figures understate etcd and the API servers; lower the rate or use a machine with more CPUs."
 	}
-	if c := q.found("watch-lagging"); c != nil && q.clues.arrears.throughAPI {
-		c.note("the delay of a watch through a real API server may be that server's, and not etcd's")
-	}
 }

@@ -21,10 +21,8 @@ type arrears struct {
 	// reached holds the times at which answers showed a new highest revision.
 	reached []revisionAt
 	streams map[uint64]openWatch
-	// worst is keyed by workload, and then by the second of arrival.
-	worst map[string]map[time.Duration]time.Duration
-	// throughAPI is set once a watch of the Kubernetes API has lagged.
-	throughAPI bool
+	// worst is keyed by whose the watches are, and then by the second of arrival.
+	worst map[audience]map[time.Duration]time.Duration
 }
 
 type revisionAt struct {
@@ -32,10 +30,25 @@ type revisionAt struct {
 	time     time.Duration
 }
 
-type openWatch struct {
+// An audience is the watchers of a workload, or with no name the run's own.
+type audience struct {
 	workload string
-	opened   time.Duration
 	api      bool
+}
+
+func (a audience) String() string {
+	switch {
+	case !a.api:
+		return "watchers of " + cmp.Or(a.workload, "the API servers")
+	case a.workload == "":
+		return "watchers behind a real API server"
+	}
+	return "watchers of " + a.workload + " behind a real API server"
+}
+
+type openWatch struct {
+	audience
+	opened time.Duration
 }
 
 func (a *arrears) add(record history.Record) {
@@ -55,10 +68,10 @@ func (a *arrears) add(record history.Record) {
 		}
 	case *history.WatchCall:
 		if a.streams == nil {
-			a.streams, a.worst = map[uint64]openWatch{}, map[string]map[time.Duration]time.Duration{}
+			a.streams, a.worst = map[uint64]openWatch{}, map[audience]map[time.Duration]time.Duration{}
 		}
 		if r.Create != nil {
-			a.streams[r.Stream] = openWatch{r.Workload, r.Time, r.API}
+			a.streams[r.Stream] = openWatch{audience{r.Workload, r.API}, r.Time}
 		}
 	case *history.WatchEnd:
 		delete(a.streams, r.Stream)
@@ -77,11 +90,10 @@ func (a *arrears) arrive(r *history.WatchAnswer) {
 		return
 	}
 	if lag, second := r.Time-max(a.reached[i].time, stream.opened), r.Time.Truncate(time.Second); lag >= lateEvent {
-		a.throughAPI = a.throughAPI || stream.api
-		if a.worst[stream.workload] == nil {
-			a.worst[stream.workload] = map[time.Duration]time.Duration{}
+		if a.worst[stream.audience] == nil {
+			a.worst[stream.audience] = map[time.Duration]time.Duration{}
 		}
-		a.worst[stream.workload][second] = max(a.worst[stream.workload][second], lag)
+		a.worst[stream.audience][second] = max(a.worst[stream.audience][second], lag)
 	}
 }
 
@@ -94,10 +106,13 @@ func (a *arrears) revisionBy(at time.Duration) int64 {
 }
 
 func (q *inquiry) watchLagging() {
-	for _, name := range slices.Sorted(maps.Keys(q.clues.arrears.worst)) {
+	throughAPI := false
+	for _, who := range slices.SortedFunc(maps.Keys(q.clues.arrears.worst), func(a, b audience) int {
+		return cmp.Or(cmp.Compare(a.workload, b.workload), cmp.Compare(a.String(), b.String()))
+	}) {
 		var when window
 		var worst time.Duration
-		for second, lag := range q.clues.arrears.worst[name] {
+		for second, lag := range q.clues.arrears.worst[who] {
 			if q.watched.contains(second) {
 				when, worst = append(when, span{second - lag, second + time.Second}), max(worst, lag)
 			}
@@ -105,10 +120,10 @@ func (q *inquiry) watchLagging() {
 		if len(when) < 2 && worst < 2*lateEvent {
 			continue
 		}
-		symptom := fmt.Sprintf("watchers of %s got events up to %s after the writes", cmp.Or(name, "the API servers"), lengthOf(worst))
+		symptom := fmt.Sprintf("%s got events up to %s after the writes", who, lengthOf(worst))
 		if when = q.unexplained(when.within(q.watched), symptom); len(when) > 0 {
 			c := q.raise("watch-lagging")
-			c.workloads = append(c.workloads, name)
+			c.workloads, throughAPI = append(c.workloads, who.workload), throughAPI || who.api
 			c.note("%s, %s", symptom, q.over(when))
 		}
 	}
@@ -122,6 +137,9 @@ func (q *inquiry) watchLagging() {
 		}
 	}
 	if c := q.found("watch-lagging"); c != nil {
+		if throughAPI {
+			c.note("the delay behind a real API server may be that server's, and not etcd's")
+		}
 		c.summary = "Watchers fall behind the writes."
 		c.remedy = "Have them read faster or watch less, and keep large lists off their connections. One that a compaction overtakes must list again."
 	}

@@ -150,7 +150,7 @@ func (t *traffic) add(record history.Record) error {
 	case *history.Probe:
 		t.probe(&r.Operation)
 	case *history.Call:
-		if r.API && r.Purpose == history.PurposeBackground {
+		if ofProbe(r) {
 			t.inFlight[r.ID] = call{sending: sending{t.users.probes, r.Time}, api: true}
 		}
 		if r.Purpose != history.PurposeLoad {
