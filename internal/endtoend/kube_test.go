@@ -1,8 +1,22 @@
 package endtoend
 
 import (
+	"bytes"
+	"errors"
+	"fmt"
 	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
 	"testing"
+	"time"
+
+	"github.com/etcdbench/etcdbench/history"
+	"github.com/etcdbench/etcdbench/internal/run"
+	"github.com/etcdbench/etcdbench/results"
 )
 
 // kubeAPIServer gives the path of a real API server, or skips the test.
@@ -14,4 +28,182 @@ func kubeAPIServer(t *testing.T) string {
 		t.Skip("set ETCDBENCH_TEST_KUBE_APISERVER to the path of kube-apiserver, as make test-api does")
 	}
 	return path
+}
+
+// tracedAPIServer gives a script that becomes a real API server, and what lists the
+// processes that it has started to serve.
+func tracedAPIServer(t *testing.T) (wrapper string, started func() []int) {
+	t.Helper()
+	wrapper = filepath.Join(t.TempDir(), "kube-apiserver")
+	script := fmt.Sprintf("#!/bin/sh\n[ $# -gt 1 ] && echo $$ >>\"$0.pids\"\nexec %q \"$@\"\n", kubeAPIServer(t))
+	must(t, os.WriteFile(wrapper, []byte(script), 0o700))
+	return wrapper, func() (pids []int) {
+		text, err := os.ReadFile(wrapper + ".pids")
+		must(t, err)
+		for field := range strings.FieldsSeq(string(text)) {
+			pid, err := strconv.Atoi(field)
+			must(t, err)
+			pids = append(pids, pid)
+		}
+		return pids
+	}
+}
+
+// ended takes an orphan that nobody has waited for as ended.
+func ended(pid int) bool {
+	stat, _ := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid)) // Not every system has it.
+	return errors.Is(syscall.Kill(pid, 0), syscall.ESRCH) || bytes.Contains(stat, []byte(") Z "))
+}
+
+// wantControlPlane expects the record of API servers in a folder's history, each beside
+// a member, and writes through them all.
+func wantControlPlane(t *testing.T, dir, prefix, registry string, members ...string) {
+	t.Helper()
+	var beside []string
+	wrote := map[string]bool{}
+	for record, err := range history.Open(filepath.Join(dir, history.FileName)) {
+		must(t, err)
+		switch r := record.(type) {
+		case *history.Cluster:
+			if !r.Shared || r.Prefix != prefix {
+				t.Errorf("%s: the cluster is %+v", dir, r)
+			}
+		case *history.ControlPlane:
+			for _, server := range r.Servers {
+				beside = append(beside, server.Member)
+			}
+			if r.Registry != registry || !strings.HasPrefix(r.Version, "v1.") {
+				t.Errorf("%s: the API servers are %+v", dir, r)
+			}
+		case *history.Call:
+			if r.API && r.Purpose == history.PurposeLoad {
+				wrote[r.Client] = true
+			}
+		}
+	}
+	if !slices.Equal(beside, members) || len(wrote) != len(members) {
+		t.Errorf("%s: the API servers are beside %q, want %q; the load used %v", dir, beside, members, wrote)
+	}
+}
+
+const everythingAtOnce = `
+duration: 7s
+cluster: {members: 3, tls: true, encryption: aesgcm, compaction: 2s, events: {members: 2}}
+workloads:
+  - {type: pod-churn, name: pods, pods: 20, rate: 15, via: api}
+  - {type: event-storm, name: events, rate: 15, via: api}
+  - {type: lease-heartbeats, name: direct, nodes: 10, interval: 1s}
+  - {type: event-storm, name: direct-events, rate: 5}
+faults: [{type: partition, name: cut, member: all, links: clients, at: 2s, for: 2s}]
+expect:
+  - {metric: api.unavailable, min: 1500ms}
+  - {metric: writes, workload: pods, min: 30}
+  - {metric: writes, workload: direct, min: 30}
+  - {metric: writes, workload: events, during: cut, min: 10}
+  - {metric: keys.end, cluster: events, min: 50}
+  - {metric: compactions, min: 1}
+  - {metric: compactions, cluster: events, min: 1}
+`
+
+func TestKubeOnTwoClustersWithTLSAndAFault(t *testing.T) {
+	wrapper, started := tracedAPIServer(t)
+	scenario, out, temp := scenarioFile(t, everythingAtOnce), keptOnFailure(t), t.TempDir()
+	t.Setenv("TMPDIR", temp)
+	if result := etcdbench(t, 0, "run", scenario, "--kube-apiserver", wrapper, "--out", out); result.Outcome != results.Pass {
+		t.Fatal(result.Reasons)
+	}
+	wantControlPlane(t, out, "/etcdbench/", "/registry/", "m0", "m1", "m2")
+	wantControlPlane(t, filepath.Join(out, run.EventsFolder), "/etcdbench/", "/registry/", "m0", "m1", "m0")
+
+	for _, name := range []string{"kube0", "kube1", "kube2"} {
+		log, err := os.ReadFile(filepath.Join(out, "logs", name+".log"))
+		if !bytes.Contains(log, []byte("Serving securely on 127.0.0.1:")) || bytes.Contains(log, []byte("PRIVATE KEY")) {
+			t.Errorf("the log of %s (%v):\n%s", name, err, log)
+		}
+	}
+	if pids := started(); len(pids) != 3 || slices.ContainsFunc(pids, func(pid int) bool { return !ended(pid) }) {
+		t.Errorf("the API servers were the processes %v, want 3 that have ended", pids)
+	}
+	if left, err := os.ReadDir(temp); err != nil || len(left) > 0 {
+		t.Errorf("left behind: %v, %v", left, err)
+	}
+
+	for filter, want := range map[string][]string{
+		"--from=0s":                {`{"record":"control-plane",`, `{"record":"probe",`, `{"record":"readiness",`},
+		"--prefix=/registry/pods/": {`"api":true`, `"status":201`, `{"record":"watch-answer",`},
+	} {
+		printed, err := exec.CommandContext(t.Context(), "etcdbench", "history", out, filter).Output()
+		must(t, err)
+		for _, text := range want {
+			if !bytes.Contains(printed, []byte(text)) {
+				t.Errorf("history %s prints no %s", filter, text)
+			}
+		}
+	}
+}
+
+func TestKubeBesideAPreload(t *testing.T) {
+	binary, out := kubeAPIServer(t), keptOnFailure(t)
+	etcdbench(t, 0, "run", "--kube-apiserver", binary, "--out", out, scenarioFile(t, `
+duration: 1s
+cluster: {members: 1, preload: {size: 4MiB}}
+workloads: [{type: pod-churn, pods: 10, rate: 20, via: api}, {type: pod-churn, name: direct, pods: 10, rate: 20}]
+expect: [{metric: errors, max: 0}]
+`))
+	wantControlPlane(t, out, "/etcdbench/direct/", "/etcdbench/registry/", "m0")
+}
+
+const longAndQuiet = "{duration: 1h, cluster: {members: 1}, workloads: [{type: lease-heartbeats, nodes: 5, interval: 1s, via: api}]}"
+
+func TestKubeCannotStartOnATinyQuota(t *testing.T) {
+	result := etcdbench(t, 4, "run", scenarioFile(t, longAndQuiet), "--set", "cluster.quota=64KiB", "--kube-apiserver", kubeAPIServer(t), "--out", keptOnFailure(t))
+	if reasons := strings.Join(result.Reasons, "\n"); !strings.Contains(reasons, "raise cluster.quota") {
+		t.Error(reasons)
+	}
+}
+
+// startLongRun returns once the load has begun, with the process of its API server.
+func startLongRun(t *testing.T, out string) (harness *exec.Cmd, server int) {
+	t.Helper()
+	wrapper, started := tracedAPIServer(t)
+	harness = exec.CommandContext(t.Context(), "etcdbench", "run", scenarioFile(t, longAndQuiet), "--kube-apiserver", wrapper, "--out", out, "--data-dir", t.TempDir())
+	progress, err := os.Create(filepath.Join(t.TempDir(), "progress"))
+	must(t, err)
+	harness.Stderr = progress
+	must(t, harness.Start())
+	must(t, progress.Close())
+	for ; ; time.Sleep(20 * time.Millisecond) {
+		said, err := os.ReadFile(progress.Name())
+		must(t, err)
+		if bytes.Contains(said, []byte("starting the API servers")) && bytes.Contains(said, []byte("load for")) {
+			return harness, started()[0]
+		} else if ended(harness.Process.Pid) || bytes.Contains(said, []byte("checking the history")) {
+			t.Fatalf("the load did not begin:\n%s", said)
+		}
+	}
+}
+
+func TestKubeThatExitsEndsTheRun(t *testing.T) {
+	out := keptOnFailure(t)
+	harness, server := startLongRun(t, out)
+	must(t, syscall.Kill(server, syscall.SIGQUIT))
+	if err := harness.Wait(); harness.ProcessState.ExitCode() != 4 {
+		t.Errorf("the run ended with %v, want the exit code 4", err)
+	}
+	result, err := results.Load(out)
+	must(t, err)
+	if reasons := strings.Join(result.Reasons, "\n"); !strings.Contains(reasons, "the API server kube0 ended: exit status 2: SIGQUIT: quit") {
+		t.Error(reasons)
+	}
+}
+
+func TestKubeDoesNotOutliveTheHarness(t *testing.T) {
+	harness, server := startLongRun(t, keptOnFailure(t))
+	must(t, harness.Process.Kill())
+	_ = harness.Wait()
+	for deadline := time.Now().Add(time.Minute); !ended(server); time.Sleep(10 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatal("the API server still runs; killing it:", syscall.Kill(server, syscall.SIGKILL))
+		}
+	}
 }
