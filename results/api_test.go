@@ -188,6 +188,23 @@ func TestALateWatchThroughTheAPIMayBeItsServersFault(t *testing.T) {
 	wantText(t, found[0].Evidence, "may be that server's")
 }
 
+func TestWatchesThatResumeAfterAnOutageDoNotLag(t *testing.T) {
+	for from, finding := range map[time.Duration]float64{15 * s: 0, 55 * s: 1} {
+		r := newRun(60 * s).withAPI("")
+		for at := time.Duration(0); at <= 60*s; at += 200 * ms {
+			for _, member := range []string{"m0", "m1", "m2"} {
+				if member != "m2" || at < 2*s || at > 6*s {
+					r.status(at, member, history.Status{Leader: "m0", Term: 2})
+				}
+			}
+		}
+		for at := from; at < from+3*s; at += s {
+			r.scrape(at, "m2", history.Metrics{SlowWatchers: new(1.0)})
+		}
+		want(t, r.evaluate(t).Metrics, results.Metrics{"finding.watch-lagging": finding})
+	}
+}
+
 func TestOnlyTheNamedKindIsAHeartbeat(t *testing.T) {
 	mixed := func(renewals bool) results.Metrics {
 		r := newRun(10 * s)

@@ -23,6 +23,28 @@ func (q *inquiry) readyButFailing(outages []window) {
 		"Alert on the API servers' 5xx answers to writes, and on etcd's alarms."
 }
 
+// reconnecting is how long after an outage real API servers may go on resuming watches,
+// since each resource has a connection with a back-off of its own.
+const reconnecting = 40 * time.Second
+
+// besideReconnects lists slow watchers under the outage that came shortly before them, and
+// returns the rest. etcd counts each watch that resumes as slow, until it has caught up.
+func (q *inquiry) besideReconnects(when window, symptom string) window {
+	if q.line.controlPlane == nil {
+		return when
+	}
+	return slices.DeleteFunc(when, func(s span) bool {
+		if s.length() >= reconnecting {
+			return false
+		}
+		c := q.stopping("", span{s.end - reconnecting, s.start})
+		if c != nil && !slices.Contains(c.symptoms, symptom) {
+			c.explains("%s", symptom)
+		}
+		return c != nil
+	})
+}
+
 // sharedWithAPIServers adds what neither etcd's figures nor etcdbench's show to the
 // findings that may come of it.
 func (q *inquiry) sharedWithAPIServers() {

@@ -130,7 +130,7 @@ func (q *inquiry) watchLagging() {
 	for _, m := range q.members {
 		when, peak := m.sustained(q.watched, 1, func(s *scrape) *float64 { return s.SlowWatchers })
 		symptom := fmt.Sprintf("%s counted up to %s of its watchers as slow", m.Name, Count.Format(peak))
-		if when = q.unexplained(when, symptom); len(when) > 0 {
+		if when = q.unexplained(q.besideReconnects(when, symptom), symptom); len(when) > 0 {
 			c := q.raise("watch-lagging")
 			c.members = append(c.members, m.Name)
 			c.note("%s %s", symptom, q.over(when))

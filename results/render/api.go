@@ -19,9 +19,11 @@ func apiSentences(r *results.Result) []string {
 		statusSentence(r.Metrics),
 	}
 	if len(c.ProbeErrors) > 0 {
-		sentences = append(sentences, fmt.Sprintf("Of %s, %s failed, %s with: %s.", counted(float64(c.Probes), "probe"),
-			results.Count.Format(float64(c.FailedProbes)), results.Count.Format(float64(c.ProbeErrors[0].Count)),
-			strings.TrimSuffix(c.ProbeErrors[0].Message, ".")))
+		commonest, failed := c.ProbeErrors[0], results.Count.Format(float64(c.FailedProbes))+" failed"
+		if commonest.Count < c.FailedProbes {
+			failed += ", " + results.Count.Format(float64(commonest.Count)) + " of them"
+		}
+		sentences = append(sentences, fmt.Sprintf("Of %s, %s with: %s.", counted(float64(c.Probes), "probe"), failed, strings.TrimSuffix(commonest.Message, ".")))
 	}
 	// Probes write no events, so they go on succeeding while that cluster is down.
 	if e := r.Events; e != nil {
