@@ -1,7 +1,7 @@
 GOLANGCI_LINT_VERSION := v2.15.0
 GOLANGCI_LINT ?= bin/golangci-lint-$(GOLANGCI_LINT_VERSION)
 
-.PHONY: help build test test-long test-stock test-short lint bench crosscheck release
+.PHONY: help build test test-long test-stock test-api fidelity needs-api test-short lint bench crosscheck release
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "%-12s %s\n", $$1, $$2}' Makefile
@@ -29,6 +29,15 @@ test-long: ## Run every built-in, variant and guide, every lie on both kinds of 
 test-stock: ## Test the stock etcd binaries that ETCDBENCH_TEST_ETCD lists, between colons
 	@test -n "$$ETCDBENCH_TEST_ETCD" || { echo "Install etcd 3.4 to 3.7 from its releases or a package, and list the binaries in ETCDBENCH_TEST_ETCD."; exit 2; }
 	go test -count=1 -timeout 15m -run Stock ./internal/...
+
+test-api: needs-api ## Test with the real API server that ETCDBENCH_TEST_KUBE_APISERVER names
+	go test -count=1 -p 1 -timeout 60m -run '^TestKube' ./internal/...
+
+fidelity: needs-api ## Compare what each pattern sends to etcd with what that API server does
+	go test -count=1 -timeout 15m -run '^TestFidelity' -v ./internal/fidelity
+
+needs-api:
+	@test -x "$$ETCDBENCH_TEST_KUBE_APISERVER" || { echo "Install kube-apiserver, from Kubernetes' releases or conda-forge's kubernetes-server, and put its full path in ETCDBENCH_TEST_KUBE_APISERVER."; exit 2; }
 
 test-short: ## Run the tests that start no etcd
 	go test -short ./...

@@ -43,7 +43,7 @@ type chore struct {
 }
 
 func (l *Load) choresOf(index int) (chores []chore) {
-	if l.household != nil {
+	if l.listEvery > 0 {
 		return l.householdChores(index)
 	}
 	for _, r := range l.resources {

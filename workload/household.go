@@ -51,7 +51,7 @@ func (l *Load) householdChores(index int) (chores []chore) {
 		switch {
 		case r.cached:
 			add(statisticsInterval, func(ctx context.Context) { server.freshenCache(ctx, r) })
-			add(l.household.ListEvery, func(ctx context.Context) { server.checkCache(ctx, r) })
+			add(l.listEvery, func(ctx context.Context) { server.checkCache(ctx, r) })
 		case r == events:
 			// The two API groups of events each count them.
 			for range 2 {

@@ -74,6 +74,8 @@ func (s *kubernetesSettings) parts() []part {
 	return parts
 }
 
+func (s *kubernetesSettings) listEvery() time.Duration { return s.ListEvery }
+
 func defaultsOf[S Settings](t Type) S {
 	settings, _ := t.Defaults().(S)
 	return settings

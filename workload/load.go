@@ -96,8 +96,8 @@ type Load struct {
 	// plane is nil without real API servers.
 	plane   *plane
 	drivers []*driver
-	// household is nil unless the imitated API servers do all that those of a whole cluster do.
-	household *kubernetesSettings
+	// listEvery is zero unless the imitated API servers do all that those of a whole cluster do.
+	listEvery time.Duration
 	// watchers are those of the API servers, and the witnesses.
 	watchers  []*watcher
 	witnesses witnesses
@@ -157,8 +157,8 @@ func (l *Load) assemble() (err error) {
 		if spec.ViaAPI() && l.config.ControlPlane == nil {
 			return fmt.Errorf("%s goes via the API, and there is no API server", spec.title())
 		}
-		if whole, is := spec.Settings.(*kubernetesSettings); is && !spec.ViaAPI() && !spec.OnEvents() {
-			l.household, l.resources = whole, slices.Concat(l.resources, clusterResources)
+		if whole, is := spec.Settings.(mixture); is && !spec.ViaAPI() && !spec.OnEvents() {
+			l.listEvery, l.resources = whole.listEvery(), slices.Concat(l.resources, clusterResources)
 		}
 		parts = append(parts, spec.parts()...)
 	}

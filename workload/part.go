@@ -3,6 +3,7 @@ package workload
 import (
 	"fmt"
 	"slices"
+	"time"
 )
 
 // traffic is the settings of one pattern on one resource. The Settings of most types are that.
@@ -14,8 +15,11 @@ type traffic interface {
 
 // A mixture is Settings that stand for several patterns at once.
 type mixture interface {
+	Settings
 	// parts leaves each part's spec empty.
 	parts() []part
+	// listEvery is how often its API servers list each resource.
+	listEvery() time.Duration
 }
 
 // A part is one pattern of a workload, and has a driver of its own.
@@ -26,23 +30,22 @@ type part struct {
 	label string
 }
 
-// A share says which of a mixture's parts run on a cluster.
-type share byte
+// A share is those parts of a mixture that run on one of two clusters.
+type share struct {
+	mixture
+	ofEvents bool
+}
 
-const (
-	everything share = iota
-	onlyEvents
-	noEvents
-)
+func (s share) parts() []part {
+	return slices.DeleteFunc(s.mixture.parts(), func(p part) bool { return (p.shape().resource == events) != s.ofEvents })
+}
 
 func (s Spec) parts() (parts []part) {
 	switch settings := s.Settings.(type) {
 	case traffic:
 		parts = []part{{traffic: settings}}
 	case mixture:
-		parts = slices.DeleteFunc(settings.parts(), func(p part) bool {
-			return s.share != everything && (p.shape().resource == events) != (s.share == onlyEvents)
-		})
+		parts = settings.parts()
 	}
 	for i := range parts {
 		parts[i].spec = s
@@ -53,12 +56,11 @@ func (s Spec) parts() (parts []part) {
 // Share gives the workload's share of a run whose events have a cluster of their own:
 // that of the events' cluster, or that of the main one. It reports false if there is none.
 func (s Spec) Share(ofEvents bool) (Spec, bool) {
-	if _, mixed := s.Settings.(mixture); !mixed {
+	whole, mixed := s.Settings.(mixture)
+	if !mixed {
 		return s, s.OnEvents() == ofEvents
 	}
-	if s.share = noEvents; ofEvents {
-		s.share = onlyEvents
-	}
+	s.Settings = share{whole, ofEvents}
 	return s, len(s.parts()) > 0
 }
 

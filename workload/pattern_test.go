@@ -43,11 +43,13 @@ func (d diary) terminate(ctx context.Context, o *object, size int) error {
 
 // plan returns the population and the first operations of a workload.
 func plan(settings Settings, seed uint64, count int) (population, load []operation) {
-	p := newPattern(Spec{Name: "w", Settings: settings}.parts()[0], Spec{Settings: settings}.parts()[0].shape().objects, seed)
-	population = slices.Collect(p.population())
-	if p, isPaced := p.(paced); isPaced {
-		for range count {
-			load = append(load, p.next())
+	for _, part := range (Spec{Name: "w", Settings: settings}).parts() {
+		p := newPattern(part, part.shape().objects, seed)
+		population = slices.AppendSeq(population, p.population())
+		if p, isPaced := p.(paced); isPaced {
+			for range count {
+				load = append(load, p.next())
+			}
 		}
 	}
 	return population, load

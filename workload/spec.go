@@ -21,8 +21,6 @@ type Spec struct {
 	Via  string        `yaml:"via" enum:"etcd,api" doc:"Where it sends: to etcd as an API server would, or through the real API servers of --kube-apiserver. The default is etcd."`
 	// Settings comes from the Defaults of the Type.
 	Settings Settings `yaml:",inline"`
-
-	share share
 }
 
 // Settings is a pointer to a struct with the settings of one type. Each field
