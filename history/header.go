@@ -54,8 +54,8 @@ type Workload struct {
 	Watchers int `json:"watchers,omitempty"`
 	// TTL is above zero if its objects expire.
 	TTL time.Duration `json:"ttl,omitempty"`
-	// Growth is the planned share of its writes that add an object. It is nil if its
-	// traffic changes over time, so that nothing can be projected from it.
+	// Growth is the planned share of its written bytes that add an object. It is nil if
+	// its traffic changes over time, so that nothing can be projected from it.
 	Growth *float64 `json:"growth,omitempty"`
 	// Rate is its planned operations a second, if it has a Growth and a set rate.
 	Rate float64 `json:"rate,omitempty"`

@@ -20,7 +20,7 @@ func wholeCluster(change func(*kubernetesSettings)) Spec {
 func TestWholeClusterAddsUpItsParts(t *testing.T) {
 	spec := wholeCluster(func(s *kubernetesSettings) { s.Nodes, s.Pods, s.Churn = 500, 5000, steady(10) })
 	w := spec.Describe(time.Minute)
-	if w.Nodes != 500 || w.Heartbeat != "node-renew" || w.Locks != 2 || w.Rate != 50+80+70 || *w.Growth != 70.0/200 {
+	if w.Nodes != 500 || w.Heartbeat != "node-renew" || w.Locks != 2 || w.Rate != 50+80+70 || *w.Growth != 70*620.0/(50*466+10*17396+70*620) {
 		t.Errorf("described as %+v with a growth of %v", w, *w.Growth)
 	}
 	population, _ := plan(spec.Settings, 1, 0)

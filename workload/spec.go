@@ -101,13 +101,14 @@ func (s Spec) Describe(duration time.Duration) history.Workload {
 	if s.ViaAPI() {
 		w.Via = history.ViaAPI
 	}
-	var rate, adding, growth float64
+	var rate, bytes, adding, growth float64
 	level := true
 	for _, p := range s.parts() {
 		shape := p.shape()
 		w.Clients, w.Locks, w.Watchers, w.TTL = w.Clients+shape.clients, w.Locks+shape.locks, w.Watchers+shape.watchers, max(w.TTL, shape.ttl)
 		level = level && len(shape.pace.Points) == 0 && shape.pace.From == shape.pace.To && !p.holdsBack()
-		rate, adding, growth = rate+float64(shape.pace.From), adding+float64(shape.pace.From)*shape.growth, shape.growth
+		written := float64(shape.pace.From) * p.meanWrite()
+		rate, bytes, adding, growth = rate+float64(shape.pace.From), bytes+written, adding+written*shape.growth, shape.growth
 		if shape.grace > 0 {
 			w.Nodes, w.Grace, w.Interval = shape.objects, shape.grace, shape.interval
 			if p.label != "" {
@@ -116,7 +117,7 @@ func (s Spec) Describe(duration time.Duration) history.Workload {
 		}
 	}
 	if len(s.parts()) > 1 {
-		growth = adding / rate
+		growth = adding / bytes
 	}
 	if level {
 		w.Growth, w.Rate = &growth, rate

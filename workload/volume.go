@@ -25,14 +25,7 @@ func (s Spec) Volume(duration, compaction time.Duration) (sum Volume) {
 }
 
 func (p part) volume(length, compaction time.Duration) Volume {
-	shape := p.shape()
-	size := float64(shape.size)
-	switch settings := p.traffic.(type) {
-	case *podChurnSettings:
-		size = settings.meanWrite()
-	case *reportFloodSettings:
-		size = float64(settings.Size)
-	}
+	shape, size := p.shape(), p.meanWrite()
 	objects := float64(shape.objects)
 	v := Volume{Operations: objects, Writes: objects, Written: objects * size, Stored: objects * size}
 	if shape.pace.Max || p.holdsBack() {
@@ -56,6 +49,17 @@ func (p part) volume(length, compaction time.Duration) Volume {
 	}
 	v.Stored += operations * size * (shape.growth*life + (1-shape.growth)*history)
 	return v
+}
+
+// meanWrite is the usual size of the part's writes.
+func (p part) meanWrite() float64 {
+	switch settings := p.traffic.(type) {
+	case *podChurnSettings:
+		return settings.meanWrite()
+	case *reportFloodSettings:
+		return float64(settings.Size)
+	}
+	return float64(p.shape().size)
 }
 
 // holdsBack says whether the part stops sending some of its writes as it goes on.
