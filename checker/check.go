@@ -3,7 +3,8 @@
 // The history is read once, into a compact ledger. A replay then rebuilds the
 // store revision by revision, and each property is a function of the ledger and
 // of the timeline that the replay leaves. Porcupine checks each key once more,
-// taking no order from revisions.
+// taking no order from revisions. Calls of the Kubernetes API show less, and have an
+// engine of their own in the files whose names start with "api".
 package checker
 
 import (
@@ -79,8 +80,13 @@ func check(ctx context.Context, records history.Records, second func(context.Con
 			return Report{}, err
 		}
 	}
-	report := join(reports)
-	report.Operations, report.Restores = ld.total, prices(epochs)
+	report, restores := join(reports, joinEpochs), prices(epochs)
+	if ld.api != nil {
+		if report, err = ld.addAPI(ctx, report, restores); err != nil {
+			return Report{}, err
+		}
+	}
+	report.Operations, report.Restores = ld.total, restores
 	if ld.damage != nil && report.Verdict == Violated {
 		before, err := check(ctx, undamaged(records), second)
 		if err != nil {
@@ -133,14 +139,24 @@ func (ld *loader) unfit() string {
 	case ld.epochs > 1:
 		return "the history has more than one epoch"
 	}
+	if ld.servedDirectly() || ld.api != nil && ld.api.served() {
+		return ""
+	}
+	return "no read or write succeeded"
+}
+
+// servedDirectly reports whether a read or write that went straight to etcd succeeded.
+// Beside real API servers only a workload's count, since the others find an empty prefix.
+func (ld *loader) servedDirectly() bool {
 	for _, l := range ld.ledgers {
 		for _, o := range l.ops.all() {
-			if o.ordered() {
-				return ""
+			purpose := l.senders.at(o.sender).purpose
+			if o.ordered() && (ld.api == nil || purpose == history.PurposeLoad || purpose == history.PurposePopulate) {
+				return true
 			}
 		}
 	}
-	return "no read or write succeeded"
+	return false
 }
 
 // examined is the result of a check that had cases to look at, or else is skipped.

@@ -30,6 +30,8 @@ type loader struct {
 	earlier map[uint64]*ledger
 	// down says since when each member that does not run has not.
 	down map[string]time.Duration
+	// api is nil unless the history has real API servers.
+	api *apiLedger
 }
 
 func newLoader() *loader {
@@ -42,10 +44,14 @@ func newLoader() *loader {
 
 // route adds a record to the ledger that it belongs in.
 func (ld *loader) route(record history.Record) error {
+	if _, is := record.(*history.Call); is {
+		ld.total++
+	}
+	if taken, err := ld.routeToAPI(record); taken || err != nil {
+		return err
+	}
 	var stream uint64
 	switch r := record.(type) {
-	case *history.Call:
-		ld.total++
 	case *history.Answer:
 		if len(ld.astride) > 0 && ld.astride[r.Call] {
 			delete(ld.astride, r.Call)
@@ -155,8 +161,8 @@ func (l *ledger) copyKey(old *ledger, key keyID) keyID {
 	return l.keyID(old.name(key))
 }
 
-// join makes one report of those on each epoch.
-func join(reports []Report) Report {
+// join makes one report of those on the parts of a history.
+func join(reports []Report, joinProperty func([]PropertyReport) PropertyReport) Report {
 	if len(reports) == 1 {
 		return reports[0]
 	}
@@ -186,7 +192,7 @@ func join(reports []Report) Report {
 	return whole
 }
 
-func joinProperty(parts []PropertyReport) PropertyReport {
+func joinEpochs(parts []PropertyReport) PropertyReport {
 	for _, verdict := range []Verdict{Violated, Unknown} {
 		if i := slices.IndexFunc(parts, func(p PropertyReport) bool { return p.Verdict == verdict }); i >= 0 {
 			return parts[i]

@@ -113,12 +113,18 @@ func (f *findings) raiseWithin(r rule, within span, prove func() proof, causes .
 
 // conclude turns the findings into violations, and gives the verdicts.
 func (c *checker) conclude(report *Report) {
-	violations := c.violations()
-	for i := range report.Properties {
-		p := &report.Properties[i]
+	report.settle(c.violations(&c.keyspace, func(f finding) *Violation {
+		p := f.prove()
+		return &Violation{Summary: p.summary, Evidence: c.evidence(p), Picture: c.picture(f.causes)}
+	}))
+}
+
+func (r *Report) settle(violations map[Property]*Violation) {
+	for i := range r.Properties {
+		p := &r.Properties[i]
 		if v := violations[p.Property]; v != nil {
 			v.Guarantee = properties[i].guarantee
-			report.Violations = append(report.Violations, *v)
+			r.Violations = append(r.Violations, *v)
 			p.violate("")
 		}
 		for _, other := range properties {
@@ -127,7 +133,7 @@ func (c *checker) conclude(report *Report) {
 			}
 		}
 	}
-	report.sumUp()
+	r.sumUp()
 }
 
 func (p *PropertyReport) violate(detail string) {
@@ -137,19 +143,20 @@ func (p *PropertyReport) violate(detail string) {
 	p.Verdict, p.Cases = Violated, max(p.Cases, 1)
 }
 
-func (c *checker) violations() map[Property]*Violation {
-	slices.SortStableFunc(c.found, func(a, b finding) int { return cmp.Compare(a.rule, b.rule) })
+// violations joins the findings that share a cause. It has the first of each property worded.
+func (f *findings) violations(keys *keyspace, word func(finding) *Violation) map[Property]*Violation {
+	slices.SortStableFunc(f.found, func(a, b finding) int { return cmp.Compare(a.rule, b.rule) })
 	violations := map[Property]*Violation{}
 	blamed := map[cause]*Violation{}
-	blamedRanks := newRankSet(len(c.byRank))
-	for _, f := range c.found {
-		property := propertyOf[f.rule]
+	blamedRanks := newRankSet(len(keys.byRank))
+	for _, found := range f.found {
+		property := propertyOf[found.rule]
 		var v *Violation
-		for _, cause := range f.causes {
+		for _, cause := range found.causes {
 			v = cmp.Or(v, blamed[cause])
 		}
-		if rank := blamedRanks.next(f.within.from, f.within.to); v == nil && rank < f.within.to {
-			v = blamed[c.byRank[rank].cause()]
+		if rank := blamedRanks.next(found.within.from, found.within.to); v == nil && rank < found.within.to {
+			v = blamed[keys.byRank[rank].cause()]
 		}
 		switch {
 		case v != nil:
@@ -160,14 +167,13 @@ func (c *checker) violations() map[Property]*Violation {
 			v = violations[property]
 			v.Others++
 		default:
-			p := f.prove()
-			v = &Violation{Property: property, Summary: p.summary, Evidence: c.evidence(p), Picture: c.picture(f.causes)}
-			violations[property] = v
+			v = word(found)
+			v.Property, violations[property] = property, v
 		}
-		for _, cause := range f.causes {
+		for _, cause := range found.causes {
 			blamed[cause] = cmp.Or(blamed[cause], v)
 			if cause.key != 0 {
-				blamedRanks.set(c.rank(cause.key), true)
+				blamedRanks.set(keys.rank(cause.key), true)
 			}
 		}
 	}

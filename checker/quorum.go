@@ -36,35 +36,8 @@ func (l *ledger) addFault(r *history.Fault) {
 }
 
 // quorum looks for a write that was acknowledged though its member had no majority.
-// Only outages that lasted for the whole call count, since a leader may gather its
-// majority from one member after another. No call counts while the voters are changing.
 func quorum(c *checker) PropertyReport {
-	var froms, tos []time.Duration
-	for _, o := range c.outages {
-		froms, tos = append(froms, o.from), append(tos, o.to)
-	}
-	slices.Sort(froms)
-	slices.Sort(tos)
-	// The outages during a call follow from how many began before it, and how many ended.
-	type situation struct {
-		begun, over, roster int
-		member              string
-	}
-	cutOff := map[situation]bool{}
-	lacksMajority := func(member string, start, end time.Duration) bool {
-		roster, settled := c.rosters.during(start, end)
-		if !settled {
-			return false
-		}
-		this := situation{
-			sort.Search(len(froms), func(i int) bool { return froms[i] >= start }),
-			sort.Search(len(tos), func(i int) bool { return tos[i] > end }), roster, member,
-		}
-		if _, known := cutOff[this]; !known {
-			cutOff[this] = !hasMajority(member, c.membersAfter(roster), c.outagesDuring(start, end))
-		}
-		return cutOff[this]
-	}
+	lacksMajority := c.majorityTest()
 	cases := 0
 	for id, o := range c.ops.all() {
 		if len(c.outages) == 0 || !c.asksToWrite(o) || !lacksMajority(c.member(o), o.start, o.start) {
@@ -76,6 +49,38 @@ func quorum(c *checker) PropertyReport {
 		}
 	}
 	return examined(cases, "writes sent to a member that had no majority", "no write was sent to a member that had no majority")
+}
+
+// majorityTest returns a test of whether a member had no majority during a call.
+// Only outages that lasted for the whole call count, since a leader may gather its
+// majority from one member after another. No call counts while the voters are changing.
+func (l *ledger) majorityTest() func(member string, start, end time.Duration) bool {
+	var froms, tos []time.Duration
+	for _, o := range l.outages {
+		froms, tos = append(froms, o.from), append(tos, o.to)
+	}
+	slices.Sort(froms)
+	slices.Sort(tos)
+	// The outages during a call follow from how many began before it, and how many ended.
+	type situation struct {
+		begun, over, roster int
+		member              string
+	}
+	cutOff := map[situation]bool{}
+	return func(member string, start, end time.Duration) bool {
+		roster, settled := l.rosters.during(start, end)
+		if !settled {
+			return false
+		}
+		this := situation{
+			sort.Search(len(froms), func(i int) bool { return froms[i] >= start }),
+			sort.Search(len(tos), func(i int) bool { return tos[i] > end }), roster, member,
+		}
+		if _, known := cutOff[this]; !known {
+			cutOff[this] = !hasMajority(member, l.membersAfter(roster), l.outagesDuring(start, end))
+		}
+		return cutOff[this]
+	}
 }
 
 func (l *ledger) asksToWrite(o *op) bool {
@@ -138,7 +143,12 @@ func (l *ledger) proveNoMajority(id opID) proof {
 	o := l.ops.at(id)
 	p := proofOf(fmt.Sprintf("Call %d was sent%s and acknowledged while no majority of the voters could be reached.",
 		o.call, prefixed(" to member ", l.member(o))), id.witness())
-	for _, out := range l.outagesDuring(o.start, o.end) {
+	p.more = l.describeOutages(o.start, o.end)
+	return p
+}
+
+func (l *ledger) describeOutages(start, end time.Duration) (evidence []Evidence) {
+	for _, out := range l.outagesDuring(start, end) {
 		var effects []string
 		for _, name := range out.silenced {
 			effects = append(effects, name+" does not run")
@@ -146,10 +156,10 @@ func (l *ledger) proveNoMajority(id opID) proof {
 		for _, link := range out.cuts {
 			effects = append(effects, link.From+" cannot send to "+link.To)
 		}
-		p.more = append(p.more, Evidence{
+		evidence = append(evidence, Evidence{
 			Start: out.from.Seconds(), End: endOf(out.to),
 			Text: fmt.Sprintf("fault %s: %s", out.name, strings.Join(effects, ", ")),
 		})
 	}
-	return p
+	return evidence
 }

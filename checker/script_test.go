@@ -99,23 +99,42 @@ func parse(script string) []history.Record {
 			cluster.Shared, cluster.AutoCompacts, cluster.Prefix = w.has("shared"), w.has("autocompacts"), w.text("prefix:")
 			cluster.Members[2].Learner = w.has("learner")
 			continue
+		case w[0] == "kubernetes":
+			cluster.Shared, cluster.Prefix = true, "direct/"
+			records = append(records, &history.ControlPlane{Registry: registry, EventTTL: 10 * time.Second})
+			continue
 		}
 		from, to, isCall := strings.Cut(w[0], "-")
 		start, member := time.Duration(number(from))*time.Second, "m0"
 		if w = w[1:]; len(w[0]) == 2 && w[0][0] == 'm' {
 			member, w = w[0], w[1:]
 		}
+		if w[0] == "api" && !isCall {
+			records = append(records, parseAPIWatch(start, w[1:]))
+			continue
+		}
 		if !isCall {
 			records = append(records, parseOther(start, member, w)...)
 			continue
 		}
 		calls++
-		call := &history.Call{Time: start, ID: calls, Member: member, Purpose: history.PurposeLoad, Request: parseRequest(w)}
+		call := &history.Call{Time: start, ID: calls, Member: member, Purpose: history.PurposeLoad}
+		if call.API = w[0] == "api"; call.API {
+			call.Client, call.Request = "api0", parseAPIRequest(w[1:])
+		} else {
+			call.Request = parseRequest(w)
+		}
+		if w.has("background") {
+			call.Purpose = history.PurposeBackground
+		}
 		if w.has("closing") {
 			call.Purpose = history.PurposeClosing
 		}
 		if records = append(records, call); to != "" {
 			a := parseAnswer(call.Request, answer)
+			if call.API && a.Outcome == history.Succeeded {
+				a.Response = parseAPIResponse(call.Request, answer)
+			}
 			a.Time, a.Call = time.Duration(number(to))*time.Second, calls
 			records = append(records, a)
 		}
