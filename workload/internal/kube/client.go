@@ -4,6 +4,7 @@
 package kube
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"net/http"
@@ -90,14 +91,20 @@ func quiet(ctx context.Context) context.Context { return logr.NewContext(ctx, lo
 
 // send makes one request. Its error is an *Error.
 func send(ctx context.Context, request *rest.Request) (body []byte, status int, err error) {
-	if deadline, set := ctx.Deadline(); set {
+	deadline, limited := ctx.Deadline()
+	if limited {
 		// The server gives up a moment before we do, so that its own answer is seen.
 		left := time.Until(deadline)
-		request.Param("timeout", max(left-min(left/10, 500*time.Millisecond), time.Millisecond).Round(time.Millisecond).String())
+		timeout := max(left-min(left/10, 500*time.Millisecond), time.Millisecond).Round(time.Millisecond)
+		request.Param("timeout", timeout.String())
+		deadline = deadline.Add(timeout - left)
 	}
 	result := request.Do(quiet(ctx)).StatusCode(&status)
 	if err := result.Error(); err != nil {
-		return nil, status, classify(err)
+		failure := classify(err)
+		// At its deadline the server may break the answer off, and give no status.
+		failure.gaveUp = failure.gaveUp || limited && !time.Now().Before(deadline)
+		return nil, cmp.Or(failure.status, status), failure
 	}
 	body, _ = result.Raw()
 	return body, status, nil

@@ -88,6 +88,18 @@ func TestEachStatusIsSentOnceAndToldApart(t *testing.T) {
 	}
 }
 
+// The server's own timeout answers in JSON, and calls it text.
+func TestStatusOfAnUndecodedAnswerIsKept(t *testing.T) {
+	api, rec := serve(t, func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Content-Type", "text/plain; charset=utf-8")
+		w.WriteHeader(http.StatusGatewayTimeout)
+		fmt.Fprint(w, status(504, "", "no time left"))
+	})
+	if _, _, err := api.Create(t.Context(), client.Cause{}, aReport); !TimedOut(err) || rec.lastAnswer().Response.Status != 504 {
+		t.Errorf("the error is %v, and the record %+v", err, rec.lastAnswer())
+	}
+}
+
 func TestWriteWithoutAReadableAnswerIsUnknown(t *testing.T) {
 	for name, handler := range map[string]http.HandlerFunc{
 		"cut off":     func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) },

@@ -39,7 +39,9 @@ func classify(err error) *Error {
 	if sending, is := errors.AsType[*url.Error](err); is {
 		err = sending.Err
 	}
-	e.message = err.Error()
+	if e.message = err.Error(); strings.Contains(e.message, "stream error: stream ID") {
+		e.message = "the API server broke its answer off"
+	}
 	return e
 }
 
