@@ -243,6 +243,17 @@ func TestEventsThroughTheAPILiveAsLongAsItsServersSay(t *testing.T) {
 	wantText(t, p.Assumes, "expire after 1h")
 }
 
+func TestTheAPIServersCompactOnAClockOfTheirOwn(t *testing.T) {
+	r := filling(0, 0, 4096).viaAPI("/registry/pods/")
+	r.cluster.Compaction = 20 * s
+	r.scrape(4*s, "m0", history.Metrics{Compactions: new(0.0)})
+	r.scrape(5*s, "m0", history.Metrics{Compactions: new(1.0)})
+	// The file is at its largest just before the second compaction after that one.
+	p := r.evaluate(t).Projection
+	wantAbout(t, "the level", p.Level, 40*fillingRate)
+	wantAbout(t, "its time", p.LevelIn, 34)
+}
+
 func TestNoProjectionIfTheAPIServersWereNotSeenToCompact(t *testing.T) {
 	r := filling(0, 0, 4096).viaAPI("/registry/pods/")
 	r.cluster.Compaction = 2 * s

@@ -3,10 +3,12 @@ package endtoend
 import (
 	"path"
 	"runtime"
+	"slices"
 	"testing"
 
 	"github.com/etcdbench/etcdbench/faults"
 	"github.com/etcdbench/etcdbench/scenarios"
+	"github.com/etcdbench/etcdbench/workload"
 )
 
 func needsLong(t *testing.T) {
@@ -27,6 +29,9 @@ func TestBuiltInsPass(t *testing.T) {
 				must(t, err)
 				if faults.Needs(scenario.Faults)&faults.NeedDisks != 0 && runtime.GOOS != "linux" {
 					t.Skip("disk faults need Linux")
+				}
+				if slices.ContainsFunc(scenario.Workloads, workload.Spec.ViaAPI) {
+					t.Skip("needs a real API server; make test-api runs it")
 				}
 				if result := etcdbench(t, 0, "run", builtIn.Name, "--variant", variant.Name, "--out", keptOnFailure(t)); len(result.Reasons) > 0 {
 					t.Error(result.Reasons)
