@@ -76,7 +76,9 @@ func (s *etcdStore) terminate(ctx context.Context, o *object, size int) error {
 func (s *etcdStore) delete(ctx context.Context, o *object) error {
 	o.deleted.Store(true)
 	key := s.key(o)
-	for {
+	// An API server deletes a pod straight after its last update, with the revision in its
+	// cache. About half the time that is still the one before, and the caller is never told.
+	for outdated := s.resource == pods && o.number%2 == 1; ; outdated = false {
 		revision := o.revision.Load()
 		if revision == 0 {
 			kv, err := s.read(ctx, o)
@@ -84,7 +86,11 @@ func (s *etcdStore) delete(ctx context.Context, o *object) error {
 				return err
 			}
 		}
-		reply, err := s.client.Txn(ctx, s.cause, guarded(key, revision, deleteOp(key)))
+		cause := s.cause
+		if outdated {
+			cause, revision = background, revision-1
+		}
+		reply, err := s.client.Txn(ctx, cause, guarded(key, revision, deleteOp(key)))
 		if err != nil {
 			return err
 		}

@@ -33,6 +33,10 @@ func TestStoreSettlesConflicts(t *testing.T) {
 			o.deleted.Store(false)
 			return s.update(ctx, o, 100)
 		}, "update create"},
+		{"delete from an outdated cache", nil, func() error {
+			o.number++
+			return s.delete(ctx, o)
+		}, "delete delete"},
 	} {
 		if step.believed != nil {
 			o.revision.Store(*step.believed)
