@@ -155,17 +155,20 @@ func (t *traffic) reportAPI(f *figures, window int) {
 	}
 }
 
-// readyInOutages gives, for each outage in api.unavailable.total, when any server was ready.
+// apiOutages gives those that api.unavailable.total adds up.
+func (t *traffic) apiOutages(w window) []span {
+	return slices.DeleteFunc(slices.Collect(t.users.writes.outagesIn(w)), func(s span) bool { return s.length() < leastOutage })
+}
+
+// readyInOutages gives, for each of the apiOutages, when any server was ready.
 func (t *traffic) readyInOutages(w window) (parts []window) {
 	var anyReady window
 	for server := range t.timeline.readiness {
 		ready, _ := t.timeline.readyz(server)
 		anyReady = anyReady.with(ready...)
 	}
-	for outage := range t.users.writes.outagesIn(w) {
-		if outage.length() >= leastOutage {
-			parts = append(parts, anyReady.within(outage))
-		}
+	for _, outage := range t.apiOutages(w) {
+		parts = append(parts, anyReady.within(outage))
 	}
 	return parts
 }

@@ -83,6 +83,9 @@ func TestProbesCountOnlyInTheAPIsFigures(t *testing.T) {
 		}
 	}
 	wantText(t, got.Expectations[4].Summary, "via: api")
+	if outages := got.Trace().APIOutages; len(outages) != 1 || outages[0].Start != 5 || outages[0].End != 15.004 {
+		t.Errorf("the outages are %v", outages)
+	}
 	c := got.ControlPlane
 	if c.Probes != 200 || c.FailedProbes != 100 || c.ProbeErrors[0] != (results.ErrorCount{Message: noSpace, Count: 100}) ||
 		c.Series[7].Errors != 10 || c.Series[7].Offered != 10 || len(got.Errors) != 0 {

@@ -19,6 +19,8 @@ type Trace struct {
 	Workloads [][]Percentile
 	// APIServers has those whose /readyz was asked.
 	APIServers []APIServerTrace
+	// APIOutages are those of api.unavailable.total, and have no values.
+	APIOutages []Reading
 }
 
 // APIServerTrace is what a real API server's /readyz said. Its readings have no values.
@@ -63,6 +65,7 @@ func (t *traffic) trace(whole *tally) Trace {
 			out.Members = append(out.Members, line.traceMember(newVitals(line, m, false)))
 		}
 	}
+	out.APIOutages = t.timeline.readings(t.apiOutages(t.windows[wholeRun]))
 	for _, name := range slices.Sorted(maps.Keys(t.timeline.readiness)) {
 		ready, unready := t.timeline.readyz(name)
 		out.APIServers = append(out.APIServers, APIServerTrace{name, t.timeline.readings(ready), t.timeline.readings(unready)})
@@ -70,8 +73,8 @@ func (t *traffic) trace(whole *tally) Trace {
 	return out
 }
 
-func (t *timeline) readings(w window) (readings []Reading) {
-	for _, s := range w {
+func (t *timeline) readings(spans []span) (readings []Reading) {
+	for _, s := range spans {
 		readings = t.extend(readings, s, 0)
 	}
 	return readings

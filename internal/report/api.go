@@ -55,11 +55,13 @@ func (a *timeAxis) apiCharts(r *results.Result) []chart {
 		}
 	}
 	states := chart{
-		Title: "What API users got", Caption: "By the second in which each operation came due. A blank was not observed.", X: a.ticks,
-		Legend: []key{{"ok", "following", true}, {"some errors", "leaderless", true}, {"only errors, or not ready", "down", true}},
-		Lanes: []lane{{"operations", filled(
+		Title: "What API users got", Caption: "Errors go by the second in which they came due. In an outage, no write got through. A blank was not observed.", X: a.ticks,
+		Legend: []key{{"ok", "following", true}, {"some errors", "leaderless", true}, {"only errors, outage, or not ready", "down", true}},
+		Lanes: []lane{{"errors", filled(
 			stroke{Class: "following", Path: a.bands(served)}, stroke{Class: "leaderless", Path: a.bands(erring)},
 			stroke{Class: "down", Path: a.bands(failed)},
+		)}, {"outages", filled(
+			stroke{Class: "following", Path: a.bands(slices.Concat(served, erring, failed))}, stroke{Class: "down", Path: a.bands(r.Trace().APIOutages)},
 		)}},
 	}
 	for _, s := range r.Trace().APIServers {
