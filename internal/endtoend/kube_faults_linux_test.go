@@ -25,7 +25,7 @@ var beneathAPIServers = map[string]struct{ cluster, faults string }{
 	"zone-loss":       {"zones: {a: [m0], b: [m1], c: [m2]}", "{type: zone-loss, member: b, at: 1s, for: 2s}"},
 	"compact":         {"", "{type: compact, at: 1s}"},
 	"defrag":          {"", "{type: defrag, at: 1s}"},
-	"disarm":          {"", "{type: disarm, at: 1s}"},
+	"disarm":          {"quota: 4MiB", "{type: delete, workload: flood, at: 4s}, {type: compact, at: 4001ms}, {type: defrag, at: 4002ms}, {type: disarm, at: 4003ms}"},
 	"delete":          {"", "{type: delete, workload: pods, at: 1s}"},
 	"snapshot":        {"", "{type: snapshot, at: 1s}"},
 	"restore":         {"", "{type: snapshot, at: 500ms}, {type: restore, bump: 1000000, at: 2s}"},
@@ -51,6 +51,10 @@ func TestKubeAboveEveryFault(t *testing.T) {
 			if !found {
 				t.Fatal("add this type of fault to beneathAPIServers")
 			}
+			var flood string
+			if kind.Name == "disarm" {
+				flood = "- {type: crd-report-flood, name: flood, reports: 5, rate: 25, for: 3s, via: api}"
+			}
 			result := etcdbench(t, 0, "run", "--kube-apiserver", binary, "--out", keptOnFailure(t), scenarioFile(t, fmt.Sprintf(`
 duration: 8s
 cluster: {%s}
@@ -58,9 +62,10 @@ workloads:
   - {type: pod-churn, name: pods, pods: 20, rate: 20, via: api}
   - {type: event-storm, rate: 10, via: api}
   - {type: lease-heartbeats, nodes: 10, interval: 1s}
+  %s
 faults: [%s]
 expect: [{metric: writes, workload: pods, min: 20}]
-`, c.cluster, c.faults)))
+`, c.cluster, flood, c.faults)))
 			if len(result.Reasons) > 0 {
 				t.Error(result.Reasons, result.Consistency.Violations)
 			}

@@ -55,6 +55,7 @@ var _ cluster.ControlPlane = (*ControlPlane)(nil)
 type apiServer struct {
 	cluster.APIServer
 	port    *port
+	flags   []scenarios.Flag
 	process *process
 	// ended is closed once process has.
 	ended chan struct{}
@@ -97,23 +98,37 @@ func (p *ControlPlane) start(ctx context.Context, cfg ControlPlaneConfig) error 
 		}
 		p.servers = append(p.servers, s)
 		s.Name, s.Endpoint = "kube"+strconv.Itoa(i), "https://"+s.port.address().String()
-		own := s.place(i, cfg.Storage, cfg.Scenario.Cluster.Endpoints.Many())
+		s.flags = slices.Concat(common, files, s.place(i, cfg.Storage, cfg.Scenario.Cluster.Endpoints.Many()))
 		p.described.Servers = append(p.described.Servers, s.APIServer)
-
-		log := filepath.Join(cfg.LogDir, s.Name+".log")
-		if s.process, err = startProcess(prog, arguments(slices.Concat(common, files, own)), nil, log, nil); err != nil {
-			return err
-		}
-		go func() {
-			p.end(fmt.Errorf("the API server %s ended: %s (see %s)", s.Name, s.process.wait().explain(), log))
-			close(s.ended)
-		}()
 	}
 
 	limit := time.Duration(len(p.servers)) * apiServerStartLimit
 	ctx, cancel := context.WithTimeoutCause(ctx, limit, fmt.Errorf("gave up after %v; the logs are in %s", limit, cfg.LogDir))
 	defer cancel()
-	return p.awaitReady(ctx, cfg.Storage)
+	// The first one writes the cluster's own objects alone, as under kubeadm. A server that
+	// starts while another gives the Service "kubernetes" its address may never be ready.
+	for _, group := range [][]*apiServer{p.servers[:1], p.servers[1:]} {
+		for _, s := range group {
+			if err := p.launch(s, prog, filepath.Join(cfg.LogDir, s.Name+".log")); err != nil {
+				return err
+			}
+		}
+		if err := p.awaitReady(ctx, group, cfg.Storage); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (p *ControlPlane) launch(s *apiServer, prog program, log string) (err error) {
+	if s.process, err = startProcess(prog, arguments(s.flags), nil, log, nil); err != nil {
+		return err
+	}
+	go func() {
+		p.end(fmt.Errorf("the API server %s ended: %s (see %s)", s.Name, s.process.wait().explain(), log))
+		close(s.ended)
+	}()
+	return nil
 }
 
 // keepFiles makes the keys that all servers share, and gives the flags that name them.
@@ -159,16 +174,19 @@ func (p *ControlPlane) keepFiles(cfg ControlPlaneConfig) (flags []scenarios.Flag
 	return flags, nil
 }
 
-func (p *ControlPlane) awaitReady(ctx context.Context, storage cluster.Storage) error {
+func (p *ControlPlane) awaitReady(ctx context.Context, servers []*apiServer, storage cluster.Storage) error {
 	config, err := p.Login("etcdbench", "system:masters")
 	if err != nil {
 		return err
 	}
 	client := &http.Client{Transport: &http.Transport{TLSClientConfig: config}, Timeout: 5 * time.Second}
 	defer client.CloseIdleConnections()
-	for _, s := range p.servers {
+	for _, s := range servers {
 		for {
-			unready := s.ready(ctx, client)
+			unready := s.serves(ctx, client, "/readyz")
+			if unready == nil {
+				unready = s.serves(ctx, client, "/api/v1/namespaces/default/services/kubernetes")
+			}
 			// A server would try its first writes for half a minute before it gave up.
 			if err := errors.Join(refusesWrites(ctx, storage.Main, "cluster"), refusesWrites(ctx, storage.Events, "cluster.events")); err != nil && unready != nil {
 				return err
@@ -190,8 +208,8 @@ func (p *ControlPlane) awaitReady(ctx context.Context, storage cluster.Storage) 
 // failedCheck matches such a line of /readyz as "[-]etcd failed: reason withheld".
 var failedCheck = regexp.MustCompile(`(?m)^\[-\](\S+)`)
 
-func (s *apiServer) ready(ctx context.Context, client *http.Client) error {
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, s.Endpoint+"/readyz", nil)
+func (s *apiServer) serves(ctx context.Context, client *http.Client, path string) error {
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, s.Endpoint+path, nil)
 	if err != nil {
 		return err
 	}
@@ -204,7 +222,7 @@ func (s *apiServer) ready(ctx context.Context, client *http.Client) error {
 	if err != nil || response.StatusCode == http.StatusOK {
 		return err
 	}
-	failed := []string{"/readyz says " + response.Status}
+	failed := []string{path + " says " + response.Status}
 	for _, match := range failedCheck.FindAllSubmatch(page, -1) {
 		failed = append(failed, string(match[1]))
 	}
