@@ -95,7 +95,7 @@ func (c *apiChecker) credit(o *object) {
 }
 
 // noteUnseen notes the writes whose own revision is not known. Only they, or a delete's
-// mark, can be behind a version that was listed without its value.
+// mark, can be behind a version whose value was not shown.
 func (c *apiChecker) noteUnseen(o *object) {
 	for _, w := range o.writes {
 		if !w.mayHaveActed() || w.placed != nil && w.placed.origin == ownWrite {

@@ -202,6 +202,9 @@ func (l *apiLedger) addCall(r *history.Call) (taken bool, err error) {
 			part.call, part.start, part.end, part.self = r.ID, r.Time, never, (l.calls.last + 1).witness()
 			part.sender = l.senders.id(sender{r.Client, r.Member, r.Purpose})
 			call.parts = append(call.parts, l.calls.at(l.calls.add(part)))
+			if part.verb == deleteVerb {
+				l.object(part.key).openDeletes++
+			}
 		}
 	}
 	l.waiting[r.ID] = call
@@ -261,24 +264,39 @@ func (l *apiLedger) addAnswer(c *apiCall, a *history.Answer) {
 		return
 	}
 	c.outcome, c.revision, c.more = succeeded, r.Revision, r.More
+	if c.verb == deleteVerb {
+		l.object(c.key).openDeletes--
+	}
 	switch {
 	case c.verb == directDelete:
 		c.done = true
 		c.unconditional = c.unconditional && (r.Succeeded || r.Count > 0)
 	case c.verb == deleteVerb && r.Count > 0:
-		c.done = true
+		o := l.object(c.key)
+		c.done, o.lastRemoval = true, max(o.lastRemoval, c.end)
 	case c.puts():
 		if c.done = r.Succeeded; c.done && c.revision > 0 {
-			c.placed = l.show(c.key, c.revision, sight{value: c.value}, c.end, c.self)
-			if c.placed.value == c.value {
-				c.placed.writer, c.placed.origin = c, ownWrite
-			}
+			l.place(c)
 		}
 	default:
 		c.shown = make([]*objectVersion, len(r.KVs))
 		for i, kv := range r.KVs {
 			c.shown[i] = l.show(l.keyID(kv.Key), kv.ModRevision, sight{value: valueOf(kv.Value), blank: c.verb == memberList}, c.end, c.self)
 		}
+	}
+}
+
+// place notes the version that a write's answer names.
+func (l *apiLedger) place(c *apiCall) {
+	// A write to a pod whose grace period is over stores nothing, but removes the pod. It is
+	// answered as a success, with the resourceVersion that it found.
+	if o := l.object(c.key); o.pod && c.verb != createVerb && (o.openDeletes > 0 || o.lastRemoval >= c.start) {
+		l.show(c.key, c.revision, sight{blank: true}, c.end, c.self)
+		return
+	}
+	c.placed = l.show(c.key, c.revision, sight{value: c.value}, c.end, c.self)
+	if c.placed.value == c.value {
+		c.placed.writer, c.placed.origin = c, ownWrite
 	}
 }
 
@@ -357,7 +375,7 @@ func (l *apiLedger) object(key keyID) *object {
 	if o == nil {
 		in := func(folder string) bool { return strings.HasPrefix(l.name(key), l.plane.Registry+folder) }
 		o = &object{key: key, pod: in("pods/"), event: in("events/"), upserts: in("events/") || in("leases/")}
-		o.unseen = unseen{never, never, never}
+		o.unseen, o.lastRemoval = unseen{never, never, never}, -1
 		l.objects[key] = o
 	}
 	return o

@@ -14,6 +14,10 @@ type object struct {
 	writes, deletes []*apiCall
 	removers        []remover
 	unseen          unseen
+	// While the history is read, openDeletes counts the deletes that may still act, and
+	// lastRemoval is when the last one that removed it was answered.
+	openDeletes int
+	lastRemoval time.Duration
 	// closedBy is a closing list that covers it.
 	closedBy witness
 	// stamped is set if it was seen with a value of the run's.
@@ -37,7 +41,7 @@ type remover struct {
 // sight is what an answer or an event says of a version.
 type sight struct {
 	value value
-	// blank is set if it was listed without its value.
+	// blank is set if its value was not shown.
 	blank, tombstone bool
 }
 

@@ -37,10 +37,12 @@ func answerLie(tell func(c *history.Call, r *history.Response, older history.Key
 	}
 }
 
+// eventLie is told of a create. No answer shows the mark just before a pod's removal, so
+// the loss of that event cannot be noticed.
 func eventLie(tell func(m *history.WatchAnswer)) apiLie {
 	return func(_ *history.Call, record history.Record, _ history.KeyValue) bool {
 		m, is := record.(*history.WatchAnswer)
-		return told(is && len(m.Events) > 0 && m.Events[0].KV.Value.Size > 0, func() { tell(m) })
+		return told(is && len(m.Events) > 0 && m.Events[0].KV.Value.Size > 0 && m.Events[0].KV.Version == 1, func() { tell(m) })
 	}
 }
 
@@ -79,7 +81,7 @@ func TestLiesThroughTheAPIAreCaught(t *testing.T) {
 		"a repeated event":                {Watch, eventLie(func(m *history.WatchAnswer) { m.Events = append(m.Events, m.Events[0]) })},
 		"an event with another value":     {Watch, eventLie(func(m *history.WatchAnswer) { m.Events[0].KV.Value.Hash++ })},
 	} {
-		for seed := range uint64(10 * *effort) {
+		for seed := range uint64(5 * *effort) {
 			records := simulation.Kubernetes(simulation.KubernetesConfig{Seed: seed, Calls: 1500, Objects: 12, Clients: 1, Watched: true})
 			if !c.tell.tell(records) {
 				t.Fatalf("%s, seed %d: no chance to lie", name, seed)

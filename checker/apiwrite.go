@@ -39,7 +39,11 @@ func (c *apiChecker) judgeDeletions() {
 		if o == nil {
 			continue
 		}
-		removals := 0
+		removals, each := 0, 1
+		if o.pod {
+			// A write may finish the job of a delete, which then removes the pod's successor.
+			each = 2
+		}
 		for _, v := range o.versions {
 			gone, lowest := v.removed, v.held.revision+1
 			if gone.by == 0 {
@@ -48,7 +52,7 @@ func (c *apiChecker) judgeDeletions() {
 			if v.followedBy(gone.revision) {
 				lowest = gone.revision
 			}
-			byCall := o.mayBeRemoved(lowest, gone.time) && o.removersBy(gone.time) > removals
+			byCall := o.mayBeRemoved(lowest, gone.time) && each*o.removersBy(gone.time) > removals
 			switch expired := c.mayExpire(v, gone.time); {
 			case lowest > gone.revision && c.isWrite(gone.by):
 				c.failDeletion(v, "which was still there")

@@ -47,6 +47,8 @@ type kubernetes struct {
 	stored   map[string]history.KeyValue
 	written  map[string]time.Duration
 	log      []history.Event
+	// dying holds the pods whose grace period is over.
+	dying map[string]bool
 	// cached holds the resourceVersion that the clients last saw of each object.
 	cached map[string]int64
 }
@@ -55,7 +57,7 @@ type kubernetes struct {
 func Kubernetes(config KubernetesConfig) []history.Record {
 	k := &kubernetes{
 		KubernetesConfig: config, random: rand.New(rand.NewPCG(config.Seed, 7)), revision: 1,
-		stored: map[string]history.KeyValue{}, written: map[string]time.Duration{}, cached: map[string]int64{},
+		stored: map[string]history.KeyValue{}, written: map[string]time.Duration{}, cached: map[string]int64{}, dying: map[string]bool{},
 	}
 	k.records = []history.Record{
 		&history.Cluster{Members: []history.Member{{Name: "m0"}}, Prefix: "/direct/", Shared: true},
@@ -136,6 +138,7 @@ func (k *kubernetes) remove(keys ...string) {
 	for _, key := range keys {
 		k.log = append(k.log, history.Event{Delete: true, KV: history.KeyValue{Key: key, ModRevision: k.revision}, Prev: new(k.stored[key])})
 		delete(k.stored, key)
+		delete(k.dying, key)
 	}
 }
 
@@ -246,6 +249,9 @@ func (k *kubernetes) write(key string, relation history.Relation, guard int64) {
 			reply(history.Response{Status: http.StatusNotFound})
 		case exists && !patch && kv.ModRevision != guard:
 			reply(history.Response{Status: http.StatusConflict})
+		case k.dying[key]:
+			k.remove(key)
+			reply(history.Response{Succeeded: true, Revision: kv.ModRevision})
 		case patch && strings.Contains(key, "/pods/") && k.chance(0.5):
 			k.put(key, v)
 			reply(history.Response{Succeeded: true})
@@ -276,6 +282,7 @@ func (k *kubernetes) delete(key string) {
 				reply(history.Response{KVs: []history.KeyValue{kv}})
 				return
 			}
+			k.dying[key] = true
 		}
 		k.later(func() {
 			if _, exists := k.stored[key]; exists {
