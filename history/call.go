@@ -33,7 +33,8 @@ const (
 	PurposeLoad Purpose = "load"
 	// PurposePopulate writes a workload's objects before the clock starts.
 	PurposePopulate Purpose = "populate"
-	// PurposeBackground is a health check, a cache fill or the compactor.
+	// PurposeBackground is a health check, a cache fill, the compactor, a probe, or an
+	// imitated API server's try from an outdated cache.
 	PurposeBackground Purpose = "background"
 	// PurposeClosing reads the final state: one linearizable read fixes a
 	// revision, then each member lists Cluster.Prefix at it, page by page, and

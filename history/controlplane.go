@@ -21,7 +21,10 @@ import "time"
 // object that someone else wrote. Its Size is that of the whole object, as planned.
 //
 // The delete of a pod may first rewrite it with the same Value, whether or not it then
-// removes it. A watch has one event in each WatchAnswer, and a bookmark is a progress
+// removes it. A write to a pod whose grace period is over succeeds with the revision that
+// it found, stores nothing and removes the pod.
+//
+// A watch has one event in each WatchAnswer, and a bookmark is a progress
 // notice. A delete's event has the object's last Value in Prev.
 type ControlPlane struct {
 	Time time.Duration `json:"time"`
