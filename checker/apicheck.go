@@ -35,6 +35,9 @@ func (ld *loader) addAPI(ctx context.Context, direct Report, restores []RestoreR
 	if err != nil {
 		return Report{}, err
 	}
+	for i := range restores {
+		restores[i].Partial = true
+	}
 	if c.restore != nil {
 		restores[0].WritesLost += c.writesAbove(c.restore.Snapshot)
 	}

@@ -1,6 +1,7 @@
 package checker
 
 import (
+	"math"
 	"math/rand/v2"
 	"slices"
 	"testing"
@@ -115,4 +116,34 @@ func (l apiLie) tell(records []history.Record) bool {
 		seen++
 		return seen > len(records)/4 && l(c, record, older)
 	})
+}
+
+func TestNonsenseThroughTheAPIIsJudged(t *testing.T) {
+	t.Parallel()
+	violations := 0
+	for seed := range uint64(400 * *effort) {
+		random := rand.New(rand.NewPCG(seed, 1))
+		records := simulation.Kubernetes(simulation.KubernetesConfig{Seed: seed, Calls: 60, Objects: 2, Clients: 3, Unknown: 0.1, Watched: true, Sweeps: true})
+		number := func() int64 { return []int64{0, -1, random.Int64N(40), math.MaxInt64, math.MinInt64}[random.IntN(5)] }
+		key := func() string { return []string{"", "\x00", "/registry/pods/0", "/z"}[random.IntN(4)] }
+		for range 1 + seed%20 {
+			switch r := records[random.IntN(len(records))].(type) {
+			case *history.Call:
+				if read := r.Request.Range; read != nil {
+					read.Key, read.End, read.Revision = key(), key(), number()
+				}
+			case *history.Answer:
+				r.Response = history.Response{Revision: number(), Succeeded: random.IntN(2) == 0, More: random.IntN(2) == 0, Count: number()}
+				if random.IntN(2) == 0 {
+					r.Response.KVs = []history.KeyValue{{Key: key(), ModRevision: number()}}
+				}
+			case *history.WatchAnswer:
+				r.Events = []history.Event{{Delete: random.IntN(2) == 0, KV: history.KeyValue{Key: key(), ModRevision: number()}}}
+			}
+		}
+		violations += len(judge(t, records).Violations)
+	}
+	if violations < 400 {
+		t.Errorf("only %d violations", violations)
+	}
 }

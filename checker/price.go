@@ -18,6 +18,9 @@ type RestoreReport struct {
 	// StaleWatchers counts the watchers that resumed from a revision of before the
 	// restore without being told, and so kept a change that was undone or missed a new one.
 	StaleWatchers int `json:"staleWatchers"`
+	// Partial is set if there were real API servers. The counts leave out their watchers,
+	// and what was written through them after the first restore.
+	Partial bool `json:"partial,omitempty"`
 }
 
 // Summary says the price in a sentence.
@@ -26,8 +29,12 @@ func (r RestoreReport) Summary() string {
 	if r.StaleWatchers > 0 {
 		watchers = counted(r.StaleWatchers, "watcher", "watchers")
 	}
-	return fmt.Sprintf("The restore to revision %d lost %s, and left %s with a stale view.",
+	text := fmt.Sprintf("The restore to revision %d lost %s, and left %s with a stale view.",
 		r.Snapshot, counted(r.WritesLost, "acknowledged write", "acknowledged writes"), watchers)
+	if r.Partial {
+		text += " That leaves out the real API servers' watchers, and any writes through them since the first restore."
+	}
+	return text
 }
 
 // lineage holds, for each epoch, up to which of its revisions another descends from it.
