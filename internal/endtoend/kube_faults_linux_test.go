@@ -29,8 +29,8 @@ var beneathAPIServers = map[string]struct{ cluster, faults string }{
 	"delete":          {"", "{type: delete, workload: pods, at: 1s}"},
 	"snapshot":        {"", "{type: snapshot, at: 1s}"},
 	"restore":         {"", "{type: snapshot, at: 500ms}, {type: restore, bump: 1000000, at: 2s}"},
-	"rolling-restart": {"", "{type: rolling-restart, at: 500ms}"},
-	"restart-all":     {"", "{type: restart-all, at: 1s}"},
+	"rolling-restart": {"", "{type: rolling-restart, grace: 500ms, at: 500ms}"},
+	"restart-all":     {"", "{type: restart-all, grace: 500ms, at: 1s}"},
 	"replace-member":  {"endpoints: all", "{type: replace-member, member: m1, at: 500ms}"},
 	"add-member":      {"", "{type: add-member, at: 500ms}"},
 	"rotate-certs":    {"tls: true", "{type: rotate-certs, at: 1s}"},
@@ -51,12 +51,15 @@ func TestKubeAboveEveryFault(t *testing.T) {
 			if !found {
 				t.Fatal("add this type of fault to beneathAPIServers")
 			}
-			var flood string
-			if kind.Name == "disarm" {
+			duration, flood := "8s", ""
+			switch kind.Name {
+			case "rolling-restart", "replace-member", "add-member":
+				duration = "20s"
+			case "disarm":
 				flood = "- {type: crd-report-flood, name: flood, reports: 5, rate: 25, for: 3s, via: api}"
 			}
 			result := etcdbench(t, 0, "run", "--kube-apiserver", binary, "--out", keptOnFailure(t), scenarioFile(t, fmt.Sprintf(`
-duration: 8s
+duration: %s
 cluster: {%s}
 workloads:
   - {type: pod-churn, name: pods, pods: 20, rate: 20, via: api}
@@ -65,7 +68,7 @@ workloads:
   %s
 faults: [%s]
 expect: [{metric: writes, workload: pods, min: 20}]
-`, c.cluster, flood, c.faults)))
+`, duration, c.cluster, flood, c.faults)))
 			if len(result.Reasons) > 0 {
 				t.Error(result.Reasons, result.Consistency.Violations)
 			}
