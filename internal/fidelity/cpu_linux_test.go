@@ -14,6 +14,9 @@ const benchmarkDuration = 20 * time.Second
 // idle leaves a real server to its own chores and to the run's probes.
 var idle = pattern{name: "lease-heartbeats", settings: "nodes: 1, interval: 10s"}
 
+// busy is about the most that a real server, etcd and the harness can do on two cores.
+var busy = pattern{name: "lease-heartbeats", settings: "nodes: 1000, rate: 800"}
+
 // BenchmarkCPU gives the CPU time that one second of each pattern's load takes:
 //
 //	imitation   the whole harness, imitating the API server
@@ -27,13 +30,17 @@ func BenchmarkCPU(b *testing.B) {
 	apiServer := kubeAPIServer(b)
 	var unloaded float64
 	b.Run("idle", func(b *testing.B) { unloaded = measure(b, idle, apiServer).server })
-	for _, p := range patterns {
-		b.Run(p.name, func(b *testing.B) {
+	loaded := func(p pattern) func(*testing.B) {
+		return func(b *testing.B) {
 			if c := measure(b, p, apiServer); unloaded > 0 {
 				b.ReportMetric((c.server-unloaded)/c.imitation, "times-less")
 			}
-		})
+		}
 	}
+	for _, p := range patterns {
+		b.Run(p.name, loaded(p))
+	}
+	b.Run("busy", loaded(busy))
 }
 
 // costs are in milliseconds of CPU time for each second of load.
