@@ -25,7 +25,7 @@ type preloadCount struct {
 // judgePreload checks the lists of a preload whose keys cannot expire.
 func (c *checker) judgePreload() {
 	preload := c.cluster.Preload
-	if preload == nil || c.cluster.Shared {
+	if preload == nil || preload.Leases > 0 {
 		return
 	}
 	const registryEnd = "/registry0"
@@ -36,6 +36,10 @@ func (c *checker) judgePreload() {
 			continue
 		}
 		keys := preloadRange{c.name(s.key), c.name(s.end)}
+		// Real API servers share the cluster, but leave a preload's own registry alone.
+		if c.cluster.Shared && (keys.from < history.RegistryPrefix || keys.end > registryEnd) {
+			continue
+		}
 		if keys.end <= c.prefix || c.prefixEnd() != "" && keys.from >= c.prefixEnd() {
 			reads.judge(id, keys, c.results.at(s.result))
 		}

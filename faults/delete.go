@@ -22,7 +22,7 @@ func (*deletion) needs() Need { return 0 }
 func (d *deletion) validate(s Spec, env Env, report func(field, problem string)) {
 	d.wholeCluster.validate(s, env, report)
 	if len(env.Workloads) == 0 {
-		report("workload", "has nothing to delete, since heartbeats and leader elections are left alone; add another workload")
+		report("workload", "has nothing to delete, since heartbeats, leader elections and kubernetes workloads are left alone; add another workload")
 	} else if !slices.Contains(env.Workloads, d.Workload) {
 		report("workload", fmt.Sprintf("names %q, which is no workload whose objects it can delete; %s", d.Workload, suggest(d.Workload, env.Workloads)))
 	}

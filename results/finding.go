@@ -100,11 +100,14 @@ func (t *traffic) diagnose(r *Result, whole figures) {
 	q := newInquiry(t.timeline, &t.clues, false)
 	q.damagedData(t.checked.Excused)
 	q.staleWatchers(whole.metrics["stale-watchers"])
-	q.findStarved(t.lag.count > 0 && t.lag.quantile(900) < latePing/5 && !t.timeline.cluster.Shared)
+	q.findStarved(t.lag.count > 0 && t.lag.quantile(900) < latePing/5 && !t.timeline.remote())
 	q.examine(t.overload(whole.tally.latency()), r.Projection)
 	q.readyButFailing(t.readyInOutages(t.windows[wholeRun]))
 	q.sharedWithAPIServers()
 	t.clues.findings, t.clues.unmeasured = q.findings(), q.unmeasured()
+	if _, counted := whole.metrics["stale-watchers"]; !counted && len(t.checked.Restores) > 0 {
+		t.clues.unmeasured = append(t.clues.unmeasured, "stale-watchers")
+	}
 	for _, m := range r.Cluster.Members {
 		t.clues.reportFindings(m.Metrics, wholeRun, "", m.Name)
 	}

@@ -215,5 +215,5 @@ func (q *inquiry) busy(name string, s span) bool {
 		}
 	}
 	cpus := q.line.header.Machine.CPUs
-	return !q.line.cluster.Shared && cpus > 0 && all >= fullCPU*float64(cpus)
+	return !q.line.remote() && cpus > 0 && all >= fullCPU*float64(cpus)
 }

@@ -100,7 +100,7 @@ func (q *inquiry) majorityGone(at time.Duration) bool {
 		}
 	}
 	// On someone else's cluster, the fault may lie on our way to those members.
-	return len(voters) > 1 && 2*gone >= len(voters) && (!q.line.cluster.Shared || !q.led(at, false))
+	return len(voters) > 1 && 2*gone >= len(voters) && (!q.line.remote() || !q.led(at, false))
 }
 
 func (q *inquiry) quorumLost() {

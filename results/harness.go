@@ -96,7 +96,7 @@ func (t *traffic) overload(latency *distribution) *cause {
 	c.note("etcdbench used %s of CPU time in %s, and started operations up to %s late",
 		lengthOf(t.timeline.harnessCost().cpu), lengthOf(t.timeline.measured.length()), lengthOf(t.lag.longest))
 	// Members on the same machine were short of the same CPUs.
-	if !t.timeline.cluster.Shared && (len(signs) > 1 || max(t.lag.longest, t.clues.lateDrop) >= lateEvent/2) {
+	if !t.timeline.remote() && (len(signs) > 1 || max(t.lag.longest, t.clues.lateDrop) >= lateEvent/2) {
 		c.slows = newWindow(t.timeline.measured)
 	}
 	return c

@@ -44,6 +44,10 @@ func (t *traffic) notices() []Notice {
 			note("idle-fault", fmt.Sprintf("No operation came due during the fault %q, so the clients' figures say nothing of it.", f.name))
 		}
 	}
+	if restores := t.checked.Restores; len(restores) > 0 && restores[0].Partial {
+		note("api-unchecked", "No call through the API was checked after the restore, and stale watchers were not counted. "+
+			"Kubernetes promises nothing of API servers that outlive one.")
+	}
 	if alarms := line.alarms(); len(alarms) > 0 {
 		note("alarm", "etcd raised the alarm "+strings.Join(alarms, " and ")+", and refuses writes while one is active.")
 	}

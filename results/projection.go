@@ -163,7 +163,7 @@ func (t *traffic) forecast() *forecast {
 	line := t.timeline
 	c := line.cluster
 	// Somebody else's compactions follow a schedule that is not known.
-	if c.AutoCompacts || c.Shared && c.Preload == nil && c.Compaction == 0 || line.measured.length() < shortestBasis {
+	if c.AutoCompacts || line.remote() && c.Preload == nil && c.Compaction == 0 || line.measured.length() < shortestBasis {
 		return nil
 	}
 	for _, f := range line.faults {

@@ -25,6 +25,12 @@ func TestPriceBelongsToItsRestore(t *testing.T) {
 	wantAbsent(t, result.Faults[0].Metrics, "writes-lost", "stale-watchers")
 	want(t, result.Faults[1].Metrics, results.Metrics{"writes-lost": 7, "stale-watchers": 3})
 	want(t, result.Faults[2].Metrics, results.Metrics{"writes-lost": 5, "stale-watchers": 0})
+
+	r.report.Restores[0].Partial, r.report.Restores[1].Partial = true, true
+	result = r.evaluate(t)
+	wantAbsent(t, result.Metrics, "writes-lost", "stale-watchers", "finding.stale-watchers")
+	wantAbsent(t, result.Faults[1].Metrics, "stale-watchers")
+	want(t, result.Faults[1].Metrics, results.Metrics{"writes-lost": 7})
 }
 
 func TestRaftStartsAgainAfterARestore(t *testing.T) {

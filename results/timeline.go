@@ -126,6 +126,10 @@ func (t *timeline) add(record history.Record) {
 	}
 }
 
+// remote says whether the cluster may be someone else's, on other machines. The run's own
+// API servers make it shared too.
+func (t *timeline) remote() bool { return t.cluster.Shared && t.controlPlane == nil }
+
 func (t *timeline) reached(phase history.PhaseName) bool {
 	_, found := t.phases[phase]
 	return found

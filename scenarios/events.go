@@ -140,9 +140,13 @@ func (d *decoder) checkEvents(root *node, s *Scenario) {
 		d.add(n.at, "every workload uses events, so the main cluster would be idle; add one such as {type: lease-heartbeats}, or remove cluster.events")
 	}
 	for i, e := range s.Expect {
-		there := slices.ContainsFunc(s.part(e.Cluster).Workloads, func(w workload.Spec) bool { return w.Name == e.Workload })
-		if home := s.clusterOf(history.Expectation{Workload: e.Workload}); e.Workload != "" && e.Cluster != "" && e.Cluster != home && !there {
-			d.add(root.get("expect").items[i].where("cluster"), "the workload %s runs on the %s cluster; remove this field", quote(e.Workload), home)
+		named := func(w workload.Spec) bool { return w.Name == e.Workload }
+		onBoth := slices.ContainsFunc(main.Workloads, named) && slices.ContainsFunc(events.Workloads, named)
+		switch item, home := root.get("expect").items[i], s.clusterOf(history.Expectation{Workload: e.Workload}); {
+		case onBoth && e.Cluster == "":
+			d.add(item.where("workload"), "the workload %s runs on both clusters, and an expectation counts one; add cluster: main or cluster: events", quote(e.Workload))
+		case !onBoth && e.Workload != "" && e.Cluster != "" && e.Cluster != home:
+			d.add(item.where("cluster"), "the workload %s runs on the %s cluster; remove this field", quote(e.Workload), home)
 		}
 	}
 }

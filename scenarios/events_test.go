@@ -57,3 +57,23 @@ func TestImpossibleEventsCluster(t *testing.T) {
 		wantError(t, err, says)
 	}
 }
+
+func TestExpectationOnAWorkloadOfBothClustersNamesOne(t *testing.T) {
+	file := tempFile(t, "duration: 10s\ncluster: {events: {}}\nworkloads: [{type: kubernetes}]\nexpect: [{metric: errors, workload: kubernetes, max: 0}]")
+	_, err := Load(file)
+	wantError(t, err, "runs on both clusters")
+	s, err := Load(file, "expect.0.cluster=events")
+	if err != nil {
+		t.Fatal(err)
+	}
+	if main, events := s.Split(); len(main.Expect) != 0 || len(events.Expect) != 1 {
+		t.Errorf("the main cluster gets %v, and that of events %v", main.Expect, events.Expect)
+	}
+}
+
+func TestEventsViaTheAPIAreKeptAlike(t *testing.T) {
+	file := tempFile(t, "duration: 10s\nworkloads: [{type: kubernetes, via: api}, {type: event-storm, via: api}]")
+	mustLoad(t, file)
+	_, err := Load(file, "workloads.event-storm.ttl=1m")
+	wantError(t, err, "the same ttl")
+}

@@ -70,6 +70,9 @@ func (l *Load) ReadFinalState(ctx context.Context, members []string) error {
 	for round := 1; round < rounds && errors.Is(err, rpctypes.ErrGRPCCompacted); round++ {
 		revision, err = l.readMembers(ctx, readers)
 	}
+	if errors.Is(err, rpctypes.ErrGRPCCompacted) && l.plane != nil {
+		err = fmt.Errorf("%w; the API servers compact faster than the members can be read, so raise cluster.compaction", err)
+	}
 	if revision == 0 {
 		return errors.Join(throughAPI, err)
 	}

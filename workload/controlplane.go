@@ -4,11 +4,11 @@ import (
 	"crypto/tls"
 	"fmt"
 	"regexp"
+	"strings"
 	"time"
 
 	"github.com/etcdbench/etcdbench/history"
 	"github.com/etcdbench/etcdbench/units"
-	"github.com/etcdbench/etcdbench/workload/internal/kube"
 )
 
 // ControlPlane is the real API servers on top of a cluster.
@@ -50,18 +50,28 @@ func (s Spec) EventLease() (ttl, reuse time.Duration) {
 
 var namespaceName = regexp.MustCompile(`^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$`)
 
+// largestViaAPI has the limits on a pod's annotations, and on a ConfigMap's data.
+var largestViaAPI = map[resource]int{pods: 256 << 10, configMaps: 1 << 20}
+
+// podGrowth is what a pod gains after it runs. The limits leave that much room, since
+// no object is payload alone.
+var podGrowth = podLife[len(podLife)-1].growth
+
 // validateForAPI reports what a real API server cannot be made to do.
 func (s Spec) validateForAPI(report func(field, problem string)) {
 	if !namespaceName.MatchString(s.Name) {
 		report("name", "goes via the API, so its name must do for a namespace; use up to 63 small letters, digits and inner hyphens")
+	}
+	if strings.HasPrefix(s.Name, "kube-") || s.Name == "default" || s.Name == probeSpec.Name {
+		report("name", "goes via the API, where its name is a namespace that is taken; give it another")
 	}
 	if s.ListsPreload() {
 		report("preloaded", "lists preloaded keys, which are no objects of an API server's; remove preloaded or via")
 	}
 	for _, p := range s.parts() {
 		shape := p.shape()
-		if shape.resource == pods && shape.size > kube.LargestPod {
-			report("via", fmt.Sprintf("goes via the API, where a pod can be made no larger than %s; lower its size", units.Size(kube.LargestPod)))
+		if limit, bounded := largestViaAPI[shape.resource]; bounded && shape.size > limit+podGrowth {
+			report("via", fmt.Sprintf("goes via the API, where %s can be made no larger than %s; lower their size", shape.resource.path, units.Size(limit)))
 			return
 		}
 		if shape.ttl > 0 && shape.sharing.puts != putsPerLease {

@@ -112,6 +112,8 @@ func TestWhatTheAPICannotDoIsRefused(t *testing.T) {
 	}
 	for want, spec := range map[string]Spec{
 		"namespace":    {Name: "My_Storm", Settings: storm(func(*eventStormSettings) {})},
+		"is taken":     {Name: "kube-system", Settings: storm(func(*eventStormSettings) {})},
+		"1MiB":         {Name: "w", Settings: &contentionSettings{Keys: 1, Writers: 2, Rate: steady(1), Size: 2 << 20}},
 		"1000 events":  {Name: "w", Settings: storm(func(s *eventStormSettings) { s.LeaseObjects = 1 })},
 		"5% of ttl":    {Name: "w", Settings: storm(func(s *eventStormSettings) { s.LeaseReuse = 10 * time.Minute })},
 		"256KiB":       wholeCluster(func(s *kubernetesSettings) { s.PodSize = 1 << 20 }),

@@ -14,6 +14,8 @@ import (
 	"testing"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/etcdbench/etcdbench/history"
 	"github.com/etcdbench/etcdbench/workload/internal/client"
 )
@@ -157,6 +159,17 @@ func TestValueCoversTheStampAndThePayload(t *testing.T) {
 	stored.Store(new(strings.Replace(*stored.Load(), `"results":"`, `"results":"someone else's `, 1)))
 	if got, _ := read(); got.Value != (history.Value{}) {
 		t.Errorf("another's object has the value %+v", got.Value)
+	}
+}
+
+func TestPodThatAnotherCallRemovedIsGone(t *testing.T) {
+	api, rec := serve(t, func(w http.ResponseWriter, _ *http.Request) {
+		empty, _ := wrap("v1", "Pod", &corev1.Pod{})
+		w.Header().Set("Content-Type", kinds[Pods].media)
+		_, _ = w.Write(empty)
+	})
+	if found, err := api.Delete(t.Context(), client.Cause{}, Pods, "ns/pod", false); !found || err != nil || rec.lastAnswer().Response.Count != 1 {
+		t.Errorf("found %v, with the error %v and the record %+v", found, err, rec.lastAnswer())
 	}
 }
 

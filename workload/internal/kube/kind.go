@@ -154,10 +154,12 @@ func nameOf(object string) string {
 	return name
 }
 
+var errNoRevision = errors.New("no revision of etcd's")
+
 func revisionOf(resourceVersion string) (int64, error) {
 	revision, err := strconv.ParseInt(resourceVersion, 10, 64)
 	if err != nil {
-		return 0, fmt.Errorf("the resourceVersion %q is no revision of etcd's", resourceVersion)
+		return 0, fmt.Errorf("the resourceVersion %q is %w", resourceVersion, errNoRevision)
 	}
 	return revision, nil
 }

@@ -9,9 +9,6 @@ import (
 // and its status can all set.
 const podAnnotation = "etcdbench"
 
-// LargestPod is the size that a pod's annotations can bring it to.
-const LargestPod = 256 << 10
-
 // barePods is what kube-apiserver 1.34 stores of a pod after each edit, less its name.
 var barePods = map[Edit]int{0: 1186, Bind: 1234, Starting: 2158, Running: 2345, Stopped: 2391}
 

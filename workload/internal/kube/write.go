@@ -3,6 +3,7 @@ package kube
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"net/http"
 	"strconv"
 	"strings"
@@ -143,6 +144,10 @@ func (c *Client) Delete(ctx context.Context, why client.Cause, k Kind, object st
 				return nil
 			}
 			kv, pod, err := c.keyValue(k, body)
+			if pod.ResourceVersion == "" && errors.Is(err, errNoRevision) {
+				// Another call removed it between the server's two writes.
+				return nil
+			}
 			response.Revision = kv.ModRevision
 			if seconds := pod.DeletionGracePeriodSeconds; grace && seconds != nil && *seconds > 0 {
 				response.Count, response.KVs = 0, []history.KeyValue{kv}
