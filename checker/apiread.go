@@ -53,7 +53,7 @@ func (c *apiChecker) judgeItem(page *apiCall, v *objectVersion) {
 	at := page.at()
 	// An API server's cache takes in a revision one key at a time, so that it can be
 	// listed halfway through a direct delete of several.
-	if v.object.swept && page.verb == listVerb && !(v.followedBy(at) && v.next.live()) {
+	if v.object.swept && page.verb == listVerb && (!v.followedBy(at) || !v.next.live()) {
 		at--
 	}
 	why := ""

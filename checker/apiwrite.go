@@ -2,9 +2,10 @@ package checker
 
 import (
 	"fmt"
-	"net/http"
 	"time"
 )
+
+const statusNotFound, statusConflict = 404, 409
 
 // judgeGuards checks each version against the one before it.
 func (c *apiChecker) judgeGuards() {
@@ -19,7 +20,7 @@ func (c *apiChecker) judgeGuards() {
 		case w.verb == updateVerb && prev.revision < w.asked && w.asked < v.revision:
 			// Its guard is a version that the history does not show.
 		case w.verb == updateVerb && prev.revision == w.asked && prev.live():
-			if v.origin == ownWrite && !(o.upserts && c.mayVanish(prev, v.revision, never)) {
+			if v.origin == ownWrite && (!o.upserts || !c.mayVanish(prev, v.revision, never)) {
 				prev.hold(v.revision-1, w.self)
 			}
 		case !o.mayCreate(w):
@@ -113,9 +114,9 @@ func (c *apiCall) notFound() bool {
 	case c.verb == getVerb || c.verb == deleteVerb:
 		return len(c.shown) == 0
 	case c.verb == patchVerb:
-		return c.status != http.StatusConflict
+		return c.status != statusConflict
 	}
-	return c.verb == updateVerb && c.status == http.StatusNotFound
+	return c.verb == updateVerb && c.status == statusNotFound
 }
 
 // judgeEndings takes the answers that have no revision, but say that a version is no
