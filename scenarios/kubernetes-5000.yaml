@@ -1,7 +1,8 @@
 # The largest cluster that Kubernetes supports: 5,000 nodes and 150,000 pods. Each
 # member holds about 700MiB, and writing that takes a while before the clock starts.
 #
-# Give the events an etcd of their own with: --set cluster.events={}
+# Give the events an etcd of their own with:    --set cluster.events={}
+# See every API server list all the pods with:  --set workloads.kubernetes.list-every=1m
 version: 1
 description: Can etcd carry a cluster of 5,000 nodes?
 question: How large a cluster can it carry?
@@ -11,8 +12,7 @@ warmup: 2s
 cluster:
   members: 3
   quota: 8GiB
-  # Kubernetes compacts, and checks its caches, every 5m. Both are short here so
-  # that the run sees them happen.
+  # Kubernetes compacts every 5m. This is short so that the run sees it happen.
   compaction: 20s
 
 workloads:
@@ -20,7 +20,6 @@ workloads:
     nodes: 5000
     pods: 150000
     churn: 20        # pods replaced a second
-    list-every: 1m
 
 expect:
   # Kubernetes' objective for an API call on one object is 1s at the 99th percentile.
