@@ -31,7 +31,7 @@ test-stock: ## Test the stock etcd binaries that ETCDBENCH_TEST_ETCD lists, betw
 	go test -count=1 -timeout 15m -run Stock ./internal/...
 
 test-api: needs-api ## Test with the real API server that ETCDBENCH_TEST_KUBE_APISERVER names
-	go test -count=1 -p 1 -timeout 60m -run '^TestKube' ./internal/...
+	go test -count=1 -p 1 -timeout 60m -run '^TestKube' ./internal/endtoend
 
 fidelity: needs-api ## Compare what each pattern sends to etcd with what that API server does
 	go test -count=1 -timeout 15m -run '^TestFidelity' -v ./internal/fidelity
