@@ -77,8 +77,8 @@ func (s *etcdStore) delete(ctx context.Context, o *object) error {
 	o.deleted.Store(true)
 	key := s.key(o)
 	// An API server deletes a pod straight after its last update, with the revision in its
-	// cache. About half the time that is still the one before, and the caller is never told.
-	for outdated := s.resource == pods && o.number%2 == 1; ; outdated = false {
+	// cache. Three times in five that is still the one before, and the caller is never told.
+	for outdated := s.resource == pods && o.number%5 >= 2; ; outdated = false {
 		revision := o.revision.Load()
 		if revision == 0 {
 			kv, err := s.read(ctx, o)

@@ -34,7 +34,7 @@ func TestStoreSettlesConflicts(t *testing.T) {
 			return s.update(ctx, o, 100)
 		}, "update create"},
 		{"delete from an outdated cache", nil, func() error {
-			o.number++
+			o.number = 2
 			return s.delete(ctx, o)
 		}, "delete delete"},
 	} {
