@@ -25,6 +25,10 @@ type Header struct {
 	Machine      Machine       `json:"machine"`
 	// SplitEvents is set if events had a cluster of their own, with its own history.
 	SplitEvents bool `json:"splitEvents,omitempty"`
+	// Shard is set for a run that took a share of the load. Its Workloads are that share,
+	// and its Source and Expectations those of the whole.
+	Shard *Shard `json:"shard,omitempty"`
+	Merge *Merge `json:"merge,omitempty"`
 }
 
 // Workload describes one planned workload.

@@ -58,8 +58,11 @@ func Evaluate(records history.Records, report checker.Report) (*Result, error) {
 	}
 	r.Projection = t.project(Metrics{})
 	t.diagnose(r, whole)
-	for _, e := range header.Expectations {
-		r.Expectations = append(r.Expectations, judge(e, t.figuresFor(e)))
+	// A share of the load says little of a bound on the whole.
+	if r.Shard, r.Merge = header.Shard, header.Merge; r.Shard == nil || r.Shard.Count == 1 {
+		for _, e := range header.Expectations {
+			r.Expectations = append(r.Expectations, judge(e, t.figuresFor(e)))
+		}
 	}
 	r.decide(line, whole.tally)
 	return r, nil

@@ -1,10 +1,6 @@
 package results
 
-import (
-	"slices"
-
-	"github.com/etcdbench/etcdbench/checker"
-)
+import "slices"
 
 const (
 	eventsCluster = "events"
@@ -26,7 +22,7 @@ func (r *Result) AddEvents(events *Result) {
 	} else {
 		r.Reasons = append(r.Reasons, reasons...)
 	}
-	addReport(&r.Consistency, events.Consistency)
+	addReport(&r.Consistency, events.Consistency, onEvents)
 
 	for _, e := range events.Expectations {
 		if r.onMainCluster(e.Workload) {
@@ -67,38 +63,4 @@ func (r *Result) WorkloadTitle(w Workload) string {
 
 func (r *Result) onMainCluster(workload string) bool {
 	return slices.ContainsFunc(r.Workloads, func(w Workload) bool { return w.Name == workload && w.Cluster == "" })
-}
-
-func graverVerdict(a, b checker.Verdict) checker.Verdict {
-	order := []checker.Verdict{checker.Skipped, checker.OK, checker.Unknown, checker.Violated}
-	if slices.Index(order, b) > slices.Index(order, a) {
-		return b
-	}
-	return a
-}
-
-func addReport(sum *checker.Report, events checker.Report) {
-	sum.Verdict = graverVerdict(sum.Verdict, events.Verdict)
-	sum.Operations += events.Operations
-	for _, p := range events.Properties {
-		i := slices.IndexFunc(sum.Properties, func(own checker.PropertyReport) bool { return own.Property == p.Property })
-		if i < 0 {
-			continue
-		}
-		own := &sum.Properties[i]
-		if own.Cases += p.Cases; graverVerdict(own.Verdict, p.Verdict) != own.Verdict {
-			own.Verdict, own.Detail = p.Verdict, p.Detail
-		}
-	}
-	sum.Violations = appendFromEvents(sum.Violations, events.Violations)
-	sum.Restores = append(sum.Restores, events.Restores...)
-	sum.Excused = appendFromEvents(sum.Excused, events.Excused)
-}
-
-func appendFromEvents(sum, events []checker.Violation) []checker.Violation {
-	for _, v := range events {
-		v.Summary = onEvents + v.Summary
-		sum = append(sum, v)
-	}
-	return sum
 }

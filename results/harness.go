@@ -82,6 +82,9 @@ func (t *traffic) overload(latency *distribution) *cause {
 			signs = append(signs, "writing the history held up the load for "+Seconds.Format(cost.stalled.Seconds()))
 		}
 		cpus := t.timeline.header.Machine.CPUs
+		if merge := t.timeline.header.Merge; merge != nil {
+			cpus *= len(merge.Shards)
+		}
 		if share := cost.cpu.Seconds() / cost.covered.Seconds() / float64(cpus); cpus > 0 && share >= harmfulCPU {
 			signs = append(signs, "it used "+Ratio.Format(share)+" of the machine's CPU time")
 		}

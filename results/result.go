@@ -20,6 +20,11 @@ type Result struct {
 	// Reasons says why the outcome is not Pass, the gravest first.
 	Reasons []string `json:"reasons"`
 
+	// Shard is set for a run that took a share of the load, and whose expectations are
+	// left to the merged result. Merge is set for that.
+	Shard *history.Shard `json:"shard,omitempty"`
+	Merge *history.Merge `json:"merge,omitempty"`
+
 	// Tool is the version of etcdbench that made the run.
 	Tool    string          `json:"tool"`
 	Started time.Time       `json:"started"`

@@ -172,6 +172,9 @@ func (t *timeline) member(name string) *observations {
 func cloneHeader(h *history.Header) *history.Header {
 	c := *h
 	c.Workloads, c.Faults, c.Expectations = slices.Clone(h.Workloads), slices.Clone(h.Faults), slices.Clone(h.Expectations)
+	if c.Shard, c.Merge = clone(h.Shard), clone(h.Merge); c.Merge != nil {
+		c.Merge.Shards = slices.Clone(c.Merge.Shards)
+	}
 	for i := range c.Expectations {
 		e := &c.Expectations[i]
 		e.Min, e.Max = clone(e.Min), clone(e.Max)

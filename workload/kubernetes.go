@@ -59,7 +59,7 @@ func (s *kubernetesSettings) parts() []part {
 		parts = append(parts, part{traffic: runningPods{s.Pods - busy, int(s.PodSize)}, label: "running-"})
 	}
 	if busy > 0 {
-		parts = append(parts, part{traffic: &podChurnSettings{Pods: busy, Rate: s.Churn.times(len(podLife)), Size: s.PodSize}, label: "pod-"})
+		parts = append(parts, part{traffic: &podChurnSettings{Pods: busy, Rate: s.Churn.times(float64(len(podLife))), Size: s.PodSize}, label: "pod-"})
 	}
 	if busy > 0 || s.Events > 0 {
 		events := defaultsOf[*eventStormSettings](eventStormType)

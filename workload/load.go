@@ -22,6 +22,8 @@ type Config struct {
 	Workloads []Spec
 	Duration  time.Duration
 	Seed      uint64
+	// Shard is set if the Workloads come from Spec.Shard.
+	Shard history.Shard
 
 	// Members each get an imitated API server. It talks to that member alone, or
 	// with AllEndpoints to all.
@@ -162,7 +164,7 @@ func (l *Load) assemble() (err error) {
 		}
 		parts = append(parts, spec.parts()...)
 	}
-	largest, shapes := identityLeaseSize, shapesOf(parts, l.config.Duration)
+	largest, shapes := identityLeaseSize, shapesOf(parts, l.config.Duration, max(l.config.Shard.Count, 1))
 	for i, shape := range shapes {
 		largest = max(largest, shape.size)
 		if !parts[i].spec.ViaAPI() {

@@ -83,7 +83,7 @@ func (p Pace) peak() float64 {
 }
 
 // times is the pace of an open loop at a multiple of its rate.
-func (p Pace) times(n int) Pace {
+func (p Pace) times(n float64) Pace {
 	factor := units.Rate(n)
 	faster := Pace{From: p.From * factor, To: p.To * factor}
 	for _, point := range p.Points {

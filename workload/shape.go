@@ -31,8 +31,8 @@ type shape struct {
 // objectsToList is the population of a list storm that would otherwise find nothing.
 const objectsToList = 1000
 
-// shapesOf completes the shapes of parts that run together.
-func shapesOf(parts []part, duration time.Duration) []shape {
+// shapesOf completes the shapes of parts that run together, in one of some shards.
+func shapesOf(parts []part, duration time.Duration, shards int) []shape {
 	shapes := make([]shape, len(parts))
 	bytes := map[resource]float64{}
 	for i, p := range parts {
@@ -51,7 +51,7 @@ func shapesOf(parts []part, duration time.Duration) []shape {
 	for i := range shapes {
 		s := &shapes[i]
 		if s.lists && bytes[s.resource] == 0 {
-			s.objects = objectsToList
+			s.objects = (objectsToList + shards - 1) / shards
 			bytes[s.resource] = float64(s.objects * s.size)
 		}
 		s.resourceBytes = bytes[s.resource]

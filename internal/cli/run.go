@@ -25,6 +25,7 @@ type runFlags struct {
 	repeat      int
 	out         string
 	target      targetFlags
+	shard       shardFlags
 	json        bool
 	metricsAddr string
 }
@@ -45,6 +46,7 @@ DIR/NAME/ROUND, and the exit code is the gravest: 3, then 4, then 1.
 
 With --endpoints it loads a running cluster instead. It writes only below a fresh
 prefix, stops before the database nears its quota, and removes its keys and leases.
+With --shard, several runs share that load, and etcdbench merge adds them up.
 
 Exit codes: 0 pass, 1 an expectation failed or a member died, 2 bad usage or a bad
 file, 3 etcd broke a guarantee, 4 the run proves nothing.`,
@@ -60,6 +62,7 @@ file, 3 etcd broke a guarantee, 4 the run proves nothing.`,
 	cmd.Flags().IntVar(&flags.repeat, "repeat", 1, "run each scenario `N` times, in turns")
 	cmd.Flags().StringVar(&flags.out, "out", "", "save the result in the new or empty folder `DIR` (default etcdbench-results/NAME-TIME)")
 	flags.target.add(cmd)
+	flags.shard.add(cmd)
 	cmd.Flags().BoolVar(&flags.json, "json", false, "print each result as JSON")
 	cmd.Flags().StringVar(&flags.metricsAddr, "metrics-addr", "", "serve /metrics for Prometheus at `HOST:PORT` while it runs")
 	return cmd
@@ -91,6 +94,9 @@ func (f *runFlags) plan(cmd *cobra.Command, names []string) (plans []plannedRun,
 		p := plannedRun{scenario: *scenario, folder: run.FolderName(scenario.Name)}
 		for n := 2; slices.ContainsFunc(plans, func(other plannedRun) bool { return other.folder == p.folder }); n++ {
 			p.folder = fmt.Sprintf("%s-%d", run.FolderName(scenario.Name), n)
+		}
+		if f.target.shard, err = f.shard.choose(cmd, scenario, len(names)*f.repeat); err != nil {
+			return nil, err
 		}
 		if p.target, err = f.target.choose(cmd, scenario); err != nil && len(names) > 1 {
 			err = fmt.Errorf("%s: %w", name, err)
@@ -150,6 +156,9 @@ func (f *runFlags) run(cmd *cobra.Command, names []string) error {
 		fmt.Fprintf(cmd.OutOrStdout(), "Of %d runs: %d pass, %d fail, %d inconclusive, %d violation. Saved in %s\n", total,
 			counts[results.Pass], counts[results.Fail], counts[results.Inconclusive], counts[results.Violation], root)
 	}
+	if f.shard.hold > 0 {
+		hold(s, root, f.shard.hold)
+	}
 	return exitFor(gravest, err)
 }
 
@@ -168,18 +177,27 @@ func (f *runFlags) once(s *session, p plannedRun, round int, dir string) (outcom
 	if result == nil {
 		return results.Inconclusive, err
 	}
+	return result.Outcome, errors.Join(err, present(s.cmd, result, f.json, savedIn(dir, err)))
+}
+
+// savedIn is the folder to tell the user of, unless saving there failed.
+func savedIn(dir string, unsaved error) string {
+	if unsaved != nil {
+		return ""
+	}
+	return dir
+}
+
+// present prints a new result.
+func present(cmd *cobra.Command, result *results.Result, asJSON bool, dir string) error {
 	if unwritten := appendStepSummary(result); unwritten != nil {
-		s.say("the job's summary was not written: " + unwritten.Error())
+		fmt.Fprintln(cmd.ErrOrStderr(), "the job's summary was not written:", unwritten)
 	}
-	out := s.cmd.OutOrStdout()
-	if f.json {
-		return result.Outcome, errors.Join(err, result.WriteJSON(out))
+	out := cmd.OutOrStdout()
+	if asJSON {
+		return result.WriteJSON(out)
 	}
-	options := render.Options{Color: wantsColor(out)}
-	if err == nil {
-		options.Dir = dir
-	}
-	return result.Outcome, errors.Join(err, render.Summary(out, result, options))
+	return render.Summary(out, result, render.Options{Color: wantsColor(out), Dir: dir})
 }
 
 // appendStepSummary adds a result to the page that GitHub Actions shows for a job.

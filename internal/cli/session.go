@@ -60,7 +60,7 @@ func (s *session) run(scenario *scenarios.Scenario, on target, dir string) (*res
 		defer s.progress.Store(nil)
 	}
 	return run.Run(s.signals.second, s.signals.first, run.Plan{
-		Scenario: scenario, Dir: dir, Tool: version(),
+		Scenario: scenario, Dir: dir, Tool: version(), Shard: on.shard,
 		Start: on.start.in(dir), StartEvents: on.startEvents.in(filepath.Join(dir, run.EventsFolder)),
 		StartControlPlane: s.controlPlaneStarter(on.controlPlane, dir),
 		Observe: func(record history.Record) {

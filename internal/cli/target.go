@@ -16,6 +16,7 @@ import (
 	"github.com/etcdbench/etcdbench/internal/cluster/external"
 	"github.com/etcdbench/etcdbench/internal/cluster/local"
 	"github.com/etcdbench/etcdbench/internal/cluster/local/pki"
+	"github.com/etcdbench/etcdbench/internal/run"
 	"github.com/etcdbench/etcdbench/scenarios"
 )
 
@@ -34,6 +35,8 @@ type targetFlags struct {
 	prefix      string
 	maintenance bool
 	exec        bool
+	// shard is nil but for run --shard.
+	shard *run.Shard
 }
 
 func (f *targetFlags) add(cmd *cobra.Command) {
@@ -54,6 +57,7 @@ type target struct {
 	start, startEvents starter
 	// controlPlane is nil unless there are real API servers. It lacks the Storage and the LogDir.
 	controlPlane *local.ControlPlaneConfig
+	shard        *run.Shard
 	// advice, if set, must reach the user before start is called.
 	advice string
 }
@@ -148,21 +152,8 @@ func (f *targetFlags) external(cmd *cobra.Command, s *scenarios.Scenario) (targe
 	if name := firstGiven(cmd, "etcd", "next-etcd", "data-dir", "kube-apiserver"); name != "" {
 		return target{}, fmt.Errorf("--%s is for a cluster that the run starts, and --endpoints for one that is running; keep one", name)
 	}
-	if err := external.Target.CheckFaults(s, targets); err != nil {
+	if err := fitsEndpoints(s, f.maintenance); err != nil {
 		return target{}, err
-	}
-	for _, w := range s.Workloads {
-		if w.ListsPreload() {
-			return target{}, fmt.Errorf("the workload %q lists the keys of cluster.preload, which --endpoints does not load; add --set workloads.%s=null", w.Name, w.Name)
-		}
-	}
-	if s.Cluster.Events != nil {
-		return target{}, errors.New("cluster.events starts a second cluster, and --endpoints names only one; add --set cluster.events=null")
-	}
-	for _, fault := range s.Faults {
-		if fault.Needs()&external.NeedsLeave != 0 && !f.maintenance {
-			return target{}, fmt.Errorf("the fault %q (type %s) affects every client of the cluster; add --allow-maintenance if you mean it", fault.Name, fault.Type)
-		}
 	}
 	prefix, err := external.NewPrefix(f.prefix)
 	if err != nil {
@@ -186,11 +177,38 @@ func (f *targetFlags) external(cmd *cobra.Command, s *scenarios.Scenario) (targe
 				e.Metric, e.Member, access.Members[len(access.Members)-1].Name)
 		}
 	}
+	config := external.Config{Access: access, Prefix: prefix, Maintenance: f.maintenance}
+	if f.shard != nil {
+		config.Shards, config.Maintenance = f.shard.Count, f.maintenance && f.shard.Index == 0
+	}
 	return target{
+		shard: f.shard,
 		advice: fmt.Sprintf("If this run is killed, remove its keys and leases with:\n  etcdbench cleanup %s --prefix %s",
 			f.access.commandLine(access), shellQuote(prefix.String())),
 		start: func(ctx context.Context, _ string, rec history.Recorder) (cluster.Cluster, error) {
-			return external.Connect(ctx, external.Config{Access: access, Prefix: prefix, Maintenance: f.maintenance, Recorder: rec})
+			config.Recorder = rec
+			return external.Connect(ctx, config)
 		},
 	}, nil
+}
+
+// fitsEndpoints refuses what no running cluster can be asked for.
+func fitsEndpoints(s *scenarios.Scenario, maintenance bool) error {
+	if err := external.Target.CheckFaults(s, targets); err != nil {
+		return err
+	}
+	for _, w := range s.Workloads {
+		if w.ListsPreload() {
+			return fmt.Errorf("the workload %q lists the keys of cluster.preload, which --endpoints does not load; add --set workloads.%s=null", w.Name, w.Name)
+		}
+	}
+	if s.Cluster.Events != nil {
+		return errors.New("cluster.events starts a second cluster, and --endpoints names only one; add --set cluster.events=null")
+	}
+	for _, fault := range s.Faults {
+		if fault.Needs()&external.NeedsLeave != 0 && !maintenance {
+			return fmt.Errorf("the fault %q (type %s) affects every client of the cluster; add --allow-maintenance if you mean it", fault.Name, fault.Type)
+		}
+	}
+	return nil
 }

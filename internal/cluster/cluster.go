@@ -6,6 +6,7 @@ import (
 	"context"
 	"crypto/tls"
 	"errors"
+	"time"
 
 	"github.com/etcdbench/etcdbench/faults"
 	"github.com/etcdbench/etcdbench/history"
@@ -71,4 +72,11 @@ type Source interface {
 	// Status and Metrics ask one member, once.
 	Status(ctx context.Context, member string) (*history.Status, error)
 	Metrics(ctx context.Context, member string) (*history.Metrics, error)
+}
+
+// MeetingPlace is a Cluster on which the shards of a load can wait for one another.
+type MeetingPlace interface {
+	// Meet says that a shard is ready, and returns once all of its group are, or after
+	// patience with those that are absent. The meeting is as in history.Phase.
+	Meet(ctx context.Context, group string, own history.Shard, patience time.Duration) (meeting int64, absent []int, err error)
 }

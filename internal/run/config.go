@@ -31,7 +31,11 @@ func header(plan Plan, whole *scenarios.Scenario, source []byte) *history.Header
 	for _, w := range s.Workloads {
 		h.Workloads = append(h.Workloads, w.Describe(s.Duration))
 	}
-	for _, f := range whole.Faults {
+	planned := whole.Faults
+	if plan.Shard != nil {
+		h.Shard, planned = &plan.Shard.Shard, s.Faults
+	}
+	for _, f := range planned {
 		h.Faults = append(h.Faults, f.Name)
 	}
 	return h
@@ -47,6 +51,10 @@ func (r *run) loadConfig(described history.Cluster) workload.Config {
 	}
 	if !terms.NoCompaction {
 		config.Compaction = s.Cluster.Compaction
+	}
+	if r.Shard != nil {
+		// Shards with one seed would all make their rare choices at the same moments.
+		config.Shard, config.Seed = r.Shard.Shard, config.Seed+uint64(r.Shard.Index)
 	}
 	if terms.Admit != nil {
 		config.Admit = func(bytes int) (func(), error) {

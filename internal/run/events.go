@@ -20,6 +20,12 @@ func newRuns(plan Plan, c control) ([]*run, error) {
 	whole := plan.Scenario
 	main, events := plan, plan
 	main.Scenario, events.Scenario = whole.Split()
+	if plan.Shard != nil {
+		var err error
+		if main.Scenario, err = whole.Shard(plan.Shard.Shard); err != nil {
+			return nil, err
+		}
+	}
 	first, err := newRun(main, whole, c)
 	if err != nil || events.Scenario == nil {
 		return []*run{first}, err

@@ -8,6 +8,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"strconv"
 
 	"github.com/etcdbench/etcdbench/checker"
 	"github.com/etcdbench/etcdbench/history"
@@ -23,8 +24,12 @@ const PictureFile = "counterexample.html"
 // figures but no verdict. The history of an events' cluster, below it, is judged too.
 func Judge(ctx context.Context, file string) (*results.Result, error) {
 	records := history.Open(file)
+	header := headerOf(records)
+	if header.Merge != nil {
+		return judgeMerged(ctx, records, *header.Merge, filepath.Dir(file))
+	}
 	result, err := judge(ctx, records)
-	if err != nil || !splitEvents(records) {
+	if err != nil || !header.SplitEvents {
 		return result, err
 	}
 	events, err := judge(ctx, history.Open(filepath.Join(filepath.Dir(file), EventsFolder, history.FileName)))
@@ -35,22 +40,48 @@ func Judge(ctx context.Context, file string) (*results.Result, error) {
 	return result, nil
 }
 
-func splitEvents(records history.Records) bool {
-	for record, err := range records {
-		header, isHeader := record.(*history.Header)
-		return err == nil && isHeader && header.SplitEvents
+// headerOf gives an empty header for records that have none, and leaves the error to
+// their next reader.
+func headerOf(records history.Records) history.Header {
+	for record := range records {
+		if header, isHeader := record.(*history.Header); isHeader {
+			return *header
+		}
+		break
 	}
-	return false
+	return history.Header{}
 }
 
 func judge(ctx context.Context, records history.Records) (*results.Result, error) {
-	checked, err := checker.Check(ctx, records)
-	if err != nil && errors.Is(err, ctx.Err()) {
-		checked = checker.Report{Verdict: checker.Unknown}
-	} else if err != nil {
+	checked, err := check(ctx, records)
+	if err != nil {
 		return nil, err
 	}
 	return results.Evaluate(records, checked)
+}
+
+func check(ctx context.Context, records history.Records) (checker.Report, error) {
+	checked, err := checker.Check(ctx, records)
+	if err != nil && errors.Is(err, ctx.Err()) {
+		return checker.Report{Verdict: checker.Unknown}, nil
+	}
+	return checked, err
+}
+
+// ShardFolder is the part of a merged result folder that holds one shard's own.
+func ShardFolder(index int) string { return filepath.Join("shards", strconv.Itoa(index)) }
+
+// judgeMerged checks each shard on its own clock.
+func judgeMerged(ctx context.Context, records history.Records, merge history.Merge, dir string) (*results.Result, error) {
+	var reports []checker.Report
+	for _, index := range merge.Shards {
+		checked, err := check(ctx, history.Open(filepath.Join(dir, ShardFolder(index), history.FileName)))
+		if err != nil {
+			return nil, fmt.Errorf("shard %d of the merged run: %w", index, err)
+		}
+		reports = append(reports, checked)
+	}
+	return results.Evaluate(records, results.SumShards(merge, reports))
 }
 
 // Save writes all that follows from a history into its folder.

@@ -11,8 +11,8 @@ import (
 	"github.com/etcdbench/etcdbench/scenarios"
 )
 
-// scenarioFile is the resolved scenario's name in a result folder.
-const scenarioFile = "scenario.yaml"
+// ScenarioFile is the resolved scenario's name in a result folder.
+const ScenarioFile = "scenario.yaml"
 
 // recorder writes the history, and shows its records to those who follow the run.
 type recorder struct {
@@ -40,7 +40,7 @@ func newRecorder(plan Plan, whole *scenarios.Scenario) (*recorder, error) {
 		return nil, err
 	}
 	r := &recorder{file: file, observe: plan.Observe}
-	if err = os.WriteFile(filepath.Join(plan.Dir, scenarioFile), source, 0o666); err == nil {
+	if err = os.WriteFile(filepath.Join(plan.Dir, ScenarioFile), source, 0o666); err == nil {
 		r.writer, err = history.NewWriter(file, header(plan, whole, source))
 	}
 	if err != nil {
@@ -73,12 +73,7 @@ func (r *recorder) onFault(do func(*history.Fault)) { r.staged.Store(&do) }
 
 func (r *recorder) sawDeath() bool { return r.death.Load() }
 
-// phase starts a phase, and returns its time.
-func (r *recorder) phase(name history.PhaseName) time.Duration {
-	now := r.Now()
-	r.Append(&history.Phase{Time: now, Name: name})
-	return now
-}
+func (r *recorder) phase(name history.PhaseName) { r.Append(&history.Phase{Time: r.Now(), Name: name}) }
 
 func (r *recorder) usage() {
 	r.Append(&history.Usage{Time: r.Now(), CPU: cpuTime(), Resident: residentBytes(), Stalled: r.writer.Stalled()})

@@ -40,6 +40,8 @@ type Plan struct {
 	Start, StartEvents func(context.Context, history.Recorder) (cluster.Cluster, error)
 	// StartControlPlane, if set, brings up real API servers on top of them.
 	StartControlPlane func(context.Context, cluster.Storage) (cluster.ControlPlane, error)
+	// Shard is nil unless the run takes only a share of the load.
+	Shard *Shard
 	// Tool is the version of this program.
 	Tool string
 	// Observe, if set, sees each record. It is called from many goroutines on the
@@ -128,6 +130,8 @@ type run struct {
 	described history.Cluster
 	sampler   *cluster.Sampler
 	load      *workload.Load
+	// meeting is history.Phase.Meeting.
+	meeting int64
 }
 
 // record writes the whole history.
@@ -196,6 +200,9 @@ func (r *run) withCluster() error {
 		err = r.awaitOtherLoad()
 	}
 	if err == nil {
+		err = r.awaitStart()
+	}
+	if err == nil {
 		err = r.underLoad()
 		r.awaitOtherUndone()
 	}
@@ -205,9 +212,9 @@ func (r *run) withCluster() error {
 // underLoad runs the workloads and the faults, and undoes the faults.
 func (r *run) underLoad() error {
 	scenario := r.Scenario
-	r.sampler.Sample(r.going)
 	r.rec.usage()
-	start := r.rec.phase(history.PhaseLoad)
+	start := r.rec.Now()
+	r.rec.Append(&history.Phase{Time: start, Name: history.PhaseLoad, Meeting: r.meeting})
 
 	var notUndone error
 	undoFaults := inBackground(func(ctx context.Context) {

@@ -44,6 +44,12 @@ func describeRun(r *results.Result) string {
 	if r.Variant != "" {
 		text += " (variant " + r.Variant + ")"
 	}
+	if s := r.Shard; s != nil {
+		text += fmt.Sprintf(", shard %d/%d", s.Index, s.Count)
+	}
+	if m := r.Merge; m != nil {
+		text += fmt.Sprintf(", merged from %d of %s", len(m.Shards), counted(m.Count, "shard"))
+	}
 	text += fmt.Sprintf(", seed %d", r.Seed)
 	if w := r.Window; w != nil {
 		text += ", measured for " + moment(w.End-w.Start)

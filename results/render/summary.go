@@ -88,6 +88,9 @@ func headline(r *results.Result) (style, string) {
 		look, sentence = good, consistent
 		switch n := len(r.Expectations); n {
 		case 0:
+			if r.Shard != nil && r.Shard.Count > 1 {
+				return look, sentence + " for this shard. Any expectations are judged by etcdbench merge."
+			}
 			sentence += ". The scenario sets no expectations."
 		case 1:
 			sentence += ", and the expectation held."

@@ -35,6 +35,8 @@ type Config struct {
 	Prefix Prefix
 	// Maintenance allows what affects the cluster's other clients, such as compaction.
 	Maintenance bool
+	// Shards counts the runs that send a like load at the same time, if there are several.
+	Shards int
 	// Recorder gets the notices.
 	Recorder history.Recorder
 }
@@ -45,7 +47,9 @@ type Cluster struct {
 	credentials cluster.Credentials
 	maintenance bool
 	guard       *guard
-	stop        func() error
+	// seat is nil unless the run has told other shards that it is ready.
+	seat *seat
+	stop func() error
 }
 
 var _ cluster.Cluster = (*Cluster)(nil)
@@ -61,7 +65,7 @@ func Connect(ctx context.Context, cfg Config) (*Cluster, error) {
 		return nil, err
 	}
 	c := &Cluster{session: s, credentials: cfg.Credentials, maintenance: cfg.Maintenance, guard: newGuard(cfg.Prefix)}
-	c.stop = sync.OnceValue(c.leave)
+	c.stop, c.guard.loads = sync.OnceValue(c.leave), int64(max(cfg.Shards, 1))
 	if err = join(each(s.members, func(m *member) error { return s.survey(ctx, m) })); err == nil {
 		err = c.startGuard(ctx)
 	}
@@ -200,6 +204,7 @@ func (c *Cluster) Stop() error { return c.stop() }
 
 func (c *Cluster) leave() error {
 	defer c.probe.Close()
+	defer c.vacate()
 	if _, err := c.sweep(context.Background()); err != nil {
 		return fmt.Errorf("keys below %s or their leases may be left: %w; remove them with the cleanup command that the run printed at its start", c.prefix, err)
 	}

@@ -32,6 +32,8 @@ const (
 type guard struct {
 	// tombstone is what the removal of one key will add.
 	tombstone int64
+	// loads counts this load and its fellow shards, which are taken to send as much.
+	loads int64
 	// blind is set, before the load starts, if no member tells its size.
 	blind bool
 
@@ -70,7 +72,7 @@ type reading struct {
 
 func newGuard(prefix Prefix) *guard {
 	const longestName = 96
-	return &guard{tombstone: int64(len(prefix.text)) + longestName + recordOverhead}
+	return &guard{loads: 1, tombstone: int64(len(prefix.text)) + longestName + recordOverhead}
 }
 
 // watch adds a member's database. A quota of zero is not known, and a negative
@@ -154,9 +156,9 @@ func (g *guard) admit(bytes int) (done func(), err error) {
 // stored, and then removed.
 func (g *guard) worstSize(d *database) int64 {
 	// Pages can be half empty.
-	size := d.size + 2*(g.sent-d.settled) + rewritten*g.largest
+	size := d.size + 2*g.loads*(g.sent-d.settled) + rewritten*g.largest
 	// The run cannot have more keys than it made puts, or than fit into that size.
-	keys := min(g.puts, size/(g.sent/g.puts))
+	keys := min(g.loads*g.puts, size/(g.sent/g.puts))
 	return size + keys*g.tombstone
 }
 
@@ -166,7 +168,7 @@ func (g *guard) explain(d *database) error {
 		holds = "is assumed to have been half full"
 	}
 	return fmt.Errorf("the load was stopped to keep the database of %s below %d%% of its quota of %s: it %s, and %s of writes may not show in that; write less, or make room",
-		d.member, fullPercent, units.Size(d.quota), holds, mebibytes(g.sent-d.settled))
+		d.member, fullPercent, units.Size(d.quota), holds, mebibytes(g.loads*(g.sent-d.settled)))
 }
 
 func mebibytes(n int64) string { return fmt.Sprintf("%.1fMiB", float64(n)/float64(units.MiB)) }

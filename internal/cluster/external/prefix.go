@@ -51,6 +51,12 @@ func checkBase(base string) error {
 	return nil
 }
 
+// meeting gives the prefix, beside this one, that all runs of a group work out alike.
+func (p Prefix) meeting(group string) Prefix {
+	sum := sha256.Sum256([]byte(group))
+	return Prefix{runFolder.ReplaceAllLiteralString(p.text, fmt.Sprintf("etcdbench-%x/", sum[:8]))}
+}
+
 func (p Prefix) String() string { return p.text }
 
 // end is the first key after those with the prefix, whose last byte is a slash.

@@ -1,0 +1,75 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/etcdbench/etcdbench/internal/shards"
+	"github.com/etcdbench/etcdbench/internal/sleep"
+	"github.com/etcdbench/etcdbench/units"
+)
+
+const (
+	holdPoll = 200 * time.Millisecond
+	// holdGrace lets the end of an archive leave a container that is about to stop.
+	holdGrace = 5 * time.Second
+)
+
+// heldMarker is a file that exists while a whole result waits to be collected.
+func heldMarker(dir string) string { return filepath.Clean(dir) + ".held" }
+
+// hold keeps the process, and so its pod, until the result is collected.
+func hold(s *session, dir string, limit time.Duration) {
+	if s.interrupted() {
+		return
+	}
+	if err := os.WriteFile(heldMarker(dir), nil, 0o666); err != nil {
+		s.say("the result cannot be held: " + err.Error())
+		return
+	}
+	defer func() { _ = os.Remove(heldMarker(dir)) }()
+	s.say(fmt.Sprintf("holding the result for %s, or until: etcdbench collect %s", units.FormatDuration(limit), shellQuote(dir)))
+	for end := time.Now().Add(limit); time.Now().Before(end) && sleep.For(s.signals.first, holdPoll); {
+		if !exists(heldMarker(dir)) {
+			sleep.For(s.signals.first, holdGrace)
+			return
+		}
+	}
+}
+
+func collectCommand() *cobra.Command {
+	var wait time.Duration
+	cmd := &cobra.Command{
+		Use:   "collect DIR",
+		Short: "Print the result of a run with --hold as a tar archive",
+		Long: `Collect waits until a run with --hold has saved its result in DIR, writes the folder
+to stdout as a tar archive for etcdbench merge, and lets the run exit. It is the way
+to get a result out of a pod of etcdbench job.`,
+		Example: `  kubectl exec POD -- /etcdbench collect /results/shard > POD.tar`,
+		Args:    arguments(1, 1, "one argument, a result folder"),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			dir := args[0]
+			if terminalWidth(cmd.OutOrStdout()) > 0 {
+				return errors.New("an archive is not for a terminal; send it to a file, and give kubectl exec no -t")
+			}
+			// A pod is running a moment before its run has made the folder.
+			const startUp = 5 * time.Second
+			for began := time.Now(); !exists(heldMarker(dir)); time.Sleep(holdPoll) {
+				if waited := time.Since(began); waited >= wait || waited >= startUp && !exists(dir) {
+					return fmt.Errorf("no run holds a result in %s; name the --out of a run with --hold, or raise --wait", dir)
+				}
+			}
+			if err := shards.Pack(cmd.OutOrStdout(), dir); err != nil {
+				return err
+			}
+			return os.Remove(heldMarker(dir))
+		},
+	}
+	cmd.Flags().DurationVar(&wait, "wait", 24*time.Hour, "wait up to `DURATION` for the run to end")
+	return cmd
+}

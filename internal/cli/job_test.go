@@ -1,0 +1,38 @@
+package cli
+
+import (
+	"strings"
+	"testing"
+
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/yaml"
+
+	"github.com/etcdbench/etcdbench/scenarios"
+)
+
+func TestJobIsValidAndItsPodsTakeTheirArguments(t *testing.T) {
+	for flags, certificates := range map[string]bool{
+		"": true, "--endpoints=http://etcd:2379 --namespace=bench --prefix=/a$b/ --allow-maintenance": false,
+	} {
+		printed, _ := call(t, exitPass, append([]string{"job", "pod-churn", "--shards=3", "--seed=7"}, strings.Fields(flags)...)...)
+		first, second, _ := strings.Cut(printed, "\n---\n")
+		var files corev1.ConfigMap
+		var job batchv1.Job
+		must(t, yaml.UnmarshalStrict([]byte(first), &files))
+		must(t, yaml.UnmarshalStrict([]byte(second), &job))
+
+		scenario, err := scenarios.Load(scenarioFile(t, files.Data["scenario.yaml"]))
+		must(t, err)
+		if *scenario.Seed != 7 || *job.Spec.CompletionMode != batchv1.IndexedCompletion || *job.Spec.Completions != 3 || *job.Spec.Parallelism != 3 {
+			t.Errorf("printed:\n%s", printed)
+		}
+		run, args, err := rootCommand().Find(job.Spec.Template.Spec.Containers[0].Args)
+		must(t, err)
+		must(t, run.ParseFlags(args))
+		if run.Flag("shard").Value.String() != "$(JOB_COMPLETION_INDEX)/3" || run.Flag("cert").Changed != certificates ||
+			!certificates && run.Flag("prefix").Value.String() != "/a$$b/" {
+			t.Errorf("the pods get %q", args)
+		}
+	}
+}

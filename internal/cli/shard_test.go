@@ -1,0 +1,229 @@
+package cli
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	hdr "github.com/HdrHistogram/hdrhistogram-go"
+
+	"github.com/etcdbench/etcdbench/history"
+	"github.com/etcdbench/etcdbench/results"
+)
+
+const sharedLoad = `
+duration: 2s
+workloads:
+  - {type: pod-churn, pods: 20, rate: 90}
+  - {type: event-storm, rate: 60}
+  - {type: lease-heartbeats, nodes: 9, interval: 500ms}
+expect:
+  - {metric: offered, min: 168, max: 168}
+`
+
+// runShards runs the given shards of three at once, and gives their folders.
+func runShards(t *testing.T, h *host, indexes []int, flags ...string) (dirs []string) {
+	t.Helper()
+	scenario, root := scenarioFile(t, sharedLoad), t.TempDir()
+	var running sync.WaitGroup
+	for _, i := range indexes {
+		dir := filepath.Join(root, fmt.Sprint(i))
+		dirs = append(dirs, dir)
+		run := command(t, append([]string{"run", scenario, h.flag(), "--shard", fmt.Sprintf("%d/3", i), "--out", dir}, flags...)...)
+		running.Go(func() {
+			if told, err := run.CombinedOutput(); err != nil {
+				t.Errorf("shard %d: %v\n%s", i, err, told)
+			}
+		})
+	}
+	running.Wait()
+	return dirs
+}
+
+func merged(t *testing.T, code int, dirs ...string) (result *results.Result, dir string) {
+	t.Helper()
+	dir = filepath.Join(t.TempDir(), "merged")
+	call(t, code, append([]string{"merge", "--out", dir}, dirs...)...)
+	result, err := results.Load(dir)
+	must(t, err)
+	return result, dir
+}
+
+// latencies adds up the histograms of result folders.
+func latencies(t *testing.T, dirs ...string) *hdr.Histogram {
+	t.Helper()
+	sum := hdr.New(1, int64(24*time.Hour), 3)
+	for _, dir := range dirs {
+		text, err := os.ReadFile(filepath.Join(dir, "latency.hlog"))
+		must(t, err)
+		log := hdr.NewHistogramLogReader(strings.NewReader(string(text)))
+		for h, err := log.NextIntervalHistogram(); h != nil || err != nil; h, err = log.NextIntervalHistogram() {
+			must(t, err)
+			sum.Merge(h)
+		}
+	}
+	return sum
+}
+
+func TestShardsAddUpToTheWholeLoad(t *testing.T) {
+	h := startHost(t, 1)
+	h.furnish(t)
+	kept := h.mustKeep(t)
+	dirs := runShards(t, h, []int{0, 1, 2})
+	kept()
+
+	whole, dir := merged(t, exitPass, dirs[2], dirs[0], dirs[1])
+	sums, checked := results.Metrics{}, 0
+	for _, dir := range dirs {
+		part, err := results.Load(dir)
+		must(t, err)
+		for name, value := range part.Metrics {
+			sums[name] += value
+		}
+		checked += part.Consistency.Operations
+	}
+	for _, name := range []string{"operations", "writes", "errors", "offered", "throughput"} {
+		if whole.Metrics[name] != sums[name] {
+			t.Errorf("%s is %v, and the shards' add up to %v", name, whole.Metrics[name], sums[name])
+		}
+	}
+	if whole.Consistency.Operations != checked || len(whole.Expectations) != 1 || !latencies(t, dir).Equals(latencies(t, dirs...)) {
+		t.Errorf("%d of %d calls were checked and %d expectations judged, or the histograms do not add up",
+			whole.Consistency.Operations, checked, len(whole.Expectations))
+	}
+	if again := checkJSON(t, exitPass, dir); again.Metrics["latency.p99"] != whole.Metrics["latency.p99"] {
+		t.Error("check gives other figures")
+	}
+	call(t, exitPass, "report", dir)
+
+	t.Run("a missing shard", func(t *testing.T) {
+		result, _ := merged(t, exitInconclusive, dirs[0], dirs[2])
+		wantText(t, result.Reasons[0], "shard 1 of 3 is missing")
+	})
+	t.Run("a violation in one shard", func(t *testing.T) {
+		records := recordsIn(t, dirs[1])
+		if !staleRead(exchanges(records)) {
+			t.Fatal("nothing was planted")
+		}
+		result, _ := merged(t, exitViolation, dirs[0], folderOf(t, records))
+		wantText(t, result.Consistency.Violations[0].Summary, "In shard 1: ")
+	})
+	t.Run("a shard that was cut off", func(t *testing.T) {
+		records := recordsIn(t, dirs[1])
+		result, _ := merged(t, exitInconclusive, dirs[0], dirs[2], folderOf(t, records[:len(records)-1]))
+		wantText(t, result.Reasons[0], "cut off")
+		result, _ = merged(t, exitInconclusive, dirs[0], dirs[2], folderOf(t, records[:2]))
+		wantText(t, result.Reasons[0], "shard 1 never began its load")
+	})
+	t.Run("a clock that is wrong", func(t *testing.T) {
+		records := recordsIn(t, dirs[1])
+		header, _ := records[0].(*history.Header)
+		header.Started = header.Started.Add(time.Hour)
+		merged(t, exitPass, dirs[0], dirs[2], folderOf(t, records))
+	})
+	t.Run("a shard that ran later", func(t *testing.T) {
+		late := runShards(t, h, []int{1}, "--wait", "10ms")[0]
+		result, _ := merged(t, exitInconclusive, dirs[0], late, dirs[2])
+		wantText(t, result.Reasons[0], "did not start together")
+		if !slices.Contains(noticeIDs(result), "shards-apart") {
+			t.Errorf("the notices are %v", noticeIDs(result))
+		}
+	})
+	t.Run("what is no set of shards", func(t *testing.T) {
+		changed := func(change func(*history.Header, *history.Cluster)) string {
+			records := recordsIn(t, dirs[1])
+			header, _ := records[0].(*history.Header)
+			for _, r := range records {
+				if cluster, is := r.(*history.Cluster); is {
+					change(header, cluster)
+				}
+			}
+			return folderOf(t, records)
+		}
+		for want, other := range map[string]string{
+			"both shard 0":        dirs[0],
+			"a run with --shard":  samples + "/v1",
+			"has no history.bin":  t.TempDir(),
+			"nor a whole archive": filepath.Join(dirs[1], "result.json"),
+			"different scenarios": changed(func(h *history.Header, _ *history.Cluster) { h.Source += "warmup: 1s\n" }),
+			"one of 4":            changed(func(h *history.Header, _ *history.Cluster) { h.Shard.Count = 4 }),
+			"the same members":    changed(func(_ *history.Header, c *history.Cluster) { c.Members[0].ID++ }),
+		} {
+			out := filepath.Join(t.TempDir(), "merged")
+			_, told := call(t, exitUsage, "merge", dirs[0], other, "--out", out)
+			if wantText(t, told, want); exists(out) {
+				t.Errorf("%s: a folder was left", want)
+			}
+		}
+		call(t, exitUsage, "merge", dirs[0], "--out", filepath.Join(dirs[0], "inside"))
+	})
+}
+
+func recordsIn(t *testing.T, dir string) []history.Record {
+	t.Helper()
+	file, err := os.ReadFile(filepath.Join(dir, history.FileName))
+	must(t, err)
+	records, err := history.ReadAll(strings.NewReader(string(file)))
+	must(t, err)
+	return records
+}
+
+func folderOf(t *testing.T, records []history.Record) string {
+	t.Helper()
+	var file strings.Builder
+	header, _ := records[0].(*history.Header)
+	w, err := history.NewWriter(&file, header)
+	must(t, err)
+	for _, r := range records[1:] {
+		w.Append(r)
+	}
+	must(t, w.Close())
+	return folderWith(t, []byte(file.String()))
+}
+
+func TestHeldShardIsCollected(t *testing.T) {
+	h, dir := startHost(t, 1), filepath.Join(t.TempDir(), "shard")
+	run := command(t, "run", scenarioFile(t, sharedLoad), h.flag(), "--shard=0/1", "--hold=1h", "--out", dir)
+	must(t, os.Mkdir(dir, 0o777))
+	must(t, run.Start())
+	archive, _ := call(t, exitPass, "collect", dir)
+	must(t, run.Wait())
+	file := filepath.Join(t.TempDir(), "shard.tar")
+	must(t, os.WriteFile(file, []byte(archive), 0o600))
+	merged(t, exitPass, file)
+
+	must(t, os.WriteFile(file, []byte(archive[:len(archive)/2+1]), 0o600))
+	call(t, exitUsage, "merge", file, "--out", filepath.Join(t.TempDir(), "merged"))
+	_, told := call(t, exitUsage, "collect", dir, "--wait=0s")
+	wantText(t, told, "no run holds a result")
+}
+
+func TestShardsRefuseBeforeAnythingStarts(t *testing.T) {
+	t.Chdir(t.TempDir())
+	const somewhere = "--endpoints=127.0.0.1:1 "
+	for args, want := range map[string]string{
+		"run pod-churn --shard 0/3":                                                   "add --endpoints",
+		"run pod-churn --hold 1m":                                                     "add --shard",
+		"run pod-churn " + somewhere + "--shard 3/3":                                  "from 0 to N-1",
+		"run pod-churn " + somewhere + "--shard one":                                  "write I/N",
+		"run pod-churn " + somewhere + "--shard 0/3 --repeat 2":                       "one run",
+		"run pod-churn " + somewhere + "--shard 0/3 --start-at noon":                  "with its zone",
+		"run pod-churn " + somewhere + "--shard 0/3 --start-at 2001-01-01T00:00:00Z":  "has passed",
+		"run pod-churn " + somewhere + "--shard 0/3 --set workloads.pod-churn.pods=2": "too few pods",
+		"job pod-churn":                                 "--shards",
+		"job pod-churn --shards 600":                    "too few pods",
+		"job quickstart --shards 3":                     "cannot be done on",
+		"job pod-churn --shards 3 --name Big":           "cannot name a Job",
+		"job pod-churn --shards 3 --prefix /registry/x": "/registry",
+	} {
+		printed, told := call(t, exitUsage, strings.Fields(args)...)
+		if wantText(t, told, want); printed != "" || exists("etcdbench-results") {
+			t.Errorf("%s printed %q, or left a folder", args, printed)
+		}
+	}
+}

@@ -1,0 +1,152 @@
+// Package shards spreads a load over a Kubernetes Job, and adds up what its runs recorded.
+package shards
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+
+	"github.com/etcdbench/etcdbench/history"
+	"github.com/etcdbench/etcdbench/internal/run"
+)
+
+// A shard is what the start of one run's history says.
+type shard struct {
+	// name is how the user gave it, and dir its result folder.
+	name, dir string
+	header    history.Header
+	cluster   *history.Cluster
+	// load is nil if it never began, and then stopped may say why.
+	load    *history.Phase
+	stopped string
+}
+
+func (s *shard) index() int { return s.header.Shard.Index }
+
+func (s *shard) records() history.Records {
+	return history.Open(filepath.Join(s.dir, history.FileName))
+}
+
+func (s *shard) read() error {
+	if _, err := os.Stat(filepath.Join(s.dir, history.FileName)); err != nil {
+		return fmt.Errorf("%s has no %s; name the result folder of each shard, or what etcdbench collect made of it", s.name, history.FileName)
+	}
+	for record, err := range s.records() {
+		if err != nil {
+			return fmt.Errorf("%s: %w", s.name, err)
+		}
+		// These records are rare, and the reader does not reuse them.
+		switch r := record.(type) {
+		case *history.Header:
+			s.header = *r
+		case *history.Cluster:
+			s.cluster = r
+		case *history.Abort:
+			s.stopped = r.Reason
+		case *history.Phase:
+			if r.Name == history.PhaseLoad {
+				s.load = r
+			}
+		}
+	}
+	if own := s.header.Shard; own == nil || own.Index < 0 || own.Index >= own.Count || own.Count > Most {
+		return fmt.Errorf("%s is not the result of a run with --shard; only those can be merged", s.name)
+	}
+	return nil
+}
+
+// Most is the largest number of shards.
+const Most = 1000
+
+var seedLine = regexp.MustCompile(`(?m)^seed: .*\n`)
+
+// Plan is what shards of one load have in common: a resolved scenario, less its seed.
+func Plan(source string) string { return seedLine.ReplaceAllString(source, "") }
+
+// fits says why a shard is no part of the same load as another.
+func (s *shard) fits(other *shard) error {
+	sameMember := func(a, b history.Member) bool { return a.ID == b.ID }
+	switch {
+	case s.header.Shard.Count != other.header.Shard.Count:
+		return fmt.Errorf("%s is one of %d shards, and %s one of %d; merge the shards of one load",
+			other.name, other.header.Shard.Count, s.name, s.header.Shard.Count)
+	case s.index() == other.index():
+		return fmt.Errorf("%s and %s are both shard %d; give each shard once", other.name, s.name, s.index())
+	case Plan(s.header.Source) != Plan(other.header.Source):
+		return fmt.Errorf("%s and %s ran different scenarios; compare their %s", other.name, s.name, run.ScenarioFile)
+	case s.cluster != nil && other.cluster != nil && !slices.EqualFunc(s.cluster.Members, other.cluster.Members, sameMember):
+		return fmt.Errorf("%s and %s did not load the same members; give every shard the same --endpoints, in the same order", other.name, s.name)
+	}
+	return nil
+}
+
+// Set is shards of one load, in the order of their indexes.
+type Set struct {
+	shards []*shard
+	// scratch holds what was unpacked from archives.
+	scratch string
+}
+
+// Open reads result folders, or archives of them from Pack. It changes none. Close must
+// follow, even after an error.
+func (set *Set) Open(paths []string) error {
+	for _, path := range paths {
+		s := &shard{name: path, dir: path}
+		info, err := os.Stat(path)
+		if err != nil {
+			return fmt.Errorf("%s cannot be read: %w", path, errors.Unwrap(err))
+		}
+		if !info.IsDir() {
+			if s.dir, err = set.unpack(path); err != nil {
+				return fmt.Errorf("%s is neither a result folder nor a whole archive from etcdbench collect: %w", path, err)
+			}
+		}
+		if err := s.read(); err != nil {
+			return err
+		}
+		for _, other := range set.shards {
+			if err := s.fits(other); err != nil {
+				return err
+			}
+		}
+		set.shards = append(set.shards, s)
+	}
+	slices.SortFunc(set.shards, func(a, b *shard) int { return a.index() - b.index() })
+	return nil
+}
+
+// Scenario is the name of the scenario that the shards ran.
+func (set *Set) Scenario() string { return set.shards[0].header.Scenario }
+
+// Holds reports whether a path lies in one of the shards' folders.
+func (set *Set) Holds(path string) bool {
+	return slices.ContainsFunc(set.shards, func(s *shard) bool {
+		dir, _ := filepath.Abs(s.dir)
+		inner, _ := filepath.Abs(path)
+		below, err := filepath.Rel(dir, inner)
+		return err == nil && filepath.IsLocal(below)
+	})
+}
+
+// Close removes what Open unpacked.
+func (set *Set) Close() error { return os.RemoveAll(set.scratch) }
+
+// Merge fills an empty folder with all that run.Judge needs.
+func (set *Set) Merge(dir string) error {
+	for _, s := range set.shards {
+		if err := os.CopyFS(filepath.Join(dir, run.ShardFolder(s.index())), os.DirFS(s.dir)); err != nil {
+			return fmt.Errorf("copy %s: %w", s.name, err)
+		}
+	}
+	if err := os.WriteFile(filepath.Join(dir, run.ScenarioFile), []byte(set.shards[0].header.Source), 0o666); err != nil {
+		return err
+	}
+	file, err := os.Create(filepath.Join(dir, history.FileName))
+	if err != nil {
+		return err
+	}
+	return errors.Join(weave(file, set.shards), file.Close())
+}

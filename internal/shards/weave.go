@@ -1,0 +1,233 @@
+package shards
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"iter"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/etcdbench/etcdbench/history"
+	"github.com/etcdbench/etcdbench/units"
+)
+
+// tolerance is how far apart shards may start by their machines' clocks, if they did not meet.
+const tolerance = time.Second
+
+// A strand is one shard's history, on its way into the merged one.
+type strand struct {
+	*shard
+	// shift moves the start of its load to that of the merged history.
+	shift time.Duration
+	next  func() (history.Record, error, bool)
+	// head is nil at its end.
+	head  history.Record
+	usage history.Usage
+}
+
+type loom struct {
+	out     *history.Writer
+	strands []*strand
+	// count is the number of shards that there should be.
+	count uint64
+	// reached counts the strands that have come to each phase.
+	reached map[history.PhaseName]int
+}
+
+// weave writes one history with the records of all, in the order of time.
+func weave(w io.Writer, shards []*shard) (err error) {
+	loaded := slices.DeleteFunc(slices.Clone(shards), func(s *shard) bool { return s.load == nil })
+	header := mergedHeader(shards)
+	var start time.Duration
+	for _, s := range loaded {
+		start = max(start, s.load.Time)
+	}
+	if len(loaded) > 0 {
+		header.Started = loaded[0].began().Add(-start)
+	}
+	l := &loom{count: uint64(header.Merge.Count), reached: map[history.PhaseName]int{}}
+	if l.out, err = history.NewWriter(w, header); err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, l.out.Close()) }()
+	for _, doubt := range doubts(shards, loaded) {
+		l.out.Append(&history.Abort{Reason: doubt})
+	}
+	l.note(header)
+
+	for _, s := range loaded {
+		next, stop := iter.Pull2(s.records())
+		defer stop()
+		l.strands = append(l.strands, &strand{shard: s, shift: start - s.load.Time, next: next})
+	}
+	return l.run()
+}
+
+func (s *shard) began() time.Time { return s.header.Started.Add(s.load.Time) }
+
+func (l *loom) run() error {
+	for _, s := range l.strands {
+		if err := s.advance(); err != nil {
+			return err
+		}
+	}
+	for {
+		var first *strand
+		for _, s := range l.strands {
+			if s.head != nil && (first == nil || s.head.When()+s.shift < first.head.When()+first.shift) {
+				first = s
+			}
+		}
+		if first == nil {
+			return nil
+		}
+		if record := l.adopt(first); record != nil {
+			l.out.Append(record)
+		}
+		if err := first.advance(); err != nil {
+			return err
+		}
+	}
+}
+
+func (s *strand) advance() (err error) {
+	s.head, err, _ = s.next()
+	return err
+}
+
+// adopt gives the strand's head as the merged history has it, or nil. What was seen of
+// the cluster, and done to it, is taken from the first strand alone.
+func (l *loom) adopt(s *strand) history.Record {
+	own := func(id uint64) uint64 { return id*l.count + uint64(s.index()) }
+	at, leads := s.head.When()+s.shift, s == l.strands[0]
+	switch r := s.head.(type) {
+	case *history.Call:
+		r.Time, r.ID, r.Client = at, own(r.ID), s.client(r.Client)
+	case *history.Answer:
+		r.Time, r.Call = at, own(r.Call)
+	case *history.WatchCall:
+		r.Time, r.Stream, r.Client = at, own(r.Stream), s.client(r.Client)
+	case *history.WatchAnswer:
+		r.Time, r.Stream = at, own(r.Stream)
+	case *history.WatchEnd:
+		r.Time, r.Stream = at, own(r.Stream)
+	case *history.Operation:
+		r.Time, r.Due, r.Started, r.Object = at, r.Due+s.shift, r.Started+s.shift, int64(own(uint64(r.Object)))
+	case *history.Leadership:
+		if r.Time, r.Lock = at, int(own(uint64(r.Lock))); r.Lost {
+			r.Renewed += s.shift
+		}
+	case *history.Epoch:
+		r.Time = at
+	case *history.Notice:
+		r.Time = at
+	case *history.Abort:
+		r.Time, r.Reason = at, fmt.Sprintf("in shard %d, %s", s.index(), r.Reason)
+	case *history.Usage:
+		s.usage = *r
+		return l.usage(at)
+	case *history.Phase:
+		r.Time = at
+		return only(r, l.enters(r.Name))
+	case *history.Cluster:
+		r.Time = at
+		return only(r, leads)
+	case *history.Sample:
+		r.Time = at
+		return only(r, leads)
+	case *history.Fault:
+		r.Time = at
+	default:
+		return nil
+	}
+	return s.head
+}
+
+func only(r history.Record, wanted bool) history.Record {
+	if !wanted {
+		return nil
+	}
+	return r
+}
+
+func (s *strand) client(name string) string { return "shard" + strconv.Itoa(s.index()) + "/" + name }
+
+// enters reports whether the whole has come to a phase: to the load with its first
+// shard, and to each later one with its last.
+func (l *loom) enters(phase history.PhaseName) bool {
+	if l.reached[phase]++; phase == history.PhasePopulate || phase == history.PhaseLoad {
+		return l.reached[phase] == 1
+	}
+	return l.reached[phase] == len(l.strands)
+}
+
+// usage has the CPU time of all shards, and the worst one's other costs. It is nil until
+// each has given a reading, since the first would pass for a leap.
+func (l *loom) usage(at time.Duration) history.Record {
+	sum := &history.Usage{Time: at}
+	for _, s := range l.strands {
+		if s.usage.Time == 0 {
+			return nil
+		}
+		sum.CPU, sum.Resident, sum.Stalled = sum.CPU+s.usage.CPU, max(sum.Resident, s.usage.Resident), max(sum.Stalled, s.usage.Stalled)
+	}
+	return sum
+}
+
+func (l *loom) note(header *history.Header) {
+	for _, w := range header.Workloads {
+		if l.count > 1 && (w.Watchers > 0 || w.Type == "list-storm") {
+			l.out.Append(&history.Notice{ID: "sharded-readers", Text: fmt.Sprintf(
+				"Every shard ran all the lists or watchers of %s, on its own share of the objects. So there were %d times as many, each lighter than in one run.",
+				w.Name, l.count)})
+		}
+	}
+}
+
+func mergedHeader(shards []*shard) *history.Header {
+	header := shards[0].header
+	header.Merge, header.Shard = &history.Merge{Count: header.Shard.Count}, nil
+	header.Workloads = slices.Clone(header.Workloads)
+	for n, s := range shards {
+		header.Merge.Shards = append(header.Merge.Shards, s.index())
+		for i, own := range s.header.Workloads[:min(len(s.header.Workloads), len(header.Workloads))] {
+			if w := &header.Workloads[i]; n > 0 {
+				w.Clients, w.Nodes, w.Locks = w.Clients+own.Clients, w.Nodes+own.Nodes, w.Locks+own.Locks
+				w.Watchers, w.Rate = w.Watchers+own.Watchers, w.Rate+own.Rate
+			}
+		}
+	}
+	return &header
+}
+
+// doubts says why the shards did not make up the whole load.
+func doubts(shards, loaded []*shard) (reasons []string) {
+	var missing []string
+	for index := range shards[0].header.Shard.Count {
+		if i := slices.IndexFunc(shards, func(s *shard) bool { return s.index() == index }); i < 0 {
+			missing = append(missing, strconv.Itoa(index))
+		} else if shards[i].load == nil {
+			reasons = append(reasons, fmt.Sprintf("shard %d never began its load: %s", index, cmp.Or(shards[i].stopped, "its history is cut off")))
+		}
+	}
+	if count := shards[0].header.Shard.Count; len(missing) == 1 {
+		reasons = append(reasons, fmt.Sprintf("shard %s of %d is missing", missing[0], count))
+	} else if missing != nil {
+		reasons = append(reasons, fmt.Sprintf("shards %s of %d are missing", strings.Join(missing, ", "), count))
+	}
+	if len(loaded) == 0 {
+		return reasons
+	}
+	met := !slices.ContainsFunc(loaded, func(s *shard) bool { return s.load.Meeting == 0 || s.load.Meeting != loaded[0].load.Meeting })
+	byStart := func(a, b *shard) int { return a.began().Compare(b.began()) }
+	first, last := slices.MinFunc(loaded, byStart), slices.MaxFunc(loaded, byStart)
+	if apart := last.began().Sub(first.began()); !met && apart > tolerance {
+		reasons = append(reasons, fmt.Sprintf("the shards did not start together: by their clocks shard %d began %s after shard %d",
+			last.index(), units.FormatDuration(apart.Round(time.Millisecond)), first.index()))
+	}
+	return reasons
+}

@@ -1,0 +1,39 @@
+package workload
+
+import (
+	"math"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/etcdbench/etcdbench/history"
+)
+
+func TestSharesOfEveryTypeAddUp(t *testing.T) {
+	for _, kind := range Types() {
+		whole := Spec{Name: "w", Settings: kind.Defaults()}
+		want, got := whole.Volume(time.Hour, 0), Volume{}
+		for index := range 3 {
+			share, err := whole.Shard(history.Shard{Index: index, Count: 3})
+			must(t, err)
+			got.Writes += share.Volume(time.Hour, 0).Writes
+		}
+		if math.Abs(got.Writes-want.Writes) > 3 || whole.Volume(time.Hour, 0) != want {
+			t.Errorf("%s: the shares plan %v writes, and the whole %v", kind.Name, got.Writes, want.Writes)
+		}
+	}
+}
+
+func TestShardsTakeTurns(t *testing.T) {
+	pace := Pace{From: 10, To: 200}
+	var together []time.Duration
+	for index := range 3 {
+		of := history.Shard{Index: index, Count: 3}
+		together = slices.AppendSeq(together, (&divider{Shard: of}).pace(pace).staggered(time.Minute, Config{Shard: of}.stagger()))
+	}
+	slices.Sort(together)
+	near := func(a, b time.Duration) bool { return (a - b).Abs() < time.Microsecond }
+	if whole := slices.Collect(pace.schedule(time.Minute)); !slices.EqualFunc(together, whole, near) {
+		t.Errorf("the shards' %d operations are not due when the whole's %d are", len(together), len(whole))
+	}
+}
