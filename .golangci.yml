@@ -82,6 +82,7 @@ linters:
           allow:
             - github.com/etcdbench/etcdbench/faults
             - github.com/etcdbench/etcdbench/history
+            - github.com/etcdbench/etcdbench/internal/boltfile
             - github.com/etcdbench/etcdbench/internal/cluster
             - github.com/etcdbench/etcdbench/scenarios
             - github.com/etcdbench/etcdbench/internal/sleep

@@ -3,36 +3,23 @@ package dbfile
 import (
 	"bytes"
 	"context"
-	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
-	"runtime/debug"
 	"strings"
 	"sync"
-	"time"
 
 	"github.com/cespare/xxhash/v2"
-	bolt "go.etcd.io/bbolt"
-	bolterrors "go.etcd.io/bbolt/errors"
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
-	"go.etcd.io/etcd/api/v3/mvccpb"
-	"go.etcd.io/etcd/server/v3/storage/mvcc"
 	"go.etcd.io/etcd/server/v3/storage/schema"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/etcdbench/etcdbench/history"
+	"github.com/etcdbench/etcdbench/internal/boltfile"
 )
 
-// What bbolt says of a damaged file can quote its contents, so none of it is passed on.
-var (
-	errForeign = errors.New("is not an etcd database; give a file from etcdctl snapshot save, not compressed, or a member's member/snap/db")
-	errDamaged = errors.New("is damaged; take a new snapshot, or copy this one again")
-	errCut     = errors.New("is cut off; take a new snapshot, or copy this one again")
-	errInUse   = errors.New("is in use by a running etcd; take a copy with etcdctl snapshot save")
-	errAuth    = errors.New("has authentication enabled, and the run has no login for it; restore it to a scratch etcd, run etcdctl auth disable there, and save a new snapshot")
-)
+var errAuth = errors.New("has authentication enabled, and the run has no login for it; restore it to a scratch etcd, run etcdctl auth disable there, and save a new snapshot")
 
 // inspected remembers the last sound snapshot, which is looked at before a run and
 // again at its start, so that it is read only once.
@@ -60,7 +47,7 @@ func openSnapshot(ctx context.Context, path string) (*File, error) {
 	if err != nil {
 		return nil, err
 	} else if !info.Mode().IsRegular() || info.Size() == 0 {
-		return nil, errForeign
+		return nil, boltfile.ErrForeign
 	}
 	file, err := os.Open(path)
 	if err != nil {
@@ -69,7 +56,7 @@ func openSnapshot(ctx context.Context, path string) (*File, error) {
 	inspected.Lock()
 	defer inspected.Unlock()
 	if last := inspected.file; last == nil || !os.SameFile(last, info) || last.Size() != info.Size() || !last.ModTime().Equal(info.ModTime()) {
-		contents, err := inspect(ctx, file, info.Size())
+		contents, err := inspect(ctx, path)
 		if err != nil {
 			_ = file.Close()
 			return nil, err
@@ -79,102 +66,53 @@ func openSnapshot(ctx context.Context, path string) (*File, error) {
 	return &File{inspected.contents, file}, nil
 }
 
-func inspect(ctx context.Context, file *os.File, length int64) (contents Contents, err error) {
-	// bbolt trusts its file, and follows a bad page number out of the mapped memory.
-	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
-	defer func() {
-		if recover() != nil {
-			err = errDamaged
-		}
-	}()
-	db, err := bolt.Open(file.Name(), 0, &bolt.Options{ReadOnly: true, Timeout: 200 * time.Millisecond})
-	switch {
-	case errors.Is(err, bolterrors.ErrTimeout):
-		return contents, errInUse
-	case errors.Is(err, bolterrors.ErrChecksum):
-		return contents, errDamaged
-	case err != nil:
-		return contents, errForeign
+func inspect(ctx context.Context, path string) (Contents, error) {
+	file, err := boltfile.Open(path)
+	if err != nil {
+		return Contents{}, err
 	}
-	err = db.View(func(tx *bolt.Tx) (err error) {
-		if err := checkEnd(ctx, file, length, tx.Size()); err != nil {
-			return err
-		}
-		inUse, err := checkTree(ctx, file, tx)
-		if err == nil {
-			contents, err = read(ctx, tx)
-			contents.InUse = inUse
-		}
-		return err
-	})
-	return contents, errors.Join(err, db.Close())
-}
-
-// checkEnd finds a file that is too short, or that does not match the hash with which
-// a snapshot ends. A bare database has none.
-func checkEnd(ctx context.Context, file *os.File, length, size int64) error {
-	const sector = 512
-	switch {
-	case length < size:
-		return errCut
-	case length%sector == 0:
-		return nil
-	case length%sector != sha256.Size:
-		return errCut
+	defer file.Close()
+	if err := file.Verify(ctx); err != nil {
+		return Contents{}, err
 	}
-	hash, saved := sha256.New(), make([]byte, sha256.Size)
-	if _, err := file.ReadAt(saved, length-sha256.Size); err != nil {
-		return err
-	}
-	if err := feed(ctx, hash, file, length-sha256.Size); err != nil {
-		return err
-	}
-	if !bytes.Equal(hash.Sum(nil), saved) {
-		return errDamaged
-	}
-	return nil
-}
-
-func read(ctx context.Context, tx *bolt.Tx) (Contents, error) {
-	if tx.Bucket(schema.Key.Name()) == nil || tx.Bucket(schema.Meta.Name()) == nil {
-		return Contents{}, errForeign
-	}
-	contents, keys := Contents{Size: tx.Size()}, census{live: map[uint64]bool{}, prefixes: map[string]bool{}}
-	err := tx.ForEach(func(name []byte, bucket *bolt.Bucket) error {
-		var previous []byte
-		search := bucket.Cursor()
-		return bucket.ForEach(func(key, value []byte) error {
-			if ctx.Err() != nil {
-				return context.Cause(ctx)
-			}
-			// The search checks the keys of the branch pages. etcd nests no buckets.
-			if found, _ := search.Seek(key); !bytes.Equal(found, key) || bytes.Compare(key, previous) <= 0 || value == nil {
-				return errDamaged
-			}
-			previous = key
-			switch string(name) {
-			case schema.Key.String():
-				return keys.add(key, value)
-			case schema.Lease.String():
+	contents, keys := Contents{Size: file.Size}, census{live: map[uint64]bool{}, prefixes: map[string]bool{}}
+	var hasKeys, hasMeta bool
+	contents.InUse, err = file.Walk(ctx, func(bucket string) (v boltfile.Visitor) {
+		switch bucket {
+		case schema.Key.String():
+			hasKeys, v.Record = true, keys.add
+		case schema.Meta.String():
+			hasMeta = true
+		case schema.Lease.String():
+			v.Record = func(_, _ []byte) error {
 				contents.Leases++
-			case schema.Alarm.String():
-				return alarmError(key)
-			case schema.Auth.String():
-				if bytes.Equal(key, schema.AuthEnabledKeyName) && bytes.Equal(value, []byte{1}) {
-					return errAuth
-				}
+				return nil
 			}
-			return nil
-		})
+		case schema.Alarm.String():
+			v.Record = func(key, _ []byte) error { return alarmError(key) }
+		case schema.Auth.String():
+			v.Record = refuseAuth
+		}
+		return v
 	})
+	if err == nil && (!hasKeys || !hasMeta) {
+		err = boltfile.ErrForeign
+	}
 	keys.describe(&contents)
 	return contents, err
+}
+
+func refuseAuth(key, value []byte) error {
+	if bytes.Equal(key, schema.AuthEnabledKeyName) && bytes.Equal(value, []byte{1}) {
+		return errAuth
+	}
+	return nil
 }
 
 func alarmError(record []byte) error {
 	var alarm pb.AlarmMember
 	if proto.Unmarshal(record, &alarm) != nil {
-		return errDamaged
+		return boltfile.ErrDamaged
 	}
 	return fmt.Errorf("holds a %s alarm, so etcd would refuse every write; restore it to a scratch etcd, run etcdctl alarm disarm there, and save a new snapshot", alarm.GetAlarm())
 }
@@ -185,24 +123,21 @@ type census struct {
 	live map[uint64]bool
 	// prefixes holds those that earlier runs have used.
 	prefixes map[string]bool
-	kv       mvccpb.KeyValue
 }
 
 const prefixStem = "/etcdbench"
 
 func (c *census) add(revision, record []byte) error {
-	if proto.Unmarshal(record, &c.kv) != nil {
-		return errDamaged
+	change, err := boltfile.ReadChange(revision, record)
+	if err != nil {
+		return err
 	}
-	// This panics on a malformed revision, as etcd would.
-	mvcc.BytesToRev(revision)
-	key := string(c.kv.GetKey())
+	key := string(change.Key)
 	if rest, ours := strings.CutPrefix(key, prefixStem); ours {
 		number, _, _ := strings.Cut(rest, "/")
 		c.prefixes[prefixStem+number+"/"] = true
 	}
-	// A restore that bumps the revision leaves a record with no key.
-	if hash := xxhash.Sum64String(key); mvcc.IsTombstone(revision) || key == "" {
+	if hash := xxhash.Sum64String(key); change.Deleted || key == "" {
 		delete(c.live, hash)
 	} else {
 		c.live[hash] = strings.HasPrefix(key, history.RegistryPrefix)

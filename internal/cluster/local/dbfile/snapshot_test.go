@@ -2,6 +2,7 @@ package dbfile
 
 import (
 	"crypto/sha256"
+	"encoding/binary"
 	"errors"
 	"math/rand/v2"
 	"os"
@@ -15,6 +16,8 @@ import (
 	"go.etcd.io/etcd/api/v3/mvccpb"
 	"go.etcd.io/etcd/server/v3/storage/mvcc"
 	"google.golang.org/protobuf/proto"
+
+	"github.com/etcdbench/etcdbench/internal/boltfile"
 )
 
 // bare gives the bytes of a small database, after a change.
@@ -94,7 +97,7 @@ func TestTheFileOfARunningEtcdIsRefused(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "db")
 	db, err := create(path, nil)
 	must(t, err)
-	if _, err := OpenSnapshot(t.Context(), path); !errors.Is(err, errInUse) {
+	if _, err := OpenSnapshot(t.Context(), path); !errors.Is(err, boltfile.ErrInUse) {
 		t.Errorf("got %v", err)
 	}
 	must(t, db.Close())
@@ -136,9 +139,10 @@ func TestContentsOfASnapshot(t *testing.T) {
 }
 
 func TestPagesThatLeadOnForEverAreRefused(t *testing.T) {
-	good := bare(t, unchanged)
+	const branchPage = 1
+	good, order := bare(t, unchanged), binary.NativeEndian
 	for name, spoil := range map[string]func(page []byte){
-		"a branch that is its own child": func(page []byte) { copy(page[entrySize+8:][:8], page) },
+		"a branch that is its own child": func(page []byte) { copy(page[boltfile.HeaderSize+8:][:8], page) },
 		"billions of overflow pages":     func(page []byte) { order.PutUint32(page[12:], 1<<32-1) },
 	} {
 		data := slices.Clone(good)
@@ -147,7 +151,7 @@ func TestPagesThatLeadOnForEverAreRefused(t *testing.T) {
 				spoil(page)
 			}
 		}
-		if _, err := openBytes(t, data); !errors.Is(err, errDamaged) {
+		if _, err := openBytes(t, data); !errors.Is(err, boltfile.ErrDamaged) {
 			t.Errorf("%s: got %v", name, err)
 		}
 	}

@@ -1,0 +1,209 @@
+// Package boltfile reads the files in which etcd keeps its data, and trusts nothing in
+// them. bbolt's own reader does: a page that leads back to itself, or that claims
+// billions more, makes it crash or take memory until the process is killed.
+package boltfile
+
+import (
+	"bytes"
+	"context"
+	"crypto/sha256"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"hash/fnv"
+	"os"
+	"runtime/debug"
+
+	"golang.org/x/sys/unix"
+)
+
+// The errors continue a sentence that names the file, and quote nothing from it.
+var (
+	ErrForeign = errors.New("is not an etcd database; give a file from etcdctl snapshot save, or a member's member/snap/db")
+	ErrDamaged = errors.New("is damaged; take a new snapshot, or copy this one again")
+	ErrHash    = fmt.Errorf("does not match its hash, and so %w", ErrDamaged)
+	ErrCut     = errors.New("is cut off; take a new snapshot, or copy this one again")
+	ErrInUse   = errors.New("is locked, as by a running etcd; take a copy with etcdctl snapshot save")
+)
+
+// File is a database or a snapshot.
+type File struct {
+	// Size is as etcd reports it. The file may be longer.
+	Size, PageSize int64
+
+	data           []byte
+	root, freelist uint64
+	release        func()
+}
+
+// Open maps a file for reading, and keeps etcd from opening it until Close. The error is
+// a *fs.PathError, or continues a sentence that names the file.
+func Open(path string) (*File, error) {
+	// Opening a pipe would wait for its writer.
+	if info, err := os.Stat(path); err != nil {
+		return nil, err
+	} else if !info.Mode().IsRegular() {
+		return nil, ErrForeign
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	data, err := mapLocked(file)
+	if err != nil {
+		return nil, errors.Join(err, file.Close())
+	}
+	release := func() { _, _ = unix.Munmap(data), file.Close() } // Nothing was written.
+	f, err := Parse(data)
+	if err != nil {
+		release()
+		return nil, err
+	}
+	f.release = release
+	return f, nil
+}
+
+func mapLocked(file *os.File) ([]byte, error) {
+	// A file system without locks cannot be asked.
+	if errors.Is(unix.Flock(int(file.Fd()), unix.LOCK_SH|unix.LOCK_NB), unix.EWOULDBLOCK) {
+		return nil, ErrInUse
+	}
+	info, err := file.Stat()
+	if err != nil {
+		return nil, err
+	} else if info.Size() == 0 {
+		return nil, fmt.Errorf("is empty, so it %w", ErrForeign)
+	}
+	data, err := unix.Mmap(int(file.Fd()), 0, int(info.Size()), unix.PROT_READ, unix.MAP_SHARED)
+	if err != nil {
+		return nil, &os.PathError{Op: "map", Path: file.Name(), Err: err}
+	}
+	return data, nil
+}
+
+// Close ends the life of all that the file has handed out.
+func (f *File) Close() {
+	if f.release != nil {
+		f.release()
+	}
+}
+
+// bbolt's layout of a meta page.
+const (
+	magic, version                 = 0xED0CDAED, 2
+	magicAt, versionAt, pageSizeAt = 16, 20, 24
+	rootAt, freelistAt, pagesAt    = 32, 48, 56
+	txAt, checksumAt, metaSize     = 64, 72, 80
+	metaPages                      = 2
+	sector                         = 512
+)
+
+var order = binary.NativeEndian
+
+// Parse reads the start of a file that is in memory.
+func Parse(data []byte) (f *File, err error) {
+	defer survive(&err)()
+	if len(data) < magicAt+4 || order.Uint32(data[magicAt:]) != magic {
+		return nil, identify(data)
+	}
+	if len(data) < metaSize {
+		return nil, ErrCut
+	}
+	pageSize := int64(order.Uint32(data[pageSizeAt:]))
+	switch {
+	case !soundMeta(data) || pageSize < 2*sector || pageSize%sector != 0:
+		return nil, ErrDamaged
+	case int64(len(data)) < metaPages*pageSize:
+		return nil, ErrCut
+	case !soundMeta(data[pageSize:]):
+		return nil, ErrDamaged
+	}
+	meta := data
+	if order.Uint64(data[pageSize+txAt:]) > order.Uint64(data[txAt:]) {
+		meta = data[pageSize:]
+	}
+	pages, tail := order.Uint64(meta[pagesAt:]), len(data)%sector
+	if pages > uint64(int64(len(data))/pageSize) || tail != 0 && tail != sha256.Size {
+		return nil, ErrCut
+	}
+	return &File{
+		Size: int64(pages) * pageSize, PageSize: pageSize, data: data, root: order.Uint64(meta[rootAt:]), freelist: order.Uint64(meta[freelistAt:]),
+	}, nil
+}
+
+func soundMeta(page []byte) bool {
+	sum := fnv.New64a()
+	_, _ = sum.Write(page[magicAt:checksumAt])
+	return order.Uint32(page[magicAt:]) == magic && order.Uint32(page[versionAt:]) == version && sum.Sum64() == order.Uint64(page[checksumAt:])
+}
+
+// identify says what a file is that does not start as a database.
+func identify(data []byte) error {
+	for _, known := range []struct {
+		at           int
+		start, found string
+	}{
+		{0, "\x1f\x8b", "compressed with gzip"},
+		{0, "\x28\xb5\x2f\xfd", "compressed with zstd"},
+		{0, "\xfd7zXZ\x00", "compressed with xz"},
+		{0, "BZh", "compressed with bzip2"},
+		{0, "\x04\x22\x4d\x18", "compressed with lz4"},
+		{0, "PK\x03\x04", "compressed as a zip archive"},
+		{257, "ustar", "a tar archive"},
+	} {
+		if len(data) > known.at && bytes.HasPrefix(data[known.at:], []byte(known.start)) {
+			return fmt.Errorf("is %s; unpack it first", known.found)
+		}
+	}
+	if bytes.HasPrefix(data, []byte("SQLite format 3\x00")) {
+		return fmt.Errorf("is an SQLite database, as k3s keeps by default, so it %w", ErrForeign)
+	}
+	for _, pageSize := range []int{4 << 10, 16 << 10, 64 << 10} {
+		if len(data) >= pageSize+metaSize && soundMeta(data[pageSize:]) {
+			return ErrDamaged
+		}
+	}
+	return ErrForeign
+}
+
+// Hashed says whether the file ends with a hash, as a snapshot does.
+func (f *File) Hashed() bool { return len(f.data)%sector == sha256.Size }
+
+// Verify gives ErrHash if the file ends with a hash that it does not match.
+func (f *File) Verify(ctx context.Context) (err error) {
+	if !f.Hashed() {
+		return nil
+	}
+	defer survive(&err)()
+	const chunk = 16 << 20
+	end, hash := len(f.data)-sha256.Size, sha256.New()
+	for at := 0; at < end && ctx.Err() == nil; at += chunk {
+		hash.Write(f.data[at:min(at+chunk, end)])
+	}
+	if ctx.Err() == nil && !bytes.Equal(hash.Sum(nil), f.data[end:]) {
+		return ErrHash
+	}
+	return context.Cause(ctx)
+}
+
+// Guard calls read, which may use what the file has handed out.
+func (f *File) Guard(read func() error) (err error) {
+	defer survive(&err)()
+	return read()
+}
+
+// survive turns the fault on a mapped page that cannot be read into an error. Its result
+// is to be deferred.
+func survive(err *error) func() {
+	before := debug.SetPanicOnFault(true)
+	return func() {
+		debug.SetPanicOnFault(before)
+		switch trouble := recover(); trouble.(type) {
+		case nil:
+		case interface{ Addr() uintptr }:
+			*err = errors.New("shrank while it was read, or its disk failed; use a copy that nothing else is writing")
+		default:
+			panic(trouble)
+		}
+	}
+}
