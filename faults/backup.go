@@ -4,7 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
+	"math"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -16,7 +19,7 @@ var backupTypes = []Type{snapshotType, restoreType}
 
 var snapshotType = Type{
 	Name:     "snapshot",
-	Doc:      "Streams a snapshot from the member, and verifies its hash, its revision and its number of keys. It is kept only for a restore in the same run.",
+	Doc:      "Streams a snapshot from the member, and verifies its hash, its revision and its number of keys. Without keep, it is kept only for a restore in the same run.",
 	Defaults: func() Settings { return &snapshot{} },
 }
 
@@ -95,11 +98,36 @@ func (b *backups) discard() {
 	b.kept = nil
 }
 
-type snapshot struct{ operation }
+type snapshot struct {
+	operation
+	Keep bool `yaml:"keep" doc:"Saves the last one in the result folder as NAME.db, for inspect or a preload."`
+}
 
-func (*snapshot) needs() Need { return NeedSnapshots }
+func (s *snapshot) needs() Need {
+	if s.Keep {
+		// Nothing that someone else's cluster stores may end up in a result.
+		return NeedSnapshots | NeedFiles
+	}
+	return NeedSnapshots
+}
 
-func (*snapshot) inject(ctx context.Context, t *target, at site) (effect, error) {
+// save leaves an earlier round's file as it is unless the new one is whole.
+func save(taken *Snapshot, path string) error {
+	file, err := os.CreateTemp(filepath.Dir(path), ".snapshot")
+	if err != nil {
+		return err
+	}
+	_, err = io.Copy(file, io.NewSectionReader(taken.File, 0, math.MaxInt64))
+	if err = errors.Join(err, file.Close()); err == nil {
+		err = os.Rename(file.Name(), path)
+	}
+	if err != nil {
+		return errors.Join(err, os.Remove(file.Name()))
+	}
+	return nil
+}
+
+func (s *snapshot) inject(ctx context.Context, t *target, at site) (effect, error) {
 	source, ok := t.cluster.(Snapshots)
 	counter, counts := t.clients.(Counter)
 	if !ok || !counts {
@@ -107,8 +135,8 @@ func (*snapshot) inject(ctx context.Context, t *target, at site) (effect, error)
 	}
 	t.backups.cluster.RLock()
 	defer t.backups.cluster.RUnlock()
-	wanted := slices.ContainsFunc(at.env.Faults, func(s Spec) bool {
-		r, restores := s.settings().(*restore)
+	wanted := slices.ContainsFunc(at.env.Faults, func(other Spec) bool {
+		r, restores := other.settings().(*restore)
 		return restores && (r.From == "" || r.From == at.spec.name())
 	})
 	var e effect
@@ -119,6 +147,9 @@ func (*snapshot) inject(ctx context.Context, t *target, at site) (effect, error)
 			return effect{}, fmt.Errorf("%s: %w", member, err)
 		}
 		verified, err := verifyKeys(ctx, t, counter, member, taken)
+		if err == nil && s.Keep {
+			err = save(taken, filepath.Join(t.folder, at.spec.name()+".db"))
+		}
 		if err == nil && wanted {
 			t.backups.keep(at.spec.name(), taken)
 		} else if err = errors.Join(err, taken.File.Close()); err != nil {

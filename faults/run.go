@@ -31,6 +31,8 @@ type Plan struct {
 	Seed uint64
 	// Clients may be nil, and then the operations that need it fail.
 	Clients Clients
+	// Folder gets the snapshots that are to be kept. Empty is the working folder.
+	Folder string
 }
 
 // Run injects the faults and appends each stage of each round to rec. It returns
@@ -46,7 +48,7 @@ func Run(ctx context.Context, cluster Cluster, specs []Spec, plan Plan, rec hist
 		return err
 	}
 	r := &runner{target: newTarget(cluster, plan.Members), plan: plan, rec: rec, harm: &harm{hurt: map[string]int{}}}
-	r.target.clients, r.target.rec, r.target.seed = plan.Clients, rec, plan.Seed
+	r.target.clients, r.target.rec, r.target.seed, r.target.folder = plan.Clients, rec, plan.Seed, plan.Folder
 	for _, member := range AddedMembers(len(plan.Members), specs) {
 		r.target.processes[member] = &process{member: member}
 	}
@@ -101,6 +103,7 @@ type target struct {
 	processes map[string]*process
 	backups   backups
 	seed      uint64
+	folder    string
 	// reconfiguring is held by a round that changes the list of members. etcd allows
 	// one learner at a time.
 	reconfiguring sync.Mutex

@@ -65,6 +65,10 @@ func (s Spec) validateForAPI(report func(field, problem string)) {
 	if strings.HasPrefix(s.Name, "kube-") || s.Name == "default" || s.Name == probeSpec.Name {
 		report("name", "goes via the API, where its name is a namespace that is taken; give it another")
 	}
+	if _, general := s.Settings.(*objectsSettings); general {
+		report("via", "has objects of no kind that an API server knows; remove via")
+		return
+	}
 	if s.ListsPreload() {
 		report("preloaded", "lists preloaded keys, which are no objects of an API server's; remove preloaded or via")
 	}

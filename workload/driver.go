@@ -2,13 +2,10 @@ package workload
 
 import (
 	"context"
-	"fmt"
 	"hash/fnv"
 	"math/rand/v2"
 	"sync"
 	"time"
-
-	"golang.org/x/sync/errgroup"
 
 	"github.com/etcdbench/etcdbench/history"
 	"github.com/etcdbench/etcdbench/internal/sleep"
@@ -79,45 +76,6 @@ func (d *driver) cause(purpose history.Purpose) client.Cause {
 		return background
 	}
 	return client.Cause{Purpose: purpose, Workload: d.spec.Name}
-}
-
-// populate writes the starting population, and stops at the first error.
-func (d *driver) populate(ctx context.Context) error {
-	group, ctx := errgroup.WithContext(ctx)
-	operations := make(chan operation)
-	// More bytes in flight would only make etcd's own deadline pass on a slow disk.
-	writers := min(max((4<<20)/d.shape.size, 1), 128, d.shape.objects)
-	if d.spec.ViaAPI() {
-		// More would only be queued by the servers' priority and fairness, or turned away.
-		writers = min(writers, 8*len(d.fronts))
-	}
-	for i := range writers {
-		s := d.fronts[i%len(d.fronts)].newStore(d.cause(history.PurposePopulate))
-		group.Go(func() error {
-			for op := range operations {
-				opCtx, cancel := context.WithTimeout(ctx, writeDeadline)
-				err := op.do(opCtx, s, op)
-				cancel()
-				if err != nil {
-					return fmt.Errorf("%s could not write object %d of its starting population of %d: %w",
-						d.spec.title(), op.object.number+1, d.shape.objects, err)
-				}
-			}
-			return nil
-		})
-	}
-	group.Go(func() error {
-		defer close(operations)
-		for op := range d.pattern.population() {
-			select {
-			case operations <- op:
-			case <-ctx.Done():
-				return ctx.Err()
-			}
-		}
-		return nil
-	})
-	return group.Wait()
 }
 
 // openLoop submits each operation at its time, whatever became of the earlier

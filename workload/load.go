@@ -39,6 +39,8 @@ type Config struct {
 	FailoverDelay time.Duration
 	// Compaction is the interval of the API servers' compactor. Zero is off.
 	Compaction time.Duration
+	// Guest forbids the one compaction that a starting population may ask for.
+	Guest bool
 
 	// Encryption is the provider with which the imitated API servers encrypt values, as
 	// Kubernetes names it, or empty for none.
@@ -166,7 +168,7 @@ func (l *Load) assemble() (err error) {
 	}
 	largest, shapes := identityLeaseSize, shapesOf(parts, l.config.Duration, max(l.config.Shard.Count, 1))
 	for i, shape := range shapes {
-		largest = max(largest, shape.size)
+		largest = max(largest, shape.size, shape.outlier)
 		if !parts[i].spec.ViaAPI() {
 			l.resources = append(l.resources, shape.resource)
 		}
@@ -225,21 +227,16 @@ func (l *Load) Populate(ctx context.Context) error {
 	if err := l.awaitWatchers(ctx, epoch); err != nil {
 		return err
 	}
-	for _, d := range l.drivers {
-		if err := d.populate(ctx); err != nil {
-			return err
-		}
+	if err := l.writePopulations(ctx); err != nil {
+		return err
 	}
 	for _, d := range l.drivers {
 		if d.spec.At == 0 {
 			d.audience.gather(l)
 		}
 	}
-	revision, err := l.currentRevision(ctx, l.servers[0].control, background)
-	if err != nil {
-		return fmt.Errorf("read the revision after the starting population: %w", err)
-	}
-	return l.awaitWatchers(ctx, revision)
+	_, err = l.catchUp(ctx)
+	return err
 }
 
 // beginEpoch makes sure that the run's keys are its own.

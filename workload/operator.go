@@ -14,7 +14,7 @@ import (
 // OnEvents says whether all the workload's traffic would go to a cluster for events.
 func (s Spec) OnEvents() bool {
 	parts := s.parts()
-	return len(parts) == 1 && parts[0].shape().resource == events
+	return len(parts) == 1 && parts[0].shape().resource.path == events.path
 }
 
 // HasNamespace says whether the workload's objects lie in a namespace of its own name.

@@ -13,6 +13,8 @@ type resource struct {
 	cached bool
 	// custom resources are stored as JSON, and the others as protobuf.
 	custom bool
+	// sealed ones look encrypted, whatever the others do.
+	sealed bool
 }
 
 var (

@@ -11,6 +11,10 @@ type shape struct {
 	// objects counts the starting population, and size is the largest value.
 	objects int
 	size    int
+	// Where sizes differ widely, size is their mean and outlier the largest.
+	outlier int
+	// earlier counts the values that are in the history at the start.
+	earlier int
 	// growth is the share of operations that add an object.
 	growth float64
 	// ttl is above zero if the objects expire.

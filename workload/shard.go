@@ -51,6 +51,11 @@ func (s Spec) Shard(of history.Shard) (Spec, error) {
 		own.Nodes, own.Pods, own.Churn = d.some("nodes", own.Nodes), d.some("pods", own.Pods), d.pace(own.Churn)
 		own.Events, own.Locks = d.count(own.Events), d.count(own.Locks)
 		s.Settings = &own
+	case *objectsSettings:
+		own := *whole
+		own.Objects, own.Compacted, own.Rewritten, own.Removed = d.count(own.Objects), d.count(own.Compacted), d.count(own.Rewritten), d.count(own.Removed)
+		own.Rate, own.Clients = d.pace(own.Rate), d.some("clients", own.Clients)
+		s.Settings = &own
 	default:
 		return s, fmt.Errorf("%s cannot be divided among shards", s.title())
 	}

@@ -63,6 +63,9 @@ func (v *values) frame(r resource) (head, middle, tail string) {
 	if v.seal.prefix != "" {
 		return v.seal.prefix, "", ""
 	}
+	if r.sealed {
+		return seals["aescbc"].prefix, "", ""
+	}
 	if r.custom {
 		return `{"stamp":"`, `","data":"`, "\"}\n"
 	}

@@ -1,0 +1,63 @@
+package workload
+
+import (
+	"fmt"
+	"maps"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/etcdbench/etcdbench/history"
+)
+
+func TestObjectsKeepToTheirWeights(t *testing.T) {
+	population, load := plan(&objectsSettings{
+		Resource: "secrets", Objects: 1000, KeySize: 60, Creates: 0.2, Deletes: 0.1,
+		Sizes: []sizeClass{{Size: 100, Objects: 999, Writes: 1}, {Size: 9000, Objects: 1, Writes: 6}},
+	}, 1, 100)
+	sizes := map[string]int{}
+	for _, op := range append(population, load...) {
+		if op.size == 9000 {
+			sizes[op.kind]++
+		}
+		if key := "/registry/secrets/" + op.object.name; len(key) != 60 {
+			t.Fatalf("the key %s is not filled to its size", key)
+		}
+	}
+	if want := map[string]int{"create": 20, "delete": 10, "update": 70}; !maps.Equal(kinds(load), want) || sizes["create"] != 1 || sizes["update"] != 60 {
+		t.Errorf("the load is %v, of which large: %v", kinds(load), sizes)
+	}
+}
+
+func TestObjectsStartWithTheirHistory(t *testing.T) {
+	settings := &objectsSettings{Resource: "widgets", Size: 100, Objects: 10, Compacted: 4, Rewritten: 30, Removed: 5}
+	for guest, want := range map[bool]string{false: "4 compact 41", true: "45"} {
+		_, rec := connect(t, Config{Workloads: []Spec{{Name: "w", Settings: settings}}, Guest: guest})
+		got, puts := "", 0
+		for _, call := range recorded[*history.Call](rec) {
+			if shape := shapeOf(call.Request); shape == "create" || shape == "update" {
+				puts++
+			} else if call.Request.Compact != nil {
+				got, puts = fmt.Sprint(puts, " compact "), 0
+			}
+		}
+		if got += fmt.Sprint(puts); got != want {
+			t.Errorf("as a guest %v it sent %q, want %q", guest, got, want)
+		}
+	}
+}
+
+func TestImpossibleObjects(t *testing.T) {
+	for want, change := range map[string]func(*objectsSettings){
+		"no folder":       func(s *objectsSettings) { s.Resource = "../Pods" },
+		"more than all":   func(s *objectsSettings) { s.Creates, s.Deletes = 0.6, 0.6 },
+		"lower compacted": func(s *objectsSettings) { s.Compacted = s.Objects + 1 },
+		"whole number":    func(s *objectsSettings) { s.TTL = 1500 * time.Millisecond },
+	} {
+		settings, got := defaultsOf[*objectsSettings](objectsType), ""
+		change(settings)
+		if settings.validate(func(_, problem string) { got += problem }); !strings.Contains(got, want) {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+}
