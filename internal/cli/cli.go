@@ -37,7 +37,7 @@ Start with:  etcdbench run quickstart`,
 		return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())
 	})
 	root.AddCommand(runCommand(), cleanupCommand(), listCommand(), showCommand(), validateCommand(), schemaCommand())
-	root.AddCommand(checkCommand(), historyCommand(), diagnoseCommand())
+	root.AddCommand(checkCommand(), historyCommand(), diagnoseCommand(), inspectCommand())
 	root.AddCommand(reportCommand(), compareCommand(), sweepCommand(), capacityCommand())
 	root.AddCommand(jobCommand(), collectCommand(), mergeCommand())
 	return root

@@ -4,6 +4,7 @@ package words
 import (
 	"strings"
 	"unicode"
+	"unicode/utf8"
 )
 
 // Printable keeps a file's text or a log line from steering the terminal.
@@ -14,4 +15,21 @@ func Printable(text string) string {
 		}
 		return r
 	}, text)
+}
+
+// Wrap gives at least one line. It breaks no word, so a key or a path can be copied.
+func Wrap(text string, room int) []string {
+	var lines []string
+	line := ""
+	for word := range strings.FieldsSeq(Printable(text)) {
+		switch {
+		case line == "":
+			line = word
+		case utf8.RuneCountInString(line)+1+utf8.RuneCountInString(word) <= room:
+			line += " " + word
+		default:
+			lines, line = append(lines, line), word
+		}
+	}
+	return append(lines, line)
 }

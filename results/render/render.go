@@ -69,27 +69,10 @@ func (p *page) hang(s style, label string, column int, text string) {
 		p.line(lead)
 		lead = spaces(column)
 	}
-	for _, line := range wrap(text, columns-column) {
+	for _, line := range words.Wrap(text, columns-column) {
 		p.line(lead + line)
 		lead = spaces(column)
 	}
-}
-
-// wrap gives at least one line. It breaks no word, so a key or a path can be copied.
-func wrap(text string, room int) []string {
-	var lines []string
-	line := ""
-	for word := range strings.FieldsSeq(words.Printable(text)) {
-		switch {
-		case line == "":
-			line = word
-		case width(line)+1+width(word) <= room:
-			line += " " + word
-		default:
-			lines, line = append(lines, line), word
-		}
-	}
-	return append(lines, line)
 }
 
 func width(text string) int { return utf8.RuneCountInString(text) }

@@ -1,0 +1,163 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"slices"
+	"syscall"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/etcdbench/etcdbench/internal/cluster/external"
+	"github.com/etcdbench/etcdbench/internal/inspect"
+	"github.com/etcdbench/etcdbench/scenarios"
+)
+
+type inspectFlags struct {
+	access   accessFlags
+	options  inspect.Options
+	length   time.Duration
+	skipHash bool
+	json     bool
+	twin     string
+	scale    float64
+}
+
+func inspectCommand() *cobra.Command {
+	var f inspectFlags
+	cmd := &cobra.Command{
+		Use:   "inspect SNAPSHOT | --endpoints URL,...",
+		Short: "Show what fills an etcd, and write a scenario that imitates it",
+		Long: `Inspect reads a snapshot, a member's db file, a stopped member's data folder or a
+running cluster. It shows which resources and objects take the space and the writes, and
+what a compaction and a defragmentation would give back. It changes nothing, and prints
+no stored value.
+
+With --twin it also writes a scenario with the same resources, counts, sizes and writes,
+and with no object's name or namespace.
+
+Exit codes: 0 it was read, with findings or without; 2 bad usage, or a file that cannot
+be used; 4 the cluster could not be read, or an interrupt.`,
+		Example: `  etcdbench inspect snapshot.db --namespaces
+  etcdbench inspect /var/lib/etcd --twin twin.yaml --scale 0.1
+  etcdbench inspect --endpoints https://10.0.0.1:2379 --cacert ca.crt --for 5m --twin twin.yaml`,
+		Args: arguments(0, 1, "one file or folder, or --endpoints"),
+		RunE: f.run,
+	}
+	f.access.add(cmd)
+	flags := cmd.Flags()
+	flags.DurationVar(&f.length, "for", 10*time.Second, "with --endpoints, count the writes for `DURATION`, up to 1h; 0s counts none")
+	flags.BoolVar(&f.options.Namespaces, "namespaces", false, "also show each resource in each namespace")
+	flags.IntVar(&f.options.Top, "top", 10, "show the first `N` rows of each table; JSON has every resource and namespace")
+	flags.BoolVar(&f.skipHash, "skip-hash-check", false, "read a snapshot that does not match its hash")
+	flags.BoolVar(&f.json, "json", false, "print the report as JSON")
+	flags.StringVar(&f.twin, "twin", "", "write a scenario that imitates it into the new `FILE`")
+	flags.Float64Var(&f.scale, "scale", 1, "with --twin, multiply its counts and rates by `FACTOR`")
+	return cmd
+}
+
+func (f *inspectFlags) check(cmd *cobra.Command, args []string) error {
+	live, twin := cmd.Flags().Changed("endpoints"), cmd.Flags().Changed("twin")
+	switch needsCluster := firstGiven(cmd, slices.Concat(tlsFlagNames, loginFlagNames, []string{"for"})...); {
+	case live == (len(args) == 1):
+		return errors.New("inspect reads one thing; name a snapshot, a db file or a data folder, or give --endpoints")
+	case !live && needsCluster != "":
+		return fmt.Errorf("--%s is for a running cluster; leave it out", needsCluster)
+	case live && f.skipHash:
+		return errors.New("--skip-hash-check is for a snapshot; leave it out")
+	case f.length != 0 && (f.length < shortestWatch || f.length > longestWatch):
+		return fmt.Errorf("--for is %v; give from 1s to 1h, or 0s", f.length)
+	case f.options.Top < 1 || f.options.Top > 10_000:
+		return fmt.Errorf("--top is %d; give a number from 1 to 10000", f.options.Top)
+	case !twin && cmd.Flags().Changed("scale"):
+		return errors.New("--scale is for a twin; add --twin FILE, or leave it out")
+	case !(f.scale >= 0.0001 && f.scale <= 1000):
+		return fmt.Errorf("--scale is %v; give a factor from 0.0001 to 1000, such as 0.1", f.scale)
+	case !twin:
+		return nil
+	}
+	if _, err := os.Lstat(f.twin); !errors.Is(err, fs.ErrNotExist) || f.twin == "" {
+		return fmt.Errorf("--twin %q exists or is no file's name, and nothing will be overwritten; name a new file", f.twin)
+	}
+	if !exists(filepath.Dir(f.twin)) {
+		return fmt.Errorf("--twin lies in %s, which does not exist; make that folder first", filepath.Dir(f.twin))
+	}
+	return nil
+}
+
+func (f *inspectFlags) run(cmd *cobra.Command, args []string) error {
+	if err := f.check(cmd, args); err != nil {
+		return err
+	}
+	read := func(ctx context.Context) (*inspect.Report, error) {
+		return inspect.Path(ctx, args[0], inspect.FileOptions{Options: f.options, SkipHash: f.skipHash})
+	}
+	if len(args) == 0 {
+		access, err := f.access.resolve(cmd)
+		if err != nil {
+			return err
+		}
+		read = func(ctx context.Context) (*inspect.Report, error) { return f.visit(ctx, cmd, access) }
+	}
+	ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	report, err := read(ctx)
+	switch {
+	case ctx.Err() != nil:
+		return &exitError{exitInconclusive, errors.New("interrupted before all was read")}
+	case err != nil:
+		return err
+	case f.json:
+		err = report.WriteJSON(cmd.OutOrStdout())
+	default:
+		err = report.WriteText(cmd.OutOrStdout(), f.options.Top)
+	}
+	if err != nil || f.twin == "" {
+		return err
+	}
+	return f.writeTwin(cmd, report)
+}
+
+func (f *inspectFlags) visit(ctx context.Context, cmd *cobra.Command, access external.Access) (*inspect.Report, error) {
+	probe, err := external.ReachOne(ctx, access)
+	if err != nil {
+		return nil, &exitError{exitInconclusive, err}
+	}
+	defer probe.Close()
+	say := func(line string) { fmt.Fprintln(cmd.ErrOrStderr(), line) }
+	say("reading " + probe.Members()[0].Endpoint)
+	report, err := inspect.Cluster(ctx, probe, inspect.ClusterOptions{Options: f.options, Watch: f.length, Say: say})
+	if err != nil {
+		return nil, &exitError{exitInconclusive, err}
+	}
+	return report, nil
+}
+
+// writeTwin leaves no file that would not run.
+func (f *inspectFlags) writeTwin(cmd *cobra.Command, report *inspect.Report) error {
+	text, err := report.Twin(f.scale)
+	if err != nil {
+		return fmt.Errorf("no twin was written: %w", err)
+	}
+	file, err := os.OpenFile(f.twin, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
+	if err != nil {
+		return fmt.Errorf("no twin was written: %w", err)
+	}
+	_, err = file.WriteString(text)
+	if err = errors.Join(err, file.Close()); err == nil {
+		if _, err = scenarios.Load(f.twin); err != nil {
+			err = fmt.Errorf("it would be beyond a scenario's limits; give a lower --scale\n%w", err)
+		}
+	}
+	if err != nil {
+		return errors.Join(fmt.Errorf("no twin was written: %w", err), os.Remove(f.twin))
+	}
+	fmt.Fprintf(cmd.ErrOrStderr(), "\nThe twin is written. Run it with: etcdbench run %s\n", shellQuote(f.twin))
+	return nil
+}

@@ -1,0 +1,246 @@
+package inspect
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+	"time"
+
+	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
+	"go.etcd.io/etcd/api/v3/mvccpb"
+	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
+	clientv3 "go.etcd.io/etcd/client/v3"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/status"
+
+	"github.com/etcdbench/etcdbench/internal/boltfile"
+	"github.com/etcdbench/etcdbench/internal/cluster"
+	"github.com/etcdbench/etcdbench/internal/sleep"
+	"github.com/etcdbench/etcdbench/units"
+)
+
+// ClusterOptions says how to read a running cluster.
+type ClusterOptions struct {
+	Options
+	// Watch is how long to count its writes for. With zero they are not counted.
+	Watch time.Duration
+	// Say is told of each step.
+	Say func(string)
+}
+
+const (
+	// A page starts with firstPage keys, and grows to mostKeys or about pageBytes.
+	firstPage, mostKeys = 8, 1000
+	pageBytes           = 4 << 20
+	requestLimit        = time.Minute
+	everyKey            = "\x00"
+)
+
+var anySize = grpc.MaxCallRecvMsgSize(math.MaxInt32)
+
+// A visit reads one member. Its reads are that member's own, so they need no quorum
+// and cost the others nothing.
+type visit struct {
+	*census
+	conn *grpc.ClientConn
+	// records has the live keys, with the revisions that order them in the member's file.
+	records []placed
+}
+
+type placed struct {
+	revision int64
+	record   leafRecord
+}
+
+// Cluster reads the first member of a probe. It sends nothing that changes anything.
+func Cluster(ctx context.Context, probe *cluster.Probe, options ClusterOptions) (*Report, error) {
+	member := probe.Members()[0]
+	report, err := visitMember(ctx, probe, member.Name, options)
+	switch cause := rpctypes.Error(err); {
+	case err == nil || ctx.Err() != nil:
+		return report, err
+	case errors.Is(cause, rpctypes.ErrCompacted):
+		return nil, errors.New("the cluster compacted the revision that was being listed; try again just after a compaction, or inspect a snapshot")
+	case errors.Is(cause, rpctypes.ErrUserEmpty), strings.Contains(err.Error(), rpctypes.ErrUserEmpty.Error()):
+		return nil, errors.New("the cluster has authentication on, and no user was given; name one with --user")
+	case strings.Contains(err.Error(), "permission denied"):
+		return nil, errors.New("the user has no permission to read every key and the member's status; give --user one that has, such as root")
+	}
+	return nil, fmt.Errorf("%s could not be read: %s", member.Endpoint, status.Convert(err).Message())
+}
+
+func visitMember(ctx context.Context, probe *cluster.Probe, member string, options ClusterOptions) (_ *Report, err error) {
+	v := &visit{census: newCensus()}
+	if v.conn, err = probe.Conn(member); err != nil {
+		return nil, err
+	}
+	identity, err := timely(ctx, func(ctx context.Context) (cluster.Identity, error) { return probe.Identify(ctx, member) })
+	if err != nil {
+		return nil, err
+	}
+	var writes *Writes
+	if options.Watch > 0 {
+		options.Say("counting writes for " + units.FormatDuration(options.Watch))
+		writes = new(Writes)
+		if writes.Timed, err = v.watch(ctx, options.Watch); err != nil {
+			return nil, err
+		}
+	}
+	asking, cancel := context.WithTimeout(ctx, requestLimit)
+	defer cancel()
+	state, err := probe.Status(asking, member)
+	if err != nil {
+		return nil, err
+	}
+	options.Say(fmt.Sprintf("listing the keys at revision %d", state.Revision))
+	if err := v.list(ctx, state.Revision); err != nil {
+		return nil, err
+	}
+	ttls, err := v.leases(ctx, options.Top)
+	if err != nil {
+		return nil, err
+	}
+	source := Source{Kind: running, Version: escape(identity.Version), Revision: state.Revision, Quota: max(identity.Quota, 0), Alarms: append([]string{}, state.Alarms...)}
+	report := v.report(source, writes, ttls, options.Options)
+	report.Space = v.space(state.DBSize, state.DBInUse)
+	report.findCauses()
+	return report, nil
+}
+
+func timely[Reply any](ctx context.Context, ask func(context.Context) (Reply, error)) (Reply, error) {
+	ctx, cancel := context.WithTimeout(ctx, requestLimit)
+	defer cancel()
+	return ask(ctx)
+}
+
+func changeOf(kv *mvccpb.KeyValue) boltfile.Change {
+	return boltfile.Change{Revision: kv.GetModRevision(), Key: kv.GetKey(), Value: kv.GetValue(), Version: kv.GetVersion(), Lease: kv.GetLease()}
+}
+
+// watch counts the writes that the member sends within a time.
+func (v *visit) watch(parent context.Context, length time.Duration) (*Span, error) {
+	ctx, cancel := context.WithCancel(parent)
+	defer cancel()
+	over := time.AfterFunc(requestLimit, cancel)
+	defer over.Stop()
+	stream, err := pb.NewWatchClient(v.conn).Watch(ctx, anySize)
+	if err != nil {
+		return nil, err
+	}
+	create := &pb.WatchCreateRequest{Key: []byte(everyKey), RangeEnd: []byte(everyKey)}
+	// If this fails, so does the receiving, and that says why.
+	_ = stream.Send(&pb.WatchRequest{RequestUnion: &pb.WatchRequest_CreateRequest{CreateRequest: create}})
+	var span *Span
+	for {
+		reply, err := stream.Recv()
+		switch {
+		case err != nil && span != nil && ctx.Err() != nil:
+			return span, context.Cause(parent)
+		case err != nil:
+			return nil, err
+		case reply.GetCanceled():
+			return nil, fmt.Errorf("it ended the watch: %s", escape(reply.GetCancelReason()))
+		case span == nil:
+			revision := reply.GetHeader().GetRevision()
+			span = &Span{After: revision, Through: revision, Seconds: length.Seconds(), Clock: "watch"}
+			over.Reset(length)
+		}
+		for _, event := range reply.GetEvents() {
+			change := changeOf(event.GetKv())
+			change.Deleted, span.Through = event.GetType() == mvccpb.Event_DELETE, change.Revision
+			e := v.entryOf(change.Key)
+			v.count(e, change)
+			v.groups[e.group].timed.add(change)
+		}
+	}
+}
+
+// list reads every key at one revision. After each page it rests for as long as that took.
+func (v *visit) list(ctx context.Context, revision int64) error {
+	request := &pb.RangeRequest{Key: []byte(everyKey), RangeEnd: []byte(everyKey), Limit: firstPage, Revision: revision, Serializable: true}
+	for {
+		asked := time.Now()
+		page, err := timely(ctx, func(ctx context.Context) (*pb.RangeResponse, error) {
+			return pb.NewKVClient(v.conn).Range(ctx, request, anySize)
+		})
+		if err != nil {
+			return err
+		}
+		var last string
+		var largest int64
+		for _, kv := range page.GetKvs() {
+			e := v.entryOf(kv.GetKey())
+			e.store(changeOf(kv))
+			last, largest = e.key, max(largest, e.bytes())
+			// A record also holds its revisions, its version and its lease.
+			const fields = 24
+			v.records = append(v.records, placed{kv.GetModRevision(), leafRecord(boltfile.HeaderSize + revisionSize + fields + e.bytes())})
+		}
+		switch {
+		case page.GetMore() && last < string(request.GetKey()):
+			return errors.New("it promised more keys after a page that did not move the list on")
+		case page.GetMore():
+			request.Key, request.Limit = []byte(last+"\x00"), max(min(4*request.GetLimit(), mostKeys, pageBytes/max(largest, 1)), 1)
+			// A long page must not run on into a resource of large objects.
+			if at := locate(last); at.path != "" {
+				request.RangeEnd = []byte(clientv3.GetPrefixRangeEnd(at.prefix))
+			}
+		case string(request.GetRangeEnd()) != everyKey:
+			request.Key, request.RangeEnd, request.Limit = request.GetRangeEnd(), []byte(everyKey), firstPage
+		default:
+			return nil
+		}
+		if !sleep.For(ctx, time.Since(asked)) {
+			return context.Cause(ctx)
+		}
+	}
+}
+
+// leases gives every lease, with the TTL of the largest ones and of one for each resource.
+func (v *visit) leases(ctx context.Context, top int) (map[int64]int64, error) {
+	client, ttls := pb.NewLeaseClient(v.conn), map[int64]int64{}
+	all, err := timely(ctx, func(ctx context.Context) (*pb.LeaseLeasesResponse, error) {
+		return client.LeaseLeases(ctx, &pb.LeaseLeasesRequest{}, anySize)
+	})
+	if err != nil {
+		return nil, err
+	}
+	for _, lease := range all.GetLeases() {
+		ttls[lease.GetID()] = 0
+	}
+	wanted, sampled := largestLeases(v.keysOnLeases(), top), map[int32]bool{}
+	for e := range v.all {
+		if e.lease != 0 && !sampled[e.group] {
+			wanted, sampled[e.group] = append(wanted, e.lease), true
+		}
+	}
+	// Only the leader can answer these, and a report does without them if there is none.
+	ctx, cancel := context.WithTimeout(ctx, 3*time.Second)
+	defer cancel()
+	for _, id := range wanted {
+		if reply, err := client.LeaseTimeToLive(ctx, &pb.LeaseTimeToLiveRequest{ID: id}); err == nil && reply.GetGrantedTTL() > 0 {
+			ttls[id] = reply.GetGrantedTTL()
+		}
+	}
+	return ttls, nil
+}
+
+// space takes all that is in use for history, but what the live keys need when packed.
+func (v *visit) space(size, inUse int64) Space {
+	const pageSize, leastFile = 4 << 10, 5 * 4 << 10
+	slices.SortFunc(v.records, func(a, b placed) int { return int(a.revision - b.revision) })
+	live := min(leastFile+repacked(pageSize, func(yield func(leafRecord) bool) {
+		for _, r := range v.records {
+			if !yield(r.record) {
+				return
+			}
+		}
+	}), inUse)
+	return Space{
+		Size: size, Live: live, History: inUse - live, Free: size - inUse,
+		Compaction: inUse - live, Defragmentation: size - inUse, Both: size - live, Rough: true,
+	}
+}

@@ -1,0 +1,147 @@
+package inspect
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/etcdbench/etcdbench/results"
+)
+
+// A cause must be a large part of the database, and not just of a small one.
+const (
+	floodShare    = 0.25
+	leastEvents   = 1000
+	leastFlood    = 4 << 20
+	leastHistory  = 1 << 20
+	leastFree     = 4 << 20
+	hugeLeaseKeys = 10_000
+)
+
+func bytesText[N int64 | float64](n N) string { return results.Bytes.Format(float64(n)) }
+
+func countText[N int | int64](n N, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return results.Count.Format(float64(n)) + " " + noun
+}
+
+func shareText(part, whole int64) string {
+	return results.Ratio.Format(float64(part) / float64(max(whole, 1)))
+}
+
+func (r *Report) raise(id, summary, evidence, remedy string) {
+	r.Findings = append(r.Findings, results.Finding{ID: id, Summary: summary, Evidence: evidence, Remedy: remedy})
+}
+
+// findCauses gives the findings, the gravest first.
+func (r *Report) findCauses() {
+	r.findAlarms()
+	r.findFloods()
+	r.findHistory()
+	if s := r.Space; s.Free >= leastFree && 2*s.Free >= s.Size {
+		r.raise("fragmented", "Most of the file is free pages, which count against the quota all the same.",
+			fmt.Sprintf("%s of %s is free.", bytesText(s.Free), bytesText(s.Size)),
+			"Run etcdctl defrag on one member at a time, the leader last. Each is blocked meanwhile.")
+	}
+	r.findClearSecrets()
+	if r.NearLimitCount > 0 {
+		r.raise("near-request-limit", "Some objects may soon be too large to update.",
+			fmt.Sprintf("%s above %s, where etcd takes %s by default.", countText(r.NearLimitCount, "object"), bytesText(int64(nearLimit)), bytesText(int64(requestLimitBytes))),
+			"Split them, or keep their content elsewhere. A higher --max-request-bytes makes every write of them slower.")
+	}
+	if l := r.Leases.Largest; len(l) > 0 && l[0].Keys >= hugeLeaseKeys {
+		r.raise("huge-lease", "One lease holds so many keys that its end will stall etcd, which deletes them in one step.",
+			fmt.Sprintf("The lease %s has %s.", l[0].ID, countText(l[0].Keys, "key")),
+			"Have the writer share each lease among fewer keys. kube-apiserver stops at 1,000 from version 1.21 on.")
+	}
+}
+
+func (r *Report) findAlarms() {
+	if slices.Contains(r.Source.Alarms, "CORRUPT") {
+		r.raise("corrupt-alarm", "etcd has the alarm CORRUPT: a member's data differs from the others'.", "",
+			"Replace that member, or restore the cluster from a snapshot.")
+	}
+	const order = "compact, defragment each member, and"
+	if slices.Contains(r.Source.Alarms, "NOSPACE") {
+		r.raise("quota-exceeded", "etcd has the alarm NOSPACE, and refuses writes.",
+			fmt.Sprintf("The database is %s. A compaction and a defragmentation would leave %s.", bytesText(r.Space.Size), bytesText(r.Space.Size-r.Space.Both)),
+			"Delete what is not needed, "+order+" run etcdctl alarm disarm.")
+	} else if quota := r.Source.Quota; quota > 0 && 10*r.Space.Size >= 8*quota {
+		r.raise("quota-approaching", "The database is near its quota.",
+			fmt.Sprintf("It is %s of %s.", bytesText(r.Space.Size), bytesText(quota)), "Delete what is not needed, "+order+" raise the quota if that is not enough.")
+	}
+}
+
+func (r *Report) findFloods() {
+	var data int64
+	for _, resource := range r.Resources {
+		data += resource.total()
+	}
+	flooded := false
+	for i, resource := range r.Resources {
+		much := float64(resource.total()) >= floodShare*float64(data)
+		evidence := fmt.Sprintf("%s has %s, and %s with its history, which is %s of the data.",
+			resource.Name, countText(resource.Objects, "object"), bytesText(resource.total()), shareText(resource.total(), data))
+		if resource.History == nil {
+			evidence = strings.Replace(evidence, " with its history", "", 1)
+		}
+		if resource.WriteShare != nil {
+			evidence += " It gets " + results.Ratio.Format(*resource.WriteShare) + " of the writes."
+		}
+		busy := resource.Writes >= leastEvents && *resource.WriteShare >= 0.5
+		switch m := r.models[i]; {
+		case m.path == "events" && (much && resource.Objects >= leastEvents || busy):
+			r.raise("event-spam", "Events take a large part of this etcd.", evidence,
+				"Find their source with --namespaces, and mend it. Shorten the API server's --event-ttl, turn on its EventRateLimit, "+
+					"or give events an etcd of their own with --etcd-servers-overrides.")
+		case m.custom() && much && resource.total() >= leastFlood && !flooded:
+			flooded = true
+			remedy := "Delete the old objects, and have their operator cap or expire them, or keep them outside etcd. No compaction frees live data."
+			if resource.total() > 2*resource.Live {
+				remedy = "Have their operator rewrite them less often and only when they change, or compact more often. Every update stores the whole object again."
+			}
+			r.raise("report-flood", "One custom resource takes a large part of this etcd.", evidence, remedy)
+		}
+	}
+}
+
+func (r *Report) findHistory() {
+	s, file := r.Space, r.Source.File
+	inUse := s.Size - s.Free
+	if s.History < leastHistory || 2*s.History < inUse {
+		return
+	}
+	evidence := fmt.Sprintf("History takes %s, which is %s of what is in use.", bytesText(s.History), shareText(s.History, inUse))
+	if file != nil && file.Compacted == 0 {
+		r.raise("never-compacted", "The history has never been compacted.", evidence,
+			fmt.Sprintf("Run etcdctl compact %d, and then etcdctl defrag on each member. "+
+				"Turn on the API server's --etcd-compaction-interval, or etcd's --auto-compaction-retention.", r.Source.Revision))
+		return
+	}
+	if file != nil {
+		evidence += fmt.Sprintf(" The last compaction was %s ago.", countText(r.Source.Revision-file.Compacted, "revision"))
+	}
+	r.raise("much-history", "Most of what is in use is history.", evidence,
+		"Check that compactions still happen, and make them more frequent. Have the most rewritten objects written less.")
+}
+
+func (r *Report) findClearSecrets() {
+	var plain, all int64
+	for i, resource := range r.Resources {
+		for _, e := range resource.Encodings {
+			if r.models[i].path != "secrets" {
+				break
+			}
+			if all += e.Objects; e.Name != encrypted {
+				plain += e.Objects
+			}
+		}
+	}
+	if plain > 0 {
+		r.raise("secrets-in-clear", "Secrets are stored in the clear, so anyone with a copy of the data has them.",
+			fmt.Sprintf("%s of %s not encrypted.", results.Count.Format(float64(plain)), countText(all, "Secret")),
+			"Give the API server an --encryption-provider-config, rewrite every Secret, and then compact and defragment. Guard earlier snapshots.")
+	}
+}

@@ -1,0 +1,116 @@
+package inspect
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+)
+
+// A place is where a key lies.
+type place struct {
+	// prefix starts the keys of its resource, or of its group of other keys.
+	prefix string
+	// path is the resource's folder below the API server's root, and empty for other keys.
+	path      string
+	namespace string
+}
+
+// roots are the prefixes below which API servers keep objects. A root may follow a
+// prefix of any other kind, as when several clusters share one etcd.
+var roots = []string{"/registry/", "/kubernetes.io/", "/openshift.io/"}
+
+// locate returns parts of the key.
+func locate(key string) place {
+	first, start := len(key), 0
+	for _, root := range roots {
+		if at := strings.Index(key[:min(first+len(root), len(key))], root); at >= 0 && at < first {
+			first, start = at, at+len(root)
+		}
+	}
+	if start > 0 {
+		if path, object, found := resourceOf(key[start:]); found {
+			p := place{prefix: key[:start+len(path)+1], path: path}
+			if namespace, _, namespaced := strings.Cut(object, "/"); namespaced {
+				p.namespace = namespace
+			}
+			return p
+		}
+	}
+	// Other keys go by their first part, which a separator at the start does not end.
+	if at := strings.IndexAny(key[min(1, len(key)):], "/:"); at >= 0 {
+		return place{prefix: key[:at+2]}
+	}
+	return place{}
+}
+
+// resourceOf splits what follows a root.
+func resourceOf(rest string) (path, object string, found bool) {
+	head, object, found := strings.Cut(rest, "/")
+	if !found || !fitsResource(head) {
+		return "", "", false
+	}
+	// A group's name has a dot, and its resources are folders below it.
+	if !strings.Contains(head, ".") && head != "services" && head != "oauth" {
+		return head, object, true
+	}
+	plural, object, found := strings.Cut(object, "/")
+	if !found || !fitsResource(plural) {
+		return "", "", false
+	}
+	return rest[:len(head)+1+len(plural)], object, true
+}
+
+func fitsResource(name string) bool {
+	for i := range len(name) {
+		if c := name[i]; (c < 'a' || c > 'z') && (c < '0' || c > '9') && (i == 0 || c != '-' && c != '.') {
+			return false
+		}
+	}
+	return name != "" && len(name) <= 253
+}
+
+// renamed has the resources whose folders have other names than kubectl uses.
+var renamed = map[string]string{
+	"minions": "nodes", "services/specs": "services", "services/endpoints": "endpoints", "controllers": "replicationcontrollers",
+	"ingress": "ingresses", "podsecuritypolicy": "podsecuritypolicies",
+	"oauth/accesstokens": "oauthaccesstokens", "oauth/authorizetokens": "oauthauthorizetokens",
+	"oauth/clients": "oauthclients", "oauth/clientauthorizations": "oauthclientauthorizations", "useridentities": "identities",
+}
+
+func (p place) name() string {
+	if name, found := renamed[p.path]; found {
+		return name
+	}
+	if group, plural, grouped := strings.Cut(p.path, "/"); grouped {
+		return plural + "." + group
+	}
+	return cmp.Or(p.path, escape(p.prefix), "(no prefix)")
+}
+
+// custom says whether the resource comes from a definition that someone installed.
+func (p place) custom() bool {
+	group, _, grouped := strings.Cut(p.path, "/")
+	return grouped && strings.Contains(group, ".") && group != "apiextensions.k8s.io" && group != "apiregistration.k8s.io"
+}
+
+// escape gives a copy that a terminal only shows, and from which the key can be told.
+func escape(key string) string {
+	var text strings.Builder
+	for len(key) > 0 {
+		r, n := utf8.DecodeRuneInString(key)
+		switch {
+		case r == '\\':
+			text.WriteString(`\\`)
+		case unicode.IsPrint(r) && (r != utf8.RuneError || n > 1):
+			text.WriteRune(r)
+		default:
+			for i := range n {
+				fmt.Fprintf(&text, `\x%02x`, key[i])
+			}
+		}
+		key = key[n:]
+	}
+	return text.String()
+}

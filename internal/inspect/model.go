@@ -1,0 +1,101 @@
+package inspect
+
+import (
+	"math"
+	"time"
+)
+
+// A model is all that a twin knows of a resource. It has nothing of any one object.
+type model struct {
+	// Its place has no prefix, which may hold anything.
+	place
+	objects, keyBytes int64
+	// stored and written count values by the class of their size.
+	stored, written [classes]tally
+	counted, timed  mix
+	life            life
+}
+
+// A life counts the keys that are on leases, and the TTLs that are known of those.
+type life struct {
+	leased int64
+	ttls   tally
+}
+
+func (l *life) add(lease, ttl int64) {
+	if lease != 0 {
+		l.leased++
+	}
+	if ttl > 0 {
+		l.ttls.add(min(ttl, math.MaxInt32))
+	}
+}
+
+func newModel(s *sum, l life) model {
+	g := s.group
+	m := model{place: place{path: g.path}, objects: int64(len(s.sizes)), keyBytes: s.live, written: g.written, counted: g.counted, timed: g.timed, life: l}
+	for _, size := range s.sizes {
+		m.stored[classOf(int64(size))].add(int64(size))
+		m.keyBytes -= int64(size)
+	}
+	return m
+}
+
+// absorb makes the model stand for another's keys too.
+func (m *model) absorb(other model) {
+	m.objects, m.keyBytes = m.objects+other.objects, m.keyBytes+other.keyBytes
+	m.counted, m.timed = m.counted.plus(other.counted), m.timed.plus(other.timed)
+	for i := range classes {
+		m.stored[i], m.written[i] = m.stored[i].plus(other.stored[i]), m.written[i].plus(other.written[i])
+	}
+}
+
+func (m mix) plus(other mix) mix {
+	return mix{m.creates + other.creates, m.updates + other.updates, m.deletes + other.deletes}
+}
+
+func (m mix) times(factor float64) mix {
+	return mix{scaled(m.creates, factor), scaled(m.updates, factor), scaled(m.deletes, factor)}
+}
+
+func (t tally) plus(other tally) tally { return tally{t.count + other.count, t.bytes + other.bytes} }
+
+func scaled(n int64, factor float64) int64 { return int64(math.Round(float64(n) * factor)) }
+
+// ttl is how long its objects last, or zero unless most are on leases.
+func (m model) ttl() time.Duration {
+	if 2*m.life.leased <= m.objects || m.life.ttls.count == 0 {
+		return 0
+	}
+	// An API server asks for as much more as it shares a lease for: 5%, and at most a minute.
+	granted := float64(m.life.ttls.bytes) / float64(m.life.ttls.count)
+	return min(max(time.Duration(math.Round(max(granted/1.05, granted-60)))*time.Second, time.Second), 8760*time.Hour)
+}
+
+// A sizeClass is some of a twin's objects, and some of its rewrites.
+type sizeClass struct{ size, objects, writes int64 }
+
+// sizeClasses gives the writes of a class in which no object is left to the nearest that
+// has one, since a twin's objects keep their sizes.
+func (m model) sizeClasses() (list []sizeClass) {
+	stored := m.stored
+	if m.objects == 0 {
+		stored = m.written
+	}
+	var at []int
+	for i, t := range stored {
+		if t.count > 0 {
+			list, at = append(list, sizeClass{size: max(t.bytes/t.count, 1), objects: t.count}), append(at, i)
+		}
+	}
+	for i, t := range m.written {
+		nearest := 0
+		for nearest+1 < len(at) && at[nearest+1]-i < i-at[nearest] {
+			nearest++
+		}
+		if t.count > 0 {
+			list[nearest].writes += t.count
+		}
+	}
+	return list
+}

@@ -1,0 +1,201 @@
+package inspect
+
+import (
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/etcdbench/etcdbench/internal/words"
+	"github.com/etcdbench/etcdbench/results"
+)
+
+const columns, margin = 100, 13
+
+type page struct{ strings.Builder }
+
+func (p *page) entry(label, text string) {
+	if text == "" {
+		return
+	}
+	for _, line := range words.Wrap(text, columns-margin) {
+		fmt.Fprintf(p, "%-*s%s\n", margin, label, line)
+		label = ""
+	}
+}
+
+// table sets the cells to the right, but for those of the columns that are named as left.
+func (p *page) table(rows [][]string, left ...int) {
+	widths := make([]int, len(rows[0]))
+	for _, row := range rows {
+		for i, cell := range row {
+			widths[i] = max(widths[i], utf8.RuneCountInString(cell))
+		}
+	}
+	p.WriteString("\n")
+	for _, row := range rows {
+		var line strings.Builder
+		for i, cell := range row {
+			if slices.Contains(left, i) {
+				fmt.Fprintf(&line, "%-*s  ", widths[i], cell)
+			} else {
+				fmt.Fprintf(&line, "%*s  ", widths[i], cell)
+			}
+		}
+		p.WriteString(strings.TrimRight(line.String(), " ") + "\n")
+	}
+}
+
+// WriteText writes the report for people, with up to top rows in a table.
+func (r *Report) WriteText(w io.Writer, top int) error {
+	p := new(page)
+	p.entry("Source", r.Source.describe())
+	for _, f := range r.Findings {
+		p.entry("Finding", f.ID+": "+f.Summary)
+		p.entry("  evidence", f.Evidence)
+		p.entry("  remedy", f.Remedy)
+	}
+	p.entry("Space", r.Space.describe())
+	p.entry("Writes", r.describeWrites())
+	p.entry("Leases", r.Leases.describe())
+	p.resources(r.Resources, top, false)
+	p.resources(r.Namespaces, top, true)
+	p.objects("Near the request limit", r.NearLimit)
+	p.objects("Largest", r.Largest[len(r.NearLimit):])
+	p.objects("Most rewritten", r.MostRewritten)
+	_, err := io.WriteString(w, p.String())
+	return err
+}
+
+func (s Source) describe() string {
+	text := map[string]string{snapshot: "A snapshot", database: "A member's database", running: "A running member"}[s.Kind]
+	if s.Version != "" {
+		text += " of etcd " + s.Version
+	}
+	text += fmt.Sprintf(" at revision %d, with %s.", s.Revision, countText(s.Keys, "key"))
+	if s.File == nil {
+		return text
+	}
+	text += map[string]string{
+		"ok": " Its hash holds.", "none": " It has no hash to check.", "mismatch": " ITS HASH DOES NOT HOLD, so any figure may be wrong.",
+	}[s.File.Hash] + fmt.Sprintf(" etcdutl's checksum is %x.", s.File.Checksum)
+	if s.File.Compacted == 0 {
+		return text + " It has never been compacted."
+	}
+	return text + fmt.Sprintf(" It was last compacted at revision %d.", s.File.Compacted)
+}
+
+func (s Space) describe() string {
+	part := func(bytes int64) string { return fmt.Sprintf("%s (%s)", bytesText(bytes), shareText(bytes, s.Size)) }
+	if s.Rough {
+		return fmt.Sprintf("The file is %s: about %s of live data, about %s of history, and %s of free pages. "+
+			"A defragmentation would give back about %s, or after a compaction about %s. A snapshot tells more exactly.",
+			bytesText(s.Size), part(s.Live), part(s.History), part(s.Free), bytesText(s.Defragmentation), bytesText(s.Both))
+	}
+	return fmt.Sprintf("The file is %s: %s of live data, %s of history, %s of free pages, and %s of other pages. "+
+		"A compaction would free %s within it. A defragmentation would give back %s, or after that compaction %s.",
+		bytesText(s.Size), part(s.Live), part(s.History), part(s.Free), bytesText(s.Other), bytesText(s.Compaction), bytesText(s.Defragmentation), bytesText(s.Both))
+}
+
+func (s Span) describe() string {
+	return fmt.Sprintf("%s in %s, or %s", countText(s.Count, "write"), results.Seconds.Format(s.Seconds), results.PerSecond.Format(float64(s.Count)/s.Seconds))
+}
+
+func (r *Report) describeWrites() string {
+	switch w := r.Writes; {
+	case w == nil:
+		return "They were not counted; give --for a time."
+	case r.Source.File == nil:
+		return "The watch saw " + w.Timed.describe() + "."
+	case w.Timed == nil:
+		return fmt.Sprintf("The history has %s, and no heartbeats that tell their time.", countText(w.Count, "write"))
+	default:
+		return fmt.Sprintf("The history has %s. By its %s, the latest are %s.", countText(w.Count, "write"), w.Timed.Clock, w.Timed.describe())
+	}
+}
+
+func (l Leases) describe() string {
+	text := fmt.Sprintf("%s, with %s.", countText(l.Count, "lease"), countText(l.Keys, "key"))
+	if len(l.Largest) == 0 {
+		return text
+	}
+	most := l.Largest[0]
+	if text += fmt.Sprintf(" The largest, %s, has %s", most.ID, countText(most.Keys, "key")); most.TTL > 0 {
+		text += fmt.Sprintf(" and a TTL of %ds", most.TTL)
+	}
+	return text + "."
+}
+
+func (p *page) resources(all []Resource, top int, inNamespaces bool) {
+	if len(all) == 0 {
+		return
+	}
+	rows := [][]string{{"Resource", "objects", "live", "history", "writes", "p50", "p90", "p99", "max", "stored as"}}
+	if inNamespaces {
+		rows[0][0] = "Namespace and resource"
+	}
+	for _, r := range all[:min(top, len(all))] {
+		name := r.Name
+		// Several roots can have a resource of one name.
+		if slices.ContainsFunc(all, func(other Resource) bool { return other.Name == r.Name && other.Prefix != r.Prefix }) {
+			name = r.Prefix
+		}
+		row := []string{shorten(strings.TrimSpace(r.Namespace+" "+name), 64), results.Count.Format(float64(r.Objects)), bytesText(r.Live), "-", "-", "-", "-", "-", "-", r.storedAs()}
+		if r.History != nil {
+			row[3] = bytesText(*r.History)
+		}
+		if r.WriteShare != nil {
+			row[4] = results.Ratio.Format(*r.WriteShare)
+		}
+		if s := r.Sizes; s != nil {
+			copy(row[5:], []string{bytesText(s.P50), bytesText(s.P90), bytesText(s.P99), bytesText(s.Max)})
+		}
+		rows = append(rows, row)
+	}
+	p.table(rows, 0, 9)
+	if rest := all[len(rows)-1:]; len(rest) > 0 {
+		var objects, bytes int64
+		for _, r := range rest {
+			objects, bytes = objects+r.Objects, bytes+r.total()
+		}
+		fmt.Fprintf(p, "and %d more, with %s and %s; see them with --top or --json\n", len(rest), countText(objects, "object"), bytesText(bytes))
+	}
+}
+
+func (r Resource) storedAs() string {
+	var ways []string
+	for _, e := range r.Encodings {
+		way := e.Name
+		if e.Provider != "" {
+			way += " (" + e.Provider + ")"
+		}
+		if len(r.Encodings) > 1 {
+			way = results.Count.Format(float64(e.Objects)) + " " + way
+		}
+		ways = append(ways, way)
+	}
+	return strings.Join(ways, ", ")
+}
+
+func (p *page) objects(title string, objects []Object) {
+	if len(objects) == 0 {
+		return
+	}
+	rows := [][]string{{"size", "version", "writes", title}}
+	for _, o := range objects {
+		key := shorten(o.Key, 300)
+		if o.Deleted {
+			key += " (deleted)"
+		}
+		rows = append(rows, []string{bytesText(o.Size), results.Count.Format(float64(o.Version)), results.Count.Format(float64(o.Writes)), key})
+	}
+	p.table(rows, 3)
+}
+
+func shorten(text string, most int) string {
+	if runes := []rune(text); len(runes) > most {
+		return string(runes[:most-3]) + "..."
+	}
+	return text
+}

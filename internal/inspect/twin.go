@@ -1,0 +1,253 @@
+package inspect
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/etcdbench/etcdbench/internal/words"
+	"github.com/etcdbench/etcdbench/results"
+	"github.com/etcdbench/etcdbench/units"
+)
+
+const (
+	// guessedSpan is what a history without times is taken to cover: the most that
+	// Kubernetes' compactor leaves.
+	guessedSpan = 10 * time.Minute
+	// A twin's run is short enough that no resource grows by more than mostGrowth in it,
+	// as far as its bounds allow.
+	shortestRun, longestRun = 5 * time.Second, time.Minute
+	mostGrowth              = 0.06
+	mostWorkloads           = 60
+	// largestValue leaves room in a request for the key and the guard.
+	largestValue = requestLimitBytes - 2<<10
+)
+
+// A twin replays the last part of what was counted. All before it is its starting population.
+type twin struct {
+	strings.Builder
+	*Report
+	scale float64
+	parts []twinPart
+	// span is the time that the timed writes of its models took.
+	span, duration time.Duration
+	guessed        bool
+}
+
+type twinPart struct {
+	model
+	name string
+	// encoding is the one that most of its objects have, and share its part of the data.
+	encoding string
+	share    float64
+}
+
+// Twin gives a scenario that imitates the source at a scale. Of all that was read, it
+// has only numbers and the names of Kubernetes resources.
+func (r *Report) Twin(scale float64) (string, error) {
+	t := &twin{Report: r, scale: scale}
+	if t.gather(); len(t.parts) == 0 {
+		return "", errors.New("there are no keys to imitate")
+	}
+	t.time()
+	t.opening()
+	t.WriteString("\nworkloads:\n")
+	idle := !slices.ContainsFunc(t.parts, func(p twinPart) bool { return t.replayed(p).all() > 0 })
+	for i, p := range t.parts {
+		t.workload(p, idle && i == 0)
+	}
+	return t.String(), nil
+}
+
+func (t *twin) gather() {
+	var data int64
+	for _, r := range t.Resources {
+		data += r.total()
+	}
+	others, taken, trusted := 0, map[string]bool{}, t.trustedRoots()
+	for i, r := range t.Resources {
+		m := t.models[i]
+		if !trusted[strings.TrimSuffix(r.Prefix, m.path+"/")] {
+			m.path = ""
+		}
+		if m.objects == 0 && m.counted.creates+m.counted.updates == 0 {
+			continue
+		}
+		p := twinPart{model: m, encoding: "protobuf", share: float64(r.total()) / float64(max(data, 1))}
+		if len(r.Encodings) > 0 && (r.Encodings[0].Name == "json" || r.Encodings[0].Name == encrypted) {
+			p.encoding = r.Encodings[0].Name
+		}
+		if len(t.parts) == mostWorkloads {
+			rest := &t.parts[mostWorkloads-1]
+			rest.absorb(m)
+			rest.name, rest.path, rest.life, rest.share = "the-rest", "the-rest", life{}, rest.share+p.share
+			continue
+		}
+		if p.path == "" {
+			others++
+			p.path = "other-" + strconv.Itoa(others)
+		}
+		base := strings.ReplaceAll(p.place.name(), ".", "-")
+		if base = strings.TrimRight(base[:min(len(base), 56)], "-"); base[0] <= '9' {
+			base = "r" + base
+		}
+		p.name = base
+		for n := 2; taken[p.name] || p.name == "the-rest"; n++ {
+			p.name = base + "-" + strconv.Itoa(n)
+		}
+		taken[p.name], t.parts = true, append(t.parts, p)
+	}
+}
+
+// trustedRoots gives those whose folders are resources for certain. Below a prefix, a
+// folder named registry may be any program's, with private names in it.
+func (t *twin) trustedRoots() map[string]bool {
+	trusted := map[string]bool{}
+	for _, root := range roots {
+		trusted[root] = true
+	}
+	for i, r := range t.Resources {
+		if slices.ContainsFunc(r.Encodings, func(e Encoding) bool { return e.Name == "protobuf" || e.Name == encrypted }) {
+			trusted[strings.TrimSuffix(r.Prefix, t.models[i].path+"/")] = true
+		}
+	}
+	return trusted
+}
+
+func (t *twin) time() {
+	if t.guessed = t.Writes == nil || t.Writes.Timed == nil; t.guessed {
+		t.span = guessedSpan
+		for i := range t.parts {
+			t.parts[i].timed = t.parts[i].counted
+		}
+	} else {
+		t.span = time.Duration(t.Writes.Timed.Seconds * float64(time.Second))
+	}
+	seconds := longestRun.Seconds()
+	if t.guessed {
+		// A longer run of guesses would tell no more.
+		seconds = 2 * shortestRun.Seconds()
+	}
+	for _, p := range t.parts {
+		if change := math.Abs(float64(p.timed.creates - p.timed.deletes)); p.share >= 0.01 && change > 0 {
+			seconds = min(seconds, mostGrowth*float64(p.objects)/change*t.span.Seconds())
+		}
+	}
+	t.duration = min(max(time.Duration(seconds)*time.Second, shortestRun), max(t.span.Truncate(time.Second), time.Second))
+}
+
+// replayed is what a part writes while the twin's clock runs.
+func (t *twin) replayed(p twinPart) mix {
+	return p.timed.times(t.scale * t.duration.Seconds() / t.span.Seconds())
+}
+
+func (t *twin) comment(indent, text string) {
+	for _, line := range words.Wrap(text, 86-len(indent)) {
+		t.WriteString(indent + "# " + line + "\n")
+	}
+}
+
+func (t *twin) opening() {
+	t.comment("", fmt.Sprintf("A twin of an etcd with %s in a database of %s, at a scale of %s. It was written by etcdbench inspect, "+
+		"and holds no object's name, namespace or value: only the names of resources, and numbers.",
+		countText(t.Source.Keys, "key"), bytesText(t.Space.Size), strconv.FormatFloat(t.scale, 'g', -1, 64)))
+	t.WriteString("#\n")
+	switch {
+	case t.Writes == nil:
+		t.comment("", "ITS RATES ARE GUESSES, and cover no span of time: the cluster was not watched.")
+	case t.guessed:
+		t.comment("", fmt.Sprintf("ITS RATES ARE GUESSES. The history has %s, but no heartbeats that tell their time, so they are taken to cover %s. "+
+			"Their mix is as it was found.", countText(t.Writes.Count, "write"), units.FormatDuration(guessedSpan)))
+	default:
+		span := t.Writes.Timed
+		t.comment("", fmt.Sprintf("Its rates cover a span of %s, timed by the %s, with %s.", results.Seconds.Format(span.Seconds), span.Clock, countText(span.Count, "write")))
+	}
+	t.WriteString("#\n")
+	t.comment("", "It starts as the database was one duration before it was read, with the history that it had then, and ends as it was read. "+
+		"Raise duration to see what comes next. Free pages are not imitated.")
+	fmt.Fprintf(t, "version: 1\ndescription: What does the traffic of one real cluster do to etcd?\nduration: %s\n\ncluster:\n", units.FormatDuration(t.duration))
+
+	quota := max(2*units.GiB, (units.Size(2*t.scale*float64(t.Space.Size-t.Space.Free))/units.GiB+1)*units.GiB)
+	switch {
+	case t.Source.Quota > 0:
+		t.comment("  ", "The original's quota is "+bytesText(t.Source.Quota)+".")
+	case slices.Contains(t.Source.Alarms, "NOSPACE"):
+		t.comment("  ", "The original was full at about "+bytesText(t.Space.Size)+".")
+	}
+	t.comment("  ", "This one leaves the twin room to grow.")
+	fmt.Fprintf(t, "  quota: %s\n", quota)
+	if file := t.Source.File; file != nil && file.Compacted == 0 {
+		t.comment("  ", "The original had never been compacted. Kubernetes compacts every 5m.")
+		t.WriteString("  compaction: off\n")
+	}
+}
+
+// workload writes a part. With stir it gets some writes though it had none, since a run
+// without any proves nothing.
+func (t *twin) workload(p twinPart, stir bool) {
+	load, all := t.replayed(p), p.counted.times(t.scale)
+	end := max(scaled(p.objects, t.scale), min(p.objects, 1))
+	objects := max(end-load.creates+load.deletes, 0)
+	before := mix{max(all.creates-load.creates, 0), max(all.updates-load.updates, 0), max(all.deletes-load.deletes, 0)}
+	// Of the earlier creates, those that no delete matches are of objects that are still there.
+	fresh := min(max(before.creates-before.deletes, 0), objects)
+
+	t.comment("  ", fmt.Sprintf("%s of the data, in %s.", results.Ratio.Format(p.share), countText(p.objects, "object")))
+	fmt.Fprintf(t, "  - type: objects\n    name: %q\n    resource: %q\n", p.name, p.path)
+	field := func(name, value, remark string) {
+		if remark != "" {
+			value = fmt.Sprintf("%-*s # %s", 20-len(name), value, remark)
+		}
+		fmt.Fprintf(t, "    %s: %s\n", name, value)
+	}
+	count := func(name string, n int64, remark string) {
+		if n > 0 {
+			field(name, strconv.FormatInt(n, 10), remark)
+		}
+	}
+	if p.encoding != "protobuf" {
+		field("encoding", p.encoding, "")
+	}
+	field("objects", strconv.FormatInt(objects, 10), "")
+	count("compacted", objects-fresh, "of those, written before the last compaction")
+	count("rewritten", before.updates, "updates in the history at the start")
+	count("removed", (before.creates-fresh+before.deletes)/2, "objects that came and went in it")
+	count("key-size", min(p.keyBytes/max(p.objects, 1), 1024), "")
+	if ttl := p.ttl(); ttl > 0 {
+		field("ttl", units.FormatDuration(ttl), "")
+	}
+
+	rate, remark := float64(load.all())/t.duration.Seconds(), "writes a second"
+	if stir {
+		rate = 1
+	}
+	if rate > 0 && (t.guessed || stir) {
+		remark += "; a guess"
+	}
+	field("rate", floored(rate), remark)
+	if load.creates > 0 {
+		field("creates", floored(100*float64(load.creates)/float64(load.all()))+"%", "")
+	}
+	if load.deletes > 0 {
+		field("deletes", floored(100*float64(load.deletes)/float64(load.all()))+"%", "")
+	}
+	t.WriteString("    sizes:\n")
+	for _, c := range p.sizeClasses() {
+		fmt.Fprintf(t, "      - {size: %d, objects: %d, writes: %d}\n", min(c.size, largestValue), c.objects, c.writes)
+	}
+}
+
+// floored keeps four digits, and rounds down: a rate a little too high would add a write,
+// and shares a little too high would pass the whole.
+func floored(x float64) string {
+	if x == 0 {
+		return "0"
+	}
+	decimals := max(3-int(math.Floor(math.Log10(x))), 0)
+	unit := math.Pow10(decimals)
+	return strconv.FormatFloat(math.Floor(x*unit+1e-9)/unit, 'f', -1, 64)
+}
