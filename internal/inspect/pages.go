@@ -47,8 +47,11 @@ func (l *layout) eachLeaf(yield func(int64, []leafRecord) bool) {
 // shares divides the pages of each leaf between its live and its dead records.
 func (l *layout) shares() (live, history int64) {
 	for bytes, records := range l.eachLeaf {
-		all := sizeOf(records)
-		own := int64(float64(bytes) * float64(sizeOf(slices.Collect(alive(records)))-boltfile.HeaderSize) / float64(all-boltfile.HeaderSize))
+		var kept int64
+		for r := range alive(records) {
+			kept += r.bytes()
+		}
+		own := int64(float64(bytes) * float64(kept) / float64(sizeOf(records)-boltfile.HeaderSize))
 		live, history = live+own, history+bytes-own
 	}
 	return live, history
@@ -155,9 +158,9 @@ func (l *layout) compacted() int64 {
 		batch, visited = batch[:0], 0
 	}
 	for bytes, records := range l.eachLeaf {
-		n := leaf{records: slices.Collect(alive(records))}
-		if n.thinned = len(n.records) < len(records); !n.thinned {
-			n.untouched = bytes
+		n := leaf{records: slices.Clip(records), untouched: bytes}
+		if slices.ContainsFunc(records, func(r leafRecord) bool { return r&dead != 0 }) {
+			n = leaf{records: slices.Collect(alive(records)), thinned: true}
 		}
 		if batch, visited = append(batch, n), visited+len(records); visited >= batchRecords {
 			commit()

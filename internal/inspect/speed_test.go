@@ -5,6 +5,7 @@ import (
 	"os"
 	"runtime"
 	"runtime/metrics"
+	"syscall"
 	"testing"
 	"time"
 
@@ -33,24 +34,33 @@ func peakHeap(do func()) (peak uint64) {
 	}
 }
 
-// BenchmarkSnapshotOf2GiB takes turns with etcdutl on a million keys, a third of them written twice.
+// BenchmarkSnapshotOf2GiB takes turns with etcdutl. Half of the keys are written twice.
 func BenchmarkSnapshotOf2GiB(b *testing.B) {
+	b.Run("a million keys", func(b *testing.B) { benchmarkSnapshot(b, 1_000_000, 1100) })
+	b.Run("large values", func(b *testing.B) { benchmarkSnapshot(b, 13_500, 100_000) })
+}
+
+func benchmarkSnapshot(b *testing.B, keys, size int) {
 	path := b.TempDir() + "/snapshot.db"
 	// The store is gone, with its memory, once the step that made it has ended.
 	b.Run("make", func(b *testing.B) {
-		s, content := storetest.New(b, nil), value(protobufMagic, 1100)
+		s, content := storetest.New(b, nil), value(protobufMagic, size)
 		made := 0
 		beat(b, s, 100, 50, func() {
-			for range 29_000 {
-				n := made % 1_000_000
+			for range keys * 313 / 10_000 {
+				n := made % keys
 				s.Set(fmt.Sprintf("/registry/kind%d/namespace-%d/object-with-a-long-name-%08d", n%20, n%500, n), content)
 				made++
 			}
 		})
 		must(b, os.Rename(s.Save(), path))
+		// Writing it back to the disk would slow whoever reads first.
+		syscall.Sync()
 		b.SkipNow()
 	})
 	b.Run("read", func(b *testing.B) {
+		// etcd's metrics hold on to the latest store.
+		storetest.New(b, nil)
 		var ours, theirs time.Duration
 		var heap uint64
 		var report *Report
