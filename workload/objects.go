@@ -176,7 +176,10 @@ func (m *objectMix) next() operation {
 
 func times(count int, plan func() operation) iter.Seq[operation] {
 	return func(yield func(operation) bool) {
-		for i := 0; i < count && yield(plan()); i++ {
+		for range count {
+			if !yield(plan()) {
+				return
+			}
 		}
 	}
 }

@@ -43,8 +43,8 @@ func Judge(ctx context.Context, file string) (*results.Result, error) {
 // headerOf gives an empty header for records that have none, and leaves the error to
 // their next reader.
 func headerOf(records history.Records) history.Header {
-	for record := range records {
-		if header, isHeader := record.(*history.Header); isHeader {
+	for record, err := range records {
+		if header, isHeader := record.(*history.Header); err == nil && isHeader {
 			return *header
 		}
 		break
