@@ -7,8 +7,8 @@ type Phase struct {
 	Time time.Duration `json:"time"`
 	Name PhaseName     `json:"name"`
 	// Meeting comes with a shard's PhaseLoad, if it started as soon as all shards were
-	// ready. It is the revision at which the last one said so.
-	Meeting int64 `json:"meeting,omitempty"`
+	// ready. Shards that started together have the same one, and no others do.
+	Meeting string `json:"meeting,omitempty"`
 }
 
 // PhaseName names a part of the run.

@@ -1,6 +1,7 @@
 package results
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/etcdbench/etcdbench/history"
@@ -13,7 +14,9 @@ type heartbeats struct {
 	active          span
 	// renewed holds the latest renewal of each node that has had one.
 	renewed map[int64]time.Duration
-	windows []gaps
+	// firstDue is nil unless shards have shifted the nodes' turns.
+	firstDue map[int64]time.Duration
+	windows  []gaps
 }
 
 // gaps describes the times between renewals that touch one window, each at its
@@ -32,11 +35,21 @@ func newHeartbeats(plan history.Workload, active span, windows []window) *heartb
 	return h
 }
 
+// due notes a heartbeat, however it ended.
+func (h *heartbeats) due(node int64, at time.Duration) {
+	if first, seen := h.firstDue[node]; h.firstDue != nil && (!seen || at < first) {
+		h.firstDue[node] = at
+	}
+}
+
 func (h *heartbeats) renew(node int64, at time.Duration) {
 	previous, renewed := h.renewed[node]
 	if !renewed {
 		// In a running cluster, its last renewal came one interval before its first here.
 		previous = h.active.start - h.interval + time.Duration(float64(h.interval)*float64(node)/float64(h.nodes))
+		if h.firstDue != nil && h.interval > 0 {
+			previous = min(cmp.Or(h.firstDue[node], h.active.end)-h.interval, h.active.start+h.interval)
+		}
 	}
 	gap := span{previous, min(at, h.active.end)}
 	h.renewed[node] = max(gap.start, gap.end)

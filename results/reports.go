@@ -1,23 +1,12 @@
 package results
 
 import (
-	"fmt"
 	"slices"
 
 	"github.com/etcdbench/etcdbench/checker"
-	"github.com/etcdbench/etcdbench/history"
 )
 
 // This file adds up the checker's reports on the histories of one run.
-
-// SumShards combines the reports on the shards of a merged history, in its order.
-func SumShards(merge history.Merge, reports []checker.Report) checker.Report {
-	sum := checker.Report{Verdict: checker.Skipped}
-	for i, report := range reports {
-		addReport(&sum, report, fmt.Sprintf("In shard %d: ", merge.Shards[i]))
-	}
-	return sum
-}
 
 func graverVerdict(a, b checker.Verdict) checker.Verdict {
 	order := []checker.Verdict{checker.Skipped, checker.OK, checker.Unknown, checker.Violated}

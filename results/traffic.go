@@ -118,6 +118,9 @@ func newTraffic(line *timeline) *traffic {
 			// The warm-up counts too: a node does not get its grace period anew.
 			windows := append([]window{newWindow(line.load)}, t.windows[1:]...)
 			w.heartbeats = newHeartbeats(plan, w.active, windows)
+			if line.header.Shard != nil || line.header.Merge != nil {
+				w.heartbeats.firstDue = map[int64]time.Duration{}
+			}
 		}
 		t.workloads = append(t.workloads, w)
 		t.byName[plan.Name] = w
@@ -203,8 +206,10 @@ func (t *traffic) operation(w *workload, op *history.Operation) {
 		}
 		t.memberWrites[op.Member].add(op)
 	}
-	if w.heartbeats != nil && heartbeat && op.Ending == history.Completed {
-		w.heartbeats.renew(op.Object, op.Time)
+	if w.heartbeats != nil && heartbeat {
+		if w.heartbeats.due(op.Object, op.Due); op.Ending == history.Completed {
+			w.heartbeats.renew(op.Object, op.Time)
+		}
 	}
 }
 

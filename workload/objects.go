@@ -120,7 +120,9 @@ type objectMix struct {
 	made                                 int64
 }
 
-func (s *objectsSettings) plan(p planning) pattern {
+func (s *objectsSettings) plan(p planning) pattern { return s.mix(p) }
+
+func (s *objectsSettings) mix(p planning) *objectMix {
 	m := &objectMix{planning: p, settings: s, classes: s.classes()}
 	var byObjects, byWrites []float64
 	var writes float64

@@ -40,7 +40,7 @@ func (s Spec) Shard(of history.Shard) (Spec, error) {
 		s.Settings = &own
 	case *electionSettings:
 		own := *whole
-		own.Locks = d.count(own.Locks)
+		own.Locks = d.some("locks", own.Locks)
 		s.Settings = &own
 	case *contentionSettings:
 		own := *whole
@@ -55,7 +55,7 @@ func (s Spec) Shard(of history.Shard) (Spec, error) {
 		own := *whole
 		own.Objects, own.Compacted, own.Rewritten, own.Removed = d.count(own.Objects), d.count(own.Compacted), d.count(own.Rewritten), d.count(own.Removed)
 		own.Rate, own.Clients = d.pace(own.Rate), d.some("clients", own.Clients)
-		s.Settings = &own
+		s.Settings = objectsShare{&own, of.Index*(whole.Objects/of.Count) + min(of.Index, whole.Objects%of.Count)}
 	default:
 		return s, fmt.Errorf("%s cannot be divided among shards", s.title())
 	}
@@ -63,6 +63,21 @@ func (s Spec) Shard(of history.Shard) (Spec, error) {
 		return s, fmt.Errorf("%s has too few %s for %d shards to have one each; raise that, or use fewer shards", s.title(), d.scarce, of.Count)
 	}
 	return s, nil
+}
+
+// An objectsShare follows on from the objects of the shards before it. Otherwise each
+// would begin with the commonest sizes, and none come to the rare ones.
+type objectsShare struct {
+	*objectsSettings
+	before int
+}
+
+func (s objectsShare) plan(p planning) pattern {
+	m := s.mix(p)
+	for range s.before {
+		m.creating.next(anyone)
+	}
+	return m
 }
 
 type divider struct {

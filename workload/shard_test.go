@@ -12,6 +12,9 @@ import (
 func TestSharesOfEveryTypeAddUp(t *testing.T) {
 	for _, kind := range Types() {
 		whole := Spec{Name: "w", Settings: kind.Defaults()}
+		if election, is := whole.Settings.(*electionSettings); is {
+			election.Locks = 4
+		}
 		want, got := whole.Volume(time.Hour, 0), Volume{}
 		for index := range 3 {
 			share, err := whole.Shard(history.Shard{Index: index, Count: 3})
@@ -21,6 +24,20 @@ func TestSharesOfEveryTypeAddUp(t *testing.T) {
 		if math.Abs(got.Writes-want.Writes) > 3 || whole.Volume(time.Hour, 0) != want {
 			t.Errorf("%s: the shares plan %v writes, and the whole %v", kind.Name, got.Writes, want.Writes)
 		}
+	}
+}
+
+func TestRareSizeIsInOneShard(t *testing.T) {
+	whole := Spec{Name: "w", Settings: &objectsSettings{Objects: 1000, Sizes: []sizeClass{{Size: 200, Objects: 999}, {Size: 9000, Objects: 1}}}}
+	large := 0
+	for index := range 3 {
+		share, err := whole.Shard(history.Shard{Index: index, Count: 3})
+		must(t, err)
+		population, _ := plan(share.Settings, 1, 0)
+		large += len(slices.DeleteFunc(population, func(op operation) bool { return op.size != 9000 }))
+	}
+	if large != 1 {
+		t.Errorf("the shards have %d large objects", large)
 	}
 }
 

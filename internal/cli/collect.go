@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/etcdbench/etcdbench/internal/report"
 	"github.com/etcdbench/etcdbench/internal/shards"
 	"github.com/etcdbench/etcdbench/internal/sleep"
 	"github.com/etcdbench/etcdbench/units"
@@ -16,14 +17,14 @@ import (
 
 const (
 	holdPoll = 200 * time.Millisecond
-	// holdGrace lets the end of an archive leave a container that is about to stop.
-	holdGrace = 5 * time.Second
+	// holdGrace lets the command that released a result end before its container does.
+	holdGrace = 2 * time.Second
 )
 
 // heldMarker is a file that exists while a whole result waits to be collected.
 func heldMarker(dir string) string { return filepath.Clean(dir) + ".held" }
 
-// hold keeps the process, and so its pod, until the result is collected.
+// hold keeps the process, and so its pod, until the result is released.
 func hold(s *session, dir string, limit time.Duration) {
 	if s.interrupted() {
 		return
@@ -33,7 +34,7 @@ func hold(s *session, dir string, limit time.Duration) {
 		return
 	}
 	defer func() { _ = os.Remove(heldMarker(dir)) }()
-	s.say(fmt.Sprintf("holding the result for %s, or until: etcdbench collect %s", units.FormatDuration(limit), shellQuote(dir)))
+	s.say(fmt.Sprintf("holding the result for %s, or until: etcdbench collect %s --release", units.FormatDuration(limit), shellQuote(dir)))
 	for end := time.Now().Add(limit); time.Now().Before(end) && sleep.For(s.signals.first, holdPoll); {
 		if !exists(heldMarker(dir)) {
 			sleep.For(s.signals.first, holdGrace)
@@ -44,32 +45,49 @@ func hold(s *session, dir string, limit time.Duration) {
 
 func collectCommand() *cobra.Command {
 	var wait time.Duration
+	var release bool
 	cmd := &cobra.Command{
 		Use:   "collect DIR",
 		Short: "Print the result of a run with --hold as a tar archive",
-		Long: `Collect waits until a run with --hold has saved its result in DIR, writes the folder
-to stdout as a tar archive for etcdbench merge, and lets the run exit. It is the way
-to get a result out of a pod of etcdbench job.`,
-		Example: `  kubectl exec POD -- /etcdbench collect /results/shard > POD.tar`,
-		Args:    arguments(1, 1, "one argument, a result folder"),
+		Long: `Collect waits until a run with --hold has saved its result in DIR, and writes the folder
+to stdout as a tar archive for etcdbench merge. Once that is safe, --release lets the run
+exit. It is the way to get a result out of a pod of etcdbench job.`,
+		Example: `  kubectl exec POD -- /etcdbench collect /results/shard > POD.tar
+  kubectl exec POD -- /etcdbench collect /results/shard --release`,
+		Args: arguments(1, 1, "one argument, a result folder"),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			dir := args[0]
-			if terminalWidth(cmd.OutOrStdout()) > 0 {
+			switch {
+			case release && os.Remove(heldMarker(dir)) != nil:
+				return fmt.Errorf("no run holds a result in %s, so there is none to release", dir)
+			case release:
+				return nil
+			case terminalWidth(cmd.OutOrStdout()) > 0:
 				return errors.New("an archive is not for a terminal; send it to a file, and give kubectl exec no -t")
 			}
-			// A pod is running a moment before its run has made the folder.
-			const startUp = 5 * time.Second
-			for began := time.Now(); !exists(heldMarker(dir)); time.Sleep(holdPoll) {
-				if waited := time.Since(began); waited >= wait || waited >= startUp && !exists(dir) {
-					return fmt.Errorf("no run holds a result in %s; name the --out of a run with --hold, or raise --wait", dir)
-				}
-			}
-			if err := shards.Pack(cmd.OutOrStdout(), dir); err != nil {
+			if err := awaitResult(dir, wait); err != nil {
 				return err
 			}
-			return os.Remove(heldMarker(dir))
+			return shards.Pack(cmd.OutOrStdout(), dir)
 		},
 	}
 	cmd.Flags().DurationVar(&wait, "wait", 24*time.Hour, "wait up to `DURATION` for the run to end")
+	cmd.Flags().BoolVar(&release, "release", false, "print nothing, and let the run that holds the result exit")
 	return cmd
+}
+
+func awaitResult(dir string, limit time.Duration) error {
+	// A pod is running a moment before its run has made the folder.
+	const startUp = 5 * time.Second
+	// The report is the last file that a run writes, whether or not it then holds.
+	const written = 2 * time.Second
+	for began := time.Now(); !exists(heldMarker(dir)); time.Sleep(holdPoll) {
+		if last, err := os.Stat(filepath.Join(dir, report.FileName)); err == nil && time.Since(last.ModTime()).Abs() > written {
+			return nil
+		}
+		if waited := time.Since(began); waited >= limit || waited >= startUp && !exists(dir) {
+			return fmt.Errorf("no run has saved a result in %s; name the --out of a run, or raise --wait", dir)
+		}
+	}
+	return nil
 }

@@ -50,7 +50,7 @@ to make the Secret, and how to get the results back. It starts nothing itself.`,
 	flags.StringVar(&f.prefix, "prefix", "/", "start each shard's own fresh prefix with `PREFIX`")
 	flags.BoolVar(&f.maintenance, "allow-maintenance", false, "let the first shard compact, defragment, disarm and take snapshots")
 	flags.DurationVar(&f.job.Patience, "wait", 10*time.Minute, "have each shard wait up to `DURATION` for the others to be ready")
-	flags.DurationVar(&f.job.Hold, "hold", time.Hour, "have each pod keep its result for `DURATION`, or until it is collected")
+	flags.DurationVar(&f.job.Hold, "hold", time.Hour, "have each pod keep its result for `DURATION`, or until it is released")
 	return cmd
 }
 

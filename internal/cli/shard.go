@@ -27,7 +27,7 @@ func (f *shardFlags) add(cmd *cobra.Command) {
 	flags.DurationVar(&f.wait, "wait", 30*time.Second, "with --shard, wait up to `DURATION` for the other shards to be ready")
 	flags.StringVar(&f.group, "group", "", "with --shard, wait only for shards that give the same `NAME`")
 	flags.StringVar(&f.startAt, "start-at", "", "with --shard, start the load at `TIME`, such as 2030-01-31T12:00:00Z, and wait for no other shard")
-	flags.DurationVar(&f.hold, "hold", 0, "with --shard, stay up to `DURATION` after the run, until etcdbench collect has taken the result")
+	flags.DurationVar(&f.hold, "hold", 0, "with --shard, stay up to `DURATION` after the run, until etcdbench collect --release")
 }
 
 func parseShard(text string) (shard history.Shard, err error) {

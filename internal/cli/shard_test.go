@@ -3,6 +3,7 @@ package cli
 import (
 	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -11,6 +12,8 @@ import (
 	"time"
 
 	hdr "github.com/HdrHistogram/hdrhistogram-go"
+	"go.etcd.io/etcd/api/v3/mvccpb"
+	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"github.com/etcdbench/etcdbench/history"
 	"github.com/etcdbench/etcdbench/results"
@@ -126,6 +129,30 @@ func TestShardsAddUpToTheWholeLoad(t *testing.T) {
 		header.Started = header.Started.Add(time.Hour)
 		merged(t, exitPass, dirs[0], dirs[2], folderOf(t, records))
 	})
+	t.Run("a shard that met the others and then waited", func(t *testing.T) {
+		records := recordsIn(t, dirs[1])
+		for _, r := range records {
+			if phase, is := r.(*history.Phase); is && phase.Name == history.PhaseLoad {
+				phase.Time += time.Second
+			}
+		}
+		result, _ := merged(t, exitInconclusive, dirs[0], dirs[2], folderOf(t, records))
+		wantText(t, result.Reasons[0], "by the order of their writes, shard 1 began")
+	})
+	t.Run("a shard that got nothing done", func(t *testing.T) {
+		records := recordsIn(t, dirs[1])
+		for _, r := range records {
+			if op, is := r.(*history.Operation); is {
+				op.Ending = history.TimedOut
+			}
+		}
+		result, _ := merged(t, exitInconclusive, dirs[0], dirs[2], folderOf(t, records))
+		wantText(t, result.Reasons[0], "in shard 1, no measured operation succeeded")
+	})
+	t.Run("a comparison", func(t *testing.T) {
+		printed, _ := call(t, exitInconclusive, "compare", dir, filepath.Dir(dirs[0]))
+		wantText(t, strings.Join(strings.Fields(printed), " "), "only one shard of a load")
+	})
 	t.Run("a shard that ran later", func(t *testing.T) {
 		late := runShards(t, h, []int{1}, "--wait", "10ms")[0]
 		result, _ := merged(t, exitInconclusive, dirs[0], late, dirs[2])
@@ -164,6 +191,30 @@ func TestShardsAddUpToTheWholeLoad(t *testing.T) {
 	})
 }
 
+func TestKilledShardIsNotTakenForReady(t *testing.T) {
+	h, scenario := startHost(t, 1), scenarioFile(t, sharedLoad)
+	shard := func(index string, flags ...string) (*exec.Cmd, string) {
+		dir := t.TempDir()
+		return command(t, append([]string{"run", scenario, h.flag(), "--shard", index + "/2", "--out", dir}, flags...)...), dir
+	}
+	killed, _ := shard("0")
+	must(t, killed.Start())
+	for seated := false; !seated; {
+		keys, err := h.owner.Get(t.Context(), "/", clientv3.WithPrefix(), clientv3.WithKeysOnly())
+		must(t, err)
+		seated = slices.ContainsFunc(keys.Kvs, func(kv *mvccpb.KeyValue) bool { return strings.Count(string(kv.GetKey()), "/") == 2 })
+	}
+	must(t, killed.Process.Kill())
+	_ = killed.Wait()
+	second, dir := shard("1", "--wait=200ms")
+	must(t, second.Run())
+	result, err := results.Load(dir)
+	must(t, err)
+	if !slices.Contains(noticeIDs(result), "shards-apart") {
+		t.Errorf("it started with a dead shard: %v", noticeIDs(result))
+	}
+}
+
 func recordsIn(t *testing.T, dir string) []history.Record {
 	t.Helper()
 	file, err := os.ReadFile(filepath.Join(dir, history.FileName))
@@ -192,15 +243,20 @@ func TestHeldShardIsCollected(t *testing.T) {
 	must(t, os.Mkdir(dir, 0o777))
 	must(t, run.Start())
 	archive, _ := call(t, exitPass, "collect", dir)
+	if again, _ := call(t, exitPass, "collect", dir); again != archive {
+		t.Error("a second archive differs")
+	}
+	call(t, exitPass, "collect", dir, "--release")
 	must(t, run.Wait())
+	call(t, exitPass, "collect", dir)
 	file := filepath.Join(t.TempDir(), "shard.tar")
 	must(t, os.WriteFile(file, []byte(archive), 0o600))
 	merged(t, exitPass, file)
 
 	must(t, os.WriteFile(file, []byte(archive[:len(archive)/2+1]), 0o600))
 	call(t, exitUsage, "merge", file, "--out", filepath.Join(t.TempDir(), "merged"))
-	_, told := call(t, exitUsage, "collect", dir, "--wait=0s")
-	wantText(t, told, "no run holds a result")
+	_, told := call(t, exitUsage, "collect", t.TempDir(), "--wait=0s")
+	wantText(t, told, "no run has saved a result")
 }
 
 func TestShardsRefuseBeforeAnythingStarts(t *testing.T) {
@@ -215,6 +271,8 @@ func TestShardsRefuseBeforeAnythingStarts(t *testing.T) {
 		"run pod-churn " + somewhere + "--shard 0/3 --start-at noon":                  "with its zone",
 		"run pod-churn " + somewhere + "--shard 0/3 --start-at 2001-01-01T00:00:00Z":  "has passed",
 		"run pod-churn " + somewhere + "--shard 0/3 --set workloads.pod-churn.pods=2": "too few pods",
+		"job leader-election --shards 50 --set faults=null --set expect=null":         "too few locks",
+		"job pod-churn --shards 3 --namespace a.b":                                    "cannot name a namespace",
 		"job pod-churn":                                 "--shards",
 		"job pod-churn --shards 600":                    "too few pods",
 		"job quickstart --shards 3":                     "cannot be done on",

@@ -179,7 +179,7 @@ func (f *targetFlags) external(cmd *cobra.Command, s *scenarios.Scenario) (targe
 	}
 	config := external.Config{Access: access, Prefix: prefix, Maintenance: f.maintenance}
 	if f.shard != nil {
-		config.Shards, config.Maintenance = f.shard.Count, f.maintenance && f.shard.Index == 0
+		config.Shards = f.shard.Count
 	}
 	return target{
 		shard: f.shard,

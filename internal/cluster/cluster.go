@@ -78,5 +78,5 @@ type Source interface {
 type MeetingPlace interface {
 	// Meet says that a shard is ready, and returns once all of its group are, or after
 	// patience with those that are absent. The meeting is as in history.Phase.
-	Meet(ctx context.Context, group string, own history.Shard, patience time.Duration) (meeting int64, absent []int, err error)
+	Meet(ctx context.Context, group string, own history.Shard, patience time.Duration) (meeting string, absent []int, err error)
 }

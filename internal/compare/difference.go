@@ -82,6 +82,9 @@ func setUp(r *results.Result) []Setting {
 	if c := r.ControlPlane; c != nil {
 		settings = append(settings, Setting{"kube-apiserver", c.Version}, Setting{"API servers", strconv.Itoa(len(c.Servers))})
 	}
+	if r.Merge != nil {
+		settings = append(settings, Setting{"shards", strconv.Itoa(r.Merge.Count)})
+	}
 	var viaAPI []string
 	for _, w := range r.Workloads {
 		if w.Via != "" {

@@ -26,7 +26,7 @@ func (r Run) String() string {
 // same knows a run in a copy of its folder too: no two start in one nanosecond.
 func (r Run) same(other Run) bool {
 	a, b := r.Result, other.Result
-	return a == b || (!a.Started.IsZero() && a.Started.Equal(b.Started) && a.Seed == b.Seed && a.Scenario == b.Scenario)
+	return a == b || (!a.Started.IsZero() && a.Started.Equal(b.Started) && a.Seed == b.Seed && a.Scenario == b.Scenario && (a.Merge == nil) == (b.Merge == nil))
 }
 
 func (r Run) firstReason() string {
@@ -92,6 +92,8 @@ func oneScenario(runs []Run) bool {
 func (c *Comparison) admit(side string, run Run, earlier, opposite []Run) bool {
 	note := func(text string) { c.Notes = append(c.Notes, fmt.Sprintf("The %s run %s %s", side, run, text)) }
 	switch outcome := run.Result.Outcome; {
+	case run.Result.Shard != nil && run.Result.Shard.Count > 1:
+		note("is only one shard of a load, and is left out; compare what etcdbench merge makes of them")
 	case slices.ContainsFunc(earlier, run.same):
 		note("is a copy of another, and is left out")
 	case slices.ContainsFunc(opposite, run.same):

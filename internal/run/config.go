@@ -55,6 +55,9 @@ func (r *run) loadConfig(described history.Cluster) workload.Config {
 	if r.Shard != nil {
 		// Shards with one seed would all make their rare choices at the same moments.
 		config.Shard, config.Seed = r.Shard.Shard, config.Seed+uint64(r.Shard.Index)
+		if r.Shard.Index > 0 {
+			config.Compaction, config.Guest = 0, true
+		}
 	}
 	if terms.Admit != nil {
 		config.Admit = func(bytes int) (func(), error) {

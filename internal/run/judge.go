@@ -53,19 +53,13 @@ func headerOf(records history.Records) history.Header {
 }
 
 func judge(ctx context.Context, records history.Records) (*results.Result, error) {
-	checked, err := check(ctx, records)
-	if err != nil {
+	checked, err := checker.Check(ctx, records)
+	if err != nil && errors.Is(err, ctx.Err()) {
+		checked = checker.Report{Verdict: checker.Unknown}
+	} else if err != nil {
 		return nil, err
 	}
 	return results.Evaluate(records, checked)
-}
-
-func check(ctx context.Context, records history.Records) (checker.Report, error) {
-	checked, err := checker.Check(ctx, records)
-	if err != nil && errors.Is(err, ctx.Err()) {
-		return checker.Report{Verdict: checker.Unknown}, nil
-	}
-	return checked, err
 }
 
 // ShardFolder is the part of a merged result folder that holds one shard's own.
@@ -73,15 +67,18 @@ func ShardFolder(index int) string { return filepath.Join("shards", strconv.Itoa
 
 // judgeMerged checks each shard on its own clock.
 func judgeMerged(ctx context.Context, records history.Records, merge history.Merge, dir string) (*results.Result, error) {
-	var reports []checker.Report
+	var shards []*results.Result
 	for _, index := range merge.Shards {
-		checked, err := check(ctx, history.Open(filepath.Join(dir, ShardFolder(index), history.FileName)))
+		own, err := judge(ctx, history.Open(filepath.Join(dir, ShardFolder(index), history.FileName)))
+		if err == nil && (own.Shard == nil || *own.Shard != history.Shard{Index: index, Count: merge.Count}) {
+			err = errors.New("its folder holds the history of another run")
+		}
 		if err != nil {
 			return nil, fmt.Errorf("shard %d of the merged run: %w", index, err)
 		}
-		reports = append(reports, checked)
+		shards = append(shards, own)
 	}
-	return results.Evaluate(records, results.SumShards(merge, reports))
+	return results.EvaluateMerged(records, shards)
 }
 
 // Save writes all that follows from a history into its folder.

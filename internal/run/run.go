@@ -131,7 +131,7 @@ type run struct {
 	sampler   *cluster.Sampler
 	load      *workload.Load
 	// meeting is history.Phase.Meeting.
-	meeting int64
+	meeting string
 }
 
 // record writes the whole history.

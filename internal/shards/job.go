@@ -47,9 +47,10 @@ var jobTemplate = template.Must(template.New("job").Funcs(template.FuncMap{
 
 var (
 	// A pod's name adds its index and a suffix to the Job's, and must still do for a host.
-	jobName     = regexp.MustCompile(`^[a-z0-9]([-a-z0-9]{0,50}[a-z0-9])?$`)
-	objectName  = regexp.MustCompile(`^[a-z0-9]([-.a-z0-9]{0,251}[a-z0-9])?$`)
-	unfitInName = regexp.MustCompile(`[^a-z0-9]+`)
+	jobName       = regexp.MustCompile(`^[a-z0-9]([-a-z0-9]{0,50}[a-z0-9])?$`)
+	namespaceName = regexp.MustCompile(`^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$`)
+	objectName    = regexp.MustCompile(`^[a-z0-9]([-.a-z0-9]{0,251}[a-z0-9])?$`)
+	unfitInName   = regexp.MustCompile(`[^a-z0-9]+`)
 )
 
 // JobName makes a name for the Job of a scenario.
@@ -66,7 +67,7 @@ func (j Job) Write(w io.Writer) error {
 	switch {
 	case !jobName.MatchString(j.Name):
 		return fmt.Errorf("%q cannot name a Job; use up to 52 small letters, digits and inner hyphens", j.Name)
-	case j.Namespace != "" && !objectName.MatchString(j.Namespace):
+	case j.Namespace != "" && !namespaceName.MatchString(j.Namespace):
 		return fmt.Errorf("%q cannot name a namespace; use small letters, digits and inner hyphens", j.Namespace)
 	case !objectName.MatchString(j.Secret):
 		return fmt.Errorf("%q cannot name a Secret; use small letters, digits, and inner hyphens or dots", j.Secret)

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
+	"time"
 
 	"github.com/etcdbench/etcdbench/history"
 	"github.com/etcdbench/etcdbench/internal/run"
@@ -22,6 +23,9 @@ type shard struct {
 	// load is nil if it never began, and then stopped may say why.
 	load    *history.Phase
 	stopped string
+	// loaded is how long its load went on, and writes are the first of that load.
+	loaded time.Duration
+	writes []write
 }
 
 func (s *shard) index() int { return s.header.Shard.Index }
@@ -34,12 +38,25 @@ func (s *shard) read() error {
 	if _, err := os.Stat(filepath.Join(s.dir, history.FileName)); err != nil {
 		return fmt.Errorf("%s has no %s; name the result folder of each shard, or what etcdbench collect made of it", s.name, history.FileName)
 	}
+	sent, draining := map[uint64]time.Duration{}, false
 	for record, err := range s.records() {
 		if err != nil {
 			return fmt.Errorf("%s: %w", s.name, err)
 		}
-		// These records are rare, and the reader does not reuse them.
+		if s.load != nil && !draining {
+			s.loaded = min(max(s.loaded, record.When()-s.load.Time), s.header.Duration)
+		}
+		// The records that are kept are rare ones, which the reader does not reuse.
 		switch r := record.(type) {
+		case *history.Call:
+			if s.load != nil && r.Purpose == history.PurposeLoad && r.Request.Txn != nil && len(s.writes) < writesToAlign {
+				sent[r.ID] = r.Time
+			}
+		case *history.Answer:
+			if at, ours := sent[r.Call]; ours && r.Response.Succeeded {
+				s.writes = append(s.writes, write{r.Response.Revision, at - s.load.Time, r.Time - s.load.Time})
+			}
+			delete(sent, r.Call)
 		case *history.Header:
 			s.header = *r
 		case *history.Cluster:
@@ -47,7 +64,7 @@ func (s *shard) read() error {
 		case *history.Abort:
 			s.stopped = r.Reason
 		case *history.Phase:
-			if r.Name == history.PhaseLoad {
+			if draining = r.Name != history.PhaseLoad; !draining {
 				s.load = r
 			}
 		}

@@ -1,22 +1,16 @@
 package shards
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"io"
 	"iter"
 	"slices"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/etcdbench/etcdbench/history"
-	"github.com/etcdbench/etcdbench/units"
 )
-
-// tolerance is how far apart shards may start by their machines' clocks, if they did not meet.
-const tolerance = time.Second
 
 // A strand is one shard's history, on its way into the merged one.
 type strand struct {
@@ -32,6 +26,8 @@ type strand struct {
 type loom struct {
 	out     *history.Writer
 	strands []*strand
+	// observer is the first of those whose load lasted longest.
+	observer *strand
 	// count is the number of shards that there should be.
 	count uint64
 	// reached counts the strands that have come to each phase.
@@ -63,6 +59,11 @@ func weave(w io.Writer, shards []*shard) (err error) {
 		next, stop := iter.Pull2(s.records())
 		defer stop()
 		l.strands = append(l.strands, &strand{shard: s, shift: start - s.load.Time, next: next})
+	}
+	for _, s := range l.strands {
+		if l.observer == nil || s.loaded > l.observer.loaded {
+			l.observer = s
+		}
 	}
 	return l.run()
 }
@@ -100,10 +101,10 @@ func (s *strand) advance() (err error) {
 }
 
 // adopt gives the strand's head as the merged history has it, or nil. What was seen of
-// the cluster, and done to it, is taken from the first strand alone.
+// the cluster is taken from the observer alone.
 func (l *loom) adopt(s *strand) history.Record {
 	own := func(id uint64) uint64 { return id*l.count + uint64(s.index()) }
-	at, leads := s.head.When()+s.shift, s == l.strands[0]
+	at, leads := s.head.When()+s.shift, s == l.observer
 	switch r := s.head.(type) {
 	case *history.Call:
 		r.Time, r.ID, r.Client = at, own(r.ID), s.client(r.Client)
@@ -202,32 +203,4 @@ func mergedHeader(shards []*shard) *history.Header {
 		}
 	}
 	return &header
-}
-
-// doubts says why the shards did not make up the whole load.
-func doubts(shards, loaded []*shard) (reasons []string) {
-	var missing []string
-	for index := range shards[0].header.Shard.Count {
-		if i := slices.IndexFunc(shards, func(s *shard) bool { return s.index() == index }); i < 0 {
-			missing = append(missing, strconv.Itoa(index))
-		} else if shards[i].load == nil {
-			reasons = append(reasons, fmt.Sprintf("shard %d never began its load: %s", index, cmp.Or(shards[i].stopped, "its history is cut off")))
-		}
-	}
-	if count := shards[0].header.Shard.Count; len(missing) == 1 {
-		reasons = append(reasons, fmt.Sprintf("shard %s of %d is missing", missing[0], count))
-	} else if missing != nil {
-		reasons = append(reasons, fmt.Sprintf("shards %s of %d are missing", strings.Join(missing, ", "), count))
-	}
-	if len(loaded) == 0 {
-		return reasons
-	}
-	met := !slices.ContainsFunc(loaded, func(s *shard) bool { return s.load.Meeting == 0 || s.load.Meeting != loaded[0].load.Meeting })
-	byStart := func(a, b *shard) int { return a.began().Compare(b.began()) }
-	first, last := slices.MinFunc(loaded, byStart), slices.MaxFunc(loaded, byStart)
-	if apart := last.began().Sub(first.began()); !met && apart > tolerance {
-		reasons = append(reasons, fmt.Sprintf("the shards did not start together: by their clocks shard %d began %s after shard %d",
-			last.index(), units.FormatDuration(apart.Round(time.Millisecond)), first.index()))
-	}
-	return reasons
 }

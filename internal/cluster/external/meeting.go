@@ -2,8 +2,8 @@ package external
 
 import (
 	"context"
+	"crypto/sha256"
 	"fmt"
-	"slices"
 	"strconv"
 	"time"
 
@@ -19,69 +19,110 @@ import (
 const (
 	// meetingPoll is how often a shard looks for the others, and so how far apart they start.
 	meetingPoll = 25 * time.Millisecond
-	// meetingSlack is how long after the last arrival a shard still counts as on time.
-	meetingSlack = time.Second
+	// seatLinger is how long a shard's key stays for the others, however short its run.
+	seatLinger = time.Second
+	seatTTL    = 15 * time.Second
 )
 
 var _ cluster.MeetingPlace = (*Cluster)(nil)
 
-// A seat is the key that says that a shard is ready. Its lease removes it if the shard is killed.
+// A seat is the key that says that a shard is ready. Its lease removes it if the shard is
+// killed. Its value names the leases of all the seats that the shard has seen, so one that
+// is left over never agrees with a newcomer's.
 type seat struct {
-	lease int64
-	// needed is how long other shards may still be looking for it.
-	needed time.Time
+	conn    *grpc.ClientConn
+	place   Prefix
+	own     history.Shard
+	lease   int64
+	value   string
+	renewed time.Time
+	// looked is when it last looked for the others.
+	looked time.Time
 }
 
 // Meet implements cluster.MeetingPlace. It needs no clock but the shard's own.
-func (c *Cluster) Meet(ctx context.Context, group string, own history.Shard, patience time.Duration) (meeting int64, absent []int, err error) {
-	m, place := c.members[own.Index%len(c.members)], c.prefix.meeting(group)
-	key := func(index int) string { return place.text + strconv.Itoa(index) }
-	// Until unseen, not all were there.
-	unseen := time.Now()
-	deadline := unseen.Add(patience)
+func (c *Cluster) Meet(ctx context.Context, group string, own history.Shard, patience time.Duration) (meeting string, absent []int, err error) {
+	m, deadline := c.members[own.Index%len(c.members)], time.Now().Add(patience)
 	asking, cancel := context.WithDeadline(ctx, deadline.Add(answerLimit))
 	defer cancel()
-
-	kv := pb.NewKVClient(m.conn)
-	lease, err := pb.NewLeaseClient(m.conn).LeaseGrant(asking, &pb.LeaseGrantRequest{TTL: int64((patience + answerLimit).Seconds())})
+	lease, err := pb.NewLeaseClient(m.conn).LeaseGrant(asking, &pb.LeaseGrantRequest{TTL: int64(seatTTL.Seconds())})
 	if err == nil {
-		c.seat = &seat{lease: lease.GetID()}
-		_, err = kv.Put(asking, &pb.PutRequest{Key: []byte(key(own.Index)), Lease: lease.GetID()})
+		c.seat = &seat{conn: m.conn, place: c.prefix.meeting(group), own: own, lease: lease.GetID(), renewed: time.Now()}
+		err = c.seat.write(asking, "")
 	}
 	for err == nil {
-		asked := time.Now()
-		var present *pb.RangeResponse
-		if present, err = kv.Range(asking, &pb.RangeRequest{Key: []byte(place.text), RangeEnd: []byte(place.end())}); err != nil {
-			break
-		}
-		meeting, absent = 0, nil
-		for index := range own.Count {
-			if i := slices.IndexFunc(present.GetKvs(), func(kv *mvccpb.KeyValue) bool { return string(kv.GetKey()) == key(index) }); i >= 0 {
-				meeting = max(meeting, present.GetKvs()[i].GetModRevision())
-			} else {
-				absent = append(absent, index)
-			}
-		}
-		c.seat.needed = time.Now().Add(meetingSlack)
-		switch {
-		case absent == nil && time.Since(unseen) <= meetingSlack:
+		switch meeting, absent, err = c.seat.look(asking); {
+		case err != nil:
+		case absent == nil:
 			return meeting, nil, nil
-		case absent == nil || asked.After(deadline):
-			return 0, absent, nil
+		case c.seat.looked.After(deadline):
+			return "", absent, nil
 		case !sleep.For(ctx, meetingPoll):
-			return 0, nil, context.Cause(ctx)
+			return "", nil, context.Cause(ctx)
 		}
-		unseen = asked
 	}
-	return 0, nil, fmt.Errorf("the shards could not meet: %w", c.explain(m.Member, "write", err))
+	return "", nil, fmt.Errorf("the shards could not meet: %w", c.explain(m.Member, "write", err))
+}
+
+func (s *seat) key(index int) string { return s.place.text + strconv.Itoa(index) }
+
+func (s *seat) write(ctx context.Context, value string) error {
+	_, err := pb.NewKVClient(s.conn).Put(ctx, &pb.PutRequest{Key: []byte(s.key(s.own.Index)), Value: []byte(value), Lease: s.lease})
+	s.value = value
+	return err
+}
+
+// look gives the other shards that are not there, or have yet to say that they see all.
+func (s *seat) look(ctx context.Context) (meeting string, absent []int, err error) {
+	if err := s.renew(ctx); err != nil {
+		return "", nil, err
+	}
+	s.looked = time.Now()
+	reply, err := pb.NewKVClient(s.conn).Range(ctx, &pb.RangeRequest{Key: []byte(s.place.text), RangeEnd: []byte(s.place.end())})
+	if err != nil {
+		return "", nil, err
+	}
+	seats, leases := map[string]*mvccpb.KeyValue{}, sha256.New()
+	for _, kv := range reply.GetKvs() {
+		seats[string(kv.GetKey())] = kv
+		fmt.Fprintln(leases, kv.GetLease())
+	}
+	meeting = fmt.Sprintf("%.8x", leases.Sum(nil))
+	full := len(seats) == s.own.Count
+	for index := range s.own.Count {
+		if other := seats[s.key(index)]; index != s.own.Index && (other == nil || full && string(other.GetValue()) != meeting) {
+			absent = append(absent, index)
+		}
+	}
+	if full && s.value != meeting {
+		err = s.write(ctx, meeting)
+	}
+	return meeting, absent, err
+}
+
+func (s *seat) renew(ctx context.Context) error {
+	if time.Since(s.renewed) < seatTTL/3 {
+		return nil
+	}
+	s.renewed = time.Now()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	stream, err := pb.NewLeaseClient(s.conn).LeaseKeepAlive(ctx)
+	if err != nil {
+		return err
+	}
+	// If this fails, so does the receiving, and that says why.
+	_ = stream.Send(&pb.LeaseKeepAliveRequest{ID: s.lease})
+	_, err = stream.Recv()
+	return err
 }
 
 func (c *Cluster) vacate() {
 	if c.seat == nil {
 		return
 	}
-	time.Sleep(time.Until(c.seat.needed))
-	// If this fails the lease runs out.
+	time.Sleep(time.Until(c.seat.looked.Add(seatLinger)))
+	// If this fails, the lease runs out or has done so.
 	_, _ = ask(context.Background(), &sweeper{session: c.session}, func(ctx context.Context, conn *grpc.ClientConn) (*pb.LeaseRevokeResponse, error) {
 		return pb.NewLeaseClient(conn).LeaseRevoke(ctx, &pb.LeaseRevokeRequest{ID: c.seat.lease})
 	})
