@@ -30,8 +30,8 @@ func TestObjectsKeepToTheirWeights(t *testing.T) {
 }
 
 func TestObjectsStartWithTheirHistory(t *testing.T) {
-	settings := &objectsSettings{Resource: "widgets", Size: 100, Objects: 10, Compacted: 4, Rewritten: 30, Removed: 5}
-	for guest, want := range map[bool]string{false: "4 compact 41", true: "45"} {
+	settings := &objectsSettings{Resource: "widgets", Size: 100, Objects: 10, Compacted: 4, Rewritten: 30, Removed: 5, Purged: 3}
+	for guest, want := range map[bool]string{false: "7 compact 41", true: "48"} {
 		_, rec := connect(t, Config{Workloads: []Spec{{Name: "w", Settings: settings}}, Guest: guest})
 		got, puts := "", 0
 		for _, call := range recorded[*history.Call](rec) {

@@ -54,6 +54,7 @@ func (s Spec) Shard(of history.Shard) (Spec, error) {
 	case *objectsSettings:
 		own := *whole
 		own.Objects, own.Compacted, own.Rewritten, own.Removed = d.count(own.Objects), d.count(own.Compacted), d.count(own.Rewritten), d.count(own.Removed)
+		own.Purged = d.count(own.Purged)
 		own.Rate, own.Clients = d.pace(own.Rate), d.some("clients", own.Clients)
 		s.Settings = objectsShare{&own, of.Index*(whole.Objects/of.Count) + min(of.Index, whole.Objects%of.Count)}
 	default:

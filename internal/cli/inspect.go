@@ -14,6 +14,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/etcdbench/etcdbench/internal/cluster"
 	"github.com/etcdbench/etcdbench/internal/cluster/external"
 	"github.com/etcdbench/etcdbench/internal/inspect"
 	"github.com/etcdbench/etcdbench/scenarios"
@@ -54,6 +55,7 @@ be used; 4 the cluster could not be read, or an interrupt.`,
 	flags := cmd.Flags()
 	flags.DurationVar(&f.length, "for", 10*time.Second, "with --endpoints, count the writes for `DURATION`, up to 1h; 0s counts none")
 	flags.BoolVar(&f.options.Namespaces, "namespaces", false, "also show each resource in each namespace")
+	flags.StringVar(&f.options.Root, "etcd-prefix", "", "look for Kubernetes' objects below `PREFIX` too, as the API server's flag of that name has it")
 	flags.IntVar(&f.options.Top, "top", 10, "show the first `N` rows of each table; JSON has every resource and namespace")
 	flags.BoolVar(&f.skipHash, "skip-hash-check", false, "read a snapshot that does not match its hash")
 	flags.BoolVar(&f.json, "json", false, "print the report as JSON")
@@ -125,14 +127,9 @@ func (f *inspectFlags) run(cmd *cobra.Command, args []string) error {
 }
 
 func (f *inspectFlags) visit(ctx context.Context, cmd *cobra.Command, access external.Access) (*inspect.Report, error) {
-	probe, err := external.ReachOne(ctx, access)
-	if err != nil {
-		return nil, &exitError{exitInconclusive, err}
-	}
-	defer probe.Close()
+	connect := func() (*cluster.Probe, error) { return external.ReachOne(ctx, access) }
 	say := func(line string) { fmt.Fprintln(cmd.ErrOrStderr(), line) }
-	say("reading " + probe.Members()[0].Endpoint)
-	report, err := inspect.Cluster(ctx, probe, inspect.ClusterOptions{Options: f.options, Watch: f.length, Say: say})
+	report, err := inspect.Cluster(ctx, connect, inspect.ClusterOptions{Options: f.options, Watch: f.length, Say: say})
 	if err != nil {
 		return nil, &exitError{exitInconclusive, err}
 	}

@@ -50,11 +50,11 @@ func wantTwinToMatch(t *testing.T, original *inspect.Report) {
 	twin, _ := lastSnapshot(t, file, loaded.Duration.Seconds())
 	var data int64
 	for _, r := range original.Resources {
-		data += r.Live
+		data += r.Live + *r.History
 	}
 	compared := 0
 	for _, want := range original.Resources {
-		if 100*want.Live <= data {
+		if 100*(want.Live+*want.History) <= data {
 			continue
 		}
 		i := slices.IndexFunc(twin.Resources, func(r inspect.Resource) bool { return r.Name == want.Name })
@@ -64,6 +64,7 @@ func wantTwinToMatch(t *testing.T, original *inspect.Report) {
 		got := twin.Resources[i]
 		wantNear(t, "the count of "+want.Name, float64(got.Objects), float64(want.Objects))
 		wantNear(t, "the bytes of "+want.Name, float64(got.Live), float64(want.Live))
+		wantNear(t, "the bytes and history of "+want.Name, float64(got.Live+*got.History), float64(want.Live+*want.History))
 		wantNear(t, "the write share of "+want.Name, *got.WriteShare, *want.WriteShare)
 	}
 	if compared < 3 {
@@ -82,6 +83,35 @@ workloads:
   - {type: objects, resource: secrets, encoding: encrypted, objects: 99, rate: 0, sizes: [{size: 1KiB, objects: 98}, {size: 1MiB, objects: 1}]}
 faults: [{type: compact, at: 1s}]
 `), 3)
+	wantTwinToMatch(t, original)
+}
+
+func TestTwinHasTheHistoryOfWhatIsGone(t *testing.T) {
+	needsEtcd(t)
+	s := storetest.New(t, nil)
+	each := func(folder string, from, to int, do func(key string)) {
+		for i := from; i < to; i++ {
+			do(fmt.Sprintf("/registry/%s/some-namespace/object-%05d", folder, i))
+		}
+	}
+	put := func(size int) func(string) {
+		return func(key string) { s.Set(key, append([]byte("k8s\x00"), make([]byte, size)...)) }
+	}
+	remove := func(key string) { s.DeleteRange([]byte(key), nil) }
+	each("jobs", 0, 500, put(3000))
+	each("pods", 0, 500, put(3000))
+	s.CompactAll()
+	each("jobs", 0, 500, remove)
+	each("pods", 0, 400, remove)
+	each("configmaps", 0, 500, put(1000))
+	for range 100 {
+		each("configmaps", 500, 501, put(100_000))
+	}
+	each("secrets", 0, 300, put(1000))
+	each("secrets", 300, 400, put(100_000))
+	each("secrets", 300, 400, remove)
+	original, err := inspect.Path(t.Context(), s.Save(), inspect.FileOptions{})
+	must(t, err)
 	wantTwinToMatch(t, original)
 }
 

@@ -12,6 +12,8 @@ import (
 // A census follows keys through their changes. It keeps the bytes of each key that it is
 // given, which must not change while it lives.
 type census struct {
+	// root is where an API server keeps its objects, if that is none of roots.
+	root     string
 	groups   []*group
 	byPrefix map[string]int32
 	index    map[string]int32
@@ -24,8 +26,10 @@ type group struct {
 	place
 	// counted has all its writes that count, and timed those of them within a Span.
 	counted, timed mix
-	// written counts the puts among the first by the class of their size.
-	written [classes]tally
+	// These count two kinds of the first by the class of their size, which for a delete is what it removed.
+	updated, deleted [classes]tally
+	// clearHistory counts the replaced and deleted values that are not encrypted.
+	clearHistory int64
 }
 
 type mix struct{ creates, updates, deletes int64 }
@@ -79,7 +83,13 @@ const (
 	leftOver   = "(other prefixes)"
 )
 
-func newCensus() *census { return &census{byPrefix: map[string]int32{}, index: map[string]int32{}} }
+func newCensus(options Options) *census {
+	c := &census{byPrefix: map[string]int32{}, index: map[string]int32{}}
+	if options.Root != "" {
+		c.root = strings.TrimSuffix(options.Root, "/") + "/"
+	}
+	return c
+}
 
 func (c *census) all(yield func(*entry) bool) {
 	for _, block := range c.entries {
@@ -107,7 +117,7 @@ func (c *census) entryOf(key []byte) *entry {
 }
 
 func (c *census) groupOf(key string) int32 {
-	at := locate(key)
+	at := locate(key, c.root)
 	i, known := c.byPrefix[at.prefix]
 	if !known && (at.path == "" && len(c.groups) >= mostGroups || len(c.groups) >= 5*mostGroups) {
 		at = place{prefix: leftOver}
@@ -134,11 +144,14 @@ func (e *entry) store(c boltfile.Change) {
 	e.version = uint32(min(max(c.Version, 0), math.MaxUint32))
 }
 
-// count adds a change to the writes.
+// count adds a change to the writes. The entry has the size of its last known value.
 func (c *census) count(e *entry, change boltfile.Change) {
-	g, size := c.groups[e.group], int64(len(change.Value))
+	g, size := c.groups[e.group], int64(e.size)
 	e.writes++
-	if g.counted.add(change); !change.Deleted {
-		g.written[classOf(size)].add(size)
+	switch g.counted.add(change); {
+	case change.Deleted && size > 0:
+		g.deleted[classOf(size)].add(size)
+	case !change.Deleted && change.Version != 1:
+		g.updated[classOf(size)].add(size)
 	}
 }

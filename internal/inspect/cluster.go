@@ -32,8 +32,9 @@ type ClusterOptions struct {
 }
 
 const (
-	// A page starts with firstPage keys, and grows to mostKeys or about pageBytes.
-	firstPage, mostKeys = 8, 1000
+	// A page starts with firstPage keys. It grows to mostKeys, or to about pageBytes if its
+	// values are like those before. Where they are not, mostKeys is all that bounds it.
+	firstPage, mostKeys = 8, 100
 	pageBytes           = 4 << 20
 	requestLimit        = time.Minute
 	everyKey            = "\x00"
@@ -55,39 +56,62 @@ type placed struct {
 	record   leafRecord
 }
 
-// Cluster reads the first member of a probe. It sends nothing that changes anything.
-func Cluster(ctx context.Context, probe *cluster.Probe, options ClusterOptions) (*Report, error) {
-	member := probe.Members()[0]
-	report, err := visitMember(ctx, probe, member.Name, options)
-	switch cause := rpctypes.Error(err); {
-	case err == nil || ctx.Err() != nil:
-		return report, err
-	case errors.Is(cause, rpctypes.ErrCompacted):
-		return nil, errors.New("the cluster compacted the revision that was being listed; try again just after a compaction, or inspect a snapshot")
-	case errors.Is(cause, rpctypes.ErrUserEmpty), strings.Contains(err.Error(), rpctypes.ErrUserEmpty.Error()):
-		return nil, errors.New("the cluster has authentication on, and no user was given; name one with --user")
-	case strings.Contains(err.Error(), "permission denied"):
-		return nil, errors.New("the user has no permission to read every key and the member's status; give --user one that has, such as root")
-	}
-	return nil, fmt.Errorf("%s could not be read: %s", member.Endpoint, status.Convert(err).Message())
-}
-
-func visitMember(ctx context.Context, probe *cluster.Probe, member string, options ClusterOptions) (_ *Report, err error) {
-	v := &visit{census: newCensus()}
-	if v.conn, err = probe.Conn(member); err != nil {
-		return nil, err
-	}
-	identity, err := timely(ctx, func(ctx context.Context) (cluster.Identity, error) { return probe.Identify(ctx, member) })
-	if err != nil {
-		return nil, err
+// Cluster reads the one member of a probe. It sends nothing that changes anything.
+func Cluster(ctx context.Context, connect func() (*cluster.Probe, error), options ClusterOptions) (*Report, error) {
+	v := &visit{census: newCensus(options.Options)}
+	// Each step logs in anew, since a token may not outlast the watch.
+	step := func(doing string, do func(probe *cluster.Probe, member string) error) error {
+		probe, err := connect()
+		if err != nil {
+			return err
+		}
+		defer probe.Close()
+		member := probe.Members()[0]
+		options.Say(doing + " " + member.Endpoint)
+		if v.conn, err = probe.Conn(member.Name); err == nil {
+			err = do(probe, member.Name)
+		}
+		return explain(err, member)
 	}
 	var writes *Writes
 	if options.Watch > 0 {
-		options.Say("counting writes for " + units.FormatDuration(options.Watch))
 		writes = new(Writes)
-		if writes.Timed, err = v.watch(ctx, options.Watch); err != nil {
+		if err := step("counting writes for "+units.FormatDuration(options.Watch)+" at", func(probe *cluster.Probe, member string) (err error) {
+			// Better to be turned away now than after the watch.
+			if _, err = timely(ctx, func(ctx context.Context) (cluster.Identity, error) { return probe.Identify(ctx, member) }); err == nil {
+				writes.Timed, err = v.watch(ctx, options.Watch)
+			}
+			return err
+		}); err != nil {
 			return nil, err
 		}
+	}
+	var report *Report
+	err := step("listing the keys of", func(probe *cluster.Probe, member string) (err error) {
+		report, err = v.survey(ctx, probe, member, writes, options.Options)
+		return err
+	})
+	return report, err
+}
+
+func explain(err error, member cluster.Member) error {
+	switch cause := rpctypes.Error(err); {
+	case err == nil:
+		return nil
+	case errors.Is(cause, rpctypes.ErrCompacted):
+		return errors.New("the cluster compacted the revision that was being listed; try again just after a compaction, or inspect a snapshot")
+	case errors.Is(cause, rpctypes.ErrUserEmpty), strings.Contains(err.Error(), rpctypes.ErrUserEmpty.Error()):
+		return errors.New("the cluster has authentication on, and no user was given; name one with --user")
+	case strings.Contains(err.Error(), "permission denied"):
+		return errors.New("the user has no permission to read every key and the member's status; give --user one that has, such as root")
+	}
+	return fmt.Errorf("%s could not be read: %s", member.Endpoint, status.Convert(err).Message())
+}
+
+func (v *visit) survey(ctx context.Context, probe *cluster.Probe, member string, writes *Writes, options Options) (*Report, error) {
+	identity, err := timely(ctx, func(ctx context.Context) (cluster.Identity, error) { return probe.Identify(ctx, member) })
+	if err != nil {
+		return nil, err
 	}
 	asking, cancel := context.WithTimeout(ctx, requestLimit)
 	defer cancel()
@@ -95,7 +119,6 @@ func visitMember(ctx context.Context, probe *cluster.Probe, member string, optio
 	if err != nil {
 		return nil, err
 	}
-	options.Say(fmt.Sprintf("listing the keys at revision %d", state.Revision))
 	if err := v.list(ctx, state.Revision); err != nil {
 		return nil, err
 	}
@@ -104,7 +127,7 @@ func visitMember(ctx context.Context, probe *cluster.Probe, member string, optio
 		return nil, err
 	}
 	source := Source{Kind: running, Version: escape(identity.Version), Revision: state.Revision, Quota: max(identity.Quota, 0), Alarms: append([]string{}, state.Alarms...)}
-	report := v.report(source, writes, ttls, options.Options)
+	report := v.report(source, writes, ttls, options)
 	report.Space = v.space(state.DBSize, state.DBInUse)
 	report.findCauses()
 	return report, nil
@@ -152,6 +175,9 @@ func (v *visit) watch(parent context.Context, length time.Duration) (*Span, erro
 			change := changeOf(event.GetKv())
 			change.Deleted, span.Through = event.GetType() == mvccpb.Event_DELETE, change.Revision
 			e := v.entryOf(change.Key)
+			if !change.Deleted {
+				e.size = uint32(len(change.Value))
+			}
 			v.count(e, change)
 			v.groups[e.group].timed.add(change)
 		}
@@ -185,7 +211,7 @@ func (v *visit) list(ctx context.Context, revision int64) error {
 		case page.GetMore():
 			request.Key, request.Limit = []byte(last+"\x00"), max(min(4*request.GetLimit(), mostKeys, pageBytes/max(largest, 1)), 1)
 			// A long page must not run on into a resource of large objects.
-			if at := locate(last); at.path != "" {
+			if at := locate(last, v.root); at.path != "" {
 				request.RangeEnd = []byte(clientv3.GetPrefixRangeEnd(at.prefix))
 			}
 		case string(request.GetRangeEnd()) != everyKey:

@@ -85,7 +85,7 @@ func read(ctx context.Context, file *boltfile.File, options FileOptions) (report
 	verified := make(chan error, 1)
 	go func() { verified <- file.Verify(ctx) }()
 
-	r := &reading{census: newCensus(), layout: layout{pageSize: file.PageSize}, clock: clock{leases: map[*entry][]renewal{}}, ttls: map[int64]int64{}}
+	r := &reading{census: newCensus(options.Options), layout: layout{pageSize: file.PageSize}, clock: clock{leases: map[*entry][]renewal{}}, ttls: map[int64]int64{}}
 	r.source = Source{Kind: database, File: &File{Hash: "none"}, Alarms: []string{}}
 	err = file.Guard(func() (err error) {
 		report, err = r.report(ctx, file, options.Options)
@@ -191,7 +191,9 @@ func (r *reading) change(key, value []byte) error {
 	}
 	e := r.entryOf(change.Key)
 	if e.live {
-		l.records[e.record] |= dead
+		if l.records[e.record] |= dead; encodings[e.encoding].name != encrypted {
+			r.groups[e.group].clearHistory++
+		}
 	}
 	e.record = uint32(len(l.records) - 1)
 	if e.store(change); change.Revision > r.source.File.Compacted {

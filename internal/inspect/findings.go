@@ -46,6 +46,10 @@ func (r *Report) findCauses() {
 			"Run etcdctl defrag on one member at a time, the leader last. Each is blocked meanwhile.")
 	}
 	r.findClearSecrets()
+	if i := slices.IndexFunc(r.Resources, func(r Resource) bool { return !r.Kubernetes && r.ofAPIServer() }); i >= 0 {
+		r.raise("unknown-prefix", "Some keys hold Kubernetes' objects, but could not be told apart by resource.", "They start with "+r.Resources[i].Name+".",
+			"Give --etcd-prefix the API server's flag of that name. Until then, no finding covers their resources.")
+	}
 	if r.NearLimitCount > 0 {
 		r.raise("near-request-limit", "Some objects may soon be too large to update.",
 			fmt.Sprintf("%s above %s, where etcd takes %s by default.", countText(r.NearLimitCount, "object"), bytesText(int64(nearLimit)), bytesText(int64(requestLimitBytes))),
@@ -99,7 +103,8 @@ func (r *Report) findFloods() {
 		case m.custom() && much && resource.total() >= leastFlood && !flooded:
 			flooded = true
 			remedy := "Delete the old objects, and have their operator cap or expire them, or keep them outside etcd. No compaction frees live data."
-			if resource.total() > 2*resource.Live {
+			// A cluster does not say whose its history is.
+			if resource.total() > 2*resource.Live || resource.History == nil && r.Space.History > r.Space.Live {
 				remedy = "Have their operator rewrite them less often and only when they change, or compact more often. Every update stores the whole object again."
 			}
 			r.raise("report-flood", "One custom resource takes a large part of this etcd.", evidence, remedy)
@@ -128,12 +133,13 @@ func (r *Report) findHistory() {
 }
 
 func (r *Report) findClearSecrets() {
-	var plain, all int64
+	var plain, all, past int64
 	for i, resource := range r.Resources {
+		if r.models[i].path != "secrets" {
+			continue
+		}
+		past += r.models[i].clearHistory
 		for _, e := range resource.Encodings {
-			if r.models[i].path != "secrets" {
-				break
-			}
 			if all += e.Objects; e.Name != encrypted {
 				plain += e.Objects
 			}
@@ -143,5 +149,8 @@ func (r *Report) findClearSecrets() {
 		r.raise("secrets-in-clear", "Secrets are stored in the clear, so anyone with a copy of the data has them.",
 			fmt.Sprintf("%s of %s not encrypted.", results.Count.Format(float64(plain)), countText(all, "Secret")),
 			"Give the API server an --encryption-provider-config, rewrite every Secret, and then compact and defragment. Guard earlier snapshots.")
+	} else if past > 0 {
+		r.raise("secrets-in-clear", "The history still has Secrets in the clear, so anyone with a copy of the data has those.",
+			"No live Secret is in the clear, but the history has "+countText(past, "version")+" that can be read.", "Compact, and defragment each member. Guard earlier snapshots.")
 	}
 }

@@ -29,6 +29,7 @@ func TestEachCauseIsNamedAlone(t *testing.T) {
 			s.CompactAll()
 		},
 		"secrets-in-clear":   func(s *storetest.Store) { fill(s, "secrets", protobufMagic, 1, 100, 1) },
+		"unknown-prefix":     func(s *storetest.Store) { s.Set("/tenant/pods/ns/a", value(protobufMagic, 100)) },
 		"near-request-limit": func(s *storetest.Store) { fill(s, "configmaps", protobufMagic, 1, 1400<<10, 1) },
 	} {
 		s := storetest.New(t, nil)
@@ -44,6 +45,19 @@ func TestEachCauseIsNamedAlone(t *testing.T) {
 		if strings.Join(got, " ") != want {
 			t.Errorf("found %q, want %q", got, want)
 		}
+	}
+}
+
+func TestSecretsInTheHistoryAreInTheClearToo(t *testing.T) {
+	s := storetest.New(t, nil)
+	fill(s, "secrets", protobufMagic, 1, 100, 1)
+	fill(s, "secrets", "k8s:enc:aesgcm:v1:a:", 1, 100, 2)
+	if found := inspected(t, s).Findings; len(found) != 1 || !strings.Contains(found[0].Evidence, "has 1 version") {
+		t.Errorf("found %+v", found)
+	}
+	s.CompactAll()
+	if found := inspected(t, s).Findings; len(found) != 0 {
+		t.Errorf("after a compaction it found %+v", found)
 	}
 }
 

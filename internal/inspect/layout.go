@@ -21,13 +21,16 @@ type place struct {
 // prefix of any other kind, as when several clusters share one etcd.
 var roots = []string{"/registry/", "/kubernetes.io/", "/openshift.io/"}
 
-// locate returns parts of the key.
-func locate(key string) place {
+// locate returns parts of the key. A root of the user's own may be empty.
+func locate(key, own string) place {
 	first, start := len(key), 0
 	for _, root := range roots {
 		if at := strings.Index(key[:min(first+len(root), len(key))], root); at >= 0 && at < first {
 			first, start = at, at+len(root)
 		}
+	}
+	if own != "" && strings.HasPrefix(key, own) {
+		start = len(own)
 	}
 	if start > 0 {
 		if path, object, found := resourceOf(key[start:]); found {
@@ -59,7 +62,8 @@ func resourceOf(rest string) (path, object string, found bool) {
 	if !found || !fitsResource(plural) {
 		return "", "", false
 	}
-	return rest[:len(head)+1+len(plural)], object, true
+	path = rest[:len(head)+1+len(plural)]
+	return path, object, strings.Contains(head, ".") || renamed[path] != ""
 }
 
 func fitsResource(name string) bool {

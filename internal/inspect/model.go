@@ -1,6 +1,7 @@
 package inspect
 
 import (
+	"cmp"
 	"math"
 	"time"
 )
@@ -10,10 +11,11 @@ type model struct {
 	// Its place has no prefix, which may hold anything.
 	place
 	objects, keyBytes int64
-	// stored and written count values by the class of their size.
-	stored, written [classes]tally
-	counted, timed  mix
-	life            life
+	// These count values by the class of their size.
+	stored, updated, deleted [classes]tally
+	clearHistory             int64
+	counted, timed           mix
+	life                     life
 }
 
 // A life counts the keys that are on leases, and the TTLs that are known of those.
@@ -33,7 +35,8 @@ func (l *life) add(lease, ttl int64) {
 
 func newModel(s *sum, l life) model {
 	g := s.group
-	m := model{place: place{path: g.path}, objects: int64(len(s.sizes)), keyBytes: s.live, written: g.written, counted: g.counted, timed: g.timed, life: l}
+	m := model{place: place{path: g.path}, objects: int64(len(s.sizes)), keyBytes: s.live, counted: g.counted, timed: g.timed, life: l}
+	m.updated, m.deleted, m.clearHistory = g.updated, g.deleted, g.clearHistory
 	for _, size := range s.sizes {
 		m.stored[classOf(int64(size))].add(int64(size))
 		m.keyBytes -= int64(size)
@@ -46,7 +49,8 @@ func (m *model) absorb(other model) {
 	m.objects, m.keyBytes = m.objects+other.objects, m.keyBytes+other.keyBytes
 	m.counted, m.timed = m.counted.plus(other.counted), m.timed.plus(other.timed)
 	for i := range classes {
-		m.stored[i], m.written[i] = m.stored[i].plus(other.stored[i]), m.written[i].plus(other.written[i])
+		m.stored[i] = m.stored[i].plus(other.stored[i])
+		m.updated[i], m.deleted[i] = m.updated[i].plus(other.updated[i]), m.deleted[i].plus(other.deleted[i])
 	}
 }
 
@@ -62,9 +66,9 @@ func (t tally) plus(other tally) tally { return tally{t.count + other.count, t.b
 
 func scaled(n int64, factor float64) int64 { return int64(math.Round(float64(n) * factor)) }
 
-// ttl is how long its objects last, or zero unless most are on leases.
+// ttl is how long events last. Other keys on leases are as a rule kept alive, and get none.
 func (m model) ttl() time.Duration {
-	if 2*m.life.leased <= m.objects || m.life.ttls.count == 0 {
+	if m.path != "events" || 2*m.life.leased <= m.objects || m.life.ttls.count == 0 {
 		return 0
 	}
 	// An API server asks for as much more as it shares a lease for: 5%, and at most a minute.
@@ -72,30 +76,29 @@ func (m model) ttl() time.Duration {
 	return min(max(time.Duration(math.Round(max(granted/1.05, granted-60)))*time.Second, time.Second), 8760*time.Hour)
 }
 
-// A sizeClass is some of a twin's objects, and some of its rewrites.
-type sizeClass struct{ size, objects, writes int64 }
+// A sizeClass is some of a twin's objects, of its rewrites and of its deletes.
+type sizeClass struct{ size, objects, writes, deletes int64 }
 
-// sizeClasses gives the writes of a class in which no object is left to the nearest that
+// sizeClasses gives the updates of a class in which no object is or was to the nearest that
 // has one, since a twin's objects keep their sizes.
 func (m model) sizeClasses() (list []sizeClass) {
-	stored := m.stored
-	if m.objects == 0 {
-		stored = m.written
-	}
 	var at []int
-	for i, t := range stored {
-		if t.count > 0 {
-			list, at = append(list, sizeClass{size: max(t.bytes/t.count, 1), objects: t.count}), append(at, i)
+	for i := range classes {
+		// The live values' own mean keeps the twin's live bytes right.
+		if t := cmp.Or(m.stored[i], m.deleted[i]); t.count > 0 {
+			list, at = append(list, sizeClass{size: max(t.bytes/t.count, 1), objects: m.stored[i].count, deletes: m.deleted[i].count}), append(at, i)
 		}
 	}
-	for i, t := range m.written {
+	if list == nil {
+		// A watch does not tell the size of what was only deleted.
+		return []sizeClass{{size: 1}}
+	}
+	for i, t := range m.updated {
 		nearest := 0
 		for nearest+1 < len(at) && at[nearest+1]-i < i-at[nearest] {
 			nearest++
 		}
-		if t.count > 0 {
-			list[nearest].writes += t.count
-		}
+		list[nearest].writes += t.count
 	}
 	return list
 }

@@ -5,6 +5,7 @@ package inspect
 import (
 	"encoding/json"
 	"io"
+	"slices"
 
 	"github.com/etcdbench/etcdbench/results"
 )
@@ -129,6 +130,11 @@ func (r Resource) total() int64 {
 	return r.Live + *r.History
 }
 
+// ofAPIServer says whether some of its values are such as only Kubernetes writes.
+func (r Resource) ofAPIServer() bool {
+	return slices.ContainsFunc(r.Encodings, func(e Encoding) bool { return e.Name == "protobuf" || e.Name == encrypted })
+}
+
 // Sizes describes the sizes of values.
 type Sizes struct {
 	P50 int64 `json:"p50"`
@@ -180,6 +186,8 @@ type Options struct {
 	// Top bounds the lists of objects and leases, and the rows of each table of text.
 	Top        int
 	Namespaces bool
+	// Root is the API server's --etcd-prefix, if that is not a usual one.
+	Root string
 }
 
 // WriteJSON writes the report for scripts.

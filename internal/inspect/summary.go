@@ -110,7 +110,7 @@ func (c *census) namespaces(of *Report) (resources []Resource) {
 	}
 	sums := map[id]*sum{}
 	for e := range c.all {
-		if own := (id{e.group, locate(e.key).namespace}); own.namespace != "" {
+		if own := (id{e.group, locate(e.key, c.root).namespace}); own.namespace != "" {
 			if sums[own] == nil {
 				sums[own] = &sum{group: c.groups[e.group], namespace: own.namespace}
 			}

@@ -74,7 +74,7 @@ func (t *twin) gather() {
 		if !trusted[strings.TrimSuffix(r.Prefix, m.path+"/")] {
 			m.path = ""
 		}
-		if m.objects == 0 && m.counted.creates+m.counted.updates == 0 {
+		if m.objects == 0 && m.counted.all() == 0 {
 			continue
 		}
 		p := twinPart{model: m, encoding: "protobuf", share: float64(r.total()) / float64(max(data, 1))}
@@ -103,16 +103,15 @@ func (t *twin) gather() {
 	}
 }
 
-// trustedRoots gives those whose folders are resources for certain. Below a prefix, a
-// folder named registry may be any program's, with private names in it.
+// trustedRoots gives those with signs of Kubernetes. A folder named registry may be any
+// program's, with private names in it.
 func (t *twin) trustedRoots() map[string]bool {
 	trusted := map[string]bool{}
-	for _, root := range roots {
-		trusted[root] = true
-	}
 	for i, r := range t.Resources {
-		if slices.ContainsFunc(r.Encodings, func(e Encoding) bool { return e.Name == "protobuf" || e.Name == encrypted }) {
-			trusted[strings.TrimSuffix(r.Prefix, t.models[i].path+"/")] = true
+		path := t.models[i].path
+		if root := strings.TrimSuffix(r.Prefix, path+"/"); r.ofAPIServer() ||
+			slices.Contains(roots, root) && slices.Contains([]string{"pods", "minions", "configmaps", "serviceaccounts"}, path) {
+			trusted[root] = true
 		}
 	}
 	return trusted
@@ -215,7 +214,8 @@ func (t *twin) workload(p twinPart, stir bool) {
 	field("objects", strconv.FormatInt(objects, 10), "")
 	count("compacted", objects-fresh, "of those, written before the last compaction")
 	count("rewritten", before.updates, "updates in the history at the start")
-	count("removed", (before.creates-fresh+before.deletes)/2, "objects that came and went in it")
+	count("removed", min(before.creates, before.deletes), "objects that came and went in it")
+	count("purged", before.deletes-before.creates, "older objects that were deleted in it")
 	count("key-size", min(p.keyBytes/max(p.objects, 1), 1024), "")
 	if ttl := p.ttl(); ttl > 0 {
 		field("ttl", units.FormatDuration(ttl), "")
@@ -235,10 +235,22 @@ func (t *twin) workload(p twinPart, stir bool) {
 	if load.deletes > 0 {
 		field("deletes", floored(100*float64(load.deletes)/float64(load.all()))+"%", "")
 	}
+	if t.losesSizes(p) {
+		t.comment("    ", "AT THIS SCALE its rare large objects are too few to keep its bytes in proportion.")
+	}
 	t.WriteString("    sizes:\n")
 	for _, c := range p.sizeClasses() {
-		fmt.Fprintf(t, "      - {size: %d, objects: %d, writes: %d}\n", min(c.size, largestValue), c.objects, c.writes)
+		fmt.Fprintf(t, "      - {size: %d, objects: %d, writes: %d, deletes: %d}\n", min(c.size, largestValue), c.objects, c.writes, c.deletes)
 	}
+}
+
+// losesSizes says whether whole objects miss the part's bytes by more than a tenth.
+func (t *twin) losesSizes(p twinPart) bool {
+	var due, got float64
+	for _, c := range p.sizeClasses() {
+		due, got = due+t.scale*float64(c.objects*c.size), got+float64(scaled(c.objects, t.scale)*c.size)
+	}
+	return p.share >= 0.01 && math.Abs(got-due) > due/10
 }
 
 // floored keeps four digits, and rounds down: a rate a little too high would add a write,

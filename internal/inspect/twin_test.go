@@ -94,3 +94,24 @@ func TestTwinOfOddKeysLoads(t *testing.T) {
 		t.Errorf("%d workloads in:\n%s", len(got), twin)
 	}
 }
+
+func TestAnotherProgramsRegistryStaysPrivate(t *testing.T) {
+	s := storetest.New(t, nil)
+	for _, key := range []string{"/registry/private-customer/1", "/registry/private.example.com/db/1"} {
+		s.Set(key, value("{", 100))
+	}
+	if _, twin := rates(t, inspected(t, s), 1); strings.Contains(twin, "private") {
+		t.Error(twin)
+	}
+}
+
+func TestScaleThatLosesLargeObjectsIsMarked(t *testing.T) {
+	s := storetest.New(t, nil)
+	fill(s, "configmaps", protobufMagic, 100, 1000, 1)
+	s.Set("/registry/configmaps/ns/large", value(protobufMagic, 500_000))
+	for scale, marked := range map[float64]bool{1: false, 0.1: true} {
+		if _, twin := rates(t, inspected(t, s), scale); strings.Contains(twin, "AT THIS SCALE") != marked {
+			t.Error(twin)
+		}
+	}
+}
