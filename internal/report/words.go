@@ -30,7 +30,14 @@ func describeSetUp(r *results.Result) string {
 			text += " after " + elapsed(w.Start) + " of warm-up"
 		}
 	}
-	return fmt.Sprintf("%s, seed %d.", text, r.Seed)
+	text += fmt.Sprintf(", seed %d.", r.Seed)
+	if m := r.Merge; m != nil {
+		text += fmt.Sprintf(" Merged from %d of its %d shards.", len(m.Shards), m.Count)
+	}
+	if s := r.Shard; s != nil && s.Count > 1 {
+		text += fmt.Sprintf(" This is only shard %d/%d, and any expectations are judged by etcdbench merge.", s.Index, s.Count)
+	}
+	return text
 }
 
 // exercised says what the run made etcd do, since a short run can pass because nothing happened.

@@ -48,8 +48,9 @@ type Cluster struct {
 	maintenance bool
 	guard       *guard
 	// seat is nil unless the run has told other shards that it is ready.
-	seat *seat
-	stop func() error
+	seat     *seat
+	vacating sync.WaitGroup
+	stop     func() error
 }
 
 var _ cluster.Cluster = (*Cluster)(nil)
@@ -204,7 +205,7 @@ func (c *Cluster) Stop() error { return c.stop() }
 
 func (c *Cluster) leave() error {
 	defer c.probe.Close()
-	defer c.vacate()
+	defer c.vacating.Wait()
 	if _, err := c.sweep(context.Background()); err != nil {
 		return fmt.Errorf("keys below %s or their leases may be left: %w; remove them with the cleanup command that the run printed at its start", c.prefix, err)
 	}

@@ -19,7 +19,7 @@ import (
 const (
 	// meetingPoll is how often a shard looks for the others, and so how far apart they start.
 	meetingPoll = 25 * time.Millisecond
-	// seatLinger is how long a shard's key stays for the others, however short its run.
+	// seatLinger is how long after the meeting a shard's key stays for the others.
 	seatLinger = time.Second
 	seatTTL    = 15 * time.Second
 )
@@ -36,8 +36,6 @@ type seat struct {
 	lease   int64
 	value   string
 	renewed time.Time
-	// looked is when it last looked for the others.
-	looked time.Time
 }
 
 // Meet implements cluster.MeetingPlace. It needs no clock but the shard's own.
@@ -48,6 +46,8 @@ func (c *Cluster) Meet(ctx context.Context, group string, own history.Shard, pat
 	lease, err := pb.NewLeaseClient(m.conn).LeaseGrant(asking, &pb.LeaseGrantRequest{TTL: int64(seatTTL.Seconds())})
 	if err == nil {
 		c.seat = &seat{conn: m.conn, place: c.prefix.meeting(group), own: own, lease: lease.GetID(), renewed: time.Now()}
+		// A lease that ran out during the load would count among etcd's figures.
+		defer func() { c.vacating.Go(c.vacate) }()
 		err = c.seat.write(asking, "")
 	}
 	for err == nil {
@@ -55,7 +55,7 @@ func (c *Cluster) Meet(ctx context.Context, group string, own history.Shard, pat
 		case err != nil:
 		case absent == nil:
 			return meeting, nil, nil
-		case c.seat.looked.After(deadline):
+		case time.Now().After(deadline):
 			return "", absent, nil
 		case !sleep.For(ctx, meetingPoll):
 			return "", nil, context.Cause(ctx)
@@ -77,7 +77,6 @@ func (s *seat) look(ctx context.Context) (meeting string, absent []int, err erro
 	if err := s.renew(ctx); err != nil {
 		return "", nil, err
 	}
-	s.looked = time.Now()
 	reply, err := pb.NewKVClient(s.conn).Range(ctx, &pb.RangeRequest{Key: []byte(s.place.text), RangeEnd: []byte(s.place.end())})
 	if err != nil {
 		return "", nil, err
@@ -118,11 +117,8 @@ func (s *seat) renew(ctx context.Context) error {
 }
 
 func (c *Cluster) vacate() {
-	if c.seat == nil {
-		return
-	}
-	time.Sleep(time.Until(c.seat.looked.Add(seatLinger)))
-	// If this fails, the lease runs out or has done so.
+	time.Sleep(seatLinger)
+	// If this fails, the lease runs out.
 	_, _ = ask(context.Background(), &sweeper{session: c.session}, func(ctx context.Context, conn *grpc.ClientConn) (*pb.LeaseRevokeResponse, error) {
 		return pb.NewLeaseClient(conn).LeaseRevoke(ctx, &pb.LeaseRevokeRequest{ID: c.seat.lease})
 	})
