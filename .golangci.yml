@@ -60,6 +60,7 @@ linters:
             - github.com/etcdbench/etcdbench/checker
             - github.com/etcdbench/etcdbench/history
             - github.com/etcdbench/etcdbench/results
+            - github.com/etcdbench/etcdbench/internal/plural
             - github.com/etcdbench/etcdbench/internal/sleep
             - github.com/etcdbench/etcdbench/internal/words
             - github.com/etcdbench/etcdbench/units

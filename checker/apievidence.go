@@ -1,9 +1,7 @@
 package checker
 
 import (
-	"cmp"
 	"fmt"
-	"slices"
 	"strconv"
 	"strings"
 )
@@ -11,24 +9,17 @@ import (
 func throughAPI(what string) string { return "Through the Kubernetes API, " + what + "." }
 
 func (l *apiLedger) evidence(p proof) []Evidence {
-	evidence := p.more
-	for i, w := range p.witnesses {
-		switch {
-		case w == 0 || slices.Contains(p.witnesses[:i], w):
-		case w > 0:
-			c := l.calls.at(opID(w))
-			by := l.senders.at(c.sender)
-			evidence = append(evidence, Evidence{
-				Call: c.call, Client: by.client, Member: by.member,
-				Start: c.start.Seconds(), End: endOf(c.end), Text: l.describeRequest(c) + " -> " + l.describeAnswer(c),
-			})
-		default:
-			m := l.messages.at(messageID(-w))
-			evidence = append(evidence, moment(m.time, &m.watch.stream, l.describeMessage(m)))
+	return p.evidence(func(id opID) Evidence {
+		c := l.calls.at(id)
+		by := l.senders.at(c.sender)
+		return Evidence{
+			Call: c.call, Client: by.client, Member: by.member,
+			Start: c.start.Seconds(), End: endOf(c.end), Text: l.describeRequest(c) + " -> " + l.describeAnswer(c),
 		}
-	}
-	slices.SortStableFunc(evidence, func(a, b Evidence) int { return cmp.Compare(a.Start, b.Start) })
-	return evidence
+	}, func(id messageID) Evidence {
+		m := l.messages.at(id)
+		return moment(m.time, &m.watch.stream, l.describeMessage(m))
+	})
 }
 
 // quote names an object by its resource, namespace and name.

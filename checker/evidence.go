@@ -14,25 +14,31 @@ import (
 // mostShown bounds how many keys or events of one answer are spelled out.
 const mostShown = 3
 
-func (c *checker) evidence(p proof) []Evidence {
+// evidence lists each witness once, in the order of time.
+func (p proof) evidence(call func(opID) Evidence, message func(messageID) Evidence) []Evidence {
 	evidence := p.more
 	for i, w := range p.witnesses {
 		switch {
 		case w == 0 || slices.Contains(p.witnesses[:i], w):
 		case w > 0:
-			o := c.ops.at(opID(w))
-			by := c.senders.at(o.sender)
-			evidence = append(evidence, Evidence{
-				Call: o.call, Client: by.client, Member: by.member,
-				Start: o.start.Seconds(), End: endOf(o.end), Text: c.describeCall(opID(w)),
-			})
+			evidence = append(evidence, call(opID(w)))
 		default:
-			m := c.messages.at(messageID(-w))
-			evidence = append(evidence, moment(m.time, c.streamOf(m), c.describeMessage(messageID(-w))))
+			evidence = append(evidence, message(messageID(-w)))
 		}
 	}
 	slices.SortStableFunc(evidence, func(a, b Evidence) int { return cmp.Compare(a.Start, b.Start) })
 	return evidence
+}
+
+func (c *checker) evidence(p proof) []Evidence {
+	return p.evidence(func(id opID) Evidence {
+		o := c.ops.at(id)
+		by := c.senders.at(o.sender)
+		return Evidence{Call: o.call, Client: by.client, Member: by.member, Start: o.start.Seconds(), End: endOf(o.end), Text: c.describeCall(id)}
+	}, func(id messageID) Evidence {
+		m := c.messages.at(id)
+		return moment(m.time, c.streamOf(m), c.describeMessage(id))
+	})
 }
 
 // moment is something that happened on a watch stream.

@@ -94,11 +94,7 @@ func (s *apiStore) changes() int64 { return s.changed }
 // put writes a whole object if it is at the given revision, and reports whether it was.
 func (s *apiStore) put(ctx context.Context, o *object, size int, revision int64, h holder) (stored bool, err error) {
 	w := kube.Write{Kind: s.kind, Object: o.name, Size: size, Holder: byte(h), Scheduled: o.scheduled.Load()}
-	if revision == 0 {
-		stored, revision, err = s.client.Create(ctx, s.cause, w)
-	} else {
-		stored, revision, err = s.client.Update(ctx, s.cause, w, revision)
-	}
+	stored, revision, err = s.client.Put(ctx, s.cause, w, revision)
 	return s.note(o, stored, revision), err
 }
 

@@ -87,7 +87,7 @@ func (d *driver) openLoop(ctx context.Context, p paced, start, end time.Duration
 	if t, isThrottled := p.(throttled); isThrottled {
 		next = t.nextAt
 	}
-	for offset := range d.shape.pace.staggered(end-start, d.load.config.stagger()) {
+	for offset := range d.shape.pace.schedule(end-start, d.load.config.stagger()) {
 		op, sent := next(offset)
 		if (!sent || d.leavesOut(op)) && ctx.Err() == nil {
 			continue

@@ -58,19 +58,14 @@ func (s *etcdStore) update(ctx context.Context, o *object, size int) error {
 
 // patch takes the old object from the API server's cache, if that has the resource.
 func (s *etcdStore) patch(ctx context.Context, o *object, size int, _ kube.Edit) error {
-	if !s.resource.cached {
-		if err := s.get(ctx, o); err != nil {
-			return err
-		}
+	if s.resource.cached {
+		return s.update(ctx, o, size)
 	}
-	return s.update(ctx, o, size)
+	return getAndUpdate(ctx, s, operation{object: o, size: size})
 }
 
 func (s *etcdStore) terminate(ctx context.Context, o *object, size int) error {
-	if err := s.get(ctx, o); err != nil {
-		return err
-	}
-	return s.update(ctx, o, size)
+	return getAndUpdate(ctx, s, operation{object: o, size: size})
 }
 
 func (s *etcdStore) delete(ctx context.Context, o *object) error {

@@ -94,8 +94,9 @@ type Load struct {
 	// resources holds those of the imitated API servers, sorted by key.
 	resources []resource
 
-	clients  []*client.Client
-	servers  []*apiServer
+	clients []*client.Client
+	servers []*apiServer
+	// balancer picks a server for an operator, who waits for no failover.
 	balancer balancer
 	// plane is nil without real API servers.
 	plane   *plane
@@ -139,8 +140,8 @@ func Connect(config Config, rec history.Recorder) (*Load, error) {
 	}
 	l := &Load{
 		config: config, lastMembers: config.Members, rec: rec, keys: keyspace(config.Prefix),
-		dialer:   &client.Dialer{Recorder: rec, TLS: config.TLS, User: config.User, Password: config.Password},
-		balancer: balancer{delay: config.FailoverDelay}, ballast: make([]byte, ballastSize),
+		dialer:  &client.Dialer{Recorder: rec, TLS: config.TLS, User: config.User, Password: config.Password},
+		ballast: make([]byte, ballastSize),
 	}
 	l.operations, l.abandon = context.WithCancel(context.Background())
 	l.watches, l.unwatch = context.WithCancel(context.Background())

@@ -68,7 +68,7 @@ func TestLatePacerSkipsNothing(t *testing.T) {
 	for _, op := range recorded[*history.Operation](rec) {
 		due = append(due, op.Due-start)
 	}
-	if slices.Sort(due); !slices.Equal(due, slices.Collect(steady(100).schedule(2*time.Second))) {
+	if slices.Sort(due); !slices.Equal(due, slices.Collect(steady(100).schedule(2*time.Second, 0))) {
 		t.Errorf("the operations were due at %v", due)
 	}
 }

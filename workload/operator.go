@@ -51,5 +51,5 @@ func (l *Load) Delete(ctx context.Context, workload string) (int64, error) {
 
 // healthyServer is the first API server that has not been failing, if there is one.
 func (l *Load) healthyServer() *apiServer {
-	return l.servers[balancer{servers: l.balancer.servers}.pick(0, l.rec.Now())]
+	return l.servers[l.balancer.pick(0, l.rec.Now())]
 }

@@ -47,7 +47,7 @@ func TestSchedule(t *testing.T) {
 		"gap":        {Pace{Points: []Point{{s, 10}, {s, 0}, {2 * s, 0}, {2 * s, 10}}}, 3 * s, []int{10, 0, 10}},
 	} {
 		got := make([]int, len(c.perSecond))
-		for due := range c.pace.schedule(c.length) {
+		for due := range c.pace.schedule(c.length, 0) {
 			got[due/s]++
 		}
 		if !slices.Equal(got, c.perSecond) {
@@ -72,7 +72,7 @@ func TestScheduleFollowsAnyCurve(t *testing.T) {
 			at += time.Duration(random.Int64N(int64(2 * time.Second)))
 		}
 		length := pace.Points[len(pace.Points)-1].At
-		due := slices.Collect(pace.schedule(length))
+		due := slices.Collect(pace.schedule(length, 0))
 		if math.Abs(float64(len(due))-area) > 1 || !slices.IsSorted(due) {
 			t.Fatalf("%v: %d operations (in order: %t), want %.1f", pace, len(due), slices.IsSorted(due), area)
 		}

@@ -10,10 +10,8 @@ import (
 // schedule yields the time at which each operation is due, counted from the start
 // of a workload that lasts for length. Operation n is due when the area under the
 // rate passes n, so no answer of etcd's can move it.
-func (p Pace) schedule(length time.Duration) iter.Seq[time.Duration] { return p.staggered(length, 0) }
-
-// staggered is a schedule that is late by a part of an operation.
-func (p Pace) staggered(length time.Duration, part float64) iter.Seq[time.Duration] {
+// A shard's schedule is late by a part of an operation.
+func (p Pace) schedule(length time.Duration, part float64) iter.Seq[time.Duration] {
 	return func(yield func(time.Duration) bool) {
 		points := p.curve(length)
 		n, before := part, 0.0

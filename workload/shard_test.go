@@ -46,11 +46,11 @@ func TestShardsTakeTurns(t *testing.T) {
 	var together []time.Duration
 	for index := range 3 {
 		of := history.Shard{Index: index, Count: 3}
-		together = slices.AppendSeq(together, (&divider{Shard: of}).pace(pace).staggered(time.Minute, Config{Shard: of}.stagger()))
+		together = slices.AppendSeq(together, (&divider{Shard: of}).pace(pace).schedule(time.Minute, Config{Shard: of}.stagger()))
 	}
 	slices.Sort(together)
 	near := func(a, b time.Duration) bool { return (a - b).Abs() < time.Microsecond }
-	if whole := slices.Collect(pace.schedule(time.Minute)); !slices.EqualFunc(together, whole, near) {
+	if whole := slices.Collect(pace.schedule(time.Minute, 0)); !slices.EqualFunc(together, whole, near) {
 		t.Errorf("the shards' %d operations are not due when the whole's %d are", len(together), len(whole))
 	}
 }

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -52,10 +51,7 @@ runs are too few to tell.`,
 			if !asJSON {
 				return exitFor(comparison.Outcome, comparison.WriteText(cmd.OutOrStdout()))
 			}
-			out := json.NewEncoder(cmd.OutOrStdout())
-			out.SetIndent("", "  ")
-			out.SetEscapeHTML(false)
-			return exitFor(comparison.Outcome, out.Encode(comparison))
+			return exitFor(comparison.Outcome, writeIndented(cmd.OutOrStdout(), comparison))
 		},
 	}
 	flags.add(cmd)

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -87,10 +86,7 @@ func printDiagnosis(out io.Writer, diagnosis *results.Diagnosis, asJSON bool) er
 	if !asJSON {
 		return render.Diagnosis(out, diagnosis, render.Options{Color: wantsColor(out)})
 	}
-	encoder := json.NewEncoder(out)
-	encoder.SetIndent("", "  ")
-	encoder.SetEscapeHTML(false)
-	return encoder.Encode(diagnosis)
+	return writeIndented(out, diagnosis)
 }
 
 // watchCluster samples a cluster for a time, or until ctx ends.

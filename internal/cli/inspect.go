@@ -116,7 +116,7 @@ func (f *inspectFlags) run(cmd *cobra.Command, args []string) error {
 	case err != nil:
 		return err
 	case f.json:
-		err = report.WriteJSON(cmd.OutOrStdout())
+		err = writeIndented(cmd.OutOrStdout(), report)
 	default:
 		err = report.WriteText(cmd.OutOrStdout(), f.options.Top)
 	}

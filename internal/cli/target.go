@@ -99,13 +99,13 @@ func (f *targetFlags) local(cmd *cobra.Command, s *scenarios.Scenario) (t target
 			return target{}, err
 		}
 	}
-	// An API server shows both of its clusters the same certificate.
-	authority, err := pki.New()
-	if err != nil {
-		return target{}, err
-	}
+	var authority *pki.Authority
 	if cmd.Flags().Changed("kube-apiserver") {
 		if err := errors.Join(local.CheckControlPlane(s.Cluster), local.CheckAPIServer(f.apiServer)); err != nil {
+			return target{}, err
+		}
+		// An API server shows both of its clusters the same certificate.
+		if authority, err = pki.New(); err != nil {
 			return target{}, err
 		}
 		t.controlPlane = &local.ControlPlaneConfig{Binary: f.apiServer, Scenario: s, Authority: authority}

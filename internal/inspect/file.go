@@ -29,7 +29,7 @@ type FileOptions struct {
 
 // Path reads a snapshot, a member's database, or the data folder of a stopped member.
 func Path(ctx context.Context, path string, options FileOptions) (*Report, error) {
-	path, err := DatabaseIn(path)
+	path, err := databaseIn(path)
 	if err != nil {
 		return nil, err
 	}
@@ -52,8 +52,8 @@ func Path(ctx context.Context, path string, options FileOptions) (*Report, error
 	return nil, fmt.Errorf("%s %w", escape(path), err)
 }
 
-// DatabaseIn gives the file that Path would read.
-func DatabaseIn(path string) (string, error) {
+// databaseIn finds the database of a data folder, and leaves any other path as it is.
+func databaseIn(path string) (string, error) {
 	if info, err := os.Stat(path); err != nil || !info.IsDir() {
 		return path, nil //nolint:nilerr // Opening it says what is wrong.
 	}

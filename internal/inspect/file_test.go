@@ -3,6 +3,7 @@ package inspect
 import (
 	"bytes"
 	"compress/gzip"
+	"encoding/json"
 	"fmt"
 	"io"
 	"math"
@@ -58,7 +59,7 @@ func everything(t testing.TB, r *Report) (printed, twin string) {
 	t.Helper()
 	var text strings.Builder
 	must(t, r.WriteText(&text, 100))
-	must(t, r.WriteJSON(&text))
+	must(t, json.NewEncoder(&text).Encode(r))
 	twin, _ = r.Twin(1)
 	return text.String(), twin
 }
@@ -258,7 +259,7 @@ func readBytes(t *testing.T, content []byte) bool {
 		return false
 	}
 	must(t, report.WriteText(io.Discard, 10))
-	must(t, report.WriteJSON(io.Discard))
+	must(t, json.NewEncoder(io.Discard).Encode(report))
 	_, _ = report.Twin(1)
 	return true
 }

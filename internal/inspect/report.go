@@ -3,8 +3,6 @@
 package inspect
 
 import (
-	"encoding/json"
-	"io"
 	"slices"
 
 	"github.com/etcdbench/etcdbench/results"
@@ -188,12 +186,4 @@ type Options struct {
 	Namespaces bool
 	// Root is the API server's --etcd-prefix, if that is not a usual one.
 	Root string
-}
-
-// WriteJSON writes the report for scripts.
-func (r *Report) WriteJSON(w io.Writer) error {
-	out := json.NewEncoder(w)
-	out.SetIndent("", "  ")
-	out.SetEscapeHTML(false)
-	return out.Encode(r)
 }

@@ -5,24 +5,17 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/etcdbench/etcdbench/internal/plural"
 	"github.com/etcdbench/etcdbench/results"
 )
-
-// counted gives "1 member" or "3 members".
-func counted[N int | float64](n N, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return results.Count.Format(float64(n)) + " " + noun
-}
 
 func describeSetUp(r *results.Result) string {
 	text := r.Started.UTC().Format("2006-01-02 15:04:05 UTC")
 	if c := r.Cluster; c != nil {
-		text += fmt.Sprintf(", on %s of etcd %s (%s)", counted(len(c.Members), "member"), c.Version, c.Target)
+		text += fmt.Sprintf(", on %s of etcd %s (%s)", plural.Count(len(c.Members), "member"), c.Version, c.Target)
 	}
 	if c := r.ControlPlane; c != nil {
-		text += fmt.Sprintf(" under %s of Kubernetes %s", counted(len(c.Servers), "API server"), c.Version)
+		text += fmt.Sprintf(" under %s of Kubernetes %s", plural.Count(len(c.Servers), "API server"), c.Version)
 	}
 	if w := r.Window; w != nil {
 		text += ", measured for " + elapsed(w.End-w.Start)
@@ -47,7 +40,7 @@ func exercised(m results.Metrics) string {
 		{"leader change", "leader-changes"}, {"compaction", "compactions"}, {"raft snapshot", "snapshots"}, {"expired lease", "leases-expired"},
 	} {
 		if n, present := m[event.metric]; present {
-			parts = append(parts, counted(n, event.heading))
+			parts = append(parts, plural.Count(n, event.heading))
 		} else {
 			parts = append(parts, event.heading+"s not counted")
 		}

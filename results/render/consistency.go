@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/etcdbench/etcdbench/checker"
+	"github.com/etcdbench/etcdbench/internal/plural"
 	"github.com/etcdbench/etcdbench/internal/words"
 	"github.com/etcdbench/etcdbench/results"
 )
@@ -26,9 +27,9 @@ func Check(w io.Writer, r *results.Result, options Options) error {
 		case property.Verdict == checker.Skipped:
 			text += ": " + property.Detail
 		case property.Detail == "":
-			text += ": " + counted(property.Cases, "case")
+			text += ": " + plural.Count(property.Cases, "case")
 		default:
-			text += ": " + counted(property.Cases, "case") + "; " + property.Detail
+			text += ": " + plural.Count(property.Cases, "case") + "; " + property.Detail
 		}
 		p.entry(verdictStyle(property.Verdict), string(property.Verdict), text)
 	}
@@ -45,7 +46,7 @@ func Check(w io.Writer, r *results.Result, options Options) error {
 			p.entry(bold, "Also broke", strings.Join(also, ", "))
 		}
 		if v.Others > 0 {
-			p.entry(bold, "Besides", counted(v.Others, "other case")+" of "+string(v.Property))
+			p.entry(bold, "Besides", plural.Count(v.Others, "other case")+" of "+string(v.Property))
 		}
 	}
 	return p.writeTo(w)
@@ -64,7 +65,7 @@ func verdictStyle(v checker.Verdict) style {
 }
 
 func verdictSentence(report checker.Report) string {
-	operations := counted(report.Operations, "operation")
+	operations := plural.Count(report.Operations, "operation")
 	switch {
 	case report.Verdict == checker.OK && len(report.Excused) > 0:
 		var broken []string
@@ -75,7 +76,7 @@ func verdictSentence(report checker.Report) string {
 	case report.Verdict == checker.OK:
 		return "No violation in " + operations + "."
 	case report.Verdict == checker.Violated:
-		return counted(max(len(report.Violations), 1), "violation") + " in " + operations + "."
+		return plural.Count(max(len(report.Violations), 1), "violation") + " in " + operations + "."
 	}
 	return "No verdict on " + operations + "."
 }

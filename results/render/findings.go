@@ -5,6 +5,7 @@ import (
 	"io"
 	"strings"
 
+	"github.com/etcdbench/etcdbench/internal/plural"
 	"github.com/etcdbench/etcdbench/results"
 )
 
@@ -23,10 +24,10 @@ func (p *page) findings(findings []results.Finding) {
 // Diagnosis writes what watching a cluster showed, and what it could not.
 func Diagnosis(w io.Writer, d *results.Diagnosis, options Options) error {
 	p := &page{color: options.Color}
-	watched := fmt.Sprintf(" in %s on %s of etcd %s", moment(d.Watched), counted(len(d.Cluster.Members), "member"), d.Cluster.Version)
+	watched := fmt.Sprintf(" in %s on %s of etcd %s", moment(d.Watched), plural.Count(len(d.Cluster.Members), "member"), d.Cluster.Version)
 	switch {
 	case len(d.Findings) > 0:
-		p.entry(bad, "SICK", counted(len(d.Findings), "finding")+watched+".")
+		p.entry(bad, "SICK", plural.Count(len(d.Findings), "finding")+watched+".")
 	case len(d.Notices) > 0:
 		p.entry(good, "NO FINDING", "Nothing wrong was seen"+watched+", but not all could be judged.")
 	default:

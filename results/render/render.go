@@ -7,7 +7,6 @@ import (
 	"unicode/utf8"
 
 	"github.com/etcdbench/etcdbench/internal/words"
-	"github.com/etcdbench/etcdbench/results"
 )
 
 // Options says how to render.
@@ -78,14 +77,6 @@ func (p *page) hang(s style, label string, column int, text string) {
 func width(text string) int { return utf8.RuneCountInString(text) }
 
 func spaces(n int) string { return strings.Repeat(" ", max(n, 0)) }
-
-// counted gives "1 member" or "3 members".
-func counted[N int | float64](n N, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return results.Count.Format(float64(n)) + " " + noun
-}
 
 // listed gives "a, b and c".
 func listed(items []string, conjunction string) string {

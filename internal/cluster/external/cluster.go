@@ -47,8 +47,7 @@ type Cluster struct {
 	credentials cluster.Credentials
 	maintenance bool
 	guard       *guard
-	// seat is nil unless the run has told other shards that it is ready.
-	seat     *seat
+	// vacating removes the key by which the run told other shards that it was ready.
 	vacating sync.WaitGroup
 	stop     func() error
 }

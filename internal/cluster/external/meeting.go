@@ -44,14 +44,15 @@ func (c *Cluster) Meet(ctx context.Context, group string, own history.Shard, pat
 	asking, cancel := context.WithDeadline(ctx, deadline.Add(answerLimit))
 	defer cancel()
 	lease, err := pb.NewLeaseClient(m.conn).LeaseGrant(asking, &pb.LeaseGrantRequest{TTL: int64(seatTTL.Seconds())})
+	var s *seat
 	if err == nil {
-		c.seat = &seat{conn: m.conn, place: c.prefix.meeting(group), own: own, lease: lease.GetID(), renewed: time.Now()}
+		s = &seat{conn: m.conn, place: c.prefix.meeting(group), own: own, lease: lease.GetID(), renewed: time.Now()}
 		// A lease that ran out during the load would count among etcd's figures.
-		defer func() { c.vacating.Go(c.vacate) }()
-		err = c.seat.write(asking, "")
+		defer func() { c.vacating.Go(func() { c.vacate(s) }) }()
+		err = s.write(asking, "")
 	}
 	for err == nil {
-		switch meeting, absent, err = c.seat.look(asking); {
+		switch meeting, absent, err = s.look(asking); {
 		case err != nil:
 		case absent == nil:
 			return meeting, nil, nil
@@ -116,10 +117,10 @@ func (s *seat) renew(ctx context.Context) error {
 	return err
 }
 
-func (c *Cluster) vacate() {
+func (c *Cluster) vacate(s *seat) {
 	time.Sleep(seatLinger)
 	// If this fails, the lease runs out.
 	_, _ = ask(context.Background(), &sweeper{session: c.session}, func(ctx context.Context, conn *grpc.ClientConn) (*pb.LeaseRevokeResponse, error) {
-		return pb.NewLeaseClient(conn).LeaseRevoke(ctx, &pb.LeaseRevokeRequest{ID: c.seat.lease})
+		return pb.NewLeaseClient(conn).LeaseRevoke(ctx, &pb.LeaseRevokeRequest{ID: s.lease})
 	})
 }

@@ -81,7 +81,7 @@ func TestEachStatusIsSentOnceAndToldApart(t *testing.T) {
 			w.WriteHeader(c.code)
 			fmt.Fprint(w, status(c.code, c.about, c.message))
 		})
-		stored, _, err := api.Update(t.Context(), client.Cause{}, aReport, 7)
+		stored, _, err := api.Put(t.Context(), client.Cause{}, aReport, 7)
 		answer := rec.lastAnswer()
 		if stored || (err == nil) != (c.text == "") || TimedOut(err) != c.timedOut || requests.Load() != 1 ||
 			answer.Outcome != c.outcome || answer.Error != c.text || answer.Response.Status != int64(c.code) {
@@ -97,7 +97,7 @@ func TestStatusOfAnUndecodedAnswerIsKept(t *testing.T) {
 		w.WriteHeader(http.StatusGatewayTimeout)
 		fmt.Fprint(w, status(504, "", "no time left"))
 	})
-	if _, _, err := api.Create(t.Context(), client.Cause{}, aReport); !TimedOut(err) || rec.lastAnswer().Response.Status != 504 {
+	if _, _, err := api.Put(t.Context(), client.Cause{}, aReport, 0); !TimedOut(err) || rec.lastAnswer().Response.Status != 504 {
 		t.Errorf("the error is %v, and the record %+v", err, rec.lastAnswer())
 	}
 }
@@ -109,7 +109,7 @@ func TestWriteWithoutAReadableAnswerIsUnknown(t *testing.T) {
 		"no revision": func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "{}") },
 	} {
 		api, rec := serve(t, handler)
-		if stored, _, err := api.Create(t.Context(), client.Cause{}, aReport); stored || err == nil || rec.lastAnswer().Outcome != history.Unknown {
+		if stored, _, err := api.Put(t.Context(), client.Cause{}, aReport, 0); stored || err == nil || rec.lastAnswer().Outcome != history.Unknown {
 			t.Errorf("%s: stored %v, with the error %v and the record %+v", name, stored, err, rec.lastAnswer())
 		}
 	}
@@ -136,7 +136,7 @@ func TestValueCoversTheStampAndThePayload(t *testing.T) {
 	})
 	w := aReport
 	w.Holder = 9
-	if _, revision, err := api.Create(t.Context(), client.Cause{}, w); revision != 9 || err != nil {
+	if _, revision, err := api.Put(t.Context(), client.Cause{}, w, 0); revision != 9 || err != nil {
 		t.Fatal(revision, err)
 	}
 	call, _ := rec.records[0].(*history.Call)

@@ -43,30 +43,22 @@ const (
 	Bump
 )
 
-// Create stores a new object, and reports false if its name is taken.
-func (c *Client) Create(ctx context.Context, why client.Cause, w Write) (stored bool, revision int64, err error) {
-	f := &kinds[w.Kind]
-	mark := c.dialer.marks.next(w, f.bare(w))
-	body, err := f.build(metaOf(w.Object, 0), w, mark)
-	if err != nil {
-		return false, 0, err
-	}
-	x := c.put(w, mark, history.Equal, 0)
-	x.request, x.negative = f.carrying(c.request(http.MethodPost, f.collection(w.Object)), f.media, body), (*Error).conflict
-	return c.write(ctx, why, x)
-}
-
-// Update replaces an object, and reports false if that is not at the given revision.
-func (c *Client) Update(ctx context.Context, why client.Cause, w Write, from int64) (stored bool, revision int64, err error) {
+// Put writes a whole object, and reports false if that is not at the given revision. From
+// zero it creates one.
+func (c *Client) Put(ctx context.Context, why client.Cause, w Write, from int64) (stored bool, revision int64, err error) {
 	f := &kinds[w.Kind]
 	mark := c.dialer.marks.next(w, f.bare(w))
 	body, err := f.build(metaOf(w.Object, from), w, mark)
 	if err != nil {
 		return false, 0, err
 	}
-	x := c.put(w, mark, history.Equal, from)
-	x.request = f.carrying(c.request(http.MethodPut, f.path(w.Object)), f.media, body)
-	x.negative = func(e *Error) bool { return e.conflict() || e.missing() }
+	verb, path := http.MethodPut, f.path(w.Object)
+	if from == 0 {
+		verb, path = http.MethodPost, f.collection(w.Object)
+	}
+	x := c.guarded(w, mark, history.Equal, from)
+	x.request = f.carrying(c.request(verb, path), f.media, body)
+	x.negative = func(e *Error) bool { return e.conflict() || from != 0 && e.missing() }
 	return c.write(ctx, why, x)
 }
 
@@ -75,7 +67,7 @@ func (c *Client) Update(ctx context.Context, why client.Cause, w Write, from int
 func (c *Client) Patch(ctx context.Context, why client.Cause, w Write) (stored bool, revision int64, err error) {
 	f := &kinds[w.Kind]
 	mark := c.dialer.marks.next(w, f.bare(w))
-	x := c.put(w, mark, history.Greater, 0)
+	x := c.guarded(w, mark, history.Greater, 0)
 	x.negative = (*Error).missing
 	verb, path, media := http.MethodPatch, f.path(w.Object), string(types.StrategicMergePatchType)
 	var body []byte
@@ -105,8 +97,8 @@ func (c *Client) Patch(ctx context.Context, why client.Cause, w Write) (stored b
 // or is being deleted.
 func AlreadyBound(err error) bool { return err != nil && classify(err).conflict() }
 
-// put starts the exchange of a write, whose guard compares the object's revision.
-func (c *Client) put(w Write, mark string, relation history.Relation, revision int64) exchange {
+// guarded starts the exchange of a write, whose guard compares the object's revision.
+func (c *Client) guarded(w Write, mark string, relation history.Relation, revision int64) exchange {
 	key := c.dialer.Folder(w.Kind) + w.Object
 	return exchange{
 		name: nameOf(w.Object),
