@@ -1,0 +1,100 @@
+package explore
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/etcdbench/etcdbench/checker"
+)
+
+// Coverage is what the trials did. But for Ingredient.Drawn, it leaves out the
+// inconclusive ones.
+type Coverage struct {
+	Ingredients []Ingredient `json:"ingredients"`
+	// Pairs counts the pairs of ingredients that have met in a trial. AllPairs includes
+	// those that exclude each other.
+	Pairs    int `json:"pairs"`
+	AllPairs int `json:"allPairs"`
+	// Operations counts the calls that were checked.
+	Operations int64 `json:"operations"`
+	// Requests counts the measured requests of each kind, Faults the confirmed rounds of
+	// each type, and Properties the cases on which each got a verdict.
+	Requests   Counts `json:"requests"`
+	Faults     Counts `json:"faults"`
+	Properties Counts `json:"properties"`
+
+	met map[[2]string]bool
+}
+
+// Ingredient counts the trials that had one, and those of them that were conclusive.
+type Ingredient struct {
+	Name   string `json:"name"`
+	Drawn  int    `json:"drawn"`
+	Judged int    `json:"judged"`
+}
+
+// Counts is sorted by name.
+type Counts []Count
+
+// Count is how often a named thing took place.
+type Count struct {
+	Name  string `json:"name"`
+	Count int64  `json:"count"`
+}
+
+func (c *Counts) add(name string, n int64) {
+	i, found := slices.BinarySearchFunc(*c, name, func(c Count, name string) int { return cmp.Compare(c.Name, name) })
+	if !found {
+		*c = slices.Insert(*c, i, Count{Name: name})
+	}
+	(*c)[i].Count += n
+}
+
+func newCoverage(ingredients []string) Coverage {
+	n := len(ingredients)
+	c := Coverage{AllPairs: n * (n - 1) / 2, Requests: Counts{}, Faults: Counts{}, Properties: Counts{}, met: map[[2]string]bool{}}
+	for _, name := range ingredients {
+		c.Ingredients = append(c.Ingredients, Ingredient{Name: name})
+	}
+	return c
+}
+
+func (c *Coverage) add(t trial) {
+	for i := range c.Ingredients {
+		if ingredient := &c.Ingredients[i]; slices.Contains(t.ingredients, ingredient.Name) {
+			ingredient.Drawn++
+			if t.doubt == "" {
+				ingredient.Judged++
+			}
+		}
+	}
+	if t.doubt != "" {
+		return
+	}
+	for i, a := range t.ingredients {
+		for _, b := range t.ingredients[:i] {
+			c.met[[2]string{min(a, b), max(a, b)}] = true
+		}
+	}
+	c.Pairs = len(c.met)
+	c.Operations += int64(t.result.Consistency.Operations)
+	for _, w := range t.result.Workloads {
+		for _, kind := range w.Kinds {
+			c.Requests.add(kind.Name, int64(kind.Metrics["operations"]))
+		}
+	}
+	for _, f := range t.result.Faults {
+		for _, round := range f.Rounds {
+			if round.Confirmed {
+				c.Faults.add(f.Type, 1)
+			}
+		}
+	}
+	for _, p := range t.result.Consistency.Properties {
+		var cases int64
+		if p.Verdict == checker.OK || p.Verdict == checker.Violated {
+			cases = int64(p.Cases)
+		}
+		c.Properties.add(string(p.Property), cases)
+	}
+}

@@ -1,0 +1,169 @@
+package explore
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/etcdbench/etcdbench/history"
+	"github.com/etcdbench/etcdbench/results"
+)
+
+const (
+	// FileName is the summary's name in the folder of an exploration.
+	FileName      = "explore.json"
+	formatVersion = 1
+	// foldersKept bounds the folders of a group, and mostDoubts the groups of inconclusive trials.
+	foldersKept = 3
+	mostDoubts  = 50
+)
+
+// Ending says why an exploration ended.
+type Ending string
+
+// The endings.
+const (
+	AllTrials   Ending = "trials"
+	OutOfTime   Ending = "time"
+	Found       Ending = "finding"
+	Interrupted Ending = "interrupt"
+	Hopeless    Ending = "inconclusive"
+	Unsaved     Ending = "error"
+)
+
+// Summary is what an exploration has shown so far, and the content of explore.json.
+type Summary struct {
+	// Version is the version of the format. New fields do not change it.
+	Version int           `json:"version"`
+	Tool    string        `json:"tool"`
+	Etcd    Etcd          `json:"etcd"`
+	Seed    uint64        `json:"seed"`
+	Shard   history.Shard `json:"shard"`
+	Started time.Time     `json:"started"`
+	Seconds float64       `json:"seconds"`
+	// Ended is empty while it runs.
+	Ended   Ending          `json:"ended,omitempty"`
+	Outcome results.Outcome `json:"outcome"`
+
+	Trials       int `json:"trials"`
+	Passed       int `json:"passed"`
+	Failed       int `json:"failed"`
+	Inconclusive int `json:"inconclusive"`
+
+	// Findings and Doubts are in the order in which they first showed. A failed trial
+	// counts for each of its symptoms, and an inconclusive one for its first reason.
+	Findings []Finding `json:"findings"`
+	Doubts   []Doubt   `json:"doubts"`
+	Coverage Coverage  `json:"coverage"`
+}
+
+// Group is the trials that ended alike.
+type Group struct {
+	Count      int `json:"count"`
+	FirstTrial int `json:"firstTrial"`
+	// FirstAfter is the seconds from the start until that trial had been judged.
+	FirstAfter float64 `json:"firstAfter"`
+	// Folders names those of the first few, beside explore.json.
+	Folders []string `json:"folders"`
+}
+
+// Finding is a failure and its repeats.
+type Finding struct {
+	Symptom
+	Group
+	// second is set if its first trial had a graver symptom too.
+	second bool
+}
+
+// Doubt is a reason for which trials were inconclusive.
+type Doubt struct {
+	Reason  string `json:"reason"`
+	Example string `json:"example"`
+	Group
+}
+
+func newSummary(plan Plan) *Summary {
+	return &Summary{
+		Version: formatVersion, Tool: plan.Tool, Etcd: plan.Etcd, Seed: plan.Seed, Shard: plan.Shard, Started: time.Now(),
+		Outcome: results.Inconclusive, Findings: []Finding{}, Doubts: []Doubt{}, Coverage: newCoverage(plan.Ingredients),
+	}
+}
+
+// add says whether a group has taken the trial's folder.
+func (s *Summary) add(t trial) (keep bool) {
+	s.Trials++
+	s.Seconds = time.Since(s.Started).Seconds()
+	s.Coverage.add(t)
+	switch {
+	case len(t.symptoms) > 0:
+		s.Failed++
+		for n, symptom := range t.symptoms {
+			i := s.findingOf(symptom)
+			if i < 0 {
+				i, s.Findings = len(s.Findings), append(s.Findings, Finding{Symptom: symptom, second: n > 0})
+			}
+			keep = s.Findings[i].add(t, s.Seconds) || keep
+		}
+	case t.doubt != "":
+		s.Inconclusive++
+		keep = s.doubtOf(t).add(t, s.Seconds)
+	default:
+		s.Passed++
+	}
+	switch {
+	case slices.ContainsFunc(s.Findings, func(f Finding) bool { return f.Kind == Violation }):
+		s.Outcome = results.Violation
+	case s.Failed > 0:
+		s.Outcome = results.Fail
+	case s.Passed > 0:
+		s.Outcome = results.Pass
+	}
+	return keep
+}
+
+func (s *Summary) findingOf(symptom Symptom) int {
+	return slices.IndexFunc(s.Findings, func(f Finding) bool { return f.Signature == symptom.Signature })
+}
+
+func (s *Summary) doubtOf(t trial) *Doubt {
+	for _, reason := range []string{blankFigures(t.doubt), "other reasons"} {
+		if i := slices.IndexFunc(s.Doubts, func(d Doubt) bool { return d.Reason == reason }); i >= 0 {
+			return &s.Doubts[i]
+		}
+		if len(s.Doubts) < mostDoubts || reason == "other reasons" {
+			s.Doubts = append(s.Doubts, Doubt{Reason: reason, Example: t.doubt})
+			break
+		}
+	}
+	return &s.Doubts[len(s.Doubts)-1]
+}
+
+func (g *Group) add(t trial, seconds float64) (keep bool) {
+	if g.Count++; g.Count == 1 {
+		g.FirstTrial, g.FirstAfter = t.number, seconds
+	}
+	if keep = len(g.Folders) < foldersKept; keep {
+		g.Folders = append(g.Folders, t.folder)
+	}
+	return keep
+}
+
+// save never shows a reader half a file.
+func (s *Summary) save(dir string) error {
+	s.Seconds = time.Since(s.Started).Seconds()
+	text, err := json.MarshalIndent(s, "", "  ")
+	path := filepath.Join(dir, FileName)
+	if err == nil {
+		err = os.WriteFile(path+".tmp", append(text, '\n'), 0o666)
+	}
+	if err == nil {
+		err = os.Rename(path+".tmp", path)
+	}
+	if err != nil {
+		return fmt.Errorf("save %s: %w", FileName, err)
+	}
+	return nil
+}
