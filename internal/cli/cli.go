@@ -39,7 +39,7 @@ Start with:  etcdbench run quickstart`,
 	root.AddCommand(runCommand(), cleanupCommand(), listCommand(), showCommand(), validateCommand(), schemaCommand())
 	root.AddCommand(checkCommand(), historyCommand(), diagnoseCommand(), inspectCommand())
 	root.AddCommand(reportCommand(), compareCommand(), sweepCommand(), capacityCommand())
-	root.AddCommand(exploreCommand())
+	root.AddCommand(exploreCommand(), shrinkCommand())
 	root.AddCommand(jobCommand(), collectCommand(), mergeCommand())
 	return root
 }

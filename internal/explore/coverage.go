@@ -17,8 +17,8 @@ type Coverage struct {
 	AllPairs int `json:"allPairs"`
 	// Operations counts the calls that were checked.
 	Operations int64 `json:"operations"`
-	// Requests counts the measured requests of each kind, Faults the confirmed rounds of
-	// each type, and Properties the cases on which each got a verdict.
+	// Requests counts the measured requests of each type of workload, Faults the confirmed
+	// rounds of each type, and Properties the cases on which each got a verdict.
 	Requests   Counts `json:"requests"`
 	Faults     Counts `json:"faults"`
 	Properties Counts `json:"properties"`
@@ -79,9 +79,7 @@ func (c *Coverage) add(t trial) {
 	c.Pairs = len(c.met)
 	c.Operations += int64(t.result.Consistency.Operations)
 	for _, w := range t.result.Workloads {
-		for _, kind := range w.Kinds {
-			c.Requests.add(kind.Name, int64(kind.Metrics["operations"]))
-		}
+		c.Requests.add(w.Type, int64(w.Metrics["operations"]))
 	}
 	for _, f := range t.result.Faults {
 		for _, round := range f.Rounds {

@@ -1,0 +1,145 @@
+package cli
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/etcdbench/etcdbench/faults"
+	"github.com/etcdbench/etcdbench/internal/explore"
+	"github.com/etcdbench/etcdbench/internal/shrink"
+	"github.com/etcdbench/etcdbench/results"
+)
+
+type shrinkFlags struct {
+	childFlags
+	tries int
+	match string
+}
+
+const mostTries = 1000
+
+func shrinkCommand() *cobra.Command {
+	var flags shrinkFlags
+	cmd := &cobra.Command{
+		Use:   "shrink DIR",
+		Short: "Make a failing run's scenario as small as it gets, and write a bug report",
+		Long: `Shrink takes faults, workloads, members and settings out of the scenario in a result
+folder, for as long as it still fails in the same way. It writes the smallest scenario,
+a run of it that failed, how often it fails, and a bug report in Markdown. After Ctrl-C,
+or when the time is up, it writes the best that it has.
+
+Exit codes: 0 it wrote a report, 2 bad usage or a folder with no failure, 4 the failure
+did not come back.`,
+		Example: `  etcdbench shrink hunt/trial-17
+  etcdbench shrink hunt/trial-17 --etcd ./etcd-3.5.2 --for 5m --match watch --out bug`,
+		Args: arguments(1, 1, "one argument, the result folder of a run that failed"),
+		RunE: func(cmd *cobra.Command, args []string) error { return flags.run(cmd, args[0]) },
+	}
+	flags.add(cmd)
+	cmd.Flags().StringVar(&flags.etcd, "etcd", "", "run the stock etcd binary `PATH`, or embedded (default: what the folder was run on)")
+	cmd.Flags().DurationVar(&flags.budget, "for", 15*time.Minute, "stop after `DURATION`")
+	cmd.Flags().IntVar(&flags.tries, "tries", 0, "give each candidate up to `N` runs to fail (default: from how often the original fails)")
+	cmd.Flags().StringVar(&flags.match, "match", "", "keep any failure with `TEXT` in its signature, such as a property's name (default: the folder's gravest, exactly)")
+	cmd.Flags().StringVar(&flags.out, "out", "", "write into the new or empty folder `DIR` (default etcdbench-results/shrink-TIME)")
+	return cmd
+}
+
+func (f *shrinkFlags) plan(cmd *cobra.Command, dir string) (p shrink.Plan, err error) {
+	p = shrink.Plan{Tries: f.tries, Parallel: f.parallel, For: f.budget, Tool: version()}
+	if cmd.Flags().Changed("tries") && (f.tries < 1 || f.tries > mostTries) {
+		return p, fmt.Errorf("--tries is %d; give a number from 1 to %d", f.tries, mostTries)
+	}
+	if err := f.check(cmd); err != nil {
+		return p, err
+	}
+	if p.Failure, err = shrink.Open(dir, f.match); err != nil {
+		return p, err
+	}
+	if p.Failure.Result.ControlPlane != nil {
+		return p, fmt.Errorf("the run in %s had real API servers, which shrink does not start", dir)
+	}
+	if slices.ContainsFunc(p.Failure.Scenario.Faults, func(f faults.Spec) bool { return f.Needs()&faults.NeedCommands != 0 }) {
+		return p, fmt.Errorf("the scenario in %s has a fault that runs shell commands, which shrink does not allow", dir)
+	}
+	if cmd.Flags().Changed("etcd") {
+		p.Etcd, err = findEtcd(f.etcd)
+	} else {
+		p.Etcd, err = etcdOf(dir, p.Failure.Result.Cluster)
+	}
+	if err != nil {
+		return p, err
+	}
+	p.Dir, err = f.folder(cmd, "shrink")
+	return p, err
+}
+
+// etcdOf finds the release that a result folder was run on.
+func etcdOf(dir string, ran *results.Cluster) (explore.Etcd, error) {
+	if ran == nil {
+		return explore.Etcd{}, fmt.Errorf("the run in %s does not say which etcd it had; give --etcd a binary, or embedded", dir)
+	}
+	binaries := []string{embeddedEtcd}
+	if ran.Target != embeddedEtcd {
+		binaries = []string{binaryBeside(dir, explore.FileName), binaryBeside(dir, shrink.FileName), "etcd"}
+	}
+	for _, binary := range binaries {
+		if etcd, err := findEtcd(binary); err == nil && etcd.Release == ran.Version {
+			return etcd, nil
+		}
+	}
+	return explore.Etcd{}, fmt.Errorf("the run in %s was on etcd %s, and that binary cannot be found; name it with --etcd PATH, or give --etcd embedded to try that release", dir, ran.Version)
+}
+
+// binaryBeside is the binary in the summary of the command that saved a result folder, if any.
+func binaryBeside(dir, summary string) string {
+	var saved struct {
+		Etcd explore.Etcd `json:"etcd"`
+	}
+	text, err := os.ReadFile(filepath.Join(dir, "..", summary))
+	if err != nil || json.Unmarshal(text, &saved) != nil || !filepath.IsAbs(saved.Etcd.Path) {
+		return ""
+	}
+	return saved.Etcd.Path
+}
+
+func (f *shrinkFlags) run(cmd *cobra.Command, dir string) error {
+	plan, err := f.plan(cmd, dir)
+	if err != nil {
+		return err
+	}
+	children, err := f.children(plan.Etcd)
+	if err != nil {
+		return err
+	}
+	defer children.close()
+	start := time.Now()
+	plan.Run, plan.Say = children.run, func(line string) {
+		fmt.Fprintln(cmd.ErrOrStderr(), time.Since(start).Round(time.Second), line)
+	}
+	signals := watchSignals(func(string) { plan.Say("interrupted: writing the best so far") })
+	defer signals.stop()
+
+	plan.Say(fmt.Sprintf("shrinking on etcd %s, in %s: %s", plan.Etcd.Release, plan.Dir, plan.Failure.Symptom.Signature))
+	for _, other := range plan.Failure.Rest {
+		plan.Say("the run has another failure, which --match can pick: " + other.Signature)
+	}
+	summary, err := shrink.Run(signals.first, plan)
+	switch {
+	case summary == nil:
+	case f.json:
+		err = errors.Join(err, writeIndented(cmd.OutOrStdout(), summary))
+	default:
+		err = errors.Join(err, summary.WriteText(cmd.OutOrStdout(), plan.Dir, shellQuote))
+	}
+	if err != nil || summary.Smallest == nil {
+		return &exitError{exitInconclusive, err}
+	}
+	return nil
+}

@@ -1,0 +1,209 @@
+package shrink
+
+import (
+	"fmt"
+	"reflect"
+	"regexp"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/etcdbench/etcdbench/units"
+)
+
+// A cut is one way to make a scenario smaller. It knows the scenario's structure and
+// hardly any of its settings: the loader says whether what it leaves is valid.
+type cut struct {
+	// name says what it does. It is the same for the same cut of another draft.
+	name  string
+	apply func(node) node
+}
+
+// A stage is the cuts of one sort.
+type stage struct {
+	name string
+	cuts func(desk, draft) []cut
+	// together is set where most cuts are harmless, so that several are tried at once.
+	together bool
+}
+
+// stages has the big cuts first. They get a second chance at the end, since what
+// needed a part may be gone by then, and a failure may have stayed away by chance.
+var stages = []stage{
+	{"parts", partCuts, false}, {"time", timeCuts, false},
+	{"defaults", defaultCuts, true}, {"items", itemCuts, true}, {"numbers", numberCuts, true},
+	{"parts", partCuts, false}, {"time", timeCuts, false},
+}
+
+func removal(name string, at ...string) cut {
+	return cut{name, func(n node) node { return n.without(at) }}
+}
+
+// partCuts take out faults, workloads and members.
+func partCuts(_ desk, d draft) []cut {
+	cuts := []cut{removal("no expectations", "expect")}
+	faults := d.at("faults").parts
+	if len(faults) > 1 {
+		cuts = append(cuts, removal("no faults", "faults"))
+	}
+	// A fault may follow from an earlier one, which cannot go before it.
+	for _, f := range slices.Backward(faults) {
+		cuts = append(cuts, removal("no fault "+f.key, "faults", f.key))
+	}
+	workloads := d.at("workloads").parts
+	for _, w := range slices.Backward(workloads) {
+		cuts = append(cuts, removal("no workload "+w.key, "workloads", w.key))
+	}
+	for _, members := range []int{1, 3, 5} {
+		cuts = append(cuts, cut{fmt.Sprintf("cluster.members %d", members), func(n node) node {
+			if now, _ := strconv.Atoi(n.at("cluster", "members").value()); now <= members {
+				return n
+			}
+			return n.with(path{"cluster", "members"}, strconv.Itoa(members))
+		}})
+	}
+	return cuts
+}
+
+// shortestRun is the duration below which a run gets no cheaper, and no easier to read.
+const shortestRun = 500 * time.Millisecond
+
+// timeCuts end the run sooner, and bring its parts forward if they must.
+func timeCuts(desk, draft) []cut {
+	shorter := func(name string, share float64, keys ...string) cut {
+		return cut{name, func(n node) node {
+			if d, _ := units.ParseDuration(n.at("duration").value()); time.Duration(float64(d)*share) < shortestRun {
+				return n
+			}
+			for _, at := range n.settings(nil) {
+				if at.String() == "duration" || at.String() == "warmup" || len(at) == 3 && at[0] != "cluster" && slices.Contains(keys, at.last()) {
+					if d, err := units.ParseDuration(n.at(at...).value()); err == nil {
+						n = n.with(at, scaled(d, share))
+					}
+				}
+			}
+			return n
+		}}
+	}
+	return []cut{
+		shorter("half the duration, with earlier starts", 0.5, "at"),
+		shorter("half of every time", 0.5, "at", "for", "every"),
+		shorter("three quarters of the duration", 0.75),
+	}
+}
+
+// scaled keeps a duration round enough to read.
+func scaled(d time.Duration, share float64) string {
+	d = time.Duration(float64(d) * share)
+	unit := time.Millisecond
+	for unit < time.Second && d >= 100*unit {
+		unit *= 10
+	}
+	return units.FormatDuration(d.Truncate(unit))
+}
+
+// identity is what a scenario, a workload or a fault keeps, or loses only to another stage.
+func identity(at path) bool {
+	if len(at) == 1 {
+		return at[0] != "warmup"
+	}
+	return at[0] == "expect" || at.String() == "cluster.members" || len(at) == 3 && (at[2] == "type" || at[2] == "name")
+}
+
+// defaultCuts take settings back to their defaults, unless that asks for more of something.
+func defaultCuts(desk desk, d draft) (cuts []cut) {
+	for _, at := range desk.tidy(d).settings(nil) {
+		if identity(at) || at.last() == "flags" {
+			continue
+		}
+		if reset, valid := desk.load(d.without(at)); valid && at[0] == "workloads" && grows(d, reset, at) {
+			continue
+		}
+		cuts = append(cuts, removal("default "+at.String(), at...))
+	}
+	return cuts
+}
+
+func grows(before, after draft, at path) bool {
+	was, _ := before.find(at)
+	is, written := after.find(at)
+	if isList(before, at) {
+		// A list that is left out may stand for all that it can hold.
+		return !written || len(is.parts) > len(was.parts)
+	}
+	old, oldUnit, _ := quantity(was.value())
+	now, unit, isNumber := quantity(is.value())
+	return isNumber && now > old && unit == oldUnit && (unit == "" || unit == "/s")
+}
+
+// isList asks a workload's type, since a list of one item is written as that item.
+func isList(d draft, at path) bool {
+	for _, w := range d.scenario.Workloads {
+		if w.Name == at[1] {
+			return slices.ContainsFunc(reflect.VisibleFields(reflect.TypeOf(w.Settings).Elem()), func(f reflect.StructField) bool {
+				return f.Tag.Get("yaml") == at.last() && f.Type.Kind() == reflect.Slice
+			})
+		}
+	}
+	return false
+}
+
+// itemCuts drop the items of settings that are lists. The last one stays.
+func itemCuts(_ desk, d draft) (cuts []cut) {
+	for _, at := range d.settings(nil) {
+		setting := d.at(at...)
+		if identity(at) || setting.shape != list || at.last() == "points" {
+			continue
+		}
+		for _, item := range setting.parts {
+			cuts = append(cuts, cut{fmt.Sprintf("no %s in %s", item.key, at), func(n node) node {
+				if len(n.at(at...).parts) < 2 {
+					return n
+				}
+				return n.without(at.below(item.key))
+			}})
+		}
+	}
+	return cuts
+}
+
+// numberCuts halve the numbers that differ from their defaults. They leave the
+// cluster's limits and all intervals, where less is not simpler.
+func numberCuts(desk desk, d draft) (cuts []cut) {
+	for _, at := range desk.tidy(d).settings(nil) {
+		if identity(at) || at[0] == "cluster" && !slices.Contains(at, "preload") || slices.Contains(at, "flags") || at.last() == "every" {
+			continue
+		}
+		cuts = append(cuts, cut{"half of " + at.String(), func(n node) node {
+			if half, possible := halve(n.at(at...).value()); possible {
+				return n.with(at, half)
+			}
+			return n
+		}})
+	}
+	return cuts
+}
+
+var numberAndUnit = regexp.MustCompile(`^(\d+(?:\.\d+)?)([A-Za-z/%]*)$`)
+
+func quantity(text string) (number float64, unit string, isNumber bool) {
+	match := numberAndUnit.FindStringSubmatch(text)
+	if match == nil {
+		return 0, "", false
+	}
+	number, err := strconv.ParseFloat(match[1], 64)
+	return number, match[2], err == nil
+}
+
+// halve stops where a number is as plain as it gets, and never reaches zero, which often means off.
+func halve(text string) (half string, possible bool) {
+	number, unit, isNumber := quantity(text)
+	if d, err := units.ParseDuration(text); err == nil && (unit != "" || !isNumber) {
+		return scaled(d, 0.5), d >= 200*time.Millisecond
+	}
+	var size units.Size
+	if unit != "" && size.UnmarshalText([]byte(text)) == nil {
+		return (size / 2).String(), size >= 128
+	}
+	return strconv.FormatInt(int64(number/2), 10) + unit, isNumber && number >= 2
+}
