@@ -33,6 +33,8 @@ type DiskRule struct {
 	Bandwidth, IOPS float64
 	// Stall holds each sync until the rule is lifted.
 	Stall bool
+	// Writes has Latency, Jitter and Stall hold each write call too.
+	Writes bool
 	// Errno fails each sync. ENOSPC fails the database's writes too.
 	Errno syscall.Errno
 }
@@ -50,11 +52,13 @@ type Impairment interface {
 type DiskTally struct {
 	// Syncs counts the syncs that met the rule, and Hit the calls that it held or failed.
 	Syncs, Hit int
+	// Writes counts the write calls among those that it held.
+	Writes int
 	// Bytes and Operations are what those syncs flushed, if the rule has a limit.
 	Bytes, Operations int64
 	// Held adds up the holds that are over, and Longest is one of them.
 	Held, Longest time.Duration
-	// WALHeld is the part of Held that was spent on the WAL.
+	// WALHeld is the part of Held that was spent on syncs of the WAL.
 	WALHeld time.Duration
 }
 
@@ -135,6 +139,14 @@ func (d *impaired) effect(describe func(i int, tally DiskTally) (string, error))
 		return strings.Join(evidence, "; "), nil
 	}
 	return effect{bite: awaiting(look), totals: look, undo: d.lift}
+}
+
+// heldWrites is the end of a sentence of evidence, which may be empty.
+func (t DiskTally) heldWrites() string {
+	if t.Writes == 0 {
+		return ""
+	}
+	return " and " + countOf(t.Writes, "write")
 }
 
 func countOf[N int | int64](n N, noun string) string {

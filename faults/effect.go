@@ -2,6 +2,7 @@ package faults
 
 import (
 	"context"
+	"math/rand/v2"
 	"time"
 
 	"github.com/etcdbench/etcdbench/history"
@@ -50,6 +51,8 @@ type site struct {
 	// leader is empty if none was known and the round did not need one.
 	leader string
 	env    Env
+	// random decides what the settings leave open.
+	random *rand.Rand
 }
 
 // effect is what a round did.
@@ -69,7 +72,9 @@ type effect struct {
 	lateFigures func() []history.Figure
 	// gradual is set if injecting takes a while, so that For counts from its end.
 	gradual bool
-	undo    func(ctx context.Context) error
+	// taper, if set, undoes the round bit by bit until ctx ends, and undo does the rest.
+	taper func(ctx context.Context)
+	undo  func(ctx context.Context) error
 	// totals, if set, is called after undo, and gives the evidence of the whole round.
 	// An error says that the round did not do what it should.
 	totals func() (evidence string, err error)

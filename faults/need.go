@@ -23,14 +23,18 @@ const (
 	NeedMembership
 	NeedCertificates
 	NeedFiles
+	NeedLogs
 )
 
 // Needs says what the fault needs.
-func (s Spec) Needs() Need {
+func (s Spec) Needs() (need Need) {
 	if settings := s.settings(); settings != nil {
-		return settings.needs()
+		need = settings.needs()
 	}
-	return 0
+	if s.After.logged() {
+		need |= NeedLogs
+	}
+	return need
 }
 
 // Needs says what any of the faults needs.

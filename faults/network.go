@@ -72,12 +72,19 @@ const longestSilence = 2 * time.Second
 func hinder(t *target, links []Link, how Hindrance, label string) (effect, error) {
 	control, ok := t.cluster.(Links)
 	if !ok {
-		return effect{}, errors.New("this cluster's links cannot be cut or slowed")
+		return effect{}, errNoLinks
 	}
 	hindered, err := control.Hinder(links, how)
 	if err != nil {
 		return effect{}, err
 	}
+	return hindering(hindered, links, how, label), nil
+}
+
+var errNoLinks = errors.New("this cluster's links cannot be cut or slowed")
+
+// hindering is the effect of a hindrance that has just begun.
+func hindering(hindered Hindered, links []Link, how Hindrance, label string) effect {
 	began := time.Now()
 	evidence := func() (string, error) {
 		seen, err := hindered.Traffic().describe(how)
@@ -105,7 +112,7 @@ func hinder(t *target, links []Link, how Hindrance, label string) (effect, error
 			e.cuts = append(e.cuts, history.Link{From: link.From.Member, To: link.To.Member})
 		}
 	}
-	return e, nil
+	return e
 }
 
 func (t Traffic) met() bool { return t.Held > 0 || t.Stopped > 0 }

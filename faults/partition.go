@@ -3,6 +3,7 @@ package faults
 import (
 	"context"
 	"slices"
+	"time"
 )
 
 var partitionType = Type{
@@ -12,9 +13,10 @@ var partitionType = Type{
 }
 
 type partition struct {
-	Shape partitionShape `yaml:"shape" enum:"split,bridge" doc:"With bridge, the other members form two halves that reach the member but not each other."`
-	Reach reach          `yaml:",inline"`
-	Mode  partitionMode  `yaml:"mode" enum:"hold,reset" doc:"Whether bytes wait in silence until the cut heals, or connections are reset and refused."`
+	Shape   partitionShape `yaml:"shape" enum:"split,bridge" doc:"With bridge, the other members form two halves that reach the member but not each other."`
+	Reach   reach          `yaml:",inline"`
+	Mode    partitionMode  `yaml:"mode" enum:"hold,reset" doc:"Whether bytes wait in silence until the cut heals, or connections are reset and refused."`
+	HealGap time.Duration  `yaml:"heal-gap" max:"1h" doc:"Heals the links one at a time, in a random order, this far apart. By default all heal at once."`
 }
 
 type (
@@ -75,5 +77,9 @@ func (p *partition) place(picked []string, env Env, leader string, preferred []s
 
 func (p *partition) inject(_ context.Context, t *target, at site) (effect, error) {
 	links, label := p.Reach.links(at)
-	return hinder(t, links, Hindrance{Cut: true, Reset: p.Mode == modeReset}, label)
+	cut := Hindrance{Cut: true, Reset: p.Mode == modeReset}
+	if p.HealGap > 0 {
+		return hinderUntilHealed(t, links, cut, label, p.HealGap, at.random)
+	}
+	return hinder(t, links, cut, label)
 }

@@ -12,14 +12,17 @@ import (
 // play takes one round through its stages. The end of the load cuts short the
 // wait between them, but never an action, which would leave a member in doubt.
 func (r *runner) play(ctx context.Context, a *attempt, leader string) {
-	began := r.record(a, history.Fault{Stage: history.FaultStarting, Leader: leader})
+	began := r.record(a, history.Fault{Stage: history.FaultStarting, Leader: leader, After: a.cause})
+	if start := Event(a.spec.name()); start.ofFault() {
+		r.cues.give(start, cue{began, a.members})
+	}
 	parent := context.WithoutCancel(ctx)
 	if _, isPatient := a.spec.Settings.(patient); isPatient {
 		// It could hold an interrupt up for long, and its undo has to cope with any state.
 		parent = ctx
 	}
 	injecting, cancel := context.WithTimeout(parent, a.spec.limit())
-	effect, err := a.spec.Settings.inject(injecting, r.target, site{spec: a.spec, members: a.members, leader: leader, env: r.plan.Env})
+	effect, err := a.spec.Settings.inject(injecting, r.target, site{spec: a.spec, members: a.members, leader: leader, env: r.plan.Env, random: a.random(r.plan.Seed + 1)})
 	cancel()
 	_, isTimed := a.spec.Settings.(timed)
 	if err != nil && isTimed && ctx.Err() != nil {
@@ -71,6 +74,10 @@ func (r *runner) sustain(ctx context.Context, a *attempt, effect effect, began t
 
 func (r *runner) end(ctx context.Context, a *attempt, effect effect) {
 	r.record(a, history.Fault{Stage: history.FaultUndoing})
+	if effect.taper != nil {
+		a.giveWay()
+		effect.taper(ctx)
+	}
 	if effect.undo != nil {
 		undoing, cancel := context.WithTimeout(context.WithoutCancel(ctx), a.spec.limit())
 		defer cancel()
@@ -92,7 +99,7 @@ func (r *runner) end(ctx context.Context, a *attempt, effect effect) {
 			r.record(a, history.Fault{Stage: history.FaultFailed, Detail: "did not hold: " + err.Error()})
 		}
 	}
-	r.record(a, ended)
+	r.cues.give(Event(a.spec.name()+endSuffix), cue{r.record(a, ended), a.members})
 }
 
 // record fills in what all stages of a round share, and returns the time.

@@ -78,6 +78,11 @@ func together(members []string, do func(i int, member string) error) error {
 	errs := make([]error, len(members))
 	var wg sync.WaitGroup
 	for i, member := range members {
+		if i == len(members)-1 {
+			// A goroutine might have to wait for its turn.
+			errs[i] = do(i, member)
+			break
+		}
 		wg.Go(func() { errs[i] = do(i, member) })
 	}
 	wg.Wait()

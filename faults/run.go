@@ -33,6 +33,8 @@ type Plan struct {
 	Clients Clients
 	// Folder gets the snapshots that are to be kept. Empty is the working folder.
 	Folder string
+	// Answers may be nil, and then no Ack or Compaction ever comes.
+	Answers *Answers
 }
 
 // Run injects the faults and appends each stage of each round to rec. It returns
@@ -47,16 +49,27 @@ func Run(ctx context.Context, cluster Cluster, specs []Spec, plan Plan, rec hist
 	if err != nil {
 		return err
 	}
-	r := &runner{target: newTarget(cluster, plan.Members), plan: plan, rec: rec, harm: &harm{hurt: map[string]int{}}}
+	r := &runner{target: newTarget(cluster, plan.Members), plan: plan, rec: rec, harm: &harm{hurt: map[string]int{}}, cues: &cues{}, helpers: &sync.WaitGroup{}}
 	r.target.clients, r.target.rec, r.target.seed, r.target.folder = plan.Clients, rec, plan.Seed, plan.Folder
 	for _, member := range AddedMembers(len(plan.Members), specs) {
 		r.target.processes[member] = &process{member: member}
 	}
 	defer r.target.backups.discard()
+	unfollow, err := r.followLogs(specs)
+	if err != nil {
+		return err
+	}
+	defer unfollow()
+	defer r.helpers.Wait()
 	var (
 		wg   sync.WaitGroup
 		open []*attempt
 	)
+	for i := range specs {
+		if specs[i].After != "" {
+			wg.Go(func() { r.follow(ctx, &specs[i]) })
+		}
+	}
 	for _, rounds := range schedule(specs, plan.Duration) {
 		start := rounds[0].start
 		if !r.sleepUntil(ctx, plan.Start+start) && rec.Now() < plan.Start+start {
@@ -72,7 +85,7 @@ func Run(ctx context.Context, cluster Cluster, specs []Spec, plan Plan, rec hist
 			}
 		}
 		for _, planned := range rounds {
-			batch = append(batch, &attempt{round: planned, over: make(chan struct{})})
+			batch = append(batch, newAttempt(planned))
 		}
 		open = append(open, batch...)
 		wg.Go(func() { r.runBatch(ctx, batch, before) })
@@ -85,6 +98,9 @@ func Run(ctx context.Context, cluster Cluster, specs []Spec, plan Plan, rec hist
 // prepare checks the specs, and returns a copy in which each has its settings.
 func prepare(specs []Spec, env Env) ([]Spec, error) {
 	specs = slices.Clone(specs)
+	if env.Faults == nil {
+		env.Faults = specs
+	}
 	var errs []error
 	for i, spec := range specs {
 		spec.Validate(env, func(_, problem string) { errs = append(errs, errors.New(problem)) })
@@ -139,7 +155,16 @@ type attempt struct {
 	members []string
 	// settings are the spec's, with what a placer chose for this round.
 	settings Settings
-	over     chan struct{}
+	// cause is nil unless the fault follows an event.
+	cause *history.Cause
+	// over is closed, by giveWay, once the rounds that are planned to follow may start.
+	over    chan struct{}
+	giveWay func()
+}
+
+func newAttempt(planned round) *attempt {
+	over := make(chan struct{})
+	return &attempt{round: planned, over: over, giveWay: sync.OnceFunc(func() { close(over) })}
 }
 
 func (a *attempt) isOver() bool {
@@ -162,6 +187,10 @@ type runner struct {
 	target *target
 	plan   Plan
 	rec    history.Recorder
+	// cues has the events that Plan.Answers does not.
+	cues *cues
+	// helpers are goroutines that a round has dismissed, and has no time to wait for.
+	helpers *sync.WaitGroup
 	*harm
 }
 
@@ -191,7 +220,7 @@ func (r *runner) runBatch(ctx context.Context, batch, before []*attempt) {
 		switch {
 		case late && a.number > 0:
 			r.noteFewerRounds(a)
-			close(a.over)
+			a.giveWay()
 			continue
 		case leaderErr != nil && a.spec.needsLeader():
 			reason = "found no leader to choose its members by: " + leaderErr.Error()
@@ -204,7 +233,7 @@ func (r *runner) runBatch(ctx context.Context, batch, before []*attempt) {
 			continue
 		}
 		r.record(a, history.Fault{Stage: history.FaultFailed, Detail: reason})
-		close(a.over)
+		a.giveWay()
 	}
 	var wg sync.WaitGroup
 	for _, a := range playing {
@@ -244,7 +273,7 @@ func (r *runner) pick(a *attempt, leader string) (ok bool) {
 	defer r.mu.Unlock()
 	preferred := preference(r.plan.Members, r.hurt, a.random(r.plan.Seed))
 	a.settings = a.spec.Settings
-	a.members, ok = a.spec.selector().resolve(r.plan.Env, leader, preferred)
+	a.members, ok = a.spec.selector().withSource(r.plan.Env, a.source()).resolve(r.plan.Env, leader, preferred)
 	if p, places := a.settings.(placer); places && ok {
 		a.settings, a.members, ok = p.place(a.members, r.plan.Env, leader, preferred)
 	}
@@ -260,5 +289,5 @@ func (r *runner) finish(a *attempt) {
 	for _, member := range a.members {
 		r.hurt[member]--
 	}
-	close(a.over)
+	a.giveWay()
 }

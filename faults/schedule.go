@@ -18,11 +18,15 @@ type round struct {
 }
 
 // schedule lists the rounds in the order of their starts. Those that start
-// together share a batch, in the order of the specs.
+// together share a batch, in the order of the specs. A fault that follows an event has
+// no place in it.
 func schedule(specs []Spec, duration time.Duration) [][]round {
 	var rounds []round
 	for i := range specs {
 		spec := &specs[i]
+		if spec.After != "" {
+			continue
+		}
 		for n := range int(spec.rounds(duration)) {
 			rounds = append(rounds, round{spec: spec, number: n, start: spec.At + time.Duration(n)*spec.Every})
 		}

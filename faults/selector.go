@@ -11,7 +11,8 @@ import (
 
 // Selector says whom a fault hits. Each word is a member's name, a zone's name,
 // or one of leader, follower, minority, majority, all and random. An empty
-// selector means the leader.
+// selector means the leader. For a fault that follows an event, source is the
+// member that the event came from.
 //
 // The words follower, minority, majority and random each add members that no
 // other word has picked, so [follower, follower] is two members.
@@ -24,6 +25,8 @@ const (
 	wordMajority = "majority"
 	wordAll      = "all"
 	wordRandom   = "random"
+	// wordSource is replaced before a selector is resolved.
+	wordSource = "source"
 	// wordNobody is the default of a fault that is not about members. No scenario has it.
 	wordNobody = "(nobody)"
 )

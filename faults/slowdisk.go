@@ -21,6 +21,7 @@ type slowDisk struct {
 	Bandwidth units.Bandwidth `yaml:"bandwidth" zero:"off" min:"1kB/s" doc:"The most that each member may flush, such as 125MiB/s, or off."`
 	IOPS      int             `yaml:"iops" min:"0" doc:"The most write operations a second for each member, or 0 for no limit."`
 	Files     diskFiles       `yaml:"files" enum:"wal,db,all" doc:"The files that it hits: the WAL, the database with its snapshots, or both."`
+	Writes    bool            `yaml:"writes" doc:"Holds each write call on those files too, and not only their syncs."`
 }
 
 func (*slowDisk) needs() Need { return NeedDisks }
@@ -30,12 +31,15 @@ func (s *slowDisk) limited() bool { return s.Bandwidth > 0 || s.IOPS > 0 }
 func (s *slowDisk) rule() DiskRule {
 	rule := s.Files.rule()
 	rule.Latency, rule.Jitter, rule.Bandwidth, rule.IOPS = s.Latency, s.Jitter, float64(s.Bandwidth), float64(s.IOPS)
+	rule.Writes = s.Writes
 	return rule
 }
 
 func (s *slowDisk) validate(_ Spec, _ Env, report func(field, problem string)) {
 	if s.Latency == 0 && !s.limited() {
 		report("latency", "would slow nothing; set latency, such as latency: 15ms, or bandwidth or iops")
+	} else if s.Latency == 0 && s.Writes {
+		report("writes", "holds writes for no time; set latency, such as latency: 15ms, or leave writes out")
 	} else if s.Jitter > s.Latency {
 		report("jitter", fmt.Sprintf("has a jitter of %v around a latency of %v; make the latency at least as long", s.Jitter, s.Latency))
 	}
@@ -75,7 +79,7 @@ func (s *slowDisk) describe(tally DiskTally) (string, error) {
 	if tally.Hit == 0 {
 		return "", fmt.Errorf("%s and never reached the limit; raise the load, or add the volume's latency", flushed)
 	}
-	seen := fmt.Sprintf("held %d of %s", tally.Hit, countOf(tally.Syncs, "sync"))
+	seen := fmt.Sprintf("held %d of %s", tally.Hit-tally.Writes, countOf(tally.Syncs, "sync")) + tally.heldWrites()
 	if tally.Held > 0 {
 		seen += fmt.Sprintf(" for %s in all", tally.Held.Round(100*time.Microsecond))
 	}

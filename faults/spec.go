@@ -16,10 +16,13 @@ import (
 type Spec struct {
 	Type    string        `yaml:"type" doc:"The kind of fault."`
 	Name    string        `yaml:"name" doc:"Names it in expectations, overrides and results. The default is its type."`
-	Member  Selector      `yaml:"member" doc:"Whom it hits: leader, follower, minority, majority, all, random, a member such as m0, a zone, or a list of these. The default is leader."`
+	Member  Selector      `yaml:"member" doc:"Whom it hits: leader, follower, minority, majority, all, random, a member such as m0, a zone, source (the member that the event in after came from), or a list of these. The default is leader."`
 	At      time.Duration `yaml:"at" doc:"When it starts."`
 	For     time.Duration `yaml:"for" doc:"How long it lasts. The default is to the end of the run."`
 	Every   time.Duration `yaml:"every" doc:"Repeats it at this interval, counted from start to start."`
+	After   Event         `yaml:"after" doc:"From at, it waits for an event: ack, compaction, election, snapshot, another fault's name for its start, or NAME.end."`
+	Within  time.Duration `yaml:"within" doc:"It starts a random time after the event, up to this long."`
+	Wait    time.Duration `yaml:"wait" doc:"How long it waits for the event before it starts anyway. By default it never does."`
 	Cluster string        `yaml:"cluster" enum:"main,events" doc:"With cluster.events, the cluster that it hits. The default is main."`
 	// Settings comes from the Defaults of the Type.
 	Settings Settings `yaml:",inline"`
@@ -98,6 +101,9 @@ func (s Spec) Validate(env Env, report func(field, problem string)) {
 	case s.At >= 0 && s.rounds(env.Duration) > maxRounds:
 		say("every", fmt.Sprintf("would run %d times, and the limit is %d; repeat it less often", s.rounds(env.Duration), maxRounds))
 	}
+	s.validateAfter(env, say)
+	// The event may come from any member.
+	s.Member = s.Member.withSource(env, wordRandom)
 	s.Member.validate(env, func(problem string) { say("member", problem) })
 	if v, validates := s.settings().(validator); validates {
 		v.validate(s, env, say)
@@ -151,7 +157,7 @@ func (s Spec) limit() time.Duration {
 func (s Spec) Outlasts(duration time.Duration) bool {
 	last := s.At + time.Duration(s.rounds(duration)-1)*s.Every
 	// Damage to files is never undone.
-	return s.Needs()&NeedFiles != 0 || !s.instant() && (s.For == 0 || s.For > duration-last)
+	return s.Needs()&NeedFiles != 0 || !s.instant() && (s.For == 0 || s.After != "" || s.For > duration-last)
 }
 
 func (s Spec) name() string {

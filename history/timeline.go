@@ -48,6 +48,8 @@ type Fault struct {
 	Members []string   `json:"members,omitempty"`
 	// Leader is the member that led at FaultStarting, if one did.
 	Leader string `json:"leader,omitempty"`
+	// After comes with FaultStarting, for a fault that follows an event.
+	After *Cause `json:"after,omitempty"`
 	// Detail is the first evidence for FaultConfirmed, any evidence of the whole round
 	// for FaultEnded, and the reason for FaultFailed.
 	Detail string `json:"detail,omitempty"`

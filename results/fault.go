@@ -20,6 +20,7 @@ type round struct {
 	number            int
 	members           []string
 	leader            string
+	cause             *history.Cause
 	confirmed, ended  bool
 	evidence, failure string
 	figures           []history.Figure
@@ -35,6 +36,9 @@ func (f *fault) add(record *history.Fault) {
 	r := f.rounds[i]
 	r.members = union(r.members, record.Members)
 	r.leader = cmp.Or(r.leader, record.Leader)
+	if record.After != nil {
+		r.cause = new(*record.After)
+	}
 	r.figures = append(r.figures, record.Figures...)
 	switch record.Stage {
 	case history.FaultConfirmed:
@@ -70,7 +74,7 @@ func (f *fault) describe(line *timeline) Fault {
 	for _, r := range f.rounds {
 		start, end := line.seconds(r.start), line.seconds(r.end)
 		out.Rounds = append(out.Rounds, Round{
-			Start: start, End: end, Members: r.members, Leader: r.leader,
+			Start: start, End: end, Members: r.members, Leader: r.leader, After: describeCause(r.cause, line),
 			Confirmed: r.confirmed, Evidence: r.evidence, Failure: r.failure,
 		})
 		out.Members = union(out.Members, r.members)
@@ -81,6 +85,17 @@ func (f *fault) describe(line *timeline) Fault {
 		if out.End == nil || end > *out.End {
 			out.End = &end
 		}
+	}
+	return out
+}
+
+func describeCause(cause *history.Cause, line *timeline) *Cause {
+	if cause == nil {
+		return nil
+	}
+	out := &Cause{Event: cause.Event, Member: cause.Member}
+	if !cause.Missed {
+		out.Time = new(line.seconds(cause.Time))
 	}
 	return out
 }

@@ -192,11 +192,22 @@ type Round struct {
 	End     float64  `json:"end"`
 	Members []string `json:"members"`
 	// Leader is the member that led when it started, if one did.
-	Leader    string `json:"leader,omitempty"`
+	Leader string `json:"leader,omitempty"`
+	// After is nil unless the fault follows an event.
+	After     *Cause `json:"after,omitempty"`
 	Confirmed bool   `json:"confirmed"`
 	Evidence  string `json:"evidence,omitempty"`
 	// Failure says why it took no effect or could not be undone.
 	Failure string `json:"failure,omitempty"`
+}
+
+// Cause is the event that a round followed.
+type Cause struct {
+	Event string `json:"event"`
+	// Time is nil if it did not come, and the round started when its wait was over.
+	Time *float64 `json:"time,omitempty"`
+	// Member is the one that it came from, if that is known.
+	Member string `json:"member,omitempty"`
 }
 
 // Expectation is one of the scenario's expectations, judged.

@@ -147,7 +147,7 @@ func specNames(n *node) []string {
 // meansAbsent reports whether a field of a spec holds the zero that stands for
 // leaving it out.
 func meansAbsent(f field) bool {
-	return (f.key == "for" || f.key == "every") && f.value.IsZero()
+	return slices.Contains([]string{"for", "every", "after", "within", "wait", "heal-gap"}, f.key) && f.value.IsZero()
 }
 
 func (specsForm) encode(f field) *node {

@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/etcdbench/etcdbench/faults"
 	"github.com/etcdbench/etcdbench/history"
 	"github.com/etcdbench/etcdbench/scenarios"
 )
@@ -21,6 +22,8 @@ type recorder struct {
 	observe func(history.Record)
 	staged  atomic.Pointer[func(*history.Fault)]
 	death   atomic.Bool
+	// answers is nil unless a fault follows one.
+	answers *faults.Answers
 }
 
 // newRun opens the history of one cluster's share of the whole scenario.
@@ -39,7 +42,7 @@ func newRecorder(plan Plan, whole *scenarios.Scenario) (*recorder, error) {
 	if err != nil {
 		return nil, err
 	}
-	r := &recorder{file: file, observe: plan.Observe}
+	r := &recorder{file: file, observe: plan.Observe, answers: faults.NewAnswers(plan.Scenario.Faults)}
 	if err = os.WriteFile(filepath.Join(plan.Dir, ScenarioFile), source, 0o666); err == nil {
 		r.writer, err = history.NewWriter(file, header(plan, whole, source))
 	}
@@ -53,6 +56,7 @@ func (r *recorder) Now() time.Duration { return r.writer.Now() }
 
 func (r *recorder) Append(record history.Record) {
 	r.writer.Append(record)
+	r.answers.Observe(record)
 	switch record := record.(type) {
 	case *history.Fault:
 		if staged := r.staged.Load(); staged != nil {

@@ -222,7 +222,7 @@ func (r *run) underLoad() error {
 		ctx, cancel := context.WithCancel(ctx)
 		defer cancel()
 		defer context.AfterFunc(r.going, cancel)()
-		plan := faults.Plan{Env: r.faultEnv(), Start: start, Seed: *scenario.Seed, Clients: r.load, Folder: r.Dir}
+		plan := faults.Plan{Env: r.faultEnv(), Start: start, Seed: *scenario.Seed, Clients: r.load, Folder: r.Dir, Answers: r.rec.answers}
 		notUndone = faults.Run(ctx, r.cluster, scenario.Faults, plan, r.faultRecorder())
 	})
 	stopMetering := inBackground(func(ctx context.Context) { r.meter(ctx, start) })

@@ -12,6 +12,9 @@ import (
 
 // CheckOperations refuses the planned operations that the programs cannot do.
 func CheckOperations(cfg Config) error {
+	if err := checkLogLevel(cfg); err != nil {
+		return err
+	}
 	if faults.Needs(cfg.Faults)&faults.NeedRestarts == 0 {
 		return nil
 	}

@@ -3,6 +3,7 @@ package volume
 import (
 	"errors"
 	"os"
+	"slices"
 	"sync"
 	"syscall"
 	"time"
@@ -32,7 +33,7 @@ type Failure struct {
 // the volume. That cannot be undone, so the goroutine must be locked to its thread
 // and never unlock it: Go then ends the thread with the goroutine.
 func (v *Volume) Attach() (*Attachment, error) {
-	l, err := listen(v.trapsWrites)
+	l, err := listen(v.traps)
 	if err != nil {
 		return nil, err
 	}
@@ -90,8 +91,12 @@ func (a *Attachment) admit(c *call) {
 	v := a.volume
 	v.mu.Lock()
 	idle := len(v.rules) == 0 && v.journal == nil
+	holdsWrites := c.stream && slices.ContainsFunc(v.rules, func(r *Rule) bool { return r.Writes })
 	v.mu.Unlock()
-	if !idle {
+	if holdsWrites {
+		// It may be on a socket that has just been closed, and no journal needs it.
+		_ = c.inspect(v.dir)
+	} else if !idle && !c.stream {
 		a.check(c, c.inspect(v.dir))
 	}
 	rule, hold, errno := v.next(c)
@@ -139,7 +144,7 @@ func (a *Attachment) wait(rule *Rule, until time.Time) bool {
 // answer does its accounting first, so that nothing that the member does next
 // can come before it.
 func (a *Attachment) answer(c *call, errno syscall.Errno, held time.Duration) {
-	if j := a.volume.journal; j != nil && errno == 0 && c.regular {
+	if j := a.volume.journal; j != nil && errno == 0 && c.regular && !c.stream {
 		a.check(c, j.note(c))
 	}
 	a.mu.Lock()
@@ -147,7 +152,7 @@ func (a *Attachment) answer(c *call, errno syscall.Errno, held time.Duration) {
 	delete(a.held, c.thread)
 	if errno != 0 {
 		a.failed = Failure{time.Now(), errno}
-	} else if c.area == walArea && held > 0 {
+	} else if c.area == walArea && !c.write && held > 0 {
 		a.added.note(held)
 	}
 	a.mu.Unlock()

@@ -13,8 +13,9 @@ import (
 type call struct {
 	id         uint64
 	thread, fd int
-	// write is set for pwrite64, which only bbolt uses. The other calls are syncs.
-	write          bool
+	// write is set for all but syncs, and stream for every write but pwrite64, which
+	// only bbolt uses. A stream has no offset or length.
+	write, stream  bool
 	offset, length int64
 
 	// The rest is set by inspect.

@@ -10,7 +10,7 @@ import (
 // listener cannot be had: macOS has no way to trap another process's calls.
 type listener struct{}
 
-func listen(bool) (*listener, error) {
+func listen(traps) (*listener, error) {
 	return nil, errors.New("they need Linux's seccomp, which macOS lacks")
 }
 

@@ -39,29 +39,42 @@ type (
 
 var architectures = map[string]uint32{"amd64": unix.AUDIT_ARCH_X86_64, "arm64": unix.AUDIT_ARCH_AARCH64}
 
-// filter hands the calls with the given numbers to the listener.
+// filter hands the calls with the given numbers to the listener, but for two kinds of
+// write: those to the log, and those of 8 bytes. With the latter Go's scheduler wakes
+// itself, also on this process's thread that carries the filter, where waiting for
+// another goroutine could deadlock. Every record of the WAL is longer.
 func filter(arch uint32, numbers []uint32) []unix.SockFilter {
 	const (
 		load, jumpIfEqual, finish = unix.BPF_LD | unix.BPF_W | unix.BPF_ABS, unix.BPF_JMP | unix.BPF_JEQ | unix.BPF_K, unix.BPF_RET | unix.BPF_K
-		numberAt, archAt          = 0, 4
+		jumpIfAbove               = unix.BPF_JMP | unix.BPF_JGT | unix.BPF_K
+		// Both architectures put an argument's low half first.
+		numberAt, archAt, fdAt, lengthAt = 0, 4, 16, 32
 	)
 	n := uint8(len(numbers))
 	program := []unix.SockFilter{{Code: load, K: archAt}, {Code: jumpIfEqual, K: arch, Jf: n + 1}, {Code: load, K: numberAt}}
 	for i, number := range numbers {
 		program = append(program, unix.SockFilter{Code: jumpIfEqual, K: number, Jt: n - uint8(i)})
 	}
-	return append(program, unix.SockFilter{Code: finish, K: unix.SECCOMP_RET_ALLOW}, unix.SockFilter{Code: finish, K: unix.SECCOMP_RET_USER_NOTIF})
+	allow := unix.SockFilter{Code: finish, K: unix.SECCOMP_RET_ALLOW}
+	return append(program, allow,
+		unix.SockFilter{Code: jumpIfEqual, K: unix.SYS_WRITE, Jf: 4},
+		unix.SockFilter{Code: load, K: fdAt}, unix.SockFilter{Code: jumpIfAbove, K: 2, Jf: 3},
+		unix.SockFilter{Code: load, K: lengthAt}, unix.SockFilter{Code: jumpIfEqual, K: 8, Jt: 1},
+		unix.SockFilter{Code: finish, K: unix.SECCOMP_RET_USER_NOTIF}, allow)
 }
 
 // listen installs a filter on the calling thread alone.
-func listen(writes bool) (*listener, error) {
+func listen(trapped traps) (*listener, error) {
 	arch, known := architectures[runtime.GOARCH]
 	if !known {
 		return nil, fmt.Errorf("they need amd64 or arm64, and this is %s", runtime.GOARCH)
 	}
 	numbers := []uint32{unix.SYS_FSYNC, unix.SYS_FDATASYNC}
-	if writes {
+	if trapped >= pageWrites {
 		numbers = append(numbers, unix.SYS_PWRITE64)
+	}
+	if trapped == allWrites {
+		numbers = append(numbers, unix.SYS_WRITE, unix.SYS_WRITEV, unix.SYS_PWRITEV, unix.SYS_PWRITEV2)
 	}
 	if err := unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0); err != nil {
 		return nil, refusal(err)
@@ -122,9 +135,10 @@ func (l *listener) receive() (*call, error) {
 		var n notification
 		switch errno := l.control(unix.SECCOMP_IOCTL_NOTIF_RECV, unsafe.Pointer(&n)); errno {
 		case 0:
+			write := n.number != unix.SYS_FSYNC && n.number != unix.SYS_FDATASYNC
 			return &call{
 				id: n.id, thread: int(n.thread), fd: int(int32(n.args[0])),
-				write: n.number == unix.SYS_PWRITE64, length: int64(n.args[2]), offset: int64(n.args[3]),
+				write: write, stream: write && n.number != unix.SYS_PWRITE64, length: int64(n.args[2]), offset: int64(n.args[3]),
 			}, nil
 		case unix.ENOENT:
 			// A signal took the call back. It comes again if its process lives.

@@ -32,8 +32,12 @@ func (v *Volume) Apply(rule faults.DiskRule, seed uint64) *Rule {
 	v.rules = append(v.rules, r)
 	for c := range v.waiting {
 		// A member whose sync is held makes no other, so this one is the evidence.
-		if r.Stall && r.covers(c) {
-			r.tally.Syncs, r.tally.Hit = r.tally.Syncs+1, r.tally.Hit+1
+		if r.Stall && r.covers(c) && (r.Writes || !c.write) {
+			if r.tally.Hit++; c.write {
+				r.tally.Writes++
+			} else {
+				r.tally.Syncs++
+			}
 			c.counted = append(c.counted, r)
 		}
 	}
@@ -69,14 +73,14 @@ func (r *Rule) meet(c *call, now time.Time) (hold time.Duration, errno syscall.E
 	switch {
 	case slices.Contains(c.counted, r):
 		return forever, 0
-	case c.write && r.Errno == syscall.ENOSPC:
+	case c.write && !c.stream && r.Errno == syscall.ENOSPC:
 		r.tally.Hit++
 		return 0, r.Errno
 	case c.write:
-		if limited {
+		if limited && !c.stream {
 			r.meter.wrote(c)
 		}
-		return 0, 0
+		return r.holdWrite(), 0
 	case r.Stall:
 		hold = forever
 	case limited:
@@ -84,7 +88,7 @@ func (r *Rule) meet(c *call, now time.Time) (hold time.Duration, errno syscall.E
 		r.tally.Bytes, r.tally.Operations = r.tally.Bytes+cost.bytes, r.tally.Operations+cost.operations
 		hold = max(r.bytes.take(cost.bytes, now), r.operations.take(cost.operations, now))
 	}
-	hold += r.Latency + time.Duration((2*r.random.Float64()-1)*float64(r.Jitter))
+	hold += r.latency()
 	r.tally.Syncs++
 	if hold > 0 || r.Errno != 0 {
 		r.tally.Hit++
@@ -92,11 +96,26 @@ func (r *Rule) meet(c *call, now time.Time) (hold time.Duration, errno syscall.E
 	return hold, r.Errno
 }
 
+func (r *Rule) latency() time.Duration {
+	return r.Latency + time.Duration((2*r.random.Float64()-1)*float64(r.Jitter))
+}
+
+func (r *Rule) holdWrite() time.Duration {
+	if !r.Writes {
+		return 0
+	}
+	r.tally.Writes, r.tally.Hit = r.tally.Writes+1, r.tally.Hit+1
+	if r.Stall {
+		return forever
+	}
+	return r.latency()
+}
+
 func (r *Rule) noteHeld(c *call, held time.Duration) {
 	r.volume.mu.Lock()
 	defer r.volume.mu.Unlock()
 	r.tally.Held, r.tally.Longest = r.tally.Held+held, max(r.tally.Longest, held)
-	if c.area == walArea {
+	if c.area == walArea && !c.write {
 		r.tally.WALHeld += held
 	}
 }

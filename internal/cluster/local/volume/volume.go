@@ -1,6 +1,6 @@
 // Package volume stands between a member and its disk, without root and without
 // changing etcd. A seccomp filter hands the member's syncs, and if need be its
-// database writes, to this process, which lets each go on, holds it or fails it.
+// writes, to this process, which lets each go on, holds it or fails it.
 package volume
 
 import (
@@ -17,9 +17,8 @@ import (
 
 // Volume is one member's data folder, through all of that member's processes.
 type Volume struct {
-	dir string
-	// trapsWrites is set if syncs alone do not tell enough.
-	trapsWrites bool
+	dir   string
+	traps traps
 	// journal is nil unless a loss of power is planned.
 	journal *journal
 
@@ -30,6 +29,17 @@ type Volume struct {
 	// blind is the first failure to learn what a call did.
 	blind error
 }
+
+// traps says which calls the filter hands over. Each takes in those before it.
+type traps int
+
+const (
+	syncs traps = iota
+	// pageWrites are the database's.
+	pageWrites
+	// allWrites include those to sockets, since a filter cannot tell what a descriptor is.
+	allWrites
+)
 
 // New returns the volume that the faults need for a folder, or nil if they need none.
 func New(dir string, planned []faults.Spec) (*Volume, error) {
@@ -45,7 +55,13 @@ func New(dir string, planned []faults.Spec) (*Volume, error) {
 	if err != nil {
 		return nil, err
 	}
-	v := &Volume{dir: dir, trapsWrites: dropsUnsynced || slices.ContainsFunc(rules, needsWrites), waiting: map[*call]bool{}}
+	v := &Volume{dir: dir, waiting: map[*call]bool{}}
+	switch {
+	case slices.ContainsFunc(rules, func(rule faults.DiskRule) bool { return rule.Writes }):
+		v.traps = allWrites
+	case dropsUnsynced || slices.ContainsFunc(rules, needsWrites):
+		v.traps = pageWrites
+	}
 	if dropsUnsynced {
 		v.journal = &journal{dir: dir, files: map[inode]*record{}}
 	}

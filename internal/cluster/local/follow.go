@@ -1,0 +1,104 @@
+package local
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/etcdbench/etcdbench/faults"
+	"github.com/etcdbench/etcdbench/internal/sleep"
+)
+
+// This file reads events from the members' logs, which tell of them sooner and more
+// cheaply than any request.
+
+var _ faults.Logs = (*Cluster)(nil)
+
+const logPoll = 2 * time.Millisecond
+
+// announcements are the same from etcd 3.4 to 3.7, at the level info.
+var announcements = []struct {
+	words []byte
+	event faults.Event
+}{
+	{[]byte(" became leader at term "), faults.Election},
+	{[]byte("received and saved database snapshot"), faults.RaftSnapshot},
+	{[]byte("skip compaction since there is an inflight snapshot"), faults.LogKept},
+}
+
+// checkLogLevel refuses flags that would hide the announcements from a fault.
+func checkLogLevel(cfg Config) error {
+	i := slices.IndexFunc(cfg.Faults, func(f faults.Spec) bool { return f.Needs()&faults.NeedLogs != 0 })
+	for _, flag := range slices.Concat(cfg.Settings.Flags, laterFlags(cfg.Faults)) {
+		if level := strings.ToLower(flag.Value); i >= 0 && flag.Name == "log-level" && level != "info" && level != "debug" {
+			return fmt.Errorf("the fault %q reads the members' logs, and log-level %s hides what it looks for; remove that flag", cfg.Faults[i].Name, flag.Value)
+		}
+	}
+	return nil
+}
+
+// tail is the part of a member's log that is yet to be read.
+type tail struct {
+	member string
+	file   *os.File
+	// partial is the start of a line whose end has not been written.
+	partial []byte
+}
+
+// Follow implements faults.Logs.
+func (c *Cluster) Follow(heard func(faults.Event, string)) (stop func(), err error) {
+	var tails []*tail
+	ctx, cancel := context.WithCancel(context.Background())
+	var reading sync.WaitGroup
+	stop = func() {
+		cancel()
+		reading.Wait()
+		for _, t := range tails {
+			_ = t.file.Close() // It was only read.
+		}
+	}
+	for _, m := range c.members {
+		// A member that is yet to be added has no log.
+		file, err := os.OpenFile(m.log, os.O_RDONLY|os.O_CREATE, 0o666)
+		if err == nil {
+			tails = append(tails, &tail{member: m.name, file: file})
+			_, err = file.Seek(0, io.SeekEnd)
+		}
+		if err != nil {
+			stop()
+			return nil, errors.Join(errors.New("the members' logs cannot be read"), err)
+		}
+	}
+	reading.Go(func() {
+		buffer := make([]byte, 64<<10)
+		for sleep.For(ctx, logPoll) {
+			for _, t := range tails {
+				t.read(buffer, heard)
+			}
+		}
+	})
+	return stop, nil
+}
+
+func (t *tail) read(buffer []byte, heard func(faults.Event, string)) {
+	for n := len(buffer); n == len(buffer); {
+		n, _ = t.file.Read(buffer) // The end of the file is only the end so far.
+		text := append(t.partial, buffer[:n]...)
+		whole := bytes.LastIndexByte(text, '\n') + 1
+		for line := range bytes.Lines(text[:whole]) {
+			for _, a := range announcements {
+				if bytes.Contains(line, a.words) {
+					heard(a.event, t.member)
+				}
+			}
+		}
+		t.partial = append(text[:0], text[whole:]...)
+	}
+}
