@@ -28,10 +28,12 @@ type compactionLog struct {
 	asked, done latest
 	// unasked is set if there can be compactions that are not in the history.
 	unasked bool
+	// to holds the revisions of the compactions that were not refused.
+	to map[int64]bool
 }
 
 func (c *checker) compactionLog() *compactionLog {
-	log := &compactionLog{ledger: c.ledger, unasked: c.cluster.Shared || c.cluster.AutoCompacts}
+	log := &compactionLog{ledger: c.ledger, unasked: c.cluster.Shared || c.cluster.AutoCompacts, to: map[int64]bool{}}
 	// A store at its first revision is new. Any other may have been compacted before.
 	earlier := c.epoch.Revision
 	if earlier <= 1 {
@@ -41,13 +43,12 @@ func (c *checker) compactionLog() *compactionLog {
 	if c.restore != nil && c.restore.Bump > 0 {
 		log.done.add(mark{revision: c.epoch.Revision})
 	}
-	ours := map[int64]bool{}
 	for _, id := range c.compactions {
 		o := c.ops.at(id)
 		revision := c.steps.at(o.root).number
 		if o.outcome != refused {
 			possible = append(possible, mark{revision, max(o.start, c.sent.since(revision)), id.witness()})
-			ours[revision] = true
+			log.to[revision] = true
 		}
 		if o.outcome == succeeded {
 			log.done.add(mark{revision, o.end, id.witness()})
@@ -58,7 +59,7 @@ func (c *checker) compactionLog() *compactionLog {
 		log.asked.add(m)
 	}
 	for _, h := range c.hashes {
-		log.unasked = log.unasked || h.compacted > c.epoch.Revision && !ours[h.compacted]
+		log.unasked = log.unasked || h.compacted > c.epoch.Revision && !log.to[h.compacted]
 	}
 	// A refusal that can be true proves the least compaction that explains it.
 	for _, id := range c.compactions {

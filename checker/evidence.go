@@ -144,6 +144,12 @@ func (l *ledger) describeRequest(id stepID) string {
 		if s.number != 0 {
 			text += fmt.Sprintf(" with lease %x", s.number)
 		}
+		if s.is(keepsValue) {
+			text += " keeping its value"
+		}
+		if s.is(keepsLease) {
+			text += " keeping its lease"
+		}
 		return text
 	case deleteStep:
 		return "delete " + l.describeRange(s.key, s.end)

@@ -241,10 +241,14 @@ func leaseLifetime(c *checker) PropertyReport {
 		}
 	}
 	c.findSurvivors(revoked)
+	queries := leaseQueries{checker: c}
 	for id, o := range c.ops.all() {
-		if root := c.steps.at(o.root); root.kind == grantStep && o.outcome == succeeded {
+		switch root := c.steps.at(o.root); {
+		case root.kind == grantStep && o.outcome == succeeded:
 			c.judgeGrant(id, root)
-		} else if c.failedWith(o, errNoLease) && (o.keyValue || root.kind == revokeStep) {
+		case (root.kind == keepAliveStep || root.kind == timeToLiveStep) && o.outcome == succeeded:
+			queries.judge(id, root)
+		case c.failedWith(o, errNoLease) && (o.keyValue || root.kind == revokeStep):
 			c.judgeMissingLease(id)
 		}
 	}

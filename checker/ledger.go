@@ -61,6 +61,8 @@ type ledger struct {
 
 	watchLog
 	leases map[int64]*lease
+	// leaseKeys holds the keys in the answers to time-to-live calls, sorted.
+	leaseKeys map[opID][]keyID
 	// leased holds the keys that any call asks to attach to a lease.
 	leased      rankSet
 	compactions []opID

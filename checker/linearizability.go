@@ -26,7 +26,10 @@ func linearizability(c *checker) PropertyReport {
 		c.judgeMisread(a)
 	}
 	cases := 0
-	for _, o := range c.ops.all() {
+	for id, o := range c.ops.all() {
+		if o.keyValue {
+			c.judgeValidity(id, o)
+		}
 		if o.keyValue && !o.serializable {
 			cases++
 		}
@@ -84,6 +87,8 @@ func (l *ledger) fits(o *op, key keyID, state *contents, same func(state, shown 
 	for _, s := range l.ran(o) {
 		got := l.results.at(s.result)
 		switch {
+		case s.kind == deleteStep && s.end != 0 && l.span(s.key, s.end).has(l.rank(key)):
+			return true
 		case s.key != key || s.end != 0:
 		case s.kind == deleteStep:
 			return state.exists() == (got.count > 0)

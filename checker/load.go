@@ -29,11 +29,12 @@ func load(ctx context.Context, records history.Records) (*loader, error) {
 
 func newLedger() *ledger {
 	return &ledger{
-		watchLog: watchLog{streams: map[uint64]*stream{}},
-		options:  map[stepID]history.Range{},
-		claimed:  map[opID]int64{},
-		index:    versionIndex{rest: map[keyRevision]versionID{}},
-		leases:   map[int64]*lease{},
+		watchLog:  watchLog{streams: map[uint64]*stream{}},
+		options:   map[stepID]history.Range{},
+		claimed:   map[opID]int64{},
+		index:     versionIndex{rest: map[keyRevision]versionID{}},
+		leases:    map[int64]*lease{},
+		leaseKeys: map[opID][]keyID{},
 	}
 }
 
@@ -163,6 +164,10 @@ func (l *ledger) addOtherResponse(id opID, r *history.Response) {
 		s.result = l.results.add(result{count: r.TTL})
 	case keepAliveStep, timeToLiveStep:
 		s.result = l.results.add(result{count: r.TTL})
+		for i := range r.KVs {
+			l.leaseKeys[id] = append(l.leaseKeys[id], l.keyID(r.KVs[i].Key))
+		}
+		slices.Sort(l.leaseKeys[id])
 	case hashStep:
 		h := memberHash{op: id, revision: s.number, compacted: r.CompactRevision, hash: r.Hash}
 		if h.revision <= 0 {

@@ -201,6 +201,8 @@ func (s *store) put(id opID, put *step, revision int64) {
 	ch := change{revision: revision, since: o.start, key: put.key, op: id}
 	if s.uncertain(put.key) {
 		ch.flags = blurred
+	} else if put.is(keepsValue|keepsLease) && !s.current(put.key).exists() {
+		s.raiseWrongWrite(id, put.key, "kept the value or the lease of a key that did not exist")
 	}
 	want := s.afterPut(put, revision, ch.is(blurred))
 	ch.after = s.shown(put.key, revision, func(v *version) bool { return want.admits(&v.contents) })

@@ -152,6 +152,13 @@ func parseKeys(text string) (key, end string) {
 }
 
 func parseRequest(w words) history.Request {
+	if w[0] == "txn" {
+		txn := &history.Txn{}
+		for part := range strings.SplitSeq(strings.Join(w[1:], " "), ";") {
+			txn.Then = append(txn.Then, parseRequest(strings.Fields(part)))
+		}
+		return history.Request{Txn: txn}
+	}
 	name, text, _ := strings.Cut(w[1], "=")
 	key, end := parseKeys(name)
 	var r history.Request
@@ -175,6 +182,8 @@ func parseRequest(w words) history.Request {
 		r.Revoke = &history.LeaseRef{Lease: number(key)}
 	case "keepalive":
 		r.KeepAlive = &history.LeaseRef{Lease: number(key)}
+	case "ttl":
+		r.TimeToLive = &history.LeaseRef{Lease: number(key), Keys: w.has("keys")}
 	case "compact":
 		r.Compact = &history.AtRevision{Revision: number(key)}
 	case "hash":
@@ -208,8 +217,18 @@ func parseAnswer(request history.Request, w words) *history.Answer {
 		return &history.Answer{Outcome: history.Unknown, Error: "etcdserver: request timed out"}
 	}
 	if w.has("refused") {
-		messages := map[string]string{"compacted": errCompacted, "future": errFuture, "nolease": errNoLease, "busy": "too many requests"}
+		messages := map[string]string{
+			"compacted": errCompacted, "future": errFuture, "nolease": errNoLease, "busy": "too many requests",
+			"nokey": errNoKey, "emptykey": errEmptyKey, "value": errValueProvided, "lease": errLeaseProvided, "duplicate": errDuplicateKey,
+		}
 		return &history.Answer{Outcome: history.Failed, Error: messages[w[1]]}
+	}
+	if w.has(";") {
+		r := history.Response{Revision: w.number("@"), Succeeded: true}
+		for i, part := range strings.Split(strings.Join(w, " "), ";") {
+			r.Responses = append(r.Responses, parseAnswer(request.Txn.Then[i], strings.Fields(part)).Response)
+		}
+		return &history.Answer{Outcome: history.Succeeded, Response: r}
 	}
 	r := history.Response{
 		Revision: w.number("@"), More: w.has("more"), Lease: w.number("lease:"), TTL: w.number("ttl:"),
@@ -272,6 +291,8 @@ func parseOther(t time.Duration, member string, w words) []history.Record {
 		create := &history.Watch{Key: key, End: end, Revision: w.number("from:"), PrevKV: w.has("prev"), NoPut: w.has("noput")}
 		message.Created = true
 		return []history.Record{&history.WatchCall{Time: t, Stream: stream, Member: member, Create: create}, message}
+	case "cancel":
+		return []history.Record{&history.WatchCall{Time: t, Stream: stream, Cancel: true, Watch: w.number("id:")}}
 	case "askprogress":
 		return []history.Record{&history.WatchCall{Time: t, Stream: stream, Progress: true}}
 	case "end":

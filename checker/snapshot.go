@@ -3,6 +3,7 @@ package checker
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"slices"
 	"time"
 
@@ -22,9 +23,8 @@ func snapshotRead(c *checker) PropertyReport {
 	}
 	followers := c.lowestAfter(times)
 	for id, o := range c.ops.all() {
-		root := c.steps.at(o.root)
-		if root.pinned() && o.outcome != succeeded {
-			c.judgeRefusedRead(id, root.number, compactions)
+		if o.keyValue && o.outcome != succeeded {
+			c.judgeRefusedRead(id, compactions)
 		}
 		if !o.ordered() {
 			continue
@@ -67,18 +67,26 @@ func (c *checker) judgeCompactedRead(id opID, revision int64, done, follower mar
 	}
 }
 
-func (c *checker) judgeRefusedRead(id opID, revision int64, compactions *compactionLog) {
+// judgeRefusedRead gives a transaction the benefit of its lowest or highest revision,
+// since a refusal does not say which branch would have run.
+func (c *checker) judgeRefusedRead(id opID, compactions *compactionLog) {
 	o := c.ops.at(id)
-	if c.failedWith(o, errCompacted) && !compactions.mayReach(revision+1, c.member(o), o.end) {
+	var lowest, highest int64
+	for part, end := o.root, c.steps.at(o.root).next; part < end; part++ {
+		if s := c.steps.at(part); s.kind == rangeStep && s.number != 0 {
+			lowest, highest = min(cmp.Or(lowest, s.number), s.number), max(highest, s.number)
+		}
+	}
+	if c.failedWith(o, errCompacted) && lowest > 0 && !compactions.mayReach(min(lowest, math.MaxInt64-1)+1, c.member(o), o.end) {
 		c.raise(wrongSnapshot, func() proof {
 			return proofOf(fmt.Sprintf("Call %d was told that revision %d is compacted, but no compaction had passed it.",
-				o.call, revision), id.witness())
+				o.call, lowest), id.witness())
 		}, id.cause())
 	}
-	if known := c.proved(revision); c.failedWith(o, errFuture) && !o.serializable && known.time < o.start {
+	if known := c.proved(highest); c.failedWith(o, errFuture) && highest > 0 && !o.serializable && known.time < o.start {
 		c.raise(wrongSnapshot, func() proof {
 			return proofOf(fmt.Sprintf("Call %d was told that revision %d lies in the future, after it had been reached.",
-				o.call, revision), known.by, id.witness())
+				o.call, highest), known.by, id.witness())
 		}, id.cause())
 	}
 }

@@ -125,7 +125,7 @@ func (l *ledger) addRequest(r *history.Request, flags stepFlags) (stepID, error)
 	case r.KeepAlive != nil:
 		s = step{kind: keepAliveStep, number: r.KeepAlive.Lease}
 	case r.TimeToLive != nil:
-		s = step{kind: timeToLiveStep, number: r.TimeToLive.Lease}
+		s = step{kind: timeToLiveStep, number: r.TimeToLive.Lease, flags: flagIf(keysOnly, r.TimeToLive.Keys)}
 	case r.Compact != nil:
 		s = step{kind: compactStep, number: r.Compact.Revision}
 	case r.Hash != nil:

@@ -96,8 +96,8 @@ func (d *delivery) receive(id messageID) bool {
 			return d.fail(0, fmt.Sprintf("went back to revision %d in a progress notice", m.revision), max(d.lastMessage, d.notice).witness(), id.witness())
 		}
 		if ch := d.missing(m.revision); ch != nil {
-			return d.fail(ch.key, fmt.Sprintf("announced progress to revision %d without having delivered revision %d of %s",
-				m.revision, ch.revision, d.quote(ch.key)), d.lastMessage.witness(), d.source(ch), id.witness())
+			return d.fail(ch.key, fmt.Sprintf("announced progress to revision %d without having delivered revision %d of %s%s",
+				m.revision, ch.revision, d.quote(ch.key), d.fate(ch, m)), d.lastMessage.witness(), d.source(ch), id.witness())
 		}
 		d.promised, d.notice = m.revision, id
 	case eventsMessage, fragmentMessage:
@@ -159,10 +159,23 @@ func (d *delivery) receiveEvent(id messageID, e *event) bool {
 		d.deliveredTo[found] = d.number
 	}
 	if ch := d.missing(revision - 1); ch != nil {
-		return d.fail(ch.key, fmt.Sprintf("skipped revision %d of %s, and went on with revision %d", ch.revision, d.quote(ch.key), revision),
+		return d.fail(ch.key, fmt.Sprintf("skipped revision %d of %s, and went on with revision %d%s", ch.revision, d.quote(ch.key), revision, d.fate(ch, m)),
 			previous, d.source(ch), here)
 	}
 	return true
+}
+
+// fate says what a compaction had done to a change that a message passed over, if anything.
+func (d *delivery) fate(ch *change, m *message) string {
+	switch asked := &d.compactions.asked; {
+	case asked.reached(ch.revision).time > m.time:
+		return ""
+	case ch.revision == d.watch.first() && !d.versions.at(ch.after).exists() && d.compactions.to[ch.revision]:
+		return ". The missing event is a delete at the very revision of a compaction"
+	case asked.reached(ch.revision+1).time <= m.time:
+		return ". A compaction had passed the missing event, and the watch was not told"
+	}
+	return ""
 }
 
 // find returns the last change of a version's key up to its revision.
@@ -177,12 +190,13 @@ func (d *delivery) find(v *version) changeID {
 }
 
 // rightPrev checks an event's previous value. etcd reads it when it sends the event,
-// and leaves it out if a compaction has taken it by then.
+// and leaves it out if a compaction has taken it by then, or the watch is being cancelled.
 func (d *delivery) rightPrev(ch *change, prev versionID, m *message) bool {
 	if prev == ch.before || d.versions.at(ch.before).admits(&d.versions.at(prev).contents) {
 		return true
 	}
-	return prev == 0 && (!d.watch.PrevKV || ch.is(blurred) || d.compactions.mayReach(ch.revision, d.watch.stream.member, m.time))
+	wanted := d.watch.PrevKV && (!d.watch.leaving || m.time < d.watch.left)
+	return prev == 0 && (!wanted || ch.is(blurred) || d.compactions.mayReach(ch.revision, d.watch.stream.member, m.time))
 }
 
 func (d *delivery) filtered(v *version) bool {

@@ -23,10 +23,11 @@ type stream struct {
 	id             uint64
 	index          int32
 	client, member string
-	// asked lists the stream's watches, of which the first answered have an answer.
-	asked    []*watch
-	answered int
-	open     map[int64]*watch
+	// asked lists the stream's watches, of which the first answered have an answer, and
+	// the first over have ended.
+	asked          []*watch
+	answered, over int
+	open           map[int64]*watch
 	// requests holds, for each progress request that may still be answered, how
 	// many watches had been asked for before it.
 	requests []int
@@ -40,8 +41,10 @@ type watch struct {
 	created  bool
 	// createdAt is the revision in the header of the answer that created it.
 	createdAt int64
-	// leaving is set once the client has asked to cancel it, and ended once it is over.
+	// leaving is set once the client has asked to cancel it, which was at left, and
+	// ended once it is over.
 	leaving, ended bool
+	left           time.Duration
 	messages       []messageID
 	// through is the revision up to which it claims to have delivered everything.
 	through int64
@@ -101,8 +104,8 @@ func (l *ledger) addWatchCall(r *history.WatchCall) {
 	case r.Create != nil:
 		w := &watch{Watch: *r.Create, key: l.keyID(r.Create.Key), end: l.endID(r.Create.End), stream: s, asked: r.Time}
 		s.asked, l.watches = append(s.asked, w), append(l.watches, w)
-	case r.Cancel && s.open[r.Watch] != nil:
-		s.open[r.Watch].leaving = true
+	case r.Cancel && s.open[r.Watch] != nil && !s.open[r.Watch].leaving:
+		s.open[r.Watch].leaving, s.open[r.Watch].left = true, r.Time
 	case r.Progress:
 		s.requests = append(s.requests, len(s.asked))
 	}
@@ -198,13 +201,18 @@ func (s *stream) create(r *history.WatchAnswer) *watch {
 
 // addProgress gives a notice for the whole stream to the watches that it surely
 // covers. etcd drops requests that it cannot answer, so the notice answers the
-// oldest open one or a later one; and it can overtake the creation of a watch.
+// oldest open one or a later one; and the creation of a later watch can overtake it,
+// though only at the notice's revision or above.
 func (s *stream) addProgress(id messageID, revision int64) {
 	covered := s.answered
 	if len(s.requests) > 0 {
-		covered, s.requests = min(covered, s.requests[0]), slices.Delete(s.requests, 0, 1)
+		for covered > s.requests[0] && (!s.asked[covered-1].created || s.asked[covered-1].createdAt >= revision) {
+			covered--
+		}
+		s.requests = s.requests[1:]
 	}
-	for _, w := range s.asked[:covered] {
+	s.over += max(slices.IndexFunc(s.asked[s.over:], func(w *watch) bool { return !w.ended }), 0)
+	for _, w := range s.asked[min(s.over, covered):covered] {
 		if !w.ended && !w.leaving {
 			w.messages, w.through = append(w.messages, id), max(w.through, revision)
 		}

@@ -1,0 +1,66 @@
+package checker
+
+import (
+	"fmt"
+	"slices"
+	"time"
+)
+
+// leaseQueries judges the answers to keep-alives and to questions about a lease's time to
+// live. That a lease is still found after its end is no violation: the leader answers
+// from its own state, and may not have applied a revoke that another member has.
+type leaseQueries struct {
+	*checker
+	// attached holds the keys that any call asks to put on each lease. It is built on first use.
+	attached map[int64][]keyID
+}
+
+func (q *leaseQueries) judge(id opID, query *step) {
+	o, l, ttl := q.ops.at(id), q.leases[query.number], q.results.at(query.result).count
+	if l == nil || l.grant == 0 || q.ops.at(l.grant).end >= o.start || l.due <= o.end {
+		return
+	}
+	wrong := func(what string, by witness) {
+		q.raise(brokenLease, func() proof {
+			return proofOf(fmt.Sprintf("Call %d was told that lease %x %s.", o.call, l.id, what),
+				l.grant.witness(), l.renewal.witness(), by, id.witness())
+		}, l.grant.cause(), id.cause())
+	}
+	// etcd rounds the time that is left down to whole seconds.
+	switch renewedBefore := l.renewal == 0 || q.ops.at(l.renewal).end < o.start; {
+	case ttl < 0 || ttl == 0 && query.kind == keepAliveStep:
+		wrong("does not exist, but it could not run out before "+seconds(l.due), 0)
+	case renewedBefore && ttl < int64((l.due-o.end)/time.Second):
+		wrong(fmt.Sprintf("has %d s left, but it could not run out before %s", ttl, seconds(l.due)), 0)
+	case query.is(keysOnly):
+		listed := q.leaseKeys[id]
+		for _, key := range listed {
+			if ch := q.throughout(o, key, func(c *contents) bool { return c.lease != l.id }); ch != nil {
+				wrong(fmt.Sprintf("holds %s, which it did not at any time during the call", q.quote(key)), q.source(ch))
+			}
+		}
+		for _, key := range q.keysFor(l.id) {
+			if _, found := slices.BinarySearch(listed, key); !found {
+				if ch := q.throughout(o, key, func(c *contents) bool { return c.lease == l.id }); ch != nil {
+					wrong(fmt.Sprintf("does not hold %s, which it did throughout the call", q.quote(key)), q.source(ch))
+				}
+			}
+		}
+	}
+}
+
+func (q *leaseQueries) keysFor(lease int64) []keyID {
+	if q.attached == nil {
+		q.attached = map[int64][]keyID{}
+		for _, s := range q.steps.all() {
+			if s.kind == putStep && s.number != 0 {
+				q.attached[s.number] = append(q.attached[s.number], s.key)
+			}
+		}
+		for id, keys := range q.attached {
+			slices.Sort(keys)
+			q.attached[id] = slices.Compact(keys)
+		}
+	}
+	return q.attached[lease]
+}
