@@ -14,13 +14,14 @@ type WatchCall struct {
 	// Workload is set when the watch is a workload's own traffic, and not an
 	// API server's cache or the checker's.
 	Workload string `json:"workload,omitempty"`
-	// Slow is set on a create whose client dawdles on purpose, so that the times of
-	// its answers say nothing of etcd.
+	// Slow is set on a create whose client dawdles or asks for the past on purpose, so
+	// that the times of its answers say nothing of etcd.
 	Slow bool `json:"slow,omitempty"`
 	// Create is answered by a WatchAnswer with Created set. A stream's creates
 	// are answered in the order in which they were sent.
 	Create *Watch `json:"create,omitempty"`
-	// Cancel ends the watch with the ID Watch.
+	// Cancel ends the watch with the ID Watch. With Create, Watch is the ID that the
+	// client chose, or zero.
 	Cancel bool  `json:"cancel,omitempty"`
 	Watch  int64 `json:"watch,omitempty"`
 	// Progress asks for a progress notice that covers the whole stream.

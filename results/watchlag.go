@@ -20,6 +20,8 @@ type watchLag struct {
 	// revisions has an entry for each put through the API, which is zero until its answer
 	// or its first event. A pod's delete writes the same value again, at another revision.
 	revisions map[uint64]int64
+	// reused is set once a put has kept its key's value. From then on, every put has such an entry.
+	reused bool
 	// deletes is keyed by revision, which only the answer gives. While deleting
 	// calls are unanswered, early holds the arrivals of deletes that match none.
 	deletes  map[int64]sending
@@ -48,10 +50,16 @@ func (l *watchLag) send(c *call, request *history.Request) {
 
 func (l *watchLag) addPuts(c *call, request *history.Request) {
 	switch {
-	case request.Put != nil:
+	case request.Put != nil && request.Put.IgnoreValue && !l.reused:
+		l.reused = true
+		clear(l.puts)
+	case request.Put != nil && request.Put.Value.Size > 0:
 		id := putID(request.Put.Key, request.Put.Value)
-		if l.puts[id] = c.sending; c.api {
-			c.put, l.revisions[id] = id, 0
+		if l.puts[id] = c.sending; c.api || l.reused {
+			l.revisions[id] = 0
+		}
+		if c.api {
+			c.put = id
 		}
 	case request.Txn != nil:
 		for _, branch := range [][]history.Request{request.Txn.Then, request.Txn.Else} {

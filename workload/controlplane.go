@@ -65,7 +65,8 @@ func (s Spec) validateForAPI(report func(field, problem string)) {
 	if strings.HasPrefix(s.Name, "kube-") || s.Name == "default" || s.Name == probeSpec.Name {
 		report("name", "goes via the API, where its name is a namespace that is taken; give it another")
 	}
-	if _, general := s.Settings.(*objectsSettings); general {
+	switch s.Settings.(type) {
+	case *objectsSettings, *apiMixSettings:
 		report("via", "has objects of no kind that an API server knows; remove via")
 		return
 	}

@@ -67,6 +67,11 @@ func (l *Load) newDriver(p part, shape shape) (d *driver, err error) {
 			return func(j *job) { d.execute(j, f, s) }
 		}))
 	}
+	if mix, is := d.pattern.(*apiMix); is {
+		if err := mix.connect(l); err != nil {
+			return nil, err
+		}
+	}
 	d.audience, err = l.newAudience(p, shape)
 	return d, err
 }
@@ -211,7 +216,11 @@ func (d *driver) run(ctx context.Context, zero time.Duration) {
 	start, end := zero+d.spec.At, zero+d.spec.end(d.load.config.Duration)
 	var watching sync.WaitGroup
 	defer watching.Wait()
-	watching.Go(func() { d.audience.attend(ctx, d.load, start, end, end == zero+d.load.config.Duration) })
+	stay := end == zero+d.load.config.Duration
+	watching.Go(func() { d.audience.attend(ctx, d.load, start, end, stay) })
+	if mix, is := d.pattern.(*apiMix); is {
+		watching.Go(func() { mix.attend(ctx, start, end, stay) })
+	}
 	switch p := d.pattern.(type) {
 	case cast:
 		d.perform(ctx, p, start, end)

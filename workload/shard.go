@@ -57,6 +57,11 @@ func (s Spec) Shard(of history.Shard) (Spec, error) {
 		own.Purged = d.count(own.Purged)
 		own.Rate, own.Clients = d.pace(own.Rate), d.some("clients", own.Clients)
 		s.Settings = objectsShare{&own, of.Index*(whole.Objects/of.Count) + min(of.Index, whole.Objects%of.Count)}
+	case *apiMixSettings:
+		own := *whole
+		own.Keys, own.Leases = d.some("keys", own.Keys), d.some("leases", own.Leases)
+		own.Rate, own.Clients = d.pace(own.Rate), d.some("clients", own.Clients)
+		s.Settings = &own
 	default:
 		return s, fmt.Errorf("%s cannot be divided among shards", s.title())
 	}

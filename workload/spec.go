@@ -43,7 +43,7 @@ type Type struct {
 func Types() []Type {
 	return []Type{
 		podChurnType, eventStormType, leaseHeartbeatsType, reportFloodType,
-		listStormType, watchFanoutType, leaderElectionType, contentionType, kubernetesType, objectsType,
+		listStormType, watchFanoutType, leaderElectionType, contentionType, kubernetesType, objectsType, apiMixType,
 	}
 }
 

@@ -115,5 +115,14 @@ func (l *Load) awaitWatchers(ctx context.Context, revision int64) error {
 				w.key, w.reached.Load(), watchPatience, revision)
 		})
 	}
+	for _, d := range l.drivers {
+		if mix, is := d.pattern.(*apiMix); is {
+			for _, s := range mix.streams {
+				if s.begun.Load() && !slices.Contains(l.down, s.member) {
+					group.Go(func() error { return s.await(ctx, revision) })
+				}
+			}
+		}
+	}
 	return group.Wait()
 }

@@ -39,6 +39,17 @@ func rangeRequest(r *pb.RangeRequest) *history.Range {
 	}
 }
 
+func putRequest(r *pb.PutRequest) *history.Put {
+	return &history.Put{
+		Key: string(r.Key), Value: history.Fingerprint(r.Value), Lease: r.Lease,
+		PrevKV: r.PrevKv, IgnoreValue: r.IgnoreValue, IgnoreLease: r.IgnoreLease,
+	}
+}
+
+func deleteRequest(r *pb.DeleteRangeRequest) *history.Delete {
+	return &history.Delete{Key: string(r.Key), End: string(r.RangeEnd), PrevKV: r.PrevKv}
+}
+
 func txnRequest(r *pb.TxnRequest) *history.Txn {
 	return &history.Txn{If: each(r.Compare, compare), Then: each(r.Success, request), Else: each(r.Failure, request)}
 }
@@ -65,14 +76,9 @@ func request(op *pb.RequestOp) history.Request {
 	case *pb.RequestOp_RequestRange:
 		return history.Request{Range: rangeRequest(op.RequestRange)}
 	case *pb.RequestOp_RequestPut:
-		r := op.RequestPut
-		return history.Request{Put: &history.Put{
-			Key: string(r.Key), Value: history.Fingerprint(r.Value), Lease: r.Lease,
-			PrevKV: r.PrevKv, IgnoreValue: r.IgnoreValue, IgnoreLease: r.IgnoreLease,
-		}}
+		return history.Request{Put: putRequest(op.RequestPut)}
 	case *pb.RequestOp_RequestDeleteRange:
-		r := op.RequestDeleteRange
-		return history.Request{Delete: &history.Delete{Key: string(r.Key), End: string(r.RangeEnd), PrevKV: r.PrevKv}}
+		return history.Request{Delete: deleteRequest(op.RequestDeleteRange)}
 	case *pb.RequestOp_RequestTxn:
 		return history.Request{Txn: txnRequest(op.RequestTxn)}
 	}
@@ -81,6 +87,18 @@ func request(op *pb.RequestOp) history.Request {
 
 func rangeResponse(r *pb.RangeResponse) history.Response {
 	return history.Response{Revision: r.GetHeader().GetRevision(), KVs: each(r.GetKvs(), keyValue), Count: r.GetCount(), More: r.GetMore()}
+}
+
+func putResponse(r *pb.PutResponse) history.Response {
+	out := history.Response{Revision: r.GetHeader().GetRevision()}
+	if previous := r.GetPrevKv(); previous != nil {
+		out.KVs = []history.KeyValue{keyValue(previous)}
+	}
+	return out
+}
+
+func deleteResponse(r *pb.DeleteRangeResponse) history.Response {
+	return history.Response{Revision: r.GetHeader().GetRevision(), KVs: each(r.GetPrevKvs(), keyValue), Count: r.GetDeleted()}
 }
 
 func txnResponse(r *pb.TxnResponse) history.Response {
@@ -92,14 +110,9 @@ func response(op *pb.ResponseOp) history.Response {
 	case *pb.ResponseOp_ResponseRange:
 		return rangeResponse(op.ResponseRange)
 	case *pb.ResponseOp_ResponsePut:
-		out := history.Response{Revision: op.ResponsePut.GetHeader().GetRevision()}
-		if previous := op.ResponsePut.GetPrevKv(); previous != nil {
-			out.KVs = []history.KeyValue{keyValue(previous)}
-		}
-		return out
+		return putResponse(op.ResponsePut)
 	case *pb.ResponseOp_ResponseDeleteRange:
-		r := op.ResponseDeleteRange
-		return history.Response{Revision: r.GetHeader().GetRevision(), KVs: each(r.GetPrevKvs(), keyValue), Count: r.GetDeleted()}
+		return deleteResponse(op.ResponseDeleteRange)
 	case *pb.ResponseOp_ResponseTxn:
 		return txnResponse(op.ResponseTxn)
 	}

@@ -35,21 +35,36 @@ func (e *Error) Is(target error) bool {
 	return isStatus && s.Code() == e.code && s.Message() == e.message
 }
 
-// refusals are the errors that etcd gives only before a request changes anything.
-// A full database is not among them: a member that finds it full while applying a
-// put stores the put all the same.
-var refusals = []error{
+// objections are what etcd answers to a request that is invalid, or does not fit its state.
+var objections = []error{
 	rpctypes.ErrGRPCEmptyKey,
+	rpctypes.ErrGRPCKeyNotFound,
+	rpctypes.ErrGRPCValueProvided,
+	rpctypes.ErrGRPCLeaseProvided,
 	rpctypes.ErrGRPCTooManyOps,
 	rpctypes.ErrGRPCDuplicateKey,
+	rpctypes.ErrGRPCInvalidSortOption,
 	rpctypes.ErrGRPCCompacted,
 	rpctypes.ErrGRPCFutureRev,
 	rpctypes.ErrGRPCLeaseNotFound,
+	rpctypes.ErrGRPCLeaseExist,
 	rpctypes.ErrGRPCLeaseTTLTooLarge,
 	rpctypes.ErrGRPCRequestTooLarge,
+}
+
+// refusals are the errors that etcd gives only before a request changes anything.
+// A full database is not among them: a member that finds it full while applying a
+// put stores the put all the same.
+var refusals = append([]error{
 	rpctypes.ErrGRPCRequestTooManyRequests,
 	rpctypes.ErrGRPCPermissionDenied,
 	rpctypes.ErrGRPCUserEmpty,
+}, objections...)
+
+// Objected reports whether err is etcd's considered answer to the request, and no sign of trouble.
+func Objected(err error) bool {
+	e, isOurs := errors.AsType[*Error](err)
+	return isOurs && slices.ContainsFunc(objections, e.Is)
 }
 
 func (e *Error) outcome() history.Outcome {

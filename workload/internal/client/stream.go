@@ -10,8 +10,7 @@ import (
 	"github.com/etcdbench/etcdbench/history"
 )
 
-// Stream is a watch stream that holds one watch, as each of the API server's does.
-// One goroutine calls Next and then Close; any may call RequestProgress.
+// Stream is a watch stream. One goroutine calls Next and then Close; any may send.
 type Stream struct {
 	client   *Client
 	id       uint64
@@ -27,18 +26,35 @@ type Stream struct {
 	closed  bool
 }
 
-// Watch opens a stream and creates a watch on it. The member ends the stream when
-// it has had no leader for a while. Workload is empty for a watch that is not a
-// workload's own.
+// Watch opens a stream and creates a watch on it, as the API server does for each. The
+// member ends the stream when it has had no leader for a while.
 func (c *Client) Watch(ctx context.Context, workload string, w history.Watch) (*Stream, error) {
+	s, err := c.Open(clientv3.WithRequireLeader(ctx), workload)
+	if err == nil {
+		s.create(w, 0, c.slow)
+	}
+	return s, err
+}
+
+// Open opens a stream that has no watch yet. Workload is empty for one that is not a
+// workload's own.
+func (c *Client) Open(ctx context.Context, workload string) (*Stream, error) {
 	streamCtx, cancel := context.WithCancel(ctx)
-	stream, err := c.watch.Watch(clientv3.WithRequireLeader(streamCtx))
+	stream, err := c.watch.Watch(streamCtx)
 	if err != nil {
 		cancel()
 		return nil, classify(err)
 	}
+	return &Stream{client: c, id: c.dialer.NextStream(), workload: workload, grpc: stream, ctx: ctx, cancel: cancel}, nil
+}
+
+// Create asks for a watch whose delays say nothing of etcd, as it may start anywhere in
+// the past. With id zero, etcd picks.
+func (s *Stream) Create(w history.Watch, id int64) { s.create(w, id, true) }
+
+func (s *Stream) create(w history.Watch, id int64, slow bool) {
 	create := &pb.WatchCreateRequest{
-		Key: []byte(w.Key), RangeEnd: []byte(w.End), StartRevision: w.Revision,
+		Key: []byte(w.Key), RangeEnd: []byte(w.End), StartRevision: w.Revision, WatchId: id,
 		PrevKv: w.PrevKV, ProgressNotify: w.ProgressNotify, Fragment: w.Fragment,
 	}
 	if w.NoPut {
@@ -47,9 +63,14 @@ func (c *Client) Watch(ctx context.Context, workload string, w history.Watch) (*
 	if w.NoDelete {
 		create.Filters = append(create.Filters, pb.WatchCreateRequest_NODELETE)
 	}
-	s := &Stream{client: c, id: c.dialer.NextStream(), workload: workload, grpc: stream, ctx: ctx, cancel: cancel}
-	s.send(history.WatchCall{Create: &w, Slow: c.slow}, &pb.WatchRequest{RequestUnion: &pb.WatchRequest_CreateRequest{CreateRequest: create}})
-	return s, nil
+	s.send(history.WatchCall{Create: &w, Watch: id, Slow: slow},
+		&pb.WatchRequest{RequestUnion: &pb.WatchRequest_CreateRequest{CreateRequest: create}})
+}
+
+// Cancel asks to end a watch.
+func (s *Stream) Cancel(id int64) {
+	s.send(history.WatchCall{Cancel: true, Watch: id},
+		&pb.WatchRequest{RequestUnion: &pb.WatchRequest_CancelRequest{CancelRequest: &pb.WatchCancelRequest{WatchId: id}}})
 }
 
 // RequestProgress asks how far the stream has come. A member that is still
