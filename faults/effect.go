@@ -2,6 +2,7 @@ package faults
 
 import (
 	"context"
+	"errors"
 	"math/rand/v2"
 	"time"
 
@@ -40,9 +41,15 @@ type (
 	patient interface{ limit() time.Duration }
 	// An instant fault is over once it is injected. Its For only marks a window.
 	instant interface{ instant() bool }
+	// An openEnded fault takes a time that nobody can plan for, so no other waits for it.
+	openEnded interface{ openEnded() }
 	// A timed fault reports how long its injection took.
 	timed interface{ timed() }
 )
+
+// errCutShort is in the error of a round that the end of the load has stopped, and that
+// has left nothing half done.
+var errCutShort = errors.New("the load ended first")
 
 // site is where one round strikes.
 type site struct {

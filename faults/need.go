@@ -24,6 +24,7 @@ const (
 	NeedCertificates
 	NeedFiles
 	NeedLogs
+	NeedRaftLog
 )
 
 // Needs says what the fault needs.

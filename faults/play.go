@@ -2,6 +2,7 @@ package faults
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -16,6 +17,9 @@ func (r *runner) play(ctx context.Context, a *attempt, leader string) {
 	if start := Event(a.spec.name()); start.ofFault() {
 		r.cues.give(start, cue{began, a.members})
 	}
+	if _, is := a.spec.Settings.(openEnded); is {
+		a.giveWay()
+	}
 	parent := context.WithoutCancel(ctx)
 	if _, isPatient := a.spec.Settings.(patient); isPatient {
 		// It could hold an interrupt up for long, and its undo has to cope with any state.
@@ -28,7 +32,10 @@ func (r *runner) play(ctx context.Context, a *attempt, leader string) {
 	if err != nil && isTimed && ctx.Err() != nil {
 		err = fmt.Errorf("the load ended first, so start it earlier or raise duration: %w", err)
 	}
-	if err == nil {
+	if a.number > 0 && errors.Is(err, errCutShort) {
+		r.noteFewerRounds(a)
+		err = nil
+	} else if err == nil {
 		if isTimed && a.spec.instant() {
 			effect.figures = append(effect.figures, history.Figure{Metric: "took", Value: (r.rec.Now() - began).Seconds()})
 		}

@@ -39,7 +39,7 @@ type Type struct {
 // Types lists the kinds of fault.
 func Types() []Type {
 	return slices.Concat(
-		[]Type{killType, stopType, pauseType, moveLeaderType, slowCPUType, memoryLimitType},
+		[]Type{killType, stopType, pauseType, moveLeaderType, leaveBehindType, slowCPUType, memoryLimitType},
 		diskTypes, networkTypes, maintenanceTypes, backupTypes, memberTypes, []Type{externalType},
 	)
 }

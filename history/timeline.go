@@ -98,6 +98,9 @@ type MemberEvent struct {
 	Change MemberChange  `json:"change"`
 	// Detail is an exit status, and for a death or a crash the log line that says why.
 	Detail string `json:"detail,omitempty"`
+	// LastWords comes with MemberDied, unless a signal from outside ended the member or
+	// it could not be started.
+	LastWords *LastWords `json:"lastWords,omitempty"`
 }
 
 // MemberChange is what happened to a member.

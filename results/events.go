@@ -1,6 +1,9 @@
 package results
 
-import "slices"
+import (
+	"path"
+	"slices"
+)
 
 const (
 	eventsCluster = "events"
@@ -17,7 +20,15 @@ func (r *Result) AddEvents(events *Result) {
 			reasons = append(reasons, "on the events cluster, "+reason)
 		}
 	}
-	if graver := r.Outcome.Graver(events.Outcome); graver != r.Outcome {
+	for _, crash := range events.Crashes {
+		crash.Cluster, crash.Log = eventsCluster, path.Join(eventsCluster, crash.Log)
+		r.Crashes = append(r.Crashes, crash)
+	}
+	graver := r.Outcome.Graver(events.Outcome)
+	if graver == Inconclusive && len(r.Crashes) > 0 {
+		graver = Fail
+	}
+	if graver != r.Outcome {
 		r.Outcome, r.Reasons = graver, append(reasons, r.Reasons...)
 	} else {
 		r.Reasons = append(r.Reasons, reasons...)

@@ -13,7 +13,7 @@ import (
 // Outcome is the verdict on a run.
 type Outcome string
 
-// The outcomes. Each outranks those before it.
+// The outcomes. Each outranks those before it, but a crash is Fail in spite of any doubt.
 const (
 	// Pass means that etcd stayed consistent and every expectation held.
 	Pass Outcome = "pass"
@@ -38,14 +38,19 @@ var outcomes = []Outcome{Pass, Fail, Inconclusive, Violation}
 // decide sets the outcome and its reasons from the rest of the result.
 func (r *Result) decide(line *timeline, measured *tally) {
 	r.Outcome, r.Reasons = Pass, []string{}
-	for _, level := range []struct {
+	levels := []struct {
 		outcome Outcome
 		reasons []string
 	}{
 		{Violation, violations(r.Consistency)},
 		{Inconclusive, r.doubts(line, measured)},
 		{Fail, r.failures(line)},
-	} {
+	}
+	if r.Crashes = line.crashes(); len(r.Crashes) > 0 {
+		// A crash proves something, whatever it kept the run from doing.
+		levels[1], levels[2] = levels[2], levels[1]
+	}
+	for _, level := range levels {
 		if r.Outcome == Pass && len(level.reasons) > 0 {
 			r.Outcome = level.outcome
 		}

@@ -19,6 +19,8 @@ type Result struct {
 	Outcome     Outcome `json:"outcome"`
 	// Reasons says why the outcome is not Pass, the gravest first.
 	Reasons []string `json:"reasons"`
+	// Crashes lists the members that ended by themselves. The first ends the load.
+	Crashes []Crash `json:"crashes,omitempty"`
 
 	// Shard is set for a run that took a share of the load, and whose expectations are
 	// left to the merged result. Merge is set for that.

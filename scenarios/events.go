@@ -21,7 +21,7 @@ const (
 )
 
 // EventsCluster is a second cluster, which holds the events. It shares the main
-// cluster's zones, TLS and way of reaching members.
+// cluster's zones, TLS, auth and way of reaching members.
 type EventsCluster struct {
 	Members    int           `yaml:"members" min:"1" max:"7" doc:"How many members it has. The default is the main cluster's."`
 	Quota      units.Size    `yaml:"quota" min:"64KiB" max:"1TiB" doc:"Its quota. The default is the main cluster's."`

@@ -55,6 +55,9 @@ type Config struct {
 	// TLS, User and Password may be empty.
 	TLS            *tls.Config
 	User, Password string
+	// Token, if set, stands in for User and holds for the whole run. RootToken goes with
+	// compactions and hashes.
+	Token, RootToken string
 	// FirstLease, if set, is the ID of the run's first etcd lease, and the others
 	// count up from it, so that they can be found again. Otherwise etcd picks.
 	FirstLease int64
@@ -140,7 +143,7 @@ func Connect(config Config, rec history.Recorder) (*Load, error) {
 	}
 	l := &Load{
 		config: config, lastMembers: config.Members, rec: rec, keys: keyspace(config.Prefix),
-		dialer:  &client.Dialer{Recorder: rec, TLS: config.TLS, User: config.User, Password: config.Password},
+		dialer:  &client.Dialer{Recorder: rec, TLS: config.TLS, User: config.User, Password: config.Password, Token: config.Token, RootToken: config.RootToken},
 		ballast: make([]byte, ballastSize),
 	}
 	l.operations, l.abandon = context.WithCancel(context.Background())

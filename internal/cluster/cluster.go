@@ -29,6 +29,8 @@ type Credentials struct {
 // Terms are what a load must keep to on a cluster. The zero value leaves it free.
 type Terms struct {
 	Credentials
+	// Token, if set, stands in for a user. RootToken goes with what only root may ask.
+	Token, RootToken string
 	// Route, if set, gives the URL at which the API server beside one member must
 	// reach another, or that member itself.
 	Route func(beside, member string) string

@@ -27,6 +27,7 @@ type Probe struct {
 	members []Member
 	clients map[string]*clientv3.Client
 	web     *http.Client
+	token   token
 
 	mu sync.Mutex
 	// names holds the first member to answer with each ID. A member may get a new ID,
@@ -62,7 +63,7 @@ func NewProbe(ctx context.Context, members []Member, credentials Credentials) (*
 		client, err := clientv3.New(clientv3.Config{
 			Endpoints: []string{m.Endpoint}, TLS: credentials.TLS, Username: credentials.User, Password: credentials.Password,
 			Context: ctx, DialTimeout: loginLimit, Logger: zap.NewNop(),
-			DialOptions: []grpc.DialOption{grpc.WithNoProxy(), grpc.WithConnectParams(redial)},
+			DialOptions: []grpc.DialOption{grpc.WithNoProxy(), grpc.WithConnectParams(redial), grpc.WithPerRPCCredentials(&p.token)},
 		})
 		if err != nil {
 			p.Close()

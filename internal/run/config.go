@@ -47,7 +47,8 @@ func (r *run) loadConfig(described history.Cluster) workload.Config {
 		Workloads: s.Workloads, Duration: s.Duration, Seed: *s.Seed, Prefix: described.Prefix,
 		AllEndpoints: s.Cluster.Endpoints.Many(), SkipUnhealthy: s.Cluster.Endpoints == scenarios.EndpointsHealthy, FailoverDelay: s.Cluster.FailoverDelay,
 		Relist: s.Cluster.AfterOutage == "relist", Encryption: s.Cluster.Provider(),
-		TLS: terms.TLS, User: terms.User, Password: terms.Password, FirstLease: terms.FirstLease, Route: terms.Route, Guest: terms.NoCompaction,
+		TLS: terms.TLS, User: terms.User, Password: terms.Password, Token: terms.Token, RootToken: terms.RootToken,
+		FirstLease: terms.FirstLease, Route: terms.Route, Guest: terms.NoCompaction,
 	}
 	if !terms.NoCompaction {
 		config.Compaction = s.Cluster.Compaction

@@ -22,17 +22,19 @@ type recorder struct {
 	observe func(history.Record)
 	staged  atomic.Pointer[func(*history.Fault)]
 	death   atomic.Bool
+	// crashed is called when a member has ended by itself.
+	crashed func()
 	// answers is nil unless a fault follows one.
 	answers *faults.Answers
 }
 
 // newRun opens the history of one cluster's share of the whole scenario.
 func newRun(plan Plan, whole *scenarios.Scenario, c control) (*run, error) {
-	rec, err := newRecorder(plan, whole)
+	rec, err := newRecorder(plan, whole, func() { c.hurry(errCrashed) })
 	return &run{Plan: plan, control: c, rec: rec, up: newMilestone(), loading: newMilestone(), undone: newMilestone(), closed: newMilestone()}, err
 }
 
-func newRecorder(plan Plan, whole *scenarios.Scenario) (*recorder, error) {
+func newRecorder(plan Plan, whole *scenarios.Scenario, crashed func()) (*recorder, error) {
 	source, err := whole.Marshal()
 	if err != nil {
 		return nil, err
@@ -42,7 +44,7 @@ func newRecorder(plan Plan, whole *scenarios.Scenario) (*recorder, error) {
 	if err != nil {
 		return nil, err
 	}
-	r := &recorder{file: file, observe: plan.Observe, answers: faults.NewAnswers(plan.Scenario.Faults)}
+	r := &recorder{file: file, observe: plan.Observe, crashed: crashed, answers: faults.NewAnswers(plan.Scenario.Faults)}
 	if err = os.WriteFile(filepath.Join(plan.Dir, ScenarioFile), source, 0o666); err == nil {
 		r.writer, err = history.NewWriter(file, header(plan, whole, source))
 	}
@@ -65,6 +67,9 @@ func (r *recorder) Append(record history.Record) {
 	case *history.MemberEvent:
 		if record.Change == history.MemberDied {
 			r.death.Store(true)
+		}
+		if record.LastWords != nil {
+			r.crashed()
 		}
 	}
 	if r.observe != nil {

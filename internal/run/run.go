@@ -13,6 +13,7 @@ import (
 	"github.com/etcdbench/etcdbench/faults"
 	"github.com/etcdbench/etcdbench/history"
 	"github.com/etcdbench/etcdbench/internal/cluster"
+	"github.com/etcdbench/etcdbench/internal/sleep"
 	"github.com/etcdbench/etcdbench/results"
 	"github.com/etcdbench/etcdbench/scenarios"
 	"github.com/etcdbench/etcdbench/workload"
@@ -28,7 +29,11 @@ const (
 	// the cluster gets interruptedClosing to show its final state.
 	interruptedDrain   = time.Second
 	interruptedClosing = 15 * time.Second
+	// crashedClosing is the same after a crash.
+	crashedClosing = 3 * time.Second
 )
+
+var errCrashed = errors.New("the run ended early, since a member had crashed")
 
 // Plan is one run.
 type Plan struct {
@@ -42,6 +47,9 @@ type Plan struct {
 	StartControlPlane func(context.Context, cluster.Storage) (cluster.ControlPlane, error)
 	// Shard is nil unless the run takes only a share of the load.
 	Shard *Shard
+	// DrainLimit, if set, is how long operations may go on after the load. The rest are
+	// abandoned, and count as errors, so it is for runs whose figures do not matter.
+	DrainLimit time.Duration
 	// Tool is the version of this program.
 	Tool string
 	// Observe, if set, sees each record. It is called from many goroutines on the
@@ -87,7 +95,7 @@ func Run(ctx, interrupt context.Context, plan Plan) (*results.Result, error) {
 }
 
 func doubt(result *results.Result, reason string) {
-	if result.Outcome != results.Violation {
+	if result.Outcome != results.Violation && len(result.Crashes) == 0 {
 		result.Outcome = results.Inconclusive
 	}
 	if !slices.Contains(result.Reasons, reason) {
@@ -238,6 +246,9 @@ func (r *run) underLoad() error {
 
 	ctx, cancel := r.untilInterrupted(interruptedDrain)
 	defer cancel()
+	if r.DrainLimit > 0 {
+		defer time.AfterFunc(r.DrainLimit, cancel).Stop()
+	}
 	var patience time.Duration
 	if mayOutlastLoad(scenario) {
 		patience = drainPatience
@@ -252,6 +263,13 @@ func (r *run) closing() error {
 	r.rec.phase(history.PhaseClosing)
 	ctx, cancel := r.untilInterrupted(interruptedClosing)
 	defer cancel()
+
+	defer context.AfterFunc(r.unhurried, func() {
+		// The members that are left may have no quorum.
+		if errors.Is(context.Cause(r.unhurried), errCrashed) && sleep.For(ctx, crashedClosing) {
+			cancel()
+		}
+	})()
 
 	recovering, recovered := context.WithTimeout(ctx, recoveryLimit)
 	defer recovered()

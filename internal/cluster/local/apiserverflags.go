@@ -23,6 +23,9 @@ func CheckControlPlane(settings scenarios.Cluster) error {
 		problems = append(problems, errors.New("a real API server does not follow etcd's health checks, as cluster.endpoints: healthy asks; "+
 			"add --set cluster.endpoints=all, or leave --kube-apiserver out"))
 	}
+	if settings.Auth {
+		problems = append(problems, errors.New("a real API server cannot log in to etcd, as cluster.auth asks; add --set cluster.auth=false, or leave --kube-apiserver out"))
+	}
 	if settings.Provider() == "kms" {
 		problems = append(problems, errors.New("a real API server needs a plugin for cluster.encryption: kms, and the run has none; "+
 			"add --set cluster.encryption=aesgcm, or leave --kube-apiserver out"))

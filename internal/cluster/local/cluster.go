@@ -62,6 +62,7 @@ type Cluster struct {
 	data         dataDirs
 	network      network
 	security     security
+	auth         auth
 	preloaded    preloaded
 	stop         func() error
 }
@@ -101,6 +102,7 @@ func (c *Cluster) start(ctx context.Context, cfg Config) (err error) {
 	if c.next, err = planChanges(cfg, c.program); err != nil {
 		return err
 	}
+	cfg.Settings.Flags = shortenLog(cfg, min(c.program.minor, c.next.minor))
 	flags, err := tuning(cfg.Settings, c.program.minor)
 	if err != nil {
 		return err
@@ -139,6 +141,11 @@ func (c *Cluster) start(ctx context.Context, cfg Config) (err error) {
 		return err
 	}
 	c.preloaded.served()
+	if cfg.Settings.Auth {
+		if err := c.enableAuth(ctx); err != nil {
+			return err
+		}
+	}
 	for _, m := range c.current() {
 		if err := errors.Join(m.settleStorage(), m.enlist()); err != nil {
 			return fmt.Errorf("member %s did not start: %w", m.name, err)
@@ -200,6 +207,11 @@ func (c *Cluster) connect(ctx context.Context, cfg Config, flags []scenarios.Fla
 			return fmt.Errorf("making the certificates: %w", err)
 		}
 	}
+	if cfg.Settings.Auth {
+		if err := c.auth.prepare(); err != nil {
+			return fmt.Errorf("making the key for tokens: %w", err)
+		}
+	}
 	if err := c.network.start(c.members, faults.Needs(cfg.Faults), cfg.Settings.Endpoints.Many()); err != nil {
 		return fmt.Errorf("starting the proxies: %w", err)
 	}
@@ -218,7 +230,7 @@ func (c *Cluster) place(m *member, peers []*member) []scenarios.Flag {
 	for _, peer := range peers {
 		list = append(list, peer.name+"="+c.urls(peer).advertised)
 	}
-	return slices.Concat(c.security.flags(m.name), placement(m, c.urls(m), strings.Join(list, ","), c.token))
+	return slices.Concat(c.security.flags(m.name), c.auth.flags(), placement(m, c.urls(m), strings.Join(list, ","), c.token))
 }
 
 func (c *Cluster) urls(m *member) urls {
@@ -280,7 +292,7 @@ func (c *Cluster) Describe(context.Context) (history.Cluster, error) {
 
 // Terms implements cluster.Cluster. The cluster is the run's own, so they forbid nothing.
 func (c *Cluster) Terms() cluster.Terms {
-	terms := cluster.Terms{Credentials: cluster.Credentials{TLS: c.security.client}}
+	terms := cluster.Terms{Credentials: cluster.Credentials{TLS: c.security.client}, Token: c.auth.loadToken, RootToken: c.auth.rootToken}
 	if c.network.routes != nil {
 		terms.Route = func(beside, member string) string { return c.security.url(c.network.routes[route{beside, member}]) }
 	}
@@ -367,5 +379,5 @@ func (c *Cluster) release() error {
 		c.probe.Close()
 	}
 	c.network.release()
-	return errors.Join(append(errs, c.security.release(), c.data.remove())...)
+	return errors.Join(append(errs, c.security.release(), c.auth.release(), c.data.remove())...)
 }

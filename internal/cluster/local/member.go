@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"path/filepath"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -115,7 +116,12 @@ func (m *member) watch(p *process) {
 		}
 	}
 	if m.enlisted && !m.retired {
-		m.record(change, detail)
+		event := history.MemberEvent{Time: m.rec.Now(), Member: m.name, Change: change, Detail: detail}
+		if change == history.MemberDied && exit.ownDoing() {
+			// The folder of the logs lies beside the history.
+			event.LastWords = &history.LastWords{Line: exit.reason, Log: filepath.Join(filepath.Base(filepath.Dir(m.log)), filepath.Base(m.log))}
+		}
+		m.rec.Append(&event)
 	}
 	close(m.ended)
 	// The fault may have ended while the member was on its way out.

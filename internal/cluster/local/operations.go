@@ -2,6 +2,7 @@ package local
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -12,7 +13,7 @@ import (
 
 // CheckOperations refuses the planned operations that the programs cannot do.
 func CheckOperations(cfg Config) error {
-	if err := checkLogLevel(cfg); err != nil {
+	if err := errors.Join(checkLogLevel(cfg), checkReach(cfg)); err != nil {
 		return err
 	}
 	if faults.Needs(cfg.Faults)&faults.NeedRestarts == 0 {

@@ -34,6 +34,11 @@ type exit struct {
 	reason string
 }
 
+// ownDoing is false if a signal from outside ended the process.
+func (e exit) ownDoing() bool {
+	return !e.killed && !strings.Contains(e.reason, "received signal")
+}
+
 func (e exit) explain() string {
 	switch {
 	case e.reason != "":

@@ -39,7 +39,7 @@ const (
 // has damaged the member, starts that again after a while. The caller holds m.mu.
 func (m *member) supervise(p *process, end exit) bool {
 	// No damage makes a process get a signal from outside.
-	if !m.damaged && !m.onTrial || end.killed || strings.Contains(end.reason, "received signal") {
+	if !m.damaged && !m.onTrial || !end.ownDoing() {
 		return false
 	}
 	backoff := firstBackoff << min(m.crashes, maxDoublings)

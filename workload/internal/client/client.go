@@ -30,6 +30,8 @@ type Dialer struct {
 	// TLS, User and Password may be empty.
 	TLS            *tls.Config
 	User, Password string
+	// Token, if set, stands in for User. RootToken goes with what only root may ask.
+	Token, RootToken string
 
 	calls, streams atomic.Uint64
 }
@@ -107,6 +109,9 @@ func (d *Dialer) Dial(name string, target Target) (*Client, error) {
 	options = append(options, grpc.WithDefaultCallOptions(callOptions...))
 	if d.User == "" && len(target.Endpoints) == 1 {
 		options = append(options, grpc.WithUnaryInterceptor(announceVersion))
+	}
+	if d.Token != "" {
+		options = append(options, grpc.WithPerRPCCredentials(newTokens(d.Token, d.RootToken)))
 	}
 	if target.Wide {
 		options = append(options, grpc.WithStaticStreamWindowSize(16<<20), grpc.WithStaticConnWindowSize(16<<20))

@@ -1,0 +1,124 @@
+package local
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/etcdbench/etcdbench/faults"
+	"github.com/etcdbench/etcdbench/scenarios"
+)
+
+// This file is what a fault needs to leave a member behind the raft log.
+
+var _ faults.RaftLog = (*Cluster)(nil)
+
+const (
+	snapshotCountFlag = "snapshot-count"
+	catchUpFlag       = "snapshot-catchup-entries"
+	// catchUpSince is the first minor version of which every release has catchUpFlag.
+	catchUpSince = 6
+	// longestReach takes about half a minute to fill.
+	longestReach = 250_000
+)
+
+// shortenLog gives the cluster's flags, with a short raft log if a fault must outrun it.
+// The scenario's own flags win.
+func shortenLog(cfg Config, oldestMinor int) []scenarios.Flag {
+	flags := slices.Clone(cfg.Settings.Flags)
+	if faults.Needs(cfg.Faults)&faults.NeedRaftLog == 0 {
+		return flags
+	}
+	if _, given := lookUp(flags, snapshotCountFlag); !given {
+		flags = append(flags, scenarios.Flag{Name: snapshotCountFlag, Value: "250"})
+	}
+	if oldestMinor >= catchUpSince && catchUp(flags) == 0 {
+		flags = append(flags, scenarios.Flag{Name: catchUpFlag, Value: "250"})
+	}
+	return flags
+}
+
+func catchUp(flags []scenarios.Flag) int64 {
+	return max(number(flags, catchUpFlag), number(flags, experimental+catchUpFlag))
+}
+
+// logReach is as in faults.RaftLog, for one member. At each snapshot, etcd truncates its log
+// to the entries for catching up.
+func logReach(flags []scenarios.Flag) int {
+	const oldSnapshotCount, defaultCatchUp = 100_000, 5000
+	within := func(n, unset int64) int { return int(min(max(cmp.Or(n, unset), 0), longestReach)) }
+	return within(number(flags, snapshotCountFlag), oldSnapshotCount) + within(catchUp(flags), defaultCatchUp)
+}
+
+// checkReach refuses flags with which a fault would never outrun the log.
+func checkReach(cfg Config) error {
+	i := slices.IndexFunc(cfg.Faults, func(f faults.Spec) bool { return f.Needs()&faults.NeedRaftLog != 0 })
+	if i >= 0 && logReach(slices.Concat(shortenLog(cfg, 0), laterFlags(cfg.Faults))) > longestReach {
+		return fmt.Errorf("the fault %q must outrun the raft log, and %s and %s add up to more than %d entries; lower them, or leave them out",
+			cfg.Faults[i].Name, snapshotCountFlag, catchUpFlag, longestReach)
+	}
+	return nil
+}
+
+// Reach implements faults.RaftLog.
+func (c *Cluster) Reach() (entries int) {
+	for _, m := range c.current() {
+		m.mu.Lock()
+		entries = max(entries, logReach(m.tuning))
+		m.mu.Unlock()
+	}
+	return entries
+}
+
+// Fill implements faults.RaftLog. A request for the list of alarms goes through raft,
+// and touches no key.
+func (c *Cluster) Fill(ctx context.Context, name string, entries int) (int, error) {
+	const (
+		inFlight = 128
+		// A proposal that an election has lost is never answered.
+		patience = time.Second
+	)
+	conn, err := c.probe.Conn(name)
+	if err != nil {
+		return 0, err
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	stalled := time.AfterFunc(patience, cancel)
+	defer stalled.Stop()
+	var sent, applied atomic.Int64
+	senders, ctx := errgroup.WithContext(ctx)
+	for range min(inFlight, entries) {
+		senders.Go(func() error {
+			for client := pb.NewMaintenanceClient(conn); sent.Add(1) <= int64(entries); applied.Add(1) {
+				if _, err := client.Alarm(ctx, &pb.AlarmRequest{Action: pb.AlarmRequest_GET}); err != nil {
+					return err
+				}
+				stalled.Reset(patience)
+			}
+			return nil
+		})
+	}
+	err = senders.Wait()
+	return int(applied.Load()), err
+}
+
+// Death implements faults.RaftLog.
+func (c *Cluster) Death() error {
+	for _, m := range c.current() {
+		m.mu.Lock()
+		fate, planned := m.fate, m.crashed || m.felled
+		m.mu.Unlock()
+		if fate != nil && !planned && !errors.Is(fate, errKilled) {
+			return fmt.Errorf("%s has died", m.name)
+		}
+	}
+	return nil
+}
