@@ -1,7 +1,19 @@
 // Package draw makes whole scenarios from a seed.
+//
+// A trial switches on a few ingredients and pushes them hard. With everything on at
+// once, each would thin out the others, and the easiest bug would hide the rest. No
+// ingredient knows of any bug, and none depends on which others were drawn, except
+// where a scenario would otherwise be invalid or do nothing.
 package draw
 
-import "fmt"
+import (
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"time"
+
+	"github.com/coreos/go-semver/semver"
+)
 
 // Plan is one trial.
 type Plan struct {
@@ -11,15 +23,91 @@ type Plan struct {
 	Ingredients []string
 }
 
+// An ingredient is one thing that a trial may have.
+type ingredient struct {
+	name string
+	// weight is its chance against the others of its table.
+	weight int
+	// fits is nil if it suits every trial.
+	fits func(*trial) bool
+	add  func(*trial)
+}
+
 // Ingredients names all that a trial can have.
-func Ingredients() []string { return []string{"one-member", "three-members"} }
+func Ingredients() (names []string) {
+	for _, i := range slices.Concat(sizes, settings, writes, spices, companions, faults, timings) {
+		names = append(names, i.name)
+	}
+	return names
+}
+
+// A trial is a scenario that is being drawn.
+type trial struct {
+	random *rand.Rand
+	// release is that of the etcd under test.
+	release  semver.Version
+	has      []string
+	members  int
+	duration time.Duration
+
+	cluster, flags mapping
+	mix            mix
+	workloads      []mapping
+	faults         []*fault
+}
 
 // Trial draws the numbered trial of a seed, for a release of etcd such as 3.5.17. The
 // same arguments give the same plan.
-func Trial(seed uint64, number int, _ string) Plan {
-	members := number % 2
+func Trial(seed uint64, number int, release string) Plan {
+	t := &trial{random: rand.New(rand.NewPCG(seed, uint64(number))), duration: 3 * time.Second}
+	// A release that cannot be read is taken for the oldest, whose flags all others of its line have.
+	_ = t.release.Set(release)
+	t.setDefaults()
+	t.choose(sizes, 1)
+	t.choose(settings, oneOf(t, 0, 1, 1, 2, 3))
+	t.choose(writes, 1)
+	t.choose(spices, oneOf(t, 1, 2, 3, 3, 4, 5))
+	t.choose(companions, oneOf(t, 0, 0, 0, 0, 1))
+	t.choose(faults, oneOf(t, 0, 1, 1, 1, 1, 2, 2, 3))
+	t.schedule()
 	return Plan{
-		Source:      fmt.Appendf(nil, "name: trial-%d\nseed: %d\nduration: 1s\ncluster: {members: %d}\nworkloads: [{type: contention}]\n", number, seed+uint64(number), 1+2*members),
-		Ingredients: Ingredients()[members:][:1],
+		Source:      t.source(fmt.Sprintf("trial-%d", number)),
+		Ingredients: slices.DeleteFunc(Ingredients(), func(name string) bool { return !t.with(name) }),
 	}
+}
+
+// choose adds up to n different ingredients of a table.
+func (t *trial) choose(table []ingredient, n int) {
+	for left := slices.Clone(table); n > 0; n-- {
+		left = slices.DeleteFunc(left, func(i ingredient) bool { return i.fits != nil && !i.fits(t) })
+		total := 0
+		for _, i := range left {
+			total += i.weight
+		}
+		if total == 0 {
+			return
+		}
+		place, lot := 0, t.random.IntN(total)
+		for ; lot >= left[place].weight; place++ {
+			lot -= left[place].weight
+		}
+		t.has = append(t.has, left[place].name)
+		left[place].add(t)
+		left = slices.Delete(left, place, place+1)
+	}
+}
+
+func (t *trial) with(ingredient string) bool { return slices.Contains(t.has, ingredient) }
+func (t *trial) replicated() bool            { return t.members > 1 }
+
+// since reports whether the release is the given one, or later.
+func (t *trial) since(release string) bool {
+	return !(semver.Version{Major: t.release.Major, Minor: t.release.Minor, Patch: t.release.Patch}).LessThan(*semver.New(release))
+}
+
+func oneOf[T any](t *trial, choices ...T) T { return choices[t.random.IntN(len(choices))] }
+
+// millis draws one of some numbers of milliseconds.
+func (t *trial) millis(choices ...int) time.Duration {
+	return time.Duration(oneOf(t, choices...)) * time.Millisecond
 }

@@ -1,0 +1,157 @@
+package draw
+
+import (
+	"slices"
+	"time"
+)
+
+// A fault is one that is being drawn. Its timing comes last, when all are known.
+type fault struct {
+	mapping
+	name string
+	// lasts is zero for one that ends by itself, and takes is about how long that is.
+	lasts, takes time.Duration
+	// repeats is set if it is short enough to come several times.
+	repeats bool
+	// aimed is set if it may hit any member, and so the source of an event too.
+	aimed bool
+	// backdrop is set if it lasts for the whole trial.
+	backdrop bool
+}
+
+func (t *trial) inject(kind string, f fault) *mapping {
+	f.name, f.mapping = kind, mapping{{"type", kind}}
+	if f.aimed {
+		set(&f.mapping, "member", t.victim())
+	}
+	t.faults = append(t.faults, &f)
+	return &f.mapping
+}
+
+func (t *trial) victim() string {
+	if !t.replicated() {
+		return "m0"
+	}
+	return oneOf(t, "leader", "leader", "leader", "follower", "random", "majority")
+}
+
+// outage draws a time that is below an election timeout, above it, or above that and a lease's life.
+func (t *trial) outage() time.Duration { return t.millis(150, 800, 2000, 3000) }
+
+func crash(kind string, weight int) ingredient {
+	return ingredient{kind, weight, nil, func(t *trial) {
+		t.inject(kind, fault{lasts: t.millis(50, 200), takes: 2 * election, repeats: true, aimed: true})
+	}}
+}
+
+// settled is for the operations that wait for a healthy cluster, which other faults would deny them.
+func settled(t *trial) bool { return len(t.faults) == 0 }
+
+var faults = []ingredient{
+	crash("kill", 14), crash("power-loss", 6), crash("stop", 2),
+	{"pause", 5, nil, func(t *trial) { t.inject("pause", fault{lasts: t.outage(), repeats: true, aimed: true}) }},
+	{"slow-disk", 6, nil, func(t *trial) {
+		f := t.inject("slow-disk", fault{backdrop: true})
+		latency := t.millis(2, 10, 30)
+		set(f, "member", oneOf(t, "all", "random"))
+		set(f, "latency", latency)
+		set(f, "jitter", latency/2)
+		t.files(f)
+	}},
+	{"stall-disk", 10, nil, func(t *trial) { t.files(t.inject("stall-disk", fault{lasts: t.outage(), repeats: true, aimed: true})) }},
+	{"partition", 8, (*trial).replicated, func(t *trial) {
+		f := t.inject("partition", fault{lasts: t.outage(), repeats: true, aimed: true})
+		*f = append(*f, oneOf(t, entry{"mode", "hold"}, entry{"mode", "reset"}, entry{"direction", "in"}, entry{"direction", "out"}))
+		set(f, "heal-gap", t.millis(0, 20, 200))
+	}},
+	{"slow-network", 3, (*trial).replicated, func(t *trial) {
+		f := t.inject("slow-network", fault{backdrop: true})
+		delay := t.millis(2, 10, 40)
+		if set(f, "member", "all"); t.random.IntN(3) > 0 {
+			set(f, "member", oneOf(t, "leader", "follower"))
+			set(f, "direction", oneOf(t, "both", "in", "out"))
+		}
+		set(f, "delay", delay)
+		set(f, "jitter", delay/2)
+	}},
+	{"slow-cpu", 1, nil, func(t *trial) { set(t.inject("slow-cpu", fault{backdrop: true, aimed: true}), "share", "40%") }},
+	{"move-leader", 2, (*trial).replicated, func(t *trial) { t.inject("move-leader", fault{takes: election, repeats: true}) }},
+	{"defrag", 5, nil, func(t *trial) {
+		set(t.inject("defrag", fault{takes: election, repeats: true}), "order", oneOf(t, "rolling", "together"))
+	}},
+	{"leave-behind", 8, func(t *trial) bool { return t.replicated() && settled(t) }, func(t *trial) {
+		set(t.inject("leave-behind", fault{takes: 3 * time.Second}), "by", oneOf(t, "partition", "pause", "kill"))
+		set(&t.flags, "snapshot-count", oneOf(t, 50, 500))
+	}},
+	{"restart-all", 1, settled, func(t *trial) { t.inject("restart-all", fault{takes: time.Second}) }},
+}
+
+func (t *trial) files(f *mapping) {
+	set(f, "files", oneOf(t, "wal", "all", "all", "db"))
+	set(f, "writes", oneOf(t, true, false))
+}
+
+// timings are the ways in which a fault's moment is picked. Each is for the last fault.
+var timings = []ingredient{
+	{"by-the-clock", 4, nil, func(*trial) {}},
+	{"after-ack", 3, nil, func(t *trial) { t.follow("ack", t.millis(0, 0, 2, 20)) }},
+	{"after-compaction", 8, func(t *trial) bool { return t.with("compactions") }, func(t *trial) { t.follow("compaction", t.millis(0, 5, 30)) }},
+	{"after-election", 3, func(t *trial) bool { return t.replicated() && t.earlier() != nil }, func(t *trial) { t.follow("election", t.millis(0, 5, 50)) }},
+	{"after-snapshot", 10, func(t *trial) bool { return t.with("leave-behind") && t.earlier() != nil }, func(t *trial) { t.follow("snapshot", t.millis(0, 20, 200)) }},
+	{"after-fault", 8, func(t *trial) bool { return t.earlier() != nil }, func(t *trial) {
+		t.follow(t.earlier().name+oneOf(t, "", ".end"), t.millis(5, 20, 100))
+	}},
+}
+
+func (t *trial) last() *fault { return t.faults[len(t.faults)-1] }
+
+// earlier returns a fault before the last that has a moment of its own, or nil.
+func (t *trial) earlier() *fault {
+	if i := slices.IndexFunc(t.faults[:len(t.faults)-1], func(f *fault) bool { return !f.backdrop }); i >= 0 {
+		return t.faults[i]
+	}
+	return nil
+}
+
+// patience is how long a fault waits for its event.
+const patience = 500 * time.Millisecond
+
+func (t *trial) follow(event string, within time.Duration) {
+	f, wait := t.last(), patience
+	if first := t.earlier(); first != nil && event != "ack" && event != "compaction" {
+		wait += first.lasts + first.takes
+	}
+	f.takes += wait / 2
+	set(&f.mapping, "after", event)
+	set(&f.mapping, "within", within)
+	set(&f.mapping, "wait", wait)
+	t.duration = max(t.duration, start+wait+f.lasts+time.Second)
+	if f.aimed && slices.Contains([]string{"ack", "compaction", "election", "snapshot"}, event) && t.random.IntN(2) == 0 {
+		set(&f.mapping, "member", "source")
+	}
+}
+
+// start is when the first fault may come. By then there are leases, watches and a history.
+const start = 500 * time.Millisecond
+
+// schedule gives each fault its time, and makes the trial long enough to see what follows.
+func (t *trial) schedule() {
+	// Operations come first, so that a crash can be timed by one, and not the other way round.
+	all := slices.SortedStableFunc(slices.Values(t.faults), func(a, b *fault) int { return int(min(a.lasts, 1) - min(b.lasts, 1)) })
+	t.faults = nil
+	for _, f := range all {
+		if t.faults = append(t.faults, f); f.backdrop {
+			continue
+		}
+		t.choose(timings, 1)
+		set(&f.mapping, "at", start)
+		if f.lasts > 0 {
+			set(&f.mapping, "for", f.lasts)
+		}
+		if period := f.lasts + f.takes + election; f.repeats && period < 2*time.Second {
+			set(&f.mapping, "every", period)
+			t.duration = max(t.duration, 4*time.Second)
+		}
+		t.duration = max(t.duration, start+f.lasts+f.takes+time.Second)
+	}
+}
