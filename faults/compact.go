@@ -20,7 +20,15 @@ type compact struct {
 
 func (*compact) needs() Need { return NeedMaintenance }
 
-func (c *compact) inject(ctx context.Context, t *target, at site) (effect, error) {
+func (c *compact) inject(ctx context.Context, t *target, at site) (e effect, err error) {
+	err = at.insist(ctx, func() (err error) {
+		e, err = c.once(ctx, t, at)
+		return err
+	})
+	return e, err
+}
+
+func (c *compact) once(ctx context.Context, t *target, at site) (effect, error) {
 	control, noControl := t.maintenance()
 	keys, noKeys := t.keys()
 	if err := errors.Join(noControl, noKeys); err != nil {

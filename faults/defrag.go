@@ -45,10 +45,11 @@ func (d *defrag) inject(ctx context.Context, t *target, at site) (effect, error)
 	if err != nil {
 		return effect{}, err
 	}
-	work := &defragging{cluster: t.cluster, control: control, order: d.Order}
+	work := &defragging{cluster: t.cluster, control: control, order: d.Order, try: func(_ context.Context, step func() error) error { return step() }}
 	if d.Above > 0 {
 		return work.whenever(ctx, at.members, d.Above), nil
 	}
+	work.try = at.insist
 	if err := work.pass(ctx, at.members); err != nil {
 		return effect{}, err
 	}
@@ -60,6 +61,8 @@ type defragging struct {
 	cluster Cluster
 	control Maintenance
 	order   defragOrder
+	// try makes each member's attempts.
+	try func(ctx context.Context, step func() error) error
 
 	mu   sync.Mutex
 	done []defragmented
@@ -92,6 +95,10 @@ func (w *defragging) pass(ctx context.Context, members []string) error {
 }
 
 func (w *defragging) one(ctx context.Context, member string) error {
+	return w.try(ctx, func() error { return w.once(ctx, member) })
+}
+
+func (w *defragging) once(ctx context.Context, member string) error {
 	before, err := w.control.Status(ctx, member)
 	if err != nil {
 		return err

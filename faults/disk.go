@@ -138,7 +138,7 @@ func (d *impaired) effect(describe func(i int, tally DiskTally) (string, error))
 		}
 		return strings.Join(evidence, "; "), nil
 	}
-	return effect{bite: awaiting(look), totals: look, undo: d.lift}
+	return effect{bite: awaiting(look), lingers: true, totals: look, undo: d.lift}
 }
 
 // heldWrites is the end of a sentence of evidence, which may be empty.

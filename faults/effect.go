@@ -60,6 +60,9 @@ type site struct {
 	env    Env
 	// random decides what the settings leave open.
 	random *rand.Rand
+	// load ends when the load is over, and disturbed is as in runner.
+	load      context.Context
+	disturbed func() bool
 }
 
 // effect is what a round did.
@@ -69,6 +72,9 @@ type effect struct {
 	// returns as soon as there is evidence. If ctx ends first, the round is over: it
 	// returns at once, with the evidence so far or with the reason for none.
 	bite func(ctx context.Context) (evidence string, err error)
+	// lingers is set if the evidence needs traffic, which another fault can hold up.
+	// A round that has none at the end of its For then stays for a second bite.
+	lingers bool
 	// silenced are the members that certainly do not run, and cuts the links that
 	// certainly carry nothing, until undo is called.
 	silenced []string

@@ -1,6 +1,7 @@
 package faults
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -34,11 +35,24 @@ func (*moveLeader) validate(s Spec, env Env, report func(field, problem string))
 	}
 }
 
-func (*moveLeader) inject(ctx context.Context, t *target, at site) (effect, error) {
+func (*moveLeader) inject(ctx context.Context, t *target, at site) (e effect, err error) {
 	control, ok := t.cluster.(Leadership)
 	if !ok {
 		return effect{}, errors.New("this cluster's leader cannot be moved")
 	}
+	first := true
+	err = at.insist(ctx, func() (err error) {
+		if !first {
+			at.leader = cmp.Or(t.leader(ctx), at.leader)
+		}
+		first = false
+		e, err = moveOnce(ctx, control, at)
+		return err
+	})
+	return e, err
+}
+
+func moveOnce(ctx context.Context, control Leadership, at site) (effect, error) {
 	if to := at.members[0]; to != at.leader {
 		evidence, err := control.MoveLeader(ctx, at.leader, to)
 		return effect{evidence: evidence}, err

@@ -90,7 +90,7 @@ func hindering(hindered Hindered, links []Link, how Hindrance, label string) eff
 		seen, err := hindered.Traffic().describe(how)
 		return label + ": " + seen, err
 	}
-	e := effect{totals: evidence}
+	e := effect{totals: evidence, lingers: true}
 	e.bite = func(ctx context.Context) (string, error) {
 		for ctx.Err() == nil && !hindered.Traffic().bit(how) {
 			sleep.For(ctx, 5*time.Millisecond)

@@ -26,10 +26,12 @@ func (r *runner) play(ctx context.Context, a *attempt, leader string) {
 		parent = ctx
 	}
 	injecting, cancel := context.WithTimeout(parent, a.spec.limit())
-	effect, err := a.spec.Settings.inject(injecting, r.target, site{spec: a.spec, members: a.members, leader: leader, env: r.plan.Env, random: a.random(r.plan.Seed + 1)})
+	effect, err := a.spec.Settings.inject(injecting, r.target, site{
+		spec: a.spec, members: a.members, leader: leader, env: r.plan.Env, random: a.random(r.plan.Seed + 1), load: ctx, disturbed: r.disturbed,
+	})
 	cancel()
 	_, isTimed := a.spec.Settings.(timed)
-	if err != nil && isTimed && ctx.Err() != nil {
+	if err != nil && isTimed && ctx.Err() != nil && !errors.Is(err, errCutShort) {
 		err = fmt.Errorf("the load ended first, so start it earlier or raise duration: %w", err)
 	}
 	if a.number > 0 && errors.Is(err, errCutShort) {
@@ -43,7 +45,7 @@ func (r *runner) play(ctx context.Context, a *attempt, leader string) {
 			began = r.rec.Now()
 		}
 		err = r.sustain(ctx, a, effect, began)
-		if err != nil && a.number > 0 && began+a.spec.For > r.plan.Start+r.plan.Duration {
+		if err != nil && a.number > 0 && max(began+a.spec.For, r.rec.Now()) > r.plan.Start+r.plan.Duration {
 			r.noteFewerRounds(a)
 			err, effect.totals = nil, nil
 		}
@@ -63,14 +65,21 @@ func (r *runner) play(ctx context.Context, a *attempt, leader string) {
 }
 
 // sustain confirms a round, and returns when it is time to undo it.
-func (r *runner) sustain(ctx context.Context, a *attempt, effect effect, began time.Duration) (err error) {
+func (r *runner) sustain(load context.Context, a *attempt, effect effect, began time.Duration) (err error) {
+	ctx := load
 	if a.spec.For > 0 || a.spec.instant() {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeout(ctx, began+a.spec.For-r.rec.Now())
 		defer cancel()
 	}
 	if effect.bite != nil {
-		if effect.evidence, err = effect.bite(ctx); err != nil {
+		effect.evidence, err = effect.bite(ctx)
+		if err != nil && effect.lingers && ctx.Err() != nil {
+			lingering, cancel := context.WithTimeout(load, lingerLimit)
+			defer cancel()
+			effect.evidence, err = effect.bite(lingering)
+		}
+		if err != nil {
 			return err
 		}
 	}

@@ -198,8 +198,11 @@ type runner struct {
 type harm struct {
 	mu sync.Mutex
 	// hurt counts the rounds under way on each member.
-	hurt  map[string]int
-	stuck []error
+	hurt map[string]int
+	// playing counts all those rounds, and calmAt is when the last to end is no longer felt.
+	playing int
+	calmAt  time.Duration
+	stuck   []error
 }
 
 // runBatch plays rounds that start together. All pick their members before any
@@ -255,7 +258,12 @@ func (r *runner) noteFewerRounds(a *attempt) {
 // findLeader asks who leads, and if patient waits out an election.
 func (r *runner) findLeader(ctx context.Context, patient bool) (string, error) {
 	giveUp := r.rec.Now() + electionLimit
-	for limit := lookupLimit; ; limit = 3 * lookupLimit {
+	limit := lookupLimit
+	if patient {
+		// A question waits for a silent member, while the others may be electing.
+		limit /= 10
+	}
+	for ; ; limit = min(limit*3/2, 3*lookupLimit) {
 		lookup, cancel := context.WithTimeout(ctx, limit)
 		leader, err := r.target.cluster.Leader(lookup)
 		cancel()
@@ -280,6 +288,9 @@ func (r *runner) pick(a *attempt, leader string) (ok bool) {
 	for _, member := range a.members {
 		r.hurt[member]++
 	}
+	if ok {
+		r.playing++
+	}
 	return ok
 }
 
@@ -289,5 +300,6 @@ func (r *runner) finish(a *attempt) {
 	for _, member := range a.members {
 		r.hurt[member]--
 	}
+	r.playing, r.calmAt = r.playing-1, r.rec.Now()+aftermath
 	a.giveWay()
 }

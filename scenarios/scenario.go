@@ -26,7 +26,9 @@ type Scenario struct {
 	Seed     *uint64       `yaml:"seed" doc:"The same seed plans the same traffic and faults. By default each run draws a new one."`
 	Duration time.Duration `yaml:"duration" required:"true" min:"100ms" max:"720h" doc:"How long the load lasts."`
 	// Warmup is the first part of Duration: checked, but not measured.
-	Warmup    time.Duration         `yaml:"warmup" doc:"The first part of duration, which is checked but left out of the metrics."`
+	Warmup time.Duration `yaml:"warmup" doc:"The first part of duration, which is checked but left out of the metrics."`
+	// Drain is zero if each operation has its whole deadline.
+	Drain     time.Duration         `yaml:"drain" zero:"off" min:"10ms" max:"1h" doc:"How long operations may go on after the load, or off for their whole deadlines. The rest count as errors."`
 	Cluster   Cluster               `yaml:"cluster" doc:"The cluster to start."`
 	Workloads []workload.Spec       `yaml:"workloads" required:"true" doc:"The traffic."`
 	Faults    []faults.Spec         `yaml:"faults" doc:"What goes wrong, and when."`

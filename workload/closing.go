@@ -1,6 +1,7 @@
 package workload
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -37,7 +38,7 @@ func (l *Load) SetMembers(members []Member) { l.lastMembers = slices.Clone(membe
 // read; the rest is recorded all the same.
 func (l *Load) ReadFinalState(ctx context.Context, members []string) error {
 	// A compaction after this point could take the revision away.
-	l.chores.stop(healthDeadline)
+	l.chores.stop(min(cmp.Or(l.config.Drain, healthDeadline), healthDeadline))
 
 	for _, member := range l.config.Members {
 		if !slices.Contains(members, member.Name) || !slices.Contains(l.lastMembers, member) {

@@ -21,7 +21,9 @@ type Config struct {
 	// Workloads are valid, and have different names.
 	Workloads []Spec
 	Duration  time.Duration
-	Seed      uint64
+	// Drain, if set, is the most that the closing read waits for the API servers' chores.
+	Drain time.Duration
+	Seed  uint64
 	// Shard is set if the Workloads come from Spec.Shard.
 	Shard history.Shard
 

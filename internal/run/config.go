@@ -44,7 +44,7 @@ func header(plan Plan, whole *scenarios.Scenario, source []byte) *history.Header
 func (r *run) loadConfig(described history.Cluster) workload.Config {
 	s, terms := r.Scenario, r.cluster.Terms()
 	config := workload.Config{
-		Workloads: s.Workloads, Duration: s.Duration, Seed: *s.Seed, Prefix: described.Prefix,
+		Workloads: s.Workloads, Duration: s.Duration, Drain: s.Drain, Seed: *s.Seed, Prefix: described.Prefix,
 		AllEndpoints: s.Cluster.Endpoints.Many(), SkipUnhealthy: s.Cluster.Endpoints == scenarios.EndpointsHealthy, FailoverDelay: s.Cluster.FailoverDelay,
 		Relist: s.Cluster.AfterOutage == "relist", Encryption: s.Cluster.Provider(),
 		TLS: terms.TLS, User: terms.User, Password: terms.Password, Token: terms.Token, RootToken: terms.RootToken,

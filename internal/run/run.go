@@ -47,9 +47,6 @@ type Plan struct {
 	StartControlPlane func(context.Context, cluster.Storage) (cluster.ControlPlane, error)
 	// Shard is nil unless the run takes only a share of the load.
 	Shard *Shard
-	// DrainLimit, if set, is how long operations may go on after the load. The rest are
-	// abandoned, and count as errors, so it is for runs whose figures do not matter.
-	DrainLimit time.Duration
 	// Tool is the version of this program.
 	Tool string
 	// Observe, if set, sees each record. It is called from many goroutines on the
@@ -246,8 +243,8 @@ func (r *run) underLoad() error {
 
 	ctx, cancel := r.untilInterrupted(interruptedDrain)
 	defer cancel()
-	if r.DrainLimit > 0 {
-		defer time.AfterFunc(r.DrainLimit, cancel).Stop()
+	if scenario.Drain > 0 {
+		defer time.AfterFunc(scenario.Drain, cancel).Stop()
 	}
 	var patience time.Duration
 	if mayOutlastLoad(scenario) {

@@ -126,6 +126,7 @@ func (c *Cluster) start(ctx context.Context, cfg Config) (err error) {
 		if err != nil {
 			return fmt.Errorf("member %s did not start: %w", m.name, err)
 		}
+		m.awaitFirstLog(ctx)
 	}
 
 	limit := startLimit + 2*electionTimeout(flags) + c.preloaded.allowance()

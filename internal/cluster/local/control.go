@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"runtime"
+	"time"
 
 	"github.com/etcdbench/etcdbench/faults"
 	"github.com/etcdbench/etcdbench/internal/cluster"
@@ -43,6 +44,12 @@ func (c *Cluster) MoveLeader(ctx context.Context, leader, to string) (string, er
 		if _, err := c.running(name); err != nil {
 			return "", fmt.Errorf("%s does not run: %w", name, err)
 		}
+	}
+	// raft abandons a hand-over after one election timeout, and etcd then never answers.
+	if timeout := number(c.settings.Flags, "election-timeout"); timeout > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, time.Second+5*time.Duration(timeout)*time.Millisecond)
+		defer cancel()
 	}
 	return c.probe.MoveLeader(ctx, leader, to)
 }

@@ -4,8 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"syscall"
@@ -14,6 +16,7 @@ import (
 	"github.com/etcdbench/etcdbench/history"
 	"github.com/etcdbench/etcdbench/internal/cluster"
 	"github.com/etcdbench/etcdbench/internal/cluster/local/volume"
+	"github.com/etcdbench/etcdbench/internal/sleep"
 	"github.com/etcdbench/etcdbench/scenarios"
 )
 
@@ -77,6 +80,20 @@ func (m *member) start() error {
 	defer m.mu.Unlock()
 	m.kept = false
 	return m.launch()
+}
+
+// awaitFirstLog gives a new member a moment to make its WAL. Before that it asks its peers
+// whether they know it, and two that ask each other both wait a second for the answer.
+func (m *member) awaitFirstLog(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, time.Second)
+	defer cancel()
+	for live := true; live; live = sleep.For(ctx, 2*time.Millisecond) {
+		entries, _ := os.ReadDir(filepath.Join(m.dir, "member")) // It may not be there yet.
+		begun := slices.ContainsFunc(entries, func(e os.DirEntry) bool { return strings.HasPrefix(e.Name(), "wal") })
+		if _, fate := m.running(); begun || fate != nil {
+			return
+		}
+	}
 }
 
 // launch starts a process. The caller holds m.mu.
