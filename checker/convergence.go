@@ -60,6 +60,9 @@ func (c *checker) compareHashes() map[string]bool {
 			firsts[revisions] = h
 			continue
 		}
+		if h.hash != first.hash && h.compacted > 0 && c.emptyAt(h.revision) {
+			continue
+		}
 		a, b := c.member(c.ops.at(first.op)), c.member(c.ops.at(h.op))
 		if a != b {
 			compared[a], compared[b] = true, true
@@ -72,6 +75,17 @@ func (c *checker) compareHashes() map[string]bool {
 		}
 	}
 	return compared
+}
+
+// emptyAt reports whether the store can have held no key at a revision. etcd's hash of
+// such a store includes whatever the member has yet to remove for its last compaction.
+func (c *checker) emptyAt(revision int64) bool {
+	for key := range c.keys.all() {
+		if c.versions.at(c.lastChange(key, revision).after).exists() && !c.vague.has(c.rank(key)) {
+			return false
+		}
+	}
+	return c.cluster.Preload == nil
 }
 
 // findLaggards reports the members that kept answering that the closing revision

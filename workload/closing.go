@@ -74,7 +74,7 @@ func (l *Load) ReadFinalState(ctx context.Context, members []string) error {
 	if errors.Is(err, rpctypes.ErrGRPCCompacted) && l.plane != nil {
 		err = fmt.Errorf("%w; the API servers compact faster than the members can be read, so raise cluster.compaction", err)
 	}
-	if revision == 0 {
+	if revision == 0 || errors.Is(err, errFellBehind) {
 		return errors.Join(throughAPI, err)
 	}
 	return errors.Join(throughAPI, err, l.awaitWatchers(ctx, revision))
@@ -100,13 +100,33 @@ func (l *Load) readMembers(ctx context.Context, readers []reader) (revision int6
 	var reading sync.WaitGroup
 	for i, r := range readers {
 		reading.Go(func() {
+			ctx, giveUp := context.WithCancelCause(ctx)
+			defer giveUp(nil)
+			reading.Go(func() { l.doubt(ctx, r.client, revision, giveUp) })
 			if err := l.readMember(ctx, r.client, revision); err != nil {
+				if errors.Is(context.Cause(ctx), errFellBehind) {
+					err = errFellBehind
+				}
 				problems[i] = fmt.Errorf("read %s at revision %d: %w", r.member, revision, err)
 			}
 		})
 	}
 	reading.Wait()
 	return revision, errors.Join(problems...)
+}
+
+var errFellBehind = errors.New("it has applied all that was committed, and is at a lower revision")
+
+// doubt ends the wait for a member that will never reach a revision. It first leaves the
+// checker time to see that for itself.
+func (l *Load) doubt(ctx context.Context, c *client.Client, revision int64, giveUp context.CancelCauseFunc) {
+	const after = 6 * time.Second
+	if !sleep.For(ctx, after) {
+		return
+	}
+	if current, err := l.currentRevision(ctx, c, background); err == nil && current < revision {
+		giveUp(errFellBehind)
+	}
 }
 
 // readMember lists and hashes one member's own state.

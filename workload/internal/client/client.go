@@ -171,10 +171,7 @@ func (c *Client) Grant(ctx context.Context, why Cause, id, ttl int64) (int64, er
 // Compact drops the history of keys before a revision.
 func (c *Client) Compact(ctx context.Context, why Cause, revision int64) error {
 	_, err := call(ctx, c, why, history.Request{Compact: &history.AtRevision{Revision: revision}},
-		c.kv.Compact, &pb.CompactionRequest{Revision: revision},
-		func(r *pb.CompactionResponse) history.Response {
-			return history.Response{Revision: r.GetHeader().GetRevision()}
-		})
+		c.kv.Compact, &pb.CompactionRequest{Revision: revision}, headerOnly)
 	return err
 }
 
