@@ -2,6 +2,7 @@ package explore
 
 import (
 	"bufio"
+	"cmp"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -11,30 +12,27 @@ import (
 )
 
 var (
-	death = regexp.MustCompile(`^the member (m\d+) died unplanned(?: at \S+)?: (.*)`)
-	// notItsOwnEnd matches a death that came from the machine or from the harness.
-	notItsOwnEnd = regexp.MustCompile(`not by this run|received signal|could not be started again|flag provided but not defined|address already in use`)
-	exitStatus   = regexp.MustCompile(`^(exit status \d+|signal: [a-z ]+): `)
+	// badSetUp matches the words of a member that was refused its flags or its port.
+	badSetUp = regexp.MustCompile(`flag provided but not defined|invalid value .* for flag|verify(ing)? flags|address already in use`)
 	// anywhere matches the words of Go's own panics, which do not say what went wrong where.
 	anywhere   = regexp.MustCompile(`^(panic: (runtime error|close of|send on|sync:|assignment to|interface conversion)|fatal error: |SIG)`)
 	givesUp    = regexp.MustCompile(`^(panic: |fatal error: |SIG[A-Z]+: )|"level":"(panic|fatal)"|\t(panic|fatal)\t`)
 	etcdsFrame = regexp.MustCompile(`^go\.etcd\.io/\S*?([^/\s]+)\([^()]*\)$`)
 )
 
-// crashes lists the members that ended by themselves. One that never came up was
-// refused its set-up, which is no finding.
+// crashes lists the members that ended by themselves.
 func crashes(r *results.Result, dir string) (found []Symptom) {
-	if r.Cluster == nil {
-		return nil
-	}
-	for _, reason := range r.Reasons {
-		match := death.FindStringSubmatch(reason)
-		if match == nil || notItsOwnEnd.MatchString(match[2]) {
+	for _, crash := range r.Crashes {
+		// In a cluster that never came up, only a panic is sure to be etcd's fault.
+		if badSetUp.MatchString(crash.Line) || r.Cluster == nil && !givesUp.MatchString(crash.Line) {
 			continue
 		}
-		member, cause := match[1], exitStatus.ReplaceAllString(match[2], "")
-		s := Symptom{Kind: Crash, Signature: "crash: " + blank(cause), Example: reason, Log: lastLines(filepath.Join(dir, "logs", member+".log"))}
-		if anywhere.MatchString(cause) {
+		line := cmp.Or(crash.Line, "it ended without a word")
+		s := Symptom{Kind: Crash, Signature: "crash: " + blank(line), Example: line, Member: crash.Member}
+		if filepath.IsLocal(crash.Log) {
+			s.Log = lastLines(filepath.Join(dir, crash.Log))
+		}
+		if anywhere.MatchString(line) {
 			s.Signature += place(s.Log)
 		}
 		found = append(found, s)

@@ -30,8 +30,9 @@ type Symptom struct {
 	Also     []checker.Property `json:"also,omitempty"`
 	// Example is what one run said of it.
 	Example string `json:"example"`
-	// Log is what a member that crashed wrote as it ended.
-	Log []string `json:"-"`
+	// Member is the one that crashed, and Log what it wrote as it ended.
+	Member string   `json:"member,omitempty"`
+	Log    []string `json:"-"`
 }
 
 // Symptoms lists the failures of the run that is saved in dir, the gravest first.

@@ -2,7 +2,6 @@ package shrink
 
 import (
 	"fmt"
-	"reflect"
 	"regexp"
 	"slices"
 	"strconv"
@@ -27,12 +26,12 @@ type stage struct {
 	together bool
 }
 
-// stages has the big cuts first. They get a second chance at the end, since what
-// needed a part may be gone by then, and a failure may have stayed away by chance.
+// stages has the big cuts first. They get a second chance, since what needed a part may be
+// gone by then, and a failure may have stayed away by chance. Times and numbers come
+// last: they use up the margin by which it fails, and after that every cut seems to lose it.
 var stages = []stage{
-	{"parts", partCuts, false}, {"time", timeCuts, false},
-	{"defaults", defaultCuts, true}, {"items", itemCuts, true}, {"numbers", numberCuts, true},
-	{"parts", partCuts, false}, {"time", timeCuts, false},
+	{"parts", partCuts, false}, {"defaults", defaultCuts, true}, {"items", itemCuts, true},
+	{"parts", partCuts, false}, {"time", timeCuts, false}, {"numbers", numberCuts, true},
 }
 
 func removal(name string, at ...string) cut {
@@ -113,65 +112,28 @@ func identity(at path) bool {
 // defaultCuts take settings back to their defaults, unless that asks for more of something.
 func defaultCuts(desk desk, d draft) (cuts []cut) {
 	for _, at := range desk.tidy(d).settings(nil) {
-		if identity(at) || at.last() == "flags" {
+		if identity(at) || at.last() == "flags" || isChoice(d, at) {
 			continue
 		}
-		if reset, valid := desk.load(d.without(at)); valid && at[0] == "workloads" && grows(d, reset, at) {
-			continue
+		if reset, valid := desk.load(d.without(at)); !valid || at[0] != "workloads" || !isMore(reset.at(at...), d.at(at...)) {
+			cuts = append(cuts, removal("default "+at.String(), at...))
 		}
-		cuts = append(cuts, removal("default "+at.String(), at...))
 	}
 	return cuts
 }
 
-func grows(before, after draft, at path) bool {
-	was, _ := before.find(at)
-	is, written := after.find(at)
-	if isList(before, at) {
-		// A list that is left out may stand for all that it can hold.
-		return !written || len(is.parts) > len(was.parts)
-	}
-	old, oldUnit, _ := quantity(was.value())
-	now, unit, isNumber := quantity(is.value())
-	return isNumber && now > old && unit == oldUnit && (unit == "" || unit == "/s")
-}
-
-// isList asks a workload's type, since a list of one item is written as that item.
-func isList(d draft, at path) bool {
-	for _, w := range d.scenario.Workloads {
-		if w.Name == at[1] {
-			return slices.ContainsFunc(reflect.VisibleFields(reflect.TypeOf(w.Settings).Elem()), func(f reflect.StructField) bool {
-				return f.Tag.Get("yaml") == at.last() && f.Type.Kind() == reflect.Slice
-			})
-		}
-	}
-	return false
-}
-
-// itemCuts drop the items of settings that are lists. The last one stays.
-func itemCuts(_ desk, d draft) (cuts []cut) {
-	for _, at := range d.settings(nil) {
-		setting := d.at(at...)
-		if identity(at) || setting.shape != list || at.last() == "points" {
-			continue
-		}
-		for _, item := range setting.parts {
-			cuts = append(cuts, cut{fmt.Sprintf("no %s in %s", item.key, at), func(n node) node {
-				if len(n.at(at...).parts) < 2 {
-					return n
-				}
-				return n.without(at.below(item.key))
-			}})
-		}
-	}
-	return cuts
+// isMore compares two counts, rates or shares.
+func isMore(a, b node) bool {
+	x, unit, isNumber := quantity(a.value())
+	y, otherUnit, _ := quantity(b.value())
+	return isNumber && x > y && unit == otherUnit && slices.Contains([]string{"", "/s", "%"}, unit)
 }
 
 // numberCuts halve the numbers that differ from their defaults. They leave the
-// cluster's limits and all intervals, where less is not simpler.
+// cluster's limits, intervals and weights, where less is not simpler.
 func numberCuts(desk desk, d draft) (cuts []cut) {
 	for _, at := range desk.tidy(d).settings(nil) {
-		if identity(at) || at[0] == "cluster" && !slices.Contains(at, "preload") || slices.Contains(at, "flags") || at.last() == "every" {
+		if identity(at) || at[0] == "cluster" && !slices.Contains(at, "preload") || slices.Contains(at, "flags") || at.last() == "every" || isChoice(d, at) {
 			continue
 		}
 		cuts = append(cuts, cut{"half of " + at.String(), func(n node) node {

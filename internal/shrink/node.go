@@ -125,6 +125,13 @@ func (n node) with(at path, text string) node {
 	return n.replace(at, node{key: at.last(), text: text})
 }
 
+// set adds a setting to the mapping at a path, or replaces it.
+func (n node) set(at path, setting node) node {
+	parent := n.at(at...).without(path{setting.key})
+	parent.parts = append(slices.Clone(parent.parts), setting)
+	return n.replace(at, parent)
+}
+
 // settings lists the paths of the values in every mapping below a node, each before its own.
 func (n node) settings(at path) (paths []path) {
 	for _, part := range n.parts {

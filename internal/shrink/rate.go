@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"sync"
 	"time"
 
@@ -35,42 +36,62 @@ func (r Rate) chance() float64 { return float64(r.Hits) / float64(r.Runs+1) }
 
 // triesFor is how many runs show a failure of that chance nine times in ten.
 func triesFor(chance float64) int {
-	return min(max(int(math.Ceil(math.Log(0.1)/math.Log(1-chance))), 2), 30)
+	return min(max(int(math.Ceil(math.Log(0.1)/math.Log(1-chance))), 3), 30)
 }
 
 // A hit is a saved run that showed the failure.
 type hit struct {
+	// draft is what was run.
+	draft   draft
 	dir     string
 	result  *results.Result
 	symptom explore.Symptom
 }
 
-// measure runs a draft until enough runs have hit, or the most have been made. Runs
+// same gives every run the draft's own seed.
+func same(d draft) func(int) draft { return func(int) draft { return d } }
+
+// reseeded gives about half of the runs new seeds. A cut changes what a seed plans, so
+// with one seed alone a failure that needs a rare request would come or go by luck.
+func (s *search) reseeded(d draft) func(int) draft {
+	return func(run int) draft {
+		if run%2 == 0 && run != 2 {
+			return d
+		}
+		seed := *d.scenario.Seed%1e9 + uint64(s.folders)
+		if other, valid := s.desk.load(d.with(path{"seed"}, strconv.FormatUint(seed, 10))); valid {
+			return other
+		}
+		return d
+	}
+}
+
+// measure runs drafts until enough runs have hit, or the most have been made. Runs
 // under way by then still count, and those that ctx cuts short do not. It keeps the
 // folder of the first hit, which is nil if there was none.
-func (s *search) measure(ctx context.Context, d draft, enough, most int) (rate Rate, first *hit) {
+func (s *search) measure(ctx context.Context, drafts func(run int) draft, enough, most int) (rate Rate, first *hit) {
 	var mu sync.Mutex
 	var workers sync.WaitGroup
 	started := 0
-	next := func() (dir string, more bool) {
+	next := func() (d draft, dir string, more bool) {
 		mu.Lock()
 		defer mu.Unlock()
 		if ctx.Err() != nil || rate.Hits >= enough || started >= most {
-			return "", false
+			return d, "", false
 		}
 		started++
 		s.folders++
-		return filepath.Join(s.scratch, fmt.Sprintf("run-%d", s.folders)), true
+		return drafts(started - 1), filepath.Join(s.scratch, fmt.Sprintf("run-%d", s.folders)), true
 	}
 	for range s.Parallel {
 		workers.Go(func() {
-			for dir, more := next(); more; dir, more = next() {
+			for d, dir, more := next(); more; d, dir, more = next() {
 				start := time.Now()
 				result, err := s.Run(ctx, []byte(d.source), dir)
 				mu.Lock()
 				if ctx.Err() == nil {
 					s.runs, s.lastRun = s.runs+1, time.Since(start)
-					if found := s.judge(&rate, dir, result, err); first == nil {
+					if found := s.judge(&rate, d, dir, result, err); first == nil {
 						first = found
 					}
 				}
@@ -87,7 +108,7 @@ func (s *search) measure(ctx context.Context, d draft, enough, most int) (rate R
 }
 
 // judge counts a run, and notes what it showed in place of the failure.
-func (s *search) judge(rate *Rate, dir string, result *results.Result, err error) *hit {
+func (s *search) judge(rate *Rate, d draft, dir string, result *results.Result, err error) *hit {
 	rate.Runs++
 	var symptoms []explore.Symptom
 	if result != nil {
@@ -95,7 +116,7 @@ func (s *search) judge(rate *Rate, dir string, result *results.Result, err error
 	}
 	if i := slices.IndexFunc(symptoms, s.Failure.matches); i >= 0 {
 		rate.Hits++
-		return &hit{dir, result, symptoms[i]}
+		return &hit{d, dir, result, symptoms[i]}
 	}
 	for _, other := range symptoms {
 		if !slices.Contains(s.others, other.Signature) {

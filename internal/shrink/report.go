@@ -48,7 +48,7 @@ func (p *page) block(language string, lines ...string) {
 	}
 	p.WriteString(fence + language + "\n")
 	for _, line := range lines {
-		p.WriteString(words.Printable(line) + "\n")
+		p.WriteString(words.Printable(strings.ReplaceAll(line, "\t", "    ")) + "\n")
 	}
 	p.paragraph("%s", fence)
 }
@@ -66,8 +66,12 @@ func (p *page) failure() {
 	case explore.Crash:
 		p.paragraph("# etcd %s crashes", release)
 		p.paragraph("## What was promised\n\nA member keeps running until it is told to stop.")
-		p.paragraph("## What happened")
+		p.paragraph("## What happened\n\nThe member %s ended by itself:", words.Printable(symptom.Member))
 		p.block("", symptom.Example)
+		if calls := lastCalls(p.hit.dir, symptom.Member); len(calls) > 0 {
+			p.paragraph("It never answered these requests of its last second:")
+			p.block("", calls...)
+		}
 		if len(symptom.Log) > 0 {
 			p.paragraph("Its log says:")
 			p.block("", symptom.Log...)
@@ -125,7 +129,10 @@ func (p *page) setUp() {
 func settingsOf(n node, but ...string) string {
 	var all []string
 	for _, part := range n.parts {
-		if !slices.Contains(but, part.key) {
+		if isWeights(part) {
+			part.parts = weighed(part)
+		}
+		if !slices.Contains(but, part.key) && part.line() != "{}" {
 			all = append(all, "`"+part.key+": "+part.line()+"`")
 		}
 	}
@@ -151,7 +158,7 @@ func (p *page) steps() {
 			}
 			text += ". " + docs[part.key+" "+kind]
 			// A reader does not know the defaults.
-			if settings := settingsOf(spec, "type", "name", "at", "for", "every"); settings != "" {
+			if settings := settingsOf(spec, "type", "name", "at", "for", "every", "after", "within"); settings != "" {
 				text += " Its settings: " + settings + "."
 			}
 			steps = append(steps, text)
@@ -166,6 +173,12 @@ func (p *page) steps() {
 
 func when(spec node) string {
 	text := "From " + cmp.Or(spec.at("at").value(), "0s")
+	if event := spec.at("after").value(); event != "" {
+		text += ", at the next event `" + event + "`"
+		if within := cmp.Or(spec.at("within").value(), "0s"); within != "0s" {
+			text += " or up to " + within + " later"
+		}
+	}
 	if length := spec.at("for").value(); length != "" {
 		text += ", for " + length
 	}

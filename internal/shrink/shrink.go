@@ -3,6 +3,7 @@
 package shrink
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -34,7 +35,7 @@ type Plan struct {
 
 const (
 	// The first rate comes from runs until firstHits have hit, or firstRuns have been made.
-	firstHits, firstRuns = 4, 20
+	firstHits, firstRuns = 5, 20
 	// A smaller scenario is confirmed by confirmHits in the runs that should give as
 	// many at half the first rate.
 	confirmHits = 3
@@ -49,7 +50,9 @@ type step struct {
 	draft
 	// cuts led to it from the step before.
 	cuts []cut
-	hit  *hit
+	// proposed is the source that they gave, before any change of seed.
+	proposed string
+	hit      *hit
 	// confirmed says that it fails often enough.
 	confirmed bool
 	// needed names the cuts of this stage that lost the failure, here or on the way here.
@@ -64,6 +67,7 @@ type search struct {
 	steps []step
 	// passes has the sources that did not fail, or too seldom, in this stage.
 	passes             map[string]bool
+	known              Rate
 	tries, confirmRuns int
 	deadline           time.Time
 
@@ -95,7 +99,7 @@ func Run(ctx context.Context, plan Plan) (*Summary, error) {
 	}
 
 	first := step{draft: original, confirmed: true}
-	summary.Original.Rate, first.hit = s.measure(budget, original, firstHits, max(firstRuns, 2*plan.Tries))
+	summary.Original.Rate, first.hit = s.measure(budget, same(original), firstHits, max(firstRuns, 2*plan.Tries))
 	s.steps = []step{first}
 	finished := budget.Err() == nil
 	if first.hit != nil {
@@ -104,7 +108,7 @@ func Run(ctx context.Context, plan Plan) (*Summary, error) {
 		if budget.Err() == nil {
 			s.Say(fmt.Sprintf("measuring the smallest in %d fresh runs", runs))
 		}
-		rate, fresh := s.measure(budget, best.draft, runs, runs)
+		rate, fresh := s.measure(budget, same(best.draft), runs, runs)
 		summary.Smallest = new(shapeOf(best.draft, rate))
 		if fresh != nil {
 			best.hit = fresh
@@ -156,14 +160,11 @@ func (s *search) shrink(ctx context.Context, first Rate) (finished bool) {
 	return ctx.Err() == nil
 }
 
-// setTries never adds tries: a candidate that needs more fails too seldom.
+// setTries adds fresh runs to those from which the number of tries follows.
 func (s *search) setTries(rate Rate) {
-	switch tries := triesFor(rate.chance()); {
-	case s.Tries > 0:
-		s.tries = s.Tries
-	case s.tries == 0 || tries < s.tries:
-		s.tries = tries
-	}
+	s.known.Runs += rate.Runs
+	s.known.Hits += rate.Hits
+	s.tries = cmp.Or(s.Tries, triesFor(s.known.chance()))
 }
 
 // exhaust makes a stage's cuts until none is left but those of what is needed.
@@ -230,13 +231,14 @@ func (s *search) try(ctx context.Context, next step) (taken bool) {
 		return false
 	}
 	var rate Rate
-	if rate, next.hit = s.measure(ctx, next.draft, 1, s.tries); next.hit == nil {
+	if rate, next.hit = s.measure(ctx, s.reseeded(next.draft), 1, s.tries); next.hit == nil {
 		if s.passes[next.source] = true; ctx.Err() == nil {
 			s.Say(fmt.Sprintf("not taken: %s: %v", names(next.cuts), rate))
 		}
 		return false
 	}
 	next.confirmed = rate.Hits >= confirmHits && rate.Runs <= s.confirmRuns
+	next.proposed, next.draft = next.source, next.hit.draft
 	next.needed = maps.Clone(s.best().needed)
 	s.steps = append(s.steps, next)
 	s.Say(fmt.Sprintf("taken: %s: %v", names(next.cuts), rate))
@@ -248,7 +250,7 @@ func (s *search) try(ctx context.Context, next step) (taken bool) {
 func (s *search) confirm(ctx context.Context) (stands bool) {
 	for stands = true; !s.best().confirmed; stands = false {
 		best := s.best()
-		rate, _ := s.measure(ctx, best.draft, confirmHits, s.confirmRuns)
+		rate, _ := s.measure(ctx, same(best.draft), confirmHits, s.confirmRuns)
 		if rate.Hits >= confirmHits {
 			best.confirmed = true
 			s.setTries(rate)
@@ -258,7 +260,7 @@ func (s *search) confirm(ctx context.Context) (stands bool) {
 			return true
 		}
 		s.Say(fmt.Sprintf("taken back, as it fails too seldom: %s: %v", names(best.cuts), rate))
-		s.passes[best.source] = true
+		s.passes[best.proposed] = true
 		s.steps = s.steps[:len(s.steps)-1]
 		if len(best.cuts) == 1 {
 			s.best().needed[best.cuts[0].name] = true
@@ -269,8 +271,14 @@ func (s *search) confirm(ctx context.Context) (stands bool) {
 
 func names(cuts []cut) string {
 	var all []string
-	for _, c := range cuts {
-		all = append(all, c.name)
+	for i, c := range cuts {
+		// Items of one list share its name.
+		item, list, isItem := strings.Cut(c.name, " in ")
+		if isItem && i+1 < len(cuts) && strings.HasSuffix(cuts[i+1].name, " in "+list) {
+			all = append(all, item)
+		} else {
+			all = append(all, c.name)
+		}
 	}
 	return strings.Join(all, ", ")
 }

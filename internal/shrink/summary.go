@@ -109,8 +109,8 @@ func (s *search) save(summary *Summary) (err error) {
 		summary.Symptom, summary.Scenario = best.hit.symptom, string(short.file())
 		err = errors.Join(
 			write(run.ScenarioFile, short.file()),
-			os.Rename(best.hit.dir, filepath.Join(s.Dir, resultFolder)),
 			write(reportFile, report(summary, best, short)),
+			os.Rename(best.hit.dir, filepath.Join(s.Dir, resultFolder)),
 		)
 	}
 	text, unwritten := json.MarshalIndent(summary, "", "  ")
