@@ -94,6 +94,8 @@ func findEtcd(binary string) (etcd explore.Etcd, err error) {
 
 // children starts etcdbench run.
 type children struct {
+	// name is what this program was called as.
+	name string
 	etcd explore.Etcd
 	// scratch is removed by close, with whatever a killed run has left there.
 	scratch string
@@ -112,7 +114,7 @@ func (f *childFlags) children(etcd explore.Etcd) (*children, error) {
 	if err != nil {
 		return nil, fmt.Errorf("there is no place for etcd's data: %w; give --data-dir a folder that you can write to", err)
 	}
-	return &children{etcd: etcd, scratch: scratch, patience: 3 * time.Minute, grace: 20 * time.Second}, nil
+	return &children{name: os.Args[0], etcd: etcd, scratch: scratch, patience: 3 * time.Minute, grace: 20 * time.Second}, nil
 }
 
 func (c *children) close() { _ = os.RemoveAll(c.scratch) }
@@ -179,7 +181,7 @@ func (c *children) await(ctx context.Context, file, dir, log string) (code int, 
 	if c.etcd.Path != "" {
 		cmd.Args = append(cmd.Args, "--etcd="+c.etcd.Path)
 	}
-	cmd.Args[0], cmd.Stderr, cmd.Env = os.Args[0], printed, append(os.Environ(), "GITHUB_STEP_SUMMARY=")
+	cmd.Args[0], cmd.Stderr, cmd.Env = c.name, printed, append(os.Environ(), "GITHUB_STEP_SUMMARY=")
 	// A terminal's interrupt must reach only us, or the run might end before we know why.
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	if err := cmd.Start(); err != nil {

@@ -29,7 +29,7 @@ saves each trial that fails as a result folder, and groups the repeats of one fa
 Without --for or --trials it goes on until it finds something, or until Ctrl-C.
 
 Exit codes: 0 it found nothing, 1 etcd crashed and broke no guarantee, 2 bad usage,
-3 etcd broke a guarantee, 4 no trial was conclusive.`,
+3 etcd broke a guarantee, 4 no trial was conclusive, or 20 in a row were not.`,
 		Example: `  etcdbench explore --for 10m
   etcdbench explore --etcd ./etcd-3.5.2 --for 30m --keep-going --out hunt
   etcdbench explore --seed 7 --shard 0/4 --trials 100`,

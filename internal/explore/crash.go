@@ -33,7 +33,8 @@ func crashes(r *results.Result, dir string) (found []Symptom) {
 			s.Log = lastLines(filepath.Join(dir, crash.Log))
 		}
 		if anywhere.MatchString(line) {
-			s.Signature += place(s.Log)
+			s.place = place(s.Log)
+			s.Signature += s.place
 		}
 		found = append(found, s)
 	}

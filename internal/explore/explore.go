@@ -93,6 +93,10 @@ func Run(ctx context.Context, plan Plan) (*Summary, error) {
 	} else if ctx.Err() != nil {
 		e.summary.Ended = Interrupted
 	}
+	if e.summary.Ended == Hopeless && e.summary.Failed == 0 {
+		// It did not do what it was asked to, whatever passed before.
+		e.summary.Outcome = results.Inconclusive
+	}
 	e.note(e.summary.save(plan.Dir))
 	return e.summary, e.err
 }

@@ -118,6 +118,7 @@ func TestEndings(t *testing.T) {
 		"time is up":         {Plan{For: 2500 * time.Millisecond, Parallel: 2}, time.Hour, third(passed()), "pass time 4 []"},
 		"interrupted":        {Plan{}, 1500 * time.Millisecond, third(passed()), "pass interrupt 1 []"},
 		"nothing finished":   {Plan{For: time.Millisecond}, time.Hour, third(passed()), "inconclusive time 0 []"},
+		"it gives up":        {Plan{}, time.Hour, func(number int) *results.Result { return []*results.Result{passed(), nil}[min(number, 1)] }, "inconclusive inconclusive 21 [1 2 3]"},
 		"nothing conclusive": {Plan{}, time.Hour, func(int) *results.Result { return doubted("no") }, "inconclusive inconclusive 20 [0 1 2]"},
 	} {
 		s, folders := explored(t, c.plan, c.interrupt, c.outcome)
@@ -208,7 +209,8 @@ func TestSignatures(t *testing.T) {
 		{`The watch of "/a".."/b" on member m0 skipped revision 3 of "/a\"1".`, `The watch of "/c" on member m12 skipped revision 41 of "/c".`, `The watch of "a".. on member m1 skipped revision -1 of "/c".`},
 		{`The watch of "/a" on member m0 went back to revision 3 in a progress notice.`},
 		{`"/a" was gone at 1.250 s, but its lease 694d7e could not run out.`, `"/b" was gone at 12.000 s, but its lease 1234 could not run out.`},
-		{`Call 1 found "/a" with value #00ab12 (mod revision 4, created 2, version 3, lease ff).`, `Call 22 found "/b" with no value.`},
+		{`Call 1 found "/a" with value #00ab12 (mod revision 4, created 2, version 3, lease ff).`, `Call 2 found "/b" with some value (mod revision 9).`},
+		{`Call 22 found "/b" with no value.`},
 		{`Call 1 counted 1 key.`, `Call 2 counted 12 keys.`},
 		{`Call 1 was refused with "mvcc: compacted".`},
 		{`Call 1 was refused with "lease not found".`},

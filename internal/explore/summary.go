@@ -105,6 +105,7 @@ func (s *Summary) add(t trial) (keep bool) {
 			if i < 0 {
 				i, s.Findings = len(s.Findings), append(s.Findings, Finding{Symptom: symptom, second: n > 0})
 			}
+			s.Findings[i].Also = slices.Compact(slices.Sorted(slices.Values(slices.Concat(s.Findings[i].Also, symptom.Also))))
 			keep = s.Findings[i].add(t, s.Seconds) || keep
 		}
 	case t.doubt != "":

@@ -33,6 +33,8 @@ type Symptom struct {
 	// Member is the one that crashed, and Log what it wrote as it ended.
 	Member string   `json:"member,omitempty"`
 	Log    []string `json:"-"`
+	// place says where a crash was, if its words do not.
+	place string
 }
 
 // Symptoms lists the failures of the run that is saved in dir, the gravest first.
@@ -67,7 +69,7 @@ var (
 		with    string
 	}{
 		{regexp.MustCompile(`KEY\.\.(KEY)?`), "KEY"},
-		{regexp.MustCompile(`(value #[0-9a-f]+|some value) \([^)]*\)|no value`), "STATE"},
+		{regexp.MustCompile(`(value #[0-9a-f]+|some value) \([^)]*\)`), "VALUE"},
 		{regexp.MustCompile(`#[0-9a-f]{6}\b`), "VALUE"},
 		{regexp.MustCompile(`(^|[ (=])/[^\s:,)]+`), "${1}PATH"},
 		{regexp.MustCompile(`\bm\d+\b`), "MEMBER"},

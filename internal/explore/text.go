@@ -27,7 +27,7 @@ func (s *Summary) line(t trial, kept bool, dir string) string {
 		if s.Findings[i].Count == 1 {
 			news = "new"
 		}
-		details += fmt.Sprintf("\n    finding %d, %s: %s: %s", i+1, news, symptom.Label(), words.Printable(symptom.Example))
+		details += fmt.Sprintf("\n    finding %d, %s: %s: %s", i+1, news, symptom.Label(), words.Printable(symptom.Example+symptom.place))
 	}
 	if kept {
 		details += "\n    saved in " + filepath.Join(dir, t.folder)
@@ -84,7 +84,7 @@ func (s *Summary) WriteText(w io.Writer, dir string, quote func(string) string) 
 	for i, f := range s.Findings {
 		out.WriteString("\n")
 		say("", "Finding %d, %s: in %s, first in trial %d after %s", i+1, f.Label(), plural.Count(f.Count, "trial"), f.FirstTrial, clock(f.FirstAfter))
-		say("  ", "%s", f.Example)
+		say("  ", "%s%s", f.Example, f.place)
 		say("  ", "Saved in %s", strings.Join(f.Folders, ", "))
 		folder, match := filepath.Join(dir, f.Folders[0]), ""
 		if f.second {
@@ -95,11 +95,10 @@ func (s *Summary) WriteText(w io.Writer, dir string, quote func(string) string) 
 
 	out.WriteString("\n")
 	verdict := plural.Count(len(s.Findings), "finding")
-	switch s.Outcome {
-	case results.Pass:
-		verdict = "nothing found"
-	case results.Inconclusive:
+	if s.Trials == s.Inconclusive {
 		verdict = "no trial could be judged"
+	} else if s.Failed == 0 {
+		verdict = "nothing found"
 	}
 	say("", "%s: %s on etcd %s, with seed %d, in %s.", strings.ToUpper(string(s.Outcome)), verdict, s.Etcd.Release, s.Seed, clock(s.Seconds))
 	say("", "Of %s, %d passed, %d failed and %d were inconclusive. %s", plural.Count(s.Trials, "trial"), s.Passed, s.Failed, s.Inconclusive, endings[s.Ended])

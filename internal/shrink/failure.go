@@ -36,7 +36,7 @@ func Open(dir, match string) (f Failure, err error) {
 	i := slices.IndexFunc(symptoms, func(s explore.Symptom) bool { return strings.Contains(s.Signature, match) })
 	switch {
 	case f.Result.Outcome == results.Pass:
-		return f, fmt.Errorf("the run in %s passed, so there is nothing to shrink", dir)
+		return f, fmt.Errorf("%s holds a run that passed, so there is nothing to shrink", dir)
 	case len(symptoms) == 0:
 		return f, fmt.Errorf("the run in %s shows no failure of etcd's, so there is nothing to shrink: %s", dir, strings.Join(f.Result.Reasons, "; "))
 	case i < 0:

@@ -1,0 +1,110 @@
+package cli
+
+import (
+	"bufio"
+	"bytes"
+	"encoding/json"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/etcdbench/etcdbench/internal/explore"
+	"github.com/etcdbench/etcdbench/internal/shrink"
+	"github.com/etcdbench/etcdbench/results"
+)
+
+func TestFrozenSummariesKeepTheirFields(t *testing.T) {
+	keepsFields[explore.Summary](t, "../../testdata/explore/v1.json")
+	keepsFields[shrink.Summary](t, "../../testdata/shrink/v1.json")
+}
+
+func keepsFields[T any](t *testing.T, path string) {
+	t.Helper()
+	frozen, err := os.ReadFile(path)
+	must(t, err)
+	var summary T
+	must(t, json.Unmarshal(frozen, &summary))
+	var now strings.Builder
+	must(t, writeIndented(&now, summary))
+	lines := strings.Split(strings.ReplaceAll(now.String(), ",\n", "\n"), "\n")
+	for line := range strings.Lines(string(frozen)) {
+		if !slices.Contains(lines, strings.TrimRight(line, ",\n")) {
+			t.Errorf("%s has lost: %s", path, line)
+		}
+	}
+}
+
+func TestAnInterruptedExplorationLeavesOnlyItsSummary(t *testing.T) {
+	t.Parallel()
+	out, data := t.TempDir(), t.TempDir()
+	cmd := command(t, "explore", "--seed", "1", "--parallel", "1", "--json", "--out", out, "--data-dir", data)
+	var printed bytes.Buffer
+	cmd.Stdout, cmd.SysProcAttr = &printed, &syscall.SysProcAttr{Setpgid: true}
+	must(t, cmd.Start())
+	for !exists(filepath.Join(out, "trial-0", logFolder)) {
+		must(t, t.Context().Err())
+		time.Sleep(10 * time.Millisecond)
+	}
+	must(t, syscall.Kill(-cmd.Process.Pid, syscall.SIGINT))
+	code := exitCode(cmd.Wait())
+	var summary explore.Summary
+	must(t, json.Unmarshal(printed.Bytes(), &summary))
+	saved, _ := os.ReadDir(out)
+	left, _ := os.ReadDir(data)
+	if code != exitInconclusive || summary.Ended != explore.Interrupted || summary.Trials != 0 || len(saved) != 1 || len(left) != 0 {
+		t.Errorf("it exits %d, and leaves %v and %v:\n%s", code, saved, left, &printed)
+	}
+}
+
+func TestARunThatTheHarnessFailsKeepsItsScenarioAndItsOutput(t *testing.T) {
+	t.Parallel()
+	command(t)
+	for want, source := range map[string]string{
+		"had not ended": "duration: 1h\ncluster: {members: 1}\nworkloads: [{type: contention}]",
+		"unknown field": "duraton: 1s",
+		"--allow-exec":  "duration: 1s\nworkloads: [{type: contention}]\nfaults: [{type: external, start: 'true', stop: 'true'}]",
+	} {
+		dir, c := filepath.Join(t.TempDir(), "run"), children{name: "etcdbench", scratch: t.TempDir(), patience: 300*time.Millisecond - time.Hour, grace: time.Minute}
+		if want != "had not ended" {
+			c.patience = time.Hour
+		}
+		_, err := c.run(t.Context(), []byte(source), dir)
+		if err == nil || !strings.Contains(err.Error(), want) || !exists(filepath.Join(dir, "scenario.yaml")) || !exists(filepath.Join(dir, harnessLog)) {
+			t.Errorf("the error is %v, want %q and the files", err, want)
+		}
+	}
+}
+
+func TestARunThatIgnoresSignalsIsKilled(t *testing.T) {
+	cmd := exec.CommandContext(t.Context(), "sh", "-c", `trap "" INT QUIT; echo; exec sleep 600`)
+	out, err := cmd.StdoutPipe()
+	must(t, err)
+	must(t, cmd.Start())
+	bufio.NewScanner(out).Scan()
+	(&children{grace: time.Millisecond}).stop(cmd.Process, nil, time.Millisecond)
+	_, _ = io.Copy(io.Discard, out)
+	if err := cmd.Wait(); err == nil || err.Error() != "signal: killed" {
+		t.Errorf("it ended with %v", err)
+	}
+}
+
+func TestShrinkFindsTheBinaryOnlyIfItIsTheSameRelease(t *testing.T) {
+	root := t.TempDir()
+	binary, trial := filepath.Join(root, "etcd"), filepath.Join(root, "trial-1")
+	must(t, os.WriteFile(binary, []byte("#!/bin/sh\necho etcd Version: 3.5.999\n"), 0o700))
+	must(t, os.WriteFile(filepath.Join(root, explore.FileName), []byte(`{"etcd": {"path": "`+binary+`"}}`), 0o600))
+	if etcd, err := etcdOf(trial, &results.Cluster{Target: "binary", Version: "3.5.999"}); etcd.Path != binary {
+		t.Errorf("it found %v: %v", etcd, err)
+	}
+	for _, target := range []string{"binary", "embedded"} {
+		if _, err := etcdOf(trial, &results.Cluster{Target: target, Version: "3.5.998"}); err == nil || !strings.Contains(err.Error(), "--etcd") {
+			t.Errorf("for another release the error is %v", err)
+		}
+	}
+}
