@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/etcdbench/etcdbench/history"
+	"github.com/etcdbench/etcdbench/internal/sleep"
 )
 
 const (
@@ -18,6 +19,9 @@ const (
 	// electionLimit is how long a round that must know the leader waits for one.
 	electionLimit = 15 * time.Second
 	electionPoll  = 20 * time.Millisecond
+	// askAgain is when a question for the leader gets another beside it. It may be waiting
+	// for a silent member, while the others have elected one.
+	askAgain = 200 * time.Millisecond
 	// actionLimit bounds the injection of a round, and its undoing.
 	actionLimit = 30 * time.Second
 )
@@ -257,21 +261,37 @@ func (r *runner) noteFewerRounds(a *attempt) {
 
 // findLeader asks who leads, and if patient waits out an election.
 func (r *runner) findLeader(ctx context.Context, patient bool) (string, error) {
-	giveUp := r.rec.Now() + electionLimit
-	limit := lookupLimit
-	if patient {
-		// A question waits for a silent member, while the others may be electing.
-		limit /= 10
+	ask := func(ctx context.Context, limit time.Duration) (string, error) {
+		ctx, cancel := context.WithTimeout(ctx, limit)
+		defer cancel()
+		return r.target.cluster.Leader(ctx)
 	}
-	for ; ; limit = min(limit*3/2, 3*lookupLimit) {
-		lookup, cancel := context.WithTimeout(ctx, limit)
-		leader, err := r.target.cluster.Leader(lookup)
-		cancel()
-		if err == nil {
-			return leader, nil
-		}
-		if now := r.rec.Now(); !patient || now >= giveUp || !r.sleepUntil(ctx, now+electionPoll) {
-			return "", err
+	if !patient {
+		return ask(ctx, lookupLimit)
+	}
+	type answer struct {
+		leader string
+		err    error
+	}
+	ctx, cancel := context.WithTimeout(ctx, electionLimit)
+	defer cancel()
+	answers := make(chan answer)
+	for last := errors.New("no member answered"); ; {
+		r.helpers.Go(func() {
+			leader, err := ask(ctx, 3*lookupLimit)
+			select {
+			case answers <- answer{leader, err}:
+			case <-ctx.Done():
+			}
+		})
+		select {
+		case a := <-answers:
+			if last = a.err; a.err == nil || !sleep.For(ctx, electionPoll) {
+				return a.leader, a.err
+			}
+		case <-time.After(askAgain):
+		case <-ctx.Done():
+			return "", last
 		}
 	}
 }

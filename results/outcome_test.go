@@ -32,6 +32,10 @@ func TestOutcome(t *testing.T) {
 		"a death": {func(r *run) {
 			r.add(&history.MemberEvent{Time: origin + 2*s, Member: "m1", Change: history.MemberDied, Detail: "panic"})
 		}, results.Fail, []string{"m1 died unplanned at 2s: panic"}},
+		"a crash that ends the run": {func(r *run) {
+			r.add(&history.MemberEvent{Time: origin + 2*s, Member: "m1", Change: history.MemberDied, Detail: "panic", LastWords: &history.LastWords{Line: "panic"}})
+			abort(r)
+		}, results.Fail, []string{"m1 died unplanned at 2s: panic", "interrupted"}},
 		"an abort":   {abort, results.Inconclusive, []string{"interrupted"}},
 		"no cluster": {func(r *run) { r.cluster = nil }, results.Inconclusive, []string{"no cluster"}},
 		"no start": {func(r *run) {

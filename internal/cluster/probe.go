@@ -145,6 +145,15 @@ func (p *Probe) Identify(ctx context.Context, member string) (Identity, error) {
 // Status implements Source.
 func (p *Probe) Status(ctx context.Context, member string) (*history.Status, error) {
 	ping := p.ping(ctx, member)
+	status, err := p.StatusWithoutPing(ctx, member)
+	if err == nil {
+		status.Ping = ping
+	}
+	return status, err
+}
+
+// StatusWithoutPing takes one round trip less than Status.
+func (p *Probe) StatusWithoutPing(ctx context.Context, member string) (*history.Status, error) {
 	resp, err := p.status(ctx, member)
 	if err != nil {
 		return nil, err
@@ -164,7 +173,6 @@ func (p *Probe) Status(ctx context.Context, member string) (*history.Status, err
 		DBSize:    resp.GetDbSize(),
 		DBInUse:   resp.GetDbSizeInUse(),
 		Alarms:    alarms(resp.GetErrors()),
-		Ping:      ping,
 	}, nil
 }
 

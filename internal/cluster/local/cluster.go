@@ -311,7 +311,17 @@ func (c *Cluster) Answers(ctx context.Context, name string) bool {
 
 // Leader implements faults.Cluster.
 func (c *Cluster) Leader(ctx context.Context) (string, error) {
-	return cluster.Leader(ctx, c)
+	return cluster.Leader(ctx, unpinged{c})
+}
+
+// unpinged is a cluster whose members give their status sooner.
+type unpinged struct{ *Cluster }
+
+func (c unpinged) Status(ctx context.Context, name string) (*history.Status, error) {
+	if _, err := c.running(name); err != nil {
+		return nil, err
+	}
+	return c.probe.StatusWithoutPing(ctx, name)
 }
 
 // Status implements cluster.Source. It fails at once for a member that is known

@@ -32,13 +32,16 @@ type bench struct {
 	work     chan func()
 }
 
-func newBench(t *testing.T, planned string) *bench {
+func newBench(t *testing.T, planned string, changes ...func(*Volume)) *bench {
 	t.Helper()
 	if err := Check(); err != nil {
 		t.Skip(err)
 	}
 	v, err := New(t.TempDir(), []faults.Spec{{Type: planned}})
 	must(t, err)
+	for _, change := range changes {
+		change(v)
+	}
 	for _, folder := range []string{"wal", "snap"} {
 		must(t, os.MkdirAll(filepath.Join(v.dir, "member", folder), 0o700))
 	}
@@ -239,4 +242,25 @@ func TestCheckNamesASandbox(t *testing.T) {
 	if err := <-b.begin(tryOut); err == nil || !strings.Contains(err.Error(), "already has a seccomp listener") {
 		t.Errorf("under a listener it says %v", err)
 	}
+}
+
+func TestWritesAreHeldOnlyIfAskedFor(t *testing.T) {
+	b := newBench(t, "stall-disk", func(v *Volume) { v.traps = allWrites })
+	wal, db := b.create("wal/0.wal", ""), b.create("snap/db", "")
+	record := func() error {
+		_, err := wal.WriteString("a record of the WAL")
+		return err
+	}
+	defer b.Apply(faults.DiskRule{WAL: true, DB: true, Stall: true}, 0).Lift()
+	must(t, <-b.begin(record))
+
+	stall := b.Apply(faults.DiskRule{WAL: true, Stall: true, Writes: true}, 0)
+	must(t, b.writeAt(db, "page", 0))
+	written := b.begin(record)
+	b.awaitHits(stall, 1)
+	if data, _ := os.ReadFile(wal.Name()); string(data) != "a record of the WAL" || stall.Tally().Writes != 1 {
+		t.Errorf("the WAL holds %q, and the rule has done %+v", data, stall.Tally())
+	}
+	stall.Lift()
+	must(t, <-written)
 }
