@@ -36,7 +36,7 @@ func words(items []string) string {
 
 func (t *trial) source(name string) []byte {
 	var b bytes.Buffer
-	fmt.Fprintf(&b, "version: 1\nname: %s\nseed: %d\nduration: %s\ncluster:\n", name, t.random.Uint32(), t.duration)
+	fmt.Fprintf(&b, "version: 1\nname: %s\nseed: %d\nduration: %s\ndrain: 500ms\ncluster:\n", name, t.random.Uint32(), t.duration)
 	for _, e := range t.cluster {
 		fmt.Fprintf(&b, "  %s: %s\n", e.key, e.value)
 	}
