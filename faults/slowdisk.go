@@ -36,11 +36,12 @@ func (s *slowDisk) rule() DiskRule {
 }
 
 func (s *slowDisk) validate(_ Spec, _ Env, report func(field, problem string)) {
-	if s.Latency == 0 && !s.limited() {
+	switch {
+	case s.Latency == 0 && !s.limited():
 		report("latency", "would slow nothing; set latency, such as latency: 15ms, or bandwidth or iops")
-	} else if s.Latency == 0 && s.Writes {
+	case s.Latency == 0 && s.Writes:
 		report("writes", "holds writes for no time; set latency, such as latency: 15ms, or leave writes out")
-	} else if s.Jitter > s.Latency {
+	case s.Jitter > s.Latency:
 		report("jitter", fmt.Sprintf("has a jitter of %v around a latency of %v; make the latency at least as long", s.Jitter, s.Latency))
 	}
 }

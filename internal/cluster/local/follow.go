@@ -90,15 +90,15 @@ func (c *Cluster) Follow(heard func(faults.Event, string)) (stop func(), err err
 func (t *tail) read(buffer []byte, heard func(faults.Event, string)) {
 	for n := len(buffer); n == len(buffer); {
 		n, _ = t.file.Read(buffer) // The end of the file is only the end so far.
-		text := append(t.partial, buffer[:n]...)
-		whole := bytes.LastIndexByte(text, '\n') + 1
-		for line := range bytes.Lines(text[:whole]) {
+		t.partial = append(t.partial, buffer[:n]...)
+		whole := bytes.LastIndexByte(t.partial, '\n') + 1
+		for line := range bytes.Lines(t.partial[:whole]) {
 			for _, a := range announcements {
 				if bytes.Contains(line, a.words) {
 					heard(a.event, t.member)
 				}
 			}
 		}
-		t.partial = append(text[:0], text[whole:]...)
+		t.partial = slices.Delete(t.partial, 0, whole)
 	}
 }

@@ -55,7 +55,7 @@ func New(dir string, planned []faults.Spec) (*Volume, error) {
 	if err != nil {
 		return nil, err
 	}
-	v := &Volume{dir: dir, waiting: map[*call]bool{}}
+	v := &Volume{dir: dir, traps: syncs, waiting: map[*call]bool{}}
 	switch {
 	case slices.ContainsFunc(rules, func(rule faults.DiskRule) bool { return rule.Writes }):
 		v.traps = allWrites

@@ -94,11 +94,11 @@ func (b *bench) writeAt(file *os.File, text string, at int64) error {
 
 func (b *bench) sync(file *os.File) error { return <-b.begin(file.Sync) }
 
-func (b *bench) awaitHits(r *Rule, hits int) {
+func (b *bench) awaitHit(r *Rule) {
 	b.t.Helper()
-	for giveUp := time.Now().Add(time.Minute); r.Tally().Hit < hits; time.Sleep(time.Millisecond) {
+	for giveUp := time.Now().Add(time.Minute); r.Tally().Hit == 0; time.Sleep(time.Millisecond) {
 		if time.Now().After(giveUp) {
-			b.t.Fatalf("the rule has done %+v, want %d hits", r.Tally(), hits)
+			b.t.Fatalf("the rule has done %+v, want a hit", r.Tally())
 		}
 	}
 }
@@ -163,12 +163,12 @@ func TestEachRuleLiftsOnlyItsOwnHold(t *testing.T) {
 	b := newBench(t, "stall-disk")
 	slow := b.Apply(faults.DiskRule{WAL: true, Latency: time.Hour}, 1)
 	done := b.begin(b.create("wal/0.wal", "").Sync)
-	b.awaitHits(slow, 1)
+	b.awaitHit(slow)
 	stall, later := b.Apply(faults.DiskRule{WAL: true, Stall: true}, 1), b.Apply(faults.DiskRule{WAL: true, Latency: time.Hour}, 1)
-	b.awaitHits(stall, 1)
+	b.awaitHit(stall)
 	slow.Lift()
 	stall.Lift()
-	b.awaitHits(later, 1)
+	b.awaitHit(later)
 	if len(done) > 0 {
 		t.Fatal("the sync got past a rule")
 	}
@@ -257,7 +257,7 @@ func TestWritesAreHeldOnlyIfAskedFor(t *testing.T) {
 	stall := b.Apply(faults.DiskRule{WAL: true, Stall: true, Writes: true}, 0)
 	must(t, b.writeAt(db, "page", 0))
 	written := b.begin(record)
-	b.awaitHits(stall, 1)
+	b.awaitHit(stall)
 	if data, _ := os.ReadFile(wal.Name()); string(data) != "a record of the WAL" || stall.Tally().Writes != 1 {
 		t.Errorf("the WAL holds %q, and the rule has done %+v", data, stall.Tally())
 	}
