@@ -144,7 +144,7 @@ func TestShardsShareTheTrials(t *testing.T) {
 	}
 }
 
-func TestRepeatsAreGroupedAndFewAreKept(t *testing.T) {
+func TestRepeatsAreGroupedAndEveryFailureIsKept(t *testing.T) {
 	plan := Plan{Trials: 20, KeepGoing: true, Seed: 7, Etcd: Etcd{"3.5.2", "/bin/etcd"}}
 	s, folders := explored(t, plan, time.Hour, func(number int) *results.Result {
 		switch {
@@ -157,7 +157,7 @@ func TestRepeatsAreGroupedAndFewAreKept(t *testing.T) {
 		}
 		return violated(skipped(number))
 	})
-	if want := []string{"1", "18", "2", "3", "4", "5", "6"}; !slices.Equal(folders, want) {
+	if want := []string{"1", "10", "12", "14", "16", "18", "2", "3", "4", "5", "6", "8"}; !slices.Equal(folders, want) {
 		t.Errorf("it kept %v, want %v", folders, want)
 	}
 	var text strings.Builder
@@ -173,7 +173,8 @@ Inconclusive: 10 of 20 trials (50.0%)
 
 Finding 1, watch: in 9 trials, first in trial 2 after 3s
   The watch of "/k2" on member m2 skipped revision 2.
-  Saved in trial-2, trial-4, trial-6
+  All of them had: a, b
+  Saved in trial-2, trial-4, trial-6, trial-8, trial-10 and 4 more
   etcdbench run <out/trial-2/scenario.yaml> --etcd </bin/etcd>
   etcdbench shrink <out/trial-2>
 
@@ -189,6 +190,20 @@ Saved in out
 `
 	if text.String() != want {
 		t.Errorf("got:\n%s", &text)
+	}
+}
+
+func TestAStoreThatWentWrongIsOneSymptom(t *testing.T) {
+	stale := checker.Violation{Property: checker.Linearizability, Summary: "Call 3 is stale.", Also: []checker.Property{checker.SnapshotRead}}
+	hashes := checker.Violation{Property: checker.Convergence, Summary: "The hashes differ."}
+	for want, result := range map[string]*results.Result{
+		"linearizability, snapshot-read, watch | linearizability: Call N is stale.":                         violated(stale, skipped(1)),
+		"linearizability, convergence, snapshot-read, watch | convergence: the members hold different data": violated(stale, skipped(1), hashes),
+		"convergence | convergence: the members hold different data":                                        violated(hashes),
+	} {
+		if got := Symptoms(result, ""); len(got) != 1 || got[0].Label()+" | "+got[0].Signature != want {
+			t.Errorf("got %+v, want %s", got, want)
+		}
 	}
 }
 

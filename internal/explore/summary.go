@@ -16,7 +16,7 @@ const (
 	// FileName is the summary's name in the folder of an exploration.
 	FileName      = "explore.json"
 	formatVersion = 1
-	// foldersKept bounds the folders of a group, and mostDoubts the groups of inconclusive trials.
+	// foldersKept bounds the folders of a group of inconclusive trials, and mostDoubts those groups.
 	foldersKept = 3
 	mostDoubts  = 50
 )
@@ -66,8 +66,10 @@ type Group struct {
 	FirstTrial int `json:"firstTrial"`
 	// FirstAfter is the seconds from the start until that trial had been judged.
 	FirstAfter float64 `json:"firstAfter"`
-	// Folders names those of the first few, beside explore.json.
+	// Folders names those that were saved beside explore.json.
 	Folders []string `json:"folders"`
+	// Ingredients names those that all of them had.
+	Ingredients []string `json:"ingredients"`
 }
 
 // Finding is a failure and its repeats.
@@ -100,17 +102,20 @@ func (s *Summary) add(t trial) (keep bool) {
 	switch {
 	case len(t.symptoms) > 0:
 		s.Failed++
+		keep = true
 		for n, symptom := range t.symptoms {
 			i := s.findingOf(symptom)
 			if i < 0 {
 				i, s.Findings = len(s.Findings), append(s.Findings, Finding{Symptom: symptom, second: n > 0})
 			}
 			s.Findings[i].Also = slices.Compact(slices.Sorted(slices.Values(slices.Concat(s.Findings[i].Also, symptom.Also))))
-			keep = s.Findings[i].add(t, s.Seconds) || keep
+			s.Findings[i].add(t, s.Seconds, true)
 		}
 	case t.doubt != "":
 		s.Inconclusive++
-		keep = s.doubtOf(t).add(t, s.Seconds)
+		doubt := s.doubtOf(t)
+		keep = len(doubt.Folders) < foldersKept
+		doubt.add(t, s.Seconds, keep)
 	default:
 		s.Passed++
 	}
@@ -142,14 +147,14 @@ func (s *Summary) doubtOf(t trial) *Doubt {
 	return &s.Doubts[len(s.Doubts)-1]
 }
 
-func (g *Group) add(t trial, seconds float64) (keep bool) {
+func (g *Group) add(t trial, seconds float64, kept bool) {
 	if g.Count++; g.Count == 1 {
-		g.FirstTrial, g.FirstAfter = t.number, seconds
+		g.FirstTrial, g.FirstAfter, g.Ingredients = t.number, seconds, append([]string{}, t.ingredients...)
 	}
-	if keep = len(g.Folders) < foldersKept; keep {
+	g.Ingredients = slices.DeleteFunc(g.Ingredients, func(name string) bool { return !slices.Contains(t.ingredients, name) })
+	if kept {
 		g.Folders = append(g.Folders, t.folder)
 	}
-	return keep
 }
 
 // save never shows a reader half a file.

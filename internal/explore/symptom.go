@@ -44,10 +44,7 @@ func Symptoms(r *results.Result, dir string) (found []Symptom) {
 			found = append(found, s)
 		}
 	}
-	for _, v := range r.Consistency.Violations {
-		add(Symptom{Kind: Violation, Signature: string(v.Property) + ": " + blank(v.Summary), Property: v.Property, Also: v.Also, Example: v.Summary})
-	}
-	for _, s := range crashes(r, dir) {
+	for _, s := range slices.Concat(violations(r.Consistency.Violations), crashes(r, dir)) {
 		add(s)
 	}
 	// In a run that proves nothing, neither do its figures.
@@ -59,6 +56,26 @@ func Symptoms(r *results.Result, dir string) (found []Symptom) {
 		}
 	}
 	return found
+}
+
+// violations gives a store that has gone wrong one symptom. Every read, watch and lease of
+// it may be wrong in turn, and which of them a run happens to notice says nothing of the cause.
+func violations(all []checker.Violation) (found []Symptom) {
+	var broken []checker.Property
+	for _, v := range all {
+		found = append(found, Symptom{Kind: Violation, Signature: string(v.Property) + ": " + blank(v.Summary), Property: v.Property, Also: v.Also, Example: v.Summary})
+		broken = slices.Concat(broken, []checker.Property{v.Property}, v.Also)
+	}
+	first := slices.IndexFunc(found, func(s Symptom) bool { return s.Property != checker.Watch && s.Property != checker.Lease })
+	if first < 0 {
+		return found
+	}
+	s := found[first]
+	if slices.Contains(broken, checker.Convergence) {
+		s.Signature = string(checker.Convergence) + ": the members hold different data"
+	}
+	s.Also = slices.DeleteFunc(slices.Compact(slices.Sorted(slices.Values(broken))), func(p checker.Property) bool { return p == s.Property })
+	return []Symptom{s}
 }
 
 var (

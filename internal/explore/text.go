@@ -15,6 +15,8 @@ import (
 	"github.com/etcdbench/etcdbench/results"
 )
 
+const foldersShown = 5
+
 // line tells of a trial that has just been added.
 func (s *Summary) line(t trial, kept bool, dir string) string {
 	outcome, details := "pass", ""
@@ -85,7 +87,14 @@ func (s *Summary) WriteText(w io.Writer, dir string, quote func(string) string) 
 		out.WriteString("\n")
 		say("", "Finding %d, %s: in %s, first in trial %d after %s", i+1, f.Label(), plural.Count(f.Count, "trial"), f.FirstTrial, clock(f.FirstAfter))
 		say("  ", "%s%s", f.Example, f.place)
-		say("  ", "Saved in %s", strings.Join(f.Folders, ", "))
+		if f.Count > 1 && len(f.Ingredients) > 0 {
+			say("  ", "All of them had: %s", strings.Join(f.Ingredients, ", "))
+		}
+		more := ""
+		if len(f.Folders) > foldersShown {
+			more = fmt.Sprintf(" and %d more", len(f.Folders)-foldersShown)
+		}
+		say("  ", "Saved in %s%s", strings.Join(f.Folders[:min(len(f.Folders), foldersShown)], ", "), more)
 		folder, match := filepath.Join(dir, f.Folders[0]), ""
 		if f.second {
 			match = " --match " + quote(f.Signature)

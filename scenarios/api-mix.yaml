@@ -1,0 +1,20 @@
+# Random calls of etcd's whole key-value, watch and lease API, valid or not, while the
+# leader fails. Every answer and every event is checked.
+#
+# Try a release of your own with --etcd, and let explore vary the rest.
+version: 1
+description: Does every call of the API get a correct answer, across a leader's death?
+question: Does this etcd have a known bug?
+duration: 10s
+
+cluster:
+  members: 3
+
+workloads:
+  - type: api-mix
+
+faults:
+  - {type: kill, member: leader, at: 3s, for: 2s}
+
+expect:
+  - {metric: operations, min: 500}
