@@ -50,6 +50,22 @@ func TestSlowWatchersAreNotEtcdsLag(t *testing.T) {
 	want(t, r.evaluate(t).Metrics, results.Metrics{"watch-lag.max": 0.005})
 }
 
+func TestAValueThatIsWrittenAgainIsNoLateEvent(t *testing.T) {
+	r := newRun(10 * s)
+	r.watch(1, "w", false)
+	event := func(at time.Duration, value history.Value, revision int64) {
+		r.add(&history.WatchAnswer{Time: origin + at, Stream: 1, Events: []history.Event{{KV: history.KeyValue{Key: "k", Value: value, ModRevision: revision}}}})
+	}
+	for i, value := range []history.Value{history.Fingerprint([]byte("v")), history.Fingerprint([]byte("w")), history.Fingerprint(nil)} {
+		at, revision := time.Duration(3*i)*s, int64(2*i+2)
+		r.call(at, history.Request{Put: &history.Put{Key: "k", Value: value}})
+		event(at+5*ms, value, revision)
+		r.call(at+s, history.Request{Put: &history.Put{Key: "k", IgnoreValue: true}})
+		event(at+s+5*ms, value, revision+1)
+	}
+	want(t, r.evaluate(t).Metrics, results.Metrics{"watch-lag.max": 0.005})
+}
+
 func TestConflictsAreFailedCompares(t *testing.T) {
 	r := newRun(10 * s)
 	txn := history.Request{Txn: &history.Txn{Then: []history.Request{{Put: &history.Put{Key: "k"}}}}}

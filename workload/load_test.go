@@ -2,6 +2,7 @@ package workload
 
 import (
 	"context"
+	"errors"
 	"maps"
 	"slices"
 	"strings"
@@ -160,5 +161,18 @@ func TestFinalStateIsListedWholeInBoundedPages(t *testing.T) {
 	}
 	if !slices.Equal(pages, []int{50, 8, 8, 4}) || !hashed {
 		t.Errorf("the pages hold %v keys; hashed: %t", pages, hashed)
+	}
+}
+
+// The second member is a cluster of its own, and so never reaches the revision of the first.
+func TestAMemberThatHasDivergedIsNotAwaited(t *testing.T) {
+	t.Parallel()
+	ahead, behind := startEtcd(t), startEtcd(t)
+	connect(t, Config{Members: []Member{{"m0", ahead}}, Workloads: []Spec{{Name: "nodes", Settings: &heartbeatSettings{Nodes: 50, Interval: time.Second}}}})
+	l, err := Connect(Config{Members: []Member{{"m0", behind}, {"m1", ahead}}}, &memory{started: time.Now()})
+	must(t, err)
+	defer l.Close()
+	if err := l.ReadFinalState(t.Context(), []string{"m0", "m1"}); !errors.Is(err, errFellBehind) || !strings.Contains(err.Error(), "read m0") {
+		t.Errorf("the closing phase ended with %v", err)
 	}
 }
