@@ -63,6 +63,7 @@ type ledger struct {
 	leases map[int64]*lease
 	// leaseKeys holds the keys in the answers to time-to-live calls, sorted.
 	leaseKeys map[opID][]keyID
+	terms     terms
 	// leased holds the keys that any call asks to attach to a lease.
 	leased      rankSet
 	compactions []opID

@@ -35,6 +35,7 @@ func newLedger() *ledger {
 		index:     versionIndex{rest: map[keyRevision]versionID{}},
 		leases:    map[int64]*lease{},
 		leaseKeys: map[opID][]keyID{},
+		terms:     terms{},
 	}
 }
 
@@ -79,6 +80,8 @@ func (l *ledger) add(record history.Record, unanswered *pending) (err error) {
 		}
 	case *history.Fault:
 		l.addFault(r)
+	case *history.Sample:
+		l.terms.add(r)
 	case *history.Membership:
 		l.rosters.add(r)
 	case *history.Damage:

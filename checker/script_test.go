@@ -282,6 +282,8 @@ func parseOther(t time.Duration, member string, w words) []history.Record {
 		return []history.Record{&history.Restore{
 			Time: t, Ended: time.Duration(w.number("ended:")) * time.Second, Snapshot: number(w[1]), Epoch: int(w.number("epoch:")), Bump: w.number("bump:"),
 		}}
+	case "term":
+		return []history.Record{&history.Sample{Time: t, Member: member, Status: &history.Status{Term: uint64(number(w[1]))}}}
 	case "stopped":
 		return []history.Record{&history.MemberEvent{Time: t, Member: member, Change: history.MemberStopped}}
 	case "undo":

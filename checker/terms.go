@@ -1,0 +1,47 @@
+package checker
+
+import (
+	"sort"
+	"time"
+
+	"github.com/etcdbench/etcdbench/history"
+)
+
+// terms holds, for each member, when it first reported each raft term.
+type terms map[string][]termSeen
+
+type termSeen struct {
+	time time.Duration
+	term uint64
+}
+
+func (t terms) add(s *history.Sample) {
+	if s.Status != nil && s.Status.Term > t.at(s.Member, s.Time) {
+		t[s.Member] = append(t[s.Member], termSeen{s.Time, s.Status.Term})
+	}
+}
+
+func (t terms) at(member string, when time.Duration) uint64 {
+	seen := t[member]
+	if n := sort.Search(len(seen), func(i int) bool { return seen[i].time > when }); n > 0 {
+		return seen[n-1].term
+	}
+	return 0
+}
+
+// contested reports whether, between two times, a member may not have known of the latest
+// election, and so may have taken itself for the leader while another was.
+func (t terms) contested(from, to time.Duration) bool {
+	// Members are sampled several times a second.
+	const reportedWithin = time.Second
+	var latest uint64
+	for member := range t {
+		latest = max(latest, t.at(member, to+reportedWithin))
+	}
+	for member := range t {
+		if t.at(member, from) < latest {
+			return true
+		}
+	}
+	return false
+}
