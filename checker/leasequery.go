@@ -9,7 +9,7 @@ import (
 // leaseQueries judges the answers to keep-alives and to questions about a lease's time to
 // live. That a lease is still found after its end is no violation: the leader answers
 // from its own state, and may not have applied a revoke that another member has. Nor does
-// it ask a majority, so a leader that has yet to learn of its successor may answer anything.
+// it ask a majority, so a leader that has yet to learn of its successor misses what that has done.
 type leaseQueries struct {
 	*checker
 	// attached holds the keys that any call asks to put on each lease. It is built on first use.
@@ -18,7 +18,15 @@ type leaseQueries struct {
 
 func (q *leaseQueries) judge(id opID, query *step) {
 	o, l, ttl := q.ops.at(id), q.leases[query.number], q.results.at(query.result).count
-	if l == nil || l.grant == 0 || q.ops.at(l.grant).end >= o.start || l.due <= o.end || q.terms.contested(o.start, o.end) {
+	if l == nil || l.grant == 0 || q.ops.at(l.grant).end >= o.start || l.due <= o.end {
+		return
+	}
+	// A keep-alive needs only the grant to be known. The time that is left and the keys need all that came since.
+	needed := o.end
+	if query.kind == keepAliveStep {
+		needed = q.ops.at(l.grant).end
+	}
+	if q.terms.behind(o.start, needed) {
 		return
 	}
 	wrong := func(what string, by witness) {

@@ -29,17 +29,17 @@ func (t terms) at(member string, when time.Duration) uint64 {
 	return 0
 }
 
-// contested reports whether, between two times, a member may not have known of the latest
-// election, and so may have taken itself for the leader while another was.
-func (t terms) contested(from, to time.Duration) bool {
-	// Members are sampled several times a second.
-	const reportedWithin = time.Second
+// behind reports whether some member, when it was asked, may not have known of an election
+// that had taken place by another time. It may then have taken itself for the leader.
+func (t terms) behind(asked, elected time.Duration) bool {
+	// Members are sampled five times a second.
+	const reportedWithin = 500 * time.Millisecond
 	var latest uint64
 	for member := range t {
-		latest = max(latest, t.at(member, to+reportedWithin))
+		latest = max(latest, t.at(member, elected+reportedWithin))
 	}
 	for member := range t {
-		if t.at(member, from) < latest {
+		if t.at(member, asked) < latest {
 			return true
 		}
 	}
