@@ -181,6 +181,15 @@ func TestRepeatThatTheEndOvertakesIsANotice(t *testing.T) {
 	wantFailure(t, w.records, "")
 }
 
+func TestWorkOnSeveralMembersIsCutShortOnlyIfNothingElseFailed(t *testing.T) {
+	for other, want := range map[error]bool{nil: true, errCutShort: true, errNoRestarts: false} {
+		err := together([]string{"m0", "m1"}, func(i int, _ string) error { return []error{errCutShort, other}[i] })
+		if errors.Is(err, errCutShort) != want {
+			t.Errorf("beside %v, the error is %v", other, err)
+		}
+	}
+}
+
 func TestZoneNamesItsMember(t *testing.T) {
 	env := Env{Members: []string{"m0", "m1"}, Zones: []Zone{{"a", []string{"m0"}}}}
 	for word, want := range map[string]bool{"a": true, "m0": true, "m1": false, "leader": false, "random": false} {

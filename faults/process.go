@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -94,6 +95,10 @@ func together(members []string, do func(i int, member string) error) error {
 	}
 	if problems == nil {
 		return nil
+	}
+	if !slices.ContainsFunc(errs, func(err error) bool { return err != nil && !errors.Is(err, errCutShort) }) {
+		// All say the same, and the caller must be able to tell.
+		return cmp.Or(errs...)
 	}
 	return errors.New(strings.Join(problems, "; "))
 }

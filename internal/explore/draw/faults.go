@@ -35,8 +35,14 @@ func (t *trial) victim() string {
 	return oneOf(t, "leader", "leader", "leader", "follower", "random", "majority")
 }
 
-// outage draws a time that is below an election timeout, above it, or above that and a lease's life.
-func (t *trial) outage() time.Duration { return t.millis(150, 800, 2000, 3000) }
+// outage draws a time on either side of the timers that run in the trial: the election
+// timeout, and after it the life of a lease.
+func (t *trial) outage() time.Duration {
+	if t.mix.ttl > 0 && t.random.IntN(2) == 0 {
+		return t.mix.ttl + 4*election
+	}
+	return t.millis(150, 800, 2000, 3000)
+}
 
 func crash(kind string, weight int) ingredient {
 	return ingredient{kind, weight, nil, func(t *trial) {
@@ -83,7 +89,9 @@ var faults = []ingredient{
 		set(t.inject("leave-behind", fault{takes: 3 * time.Second}), "by", oneOf(t, "partition", "pause", "kill"))
 		set(&t.flags, "snapshot-count", oneOf(t, 50, 500))
 	}},
-	{"restart-all", 1, settled, func(t *trial) { t.inject("restart-all", fault{takes: time.Second}) }},
+	{"restart-all", 1, settled, func(t *trial) {
+		set(t.inject("restart-all", fault{takes: 3 * time.Second}), "grace", 500*time.Millisecond)
+	}},
 }
 
 func (t *trial) files(f *mapping) {
@@ -138,6 +146,11 @@ const start = 500 * time.Millisecond
 func (t *trial) schedule() {
 	// Operations come first, so that a crash can be timed by one, and not the other way round.
 	all := slices.SortedStableFunc(slices.Values(t.faults), func(a, b *fault) int { return int(min(a.lasts, 1) - min(b.lasts, 1)) })
+	// An operation needs its members for a while, so the other faults must leave it time.
+	var calm time.Duration
+	if slices.ContainsFunc(all, func(f *fault) bool { return f.lasts == 0 && !f.backdrop }) {
+		calm = 1500 * time.Millisecond
+	}
 	t.faults = nil
 	for _, f := range all {
 		if t.faults = append(t.faults, f); f.backdrop {
@@ -148,10 +161,14 @@ func (t *trial) schedule() {
 		if f.lasts > 0 {
 			set(&f.mapping, "for", f.lasts)
 		}
-		if period := f.lasts + f.takes + election; f.repeats && period < 2*time.Second {
-			set(&f.mapping, "every", period)
+		period, after := f.lasts+f.takes+election, time.Duration(0)
+		if f.lasts > 0 {
+			after = calm
+		}
+		if f.repeats && period < 2*time.Second {
+			set(&f.mapping, "every", period+after)
 			t.duration = max(t.duration, 4*time.Second)
 		}
-		t.duration = max(t.duration, start+f.lasts+f.takes+time.Second)
+		t.duration = max(t.duration, start+f.lasts+f.takes+after+time.Second)
 	}
 }

@@ -14,6 +14,8 @@ type mix struct {
 	rate, clients, keys, size int
 	// streams is zero unless an ingredient is about watches.
 	streams, watches int
+	// ttl is zero unless one is about leases.
+	ttl time.Duration
 }
 
 func (m *mix) setDefaults(t *trial) {
@@ -103,7 +105,7 @@ var spices = []ingredient{
 		t.ask("compact", 1, 1, 4)
 		t.allow("physical", "revision")
 	}},
-	{"held-leases", 6, nil, func(t *trial) {
+	{"held-leases", 9, nil, func(t *trial) {
 		t.ask("renew", 10, 30)
 		t.ask("time-to-live", 0, 2)
 		t.lease()
@@ -147,7 +149,8 @@ var spices = []ingredient{
 func (t *trial) lease() {
 	t.mix.options = append(t.mix.options, "lease")
 	set(&t.mix.mapping, "leases", oneOf(t, 3, 9, 30))
-	set(&t.mix.mapping, "ttl", t.millis(1000, 1000, 2000))
+	t.mix.ttl = t.millis(1000, 1000, 2000)
+	set(&t.mix.mapping, "ttl", t.mix.ttl)
 }
 
 func companion(name string, settings ...entry) ingredient {
