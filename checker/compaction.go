@@ -29,11 +29,12 @@ type compactionLog struct {
 	// unasked is set if there can be compactions that are not in the history.
 	unasked bool
 	// to holds the revisions of the compactions that were not refused.
-	to map[int64]bool
+	to   map[int64]bool
+	sent *earliest
 }
 
 func (c *checker) compactionLog() *compactionLog {
-	log := &compactionLog{ledger: c.ledger, unasked: c.cluster.Shared || c.cluster.AutoCompacts, to: map[int64]bool{}}
+	log := &compactionLog{ledger: c.ledger, unasked: c.cluster.Shared || c.cluster.AutoCompacts, to: map[int64]bool{}, sent: &c.sent}
 	// A store at its first revision is new. Any other may have been compacted before.
 	earlier := c.epoch.Revision
 	if earlier <= 1 {
@@ -82,9 +83,11 @@ func (c *compactionLog) mayReach(revision int64, member string, by time.Duration
 	if c.asked.reached(revision).time <= by {
 		return true
 	}
-	// A later hash tells how far the member was compacted, whoever asked for it.
+	// A later hash tells how far the member was compacted, whoever asked for it. But one at
+	// the very revision of a compaction was made by that, and names the compaction before.
 	for _, h := range c.hashes {
-		if o := c.ops.at(h.op); member != "" && c.member(o) == member && o.start > by && h.compacted < revision {
+		ownCompaction := h.revision >= revision && c.sent.since(h.revision) <= by
+		if o := c.ops.at(h.op); member != "" && c.member(o) == member && o.start > by && h.compacted < revision && !ownCompaction {
 			return false
 		}
 	}
