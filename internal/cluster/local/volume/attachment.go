@@ -95,9 +95,9 @@ func (a *Attachment) admit(c *call) {
 	v.mu.Unlock()
 	if holdsWrites {
 		// It may be on a socket that has just been closed, and no journal needs it.
-		_ = c.inspect(v.dir)
+		_ = c.inspect(v.dir, c.link())
 	} else if !idle && !c.stream {
-		a.check(c, c.inspect(v.dir))
+		a.check(c, c.inspect(v.dir, c.link()))
 	}
 	rule, hold, errno := v.next(c)
 	if hold == 0 {

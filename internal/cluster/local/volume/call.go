@@ -40,9 +40,9 @@ func (c *call) link() string {
 	return "/proc/" + strconv.Itoa(c.thread) + "/fd/" + strconv.Itoa(c.fd)
 }
 
-// inspect finds out which file of the data folder the call is on.
-func (c *call) inspect(dir string) error {
-	link := c.link()
+// inspect finds out, by the call's link, which file of the data folder it is on. The process
+// may be killed at any step, and the call then stays one that no journal takes in.
+func (c *call) inspect(dir, link string) error {
 	path, err := os.Readlink(link)
 	if err != nil {
 		return err
@@ -54,17 +54,16 @@ func (c *call) inspect(dir string) error {
 	if err != nil {
 		return err
 	}
+	if !c.write && info.Mode().IsRegular() {
+		state, err := os.ReadFile(strings.Replace(link, "/fd/", "/fdinfo/", 1))
+		if err != nil {
+			return err
+		}
+		if _, err := fmt.Sscanf(string(state), "pos: %d", &c.position); err != nil {
+			return fmt.Errorf("reading the position in %s: %w", path, err)
+		}
+		c.position = min(c.position, info.Size())
+	}
 	c.inode, c.regular = inodeOf(info), info.Mode().IsRegular()
-	if c.write || !c.regular {
-		return nil
-	}
-	state, err := os.ReadFile(strings.Replace(link, "/fd/", "/fdinfo/", 1))
-	if err != nil {
-		return err
-	}
-	if _, err := fmt.Sscanf(string(state), "pos: %d", &c.position); err != nil {
-		return fmt.Errorf("reading the position in %s: %w", path, err)
-	}
-	c.position = min(c.position, info.Size())
 	return nil
 }

@@ -264,3 +264,20 @@ func TestWritesAreHeldOnlyIfAskedFor(t *testing.T) {
 	stall.Lift()
 	must(t, <-written)
 }
+
+func TestASyncWhoseProcessIsKilledMidwayLosesNothingOlder(t *testing.T) {
+	b := newBench(t, "power-loss")
+	wal := b.create("wal/0.wal", "synced")
+	must(t, b.sync(wal))
+	// The link still leads to the file, and the position is gone.
+	link := filepath.Join(t.TempDir(), "fd", "3")
+	must(t, errors.Join(os.Mkdir(filepath.Dir(link), 0o700), os.Symlink(wal.Name(), link)))
+	c := &call{}
+	if err := c.inspect(b.dir, link); err == nil {
+		t.Fatal("it found a position")
+	}
+	b.attached.answer(c, 0, 0)
+	if dropped, err := b.journal.drop(); dropped != 0 || err != nil {
+		t.Errorf("a loss of power dropped %d bytes: %v", dropped, err)
+	}
+}
