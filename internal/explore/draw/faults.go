@@ -9,6 +9,7 @@ import (
 type fault struct {
 	mapping
 	name string
+	at   time.Duration
 	// lasts is zero for one that ends by itself, and takes is about how long that is.
 	lasts, takes time.Duration
 	// repeats is set if it is short enough to come several times.
@@ -29,8 +30,12 @@ func (t *trial) inject(kind string, f fault) *mapping {
 }
 
 func (t *trial) victim() string {
-	if !t.replicated() {
+	switch {
+	case !t.replicated():
 		return "m0"
+	case t.with("stop") && len(t.faults) > 0:
+		// A leader may take seconds to shut down, and cannot be found meanwhile.
+		return "random"
 	}
 	return oneOf(t, "leader", "leader", "leader", "follower", "random", "majority")
 }
@@ -44,17 +49,17 @@ func (t *trial) outage() time.Duration {
 	return t.millis(150, 800, 2000, 3000)
 }
 
-func crash(kind string, weight int) ingredient {
-	return ingredient{kind, weight, nil, func(t *trial) {
+func crash(kind string, weight int, fits func(*trial) bool) ingredient {
+	return ingredient{kind, weight, fits, func(t *trial) {
 		t.inject(kind, fault{lasts: t.millis(50, 200), takes: 2 * election, repeats: true, aimed: true})
 	}}
 }
 
-// settled is for the operations that wait for a healthy cluster, which other faults would deny them.
+// settled is for the faults that must be drawn first, since those after them make room for them.
 func settled(t *trial) bool { return len(t.faults) == 0 }
 
 var faults = []ingredient{
-	crash("kill", 14), crash("power-loss", 6), crash("stop", 2),
+	crash("kill", 14, nil), crash("power-loss", 6, nil), crash("stop", 3, settled),
 	{"pause", 5, nil, func(t *trial) { t.inject("pause", fault{lasts: t.outage(), repeats: true, aimed: true}) }},
 	{"slow-disk", 6, nil, func(t *trial) {
 		f := t.inject("slow-disk", fault{backdrop: true})
@@ -133,7 +138,7 @@ func (t *trial) follow(event string, within time.Duration) {
 	set(&f.mapping, "after", event)
 	set(&f.mapping, "within", within)
 	set(&f.mapping, "wait", wait)
-	t.duration = max(t.duration, start+wait+f.lasts+time.Second)
+	t.duration = max(t.duration, f.at+wait+f.lasts+time.Second)
 	if f.aimed && slices.Contains([]string{"ack", "compaction", "election", "snapshot"}, event) && t.random.IntN(2) == 0 {
 		set(&f.mapping, "member", "source")
 	}
@@ -146,29 +151,30 @@ const start = 500 * time.Millisecond
 func (t *trial) schedule() {
 	// Operations come first, so that a crash can be timed by one, and not the other way round.
 	all := slices.SortedStableFunc(slices.Values(t.faults), func(a, b *fault) int { return int(min(a.lasts, 1) - min(b.lasts, 1)) })
-	// An operation needs its members for a while, so the other faults must leave it time.
-	var calm time.Duration
-	if slices.ContainsFunc(all, func(f *fault) bool { return f.lasts == 0 && !f.backdrop }) {
-		calm = 1500 * time.Millisecond
-	}
+	// An operation that never completes proves nothing. One that repeats gets a head start
+	// for its first round, and any other gets pauses between the outages.
+	var headStart, pause time.Duration
 	t.faults = nil
 	for _, f := range all {
 		if t.faults = append(t.faults, f); f.backdrop {
 			continue
 		}
-		t.choose(timings, 1)
-		set(&f.mapping, "at", start)
-		if f.lasts > 0 {
+		rest := pause
+		f.at = start + headStart
+		switch {
+		case f.lasts > 0:
 			set(&f.mapping, "for", f.lasts)
+		case f.repeats:
+			f.at, headStart = start/2, time.Second
+		default:
+			f.at, pause = start, 1500*time.Millisecond
 		}
-		period, after := f.lasts+f.takes+election, time.Duration(0)
-		if f.lasts > 0 {
-			after = calm
+		t.choose(timings, 1)
+		set(&f.mapping, "at", f.at)
+		if period := f.lasts + f.takes + election; f.repeats && period < 2*time.Second {
+			set(&f.mapping, "every", period+rest)
+			t.duration = max(t.duration, f.at+3500*time.Millisecond)
 		}
-		if f.repeats && period < 2*time.Second {
-			set(&f.mapping, "every", period+after)
-			t.duration = max(t.duration, 4*time.Second)
-		}
-		t.duration = max(t.duration, start+f.lasts+f.takes+after+time.Second)
+		t.duration = max(t.duration, f.at+f.lasts+f.takes+rest+time.Second)
 	}
 }
