@@ -207,6 +207,19 @@ func TestAStoreThatWentWrongIsOneSymptom(t *testing.T) {
 	}
 }
 
+func TestOnlyAWrongStoreRepeatsInOtherWords(t *testing.T) {
+	of := func(property checker.Property, summary string, also ...checker.Property) Symptom {
+		return Symptoms(violated(checker.Violation{Property: property, Summary: summary, Also: also}), "")[0]
+	}
+	lost, gap := of(checker.Durability, "A write is lost."), of(checker.Watch, "A gap.")
+	if !of(checker.Linearizability, "A stale read.", checker.Durability).Repeats(lost) || of(checker.Linearizability, "A stale read.").Repeats(lost) {
+		t.Error("a wrong store must repeat just if its property breaks")
+	}
+	if !gap.Repeats(gap) || of(checker.Watch, "A repeat.").Repeats(gap) {
+		t.Error("a wrong watch must repeat just in the same words")
+	}
+}
+
 func TestReasonsAreBounded(t *testing.T) {
 	s := newSummary(Plan{})
 	for n := range 2 * mostDoubts {

@@ -37,6 +37,17 @@ type Symptom struct {
 	place string
 }
 
+// ofStore is false for what can be wrong while all keys are right.
+func (s Symptom) ofStore() bool {
+	return s.Kind == Violation && s.Property != checker.Watch && s.Property != checker.Lease
+}
+
+// Repeats reports whether s may be taken for an earlier failure. Where the store has gone
+// wrong, chance decides which call shows it first, so it is enough that the property breaks.
+func (s Symptom) Repeats(earlier Symptom) bool {
+	return s.Signature == earlier.Signature || earlier.ofStore() && (s.Property == earlier.Property || slices.Contains(s.Also, earlier.Property))
+}
+
 // Symptoms lists the failures of the run that is saved in dir, the gravest first.
 func Symptoms(r *results.Result, dir string) (found []Symptom) {
 	add := func(s Symptom) {
@@ -66,7 +77,7 @@ func violations(all []checker.Violation) (found []Symptom) {
 		found = append(found, Symptom{Kind: Violation, Signature: string(v.Property) + ": " + blank(v.Summary), Property: v.Property, Also: v.Also, Example: v.Summary})
 		broken = slices.Concat(broken, []checker.Property{v.Property}, v.Also)
 	}
-	first := slices.IndexFunc(found, func(s Symptom) bool { return s.Property != checker.Watch && s.Property != checker.Lease })
+	first := slices.IndexFunc(found, Symptom.ofStore)
 	if first < 0 {
 		return found
 	}

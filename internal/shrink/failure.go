@@ -56,5 +56,5 @@ func Open(dir, match string) (f Failure, err error) {
 }
 
 func (f Failure) matches(s explore.Symptom) bool {
-	return s.Signature == f.Symptom.Signature || f.match != "" && strings.Contains(s.Signature, f.match)
+	return s.Repeats(f.Symptom) || f.match != "" && strings.Contains(s.Signature, f.match)
 }
