@@ -81,7 +81,7 @@ func (c *checker) compareHashes() map[string]bool {
 // such a store includes whatever the member has yet to remove for its last compaction.
 func (c *checker) emptyAt(revision int64) bool {
 	for key := range c.keys.all() {
-		if c.versions.at(c.lastChange(key, revision).after).exists() && !c.vague.has(c.rank(key)) {
+		if v := c.versions.at(c.lastChange(key, revision).after); v.exists() && (v.shownAt >= revision || !c.vague.has(c.rank(key))) {
 			return false
 		}
 	}

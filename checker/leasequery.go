@@ -3,6 +3,7 @@ package checker
 import (
 	"fmt"
 	"slices"
+	"sort"
 	"time"
 )
 
@@ -16,31 +17,36 @@ type leaseQueries struct {
 	attached map[int64][]keyID
 }
 
+// mostExtra bounds, in seconds, what a new leader adds to the time that a lease has left.
+const mostExtra = 3600
+
 func (q *leaseQueries) judge(id opID, query *step) {
 	o, l, ttl := q.ops.at(id), q.leases[query.number], q.results.at(query.result).count
-	if l == nil || l.grant == 0 || q.ops.at(l.grant).end >= o.start || l.due <= o.end {
+	if l == nil || l.grant == 0 || q.ops.at(l.grant).end >= o.start {
 		return
 	}
-	// A keep-alive needs only the grant to be known. The time that is left and the keys need all that came since.
-	needed := o.end
-	if query.kind == keepAliveStep {
-		needed = q.ops.at(l.grant).end
-	}
-	if q.terms.behind(o.start, needed) {
-		return
+	// A keep-alive needs only the grant to be known, and any later renewal proves that the
+	// lease lived. The time that is left may be below zero until a new leader starts it anew.
+	due, renewal, needed := l.due, l.renewal, q.ops.at(l.grant).end
+	if query.kind != keepAliveStep {
+		renewal, needed = q.lastPromise(l, o.start), o.end
+		due = min(due, q.ops.at(renewal).start+lifetime(q.ttlOf(renewal)))
 	}
 	wrong := func(what string, by witness) {
 		q.raise(brokenLease, func() proof {
 			return proofOf(fmt.Sprintf("Call %d was told that lease %x %s.", o.call, l.id, what),
-				l.grant.witness(), l.renewal.witness(), by, id.witness())
+				l.grant.witness(), renewal.witness(), by, id.witness())
 		}, l.grant.cause(), id.cause())
 	}
 	// etcd rounds the time that is left down to whole seconds.
-	switch renewedBefore := l.renewal == 0 || q.ops.at(l.renewal).end < o.start; {
+	switch granted := q.ttlOf(l.grant); {
+	case l.grants == 1 && ttl-mostExtra > granted:
+		wrong(fmt.Sprintf("has %d s left, but it was granted for %d s", ttl, granted), 0)
+	case due <= o.end || q.terms.behind(o.start, needed):
 	case ttl < 0 || ttl == 0 && query.kind == keepAliveStep:
-		wrong("does not exist, but it could not run out before "+seconds(l.due), 0)
-	case renewedBefore && ttl < int64((l.due-o.end)/time.Second):
-		wrong(fmt.Sprintf("has %d s left, but it could not run out before %s", ttl, seconds(l.due)), 0)
+		wrong("does not exist, but it could not run out before "+seconds(due), 0)
+	case query.kind != keepAliveStep && ttl < int64((due-o.end)/time.Second):
+		wrong(fmt.Sprintf("has %d s left, but it could not run out before %s", ttl, seconds(due)), 0)
 	case query.is(keysOnly):
 		listed := q.leaseKeys[id]
 		for _, key := range listed {
@@ -56,6 +62,21 @@ func (q *leaseQueries) judge(id opID, query *step) {
 			}
 		}
 	}
+}
+
+func (q *leaseQueries) ttlOf(promise opID) int64 {
+	return q.results.at(q.steps.at(q.ops.at(promise).root).result).count
+}
+
+// lastPromise gives the latest grant or keep-alive that was answered before a time.
+func (q *leaseQueries) lastPromise(l *lease, before time.Duration) opID {
+	sent := sort.Search(len(l.promises), func(i int) bool { return q.ops.at(l.promises[i]).start >= before })
+	for _, id := range slices.Backward(l.promises[:sent]) {
+		if q.ops.at(id).end < before {
+			return id
+		}
+	}
+	return l.grant
 }
 
 func (q *leaseQueries) keysFor(lease int64) []keyID {
