@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/etcdbench/etcdbench/checker"
+	"github.com/etcdbench/etcdbench/results"
 )
 
 // Coverage is what the trials did. But for Ingredient.Drawn, it leaves out the
@@ -26,7 +27,8 @@ type Coverage struct {
 	met map[[2]string]bool
 }
 
-// Ingredient counts the trials that had one, and those of them that were conclusive.
+// Ingredient counts the trials that had one, and those of them that were conclusive
+// and, if it is an event, saw it come.
 type Ingredient struct {
 	Name   string `json:"name"`
 	Drawn  int    `json:"drawn"`
@@ -59,11 +61,38 @@ func newCoverage(ingredients []string) Coverage {
 	return c
 }
 
+// judged lists the ingredients on which a trial gave a verdict. A fault that gave up
+// waiting for its event was timed by the clock.
+func (t trial) judged() []string {
+	if t.doubt != "" {
+		return nil
+	}
+	return slices.DeleteFunc(slices.Clone(t.ingredients), func(name string) bool {
+		cued := false
+		for _, cue := range t.cues {
+			if cue.Ingredient != name {
+				continue
+			}
+			if cued = true; followedItsEvent(t.result, cue.Fault) {
+				return false
+			}
+		}
+		return cued
+	})
+}
+
+func followedItsEvent(r *results.Result, fault string) bool {
+	return slices.ContainsFunc(r.Faults, func(f results.Fault) bool {
+		return f.Name == fault && slices.ContainsFunc(f.Rounds, func(round results.Round) bool { return round.After != nil && round.After.Time != nil })
+	})
+}
+
 func (c *Coverage) add(t trial) {
+	judged := t.judged()
 	for i := range c.Ingredients {
 		if ingredient := &c.Ingredients[i]; slices.Contains(t.ingredients, ingredient.Name) {
 			ingredient.Drawn++
-			if t.doubt == "" {
+			if slices.Contains(judged, ingredient.Name) {
 				ingredient.Judged++
 			}
 		}
@@ -71,8 +100,8 @@ func (c *Coverage) add(t trial) {
 	if t.doubt != "" {
 		return
 	}
-	for i, a := range t.ingredients {
-		for _, b := range t.ingredients[:i] {
+	for i, a := range judged {
+		for _, b := range judged[:i] {
 			c.met[[2]string{min(a, b), max(a, b)}] = true
 		}
 	}

@@ -12,8 +12,9 @@ import (
 )
 
 var (
-	// badSetUp matches the words of a member that was refused its flags or its port.
-	badSetUp = regexp.MustCompile(`flag provided but not defined|invalid value .* for flag|verify(ing)? flags|address already in use`)
+	// badSetUp matches the words of a member that was refused its flags, or that the machine failed.
+	badSetUp = regexp.MustCompile(`flag provided but not defined|invalid value .* for flag|verify(ing)? flags|address already in use|` +
+		`no space left on device|too many open files|out of memory|cannot allocate memory`)
 	// anywhere matches the words of Go's own panics, which do not say what went wrong where.
 	anywhere   = regexp.MustCompile(`^(panic: (runtime error|close of|send on|sync:|assignment to|interface conversion)|fatal error: |SIG)`)
 	givesUp    = regexp.MustCompile(`^(panic: |fatal error: |SIG[A-Z]+: )|"level":"(panic|fatal)"|\t(panic|fatal)\t`)

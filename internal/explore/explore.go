@@ -56,6 +56,7 @@ const hopeless = 20
 type trial struct {
 	number      int
 	ingredients []string
+	cues        []draw.Cue
 	// folder is below Plan.Dir.
 	folder string
 	took   time.Duration
@@ -71,8 +72,8 @@ type ending Ending
 
 func (e ending) Error() string { return string(e) }
 
-// Run explores until the plan is done or ctx ends. A trial that is cut short counts as
-// nothing. An error means that the folder could not be written; the summary still holds.
+// Run explores until the plan is done or ctx ends. A trial that is cut short counts only
+// if it had failed by then. An error means that the folder could not be written; the summary still holds.
 func Run(ctx context.Context, plan Plan) (*Summary, error) {
 	ctx, end := context.WithCancelCause(ctx)
 	defer end(nil)
@@ -131,7 +132,7 @@ func (e *exploration) work(ctx context.Context) {
 			return
 		}
 		t := e.try(ctx, e.Shard.Index+turn*e.Shard.Count)
-		cutShort := ctx.Err() != nil
+		cutShort := ctx.Err() != nil && len(t.symptoms) == 0
 
 		e.mu.Lock()
 		if cutShort || !e.count(t) {
@@ -143,7 +144,7 @@ func (e *exploration) work(ctx context.Context) {
 
 func (e *exploration) try(ctx context.Context, number int) trial {
 	drawn := e.Draw(e.Seed, number, e.Etcd.Release)
-	t := trial{number: number, ingredients: drawn.Ingredients, folder: fmt.Sprintf("trial-%d", number)}
+	t := trial{number: number, ingredients: drawn.Ingredients, cues: drawn.Cues, folder: fmt.Sprintf("trial-%d", number)}
 	dir, start := filepath.Join(e.Dir, t.folder), time.Now()
 	var err error
 	t.result, err = e.Run(ctx, drawn.Source, dir)

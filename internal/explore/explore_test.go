@@ -66,7 +66,10 @@ func explored(t *testing.T, plan Plan, interruptAfter time.Duration, outcome fun
 	plan.Run = func(ctx context.Context, source []byte, dir string) (*results.Result, error) {
 		number, err := strconv.Atoi(string(source))
 		if err = errors.Join(err, os.Mkdir(dir, 0o777)); !sleep.For(ctx, time.Second) {
-			return violated(skipped(0)), err
+			if result := outcome(number); result != nil && result.Outcome == results.Fail {
+				return result, err
+			}
+			return doubted("interrupted"), err
 		}
 		if result := outcome(number); result != nil {
 			return result, err
@@ -117,6 +120,8 @@ func TestEndings(t *testing.T) {
 		"the harness errs":   {Plan{Trials: 4}, time.Hour, third(nil), "pass trials 4 [2]"},
 		"time is up":         {Plan{For: 2500 * time.Millisecond, Parallel: 2}, time.Hour, third(passed()), "pass time 4 []"},
 		"interrupted":        {Plan{}, 1500 * time.Millisecond, third(passed()), "pass interrupt 1 []"},
+		"a crash at the end": {Plan{For: 2500 * time.Millisecond}, time.Hour, third(crashed("panic: oh")), "fail time 3 [2]"},
+		"a full disk":        {Plan{Trials: 3}, time.Hour, third(crashed("panic: write wal: no space left on device")), "pass trials 3 [2]"},
 		"nothing finished":   {Plan{For: time.Millisecond}, time.Hour, third(passed()), "inconclusive time 0 []"},
 		"it gives up":        {Plan{}, time.Hour, func(number int) *results.Result { return []*results.Result{passed(), nil}[min(number, 1)] }, "inconclusive inconclusive 21 [1 2 3]"},
 		"nothing conclusive": {Plan{}, time.Hour, func(int) *results.Result { return doubted("no") }, "inconclusive inconclusive 20 [0 1 2]"},
@@ -163,7 +168,7 @@ func TestRepeatsAreGroupedAndEveryFailureIsKept(t *testing.T) {
 	var text strings.Builder
 	must(t, s.WriteText(&text, "out", func(word string) string { return "<" + word + ">" }))
 	const want = `Conclusive trials with each ingredient: a 10, b 10
-Only in inconclusive trials: c
+Drawn, but never judged: c
 Never drawn: d
 Pairs of ingredients: 1 of 6, some of which exclude each other
 Calls checked: 10
@@ -217,6 +222,21 @@ func TestOnlyAWrongStoreRepeatsInOtherWords(t *testing.T) {
 	}
 	if !gap.Repeats(gap) || of(checker.Watch, "A repeat.").Repeats(gap) {
 		t.Error("a wrong watch must repeat just in the same words")
+	}
+}
+
+func TestAnEventThatNeverCameIsNotCovered(t *testing.T) {
+	result := passed()
+	result.Faults = []results.Fault{
+		{Name: "kill", Rounds: []results.Round{{After: &results.Cause{}}}},
+		{Name: "pause", Rounds: []results.Round{{After: &results.Cause{}}, {After: &results.Cause{Time: new(1.0)}}}},
+	}
+	got := trial{
+		result: result, ingredients: []string{"kill", "after-ack", "after-snapshot"},
+		cues: []draw.Cue{{Ingredient: "after-snapshot", Fault: "kill"}, {Ingredient: "after-ack", Fault: "pause"}},
+	}.judged()
+	if !slices.Equal(got, []string{"kill", "after-ack"}) {
+		t.Errorf("it covered %v", got)
 	}
 }
 

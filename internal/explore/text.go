@@ -129,7 +129,7 @@ func (c *Coverage) describe(list func(title string, items []string)) {
 		}
 	}
 	list("Conclusive trials with each ingredient", judged)
-	list("Only in inconclusive trials", unjudged)
+	list("Drawn, but never judged", unjudged)
 	list("Never drawn", undrawn)
 	list("Pairs of ingredients", []string{fmt.Sprintf("%d of %d, some of which exclude each other", c.Pairs, c.AllPairs)})
 	list("Calls checked", []string{results.Count.Format(float64(c.Operations))})

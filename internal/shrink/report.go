@@ -237,6 +237,11 @@ func (p *page) again() {
 	} else {
 		p.paragraph("It failed in this way in %v, made after the scenario was chosen.", rate)
 	}
+	p.paragraph("Runs were made %d at a time. A failure that depends on timing may be rarer on a machine that does nothing else.", p.summary.Parallel)
+	if p.summary.Match != "" {
+		p.paragraph("Any failure counted whose signature has this text:")
+		p.block("", p.summary.Match)
+	}
 	p.paragraph("The folder `%s` holds the run that is shown here: each member's log in `logs/`, and every request and answer in `%s`. "+
 		"`etcdbench history %[1]s` prints those, and `etcdbench check %[1]s` judges them again.", resultFolder, history.FileName)
 }

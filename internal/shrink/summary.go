@@ -47,9 +47,12 @@ type Summary struct {
 	// From is the folder that was shrunk.
 	From    string          `json:"from"`
 	Symptom explore.Symptom `json:"symptom"`
-	Ended   Ending          `json:"ended"`
-	Runs    int             `json:"runs"`
-	Seconds float64         `json:"seconds"`
+	// Match and Parallel are the flags on which the rates depend.
+	Match    string  `json:"match,omitempty"`
+	Parallel int     `json:"parallel"`
+	Ended    Ending  `json:"ended"`
+	Runs     int     `json:"runs"`
+	Seconds  float64 `json:"seconds"`
 
 	Original Shape `json:"original"`
 	// Smallest is nil if the failure did not come back. Its rate comes from runs that had
@@ -96,7 +99,7 @@ func duration(seconds float64, unit time.Duration) string {
 func newSummary(plan Plan, original draft) *Summary {
 	return &Summary{
 		Version: formatVersion, Tool: plan.Tool, Etcd: plan.Etcd, From: plan.Failure.Dir, Symptom: plan.Failure.Symptom,
-		Original: shapeOf(original, Rate{}),
+		Match: plan.Failure.match, Parallel: plan.Parallel, Original: shapeOf(original, Rate{}),
 	}
 }
 

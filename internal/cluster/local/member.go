@@ -132,7 +132,9 @@ func (m *member) watch(p *process) {
 			change = history.MemberCrashed
 		}
 	}
-	if m.enlisted && !m.retired {
+	// Any other end during the start-up is an error of the set-up.
+	panicked := strings.HasPrefix(exit.reason, "panic: ") && !m.doomed
+	if (m.enlisted || panicked) && !m.retired {
 		event := history.MemberEvent{Time: m.rec.Now(), Member: m.name, Change: change, Detail: detail}
 		if change == history.MemberDied && exit.ownDoing() {
 			// The folder of the logs lies beside the history.

@@ -21,7 +21,12 @@ type Plan struct {
 	Source []byte
 	// Ingredients names those that it has, in the order of Ingredients.
 	Ingredients []string
+	// Cues has those of them that hold only if an event comes.
+	Cues []Cue
 }
+
+// Cue is an ingredient that makes a fault follow an event.
+type Cue struct{ Ingredient, Fault string }
 
 // An ingredient is one thing that a trial may have.
 type ingredient struct {
@@ -54,6 +59,7 @@ type trial struct {
 	mix            mix
 	workloads      []mapping
 	faults         []*fault
+	cues           []Cue
 }
 
 // Trial draws the numbered trial of a seed, for a release of etcd such as 3.5.17. The
@@ -73,6 +79,7 @@ func Trial(seed uint64, number int, release string) Plan {
 	return Plan{
 		Source:      t.source(fmt.Sprintf("trial-%d", number)),
 		Ingredients: slices.DeleteFunc(Ingredients(), func(name string) bool { return !t.with(name) }),
+		Cues:        t.cues,
 	}
 }
 

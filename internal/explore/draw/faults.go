@@ -134,6 +134,10 @@ func (t *trial) follow(event string, within time.Duration) {
 	if first := t.earlier(); first != nil && event != "ack" && event != "compaction" {
 		wait += first.lasts + first.takes
 	}
+	if event == "snapshot" {
+		wait += 2 * time.Second
+	}
+	t.cues = append(t.cues, Cue{t.has[len(t.has)-1], f.name})
 	f.takes += wait / 2
 	set(&f.mapping, "after", event)
 	set(&f.mapping, "within", within)
