@@ -1,7 +1,7 @@
 GOLANGCI_LINT_VERSION := v2.15.0
 GOLANGCI_LINT ?= bin/golangci-lint-$(GOLANGCI_LINT_VERSION)
 
-.PHONY: help build test test-long test-stock test-api fidelity needs-api test-short lint bench crosscheck release
+.PHONY: help build test test-long test-stock test-api fidelity needs-api bugs test-short lint bench crosscheck release
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "%-12s %s\n", $$1, $$2}' Makefile
@@ -39,6 +39,9 @@ fidelity: needs-api ## Compare what each pattern sends to etcd with what that AP
 needs-api:
 	@test -x "$$ETCDBENCH_TEST_KUBE_APISERVER" || { echo "Install kube-apiserver, from Kubernetes' releases or conda-forge's kubernetes-server, and put its full path in ETCDBENCH_TEST_KUBE_APISERVER."; exit 2; }
 
+bugs: bin/etcd-3.5.2 bin/etcd-3.5.17 ## Build old releases, and show each known bug there and nowhere after its fix
+	ETCDBENCH_TEST_OLD_ETCD=$(CURDIR)/bin go test -count=1 -timeout 30m -run '^TestKnownBugs$$' -v ./internal/endtoend
+
 test-short: ## Run the tests that start no etcd
 	go test -short ./...
 
@@ -60,3 +63,10 @@ crosscheck: ## Compare the checker with etcd's validator: verdicts, then speed
 bin/golangci-lint-$(GOLANGCI_LINT_VERSION):
 	GOBIN=$(CURDIR)/bin go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_LINT_VERSION)
 	mv bin/golangci-lint $@
+
+# A release of etcd, unmodified, from its own module and the versions that this asks for.
+bin/etcd-%:
+	rm -rf $@.src && mkdir -p $@.src
+	printf 'package main\n\nimport "os"\nimport "go.etcd.io/etcd/server/v3/etcdmain"\n\nfunc main() { etcdmain.Main(os.Args) }\n' > $@.src/main.go
+	cd $@.src && go mod init release && go get go.etcd.io/etcd/server/v3/etcdmain@v$* && go build -o ../$(@F) .
+	rm -r $@.src
