@@ -1,6 +1,7 @@
 package scenarios
 
 import (
+	"path/filepath"
 	"reflect"
 	"regexp"
 	"slices"
@@ -42,6 +43,14 @@ func TestBuiltIns(t *testing.T) {
 		if !slices.Contains(names, pattern.Name) {
 			t.Errorf("the workload type %s has no built-in", pattern.Name)
 		}
+	}
+}
+
+func TestTheScenariosOfOpenBugsLoad(t *testing.T) {
+	files, _ := filepath.Glob("../examples/open-bugs/*.yaml")
+	wantEqual(t, len(files), 3)
+	for _, file := range files {
+		mustLoad(t, file)
 	}
 }
 

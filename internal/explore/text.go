@@ -39,11 +39,11 @@ func (s *Summary) line(t trial, kept bool, dir string) string {
 
 // Label names the properties that broke, or else the kind.
 func (s Symptom) Label() string {
-	label := cmp.Or(string(s.Property), string(s.Kind))
+	names := []string{cmp.Or(string(s.Property), string(s.Kind))}
 	for _, also := range s.Also {
-		label += ", " + string(also)
+		names = append(names, string(also))
 	}
-	return label
+	return strings.Join(names, ", ")
 }
 
 func clock(seconds float64) string {

@@ -1,7 +1,6 @@
 package shrink
 
 import (
-	"errors"
 	"fmt"
 	"path/filepath"
 	"slices"
@@ -40,11 +39,11 @@ func Open(dir, match string) (f Failure, err error) {
 	case len(symptoms) == 0:
 		return f, fmt.Errorf("the run in %s shows no failure of etcd's, so there is nothing to shrink: %s", dir, strings.Join(f.Result.Reasons, "; "))
 	case i < 0:
-		text := fmt.Sprintf("no failure in %s has %q in its signature; give --match a part of one of these:", dir, match)
+		var signatures []string
 		for _, s := range symptoms {
-			text += "\n  " + s.Signature
+			signatures = append(signatures, s.Signature)
 		}
-		return f, errors.New(text)
+		return f, fmt.Errorf("no failure in %s has %q in its signature; give --match a part of one of these:\n  %s", dir, match, strings.Join(signatures, "\n  "))
 	}
 	f.Symptom, f.Rest = symptoms[i], slices.Concat(symptoms[:i], symptoms[i+1:])
 	if f.Scenario, err = scenarios.Load(filepath.Join(dir, run.ScenarioFile)); err != nil {

@@ -1,0 +1,58 @@
+# etcd 3.7.4: a member that is sent two snapshots in a row deletes the first before it has
+# loaded it, and panics. This trial did so once, on an overloaded machine, and in none of
+# 20 more runs, so it is not shrunk. See docs/explore.md.
+version: 1
+seed: 2067613783
+duration: 4.75s
+warmup: 0s
+drain: 500ms
+cluster:
+  members: 3
+  quota: 2GiB
+  compaction: "off"
+  flags:
+    backend-batch-interval: 5ms
+    backend-batch-limit: "10"
+    compaction-batch-limit: "10"
+    election-timeout: "300"
+    heartbeat-interval: "30"
+    snapshot-count: "50"
+  endpoints: local
+  failover-delay: 1s
+  tls: false
+  auth: true
+workloads:
+  - type: api-mix
+    name: api-mix
+    at: 0s
+    requests:
+      put: 20
+      get: 5
+      list: 20
+      delete: 20
+      delete-range: 0
+      txn: 50
+      read-txn: 20
+      compact: 1
+      grant: 0
+      renew: 0
+      revoke: 0
+      time-to-live: 0
+    rate: 800/s
+    clients: 0
+    keys: 2000
+    size: 64B
+    edges: 80%
+    options: [count-only, fragment, keys-only, limit, open-end, prev-kv, range-compare, revision, serializable, watch-id]
+    invalid: none
+    timeout: 3s
+    impatient: 0%
+    leases: 8
+    ttl: 2s
+    streams: 3
+    watches: 2
+    churn: 0
+    progress: 5
+    read-rate: 0
+faults:
+  - {type: leave-behind, name: leave-behind, at: 500ms, after: compaction, within: 5ms, wait: 500ms, by: pause}
