@@ -253,8 +253,10 @@ func TestHeldShardIsCollected(t *testing.T) {
 	must(t, os.WriteFile(file, []byte(archive), 0o600))
 	merged(t, exitPass, file)
 
-	must(t, os.WriteFile(file, []byte(archive[:len(archive)/2+1]), 0o600))
-	call(t, exitUsage, "merge", file, "--out", filepath.Join(t.TempDir(), "merged"))
+	for _, length := range []int{len(archive)/2 + 1, len(archive) - 1024} {
+		must(t, os.WriteFile(file, []byte(archive[:length]), 0o600))
+		call(t, exitUsage, "merge", file, "--out", filepath.Join(t.TempDir(), "merged"))
+	}
 	_, told := call(t, exitUsage, "collect", t.TempDir(), "--wait=0s")
 	wantText(t, told, "no run has saved a result")
 }

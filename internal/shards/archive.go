@@ -2,6 +2,7 @@ package shards
 
 import (
 	"archive/tar"
+	"bytes"
 	"errors"
 	"io"
 	"os"
@@ -41,7 +42,7 @@ func (set *Set) unpack(file string) (dir string, err error) {
 	for archive := tar.NewReader(packed); ; {
 		entry, err := archive.Next()
 		if errors.Is(err, io.EOF) {
-			return dir, nil
+			return dir, checkEnd(packed)
 		}
 		if err == nil && entry.Typeflag == tar.TypeReg {
 			err = extract(root, entry.Name, archive)
@@ -50,6 +51,21 @@ func (set *Set) unpack(file string) (dir string, err error) {
 			return "", err
 		}
 	}
+}
+
+// checkEnd looks for the two blocks of zeros that end an archive. One that was cut between
+// two files reads without an error.
+func checkEnd(packed *os.File) error {
+	const block = 512
+	info, err := packed.Stat()
+	if err != nil {
+		return err
+	}
+	end := make([]byte, 2*block)
+	if _, err := packed.ReadAt(end, info.Size()-2*block); err != nil || info.Size()%block != 0 || len(bytes.Trim(end, "\x00")) > 0 {
+		return io.ErrUnexpectedEOF
+	}
+	return nil
 }
 
 func extract(root *os.Root, name string, content io.Reader) error {
