@@ -39,10 +39,11 @@ func (set *Set) unpack(file string) (dir string, err error) {
 		return "", err
 	}
 	defer func() { _ = packed.Close() }()
-	for archive := tar.NewReader(packed); ; {
+	end := &ending{Reader: packed}
+	for archive := tar.NewReader(end); ; {
 		entry, err := archive.Next()
 		if errors.Is(err, io.EOF) {
-			return dir, checkEnd(packed)
+			return dir, end.check()
 		}
 		if err == nil && entry.Typeflag == tar.TypeReg {
 			err = extract(root, entry.Name, archive)
@@ -53,16 +54,25 @@ func (set *Set) unpack(file string) (dir string, err error) {
 	}
 }
 
-// checkEnd looks for the two blocks of zeros that end an archive. One that was cut between
-// two files reads without an error.
-func checkEnd(packed *os.File) error {
-	const block = 512
-	info, err := packed.Stat()
-	if err != nil {
-		return err
+// ending counts the zeros that end what has been read. An archive ends with two blocks of
+// them, and one that was cut between two files would otherwise read without an error.
+type ending struct {
+	io.Reader
+	zeros int
+}
+
+func (e *ending) Read(p []byte) (int, error) {
+	n, err := e.Reader.Read(p)
+	data := len(bytes.TrimRight(p[:n], "\x00"))
+	if data > 0 {
+		e.zeros = 0
 	}
-	end := make([]byte, 2*block)
-	if _, err := packed.ReadAt(end, info.Size()-2*block); err != nil || info.Size()%block != 0 || len(bytes.Trim(end, "\x00")) > 0 {
+	e.zeros += n - data
+	return n, err
+}
+
+func (e *ending) check() error {
+	if e.zeros < 2*512 {
 		return io.ErrUnexpectedEOF
 	}
 	return nil
