@@ -21,8 +21,8 @@ type lease struct {
 	asking opID
 	// due is the earliest time at which it can have run out or been revoked.
 	due time.Duration
-	// promises has its grant and the keep-alives that were answered, in the order of their sending.
-	promises []opID
+	// renewals has the keep-alives that found it, in the order of their sending.
+	renewals []opID
 	// used is set if any call asks to attach a key to it, and foreign if such a key
 	// lies outside the prefix.
 	used, foreign bool
@@ -72,7 +72,7 @@ func (l *ledger) settleLeases() {
 				lease.asking = id
 			}
 			if o.outcome == succeeded {
-				lease.grant, lease.promises = cmp.Or(lease.grant, id), append(lease.promises, id)
+				lease.grant = cmp.Or(lease.grant, id)
 			}
 		case root.kind == keepAliveStep || root.kind == revokeStep:
 			later = append(later, id)
@@ -92,7 +92,7 @@ func (l *ledger) settleLeases() {
 					lease.revocation = cmp.Or(lease.revocation, id)
 				}
 			case lease.grants == 1 && ttl > 0:
-				if lease.promises = append(lease.promises, id); o.start+lifetime(ttl) > lease.due {
+				if lease.renewals = append(lease.renewals, id); o.start+lifetime(ttl) > lease.due {
 					lease.due, lease.renewal = o.start+lifetime(ttl), id
 				}
 			}

@@ -45,7 +45,7 @@ func (q *leaseQueries) judge(id opID, query *step) {
 	case due <= o.end || q.terms.behind(o.start, needed):
 	case ttl < 0 || ttl == 0 && query.kind == keepAliveStep:
 		wrong("does not exist, but it could not run out before "+seconds(due), 0)
-	case query.kind != keepAliveStep && ttl < int64((due-o.end)/time.Second):
+	case (renewal == 0 || q.ops.at(renewal).end < o.start) && ttl < int64((due-o.end)/time.Second):
 		wrong(fmt.Sprintf("has %d s left, but it could not run out before %s", ttl, seconds(due)), 0)
 	case query.is(keysOnly):
 		listed := q.leaseKeys[id]
@@ -70,8 +70,8 @@ func (q *leaseQueries) ttlOf(promise opID) int64 {
 
 // lastPromise gives the latest grant or keep-alive that was answered before a time.
 func (q *leaseQueries) lastPromise(l *lease, before time.Duration) opID {
-	sent := sort.Search(len(l.promises), func(i int) bool { return q.ops.at(l.promises[i]).start >= before })
-	for _, id := range slices.Backward(l.promises[:sent]) {
+	sent := sort.Search(len(l.renewals), func(i int) bool { return q.ops.at(l.renewals[i]).start >= before })
+	for _, id := range slices.Backward(l.renewals[:sent]) {
 		if q.ops.at(id).end < before {
 			return id
 		}
