@@ -67,17 +67,14 @@ func (t trial) judged() []string {
 	if t.doubt != "" {
 		return nil
 	}
+	// Two faults may have one ingredient, and it is enough that one saw its event.
+	followed := map[string]bool{}
+	for _, cue := range t.cues {
+		followed[cue.Ingredient] = followed[cue.Ingredient] || followedItsEvent(t.result, cue.Fault)
+	}
 	return slices.DeleteFunc(slices.Clone(t.ingredients), func(name string) bool {
-		cued := false
-		for _, cue := range t.cues {
-			if cue.Ingredient != name {
-				continue
-			}
-			if cued = true; followedItsEvent(t.result, cue.Fault) {
-				return false
-			}
-		}
-		return cued
+		came, awaited := followed[name]
+		return awaited && !came
 	})
 }
 
