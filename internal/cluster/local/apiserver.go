@@ -20,6 +20,7 @@ import (
 
 	"github.com/etcdbench/etcdbench/internal/cluster"
 	"github.com/etcdbench/etcdbench/internal/cluster/local/pki"
+	"github.com/etcdbench/etcdbench/internal/cluster/tuning"
 	"github.com/etcdbench/etcdbench/internal/sleep"
 	"github.com/etcdbench/etcdbench/scenarios"
 )
@@ -121,7 +122,7 @@ func (p *ControlPlane) start(ctx context.Context, cfg ControlPlaneConfig) error 
 }
 
 func (p *ControlPlane) launch(s *apiServer, prog program, log string) (err error) {
-	if s.process, err = startProcess(prog, arguments(s.flags), nil, log, nil); err != nil {
+	if s.process, err = startProcess(prog, tuning.Arguments(s.flags), nil, log, nil); err != nil {
 		return err
 	}
 	go func() {

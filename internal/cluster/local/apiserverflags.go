@@ -4,12 +4,12 @@ import (
 	"encoding/base64"
 	"errors"
 	"fmt"
-	"math"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/etcdbench/etcdbench/internal/cluster"
+	"github.com/etcdbench/etcdbench/internal/cluster/tuning"
 	"github.com/etcdbench/etcdbench/scenarios"
 	"github.com/etcdbench/etcdbench/units"
 )
@@ -43,13 +43,6 @@ func CheckControlPlane(settings scenarios.Cluster) error {
 
 // apiServerFlags gives the flags that all servers have, and how long they keep events.
 func apiServerFlags(s *scenarios.Scenario, registry string) (eventTTL time.Duration, flags []scenarios.Flag) {
-	eventTTL = time.Hour
-	var leaseReuse time.Duration
-	for _, w := range s.Workloads {
-		if ttl, reuse := w.EventLease(); ttl > 0 {
-			eventTTL, leaseReuse = ttl, max(leaseReuse, reuse)
-		}
-	}
 	flags = []scenarios.Flag{
 		{Name: "bind-address", Value: "127.0.0.1"},
 		{Name: "advertise-address", Value: "127.0.0.1"},
@@ -63,13 +56,9 @@ func apiServerFlags(s *scenarios.Scenario, registry string) (eventTTL time.Durat
 		// No controller makes the service account that each pod would need.
 		{Name: "disable-admission-plugins", Value: "ServiceAccount"},
 		{Name: "etcd-prefix", Value: strings.TrimSuffix(registry, "/")},
-		{Name: "etcd-compaction-interval", Value: s.Cluster.Compaction.String()},
-		{Name: "event-ttl", Value: eventTTL.String()},
 	}
-	if leaseReuse > 0 {
-		flags = append(flags, scenarios.Flag{Name: "lease-reuse-duration-seconds", Value: strconv.Itoa(int(math.Ceil(leaseReuse.Seconds())))})
-	}
-	return eventTTL, flags
+	eventTTL, own := tuning.ForAPIServer(s)
+	return eventTTL, append(flags, own...)
 }
 
 // place notes whom the server with an index talks to, and gives the flags that are its own.

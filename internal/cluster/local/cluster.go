@@ -22,6 +22,7 @@ import (
 	"github.com/etcdbench/etcdbench/history"
 	"github.com/etcdbench/etcdbench/internal/cluster"
 	"github.com/etcdbench/etcdbench/internal/cluster/local/pki"
+	"github.com/etcdbench/etcdbench/internal/cluster/tuning"
 	"github.com/etcdbench/etcdbench/scenarios"
 )
 
@@ -103,13 +104,13 @@ func (c *Cluster) start(ctx context.Context, cfg Config) (err error) {
 		return err
 	}
 	cfg.Settings.Flags = shortenLog(cfg, min(c.program.minor, c.next.minor))
-	flags, err := tuning(cfg.Settings, c.program.minor)
+	flags, err := sharedFlags(cfg.Settings, c.program.minor)
 	if err != nil {
 		return err
 	}
 	c.settings, c.token, c.rec = cfg.Settings, rand.Text(), cfg.Recorder
 	everyFlag := slices.Concat(flags, laterFlags(cfg.Faults))
-	c.quota, c.autoCompacts = quota(flags), autoCompacts(everyFlag)
+	c.quota, c.autoCompacts = tuning.Quota(flags), tuning.AutoCompacts(everyFlag)
 	if err := c.prepare(cfg); err != nil {
 		return err
 	}
@@ -152,7 +153,7 @@ func (c *Cluster) start(ctx context.Context, cfg Config) (err error) {
 			return fmt.Errorf("member %s did not start: %w", m.name, err)
 		}
 	}
-	for _, notice := range append(diskNotices(c.members), flagNotices(everyFlag)...) {
+	for _, notice := range append(diskNotices(c.members), tuning.Notices(everyFlag)...) {
 		notice.Time = cfg.Recorder.Now()
 		cfg.Recorder.Append(&notice)
 	}

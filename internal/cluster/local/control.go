@@ -8,6 +8,7 @@ import (
 
 	"github.com/etcdbench/etcdbench/faults"
 	"github.com/etcdbench/etcdbench/internal/cluster"
+	"github.com/etcdbench/etcdbench/internal/cluster/tuning"
 )
 
 // This file is what faults may do to the members' processes.
@@ -46,7 +47,7 @@ func (c *Cluster) MoveLeader(ctx context.Context, leader, to string) (string, er
 		}
 	}
 	// raft abandons a hand-over after one election timeout, and etcd then never answers.
-	if timeout := number(c.settings.Flags, "election-timeout"); timeout > 0 {
+	if timeout := tuning.Number(c.settings.Flags, "election-timeout"); timeout > 0 {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeout(ctx, time.Second+5*time.Duration(timeout)*time.Millisecond)
 		defer cancel()

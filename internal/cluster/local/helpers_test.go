@@ -176,3 +176,12 @@ func gone(pid int) bool {
 	_, err := stopped(pid)
 	return err != nil && strings.HasSuffix(err.Error(), "state Z")
 }
+
+// parseFlags reads name=value pairs between spaces.
+func parseFlags(text string) (flags []scenarios.Flag) {
+	for word := range strings.FieldsSeq(text) {
+		name, value, _ := strings.Cut(word, "=")
+		flags = append(flags, scenarios.Flag{Name: name, Value: value})
+	}
+	return flags
+}

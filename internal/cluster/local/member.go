@@ -16,6 +16,7 @@ import (
 	"github.com/etcdbench/etcdbench/history"
 	"github.com/etcdbench/etcdbench/internal/cluster"
 	"github.com/etcdbench/etcdbench/internal/cluster/local/volume"
+	"github.com/etcdbench/etcdbench/internal/cluster/tuning"
 	"github.com/etcdbench/etcdbench/internal/sleep"
 	"github.com/etcdbench/etcdbench/scenarios"
 )
@@ -104,7 +105,7 @@ func (m *member) launch() error {
 	case m.process != nil && m.fate == nil:
 		return errors.New("it is running already")
 	}
-	p, err := startProcess(m.program, arguments(slices.Concat(m.tuning, m.place)), m.env, m.log, m.volume)
+	p, err := startProcess(m.program, tuning.Arguments(slices.Concat(m.tuning, m.place)), m.env, m.log, m.volume)
 	if err != nil {
 		return err
 	}

@@ -23,6 +23,7 @@ import (
 
 	"github.com/etcdbench/etcdbench/faults"
 	"github.com/etcdbench/etcdbench/history"
+	"github.com/etcdbench/etcdbench/internal/cluster/tuning"
 	"github.com/etcdbench/etcdbench/scenarios"
 )
 
@@ -211,7 +212,7 @@ func TestTLSIsMutualAndLeavesNoKey(t *testing.T) {
 		}
 	}
 
-	key, _ := lookUp(c.security.flags("m0"), "key-file")
+	key, _ := tuning.LookUp(c.security.flags("m0"), "key-file")
 	must(t, c.Stop())
 	if content, _ := os.ReadFile(key); strings.Contains(string(content), "PRIVATE KEY") {
 		t.Errorf("%s is left", key)

@@ -52,7 +52,7 @@ func planChanges(cfg Config, first program) (next program, err error) {
 		return next, fmt.Errorf("the fault %q would go from etcd %s to %s, and etcd moves only one minor version at a time; give --next-etcd a release of 3.%d",
 			cfg.Faults[upgrade].Name, first.release, next.release, first.minor+cmp.Compare(step, 0))
 	}
-	if _, err := tuning(cfg.Settings, next.minor); err != nil {
+	if _, err := sharedFlags(cfg.Settings, next.minor); err != nil {
 		return next, err
 	}
 	for _, fault := range cfg.Faults {
@@ -66,7 +66,7 @@ func planChanges(cfg Config, first program) (next program, err error) {
 		case faults.FirstEtcd:
 			minor = first.minor
 		}
-		if _, err := tuning(scenarios.Cluster{Flags: change.Flags}, minor); err != nil {
+		if _, err := sharedFlags(scenarios.Cluster{Flags: change.Flags}, minor); err != nil {
 			return next, fmt.Errorf("the fault %q: %s", fault.Name, strings.ReplaceAll(err.Error(), "cluster.flags", "faults."+fault.Name+".flags"))
 		}
 	}

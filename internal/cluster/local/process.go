@@ -10,6 +10,7 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/etcdbench/etcdbench/internal/cluster"
 	"github.com/etcdbench/etcdbench/internal/cluster/local/volume"
 )
 
@@ -119,7 +120,7 @@ func (p *process) live(cmd *exec.Cmd, log *os.File, needsTether bool, started ch
 	// SIGKILL leaves no last words, and an earlier line would mislead.
 	if !e.killed {
 		const all = 1 << 62
-		e.reason = lastWords(io.NewSectionReader(log, offset, all))
+		e.reason = cluster.LastWords(io.NewSectionReader(log, offset, all))
 	}
 	return e
 }

@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/etcdbench/etcdbench/faults"
+	"github.com/etcdbench/etcdbench/internal/cluster/tuning"
 	"github.com/etcdbench/etcdbench/scenarios"
 )
 
@@ -36,7 +37,7 @@ func shortenLog(cfg Config, oldestMinor int) []scenarios.Flag {
 	if faults.Needs(cfg.Faults)&faults.NeedRaftLog == 0 {
 		return flags
 	}
-	if _, given := lookUp(flags, snapshotCountFlag); !given {
+	if _, given := tuning.LookUp(flags, snapshotCountFlag); !given {
 		flags = append(flags, scenarios.Flag{Name: snapshotCountFlag, Value: "250"})
 	}
 	if oldestMinor >= catchUpSince && catchUp(flags) == 0 {
@@ -46,7 +47,7 @@ func shortenLog(cfg Config, oldestMinor int) []scenarios.Flag {
 }
 
 func catchUp(flags []scenarios.Flag) int64 {
-	return max(number(flags, catchUpFlag), number(flags, experimental+catchUpFlag))
+	return max(tuning.Number(flags, catchUpFlag), tuning.Number(flags, tuning.Experimental+catchUpFlag))
 }
 
 // logReach is as in faults.RaftLog, for one member. At each snapshot, etcd truncates its log
@@ -54,7 +55,7 @@ func catchUp(flags []scenarios.Flag) int64 {
 func logReach(flags []scenarios.Flag) int {
 	const oldSnapshotCount, defaultCatchUp = 100_000, 5000
 	within := func(n, unset int64) int { return int(min(max(cmp.Or(n, unset), 0), longestReach)) }
-	return within(number(flags, snapshotCountFlag), oldSnapshotCount) + within(catchUp(flags), defaultCatchUp)
+	return within(tuning.Number(flags, snapshotCountFlag), oldSnapshotCount) + within(catchUp(flags), defaultCatchUp)
 }
 
 // checkReach refuses flags with which a fault would never outrun the log.

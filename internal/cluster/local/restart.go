@@ -12,6 +12,7 @@ import (
 
 	"github.com/etcdbench/etcdbench/faults"
 	"github.com/etcdbench/etcdbench/history"
+	"github.com/etcdbench/etcdbench/internal/cluster/tuning"
 	"github.com/etcdbench/etcdbench/internal/sleep"
 )
 
@@ -69,11 +70,11 @@ func (c *Cluster) ChangeMember(name string, change faults.Change) (func(), error
 	defer m.mu.Unlock()
 	before := m.command
 	after := command{program: program, changed: append(slices.Clip(m.changed), change.Flags), place: m.place}
-	if after.tuning, err = tuning(c.settings, program.minor); err != nil {
+	if after.tuning, err = sharedFlags(c.settings, program.minor); err != nil {
 		return nil, err
 	}
 	for _, flags := range after.changed {
-		if flags, err = translate(flags, program.minor); err != nil {
+		if flags, err = tuning.Translate(flags, program.minor); err != nil {
 			return nil, err
 		}
 		after.tuning = append(after.tuning, flags...)

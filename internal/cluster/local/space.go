@@ -15,6 +15,7 @@ import (
 
 	"github.com/etcdbench/etcdbench/faults"
 	"github.com/etcdbench/etcdbench/internal/cluster/local/dbfile"
+	"github.com/etcdbench/etcdbench/internal/cluster/tuning"
 	"github.com/etcdbench/etcdbench/scenarios"
 	"github.com/etcdbench/etcdbench/units"
 )
@@ -103,7 +104,7 @@ func claimsOf(s *scenarios.Scenario, preload dbfile.Contents, dataDirs []string,
 	inUse := float64(preload.InUse) + stored
 	database := max(float64(preload.Size), inUse)
 	entries := float64(snapshotCount)
-	if n := number(s.Cluster.Flags, "snapshot-count"); n > 0 {
+	if n := tuning.Number(s.Cluster.Flags, "snapshot-count"); n > 0 {
 		entries = float64(n)
 	}
 	wal := max(leastWALFiles*walFile, walFile+min(written, max(keptWALFiles*walFile, entries*written/max(writes, 1))))

@@ -1,4 +1,4 @@
-package local
+package tuning
 
 import (
 	"strings"
@@ -37,18 +37,25 @@ func TestTranslate(t *testing.T) {
 			"--feature-gates=InitialCorruptCheck=true,PriorityRequest=true",
 		},
 	} {
-		flags, err := translate(parseFlags(test.given), test.minor)
-		if got := strings.Join(arguments(flags), " "); err != nil || got != test.want {
+		flags, err := Translate(parseFlags(test.given), test.minor)
+		if got := strings.Join(Arguments(flags), " "); err != nil || got != test.want {
 			t.Errorf("for 3.%d, %s gives %s (%v), want %s", test.minor, test.given, got, err, test.want)
 		}
 	}
 }
 
 func TestTranslateDropsNothing(t *testing.T) {
-	_, err := translate(parseFlags("feature-gates=PriorityRequest=true"), 5)
+	_, err := Translate(parseFlags("feature-gates=PriorityRequest=true"), 5)
 	wantError(t, err, `etcd 3.5 has nothing like the feature gate "PriorityRequest"`)
-	_, err = translate(parseFlags("experimental-compaction-batch-limit=1 compaction-batch-limit=2"), 7)
+	_, err = Translate(parseFlags("experimental-compaction-batch-limit=1 compaction-batch-limit=2"), 7)
 	wantError(t, err, "remove one of them")
-	_, err = translate(parseFlags("experimental-initial-corrupt-check=true feature-gates=InitialCorruptCheck=false"), 7)
+	_, err = Translate(parseFlags("experimental-initial-corrupt-check=true feature-gates=InitialCorruptCheck=false"), 7)
 	wantError(t, err, `sets "InitialCorruptCheck" to both`)
+}
+
+func wantError(t *testing.T, err error, words string) {
+	t.Helper()
+	if err == nil || !strings.Contains(err.Error(), words) {
+		t.Errorf("got the error %v, want one with %q", err, words)
+	}
 }

@@ -1,4 +1,4 @@
-package local
+package tuning
 
 import (
 	"fmt"
@@ -9,7 +9,8 @@ import (
 )
 
 const (
-	experimental = "experimental-"
+	// Experimental started the name of a flag until it graduated.
+	Experimental = "experimental-"
 	gatesFlag    = "feature-gates"
 	// gatesSince is the minor version that brought gatesFlag.
 	gatesSince = 6
@@ -44,10 +45,10 @@ var gates = []gate{
 	{"TxnModeWriteWithSharedBuffer", "experimental-txn-mode-write-with-shared-buffer"},
 }
 
-// translate spells flags as etcd 3.minor does, so that one scenario serves to
+// Translate spells flags as etcd 3.minor does, so that one scenario serves to
 // compare versions. It never drops a setting: one that the version lacks is an
 // error here, or when the member starts.
-func translate(flags []scenarios.Flag, minor int) ([]scenarios.Flag, error) {
+func Translate(flags []scenarios.Flag, minor int) ([]scenarios.Flag, error) {
 	var spelled []scenarios.Flag
 	for _, flag := range flags {
 		parts, err := respell(flag, minor)
@@ -55,7 +56,7 @@ func translate(flags []scenarios.Flag, minor int) ([]scenarios.Flag, error) {
 			return nil, err
 		}
 		for _, part := range parts {
-			switch value, given := lookUp(spelled, part.Name); {
+			switch value, given := LookUp(spelled, part.Name); {
 			case !given:
 				spelled = append(spelled, part)
 			case value != part.Value:
@@ -74,14 +75,14 @@ func respell(flag scenarios.Flag, minor int) ([]scenarios.Flag, error) {
 	if flag.Name == gatesFlag {
 		return splitGates(flag.Value, minor)
 	}
-	plain := strings.TrimPrefix(flag.Name, experimental)
+	plain := strings.TrimPrefix(flag.Name, Experimental)
 	since, renamed := graduated[plain]
 	i := slices.IndexFunc(gates, func(g gate) bool { return g.flag == flag.Name })
 	switch {
 	case renamed && minor >= since:
 		flag.Name = plain
 	case renamed:
-		flag.Name = experimental + plain
+		flag.Name = Experimental + plain
 	case i >= 0 && minor >= gatesSince:
 		flag.Name = gatePrefix + gates[i].name
 	}

@@ -1,4 +1,4 @@
-package local
+package cluster
 
 import (
 	"bufio"
@@ -42,8 +42,8 @@ var causes = []string{
 	"failed to verify flags", "error verifying flags", "failed to start", "received signal", "server error",
 }
 
-// lastWords finds the line that says why a process ended, in what it logged.
-func lastWords(log io.Reader) string {
+// LastWords finds the line that says why a process ended, in what it logged.
+func LastWords(log io.Reader) string {
 	const longestLine, longestReason = 1 << 16, 500
 	var best string
 	bestRank := remark
