@@ -85,6 +85,7 @@ linters:
             - github.com/etcdbench/etcdbench/history
             - github.com/etcdbench/etcdbench/internal/boltfile
             - github.com/etcdbench/etcdbench/internal/cluster
+            - github.com/etcdbench/etcdbench/kind-configs
             - github.com/etcdbench/etcdbench/scenarios
             - github.com/etcdbench/etcdbench/internal/sleep
             - github.com/etcdbench/etcdbench/internal/words

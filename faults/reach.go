@@ -145,3 +145,14 @@ func (r reach) describe(sides []Selector, members []string) string {
 	}
 	return peers + ", and " + clients
 }
+
+// OneWay says whether the fault hits only one direction of the links that it is on.
+func (s Spec) OneWay() bool {
+	switch settings := s.settings().(type) {
+	case *partition:
+		return settings.Reach.Direction != bothWays
+	case *slowNetwork:
+		return settings.Reach.Direction != bothWays
+	}
+	return false
+}

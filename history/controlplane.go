@@ -35,6 +35,8 @@ type ControlPlane struct {
 	Registry string `json:"registry"`
 	// EventTTL is how long they keep an event after its last write.
 	EventTTL time.Duration `json:"eventTTL"`
+	// Controllers is set if they are part of a whole cluster, whose components were watched.
+	Controllers bool `json:"controllers,omitempty"`
 }
 
 // APIServer describes one real API server. Its name is the Client of its calls.

@@ -88,6 +88,8 @@ func (c *codec) blank(t tag) Record {
 		return new(Probe)
 	case tagReadiness:
 		return new(Readiness)
+	case tagComponentEvent:
+		return new(ComponentEvent)
 	}
 	return nil
 }

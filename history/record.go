@@ -58,6 +58,7 @@ const (
 	tagControlPlane
 	tagProbe
 	tagReadiness
+	tagComponentEvent
 )
 
 func (r *Call) tag() tag {

@@ -17,7 +17,7 @@ import (
 )
 
 var recordTypes = []history.Record{
-	&history.ControlPlane{}, &history.Probe{}, &history.Readiness{},
+	&history.ControlPlane{}, &history.Probe{}, &history.Readiness{}, &history.ComponentEvent{},
 	&history.Call{}, &history.Answer{}, &history.Operation{}, &history.WatchCall{}, &history.WatchAnswer{},
 	&history.WatchEnd{}, &history.Header{}, &history.Cluster{}, &history.Phase{}, &history.Epoch{}, &history.Fault{},
 	&history.MemberEvent{}, &history.Sample{}, &history.Usage{}, &history.Notice{}, &history.Abort{},

@@ -207,6 +207,7 @@ func (t *traffic) describeControlPlane() *ControlPlane {
 	out := &ControlPlane{
 		Version: c.Version, Servers: append([]history.APIServer{}, c.Servers...),
 		Probes: probes.due.all, FailedProbes: probes.errors, ProbeErrors: t.users.probeErrors.commonest(),
+		Controllers: c.Controllers, Components: t.timeline.componentEvents(),
 	}
 	var parts []*series
 	for _, w := range t.throughAPI() {

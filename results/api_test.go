@@ -15,6 +15,7 @@ func (r *run) withAPI(via string) *run {
 	r.header.Workloads[0].Via = via
 	r.add(&history.ControlPlane{
 		Time: origin, Version: "v1.34.3", Servers: []history.APIServer{{Name: "a0"}, {Name: "a1"}}, Registry: "/registry/", EventTTL: time.Hour,
+		Controllers: r.controllers,
 	})
 	return r
 }

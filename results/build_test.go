@@ -23,12 +23,14 @@ const (
 
 // run builds a history by hand.
 type run struct {
-	header  history.Header
-	report  checker.Report
-	cluster *history.Cluster
-	phases  []history.Phase
-	records []history.Record
-	calls   uint64
+	// controllers is for withAPI.
+	controllers bool
+	header      history.Header
+	report      checker.Report
+	cluster     *history.Cluster
+	phases      []history.Phase
+	records     []history.Record
+	calls       uint64
 }
 
 // newRun plans a load of the given length, with the one workload "w" on m0 to m2.

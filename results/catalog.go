@@ -101,7 +101,7 @@ var catalog = slices.Concat(
 		ofHarness("harness.memory.max", Bytes, "The largest resident memory of etcdbench itself during the load"),
 		ofHarness("harness.lag.p99", Seconds, "99th percentile of how late etcdbench started operations that had nothing to wait for"),
 	},
-	apiMetrics, databaseMetrics, operationMetrics, backupMetrics, membershipMetrics, findingMetrics,
+	apiMetrics, metricsOfComponents(), databaseMetrics, operationMetrics, backupMetrics, membershipMetrics, findingMetrics,
 )
 
 func ofLoad(name string, unit Unit, doc string) Metric {

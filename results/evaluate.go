@@ -82,6 +82,7 @@ func (t *traffic) figures(window int) figures {
 	}
 	t.setbacks.reportAll(f.metrics, t.windows[window], t.workloads)
 	t.reportAPI(&f, window)
+	t.reportComponents(f.metrics, window)
 	t.reportMembers(&f, window)
 	t.reportRestores(f.metrics, window)
 	if window == wholeRun {

@@ -20,7 +20,9 @@ import (
 // complete is a short run that gives every metric a value, but those of a preload and a
 // projection, which a restore rules out.
 func complete() *run {
-	r := newRun(2 * s).withAPI(history.ViaAPI)
+	r := newRun(2 * s)
+	r.controllers = true
+	r.withAPI(history.ViaAPI).befall(s, history.ComponentNode, history.ComponentNotReady)
 	r.readyz("a0", 0, 2*s, true)
 	r.header.Workloads[0].Nodes, r.header.Workloads[0].Grace = 1, s
 	r.report.Operations = 1

@@ -103,6 +103,10 @@ type ControlPlane struct {
 	ProbeErrors  []ErrorCount `json:"probeErrors"`
 	// Series covers the probes and the workloads that went through the API.
 	Series []Second `json:"series"`
+	// Controllers is set if they were part of a whole cluster, as on kind. Components then
+	// has what befell its other parts.
+	Controllers bool             `json:"controllers,omitempty"`
+	Components  []ComponentEvent `json:"components,omitempty"`
 }
 
 // Member is one member and its figures.

@@ -17,6 +17,7 @@ type timeline struct {
 	// controlPlane is nil without real API servers. readiness is keyed by their names.
 	controlPlane *history.ControlPlane
 	readiness    map[string][]history.Readiness
+	components   []history.ComponentEvent
 	phases       map[history.PhaseName]time.Duration
 	faults       []*fault
 	members      map[string]*observations
@@ -96,6 +97,8 @@ func (t *timeline) add(record history.Record) {
 		t.controlPlane.Servers = slices.Clone(r.Servers)
 	case *history.Readiness:
 		t.readiness[r.Server] = append(t.readiness[r.Server], *r)
+	case *history.ComponentEvent:
+		t.components = append(t.components, *r)
 	case *history.Phase:
 		t.phases[r.Name] = r.Time
 	case *history.Fault:

@@ -21,6 +21,10 @@ type ControlPlane struct {
 	// Probe has the load record how a user fares, and what /readyz says. Of two loads
 	// on the same servers, one does.
 	Probe bool
+	// Label is set if controllers run on the servers. The load then shapes its objects so
+	// that none acts on them, and gives this label, with the value "true", to the namespaces,
+	// the definition and the node that it makes, and to its Leases.
+	Label string
 }
 
 // APIServer is a real API server.

@@ -37,7 +37,8 @@ type plane struct {
 	// resources and namespaces are those of all that goes through it. watched leaves out
 	// what only the probe writes.
 	resources, watched []resource
-	namespaces         []string
+	// ofPods are those of the namespaces that have pods.
+	namespaces, ofPods []string
 }
 
 type realServer struct {
@@ -77,6 +78,7 @@ func (l *Load) newPlane(largest int) (p *plane, err error) {
 		return nil, errors.New("a control plane needs at least one API server")
 	}
 	p.dialer = kube.NewDialer(l.dialer, p.Registry, newValues(largest, "").fill)
+	p.dialer.AmongControllers(p.Label)
 	for _, s := range p.Servers {
 		server := &realServer{Server: kube.Server(s)}
 		if server.admin, err = p.dial(server, admin); err != nil {
@@ -109,6 +111,9 @@ func (p *plane) close() {
 // fronts gives a part of a workload its own connection to each server.
 func (p *plane) fronts(of part, s shape) (fronts []front, err error) {
 	p.resources, p.namespaces = including(p.resources, s.resource), including(p.namespaces, s.namespace(of.spec.Name))
+	if s.resource == pods {
+		p.ofPods = including(p.ofPods, s.namespace(of.spec.Name))
+	}
 	if !of.spec.probes() {
 		p.watched = including(p.watched, s.resource)
 	}
@@ -144,6 +149,11 @@ func (p *plane) prepare(ctx context.Context) error {
 	for _, name := range p.namespaces {
 		if err := first.MakeNamespace(ctx, name); err != nil {
 			return fmt.Errorf("make the namespace %s: %w", name, err)
+		}
+	}
+	for _, name := range p.ofPods {
+		if err := first.PrepareForPods(ctx, name); err != nil {
+			return fmt.Errorf("prepare the namespace %s for pods: %w", name, err)
 		}
 	}
 	for _, server := range p.servers {

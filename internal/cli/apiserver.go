@@ -23,7 +23,7 @@ func needsNoAPIServer(s *scenarios.Scenario, runningCluster bool) error {
 	if lines == nil {
 		return nil
 	}
-	remedy := "add --kube-apiserver PATH; " + local.WhereToGetAPIServer
+	remedy := "add --kube-apiserver PATH, or --kind ha; " + local.WhereToGetAPIServer
 	if runningCluster {
 		remedy = "give --kube-apiserver PATH in place of --endpoints, since only a cluster that the run starts can have one"
 	}
@@ -34,17 +34,11 @@ func needsNoAPIServer(s *scenarios.Scenario, runningCluster bool) error {
 	return fmt.Errorf("%s\n%s\n%s", strings.Join(lines, "\n"), remedy, without)
 }
 
-// controlPlaneStarter gives run.Plan.StartControlPlane, which is nil without a plan.
-func (s *session) controlPlaneStarter(plan *local.ControlPlaneConfig, dir string) func(context.Context, cluster.Storage) (cluster.ControlPlane, error) {
-	if plan == nil {
-		return nil
-	}
-	return func(ctx context.Context, storage cluster.Storage) (cluster.ControlPlane, error) {
-		if !s.quiet {
-			s.say("starting the API servers, one beside each member")
-		}
-		config := *plan
-		config.Storage, config.LogDir = storage, filepath.Join(dir, logFolder)
+// localControlPlane takes a plan that lacks the Storage and the LogDir.
+func localControlPlane(config local.ControlPlaneConfig) planeStarter {
+	return func(ctx context.Context, at site, storage cluster.Storage) (cluster.ControlPlane, error) {
+		at.say("starting the API servers, one beside each member")
+		config.Storage, config.LogDir = storage, filepath.Join(at.dir, logFolder)
 		return local.StartControlPlane(ctx, config)
 	}
 }

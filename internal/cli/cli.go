@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/etcdbench/etcdbench/internal/cluster/kind/agent"
 	"github.com/etcdbench/etcdbench/internal/cluster/local"
 )
 
@@ -17,6 +18,7 @@ import (
 // its exit code.
 func Main() int {
 	local.ServeIfMember()
+	agent.RunIfAsked()
 	return execute(os.Args[1:], os.Stdout, os.Stderr)
 }
 

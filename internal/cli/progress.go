@@ -87,6 +87,8 @@ func (p *progress) observe(record history.Record) {
 		}
 	case *history.ControlPlane:
 		p.say("kube-apiserver " + r.Version + " is ready")
+	case *history.ComponentEvent:
+		p.sayAt(r.Time, fmt.Sprintf("%s (%s): %s", r.Component, r.Node, strings.ReplaceAll(string(r.Change), "-", " ")))
 	case *history.Abort:
 		p.say(r.Reason)
 	case *history.Sample:

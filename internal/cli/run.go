@@ -44,6 +44,9 @@ still gets checked and saved.
 With several scenarios or --repeat, each run has a new cluster and the folder
 DIR/NAME/ROUND, and the exit code is the gravest: 3, then 4, then 1.
 
+With --kind it makes a kind cluster, runs on the etcd of its control planes, and
+deletes it. --kind-cluster uses one that exists, and removes all that the run wrote.
+
 With --endpoints it loads a running cluster instead. It writes only below a fresh
 prefix, stops before the database nears its quota, and removes its keys and leases.
 With --shard, several runs share that load, and etcdbench merge adds them up.
@@ -53,6 +56,7 @@ file, 3 etcd broke a guarantee, 4 the run proves nothing.`,
 		Example: `  etcdbench run quickstart
   etcdbench run event-storm --set workloads.event-storm.rate=2000 --data-dir /mnt/ssd
   etcdbench run pod-churn lease-heartbeats --repeat 5 --out new
+  etcdbench run isolated-leader --kind ha
   etcdbench run pod-churn --endpoints https://10.0.0.1:2379 --cacert ca.crt --user bench`,
 		Args: arguments(1, math.MaxInt, "one or more scenario files or names of built-ins"),
 		RunE: flags.run,
@@ -62,6 +66,7 @@ file, 3 etcd broke a guarantee, 4 the run proves nothing.`,
 	cmd.Flags().IntVar(&flags.repeat, "repeat", 1, "run each scenario `N` times, in turns")
 	cmd.Flags().StringVar(&flags.out, "out", "", "save the result in the new or empty folder `DIR` (default etcdbench-results/NAME-TIME)")
 	flags.target.add(cmd)
+	cmd.Flags().BoolVar(&flags.target.kind.keep, "keep", false, "with --kind, leave the cluster running, with all that the load wrote")
 	flags.shard.add(cmd)
 	cmd.Flags().BoolVar(&flags.json, "json", false, "print each result as JSON")
 	cmd.Flags().StringVar(&flags.metricsAddr, "metrics-addr", "", "serve /metrics for Prometheus at `HOST:PORT` while it runs")
@@ -80,6 +85,9 @@ type plannedRun struct {
 func (f *runFlags) plan(cmd *cobra.Command, names []string) (plans []plannedRun, err error) {
 	if f.repeat < 1 || f.repeat > mostRunRepeats {
 		return nil, fmt.Errorf("--repeat is %d; give a number from 1 to %d", f.repeat, mostRunRepeats)
+	}
+	if f.target.kind.keep && len(names)*f.repeat > 1 {
+		return nil, errors.New("--keep would leave a cluster for each run; keep one with a single run, and give the others --kind-cluster")
 	}
 	var problems []error
 	for _, name := range names {

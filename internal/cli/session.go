@@ -53,7 +53,9 @@ func (s *session) run(scenario *scenarios.Scenario, on target, dir string) (*res
 		s.say(on.advice)
 	}
 	var p *progress
+	main := site{dir, func(string) {}}
 	if !s.quiet {
+		main.say = s.say
 		p = newProgress(s.cmd.ErrOrStderr(), scenario)
 		s.progress.Store(p)
 		defer p.close()
@@ -61,8 +63,8 @@ func (s *session) run(scenario *scenarios.Scenario, on target, dir string) (*res
 	}
 	return run.Run(s.signals.second, s.signals.first, run.Plan{
 		Scenario: scenario, Dir: dir, Tool: version(), Shard: on.shard,
-		Start: on.start.in(dir), StartEvents: on.startEvents.in(filepath.Join(dir, run.EventsFolder)),
-		StartControlPlane: s.controlPlaneStarter(on.controlPlane, dir),
+		Start: on.start.at(main), StartEvents: on.startEvents.at(site{filepath.Join(dir, run.EventsFolder), main.say}),
+		StartControlPlane: on.startControlPlane.at(main),
 		Observe: func(record history.Record) {
 			if p != nil {
 				p.observe(record)

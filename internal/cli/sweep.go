@@ -142,7 +142,12 @@ func (s setup) fingerprint() (string, error) {
 	unseeded.Seed = nil
 	text, err := unseeded.Marshal()
 	t := s.target
-	sum := sha256.Sum256(fmt.Appendf(text, "%q %q %q %q %t", t.etcd, t.nextEtcd, t.dataDirs, t.access.endpoints, t.maintenance))
+	text = fmt.Appendf(text, "%q %q %q %q %t", t.etcd, t.nextEtcd, t.dataDirs, t.access.endpoints, t.maintenance)
+	// Any other sweep keeps the fingerprint that its folder has.
+	if k := t.kind; k.file+k.existing != "" {
+		text = fmt.Appendf(text, " %q %q %q", k.file, k.existing, k.image)
+	}
+	sum := sha256.Sum256(text)
 	return hex.EncodeToString(sum[:12]), err
 }
 

@@ -14,13 +14,14 @@ import (
 	"github.com/etcdbench/etcdbench/history"
 	"github.com/etcdbench/etcdbench/internal/cluster"
 	"github.com/etcdbench/etcdbench/internal/cluster/external"
+	"github.com/etcdbench/etcdbench/internal/cluster/kind"
 	"github.com/etcdbench/etcdbench/internal/cluster/local"
-	"github.com/etcdbench/etcdbench/internal/cluster/local/pki"
+	"github.com/etcdbench/etcdbench/internal/cluster/pki"
 	"github.com/etcdbench/etcdbench/internal/run"
 	"github.com/etcdbench/etcdbench/scenarios"
 )
 
-var targets = []cluster.Target{local.Target, external.Target}
+var targets = []cluster.Target{local.Target, kind.Target, external.Target}
 
 // logFolder is the part of a result folder that has the logs of what the run started.
 const logFolder = "logs"
@@ -30,6 +31,7 @@ type targetFlags struct {
 	dataDirs       []string
 	etcd, nextEtcd string
 	apiServer      string
+	kind           kindFlags
 
 	access      accessFlags
 	prefix      string
@@ -45,6 +47,7 @@ func (f *targetFlags) add(cmd *cobra.Command) {
 	flags.StringVar(&f.etcd, "etcd", "", "run the stock etcd binary `PATH`, 3.4 or later, in place of the embedded one")
 	flags.StringVar(&f.nextEtcd, "next-etcd", "", "let a rolling-restart upgrade to the stock etcd binary `PATH` (default the embedded one)")
 	flags.StringVar(&f.apiServer, "kube-apiserver", "", "run the kube-apiserver binary `PATH` beside each member, for workloads with via: api")
+	f.kind.add(cmd)
 	f.access.add(cmd)
 	flags.StringVar(&f.prefix, "prefix", "/", "with --endpoints, start the run's own fresh prefix with `PREFIX`")
 	flags.BoolVar(&f.maintenance, "allow-maintenance", false, "with --endpoints, let the run compact, defragment, disarm and take snapshots, which affects every client of the cluster")
@@ -55,18 +58,34 @@ func (f *targetFlags) add(cmd *cobra.Command) {
 type target struct {
 	// startEvents is nil unless events have a cluster of their own.
 	start, startEvents starter
-	// controlPlane is nil unless there are real API servers. It lacks the Storage and the LogDir.
-	controlPlane *local.ControlPlaneConfig
-	shard        *run.Shard
+	// startControlPlane is nil unless there are real API servers.
+	startControlPlane planeStarter
+	shard             *run.Shard
 	// advice, if set, must reach the user before start is called.
 	advice string
 }
 
-// A starter brings a cluster up, and gets the folder for its results.
-type starter func(ctx context.Context, dir string, rec history.Recorder) (cluster.Cluster, error)
+// A site is where a run keeps its results, and how it tells of its progress.
+type site struct {
+	dir string
+	say func(string)
+}
 
-func (start starter) in(dir string) func(context.Context, history.Recorder) (cluster.Cluster, error) {
-	return func(ctx context.Context, rec history.Recorder) (cluster.Cluster, error) { return start(ctx, dir, rec) }
+// A starter brings a cluster up, and a planeStarter the API servers on top of it.
+type (
+	starter      func(context.Context, site, history.Recorder) (cluster.Cluster, error)
+	planeStarter func(context.Context, site, cluster.Storage) (cluster.ControlPlane, error)
+)
+
+func (start starter) at(s site) func(context.Context, history.Recorder) (cluster.Cluster, error) {
+	return func(ctx context.Context, rec history.Recorder) (cluster.Cluster, error) { return start(ctx, s, rec) }
+}
+
+func (start planeStarter) at(s site) func(context.Context, cluster.Storage) (cluster.ControlPlane, error) {
+	if start == nil {
+		return nil
+	}
+	return func(ctx context.Context, on cluster.Storage) (cluster.ControlPlane, error) { return start(ctx, s, on) }
 }
 
 // choose refuses all that can be seen to be wrong without a cluster.
@@ -75,6 +94,12 @@ func (f *targetFlags) choose(cmd *cobra.Command, s *scenarios.Scenario) (target,
 		if fault.Needs()&faults.NeedCommands != 0 && !f.exec {
 			return target{}, fmt.Errorf("the fault %q runs shell commands as you; read them with etcdbench show, and add --allow-exec if you trust them", fault.Name)
 		}
+	}
+	if err := checkKindFlags(cmd); err != nil {
+		return target{}, err
+	}
+	if onKind(cmd) {
+		return f.kind.choose(cmd, s)
 	}
 	if !cmd.Flags().Changed("kube-apiserver") {
 		if err := needsNoAPIServer(s, cmd.Flags().Changed("endpoints")); err != nil {
@@ -108,7 +133,7 @@ func (f *targetFlags) local(cmd *cobra.Command, s *scenarios.Scenario) (t target
 		if authority, err = pki.New(); err != nil {
 			return target{}, err
 		}
-		t.controlPlane = &local.ControlPlaneConfig{Binary: f.apiServer, Scenario: s, Authority: authority}
+		t.startControlPlane = localControlPlane(local.ControlPlaneConfig{Binary: f.apiServer, Scenario: s, Authority: authority})
 	}
 	main, events := s.Split()
 	if f.nextEtcd != "" && !local.ChangesToNext(s.Faults) {
@@ -136,8 +161,8 @@ func (f *targetFlags) localCluster(s *scenarios.Scenario, dataDirs []string, aut
 		return nil, err
 	}
 	config := local.Config{Settings: s.Cluster, DataDirs: dataDirs, Binary: f.etcd, NextBinary: f.nextEtcd, Faults: s.Faults, Authority: authority}
-	return func(ctx context.Context, dir string, rec history.Recorder) (cluster.Cluster, error) {
-		config.LogDir, config.Recorder = filepath.Join(dir, logFolder), rec
+	return func(ctx context.Context, at site, rec history.Recorder) (cluster.Cluster, error) {
+		config.LogDir, config.Recorder = filepath.Join(at.dir, logFolder), rec
 		return local.Start(ctx, config)
 	}, errors.Join(local.CheckDisks(config), local.CheckOperations(config))
 }
@@ -163,19 +188,8 @@ func (f *targetFlags) external(cmd *cobra.Command, s *scenarios.Scenario) (targe
 	if err != nil {
 		return target{}, err
 	}
-	env := cluster.FaultEnv(s, access.Members)
-	var problems []error
-	for _, fault := range s.Faults {
-		fault.Validate(env, func(_, problem string) { problems = append(problems, errors.New("with these endpoints, "+problem)) })
-	}
-	if problems != nil {
-		return target{}, errors.Join(problems...)
-	}
-	for _, e := range s.Expect {
-		if e.Member != "" && !slices.ContainsFunc(access.Members, func(m cluster.Member) bool { return m.Name == e.Member }) {
-			return target{}, fmt.Errorf("the expectation on %s names the member %s, and the endpoints end at %s; give more endpoints, or change it with --set",
-				e.Metric, e.Member, access.Members[len(access.Members)-1].Name)
-		}
+	if err := fitsMembers(s, access.Members, "endpoints"); err != nil {
+		return target{}, err
 	}
 	config := external.Config{Access: access, Prefix: prefix, Maintenance: f.maintenance}
 	if f.shard != nil {
@@ -185,7 +199,7 @@ func (f *targetFlags) external(cmd *cobra.Command, s *scenarios.Scenario) (targe
 		shard: f.shard,
 		advice: fmt.Sprintf("If this run is killed, remove its keys and leases with:\n  etcdbench cleanup %s --prefix %s",
 			f.access.commandLine(access), shellQuote(prefix.String())),
-		start: func(ctx context.Context, _ string, rec history.Recorder) (cluster.Cluster, error) {
+		start: func(ctx context.Context, _ site, rec history.Recorder) (cluster.Cluster, error) {
 			config.Recorder = rec
 			return external.Connect(ctx, config)
 		},
@@ -208,6 +222,26 @@ func fitsEndpoints(s *scenarios.Scenario, maintenance bool) error {
 	for _, fault := range s.Faults {
 		if fault.Needs()&external.NeedsLeave != 0 && !maintenance {
 			return fmt.Errorf("the fault %q (type %s) affects every client of the cluster; add --allow-maintenance if you mean it", fault.Name, fault.Type)
+		}
+	}
+	return nil
+}
+
+// fitsMembers refuses what names a member that a cluster lacks, which need not have as many
+// as the scenario. things says what it has one of for each.
+func fitsMembers(s *scenarios.Scenario, members []cluster.Member, things string) error {
+	env := cluster.FaultEnv(s, members)
+	var problems []error
+	for _, fault := range s.Faults {
+		fault.Validate(env, func(_, problem string) { problems = append(problems, fmt.Errorf("with these %s, %s", things, problem)) })
+	}
+	if problems != nil {
+		return errors.Join(problems...)
+	}
+	for _, e := range s.Expect {
+		if e.Member != "" && !slices.Contains(env.Members, e.Member) {
+			return fmt.Errorf("the expectation on %s names the member %s, and the %s end at %s; give more %[3]s, or change it with --set",
+				e.Metric, e.Member, things, members[len(members)-1].Name)
 		}
 	}
 	return nil

@@ -58,6 +58,9 @@ type setup struct {
 // fixedByOwner matches the settings that a running cluster does not take from a scenario.
 var fixedByOwner = regexp.MustCompile(`^(etcd|data-dir|cluster\.(members|quota|flags|tls|preload)(\..*)?)$`)
 
+// fixedByKind matches those that come from a kind cluster's file and image.
+var fixedByKind = regexp.MustCompile(`^(etcd|data-dir|cluster\.(members|tls))$`)
+
 // setup refuses all that can be seen to be wrong with the values without a cluster.
 func (f *variedFlags) setup(cmd *cobra.Command, name string, paths, values []string) (s setup, err error) {
 	s.target = f.target
@@ -72,6 +75,10 @@ func (f *variedFlags) setup(cmd *cobra.Command, name string, paths, values []str
 			return s, errors.New("--vary cannot take seed; use --repeat, which gives each round a seed of its own")
 		case cmd.Flags().Changed("endpoints") && fixedByOwner.MatchString(path):
 			return s, fmt.Errorf("--vary %s has no effect on the running cluster of --endpoints; keep one", path)
+		case cmd.Flags().Changed("kind-cluster") && (fixedByOwner.MatchString(path) || path == "cluster.compaction"):
+			return s, fmt.Errorf("--vary %s has no effect on the running cluster of --kind-cluster; keep one", path)
+		case onKind(cmd) && fixedByKind.MatchString(path):
+			return s, fmt.Errorf("--vary %s has no effect on a kind cluster; keep one", path)
 		case (path == "etcd" || path == "data-dir") && cmd.Flags().Changed(path):
 			return s, fmt.Errorf("--vary and --%s both set it; keep one", path)
 		case path == "data-dir":

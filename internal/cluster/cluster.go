@@ -36,6 +36,8 @@ type Terms struct {
 	Route func(beside, member string) string
 	// NoCompaction forbids it to compact.
 	NoCompaction bool
+	// Compacted says that others compact the cluster, as often as Describe says.
+	Compacted bool
 	// FirstLease, if set, is the ID of its first lease, from which the others count up.
 	FirstLease int64
 	// Admit, if set, must be asked before each put, with the size of its key and

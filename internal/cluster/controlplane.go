@@ -28,6 +28,8 @@ type APIServers struct {
 	Version  string
 	Servers  []APIServer
 	EventTTL time.Duration
+	// Label is set if they are part of a whole cluster, and is as in workload.ControlPlane.
+	Label string
 }
 
 // APIServer is one real API server.

@@ -11,7 +11,7 @@ import (
 
 	"github.com/etcdbench/etcdbench/faults"
 	"github.com/etcdbench/etcdbench/internal/cluster/local"
-	"github.com/etcdbench/etcdbench/internal/cluster/local/volume"
+	"github.com/etcdbench/etcdbench/internal/cluster/volume"
 )
 
 func needsDiskFaults(t *testing.T) {

@@ -25,6 +25,8 @@ type runPage struct {
 	Main, OfEvents   *clusterPart
 	FaultTable       *table
 	API, ProbeErrors *table
+	Components       *table
+	ComponentLines   []string
 	Rounds           []string
 	Checked          string
 	Counterexamples  []counterexample
@@ -69,6 +71,7 @@ func Write(w io.Writer, r *results.Result, picture string) error {
 		p.From, p.To = axis.utc(axis.start).Format(time.DateTime), axis.utc(axis.end).Format(time.DateTime)
 		p.Main, p.Thinned, p.Exercised = newClusterPart(r, axis), len(r.Series) > gridWidth, exercised(r.Metrics)
 		p.API, p.ProbeErrors = apiTables(r)
+		p.Components, p.ComponentLines = componentPart(r)
 		if len(r.Faults) > 0 {
 			p.Main.Charts = append([]chart{axis.faultChart(r.Faults)}, p.Main.Charts...)
 		}

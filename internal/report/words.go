@@ -57,10 +57,13 @@ func rerun(r *results.Result) (command string, advice []string) {
 	}
 	switch c := r.Cluster; {
 	case c == nil:
-		advice = append(advice, "No cluster came up, so its flags are not known. Add any --etcd, --data-dir or --endpoints that the run had.")
+		advice = append(advice, "No cluster came up, so its flags are not known. Add any --etcd, --data-dir, --kind or --endpoints that the run had.")
 	case c.Target == "external":
 		command += " --endpoints URL,..."
 		advice = append(advice, "Add the cluster's TLS and login flags, and any --prefix or --allow-maintenance that the run had.")
+	case c.Target == "kind":
+		command += " --kind NAME_OR_FILE"
+		advice = append(advice, "The cluster had "+plural.Count(len(c.Members), "control plane")+". Add any --kind-image that the run had.")
 	default:
 		if c.Target == "binary" {
 			command += " --etcd PATH"
@@ -71,7 +74,7 @@ func rerun(r *results.Result) (command string, advice []string) {
 			advice = append(advice, "If it upgraded with --next-etcd, add that too.")
 		}
 	}
-	if c := r.ControlPlane; c != nil {
+	if c := r.ControlPlane; c != nil && !c.Controllers {
 		command += " --kube-apiserver FILE"
 		advice = append(advice, "FILE is a binary of kube-apiserver "+c.Version+".")
 	}

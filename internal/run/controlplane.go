@@ -96,8 +96,8 @@ func (r *run) awaitAPIServers() (*workload.ControlPlane, error) {
 		return nil, err
 	}
 	described, isMain := p.servers.Describe(), r == p.runs[0]
-	record := &history.ControlPlane{Time: r.rec.Now(), Version: described.Version, Registry: p.registry(), EventTTL: described.EventTTL}
-	forLoad := &workload.ControlPlane{Registry: p.registry(), Login: p.servers.Login, Probe: isMain}
+	record := &history.ControlPlane{Time: r.rec.Now(), Version: described.Version, Registry: p.registry(), EventTTL: described.EventTTL, Controllers: described.Label != ""}
+	forLoad := &workload.ControlPlane{Registry: p.registry(), Login: p.servers.Login, Probe: isMain, Label: described.Label}
 	for _, s := range described.Servers {
 		if !isMain {
 			s.Member = s.EventsMember

@@ -179,7 +179,7 @@ func (r *run) withCluster() error {
 	}
 	described := r.described
 	described.Time = r.rec.Now()
-	if !r.cluster.Terms().NoCompaction {
+	if terms := r.cluster.Terms(); !terms.NoCompaction && !terms.Compacted {
 		described.Compaction = r.Scenario.Cluster.Compaction
 	}
 	r.rec.Append(&described)

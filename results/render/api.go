@@ -26,6 +26,7 @@ func apiSentences(r *results.Result) []string {
 		}
 		sentences = append(sentences, fmt.Sprintf("Of %s, %s with: %s.", plural.Count(float64(c.Probes), "probe"), failed, strings.TrimSuffix(commonest.Message, ".")))
 	}
+	sentences = append(sentences, componentSentence(r))
 	// Probes write no events, so they go on succeeding while that cluster is down.
 	if e := r.Events; e != nil {
 		if _, measured := e.Metrics["api.error-rate"]; measured {

@@ -155,7 +155,7 @@ var errBorrowed = errors.New("another client has attached a key to it")
 // revokeLeases carries on past a lease that is borrowed.
 func (w *sweeper) revokeLeases(ctx context.Context) error {
 	known, gap := slices.Sorted(maps.Keys(w.leases)), int64(0)
-	next := w.prefix.firstLease()
+	next := w.prefix.FirstLease()
 	if !w.listed {
 		// IDs count up, so leases with no keys lie near the first or near those with keys.
 		known, gap = append([]int64{next}, known...), leaseGap

@@ -129,7 +129,7 @@ func (c *Cluster) Describe(context.Context) (history.Cluster, error) {
 
 // Terms implements cluster.Cluster. Admit relies on a Sampler that is running.
 func (c *Cluster) Terms() cluster.Terms {
-	return cluster.Terms{Credentials: c.credentials, NoCompaction: !c.maintenance, FirstLease: c.prefix.firstLease(), Admit: c.guard.admit}
+	return cluster.Terms{Credentials: c.credentials, NoCompaction: !c.maintenance, FirstLease: c.prefix.FirstLease(), Admit: c.guard.admit}
 }
 
 // Leader implements faults.Cluster.

@@ -66,12 +66,12 @@ func (p Prefix) end() string { return strings.TrimSuffix(p.text, "/") + "0" }
 // above them come from the prefix.
 const leaseBits = 24
 
-// firstLease goes through a hash, so that no prefix that a person makes up leads
+// FirstLease is the ID of the run's first lease. It goes through a hash, so that no prefix that a person makes up leads
 // to the round IDs that a person might give to leases.
-func (p Prefix) firstLease() int64 {
+func (p Prefix) FirstLease() int64 {
 	sum := sha256.Sum256([]byte(p.text))
 	positive := int64(binary.BigEndian.Uint64(sum[:]) >> 1)
 	return positive>>leaseBits<<leaseBits + 1
 }
 
-func (p Prefix) ownsLease(id int64) bool { return id>>leaseBits == p.firstLease()>>leaseBits }
+func (p Prefix) ownsLease(id int64) bool { return id>>leaseBits == p.FirstLease()>>leaseBits }

@@ -5,9 +5,9 @@ import "testing"
 func TestPrefixesAreFresh(t *testing.T) {
 	a, _ := NewPrefix("/team/")
 	b, _ := NewPrefix("/team/")
-	first := a.firstLease()
+	first := a.FirstLease()
 	if a == b || first <= 0 || !a.ownsLease(first+1_000_000) || a.ownsLease(first-2) || b.ownsLease(first) {
-		t.Errorf("%s has leases from %x, and %s from %x", a, first, b, b.firstLease())
+		t.Errorf("%s has leases from %x, and %s from %x", a, first, b, b.FirstLease())
 	}
 	if parsed, err := ParsePrefix(a.String()); parsed != a {
 		t.Errorf("%s is read as %s: %v", a, parsed, err)
@@ -16,7 +16,7 @@ func TestPrefixesAreFresh(t *testing.T) {
 
 // A later release must find the leases that this one left.
 func TestFirstLeaseIsStable(t *testing.T) {
-	if got := (Prefix{"/etcdbench-0123456789abcdef/"}).firstLease(); got != 0x5210113275000001 {
+	if got := (Prefix{"/etcdbench-0123456789abcdef/"}).FirstLease(); got != 0x5210113275000001 {
 		t.Errorf("got %#x", got)
 	}
 }

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/etcdbench/etcdbench/faults"
-	"github.com/etcdbench/etcdbench/internal/cluster/local/pki"
+	"github.com/etcdbench/etcdbench/internal/cluster/pki"
 )
 
 // This file is what faults may do to the members' certificates.

@@ -21,7 +21,7 @@ import (
 	"github.com/etcdbench/etcdbench/faults"
 	"github.com/etcdbench/etcdbench/history"
 	"github.com/etcdbench/etcdbench/internal/cluster"
-	"github.com/etcdbench/etcdbench/internal/cluster/local/pki"
+	"github.com/etcdbench/etcdbench/internal/cluster/pki"
 	"github.com/etcdbench/etcdbench/internal/cluster/tuning"
 	"github.com/etcdbench/etcdbench/scenarios"
 )

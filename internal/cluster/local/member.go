@@ -15,8 +15,8 @@ import (
 
 	"github.com/etcdbench/etcdbench/history"
 	"github.com/etcdbench/etcdbench/internal/cluster"
-	"github.com/etcdbench/etcdbench/internal/cluster/local/volume"
 	"github.com/etcdbench/etcdbench/internal/cluster/tuning"
+	"github.com/etcdbench/etcdbench/internal/cluster/volume"
 	"github.com/etcdbench/etcdbench/internal/sleep"
 	"github.com/etcdbench/etcdbench/scenarios"
 )

@@ -11,7 +11,7 @@ import (
 	"syscall"
 
 	"github.com/etcdbench/etcdbench/internal/cluster"
-	"github.com/etcdbench/etcdbench/internal/cluster/local/volume"
+	"github.com/etcdbench/etcdbench/internal/cluster/volume"
 )
 
 // process is one life of a member or an API server. It leads a process group of its own,

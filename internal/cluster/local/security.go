@@ -5,7 +5,7 @@ import (
 	"errors"
 	"time"
 
-	"github.com/etcdbench/etcdbench/internal/cluster/local/pki"
+	"github.com/etcdbench/etcdbench/internal/cluster/pki"
 	"github.com/etcdbench/etcdbench/scenarios"
 )
 

@@ -10,7 +10,7 @@ import (
 
 	"github.com/etcdbench/etcdbench/faults"
 	"github.com/etcdbench/etcdbench/history"
-	"github.com/etcdbench/etcdbench/internal/cluster/local/volume"
+	"github.com/etcdbench/etcdbench/internal/cluster/volume"
 )
 
 // This file is what faults may do to the members' disks.

@@ -29,6 +29,8 @@ type Dialer struct {
 	registry string
 	marks    *marks
 	latest   latest
+	// label is empty unless controllers run on the cluster.
+	label string
 }
 
 // NewDialer records where etcd does. The servers keep their objects below registry.

@@ -41,7 +41,12 @@ type eventBump struct {
 func ofNode(w Write) bool { return strings.HasPrefix(w.Object, corev1.NamespaceNodeLease+"/") }
 
 func bareLease(w Write) int {
-	if ofNode(w) {
+	switch {
+	case w.aloof() && ofNode(w):
+		return 460 + len(w.Object) - aloofNodeLeaseSaves
+	case w.aloof():
+		return 355 + len(w.Object) + aloofLeaseAdds
+	case ofNode(w):
 		return 460 + len(w.Object)
 	}
 	return 355 + len(w.Object)
@@ -54,6 +59,9 @@ func buildLease(meta metav1.ObjectMeta, w Write, mark string) ([]byte, error) {
 		meta.OwnerReferences = []metav1.OwnerReference{{APIVersion: "v1", Kind: "Node", Name: nodeName, UID: someUID}}
 	} else {
 		spec.LeaseDurationSeconds, spec.AcquireTime, spec.LeaseTransitions = new(int32(15)), &now, new(int32(0))
+	}
+	if w.aloof() {
+		keepLeaseAloof(&meta, w.label)
 	}
 	return wrap("coordination.k8s.io/v1", "Lease", &coordinationv1.Lease{ObjectMeta: meta, Spec: spec})
 }

@@ -12,7 +12,12 @@ const podAnnotation = "etcdbench"
 // barePods is what kube-apiserver 1.34 stores of a pod after each edit, less its name.
 var barePods = map[Edit]int{0: 1186, Bind: 1234, Starting: 2158, Running: 2345, Stopped: 2391}
 
-func barePod(w Write) int { return barePods[w.Edit] + len(w.Object) }
+func barePod(w Write) int {
+	if w.aloof() {
+		return barePods[w.Edit] + len(w.Object) - aloofPodSaves
+	}
+	return barePods[w.Edit] + len(w.Object)
+}
 
 const (
 	container = "app"
@@ -32,13 +37,16 @@ func buildPod(meta metav1.ObjectMeta, w Write, mark string) ([]byte, error) {
 		APIVersion: "apps/v1", Kind: "ReplicaSet", Name: "app-6d4cf56db6", UID: someUID, Controller: new(true), BlockOwnerDeletion: new(true),
 	}}
 	if w.Scheduled {
-		pod.Spec.NodeName = nodeName
+		pod.Spec.NodeName = w.node()
+	}
+	if w.aloof() {
+		keepPodAloof(&pod)
 	}
 	return wrap("v1", "Pod", &pod)
 }
 
-func buildBinding(meta metav1.ObjectMeta, mark string) ([]byte, error) {
-	return wrap("v1", "Binding", &corev1.Binding{ObjectMeta: withMark(meta, mark), Target: corev1.ObjectReference{Kind: "Node", Name: nodeName}})
+func buildBinding(meta metav1.ObjectMeta, w Write, mark string) ([]byte, error) {
+	return wrap("v1", "Binding", &corev1.Binding{ObjectMeta: withMark(meta, mark), Target: corev1.ObjectReference{Kind: "Node", Name: w.node()}})
 }
 
 // statusPatch is what a kubelet sends.
@@ -47,9 +55,9 @@ type statusPatch struct {
 	Status   corev1.PodStatus  `json:"status"`
 }
 
-func podStatus(edit Edit) corev1.PodStatus {
+func podStatus(w Write) corev1.PodStatus {
 	const id = "containerd://3f1c9a7be2d84065a1c7e9f2b8d3065c4a9e71d2f08b6c35e4a1d97f2c6b8e05"
-	now := metav1.Now()
+	now, edit := metav1.Now(), w.Edit
 	status := corev1.PodStatus{Phase: corev1.PodPending, StartTime: &now, HostIP: "192.0.2.10", HostIPs: []corev1.HostIP{{IP: "192.0.2.10"}}}
 	app := corev1.ContainerStatus{Name: container, Image: image, Started: new(edit == Running), Ready: edit == Running}
 	ready := corev1.ConditionFalse
@@ -71,6 +79,9 @@ func podStatus(edit Edit) corev1.PodStatus {
 		{Type: corev1.PodReadyToStartContainers, Status: ready, LastTransitionTime: now},
 		{Type: corev1.ContainersReady, Status: ready, LastTransitionTime: now},
 		{Type: corev1.PodReady, Status: ready, LastTransitionTime: now},
+	}
+	if w.aloof() {
+		keepStatusAloof(&status)
 	}
 	return status
 }

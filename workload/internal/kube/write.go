@@ -29,6 +29,8 @@ type Write struct {
 	Scheduled bool
 	// Edit is set for Patch.
 	Edit Edit
+	// label is the Dialer's.
+	label string
 }
 
 // Edit is a change to part of an object, which names no resourceVersion.
@@ -47,6 +49,7 @@ const (
 // zero it creates one.
 func (c *Client) Put(ctx context.Context, why client.Cause, w Write, from int64) (stored bool, revision int64, err error) {
 	f := &kinds[w.Kind]
+	w.label = c.dialer.label
 	mark := c.dialer.marks.next(w, f.bare(w))
 	body, err := f.build(metaOf(w.Object, from), w, mark)
 	if err != nil {
@@ -66,6 +69,7 @@ func (c *Client) Put(ctx context.Context, why client.Cause, w Write, from int64)
 // revision is zero after Bind, whose answer has none.
 func (c *Client) Patch(ctx context.Context, why client.Cause, w Write) (stored bool, revision int64, err error) {
 	f := &kinds[w.Kind]
+	w.label = c.dialer.label
 	mark := c.dialer.marks.next(w, f.bare(w))
 	x := c.guarded(w, mark, history.Greater, 0)
 	x.negative = (*Error).missing
@@ -74,7 +78,7 @@ func (c *Client) Patch(ctx context.Context, why client.Cause, w Write) (stored b
 	switch w.Edit {
 	case Bind:
 		verb, path, media = http.MethodPost, path+"/binding", f.media
-		body, err = buildBinding(metaOf(w.Object, 0), mark)
+		body, err = buildBinding(metaOf(w.Object, 0), w, mark)
 		x.read = func(_ []byte, response *history.Response) error {
 			response.Succeeded = true
 			return nil
@@ -84,7 +88,7 @@ func (c *Client) Patch(ctx context.Context, why client.Cause, w Write) (stored b
 	default:
 		path += "/status"
 		f = &form{media: f.media, manager: "kubelet"}
-		body, err = json.Marshal(statusPatch{withMark(metav1.ObjectMeta{}, mark), podStatus(w.Edit)})
+		body, err = json.Marshal(statusPatch{withMark(metav1.ObjectMeta{}, mark), podStatus(w)})
 	}
 	if err != nil {
 		return false, 0, err

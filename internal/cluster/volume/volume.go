@@ -47,6 +47,15 @@ func New(dir string, planned []faults.Spec) (*Volume, error) {
 	if len(rules) == 0 {
 		return nil, nil
 	}
+	return newVolume(dir, rules, dropsUnsynced)
+}
+
+// ForRules is New for faults that will apply the rules, and take no write back.
+func ForRules(dir string, rules []faults.DiskRule) (*Volume, error) {
+	return newVolume(dir, rules, false)
+}
+
+func newVolume(dir string, rules []faults.DiskRule, dropsUnsynced bool) (*Volume, error) {
 	// The kernel names files by their real paths.
 	dir, err := filepath.Abs(dir)
 	if err == nil {

@@ -13,8 +13,9 @@ import (
 type Attachment struct {
 	volume   *Volume
 	listener *listener
-	ended    chan struct{}
-	serving  sync.WaitGroup
+	// hungUp is closed once no call can come any more.
+	ended, hungUp chan struct{}
+	serving       sync.WaitGroup
 
 	mu     sync.Mutex
 	calls  int
@@ -37,9 +38,13 @@ func (v *Volume) Attach() (*Attachment, error) {
 	if err != nil {
 		return nil, err
 	}
-	a := &Attachment{volume: v, listener: l, ended: make(chan struct{}), held: map[int]bool{}}
+	return v.attach(l), nil
+}
+
+func (v *Volume) attach(l *listener) *Attachment {
+	a := &Attachment{volume: v, listener: l, ended: make(chan struct{}), hungUp: make(chan struct{}), held: map[int]bool{}}
 	a.serving.Go(a.serve)
-	return a, nil
+	return a
 }
 
 // Detach is called once, when the process has ended. The syncs that were still
@@ -73,6 +78,7 @@ func (a *Attachment) LastFailure() Failure {
 }
 
 func (a *Attachment) serve() {
+	defer close(a.hungUp)
 	for {
 		c, err := a.listener.receive()
 		if err != nil {

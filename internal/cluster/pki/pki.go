@@ -29,6 +29,12 @@ func New() (*Authority, error) {
 	return &Authority{own}, err
 }
 
+// Load gives the authority of someone else's certificate and key, which are PEM.
+func Load(certificate, key []byte) (*Authority, error) {
+	own, err := tls.X509KeyPair(certificate, key)
+	return &Authority{&own}, err
+}
+
 // Lasting is a time of expiry after the end of the longest run.
 func Lasting() time.Time { return time.Now().AddDate(0, 2, 0) }
 

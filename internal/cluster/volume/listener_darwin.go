@@ -8,9 +8,11 @@ import (
 )
 
 // listener cannot be had: macOS has no way to trap another process's calls.
-type listener struct{}
+type listener struct{ fd int }
 
-func listen(traps) (*listener, error) {
+func listen(traps) (*listener, error) { return newListener(0) }
+
+func newListener(int) (*listener, error) {
 	return nil, errors.New("they need Linux's seccomp, which macOS lacks")
 }
 

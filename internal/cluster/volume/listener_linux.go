@@ -79,10 +79,6 @@ func listen(trapped traps) (*listener, error) {
 	if err := unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0); err != nil {
 		return nil, refusal(err)
 	}
-	wake, err := unix.Eventfd(0, unix.EFD_CLOEXEC)
-	if err != nil {
-		return nil, os.NewSyscallError("eventfd", err)
-	}
 	// Without WAIT_KILLABLE_RECV each signal would start a hold afresh, and under
 	// slow-cpu a long one would never end. Without SPEC_ALLOW a kernel may slow the
 	// member down with a mitigation that it would not otherwise have.
@@ -91,12 +87,21 @@ func listen(trapped traps) (*listener, error) {
 	fd, _, errno := unix.Syscall(unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, flags,
 		uintptr(unsafe.Pointer(&unix.SockFprog{Len: uint16(len(program)), Filter: &program[0]})))
 	if errno != 0 {
-		_ = unix.Close(wake)
 		return nil, refusal(errno)
 	}
 	// This only saves time, and kernels before 6.6 lack it.
 	_ = unix.IoctlSetInt(int(fd), unix.SECCOMP_IOCTL_NOTIF_SET_FLAGS, unix.SECCOMP_USER_NOTIF_FD_SYNC_WAKE_UP)
-	return &listener{fd: int(fd), wake: wake}, nil
+	return newListener(int(fd))
+}
+
+// newListener takes over a filter's descriptor.
+func newListener(fd int) (*listener, error) {
+	wake, err := unix.Eventfd(0, unix.EFD_CLOEXEC)
+	if err != nil {
+		_ = unix.Close(fd)
+		return nil, os.NewSyscallError("eventfd", err)
+	}
+	return &listener{fd: fd, wake: wake}, nil
 }
 
 func refusal(err error) error {

@@ -1,0 +1,312 @@
+// Package kind runs on the etcd of a kind cluster: the static pods of a kubeadm control
+// plane, under a real kubelet and real controllers. It makes the cluster, or visits one
+// that exists. All that it does to a node is undone from inside the node, so that even a
+// run that is killed leaves no fault in force.
+package kind
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strconv"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/etcdbench/etcdbench/faults"
+	"github.com/etcdbench/etcdbench/history"
+	"github.com/etcdbench/etcdbench/internal/cluster"
+	"github.com/etcdbench/etcdbench/internal/cluster/external"
+	"github.com/etcdbench/etcdbench/internal/cluster/tuning"
+	"github.com/etcdbench/etcdbench/scenarios"
+)
+
+// Config is the plan of a run on kind.
+type Config struct {
+	Engine Engine
+	// Name is that of the Blueprint, or of a cluster that exists if that is nil.
+	Name      string
+	Blueprint *Blueprint
+	// Keep leaves a cluster that was made, with all that the load wrote.
+	Keep bool
+	// Scenario has passed CheckScenario, and Target can do its faults.
+	Scenario *scenarios.Scenario
+	// Agent comes from FindAgent, if a disk fault is planned.
+	Agent string
+	// LogDir gets m0.log and so on. It is made if need be, and never removed.
+	LogDir   string
+	Recorder history.Recorder
+	// Say tells the user of a step that takes time.
+	Say func(string)
+}
+
+// Cluster is the etcd of a running kind cluster.
+type Cluster struct {
+	cfg Config
+	// made is nil for a cluster that the run only visits.
+	made   *making
+	nodes  []*node
+	prefix external.Prefix
+	login  *tls.Config
+	probe  *cluster.Probe
+	plane  *controlPlane
+	cuts   cuts
+	stop   func() error
+}
+
+var (
+	_ cluster.Cluster    = (*Cluster)(nil)
+	_ faults.Maintenance = (*Cluster)(nil)
+	_ faults.Snapshots   = (*Cluster)(nil)
+	_ faults.Leadership  = (*Cluster)(nil)
+)
+
+// settleLimit is how long a cluster whose nodes run gets to be fit for a run.
+const settleLimit = 5 * time.Minute
+
+// Start returns once the members, the API servers and the controllers are all at work.
+// The context bounds only the start. After an error nothing is left but the logs.
+func Start(ctx context.Context, cfg Config) (*Cluster, error) {
+	c := &Cluster{cfg: cfg}
+	c.stop = sync.OnceValue(c.release)
+	if err := c.start(ctx); err != nil {
+		c.cfg.Keep = false
+		return nil, errors.Join(err, c.Stop())
+	}
+	return c, nil
+}
+
+func (c *Cluster) start(ctx context.Context) (err error) {
+	if err := os.MkdirAll(c.cfg.LogDir, 0o777); err != nil {
+		return fmt.Errorf("making the folder for the logs: %w", err)
+	}
+	if c.prefix, err = external.NewPrefix("/"); err != nil {
+		return err
+	}
+	if c.cfg.Blueprint != nil {
+		c.made = &making{Config: c.cfg}
+		if err := c.made.make(ctx); err != nil {
+			return err
+		}
+	}
+	ctx, cancel := context.WithTimeoutCause(ctx, settleLimit, fmt.Errorf("gave up after %v", settleLimit))
+	defer cancel()
+	for _, step := range []func(context.Context) error{c.enter, c.connect, c.joinControlPlane, c.installAgents} {
+		if err := step(ctx); err != nil {
+			return fmt.Errorf("the kind cluster %s cannot take the run: %w", c.cfg.Name, err)
+		}
+	}
+	if err := c.plane.settle(ctx); err != nil {
+		return fmt.Errorf("the kind cluster %s did not come to rest: %w", c.cfg.Name, err)
+	}
+	for _, notice := range c.notices() {
+		notice.Time = c.cfg.Recorder.Now()
+		c.cfg.Recorder.Append(&notice)
+	}
+	c.plane.watch()
+	return nil
+}
+
+// enter takes possession of each control plane, and finds out how it is set up.
+func (c *Cluster) enter(ctx context.Context) error {
+	names, err := c.cfg.Engine.ControlPlanes(ctx, c.cfg.Name)
+	if err != nil {
+		return err
+	}
+	for i, name := range names {
+		c.nodes = append(c.nodes, newNode(c.cfg, name, i))
+	}
+	return c.eachNode(ctx, func(ctx context.Context, n *node) error {
+		if err := n.enter(ctx); err != nil || c.made == nil {
+			return err
+		}
+		return errors.Join(n.etcd.took(c.made.etcd), n.apiServer.took(c.made.apiServer))
+	})
+}
+
+func (c *Cluster) connect(ctx context.Context) (err error) {
+	if c.login, err = c.nodes[0].etcdLogin(ctx); err != nil {
+		return err
+	}
+	if c.probe, err = cluster.NewProbe(ctx, c.Members(), cluster.Credentials{TLS: c.login}); err != nil {
+		return err
+	}
+	return c.eachNode(ctx, func(ctx context.Context, n *node) (err error) {
+		ctx, cancel := context.WithTimeout(ctx, time.Minute)
+		defer cancel()
+		if err = c.probe.AwaitRead(ctx, n.member, c.prefix.String()); err == nil {
+			n.identity, err = c.probe.Identify(ctx, n.member)
+		}
+		if err != nil {
+			return fmt.Errorf("etcd does not serve at %s: %w", n.etcdURL, err)
+		}
+		return nil
+	})
+}
+
+// eachNode does all at once, and stops at the first error.
+func (c *Cluster) eachNode(ctx context.Context, do func(context.Context, *node) error) error {
+	group, ctx := errgroup.WithContext(ctx)
+	for _, n := range c.nodes {
+		group.Go(func() error {
+			if err := do(ctx, n); err != nil {
+				return fmt.Errorf("%s (node %s): %w", n.member, n.name, err)
+			}
+			return nil
+		})
+	}
+	return group.Wait()
+}
+
+func (c *Cluster) notices() []history.Notice {
+	notices := tuning.Notices(c.nodes[0].etcd.flags)
+	if len(c.nodes) > 1 {
+		notices = append(notices, history.Notice{ID: "shared-device", Text: "The nodes share one machine's CPUs and disk, which they would not in production."})
+	}
+	if asked := c.cfg.Scenario.Cluster.Members; asked != len(c.nodes) {
+		notices = append(notices, history.Notice{ID: "other-members", Text: "The scenario has cluster.members: " + strconv.Itoa(asked) +
+			", and the run had " + strconv.Itoa(len(c.nodes)) + ", one for each control plane of the kind cluster."})
+	}
+	if c.made == nil {
+		notices = append(notices, history.Notice{ID: "settings-ignored", Text: "The kind cluster existed, so the scenario's quota, " +
+			"flags and compaction, and the ttl of events that go via the API, gave way to its own."})
+	}
+	return notices
+}
+
+func (c *Cluster) node(member string) (*node, error) {
+	i := slices.IndexFunc(c.nodes, func(n *node) bool { return n.member == member })
+	if i < 0 {
+		return nil, fmt.Errorf("there is no member %q", member)
+	}
+	return c.nodes[i], nil
+}
+
+// Members implements cluster.Cluster.
+func (c *Cluster) Members() (members []cluster.Member) {
+	for _, n := range c.nodes {
+		members = append(members, cluster.Member{Name: n.member, Endpoint: n.etcdURL})
+	}
+	return members
+}
+
+// Describe implements cluster.Cluster, from the flags that the processes really have.
+func (c *Cluster) Describe(context.Context) (history.Cluster, error) {
+	first := c.nodes[0]
+	described := history.Cluster{
+		Target: "kind", Version: first.identity.Version, Prefix: c.prefix.String(), Shared: true, Quota: tuning.Quota(first.etcd.flags),
+		AutoCompacts: tuning.AutoCompacts(first.etcd.flags), Compaction: first.apiServer.duration(tuning.CompactionFlag, 5*time.Minute),
+	}
+	for _, n := range c.nodes {
+		member := history.Member{Name: n.member, ID: n.identity.ID, Learner: n.identity.Learner, FileSystem: n.fileSystem, Device: n.device}
+		for _, zone := range c.cfg.Scenario.Cluster.Zones {
+			if slices.Contains(zone.Members, n.member) {
+				member.Zone = zone.Name
+			}
+		}
+		described.Members = append(described.Members, member)
+	}
+	return described, nil
+}
+
+// Terms implements cluster.Cluster.
+func (c *Cluster) Terms() cluster.Terms {
+	return cluster.Terms{Credentials: cluster.Credentials{TLS: c.login}, Compacted: true, FirstLease: c.prefix.FirstLease()}
+}
+
+// ControlPlane gives the cluster's own API servers.
+func (c *Cluster) ControlPlane() cluster.ControlPlane { return c.plane }
+
+// Answers implements cluster.Cluster.
+func (c *Cluster) Answers(ctx context.Context, member string) bool {
+	_, err := c.Status(ctx, member)
+	return err == nil
+}
+
+// AwaitHealthy implements cluster.Cluster. The kubelet starts a member that has died.
+func (c *Cluster) AwaitHealthy(ctx context.Context) error {
+	if err := c.cuts.stuck(); err != nil {
+		return err
+	}
+	return c.eachNode(ctx, func(ctx context.Context, n *node) error {
+		if err := c.probe.AwaitRead(ctx, n.member, c.prefix.String()); err != nil {
+			return fmt.Errorf("etcd does not serve: %w", err)
+		}
+		return n.awaitMember(ctx)
+	})
+}
+
+// Leader implements faults.Cluster.
+func (c *Cluster) Leader(ctx context.Context) (string, error) {
+	return cluster.Leader(ctx, unpinged{c})
+}
+
+// unpinged is a cluster whose members give their status sooner.
+type unpinged struct{ *Cluster }
+
+func (c unpinged) Status(ctx context.Context, member string) (*history.Status, error) {
+	if _, _, err := c.running(member); err != nil {
+		return nil, err
+	}
+	return c.probe.StatusWithoutPing(ctx, member)
+}
+
+// Status implements cluster.Source. It fails at once for a member that is known not to run.
+func (c *Cluster) Status(ctx context.Context, member string) (*history.Status, error) {
+	if _, _, err := c.running(member); err != nil {
+		return nil, err
+	}
+	return c.probe.Status(ctx, member)
+}
+
+// Metrics implements cluster.Source, and adds what only the node knows.
+func (c *Cluster) Metrics(ctx context.Context, member string) (*history.Metrics, error) {
+	n, process, err := c.running(member)
+	if err != nil {
+		return nil, err
+	}
+	page, err := c.probe.Scrape(ctx, member)
+	if err != nil {
+		return nil, err
+	}
+	if text, err := n.hands.run(ctx, "written", process.pid); err == nil {
+		if bytes, err := strconv.ParseFloat(text, 64); err == nil {
+			page.Metrics.DiskWritten = &bytes
+		}
+	}
+	if n.agent != nil && page.Metrics.WALFsync != nil {
+		if added, err := n.agent.Added(ctx, *page.Metrics.WALFsync); err == nil {
+			page.Metrics.WALFsyncAdded = new(added.Seconds())
+		}
+	}
+	return page.Metrics, nil
+}
+
+// AwaitCompaction implements faults.Maintenance.
+func (c *Cluster) AwaitCompaction(ctx context.Context, member string, revision int64) error {
+	return c.probe.AwaitCompaction(ctx, member, revision)
+}
+
+// Defragment implements faults.Maintenance.
+func (c *Cluster) Defragment(ctx context.Context, member string) error {
+	return c.probe.Defragment(ctx, member)
+}
+
+// Disarm implements faults.Maintenance.
+func (c *Cluster) Disarm(ctx context.Context, member string) ([]string, error) {
+	return c.probe.Disarm(ctx, member)
+}
+
+// Snapshot implements faults.Snapshots.
+func (c *Cluster) Snapshot(ctx context.Context, member string) (*faults.Snapshot, error) {
+	return c.probe.Snapshot(ctx, member, "")
+}
+
+// MoveLeader implements faults.Leadership.
+func (c *Cluster) MoveLeader(ctx context.Context, leader, to string) (string, error) {
+	return c.probe.MoveLeader(ctx, leader, to)
+}

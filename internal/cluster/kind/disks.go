@@ -1,0 +1,216 @@
+package kind
+
+import (
+	"context"
+	"debug/elf"
+	"encoding/base64"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/cespare/xxhash/v2"
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/yaml"
+
+	"github.com/etcdbench/etcdbench/faults"
+	"github.com/etcdbench/etcdbench/internal/cluster/kind/agent"
+	"github.com/etcdbench/etcdbench/internal/cluster/tuning"
+)
+
+// This file puts the agent between each member and its disk, and takes it out again.
+
+var _ faults.Disks = (*Cluster)(nil)
+
+const (
+	agentPath   = home + "/etcdbench"
+	agentSocket = home + "/agent.sock"
+)
+
+// FindAgent gives the build of this program that the nodes will run: the given file, or
+// else this process's own.
+func FindAgent(path string) (_ string, err error) {
+	given := path != ""
+	if !given {
+		if path, err = os.Executable(); err != nil {
+			return "", err
+		}
+	}
+	file, err := elf.Open(path)
+	switch {
+	case err == nil:
+		return path, file.Close()
+	case given:
+		return "", fmt.Errorf("--kind-agent %s is no program for Linux: %w; give it this release of etcdbench, built for Linux and the nodes' architecture", path, err)
+	}
+	return "", errors.New("a disk fault on kind runs etcdbench inside the nodes, and this build is not for Linux; " +
+		"add --kind-agent PATH, with this release built for Linux and the nodes' architecture")
+}
+
+// installAgents starts each member again, one after another, so that the quorum holds.
+func (c *Cluster) installAgents(ctx context.Context) error {
+	rules, _ := faults.DiskPlan(c.cfg.Scenario.Faults)
+	if len(rules) == 0 {
+		return nil
+	}
+	c.cfg.Say("starting each member again, with the disk filter")
+	if err := c.eachNode(ctx, func(ctx context.Context, n *node) error { return n.startAgent(ctx, c.cfg.Agent, rules) }); err != nil {
+		return err
+	}
+	for _, n := range c.nodes {
+		err := c.changePod(ctx, n, n.wrapMember)
+		if err == nil {
+			err = n.agent.Attached(ctx)
+		}
+		if err != nil {
+			return fmt.Errorf("%s (node %s) did not start with the disk filter: %w", n.member, n.name, err)
+		}
+	}
+	return nil
+}
+
+func (c *Cluster) removeAgents(ctx context.Context) error {
+	for _, n := range c.nodes {
+		if !n.wrapped {
+			continue
+		}
+		c.cfg.Say("starting " + n.member + " again, without the disk filter")
+		if err := c.changePod(ctx, n, func(ctx context.Context) error {
+			_, err := n.hands.run(ctx, "restore_manifest")
+			return err
+		}); err != nil {
+			return fmt.Errorf("%s (node %s) has not come back without the disk filter: %w", n.member, n.name, err)
+		}
+	}
+	return nil
+}
+
+// changePod returns once the kubelet has acted on a change to the manifest, and the new
+// member serves.
+func (c *Cluster) changePod(ctx context.Context, n *node, change func(context.Context) error) error {
+	old, err := n.find(ctx, n.etcd)
+	if err != nil {
+		return err
+	}
+	if err := change(ctx); err != nil {
+		return err
+	}
+	if _, err := n.await(ctx, n.etcd, old); err != nil {
+		return err
+	}
+	return c.probe.AwaitRead(ctx, n.member, c.prefix.String())
+}
+
+func (n *node) startAgent(ctx context.Context, program string, rules []faults.DiskRule) error {
+	file, err := os.Open(program)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = file.Close() }()
+	copying := n.engine.command(ctx, "exec", "-i", n.name, "install", "-D", "/dev/stdin", agentPath)
+	copying.Stdin = file
+	if _, err := outputOf(ctx, copying); err != nil {
+		return fmt.Errorf("copying %s into it: %w", program, err)
+	}
+	s, err := n.engine.attach(n.name, agentPath, agent.ServeFlag)
+	if err != nil {
+		return err
+	}
+	n.agent = agent.NewClient(s)
+	dataDir, _ := tuning.LookUp(n.etcd.flags, "data-dir")
+	err = n.agent.Begin(ctx, agent.Plan{DataDir: dataDir, Socket: agentSocket, Rules: rules})
+	if errors.Is(err, agent.ErrGone) {
+		return fmt.Errorf("%s does not run in it: %s; give --kind-agent this release of etcdbench, built for Linux and the nodes' architecture with CGO_ENABLED=0",
+			program, s.whyEnded())
+	}
+	return err
+}
+
+func (n *node) wrapMember(ctx context.Context) error {
+	text, err := n.eyes.run(ctx, "cat", manifest)
+	if err != nil {
+		return err
+	}
+	libraries, err := n.eyes.run(ctx, "existing", "/lib", "/lib64")
+	if err != nil {
+		return err
+	}
+	wrapped, err := wrap([]byte(text), strings.Fields(libraries))
+	if err != nil {
+		return fmt.Errorf("%s: %w", manifest, err)
+	}
+	n.wrapped = true
+	_, err = n.hands.run(ctx, "replace_manifest", base64.StdEncoding.EncodeToString(wrapped))
+	return err
+}
+
+// wrap has etcd's pod start through the agent's program. etcd's image has no C library,
+// so a build that needs one borrows the node's folders.
+func wrap(manifest []byte, libraries []string) ([]byte, error) {
+	var pod corev1.Pod
+	if err := yaml.Unmarshal(manifest, &pod); err != nil {
+		return nil, err
+	}
+	i := slices.IndexFunc(pod.Spec.Containers, func(c corev1.Container) bool { return c.Name == "etcd" && len(c.Command) > 0 })
+	if i < 0 {
+		return nil, errors.New("it has no container etcd with a command")
+	}
+	etcd := &pod.Spec.Containers[i]
+	etcd.Command = append([]string{agentPath, agent.JoinFlag, agentSocket}, etcd.Command...)
+	for i, folder := range append([]string{home}, libraries...) {
+		name := fmt.Sprint("etcdbench-", i)
+		etcd.VolumeMounts = append(etcd.VolumeMounts, corev1.VolumeMount{Name: name, MountPath: folder, ReadOnly: true})
+		pod.Spec.Volumes = append(pod.Spec.Volumes, corev1.Volume{Name: name, VolumeSource: corev1.VolumeSource{HostPath: &corev1.HostPathVolumeSource{Path: folder}}})
+	}
+	return json.Marshal(pod)
+}
+
+// Impair implements faults.Disks.
+func (c *Cluster) Impair(member string, rule faults.DiskRule) (faults.Impairment, error) {
+	n, err := c.node(member)
+	if err != nil {
+		return nil, err
+	}
+	if n.agent == nil {
+		return nil, errors.New("no disk fault was planned")
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), engineLimit)
+	defer cancel()
+	// Members must not share their jitter, or a quorum would gain nothing by it.
+	id, err := n.agent.Apply(ctx, rule, xxhash.Sum64String(member))
+	return &impairment{agent: n.agent, id: id}, err
+}
+
+// DropUnsynced implements faults.Disks.
+func (*Cluster) DropUnsynced(string) (int64, error) {
+	return 0, errors.New("on kind, no write can be taken back")
+}
+
+type impairment struct {
+	agent *agent.Client
+	id    int
+
+	mu   sync.Mutex
+	last faults.DiskTally
+}
+
+// Tally gives the last one if the agent has gone, which Lift then reports.
+func (i *impairment) Tally() faults.DiskTally {
+	ctx, cancel := context.WithTimeout(context.Background(), engineLimit)
+	defer cancel()
+	i.mu.Lock()
+	defer i.mu.Unlock()
+	if tally, err := i.agent.Tally(ctx, i.id); err == nil {
+		i.last = tally
+	}
+	return i.last
+}
+
+func (i *impairment) Lift() error {
+	ctx, cancel := context.WithTimeout(context.Background(), engineLimit)
+	defer cancel()
+	return i.agent.Lift(ctx, i.id)
+}

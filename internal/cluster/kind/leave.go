@@ -1,0 +1,81 @@
+package kind
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/etcdbench/etcdbench/internal/cluster"
+	"github.com/etcdbench/etcdbench/internal/cluster/external"
+)
+
+// leaveLimit is how long it may take to put a cluster back as it was.
+const leaveLimit = 10 * time.Minute
+
+// Stop implements cluster.Cluster. It deletes a cluster that the run made, and takes all
+// that is the run's out of one that it visited.
+func (c *Cluster) Stop() error { return c.stop() }
+
+func (c *Cluster) release() (err error) {
+	ctx, cancel := context.WithTimeoutCause(context.Background(), leaveLimit, fmt.Errorf("gave up after %v", leaveLimit))
+	defer cancel()
+	if c.plane != nil {
+		err = c.plane.Stop()
+		defer c.plane.api.close()
+	}
+	doomed := c.made != nil && !c.cfg.Keep
+	if !doomed && c.plane != nil {
+		err = errors.Join(err, c.tidy(ctx))
+	}
+	if c.probe != nil {
+		c.probe.Close()
+	}
+	if doomed {
+		if c.made.begun {
+			c.cfg.Say("deleting the kind cluster " + c.cfg.Name)
+		}
+		// Before the shells end, so that they put nothing back for nothing.
+		err = c.made.remove()
+	}
+	for _, n := range c.nodes {
+		err = errors.Join(err, n.leave())
+	}
+	if c.cfg.Keep {
+		c.cfg.Say(fmt.Sprintf("The kind cluster %[1]s is kept. Look into it, run on it again or delete it with:\n"+
+			"  %[2]s exec %[3]s kubectl get pods -A\n  etcdbench run SCENARIO --kind-cluster %[1]s\n  %[4]s",
+			c.cfg.Name, c.cfg.Engine, c.nodes[0].name, c.cfg.Engine.DeleteCommand(c.cfg.Name)))
+	}
+	return err
+}
+
+// tidy readies a cluster to live on.
+func (c *Cluster) tidy(ctx context.Context) error {
+	if c.cfg.Keep {
+		return errors.Join(c.plane.revokeRights(ctx), c.removeAgents(ctx))
+	}
+	c.cfg.Say("removing what the run wrote to the kind cluster " + c.cfg.Name)
+	var problems []error
+	access := external.Access{Members: c.Members(), Credentials: cluster.Credentials{TLS: c.login}}
+	if _, err := external.Cleanup(ctx, access, c.prefix); err != nil {
+		problems = append(problems, fmt.Errorf("keys below %s or their leases may be left: %w", c.prefix, err))
+	}
+	if err := c.refusesWrites(ctx); err != nil {
+		// Without writes no namespace can go.
+		problems = append(problems, fmt.Errorf("%w, so the run's objects are left for the next run to remove", err))
+	} else if err := errors.Join(c.plane.revokeRights(ctx), c.plane.sweep(ctx)); err != nil {
+		problems = append(problems, fmt.Errorf("objects with the label %s may be left, for the next run to remove: %w", label, err))
+	}
+	return errors.Join(append(problems, c.removeAgents(ctx))...)
+}
+
+// refusesWrites names the cluster's alarms, if it has any.
+func (c *Cluster) refusesWrites(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
+	defer cancel()
+	if status, err := c.probe.StatusWithoutPing(ctx, c.nodes[0].member); err == nil && len(status.Alarms) > 0 {
+		return fmt.Errorf("etcd has the alarm %s, and takes no writes until it is compacted, defragmented and disarmed", strings.Join(status.Alarms, " and "))
+	}
+	return nil
+}

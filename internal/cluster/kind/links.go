@@ -1,0 +1,222 @@
+package kind
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/netip"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+
+	"github.com/etcdbench/etcdbench/faults"
+)
+
+// This file cuts links between members, in the packet filter of the node that receives.
+
+var _ faults.Links = (*Cluster)(nil)
+
+// cuts is what all the cuts of a cluster share.
+type cuts struct {
+	mu       sync.Mutex
+	made     int
+	unhealed error
+}
+
+// stuck says why a cut is still in force, if one could not be lifted.
+func (c *cuts) stuck() error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.unhealed
+}
+
+// A cut is one hindrance, on all its links.
+type cut struct {
+	all *cuts
+	// name marks its rules.
+	name  string
+	reset bool
+	sides []*side
+
+	mu      sync.Mutex
+	traffic faults.Traffic
+	lifted  bool
+}
+
+// A side is the part of a cut that is in one node.
+type side struct {
+	node    *node
+	senders []netip.Addr
+	// inForce is set once its rules are. received then has the bytes that each connection
+	// from a sender had taken in.
+	inForce  bool
+	received map[string]int64
+}
+
+// Hinder implements faults.Links, for cuts between members.
+func (c *Cluster) Hinder(links []faults.Link, how faults.Hindrance) (faults.Hindered, error) {
+	c.cuts.mu.Lock()
+	c.cuts.made++
+	made := &cut{all: &c.cuts, name: "cut" + strconv.Itoa(c.cuts.made), reset: how.Reset}
+	c.cuts.mu.Unlock()
+	for _, link := range links {
+		from, noSender := c.node(link.From.Member)
+		to, noReceiver := c.node(link.To.Member)
+		if err := errors.Join(noSender, noReceiver); err != nil {
+			return nil, err
+		}
+		if !how.Cut || link.From.APIServer || link.To.APIServer {
+			return nil, errors.New("on kind, links can only be cut, and only those between members")
+		}
+		i := slices.IndexFunc(made.sides, func(s *side) bool { return s.node == to })
+		if i < 0 {
+			i, made.sides = len(made.sides), append(made.sides, &side{node: to})
+		}
+		made.sides[i].senders = append(made.sides[i].senders, from.address)
+	}
+	if err := made.eachSide(made.begin); err != nil {
+		made.Lift()
+		return nil, err
+	}
+	return made, nil
+}
+
+func (c *cut) eachSide(do func(context.Context, *side) error) error {
+	ctx, cancel := context.WithTimeout(context.Background(), engineLimit)
+	defer cancel()
+	problems := make([]error, len(c.sides))
+	var sides sync.WaitGroup
+	for i, s := range c.sides {
+		sides.Go(func() {
+			if err := do(ctx, s); err != nil {
+				problems[i] = fmt.Errorf("%s: %w", s.node.member, err)
+			}
+		})
+	}
+	sides.Wait()
+	return errors.Join(problems...)
+}
+
+// rules gives lines for iptables-restore. Those that count come before all that stop a
+// packet, so that each of two cuts on one link sees what met it.
+func (c *cut) rules(s *side, counting, stopping string) []string {
+	lines := []string{"filter"}
+	for _, sender := range s.senders {
+		match := fmt.Sprintf("ETCDBENCH -s %s -p tcp -m multiport --ports %d", sender, peerPort)
+		verdict := "DROP"
+		if c.reset {
+			// The other side's own resets must get through.
+			match, verdict = match+" -m tcp ! --tcp-flags RST RST", "REJECT --reject-with tcp-reset"
+		}
+		lines = append(lines, fmt.Sprintf("%s %s -m comment --comment %s", counting, match, c.name), fmt.Sprintf("%s %s -j %s", stopping, match, verdict))
+	}
+	return lines
+}
+
+func (c *cut) begin(ctx context.Context, s *side) error {
+	if _, err := s.node.hands.run(ctx, c.rules(s, "-I", "-A")...); err != nil {
+		return err
+	}
+	s.inForce = true
+	seen, err := c.measure(ctx, s)
+	s.received = seen.received
+	return err
+}
+
+// A measure is what one node has seen of a cut.
+type measure struct {
+	packets, bytes int64
+	received       map[string]int64
+}
+
+func (c *cut) measure(ctx context.Context, s *side) (measure, error) {
+	text, err := s.node.hands.run(ctx, "traffic", strconv.Itoa(peerPort))
+	return parseMeasure(text, c.name, s.senders), err
+}
+
+var (
+	ruleCounters  = regexp.MustCompile(`^-A .* --comment "?(\w+)"? .*-c (\d+) (\d+)`)
+	connectionEnd = regexp.MustCompile(`^\d+\s+\d+\s+(\S+)\s+(\S+)`)
+	bytesReceived = regexp.MustCompile(`\bbytes_received:(\d+)`)
+)
+
+// parseMeasure reads what traffic prints in node.sh.
+func parseMeasure(text, name string, senders []netip.Addr) measure {
+	number := func(digits string) int64 {
+		n, _ := strconv.ParseInt(digits, 10, 64)
+		return n
+	}
+	m := measure{received: map[string]int64{}}
+	for line := range strings.Lines(text) {
+		if rule := ruleCounters.FindStringSubmatch(line); rule != nil && rule[1] == name {
+			m.packets, m.bytes = m.packets+number(rule[2]), m.bytes+number(rule[3])
+		}
+		ends := connectionEnd.FindStringSubmatch(line)
+		if ends == nil {
+			continue
+		}
+		if peer, err := netip.ParseAddrPort(ends[2]); err == nil && slices.Contains(senders, peer.Addr().Unmap()) {
+			var bytes int64
+			if counter := bytesReceived.FindStringSubmatch(line); counter != nil {
+				bytes = number(counter[1])
+			}
+			m.received[ends[1]+" "+ends[2]] = bytes
+		}
+	}
+	return m
+}
+
+// Traffic implements faults.Hindered. What crossed is taken from the kernel's count for
+// each connection, which owes nothing to the rules.
+func (c *cut) Traffic() faults.Traffic {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.lifted {
+		return c.traffic
+	}
+	var (
+		adding sync.Mutex
+		sum    faults.Traffic
+	)
+	err := c.eachSide(func(ctx context.Context, s *side) error {
+		now, err := c.measure(ctx, s)
+		adding.Lock()
+		defer adding.Unlock()
+		if sum.Open += int64(len(s.received)); c.reset {
+			sum.Stopped += now.packets
+		} else {
+			sum.Held += now.bytes
+		}
+		for connection, bytes := range now.received {
+			sum.Crossed += max(bytes-s.received[connection], 0)
+		}
+		return err
+	})
+	// The last good reading stands. A node that is out of reach ends the run anyway.
+	if err == nil {
+		sum.Crossed = max(sum.Crossed, c.traffic.Crossed)
+		c.traffic = sum
+	}
+	return c.traffic
+}
+
+// Lift implements faults.Hindered.
+func (c *cut) Lift() {
+	c.Traffic()
+	c.mu.Lock()
+	c.lifted = true
+	c.mu.Unlock()
+	err := c.eachSide(func(ctx context.Context, s *side) (err error) {
+		if s.inForce {
+			_, err = s.node.hands.run(ctx, c.rules(s, "-D", "-D")...)
+		}
+		return err
+	})
+	if err != nil {
+		c.all.mu.Lock()
+		defer c.all.mu.Unlock()
+		c.all.unhealed = fmt.Errorf("a partition could not be healed: %w", err)
+	}
+}

@@ -1,0 +1,116 @@
+package kind
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/etcdbench/etcdbench/history"
+	"github.com/etcdbench/etcdbench/internal/cluster/tuning"
+	"github.com/etcdbench/etcdbench/internal/sleep"
+	"github.com/etcdbench/etcdbench/scenarios"
+)
+
+// A pod is one of kubeadm's static pods, through all its containers.
+type pod struct {
+	name history.Component
+	// logName is that of its log in the result folder.
+	logName string
+	// flags are read only for etcd and the API server.
+	flags []scenarios.Flag
+	// current is zero while none is known to run.
+	current container
+	// previous is the ID of the last that ended.
+	previous string
+}
+
+// A container is one life of a pod's process. Its pid is as the node numbers it.
+type container struct{ id, pid, log string }
+
+func (c container) runs() bool { return c.id != "" }
+
+// podPoll is how often a node is asked about its processes.
+const podPoll = 200 * time.Millisecond
+
+// find gives the pod's container, which is zero if none runs.
+func (n *node) find(ctx context.Context, p *pod) (container, error) {
+	line, err := n.eyes.run(ctx, "running", string(p.name))
+	// One that has just ended has no process.
+	if fields := strings.Fields(line); len(fields) == 3 && fields[1] != "0" {
+		return container{fields[0], fields[1], fields[2]}, nil
+	}
+	return container{}, err
+}
+
+// await waits until the pod has a container other than the given one.
+func (n *node) await(ctx context.Context, p *pod, not container) (container, error) {
+	for {
+		if c, err := n.find(ctx, p); err != nil || c.runs() && c.id != not.id {
+			return c, err
+		}
+		if !sleep.For(ctx, podPoll) {
+			return container{}, fmt.Errorf("the kubelet has not started %s: %w", p.name, context.Cause(ctx))
+		}
+	}
+}
+
+func (n *node) readFlags(ctx context.Context, p *pod) error {
+	for {
+		c, err := n.await(ctx, p, container{})
+		if err != nil {
+			return err
+		}
+		// A pod that an earlier run has just put back may end at any moment.
+		line, err := n.eyes.run(ctx, "command_line", c.pid)
+		if errors.Is(err, errOutOfReach) {
+			return err
+		}
+		for argument := range strings.SplitSeq(line, "\n") {
+			if flag, is := strings.CutPrefix(argument, "--"); is {
+				name, value, _ := strings.Cut(flag, "=")
+				p.flags = append(p.flags, scenarios.Flag{Name: name, Value: value})
+			}
+		}
+		if p.flags != nil {
+			return nil
+		}
+	}
+}
+
+// took says which of the flags did not reach the pod, if any.
+func (p *pod) took(asked []scenarios.Flag) error {
+	for _, flag := range asked {
+		want, _ := tuning.LookUp(asked, flag.Name)
+		if got, _ := tuning.LookUp(p.flags, flag.Name); got != want {
+			return fmt.Errorf("%s runs with --%s=%q, and the scenario asks for %q; take the flag out of the cluster file's patches", p.name, flag.Name, got, want)
+		}
+	}
+	return nil
+}
+
+func (p *pod) duration(flag string, byDefault time.Duration) time.Duration {
+	text, _ := tuning.LookUp(p.flags, flag)
+	if d, err := time.ParseDuration(text); err == nil {
+		return d
+	}
+	return byDefault
+}
+
+// saveLog appends a container's log to the pod's in the result folder, and gives it. A
+// log that cannot be had or saved changes no verdict, and says so in its place.
+func (n *node) saveLog(ctx context.Context, p *pod, c container) string {
+	text, err := n.eyes.run(ctx, "log", c.log)
+	saved := text
+	if err != nil {
+		saved = "etcdbench could not read this container's log: " + err.Error()
+	}
+	if file, err := os.OpenFile(filepath.Join(n.logDir, p.logName+".log"), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o666); err == nil {
+		fmt.Fprintln(file, saved)
+		_ = file.Close()
+	}
+	return text
+}

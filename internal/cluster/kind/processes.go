@@ -1,0 +1,162 @@
+package kind
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/etcdbench/etcdbench/faults"
+	"github.com/etcdbench/etcdbench/history"
+	"github.com/etcdbench/etcdbench/internal/sleep"
+)
+
+// This file is what faults may do to the members' processes.
+
+var (
+	_ faults.Processes = (*Cluster)(nil)
+	_ faults.Stopper   = (*Cluster)(nil)
+)
+
+// running gives a member's process, unless that has ended or is paused.
+func (c *Cluster) running(member string) (*node, container, error) {
+	n, err := c.node(member)
+	if err != nil {
+		return nil, container{}, err
+	}
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	switch {
+	case !n.etcd.current.runs():
+		err = errNotRunning
+	case n.paused:
+		err = errors.New("it is paused")
+	}
+	return n, n.etcd.current, err
+}
+
+var errNotRunning = errors.New("its process has ended, and no other has started")
+
+// Kill implements faults.Processes.
+func (c *Cluster) Kill(ctx context.Context, member string) (string, error) {
+	n, err := c.node(member)
+	if err != nil {
+		return "", err
+	}
+	return n.end(ctx, "KILL")
+}
+
+// Shutdown implements faults.Stopper. A member that does not end in time is killed, so
+// that it is in a known state.
+func (c *Cluster) Shutdown(ctx context.Context, member string) (string, error) {
+	n, err := c.node(member)
+	if err != nil {
+		return "", err
+	}
+	evidence, err := n.end(ctx, "TERM")
+	if err == nil || ctx.Err() == nil {
+		return evidence, err
+	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), engineLimit)
+	defer cancel()
+	evidence, err = n.end(ctx, "KILL")
+	return evidence + ", having outlasted SIGTERM", err
+}
+
+// end signals the member, and keeps its end from the kubelet until Restart.
+func (n *node) end(ctx context.Context, signal string) (string, error) {
+	n.mu.Lock()
+	process, wasDown := n.etcd.current, n.down
+	n.down = n.down || process.runs()
+	n.mu.Unlock()
+	if !process.runs() {
+		return "", errNotRunning
+	}
+	if _, err := n.hands.run(ctx, "signal", signal, process.pid); err != nil {
+		n.mu.Lock()
+		defer n.mu.Unlock()
+		n.down = wasDown
+		return "", err
+	}
+	for {
+		if ended, err := n.hands.run(ctx, "ended", process.pid); err != nil {
+			return "", fmt.Errorf("process %s has not ended after SIG%s: %w", process.pid, signal, err)
+		} else if ended != "" {
+			break
+		}
+		sleep.For(ctx, 5*time.Millisecond)
+	}
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	// A kill may have cut a shutdown short, and both get here.
+	if n.etcd.current == process {
+		n.etcd.current, n.etcd.previous, n.ended, n.paused = container{}, process.id, process, false
+		n.recordMember(history.MemberStopped, "SIG"+signal)
+	}
+	return fmt.Sprintf("process %s of %s ended by SIG%s, unseen by the kubelet", process.pid, n.name, signal), nil
+}
+
+// Restart implements faults.Processes. It is the kubelet that starts the member, which
+// takes a second or two.
+func (c *Cluster) Restart(ctx context.Context, member string) error {
+	n, err := c.node(member)
+	if err != nil {
+		return err
+	}
+	n.mu.Lock()
+	ended := n.ended
+	n.mu.Unlock()
+	n.saveLog(ctx, n.etcd, ended)
+	_, err = n.hands.run(ctx, "revive", ended.id)
+	n.mu.Lock()
+	n.down = false
+	n.mu.Unlock()
+	if err != nil {
+		return err
+	}
+	return n.awaitMember(ctx)
+}
+
+// awaitMember waits until the node's watcher has seen a process of the member's.
+func (n *node) awaitMember(ctx context.Context) error {
+	for {
+		n.mu.Lock()
+		runs := n.etcd.current.runs()
+		n.mu.Unlock()
+		if runs {
+			return nil
+		}
+		if !sleep.For(ctx, 10*time.Millisecond) {
+			return fmt.Errorf("the kubelet has not started it: %w", context.Cause(ctx))
+		}
+	}
+}
+
+// Pause implements faults.Processes.
+func (c *Cluster) Pause(ctx context.Context, member string) (string, error) {
+	n, process, err := c.running(member)
+	if err != nil {
+		return "", err
+	}
+	threads, err := n.hands.run(ctx, "pause", process.pid)
+	if err != nil {
+		return "", err
+	}
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	n.paused = true
+	return fmt.Sprintf("all %s threads of process %s of %s are stopped", threads, process.pid, n.name), nil
+}
+
+// Resume implements faults.Processes.
+func (c *Cluster) Resume(ctx context.Context, member string) error {
+	n, err := c.node(member)
+	if err != nil {
+		return err
+	}
+	n.mu.Lock()
+	n.paused = false
+	n.mu.Unlock()
+	_, err = n.hands.run(ctx, "thaw_all")
+	return err
+}

@@ -1,0 +1,145 @@
+package kind
+
+import (
+	"context"
+	"errors"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/etcdbench/etcdbench/history"
+	"github.com/etcdbench/etcdbench/internal/cluster"
+)
+
+// This file records the ends and starts of the static pods' processes. It asks the node
+// and not the API, which is down when most of them happen.
+
+// look records what has changed since the last look.
+func (n *node) look(ctx context.Context) error {
+	n.mu.Lock()
+	known, ask := map[*pod]container{}, []string{"ended"}
+	for _, p := range n.pods {
+		// The fault that keeps a member down records that itself.
+		if p == n.etcd && n.down {
+			continue
+		}
+		if known[p] = p.current; p.current.runs() {
+			ask = append(ask, p.current.pid)
+		}
+	}
+	n.mu.Unlock()
+	ended, err := n.eyes.run(ctx, ask...)
+	for _, p := range n.pods {
+		switch c, watched := known[p]; {
+		case err != nil || !watched:
+		case !c.runs():
+			err = n.lookForStart(ctx, p)
+		case slices.Contains(strings.Fields(ended), c.pid):
+			err = n.noteEnd(ctx, p, c)
+		}
+	}
+	return err
+}
+
+func (n *node) lookForStart(ctx context.Context, p *pod) error {
+	n.mu.Lock()
+	previous := p.previous
+	n.mu.Unlock()
+	c, err := n.find(ctx, p)
+	// The runtime may go on listing one that has ended.
+	if !c.runs() || c.id == previous {
+		return err
+	}
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if p.current = c; p == n.etcd {
+		n.recordMember(history.MemberStarted, "")
+	} else {
+		n.record(p, history.ComponentBack, "")
+	}
+	return nil
+}
+
+var (
+	// The controller manager and the scheduler log the first as they begin to lead, and
+	// the second as they give up.
+	beganToLead = regexp.MustCompile(`(?i)successfully acquired lease`)
+	lostTheLock = regexp.MustCompile(`(?i)leaderelection lost`)
+)
+
+const killedStatus = "137"
+
+func (n *node) noteEnd(ctx context.Context, p *pod, c container) error {
+	noticed := n.rec.Now()
+	n.mu.Lock()
+	planned := p.current != c || p == n.etcd && n.down
+	if !planned {
+		p.current, p.previous = container{}, c.id
+	}
+	n.mu.Unlock()
+	if planned {
+		return nil
+	}
+	status, err := n.eyes.run(ctx, "patiently", "exit_code", c.id)
+	if errors.Is(err, errOutOfReach) {
+		return err
+	}
+	log, detail, words := n.saveLog(ctx, p, c), "exit status "+status, ""
+	switch {
+	case err != nil:
+		detail = "an unknown exit status"
+	case status == killedStatus:
+		// SIGKILL leaves no last words, and an earlier line would mislead.
+		detail = "SIGKILL, not from this run; the kubelet's probes may have failed, or memory run out"
+	default:
+		words = cluster.LastWords(strings.NewReader(log))
+		detail += ": " + words
+	}
+	if p == n.etcd {
+		death := &history.MemberEvent{Time: noticed, Member: n.member, Change: history.MemberDied, Detail: detail}
+		if words != "" && !strings.Contains(words, "received signal") {
+			death.LastWords = &history.LastWords{Line: words, Log: filepath.Join(filepath.Base(n.logDir), p.logName+".log")}
+		}
+		n.rec.Append(death)
+		return nil
+	}
+	event := history.ComponentEvent{Time: noticed, Component: p.name, Node: n.name, Change: history.ComponentDeposed}
+	if p != n.apiServer && (beganToLead.MatchString(log) || lostTheLock.MatchString(log)) {
+		n.rec.Append(&event)
+	}
+	event.Change, event.Detail = history.ComponentExited, detail
+	n.rec.Append(&event)
+	return nil
+}
+
+// lookLast also saves the logs of what still runs. A controller that has lost its lock
+// can take minutes to exit.
+func (n *node) lookLast(ctx context.Context) error {
+	if err := n.look(ctx); err != nil {
+		return err
+	}
+	for _, p := range n.pods {
+		if c := p.current; c.runs() && lostTheLock.MatchString(n.saveLog(ctx, p, c)) && p != n.etcd && p != n.apiServer {
+			n.record(p, history.ComponentDeposed, "")
+		}
+	}
+	return nil
+}
+
+// loseSight records that the counts of the node's components may be too low.
+func (n *node) loseSight(why error) {
+	for _, p := range n.pods {
+		if p != n.etcd {
+			n.record(p, history.ComponentUnseen, why.Error())
+		}
+	}
+}
+
+func (n *node) record(p *pod, change history.ComponentChange, detail string) {
+	n.rec.Append(&history.ComponentEvent{Time: n.rec.Now(), Component: p.name, Node: n.name, Change: change, Detail: detail})
+}
+
+func (n *node) recordMember(change history.MemberChange, detail string) {
+	n.rec.Append(&history.MemberEvent{Time: n.rec.Now(), Member: n.member, Change: change, Detail: detail})
+}

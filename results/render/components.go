@@ -1,0 +1,35 @@
+package render
+
+import (
+	"github.com/etcdbench/etcdbench/internal/plural"
+	"github.com/etcdbench/etcdbench/results"
+)
+
+// componentSentence says how Kubernetes' own components fared, and is empty without any.
+func componentSentence(r *results.Result) string {
+	if !r.ControlPlane.Controllers {
+		return ""
+	}
+	m := r.Metrics
+	count := func(metric, noun, ending string) string {
+		if n, seen := m[metric]; seen {
+			return plural.Count(n, noun) + ending
+		}
+		return ""
+	}
+	sentence := ""
+	for _, part := range []struct{ name, figures string }{
+		{"Controller manager", joined(count("controller-manager.restarts", "restart", ""), count("controller-manager.leaderships-lost", "leadership", " lost"))},
+		{"Scheduler", joined(count("scheduler.restarts", "restart", ""), count("scheduler.leaderships-lost", "leadership", " lost"))},
+		{"API servers", count("api.restarts", "restart", "")},
+	} {
+		if part.figures == "" {
+			part.figures = "not known"
+		}
+		sentence += part.name + ": " + part.figures + ". "
+	}
+	if nodes := count("nodes-not-ready", "node", " went NotReady."); nodes != "" {
+		return sentence + nodes
+	}
+	return sentence + "No node was seen to go NotReady, which takes 50s."
+}
