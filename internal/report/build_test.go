@@ -22,6 +22,8 @@ type plan struct {
 	seconds, workloads, members, rounds int
 	// suffix ends every name and message.
 	suffix string
+	// controllers has a scheduler exit each second.
+	controllers bool
 }
 
 func (p plan) result(t *testing.T) *results.Result {
@@ -52,7 +54,12 @@ func (p plan) result(t *testing.T) *results.Result {
 			records = append(records, op)
 		}
 	}
-	records = append(records, &history.ControlPlane{Version: "v1.34.3" + p.suffix, Servers: []history.APIServer{{Name: "a0" + p.suffix}}})
+	records = append(records, &history.ControlPlane{Version: "v1.34.3" + p.suffix, Servers: []history.APIServer{{Name: "a0" + p.suffix}}, Controllers: p.controllers})
+	for due := time.Second; p.controllers && due < length; due += time.Second {
+		records = append(records, &history.ComponentEvent{
+			Time: due, Component: history.ComponentScheduler, Node: "n" + p.suffix, Change: history.ComponentExited, Detail: "no lock" + p.suffix,
+		})
+	}
 	for due := time.Duration(0); due < length; due += time.Second {
 		op := history.Operation{Time: due + time.Millisecond<<random.IntN(12), Due: due, Write: true, Ending: history.Completed}
 		if due%(3*time.Second) == 0 {

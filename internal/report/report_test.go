@@ -31,7 +31,10 @@ func TestSectionsComeInOrder(t *testing.T) {
 }
 
 func TestTextStaysText(t *testing.T) {
-	for name, page := range map[string]string{"report": pageOf(t, everything(t, hostile)), "curves": pageOfCurves(t, someCurves(hostile))} {
+	for name, page := range map[string]string{
+		"report": pageOf(t, everything(t, hostile)), "curves": pageOfCurves(t, someCurves(hostile)),
+		"report on kind": pageOf(t, plan{seconds: 3, workloads: 1, members: 1, suffix: hostile, controllers: true}.result(t)),
+	} {
 		if strings.Contains(page, "<script") || strings.Contains(page, "<img") || strings.Contains(page, "ZgotmplZ") {
 			t.Errorf("the %s took text for markup", name)
 		}
@@ -117,8 +120,25 @@ func TestAClosedLoopIsSaidBesideLatency(t *testing.T) {
 	}
 }
 
+func TestControllersHaveASectionOfBoundedLength(t *testing.T) {
+	p := plan{seconds: 2 * mostComponentLines, workloads: 1, members: 1}
+	if strings.Contains(pageOf(t, p.result(t)), "Controllers and nodes") {
+		t.Error("a run without controllers tells of them")
+	}
+	p.controllers = true
+	page := pageOf(t, p.result(t))
+	for _, part := range []string{"Controllers and nodes", "At 1s, kube-scheduler on n exited: no lock", "The rest are in result.json."} {
+		if !strings.Contains(page, part) {
+			t.Errorf("%q is missing", part)
+		}
+	}
+	if lines := strings.Count(page, "no lock"); lines != mostComponentLines {
+		t.Errorf("it lists %d changes", lines)
+	}
+}
+
 func TestTheCommandHasTheTargetsFlags(t *testing.T) {
-	for target, want := range map[string]string{"embedded": "", "binary": " --etcd PATH", "external": " --endpoints URL,..."} {
+	for target, want := range map[string]string{"embedded": "", "binary": " --etcd PATH", "external": " --endpoints URL,...", "kind": " --kind NAME_OR_FILE"} {
 		got, _ := rerun(&results.Result{Cluster: &results.Cluster{Target: target}, Faults: []results.Fault{{Type: "external"}}})
 		if want = "etcdbench run scenario.yaml" + want + " --allow-exec"; got != want {
 			t.Errorf("got %q, want %q", got, want)
@@ -127,7 +147,7 @@ func TestTheCommandHasTheTargetsFlags(t *testing.T) {
 }
 
 func TestEveryColumnIsAMetric(t *testing.T) {
-	for _, c := range slices.Concat(loadColumns, memberColumns, faultColumns, apiColumns, headlines) {
+	for _, c := range slices.Concat(loadColumns, memberColumns, faultColumns, apiColumns, componentColumns, headlines) {
 		if !slices.ContainsFunc(results.Catalog(), func(m results.Metric) bool { return m.Name == c.metric }) {
 			t.Errorf("the catalog has no %s", c.metric)
 		}

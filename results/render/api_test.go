@@ -40,3 +40,26 @@ func TestTheAPIPartTellsOfProbesAndOfTheEventsCluster(t *testing.T) {
 		t.Errorf("the two parts of a workload have one name:\n%s", &markdown)
 	}
 }
+
+func TestComponentsAreToldOfOnlyAsFarAsTheyWereSeen(t *testing.T) {
+	const untold = "Controller manager"
+	for want, seen := range map[string]results.Metrics{
+		"Controller manager: 2 restarts; 1 leadership lost. Scheduler: 0 restarts; 0 leaderships lost. API servers: 0 restarts. 1 node went NotReady.": {
+			"controller-manager.restarts": 2, "controller-manager.leaderships-lost": 1, "scheduler.restarts": 0, "scheduler.leaderships-lost": 0,
+			"api.restarts": 0, "nodes-not-ready": 1,
+		},
+		"Controller manager: not known. Scheduler: not known. API servers: 1 restart. No node was seen to go NotReady, which takes 50s.": {"api.restarts": 1},
+		untold: nil,
+	} {
+		r := passed()
+		r.ControlPlane = &results.ControlPlane{Controllers: seen != nil}
+		maps.Copy(r.Metrics, seen)
+		var summary strings.Builder
+		if err := render.Summary(&summary, r, render.Options{}); err != nil {
+			t.Fatal(err)
+		}
+		if strings.Contains(strings.Join(strings.Fields(summary.String()), " "), want) == (want == untold) {
+			t.Errorf("as to %q, the summary is wrong:\n%s", want, &summary)
+		}
+	}
+}

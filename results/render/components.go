@@ -1,6 +1,8 @@
 package render
 
 import (
+	"strings"
+
 	"github.com/etcdbench/etcdbench/internal/plural"
 	"github.com/etcdbench/etcdbench/results"
 )
@@ -17,7 +19,7 @@ func componentSentence(r *results.Result) string {
 		}
 		return ""
 	}
-	sentence := ""
+	var sentence strings.Builder
 	for _, part := range []struct{ name, figures string }{
 		{"Controller manager", joined(count("controller-manager.restarts", "restart", ""), count("controller-manager.leaderships-lost", "leadership", " lost"))},
 		{"Scheduler", joined(count("scheduler.restarts", "restart", ""), count("scheduler.leaderships-lost", "leadership", " lost"))},
@@ -26,10 +28,10 @@ func componentSentence(r *results.Result) string {
 		if part.figures == "" {
 			part.figures = "not known"
 		}
-		sentence += part.name + ": " + part.figures + ". "
+		sentence.WriteString(part.name + ": " + part.figures + ". ")
 	}
 	if nodes := count("nodes-not-ready", "node", " went NotReady."); nodes != "" {
-		return sentence + nodes
+		return sentence.String() + nodes
 	}
-	return sentence + "No node was seen to go NotReady, which takes 50s."
+	return sentence.String() + "No node was seen to go NotReady, which takes 50s."
 }

@@ -163,7 +163,7 @@ func (m *making) create(ctx context.Context) error {
 	for {
 		_ = m.deleteNodes() // remove has the last word.
 		select {
-		case <-done:
+		case <-done: //nolint:errcheck // It is that the nodes are gone.
 			return context.Cause(ctx)
 		case <-time.After(500 * time.Millisecond):
 		}

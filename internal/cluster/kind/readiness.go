@@ -54,19 +54,21 @@ func (r *readiness) note(nodes []corev1.Node) {
 			continue
 		}
 		r.last[node.Name] = now
-		event := history.ComponentEvent{Time: r.rec.Now(), Component: history.ComponentNode, Node: node.Name}
 		if before.Status == corev1.ConditionTrue {
-			event.Change, event.Detail = history.ComponentNotReady, now.Message
+			why := now.Message
 			if now.Status == corev1.ConditionTrue {
-				event.Detail = "while no API server showed it"
+				why = "while no API server showed it"
 			}
-			r.rec.Append(&event)
+			r.record(node.Name, history.ComponentNotReady, why)
 		}
 		if known && now.Status == corev1.ConditionTrue {
-			event.Change, event.Detail = history.ComponentBack, ""
-			r.rec.Append(&event)
+			r.record(node.Name, history.ComponentBack, "")
 		}
 	}
+}
+
+func (r *readiness) record(node string, change history.ComponentChange, detail string) {
+	r.rec.Append(&history.ComponentEvent{Time: r.rec.Now(), Component: history.ComponentNode, Node: node, Change: change, Detail: detail})
 }
 
 func (p *controlPlane) lookAtNodes(ctx context.Context, through *node, options string) error {
@@ -85,8 +87,7 @@ func (p *controlPlane) lookAtNodesLast() {
 			return
 		}
 	}
-	rec := p.cfg.Recorder
-	rec.Append(&history.ComponentEvent{Time: rec.Now(), Component: history.ComponentNode, Node: "any", Change: history.ComponentUnseen, Detail: err.Error()})
+	p.readiness.record("any", history.ComponentUnseen, err.Error())
 }
 
 func (p *controlPlane) allReady(ctx context.Context) error {

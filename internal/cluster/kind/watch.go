@@ -104,12 +104,10 @@ func (n *node) noteEnd(ctx context.Context, p *pod, c container) error {
 		n.rec.Append(death)
 		return nil
 	}
-	event := history.ComponentEvent{Time: noticed, Component: p.name, Node: n.name, Change: history.ComponentDeposed}
 	if p != n.apiServer && (beganToLead.MatchString(log) || lostTheLock.MatchString(log)) {
-		n.rec.Append(&event)
+		n.rec.Append(&history.ComponentEvent{Time: noticed, Component: p.name, Node: n.name, Change: history.ComponentDeposed})
 	}
-	event.Change, event.Detail = history.ComponentExited, detail
-	n.rec.Append(&event)
+	n.rec.Append(&history.ComponentEvent{Time: noticed, Component: p.name, Node: n.name, Change: history.ComponentExited, Detail: detail})
 	return nil
 }
 

@@ -1,0 +1,126 @@
+package agent
+
+import (
+	"bufio"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"testing"
+	"time"
+
+	"github.com/etcdbench/etcdbench/faults"
+	"github.com/etcdbench/etcdbench/internal/cluster/volume"
+)
+
+const playMember = "--play-member"
+
+func TestMain(m *testing.M) {
+	RunIfAsked()
+	if len(os.Args) == 3 && os.Args[1] == playMember {
+		// It syncs its WAL for each line, and says how that went.
+		wal, _ := os.Create(os.Args[2])
+		for lines := bufio.NewScanner(os.Stdin); lines.Scan(); {
+			fmt.Println(wal.Sync())
+		}
+		return
+	}
+	m.Run()
+}
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+type process struct {
+	stdio
+	cmd *exec.Cmd
+}
+
+func start(t *testing.T, args ...string) process {
+	t.Helper()
+	cmd := exec.CommandContext(t.Context(), os.Args[0], args...)
+	input, err := cmd.StdinPipe()
+	must(t, err)
+	output, err := cmd.StdoutPipe()
+	must(t, err)
+	must(t, cmd.Start())
+	return process{stdio{output, input}, cmd}
+}
+
+func startMember(t *testing.T, plan Plan) process {
+	t.Helper()
+	wal := filepath.Join(plan.DataDir, "member", "wal")
+	must(t, os.MkdirAll(wal, 0o700))
+	return start(t, JoinFlag, plan.Socket, os.Args[0], playMember, filepath.Join(wal, "0.wal"))
+}
+
+func (p process) beginSync(t *testing.T) {
+	t.Helper()
+	_, err := io.WriteString(p, "\n")
+	must(t, err)
+}
+
+func (p process) awaitSync(t *testing.T) {
+	t.Helper()
+	if answer, err := bufio.NewReader(p).ReadString('\n'); answer != "<nil>\n" {
+		t.Fatalf("the sync ended with %q (%v)", answer, err)
+	}
+}
+
+func newPlan(t *testing.T) Plan {
+	t.Helper()
+	if err := volume.Check(); err != nil {
+		t.Skip(err)
+	}
+	dir := t.TempDir()
+	return Plan{DataDir: dir, Socket: filepath.Join(dir, "s"), Rules: []faults.DiskRule{{WAL: true, Stall: true}}}
+}
+
+func TestAMemberIsHeldAndIsServedAfterTheRunHasGone(t *testing.T) {
+	plan, ctx, server := newPlan(t), t.Context(), start(t, ServeFlag)
+	c := NewClient(server)
+	must(t, c.Begin(ctx, plan))
+	if err := c.Attached(ctx); err == nil || errors.Is(err, ErrGone) {
+		t.Errorf("with no member, Attached gives %v", err)
+	}
+	member := startMember(t, plan)
+	member.beginSync(t)
+	member.awaitSync(t)
+	must(t, c.Attached(ctx))
+
+	hold := func() int {
+		id, err := c.Apply(ctx, plan.Rules[0], 1)
+		must(t, err)
+		member.beginSync(t)
+		for tally := (faults.DiskTally{}); tally.Hit == 0; time.Sleep(time.Millisecond) {
+			tally, err = c.Tally(ctx, id)
+			must(t, err)
+		}
+		return id
+	}
+	must(t, c.Lift(ctx, hold()))
+	member.awaitSync(t)
+
+	hold()
+	must(t, c.Close())
+	member.awaitSync(t)
+	member.beginSync(t)
+	member.awaitSync(t)
+	must(t, errors.Join(member.Close(), member.cmd.Wait(), server.cmd.Wait()))
+	if err := c.Attached(ctx); !errors.Is(err, ErrGone) {
+		t.Errorf("after its end, Attached gives %v", err)
+	}
+}
+
+func TestAMemberStartsWithNoAgent(t *testing.T) {
+	member := startMember(t, newPlan(t))
+	member.beginSync(t)
+	member.awaitSync(t)
+	must(t, errors.Join(member.Close(), member.cmd.Wait()))
+}
