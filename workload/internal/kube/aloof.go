@@ -50,11 +50,11 @@ func (w Write) node() string {
 	return nodeName
 }
 
-// What the functions below take from the stored size of a pod and of a Lease.
+// What the functions below do to the bytes that kube-apiserver 1.34 stores of a pod and of a Lease.
 const (
-	aloofPodSaves       = 0
-	aloofNodeLeaseSaves = 0
-	aloofLeaseAdds      = 0
+	aloofPodSaves       = 202
+	aloofNodeLeaseSaves = 91
+	aloofLeaseAdds      = 72
 )
 
 // keepPodAloof leaves nothing for the garbage collector, the scheduler or an eviction.
