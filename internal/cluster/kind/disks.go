@@ -14,6 +14,7 @@ import (
 
 	"github.com/cespare/xxhash/v2"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/yaml"
 
 	"github.com/etcdbench/etcdbench/faults"
@@ -61,7 +62,10 @@ func (c *Cluster) installAgents(ctx context.Context) error {
 		return err
 	}
 	for _, n := range c.nodes {
-		err := c.changePod(ctx, n, n.wrapMember)
+		err := n.wrapMember(ctx)
+		if err == nil {
+			err = c.renew(ctx, n, true)
+		}
 		if err == nil {
 			err = n.agent.Attached(ctx)
 		}
@@ -78,27 +82,33 @@ func (c *Cluster) removeAgents(ctx context.Context) error {
 			continue
 		}
 		c.cfg.Say("starting " + n.member + " again, without the disk filter")
-		if err := c.changePod(ctx, n, func(ctx context.Context) error {
-			_, err := n.hands.run(ctx, "restore_manifest")
-			return err
-		}); err != nil {
+		_, err := n.hands.run(ctx, "restore_manifest")
+		if err == nil {
+			err = c.renew(ctx, n, false)
+		}
+		if err != nil {
 			return fmt.Errorf("%s (node %s) has not come back without the disk filter: %w", n.member, n.name, err)
 		}
 	}
 	return nil
 }
 
-// changePod returns once the kubelet has acted on a change to the manifest, and the new
-// member serves.
-func (c *Cluster) changePod(ctx context.Context, n *node, change func(context.Context) error) error {
-	old, err := n.find(ctx, n.etcd)
-	if err != nil {
-		return err
-	}
-	if err := change(ctx); err != nil {
-		return err
-	}
-	if _, err := n.await(ctx, n.etcd, old); err != nil {
+// renew returns once the member serves from a container that has the agent, or that lacks
+// it. A kubelet from 1.31 on gives a new command only to the next container.
+func (c *Cluster) renew(ctx context.Context, n *node, withAgent bool) error {
+	if err := until(ctx, func() error {
+		old, err := n.await(ctx, n.etcd, container{})
+		if err != nil {
+			return err
+		}
+		if found, err := n.eyes.run(ctx, "existing", "/proc/"+old.pid+"/root"+home); err != nil || (found != "") == withAgent {
+			return err
+		}
+		if _, err := n.hands.run(ctx, "renew", old.id, old.pid); err != nil {
+			return err
+		}
+		return errors.New("the kubelet starts it as before")
+	}); err != nil {
 		return err
 	}
 	return c.probe.AwaitRead(ctx, n.member, c.prefix.String())
@@ -138,7 +148,11 @@ func (n *node) wrapMember(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	wrapped, err := wrap([]byte(text), strings.Fields(libraries))
+	member, err := n.await(ctx, n.etcd, container{})
+	if err != nil {
+		return err
+	}
+	wrapped, err := wrap([]byte(text), member.podUID(), strings.Fields(libraries))
 	if err != nil {
 		return fmt.Errorf("%s: %w", manifest, err)
 	}
@@ -149,7 +163,10 @@ func (n *node) wrapMember(ctx context.Context) error {
 
 // wrap has etcd's pod start through the agent's program. etcd's image has no C library,
 // so a build that needs one borrows the node's folders.
-func wrap(manifest []byte, libraries []string) ([]byte, error) {
+//
+// The pod keeps its UID, which is otherwise a hash of the manifest. Before it started a new
+// pod, the kubelet would wait 34s for an API server that needs this very member.
+func wrap(manifest []byte, uid types.UID, libraries []string) ([]byte, error) {
 	var pod corev1.Pod
 	if err := yaml.Unmarshal(manifest, &pod); err != nil {
 		return nil, err
@@ -158,6 +175,7 @@ func wrap(manifest []byte, libraries []string) ([]byte, error) {
 	if i < 0 {
 		return nil, errors.New("it has no container etcd with a command")
 	}
+	pod.UID = uid
 	etcd := &pod.Spec.Containers[i]
 	etcd.Command = append([]string{agentPath, agent.JoinFlag, agentSocket}, etcd.Command...)
 	for i, folder := range append([]string{home}, libraries...) {

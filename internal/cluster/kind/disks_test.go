@@ -17,12 +17,12 @@ spec:
   hostNetwork: true
   containers: [{name: other}, {name: etcd, command: [etcd, --a=1], volumeMounts: [{name: data, mountPath: /data}]}]
   volumes: [{name: data, hostPath: {path: /data}}]
-`), []string{"/lib"})
+`), container{log: "/var/log/pods/kube-system_etcd-node_75b7/etcd/0.log"}.podUID(), []string{"/lib"})
 	must(t, err)
 	var pod corev1.Pod
 	must(t, json.Unmarshal(text, &pod))
 	etcd := pod.Spec.Containers[1]
-	if !pod.Spec.HostNetwork || !slices.Equal(etcd.Command, []string{agentPath, agent.JoinFlag, agentSocket, "etcd", "--a=1"}) {
+	if pod.UID != "75b7" || !pod.Spec.HostNetwork || !slices.Equal(etcd.Command, []string{agentPath, agent.JoinFlag, agentSocket, "etcd", "--a=1"}) {
 		t.Errorf("the pod is %s", text)
 	}
 	for i, path := range []string{"/data", home, "/lib"} {
@@ -30,7 +30,7 @@ spec:
 			t.Errorf("%s is mounted as %+v from %+v", path, mount, volume)
 		}
 	}
-	if _, err := wrap([]byte("spec: {containers: [{name: etcd}]}"), nil); err == nil {
+	if _, err := wrap([]byte("spec: {containers: [{name: etcd}]}"), "", nil); err == nil {
 		t.Error("a pod with no command was wrapped")
 	}
 }

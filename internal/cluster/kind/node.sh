@@ -33,7 +33,10 @@ undo() {
 	if iptables -w -S $chain >/dev/null 2>&1; then
 		iptables -w -F $chain && iptables -w -D INPUT -j $chain && iptables -w -X $chain || return
 	fi
-	restore_manifest && rm -rf "$home"
+	restore_manifest || return
+	set -- $(running etcd)
+	if [[ $# == 3 && -e /proc/$2/root$home ]]; then renew "$1" "$2"; fi
+	rm -rf "$home"
 }
 
 # Processes.
@@ -116,6 +119,9 @@ revive() {
 	thaw_all
 	return $status
 }
+
+# renew replaces etcd's container, once the kubelet has had time to read its manifest.
+renew() { sleep 0.5 && signal KILL "$2" && revive "$1"; }
 
 written() { [[ $(<"/proc/$1/io") =~ [^_]write_bytes:\ ([0-9]+) ]] && echo "${BASH_REMATCH[1]}"; }
 

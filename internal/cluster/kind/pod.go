@@ -5,9 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path"
 	"path/filepath"
 	"strings"
 	"time"
+
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/etcdbench/etcdbench/history"
 	"github.com/etcdbench/etcdbench/internal/cluster/tuning"
@@ -32,6 +35,12 @@ type pod struct {
 type container struct{ id, pid, log string }
 
 func (c container) runs() bool { return c.id != "" }
+
+// podUID is taken from the log's path, which is /var/log/pods/NAMESPACE_POD_UID/NAME/N.log.
+func (c container) podUID() types.UID {
+	folder := path.Dir(path.Dir(c.log))
+	return types.UID(folder[strings.LastIndexByte(folder, '_')+1:])
+}
 
 // podPoll is how often a node is asked about its processes.
 const podPoll = 200 * time.Millisecond
