@@ -1,7 +1,7 @@
 GOLANGCI_LINT_VERSION := v2.15.0
 GOLANGCI_LINT ?= bin/golangci-lint-$(GOLANGCI_LINT_VERSION)
 
-.PHONY: help build test test-long test-stock test-api fidelity needs-api bugs test-short lint bench crosscheck release
+.PHONY: help build test test-long test-stock test-api test-kind fidelity needs-api bugs test-short lint bench crosscheck release
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "%-12s %s\n", $$1, $$2}' Makefile
@@ -32,6 +32,9 @@ test-stock: ## Test the stock etcd binaries that ETCDBENCH_TEST_ETCD lists, betw
 
 test-api: needs-api ## Test with the real API server that ETCDBENCH_TEST_KUBE_APISERVER names
 	go test -count=1 -p 1 -timeout 60m -run '^TestKube' ./internal/endtoend
+
+test-kind: ## Test on kind, with Docker or Podman; ETCDBENCH_TEST_KIND_IMAGE may name the node image
+	ETCDBENCH_TEST_KIND=1 go test -count=1 -timeout 60m -run '^TestKind' -v ./internal/endtoend
 
 fidelity: needs-api ## Compare what each pattern sends to etcd with what that API server does
 	go test -count=1 -timeout 15m -run '^TestFidelity' -v ./internal/fidelity
