@@ -82,9 +82,6 @@ func TestKindWithOneNode(t *testing.T) {
 	if k.objects(t) == "" {
 		t.Error("--keep left nothing of the load")
 	}
-	// Keys below another run's prefix are not a later one's to remove.
-	k.in(t, k.nodes[0], `cd /etc/kubernetes/pki; curl -sSf --cacert etcd/ca.crt --cert apiserver-etcd-client.crt --key apiserver-etcd-client.key \
-		https://127.0.0.1:2379/v3/kv/deleterange -d '{"key": "L2V0Y2RiZW5jaA==", "range_end": "L2V0Y2RiZW5jaQ=="}'`)
 
 	t.Run("its name is taken", func(t *testing.T) {
 		refused(t, 2, making(k.file), "exists already", "--kind-cluster "+k.name)
@@ -124,7 +121,7 @@ expect: [{metric: controller-manager.leaderships-lost, min: 1}, {metric: control
 // killDuring kills a run while a fault is in force.
 func (k kept) killDuring(t *testing.T, fault string) {
 	t.Helper()
-	s := startUntil(t, "long: hit", "--kind-cluster", k.name, scenarioFile(t, "{duration: 2m, workloads: [{type: pod-churn, via: api, pods: 10, rate: 10}], faults: ["+fault+"]}"))
+	s := startUntil(t, "long: hit", "--kind-cluster", k.name, scenarioFile(t, "{duration: 2m, workloads: [{type: pod-churn, via: api, pods: 10, rate: 10}, {type: event-storm, rate: 10}], faults: ["+fault+"]}"))
 	if k.faults(t) == "" {
 		t.Error("the fault does not show in the nodes")
 	}

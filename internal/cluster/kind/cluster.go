@@ -84,7 +84,7 @@ func (c *Cluster) start(ctx context.Context) (err error) {
 	if err := os.MkdirAll(c.cfg.LogDir, 0o777); err != nil {
 		return fmt.Errorf("making the folder for the logs: %w", err)
 	}
-	if c.prefix, err = external.NewPrefix("/"); err != nil {
+	if c.prefix, err = external.NewPrefix(keyBase); err != nil {
 		return err
 	}
 	if c.cfg.Blueprint != nil {

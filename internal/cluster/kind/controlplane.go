@@ -79,7 +79,7 @@ func (c *Cluster) joinControlPlane(ctx context.Context) error {
 		p.described.EventTTL = min(p.described.EventTTL, n.apiServer.duration(tuning.EventTTLFlag, time.Hour))
 	}
 	if c.made == nil {
-		if err := p.sweep(ctx); err != nil {
+		if err := errors.Join(c.removeEarlierKeys(ctx), p.sweep(ctx)); err != nil {
 			return fmt.Errorf("removing what an earlier run left: %w", err)
 		}
 		if err := p.checkLeasesFree(ctx); err != nil {

@@ -6,9 +6,6 @@ import (
 	"fmt"
 	"strings"
 	"time"
-
-	"github.com/etcdbench/etcdbench/internal/cluster"
-	"github.com/etcdbench/etcdbench/internal/cluster/external"
 )
 
 // leaveLimit is how long it may take to put a cluster back as it was.
@@ -56,11 +53,7 @@ func (c *Cluster) tidy(ctx context.Context) error {
 		return errors.Join(c.plane.revokeRights(ctx), c.removeAgents(ctx))
 	}
 	c.cfg.Say("removing what the run wrote to the kind cluster " + c.cfg.Name)
-	var problems []error
-	access := external.Access{Members: c.Members(), Credentials: cluster.Credentials{TLS: c.login}}
-	if _, err := external.Cleanup(ctx, access, c.prefix); err != nil {
-		problems = append(problems, fmt.Errorf("keys below %s or their leases may be left: %w", c.prefix, err))
-	}
+	problems := []error{c.removeKeys(ctx, c.prefix)}
 	if err := c.refusesWrites(ctx); err != nil {
 		// Without writes no namespace can go.
 		problems = append(problems, fmt.Errorf("%w, so the run's objects are left for the next run to remove", err))

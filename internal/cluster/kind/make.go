@@ -128,7 +128,7 @@ func lockName(name string) (unlock func(), err error) {
 // watchFirstMember gives up if etcd refuses its flags, which kubeadm would take four
 // minutes to notice.
 func (m *making) watchFirstMember(ctx context.Context, node string, giveUp context.CancelCauseFunc) {
-	const restarted = `cd /var/log/pods/kube-system_etcd-*/etcd && set -- *.log && [ $# -gt 1 ] && cut -d ' ' -f 4- "$1"`
+	const restarted = `cd /var/log/pods/kube-system_etcd-*/etcd && set -- [1-9]*.log && [ -s "$1" ] && ! pgrep -x etcd && cut -d ' ' -f 4- "$1"`
 	for sleep.For(ctx, 3*time.Second) {
 		if text, err := m.Engine.output(ctx, "exec", node, "sh", "-c", restarted); err == nil {
 			giveUp(fmt.Errorf("etcd does not start with cluster.flags: %s", cluster.LastWords(strings.NewReader(text))))
