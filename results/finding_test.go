@@ -199,6 +199,10 @@ var wardCases = map[string]struct {
 		rotate(at, m)
 		spell(func(m *wardMember) { m.syncs, m.request, m.pending = []time.Duration{300 * ms}, 900*ms, 400 })(at, m)
 	}, add: wardWatcher, want: "slow-disk [m0 m1 m2] []", says: "the leader changed 3 times; up to 400 proposals"},
+	"slow disk on all, with a queue behind it": {
+		ail:  spell(func(m *wardMember) { m.syncs, m.commit, m.request = []time.Duration{100 * ms}, 200*ms, 990*ms }),
+		want: "slow-disk [m0 m1 m2] []",
+	},
 	"stalled disk": {ail: func(at time.Duration, m *wardMember) {
 		spell(func(m *wardMember) { m.blocked, m.syncs = true, nil }, "m1")(at, m)
 		if at == 16*s && m.name == "m1" {

@@ -137,8 +137,9 @@ func (q *inquiry) slowRequests() {
 			continue
 		}
 		disk, timed := slowestMean(disks, second.widened(0, floor))
-		// A request waits for the sync under way and then its own, on two members.
-		if timed && floor-4*disk-q.distanceTo(at.member)-q.waitForCPU(second) >= slowFloor && !q.busy(at.member, second) {
+		// A request waits for the sync under way and then its own, on two members. Behind
+		// a disk that is slow by itself, a queue makes that any number.
+		if timed && disk < slowFloor && floor-4*disk-q.distanceTo(at.member)-q.waitForCPU(second) >= slowFloor && !q.busy(at.member, second) {
 			slow[at.member], floors[at.member] = slow[at.member].with(second), append(floors[at.member], floor)
 		}
 	}
