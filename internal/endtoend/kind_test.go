@@ -132,10 +132,38 @@ func (k kept) killDuring(t *testing.T, fault string) {
 	k.visit(t, scenarioFile(t, "{duration: 1s, workloads: [{type: pod-churn, via: api, pods: 10, rate: 10}]}"))
 }
 
+const faultsAmongThree = `
+duration: 35s
+workloads: [{type: pod-churn, pods: 200, rate: 30}]
+faults:
+  - {type: partition, name: reset, member: follower, mode: reset, at: 1s, for: 4s}
+  - {type: partition, name: link, between: [m0, m1], at: 9s, for: 5s}
+  - {type: partition, name: overlapping, member: m1, at: 11s, for: 5s, heal-gap: 500ms}
+  - {type: pause, member: leader, at: 21s, for: 3s}
+  - {type: move-leader, at: 28s}
+  - {type: stall-disk, member: follower, at: 30s, for: 3s}
+expect:
+  - {metric: unavailable.worst-member, during: reset, min: 2s}
+  - {metric: unavailable.worst-member, during: overlapping, min: 2s}
+  - {metric: failover, during: pause, max: 6s}
+`
+
+// The kubelet of a control plane talks to the API server beside it, whose liveness needs etcd.
+const aNodeWithoutItsMember = `
+duration: 150s
+workloads: [{type: pod-churn, via: api, pods: 50, rate: 5}]
+faults: [{type: kill, name: down, member: m1, at: 1s, for: 130s}]
+expect:
+  - {metric: nodes-not-ready, during: down, min: 1, max: 1}
+  - {metric: api.restarts, min: 1}
+`
+
 func TestKindWithThreeNodes(t *testing.T) {
 	k, _ := kindEngine(t).keep("ha", scenarioFile(t, "{duration: 2s, workloads: [{type: pod-churn, via: api, pods: 10, rate: 10}]}"))
 	for _, name := range []string{"quickstart", "isolated-leader", "api-slow-disk", "api-lost-quorum"} {
 		t.Run(name, func(t *testing.T) { k.visit(t, name) })
 	}
+	t.Run("other faults", func(t *testing.T) { k.visit(t, scenarioFile(t, faultsAmongThree)) })
+	t.Run("a node without its member", func(t *testing.T) { k.visit(t, scenarioFile(t, aNodeWithoutItsMember)) })
 	t.Run("a killed run leaves no partition", func(t *testing.T) { k.killDuring(t, "{type: partition, name: long, member: leader, at: 1s, for: 90s}") })
 }
