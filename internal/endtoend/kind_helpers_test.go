@@ -195,6 +195,13 @@ func (s started) said(t *testing.T) string {
 	return string(text)
 }
 
+func (s started) wantEnd(t *testing.T, code int, words string) {
+	t.Helper()
+	if err := s.Wait(); s.ProcessState.ExitCode() != code || !strings.Contains(s.said(t), words) {
+		t.Errorf("it ended with %v, want the code %d and %q:\n%s", err, code, words, s.said(t))
+	}
+}
+
 // refused expects a run to end with a code, and to say each of some things.
 func refused(t *testing.T, code int, args []string, says ...string) {
 	t.Helper()

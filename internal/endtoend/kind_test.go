@@ -29,21 +29,19 @@ func TestKindThatCannotBeMadeLeavesNothing(t *testing.T) {
 }
 
 func TestKindIsDeletedOnAnInterrupt(t *testing.T) {
-	for _, step := range []string{"Preparing nodes", "Starting control-plane", "kill: hit m0"} {
+	for step, config := range map[string]string{"Preparing nodes": "ha", "Starting control-plane": "single", "kill: hit m0": "single"} {
 		t.Run(step, func(t *testing.T) {
 			kindEngine(t)
-			s := startUntil(t, step, append(making("single"), "quickstart")...)
+			s := startUntil(t, step, append(making(config), "quickstart")...)
 			must(t, s.Process.Signal(os.Interrupt))
-			if err := s.Wait(); s.ProcessState.ExitCode() != 4 || !strings.Contains(s.said(t), "the run was interrupted") {
-				t.Errorf("it ended with %v:\n%s", err, s.said(t))
-			}
+			s.wantEnd(t, 4, "the run was interrupted")
 		})
 	}
 }
 
 const operationsOnKind = `
 duration: 12s
-cluster: {members: 1, quota: 1GiB, compaction: 7m, flags: {experimental-compaction-batch-limit: 123}}
+cluster: {members: 1, quota: 1GiB, compaction: 7m, flags: {experimental-compaction-batch-limit: 123, experimental-compact-hash-check-enabled: true}}
 workloads: [{type: pod-churn, pods: 50, rate: 30}]
 faults:
   - {type: pause, member: m0, at: 1s, for: 2s}
@@ -73,10 +71,14 @@ expect:
   - {metric: controller-manager.restarts, max: 0}
 `
 
+func oneFault(fault string) string {
+	return "{duration: 6s, cluster: {members: 1}, workloads: [{type: pod-churn, pods: 10, rate: 10}], faults: [{type: " + fault + ", member: m0, at: 1s, for: 2s}]}"
+}
+
 func TestKindWithOneNode(t *testing.T) {
 	k, first := kindEngine(t).keep("single", scenarioFile(t, operationsOnKind))
 	if flags := k.in(t, k.nodes[0], "ps -ww -o args -C etcd,kube-apiserver"); first.Cluster.Quota != 1<<30 ||
-		!strings.Contains(flags, "compaction-batch-limit=123") || !strings.Contains(flags, "--etcd-compaction-interval=7m") {
+		!strings.Contains(flags, "compaction-batch-limit=123") || !strings.Contains(flags, "InitialCorruptCheck=true") || !strings.Contains(flags, "--etcd-compaction-interval=7m") {
 		t.Errorf("the quota is %d, and the flags are:\n%s", first.Cluster.Quota, flags)
 	}
 	if k.objects(t) == "" {
@@ -95,9 +97,19 @@ func TestKindWithOneNode(t *testing.T) {
 	t.Run("a death that is not the run's fails it", func(t *testing.T) {
 		s := startUntil(t, "load for", "--kind-cluster", k.name, scenarioFile(t, "{duration: 5s, cluster: {members: 1}, workloads: [{type: pod-churn, pods: 10, rate: 10}]}"))
 		k.in(t, k.nodes[0], "pkill -KILL -x etcd")
-		if err := s.Wait(); s.ProcessState.ExitCode() != 1 || !strings.Contains(s.said(t), "SIGKILL") {
-			t.Errorf("it ended with %v:\n%s", err, s.said(t))
-		}
+		s.wantEnd(t, 1, "SIGKILL")
+	})
+	t.Run("a crash on the way out fails it", func(t *testing.T) {
+		s := startUntil(t, "load for", "--kind-cluster", k.name, scenarioFile(t, oneFault("stop")))
+		// Its shim stands still from just before the SIGTERM.
+		k.in(t, k.nodes[0], "until ps -eo stat | grep -q ^T; do sleep 0.05; done; sleep 0.2; pkill -QUIT -x etcd")
+		s.wantEnd(t, 1, "SIGQUIT: quit")
+	})
+	t.Run("a start that fails at once fails it", func(t *testing.T) {
+		s := startUntil(t, "kill: hit", "--kind-cluster", k.name, scenarioFile(t, oneFault("kill")))
+		k.in(t, k.nodes[0], `cd /etc/kubernetes/pki/etcd; mv peer.key away; logs() { ls /var/log/containers/etcd-*; }
+			before=$(logs); until [[ $(logs) && $(logs) != "$before" ]]; do sleep 0.05; done; sleep 0.5; mv away peer.key`)
+		s.wantEnd(t, 1, "peer.key")
 	})
 	t.Run("controllers give up without etcd", func(t *testing.T) {
 		r := k.visit(t, scenarioFile(t, `

@@ -1,6 +1,9 @@
 package kind
 
 import (
+	"os"
+	"os/exec"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -68,6 +71,24 @@ func TestBadClusterFiles(t *testing.T) {
 	} {
 		if _, err := ReadBlueprint(fileWith(t, text), ""); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%.60q gives %v, want %s", text, err, want)
+		}
+	}
+}
+
+func TestTheBalancerIsKindsOwn(t *testing.T) {
+	dir, err := exec.CommandContext(t.Context(), "go", "list", "-m", "-f", "{{.Dir}}", "sigs.k8s.io/kind").Output()
+	must(t, err)
+	source, err := os.ReadFile(filepath.Join(strings.TrimSpace(string(dir)), "pkg/cluster/internal/loadbalancer/const.go"))
+	if !strings.Contains(string(source), `"`+balancerImage+`"`) {
+		t.Errorf("kind has (%v):\n%s", err, source)
+	}
+}
+
+func TestAScenariosGatesKeepKubeadms(t *testing.T) {
+	for gates, want := range map[string]string{"A=true": "A=true,InitialCorruptCheck=true", "InitialCorruptCheck=false": "InitialCorruptCheck=false"} {
+		flags := []scenarios.Flag{{Name: "a", Value: "1"}, {Name: "feature-gates", Value: gates}}
+		if keepCorruptCheck(flags); flags[0].Value != "1" || flags[1].Value != want {
+			t.Errorf("%s gives %v", gates, flags)
 		}
 	}
 }

@@ -12,6 +12,7 @@ import (
 	"os"
 	"slices"
 	"strconv"
+	"strings"
 	"sync"
 	"time"
 
@@ -166,6 +167,9 @@ func (c *Cluster) notices() []history.Notice {
 	notices := tuning.Notices(c.nodes[0].etcd.flags)
 	if len(c.nodes) > 1 {
 		notices = append(notices, history.Notice{ID: "shared-device", Text: "The nodes share one machine's CPUs and disk, which they would not in production."})
+	}
+	if c.cfg.Engine == docker && strings.HasPrefix(c.nodes[0].etcdURL, "https://127.") {
+		notices = append(notices, history.Notice{ID: "port-forwarder", Text: "The load reached the nodes through Docker's published ports, and each latency includes the forwarding."})
 	}
 	if asked := c.cfg.Scenario.Cluster.Members; asked != len(c.nodes) {
 		notices = append(notices, history.Notice{ID: "other-members", Text: "The scenario has cluster.members: " + strconv.Itoa(asked) +

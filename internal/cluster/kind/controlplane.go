@@ -151,7 +151,7 @@ func (p *controlPlane) settle(ctx context.Context) error {
 	}
 	for _, n := range p.nodes {
 		for _, pod := range n.pods {
-			if pod.current, err = n.await(ctx, pod, container{}); err != nil {
+			if err := n.follow(ctx, pod); err != nil {
 				return fmt.Errorf("node %s: %w", n.name, err)
 			}
 		}

@@ -35,10 +35,17 @@ type making struct {
 	newNetwork bool
 }
 
-const network = "kind"
+// What kind gives to a cluster beside its nodes, and does not export.
+const (
+	network       = "kind"
+	balancerImage = "docker.io/envoyproxy/envoy:v1.36.2"
+)
 
 func (m *making) make(ctx context.Context) error {
 	nodes, images := m.Blueprint.nodes()
+	if m.Blueprint.Members() > 1 {
+		images = append(images, balancerImage)
+	}
 	for _, image := range slices.Compact(slices.Sorted(slices.Values(images))) {
 		if err := m.fetch(ctx, image); err != nil {
 			return err
@@ -74,12 +81,17 @@ func (m *making) fetch(ctx context.Context, image string) error {
 	if _, err := m.Engine.output(ctx, "image", "inspect", "--format", "{{.Id}}", "--", image); err == nil {
 		return nil
 	}
-	m.Say("pulling the node image " + image)
-	if _, err := m.Engine.output(ctx, "pull", "-q", "--", inFull(image)); err != nil {
-		return fmt.Errorf("%s does not have the node image %s, and cannot pull it: %w; check its name and the network, load it with %[1]s load, or name another with --kind-image",
+	m.Say("pulling the image " + image)
+	_, err := m.Engine.output(ctx, "pull", "-q", "--", inFull(image))
+	switch {
+	case err == nil || ctx.Err() != nil:
+		return err
+	case image == balancerImage:
+		return fmt.Errorf("%s does not have %s, which kind puts before several control planes, and cannot pull it: %w; check the network, or load it with %[1]s load",
 			m.Engine, image, err)
 	}
-	return nil
+	return fmt.Errorf("%s does not have the node image %s, and cannot pull it: %w; check its name and the network, load it with %[1]s load, or name another with --kind-image",
+		m.Engine, image, err)
 }
 
 // inFull adds the registry that Docker would assume, and Podman would not.
@@ -106,7 +118,17 @@ func (m *making) chooseFlags(ctx context.Context, image string) (err error) {
 		minor, _ = strconv.Atoi(match[1])
 	}
 	m.etcd, err = tuning.ForEtcd(m.Scenario.Cluster, minor)
+	keepCorruptCheck(m.etcd)
 	return err
+}
+
+// keepCorruptCheck adds kubeadm's own gate to the scenario's, which take its place.
+func keepCorruptCheck(flags []scenarios.Flag) {
+	for i, flag := range flags {
+		if flag.Name == "feature-gates" && !strings.Contains(flag.Value, "InitialCorruptCheck=") {
+			flags[i].Value += ",InitialCorruptCheck=true"
+		}
+	}
 }
 
 // lockName keeps two runs from making clusters of one name at once. The one that
@@ -194,10 +216,17 @@ func (m *making) deleteNodes() error {
 	return withoutKubeconfig(func(path string) error { return m.Engine.provider(log.NoopLogger{}).Delete(m.Name, path) })
 }
 
+// stragglers is time enough for an engine to make a container of an image that it has.
+const stragglers = 3 * time.Second
+
 // remove deletes all that was made.
 func (m *making) remove() (err error) {
 	if !m.begun {
 		return nil
+	}
+	if nodes, _ := m.Blueprint.nodes(); !m.whole && len(nodes) > 1 {
+		// kind returns at the first node that fails, while the others may still be on their way.
+		time.Sleep(stragglers)
 	}
 	// A second Ctrl-C reaches the command that kind runs for this.
 	for range 3 {

@@ -47,8 +47,9 @@ type node struct {
 	// mu guards the pods' containers, and what faults are doing to the member.
 	mu           sync.Mutex
 	down, paused bool
-	// ended is the container that a fault has ended last.
-	ended container
+	// ended is the container that a fault has ended last, with that signal.
+	ended  container
+	signal string
 }
 
 func newNode(cfg Config, name string, index int) *node {

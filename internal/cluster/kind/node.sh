@@ -109,19 +109,25 @@ pause() {
 	echo ${#threads[@]}
 }
 
+# reveal prints the exit status of a container that was hidden, and lets its log catch up.
+# The kubelet stands still from here to the end of revive.
+reveal() {
+	local kubelet
+	kubelet=$(systemctl show --value --property MainPID kubelet) && { ((kubelet > 0)) || fail "the kubelet does not run"; } &&
+		freeze "$kubelet" && thaw "$shim" && patiently exit_code "$1" || { thaw_all; return 1; }
+}
+
 # revive lets the kubelet find a container gone and not dead, so that it starts another
 # with no back-off.
 revive() {
-	local kubelet status
-	kubelet=$(systemctl show --value --property MainPID kubelet) && { ((kubelet > 0)) || fail "the kubelet does not run"; } &&
-		freeze "$kubelet" && thaw "$shim" && patiently exit_code "$1" >/dev/null && crictl rm $(containers etcd exited) >/dev/null
-	status=$?
+	crictl rm $(containers etcd exited) >/dev/null
+	local status=$?
 	thaw_all
 	return $status
 }
 
 # renew replaces etcd's container, once the kubelet has had time to read its manifest.
-renew() { sleep 0.5 && signal KILL "$2" && revive "$1"; }
+renew() { sleep 0.5 && signal KILL "$2" && reveal "$1" && revive; }
 
 written() { [[ $(<"/proc/$1/io") =~ [^_]write_bytes:\ ([0-9]+) ]] && echo "${BASH_REMATCH[1]}"; }
 
@@ -144,6 +150,10 @@ running() {
 	done
 	return 0
 }
+
+# born prints the log of each container that the kubelet has started for a component,
+# however short its life. The name ends in the container's ID.
+born() { existing /var/log/containers/"$1-${HOSTNAME}_kube-system_$1"-*.log; }
 
 exit_code() {
 	[[ $(crictl inspect -q -o go-template --template '{{.status.state}} {{.status.exitCode}}' "$1" 2>/dev/null) =~ ^CONTAINER_EXITED\ (.+) ]] && echo "${BASH_REMATCH[1]}"

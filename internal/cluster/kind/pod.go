@@ -27,8 +27,8 @@ type pod struct {
 	flags []scenarios.Flag
 	// current is zero while none is known to run.
 	current container
-	// previous is the ID of the last that ended.
-	previous string
+	// seen has the IDs of all that are accounted for. Only the node's watcher uses it.
+	seen map[string]bool
 }
 
 // A container is one life of a pod's process. Its pid is as the node numbers it.
@@ -53,6 +53,30 @@ func (n *node) find(ctx context.Context, p *pod) (container, error) {
 		return container{fields[0], fields[1], fields[2]}, nil
 	}
 	return container{}, err
+}
+
+// unseen gives the containers that have started and are not accounted for, without their processes.
+func (n *node) unseen(ctx context.Context, p *pod) (found []container, err error) {
+	logs, err := n.eyes.run(ctx, "born", string(p.name))
+	for log := range strings.FieldsSeq(logs) {
+		if id := strings.TrimSuffix(log[strings.LastIndexByte(log, '-')+1:], ".log"); !p.seen[id] {
+			found = append(found, container{id: id, log: log})
+		}
+	}
+	return found, err
+}
+
+// follow starts the count of a pod's containers with the one that runs.
+func (n *node) follow(ctx context.Context, p *pod) (err error) {
+	if p.current, err = n.await(ctx, p, container{}); err != nil {
+		return err
+	}
+	earlier, err := n.unseen(ctx, p)
+	p.seen = map[string]bool{p.current.id: true}
+	for _, c := range earlier {
+		p.seen[c.id] = true
+	}
+	return err
 }
 
 // await waits until the pod has a container other than the given one.

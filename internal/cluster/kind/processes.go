@@ -72,7 +72,7 @@ func (n *node) end(ctx context.Context, signal string) (string, error) {
 	if !process.runs() {
 		return "", errNotRunning
 	}
-	if _, err := n.hands.run(ctx, "signal", signal, process.pid); err != nil {
+	if _, err := n.hands.insist("signal", signal, process.pid); err != nil {
 		n.mu.Lock()
 		defer n.mu.Unlock()
 		n.down = wasDown
@@ -90,7 +90,7 @@ func (n *node) end(ctx context.Context, signal string) (string, error) {
 	defer n.mu.Unlock()
 	// A kill may have cut a shutdown short, and both get here.
 	if n.etcd.current == process {
-		n.etcd.current, n.etcd.previous, n.ended, n.paused = container{}, process.id, process, false
+		n.etcd.current, n.ended, n.signal, n.paused = container{}, process, signal, false
 		n.recordMember(history.MemberStopped, "SIG"+signal)
 	}
 	return fmt.Sprintf("process %s of %s ended by SIG%s, unseen by the kubelet", process.pid, n.name, signal), nil
@@ -103,11 +103,7 @@ func (c *Cluster) Restart(ctx context.Context, member string) error {
 	if err != nil {
 		return err
 	}
-	n.mu.Lock()
-	ended := n.ended
-	n.mu.Unlock()
-	n.saveLog(ctx, n.etcd, ended)
-	_, err = n.hands.run(ctx, "revive", ended.id)
+	err = n.revive(ctx)
 	n.mu.Lock()
 	n.down = false
 	n.mu.Unlock()
@@ -115,6 +111,23 @@ func (c *Cluster) Restart(ctx context.Context, member string) error {
 		return err
 	}
 	return n.awaitMember(ctx)
+}
+
+// revive is the first chance to learn how the member ended. One that crashed just before
+// the signal, or on its way out, has still crashed.
+func (n *node) revive(ctx context.Context) error {
+	n.mu.Lock()
+	ended, signal := n.ended, n.signal
+	n.mu.Unlock()
+	status, err := n.hands.insist("reveal", ended.id)
+	if err != nil {
+		return err
+	}
+	if log := n.saveLog(ctx, n.etcd, ended); !endedBy(signal, status) {
+		n.recordDeath(n.rec.Now(), status, log)
+	}
+	_, err = n.hands.insist("revive")
+	return err
 }
 
 // awaitMember waits until the node's watcher has seen a process of the member's.
@@ -133,12 +146,12 @@ func (n *node) awaitMember(ctx context.Context) error {
 }
 
 // Pause implements faults.Processes.
-func (c *Cluster) Pause(ctx context.Context, member string) (string, error) {
+func (c *Cluster) Pause(_ context.Context, member string) (string, error) {
 	n, process, err := c.running(member)
 	if err != nil {
 		return "", err
 	}
-	threads, err := n.hands.run(ctx, "pause", process.pid)
+	threads, err := n.hands.insist("pause", process.pid)
 	if err != nil {
 		return "", err
 	}

@@ -65,6 +65,13 @@ func (s *shell) run(ctx context.Context, words ...string) (string, error) {
 	}
 }
 
+// insist is run for a command whose outcome must be known, even after an interrupt.
+func (s *shell) insist(words ...string) (string, error) {
+	ctx, cancel := context.WithTimeout(context.Background(), engineLimit)
+	defer cancel()
+	return s.run(ctx, words...)
+}
+
 func (s *shell) exchange(words []string) (string, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()

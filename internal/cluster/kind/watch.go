@@ -7,9 +7,9 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/etcdbench/etcdbench/history"
-	"github.com/etcdbench/etcdbench/internal/cluster"
 )
 
 // This file records the ends and starts of the static pods' processes. It asks the node
@@ -43,22 +43,35 @@ func (n *node) look(ctx context.Context) error {
 }
 
 func (n *node) lookForStart(ctx context.Context, p *pod) error {
-	n.mu.Lock()
-	previous := p.previous
-	n.mu.Unlock()
-	c, err := n.find(ctx, p)
-	// The runtime may go on listing one that has ended.
-	if !c.runs() || c.id == previous {
+	born, err := n.unseen(ctx, p)
+	if err != nil {
 		return err
 	}
+	for _, c := range born {
+		if _, err := n.eyes.run(ctx, "exit_code", c.id); err == nil {
+			// It began and ended between two looks.
+			n.noteStart(p, c)
+			if err := n.noteEnd(ctx, p, c); err != nil {
+				return err
+			}
+		}
+	}
+	c, err := n.find(ctx, p)
+	// The runtime may go on listing one that has ended.
+	if c.runs() && !p.seen[c.id] {
+		n.noteStart(p, c)
+	}
+	return err
+}
+
+func (n *node) noteStart(p *pod, c container) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	if p.current = c; p == n.etcd {
+	if p.current, p.seen[c.id] = c, true; p == n.etcd {
 		n.recordMember(history.MemberStarted, "")
 	} else {
 		n.record(p, history.ComponentBack, "")
 	}
-	return nil
 }
 
 var (
@@ -68,14 +81,12 @@ var (
 	lostTheLock = regexp.MustCompile(`(?i)leaderelection lost`)
 )
 
-const killedStatus = "137"
-
 func (n *node) noteEnd(ctx context.Context, p *pod, c container) error {
 	noticed := n.rec.Now()
 	n.mu.Lock()
 	planned := p.current != c || p == n.etcd && n.down
 	if !planned {
-		p.current, p.previous = container{}, c.id
+		p.current = container{}
 	}
 	n.mu.Unlock()
 	if planned {
@@ -85,30 +96,29 @@ func (n *node) noteEnd(ctx context.Context, p *pod, c container) error {
 	if errors.Is(err, errOutOfReach) {
 		return err
 	}
-	log, detail, words := n.saveLog(ctx, p, c), "exit status "+status, ""
-	switch {
-	case err != nil:
-		detail = "an unknown exit status"
-	case status == killedStatus:
-		// SIGKILL leaves no last words, and an earlier line would mislead.
-		detail = "SIGKILL, not from this run; the kubelet's probes may have failed, or memory run out"
-	default:
-		words = cluster.LastWords(strings.NewReader(log))
-		detail += ": " + words
+	if err != nil {
+		status = ""
 	}
+	log := n.saveLog(ctx, p, c)
 	if p == n.etcd {
-		death := &history.MemberEvent{Time: noticed, Member: n.member, Change: history.MemberDied, Detail: detail}
-		if words != "" && !strings.Contains(words, "received signal") {
-			death.LastWords = &history.LastWords{Line: words, Log: filepath.Join(filepath.Base(n.logDir), p.logName+".log")}
-		}
-		n.rec.Append(death)
+		n.recordDeath(noticed, status, log)
 		return nil
 	}
+	detail, _ := explainEnd(status, log)
 	if p != n.apiServer && (beganToLead.MatchString(log) || lostTheLock.MatchString(log)) {
 		n.rec.Append(&history.ComponentEvent{Time: noticed, Component: p.name, Node: n.name, Change: history.ComponentDeposed})
 	}
 	n.rec.Append(&history.ComponentEvent{Time: noticed, Component: p.name, Node: n.name, Change: history.ComponentExited, Detail: detail})
 	return nil
+}
+
+func (n *node) recordDeath(noticed time.Duration, status, log string) {
+	detail, words := explainEnd(status, log)
+	death := &history.MemberEvent{Time: noticed, Member: n.member, Change: history.MemberDied, Detail: detail}
+	if words != "" {
+		death.LastWords = &history.LastWords{Line: words, Log: filepath.Join(filepath.Base(n.logDir), n.etcd.logName+".log")}
+	}
+	n.rec.Append(death)
 }
 
 // lookLast also saves the logs of what still runs. A controller that has lost its lock

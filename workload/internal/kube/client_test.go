@@ -72,6 +72,7 @@ func TestEachStatusIsSentOnceAndToldApart(t *testing.T) {
 		{429, "", "try later", history.Failed, "429 TooManyRequests: try later", false},
 		{500, "", "database space exceeded", history.Unknown, "500 InternalServerError: database space exceeded", false},
 		{500, "", "etcdserver: request timed out", history.Unknown, "500 InternalServerError: etcdserver: request timed out", true},
+		{500, "", "read tcp 127.0.0.1:51334->127.0.0.1:2379: reset", history.Unknown, "500 InternalServerError: read tcp 127.0.0.1:2379: reset", false},
 		{504, "", "no time left", history.Unknown, "504 GatewayTimeout: no time left", true},
 	} {
 		var requests atomic.Int64

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -39,18 +40,23 @@ func classify(err error) *Error {
 	if sending, is := errors.AsType[*url.Error](err); is {
 		err = sending.Err
 	}
-	if e.message = err.Error(); strings.Contains(e.message, "stream error: stream ID") {
+	if e.message = withoutSource(err.Error()); strings.Contains(e.message, "stream error: stream ID") {
 		e.message = "the API server broke its answer off"
 	}
 	return e
 }
+
+var source = regexp.MustCompile(`\S+:\d+->`)
+
+// withoutSource drops a connection's own address, whose port is new each time.
+func withoutSource(message string) string { return source.ReplaceAllLiteralString(message, "") }
 
 func fromStatus(s metav1.Status) *Error {
 	reason := string(s.Reason)
 	if reason == "" {
 		reason = strings.ReplaceAll(http.StatusText(int(s.Code)), " ", "")
 	}
-	e := &Error{status: int(s.Code), message: fmt.Sprintf("%d %s: %s", s.Code, reason, strings.TrimPrefix(s.Message, reason+": "))}
+	e := &Error{status: int(s.Code), message: fmt.Sprintf("%d %s: %s", s.Code, reason, withoutSource(strings.TrimPrefix(s.Message, reason+": ")))}
 	if s.Details != nil {
 		e.subject = s.Details.Name
 	}

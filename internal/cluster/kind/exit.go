@@ -1,0 +1,35 @@
+package kind
+
+import (
+	"strings"
+
+	"github.com/etcdbench/etcdbench/internal/cluster"
+)
+
+// The exit statuses of a container after the run's signals. As its first process, etcd
+// answers SIGTERM with 0.
+const (
+	killedStatus     = "137"
+	terminatedStatus = "143"
+	cleanStatus      = "0"
+)
+
+// endedBy says whether a signal explains an exit status. A shutdown may end just before a kill.
+func endedBy(signal, status string) bool {
+	return status == cleanStatus || status == terminatedStatus || status == killedStatus && signal == "KILL"
+}
+
+// explainEnd describes an end that the run did not cause. The status is empty if it is
+// unknown, and there are last words only if the process ended by its own doing.
+func explainEnd(status, log string) (detail, lastWords string) {
+	switch status {
+	case "":
+		return "an unknown exit status", ""
+	case killedStatus:
+		return "SIGKILL, not from this run; the kubelet's probes may have failed, or memory run out", ""
+	case cleanStatus, terminatedStatus:
+		return "exit status " + status + ", as after a SIGTERM that was not from this run; the kubelet's probes may have failed", ""
+	}
+	lastWords = cluster.LastWords(strings.NewReader(log))
+	return "exit status " + status + ": " + lastWords, lastWords
+}
