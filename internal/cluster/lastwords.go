@@ -37,16 +37,25 @@ var verdicts = []string{
 // kubernetesVerdict matches the lines with which an API server gives up.
 var kubernetesVerdict = regexp.MustCompile(`^(Error: |F\d{4} |E\d{4} .*\] "command failed")`)
 
-// causes are in the messages that etcd logs, below the level fatal, as it leaves.
+// causes are in the messages that etcd or a controller logs, below the level fatal, as it leaves.
 var causes = []string{
-	"failed to verify flags", "error verifying flags", "failed to start", "received signal", "server error",
+	"failed to verify flags", "error verifying flags", "failed to start", "received signal", "server error", "leaderelection lost",
 }
 
 // LastWords finds the line that says why a process ended, in what it logged.
 func LastWords(log io.Reader) string {
+	words, _ := lastWords(log)
+	return words
+}
+
+// GaveUp says whether a process has logged a line after which it cannot go on, such as a panic.
+func GaveUp(log io.Reader) bool {
+	_, rank := lastWords(log)
+	return rank == verdict
+}
+
+func lastWords(log io.Reader) (best string, bestRank int) {
 	const longestLine, longestReason = 1 << 16, 500
-	var best string
-	bestRank := remark
 	lines := bufio.NewReaderSize(log, longestLine)
 	for bestRank < verdict {
 		line, more, err := lines.ReadLine()
@@ -69,9 +78,9 @@ func LastWords(log io.Reader) string {
 		return r
 	}, best))
 	if len(runes) > longestReason {
-		return string(runes[:longestReason]) + "..."
+		return string(runes[:longestReason]) + "...", bestRank
 	}
-	return string(runes)
+	return string(runes), bestRank
 }
 
 func readLine(line string) (text string, rank int) {

@@ -14,20 +14,22 @@ const (
 	cleanStatus      = "0"
 )
 
-// endedBy says whether a signal explains an exit status. A shutdown may end just before a kill.
-func endedBy(signal, status string) bool {
-	return status == cleanStatus || status == terminatedStatus || status == killedStatus && signal == "KILL"
+// endedBy says whether a signal explains an end. A shutdown may end just before a kill. A
+// crash may be cut short by one, since a stopped shim takes only 64KiB of its stack traces.
+func endedBy(signal, status, log string) bool {
+	return (status == cleanStatus || status == terminatedStatus || status == killedStatus && signal == "KILL") && !cluster.GaveUp(strings.NewReader(log))
 }
 
 // explainEnd describes an end that the run did not cause. The status is empty if it is
 // unknown, and there are last words only if the process ended by its own doing.
 func explainEnd(status, log string) (detail, lastWords string) {
-	switch status {
-	case "":
+	switch {
+	case status == "":
 		return "an unknown exit status", ""
-	case killedStatus:
+	case cluster.GaveUp(strings.NewReader(log)):
+	case status == killedStatus:
 		return "SIGKILL, not from this run; the kubelet's probes may have failed, or memory run out", ""
-	case cleanStatus, terminatedStatus:
+	case status == cleanStatus || status == terminatedStatus:
 		return "exit status " + status + ", as after a SIGTERM that was not from this run; the kubelet's probes may have failed", ""
 	}
 	lastWords = cluster.LastWords(strings.NewReader(log))

@@ -123,7 +123,7 @@ func (n *node) revive(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if log := n.saveLog(ctx, n.etcd, ended); !endedBy(signal, status) {
+	if log := n.saveLog(ctx, n.etcd, ended); !endedBy(signal, status, log) {
 		n.recordDeath(n.rec.Now(), status, log)
 	}
 	_, err = n.hands.insist("revive")
