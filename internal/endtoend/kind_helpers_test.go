@@ -51,7 +51,7 @@ func kindEngine(t *testing.T) engine {
 func (e engine) inventory() []string {
 	files, err := filepath.Glob(filepath.Join(os.TempDir(), "etcdbench-kind-*"))
 	must(e.t, err)
-	all := append(files, strings.Fields(e.do("ps", "-aq")+" "+e.do("volume", "ls", "-q")+" "+e.do("network", "ls", "-q"))...)
+	all := slices.Concat(files, strings.Fields(e.do("ps", "-aq")+" "+e.do("volume", "ls", "-q")+" "+e.do("network", "ls", "-q")))
 	return slices.Sorted(slices.Values(all))
 }
 

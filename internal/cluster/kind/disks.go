@@ -97,7 +97,7 @@ func (c *Cluster) removeAgents(ctx context.Context) error {
 // it. A kubelet from 1.31 on gives a new command only to the next container.
 func (c *Cluster) renew(ctx context.Context, n *node, withAgent bool) error {
 	if err := until(ctx, func() error {
-		old, err := n.await(ctx, n.etcd, container{})
+		old, err := n.await(ctx, n.etcd)
 		if err != nil {
 			return err
 		}
@@ -148,7 +148,7 @@ func (n *node) wrapMember(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	member, err := n.await(ctx, n.etcd, container{})
+	member, err := n.await(ctx, n.etcd)
 	if err != nil {
 		return err
 	}

@@ -35,10 +35,10 @@ func (c *Cluster) removeEarlierKeys(ctx context.Context) error {
 		if err != nil || len(found.GetKvs()) == 0 {
 			return err
 		}
-		key := found.GetKvs()[0].GetKey()
-		first.Key = append(key, 0)
+		key := string(found.GetKvs()[0].GetKey())
+		first.Key = []byte(key + "\x00")
 		// Any other key is someone else's.
-		if prefix, err := external.ParsePrefix(string(key[:min(len(key), len(c.prefix.String()))])); err == nil {
+		if prefix, err := external.ParsePrefix(key[:min(len(key), len(c.prefix.String()))]); err == nil {
 			if err := c.removeKeys(ctx, prefix); err != nil {
 				return err
 			}

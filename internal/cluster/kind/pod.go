@@ -68,7 +68,7 @@ func (n *node) unseen(ctx context.Context, p *pod) (found []container, err error
 
 // follow starts the count of a pod's containers with the one that runs.
 func (n *node) follow(ctx context.Context, p *pod) (err error) {
-	if p.current, err = n.await(ctx, p, container{}); err != nil {
+	if p.current, err = n.await(ctx, p); err != nil {
 		return err
 	}
 	earlier, err := n.unseen(ctx, p)
@@ -79,10 +79,10 @@ func (n *node) follow(ctx context.Context, p *pod) (err error) {
 	return err
 }
 
-// await waits until the pod has a container other than the given one.
-func (n *node) await(ctx context.Context, p *pod, not container) (container, error) {
+// await waits until the pod has a container that runs.
+func (n *node) await(ctx context.Context, p *pod) (container, error) {
 	for {
-		if c, err := n.find(ctx, p); err != nil || c.runs() && c.id != not.id {
+		if c, err := n.find(ctx, p); err != nil || c.runs() {
 			return c, err
 		}
 		if !sleep.For(ctx, podPoll) {
@@ -93,7 +93,7 @@ func (n *node) await(ctx context.Context, p *pod, not container) (container, err
 
 func (n *node) readFlags(ctx context.Context, p *pod) error {
 	for {
-		c, err := n.await(ctx, p, container{})
+		c, err := n.await(ctx, p)
 		if err != nil {
 			return err
 		}
