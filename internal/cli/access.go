@@ -10,7 +10,6 @@ import (
 	"os"
 	"os/signal"
 	"path/filepath"
-	"regexp"
 	"strings"
 	"syscall"
 
@@ -18,6 +17,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/etcdbench/etcdbench/internal/cluster/external"
+	"github.com/etcdbench/etcdbench/internal/words"
 )
 
 // accessFlags are etcdctl's flags for the way into a running cluster.
@@ -170,7 +170,7 @@ func (f *accessFlags) commandLine(access external.Access) string {
 	for _, m := range access.Members {
 		endpoints = append(endpoints, m.Endpoint)
 	}
-	words := []string{"--endpoints", shellQuote(strings.Join(endpoints, ","))}
+	args := []string{"--endpoints", words.ShellQuote(strings.Join(endpoints, ","))}
 	for _, file := range []struct{ flag, path string }{{"cacert", f.cacert}, {"cert", f.cert}, {"key", f.key}} {
 		if file.path == "" || !access.Secure() {
 			continue
@@ -178,22 +178,13 @@ func (f *accessFlags) commandLine(access external.Access) string {
 		if path, err := filepath.Abs(file.path); err == nil {
 			file.path = path
 		}
-		words = append(words, "--"+file.flag, shellQuote(file.path))
+		args = append(args, "--"+file.flag, words.ShellQuote(file.path))
 	}
 	if f.skipVerify {
-		words = append(words, "--insecure-skip-tls-verify")
+		args = append(args, "--insecure-skip-tls-verify")
 	}
 	if access.User != "" {
-		words = append(words, "--user", shellQuote(access.User))
+		args = append(args, "--user", words.ShellQuote(access.User))
 	}
-	return strings.Join(words, " ")
-}
-
-var plainWord = regexp.MustCompile(`^[\w/.,:@+-]+$`)
-
-func shellQuote(word string) string {
-	if plainWord.MatchString(word) {
-		return word
-	}
-	return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
+	return strings.Join(args, " ")
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/etcdbench/etcdbench/internal/report"
 	"github.com/etcdbench/etcdbench/internal/shards"
 	"github.com/etcdbench/etcdbench/internal/sleep"
+	"github.com/etcdbench/etcdbench/internal/words"
 	"github.com/etcdbench/etcdbench/units"
 )
 
@@ -34,7 +35,7 @@ func hold(s *session, dir string, limit time.Duration) {
 		return
 	}
 	defer func() { _ = os.Remove(heldMarker(dir)) }()
-	s.say(fmt.Sprintf("holding the result for %s, or until: etcdbench collect %s --release", units.FormatDuration(limit), shellQuote(dir)))
+	s.say(fmt.Sprintf("holding the result for %s, or until: etcdbench collect %s --release", units.FormatDuration(limit), words.ShellQuote(dir)))
 	for end := time.Now().Add(limit); time.Now().Before(end) && sleep.For(s.signals.first, holdPoll); {
 		if !exists(heldMarker(dir)) {
 			sleep.For(s.signals.first, holdGrace)

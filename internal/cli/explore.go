@@ -9,6 +9,7 @@ import (
 	"github.com/etcdbench/etcdbench/history"
 	"github.com/etcdbench/etcdbench/internal/explore"
 	"github.com/etcdbench/etcdbench/internal/explore/draw"
+	"github.com/etcdbench/etcdbench/internal/words"
 )
 
 type exploreFlags struct {
@@ -92,5 +93,5 @@ func (f *exploreFlags) run(cmd *cobra.Command) error {
 	if f.json {
 		return exitFor(summary.Outcome, errors.Join(err, writeIndented(cmd.OutOrStdout(), summary)))
 	}
-	return exitFor(summary.Outcome, errors.Join(err, summary.WriteText(cmd.OutOrStdout(), plan.Dir, shellQuote)))
+	return exitFor(summary.Outcome, errors.Join(err, summary.WriteText(cmd.OutOrStdout(), plan.Dir, words.ShellQuote)))
 }

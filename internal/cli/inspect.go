@@ -17,6 +17,7 @@ import (
 	"github.com/etcdbench/etcdbench/internal/cluster"
 	"github.com/etcdbench/etcdbench/internal/cluster/external"
 	"github.com/etcdbench/etcdbench/internal/inspect"
+	"github.com/etcdbench/etcdbench/internal/words"
 	"github.com/etcdbench/etcdbench/scenarios"
 )
 
@@ -155,6 +156,6 @@ func (f *inspectFlags) writeTwin(cmd *cobra.Command, report *inspect.Report) err
 	if err != nil {
 		return errors.Join(fmt.Errorf("no twin was written: %w", err), os.Remove(f.twin))
 	}
-	fmt.Fprintf(cmd.ErrOrStderr(), "\nThe twin is written. Run it with: etcdbench run %s\n", shellQuote(f.twin))
+	fmt.Fprintf(cmd.ErrOrStderr(), "\nThe twin is written. Run it with: etcdbench run %s\n", words.ShellQuote(f.twin))
 	return nil
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/etcdbench/etcdbench/faults"
 	"github.com/etcdbench/etcdbench/internal/explore"
 	"github.com/etcdbench/etcdbench/internal/shrink"
+	"github.com/etcdbench/etcdbench/internal/words"
 	"github.com/etcdbench/etcdbench/results"
 )
 
@@ -136,7 +137,7 @@ func (f *shrinkFlags) run(cmd *cobra.Command, dir string) error {
 	case f.json:
 		err = errors.Join(err, writeIndented(cmd.OutOrStdout(), summary))
 	default:
-		err = errors.Join(err, summary.WriteText(cmd.OutOrStdout(), plan.Dir, shellQuote))
+		err = errors.Join(err, summary.WriteText(cmd.OutOrStdout(), plan.Dir, words.ShellQuote))
 	}
 	if err != nil || summary.Smallest == nil {
 		return &exitError{exitInconclusive, err}

@@ -18,6 +18,7 @@ import (
 	"github.com/etcdbench/etcdbench/internal/compare"
 	"github.com/etcdbench/etcdbench/internal/run"
 	"github.com/etcdbench/etcdbench/internal/sweep"
+	"github.com/etcdbench/etcdbench/internal/words"
 	"github.com/etcdbench/etcdbench/results"
 	"github.com/etcdbench/etcdbench/scenarios"
 )
@@ -248,7 +249,7 @@ func writeIndented[T any](w io.Writer, value T) error {
 
 // resumeCommand is the command as it was given, with its folder and without its password.
 func resumeCommand(cmd *cobra.Command, name, dir string) string {
-	words := []string{cmd.CommandPath(), shellQuote(name)}
+	args := []string{cmd.CommandPath(), words.ShellQuote(name)}
 	cmd.Flags().Visit(func(flag *pflag.Flag) {
 		values := []string{flag.Value.String()}
 		if list, isList := flag.Value.(pflag.SliceValue); isList {
@@ -259,13 +260,13 @@ func resumeCommand(cmd *cobra.Command, name, dir string) string {
 			case flag.Name == "out" || flag.Name == "password":
 			case flag.Name == "user":
 				user, _, _ := strings.Cut(value, ":")
-				words = append(words, "--user", shellQuote(user))
+				args = append(args, "--user", words.ShellQuote(user))
 			case flag.NoOptDefVal != "":
-				words = append(words, "--"+flag.Name+"="+value)
+				args = append(args, "--"+flag.Name+"="+value)
 			default:
-				words = append(words, "--"+flag.Name, shellQuote(value))
+				args = append(args, "--"+flag.Name, words.ShellQuote(value))
 			}
 		}
 	})
-	return strings.Join(append(words, "--out", shellQuote(dir)), " ")
+	return strings.Join(append(args, "--out", words.ShellQuote(dir)), " ")
 }

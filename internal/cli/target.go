@@ -18,6 +18,7 @@ import (
 	"github.com/etcdbench/etcdbench/internal/cluster/local"
 	"github.com/etcdbench/etcdbench/internal/cluster/pki"
 	"github.com/etcdbench/etcdbench/internal/run"
+	"github.com/etcdbench/etcdbench/internal/words"
 	"github.com/etcdbench/etcdbench/scenarios"
 )
 
@@ -198,7 +199,7 @@ func (f *targetFlags) external(cmd *cobra.Command, s *scenarios.Scenario) (targe
 	return target{
 		shard: f.shard,
 		advice: fmt.Sprintf("If this run is killed, remove its keys and leases with:\n  etcdbench cleanup %s --prefix %s",
-			f.access.commandLine(access), shellQuote(prefix.String())),
+			f.access.commandLine(access), words.ShellQuote(prefix.String())),
 		start: func(ctx context.Context, _ site, rec history.Recorder) (cluster.Cluster, error) {
 			config.Recorder = rec
 			return external.Connect(ctx, config)

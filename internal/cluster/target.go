@@ -71,3 +71,13 @@ func FaultEnv(s *scenarios.Scenario, members []Member) faults.Env {
 	env.Zones = slices.DeleteFunc(env.Zones, func(zone faults.Zone) bool { return len(zone.Members) == 0 })
 	return env
 }
+
+// ZoneOf names the zone that a member is in, if any.
+func ZoneOf(settings scenarios.Cluster, member string) string {
+	for _, zone := range settings.Zones {
+		if slices.Contains(zone.Members, member) {
+			return zone.Name
+		}
+	}
+	return ""
+}

@@ -2,7 +2,6 @@ package endtoend
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"crypto/rand"
 	"os"
@@ -164,42 +163,6 @@ func (k kept) objects(t *testing.T) string {
 	return k.in(t, k.nodes[0], `set -eo pipefail; kubectl get namespaces,nodes,leases,crds,clusterrolebindings -A -l etcdbench -o name; cd /etc/kubernetes/pki
 		curl -sSf --cacert etcd/ca.crt --cert apiserver-etcd-client.crt --key apiserver-etcd-client.key https://127.0.0.1:2379/v3/kv/range \
 			-d '{"key": "L2V0Y2RiZW5jaA==", "range_end": "L2V0Y2RiZW5jaQ==", "count_only": true}' | jq -r '.count // empty'`)
-}
-
-// A started run has its progress in a file.
-type started struct {
-	*exec.Cmd
-	progress string
-}
-
-// startUntil returns once a run has said some words.
-func startUntil(t *testing.T, words string, args ...string) started {
-	t.Helper()
-	s := started{exec.CommandContext(t.Context(), "etcdbench", append([]string{"run", "--out", keptOnFailure(t)}, args...)...), filepath.Join(t.TempDir(), "progress")}
-	progress, err := os.Create(s.progress)
-	must(t, err)
-	s.Stdout, s.Stderr = progress, progress
-	must(t, cmp.Or(s.Start(), progress.Close()))
-	for ; !strings.Contains(s.said(t), words); time.Sleep(20 * time.Millisecond) {
-		if ended(s.Process.Pid) {
-			t.Fatalf("it ended before %q:\n%s", words, s.said(t))
-		}
-	}
-	return s
-}
-
-func (s started) said(t *testing.T) string {
-	t.Helper()
-	text, err := os.ReadFile(s.progress)
-	must(t, err)
-	return string(text)
-}
-
-func (s started) wantEnd(t *testing.T, code int, words string) {
-	t.Helper()
-	if err := s.Wait(); s.ProcessState.ExitCode() != code || !strings.Contains(s.said(t), words) {
-		t.Errorf("it ended with %v, want the code %d and %q:\n%s", err, code, words, s.said(t))
-	}
 }
 
 // refused expects a run to end with a code, and to say each of some things.

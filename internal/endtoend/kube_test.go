@@ -163,34 +163,23 @@ func TestKubeCannotStartOnATinyQuota(t *testing.T) {
 }
 
 // startLongRun returns once the load has begun, with the process of its API server.
-func startLongRun(t *testing.T, out string) (harness *exec.Cmd, server int) {
+func startLongRun(t *testing.T) (harness started, server int) {
 	t.Helper()
-	wrapper, started := tracedAPIServer(t)
-	harness = exec.CommandContext(t.Context(), "etcdbench", "run", scenarioFile(t, longAndQuiet), "--kube-apiserver", wrapper, "--out", out, "--data-dir", t.TempDir())
-	progress, err := os.Create(filepath.Join(t.TempDir(), "progress"))
-	must(t, err)
-	harness.Stderr = progress
-	must(t, harness.Start())
-	must(t, progress.Close())
-	for ; ; time.Sleep(20 * time.Millisecond) {
-		said, err := os.ReadFile(progress.Name())
-		must(t, err)
-		if bytes.Contains(said, []byte("starting the API servers")) && bytes.Contains(said, []byte("load for")) {
-			return harness, started()[0]
-		} else if ended(harness.Process.Pid) || bytes.Contains(said, []byte("checking the history")) {
-			t.Fatalf("the load did not begin:\n%s", said)
-		}
+	wrapper, servers := tracedAPIServer(t)
+	harness = startUntil(t, "load for", scenarioFile(t, longAndQuiet), "--kube-apiserver", wrapper, "--data-dir", t.TempDir())
+	if !strings.Contains(harness.said(t), "starting the API servers") {
+		t.Fatalf("it did not tell of the API servers:\n%s", harness.said(t))
 	}
+	return harness, servers()[0]
 }
 
 func TestKubeThatExitsEndsTheRun(t *testing.T) {
-	out := keptOnFailure(t)
-	harness, server := startLongRun(t, out)
+	harness, server := startLongRun(t)
 	must(t, syscall.Kill(server, syscall.SIGQUIT))
 	if err := harness.Wait(); harness.ProcessState.ExitCode() != 4 {
 		t.Errorf("the run ended with %v, want the exit code 4", err)
 	}
-	result, err := results.Load(out)
+	result, err := results.Load(harness.out)
 	must(t, err)
 	if reasons := strings.Join(result.Reasons, "\n"); !strings.Contains(reasons, "the API server kube0 ended: exit status 2: SIGQUIT: quit") {
 		t.Error(reasons)
@@ -198,7 +187,7 @@ func TestKubeThatExitsEndsTheRun(t *testing.T) {
 }
 
 func TestKubeDoesNotOutliveTheHarness(t *testing.T) {
-	harness, server := startLongRun(t, keptOnFailure(t))
+	harness, server := startLongRun(t)
 	must(t, harness.Process.Kill())
 	_ = harness.Wait()
 	for deadline := time.Now().Add(time.Minute); !ended(server); time.Sleep(10 * time.Millisecond) {

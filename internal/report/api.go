@@ -23,13 +23,18 @@ func apiTables(r *results.Result) (felt, errors *table) {
 	if r.Events != nil {
 		rows = append(rows, row{"events, on their own cluster", r.Events.Metrics})
 	}
-	for _, f := range r.Faults {
-		rows = append(rows, row{"during " + faultTitle(f), f.Metrics})
-	}
+	rows = append(rows, duringFaults(r)...)
 	if errors = errorTable(r.ControlPlane.ProbeErrors); errors != nil {
 		errors.Headings = []string{"Commonest errors of " + plural.Count(float64(r.ControlPlane.Probes), "probe"), "Probes"}
 	}
 	return metricTable("Through the API", apiColumns, rows), errors
+}
+
+func duringFaults(r *results.Result) (rows []row) {
+	for _, f := range r.Faults {
+		rows = append(rows, row{"during " + faultTitle(f), f.Metrics})
+	}
+	return rows
 }
 
 // apiCharts shows what went through real API servers to one cluster.

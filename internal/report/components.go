@@ -26,10 +26,7 @@ func componentPart(r *results.Result) (counts *table, lines []string) {
 	if r.ControlPlane == nil || !r.ControlPlane.Controllers {
 		return nil, nil
 	}
-	rows := []row{{"the whole run", r.Metrics}}
-	for _, f := range r.Faults {
-		rows = append(rows, row{"during " + faultTitle(f), f.Metrics})
-	}
+	rows := append([]row{{"the whole run", r.Metrics}}, duringFaults(r)...)
 	for i, e := range r.ControlPlane.Components {
 		if i == mostComponentLines {
 			lines = append(lines, "The rest are in result.json.")

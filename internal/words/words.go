@@ -2,6 +2,7 @@
 package words
 
 import (
+	"regexp"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -32,4 +33,14 @@ func Wrap(text string, room int) []string {
 		}
 	}
 	return append(lines, line)
+}
+
+var plainWord = regexp.MustCompile(`^[\w/.,:@+-]+$`)
+
+// ShellQuote gives a text that a shell reads as that one word.
+func ShellQuote(word string) string {
+	if plainWord.MatchString(word) {
+		return word
+	}
+	return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
 }

@@ -44,6 +44,9 @@ type Config struct {
 // Cluster is someone's running cluster.
 type Cluster struct {
 	*session
+	// Maintenance is the probe's, but for Status.
+	faults.Maintenance
+
 	credentials cluster.Credentials
 	maintenance bool
 	guard       *guard
@@ -64,7 +67,7 @@ func Connect(ctx context.Context, cfg Config) (*Cluster, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &Cluster{session: s, credentials: cfg.Credentials, maintenance: cfg.Maintenance, guard: newGuard(cfg.Prefix)}
+	c := &Cluster{session: s, Maintenance: s.probe, credentials: cfg.Credentials, maintenance: cfg.Maintenance, guard: newGuard(cfg.Prefix)}
 	c.stop, c.guard.loads = sync.OnceValue(c.leave), int64(max(cfg.Shards, 1))
 	if err = join(each(s.members, func(m *member) error { return s.survey(ctx, m) })); err == nil {
 		err = c.startGuard(ctx)

@@ -47,6 +47,9 @@ type Config struct {
 
 // Cluster is the etcd of a running kind cluster.
 type Cluster struct {
+	// Maintenance is the probe's, but for Status.
+	faults.Maintenance
+
 	cfg Config
 	// made is nil for a cluster that the run only visits.
 	made   *making
@@ -60,10 +63,9 @@ type Cluster struct {
 }
 
 var (
-	_ cluster.Cluster    = (*Cluster)(nil)
-	_ faults.Maintenance = (*Cluster)(nil)
-	_ faults.Snapshots   = (*Cluster)(nil)
-	_ faults.Leadership  = (*Cluster)(nil)
+	_ cluster.Cluster   = (*Cluster)(nil)
+	_ faults.Snapshots  = (*Cluster)(nil)
+	_ faults.Leadership = (*Cluster)(nil)
 )
 
 // settleLimit is how long a cluster whose nodes run gets to be fit for a run.
@@ -136,6 +138,7 @@ func (c *Cluster) connect(ctx context.Context) (err error) {
 	if c.probe, err = cluster.NewProbe(ctx, c.Members(), cluster.Credentials{TLS: c.login}); err != nil {
 		return err
 	}
+	c.Maintenance = c.probe
 	return c.eachNode(ctx, func(ctx context.Context, n *node) (err error) {
 		ctx, cancel := context.WithTimeout(ctx, time.Minute)
 		defer cancel()
@@ -206,13 +209,10 @@ func (c *Cluster) Describe(context.Context) (history.Cluster, error) {
 		AutoCompacts: tuning.AutoCompacts(first.etcd.flags), Compaction: first.apiServer.duration(tuning.CompactionFlag, 5*time.Minute),
 	}
 	for _, n := range c.nodes {
-		member := history.Member{Name: n.member, ID: n.identity.ID, Learner: n.identity.Learner, FileSystem: n.fileSystem, Device: n.device}
-		for _, zone := range c.cfg.Scenario.Cluster.Zones {
-			if slices.Contains(zone.Members, n.member) {
-				member.Zone = zone.Name
-			}
-		}
-		described.Members = append(described.Members, member)
+		described.Members = append(described.Members, history.Member{
+			Name: n.member, ID: n.identity.ID, Learner: n.identity.Learner,
+			Zone: cluster.ZoneOf(c.cfg.Scenario.Cluster, n.member), FileSystem: n.fileSystem, Device: n.device,
+		})
 	}
 	return described, nil
 }
@@ -288,21 +288,6 @@ func (c *Cluster) Metrics(ctx context.Context, member string) (*history.Metrics,
 		}
 	}
 	return page.Metrics, nil
-}
-
-// AwaitCompaction implements faults.Maintenance.
-func (c *Cluster) AwaitCompaction(ctx context.Context, member string, revision int64) error {
-	return c.probe.AwaitCompaction(ctx, member, revision)
-}
-
-// Defragment implements faults.Maintenance.
-func (c *Cluster) Defragment(ctx context.Context, member string) error {
-	return c.probe.Defragment(ctx, member)
-}
-
-// Disarm implements faults.Maintenance.
-func (c *Cluster) Disarm(ctx context.Context, member string) ([]string, error) {
-	return c.probe.Disarm(ctx, member)
 }
 
 // Snapshot implements faults.Snapshots.

@@ -3,9 +3,9 @@ package kind
 import (
 	"context"
 	"fmt"
-	"strings"
 
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
+	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"github.com/etcdbench/etcdbench/internal/cluster"
 	"github.com/etcdbench/etcdbench/internal/cluster/external"
@@ -29,7 +29,7 @@ func (c *Cluster) removeEarlierKeys(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	first := &pb.RangeRequest{Key: []byte(keyBase), RangeEnd: []byte(strings.TrimSuffix(keyBase, "/") + "0"), Limit: 1, KeysOnly: true}
+	first := &pb.RangeRequest{Key: []byte(keyBase), RangeEnd: []byte(clientv3.GetPrefixRangeEnd(keyBase)), Limit: 1, KeysOnly: true}
 	for {
 		found, err := pb.NewKVClient(conn).Range(ctx, first)
 		if err != nil || len(found.GetKvs()) == 0 {

@@ -224,7 +224,8 @@ func (m *making) remove() (err error) {
 	if !m.begun {
 		return nil
 	}
-	if nodes, _ := m.Blueprint.nodes(); !m.whole && len(nodes) > 1 {
+	nodes, _ := m.Blueprint.nodes()
+	if !m.whole && len(nodes) > 1 {
 		// kind returns at the first node that fails, while the others may still be on their way.
 		time.Sleep(stragglers)
 	}
@@ -241,7 +242,6 @@ func (m *making) remove() (err error) {
 	defer cancel()
 	if m.Engine == podman && !m.whole {
 		// kind makes a node's volume first, and deletes only those that got their node.
-		nodes, _ := m.Blueprint.nodes()
 		for _, node := range nodes {
 			_, unpruned := m.Engine.output(ctx, "volume", "prune", "--force", "--filter", "label="+node+"=true")
 			err = errors.Join(err, unpruned)

@@ -10,7 +10,7 @@ import (
 	"strings"
 	"sync"
 
-	"al.essio.dev/pkg/shellescape"
+	"github.com/etcdbench/etcdbench/internal/words"
 )
 
 //go:embed node.sh
@@ -47,36 +47,40 @@ var errOutOfReach = errors.New("the node is out of reach")
 
 // run gives a command's output. Commands take turns, and one that ctx has given up on
 // still runs.
-func (s *shell) run(ctx context.Context, words ...string) (string, error) {
+func (s *shell) run(ctx context.Context, command ...string) (string, error) {
 	type answer struct {
 		output string
 		err    error
 	}
 	answers := make(chan answer, 1)
 	go func() {
-		output, err := s.exchange(words)
+		output, err := s.exchange(command)
 		answers <- answer{output, err}
 	}()
 	select {
 	case a := <-answers:
 		return a.output, a.err
 	case <-ctx.Done():
-		return "", fmt.Errorf("the node did not answer %q in time: %w", words[0], context.Cause(ctx))
+		return "", fmt.Errorf("the node did not answer %q in time: %w", command[0], context.Cause(ctx))
 	}
 }
 
 // insist is run for a command whose outcome must be known, even after an interrupt.
-func (s *shell) insist(words ...string) (string, error) {
+func (s *shell) insist(command ...string) (string, error) {
 	ctx, cancel := context.WithTimeout(context.Background(), engineLimit)
 	defer cancel()
-	return s.run(ctx, words...)
+	return s.run(ctx, command...)
 }
 
-func (s *shell) exchange(words []string) (string, error) {
+func (s *shell) exchange(command []string) (string, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	var quoted []string
+	for _, word := range command {
+		quoted = append(quoted, words.ShellQuote(word))
+	}
 	// If the shell has gone, the read says so.
-	_, _ = fmt.Fprintln(s, shellescape.QuoteCommand(words))
+	_, _ = fmt.Fprintln(s, strings.Join(quoted, " "))
 	var output strings.Builder
 	for {
 		line, err := s.output.ReadString('\n')
@@ -93,7 +97,7 @@ func (s *shell) exchange(words []string) (string, error) {
 		case status == "0":
 			return text, nil
 		case text == "":
-			return "", fmt.Errorf("%s ended with the status %s", words[0], status)
+			return "", fmt.Errorf("%s ended with the status %s", command[0], status)
 		}
 		return "", errors.New(gist(text))
 	}

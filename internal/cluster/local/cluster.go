@@ -49,6 +49,9 @@ type Config struct {
 
 // Cluster is a running local cluster.
 type Cluster struct {
+	// Maintenance is the probe's, but for Status.
+	faults.Maintenance
+
 	// members holds those that faults will add too. It never changes.
 	members []*member
 	// program is what the members begin with, and next what they may change to.
@@ -187,11 +190,7 @@ func (c *Cluster) prepare(cfg Config) error {
 			m.outside.Store(true)
 			m.fate, m.enlisted = errors.New("it has not been added"), true
 		}
-		for _, zone := range cfg.Settings.Zones {
-			if slices.Contains(zone.Members, name) {
-				m.zone = zone.Name
-			}
-		}
+		m.zone = cluster.ZoneOf(cfg.Settings, name)
 		if m.client, err = reservePort(); err == nil {
 			m.peer, err = reservePort()
 		}
@@ -223,6 +222,7 @@ func (c *Cluster) connect(ctx context.Context, cfg Config, flags []scenarios.Fla
 		m.tuning, m.place = flags, c.place(m, c.current())
 	}
 	c.probe, err = cluster.NewProbe(ctx, endpoints, c.Terms().Credentials)
+	c.Maintenance = c.probe
 	return err
 }
 
