@@ -183,12 +183,14 @@ func (p *controlPlane) awaitLeaders(ctx context.Context) error {
 func (p *controlPlane) watch() {
 	p.stopping = make(chan struct{})
 	// A look is never cut short, or what it had found would be lost.
+	once := func(look func(context.Context) error) error {
+		ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
+		defer cancel()
+		return look(ctx)
+	}
 	repeat := func(every time.Duration, look func(context.Context) error) error {
 		for tick := time.Tick(every); ; {
-			ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
-			err := look(ctx)
-			cancel()
-			if err != nil {
+			if err := once(look); err != nil {
 				return err
 			}
 			select {
@@ -203,7 +205,7 @@ func (p *controlPlane) watch() {
 		p.watching.Go(func() {
 			err := repeat(podPoll, n.look)
 			if err == nil {
-				err = repeat(podPoll, n.lookLast)
+				err = once(n.lookLast)
 			}
 			if err != nil {
 				n.loseSight(err)
