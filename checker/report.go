@@ -28,6 +28,9 @@ const (
 	Convergence     Property = "convergence"
 )
 
+// Rule is the stable code of one way to break a property.
+type Rule string
+
 // Report is what Check found.
 type Report struct {
 	// Verdict is Violated if any property is, else Unknown if any is, else OK.
@@ -61,11 +64,16 @@ type PropertyReport struct {
 	// verdict is Unknown or Skipped.
 	Cases  int    `json:"cases"`
 	Detail string `json:"detail,omitempty"`
+	// NotExamined has a short phrase for each part that was left out, such as
+	// "m2, which was planned to be down". It is empty if the whole was Skipped.
+	NotExamined []string `json:"notExamined,omitempty"`
 }
 
 // Violation is one broken guarantee. A report holds at most one for a property.
 type Violation struct {
 	Property Property `json:"property"`
+	// Rule is the way in which it broke. It is empty in a report of a release that had no rules.
+	Rule Rule `json:"rule,omitempty"`
 	// Guarantee states the property in a sentence, and Summary what broke it.
 	Guarantee string `json:"guarantee"`
 	Summary   string `json:"summary"`
