@@ -77,6 +77,8 @@ type Expectation struct {
 	Cluster string   `json:"cluster,omitempty"`
 	Min     *float64 `json:"min,omitempty"`
 	Max     *float64 `json:"max,omitempty"`
+	// Default marks one that the user did not ask for. It is skipped if there is nothing to judge.
+	Default bool `json:"default,omitempty"`
 }
 
 // Machine describes where the harness ran.

@@ -59,6 +59,10 @@ var catalog = slices.Concat(
 		ofLoad("throughput.writes", PerSecond, "Write operations that ended in success, a second"),
 		ofLoad("errors", Count, "Operations that failed, timed out, or were due but never sent"),
 		ofLoad("error-rate", Ratio, "Errors as a share of the operations that came due"),
+		{
+			Name: "error-rate.outside-faults", Unit: Ratio,
+			Doc: "The same share among the operations that met no fault, and no recovery from one",
+		},
 	},
 	ofQuantiles("latency", "the time from when an operation was due until its last answer"),
 	ofQuantiles("service", "the time from sending a request until its answer"),

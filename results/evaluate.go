@@ -64,7 +64,8 @@ func Evaluate(records history.Records, report checker.Report) (*Result, error) {
 			r.Expectations = append(r.Expectations, judge(e, t.figuresFor(e)))
 		}
 	}
-	r.decide(line, whole.tally)
+	r.Crashes = line.crashes()
+	r.decide(r.reasons(line, whole.tally))
 	return r, nil
 }
 

@@ -13,25 +13,19 @@ const (
 // AddEvents takes in the result of the cluster that held the same run's events.
 func (r *Result) AddEvents(events *Result) {
 	r.Events = events
-	var reasons []string
-	for _, reason := range events.Reasons {
+	reasons := slices.Clone(r.ReasonDetails)
+	for _, reason := range events.ReasonDetails {
 		// An interrupt or a fault that failed is in both histories.
-		if !slices.Contains(r.Reasons, reason) {
-			reasons = append(reasons, "on the events cluster, "+reason)
+		if !reason.voidsRun() || !slices.Contains(r.ReasonDetails, reason) {
+			reason.Cluster = eventsCluster
+			reason.Summary = "on the events cluster, " + reason.Summary
+			reasons = append(reasons, reason)
 		}
 	}
+	r.decide(reasons)
 	for _, crash := range events.Crashes {
 		crash.Cluster, crash.Log = eventsCluster, path.Join(eventsCluster, crash.Log)
 		r.Crashes = append(r.Crashes, crash)
-	}
-	graver := r.Outcome.Graver(events.Outcome)
-	if graver == Inconclusive && len(r.Crashes) > 0 {
-		graver = Fail
-	}
-	if graver != r.Outcome {
-		r.Outcome, r.Reasons = graver, append(reasons, r.Reasons...)
-	} else {
-		r.Reasons = append(r.Reasons, reasons...)
 	}
 	addReport(&r.Consistency, events.Consistency, onEvents)
 
@@ -44,6 +38,11 @@ func (r *Result) AddEvents(events *Result) {
 	for _, f := range events.Findings {
 		f.Summary = onEvents + f.Summary
 		r.Findings = append(r.Findings, f)
+	}
+	for _, f := range events.UnjudgedFindings {
+		if !slices.Contains(r.UnjudgedFindings, f) {
+			r.UnjudgedFindings = append(r.UnjudgedFindings, UnjudgedFinding{f.ID, "on the events cluster, " + f.Why})
+		}
 	}
 	for _, n := range events.Notices {
 		if !slices.Contains(r.Notices, n) {

@@ -13,6 +13,19 @@ const exactDigits = 9
 
 // judge decides an expectation on the figures of the part of the run that it names.
 func judge(e history.Expectation, f figures) Expectation {
+	out := judge0(e, f)
+	switch {
+	case out.Held:
+		out.Verdict = Held
+	case out.Value == nil:
+		out.Verdict = NotJudged
+	default:
+		out.Verdict = Broken
+	}
+	return out
+}
+
+func judge0(e history.Expectation, f figures) Expectation {
 	out := Expectation{Expectation: e}
 	subject := subjectOf(e)
 	i := slices.IndexFunc(catalog, func(m Metric) bool { return m.Name == e.Metric })

@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 )
 
 const (
@@ -61,7 +62,41 @@ func Load(dir string) (*Result, error) {
 	if r.Version < 1 || !slices.Contains(outcomes, r.Outcome) {
 		return nil, fmt.Errorf("%s is not an etcdbench result: it lacks a version or a known outcome", path)
 	}
+	r.addCodes()
 	return &r, nil
+}
+
+// addCodes gives a result that was saved without codes those that follow from its other
+// fields. Its outcome and its sentences stay as they were saved.
+func (r *Result) addCodes() {
+	if r.Events != nil {
+		r.Events.addCodes()
+	}
+	for i := range r.Expectations {
+		if e := &r.Expectations[i]; e.Verdict == "" && e.Held {
+			e.Verdict = Held
+		} else if e.Verdict == "" {
+			e.Verdict = Broken
+		}
+	}
+	if r.ReasonDetails != nil {
+		return
+	}
+	r.ReasonDetails = append([]Reason{}, violationReasons(r.Consistency)...)
+	broken := expectationReasons(r.Expectations)
+	add := func(code ReasonCode) {
+		r.ReasonDetails = append(r.ReasonDetails, Reason{Code: code, Summary: strings.Join(r.Reasons, "; ")})
+	}
+	switch {
+	case len(r.Crashes) > 0:
+		add(ReasonCrash)
+	case r.Outcome == Inconclusive:
+		add(ReasonAborted)
+	case r.Outcome == Fail && len(r.Reasons) > len(broken):
+		// Nothing else fails a run.
+		add(ReasonDeath)
+	}
+	r.ReasonDetails = append(r.ReasonDetails, broken...)
 }
 
 // replaceFile makes path hold all that write produces, or leaves it as it was.

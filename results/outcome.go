@@ -2,24 +2,19 @@ package results
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
-	"strings"
-
-	"github.com/etcdbench/etcdbench/checker"
-	"github.com/etcdbench/etcdbench/history"
 )
 
 // Outcome is the verdict on a run.
 type Outcome string
 
-// The outcomes. Each outranks those before it, but a crash is Fail in spite of any doubt.
+// The outcomes. Among runs, each outranks those before it.
 const (
 	// Pass means that etcd stayed consistent and every expectation held.
 	Pass Outcome = "pass"
 	// Fail means that an expectation did not hold, or a member died unplanned.
 	Fail Outcome = "fail"
-	// Inconclusive means that the run proves nothing.
+	// Inconclusive means that the run did not go as planned, or could not judge what it was asked to.
 	Inconclusive Outcome = "inconclusive"
 	// Violation means that etcd broke a guarantee.
 	Violation Outcome = "violation"
@@ -35,120 +30,89 @@ func (o Outcome) Graver(other Outcome) Outcome {
 
 var outcomes = []Outcome{Pass, Fail, Inconclusive, Violation}
 
-// decide sets the outcome and its reasons from the rest of the result.
-func (r *Result) decide(line *timeline, measured *tally) {
-	r.Outcome, r.Reasons = Pass, []string{}
-	levels := []struct {
-		outcome Outcome
-		reasons []string
-	}{
-		{Violation, violations(r.Consistency)},
-		{Inconclusive, r.doubts(line, measured)},
-		{Fail, r.failures(line)},
-	}
-	if r.Crashes = line.crashes(); len(r.Crashes) > 0 {
-		// A crash proves something, whatever it kept the run from doing.
-		levels[1], levels[2] = levels[2], levels[1]
-	}
-	for _, level := range levels {
-		if r.Outcome == Pass && len(level.reasons) > 0 {
-			r.Outcome = level.outcome
+// ReasonCode says what kind of thing keeps a run from passing.
+type ReasonCode string
+
+// The codes of reasons.
+const (
+	// ReasonViolation is a broken guarantee, and its subject the property.
+	ReasonViolation ReasonCode = "violation"
+	// ReasonCrash is a member that ended by itself, and ReasonDeath one that was ended
+	// from outside or could not be started. Their subject is the member.
+	ReasonCrash ReasonCode = "crash"
+	ReasonDeath ReasonCode = "death"
+	// ReasonAborted is a run that was interrupted, or could not go on.
+	ReasonAborted ReasonCode = "aborted"
+	// ReasonCutOff is a history that ends before the run did.
+	ReasonCutOff ReasonCode = "cut-off"
+	// ReasonNoSuccess is a load of which no operation, or no write, succeeded.
+	ReasonNoSuccess ReasonCode = "no-success"
+	// ReasonFault is a fault that failed or was never confirmed, and its subject the fault.
+	ReasonFault ReasonCode = "fault"
+	// ReasonUnchecked is a check that gave no verdict. Its subject is the property, if any.
+	ReasonUnchecked ReasonCode = "unchecked"
+	// ReasonExpectation is a broken expectation, and its subject the metric.
+	ReasonExpectation ReasonCode = "expectation"
+	// ReasonNotJudged is an expectation that the run had too little to judge, or a
+	// property of which a part was left out. Its subject is the metric or the property.
+	ReasonNotJudged ReasonCode = "not-judged"
+)
+
+// Reason is one thing that keeps a run from passing.
+type Reason struct {
+	Code    ReasonCode `json:"code"`
+	Subject string     `json:"subject,omitempty"`
+	// Cluster is "events" if only the events' own cluster gave it.
+	Cluster string `json:"cluster,omitempty"`
+	Summary string `json:"summary"`
+}
+
+// ranks gives the outcome of each code, the gravest first. A crash proves something,
+// whatever it kept the run from doing. A run that went wrong explains a broken
+// expectation, and a broken expectation needs no other to be judged.
+var ranks = []struct {
+	outcome Outcome
+	codes   []ReasonCode
+}{
+	{Violation, []ReasonCode{ReasonViolation}},
+	{Fail, []ReasonCode{ReasonCrash}},
+	{Inconclusive, []ReasonCode{ReasonAborted, ReasonCutOff, ReasonNoSuccess, ReasonFault, ReasonUnchecked}},
+	{Fail, []ReasonCode{ReasonDeath, ReasonExpectation}},
+	{Inconclusive, []ReasonCode{ReasonNotJudged}},
+}
+
+func (r Reason) rank() int {
+	for i, rank := range ranks {
+		if slices.Contains(rank.codes, r.Code) {
+			return i
 		}
-		r.Reasons = append(r.Reasons, level.reasons...)
+	}
+	return len(ranks) - 1
+}
+
+// voidsRun says whether the reason is that the run did not go as planned.
+func (r Reason) voidsRun() bool {
+	return r.Code != ReasonNotJudged && ranks[r.rank()].outcome == Inconclusive
+}
+
+// decide is the only place that sets an outcome.
+func (r *Result) decide(reasons []Reason) {
+	r.ReasonDetails = append([]Reason{}, reasons...)
+	slices.SortStableFunc(r.ReasonDetails, func(a, b Reason) int { return cmp.Compare(a.rank(), b.rank()) })
+	r.Reasons = []string{}
+	for _, reason := range r.ReasonDetails {
+		r.Reasons = append(r.Reasons, reason.Summary)
+	}
+	r.Outcome = Pass
+	if len(reasons) > 0 {
+		r.Outcome = ranks[r.ReasonDetails[0].rank()].outcome
 	}
 }
 
-// violations gives the first violation of each property.
-func violations(report checker.Report) []string {
-	var reasons []string
-	seen := map[checker.Property]bool{}
-	for _, v := range report.Violations {
-		if !seen[v.Property] {
-			reasons = append(reasons, fmt.Sprintf("etcd broke the %s guarantee: %s", v.Property, v.Summary))
-		}
-		seen[v.Property] = true
-	}
-	if len(reasons) == 0 && report.Verdict == checker.Violated {
-		return []string{"etcd broke a guarantee"}
-	}
-	return reasons
+// HasReason says whether the run has a reason with any of the codes.
+func (r *Result) HasReason(codes ...ReasonCode) bool {
+	return slices.ContainsFunc(r.ReasonDetails, func(reason Reason) bool { return slices.Contains(codes, reason.Code) })
 }
-
-// doubts says why the run proves nothing.
-func (r *Result) doubts(line *timeline, measured *tally) []string {
-	var reasons []string
-	for _, abort := range line.aborts {
-		reasons = append(reasons, cmp.Or(abort.Reason, "the run was aborted"))
-	}
-	aborted := len(reasons) > 0
-	if !aborted && line.cluster == nil {
-		reasons = append(reasons, "no cluster came up")
-	}
-	if !aborted && !line.reached(history.PhaseDone) {
-		reasons = append(reasons, "the history is cut off before the end of the run")
-	}
-	if len(reasons) > 0 && !line.reached(history.PhaseLoad) {
-		// All else follows from that.
-		return reasons
-	}
-	if measured.completed.count == 0 {
-		reasons = append(reasons, "no measured operation succeeded")
-	} else if measured.due.writes > 0 && measured.changed == 0 {
-		reasons = append(reasons, "no measured write succeeded")
-	}
-	for _, f := range r.Faults {
-		i := slices.IndexFunc(f.Rounds, func(r Round) bool { return r.Failure != "" })
-		switch {
-		case i >= 0:
-			reasons = append(reasons, fmt.Sprintf("the fault %q failed: %s", f.Name, f.Rounds[i].Failure))
-		case len(f.Rounds) == 0:
-			reasons = append(reasons, fmt.Sprintf("the fault %q never started", f.Name))
-		case !f.Confirmed:
-			reasons = append(reasons, fmt.Sprintf("nothing confirms that the fault %q took effect", f.Name))
-		}
-	}
-	return append(reasons, undecided(r.Consistency)...)
-}
-
-// undecided takes any verdict but two for a doubt, so that a report that was never
-// filled in cannot pass.
-func undecided(report checker.Report) []string {
-	var reasons []string
-	for _, p := range report.Properties {
-		if p.Verdict == checker.Unknown {
-			reasons = append(reasons, fmt.Sprintf("the %s check has no verdict: %s", p.Property, cmp.Or(p.Detail, "it gave up")))
-		}
-	}
-	if len(reasons) == 0 && report.Verdict != checker.OK && report.Verdict != checker.Violated {
-		return []string{"the consistency check has no verdict"}
-	}
-	return reasons
-}
-
-const diedUnplanned = " died unplanned"
 
 // HadDeath says whether a member died unplanned.
-func (r *Result) HadDeath() bool {
-	return slices.ContainsFunc(r.Reasons, func(reason string) bool { return strings.Contains(reason, diedUnplanned) })
-}
-
-func (r *Result) failures(line *timeline) []string {
-	var reasons []string
-	for _, death := range line.deaths {
-		reason := "the member " + death.Member + diedUnplanned
-		if line.reached(history.PhaseLoad) && death.Time >= line.load.start {
-			reason += " at " + Seconds.Format(line.seconds(death.Time))
-		}
-		if death.Detail != "" {
-			reason += ": " + death.Detail
-		}
-		reasons = append(reasons, reason)
-	}
-	for _, e := range r.Expectations {
-		// Without a load none holds, and the doubts say why.
-		if !e.Held && line.reached(history.PhaseLoad) {
-			reasons = append(reasons, "an expectation did not hold: "+e.Summary)
-		}
-	}
-	return reasons
-}
+func (r *Result) HadDeath() bool { return r.HasReason(ReasonCrash, ReasonDeath) }

@@ -19,6 +19,8 @@ type Result struct {
 	Outcome     Outcome `json:"outcome"`
 	// Reasons says why the outcome is not Pass, the gravest first.
 	Reasons []string `json:"reasons"`
+	// ReasonDetails is the same for programs.
+	ReasonDetails []Reason `json:"reasonDetails"`
 	// Crashes lists the members that ended by themselves. The first ends the load.
 	Crashes []Crash `json:"crashes,omitempty"`
 
@@ -40,7 +42,9 @@ type Result struct {
 	Consistency  checker.Report `json:"consistency"`
 	Expectations []Expectation  `json:"expectations"`
 	Findings     []Finding      `json:"findings"`
-	Notices      []Notice       `json:"notices"`
+	// UnjudgedFindings lists the findings that the run had too little to raise or rule out.
+	UnjudgedFindings []UnjudgedFinding `json:"unjudgedFindings,omitempty"`
+	Notices          []Notice          `json:"notices"`
 	// Errors holds the ten commonest reasons for which operations failed.
 	Errors []ErrorCount `json:"errors"`
 
@@ -222,8 +226,32 @@ type Expectation struct {
 	// Value is the metric's value, or nil if it is absent. Held need not follow
 	// from it alone: errors count against a max on latency.
 	Value   *float64 `json:"value,omitempty"`
-	Held    bool     `json:"held"`
-	Summary string   `json:"summary"`
+	Verdict Verdict  `json:"verdict"`
+	// Held says that the Verdict is Held.
+	Held    bool   `json:"held"`
+	Summary string `json:"summary"`
+}
+
+// Verdict is what became of an expectation.
+type Verdict string
+
+// The verdicts on an expectation.
+const (
+	Held   Verdict = "held"
+	Broken Verdict = "broken"
+	// NotJudged means that the run measured too little to tell.
+	NotJudged Verdict = "not-judged"
+	// Skipped is NotJudged for a default, which changes no outcome.
+	Skipped Verdict = "skipped"
+)
+
+// FindingID names a kind of finding.
+type FindingID string
+
+// UnjudgedFinding is a finding that was neither raised nor ruled out.
+type UnjudgedFinding struct {
+	ID  FindingID `json:"id"`
+	Why string    `json:"why"`
 }
 
 // Notice is something about the set-up that limits what the figures mean.

@@ -23,11 +23,13 @@ func EvaluateMerged(records history.Records, shards []*Result) (*Result, error) 
 	if err != nil {
 		return nil, err
 	}
+	reasons := r.ReasonDetails
 	for _, s := range shards {
-		for _, reason := range s.Reasons {
+		for _, reason := range s.ReasonDetails {
 			// The merged history has told of a shard whose load never began.
-			if reason = fmt.Sprintf("in shard %d, %s", s.Shard.Index, reason); s.Outcome == Inconclusive && s.Window != nil && !slices.Contains(r.Reasons, reason) {
-				r.Outcome, r.Reasons = r.Outcome.Graver(Inconclusive), append(r.Reasons, reason)
+			reason.Summary = fmt.Sprintf("in shard %d, %s", s.Shard.Index, reason.Summary)
+			if reason.voidsRun() && s.Window != nil && !slices.Contains(reasons, reason) {
+				reasons = append(reasons, reason)
 			}
 		}
 		// Among the others, one that is overloaded would not show.
@@ -37,5 +39,6 @@ func EvaluateMerged(records history.Records, shards []*Result) (*Result, error) 
 			}
 		}
 	}
+	r.decide(reasons)
 	return r, nil
 }

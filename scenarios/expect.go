@@ -20,6 +20,23 @@ type expectation struct {
 	Cluster  string `yaml:"cluster" enum:"main,events" doc:"With cluster.events, whose figures count. The default is the cluster of the workload, or else of the fault, or else main."`
 	Min      bound  `yaml:"min" doc:"The lowest value that passes, in the metric's unit."`
 	Max      bound  `yaml:"max" doc:"The highest value that passes, in the metric's unit."`
+	Default  bool   `yaml:"default" doc:"Marks one of the defaults, which is skipped if the run has nothing to judge it by."`
+}
+
+// defaultExpectations are those of a scenario that states none, for each of its clusters.
+func defaultExpectations(c Cluster) (defaults []history.Expectation) {
+	clusters := []string{""}
+	if c.Events != nil {
+		clusters = append(clusters, eventsCluster)
+	}
+	for _, cluster := range clusters {
+		defaults = append(defaults,
+			history.Expectation{Metric: "alarms", Cluster: cluster, Max: new(0.0), Default: true},
+			history.Expectation{Metric: "error-rate.outside-faults", Cluster: cluster, Max: new(0.01), Default: true},
+			history.Expectation{Metric: "error-rate", Cluster: cluster, Max: new(0.5), Default: true},
+		)
+	}
+	return defaults
 }
 
 // expectForm is the list of expectations.
@@ -47,7 +64,8 @@ func (expectForm) decode(d *decoder, n *node, f field) {
 			d.add(item.where("metric"), "unknown metric %s; %s", quote(e.Metric), suggest(e.Metric, metricNames()))
 		}
 		expectations = append(expectations, history.Expectation{
-			Metric: e.Metric, Workload: e.Workload, During: e.During, Member: e.Member, Cluster: e.Cluster, Min: e.Min.value, Max: e.Max.value,
+			Metric: e.Metric, Workload: e.Workload, During: e.During, Member: e.Member, Cluster: e.Cluster,
+			Min: e.Min.value, Max: e.Max.value, Default: e.Default,
 		})
 	}
 	f.value.Set(reflect.ValueOf(expectations))
@@ -97,14 +115,15 @@ func (d *decoder) checkNarrowing(item *node, e history.Expectation, workloads, f
 	}
 }
 
+// encode writes an empty list too, since a file without one gets the defaults.
 func (expectForm) encode(f field) *node {
-	if f.value.Len() == 0 {
-		return nil
-	}
 	n := listNode()
 	for _, e := range valueOf[[]history.Expectation](f) {
 		metric, _ := findMetric(e.Metric)
-		written := expectation{e.Metric, e.Workload, e.During, e.Member, e.Cluster, bound{metric.Unit, e.Min}, bound{metric.Unit, e.Max}}
+		written := expectation{
+			Metric: e.Metric, Workload: e.Workload, During: e.During, Member: e.Member, Cluster: e.Cluster,
+			Min: bound{metric.Unit, e.Min}, Max: bound{metric.Unit, e.Max}, Default: e.Default,
+		}
 		fields := slices.DeleteFunc(fieldsOf(reflect.ValueOf(written), f.label), func(f field) bool { return f.value.IsZero() })
 		n.items = append(n.items, encodeFields(fields))
 	}

@@ -17,7 +17,7 @@ import (
 //
 // Each override is PATH=VALUE, and they apply in order. A path reaches an item of
 // a list by its name or its index: workloads.storm.rate=5000. The value null
-// removes what the path names.
+// removes what the path names, and expect=null the default expectations too.
 //
 // The error has one line for each problem, which starts with its file, line and
 // column, or with the override.
@@ -108,6 +108,9 @@ func loadVariant(text string, from *source, variant string, overrides []string) 
 	}
 	inheritForEvents(root.get("cluster"), &doc.Cluster)
 	d.validate(root, &doc.Scenario)
+	if expect := root.get("expect"); expect == nil || expect.shape == null {
+		doc.Expect = defaultExpectations(doc.Cluster)
+	}
 	if len(found) == 0 && !fitsInAFile(doc) {
 		found.add(root.at, "with its aliases and defaults written out, the scenario is above the limit of %s, %d keys or %d words; shorten it", maxFileSize, maxKeys, maxTokens)
 	}

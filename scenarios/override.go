@@ -30,6 +30,9 @@ func applyOverride(root *node, text string, from *source, found *problems) {
 		// An unset shell variable must not quietly bring back a default.
 		o.add(o.at, "the value is missing; write one after the =, or null to remove %s", quote(path))
 		return
+	case value == "null" && slices.Equal(keys, []string{"expect"}):
+		// Without the list, the defaults would take its place.
+		o.value = &node{at: o.at, shape: list}
 	case value == "null":
 	case strings.ContainsAny(value[:1], `[{"'`):
 		if o.value = parse(value, from, found); o.value == nil {

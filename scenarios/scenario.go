@@ -32,7 +32,7 @@ type Scenario struct {
 	Cluster   Cluster               `yaml:"cluster" doc:"The cluster to start."`
 	Workloads []workload.Spec       `yaml:"workloads" required:"true" doc:"The traffic."`
 	Faults    []faults.Spec         `yaml:"faults" doc:"What goes wrong, and when."`
-	Expect    []history.Expectation `yaml:"expect" doc:"Bounds on metrics. The run fails if one does not hold."`
+	Expect    []history.Expectation `yaml:"expect" doc:"Bounds on metrics. The run fails if one does not hold. Without this field it gets the defaults, and with [] none."`
 }
 
 // FaultEnv is what the scenario's faults must fit into, on the cluster that it asks for.

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
-	"slices"
 	"sync"
 	"time"
 
@@ -56,7 +55,8 @@ type Plan struct {
 
 // Run carries out a plan and saves its result. When interrupt ends, the load stops
 // and what there is gets checked. When ctx ends, the closing read and the check
-// give up too. The cause of either goes into the result.
+// give up too. The result follows from the history alone, so an interrupt that comes
+// after its last record changes nothing.
 //
 // Trouble with the cluster makes the result inconclusive. An error means that the
 // result folder could not be written or read; a result may still come with it.
@@ -82,22 +82,7 @@ func Run(ctx, interrupt context.Context, plan Plan) (*results.Result, error) {
 	if err != nil {
 		return nil, errors.Join(unrecorded, err)
 	}
-	// The history cannot say why it is cut off, or that an interrupt followed its end.
-	if unrecorded != nil {
-		doubt(result, unrecorded.Error())
-	} else if interrupt.Err() != nil {
-		doubt(result, context.Cause(interrupt).Error())
-	}
 	return result, errors.Join(unrecorded, Save(result, plan.Dir))
-}
-
-func doubt(result *results.Result, reason string) {
-	if result.Outcome != results.Violation && len(result.Crashes) == 0 {
-		result.Outcome = results.Inconclusive
-	}
-	if !slices.Contains(result.Reasons, reason) {
-		result.Reasons = append(result.Reasons, reason)
-	}
 }
 
 // control is how a run ends early, on all its clusters.
