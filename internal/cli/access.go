@@ -23,6 +23,7 @@ import (
 // accessFlags are etcdctl's flags for the way into a running cluster.
 type accessFlags struct {
 	endpoints         []string
+	metricsURLs       []string
 	cacert, cert, key string
 	skipVerify        bool
 	user, password    string
@@ -34,6 +35,13 @@ var (
 )
 
 func (f *accessFlags) add(cmd *cobra.Command) {
+	f.addEndpoints(cmd)
+	cmd.Flags().StringArrayVar(&f.metricsURLs, "metrics-urls", nil,
+		"read the members' /metrics at `URL,...`, if their endpoints do not serve it")
+}
+
+// addEndpoints is add for a command that reads no metrics.
+func (f *accessFlags) addEndpoints(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	// A slice flag would repeat a URL that it cannot split, with any password in it.
 	flags.StringArrayVar(&f.endpoints, "endpoints", nil, "use the running cluster whose members are at `URL,...`")
@@ -70,6 +78,11 @@ func (f *accessFlags) resolve(cmd *cobra.Command) (access external.Access, err e
 	withTLS := f.cacert != "" || f.cert != "" || f.key != "" || f.skipVerify
 	if access.Members, err = external.ParseEndpoints(strings.Join(f.endpoints, ","), withTLS); err != nil {
 		return access, err
+	}
+	if len(f.metricsURLs) > 0 {
+		if access.MetricsURLs, err = external.ParseMetricsURLs(strings.Join(f.metricsURLs, ",")); err != nil {
+			return access, err
+		}
 	}
 	if access.Secure() {
 		access.TLS, err = f.loadTLS()

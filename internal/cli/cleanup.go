@@ -26,7 +26,7 @@ Exit codes: 0 nothing is left, 2 bad usage, 4 something may be left.`,
 		Args:    arguments(0, 0, "no arguments"),
 		RunE:    func(cmd *cobra.Command, _ []string) error { return cleanUp(cmd, &flags, prefix) },
 	}
-	flags.add(cmd)
+	flags.addEndpoints(cmd)
 	cmd.Flags().StringVar(&prefix, "prefix", "", "remove the run whose own prefix is `RUN_PREFIX`")
 	return cmd
 }

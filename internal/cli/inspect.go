@@ -67,7 +67,7 @@ be used; 4 the cluster could not be read, or an interrupt.`,
 
 func (f *inspectFlags) check(cmd *cobra.Command, args []string) error {
 	live, twin := cmd.Flags().Changed("endpoints"), cmd.Flags().Changed("twin")
-	switch needsCluster := firstGiven(cmd, slices.Concat(tlsFlagNames, loginFlagNames, []string{"for"})...); {
+	switch needsCluster := firstGiven(cmd, slices.Concat(tlsFlagNames, loginFlagNames, []string{"for", "metrics-urls"})...); {
 	case live == (len(args) == 1):
 		return errors.New("inspect reads one thing; name a snapshot, a db file or a data folder, or give --endpoints")
 	case !live && needsCluster != "":
@@ -131,10 +131,10 @@ func (f *inspectFlags) visit(ctx context.Context, cmd *cobra.Command, access ext
 	connect := func() (*cluster.Probe, error) { return external.ReachOne(ctx, access) }
 	say := func(line string) { fmt.Fprintln(cmd.ErrOrStderr(), line) }
 	report, err := inspect.Cluster(ctx, connect, inspect.ClusterOptions{Options: f.options, Watch: f.length, Say: say})
-	if err != nil {
-		return nil, &exitError{exitInconclusive, err}
+	if err != nil && !errors.Is(err, external.ErrMixedEndpoints) {
+		err = &exitError{exitInconclusive, err}
 	}
-	return report, nil
+	return report, err
 }
 
 // writeTwin leaves no file that would not run.

@@ -4,7 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
+	"maps"
 	"net/http"
 	"slices"
 	"strconv"
@@ -33,6 +33,8 @@ type Probe struct {
 	// names holds the first member to answer with each ID. A member may get a new ID,
 	// and one that runs on another's data answers with that one's.
 	names map[uint64]string
+	// metricsURLs has the members whose /metrics is not at their endpoint.
+	metricsURLs map[string]string
 }
 
 // redial is brisk, since a wait to reconnect would count as the member's time to
@@ -42,21 +44,18 @@ var redial = grpc.ConnectParams{
 	MinConnectTimeout: 5 * time.Second,
 }
 
-const (
-	// loginLimit is how long a member gets to check a password.
-	loginLimit = 5 * time.Second
-	// pageLimit bounds a /metrics page, which is a few hundred kilobytes.
-	pageLimit = 32 << 20
-)
+// loginLimit is how long a member gets to check a password.
+const loginLimit = 5 * time.Second
 
 // NewProbe returns a probe of the members. With a user it logs in to each, which
 // ctx can cut short. Otherwise it connects when it is first used.
 func NewProbe(ctx context.Context, members []Member, credentials Credentials) (*Probe, error) {
 	p := &Probe{
-		members: slices.Clone(members),
-		clients: map[string]*clientv3.Client{},
-		web:     newWebClient(credentials.TLS),
-		names:   map[uint64]string{},
+		members:     slices.Clone(members),
+		clients:     map[string]*clientv3.Client{},
+		web:         newWebClient(credentials.TLS),
+		names:       map[uint64]string{},
+		metricsURLs: map[string]string{},
 	}
 	for _, m := range members {
 		// Only the client's connection is used, for the token that it keeps fresh.
@@ -190,34 +189,49 @@ func alarms(errs []string) []string {
 	return slices.Compact(names)
 }
 
-// Scrape reads a member's /metrics page.
-func (p *Probe) Scrape(ctx context.Context, member string) (*Page, error) {
-	body, err := p.get(ctx, member, "/metrics")
-	if err != nil {
-		return nil, err
+// UseMetricsURL has Scrape read a member's page below another URL than its endpoint.
+// id is the member's, or zero if that is not known yet.
+func (p *Probe) UseMetricsURL(member, url string, id uint64) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.metricsURLs[member] = url
+	if id != 0 {
+		p.names[id] = member
 	}
-	defer func() { _ = body.Close() }()
-	return parseMetrics(io.LimitReader(body, pageLimit))
 }
 
-func (p *Probe) get(ctx context.Context, member, path string) (io.ReadCloser, error) {
+// Scrape reads a member's /metrics page.
+func (p *Probe) Scrape(ctx context.Context, member string) (*Page, error) {
+	endpoint, err := p.endpoint(member)
+	if err != nil {
+		return nil, err
+	}
+	p.mu.Lock()
+	url := p.metricsURLs[member]
+	p.mu.Unlock()
+	if url == "" {
+		return scrape(ctx, p.web, endpoint)
+	}
+	page, err := scrape(ctx, p.web, url)
+	if err == nil && p.isAnother(member, page.ID) {
+		return nil, fmt.Errorf("%s served the metrics of another member, %x", url, page.ID)
+	}
+	return page, err
+}
+
+func (p *Probe) endpoint(member string) (string, error) {
 	i := slices.IndexFunc(p.members, func(m Member) bool { return m.Name == member })
 	if i < 0 {
-		return nil, fmt.Errorf("there is no member %q", member)
+		return "", fmt.Errorf("there is no member %q", member)
 	}
-	req, err := http.NewRequestWithContext(ctx, http.MethodGet, p.members[i].Endpoint+path, nil)
-	if err != nil {
-		return nil, err
-	}
-	resp, err := p.web.Do(req)
-	if err != nil {
-		return nil, err
-	}
-	if resp.StatusCode != http.StatusOK {
-		_ = resp.Body.Close()
-		return nil, fmt.Errorf("%s answered %s", req.URL, resp.Status)
-	}
-	return resp.Body, nil
+	return p.members[i].Endpoint, nil
+}
+
+// isAnother reports whether the member is known to have another ID.
+func (p *Probe) isAnother(member string, id uint64) bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.names[id] != member && slices.Contains(slices.Collect(maps.Values(p.names)), member)
 }
 
 // AwaitRead returns once the member has served a linearizable read of the key,

@@ -12,7 +12,11 @@ import (
 // cluster has agreed on, and since etcd 3.6 that of its files.
 func (p *Probe) Versions(ctx context.Context, member string) (version.Versions, error) {
 	var versions version.Versions
-	body, err := p.get(ctx, member, "/version")
+	endpoint, err := p.endpoint(member)
+	if err != nil {
+		return versions, err
+	}
+	body, err := fetch(ctx, p.web, endpoint+"/version")
 	if err != nil {
 		return versions, err
 	}

@@ -3,10 +3,47 @@ package cluster
 import (
 	"context"
 	"crypto/tls"
+	"fmt"
+	"io"
 	"net"
 	"net/http"
 	"sync"
 )
+
+// pageLimit bounds a /metrics page, which is a few hundred kilobytes.
+const pageLimit = 32 << 20
+
+// ScrapeURL reads /metrics below a URL once. No user, password or token goes with it.
+func ScrapeURL(ctx context.Context, url string, config *tls.Config) (*Page, error) {
+	web := newWebClient(config)
+	defer web.CloseIdleConnections()
+	return scrape(ctx, web, url)
+}
+
+func scrape(ctx context.Context, web *http.Client, url string) (*Page, error) {
+	body, err := fetch(ctx, web, url+"/metrics")
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = body.Close() }()
+	return parseMetrics(io.LimitReader(body, pageLimit))
+}
+
+func fetch(ctx context.Context, web *http.Client, url string) (io.ReadCloser, error) {
+	req, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
+	if err != nil {
+		return nil, err
+	}
+	resp, err := web.Do(req)
+	if err != nil {
+		return nil, err
+	}
+	if resp.StatusCode != http.StatusOK {
+		_ = resp.Body.Close()
+		return nil, fmt.Errorf("%s answered %s", req.URL, resp.Status)
+	}
+	return resp.Body, nil
+}
 
 // newWebClient returns the client for /metrics. It uses no proxy.
 func newWebClient(config *tls.Config) *http.Client {

@@ -37,6 +37,7 @@ const (
 	firstPage, mostKeys = 8, 100
 	pageBytes           = 4 << 20
 	requestLimit        = time.Minute
+	scrapeLimit         = 5 * time.Second
 	everyKey            = "\x00"
 )
 
@@ -47,6 +48,7 @@ var anySize = grpc.MaxCallRecvMsgSize(math.MaxInt32)
 type visit struct {
 	*census
 	conn *grpc.ClientConn
+	say  func(string)
 	// records has the live keys, with the revisions that order them in the member's file.
 	records []placed
 }
@@ -58,7 +60,7 @@ type placed struct {
 
 // Cluster reads the one member of a probe. It sends nothing that changes anything.
 func Cluster(ctx context.Context, connect func() (*cluster.Probe, error), options ClusterOptions) (*Report, error) {
-	v := &visit{census: newCensus(options.Options)}
+	v := &visit{census: newCensus(options.Options), say: options.Say}
 	// Each step logs in anew, since a token may not outlast the watch.
 	step := func(doing string, do func(probe *cluster.Probe, member string) error) error {
 		probe, err := connect()
@@ -113,6 +115,9 @@ func (v *visit) survey(ctx context.Context, probe *cluster.Probe, member string,
 	if err != nil {
 		return nil, err
 	}
+	if identity.Quota == 0 {
+		identity.Quota = v.scrapeQuota(ctx, probe, member)
+	}
 	asking, cancel := context.WithTimeout(ctx, requestLimit)
 	defer cancel()
 	state, err := probe.Status(asking, member)
@@ -131,6 +136,19 @@ func (v *visit) survey(ctx context.Context, probe *cluster.Probe, member string,
 	report.Space = v.space(state.DBSize, state.DBInUse)
 	report.findCauses()
 	return report, nil
+}
+
+// scrapeQuota is for a member whose status has none, as before etcd 3.6. It gives zero if
+// /metrics has none either.
+func (v *visit) scrapeQuota(ctx context.Context, probe *cluster.Probe, member string) int64 {
+	ctx, cancel := context.WithTimeout(ctx, scrapeLimit)
+	defer cancel()
+	page, err := probe.Scrape(ctx, member)
+	if err != nil {
+		v.say("the quota is not known, since /metrics is out of reach; if it is on another port, give --metrics-urls")
+		return 0
+	}
+	return page.Quota
 }
 
 func timely[Reply any](ctx context.Context, ask func(context.Context) (Reply, error)) (Reply, error) {

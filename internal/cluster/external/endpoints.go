@@ -13,8 +13,10 @@ import (
 
 // Access is the way into a cluster.
 type Access struct {
-	// Members come from ParseEndpoints. No other address is ever dialled.
-	Members []cluster.Member
+	// Members come from ParseEndpoints, and MetricsURLs, in any order, from ParseMetricsURLs.
+	// No other address is ever dialled.
+	Members     []cluster.Member
+	MetricsURLs []string
 	cluster.Credentials
 }
 

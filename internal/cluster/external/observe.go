@@ -26,6 +26,8 @@ var ErrMixedEndpoints = errors.New("give each member of one cluster once")
 // quorum and no permission on any key, and it changes nothing.
 type Observer struct {
 	members []*observed
+	// unusedURLs says why each metrics URL that no member got is of no use.
+	unusedURLs []error
 }
 
 var _ cluster.Source = (*Observer)(nil)
@@ -39,11 +41,13 @@ type observed struct {
 	// why it seemed not to run at first.
 	refused, unreached error
 	noLogin            error
+	// silentURL is why the metrics URL that it was given could not be read at first.
+	silentURL error
 
 	mu                    sync.Mutex
 	identity              cluster.Identity
 	clusterID             uint64
-	listed                int
+	listed                []*pb.Member
 	gotStatus, gotMetrics bool
 	noStatus, noMetrics   error
 }
@@ -58,6 +62,9 @@ func Observe(ctx context.Context, access Access) (*Observer, error) {
 	err := join(each(o.members, func(m *observed) error { return m.meet(ctx, access) }))
 	if err == nil {
 		err = o.checkOneCluster()
+	}
+	if err == nil {
+		err = o.useMetricsURLs(ctx, readMetricsURLs(ctx, access))
 	}
 	if err == nil && !slices.ContainsFunc(o.members, (*observed).read) {
 		err = errors.Join(errors.New("no member could be read"), join(each(o.members, (*observed).whyUnread)))
@@ -99,22 +106,64 @@ func (m *observed) meet(ctx context.Context, access Access) (err error) {
 	// Each keeps its error for the notices.
 	asking.Go(func() { _, _ = m.status(ctx) })
 	asking.Go(func() { _, _ = m.metrics(ctx) })
-	asking.Go(func() { m.countMembers(ctx) })
+	asking.Go(func() { m.list(ctx) })
 	asking.Wait()
 	return nil
 }
 
-// countMembers reads the member's own list, which takes no quorum.
-func (m *observed) countMembers(ctx context.Context) {
-	conn, err := m.probe.Conn(m.Name)
-	if err != nil {
-		return
-	}
-	if list, err := pb.NewClusterClient(conn).MemberList(ctx, &pb.MemberListRequest{}); err == nil {
+func (m *observed) list(ctx context.Context) {
+	if list, err := listMembers(ctx, m.probe, m.Name); err == nil {
 		m.mu.Lock()
 		defer m.mu.Unlock()
-		m.listed, m.clusterID = len(list.GetMembers()), list.GetHeader().GetClusterId()
+		m.listed, m.clusterID = list.GetMembers(), list.GetHeader().GetClusterId()
+		m.identity.ID = cmp.Or(m.identity.ID, list.GetHeader().GetMemberId())
 	}
+}
+
+// useMetricsURLs gives each URL to the member that its page names. Where the page or the member
+// is silent and there is a URL for each endpoint, they go by their order, until both speak.
+func (o *Observer) useMetricsURLs(ctx context.Context, urls []*metricsURL) error {
+	var listed []*pb.Member
+	for _, m := range o.members {
+		listed = append(listed, m.listed...)
+	}
+	if err := checkOwners(urls, listed); err != nil {
+		return err
+	}
+	owners := map[*observed]*metricsURL{}
+	for _, m := range o.members {
+		if u := metricsURLOf(urls, m.identity.ID); u != nil {
+			owners[m] = u
+		}
+	}
+	for i, u := range urls {
+		inOrder := len(urls) == len(o.members) && owners[o.members[i]] == nil
+		switch {
+		case slices.Contains(slices.Collect(maps.Values(owners)), u):
+		case inOrder && (u.page == nil || o.members[i].identity.ID == 0):
+			owners[o.members[i]] = u
+		case u.page == nil:
+			o.unusedURLs = append(o.unusedURLs, u.err)
+		default:
+			o.unusedURLs = append(o.unusedURLs, fmt.Errorf(
+				"%s belongs to the member %x, which is not among the endpoints that answer", u.url, u.page.ID))
+		}
+	}
+	return join(each(o.members, func(m *observed) error { return m.useMetricsURL(ctx, owners[m]) }))
+}
+
+func (m *observed) useMetricsURL(ctx context.Context, u *metricsURL) error {
+	switch {
+	case u == nil:
+	case u.page != nil:
+		m.notePage(u.page)
+		return u.use(ctx, m.probe, m.Member)
+	case !m.gotMetrics:
+		m.noMetrics = u.err
+		m.silentURL = u.err
+		m.probe.UseMetricsURL(m.Name, u.url, m.identity.ID)
+	}
+	return nil
 }
 
 func (o *Observer) checkOneCluster() error {
@@ -162,9 +211,15 @@ func (m *observed) metrics(ctx context.Context) (*history.Metrics, error) {
 		m.noMetrics = cmp.Or(m.noMetrics, err)
 		return nil, err
 	}
-	id := &m.identity
-	m.gotMetrics, id.ID, id.Version, id.Quota = true, cmp.Or(id.ID, page.ID), cmp.Or(id.Version, page.Version), cmp.Or(id.Quota, page.Quota)
+	m.notePage(page)
 	return page.Metrics, nil
+}
+
+func (m *observed) notePage(page *cluster.Page) {
+	m.gotMetrics = true
+	m.identity.ID = cmp.Or(m.identity.ID, page.ID)
+	m.identity.Version = cmp.Or(m.identity.Version, page.Version)
+	m.identity.Quota = cmp.Or(m.identity.Quota, page.Quota)
 }
 
 func (m *observed) read() bool { return m.gotStatus || m.gotMetrics }
@@ -252,8 +307,11 @@ func (o *Observer) Describe(now time.Duration) (history.Cluster, []history.Notic
 			noStatus[reason(m.noStatus)] = append(noStatus[reason(m.noStatus)], m.Name)
 		case !m.gotMetrics:
 			noMetrics = append(noMetrics, m.Name)
+			if m.silentURL != nil {
+				note("metrics-url-unused", "One of --metrics-urls was left out: %s.", m.silentURL)
+			}
 		}
-		if size = max(size, m.listed); m.hidden() {
+		if size = max(size, len(m.listed)); m.hidden() {
 			continue
 		}
 		described.Members = append(described.Members, history.Member{Name: m.Name, ID: m.identity.ID, Learner: m.identity.Learner})
@@ -268,7 +326,11 @@ func (o *Observer) Describe(now time.Duration) (history.Cluster, []history.Notic
 			strings.Join(noStatus[why], ", "), why)
 	}
 	if len(noMetrics) > 0 {
-		note("no-metrics", "/metrics is out of reach on %s, so disks, links, queues, watchers and restarts there are not judged.", strings.Join(noMetrics, ", "))
+		note("no-metrics", "/metrics is out of reach on %s, so disks, links, queues, watchers and restarts there are not judged. "+
+			metricsRemedy, strings.Join(noMetrics, ", "))
+	}
+	for _, why := range o.unusedURLs {
+		note("metrics-url-unused", "One of --metrics-urls was left out: %s.", why)
 	}
 	if size = max(size, len(o.members)); size > len(described.Members) {
 		note("some-members", "Only %d of the cluster's %d members are judged.", len(described.Members), size)

@@ -3,6 +3,7 @@ package external
 import (
 	"context"
 	"errors"
+	"fmt"
 
 	"github.com/etcdbench/etcdbench/internal/cluster"
 )
@@ -20,7 +21,34 @@ func ReachOne(ctx context.Context, access Access) (*cluster.Probe, error) {
 		if login, is := errors.AsType[*cluster.LoginError](err); is {
 			err = (&session{user: access.User}).explain(m, "log in", login.Err)
 		}
-		return probe, err
+		if err != nil {
+			return nil, err
+		}
+		if err := findMetricsURL(ctx, probe, m, access); err != nil {
+			probe.Close()
+			return nil, err
+		}
+		return probe, nil
 	}
 	return nil, join(problems)
+}
+
+// findMetricsURL has the probe use the member's own, if it is among those given.
+func findMetricsURL(ctx context.Context, probe *cluster.Probe, m cluster.Member, access Access) error {
+	if len(access.MetricsURLs) == 0 {
+		return nil
+	}
+	list, err := listMembers(ctx, probe, m.Name)
+	if err != nil {
+		return fmt.Errorf("%s does not say which member it is: %s", about(m), reason(err))
+	}
+	urls := readMetricsURLs(ctx, access)
+	if err := checkOwners(urls, list.GetMembers()); err != nil {
+		return err
+	}
+	if own := metricsURLOf(urls, list.GetHeader().GetMemberId()); own != nil {
+		return own.use(ctx, probe, m)
+	}
+	// One that cannot be read may be its own.
+	return join(each(urls, func(u *metricsURL) error { return u.err }))
 }

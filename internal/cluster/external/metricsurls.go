@@ -1,0 +1,134 @@
+package external
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
+
+	"github.com/etcdbench/etcdbench/internal/cluster"
+)
+
+// metricsRemedy ends a notice of a member without /metrics.
+const metricsRemedy = "If etcd serves it on another port, as under k3s and RKE2, give that with --metrics-urls."
+
+// ParseMetricsURLs reads URLs between commas, as etcd's --listen-metrics-urls has them, and
+// gives them without their path. One without a scheme is http, which is what k3s and RKE2 serve.
+// No error repeats a part of a URL that could be a secret.
+func ParseMetricsURLs(list string) ([]string, error) {
+	if strings.Contains(list, "@") {
+		return nil, errors.New("a metrics URL has credentials in it, which etcd's /metrics does not take; leave them out")
+	}
+	var urls []string
+	for i, text := range strings.Split(list, ",") {
+		base, ok := parseEndpoint(strings.TrimSuffix(strings.TrimSpace(text), "/metrics"), false)
+		switch {
+		case !ok:
+			return nil, fmt.Errorf("metrics URL number %d is not http://HOST:PORT, https://HOST:PORT or HOST:PORT", i+1)
+		case slices.Contains(urls, base):
+			return nil, fmt.Errorf("the metrics URL %s is given twice", base)
+		}
+		urls = append(urls, base)
+	}
+	return urls, nil
+}
+
+// A metricsURL is one of Access.MetricsURLs, with what it first served.
+type metricsURL struct {
+	url string
+	// page names its member. It is nil if err is set.
+	page *cluster.Page
+	err  error
+}
+
+func readMetricsURLs(ctx context.Context, access Access) []*metricsURL {
+	var all []*metricsURL
+	for _, url := range access.MetricsURLs {
+		all = append(all, &metricsURL{url: url})
+	}
+	each(all, func(u *metricsURL) error {
+		u.page, u.err = readMetricsURL(ctx, u.url, access.TLS)
+		return nil
+	})
+	return all
+}
+
+func readMetricsURL(ctx context.Context, url string, config *tls.Config) (*cluster.Page, error) {
+	ctx, cancel := context.WithTimeout(ctx, answerLimit)
+	defer cancel()
+	page, err := cluster.ScrapeURL(ctx, url, config)
+	if err == nil && page.ID == 0 {
+		err = errors.New("it has no etcd_server_id, so it is not an etcd member's")
+	}
+	if err != nil {
+		return nil, fmt.Errorf("the metrics URL %s cannot be used: %w; give one of a member's --listen-metrics-urls", url, err)
+	}
+	return page, nil
+}
+
+// checkOwners refuses pages that are not those of distinct members of the cluster.
+// listed is empty if the cluster's members are not known.
+func checkOwners(urls []*metricsURL, listed []*pb.Member) error {
+	owners := map[uint64]string{}
+	for _, u := range urls {
+		if u.page == nil {
+			continue
+		}
+		id := u.page.ID
+		switch {
+		case len(listed) > 0 && !slices.ContainsFunc(listed, func(m *pb.Member) bool { return m.GetID() == id }):
+			return fmt.Errorf("the metrics URL %s belongs to the member %x, which is not in this cluster; %w",
+				u.url, id, ErrMixedEndpoints)
+		case owners[id] != "":
+			return fmt.Errorf("the metrics URLs %s and %s lead to the same member, %x; %w",
+				owners[id], u.url, id, ErrMixedEndpoints)
+		}
+		owners[id] = u.url
+	}
+	return nil
+}
+
+// metricsURLOf gives nil if no page names the member.
+func metricsURLOf(urls []*metricsURL, id uint64) *metricsURL {
+	i := slices.IndexFunc(urls, func(u *metricsURL) bool { return u.page != nil && u.page.ID == id })
+	if i < 0 {
+		return nil
+	}
+	return urls[i]
+}
+
+// use has a probe read a member's metrics at the URL, whose page has that member's ID.
+//
+// etcd derives an ID from the peer URLs and the cluster's token, so clusters that are set up
+// alike share their IDs. Where the member gives its status, the page must agree with it too.
+func (u *metricsURL) use(ctx context.Context, probe *cluster.Probe, m cluster.Member) error {
+	probe.UseMetricsURL(m.Name, u.url, u.page.ID)
+	ctx, cancel := context.WithTimeout(ctx, extraLimit)
+	defer cancel()
+	before, noStatus := probe.StatusWithoutPing(ctx, m.Name)
+	page, noPage := probe.Scrape(ctx, m.Name)
+	after, noMoreStatus := probe.StatusWithoutPing(ctx, m.Name)
+	steady := cmp.Or(noStatus, noPage, noMoreStatus) == nil && page.DBSize != 0 && before.DBSize == after.DBSize
+	if steady && page.DBSize != after.DBSize {
+		return fmt.Errorf("the metrics URL %s tells of a database of %d bytes and %s of %d, "+
+			"so it belongs to another cluster with the same member IDs; %w",
+			u.url, page.DBSize, about(m), after.DBSize, ErrMixedEndpoints)
+	}
+	return nil
+}
+
+// listMembers reads a member's own list, which takes no quorum.
+func listMembers(ctx context.Context, probe *cluster.Probe, member string) (*pb.MemberListResponse, error) {
+	conn, err := probe.Conn(member)
+	if err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, extraLimit)
+	defer cancel()
+	return pb.NewClusterClient(conn).MemberList(ctx, &pb.MemberListRequest{})
+}
