@@ -30,7 +30,7 @@ linters:
       rules:
         leaves:
           list-mode: lax
-          files: ["**/history/*.go", "**/units/*.go", "!$test"]
+          files: ["**/history/*.go", "**/units/*.go", "**/internal/gate/*.go", "!$test"]
           allow: [github.com/etcdbench/etcdbench/units]
           deny: &module
             - {pkg: github.com/etcdbench/etcdbench, desc: see the layers in docs/architecture.md}
@@ -39,6 +39,7 @@ linters:
           files: ["**/workload/*.go", "**/faults/*.go", "!$test"]
           allow:
             - github.com/etcdbench/etcdbench/history
+            - github.com/etcdbench/etcdbench/internal/gate
             - github.com/etcdbench/etcdbench/internal/sleep
             - github.com/etcdbench/etcdbench/internal/words
             - github.com/etcdbench/etcdbench/units
@@ -85,6 +86,7 @@ linters:
             - github.com/etcdbench/etcdbench/history
             - github.com/etcdbench/etcdbench/internal/boltfile
             - github.com/etcdbench/etcdbench/internal/cluster
+            - github.com/etcdbench/etcdbench/internal/gate
             - github.com/etcdbench/etcdbench/kind-configs
             - github.com/etcdbench/etcdbench/scenarios
             - github.com/etcdbench/etcdbench/internal/sleep

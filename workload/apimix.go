@@ -103,6 +103,10 @@ func (s *apiMixSettings) validate(report func(field, problem string)) {
 	}
 }
 
+func (*apiMixSettings) beyondKubernetes() string {
+	return "sends requests that kube-apiserver never does, some of which crash or split releases of etcd"
+}
+
 func (s *apiMixSettings) shape() shape {
 	return shape{resource: mixKeys, pace: s.Rate, clients: s.Clients, objects: s.Keys, size: int(s.Size)}
 }

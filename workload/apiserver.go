@@ -17,7 +17,10 @@ const (
 	statisticsInterval = time.Minute
 )
 
-var background = client.Cause{Purpose: history.PurposeBackground}
+var (
+	background   = client.Cause{Purpose: history.PurposeBackground}
+	housekeeping = client.Cause{Purpose: history.PurposeBackground, Housekeeping: true}
+)
 
 // An apiServer imitates what one kube-apiserver does to etcd of its own accord.
 type apiServer struct {

@@ -16,7 +16,7 @@ import (
 	"github.com/etcdbench/etcdbench/workload/internal/client"
 )
 
-var closing = client.Cause{Purpose: history.PurposeClosing}
+var closing = client.Cause{Purpose: history.PurposeClosing, Housekeeping: true}
 
 const (
 	// closingPatience is how long a closing request is repeated while its member
@@ -124,7 +124,7 @@ func (l *Load) doubt(ctx context.Context, c *client.Client, revision int64, give
 	if !sleep.For(ctx, after) {
 		return
 	}
-	if current, err := l.currentRevision(ctx, c, background); err == nil && current < revision {
+	if current, err := l.currentRevision(ctx, c, housekeeping); err == nil && current < revision {
 		giveUp(errFellBehind)
 	}
 }
@@ -143,7 +143,7 @@ func (l *Load) readMember(ctx context.Context, c *client.Client, revision int64)
 		count := below(l.keys.folder(r)).count()
 		count.Revision, count.Serializable = revision, true
 		if err := persist(ctx, func(ctx context.Context) error {
-			reply, err := c.Range(ctx, background, count)
+			reply, err := c.Range(ctx, housekeeping, count)
 			counted += reply.GetCount()
 			return err
 		}); err != nil {

@@ -2,6 +2,8 @@ package workload
 
 import (
 	clientv3 "go.etcd.io/etcd/client/v3"
+
+	"github.com/etcdbench/etcdbench/internal/gate"
 )
 
 // A keyspace is the prefix below which a run keeps its keys. The empty one is the
@@ -20,7 +22,7 @@ func (k keyspace) folder(r resource) string { return k.registry() + r.path + "/"
 // health is read by health checks, and never written.
 func (k keyspace) health() string { return k.registry() + "health" }
 
-func (k keyspace) compactKey() string { return string(k) + "compact_rev_key" }
+func (k keyspace) compactKey() string { return string(k) + gate.CompactKey }
 
 // A span is a range of keys as etcd takes it.
 type span struct{ key, end string }

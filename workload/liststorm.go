@@ -31,6 +31,13 @@ func (s *listStormSettings) validate(report func(field, problem string)) {
 	}
 }
 
+func (s *listStormSettings) beyondKubernetes() string {
+	if s.Preloaded != "" {
+		return "lists keys outside the run's prefix"
+	}
+	return ""
+}
+
 func (s *listStormSettings) shape() shape {
 	return shape{
 		resource: resourceNamed[s.Resource], pace: s.Rate, clients: s.Clients, objects: s.Objects, size: int(s.Size), lists: true,

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/etcdbench/etcdbench/history"
+	"github.com/etcdbench/etcdbench/internal/gate"
 	"github.com/etcdbench/etcdbench/internal/sleep"
 	"github.com/etcdbench/etcdbench/workload/internal/client"
 )
@@ -43,6 +44,10 @@ type Config struct {
 	Compaction time.Duration
 	// Guest forbids the one compaction that a starting population may ask for.
 	Guest bool
+	// Gated holds all requests to the lists of package gate, and needs a Prefix. Maintenance
+	// lets compactions through. Halt, if set, is told of each request that was refused.
+	Gated, Maintenance bool
+	Halt               func(error)
 
 	// Encryption is the provider with which the imitated API servers encrypt values, as
 	// Kubernetes names it, or empty for none.
@@ -148,6 +153,10 @@ func Connect(config Config, rec history.Recorder) (*Load, error) {
 		dialer:  &client.Dialer{Recorder: rec, TLS: config.TLS, User: config.User, Password: config.Password, Token: config.Token, RootToken: config.RootToken},
 		ballast: make([]byte, ballastSize),
 	}
+	if config.Gated {
+		l.dialer.Gate = &gate.Gate{Prefix: config.Prefix, Maintenance: config.Maintenance}
+		l.dialer.Refused = config.Halt
+	}
 	l.operations, l.abandon = context.WithCancel(context.Background())
 	l.watches, l.unwatch = context.WithCancel(context.Background())
 	if err := l.assemble(); err != nil {
@@ -202,6 +211,9 @@ func (l *Load) assemble() (err error) {
 			return err
 		}
 		l.drivers = append(l.drivers, d)
+		if g := l.dialer.Gate; g != nil && p.spec.ViaAPI() && p.spec.HasNamespace() {
+			g.Namespaces = append(g.Namespaces, d.namespaceFolder())
+		}
 	}
 	return nil
 }

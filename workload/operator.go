@@ -30,7 +30,7 @@ func (l *Load) Revision(ctx context.Context) (int64, error) {
 
 // Compact drops the history before a revision.
 func (l *Load) Compact(ctx context.Context, revision int64) error {
-	return l.healthyServer().control.Compact(ctx, background, revision)
+	return l.healthyServer().control.Compact(ctx, housekeeping, revision)
 }
 
 // Delete removes all objects of a workload with a namespace in one request, and counts them.
@@ -39,15 +39,18 @@ func (l *Load) Delete(ctx context.Context, workload string) (int64, error) {
 	if i < 0 {
 		return 0, fmt.Errorf("there is no workload %q", workload)
 	}
-	keys := below(l.drivers[i].folder + workload + "/")
+	keys := below(l.drivers[i].namespaceFolder())
 	request := deleteOp([]byte(keys.key))
 	request.GetRequestDeleteRange().RangeEnd = []byte(keys.end)
-	reply, err := l.healthyServer().control.Txn(ctx, background, &pb.TxnRequest{Success: []*pb.RequestOp{request}})
+	reply, err := l.healthyServer().control.Txn(ctx, housekeeping, &pb.TxnRequest{Success: []*pb.RequestOp{request}})
 	if err != nil || len(reply.GetResponses()) == 0 {
 		return 0, err
 	}
 	return reply.GetResponses()[0].GetResponseDeleteRange().GetDeleted(), nil
 }
+
+// namespaceFolder starts the keys of a workload that has a namespace.
+func (d *driver) namespaceFolder() string { return d.folder + d.spec.Name + "/" }
 
 // healthyServer is the first API server that has not been failing, if there is one.
 func (l *Load) healthyServer() *apiServer {

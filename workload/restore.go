@@ -20,7 +20,7 @@ func (l *Load) Count(ctx context.Context, member string, revision int64) (keys i
 		request := below(prefix).count()
 		request.Revision, request.Serializable = revision, true
 		err := persist(ctx, func(ctx context.Context) error {
-			reply, err := server.control.Range(ctx, background, request)
+			reply, err := server.control.Range(ctx, housekeeping, request)
 			keys = reply.GetCount()
 			return err
 		})

@@ -125,6 +125,24 @@ func (s Spec) Describe(duration time.Duration) history.Workload {
 	return w
 }
 
+// unlikeKubernetes is Settings that may call for requests which kube-apiserver does not
+// send. For all others, TestEveryWorkloadPassesTheGateOrSaysSo shows that they do not.
+type unlikeKubernetes interface {
+	// beyondKubernetes is as Spec.BeyondKubernetes.
+	beyondKubernetes() string
+}
+
+// BeyondKubernetes says why the gate would refuse the workload's requests, in words that
+// follow its name. It is empty if they are all kube-apiserver's, below the run's prefix.
+func (s Spec) BeyondKubernetes() string {
+	for _, p := range s.parts() {
+		if t, may := p.traffic.(unlikeKubernetes); may && t.beyondKubernetes() != "" {
+			return t.beyondKubernetes()
+		}
+	}
+	return ""
+}
+
 // ListsPreload says whether the workload reads keys that the run did not write.
 func (s Spec) ListsPreload() bool {
 	lists, ok := s.Settings.(*listStormSettings)

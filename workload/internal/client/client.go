@@ -20,8 +20,10 @@ import (
 	"google.golang.org/grpc/connectivity"
 	_ "google.golang.org/grpc/health" // Without it gRPC ignores healthCheckConfig.
 	"google.golang.org/grpc/metadata"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/etcdbench/etcdbench/history"
+	"github.com/etcdbench/etcdbench/internal/gate"
 )
 
 // Dialer makes the clients of one history, whose calls and streams it numbers.
@@ -32,6 +34,9 @@ type Dialer struct {
 	User, Password string
 	// Token, if set, stands in for User. RootToken goes with what only root may ask.
 	Token, RootToken string
+	// Gate, if set, is asked before each request. Refused, if set, is told of each refusal.
+	Gate    *gate.Gate
+	Refused func(error)
 
 	calls, streams atomic.Uint64
 }
@@ -59,6 +64,8 @@ type Client struct {
 type Cause struct {
 	Purpose  history.Purpose
 	Workload string
+	// Housekeeping is set for what the run asks for itself, and no API server would.
+	Housekeeping bool
 }
 
 // The API server's options: a call waits for a connection until its deadline.
@@ -186,12 +193,15 @@ func (c *Client) Hash(ctx context.Context, why Cause, revision int64) error {
 }
 
 // call sends one request, between the records of its call and of its answer. Its
-// error is an *Error.
-func call[Request, Reply any](
+// error is an *Error or a *gate.Refusal.
+func call[Request proto.Message, Reply any](
 	ctx context.Context, c *Client, why Cause, recorded history.Request,
-	send func(context.Context, *Request, ...grpc.CallOption) (*Reply, error), request *Request,
+	send func(context.Context, Request, ...grpc.CallOption) (*Reply, error), request Request,
 	record func(*Reply) history.Response,
 ) (*Reply, error) {
+	if err := c.dialer.admit(why, request); err != nil {
+		return nil, err
+	}
 	sent := history.Call{Request: recorded}
 	c.begin(&sent, why)
 	reply, err := send(ctx, request)

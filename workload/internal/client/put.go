@@ -24,6 +24,11 @@ type GuardedPut struct {
 // of a load goes through it. Revision is the key's afterwards, as far as the reply
 // tells, or else zero.
 func (c *Client) Put(ctx context.Context, why Cause, p GuardedPut) (stored bool, revision int64, err error) {
+	if g := c.dialer.Gate; g != nil {
+		if err := c.dialer.report(g.CheckGuardedPut(p.Key)); err != nil {
+			return false, 0, err
+		}
+	}
 	x, _ := exchanges.Get().(*putExchange)
 	defer func() {
 		*x = putExchange{}

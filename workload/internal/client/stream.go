@@ -86,6 +86,11 @@ func (s *Stream) send(record history.WatchCall, request *pb.WatchRequest) {
 	if s.closed {
 		return
 	}
+	if s.client.dialer.admit(Cause{Workload: s.workload}, request) != nil {
+		// Otherwise Next would wait for an answer for ever.
+		s.cancel()
+		return
+	}
 	rec := s.client.dialer.Recorder
 	record.Time, record.Stream, record.Workload = rec.Now(), s.id, s.workload
 	record.Client, record.Member = s.client.name, s.client.member
