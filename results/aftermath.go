@@ -14,7 +14,7 @@ type wait struct {
 }
 
 // reportAftermath sets the figures that only a fault has, each for its worst round.
-func (t *traffic) reportAftermath(m Metrics, f *fault) {
+func (t *traffic) reportAftermath(out *figures, f *fault) {
 	var failovers, recoveries, catchUps []wait
 	for _, r := range f.rounds {
 		if !r.confirmed {
@@ -25,18 +25,17 @@ func (t *traffic) reportAftermath(m Metrics, f *fault) {
 			continue
 		}
 		recoveries = append(recoveries, t.recovery(r))
-		for _, member := range r.members {
-			catchUps = append(catchUps, t.timeline.catchUp(member, r.end))
-		}
+		catchUps = append(catchUps, t.timeline.catchUps(r)...)
 	}
-	reportWorst(m, "failover", failovers)
-	reportWorst(m, "recovery", recoveries)
-	reportWorst(m, "catch-up", catchUps)
+	out.endless = map[string]time.Duration{}
+	out.reportWorst("failover", failovers)
+	out.reportWorst("recovery", recoveries)
+	out.reportWorst("catch-up", catchUps)
 }
 
 // reportWorst leaves the metric absent if the longest wait never ended, since the
 // next longest would flatter.
-func reportWorst(m Metrics, name string, waits []wait) {
+func (f *figures) reportWorst(name string, waits []wait) {
 	var worst wait
 	for _, w := range waits {
 		if w.took > worst.took || w.took == worst.took && w.seen {
@@ -44,7 +43,9 @@ func reportWorst(m Metrics, name string, waits []wait) {
 		}
 	}
 	if worst.seen {
-		m[name] = worst.took.Seconds()
+		f.metrics[name] = worst.took.Seconds()
+	} else if worst.took > 0 {
+		f.endless[name] = worst.took
 	}
 }
 
@@ -138,6 +139,13 @@ func (t *timeline) nextStrike(since time.Duration) time.Duration {
 		}
 	}
 	return next
+}
+
+func (t *timeline) catchUps(r *round) (waits []wait) {
+	for _, member := range r.members {
+		waits = append(waits, t.catchUp(member, r.end))
+	}
+	return waits
 }
 
 // catchUp waits for a member to apply all that any had applied at the given time.

@@ -39,9 +39,9 @@ func metricsOfAPI() []Metric {
 		metrics[i].ByWorkload = false
 	}
 	for _, s := range apiStatuses {
-		metrics = append(metrics, ofLoad(statusMetric(s.code), Count, fmt.Sprintf("Answers of real API servers with the status %d: %s", s.code, s.doc)))
+		metrics = append(metrics, ofLoad(statusMetric(s.code), Count, fmt.Sprintf("Answers of real API servers with the status %d: %s", s.code, s.doc)).on(onOperations))
 	}
-	return append(metrics, ofLoad(otherStatuses, Count, "Their answers with any other error status, but for an object that was not found"))
+	return append(metrics, ofLoad(otherStatuses, Count, "Their answers with any other error status, but for an object that was not found").on(onOperations))
 }
 
 // statusCounts has a count for each of apiStatuses, and then one for the other errors.

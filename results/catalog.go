@@ -30,10 +30,20 @@ type Metric struct {
 	ByWorkload, ByMember, ByFault bool
 	// NeedsFault says that it exists only with during:.
 	NeedsFault bool
+
+	basis basis
 }
 
 // Catalog lists every metric, in the order of the manual.
 func Catalog() []Metric { return slices.Clone(catalog) }
+
+func findMetric(name string) (Metric, bool) {
+	i := slices.IndexFunc(catalog, func(m Metric) bool { return m.Name == name })
+	if i < 0 {
+		return Metric{}, false
+	}
+	return catalog[i], true
+}
 
 // quantiles are the endings of the metrics that are read from a histogram of ours.
 var quantiles = []struct {
@@ -50,13 +60,13 @@ var quantiles = []struct {
 
 var catalog = slices.Concat(
 	[]Metric{
-		ofLoad("operations", Count, "Requests that the workloads sent"),
-		ofLoad("writes", Count, "Requests that succeeded in changing a key"),
-		ofLoad("conflicts", Count, "Requests whose compare failed"),
-		ofLoad("offered", PerSecond, "Operations that came due, a second"),
-		ofLoad("throughput", PerSecond, "Operations that ended in success, a second"),
-		ofLoad("offered.writes", PerSecond, "Write operations that came due, a second"),
-		ofLoad("throughput.writes", PerSecond, "Write operations that ended in success, a second"),
+		ofLoad("operations", Count, "Requests that the workloads sent").on(onOperations),
+		ofLoad("writes", Count, "Requests that succeeded in changing a key").on(onWrites),
+		ofLoad("conflicts", Count, "Requests whose compare failed").on(onWrites),
+		ofLoad("offered", PerSecond, "Operations that came due, a second").on(itself),
+		ofLoad("throughput", PerSecond, "Operations that ended in success, a second").on(onOperations),
+		ofLoad("offered.writes", PerSecond, "Write operations that came due, a second").on(itself),
+		ofLoad("throughput.writes", PerSecond, "Write operations that ended in success, a second").on(onWrites),
 		ofLoad("errors", Count, "Operations that failed, timed out, or were due but never sent"),
 		ofLoad("error-rate", Ratio, "Errors as a share of the operations that came due"),
 		{
@@ -68,10 +78,10 @@ var catalog = slices.Concat(
 	ofQuantiles("service", "the time from sending a request until its answer"),
 	ofQuantiles("watch-lag", "the time from sending a write until a watch delivered it"),
 	[]Metric{
-		ofLoad("unavailable", Seconds, "The longest time in which writes were due and none succeeded"),
-		ofLoad("unavailable.total", Seconds, "The sum of such times that lasted half a second or more"),
+		ofLoad("unavailable", Seconds, "The longest time in which writes were due and none succeeded").on(onWrites),
+		ofLoad("unavailable.total", Seconds, "The sum of such times that lasted half a second or more").on(onWrites),
 		{
-			Name: "unavailable.worst-member", Unit: Seconds, ByMember: true, ByFault: true,
+			Name: "unavailable.worst-member", Unit: Seconds, ByMember: true, ByFault: true, basis: onWrites,
 			Doc: "The longest such time among the writes sent to any one member",
 		},
 		ofLoad("heartbeat-gap.max", Seconds, "The longest time that a node went without renewing its Lease"),
@@ -82,25 +92,25 @@ var catalog = slices.Concat(
 		ofFault("failover", "From the fault's start until another leader was seen; absent if the leader was not lost"),
 		ofFault("recovery", "From the fault's end until the next write succeeded"),
 		ofFault("catch-up", "From the fault's end until its members had applied what the others had"),
-		ofMember("wal-fsync.p99", Seconds, "99th percentile of etcd's WAL fsync, as the upper bound of its bucket"),
-		ofMember("wal-fsync.mean", Seconds, "Mean time of etcd's WAL fsync"),
-		ofMember("wal-fsync.added.mean", Seconds, "The part of wal-fsync.mean that disk faults added"),
-		ofMember("wal-fsync.own.mean", Seconds, "The rest of wal-fsync.mean, which is the real disk's own time"),
-		ofMember("backend-commit.p99", Seconds, "99th percentile of etcd's database commit, as the upper bound of its bucket"),
-		ofMember("backend-commit.mean", Seconds, "Mean time of etcd's database commit"),
-		ofMember("peer-rtt.p99", Seconds, "99th percentile of the round trip between members, as the upper bound of its bucket"),
-		ofMember("peer-rtt.mean", Seconds, "Mean round trip between members"),
-		ofMember("proposals-pending.max", Count, "The most raft proposals seen waiting"),
-		ofMember("db-size.max", Bytes, "The largest size of the database file"),
-		ofMember("db-size.end", Bytes, "The size of the database file at the end"),
-		ofMember("db-in-use.end", Bytes, "The part of the database file in use at the end"),
-		ofMember("memory.max", Bytes, "The largest resident memory of a member"),
-		ofMember("cpu", Seconds, "CPU time that a member used"),
-		ofMember("disk-written", Bytes, "Bytes that a member wrote to storage"),
+		ofSyncs("wal-fsync.p99", Seconds, "99th percentile of etcd's WAL fsync, as the upper bound of its bucket"),
+		ofSyncs("wal-fsync.mean", Seconds, "Mean time of etcd's WAL fsync"),
+		ofScrape("wal-fsync.added.mean", Seconds, "The part of wal-fsync.mean that disk faults added"),
+		ofScrape("wal-fsync.own.mean", Seconds, "The rest of wal-fsync.mean, which is the real disk's own time"),
+		ofSyncs("backend-commit.p99", Seconds, "99th percentile of etcd's database commit, as the upper bound of its bucket"),
+		ofSyncs("backend-commit.mean", Seconds, "Mean time of etcd's database commit"),
+		ofScrape("peer-rtt.p99", Seconds, "99th percentile of the round trip between members, as the upper bound of its bucket"),
+		ofScrape("peer-rtt.mean", Seconds, "Mean round trip between members"),
+		ofScrape("proposals-pending.max", Count, "The most raft proposals seen waiting"),
+		ofStatus("db-size.max", Bytes, "The largest size of the database file"),
+		ofStatus("db-size.end", Bytes, "The size of the database file at the end"),
+		ofStatus("db-in-use.end", Bytes, "The part of the database file in use at the end"),
+		ofScrape("memory.max", Bytes, "The largest resident memory of a member"),
+		ofScrape("cpu", Seconds, "CPU time that a member used"),
+		ofScrape("disk-written", Bytes, "Bytes that a member wrote to storage"),
 		ofMember("alarms", Count, "Kinds of alarm that a member reported, such as NOSPACE"),
-		ofMember("compactions", Count, "Compactions that a member carried out"),
-		ofMember("snapshots", Count, "Raft snapshots that a member saved"),
-		ofMember("leases-expired", Count, "etcd leases that ran out"),
+		ofScrape("compactions", Count, "Compactions that a member carried out"),
+		ofScrape("snapshots", Count, "Raft snapshots that a member saved"),
+		ofScrape("leases-expired", Count, "etcd leases that ran out"),
 		ofHarness("harness.cpu", Seconds, "CPU time that etcdbench itself used during the load"),
 		ofHarness("harness.memory.max", Bytes, "The largest resident memory of etcdbench itself during the load"),
 		ofHarness("harness.lag.p99", Seconds, "99th percentile of how late etcdbench started operations that had nothing to wait for"),
@@ -109,7 +119,12 @@ var catalog = slices.Concat(
 )
 
 func ofLoad(name string, unit Unit, doc string) Metric {
-	return Metric{Name: name, Unit: unit, Doc: doc, ByWorkload: true, ByFault: true}
+	return Metric{Name: name, Unit: unit, Doc: doc, ByWorkload: true, ByFault: true, basis: ofClients}
+}
+
+func (m Metric) on(b basis) Metric {
+	m.basis = b
+	return m
 }
 
 func ofQuantiles(name, what string) []Metric {
@@ -123,6 +138,16 @@ func ofQuantiles(name, what string) []Metric {
 func ofMember(name string, unit Unit, doc string) Metric {
 	return Metric{Name: name, Unit: unit, Doc: doc, ByMember: true, ByFault: true}
 }
+
+func ofStatus(name string, unit Unit, doc string) Metric {
+	return ofMember(name, unit, doc).on(onStatus)
+}
+
+func ofScrape(name string, unit Unit, doc string) Metric {
+	return ofMember(name, unit, doc).on(onScrape)
+}
+
+func ofSyncs(name string, unit Unit, doc string) Metric { return ofMember(name, unit, doc).on(onSyncs) }
 
 func ofFault(name, doc string) Metric {
 	return Metric{Name: name, Unit: Seconds, Doc: doc, ByFault: true, NeedsFault: true}

@@ -60,3 +60,12 @@ func (e effect) changed(reply *history.Response) bool {
 	}
 	return false
 }
+
+// stored says whether a request with the given reply put a value.
+func (e effect) stored(reply *history.Response) bool {
+	branch := e.otherwise
+	if reply.Succeeded {
+		branch = e.then
+	}
+	return e.put || slices.ContainsFunc(branch, func(step effect) bool { return step.put })
+}

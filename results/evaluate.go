@@ -58,10 +58,11 @@ func Evaluate(records history.Records, report checker.Report) (*Result, error) {
 	}
 	r.Projection = t.project(Metrics{})
 	t.diagnose(r, whole)
+	t.unjudgedFindings = r.UnjudgedFindings
 	// A share of the load says little of a bound on the whole.
 	if r.Shard, r.Merge = header.Shard, header.Merge; r.Shard == nil || r.Shard.Count == 1 {
 		for _, e := range header.Expectations {
-			r.Expectations = append(r.Expectations, judge(e, t.figuresFor(e)))
+			r.Expectations = append(r.Expectations, t.judge(e))
 		}
 	}
 	r.Crashes = line.crashes()
@@ -71,7 +72,7 @@ func Evaluate(records history.Records, report checker.Report) (*Result, error) {
 
 // figures gives the figures of all workloads and members in one of t.windows.
 func (t *traffic) figures(window int) figures {
-	f := figures{metrics: Metrics{}, tally: t.total(window)}
+	f := figures{window: window, metrics: Metrics{}, tally: t.total(window)}
 	length := t.windows[window].length()
 	f.tally.reportOperations(f.metrics, length)
 	f.tally.reportCalls(f.metrics, length)
@@ -87,10 +88,11 @@ func (t *traffic) figures(window int) figures {
 	t.reportMembers(&f, window)
 	t.reportRestores(f.metrics, window)
 	if window == wholeRun {
+		t.reportOutsideFaults(f.metrics)
 		t.reportHarness(f.metrics)
 		t.project(f.metrics)
 	} else {
-		t.reportAftermath(f.metrics, t.timeline.faults[window-1])
+		t.reportAftermath(&f, t.timeline.faults[window-1])
 		t.timeline.faults[window-1].reportFigures(f.metrics)
 	}
 	return f
@@ -98,7 +100,7 @@ func (t *traffic) figures(window int) figures {
 
 // workloadFigures gives the figures of one workload in one of t.windows.
 func (t *traffic) workloadFigures(w *workload, window int) figures {
-	f := figures{metrics: Metrics{}, tally: &w.tallies[window]}
+	f := figures{window: window, metrics: Metrics{}, tally: &w.tallies[window]}
 	length := t.windows[window].within(w.active).length()
 	f.tally.reportOperations(f.metrics, length)
 	f.tally.reportCalls(f.metrics, length)

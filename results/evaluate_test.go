@@ -18,7 +18,7 @@ import (
 )
 
 // complete is a short run that gives every metric a value, but those of a preload and a
-// projection, which a restore rules out.
+// projection, which a restore rules out, and that of the time outside its fault.
 func complete() *run {
 	r := newRun(2 * s)
 	r.controllers = true
@@ -69,7 +69,7 @@ func TestCatalogSaysWhereEachMetricIs(t *testing.T) {
 	} {
 		var wanted, got []string
 		for _, m := range results.Catalog() {
-			if c.has(m) && m.Name != "start-time" && !strings.HasPrefix(m.Name, "projected.") {
+			if c.has(m) && m.Name != "start-time" && m.Name != "error-rate.outside-faults" && !strings.HasPrefix(m.Name, "projected.") {
 				wanted = append(wanted, m.Name)
 			}
 		}

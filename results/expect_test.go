@@ -12,29 +12,37 @@ type expectation = history.Expectation
 func TestExpectations(t *testing.T) {
 	for _, c := range []struct {
 		expectation
-		held    bool
+		verdict results.Verdict
 		summary string
 	}{
-		{expectation{Metric: "latency.max", Max: new(0.3)}, true, "latency.max is 300ms (max 300ms)"},
-		{expectation{Metric: "latency.max", Max: new(0.2999)}, false, "latency.max is 300ms (max 299.9ms)"},
-		{expectation{Metric: "offered", Min: new(100.0), Max: new(101.0)}, true, "offered is 100.1/s (min 100/s, max 101/s)"},
-		{expectation{Metric: "offered", Min: new(101.0)}, false, "offered is 100/s (min 101/s)"},
-		{expectation{Metric: "errors", Max: new(0.0)}, true, "errors is 0 (max 0)"},
-		{expectation{Metric: "latency.max", Workload: "w", Max: new(0.01)}, true, "latency.max of w is 8ms"},
-		{expectation{Metric: "latency.max", Workload: "rare", Max: new(0.01)}, false, "latency.max of rare is 300ms"},
-		{expectation{Metric: "latency.p50", During: "kill", Max: new(0.005)}, false, "latency.p50 during kill is 8ms"},
-		{expectation{Metric: "latency.p50", Workload: "rare", During: "kill", Max: new(9.0)}, false, "of rare during kill was not measured"},
-		{expectation{Metric: "watch-lag.p99", Max: new(9.0)}, false, "watch-lag.p99 was not measured (max 9s): it has no samples"},
-		{expectation{Metric: "nodes-lost", Max: new(0.0)}, false, "as long as the grace period"},
-		{expectation{Metric: "failover", During: "kill", Max: new(9.0)}, false, "the leader was not lost"},
-		{expectation{Metric: "wal-fsync.p99", Member: "m0", Max: new(0.004)}, true, "wal-fsync.p99 of m0 is up to 4ms, mean 1ms"},
-		{expectation{Metric: "wal-fsync.p99", Member: "m1", Max: new(0.01)}, false, "8ms to 16ms, mean 9ms, on m1 (max 10ms); the limit lies inside"},
-		{expectation{Metric: "wal-fsync.p99", Max: new(9.0)}, false, "is over 16ms, mean 20ms, on m2"},
-		{expectation{Metric: "wal-fsync.p99", Min: new(0.015)}, true, "is over 16ms"},
-		{expectation{Metric: "errors", Workload: "nobody", Max: new(0.0)}, false, "was not measured"},
-		{expectation{Metric: "errors", During: "nothing", Max: new(0.0)}, false, "was not measured"},
-		{expectation{Metric: "latency.max", Member: "m0", Max: new(9.0)}, false, "was not measured"},
-		{expectation{Metric: "from-the-future", Max: new(0.0)}, false, "is not a metric"},
+		{expectation{Metric: "latency.max", Max: new(0.3)}, results.Held, "latency.max is 300ms (max 300ms)"},
+		{expectation{Metric: "latency.max", Max: new(0.2999)}, results.Broken, "latency.max is 300ms (max 299.9ms)"},
+		{expectation{Metric: "offered", Min: new(100.0), Max: new(101.0)}, results.Held, "offered is 100.1/s (min 100/s, max 101/s)"},
+		{expectation{Metric: "offered", Min: new(101.0)}, results.Broken, "offered is 100/s (min 101/s)"},
+		{expectation{Metric: "errors", Max: new(0.0)}, results.Held, "errors is 0 (max 0)"},
+		{expectation{Metric: "latency.max", Workload: "w", Max: new(0.01)}, results.Held, "latency.max of w is 8ms"},
+		{expectation{Metric: "latency.max", Workload: "rare", Max: new(0.01)}, results.Broken, "latency.max of rare is 300ms"},
+		{expectation{Metric: "latency.p50", During: "kill", Max: new(0.005)}, results.Broken, "latency.p50 during kill is 8ms"},
+		{expectation{Metric: "latency.p50", Workload: "rare", During: "kill", Max: new(9.0)}, results.NotJudged, "of rare during kill was not measured"},
+		{expectation{Metric: "watch-lag.p99", Max: new(9.0)}, results.NotJudged, "watch-lag.p99 was not measured (max 9s): it has no samples"},
+		{expectation{Metric: "nodes-lost", Max: new(0.0)}, results.NotJudged, "as long as the grace period"},
+		{expectation{Metric: "failover", During: "kill", Max: new(9.0)}, results.NotJudged, "the leader was not lost"},
+		{expectation{Metric: "wal-fsync.p99", Member: "m0", Max: new(0.004)}, results.Held, "wal-fsync.p99 of m0 is up to 4ms, mean 1ms"},
+		{expectation{Metric: "wal-fsync.p99", Member: "m1", Max: new(0.01)}, results.NotJudged, "8ms to 16ms, mean 9ms, on m1 (max 10ms); the limit lies inside"},
+		{expectation{Metric: "wal-fsync.p99", Member: "m1", Max: new(0.0085)}, results.Broken, "8ms to 16ms, mean 9ms"},
+		{expectation{Metric: "wal-fsync.p99", Member: "m1", Min: new(0.01)}, results.NotJudged, "the limit lies inside"},
+		{expectation{Metric: "latency.p99", Workload: "rare", Max: new(1.0)}, results.NotJudged, "takes 50 samples and there are 1"},
+		{expectation{Metric: "latency.p99", Workload: "rare", Max: new(0.1)}, results.Broken, "latency.p99 of rare is 300ms"},
+		{expectation{Metric: "latency.p999", During: "kill", Max: new(1.0)}, results.NotJudged, "takes 500 samples and there are 100"},
+		{expectation{Metric: "errors", Workload: "rare", During: "kill", Max: new(0.0)}, results.NotJudged, "no operation came due"},
+		{expectation{Metric: "throughput", Workload: "rare", During: "kill", Max: new(1.0)}, results.NotJudged, "no operation came due"},
+		{expectation{Metric: "alarms", Max: new(0.0), Default: true}, results.Skipped, "no member's status was read"},
+		{expectation{Metric: "wal-fsync.p99", Max: new(9.0)}, results.Broken, "is over 16ms, mean 20ms, on m2"},
+		{expectation{Metric: "wal-fsync.p99", Min: new(0.015)}, results.Held, "is over 16ms"},
+		{expectation{Metric: "errors", Workload: "nobody", Max: new(0.0)}, results.NotJudged, "was not measured"},
+		{expectation{Metric: "errors", During: "nothing", Max: new(0.0)}, results.NotJudged, "was not measured"},
+		{expectation{Metric: "latency.max", Member: "m0", Max: new(9.0)}, results.NotJudged, "was not measured"},
+		{expectation{Metric: "from-the-future", Max: new(0.0)}, results.NotJudged, "is not a metric"},
 	} {
 		t.Run(c.summary, func(t *testing.T) {
 			r := newRun(10 * s)
@@ -53,8 +61,11 @@ func TestExpectations(t *testing.T) {
 			result := r.evaluate(t)
 			got := result.Expectations[0]
 			wantText(t, got.Summary, c.summary)
-			if got.Held != c.held || (result.Outcome == results.Pass) != c.held {
-				t.Errorf("held is %v and the outcome %s, want held to be %v", got.Held, result.Outcome, c.held)
+			outcome := map[results.Verdict]results.Outcome{
+				results.Held: results.Pass, results.Skipped: results.Pass, results.Broken: results.Fail, results.NotJudged: results.Inconclusive,
+			}[c.verdict]
+			if got.Verdict != c.verdict || got.Held != (c.verdict == results.Held) || result.Outcome != outcome {
+				t.Errorf("got %s and the outcome %s, want %s", got.Verdict, result.Outcome, c.verdict)
 			}
 		})
 	}

@@ -4,10 +4,10 @@ package results
 const BytesPerSecond Unit = "bytes-per-second"
 
 var databaseMetrics = []Metric{
-	ofMember("db-in-use.max", Bytes, "The most of the database file that was in use"),
-	ofMember("db-growth", BytesPerSecond, "How fast the database file grew, from the first sample to the last"),
-	ofMember("db-in-use.growth", BytesPerSecond, "How fast the part in use grew"),
-	ofMember("fragmentation", Ratio, "The share of the database file that was free at the end"),
+	ofStatus("db-in-use.max", Bytes, "The most of the database file that was in use"),
+	ofStatus("db-growth", BytesPerSecond, "How fast the database file grew, from the first sample to the last"),
+	ofStatus("db-in-use.growth", BytesPerSecond, "How fast the part in use grew"),
+	ofStatus("fragmentation", Ratio, "The share of the database file that was free at the end"),
 	{Name: "start-time", Unit: Seconds, Doc: "How long the members took to serve a preloaded database, their first election included"},
 	{Name: "projected.db-size", Unit: Bytes, Doc: "The size at which the database file is projected to level off, or the quota if it reaches that"},
 	{Name: "projected.quota-used", Unit: Ratio, Doc: "That size as a share of the quota"},

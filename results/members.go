@@ -26,15 +26,15 @@ var counters = []struct {
 }
 
 var activityMetrics = []Metric{
-	ofMember("raft-entries", Count, "Raft entries that a member applied"),
-	ofMember("keys.max", Count, "The most keys that a member held, by its own count"),
-	ofMember("keys.end", Count, "The keys that a member held at the end"),
-	ofMember("leases-granted", Count, "etcd leases that were granted"),
-	ofMember("snapshots-sent", Count, "Snapshots that a member sent to peers that were too far behind for its log"),
-	ofMember("late-heartbeats", Count, "Raft heartbeats that a leader sent late"),
-	ofMember("slow-watchers.max", Count, "The most watchers that a member counted as behind"),
-	ofMember("compaction-time", Seconds, "The time that a member's compactions took, from start to end"),
-	ofMember("compaction-pause.max", Seconds, "The longest that a compaction held up writes at a stretch, as the upper bound of its bucket"),
+	ofStatus("raft-entries", Count, "Raft entries that a member applied"),
+	ofScrape("keys.max", Count, "The most keys that a member held, by its own count"),
+	ofScrape("keys.end", Count, "The keys that a member held at the end"),
+	ofScrape("leases-granted", Count, "etcd leases that were granted"),
+	ofScrape("snapshots-sent", Count, "Snapshots that a member sent to peers that were too far behind for its log"),
+	ofScrape("late-heartbeats", Count, "Raft heartbeats that a leader sent late"),
+	ofScrape("slow-watchers.max", Count, "The most watchers that a member counted as behind"),
+	ofScrape("compaction-time", Seconds, "The time that a member's compactions took, from start to end"),
+	ofScrape("compaction-pause.max", Seconds, "The longest that a compaction held up writes at a stretch, as the upper bound of its bucket"),
 }
 
 var etcdHistograms = []struct {
@@ -48,8 +48,12 @@ var etcdHistograms = []struct {
 
 // figures is the metrics of one part of a run, with what it takes to judge them.
 type figures struct {
+	// window is the index of its time in traffic.windows.
+	window  int
 	metrics Metrics
 	buckets []Bucket
+	// endless holds how long the waits that never ended were followed.
+	endless map[string]time.Duration
 	// tally is nil for a member.
 	tally *tally
 	// api adds up the probes and the workloads that went through real API servers, if any did.
@@ -58,7 +62,7 @@ type figures struct {
 
 // memberFigures gives the figures of one member in one of t.windows.
 func (t *traffic) memberFigures(name string, window int) figures {
-	f, w := figures{metrics: Metrics{}}, t.windows[window]
+	f, w := figures{window: window, metrics: Metrics{}}, t.windows[window]
 	if writes := t.memberWrites[name]; writes != nil {
 		if longest, _, observed := writes.unavailable(w); observed {
 			f.metrics["unavailable.worst-member"] = longest.Seconds()

@@ -13,6 +13,12 @@ import (
 func TestOutcome(t *testing.T) {
 	miss := func(r *run) { r.expect(expectation{Metric: "latency.max", Max: new(1e-6)}) }
 	abort := func(r *run) { r.add(&history.Abort{Time: origin + s, Reason: "interrupted"}) }
+	unjudged := func(r *run) { r.expect(expectation{Metric: "nodes-lost", Max: new(0.0)}) }
+	leaveOut := func(r *run) {
+		r.report = checker.Report{Verdict: checker.Unknown, Properties: []checker.PropertyReport{
+			{Property: checker.Convergence, Verdict: checker.Unknown, NotExamined: []string{"m2"}},
+		}}
+	}
 	violate := func(r *run) {
 		r.report = checker.Report{Verdict: checker.Violated, Violations: []checker.Violation{
 			{Property: checker.Durability, Summary: "k was lost"}, {Property: checker.Durability, Summary: "j too"},
@@ -70,6 +76,14 @@ func TestOutcome(t *testing.T) {
 		"a violation":                {violate, results.Violation, []string{"durability guarantee: k was lost"}},
 		"a violation with no detail": {func(r *run) { r.report.Verdict = checker.Violated }, results.Violation, []string{"broke"}},
 		"doubt outranks failure":     {func(r *run) { miss(r); abort(r) }, results.Inconclusive, []string{"interrupted", "latency.max"}},
+		"nothing to judge by":        {unjudged, results.Inconclusive, []string{"was not judged: nodes-lost"}},
+		"failure outranks what was not judged": {
+			func(r *run) { unjudged(r); miss(r) }, results.Fail, []string{"latency.max", "nodes-lost"},
+		},
+		"a member left out of a check": {leaveOut, results.Inconclusive, []string{"convergence check has no verdict"}},
+		"and a broken expectation": {
+			func(r *run) { leaveOut(r); miss(r) }, results.Fail, []string{"latency.max", "convergence"},
+		},
 		"violation outranks all": {
 			func(r *run) { miss(r); abort(r); violate(r) }, results.Violation, []string{"k was lost", "interrupted", "latency.max"},
 		},

@@ -244,11 +244,16 @@ func (t *traffic) fullestMember() []status {
 func (t *traffic) sourceOf(w *workload) (source, bool) {
 	line, sum := t.timeline, &w.tallies[wholeRun]
 	end, written := line.seconds(line.load.end), t.intake.byWorkload[w.Name]
+	lasts := w.active.end >= line.load.end
+	if lasts && w.everDue.all == 0 && (w.Rate > 0 || w.Growth == nil) {
+		// Its first operation is yet to come, and may be a write of any size.
+		return source{}, false
+	}
 	if written == nil {
 		// It only reads, unless none of its writes got through.
-		return newSource(&inflow{}, 0, false, end), sum.due.writes == 0
+		return newSource(&inflow{}, 0, false, end), w.everDue.writes == 0
 	}
-	goesOn := w.active.end >= line.load.end && sum.due.writes > 0
+	goesOn := lasts && w.everDue.writes > 0
 	if w.Growth == nil {
 		// With no plan to go by, all that it wrote is taken to stay.
 		return newSource(written, 1, w.TTL > 0, end), !goesOn
@@ -269,5 +274,5 @@ func (t *traffic) sourceOf(w *workload) (source, bool) {
 		// A history that was cut off has no record of the backlog.
 		s.rate = bytes / written.operations * w.Rate
 	}
-	return s, basis.length() >= shortestBasis && float64(sum.errors) <= mostErrors*float64(sum.due.all)
+	return s, s.rate > 0 && basis.length() >= shortestBasis && float64(sum.errors) <= mostErrors*float64(sum.due.all)
 }

@@ -27,6 +27,11 @@ func addReport(sum *checker.Report, part checker.Report, where string) {
 			continue
 		}
 		own := &sum.Properties[i]
+		for _, left := range p.NotExamined {
+			if !slices.Contains(own.NotExamined, left) {
+				own.NotExamined = append(slices.Clip(own.NotExamined), left)
+			}
+		}
 		if own.Cases += p.Cases; graverVerdict(own.Verdict, p.Verdict) != own.Verdict {
 			own.Verdict, own.Detail = p.Verdict, p.Detail
 		}

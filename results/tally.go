@@ -10,11 +10,16 @@ import (
 // timeout. Quicker ones would make a cluster that is down look fast.
 const slowRefusal = time.Second
 
+// leastWait is how far into a window an earlier operation must last to have tried it.
+const leastWait = 100 * time.Millisecond
+
 // tally adds up the traffic of one window.
 type tally struct {
 	// due and errors go by when an operation was due.
 	due    count
 	errors int64
+	// waiting counts those that were due before the window, and waited on into it.
+	waiting count
 	// queued counts those that had to wait for others, and changed the writes that
 	// changed a key.
 	queued, changed int64
@@ -70,6 +75,9 @@ func (t *tally) add(op *history.Operation, w window, active span) {
 		}
 	}
 	if !w.contains(op.Due) {
+		if _, waited := w.enter(span{op.Due, op.Time - leastWait}); waited && op.Time-op.Due > leastWait {
+			t.waiting.add(countOf(op))
+		}
 		return
 	}
 	t.due.add(countOf(op))
@@ -89,6 +97,7 @@ func (t *tally) add(op *history.Operation, w window, active span) {
 
 func (t *tally) merge(other *tally) {
 	t.due.add(other.due)
+	t.waiting.add(other.waiting)
 	t.errors += other.errors
 	t.queued += other.queued
 	t.changed += other.changed
@@ -130,10 +139,8 @@ func (t *tally) reportOperations(m Metrics, length time.Duration) {
 		m["offered.writes"] = float64(t.due.writes) / seconds
 		m["throughput.writes"] = float64(t.achieved.writes) / seconds
 	}
-	if length > 0 || t.due.all > 0 {
-		m["errors"] = float64(t.errors)
-	}
 	if t.due.all > 0 {
+		m["errors"] = float64(t.errors)
 		m["error-rate"] = float64(t.errors) / float64(t.due.all)
 	}
 	t.latency().report(m, "latency")

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"strings"
 	"time"
 
 	"github.com/etcdbench/etcdbench/checker"
@@ -24,9 +25,14 @@ type traffic struct {
 	writes       availability
 	memberWrites map[string]*availability
 	// lag is how late the harness started operations.
-	lag    distribution
-	errors errorCounts
-	users  users
+	lag           distribution
+	errors        errorCounts
+	users         users
+	outsideFaults outsideFaults
+	// full is when etcd last refused a write for want of space, or zero once it has
+	// stored a value that was sent after that.
+	full             time.Duration
+	unjudgedFindings []UnjudgedFinding
 
 	inFlight map[uint64]call
 	watchLag *watchLag
@@ -50,6 +56,8 @@ type workload struct {
 	heartbeats *heartbeats
 	// beat is set once a heartbeat has come due.
 	beat bool
+	// everDue counts its operations, those of the warm-up too.
+	everDue count
 }
 
 // sending says whose a request was, and when it left.
@@ -111,6 +119,7 @@ func newTraffic(line *timeline) *traffic {
 	for _, f := range line.faults {
 		t.windows = append(t.windows, f.window().within(line.measured))
 	}
+	t.outsideFaults = newOutsideFaults(line)
 	t.users = users{probes: t.newWorkload(history.Workload{End: line.header.Duration}), probeErrors: errorCounts{}}
 	for _, plan := range line.header.Workloads {
 		w := t.newWorkload(plan)
@@ -190,11 +199,24 @@ func (t *traffic) operation(w *workload, op *history.Operation) {
 	if t.timeline.measured.contains(op.Due) {
 		t.measure(w, op)
 	}
+	w.everDue.add(countOf(op))
 	heartbeat := w.Heartbeat == "" || op.Kind == w.Heartbeat
 	w.beat = w.beat || heartbeat
 	if !op.Write || op.Unchanged {
 		return
 	}
+	// A full database still lets deletes through, and is no less down for that.
+	if t.full == 0 || op.Ending != history.Completed {
+		t.followWrite(w, op)
+	}
+	if w.heartbeats != nil && heartbeat {
+		if w.heartbeats.due(op.Object, op.Due); op.Ending == history.Completed {
+			w.heartbeats.renew(op.Object, op.Time)
+		}
+	}
+}
+
+func (t *traffic) followWrite(w *workload, op *history.Operation) {
 	if w.viaAPI() {
 		t.users.writes.add(op)
 	}
@@ -205,11 +227,6 @@ func (t *traffic) operation(w *workload, op *history.Operation) {
 			t.memberWrites[op.Member] = &availability{}
 		}
 		t.memberWrites[op.Member].add(op)
-	}
-	if w.heartbeats != nil && heartbeat {
-		if w.heartbeats.due(op.Object, op.Due); op.Ending == history.Completed {
-			w.heartbeats.renew(op.Object, op.Time)
-		}
 	}
 }
 
@@ -226,6 +243,7 @@ func (w *workload) measure(op *history.Operation, windows []window) {
 
 func (t *traffic) measure(w *workload, op *history.Operation) {
 	w.measure(op, t.windows)
+	t.outsideFaults.add(op)
 	if op.Ending != history.Completed {
 		t.errors.add(op)
 	}
@@ -270,6 +288,9 @@ func (t *traffic) call(w *workload, r *history.Call) {
 	t.inFlight[r.ID] = c
 }
 
+// noSpace is in etcd's refusal, and in a real API server's answer that passes it on.
+const noSpace = "database space exceeded"
+
 func (t *traffic) answer(r *history.Answer) {
 	c, ofLoad := t.inFlight[r.Call]
 	if !ofLoad {
@@ -279,6 +300,11 @@ func (t *traffic) answer(r *history.Answer) {
 	took := r.Time - c.time
 	answered := r.Outcome == history.Succeeded
 	wrote := answered && (c.effect.changed(&r.Response) || c.api && c.effect.delete && marked(&r.Response))
+	if !answered && strings.Contains(r.Error, noSpace) {
+		t.full = r.Time
+	} else if answered && c.time > t.full && c.effect.stored(&r.Response) {
+		t.full = 0
+	}
 	conflict := c.guarded && !r.Response.Succeeded
 	if c.api {
 		conflict = r.Response.Status == http.StatusConflict

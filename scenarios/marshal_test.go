@@ -113,7 +113,7 @@ func TestValuesSurviveMarshal(t *testing.T) {
 	}))
 	bounds := map[results.Unit]*rapid.Generator[string]{
 		results.Seconds: duration(0, 1000*time.Hour), results.Bytes: whole(0, 1<<50), results.Count: whole(0, 1e15),
-		results.Ratio: number(0, 1), results.PerSecond: number(0, 1e9),
+		results.Ratio: number(0, 1), results.PerSecond: number(0, 1e9), results.BytesPerSecond: whole(1, 1<<40),
 	}
 	rapid.Check(t, func(t *rapid.T) {
 		metric := rapid.SampledFrom(results.Catalog()).Draw(t, "metric")

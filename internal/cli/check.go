@@ -21,8 +21,9 @@ func checkCommand() *cobra.Command {
 		Long: `Check reads a result folder's history, and prints the verdict on each property and
 the operations that prove each violation. It changes nothing without --save.
 
-It exits as the run does. A history that was cut off is judged as far as it goes,
-and exits 4 unless it holds a violation. A damaged one exits 2.`,
+It exits as the run does, or says why result.json has another outcome. A history
+that was cut off is judged as far as it goes, and exits 4 unless it holds a violation.
+A damaged one exits 2.`,
 		Args: arguments(1, 1, "one argument, a result folder"),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			file, err := savedHistory(args[0])
@@ -35,6 +36,8 @@ and exits 4 unless it holds a violation. A damaged one exits 2.`,
 			}
 			if save {
 				err = run.Save(result, filepath.Dir(file))
+			} else if saved, unread := results.Load(filepath.Dir(file)); unread == nil {
+				mentionOtherOutcome(cmd, saved, result, filepath.Dir(file))
 			}
 			out := cmd.OutOrStdout()
 			if asJSON {

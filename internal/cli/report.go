@@ -19,8 +19,8 @@ func reportCommand() *cobra.Command {
 		Short: "Write the report of a saved run again",
 		Long: `Report judges a result folder's history, and writes report.html, summary.md,
 junit.xml and bench.txt into the folder. It leaves result.json and the history as
-they are. A run that was cut off is reported as far as it goes, and none with a
-better outcome than its result.json has.
+they are. A run that was cut off is reported as far as it goes. If result.json has
+another outcome, it says why.
 
 It exits 0 once the files are written, whatever the run's outcome; check exits as
 the run does. A folder with no history, or with a damaged history or result, exits 2.`,
@@ -43,10 +43,7 @@ the run does. A folder with no history, or with a damaged history or result, exi
 			if cmd.Context().Err() != nil {
 				return &exitError{exitInconclusive, errors.New("interrupted before there was a verdict; nothing was written")}
 			}
-			// The history cannot hold an interrupt that followed its end.
-			if saved != nil && result.Outcome.Graver(saved.Outcome) != result.Outcome {
-				result.Outcome, result.Reasons = saved.Outcome, saved.Reasons
-			}
+			mentionOtherOutcome(cmd, saved, result, dir)
 			if err := run.Report(result, dir); err != nil {
 				return err
 			}

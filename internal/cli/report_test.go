@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/etcdbench/etcdbench/checker"
 	"github.com/etcdbench/etcdbench/history"
 	"github.com/etcdbench/etcdbench/results"
 )
@@ -75,7 +76,7 @@ func TestReportOfASavedRun(t *testing.T) {
 	}
 }
 
-func TestReportKeepsADoubtThatOnlyTheResultHolds(t *testing.T) {
+func TestCheckAndReportSayWhyTheSavedOutcomeDiffers(t *testing.T) {
 	dir := t.TempDir()
 	if err := os.CopyFS(dir, os.DirFS("../../testdata/results/v1")); err != nil {
 		t.Fatal(err)
@@ -84,12 +85,18 @@ func TestReportKeepsADoubtThatOnlyTheResultHolds(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	saved.Outcome, saved.Reasons = results.Inconclusive, []string{"the run was interrupted"}
+	saved.Outcome, saved.Consistency = results.Inconclusive, checker.Report{Verdict: checker.Unknown}
 	if err := saved.Save(dir); err != nil {
 		t.Fatal(err)
 	}
-	code := execute([]string{"report", dir}, io.Discard, io.Discard)
-	if text, _ := os.ReadFile(filepath.Join(dir, "summary.md")); code != 0 || !strings.HasPrefix(string(text), "## INCONCLUSIVE") {
-		t.Errorf("exit %d:\n%s", code, text)
+	for _, command := range []string{"check", "report"} {
+		var said strings.Builder
+		code := execute([]string{command, dir}, io.Discard, &said)
+		if code != 0 || !strings.Contains(said.String(), "interrupted before its check had finished") {
+			t.Errorf("%s: exit %d: %s", command, code, &said)
+		}
+	}
+	if text, _ := os.ReadFile(filepath.Join(dir, "summary.md")); !strings.HasPrefix(string(text), "## PASS") {
+		t.Errorf("the report differs from check:\n%s", text)
 	}
 }

@@ -31,6 +31,9 @@ func Check(w io.Writer, r *results.Result, options Options) error {
 		default:
 			text += ": " + plural.Count(property.Cases, "case") + "; " + property.Detail
 		}
+		if len(property.NotExamined) > 0 {
+			text += "; without " + strings.Join(property.NotExamined, "; without ")
+		}
 		p.entry(verdictStyle(property.Verdict), string(property.Verdict), text)
 	}
 	for _, v := range report.Violations {

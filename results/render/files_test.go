@@ -37,9 +37,12 @@ func TestJUnitCountsEachKindOfCase(t *testing.T) {
 		failures, errors int
 	}{
 		"pass":        {func(*results.Result) {}, 0, 0},
-		"expectation": {func(r *results.Result) { r.Outcome, r.Expectations[0].Held = results.Fail, false }, 2, 0},
-		"death":       {func(r *results.Result) { r.Outcome = results.Fail }, 1, 0},
-		"interrupt":   {func(r *results.Result) { r.Outcome = results.Inconclusive }, 0, 1},
+		"expectation": {func(r *results.Result) { r.Outcome, r.Expectations[0].Verdict = results.Fail, results.Broken }, 2, 0},
+		"not judged": {func(r *results.Result) {
+			r.Outcome, r.Expectations[0].Verdict = results.Inconclusive, results.NotJudged
+		}, 0, 2},
+		"death":     {func(r *results.Result) { r.Outcome = results.Fail }, 1, 0},
+		"interrupt": {func(r *results.Result) { r.Outcome = results.Inconclusive }, 0, 1},
 		"check gave up": {func(r *results.Result) {
 			r.Outcome, r.Consistency.Properties[0].Verdict = results.Inconclusive, checker.Unknown
 		}, 0, 2},

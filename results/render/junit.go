@@ -99,8 +99,14 @@ func expectationCases(r *results.Result) (cases []junitCase) {
 		if e.Max != nil {
 			c.Name += fmt.Sprintf(" max=%g", *e.Max)
 		}
-		if !e.Held {
-			c.Failure = &junitProblem{Message: e.Summary}
+		switch problem := (&junitProblem{Message: e.Summary}); e.Verdict {
+		case results.Held:
+		case results.Skipped:
+			c.Skipped = problem
+		case results.NotJudged:
+			c.Error = problem
+		default:
+			c.Failure = problem
 		}
 		cases = append(cases, c)
 	}

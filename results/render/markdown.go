@@ -35,6 +35,9 @@ func Markdown(w io.Writer, r *results.Result) error {
 	if r.Projection != nil {
 		m.printf("- **Projection:** %s\n", r.Projection.Summary)
 	}
+	if left := NotExamined(r); r.Window != nil && left != nil {
+		m.printf("- **Not examined:** %s\n", strings.Join(left, " "))
+	}
 	for _, n := range r.Notices {
 		m.printf("- **Note:** %s\n", n.Summary)
 	}
@@ -106,8 +109,13 @@ func (m *markdown) expectations(r *results.Result) {
 	}
 	for _, e := range r.Expectations {
 		held := "**No**"
-		if e.Held {
+		switch e.Verdict {
+		case results.Held:
 			held = "Yes"
+		case results.NotJudged:
+			held = "**Not judged**"
+		case results.Skipped:
+			held = "Skipped"
 		}
 		m.printf("| "+held+" | %s |\n", e.Summary)
 	}

@@ -41,9 +41,9 @@ func passed() *results.Result {
 			{Property: checker.Quorum, Verdict: checker.Skipped, Detail: "no fault took the majority"},
 		}},
 		Expectations: []results.Expectation{
-			{Held: true, Summary: "leader-changes is 1 (min 1)"},
-			{Held: true, Summary: "unavailable is 1.29s (max 8s)"},
-			{Held: true, Summary: "nodes-lost is 0 (max 0)"},
+			{Verdict: results.Held, Held: true, Summary: "leader-changes is 1 (min 1)"},
+			{Verdict: results.Held, Held: true, Summary: "unavailable is 1.29s (max 8s)"},
+			{Verdict: results.Held, Held: true, Summary: "nodes-lost is 0 (max 0)"},
 		},
 		Notices: []results.Notice{{ID: "shared-device", Summary: "Members m0, m1, m2 share one device (/dev/vda), which they " +
 			"would not in production. Repeat --data-dir to give each its own."}},

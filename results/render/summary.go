@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/etcdbench/etcdbench/checker"
+	"github.com/etcdbench/etcdbench/internal/plural"
 	"github.com/etcdbench/etcdbench/internal/words"
 	"github.com/etcdbench/etcdbench/results"
 )
@@ -47,6 +48,7 @@ func Summary(w io.Writer, r *results.Result, options Options) error {
 			p.entry(bold, "Restore", restore.Summary())
 		}
 		p.expectations(r)
+		p.entries("Not examined", NotExamined(r))
 	}
 	for _, n := range r.Notices {
 		p.entry(doubt, "Note", n.Summary)
@@ -79,32 +81,51 @@ func Headline(r *results.Result) string {
 }
 
 func headline(r *results.Result) (style, string) {
-	look, sentence, consistent := doubt, "This run proves nothing.", "etcd stayed consistent"
-	if len(r.Consistency.Excused) > 0 {
+	consistent := "etcd stayed consistent"
+	switch {
+	case len(r.Consistency.Excused) > 0:
 		consistent = "Guarantees broke only after the run damaged a member's files"
+	case r.Consistency.Verdict != checker.OK:
+		consistent = "No violation was found"
 	}
-	switch r.Outcome {
-	case results.Pass:
-		look, sentence = good, consistent
-		switch n := len(r.Expectations); n {
-		case 0:
-			if r.Shard != nil && r.Shard.Count > 1 {
-				return look, sentence + " for this shard. Any expectations are judged by etcdbench merge."
-			}
-			sentence += ". The scenario sets no expectations."
-		case 1:
-			sentence += ", and the expectation held."
-		case 2:
-			sentence += ", and both expectations held."
-		default:
-			sentence += fmt.Sprintf(", and all %d expectations held.", n)
+	switch {
+	case r.Outcome == results.Pass:
+		return good, consistent + allHeld(r)
+	case r.Outcome == results.Fail:
+		return bad, consistent + ", but:"
+	case r.Outcome == results.Violation:
+		return bad, "etcd gave answers that break its guarantees."
+	case len(r.ReasonDetails) > 0 && r.ReasonDetails[0].Code == results.ReasonNotJudged:
+		return doubt, consistent + ", but the run could not judge all that it was asked to:"
+	}
+	return doubt, "This run proves nothing."
+}
+
+// allHeld ends the headline of a run that passed.
+func allHeld(r *results.Result) string {
+	held, kind := 0, ""
+	for _, e := range r.Expectations {
+		if e.Held {
+			held++
 		}
-	case results.Fail:
-		look, sentence = bad, consistent+", but:"
-	case results.Violation:
-		look, sentence = bad, "etcd gave answers that break its guarantees."
 	}
-	return look, sentence
+	if !slices.ContainsFunc(r.Expectations, func(e results.Expectation) bool { return !e.Default }) {
+		kind = "default "
+	}
+	switch skipped := len(r.Expectations) - held; {
+	case r.Shard != nil && r.Shard.Count > 1:
+		return " for this shard. Any expectations are judged by etcdbench merge."
+	case skipped > 0:
+		return fmt.Sprintf(". Of %s, %d held, and %d had nothing to judge.",
+			plural.Count(len(r.Expectations), kind+"expectation"), held, skipped)
+	case held == 0:
+		return ". The scenario sets no expectations."
+	case held == 1:
+		return ", and the " + kind + "expectation held."
+	case held == 2:
+		return ", and both " + kind + "expectations held."
+	}
+	return fmt.Sprintf(", and all %d %sexpectations held.", held, kind)
 }
 
 // consistency shows the evidence of the first violation only, to stay on one screen.

@@ -125,7 +125,7 @@ func (m *member) watch(p *process) {
 	change, detail := history.MemberStopped, exit.status
 	m.fate = errKilled
 	if m.felled = p.diedOfDisk(exit); m.felled {
-		detail = exit.explain()
+		change, detail = history.MemberCrashed, exit.explain()
 	} else if planned := m.doomed && exit.killed || m.leaving && exit.terminated; !planned {
 		change, detail = history.MemberDied, exit.explain()
 		m.fate = fmt.Errorf("%s (see %s)", detail, m.log)

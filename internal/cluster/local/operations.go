@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/etcdbench/etcdbench/faults"
+	"github.com/etcdbench/etcdbench/internal/cluster/tuning"
 	"github.com/etcdbench/etcdbench/scenarios"
 )
 
@@ -70,7 +71,30 @@ func planChanges(cfg Config, first program) (next program, err error) {
 			return next, fmt.Errorf("the fault %q: %s", fault.Name, strings.ReplaceAll(err.Error(), "cluster.flags", "faults."+fault.Name+".flags"))
 		}
 	}
-	return next, nil
+	return next, checkKeptFlags(cfg, first, next)
+}
+
+// checkKeptFlags refuses a change of binary after which a real member would not start.
+func checkKeptFlags(cfg Config, first, next program) error {
+	var line tuning.CommandLine
+	minor := first.minor
+	if err := line.Start(minor, cfg.Settings.Flags); err != nil {
+		return err
+	}
+	inOrder := slices.SortedStableFunc(slices.Values(cfg.Faults), func(a, b faults.Spec) int { return cmp.Compare(a.At, b.At) })
+	for _, fault := range inOrder {
+		change, _ := fault.Change()
+		switch change.Etcd {
+		case faults.NextEtcd:
+			minor = next.minor
+		case faults.FirstEtcd:
+			minor = first.minor
+		}
+		if err := line.Start(minor, change.Flags); err != nil {
+			return fmt.Errorf("the fault %q: %w, in cluster.flags or for this roll in faults.%[1]s.flags", fault.Name, err)
+		}
+	}
+	return nil
 }
 
 // laterFlags gives the flags that rolling restarts will set.

@@ -1,0 +1,77 @@
+package results
+
+import (
+	"time"
+
+	"github.com/etcdbench/etcdbench/history"
+)
+
+// leastRecovery is how long errors may always go on after a fault, and still be its doing.
+// It is above etcd's own timeout for a request, which is 7s by default.
+const leastRecovery = 10 * time.Second
+
+// outsideFaults counts the measured operations that were under way during no round of a
+// fault, for each second of the load in which they came due.
+type outsideFaults struct {
+	rounds  window
+	origin  time.Duration
+	seconds []struct{ due, errors int64 }
+}
+
+func newOutsideFaults(line *timeline) outsideFaults {
+	var rounds []span
+	for r := range line.rounds {
+		rounds = append(rounds, span{r.start, r.end + 1})
+	}
+	return outsideFaults{rounds: newWindow(rounds...), origin: line.load.start}
+}
+
+func (o *outsideFaults) second(at time.Duration) int { return int(max(at-o.origin, 0) / time.Second) }
+
+func (o *outsideFaults) add(op *history.Operation) {
+	if o.rounds.overlaps(span{op.Due, op.Time + 1}) {
+		return
+	}
+	i := o.second(op.Due)
+	if missing := i + 1 - len(o.seconds); missing > 0 {
+		o.seconds = append(o.seconds, make([]struct{ due, errors int64 }, missing)...)
+	}
+	o.seconds[i].due++
+	if op.Ending != history.Completed {
+		o.seconds[i].errors++
+	}
+}
+
+// reportOutsideFaults leaves out the recovery from each round. That lasts until a write has
+// succeeded and the round's members have caught up, and then until a second without an
+// error. But errors that go on for longer than the round took, and than leastRecovery,
+// are no recovery.
+func (t *traffic) reportOutsideFaults(m Metrics) {
+	o := &t.outsideFaults
+	recovering := make([]bool, len(o.seconds))
+	for r := range t.timeline.rounds {
+		var took time.Duration
+		for _, w := range append(t.timeline.catchUps(r), t.recovery(r)) {
+			if w.seen {
+				took = max(took, w.took)
+			}
+		}
+		served, limit := o.second(r.end+took), o.second(r.end+took+max(r.length(), leastRecovery))
+		for i := o.second(r.end); i < len(o.seconds) && i <= limit; i++ {
+			if i > served && o.seconds[i].due > 0 && o.seconds[i].errors == 0 {
+				break
+			}
+			recovering[i] = true
+		}
+	}
+	var due, errors int64
+	for i, second := range o.seconds {
+		if !recovering[i] {
+			due += second.due
+			errors += second.errors
+		}
+	}
+	if due > 0 {
+		m["error-rate.outside-faults"] = float64(errors) / float64(due)
+	}
+}

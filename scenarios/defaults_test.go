@@ -1,0 +1,38 @@
+package scenarios
+
+import "testing"
+
+func TestDefaultExpectations(t *testing.T) {
+	const plain = "duration: 5s\nworkloads: [{type: pod-churn}, {type: event-storm}]\n"
+	const own = "expect: [{metric: errors, max: 0}]\n"
+	for _, c := range []struct {
+		text           string
+		overrides      []string
+		defaults, owns int
+	}{
+		{plain, nil, 3, 0},
+		{plain + "expect:\n", nil, 3, 0},
+		{plain, []string{"cluster.events={}"}, 6, 0},
+		{plain + "expect: []\n", nil, 0, 0},
+		{plain, []string{"expect=null"}, 0, 0},
+		{plain + own, []string{"expect=null"}, 0, 0},
+		{plain + own, nil, 0, 1},
+		{plain, []string{"expect.0={metric: errors, max: 0}"}, 0, 1},
+	} {
+		loaded, err := load(c.text, &source{name: "test.yaml"}, c.overrides)
+		if err != nil {
+			t.Fatal(err)
+		}
+		for _, s := range []*Scenario{loaded, reload(t, loaded)} {
+			defaults := 0
+			for _, e := range s.Expect {
+				if e.Default {
+					defaults++
+				}
+			}
+			if defaults != c.defaults || len(s.Expect) != c.defaults+c.owns {
+				t.Errorf("%q with %q has %+v", c.text, c.overrides, s.Expect)
+			}
+		}
+	}
+}
