@@ -1,15 +1,12 @@
 package scenarios
 
 import (
-	"encoding/csv"
+	"cmp"
 	"errors"
 	"fmt"
-	"io"
-	"math"
 	"os"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -17,170 +14,256 @@ import (
 	"github.com/etcdbench/etcdbench/workload"
 )
 
+// csvOptions says what a file cannot. Both may be empty.
+type csvOptions struct {
+	column  string
+	decimal decimalMark
+}
+
 // readRates reads a table of times and rates. An error does not repeat the path.
-func readRates(path string) ([]workload.Point, error) {
+func readRates(path string, options csvOptions) (series, error) {
 	// A shared scenario must not make us wait on a pipe or a terminal.
 	if info, err := os.Stat(path); err != nil {
-		return nil, fmt.Errorf("%w; check the path", withoutPath(err))
+		return series{}, fmt.Errorf("%w; check the path", withoutPath(err))
 	} else if !info.Mode().IsRegular() {
-		return nil, errors.New("this is not a regular file; name a CSV file")
+		return series{}, errors.New("this is not a regular file; name a CSV file")
 	}
 	text, err := readText(path, maxCSVSize)
 	if err != nil {
-		return nil, err
+		return series{}, err
 	}
-	return parseRates(text)
+	return parseRates(text, options)
 }
 
-// A row is the cells of one line, without the empty ones at its ends.
-type row struct {
-	line  int
-	cells []string
-}
-
-// A moment is a time in a table. An offset counts from the Unix epoch.
-type moment struct {
-	time.Time
-	offset bool
-}
-
-// parseRates reads rows of a time and a rate. Timestamps count from the first row.
+// parseRates reads rows of a time and a rate. Dates count from the first row.
 // A row without a rate is a gap in the series, which its neighbours bridge.
-func parseRates(text string) ([]workload.Point, error) {
-	// A bare first offset of more seconds than this is more likely a date.
+func parseRates(text string, options csvOptions) (series, error) {
+	t, err := readTable(text)
+	if err != nil {
+		return series{}, err
+	}
+	timeColumn := t.timeColumn()
+	rateColumn, err := t.rateColumn(timeColumn, options.column)
+	if err != nil {
+		return series{}, err
+	}
+	if above := t.headings.cell(timeColumn); isNumber(t.headings.cell(rateColumn)) && !headsTimes(above) && options.column == "" {
+		// It is a row of data, not of headings.
+		return series{}, fmt.Errorf("line %d: %w", t.headings.line, notATime(above))
+	}
+	times, err := t.times(timeColumn, options.decimal)
+	if err != nil {
+		return series{}, err
+	}
+	rates, err := t.rates(rateColumn, options.decimal)
+	if err != nil {
+		return series{}, err
+	}
+	s := series{start: times[0]}
+	if s.start.kind == offsetTime {
+		s.start = offsetMoment(0)
+	}
+	for i, rate := range rates {
+		if rate != nil {
+			s.points = append(s.points, workload.Point{At: times[i].Sub(s.start.Time), Rate: *rate})
+		}
+	}
+	if len(s.points) == 0 {
+		return series{}, errNoRates
+	}
+	neverFalls := slices.IsSortedFunc(s.points, func(a, b workload.Point) int { return cmp.Compare(a.Rate, b.Rate) })
+	if heading := t.heading(rateColumn); neverFalls && namesCounter.MatchString(heading) {
+		return series{}, fmt.Errorf("%s never falls, and may be a counter; export its rate(), or head it like writes/s", quote(heading))
+	}
+	return s, nil
+}
+
+// timeColumn is the first, unless that is a row number or a rate, and another has the times.
+func (t table) timeColumn() int {
+	first := t.rows[0]
+	dated := slices.IndexFunc(first.cells, func(cell string) bool {
+		at, err := parseMoment(cell)
+		return err == nil && at.kind != offsetTime
+	})
+	if dated >= 0 {
+		return dated
+	}
+	if named := slices.IndexFunc(t.headings.cells, headsTimes); named >= 0 {
+		return named
+	}
+	return first.firstFilled()
+}
+
+// rateColumn is the one with the wanted heading or, if none is wanted, the only one beside the times.
+func (t table) rateColumn(timeColumn int, wanted string) (int, error) {
+	width := len(t.headings.cells)
+	if width == 0 {
+		width = max(t.rows[0].firstFilled()+2, timeColumn+1)
+	}
+	filled := make([]bool, width)
+	for _, r := range t.rows {
+		if len(r.cells) > width {
+			return 0, fmt.Errorf("line %d: %s is in a column with no heading; give each series a heading and pick one with "+
+				"column, or put quotes around a number that has a comma", r.line, quote(r.cells[len(r.cells)-1]))
+		}
+		for i, cell := range r.cells {
+			filled[i] = filled[i] || cell != ""
+		}
+	}
+	var others, exact, loose []int
+	var names []string
+	for i := range width {
+		name := t.headings.cell(i)
+		if i == timeColumn || (name == "" && !filled[i]) {
+			continue
+		}
+		others = append(others, i)
+		if name != "" {
+			names = append(names, quote(name))
+		}
+		if name == wanted {
+			exact = append(exact, i)
+		} else if strings.EqualFold(name, wanted) {
+			loose = append(loose, i)
+		}
+	}
+	if len(exact) == 0 {
+		exact = loose
+	}
+	const mostNames = 15
+	choice := alternatives(names[:min(len(names), mostNames)])
+	switch {
+	case len(others) == 0:
+		return 0, errNoRates
+	case wanted == "" && len(others) == 1:
+		return others[0], nil
+	case len(names) == 0:
+		return 0, errors.New("its series have no headings for column to pick from; add a first line like time,writes")
+	case wanted == "":
+		return 0, fmt.Errorf("it has %d columns beside the times; pick one with column: %s", len(others), choice)
+	case len(exact) == 0:
+		return 0, fmt.Errorf("no series is headed %s; write column: %s", quote(wanted), choice)
+	case len(exact) > 1:
+		return 0, fmt.Errorf("%d series are headed %s; give each a heading of its own", len(exact), quote(wanted))
+	}
+	return exact[0], nil
+}
+
+func (t table) column(index int) []string {
+	cells := make([]string, len(t.rows))
+	for i, r := range t.rows {
+		cells[i] = r.cell(index)
+	}
+	return cells
+}
+
+// times has one for each row, each later than the one before.
+func (t table) times(column int, given decimalMark) ([]moment, error) {
+	cells := t.column(column)
+	mark := cmp.Or(markOf(cells), given)
+	var unit time.Duration
+	if isNumber(cells[0]) {
+		var err error
+		if unit, err = unitOfTimes(t.heading(column)); err != nil {
+			return nil, err
+		}
+	}
+	times := make([]moment, len(cells))
+	for i, cell := range cells {
+		at, err := timeIn(cell, mark, unit)
+		switch {
+		case err != nil:
+		case i == 0:
+			err = checkStart(cell, at, unit)
+		case at.kind != times[0].kind:
+			err = fmt.Errorf("%s is not a time like that of the first row, %s; write them all in one way", quote(cell), quote(cells[0]))
+		case at.Equal(times[i-1].Time):
+			err = fmt.Errorf("the time %s is repeated from line %d, so a rate would be lost; export one series with its "+
+				"times in full, which a spreadsheet may have rounded", quote(cell), t.rows[i-1].line)
+		case at.Before(times[i-1].Time):
+			err = fmt.Errorf("%s goes back in time from %s; export one series, oldest row first, and in UTC if the clocks changed",
+				quote(cell), quote(cells[i-1]))
+		}
+		if err != nil {
+			return nil, fmt.Errorf("line %d: %w", t.rows[i].line, err)
+		}
+		times[i] = at
+	}
+	return times, nil
+}
+
+func timeIn(cell string, mark decimalMark, unit time.Duration) (moment, error) {
+	if !isNumber(cell) {
+		return parseMoment(cell)
+	}
+	number, err := mark.parse(cell)
+	if err != nil {
+		return moment{}, err
+	}
+	at, known := countedMoment(number, unit)
+	if !known {
+		return moment{}, notATime(cell)
+	}
+	return at, nil
+}
+
+// checkStart refuses a bare first offset that is so late that it is more likely a date.
+func checkStart(cell string, at moment, unit time.Duration) error {
 	const lateStart = 10_000
-	rows, separator, err := splitRows(text)
+	switch {
+	case at.kind != offsetTime || !isNumber(cell) || at.Unix() <= lateStart:
+		return nil
+	case unit == 0:
+		return fmt.Errorf("%s may be a spreadsheet's count of days; %s", quote(cell), timeRemedy)
+	}
+	return fmt.Errorf("%s, in the unit of its heading, is neither a Unix time nor near the start; %s", quote(cell), timeRemedy)
+}
+
+// Grafana's formatted data carries the panel's unit.
+var rateAndUnit = regexp.MustCompile(`^(.*?)\s*((?:ops|req|wr|rd|c)?\s*/\s*(?:s|sec|m|min|h)|ops|reqps|rps|wps)?$`)
+
+// rates has one for each row, which is nil for a gap.
+func (t table) rates(column int, given decimalMark) ([]*units.Rate, error) {
+	headed, err := periodOfRates(t.heading(column), t.titles)
 	if err != nil {
 		return nil, err
 	}
-	var (
-		points      []workload.Point
-		first, last moment
-	)
-	for i, r := range rows {
-		at, known := parseMoment(r.cells[0])
-		if i == 0 {
-			first, last = at, at
-		}
-		switch {
-		case !known || at.offset != first.offset:
-			return nil, fmt.Errorf("line %d: %s is not a time like that of the first row; %s", r.line, quote(r.cells[0]), timeRemedy)
-		case i == 0 && at.offset && at.Unix() > lateStart && decimalNumber.MatchString(r.cells[0]):
-			return nil, fmt.Errorf("line %d: %s may be a spreadsheet's count of days; %s", r.line, quote(r.cells[0]), timeRemedy)
-		case len(r.cells) > 2:
-			return nil, fmt.Errorf("line %d has %d columns; keep one of times and one of rates, with a point for decimals", r.line, len(r.cells))
-		case i > 0 && at.Before(last.Time):
-			return nil, fmt.Errorf("line %d goes back in time; export one series, oldest row first", r.line)
-		}
-		last = at
-		if len(r.cells) == 1 || slices.Contains([]string{"nan", "null", "undefined"}, strings.ToLower(r.cells[1])) {
+	cells := t.column(column)
+	numbers := make([]string, len(cells))
+	for i, cell := range cells {
+		numbers[i] = rateAndUnit.FindStringSubmatch(cell)[1]
+	}
+	mark := cmp.Or(given, markOf(numbers))
+	rates := make([]*units.Rate, len(cells))
+	for i, cell := range cells {
+		if slices.Contains([]string{"", "nan", "null", "undefined"}, strings.ToLower(cell)) {
 			continue
 		}
-		rate, err := parseCell(r.cells[1], separator)
+		rate, err := rateIn(cell, numbers[i], mark, headed)
 		if err != nil {
-			return nil, fmt.Errorf("line %d: %w", r.line, err)
+			return nil, fmt.Errorf("line %d: %w", t.rows[i].line, err)
 		}
-		start := first.Time
-		if at.offset {
-			start = time.Unix(0, 0)
-		}
-		points = append(points, workload.Point{At: at.Sub(start), Rate: rate})
+		rates[i] = &rate
 	}
-	if len(points) == 0 {
-		return nil, errors.New("no row has a time and then a rate; " + timeRemedy)
-	}
-	return points, nil
+	return rates, nil
 }
 
-const timeRemedy = "write times as Unix seconds or milliseconds, 2026-01-31T12:00:00Z, 2026-01-31 12:00:00 or offsets such as 30s"
-
-// splitRows finds the first line that starts with a time, and splits the text from
-// there at the separator of that line. What comes before is titles and headers.
-func splitRows(text string) ([]row, rune, error) {
-	const mostHeaders = 20
-	lines := strings.SplitAfterN(text, "\n", mostHeaders+1)
-	for i, line := range lines[:min(len(lines), mostHeaders)] {
-		for _, separator := range "\t;|," {
-			rows, _ := readRows(line, separator, i)
-			if len(rows) == 0 || !strings.ContainsRune(line, separator) {
-				continue
-			}
-			if _, known := parseMoment(rows[0].cells[0]); known {
-				rows, err := readRows(strings.Join(lines[i:], ""), separator, i)
-				return rows, separator, err
-			}
-		}
-		// Skipping a row of data as a header would shift every time.
-		if startsWithDigit.MatchString(line) {
-			return nil, 0, fmt.Errorf("line %d does not start with a time and a rate; %s", i+1, timeRemedy)
-		}
+// rateIn reads a cell that starts with number, and may go on with a unit.
+func rateIn(cell, number string, mark decimalMark, headed time.Duration) (units.Rate, error) {
+	switch {
+	case strings.HasPrefix(number, "-") && isNumber(number[1:]):
+		return 0, fmt.Errorf("%s is negative; write a rate of zero or more", quote(cell))
+	case !isNumber(number):
+		return 0, fmt.Errorf("%s is not a rate; export plain numbers, such as 1200 or 42.5", quote(cell))
 	}
-	return nil, 0, nil
-}
-
-var startsWithDigit = regexp.MustCompile(`^[\s",;'-]*\d[^\pL]*$|^[\s",;'-]*\d.*[,;\t|]\s*"?\d`)
-
-// readRows splits text that comes after so many skipped lines.
-func readRows(text string, separator rune, skipped int) ([]row, error) {
-	table := csv.NewReader(strings.NewReader(text))
-	table.Comma, table.Comment, table.FieldsPerRecord = separator, '#', -1
-	table.LazyQuotes, table.TrimLeadingSpace = true, separator != '\t'
-	var rows []row
-	for {
-		cells, err := table.Read()
-		if errors.Is(err, io.EOF) {
-			return rows, nil
-		} else if err != nil {
-			return nil, fmt.Errorf("%w; export the file again", err)
-		}
-		for i := range cells {
-			cells[i] = strings.TrimSpace(cells[i])
-		}
-		for len(cells) > 0 && cells[len(cells)-1] == "" {
-			cells = cells[:len(cells)-1]
-		}
-		if start := slices.IndexFunc(cells, func(cell string) bool { return cell != "" }); start >= 0 {
-			line, _ := table.FieldPos(0)
-			rows = append(rows, row{skipped + line, cells[start:]})
-		}
-		if len(rows) > maxPoints {
-			return nil, fmt.Errorf("it has more than the limit of %d rows; export it with a longer step", maxPoints)
-		}
+	period := cmp.Or(headed, time.Second)
+	if unit := strings.TrimPrefix(cell, number); unit != "" {
+		// The one unit that names no period, ops, is Grafana's for operations a second.
+		period = append(periodsIn(unit), time.Second)[0]
 	}
-}
-
-func parseMoment(text string) (at moment, known bool) {
-	// As Unix times these are in 2001 and 1973; as offsets, beyond any run.
-	const unixSeconds, unixMilliseconds, tooLate = 1e9, 1e11, 1e13
-	if decimalNumber.MatchString(text) {
-		number, _ := strconv.ParseFloat(text, 64)
-		if number >= unixMilliseconds {
-			return moment{Time: time.UnixMicro(int64(math.Round(number * 1e3)))}, number < tooLate
-		}
-		return moment{time.UnixMicro(int64(math.Round(number * 1e6))), number < unixSeconds}, true
+	if headed != 0 && period != headed {
+		return 0, fmt.Errorf("%s has another unit than its heading; remove one of them", quote(cell))
 	}
-	if offset, err := units.ParseDuration(text); err == nil {
-		return moment{time.Unix(0, 0).Add(offset), true}, true
-	}
-	for _, layout := range []string{"2006-01-02 15:04:05Z07:00", "2006-01-02 15:04:05Z0700", time.DateTime, "2006-01-02 15:04"} {
-		if stamp, err := time.Parse(layout, strings.Replace(text, "T", " ", 1)); err == nil {
-			return moment{Time: stamp}, true
-		}
-	}
-	return moment{}, false
-}
-
-var (
-	// A comma before three digits may part thousands or decimals.
-	decimalComma = regexp.MustCompile(`^(\d+,(\d{1,2}|\d{4,})|(0|\d{4,}),\d{3})$`)
-	// Grafana's formatted data carries the panel's unit.
-	perSecondUnit = regexp.MustCompile(`\s*(ops/s|req/s|wr/s|c/s|ops|reqps|rps|wps)$`)
-)
-
-func parseCell(text string, separator rune) (units.Rate, error) {
-	text = perSecondUnit.ReplaceAllString(text, "")
-	if separator != ',' && decimalComma.MatchString(text) {
-		text = strings.Replace(text, ",", ".", 1)
-	}
-	return unmarshal[units.Rate](text)
+	count, err := mark.parse(number)
+	return units.Rate(count / period.Seconds()), err
 }

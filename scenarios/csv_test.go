@@ -5,6 +5,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/etcdbench/etcdbench/units"
 	"github.com/etcdbench/etcdbench/workload"
 )
 
@@ -13,54 +14,140 @@ func TestRateFiles(t *testing.T) {
 	for name, text := range map[string]string{
 		"Unix seconds":      "timestamp,value\n1769860800.25,10\n1769860815.25,42.5\n",
 		"Unix milliseconds": "Time,writes\n1769860800000,10\n1769860815000,4.25e1",
+		"Unix nanoseconds":  "time_ns,writes\n1769860800000000000,10\n1769860815000000000,42.5",
 		"RFC 3339":          "time,rate\n2026-01-31T12:00:00Z,10\n2026-01-31T13:00:15.000+01:00,42.5\n",
-		"Grafana":           "\"Time\",\"sum(rate(x{a=\"\"b\"\",c=\"\"d\"\"}[5m]))\"\n2026-01-31 12:00:00,10 ops/s\n2026-01-31 12:00:15,42.5 ops/s\n",
-		"Grafana for Excel": "sep=;\nTime;Value\n2026-01-31 12:00:00;10\n2026-01-31 12:00:15;42,5\n",
-		"offsets":           "0s, 10\n15s, 42.5\n",
-		"bare offsets":      "seconds\trate\n0\t10\n15\t42.5\n",
-		"titles and gaps":   "Writes\n\n# note\nt,r,\n0,10,\n,,\n5,\n10,NaN\n15,42.5,\n",
+		"slashes and UTC":   "time,rate\n2026/01/31 12:00:00 UTC,10\n2026/01/31 12:00:15 UTC,42.5\n",
+		"Grafana": `"Time","sum(rate(x_total{a=""b/m"",c=""d""}[5m]))"` +
+			"\n2026-01-31 12:00:00,10 ops/s\n2026-01-31 12:00:15,42.5 ops/s\n",
+		"Grafana for Excel":   "sep=;\nTime;Value\n2026-01-31 12:00:00;10\n2026-01-31 12:00:15;42,5\n",
+		"offsets":             "0s, 10\n15s, 42.5\n",
+		"bare offsets":        "seconds\trate\n0\t10\n15\t42.5\n",
+		"titles and gaps":     "Writes\n\n# note\nt,r,\n0,10,\n,,\n5,\n# note, more\n10,NaN\n15,42.5,\n",
+		"milliseconds":        "offset_ms,writes\n0,10\n15000,42.5\n",
+		"minutes":             "Zeit [min];Rate\n0;10\n0,25;42,5\n",
+		"camel case":          "elapsedMillis|writesPerMinute\n0|600\n15000|2550\n",
+		"a minute":            "t,writes/min\n0,600\n15,2550\n",
+		"five minutes":        "t,writes per 5m\n0,3000\n15,12750\n",
+		"an hour, in groups":  "t;writes (1/h)\n0;36 000\n15;153'000\n",
+		"units in the cells":  "t,writes\n0,600/m\n15,2550 ops/min\n",
+		"a row of units":      "time,writes\nms,1/min\n0,600\n15000,2550\n",
+		"a commented heading": "# t_ms,rpm\n0,600\n15000,2550\n",
+		"an empty column":     ",t,r\n,0,10\n,15,42.5\n",
+		"rates first":         "writes,time\n10,0\n42.5,15\n",
+		"three decimals":      "t,r\n0,10.000\n15,42.5\n",
 	} {
 		t.Run(name, func(t *testing.T) {
-			got, err := parseRates(text)
+			got, err := parseRates(text, csvOptions{})
 			if err != nil {
 				t.Fatal(err)
 			}
-			wantEqual(t, got, want)
+			wantEqual(t, got.points, want)
 		})
 	}
 }
 
 func TestOffsetsDoNotCountFromTheFirstRow(t *testing.T) {
-	got, _ := parseRates("30,1\n")
-	wantEqual(t, got, []workload.Point{{At: 30 * time.Second, Rate: 1}})
+	got, _ := parseRates("30,1\n", csvOptions{})
+	wantEqual(t, got.points, []workload.Point{{At: 30 * time.Second, Rate: 1}})
 }
 
-func TestBadRateFiles(t *testing.T) {
-	for text, want := range map[string]string{
-		"":                                   "no row has a time",
-		"time,rate\n":                        "no row has a time",
-		"t,r\n0,NaN\n":                       "no row has a time",
-		"t,r\n01/02/2026 12:00,5\n":          "line 2 does not start with a time",
-		"t,r\n-5,5\n0,5\n":                   "line 2 does not start with a time",
-		"t,r\n1769860800000000000,5\n":       "line 2 does not start with a time",
-		"t,r\n0,1\ntotal,1\n":                `line 3: "total" is not a time`,
-		"t,r\n0,1\n1769860800,1\n":           `line 3: "1769860800" is not a time like that of the first row`,
-		"t,r\n46053.5,1\n":                   "spreadsheet's count of days",
-		"t,a,b\n0,1,2\n":                     "line 2 has 3 columns",
-		"t,a,b\n0,,2\n":                      "line 2 has 3 columns",
-		"t,r\n5,1\n0,1\n":                    "line 3 goes back in time",
-		"t,r\n0,-1\n":                        `line 2: "-1" is negative`,
-		"t,r\n0,1.2K ops/s\n":                `line 2: "1.2K" is not a rate`,
-		"t;r\n0;1,200\n":                     `line 2: "1,200" is not a rate`,
-		"t,r\n0,+Inf\n":                      "is not a rate",
-		strings.Repeat("0,1\n", maxPoints+1): "more than the limit of 10000 rows",
+func TestOptionsAndOtherCellsSettleWhatIsAmbiguous(t *testing.T) {
+	const twoSeries = `"Time","RPC rate","RPC failed rate"` + "\n2026-03-02 09:00:00,10,0\n2026-03-02 09:00:02,42.5,3\n"
+	for _, c := range []struct {
+		text    string
+		options csvOptions
+		want    []units.Rate
+	}{
+		{twoSeries, csvOptions{column: "RPC rate"}, []units.Rate{10, 42.5}},
+		{twoSeries, csvOptions{column: "rpc failed rate"}, []units.Rate{0, 3}},
+		{",time,a\n0,0,7\n1,15,8\n", csvOptions{column: "a"}, []units.Rate{7, 8}},
+		{"t;r\n0;950\n1;1.200\n", csvOptions{decimal: decimalComma}, []units.Rate{950, 1200}},
+		{"t;r\n0;950\n1;1.200\n", csvOptions{decimal: decimalPoint}, []units.Rate{950, 1.2}},
+		{"t;r\n0;1.200\n1;9,5\n", csvOptions{}, []units.Rate{1200, 9.5}},
+		{"t,r\n0,\"1,200\"\n1,\"1,700.5\"\n", csvOptions{}, []units.Rate{1200, 1700.5}},
 	} {
-		_, err := parseRates(text)
+		got, err := parseRates(c.text, c.options)
+		if err != nil {
+			t.Fatal(err)
+		}
+		wantEqual(t, []units.Rate{got.points[0].Rate, got.points[1].Rate}, c.want)
+	}
+	for text, want := range map[string]string{
+		twoSeries:        `no series is headed "a"; write column: "RPC rate" or "RPC failed rate"`,
+		"t,a,a\n0,1,2\n": `2 series are headed "a"`,
+		"0,1\n":          "no headings",
+	} {
+		_, err := parseRates(text, csvOptions{column: "a"})
 		wantError(t, err, want)
 	}
 }
 
+func TestBadRateFiles(t *testing.T) {
+	for _, c := range [][2]string{
+		{"", "no row has a time"},
+		{"time,rate\n", "no row has a time"},
+		{"t,r\n0,NaN\n", "no row has a time"},
+		{"0 10\n", `line 1: "0 10" is not a time and a rate`},
+		{strings.Repeat("0,1\n", maxPoints+1), "more than the limit of 10000 rows"},
+
+		{"t,r\n01/02/2026 12:00,5\n", `line 2: "01/02/2026 12:00" is ambiguous`},
+		{"t;r\n31.01.2026 12:00;5\n", `line 2: "31.01.2026 12:00" is not a time`},
+		{"t,r\n-5,5\n0,5\n", `line 2: "-5" is not a time`},
+		{"t,r\n1769860800000000000,5\n", `line 2: "1769860800000000000" is not a time`},
+		{"t,r\n0,1\ntotal,1\n", `line 3: "total" is not a time`},
+		{"t,r\nn/a,9\n1,5\n", `line 2: "n/a" is not a time`},
+		{"t,r\n0,1\n,5\n", `line 3: "" is not a time`},
+		{"t,r\n0,1\n#####,5\n", `line 3: "#####" is not a time`},
+		{"t,r\n0,1\n1769860800,1\n", `line 3: "1769860800" is not a time like that of the first row`},
+		{"t,r\n2026-01-31 12:00:00,1\n2026-01-31 12:00:05Z,1\n", "like that of the first row"},
+		{"t,r\n46053.5,1\n", "spreadsheet's count of days"},
+		{"t_ms,r\n1769860800,1\n", "neither a Unix time nor near the start"},
+		{"t (ticks),r\n0,1\n", `"t (ticks)" leaves the unit of the times unclear`},
+		{"t (10 ms),r\n0,1\n", "leaves the unit of the times unclear"},
+		{"t_ms;r\n0;1\n1.000;2\n", `line 3: "1.000" is ambiguous`},
+		{"t,r\n5,1\n0,1\n", `line 3: "0" goes back in time from "5"`},
+		{"t,r\n1.76986E+12,10\n1.76986E+12,3000\n1.76987E+12,5\n", `line 3: the time "1.76986E+12" is repeated from line 2`},
+
+		{"t,a,b\n0,1,2\n", `pick one with column: "a" or "b"`},
+		{"t,a,b\n0,,2\n", "2 columns beside the times"},
+		{"t,r\n0,900\n1,1,200\n", `line 3: "200" is in a column with no heading`},
+		{"0,1,2\n", "a column with no heading"},
+		{"t,r\n0,\"1\n1,2\n2,3\n", "line 2 has a quote"},
+
+		{"t,r\n0,-1\n", `line 2: "-1" is negative`},
+		{"t,r\n0,1.2K ops/s\n", `line 2: "1.2K ops/s" is not a rate`},
+		{"t,r\n0,+Inf\n", "is not a rate"},
+		{"Zeit;Rate\n0;950\n1;1.200\n2;12.500\n", `line 3: "1.200" is ambiguous; add decimal: point if it is 1.2, or`},
+		{"t,r\n0,900\n2,\"1,200\"\n", `line 3: "1,200" is ambiguous; add decimal: point if it is 1200, or`},
+		{"t;r\n0;1.5\n1;1,5\n", `line 3: "1,5" does not fit a column with a decimal point`},
+		{"t,writes/min\n0,10 ops/s\n", "another unit than its heading"},
+		{"t,writes (thousands)\n0,1\n", "heads scaled numbers"},
+		{"t,kops/s\n0,1\n", "heads scaled numbers"},
+		{"t,rate(x[1m]) * 60\n0,1\n", "heads scaled numbers"},
+		{"t,MiB/s\n0,1\n", "heads no rate of operations"},
+		{"t,increase(x[5m])\n0,1\n", "in what time its operations come"},
+		{"Writes per minute\nt,value\n0,1\n", "may give the unit of the rates"},
+		{"t,etcd_mvcc_put_total\n0,100\n1,150\n", "may be a counter"},
+	} {
+		_, err := parseRates(c[0], csvOptions{})
+		wantError(t, err, c[1])
+	}
+}
+
 func TestRateFileSizeLimit(t *testing.T) {
-	_, err := readRates(tempFile(t, strings.Repeat("\n", int(maxCSVSize)+1)))
+	_, err := readRates(tempFile(t, strings.Repeat("\n", int(maxCSVSize)+1)), csvOptions{})
 	wantError(t, err, "larger than the limit of 8MiB")
+}
+
+func FuzzRates(f *testing.F) {
+	f.Add("time,writes\nms,1/min\n0,600\n15000,\"2,550.5\"\n", "writes")
+	f.Add("#;\n;0;1\n", "")
+	f.Fuzz(func(t *testing.T, text, column string) {
+		got, err := parseRates(text, csvOptions{column: column})
+		for i, p := range got.points {
+			if err != nil || p.Rate < 0 || p.At < 0 || (i > 0 && p.At < got.points[i-1].At) {
+				t.Fatal(got.points, err)
+			}
+		}
+	})
 }

@@ -1,11 +1,15 @@
 package scenarios
 
 import (
+	"cmp"
 	"path/filepath"
 	"reflect"
+	"slices"
+	"time"
 
 	"github.com/google/jsonschema-go/jsonschema"
 
+	"github.com/etcdbench/etcdbench/units"
 	"github.com/etcdbench/etcdbench/workload"
 )
 
@@ -21,23 +25,73 @@ func (paceForm) decode(d *decoder, n *node, f field) {
 		paceWord.decode(d, n, f)
 		return
 	}
-	if len(n.entries) != 1 {
+	before := len(*d.problems)
+	var given seriesFields
+	// The points need a decoder of their own.
+	others := &node{at: n.at, shape: mapping}
+	others.entries = slices.DeleteFunc(slices.Clone(n.entries), func(e entry) bool { return e.key == "points" })
+	d.decodeFields(others, fieldsOf(reflect.ValueOf(&given), f.label), f.label)
+	var whole series
+	switch file, inline := n.get("csv"), n.get("points"); {
+	case len(*d.problems) > before:
+	case (file == nil) == (inline == nil):
 		d.add(n.at, "%s takes one of csv and points; write {csv: FILE} or {points: [[0s, 10], [5s, 200]]}", f.label)
+	case file != nil:
+		whole = d.decodeCSV(file, given, f.label+".csv")
+	case given.Column != "" || given.Decimal != "":
+		d.add(n.at, "%s has points, and column and decimal are for a csv; remove them", f.label)
+	default:
+		whole = series{offsetMoment(0), d.decodePoints(inline, f.label+".points")}
+	}
+	if len(*d.problems) > before {
 		return
 	}
-	var points []workload.Point
-	switch e := n.entries[0]; e.key {
-	case "csv":
-		points = d.decodeCSV(e.value, f.label+".csv")
-	case "points":
-		points = d.decodePoints(e.value, f.label+".points")
-	default:
-		d.add(e.at, "unknown field %s in %s; %s", quote(e.key), f.label, suggest(e.key, []string{"csv", "points"}))
-	}
+	points := d.pickSpan(n, whole, f.label)
 	if d.points += len(points); d.points > maxPoints && len(points) > 0 {
 		d.add(n.at, "%s brings the scenario's rates above the limit of %d points; use a longer step between points", f.label, maxPoints)
 	}
 	f.value.Set(reflect.ValueOf(workload.Pace{Points: points}))
+}
+
+// seriesFields are the keys of a rate that is a mapping.
+type seriesFields struct {
+	CSV     string   `yaml:"csv" doc:"A file of times and rates, relative to this one."`
+	Points  []string `yaml:"points" doc:"Pairs of a time and a rate."`
+	Column  string   `yaml:"column" doc:"The heading of the series to play, if the file has several."`
+	Decimal string   `yaml:"decimal" enum:"point,comma" doc:"The file's decimal mark, if its numbers leave that open."`
+	From    string   `yaml:"from" doc:"Where the span to play starts: a time as in the file, or an offset such as 40m."`
+	To      string   `yaml:"to" doc:"Where the span to play ends."`
+}
+
+// pickSpan gives the points between the rate's from and to, or all if it has neither.
+func (d *decoder) pickSpan(n *node, whole series, label string) []workload.Point {
+	inOrder := slices.IsSortedFunc(whole.points, func(a, b workload.Point) int { return cmp.Compare(a.At, b.At) })
+	if (n.get("from") == nil && n.get("to") == nil) || !inOrder {
+		// The workload reports points that are out of order.
+		return whole.points
+	}
+	sound := true
+	bound := func(key string, otherwise time.Duration) time.Duration {
+		if n.get(key) == nil {
+			return otherwise
+		}
+		at, err := whole.locate(n.textOf(key))
+		if err != nil {
+			d.add(n.where(key), "%s.%s: %v", label, key, err)
+			sound = false
+		}
+		return at
+	}
+	from, to := bound("from", 0), bound("to", whole.length())
+	switch {
+	case !sound:
+		return nil
+	case from >= to:
+		d.add(n.where("from"), "%s has an empty span, from %s to %s of the series; put from before to",
+			label, units.FormatDuration(from), units.FormatDuration(to))
+		return nil
+	}
+	return whole.span(from, to)
 }
 
 func (d *decoder) decodePoints(n *node, label string) []workload.Point {
@@ -59,24 +113,21 @@ func (d *decoder) decodePoints(n *node, label string) []workload.Point {
 	return points
 }
 
-func (d *decoder) decodeCSV(n *node, label string) []workload.Point {
-	var path string
-	if !d.decode(n, plainField(label, &path)) {
-		return nil
-	}
+func (d *decoder) decodeCSV(n *node, given seriesFields, label string) series {
 	if d.points > maxPoints {
 		// The limit is reported already, and reading on would only cost time.
 		d.add(n.at, "%s was not read, since the scenario has too many points; use a longer step between points", label)
-		return nil
+		return series{}
 	}
+	path := given.CSV
 	if !filepath.IsAbs(path) {
 		path = filepath.Join(n.at.source.dir, path)
 	}
-	points, err := readRates(path)
+	whole, err := readRates(path, csvOptions{given.Column, decimalMark(given.Decimal)})
 	if err != nil {
 		d.add(n.at, "%s: %s: %v", label, path, err)
 	}
-	return points
+	return whole
 }
 
 func (paceForm) encode(f field) *node {
@@ -99,13 +150,12 @@ func (paceForm) schema(field) *jsonschema.Schema {
 		Type: "array", MinItems: new(2), MaxItems: new(2),
 		PrefixItems: []*jsonschema.Schema{durationForm.schema(field{}), rateForm.schema(field{})},
 	}
-	series := objectSchema(nil)
-	series.MinProperties, series.MaxProperties = new(1), new(1)
-	series.Properties["csv"] = &jsonschema.Schema{Type: "string", Description: "A file of times and rates, relative to this one."}
-	series.Properties["points"] = &jsonschema.Schema{Type: "array", Items: point, MinItems: new(1), MaxItems: new(maxPoints)}
+	mapping := objectSchema(fieldsOf(reflect.ValueOf(&seriesFields{}), ""))
+	mapping.OneOf = []*jsonschema.Schema{{Required: []string{"csv"}}, {Required: []string{"points"}}}
+	mapping.Properties["points"] = &jsonschema.Schema{Type: "array", Items: point, MinItems: new(1), MaxItems: new(maxPoints)}
 	return &jsonschema.Schema{AnyOf: []*jsonschema.Schema{
 		rateForm.schema(field{}),
 		{Type: "string", Pattern: `^\s*max\s*$|^[^-]+\.\.[^-]+$`},
-		series,
+		mapping,
 	}}
 }

@@ -1,0 +1,143 @@
+package scenarios
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// timeUnit knows the spellings of headings. It gives zero for any other word.
+func timeUnit(word string) time.Duration {
+	switch word {
+	case "ns", "nsec", "nano", "nanos", "nanosecond", "nanoseconds":
+		return time.Nanosecond
+	case "us", "µs", "μs", "usec", "micros", "microsecond", "microseconds":
+		return time.Microsecond
+	case "ms", "msec", "msecs", "milli", "millis", "millisecond", "milliseconds", "millisekunden":
+		return time.Millisecond
+	case "s", "sec", "secs", "second", "seconds", "sek", "sekunde", "sekunden", "seconde", "secondes", "segundo", "segundos":
+		return time.Second
+	case "m", "min", "mins", "minute", "minutes", "minuten", "minuto", "minutos":
+		return time.Minute
+	case "h", "hr", "hrs", "hour", "hours", "std", "stunde", "stunden", "heure", "heures", "hora", "horas":
+		return time.Hour
+	case "d", "day", "days", "tage", "jour", "jours":
+		return 24 * time.Hour
+	case "week", "weeks":
+		return 7 * 24 * time.Hour
+	}
+	return 0
+}
+
+var (
+	promLabels  = regexp.MustCompile(`\{.*\}`)
+	camelHump   = regexp.MustCompile(`(\p{Ll})(\p{Lu})`)
+	headingWord = regexp.MustCompile(`\pL+|\d+|[/%×*]`)
+	bracketed   = regexp.MustCompile(`[(\[].*[)\]]`)
+)
+
+// wordsOf splits offset_ms, offsetMs and "Offset (ms)" alike. A series' labels say nothing of its unit.
+func wordsOf(heading string) []string {
+	heading = camelHump.ReplaceAllString(promLabels.ReplaceAllString(heading, " "), "$1 $2")
+	return headingWord.FindAllString(strings.ToLower(heading), -1)
+}
+
+func isUnitRow(r row) bool {
+	words := wordsOf(r.cell(0))
+	return len(words) == 1 && timeUnit(words[0]) > 0
+}
+
+// headsTimes says whether a heading is made only of words for a time.
+func headsTimes(heading string) bool {
+	timeWords := []string{"t", "ts", "time", "timestamp", "date", "datetime", "offset", "elapsed", "epoch", "unix", "utc"}
+	words := wordsOf(heading)
+	isTime := func(word string) bool { return slices.Contains(timeWords, word) }
+	return slices.ContainsFunc(words, isTime) &&
+		!slices.ContainsFunc(words, func(word string) bool { return !isTime(word) && timeUnit(word) == 0 })
+}
+
+// unitOfTimes is what the bare numbers below a heading count, or zero if it does not say.
+func unitOfTimes(heading string) (unit time.Duration, err error) {
+	words := wordsOf(heading)
+	unclear := false
+	for i, word := range words {
+		named := timeUnit(word)
+		if named == 0 {
+			continue
+		}
+		multiple := i > 0 && isNumber(words[i-1])
+		unclear = unclear || multiple || (unit != 0 && unit != named)
+		unit = named
+	}
+	isEpoch := slices.ContainsFunc(words, func(word string) bool { return word == "utc" || word == "unix" || word == "epoch" })
+	if unclear || (unit == 0 && !isEpoch && bracketed.MatchString(heading)) {
+		return 0, fmt.Errorf("the heading %s leaves the unit of the times unclear; head them like offset_s, offset_ms or offset_min",
+			quote(heading))
+	}
+	return unit, nil
+}
+
+// periodsIn lists the spans of time that a text counts by, as in writes/min, "per 5 minutes" or rpm.
+func periodsIn(text string) (periods []time.Duration) {
+	words := wordsOf(text)
+	for i, word := range words {
+		switch word {
+		case "rps", "qps", "wps", "tps", "reqps":
+			periods = append(periods, time.Second)
+		case "rpm", "qpm", "wpm", "tpm", "opm", "reqpm":
+			periods = append(periods, time.Minute)
+		case "rph", "qph", "hourly":
+			periods = append(periods, time.Hour)
+		case "daily":
+			periods = append(periods, 24*time.Hour)
+		case "/", "per", "pro", "par", "por", "a", "an", "each", "every":
+			rest, count := words[i+1:], uint64(1)
+			if len(rest) > 1 && isNumber(rest[0]) {
+				count, _ = strconv.ParseUint(rest[0], 10, 12) // Too large a count gives the largest.
+				rest = rest[1:]
+			}
+			if len(rest) > 0 && timeUnit(rest[0]) > 0 && count > 0 {
+				periods = append(periods, time.Duration(count)*timeUnit(rest[0]))
+			}
+		}
+	}
+	return slices.Compact(periods)
+}
+
+var (
+	// These match a heading's words, with a space between each two.
+	scaledHeading = regexp.MustCompile(`\b(k|kilo|kops|kreq|krps|kqps|thousands?|tsd|tausend|millions?|mio|000|1000 s)\b` +
+		`|(\bx|×|\*|\bin) 10+\b|[*×] \d+|/ \d+$`)
+	otherQuantity = regexp.MustCompile(`\b(bytes?|[kmg] ?i? ?b|[kmg]bit|[kmg]bps|percent)\b|%`)
+	countHeading  = regexp.MustCompile(`\b(increase|delta|cumulative|(per|/) (interval|step|bucket|bin|sample|month|year))\b`)
+)
+
+// periodOfRates is the time in which the operations below a heading come, or zero if it does not say.
+func periodOfRates(heading string, titles []string) (time.Duration, error) {
+	refuse := func(text, why string) (time.Duration, error) {
+		return 0, fmt.Errorf("%s %s; give plain counts of operations, and head them like writes/s or writes/min", quote(text), why)
+	}
+	periods := periodsIn(heading)
+	switch words := strings.Join(wordsOf(heading), " "); {
+	case otherQuantity.MatchString(words):
+		return refuse(heading, "heads no rate of operations")
+	case scaledHeading.MatchString(words):
+		return refuse(heading, "heads scaled numbers")
+	case len(periods) > 1, len(periods) == 0 && countHeading.MatchString(words):
+		return refuse(heading, "leaves unclear in what time its operations come")
+	case len(periods) == 1:
+		return periods[0], nil
+	}
+	for _, title := range titles {
+		if slices.ContainsFunc(periodsIn(title), func(period time.Duration) bool { return period != time.Second }) {
+			return refuse(title, "above the table may give the unit of the rates")
+		}
+	}
+	return 0, nil
+}
+
+// namesCounter matches a Prometheus counter that no function has made a rate of.
+var namesCounter = regexp.MustCompile(`^(sum\s*\()?[\w:]+_(total|count)\s*(\{.*\})?\)?$`)
