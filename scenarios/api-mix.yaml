@@ -17,4 +17,7 @@ faults:
   - {type: kill, member: leader, at: 3s, for: 2s}
 
 expect:
-  - {metric: operations, min: 500}
+  # Writes go on once there is a new leader, and calls fail only around the kill.
+  - {metric: writes, min: 400}
+  - {metric: unavailable, max: 8s}
+  - {metric: error-rate.outside-faults, max: 1%}

@@ -1,6 +1,11 @@
 package scenarios
 
-import "testing"
+import (
+	"slices"
+	"testing"
+
+	"github.com/etcdbench/etcdbench/history"
+)
 
 func TestDefaultExpectations(t *testing.T) {
 	const plain = "duration: 5s\nworkloads: [{type: pod-churn}, {type: event-storm}]\n"
@@ -32,6 +37,23 @@ func TestDefaultExpectations(t *testing.T) {
 			}
 			if defaults != c.defaults || len(s.Expect) != c.defaults+c.owns {
 				t.Errorf("%q with %q has %+v", c.text, c.overrides, s.Expect)
+			}
+		}
+	}
+}
+
+// What was sent or came due says nothing of etcd, so a built-in that bounds only that cannot fail.
+func TestEveryBuiltInBoundsWhatEtcdDid(t *testing.T) {
+	for _, builtIn := range BuiltIns() {
+		for _, variant := range append([]Variant{{}}, builtIn.Variants...) {
+			s, err := LoadVariant(builtIn.Name, variant.Name)
+			if err != nil {
+				t.Fatal(err)
+			}
+			if !slices.ContainsFunc(s.Expect, func(e history.Expectation) bool {
+				return !e.Default && !slices.Contains([]string{"operations", "offered", "offered.writes"}, e.Metric)
+			}) {
+				t.Errorf("%s %s has %+v", builtIn.Name, variant.Name, s.Expect)
 			}
 		}
 	}

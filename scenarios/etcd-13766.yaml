@@ -19,4 +19,6 @@ faults:
   - {type: kill, member: follower, at: 500ms, for: 50ms, every: 600ms}
 
 expect:
-  - {metric: operations, min: 100}
+  # The bug needs writes to get through between the kills.
+  - {metric: writes, min: 500}
+  - {metric: error-rate, max: 50%}

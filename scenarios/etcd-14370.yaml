@@ -16,4 +16,6 @@ faults:
   - {type: kill, member: m0, after: ack, at: 1s, for: 100ms}
 
 expect:
-  - {metric: operations, min: 5}
+  # The bug needs an acknowledged write, and a member that serves again.
+  - {metric: writes, min: 20}
+  - {metric: recovery, during: kill, max: 5s}

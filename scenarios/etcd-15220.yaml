@@ -13,4 +13,6 @@ workloads:
   - {type: api-mix, requests: {put: 1}, rate: 200, keys: 1, options: [revision], invalid: none, streams: 1, progress: 50}
 
 expect:
-  - {metric: operations, min: 100}
+  # The bug needs events to be owed.
+  - {metric: writes, min: 500}
+  - {metric: error-rate, max: 1%}

@@ -16,4 +16,7 @@ faults:
   - {type: stall-disk, member: leader, files: wal, at: 1s, for: 5s}
 
 expect:
-  - {metric: operations, min: 100}
+  # The bug needs leases, and a successor that renews them.
+  - {metric: leases-granted, min: 1}
+  - {metric: leader-changes, min: 1}
+  - {metric: writes, min: 200}

@@ -15,4 +15,6 @@ faults:
   - {type: leave-behind, at: 500ms}
 
 expect:
-  - {metric: operations, min: 100}
+  # The bug needs a member to load a snapshot.
+  - {metric: snapshots-sent, min: 1}
+  - {metric: writes, min: 600}

@@ -12,4 +12,7 @@ workloads:
   - {type: api-mix, requests: {put: 50, compact: 1}, rate: 200, size: 4KiB, options: none, invalid: none, streams: 1, watches: 20, churn: 0, read-rate: 100}
 
 expect:
-  - {metric: operations, min: 100}
+  # The bug needs compactions to pass a watch that is behind.
+  - {metric: compactions, min: 1}
+  - {metric: writes, min: 500}
+  - {metric: error-rate, max: 1%}

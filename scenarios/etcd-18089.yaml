@@ -12,4 +12,7 @@ workloads:
   - {type: api-mix, requests: {put: 20, delete: 10, compact: 2}, rate: 60, keys: 4, edges: 80%, options: [revision], invalid: none, churn: 40}
 
 expect:
-  - {metric: operations, min: 50}
+  # The bug needs compactions among the writes.
+  - {metric: compactions, min: 1}
+  - {metric: writes, min: 80}
+  - {metric: error-rate, max: 1%}
