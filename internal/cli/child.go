@@ -98,7 +98,7 @@ type children struct {
 	name string
 	etcd explore.Etcd
 	// scratch is removed by close, with whatever a killed run has left there.
-	scratch string
+	scratch *local.Scratch
 	// patience is how long a run may take beyond its load, and grace how long it gets
 	// to wind up after that.
 	patience, grace time.Duration
@@ -110,18 +110,18 @@ func (f *childFlags) children(etcd explore.Etcd) (*children, error) {
 			return nil, err
 		}
 	}
-	scratch, err := os.MkdirTemp(f.dataDir, "etcdbench-runs-")
+	scratch, err := local.NewScratch(cmp.Or(f.dataDir, os.TempDir()), "runs")
 	if err != nil {
 		return nil, fmt.Errorf("there is no place for etcd's data: %w; give --data-dir a folder that you can write to", err)
 	}
 	return &children{name: os.Args[0], etcd: etcd, scratch: scratch, patience: 3 * time.Minute, grace: 20 * time.Second}, nil
 }
 
-func (c *children) close() { _ = os.RemoveAll(c.scratch) }
+func (c *children) close() { _ = c.scratch.Remove() }
 
 // run is an explore.Runner.
 func (c *children) run(ctx context.Context, source []byte, dir string) (*results.Result, error) {
-	own, err := os.MkdirTemp(c.scratch, "")
+	own, err := os.MkdirTemp(c.scratch.Path, "")
 	if err != nil {
 		return nil, err
 	}
@@ -184,6 +184,8 @@ func (c *children) await(ctx context.Context, file, dir, log string) (code int, 
 	cmd.Args[0], cmd.Stderr, cmd.Env = c.name, printed, append(os.Environ(), "GITHUB_STEP_SUMMARY=")
 	// A terminal's interrupt must reach only us, or the run might end before we know why.
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	// A run outlives us if we are killed, and its data must stay until it has ended.
+	cmd.ExtraFiles = []*os.File{c.scratch.Lock}
 	if err := cmd.Start(); err != nil {
 		return 0, err
 	}

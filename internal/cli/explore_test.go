@@ -14,6 +14,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/etcdbench/etcdbench/internal/cluster/local"
 	"github.com/etcdbench/etcdbench/internal/explore"
 	"github.com/etcdbench/etcdbench/internal/shrink"
 	"github.com/etcdbench/etcdbench/results"
@@ -70,7 +71,7 @@ func TestARunThatTheHarnessFailsKeepsItsScenarioAndItsOutput(t *testing.T) {
 		"unknown field": "duraton: 1s",
 		"--allow-exec":  "duration: 1s\nworkloads: [{type: contention}]\nfaults: [{type: external, start: 'true', stop: 'true'}]",
 	} {
-		dir, c := filepath.Join(t.TempDir(), "run"), children{name: "etcdbench", scratch: t.TempDir(), patience: 300*time.Millisecond - time.Hour, grace: time.Minute}
+		dir, c := filepath.Join(t.TempDir(), "run"), children{name: "etcdbench", scratch: &local.Scratch{Path: t.TempDir()}, patience: 300*time.Millisecond - time.Hour, grace: time.Minute}
 		if want != "had not ended" {
 			c.patience = time.Hour
 		}

@@ -13,6 +13,7 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -30,6 +31,7 @@ import (
 // A host is someone else's cluster, which runs in the test's own process.
 type host struct {
 	endpoints []string
+	ids       []uint64
 	stops     []func()
 	// owner is its administrator's client, unless it has TLS.
 	owner *clientv3.Client
@@ -78,6 +80,7 @@ func startHost(t *testing.T, members int, options ...hostOption) *host {
 		stop := sync.OnceFunc(server.Close)
 		t.Cleanup(stop)
 		servers, h.stops = append(servers, server), append(h.stops, stop)
+		h.ids = append(h.ids, uint64(server.Server.MemberID()))
 		h.endpoints = append(h.endpoints, c.ListenClientUrls[0].Scheme+"://"+grpcAddress(server, c))
 	}
 	for _, server := range servers {
@@ -185,6 +188,30 @@ func intercept(see func(ctx context.Context, request any) error) hostOption {
 				return serve(ctx, request)
 			}))
 	}
+}
+
+// rewrite shows each answer to see, which may change the reply.
+func rewrite(see func(reply any, err error)) hostOption {
+	return func(c *embed.Config) {
+		c.GRPCAdditionalServerOptions = append(c.GRPCAdditionalServerOptions, grpc.ChainUnaryInterceptor(
+			func(ctx context.Context, request any, _ *grpc.UnaryServerInfo, serve grpc.UnaryHandler) (any, error) {
+				reply, err := serve(ctx, request)
+				see(reply, err)
+				return reply, err
+			}))
+	}
+}
+
+// moveLeader has the other of two members lead.
+func (h *host) moveLeader(t *testing.T) {
+	t.Helper()
+	status, err := h.owner.Status(t.Context(), h.endpoints[0])
+	must(t, err)
+	leader := slices.Index(h.ids, status.Leader)
+	at := &host{endpoints: h.endpoints[leader:]}
+	at.connectOwner(t, "", "")
+	_, err = at.owner.MoveLeader(t.Context(), h.ids[1-leader])
+	must(t, err)
 }
 
 // withoutStatus denies Status, and denies hashes in the words of etcd 3.5.

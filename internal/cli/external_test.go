@@ -160,8 +160,9 @@ func TestEndpointsWithLittleAccess(t *testing.T) {
 	h.furnish(t)
 	h.requireLogin(t)
 	defer h.mustKeep(t)()
-	result := visit(t, exitPass, briefVisit, "--endpoints", h.endpoints[1], "--prefix=/team/", "--user=guest", "--password", guestPassword)
-	want := []string{"cluster-settings-ignored", "no-status", "no-metrics", "quota-assumed", "size-assumed", "some-members"}
+	result := visit(t, exitPass, briefVisit, "--endpoints", h.endpoints[1], "--prefix=/team/", "--user=guest", "--password", guestPassword,
+		"--quota=2GiB", "--db-size=1048576")
+	want := []string{"cluster-settings-ignored", "no-status", "no-metrics", "some-members", "quota-stated", "size-stated"}
 	if got := noticeIDs(result); !slices.Equal(got, want) {
 		t.Errorf("the notices are %q, want %q", got, want)
 	}
@@ -254,6 +255,13 @@ func startLongVisit(t *testing.T, h *host, flags ...string) longVisit {
 func (v longVisit) interrupt(t *testing.T) *results.Result {
 	t.Helper()
 	must(t, v.Process.Signal(os.Interrupt))
+	return v.await(t)
+}
+
+// await expects the run to end by itself, and to be inconclusive.
+func (v longVisit) await(t *testing.T) *results.Result {
+	t.Helper()
+	defer time.AfterFunc(2*time.Minute, func() { _ = v.Process.Kill() }).Stop()
 	if code := exitCode(v.Wait()); code != exitInconclusive {
 		t.Errorf("the exit code is %d", code)
 	}

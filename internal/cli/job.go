@@ -24,6 +24,8 @@ type jobFlags struct {
 	job         shards.Job
 	prefix      string
 	maintenance bool
+	guest       guestFlags
+	metricsURLs []string
 }
 
 func jobCommand() *cobra.Command {
@@ -49,6 +51,8 @@ to make the Secret, and how to get the results back. It starts nothing itself.`,
 	flags.StringVar(&f.job.Endpoints, "endpoints", "", "load the members at `URL,...` (default the Secret's key endpoints)")
 	flags.StringVar(&f.prefix, "prefix", "/", "start each shard's own fresh prefix with `PREFIX`")
 	flags.BoolVar(&f.maintenance, "allow-maintenance", false, "let the first shard compact, defragment, disarm and take snapshots")
+	flags.StringArrayVar(&f.metricsURLs, "metrics-urls", nil, "read the members' /metrics at `URL,...`, if their endpoints do not serve it")
+	f.guest.add(cmd)
 	flags.DurationVar(&f.job.Patience, "wait", 10*time.Minute, "have each shard wait up to `DURATION` for the others to be ready")
 	flags.DurationVar(&f.job.Hold, "hold", time.Hour, "have each pod keep its result for `DURATION`, or until it is released")
 	return cmd
@@ -91,11 +95,22 @@ func (f *jobFlags) print(cmd *cobra.Command, args []string) error {
 	if f.maintenance {
 		job.Flags = append(job.Flags, "--allow-maintenance")
 	}
+	if len(f.metricsURLs) > 0 {
+		urls, err := external.ParseMetricsURLs(strings.Join(f.metricsURLs, ","))
+		if err != nil {
+			return err
+		}
+		job.Flags = append(job.Flags, "--metrics-urls="+strings.Join(urls, ","))
+	}
+	job.Flags = append(job.Flags, f.guest.args()...)
 	return job.Write(cmd.OutOrStdout())
 }
 
 // check refuses here what every pod would refuse.
 func (f *jobFlags) check(s *scenarios.Scenario) error {
+	if err := f.guest.check(s); err != nil {
+		return err
+	}
 	for _, fault := range s.Faults {
 		if fault.Needs()&faults.NeedCommands != 0 {
 			return fmt.Errorf("the fault %q runs shell commands, and the Job's image has no shell; add --set faults.%[1]s=null", fault.Name)

@@ -13,7 +13,9 @@ import (
 
 func TestJobIsValidAndItsPodsTakeTheirArguments(t *testing.T) {
 	for flags, certificates := range map[string]bool{
-		"": true, "--endpoints=http://etcd:2379 --namespace=bench --prefix=/a$b/ --allow-maintenance": false,
+		"": true,
+		"--endpoints=http://etcd:2379 --namespace=bench --prefix=/a$b/ --allow-maintenance " +
+			"--disposable --quota=8GiB --db-size=123456789 --metrics-urls=etcd:2381": false,
 	} {
 		printed, _ := call(t, exitPass, append([]string{"job", "pod-churn", "--shards=3", "--seed=7"}, strings.Fields(flags)...)...)
 		first, second, _ := strings.Cut(printed, "\n---\n")
@@ -33,6 +35,13 @@ func TestJobIsValidAndItsPodsTakeTheirArguments(t *testing.T) {
 		if run.Flag("shard").Value.String() != "$(JOB_COMPLETION_INDEX)/3" || run.Flag("cert").Changed != certificates ||
 			!certificates && run.Flag("prefix").Value.String() != "/a$$b/" {
 			t.Errorf("the pods get %q", args)
+		}
+		for name, want := range map[string]string{
+			"disposable": "true", "quota": "8GiB", "db-size": "123456789B", "metrics-urls": "[http://etcd:2381]",
+		} {
+			if got := run.Flag(name).Value.String(); (got == want) == certificates {
+				t.Errorf("with %q the pods' --%s is %s", flags, name, got)
+			}
 		}
 	}
 }

@@ -41,7 +41,7 @@ func checkKindFlags(cmd *cobra.Command) error {
 	if name := firstGiven(cmd, "kind-image", "keep"); name != "" && !given("kind") {
 		return fmt.Errorf("--%s is for a kind cluster that the run makes; add --kind, or leave it out", name)
 	}
-	others := slices.Concat([]string{"endpoints", "etcd", "next-etcd", "data-dir", "kube-apiserver", "prefix", "allow-maintenance"}, tlsFlagNames, loginFlagNames)
+	others := slices.Concat([]string{"endpoints", "etcd", "next-etcd", "data-dir", "kube-apiserver", "prefix", "allow-maintenance", "metrics-urls", "db-size"}, tlsFlagNames, loginFlagNames)
 	switch name := firstGiven(cmd, others...); {
 	case given("kind") && given("kind-cluster"):
 		return errors.New("--kind makes a cluster, and --kind-cluster uses one that exists; keep one")
@@ -54,12 +54,16 @@ func checkKindFlags(cmd *cobra.Command) error {
 }
 
 // choose looks at the files before it asks the engine, so that they can be checked without one.
-func (f *kindFlags) choose(cmd *cobra.Command, s *scenarios.Scenario) (t target, err error) {
+func (f *kindFlags) choose(cmd *cobra.Command, s *scenarios.Scenario, guest *guestFlags) (t target, err error) {
 	makes := cmd.Flags().Changed("kind")
 	if err := errors.Join(kind.Target.CheckFaults(s, targets), kind.CheckScenario(s, makes)); err != nil {
 		return target{}, err
 	}
 	config := kind.Config{Name: f.existing, Keep: f.keep, Scenario: s}
+	if !makes {
+		t.guard = guest.guard(s, 1)
+		config.Guard, config.Disposable = t.guard, guest.disposable
+	}
 	if faults.Needs(s.Faults)&faults.NeedDisks != 0 {
 		if config.Agent, err = kind.FindAgent(f.agent); err != nil {
 			return target{}, err

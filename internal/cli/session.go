@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/etcdbench/etcdbench/history"
+	"github.com/etcdbench/etcdbench/internal/cluster/external"
 	"github.com/etcdbench/etcdbench/internal/run"
 	"github.com/etcdbench/etcdbench/results"
 	"github.com/etcdbench/etcdbench/scenarios"
@@ -66,6 +67,13 @@ func (s *session) run(scenario *scenarios.Scenario, on target, dir string) (*res
 		Start: on.start.at(main), StartEvents: on.startEvents.at(site{filepath.Join(dir, run.EventsFolder), main.say}),
 		StartControlPlane: on.startControlPlane.at(main),
 		Observe: func(record history.Record) {
+			if on.guard != nil {
+				on.guard.Observe(record)
+			}
+			// The summary would break the command over several lines, and a sweep prints none.
+			if notice, is := record.(*history.Notice); is && notice.ID == external.LeftoversNotice {
+				s.say(notice.Text)
+			}
 			if p != nil {
 				p.observe(record)
 			}

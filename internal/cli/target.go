@@ -14,6 +14,7 @@ import (
 	"github.com/etcdbench/etcdbench/history"
 	"github.com/etcdbench/etcdbench/internal/cluster"
 	"github.com/etcdbench/etcdbench/internal/cluster/external"
+	"github.com/etcdbench/etcdbench/internal/cluster/guard"
 	"github.com/etcdbench/etcdbench/internal/cluster/kind"
 	"github.com/etcdbench/etcdbench/internal/cluster/local"
 	"github.com/etcdbench/etcdbench/internal/cluster/pki"
@@ -35,6 +36,7 @@ type targetFlags struct {
 	kind           kindFlags
 
 	access      accessFlags
+	guest       guestFlags
 	prefix      string
 	maintenance bool
 	exec        bool
@@ -50,6 +52,7 @@ func (f *targetFlags) add(cmd *cobra.Command) {
 	flags.StringVar(&f.apiServer, "kube-apiserver", "", "run the kube-apiserver binary `PATH` beside each member, for workloads with via: api")
 	f.kind.add(cmd)
 	f.access.add(cmd)
+	f.guest.add(cmd)
 	flags.StringVar(&f.prefix, "prefix", "/", "with --endpoints, start the run's own fresh prefix with `PREFIX`")
 	flags.BoolVar(&f.maintenance, "allow-maintenance", false, "with --endpoints, let the run compact, defragment, disarm and take snapshots, which affects every client of the cluster")
 	flags.BoolVar(&f.exec, "allow-exec", false, "let the scenario's external faults run their shell commands, as you")
@@ -62,6 +65,8 @@ type target struct {
 	// startControlPlane is nil unless there are real API servers.
 	startControlPlane planeStarter
 	shard             *run.Shard
+	// guard is nil if the run makes the cluster. Otherwise it must see each record.
+	guard *guard.Guard
 	// advice, if set, must reach the user before start is called.
 	advice string
 }
@@ -91,6 +96,13 @@ func (start planeStarter) at(s site) func(context.Context, cluster.Storage) (clu
 
 // choose refuses all that can be seen to be wrong without a cluster.
 func (f *targetFlags) choose(cmd *cobra.Command, s *scenarios.Scenario) (target, error) {
+	if firstGiven(cmd, "endpoints", "kind-cluster") != "" {
+		if err := f.guest.check(s); err != nil {
+			return target{}, err
+		}
+	} else if name := firstGiven(cmd, guestFlagNames...); name != "" {
+		return target{}, fmt.Errorf("--%s is for a running cluster; add --endpoints or --kind-cluster, or leave it out", name)
+	}
 	for _, fault := range s.Faults {
 		if fault.Needs()&faults.NeedCommands != 0 && !f.exec {
 			return target{}, fmt.Errorf("the fault %q runs shell commands as you; read them with etcdbench show, and add --allow-exec if you trust them", fault.Name)
@@ -100,7 +112,7 @@ func (f *targetFlags) choose(cmd *cobra.Command, s *scenarios.Scenario) (target,
 		return target{}, err
 	}
 	if onKind(cmd) {
-		return f.kind.choose(cmd, s)
+		return f.kind.choose(cmd, s, &f.guest)
 	}
 	if !cmd.Flags().Changed("kube-apiserver") {
 		if err := needsNoAPIServer(s, cmd.Flags().Changed("endpoints")); err != nil {
@@ -114,7 +126,7 @@ func (f *targetFlags) choose(cmd *cobra.Command, s *scenarios.Scenario) (target,
 }
 
 func (f *targetFlags) local(cmd *cobra.Command, s *scenarios.Scenario) (t target, err error) {
-	if name := firstGiven(cmd, slices.Concat(tlsFlagNames, loginFlagNames, []string{"prefix", "allow-maintenance"})...); name != "" {
+	if name := firstGiven(cmd, slices.Concat(tlsFlagNames, loginFlagNames, []string{"prefix", "allow-maintenance", "metrics-urls"})...); name != "" {
 		return target{}, fmt.Errorf("--%s is for a running cluster; add --endpoints, or leave it out", name)
 	}
 	if err := local.Target.CheckFaults(s, targets); err != nil {
@@ -192,14 +204,22 @@ func (f *targetFlags) external(cmd *cobra.Command, s *scenarios.Scenario) (targe
 	if err := fitsMembers(s, access.Members, "endpoints"); err != nil {
 		return target{}, err
 	}
-	config := external.Config{Access: access, Prefix: prefix, Maintenance: f.maintenance}
+	shards := 1
 	if f.shard != nil {
-		config.Shards = f.shard.Count
+		shards = f.shard.Count
+	}
+	way := f.access.commandLine(access)
+	config := external.Config{
+		Access: access, Prefix: prefix, Maintenance: f.maintenance,
+		Disposable: f.guest.disposable, Guard: f.guest.guard(s, shards),
+		CleanupCommand: func(p external.Prefix) string {
+			return fmt.Sprintf("etcdbench cleanup %s --prefix %s", way, words.ShellQuote(p.String()))
+		},
 	}
 	return target{
-		shard: f.shard,
-		advice: fmt.Sprintf("If this run is killed, remove its keys and leases with:\n  etcdbench cleanup %s --prefix %s",
-			f.access.commandLine(access), words.ShellQuote(prefix.String())),
+		shard:  f.shard,
+		guard:  config.Guard,
+		advice: "If this run is killed, remove its keys and leases with:\n  " + config.CleanupCommand(prefix),
 		start: func(ctx context.Context, _ site, rec history.Recorder) (cluster.Cluster, error) {
 			config.Recorder = rec
 			return external.Connect(ctx, config)

@@ -10,6 +10,7 @@ import (
 
 	"github.com/etcdbench/etcdbench/faults"
 	"github.com/etcdbench/etcdbench/history"
+	"github.com/etcdbench/etcdbench/internal/cluster/guard"
 )
 
 // Member is one member, as a client sees it.
@@ -40,10 +41,10 @@ type Terms struct {
 	Compacted bool
 	// FirstLease, if set, is the ID of its first lease, from which the others count up.
 	FirstLease int64
-	// Admit, if set, must be asked before each put, with the size of its key and
-	// value, and done called when the put has ended. An error means that the load
-	// must stop, and says why.
-	Admit func(bytes int) (done func(), err error)
+	// Guard, if set, must admit each put, and says when the load must stop.
+	Guard *guard.Guard
+	// Gated keeps it to the requests that kube-apiserver sends.
+	Gated bool
 }
 
 // ErrDamaged is in the error of AwaitHealthy if damage that the run did on purpose

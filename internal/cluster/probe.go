@@ -49,7 +49,7 @@ const loginLimit = 5 * time.Second
 
 // NewProbe returns a probe of the members. With a user it logs in to each, which
 // ctx can cut short. Otherwise it connects when it is first used.
-func NewProbe(ctx context.Context, members []Member, credentials Credentials) (*Probe, error) {
+func NewProbe(ctx context.Context, members []Member, credentials Credentials, options ...grpc.DialOption) (*Probe, error) {
 	p := &Probe{
 		members:     slices.Clone(members),
 		clients:     map[string]*clientv3.Client{},
@@ -57,12 +57,13 @@ func NewProbe(ctx context.Context, members []Member, credentials Credentials) (*
 		names:       map[uint64]string{},
 		metricsURLs: map[string]string{},
 	}
+	options = append([]grpc.DialOption{grpc.WithNoProxy(), grpc.WithConnectParams(redial), grpc.WithPerRPCCredentials(&p.token)}, options...)
 	for _, m := range members {
 		// Only the client's connection is used, for the token that it keeps fresh.
 		client, err := clientv3.New(clientv3.Config{
 			Endpoints: []string{m.Endpoint}, TLS: credentials.TLS, Username: credentials.User, Password: credentials.Password,
 			Context: ctx, DialTimeout: loginLimit, Logger: zap.NewNop(),
-			DialOptions: []grpc.DialOption{grpc.WithNoProxy(), grpc.WithConnectParams(redial), grpc.WithPerRPCCredentials(&p.token)},
+			DialOptions: slices.Clip(options),
 		})
 		if err != nil {
 			p.Close()

@@ -6,6 +6,8 @@ import (
 	"strings"
 	"unicode"
 	"unicode/utf8"
+
+	"github.com/etcdbench/etcdbench/internal/cluster"
 )
 
 // A place is where a key lies.
@@ -17,14 +19,10 @@ type place struct {
 	namespace string
 }
 
-// roots are the prefixes below which API servers keep objects. A root may follow a
-// prefix of any other kind, as when several clusters share one etcd.
-var roots = []string{"/registry/", "/kubernetes.io/", "/openshift.io/"}
-
 // locate returns parts of the key. A root of the user's own may be empty.
 func locate(key, own string) place {
 	first, start := len(key), 0
-	for _, root := range roots {
+	for _, root := range cluster.KubernetesRoots {
 		if at := strings.Index(key[:min(first+len(root), len(key))], root); at >= 0 && at < first {
 			first, start = at, at+len(root)
 		}

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/etcdbench/etcdbench/internal/cluster"
 	"github.com/etcdbench/etcdbench/internal/plural"
 	"github.com/etcdbench/etcdbench/internal/words"
 	"github.com/etcdbench/etcdbench/results"
@@ -111,7 +112,7 @@ func (t *twin) trustedRoots() map[string]bool {
 	for i, r := range t.Resources {
 		path := t.models[i].path
 		if root := strings.TrimSuffix(r.Prefix, path+"/"); r.ofAPIServer() ||
-			slices.Contains(roots, root) && slices.Contains([]string{"pods", "minions", "configmaps", "serviceaccounts"}, path) {
+			slices.Contains(cluster.KubernetesRoots, root) && slices.Contains([]string{"pods", "minions", "configmaps", "serviceaccounts"}, path) {
 			trusted[root] = true
 		}
 	}

@@ -49,6 +49,7 @@ func (r *run) loadConfig(described history.Cluster) workload.Config {
 		Relist: s.Cluster.AfterOutage == "relist", Encryption: s.Cluster.Provider(),
 		TLS: terms.TLS, User: terms.User, Password: terms.Password, Token: terms.Token, RootToken: terms.RootToken,
 		FirstLease: terms.FirstLease, Route: terms.Route, Guest: terms.NoCompaction,
+		Gated: terms.Gated, Maintenance: !terms.NoCompaction, Halt: r.halt,
 	}
 	if !terms.NoCompaction {
 		config.Compaction = s.Cluster.Compaction
@@ -60,14 +61,10 @@ func (r *run) loadConfig(described history.Cluster) workload.Config {
 			config.Compaction, config.Guest = 0, true
 		}
 	}
-	if terms.Admit != nil {
-		config.Admit = func(bytes int) (func(), error) {
-			done, err := terms.Admit(bytes)
-			if err != nil {
-				r.halt(err)
-			}
-			return done, err
-		}
+	if terms.Guard != nil {
+		config.Admit = terms.Guard.Admit
+		// A mere halt would still send all the operations that are queued.
+		terms.Guard.OnStop(r.hurry)
 	}
 	config.Members = r.members()
 	return config

@@ -48,11 +48,14 @@ func Cleanup(ctx context.Context, access Access, prefix Prefix) (Removed, error)
 	if len(access.Members) == 0 {
 		return Removed{}, join(problems)
 	}
-	s, err := open(ctx, access, prefix)
+	s, err := open(ctx, access, prefix, false)
 	if err != nil {
 		return Removed{}, err
 	}
 	defer s.probe.Close()
+	if err := s.tryWriting(ctx); err != nil {
+		return Removed{}, err
+	}
 	return s.sweep(ctx)
 }
 
@@ -155,7 +158,7 @@ var errBorrowed = errors.New("another client has attached a key to it")
 // revokeLeases carries on past a lease that is borrowed.
 func (w *sweeper) revokeLeases(ctx context.Context) error {
 	known, gap := slices.Sorted(maps.Keys(w.leases)), int64(0)
-	next := w.prefix.FirstLease()
+	next := w.prefix.heartbeat()
 	if !w.listed {
 		// IDs count up, so leases with no keys lie near the first or near those with keys.
 		known, gap = append([]int64{next}, known...), leaseGap

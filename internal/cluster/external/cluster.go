@@ -4,11 +4,11 @@
 package external
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
@@ -17,6 +17,7 @@ import (
 	"github.com/etcdbench/etcdbench/faults"
 	"github.com/etcdbench/etcdbench/history"
 	"github.com/etcdbench/etcdbench/internal/cluster"
+	"github.com/etcdbench/etcdbench/internal/cluster/guard"
 )
 
 // Target describes external clusters. A run has no hold on their machines.
@@ -35,8 +36,12 @@ type Config struct {
 	Prefix Prefix
 	// Maintenance allows what affects the cluster's other clients, such as compaction.
 	Maintenance bool
-	// Shards counts the runs that send a like load at the same time, if there are several.
-	Shards int
+	// Disposable says that the cluster may be destroyed, so any request may be sent to it.
+	Disposable bool
+	// Guard is new, and sees the run's records.
+	Guard *guard.Guard
+	// CleanupCommand gives the command line that removes a run's keys.
+	CleanupCommand func(Prefix) string
 	// Recorder gets the notices.
 	Recorder history.Recorder
 }
@@ -47,78 +52,81 @@ type Cluster struct {
 	// Maintenance is the probe's, but for Status.
 	faults.Maintenance
 
-	credentials cluster.Credentials
-	maintenance bool
-	guard       *guard
-	// vacating removes the key by which the run told other shards that it was ready.
-	vacating sync.WaitGroup
-	stop     func() error
+	cfg Config
+	// chores name what earlier runs left, and remove the key by which the run told other
+	// shards that it was ready.
+	chores sync.WaitGroup
+	// stopBeating returns once the heartbeat has ended.
+	stopBeating func()
+	stop        func() error
 }
 
 var _ cluster.Cluster = (*Cluster)(nil)
 
-// Connect returns once every endpoint has shown that it can take a run. It changes
-// nothing in the cluster. The context bounds only the start.
+// Connect returns once every endpoint has shown that it can take a run. It sends no write
+// before the guard knows how much the cluster can take. The context bounds only the start.
 func Connect(ctx context.Context, cfg Config) (*Cluster, error) {
 	if err := join(greetAll(ctx, cfg.Access)); err != nil {
 		return nil, err
 	}
-	s, err := open(ctx, cfg.Access, cfg.Prefix)
+	s, err := open(ctx, cfg.Access, cfg.Prefix, cfg.Maintenance)
 	if err != nil {
 		return nil, err
 	}
-	c := &Cluster{session: s, Maintenance: s.probe, credentials: cfg.Credentials, maintenance: cfg.Maintenance, guard: newGuard(cfg.Prefix)}
-	c.stop, c.guard.loads = sync.OnceValue(c.leave), int64(max(cfg.Shards, 1))
-	if err = join(each(s.members, func(m *member) error { return s.survey(ctx, m) })); err == nil {
-		err = c.startGuard(ctx)
-	}
+	c := &Cluster{session: s, Maintenance: s.probe, cfg: cfg}
+	c.stop = sync.OnceValue(c.leave)
+	// They are named even if the run is refused, since they may be what fills the database.
+	found, more := s.otherRuns(ctx)
+	err = c.begin(ctx)
+	c.chores.Go(func() { c.nameLeftovers(context.WithoutCancel(ctx), found, more) })
 	if err != nil {
+		c.chores.Wait()
+		cfg.Guard.End()
 		s.probe.Close()
 		return nil, err
 	}
-	for _, notice := range c.notices(s.size(ctx)) {
-		notice.Time = cfg.Recorder.Now()
-		cfg.Recorder.Append(&notice)
-	}
+	c.stopBeating = s.startHeartbeat(ctx)
 	return c, nil
 }
 
-// startGuard gives the guard its first readings. The later ones come with the
-// sampler's calls of Status and Metrics.
-func (c *Cluster) startGuard(ctx context.Context) error {
-	for _, m := range c.members {
-		c.guard.watch(m.Name, m.identity.Quota)
-	}
-	ctx, cancel := context.WithTimeout(ctx, answerLimit)
-	defer cancel()
-	if err := join(each(c.members, func(m *member) error { return c.firstReading(ctx, m) })); err != nil {
+// begin gives the guard its first readings. The later ones come with the sampler's calls
+// of Status and Metrics.
+func (c *Cluster) begin(ctx context.Context) error {
+	others, err := c.survey(ctx, c.cfg.Access)
+	if err != nil {
 		return err
 	}
-	return c.guard.begin()
-}
-
-func (c *Cluster) firstReading(ctx context.Context, m *member) error {
-	switch {
-	case m.noStatus == nil:
-		status, err := c.Status(ctx, m.Name)
-		if err != nil {
-			return c.explain(m.Member, "read its status", err)
-		}
-		if len(status.Alarms) > 0 {
-			return fmt.Errorf("the cluster has the alarm %s, and takes no writes; see etcdctl alarm list", strings.Join(status.Alarms, " and "))
-		}
-	case m.noMetrics == nil:
-		if _, err := c.Metrics(ctx, m.Name); err != nil {
-			return c.explain(m.Member, "read its metrics", err)
+	var databases []guard.Database
+	for _, m := range c.members {
+		databases = append(databases, m.database())
+	}
+	for _, other := range others {
+		if !c.cfg.Disposable || other.Quota > 0 {
+			databases = append(databases, other)
 		}
 	}
+	notices, err := c.cfg.Guard.Begin(len(c.prefix.text), databases)
+	if err != nil {
+		return err
+	}
+	if err := c.tryWriting(ctx); err != nil {
+		return err
+	}
+	for _, notice := range slices.Concat(c.notices(), notices) {
+		c.note(notice)
+	}
 	return nil
+}
+
+func (c *Cluster) note(notice history.Notice) {
+	notice.Time = c.cfg.Recorder.Now()
+	c.cfg.Recorder.Append(&notice)
 }
 
 // Members implements cluster.Cluster.
 func (c *Cluster) Members() []cluster.Member { return c.probe.Members() }
 
-// Describe implements cluster.Cluster. The quota is the least that a member told.
+// Describe implements cluster.Cluster. The quota is the least that a member told, or else the user's.
 func (c *Cluster) Describe(context.Context) (history.Cluster, error) {
 	described := history.Cluster{Target: "external", Version: c.version(), Prefix: c.prefix.text, Shared: true}
 	for _, m := range c.members {
@@ -127,12 +135,16 @@ func (c *Cluster) Describe(context.Context) (history.Cluster, error) {
 			described.Quota = quota
 		}
 	}
+	described.Quota = cmp.Or(described.Quota, c.cfg.Guard.StatedQuota())
 	return described, nil
 }
 
-// Terms implements cluster.Cluster. Admit relies on a Sampler that is running.
+// Terms implements cluster.Cluster. The guard relies on a Sampler that is running.
 func (c *Cluster) Terms() cluster.Terms {
-	return cluster.Terms{Credentials: c.credentials, NoCompaction: !c.maintenance, FirstLease: c.prefix.FirstLease(), Admit: c.guard.admit}
+	return cluster.Terms{
+		Credentials: c.cfg.Credentials, NoCompaction: !c.cfg.Maintenance, FirstLease: c.prefix.FirstLease(),
+		Guard: c.cfg.Guard, Gated: !c.cfg.Disposable,
+	}
 }
 
 // Leader implements faults.Cluster.
@@ -150,7 +162,7 @@ func (c *Cluster) Status(ctx context.Context, name string) (*history.Status, err
 	asked := time.Now()
 	status, err := c.probe.Status(ctx, name)
 	if err == nil {
-		c.guard.observe(name, reading{asked, status.DBSize, status.Revision})
+		c.cfg.Guard.SawStatus(name, asked, status)
 	}
 	return status, err
 }
@@ -170,7 +182,7 @@ func (c *Cluster) Metrics(ctx context.Context, name string) (*history.Metrics, e
 		return nil, err
 	}
 	if m.noStatus != nil {
-		c.guard.observe(name, reading{asked: asked, size: page.DBSize})
+		c.cfg.Guard.SawMetrics(name, asked, page.Metrics)
 	}
 	return page.Metrics, nil
 }
@@ -207,7 +219,9 @@ func (c *Cluster) Stop() error { return c.stop() }
 
 func (c *Cluster) leave() error {
 	defer c.probe.Close()
-	defer c.vacating.Wait()
+	defer c.chores.Wait()
+	defer c.cfg.Guard.End()
+	defer c.stopBeating()
 	if _, err := c.sweep(context.Background()); err != nil {
 		return fmt.Errorf("keys below %s or their leases may be left: %w; remove them with the cleanup command that the run printed at its start", c.prefix, err)
 	}

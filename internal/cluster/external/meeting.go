@@ -48,7 +48,7 @@ func (c *Cluster) Meet(ctx context.Context, group string, own history.Shard, pat
 	if err == nil {
 		s = &seat{conn: m.conn, place: c.prefix.meeting(group), own: own, lease: lease.GetID(), renewed: time.Now()}
 		// A lease that ran out during the load would count among etcd's figures.
-		defer func() { c.vacating.Go(func() { c.vacate(s) }) }()
+		defer func() { c.chores.Go(func() { c.vacate(s) }) }()
 		err = s.write(asking, "")
 	}
 	for err == nil {
@@ -105,16 +105,7 @@ func (s *seat) renew(ctx context.Context) error {
 		return nil
 	}
 	s.renewed = time.Now()
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	stream, err := pb.NewLeaseClient(s.conn).LeaseKeepAlive(ctx)
-	if err != nil {
-		return err
-	}
-	// If this fails, so does the receiving, and that says why.
-	_ = stream.Send(&pb.LeaseKeepAliveRequest{ID: s.lease})
-	_, err = stream.Recv()
-	return err
+	return keepAlive(ctx, s.conn, s.lease)
 }
 
 func (c *Cluster) vacate(s *seat) {

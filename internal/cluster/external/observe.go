@@ -17,6 +17,7 @@ import (
 
 	"github.com/etcdbench/etcdbench/history"
 	"github.com/etcdbench/etcdbench/internal/cluster"
+	"github.com/etcdbench/etcdbench/internal/gate"
 )
 
 // ErrMixedEndpoints marks endpoints that are not distinct members of one cluster.
@@ -78,6 +79,7 @@ func Observe(ctx context.Context, access Access) (*Observer, error) {
 
 func (m *observed) meet(ctx context.Context, access Access) (err error) {
 	one, credentials := []cluster.Member{m.Member}, access.Credentials
+	readOnly := gate.Housekeeping("", false)
 	if away, problem := reach(ctx, m.Member, access.TLS); away {
 		m.unreached = problem
 	} else {
@@ -85,7 +87,7 @@ func (m *observed) meet(ctx context.Context, access Access) (err error) {
 	}
 	if credentials.User != "" && m.unreached == nil && m.refused == nil {
 		// A login takes a quorum. Without one, /metrics can still be read.
-		if m.probe, err = cluster.NewProbe(ctx, one, credentials); err != nil {
+		if m.probe, err = cluster.NewProbe(ctx, one, credentials, readOnly...); err != nil {
 			m.noLogin = fmt.Errorf("the login failed: %s", reason(errors.Unwrap(err)))
 			if errors.Is(rpctypes.Error(errors.Unwrap(err)), rpctypes.ErrAuthFailed) {
 				return (&session{user: credentials.User}).explain(m.Member, "log in", errors.Unwrap(err))
@@ -93,7 +95,7 @@ func (m *observed) meet(ctx context.Context, access Access) (err error) {
 		}
 	}
 	if m.probe == nil {
-		if m.probe, err = cluster.NewProbe(ctx, one, cluster.Credentials{TLS: credentials.TLS}); err != nil {
+		if m.probe, err = cluster.NewProbe(ctx, one, cluster.Credentials{TLS: credentials.TLS}, readOnly...); err != nil {
 			return err
 		}
 	}

@@ -10,6 +10,8 @@ import (
 	"strings"
 	"unicode"
 	"unicode/utf8"
+
+	"github.com/etcdbench/etcdbench/internal/cluster"
 )
 
 // Prefix holds all the keys of one run, and tells its leases. NewPrefix and
@@ -43,10 +45,13 @@ func checkBase(base string) error {
 		return errors.New("the prefix is empty; give one such as /team-a/")
 	case !utf8.ValidString(base) || strings.ContainsFunc(base, unicode.IsControl):
 		return fmt.Errorf("the prefix %q has characters that cannot be printed", base)
-	case strings.HasPrefix(base, "/registry"):
-		return fmt.Errorf("the prefix %q starts with /registry, where Kubernetes keeps its objects; give another", base)
 	case runFolder.MatchString(base):
 		return fmt.Errorf("the prefix %q lies in another run's own; give the part before etcdbench-", base)
+	}
+	for _, root := range cluster.KubernetesRoots {
+		if name := strings.TrimSuffix(root, "/"); strings.HasPrefix(base, name) || strings.Contains(base+"/", root) {
+			return fmt.Errorf("the prefix %q has %s in it, where Kubernetes keeps its objects; give another", base, name)
+		}
 	}
 	return nil
 }
@@ -56,6 +61,9 @@ func (p Prefix) meeting(group string) Prefix {
 	sum := sha256.Sum256([]byte(group))
 	return Prefix{runFolder.ReplaceAllLiteralString(p.text, fmt.Sprintf("etcdbench-%x/", sum[:8]))}
 }
+
+// family starts the prefix of every run and meeting that has the same base.
+func (p Prefix) family() string { return runFolder.ReplaceAllLiteralString(p.text, "etcdbench-") }
 
 func (p Prefix) String() string { return p.text }
 
@@ -73,5 +81,8 @@ func (p Prefix) FirstLease() int64 {
 	positive := int64(binary.BigEndian.Uint64(sum[:]) >> 1)
 	return positive>>leaseBits<<leaseBits + 1
 }
+
+// heartbeat is the ID of the lease that shows the run to be live.
+func (p Prefix) heartbeat() int64 { return p.FirstLease() - 1 }
 
 func (p Prefix) ownsLease(id int64) bool { return id>>leaseBits == p.FirstLease()>>leaseBits }

@@ -28,7 +28,8 @@ func TestForeignPrefixesAreRefused(t *testing.T) {
 			t.Errorf("%q passes for a run's own", text)
 		}
 	}
-	for _, base := range []string{"", "/registry", "/registry/pods/", "/a\nb/", "/\xff/", "/" + run} {
+	for _, base := range []string{"", "/registry", "/registry/pods/", "/kubernetes.io/", "/openshift.io", "/team-a/registry/",
+		"/a\nb/", "/\xff/", "/" + run} {
 		_, notNew := NewPrefix(base)
 		if _, notParsed := ParsePrefix(base + run); notNew == nil || notParsed == nil {
 			t.Errorf("%q gives %v and %v", base, notNew, notParsed)

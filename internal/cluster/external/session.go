@@ -15,15 +15,17 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/etcdbench/etcdbench/internal/cluster"
+	"github.com/etcdbench/etcdbench/internal/gate"
 )
 
-// A session is connected to members of one cluster that let it read and write
-// below a prefix.
+// A session is connected to members of one cluster that let it read below a prefix.
 type session struct {
 	probe   *cluster.Probe
 	members []*member
 	prefix  Prefix
 	user    string
+	// listed counts the cluster's members, if survey could.
+	listed int
 }
 
 type member struct {
@@ -32,6 +34,8 @@ type member struct {
 	id, clusterID uint64
 	// The rest is set by survey.
 	identity cluster.Identity
+	size     int64
+	alarms   []string
 	// noStatus and noMetrics are nil for what the member lets us read.
 	noStatus, noMetrics error
 }
@@ -62,11 +66,11 @@ func greetAll(ctx context.Context, access Access) []error {
 	return each(access.Members, func(m cluster.Member) error { return greet(ctx, m, access.TLS) })
 }
 
-// open changes nothing in the cluster.
-func open(ctx context.Context, access Access, prefix Prefix) (*session, error) {
+// open only reads.
+func open(ctx context.Context, access Access, prefix Prefix, maintenance bool) (*session, error) {
 	s := &session{prefix: prefix, user: access.User}
 	var err error
-	if s.probe, err = cluster.NewProbe(ctx, access.Members, access.Credentials); err != nil {
+	if s.probe, err = cluster.NewProbe(ctx, access.Members, access.Credentials, gate.Housekeeping(prefix.text, maintenance)...); err != nil {
 		if login, is := errors.AsType[*cluster.LoginError](err); is {
 			err = s.explain(login.Member, "log in", login.Err)
 		}
@@ -75,7 +79,7 @@ func open(ctx context.Context, access Access, prefix Prefix) (*session, error) {
 	for _, m := range access.Members {
 		s.members = append(s.members, &member{Member: m})
 	}
-	if err = join(each(s.members, func(m *member) error { return s.tryAccess(ctx, m) })); err == nil {
+	if err = join(each(s.members, func(m *member) error { return s.tryReading(ctx, m) })); err == nil {
 		err = s.checkOneCluster()
 	}
 	if err != nil {
@@ -85,23 +89,30 @@ func open(ctx context.Context, access Access, prefix Prefix) (*session, error) {
 	return s, nil
 }
 
-func (s *session) tryAccess(ctx context.Context, m *member) (err error) {
+func (s *session) tryReading(ctx context.Context, m *member) (err error) {
 	if m.conn, err = s.probe.Conn(m.Name); err != nil {
 		return err
 	}
 	ctx, cancel := context.WithTimeout(ctx, answerLimit)
 	defer cancel()
-	kv := pb.NewKVClient(m.conn)
-	reply, err := kv.Range(ctx, &pb.RangeRequest{Key: []byte(s.prefix.text), RangeEnd: []byte(s.prefix.end()), CountOnly: true})
+	reply, err := pb.NewKVClient(m.conn).Range(ctx, &pb.RangeRequest{Key: []byte(s.prefix.text), RangeEnd: []byte(s.prefix.end()), CountOnly: true})
 	if err != nil {
 		return s.explain(m.Member, "read", err)
 	}
 	m.id, m.clusterID = reply.GetHeader().GetMemberId(), reply.GetHeader().GetClusterId()
-	// No run writes this key, so deleting it needs the permission and changes nothing.
-	if _, err := kv.DeleteRange(ctx, &pb.DeleteRangeRequest{Key: []byte(s.prefix.text)}); err != nil {
-		return s.explain(m.Member, "write", err)
-	}
 	return nil
+}
+
+// tryWriting deletes a key that no run writes, which needs the permission and changes no key.
+func (s *session) tryWriting(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, answerLimit)
+	defer cancel()
+	return join(each(s.members, func(m *member) error {
+		if _, err := pb.NewKVClient(m.conn).DeleteRange(ctx, &pb.DeleteRangeRequest{Key: []byte(s.prefix.text)}); err != nil {
+			return s.explain(m.Member, "write", err)
+		}
+		return nil
+	}))
 }
 
 func (s *session) checkOneCluster() error {

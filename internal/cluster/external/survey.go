@@ -14,43 +14,105 @@ import (
 
 	"github.com/etcdbench/etcdbench/history"
 	"github.com/etcdbench/etcdbench/internal/cluster"
-	"github.com/etcdbench/etcdbench/units"
+	"github.com/etcdbench/etcdbench/internal/cluster/guard"
 )
 
 // extraLimit is how long a member gets to give what a run can do without.
 const extraLimit = 3 * time.Second
 
-// survey finds out what a member is, and what it lets us see of it. What it hides
-// now is never asked for again.
-func (s *session) survey(ctx context.Context, m *member) error {
-	asking, cancel := context.WithTimeout(ctx, answerLimit)
-	defer cancel()
-	m.identity, m.noStatus = s.probe.Identify(asking, m.Name)
-	if err := m.noStatus; err != nil && !denied(err) && status.Code(err) != codes.Unimplemented {
+// survey finds out what each member is, and what it lets us see of it. What one hides
+// now is never asked for again. It gives the databases of the members that are not among
+// the endpoints.
+func (s *session) survey(ctx context.Context, access Access) (others []guard.Database, err error) {
+	list, unlisted := listMembers(ctx, s.probe, s.members[0].Name)
+	urls := readMetricsURLs(ctx, access)
+	unread := join(each(urls, func(u *metricsURL) error { return u.err }))
+	if err := cmp.Or(unread, checkOwners(urls, list.GetMembers())); err != nil {
+		return nil, err
+	}
+	if err := join(each(s.members, func(m *member) error { return s.surveyMember(ctx, m, urls) })); err != nil {
+		return nil, err
+	}
+	if unlisted != nil {
+		return []guard.Database{{Member: fmt.Sprintf("any further member (they cannot be listed: %s)", reason(unlisted))}}, nil
+	}
+	s.listed = len(list.GetMembers())
+	for _, listed := range list.GetMembers() {
+		isEndpoint := slices.ContainsFunc(s.members, func(m *member) bool { return m.id == listed.GetID() })
+		// A member has no name until it has started, and until then no database.
+		if !isEndpoint && listed.GetName() != "" {
+			others = append(others, otherDatabase(listed, metricsURLOf(urls, listed.GetID())))
+		}
+	}
+	return others, nil
+}
+
+// otherDatabase is that of a member that the run does not load. It stores every write all
+// the same, and raises the alarm for the whole cluster when its own quota is full.
+func otherDatabase(m *pb.Member, u *metricsURL) guard.Database {
+	d := guard.Database{
+		Member: fmt.Sprintf("the member %q at %q", m.GetName(), strings.Join(m.GetClientURLs(), ",")),
+		Remedy: "name every member in --endpoints or --metrics-urls",
+	}
+	if u != nil {
+		d.Quota, d.Size = u.page.Quota, u.page.DBSize
+	}
+	return d
+}
+
+func (s *session) surveyMember(ctx context.Context, m *member, urls []*metricsURL) error {
+	if err := s.askStatus(ctx, m); err != nil {
 		return s.explain(m.Member, "read its status", err)
 	}
-	scraping, cancel := context.WithTimeout(ctx, extraLimit)
+	if u := metricsURLOf(urls, m.id); u != nil {
+		if err := u.use(ctx, s.probe, m.Member); err != nil {
+			return err
+		}
+	}
+	ctx, cancel := context.WithTimeout(ctx, extraLimit)
 	defer cancel()
 	var page *cluster.Page
-	if page, m.noMetrics = s.probe.Scrape(scraping, m.Name); m.noMetrics == nil {
+	if page, m.noMetrics = s.probe.Scrape(ctx, m.Name); m.noMetrics == nil {
 		m.identity.Version = cmp.Or(m.identity.Version, page.Version)
 		m.identity.Quota = cmp.Or(m.identity.Quota, page.Quota)
+		m.size = cmp.Or(m.size, page.DBSize)
 	}
 	return nil
 }
 
-// size counts the cluster's members, and is zero if none will say.
-func (s *session) size(ctx context.Context) int {
-	ctx, cancel := context.WithTimeout(ctx, extraLimit)
+// askStatus takes a member that keeps its status to itself for no error.
+func (s *session) askStatus(ctx context.Context, m *member) error {
+	ctx, cancel := context.WithTimeout(ctx, answerLimit)
 	defer cancel()
-	list, _ := pb.NewClusterClient(s.members[0].conn).MemberList(ctx, &pb.MemberListRequest{})
-	return len(list.GetMembers())
+	m.identity, m.noStatus = s.probe.Identify(ctx, m.Name)
+	switch {
+	case denied(m.noStatus), status.Code(m.noStatus) == codes.Unimplemented:
+		return nil
+	case m.noStatus != nil:
+		return m.noStatus
+	}
+	state, err := s.probe.StatusWithoutPing(ctx, m.Name)
+	if err == nil {
+		m.size, m.alarms = state.DBSize, state.Alarms
+	}
+	return err
+}
+
+func (m *member) database() guard.Database {
+	d := guard.Database{
+		Member: m.Name, Quota: m.identity.Quota, Size: m.size, Alarms: m.alarms,
+		Sampled: m.noStatus == nil || m.noMetrics == nil,
+	}
+	if m.noMetrics != nil {
+		d.Remedy = "give --metrics-urls if etcd serves /metrics on another port, as under k3s and RKE2"
+	}
+	return d
 }
 
 // notices says what a run on this cluster does not do or does not see.
-func (c *Cluster) notices(size int) []history.Notice {
+func (c *Cluster) notices() []history.Notice {
 	compaction := "The run does not compact, since that takes --allow-maintenance."
-	if c.maintenance {
+	if c.cfg.Maintenance {
 		compaction = "The run compacts the whole cluster as cluster.compaction says."
 	}
 	notices := []history.Notice{{
@@ -70,15 +132,11 @@ func (c *Cluster) notices(size int) []history.Notice {
 	}
 	add("no-status", "The Status of %s cannot be read, so database sizes, alarms and leader changes from there are absent.",
 		func(m *member) bool { return m.noStatus != nil })
-	add("no-metrics", "/metrics is out of reach on %s, so disk, peer, CPU and memory figures from there are absent.",
+	add("no-metrics", "/metrics is out of reach on %s, so disk, peer, CPU and memory figures from there are absent. "+metricsRemedy,
 		func(m *member) bool { return m.noMetrics != nil })
-	add("quota-assumed", "The quota of %s is not known, so the run assumes "+units.Size(assumedQuota).String()+".",
-		func(m *member) bool { return m.identity.Quota == 0 })
-	add("size-assumed", "The size of the database of %s is not known, so the run assumes that it is half full, and counts only its own writes.",
-		func(*member) bool { return c.guard.blind })
-	if size > len(c.members) {
+	if c.listed > len(c.members) {
 		notices = append(notices, history.Notice{ID: "some-members", Text: fmt.Sprintf(
-			"The endpoints cover %d of the cluster's %d members. The others are neither measured nor checked.", len(c.members), size)})
+			"The endpoints cover %d of the cluster's %d members. The others are neither measured nor checked.", len(c.members), c.listed)})
 	}
 	return notices
 }

@@ -22,6 +22,7 @@ import (
 	"github.com/etcdbench/etcdbench/history"
 	"github.com/etcdbench/etcdbench/internal/cluster"
 	"github.com/etcdbench/etcdbench/internal/cluster/external"
+	"github.com/etcdbench/etcdbench/internal/cluster/guard"
 	"github.com/etcdbench/etcdbench/internal/cluster/tuning"
 	"github.com/etcdbench/etcdbench/scenarios"
 )
@@ -34,6 +35,10 @@ type Config struct {
 	Blueprint *Blueprint
 	// Keep leaves a cluster that was made, with all that the load wrote.
 	Keep bool
+	// Guard is nil if the run makes the cluster. Otherwise it is new, and sees the run's records.
+	Guard *guard.Guard
+	// Disposable says that a cluster that exists may be destroyed, so any request may be sent to it.
+	Disposable bool
 	// Scenario has passed CheckScenario, and Target can do its faults.
 	Scenario *scenarios.Scenario
 	// Agent comes from FindAgent, if a disk fault is planned.
@@ -52,14 +57,15 @@ type Cluster struct {
 
 	cfg Config
 	// made is nil for a cluster that the run only visits.
-	made   *making
-	nodes  []*node
-	prefix external.Prefix
-	login  *tls.Config
-	probe  *cluster.Probe
-	plane  *controlPlane
-	cuts   cuts
-	stop   func() error
+	made         *making
+	nodes        []*node
+	prefix       external.Prefix
+	login        *tls.Config
+	probe        *cluster.Probe
+	plane        *controlPlane
+	cuts         cuts
+	guardNotices []history.Notice
+	stop         func() error
 }
 
 var (
@@ -98,7 +104,7 @@ func (c *Cluster) start(ctx context.Context) (err error) {
 	}
 	ctx, cancel := context.WithTimeoutCause(ctx, settleLimit, fmt.Errorf("gave up after %v", settleLimit))
 	defer cancel()
-	for _, step := range []func(context.Context) error{c.enter, c.connect, c.joinControlPlane, c.installAgents} {
+	for _, step := range []func(context.Context) error{c.enter, c.connect, c.beginGuard, c.joinControlPlane, c.installAgents} {
 		if err := step(ctx); err != nil {
 			return fmt.Errorf("the kind cluster %s cannot take the run: %w", c.cfg.Name, err)
 		}
@@ -106,7 +112,7 @@ func (c *Cluster) start(ctx context.Context) (err error) {
 	if err := c.plane.settle(ctx); err != nil {
 		return fmt.Errorf("the kind cluster %s did not come to rest: %w", c.cfg.Name, err)
 	}
-	for _, notice := range c.notices() {
+	for _, notice := range append(c.notices(), c.guardNotices...) {
 		notice.Time = c.cfg.Recorder.Now()
 		c.cfg.Recorder.Append(&notice)
 	}
@@ -135,7 +141,7 @@ func (c *Cluster) connect(ctx context.Context) (err error) {
 	if c.login, err = c.nodes[0].etcdLogin(ctx); err != nil {
 		return err
 	}
-	if c.probe, err = cluster.NewProbe(ctx, c.Members(), cluster.Credentials{TLS: c.login}); err != nil {
+	if c.probe, err = cluster.NewProbe(ctx, c.Members(), cluster.Credentials{TLS: c.login}, c.probeGate()...); err != nil {
 		return err
 	}
 	c.Maintenance = c.probe
@@ -219,7 +225,10 @@ func (c *Cluster) Describe(context.Context) (history.Cluster, error) {
 
 // Terms implements cluster.Cluster.
 func (c *Cluster) Terms() cluster.Terms {
-	return cluster.Terms{Credentials: cluster.Credentials{TLS: c.login}, Compacted: true, FirstLease: c.prefix.FirstLease()}
+	return cluster.Terms{
+		Credentials: cluster.Credentials{TLS: c.login}, Compacted: true, FirstLease: c.prefix.FirstLease(),
+		Guard: c.cfg.Guard, Gated: c.gated(),
+	}
 }
 
 // ControlPlane gives the cluster's own API servers.
@@ -264,7 +273,12 @@ func (c *Cluster) Status(ctx context.Context, member string) (*history.Status, e
 	if _, _, err := c.running(member); err != nil {
 		return nil, err
 	}
-	return c.probe.Status(ctx, member)
+	asked := time.Now()
+	status, err := c.probe.Status(ctx, member)
+	if err == nil && c.cfg.Guard != nil {
+		c.cfg.Guard.SawStatus(member, asked, status)
+	}
+	return status, err
 }
 
 // Metrics implements cluster.Source, and adds what only the node knows.

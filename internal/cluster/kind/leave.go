@@ -26,6 +26,9 @@ func (c *Cluster) release() (err error) {
 	if !doomed && c.plane != nil {
 		err = errors.Join(err, c.tidy(ctx))
 	}
+	if c.cfg.Guard != nil {
+		c.cfg.Guard.End()
+	}
 	if c.probe != nil {
 		c.probe.Close()
 	}

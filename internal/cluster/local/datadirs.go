@@ -19,8 +19,8 @@ func CheckDataDirs(dirs []string, members int) error {
 
 // dataDirs is the folders that a run has made, and so may remove.
 type dataDirs struct {
-	// own have names that no other run has, and are removed with all they hold.
-	own []string
+	// own each hold one member's data directory, and the copies that are made beside it.
+	own []*Scratch
 	// parents were named by the user and did not exist. They go only if empty.
 	parents []string
 }
@@ -57,23 +57,19 @@ func (d *dataDirs) makeBelow(parent, member string) (string, error) {
 	} else if _, missing := os.Stat(parent); missing != nil {
 		return "", err
 	}
-	// etcd cleans its path, which changes the meaning of ".." after a link.
-	parent, err := filepath.EvalSymlinks(parent)
+	own, err := NewScratch(parent, member)
 	if err != nil {
 		return "", err
 	}
-	dir, err := os.MkdirTemp(parent, "etcdbench-"+member+"-")
-	if err != nil {
-		return "", err
-	}
-	d.own = append(d.own, dir)
-	return filepath.Abs(dir)
+	d.own = append(d.own, own)
+	dir := filepath.Join(own.Path, "data")
+	return dir, os.Mkdir(dir, 0o700)
 }
 
 func (d *dataDirs) remove() error {
 	var errs []error
 	for _, dir := range d.own {
-		errs = append(errs, os.RemoveAll(dir))
+		errs = append(errs, dir.Remove())
 	}
 	for _, dir := range slices.Backward(d.parents) {
 		_ = os.Remove(dir) // It stays if someone else has put something in it.

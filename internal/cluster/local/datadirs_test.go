@@ -32,7 +32,7 @@ func TestOnlyOwnFoldersAreRemoved(t *testing.T) {
 	var data dataDirs
 	dirs, err := data.make([]string{existing, made}, []string{"m0", "m1"})
 	must(t, err)
-	if filepath.Base(filepath.Dir(dirs[1])) != "new" {
+	if filepath.Base(filepath.Dir(filepath.Dir(dirs[1]))) != "new" {
 		t.Errorf("m1 has the folder %s", dirs[1])
 	}
 	theirs := filepath.Join(made, "theirs")

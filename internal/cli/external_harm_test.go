@@ -1,0 +1,225 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
+	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
+	"go.etcd.io/etcd/server/v3/embed"
+
+	"github.com/etcdbench/etcdbench/results"
+)
+
+const (
+	anyRequest = "duration: 1s\nworkloads: [{type: api-mix}]"
+	flood      = "duration: 5s\nworkloads: [{type: crd-report-flood, reports: 10, rate: 100}]"
+)
+
+// countWrites counts the requests that go through raft.
+func countWrites(n *atomic.Int32) hostOption {
+	return intercept(func(_ context.Context, request any) error {
+		switch request.(type) {
+		case *pb.PutRequest, *pb.TxnRequest, *pb.DeleteRangeRequest, *pb.LeaseGrantRequest, *pb.LeaseRevokeRequest:
+			n.Add(1)
+		}
+		return nil
+	})
+}
+
+// metricsPort serves a member's page. Hosts cannot, since those of one process share their metrics.
+func metricsPort(t *testing.T, id uint64, quota, size int64) string {
+	t.Helper()
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if headers := fmt.Sprint(r.Header); strings.Contains(headers, "Authorization") || strings.Contains(headers, "Token") {
+			t.Errorf("the metrics URL got %s", headers)
+		}
+		fmt.Fprintf(w, "etcd_server_id{server_id=\"%x\"} 1\netcd_server_quota_backend_bytes %d\n", id, quota)
+		fmt.Fprintf(w, "etcd_mvcc_db_total_size_in_bytes %d\netcd_server_has_leader 1\n", size)
+	}))
+	t.Cleanup(server.Close)
+	return server.URL
+}
+
+func wantReason(t *testing.T, result *results.Result, parts ...string) {
+	t.Helper()
+	for _, part := range parts {
+		if !strings.Contains(strings.Join(result.Reasons, "\n"), part) {
+			t.Errorf("%q is not in the reasons %q", part, result.Reasons)
+		}
+	}
+}
+
+func TestAGuestIsRefusedRequestsThatKubernetesNeverSends(t *testing.T) {
+	file, nowhere := scenarioFile(t, anyRequest), "--endpoints="+unusedAddress(t)
+	out := "--out=" + filepath.Join(t.TempDir(), "out")
+	for _, args := range [][]string{
+		{"run", file, nowhere, out},
+		{"run", "api-mix", nowhere, out},
+		{"run", "api-mix", "--set=faults=null", nowhere, out},
+		{"run", "pod-churn", file, nowhere, out},
+		{"run", file, nowhere, "--shard=1/2", "--allow-maintenance", out},
+		{"run", "api-mix", "--kind-cluster=theirs", out},
+		{"sweep", file, nowhere, "--vary=duration=1s,2s", out},
+		{"capacity", file, nowhere, "--vary=workloads.api-mix.rate=10..20", "--set=expect=[{metric: errors, max: 0}]", out},
+		{"job", "api-mix", "--shards=2"},
+	} {
+		if _, told := call(t, exitUsage, args...); !strings.Contains(told, "--disposable") || strings.Contains(told, "--set") {
+			t.Errorf("%q says:\n%s", args, told)
+		}
+	}
+}
+
+func TestADisposableClusterGetsAnyRequest(t *testing.T) {
+	h := startHost(t, 1)
+	defer h.mustKeep(t)()
+	visit(t, exitPass, anyRequest, h.flag(), "--disposable")
+}
+
+func TestAGuestWritesNothingUntilItKnowsEveryQuotaAndSize(t *testing.T) {
+	var writes atomic.Int32
+	h := startHost(t, 2, withoutStatus, withoutMetrics(t), countWrites(&writes))
+	first, second := metricsPort(t, h.ids[0], 2<<30, 1<<20), metricsPort(t, h.ids[1], 16<<20, 1<<20)
+	one := "--endpoints=" + h.endpoints[0]
+	for want, flags := range map[string][]string{
+		"of m0, m1 is known; give --metrics-urls": {h.flag()},
+		"of m0, m1 is known":                      {h.flag(), "--disposable", "--shard=0/2"},
+		"size of m0, m1 is not known":             {h.flag(), "--quota=2GiB"},
+		"quota of m0, m1 is not known":            {h.flag(), "--db-size=1MiB"},
+		"size of m1 is known":                     {h.flag(), "--metrics-urls", first},
+		`size of the member "host1"`:              {one, "--metrics-urls", first},
+		"which is not in this cluster":            {h.flag(), "--metrics-urls", first + "," + metricsPort(t, 7, 2<<30, 1<<20)},
+		"lead to the same member":                 {h.flag(), "--metrics-urls", first + "," + metricsPort(t, h.ids[0], 2<<30, 1<<20)},
+		"cannot be used":                          {h.flag(), "--metrics-urls", first + "," + unusedAddress(t)},
+		"quota of m1 is turned off":               {h.flag(), "--metrics-urls", first + "," + metricsPort(t, h.ids[1], -1, 1<<20)},
+		"m0 already holds":                        {h.flag(), "--quota=10MiB", "--db-size=9MiB"},
+	} {
+		if wantReason(t, visit(t, exitInconclusive, flood, flags...), want); writes.Load() > 0 {
+			t.Fatalf("with %q it sent %d writes", flags, writes.Load())
+		}
+	}
+	// The lowest quota holds, though its member is no endpoint and --quota says otherwise.
+	result := visit(t, exitInconclusive, flood, one, "--metrics-urls", second+"/metrics,"+first, "--quota=2GiB")
+	wantReason(t, result, `the member "host1"`, "below 80% of its quota of 16MiB")
+	if !slices.Contains(noticeIDs(result), "quota-differs") || writes.Load() == 0 {
+		t.Errorf("after %d writes, the notices are %v", writes.Load(), result.Notices)
+	}
+}
+
+func TestAMetricsURLOfAClusterWithTheSameIDsIsRefused(t *testing.T) {
+	h := startHost(t, 1, withoutMetrics(t))
+	twin := "--metrics-urls=" + metricsPort(t, h.ids[0], 8<<30, 5<<20)
+	wantReason(t, visit(t, exitInconclusive, briefVisit, h.flag(), twin), "belongs to another cluster")
+	for _, name := range []string{"diagnose", "inspect"} {
+		_, told := call(t, exitUsage, name, h.flag(), twin, "--for=1s")
+		wantText(t, told, "belongs to another cluster")
+	}
+}
+
+func TestDiagnoseAndInspectReadMetricsOnAnotherPort(t *testing.T) {
+	// The status of etcd 3.5 has no quota.
+	h := startHost(t, 2, withoutMetrics(t), rewrite(func(reply any, err error) {
+		if status, is := reply.(*pb.StatusResponse); is && err == nil {
+			status.DbSizeQuota = 0
+		}
+	}))
+	h.requireLogin(t)
+	urls := "--metrics-urls=" + metricsPort(t, h.ids[1], 2<<30, 0) + "," + metricsPort(t, h.ids[0], 16<<10, 0)
+	printed, _ := call(t, exitPass, "inspect", h.flag(), "--user=root:root", "--for=0s", urls)
+	wantText(t, printed, "quota-approaching")
+	printed, _ = call(t, exitFail, "diagnose", h.flag(), "--user=root:root", "--for=1s", urls)
+	if !strings.Contains(printed, "quota-approaching") || strings.Contains(printed, "out of reach") {
+		t.Errorf("diagnose says:\n%s", printed)
+	}
+}
+
+func TestAGuestStopsAtAnAlarmThatOnlyAnAnswerShows(t *testing.T) {
+	var refused atomic.Int32
+	small := func(c *embed.Config) { c.QuotaBackendBytes = 1 << 20 }
+	h := startHost(t, 1, withoutStatus, withoutMetrics(t), small, rewrite(func(_ any, err error) {
+		if errors.Is(err, rpctypes.ErrGRPCNoSpace) {
+			refused.Add(1)
+		}
+	}))
+	result := visit(t, exitInconclusive, "duration: 1m\nworkloads: [{type: crd-report-flood, reports: 2, size: 100KiB, rate: 50}]",
+		h.flag(), "--quota=2GiB", "--db-size=1MiB", "--disposable")
+	if wantReason(t, result, "raised the alarm NOSPACE"); refused.Load() > 2 {
+		t.Errorf("it went on for %d refusals", refused.Load())
+	}
+}
+
+func TestAGuestStopsWhenTheLeaderIsLost(t *testing.T) {
+	h := startHost(t, 2)
+	defer h.mustKeep(t)()
+	v := startLongVisit(t, h)
+	h.moveLeader(t)
+	wantReason(t, v.await(t), "stopped to spare the cluster", "lost its leader")
+}
+
+func TestAGuestStopsWhenWritesStallAndStartsNoFurtherRun(t *testing.T) {
+	var writes atomic.Int32
+	h := startHost(t, 1, intercept(func(ctx context.Context, request any) error {
+		if _, isWrite := request.(*pb.TxnRequest); isWrite && writes.Add(1) > 30 {
+			<-ctx.Done()
+			return ctx.Err()
+		}
+		return nil
+	}))
+	dir := t.TempDir()
+	told, err := command(t, "run", scenarioFile(t, briefVisit), "--set=duration=1m", "--repeat=3", "--out", dir, h.flag()).CombinedOutput()
+	wantText(t, string(told), "most writes took over 1s for 5s", "no further run was started")
+	if saved, _ := filepath.Glob(filepath.Join(dir, "*", "*", "result.json")); exitCode(err) != exitInconclusive || len(saved) != 1 {
+		t.Errorf("it ended with %v after the runs %q", err, saved)
+	}
+}
+
+func TestAGuestNamesWhatAKilledRunLeftButNoLiveRun(t *testing.T) {
+	h := startHost(t, 1)
+	defer h.mustKeep(t)()
+	live, killed := startLongVisit(t, h), startLongVisit(t, h)
+	defer live.interrupt(t)
+	must(t, killed.Process.Kill())
+	_ = killed.Wait()
+
+	var named string
+	for _, notice := range visit(t, exitPass, briefVisit, h.flag()).Notices {
+		if notice.ID == "leftovers" {
+			named += notice.Summary + "\n"
+		}
+	}
+	if !strings.Contains(named, killed.prefix) || strings.Contains(named, live.prefix) {
+		t.Fatalf("%s was killed and %s is live, and it says:\n%s", killed.prefix, live.prefix, named)
+	}
+	cleanUpAsTold(t, named)
+}
+
+func TestTheNextRunRemovesTheDataOfAKilledOne(t *testing.T) {
+	temp, data := t.TempDir(), t.TempDir()
+	t.Setenv("TMPDIR", temp)
+	scenario := scenarioFile(t, "duration: 1h\ncluster: {members: 1}\nworkloads: [{type: contention}]")
+	killed := command(t, "run", scenario, "--data-dir", data, "--out", filepath.Join(temp, "out"))
+	must(t, killed.Start())
+	for deadline := time.Now().Add(time.Minute); ; time.Sleep(20 * time.Millisecond) {
+		if found, _ := filepath.Glob(filepath.Join(data, "*", "data", "member", "wal")); found != nil {
+			break
+		} else if time.Now().After(deadline) {
+			t.Fatal("the member wrote no data")
+		}
+	}
+	must(t, killed.Process.Kill())
+	_ = killed.Wait()
+	runToPass(t, scenario, "--set=duration=1s")
+	if left, err := os.ReadDir(data); err != nil || len(left) > 0 {
+		t.Errorf("%v is left: %v", left, err)
+	}
+}

@@ -1,0 +1,126 @@
+package guard
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/etcdbench/etcdbench/history"
+	"github.com/etcdbench/etcdbench/units"
+)
+
+var errNotBegun = errors.New("nothing may be written before the quota and the size of the database are known")
+
+// Database is what is known of one member's before the run writes.
+type Database struct {
+	// Member is its name in the run, or for one that the run does not sample, any words that
+	// tell the user which it is.
+	Member string
+	// Quota and Size are in bytes, and zero if the member does not tell them. A negative Quota is off.
+	Quota, Size int64
+	Alarms      []string
+	// Sampled says that SawStatus or SawMetrics will tell its later sizes.
+	Sampled bool
+	// Remedy, if set, says how the run could learn what the member does not tell.
+	Remedy string
+}
+
+// complete fills the gaps from what the user stated, and refuses those that remain. Where both
+// give a quota, the lower holds.
+func (r Rules) complete(members []Database) ([]*database, []history.Notice, error) {
+	var (
+		databases                              []*database
+		statedQuota, statedSize, contradicting []string
+		unknown                                gaps
+	)
+	blind := !slices.ContainsFunc(members, func(m Database) bool { return m.Sampled && m.Size > 0 })
+	for _, m := range members {
+		d := &database{member: m.Member, quota: m.Quota, size: m.Size, follows: !m.Sampled || m.Size <= 0}
+		databases = append(databases, d)
+		switch {
+		case r.Quota == 0:
+		case m.Quota <= 0:
+			d.quota = r.Quota
+			statedQuota = append(statedQuota, m.Member)
+		case m.Quota != r.Quota:
+			d.quota = min(m.Quota, r.Quota)
+			contradicting = append(contradicting, fmt.Sprintf("%s has %s", m.Member, units.Size(m.Quota)))
+		}
+		if m.Size <= 0 && r.DBSize > 0 {
+			d.size = r.DBSize
+			if blind {
+				d.size += r.Earlier.grown
+			}
+			statedSize = append(statedSize, m.Member)
+		}
+		unknown.add(m, d)
+	}
+	var notices []history.Notice
+	note := func(id string, members []string, format string, stated int64) {
+		if len(members) > 0 {
+			text := fmt.Sprintf(format, strings.Join(members, ", "), units.Size(stated))
+			notices = append(notices, history.Notice{ID: id, Text: text})
+		}
+	}
+	note("quota-stated", statedQuota, "The quota of %s is taken from --quota, as %s.", r.Quota)
+	note("quota-differs", contradicting, "--quota is %[2]s, but %[1]s. The run keeps below the lower.", r.Quota)
+	sizeText := "The size of the database of %s is taken from --db-size, as %s, and grows with that of the other members."
+	if blind {
+		sizeText = "The size of the database of %s is taken from --db-size, as %s. The run adds its own writes, and sees no others."
+	}
+	note("size-stated", statedSize, sizeText, r.DBSize)
+	return databases, notices, unknown.explain()
+}
+
+// gaps gathers what neither the members nor the user have said.
+type gaps struct {
+	noQuota, quotaOff, noSize []string
+	remedies                  []string
+}
+
+func (g *gaps) add(told Database, completed *database) {
+	switch {
+	case completed.quota < 0:
+		g.quotaOff = append(g.quotaOff, told.Member)
+	case completed.quota == 0:
+		g.noQuota = append(g.noQuota, told.Member)
+	}
+	if completed.size <= 0 {
+		g.noSize = append(g.noSize, told.Member)
+	}
+	hidden := completed.quota == 0 || completed.size <= 0
+	if hidden && told.Remedy != "" && !slices.Contains(g.remedies, told.Remedy) {
+		g.remedies = append(g.remedies, told.Remedy)
+	}
+}
+
+func (g *gaps) explain() error {
+	var facts, flags []string
+	list := func(members []string) string { return strings.Join(members, ", ") }
+	switch {
+	case len(g.noQuota) > 0 && slices.Equal(g.noQuota, g.noSize):
+		facts = append(facts, fmt.Sprintf("neither the quota nor the database's size of %s is known", list(g.noQuota)))
+	default:
+		if len(g.noQuota) > 0 {
+			facts = append(facts, fmt.Sprintf("the quota of %s is not known", list(g.noQuota)))
+		}
+		if len(g.noSize) > 0 {
+			facts = append(facts, fmt.Sprintf("the database's size of %s is not known", list(g.noSize)))
+		}
+	}
+	if len(g.quotaOff) > 0 {
+		facts = append(facts, fmt.Sprintf("the quota of %s is turned off, so only the disk bounds the database", list(g.quotaOff)))
+		flags = append(flags, "--quota SIZE (the most that the database may hold)")
+	} else if len(g.noQuota) > 0 {
+		flags = append(flags, "--quota SIZE (etcd's --quota-backend-bytes)")
+	}
+	if len(g.noSize) > 0 {
+		flags = append(flags, "--db-size SIZE (the largest DB SIZE of etcdctl endpoint status --cluster)")
+	}
+	if facts == nil {
+		return nil
+	}
+	remedies := append(g.remedies, "give "+strings.Join(flags, " and "))
+	return fmt.Errorf("nothing was written, since %s; %s", strings.Join(facts, ", and "), strings.Join(remedies, ", or "))
+}
