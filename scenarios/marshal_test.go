@@ -108,12 +108,12 @@ func TestValuesSurviveMarshal(t *testing.T) {
 	pace := rapid.OneOf(rate, rapid.Custom(func(t *rapid.T) string {
 		return rate.Draw(t, "from") + ".." + rate.Draw(t, "to")
 	}), rapid.Custom(func(t *rapid.T) string {
-		point := fmt.Sprintf("[%s, %s],", duration(0, time.Hour).Draw(t, "at"), rate.Draw(t, "rate"))
+		point := fmt.Sprintf("[%s, %s],", duration(0, time.Second).Draw(t, "at"), rate.Draw(t, "rate"))
 		return "{points: [" + strings.Repeat(point, rapid.IntRange(1, 30).Draw(t, "points")) + "]}"
 	}))
 	bounds := map[results.Unit]*rapid.Generator[string]{
 		results.Seconds: duration(0, 1000*time.Hour), results.Bytes: whole(0, 1<<50), results.Count: whole(0, 1e15),
-		results.Ratio: number(0, 1), results.PerSecond: number(0, 1e9), results.BytesPerSecond: whole(1, 1<<40),
+		results.Ratio: number(0, 1), results.PerSecond: number(0, 1e9), results.BytesPerSecond: whole(0, 1<<40),
 	}
 	rapid.Check(t, func(t *rapid.T) {
 		metric := rapid.SampledFrom(results.Catalog()).Draw(t, "metric")

@@ -1,6 +1,7 @@
 package scenarios
 
 import (
+	"fmt"
 	"reflect"
 	"strings"
 	"testing"
@@ -55,5 +56,35 @@ func TestBadSpans(t *testing.T) {
 	} {
 		_, err := Load(tempFile(t, threeSeconds), "workloads.pods.rate={"+rate+"}")
 		wantError(t, err, want)
+	}
+}
+
+func TestNoPartOfASeriesIsLeftOutUnasked(t *testing.T) {
+	file := tempFile(t, fiftyMinutes)
+	for overrides, want := range map[string]string{
+		"workloads.pods.rate={csv: " + file + "}":                        "series of 50m with its peak at 40m, and the workload lasts only 3s",
+		"workloads.pods.rate={csv: " + file + ", from: 30m, to: 40m}":    "series of 10m",
+		"workloads.pods.rate={points: [[0s, 1], [4s, 9]]}":               "series of 4s",
+		"workloads.pods.rate={points: [[3s, 9]]}; workloads.pods.at=1s":  "lasts only 2s",
+		"workloads.pods.rate={points: [[3s, 9]]}; workloads.pods.for=1s": "lasts only 1s",
+		"workloads.0={type: kubernetes, churn: {points: [[1m, 9]]}}":     "workloads.kubernetes.churn is a series of 1m",
+		"workloads.pods.rate={points: [[1s, 1], [1s, 3000], [1s, 20]]}":  "its rate of 3000/s would be lost",
+	} {
+		_, err := Load(tempFile(t, threeSeconds), strings.Split(overrides, "; ")...)
+		wantError(t, err, want)
+	}
+	_, err := Load(tempFile(t, "version: 1\nduration: 3s\nworkloads: [{type: pod-churn, rate: {points: [[4s, 9]]}}]"))
+	wantError(t, err, "series of 4s")
+}
+
+func TestASavedScenarioPlaysWhatItsRunPlayed(t *testing.T) {
+	saved := tempFile(t, fmt.Sprintf(`{version: 1, name: night, seed: 7, duration: 3s, warmup: 0s, drain: "off",
+workloads: [{type: pod-churn, name: pods, at: 0s, rate: {points: %s}}]}`, "[[0s, 10/s], [0s, 99/s], [0s, 5/s], [50m, 20/s]]"))
+	s := mustLoad(t, saved, "cluster.members=1")
+	wantEqual(t, len(pointsOf(s)), 4)
+	wantEqual(t, reload(t, s), s)
+	for _, override := range []string{"duration=2s", "workloads.pods.for=1s", "workloads.pods.rate.points=[[1m, 1]]"} {
+		_, err := Load(saved, override)
+		wantError(t, err, "lasts only")
 	}
 }

@@ -32,6 +32,7 @@ func (d *decoder) validate(root *node, s *Scenario) {
 	d.checkPreload(cluster, s.Cluster)
 	if timed {
 		d.checkWorkloads(root.get("workloads"), s)
+		d.checkSeries(root, s)
 	}
 	if timed && members != nil {
 		d.checkFaults(root.get("faults"), s)
