@@ -58,3 +58,21 @@ func TestEveryBuiltInBoundsWhatEtcdDid(t *testing.T) {
 		}
 	}
 }
+
+func TestASnapshotIsServedOnlyOverTLSByDefault(t *testing.T) {
+	const plain = "duration: 5s\nworkloads: [{type: pod-churn}, {type: event-storm}]\ncluster: "
+	for cluster, tls := range map[string]bool{
+		"{preload: {snapshot: a.db}}":             true,
+		"{events: {preload: {snapshot: a.db}}}":   true,
+		"{preload: {snapshot: a.db}, tls: false}": false,
+		"{preload: {size: 1MiB}}":                 false,
+	} {
+		s, err := load(plain+cluster, &source{name: "test.yaml"}, nil)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if s.Cluster.TLS != tls || reload(t, s).Cluster.TLS != tls {
+			t.Errorf("%s: tls is %v", cluster, s.Cluster.TLS)
+		}
+	}
+}

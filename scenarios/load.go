@@ -107,6 +107,7 @@ func loadVariant(text string, from *source, variant string, overrides []string) 
 		doc.Name = safeName(stem(from.name))
 	}
 	inheritForEvents(root.get("cluster"), &doc.Cluster)
+	protectSnapshots(root.get("cluster"), &doc.Cluster)
 	d.validate(root, &doc.Scenario)
 	if expect := root.get("expect"); expect == nil || expect.shape == null {
 		doc.Expect = defaultExpectations(doc.Cluster)

@@ -83,6 +83,16 @@ func (form preloadForm) schema(f field) *jsonschema.Schema {
 	return withoutDefaults(form.structForm.schema(f))
 }
 
+// protectSnapshots turns TLS on for a cluster that serves a user's data, unless the scenario
+// decides. Without it, every user of the machine could read the snapshot's secrets.
+func protectSnapshots(n *node, c *Cluster) {
+	if c.Preload.Snapshot != "" || c.Events != nil && c.Events.Preload.Snapshot != "" {
+		if given := n.get("tls"); given == nil || given.shape == null {
+			c.TLS = true
+		}
+	}
+}
+
 // checkPreload judges a cluster's preload beside its other settings.
 func (d *decoder) checkPreload(n *node, c Cluster) {
 	if !d.sound(n, "preload") || n.get("quota") != nil && !d.sound(n, "quota") {

@@ -65,7 +65,7 @@ type Cluster struct {
 	// AfterOutage and Encryption are empty for their defaults.
 	AfterOutage string  `yaml:"after-outage" enum:"resume,relist" doc:"What the imitated API servers and the workloads' watchers do when a watch breaks: resume it, which is the default, or list again as after a restart."`
 	Encryption  string  `yaml:"encryption" enum:"none,aescbc,aesgcm,secretbox,kms" doc:"The provider with which the API servers encrypt every value. The default is none."`
-	TLS         bool    `yaml:"tls" doc:"Mutual TLS for clients and peers, from a CA made for the run."`
+	TLS         bool    `yaml:"tls" doc:"Mutual TLS for clients and peers, from a CA made for the run. With a snapshot as the preload, the default is true."`
 	Auth        bool    `yaml:"auth" doc:"Turns on etcd's authentication. The load runs as a user with rights to the keys, and maintenance as root."`
 	Preload     Preload `yaml:"preload" doc:"What the database holds when the members first start."`
 	// Events is nil if events stay with everything else.

@@ -27,6 +27,9 @@ func NotExamined(r *results.Result) (sentences []string) {
 	for _, t := range topics {
 		sentences = append(sentences, strings.Join(t.names, ", ")+": "+strings.TrimSuffix(t.why, ".")+".")
 	}
+	if r.Events != nil && len(r.Expectations) > 0 && len(r.Events.Expectations) == 0 {
+		sentences = append(sentences, "The events cluster's figures: no expectation has cluster: events.")
+	}
 	for _, e := range r.Expectations {
 		if e.Verdict == results.Skipped {
 			sentences = append(sentences, "Skipped: "+e.Summary+".")
