@@ -44,7 +44,7 @@ func (c *apiChecker) chain() {
 	for i := 1; i < len(c.versions); i++ {
 		if a, b := c.versions[i-1], c.versions[i]; a.revision == b.revision && (a.live() || b.live()) {
 			c.raise(misplacedWrite, func() proof {
-				return proofOf(throughAPI(fmt.Sprintf("changes to %s and %s share resourceVersion %d",
+				return proofOf(RuleSharedRevision, throughAPI(fmt.Sprintf("changes to %s and %s share resourceVersion %d",
 					c.quote(a.object.key), c.quote(b.object.key), a.revision)), a.source(), b.source())
 			}, a.object.key.cause(), b.object.key.cause())
 		}
@@ -66,17 +66,17 @@ func (c *apiChecker) credit(o *object) {
 			}
 		}
 		all := writers[v.value]
-		fail := func(r rule, why string, witnesses ...witness) {
-			c.blame(o.key, r, func() string { return fmt.Sprintf("%s had %s, %s", c.quote(o.key), v.describe(), why) }, append(witnesses, v.first)...)
+		fail := func(rule Rule, r category, why string, witnesses ...witness) {
+			c.blame(rule, o.key, r, func() string { return fmt.Sprintf("%s had %s, %s", c.quote(o.key), v.describe(), why) }, append(witnesses, v.first)...)
 		}
 		i := slices.IndexFunc(all, (*apiCall).mayHaveActed)
 		switch {
 		case len(all) == 0 || v.value == 0:
-			fail(c.ruleOf(v.first), "which no call wrote")
+			fail(RuleUnexplainedWrite, c.categoryOf(v.first), "which no call wrote")
 		case i < 0:
-			fail(wrongAnswer, "though the write of that value was refused", all[0].self)
+			fail(RuleRefusedWriteStored, wrongAnswer, "though the write of that value was refused", all[0].self)
 		case all[i].start > v.seen:
-			fail(c.ruleOf(v.first), "before the write of that value was sent", all[i].self)
+			fail(RuleUnexplainedWrite, c.categoryOf(v.first), "before the write of that value was sent", all[i].self)
 		case len(all) > 1:
 			// It may be the work of any of them.
 		case all[0].placed == nil:
@@ -88,7 +88,7 @@ func (c *apiChecker) credit(o *object) {
 			v.origin = deletionMark
 			marks++
 		default:
-			fail(misplacedWrite, fmt.Sprintf("though the write of that value took effect at resourceVersion %d", all[0].placed.revision),
+			fail(RuleWrongRevision, misplacedWrite, fmt.Sprintf("though the write of that value took effect at resourceVersion %d", all[0].placed.revision),
 				all[0].self, all[0].placed.first)
 		}
 	}
@@ -113,7 +113,7 @@ func (c *apiChecker) noteUnseen(o *object) {
 	}
 	for _, v := range o.versions {
 		if v.blank && o.unseen.write > v.seen && !o.mayBeMarkedBy(v.seen) {
-			c.blame(o.key, lostWrite, func() string {
+			c.blame(RuleUnexplainedWrite, o.key, lostWrite, func() string {
 				return fmt.Sprintf("%s ended with resourceVersion %d, which no call accounts for", c.quote(o.key), v.revision)
 			}, v.prev.source(), v.first)
 		}
@@ -177,7 +177,7 @@ func (c *apiChecker) failOutOfTime(call *apiCall) {
 		r = lostWrite
 	}
 	c.raise(r, func() proof {
-		return proofOf(throughAPI(fmt.Sprintf("call %d %s, but %d existed before it was sent", call.call, what, floor.revision)), floor.by, call.self, seen)
+		return proofOf(RuleStaleRevision, throughAPI(fmt.Sprintf("call %d %s, but %d existed before it was sent", call.call, what, floor.revision)), floor.by, call.self, seen)
 	}, cause{by: call.self}, cause{by: floor.by}, key.cause())
 }
 

@@ -58,10 +58,16 @@ func joinAPI(direct, api PropertyReport, used bool) PropertyReport {
 	case direct.Verdict == Unknown:
 		return direct
 	case !used || direct.Verdict == Skipped && api.Verdict == OK:
+		if used {
+			api.NotExamined = append(api.NotExamined, "the calls straight to etcd ("+direct.Detail+")")
+		}
 		return api
+	case api.Verdict == Skipped && direct.Verdict == OK:
+		direct.NotExamined = append(direct.NotExamined, "the API ("+api.Detail+")")
 	case api.Verdict == Skipped:
 		direct.Detail += "; " + api.Detail
 	default:
+		direct.NotExamined = union(direct.NotExamined, api.NotExamined)
 		direct.Detail = fmt.Sprintf("in all: %d %s; and %d %s", direct.Cases, direct.Detail, api.Cases, api.Detail)
 		direct.Cases += api.Cases
 	}
@@ -86,9 +92,8 @@ func (c *apiChecker) judge(ctx context.Context) (Report, error) {
 			"writes and lists with a resourceVersion, through the API", "no write or list succeeded through the API"),
 		SnapshotRead: examined(c.count(func(call *apiCall) bool { return call.verb == listVerb }),
 			"lists and pages through the API", "no list succeeded through the API"),
-		Durability: c.durability(),
-		Watch: examined(int(c.messages.last), fmt.Sprintf("events and bookmarks, on %s through the API", counted(len(c.watches), "watch", "watches")),
-			"no watch delivered anything through the API"),
+		Durability:  c.durability(),
+		Watch:       c.watchCases(),
 		Lease:       examined(c.expiries, "events that expired, seen through the API", "the API shows no etcd leases, and no event was seen to expire"),
 		Quorum:      c.quorum(),
 		Convergence: {Verdict: Skipped},
@@ -98,14 +103,27 @@ func (c *apiChecker) judge(ctx context.Context) (Report, error) {
 		result := results[p.name]
 		if result.Property = p.name; c.restore != nil && p.name != Durability {
 			result.Detail += fmt.Sprintf(" before the restore at %s", seconds(c.restore.Time))
+			if result.Verdict == OK {
+				result.NotExamined = []string{"the API after the restore"}
+			}
 		}
 		report.Properties = append(report.Properties, result)
 	}
 	report.settle(c.violations(&c.keyspace, func(f finding) *Violation {
 		p := f.prove()
-		return &Violation{Summary: p.summary, Evidence: c.evidence(p)}
+		return &Violation{Rule: p.rule, Summary: p.summary, Evidence: c.evidence(p)}
 	}))
 	return report, nil
+}
+
+func (c *apiChecker) watchCases() PropertyReport {
+	for _, m := range c.messages.all() {
+		if m.version != nil && m.version.object.ours() {
+			return examined(int(c.messages.last),
+				fmt.Sprintf("events and bookmarks, on %s through the API", counted(len(c.watches), "watch", "watches")), "")
+		}
+	}
+	return examined(0, "", "no watch delivered an event through the API")
 }
 
 // count counts the calls of some kind that succeeded.
@@ -158,8 +176,12 @@ func (c *apiChecker) durability() PropertyReport {
 		}
 	}
 	delete(listers, "")
-	return examined(objects, "objects written through the API"+prefixed(", listed on ", strings.Join(slices.Sorted(maps.Keys(listers)), ", ")),
+	report := examined(objects, "objects written through the API"+prefixed(", listed on ", strings.Join(slices.Sorted(maps.Keys(listers)), ", ")),
 		"nothing was written through the API")
+	if report.Verdict == OK {
+		report.NotExamined, _ = c.etcd.leftOut(func(member string) bool { return listers[member] })
+	}
+	return report
 }
 
 func (c *apiChecker) quorum() PropertyReport {
@@ -169,9 +191,12 @@ func (c *apiChecker) quorum() PropertyReport {
 		if len(c.etcd.outages) == 0 || !call.puts() && call.verb != deleteVerb || !lacksMajority(by.member, call.start, call.start) {
 			continue
 		}
-		if cases++; call.done && lacksMajority(by.member, call.start, call.end) {
+		if c.etcd.runs(by.member, call.start) {
+			cases++
+		}
+		if call.done && lacksMajority(by.member, call.start, call.end) {
 			c.raise(noMajority, func() proof {
-				p := proofOf(throughAPI(fmt.Sprintf("call %d was sent and acknowledged while %s could reach no majority of the voters",
+				p := proofOf(RuleWriteWithoutMajority, throughAPI(fmt.Sprintf("call %d was sent and acknowledged while %s could reach no majority of the voters",
 					call.call, cmp.Or(prefixed("member ", by.member), "its API server"))), call.self)
 				p.more = c.etcd.describeOutages(call.start, call.end)
 				return p

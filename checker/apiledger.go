@@ -349,14 +349,14 @@ func (l *apiLedger) show(key keyID, revision int64, s sight, at time.Duration, b
 	}
 	switch first := v.first; {
 	case v.tombstone != s.tombstone || v.value != s.value && !v.blank && !s.blank:
-		r := l.ruleOf(by)
+		r := l.categoryOf(by)
 		if l.isWrite(by) {
-			if r = l.ruleOf(first); l.isWrite(first) {
+			if r = l.categoryOf(first); l.isWrite(first) {
 				r = misplacedWrite
 			}
 		}
 		l.object(key).stamped = true
-		l.blame(key, r, func() string {
+		l.blame(RuleWrongRead, key, r, func() string {
 			return fmt.Sprintf("%s has two different contents at resourceVersion %d", l.quote(key), revision)
 		}, first, by)
 		return v
@@ -387,8 +387,8 @@ func (l *apiLedger) closing(c *apiCall) bool {
 	return l.senders.at(c.sender).purpose == history.PurposeClosing
 }
 
-// ruleOf is the rule that a witness breaks if it is wrong.
-func (l *apiLedger) ruleOf(w witness) rule {
+// categoryOf is the rule that a witness breaks if it is wrong.
+func (l *apiLedger) categoryOf(w witness) category {
 	if w < 0 {
 		return wrongDelivery
 	}
@@ -413,10 +413,10 @@ func (l *apiLedger) served() bool {
 
 // blame raises a finding about an object. A list among its witnesses is a cause too,
 // so that one wrong list is one finding however many objects it spoils.
-func (l *apiLedger) blame(key keyID, r rule, what func() string, witnesses ...witness) {
+func (l *apiLedger) blame(rule Rule, key keyID, r category, what func() string, witnesses ...witness) {
 	causes := []cause{key.cause()}
-	if i := slices.IndexFunc(witnesses, func(w witness) bool { return w > 0 && l.ruleOf(w) == r && r != wrongAnswer }); i >= 0 {
+	if i := slices.IndexFunc(witnesses, func(w witness) bool { return w > 0 && l.categoryOf(w) == r && r != wrongAnswer }); i >= 0 {
 		causes = append(causes, cause{by: witnesses[i]})
 	}
-	l.raise(r, func() proof { return proofOf(throughAPI(what()), witnesses...) }, causes...)
+	l.raise(r, func() proof { return proofOf(rule, throughAPI(what()), witnesses...) }, causes...)
 }

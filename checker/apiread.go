@@ -13,7 +13,7 @@ func (c *apiChecker) judgeShown() {
 			continue
 		}
 		if call.verb == listVerb && call.at() != call.revision {
-			c.blame(0, c.ruleOf(call.self), func() string {
+			c.blame(RuleWrongRevision, 0, c.categoryOf(call.self), func() string {
 				return fmt.Sprintf("call %d asked for a page at resourceVersion %d, and got one at %d", call.call, call.asked, call.revision)
 			}, call.self)
 		}
@@ -21,7 +21,7 @@ func (c *apiChecker) judgeShown() {
 		for _, v := range call.shown {
 			switch key := v.object.key; {
 			case !keys.has(c.rank(key)):
-				c.blame(key, c.ruleOf(call.self), func() string {
+				c.blame(RuleMalformedAnswer, key, c.categoryOf(call.self), func() string {
 					return fmt.Sprintf("call %d returned %s, which it had not asked for", call.call, c.quote(key))
 				}, call.self)
 			case !v.object.ours() || v.tombstone:
@@ -37,7 +37,7 @@ func (c *apiChecker) judgeShown() {
 func (c *apiChecker) judgeGet(call *apiCall, v *objectVersion) {
 	floor := c.floor(call)
 	if v.followedBy(floor) {
-		c.blame(call.key, wrongAnswer, func() string {
+		c.blame(RuleStaleRead, call.key, wrongAnswer, func() string {
 			return fmt.Sprintf("call %d is a stale read: it found %s with %s, which had been %s before the read was sent",
 				call.call, c.quote(call.key), v.describe(), v.next.describeChange())
 		}, v.source(), v.next.source(), c.known.reached(v.next.revision).by, call.self)
@@ -66,7 +66,7 @@ func (c *apiChecker) judgeItem(page *apiCall, v *objectVersion) {
 		v.hold(at, page.self)
 		return
 	}
-	c.blame(v.object.key, c.ruleOf(page.self), func() string {
+	c.blame(RuleWrongRead, v.object.key, c.categoryOf(page.self), func() string {
 		return fmt.Sprintf("%s showed %s with %s, %s", c.describePage(page), c.quote(v.object.key), v.describe(), why)
 	}, page.self, v.source(), v.object.asOf(at).source())
 }
@@ -99,7 +99,7 @@ func (c *apiChecker) judgeOmissions() {
 		for _, v := range page.shown {
 			key := v.object.key
 			if listedBy[c.rank(key)] == page.self {
-				c.blame(key, c.ruleOf(page.self), func() string { return fmt.Sprintf("%s showed %s twice", c.describePage(page), c.quote(key)) }, page.self)
+				c.blame(RuleMalformedAnswer, key, c.categoryOf(page.self), func() string { return fmt.Sprintf("%s showed %s twice", c.describePage(page), c.quote(key)) }, page.self)
 			}
 			listedBy[c.rank(key)], end = page.self, max(end, c.rank(key)+1)
 		}

@@ -2,6 +2,7 @@ package checker
 
 import (
 	"cmp"
+	"reflect"
 	"strings"
 	"testing"
 	"time"
@@ -99,11 +100,14 @@ func TestCasesThroughTheAPI(t *testing.T) {
 			api + "5-6 api create events/e=x -> @3\n16-17 api list events/ -> @4", Lease,
 			PropertyReport{Verdict: OK, Cases: 1, Detail: "events that expired, seen through the API"},
 		},
-		"a restore": {api + "5 restore 1", Linearizability, PropertyReport{Verdict: OK, Cases: 1, Detail: "gets and writes through the API before the restore at 5.000 s"}},
+		"a restore": {api + "5 restore 1", Linearizability, PropertyReport{
+			Verdict: OK, Cases: 1, Detail: "gets and writes through the API before the restore at 5.000 s",
+			NotExamined: []string{"the API after the restore"},
+		}},
 	} {
 		c.want.Property = c.property
 		for _, got := range judge(t, parse(c.script)).Properties {
-			if got.Property == c.property && got != c.want {
+			if got.Property == c.property && !reflect.DeepEqual(got, c.want) {
 				t.Errorf("%s: want %+v, got %+v", name, c.want, got)
 			}
 		}

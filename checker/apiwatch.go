@@ -62,7 +62,7 @@ func (d *apiDelivery) follow() bool {
 		d.last = id
 	}
 	if v := d.missing(w.awaited); v != nil {
-		return d.fail(v.object.key, fmt.Sprintf("never delivered resourceVersion %d of %s, though the client waited until %s for %d on a healthy cluster",
+		return d.fail(RuleEventNeverDelivered, v.object.key, fmt.Sprintf("never delivered resourceVersion %d of %s, though the client waited until %s for %d on a healthy cluster",
 			v.revision, d.quote(v.object.key), seconds(w.gaveUp), w.awaited), v.source())
 	}
 	d.complete = max(d.complete, w.awaited)
@@ -72,20 +72,26 @@ func (d *apiDelivery) follow() bool {
 func (d *apiDelivery) receive(id messageID) bool {
 	m, last, here := d.messages.at(id), d.messages.at(d.last), id.witness()
 	v := m.version
-	if v == nil && m.revision < last.revision {
-		return d.fail(0, fmt.Sprintf("went back to resourceVersion %d in a bookmark", m.revision), here)
+	if v == nil && m.revision < d.watch.first-1 {
+		return d.fail(RuleProgressBeforeStart, 0, fmt.Sprintf(
+			"sent a bookmark at resourceVersion %d, below the one that it was to start from", m.revision), here)
 	}
-	fail := func(what string, witnesses ...witness) bool {
-		return d.fail(v.object.key, fmt.Sprintf("delivered resourceVersion %d of %s %s", m.revision, d.quote(v.object.key), what), append(witnesses, here)...)
+	if v == nil && m.revision < last.revision {
+		return d.fail(RuleProgressWentBack, 0, fmt.Sprintf("went back to resourceVersion %d in a bookmark", m.revision), here)
+	}
+	fail := func(rule Rule, what string, witnesses ...witness) bool {
+		return d.fail(rule, v.object.key, fmt.Sprintf("delivered resourceVersion %d of %s %s", m.revision, d.quote(v.object.key), what), append(witnesses, here)...)
 	}
 	switch {
 	case v == nil:
-	case !d.keys.has(d.rank(v.object.key)) || m.revision < d.watch.first:
-		return fail("though it had not asked for it")
+	case !d.keys.has(d.rank(v.object.key)):
+		return fail(RuleEventNotAskedFor, "though it had not asked for it")
+	case m.revision < d.watch.first:
+		return fail(RuleEventBeforeStart, "though it was to start later")
 	case v.deliveredTo == d.watch:
-		return fail("twice")
+		return fail(RuleEventRepeated, "twice")
 	case m.revision < last.revision || m.revision == last.revision && !m.deleted:
-		return fail(fmt.Sprintf("after resourceVersion %d", last.revision))
+		return fail(RuleEventOutOfOrder, fmt.Sprintf("after resourceVersion %d", last.revision))
 	default:
 		v.deliveredTo = d.watch
 	}
@@ -98,7 +104,11 @@ func (d *apiDelivery) receive(id messageID) bool {
 		lost = d.missing(m.revision)
 	}
 	if lost != nil {
-		return d.fail(lost.object.key, fmt.Sprintf("skipped resourceVersion %d of %s, and went on to %d", lost.revision, d.quote(lost.object.key), m.revision),
+		rule := RuleEventLost
+		if v == nil {
+			rule = RuleProgressTooEarly
+		}
+		return d.fail(rule, lost.object.key, fmt.Sprintf("skipped resourceVersion %d of %s, and went on to %d", lost.revision, d.quote(lost.object.key), m.revision),
 			lost.source(), lost.first, here)
 	}
 	if v == nil || !v.object.ours() {
@@ -108,11 +118,11 @@ func (d *apiDelivery) receive(id messageID) bool {
 	adjacent := v.prev != nil && v.prev.revision >= d.watch.first
 	switch {
 	case m.deleted && !v.mayFollow(m.value, adjacent):
-		return fail(fmt.Sprintf("as the deletion of value %v, which was not its last", m.value), v.prev.source())
+		return fail(RuleWrongPreviousValue, fmt.Sprintf("as the deletion of value %v, which was not its last", m.value), v.prev.source())
 	case !m.deleted && m.added && adjacent && v.prev.live():
-		return fail("as ADDED, with no deletion since its last event", v.prev.source(), v.prev.removed.by)
+		return fail(RuleWrongEvent, "as ADDED, with no deletion since its last event", v.prev.source(), v.prev.removed.by)
 	case !m.deleted && !m.added && (adjacent && v.prev.tombstone || v.origin == ownWrite && v.writer.verb == createVerb):
-		return fail("as MODIFIED, though it was created then", v.source())
+		return fail(RuleWrongEvent, "as MODIFIED, though it was created then", v.source())
 	}
 	return true
 }
@@ -137,15 +147,15 @@ func (d *apiDelivery) missing(revision int64) *objectVersion {
 	return nil
 }
 
-func (d *apiDelivery) fail(key keyID, what string, witnesses ...witness) bool {
-	return d.failAfter(d.last, key, what, witnesses...)
+func (d *apiDelivery) fail(rule Rule, key keyID, what string, witnesses ...witness) bool {
+	return d.failAfter(d.last, rule, key, what, witnesses...)
 }
 
-func (d *apiDelivery) failAfter(last messageID, key keyID, what string, witnesses ...witness) bool {
+func (d *apiDelivery) failAfter(last messageID, rule Rule, key keyID, what string, witnesses ...witness) bool {
 	w := d.watch
 	d.raise(wrongDelivery, func() proof {
 		keys := d.quoteRange(w.key, w.until)
-		p := proofOf(throughAPI(fmt.Sprintf("the watch of %s%s %s", keys, prefixed(" on ", w.client), what)), append(witnesses, last.witness())...)
+		p := proofOf(rule, throughAPI(fmt.Sprintf("the watch of %s%s %s", keys, prefixed(" on ", w.client), what)), append(witnesses, last.witness())...)
 		p.more = []Evidence{moment(w.opened, &w.stream, fmt.Sprintf("watch %s from resourceVersion %d", keys, w.first-1))}
 		return p
 	}, w.cause(), key.cause())
@@ -171,7 +181,7 @@ func (c *apiChecker) findUndelivered(versions []*objectVersion, deliveries []*ap
 		if i := sort.Search(len(messages), func(i int) bool { return c.messages.at(messages[i]).revision >= by }); i < len(messages) {
 			passed = messages[i]
 		}
-		d.failAfter(passed, v.object.key, fmt.Sprintf("delivered no event for %s, which changed or went after resourceVersion %d and by %d",
+		d.failAfter(passed, RuleEventLost, v.object.key, fmt.Sprintf("delivered no event for %s, which changed or went after resourceVersion %d and by %d",
 			c.quote(v.object.key), v.held.revision, by), v.source(), v.replaced.by)
 	}
 }

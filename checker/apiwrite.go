@@ -24,7 +24,7 @@ func (c *apiChecker) judgeGuards() {
 				prev.hold(v.revision-1, w.self)
 			}
 		case !o.mayCreate(w):
-			c.blame(o.key, wrongAnswer, func() string {
+			c.blame(RuleWrongCompare, o.key, wrongAnswer, func() string {
 				return fmt.Sprintf("call %d updated %s from resourceVersion %d to %d, though it had been %s",
 					w.call, c.quote(o.key), w.asked, v.revision, prev.describeChange())
 			}, o.asOf(w.asked).source(), prev.source(), w.self, v.first)
@@ -65,7 +65,7 @@ func (c *apiChecker) judgeDeletions() {
 			case byCall:
 				removals++
 			case o.event && c.plane.EventTTL > 0 && !c.isWrite(gone.by):
-				c.blame(o.key, brokenLease, func() string {
+				c.blame(RuleLeaseEndedEarly, o.key, brokenLease, func() string {
 					return fmt.Sprintf("the event %s was gone %s after its last write was sent, though events live for %s and no call deleted it",
 						c.quote(o.key), seconds(gone.time-v.written()), seconds(c.plane.EventTTL))
 				}, v.source(), gone.by, c.known.reached(gone.revision).by)
@@ -86,21 +86,21 @@ func (c *apiChecker) failDeletion(v *objectVersion, why string) {
 	case c.isWrite(gone.by):
 		r, how = wrongAnswer, fmt.Sprintf("call %d wrote %s at resourceVersion %d as if it did not exist", c.calls.at(opID(gone.by)).call, c.quote(key), gone.revision+1)
 	default:
-		r, how = c.ruleOf(gone.by), fmt.Sprintf("%s lacked %s", c.describePage(c.calls.at(opID(gone.by))), c.quote(key))
+		r, how = c.categoryOf(gone.by), fmt.Sprintf("%s lacked %s", c.describePage(c.calls.at(opID(gone.by))), c.quote(key))
 	}
 	what := func() string { return fmt.Sprintf("%s. It had %s, %s", how, v.describe(), why) }
-	c.blame(key, r, what, gone.by, v.source(), v.held.by)
+	c.blame(RuleUnexplainedDelete, key, r, what, gone.by, v.source(), v.held.by)
 	if v.held.revision < gone.revision {
 		c.failLoss(v)
-	} else if c.ruleOf(v.held.by) == lostWrite {
-		c.blame(key, lostWrite, what, v.held.by, gone.by, v.source())
+	} else if c.categoryOf(v.held.by) == lostWrite {
+		c.blame(RuleUnexplainedDelete, key, lostWrite, what, v.held.by, gone.by, v.source())
 	}
 }
 
 // failLoss breaks durability too if an object that went without a cause stayed away.
 func (c *apiChecker) failLoss(v *objectVersion) {
 	if o := v.object; o.closedBy != 0 && (v.next == nil || v.next.tombstone && v.next.next == nil) {
-		c.blame(o.key, lostWrite, func() string {
+		c.blame(RuleLostWrite, o.key, lostWrite, func() string {
 			return fmt.Sprintf("%s was written with %s, and in the end was gone without a cause", c.quote(o.key), v.describe())
 		}, o.closedBy, v.source(), v.removed.by)
 	}
@@ -132,7 +132,7 @@ func (c *apiChecker) judgeEndings() {
 		switch {
 		case !v.live():
 		case call.notFound() && !c.mayBeAbsent(v, ceiling, call.end):
-			c.blame(o.key, wrongAnswer, func() string {
+			c.blame(RuleWrongRead, o.key, wrongAnswer, func() string {
 				return fmt.Sprintf("call %d did not find %s, which had %s and cannot have been gone during the call", call.call, c.quote(o.key), v.describe())
 			}, v.source(), c.known.reached(v.revision).by, v.held.by, call.self)
 		case call.notFound() || call.verb == deleteVerb && call.done:
@@ -150,7 +150,7 @@ func (c *apiChecker) judgeEndings() {
 		case v.followedBy(ceiling) || v.held.revision < ceiling && c.mayChangeUnseen(v, ceiling, call.end):
 			c.end(v, call, ceiling)
 		default:
-			c.blame(o.key, wrongAnswer, func() string {
+			c.blame(RuleWrongCompare, o.key, wrongAnswer, func() string {
 				return fmt.Sprintf("call %d got a conflict, though %s had resourceVersion %d throughout the call", call.call, c.quote(o.key), v.revision)
 			}, v.source(), v.held.by, call.self)
 		}
@@ -183,11 +183,11 @@ func (c *apiChecker) end(v *objectVersion, call *apiCall, ceiling int64) bool {
 		v.replaced.lower(mark{ceiling, call.end, call.self})
 		return true
 	}
-	r := c.ruleOf(later)
+	r := c.categoryOf(later)
 	if later < 0 {
 		r = wrongAnswer
 	}
-	c.blame(call.key, r, func() string {
+	c.blame(RuleStaleRead, call.key, r, func() string {
 		return fmt.Sprintf("%s still had %s after the answer to call %d, which says that it was replaced or gone", c.quote(call.key), v.describe(), call.call)
 	}, later, v.source(), call.self, c.sent.after(call.end).by)
 	return false
@@ -207,9 +207,9 @@ func (c *apiChecker) judgeExistence() {
 		if v.tombstone && gone == 0 {
 			r = wrongDelivery
 		} else if gone != 0 {
-			r = c.ruleOf(gone)
+			r = c.categoryOf(gone)
 		}
-		c.blame(o.key, r, func() string {
+		c.blame(RuleWrongWrite, o.key, r, func() string {
 			return fmt.Sprintf("%s was %s, though by then it did not exist", c.quote(o.key), v.describeChange())
 		}, gone, prev.source(), v.source(), v.first)
 	}
@@ -220,7 +220,7 @@ func (c *apiChecker) judgeExistence() {
 			if last != nil {
 				gone = last.removed.by
 			}
-			c.blame(o.key, wrongAnswer, func() string {
+			c.blame(RuleWrongRead, o.key, wrongAnswer, func() string {
 				return fmt.Sprintf("call %d found %s, which cannot have existed during the call", call.call, c.quote(o.key))
 			}, last.source(), gone, call.self)
 		}

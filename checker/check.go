@@ -50,7 +50,7 @@ type checker struct {
 }
 
 // Check judges a history, which may be cut off at any record. It reads records
-// once and keeps none of them, but goes over those before a history.Damage again if a
+// once and keeps none of them, but goes over them again if they hold a history.Damage and a
 // property broke. The same history always gets the same Report.
 //
 // What etcd did wrong is in the Report. The error is that of records or of ctx,
@@ -65,6 +65,24 @@ func check(ctx context.Context, records history.Records, second func(context.Con
 	if err != nil {
 		return Report{}, err
 	}
+	damage := ld.damage
+	report, err := ld.judge(ctx, second)
+	if err != nil || damage.first == nil || report.Verdict != Violated {
+		return report, err
+	}
+	if ld, err = load(ctx, damage.without(records)); err != nil {
+		return Report{}, err
+	}
+	sound, err := ld.judge(ctx, second)
+	if err != nil {
+		return Report{}, err
+	}
+	report.excuse(sound, *damage.first)
+	return report, nil
+}
+
+// judge reports on all epochs, and on the API.
+func (ld *loader) judge(ctx context.Context, second func(context.Context, *checker) error) (_ Report, err error) {
 	if reason := ld.unfit(); reason != "" {
 		report := Report{Verdict: Unknown, Operations: ld.total, Violations: []Violation{}}
 		for _, p := range properties {
@@ -87,13 +105,6 @@ func check(ctx context.Context, records history.Records, second func(context.Con
 		}
 	}
 	report.Operations, report.Restores = ld.total, restores
-	if ld.damage != nil && report.Verdict == Violated {
-		before, err := check(ctx, undamaged(records), second)
-		if err != nil {
-			return Report{}, err
-		}
-		report.excuse(before, ld.damage)
-	}
 	return report, nil
 }
 

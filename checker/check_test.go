@@ -89,7 +89,7 @@ func TestPorcupineAloneFindsAStaleRead(t *testing.T) {
 		c.findings, c.misread = findings{}, nil
 		return askPorcupine(ctx, c)
 	})
-	if err != nil || len(report.Violations) != 1 || !strings.HasPrefix(report.Violations[0].Summary, "No order") {
+	if err != nil || len(report.Violations) != 1 || report.Violations[0].Rule != RuleNoOrder {
 		t.Fatalf("got %s, %v", render(report), err)
 	}
 }

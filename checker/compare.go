@@ -138,9 +138,9 @@ func (s *store) judgeCompares(id opID) {
 		if a, single := s.accessOf(id); single {
 			s.misread = append(s.misread, a)
 		} else if part.is(held) {
-			s.raiseWrongWrite(id, key, "passed a compare that did not hold")
+			s.raiseWrongWrite(RuleWrongCompare, id, key, "passed a compare that did not hold")
 		} else {
-			s.raiseWrongWrite(id, key, "failed a compare that held")
+			s.raiseWrongWrite(RuleWrongCompare, id, key, "failed a compare that held")
 		}
 		return
 	}

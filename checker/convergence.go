@@ -22,31 +22,38 @@ type memberHash struct {
 // convergence compares the members' hashes, and checks that each one that answers
 // gets to the closing revision.
 func convergence(c *checker) PropertyReport {
-	compared := c.compareHashes()
+	hashed := c.compareHashes()
 	behind := c.findLaggards()
 	listed := c.closingLists()
-	var silent []string
 	members := c.membersAfter(len(c.rosters))
-	for _, m := range members {
-		if listed[m.Name] == 0 && !compared[m.Name] {
-			silent = append(silent, m.Name)
-		}
-	}
-	note := prefixed("; nothing to compare from ", strings.Join(silent, ", "))
+	leftOut, unplanned := c.leftOut(func(member string) bool { return hashed[member] || listed[member] != 0 })
+	var report PropertyReport
 	switch {
 	case len(behind) > 0 && c.done:
-		return PropertyReport{Verdict: Unknown, Cases: len(compared),
+		report = PropertyReport{Verdict: Unknown, Cases: len(hashed),
 			Detail: "the run ended before " + strings.Join(behind, ", ") + " had time to reach the closing revision"}
-	case len(compared) > 0:
-		return examined(len(compared), "members, by their hashes"+note, "")
-	case len(listed) > 1:
-		return examined(len(listed), "members, by their closing lists, since no two hashes cover the same revisions"+note, "")
-	case len(members) == 1:
+	case len(members) == 1 && len(hashed) == 0 && !c.unlisted:
 		return examined(0, "", "the cluster has one member")
+	case len(unplanned) > 0 && len(members) > 1:
+		report = PropertyReport{Verdict: Unknown, Cases: len(hashed),
+			Detail: "there is nothing to compare from " + strings.Join(unplanned, ", ") + ", though no fault was to keep it down"}
+	case len(hashed) > 0:
+		report = examined(len(hashed), "members, by their hashes", "")
+		for _, member := range slices.Sorted(maps.Keys(listed)) {
+			if !hashed[member] {
+				report.NotExamined = append(report.NotExamined, "the hash of "+member+", since no other covers the same revisions")
+			}
+		}
+	case len(listed) > 1:
+		report = examined(len(listed), "members, by their closing lists", "")
+		report.NotExamined = []string{"the members' hashes, since no two cover the same revisions"}
 	case !c.done:
 		return examined(0, "", "the history was cut off")
+	default:
+		report = examined(0, "", "fewer than two members were read in the closing phase")
 	}
-	return examined(0, "", "fewer than two members answered in the closing phase")
+	report.NotExamined = append(leftOut, report.NotExamined...)
+	return report
 }
 
 // compareHashes returns the members that have a hash which another's can be set against.
@@ -69,7 +76,7 @@ func (c *checker) compareHashes() map[string]bool {
 		}
 		if h.hash != first.hash && h.compacted == first.compacted {
 			c.raise(diverged, func() proof {
-				return proofOf(fmt.Sprintf("Members %s and %s have different hashes at revision %d.", a, b, h.revision),
+				return proofOf(RuleHashesDiffer, fmt.Sprintf("Members %s and %s have different hashes at revision %d.", a, b, h.revision),
 					first.op.witness(), h.op.witness())
 			})
 		}
@@ -111,14 +118,15 @@ func (c *checker) findLaggards() []string {
 	for _, member := range slices.Sorted(maps.Keys(streaks)) {
 		s := streaks[member]
 		waited := c.ops.at(s.last).start - c.ops.at(s.first).end
-		if waited < patience || !c.done || c.aborted {
+		revision := c.steps.at(c.ops.at(s.last).root).number
+		known := c.proved(revision).by
+		// A revision that only a damaged member has named may not exist for the others.
+		if waited < patience || !c.done || c.aborted || known == 0 && revision > c.epoch.Revision {
 			undecided = append(undecided, member)
 			continue
 		}
-		revision := c.steps.at(c.ops.at(s.last).root).number
-		known := c.proved(revision).by
 		c.raise(diverged, func() proof {
-			return proofOf(fmt.Sprintf("Member %s was still below revision %d after %s on a healthy cluster.", member, revision, seconds(waited)),
+			return proofOf(RuleMemberBehind, fmt.Sprintf("Member %s was still below revision %d after %s on a healthy cluster.", member, revision, seconds(waited)),
 				known, s.first.witness(), s.last.witness())
 		}, s.last.cause(), cause{by: known})
 	}

@@ -22,7 +22,11 @@ func durability(c *checker) PropertyReport {
 		for _, member := range members {
 			if last := lists[member]; c.lastChange(ch.key, c.steps.at(c.ops.at(last).root).number) == ch {
 				c.raise(lostWrite, func() proof {
-					return proofOf(fmt.Sprintf("%s ended with %s, which no call and no lease accounts for.",
+					rule := RuleUnexplainedDelete
+					if c.versions.at(ch.after).exists() {
+						rule = RuleUnexplainedWrite
+					}
+					return proofOf(rule, fmt.Sprintf("%s ended with %s, which no call and no lease accounts for.",
 						c.quote(ch.key), c.describe(&c.versions.at(ch.after).contents)), c.source(ch), last.witness())
 				}, ch.key.cause())
 			}
@@ -40,7 +44,11 @@ func durability(c *checker) PropertyReport {
 	case !c.closedLate(lists):
 		return PropertyReport{Verdict: Unknown, Detail: "the closing lists are older than the last acknowledged write"}
 	}
-	return examined(keys, "keys"+prefixed(", listed on ", strings.Join(members, ", ")), "nothing was written")
+	report := examined(keys, "keys"+prefixed(", listed on ", strings.Join(members, ", ")), "nothing was written")
+	if report.Verdict == OK {
+		report.NotExamined, _ = c.leftOut(func(member string) bool { return lists[member] != 0 })
+	}
+	return report
 }
 
 // closingLists returns, for each member whose closing pages at one revision cover
@@ -110,7 +118,7 @@ func (c *checker) findLostTail() {
 	for _, w := range c.writes {
 		if o := c.ops.at(w.op); read != 0 && w.revision > highest && o.end < c.ops.at(read).start {
 			c.raise(lostWrite, func() proof {
-				return proofOf(fmt.Sprintf("Call %d wrote %s at revision %d, but the cluster ended at revision %d.",
+				return proofOf(RuleLostWrite, fmt.Sprintf("Call %d wrote %s at revision %d, but the cluster ended at revision %d.",
 					o.call, c.quote(c.subject(o)), w.revision, highest), w.op.witness(), read.witness())
 			}, c.subject(o).cause(), w.op.cause(), read.cause())
 		}

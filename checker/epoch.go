@@ -36,6 +36,7 @@ type loader struct {
 
 func newLoader() *loader {
 	l := newLedger()
+	l.damage = &damageLog{snapshots: map[string]snapshotCount{}}
 	return &loader{
 		ledger: l, ledgers: []*ledger{l}, unanswered: &pending{older: map[uint64]opID{}},
 		astride: map[uint64]bool{}, earlier: map[uint64]*ledger{}, down: map[string]time.Duration{},
@@ -47,6 +48,7 @@ func (ld *loader) route(record history.Record) error {
 	if _, is := record.(*history.Call); is {
 		ld.total++
 	}
+	ld.damage.add(record)
 	if taken, err := ld.routeToAPI(record); taken || err != nil {
 		return err
 	}
@@ -94,6 +96,7 @@ func (ld *loader) beginEpoch(r history.Restore) error {
 
 	old, l := ld.ledger, newLedger()
 	l.cluster, l.epochs, l.damage, l.aborted = old.cluster, old.epochs, old.damage, old.aborted
+	l.unlisted = old.unlisted
 	l.outages, l.rosters = slices.Clone(old.outages), slices.Clone(old.rosters)
 	// Its time is zero, since it also holds for the calls that waited for the members.
 	l.epoch = history.Epoch{Revision: r.Snapshot + r.Bump}
@@ -200,14 +203,30 @@ func joinEpochs(parts []PropertyReport) PropertyReport {
 	}
 	// Only the last epoch has a closing phase, so it has the true reason for skipping.
 	whole, cases := parts[len(parts)-1], 0
-	var details []string
+	var details, notExamined []string
 	for _, p := range parts {
 		if p.Verdict == OK {
 			whole, cases, details = p, cases+p.Cases, append(details, fmt.Sprintf("%d %s", p.Cases, p.Detail))
+			notExamined = union(notExamined, p.NotExamined)
 		}
+	}
+	if last := parts[len(parts)-1]; len(details) > 0 {
+		if last.Verdict == Skipped {
+			notExamined = append(notExamined, "the time after the last restore ("+last.Detail+")")
+		}
+		whole.NotExamined = union(notExamined, last.NotExamined)
 	}
 	if len(details) > 1 {
 		whole.Cases, whole.Detail = cases, fmt.Sprintf("in %d epochs: %s", len(details), strings.Join(details, "; then "))
 	}
 	return whole
+}
+
+func union(phrases, more []string) []string {
+	for _, phrase := range more {
+		if !slices.Contains(phrases, phrase) {
+			phrases = append(slices.Clip(phrases), phrase)
+		}
+	}
+	return phrases
 }

@@ -6,12 +6,12 @@ import (
 	"slices"
 )
 
-// rule is one way to break a property. One cause often breaks several rules, and
-// the one that comes first here describes it best.
-type rule uint8
+// category decides a finding's property. One cause often gives findings of several
+// categories, and the one that comes first here describes it best.
+type category uint8
 
 const (
-	noMajority rule = iota
+	noMajority category = iota
 	malformedAnswer
 	misplacedWrite
 	unexplainedChange
@@ -23,7 +23,7 @@ const (
 	wrongSnapshot
 	wrongDelivery
 	diverged
-	// The last rules can follow from a wrong key that their own evidence does not name.
+	// The last ones can follow from a wrong key that their own evidence does not name.
 	wrongCount
 	strayRevision
 	earlyMessage
@@ -61,19 +61,20 @@ func (s *stream) cause() cause { return cause{stream: s} }
 
 // proof is a finding in words, with the calls and messages that show it.
 type proof struct {
+	rule      Rule
 	summary   string
 	witnesses []witness
 	// more is evidence that is neither a call nor a message.
 	more []Evidence
 }
 
-func proofOf(summary string, witnesses ...witness) proof {
-	return proof{summary: summary, witnesses: witnesses}
+func proofOf(rule Rule, summary string, witnesses ...witness) proof {
+	return proof{rule: rule, summary: summary, witnesses: witnesses}
 }
 
 type finding struct {
-	rule   rule
-	causes []cause
+	category category
+	causes   []cause
 	// within, if not empty, holds the keys whose trouble would explain this finding.
 	within span
 	// prove runs only for the few findings that are reported, after every check.
@@ -86,18 +87,18 @@ type findings struct {
 }
 
 type raisedKey struct {
-	rule  rule
-	cause cause
+	category category
+	cause    cause
 }
 
-func (f *findings) raise(r rule, prove func() proof, causes ...cause) {
-	f.raiseWithin(r, span{}, prove, causes...)
+func (f *findings) raise(kind category, prove func() proof, causes ...cause) {
+	f.raiseWithin(kind, span{}, prove, causes...)
 }
 
-// raiseWithin keeps only the first finding of a rule for its first cause.
-func (f *findings) raiseWithin(r rule, within span, prove func() proof, causes ...cause) {
+// raiseWithin keeps only the first finding of a category for its first cause.
+func (f *findings) raiseWithin(kind category, within span, prove func() proof, causes ...cause) {
 	causes = slices.DeleteFunc(causes, func(c cause) bool { return c == cause{} })
-	k := raisedKey{rule: r}
+	k := raisedKey{category: kind}
 	if len(causes) > 0 {
 		k.cause = causes[0]
 	}
@@ -108,14 +109,14 @@ func (f *findings) raiseWithin(r rule, within span, prove func() proof, causes .
 		f.raised = map[raisedKey]bool{}
 	}
 	f.raised[k] = true
-	f.found = append(f.found, finding{r, causes, within, prove})
+	f.found = append(f.found, finding{kind, causes, within, prove})
 }
 
 // conclude turns the findings into violations, and gives the verdicts.
 func (c *checker) conclude(report *Report) {
 	report.settle(c.violations(&c.keyspace, func(f finding) *Violation {
 		p := f.prove()
-		return &Violation{Summary: p.summary, Evidence: c.evidence(p), Picture: c.picture(f.causes)}
+		return &Violation{Rule: p.rule, Summary: p.summary, Evidence: c.evidence(p), Picture: c.picture(f.causes)}
 	}))
 }
 
@@ -145,12 +146,12 @@ func (p *PropertyReport) violate(detail string) {
 
 // violations joins the findings that share a cause. It has the first of each property worded.
 func (f *findings) violations(keys *keyspace, word func(finding) *Violation) map[Property]*Violation {
-	slices.SortStableFunc(f.found, func(a, b finding) int { return cmp.Compare(a.rule, b.rule) })
+	slices.SortStableFunc(f.found, func(a, b finding) int { return cmp.Compare(a.category, b.category) })
 	violations := map[Property]*Violation{}
 	blamed := map[cause]*Violation{}
 	blamedRanks := newRankSet(len(keys.byRank))
 	for _, found := range f.found {
-		property := propertyOf[found.rule]
+		property := propertyOf[found.category]
 		var v *Violation
 		for _, cause := range found.causes {
 			v = cmp.Or(v, blamed[cause])

@@ -220,7 +220,7 @@ func (s *store) vanish(key keyID) bool {
 		now, by := s.now, s.answered.reached(s.now).by
 		w := s.watchOf(key, known)
 		s.raise(wrongDelivery, func() proof {
-			return proofOf(fmt.Sprintf("%s was deleted after revision %d and by revision %d, but the watch that covered it delivered no event.",
+			return proofOf(RuleEventLost, fmt.Sprintf("%s was deleted after revision %d and by revision %d, but the watch that covered it delivered no event.",
 				s.quote(key), known, now), s.source(s.lastChange(key, known)), s.passing(w, known), by)
 		}, key.cause(), w.stream.cause())
 	}

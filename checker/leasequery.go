@@ -32,32 +32,32 @@ func (q *leaseQueries) judge(id opID, query *step) {
 		renewal, needed = q.lastPromise(l, o.start), o.end
 		due = min(due, q.ops.at(renewal).start+lifetime(q.ttlOf(renewal)))
 	}
-	wrong := func(what string, by witness) {
+	wrong := func(rule Rule, what string, by witness) {
 		q.raise(brokenLease, func() proof {
-			return proofOf(fmt.Sprintf("Call %d was told that lease %x %s.", o.call, l.id, what),
+			return proofOf(rule, fmt.Sprintf("Call %d was told that lease %x %s.", o.call, l.id, what),
 				l.grant.witness(), renewal.witness(), by, id.witness())
 		}, l.grant.cause(), id.cause())
 	}
 	// etcd rounds the time that is left down to whole seconds.
 	switch granted := q.ttlOf(l.grant); {
 	case l.grants == 1 && ttl-mostExtra > granted:
-		wrong(fmt.Sprintf("has %d s left, but it was granted for %d s", ttl, granted), 0)
+		wrong(RuleWrongTTL, fmt.Sprintf("has %d s left, but it was granted for %d s", ttl, granted), 0)
 	case due <= o.end || q.terms.behind(o.start, needed):
 	case ttl < 0 || ttl == 0 && query.kind == keepAliveStep:
-		wrong("does not exist, but it could not run out before "+seconds(due), 0)
+		wrong(RuleLeaseNotFound, "does not exist, but it could not run out before "+seconds(due), 0)
 	case (renewal == 0 || q.ops.at(renewal).end < o.start) && ttl < int64((due-o.end)/time.Second):
-		wrong(fmt.Sprintf("has %d s left, but it could not run out before %s", ttl, seconds(due)), 0)
+		wrong(RuleWrongTTL, fmt.Sprintf("has %d s left, but it could not run out before %s", ttl, seconds(due)), 0)
 	case query.is(keysOnly):
 		listed := q.leaseKeys[id]
 		for _, key := range listed {
 			if ch := q.throughout(o, key, func(c *contents) bool { return c.lease != l.id }); ch != nil {
-				wrong(fmt.Sprintf("holds %s, which it did not at any time during the call", q.quote(key)), q.source(ch))
+				wrong(RuleWrongLeaseKeys, fmt.Sprintf("holds %s, which it did not at any time during the call", q.quote(key)), q.source(ch))
 			}
 		}
 		for _, key := range q.keysFor(l.id) {
 			if _, found := slices.BinarySearch(listed, key); !found {
 				if ch := q.throughout(o, key, func(c *contents) bool { return c.lease == l.id }); ch != nil {
-					wrong(fmt.Sprintf("does not hold %s, which it did throughout the call", q.quote(key)), q.source(ch))
+					wrong(RuleWrongLeaseKeys, fmt.Sprintf("does not hold %s, which it did throughout the call", q.quote(key)), q.source(ch))
 				}
 			}
 		}

@@ -36,6 +36,7 @@ type ledger struct {
 	snapshots []*snapshot
 	// done is false for a history that was cut off.
 	done, aborted bool
+	closingBegun  bool
 
 	ops     table[opID, op]
 	steps   table[stepID, step]
@@ -70,8 +71,13 @@ type ledger struct {
 	hashes      []memberHash
 	outages     []outage
 	rosters     rosters
-	// damage is the first that the run did to a member's files, if it did any.
-	damage *history.Damage
+	// leaseHeaders holds the grants and revokes, at the revisions in their answers.
+	leaseHeaders []placed
+	// damage is shared by all epochs.
+	damage *damageLog
+	lives  map[string]history.MemberChange
+	// unlisted is set if the cluster has members that it does not list.
+	unlisted bool
 }
 
 func (l *ledger) calls() int { return int(l.ops.last) }

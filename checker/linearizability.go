@@ -11,14 +11,14 @@ func linearizability(c *checker) PropertyReport {
 	for _, id := range c.malformed {
 		o := c.ops.at(id)
 		c.raise(malformedAnswer, func() proof {
-			return proofOf(fmt.Sprintf("The answer to call %d does not have the parts that its request calls for.", o.call), id.witness())
+			return proofOf(RuleMalformedAnswer, fmt.Sprintf("The answer to call %d does not have the parts that its request calls for.", o.call), id.witness())
 		}, c.subject(o).cause(), id.cause())
 	}
 	for _, id := range c.hollow {
 		o := c.ops.at(id)
 		key := c.guardedDelete(o.root)
 		c.raise(malformedAnswer, func() proof {
-			return proofOf(fmt.Sprintf("Call %d was told that it deleted nothing, though its compare had shown that %s exists.",
+			return proofOf(RuleMalformedAnswer, fmt.Sprintf("Call %d was told that it deleted nothing, though its compare had shown that %s exists.",
 				o.call, c.quote(key)), id.witness())
 		}, key.cause(), id.cause())
 	}
@@ -30,13 +30,13 @@ func linearizability(c *checker) PropertyReport {
 		if o.keyValue {
 			c.judgeValidity(id, o)
 		}
-		if o.keyValue && !o.serializable {
+		if (o.ordered() || o.keyValue && o.credited) && !o.serializable {
 			cases++
 		}
 	}
 	p := c.secondOpinion
 	return examined(cases, fmt.Sprintf("reads and writes; porcupine finished %d of %s", p.finished, keyCount(p.keys)),
-		"every call was serializable")
+		"only serializable reads succeeded")
 }
 
 // access is a call that concerns one key, and changed nothing.
@@ -119,7 +119,7 @@ func (c *checker) judgeMisread(a access) {
 				return c.proveStale(a.op)
 			}
 			ch := c.lastChange(a.key, o.revision)
-			return proofOf(fmt.Sprintf("Call %d was answered at revision %d, but not with the state of %s at that revision, which was %s.",
+			return proofOf(RuleWrongRevision, fmt.Sprintf("Call %d was answered at revision %d, but not with the state of %s at that revision, which was %s.",
 				o.call, o.revision, c.quote(a.key), c.describe(&c.versions.at(ch.after).contents)), c.source(ch), a.op.witness())
 		}, a.key.cause(), a.op.cause())
 		return
@@ -130,17 +130,22 @@ func (c *checker) judgeMisread(a access) {
 // proveWrongAnswer sets a call against the last change that was over when it was sent.
 func (c *checker) proveWrongAnswer(a access, last *change) proof {
 	o, state := c.ops.at(a.op), &c.versions.at(last.after).contents
-	p := proofOf(fmt.Sprintf("The answer to call %d fits no state that %s had during the call. When it was sent, the key had %s.",
+	p := proofOf(RuleWrongCompare, fmt.Sprintf("The answer to call %d fits no state that %s had during the call. When it was sent, the key had %s.",
 		o.call, c.quote(a.key), c.describe(state)), c.source(last), a.op.witness())
+	if c.steps.at(o.root).kind == deleteStep {
+		p.rule = RuleWrongWrite
+	}
 	if last.revision != 0 && c.arrival(c.source(last)) >= o.start || last.op != 0 && c.ops.at(last.op).outcome == open {
 		p.witnesses = append(p.witnesses, c.proved(last.revision).by)
 	}
 	for _, s := range c.ran(o) {
 		if shown := c.versions.at(c.only(c.results.at(s.result))); s.isGet() && !state.admits(&shown.contents) {
+			p.rule = RuleWrongRead
 			p.summary = fmt.Sprintf("Call %d found %s with %s, a state that it never had during the call. When the call was sent, it had %s.",
 				o.call, c.quote(a.key), c.describe(&shown.contents), c.describe(state))
 			p.witnesses = append(p.witnesses, c.origin(shown))
 			if ch := c.replacement(a, shown); ch != nil && ch.revision <= last.revision {
+				p.rule = RuleStaleRead
 				p.summary = fmt.Sprintf("Call %d is a stale read: it found %s with %s, but %s at revision %d, before the read was sent.",
 					o.call, c.quote(a.key), c.describe(&shown.contents), c.describeReplacement(ch), ch.revision)
 				p.witnesses = append(p.witnesses, c.source(ch))
@@ -179,10 +184,10 @@ func (c *checker) describeReplacement(ch *change) string {
 }
 
 // raiseWrongWrite reports a call whose effect does not follow from the state before it.
-func (s *store) raiseWrongWrite(id opID, key keyID, what string) {
+func (s *store) raiseWrongWrite(rule Rule, id opID, key keyID, what string) {
 	revision, state := s.now, s.current(key)
 	s.raise(wrongAnswer, func() proof {
-		return proofOf(fmt.Sprintf("Call %d %s: at revision %d, %s had %s.",
+		return proofOf(rule, fmt.Sprintf("Call %d %s: at revision %d, %s had %s.",
 			s.ops.at(id).call, what, revision, s.quote(key), s.describe(&state.contents)),
 			s.source(s.lastChange(key, revision)), id.witness())
 	}, key.cause(), id.cause())

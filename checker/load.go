@@ -24,6 +24,7 @@ func load(ctx context.Context, records history.Records) (*loader, error) {
 			return nil, fmt.Errorf("record %d of the history: %w", n, err)
 		}
 	}
+	ld.damage.loseCounts()
 	return ld, ctx.Err()
 }
 
@@ -36,6 +37,7 @@ func newLedger() *ledger {
 		leases:    map[int64]*lease{},
 		leaseKeys: map[opID][]keyID{},
 		terms:     terms{},
+		lives:     map[string]history.MemberChange{},
 	}
 }
 
@@ -84,11 +86,12 @@ func (l *ledger) add(record history.Record, unanswered *pending) (err error) {
 		l.terms.add(r)
 	case *history.Membership:
 		l.rosters.add(r)
-	case *history.Damage:
-		if l.damage == nil {
-			l.damage = new(*r)
-		}
+	case *history.MemberEvent:
+		l.noteLife(r)
+	case *history.Notice:
+		l.unlisted = l.unlisted || r.ID == someMembers
 	case *history.Phase:
+		l.closingBegun = l.closingBegun || r.Name == history.PhaseClosing
 		l.done = l.done || r.Name == history.PhaseDone
 	case *history.Abort:
 		l.aborted = true
@@ -161,6 +164,9 @@ func (l *ledger) addAnswer(id opID, r *history.Answer) error {
 // addOtherResponse notes the answer to a call about a lease or a hash.
 func (l *ledger) addOtherResponse(id opID, r *history.Response) {
 	s := l.steps.at(l.ops.at(id).root)
+	if (s.kind == grantStep || s.kind == revokeStep) && r.Revision != 0 {
+		l.leaseHeaders = append(l.leaseHeaders, placed{revision: r.Revision, op: id})
+	}
 	switch s.kind {
 	case grantStep:
 		s.number = r.Lease

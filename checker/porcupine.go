@@ -223,7 +223,7 @@ func sameValue(state, shown *contents) bool {
 
 func (c *checker) proveNoOrder(p piece) proof {
 	const shown = 8
-	result := proofOf(fmt.Sprintf("No order of the %s on %s from %s on explains what was answered.",
+	result := proofOf(RuleNoOrder, fmt.Sprintf("No order of the %s on %s from %s on explains what was answered.",
 		counted(len(p.moves), "operation", "operations"), c.quote(p.key), seconds(p.moves[0].start)), c.origin(c.versions.at(p.initial)))
 	for _, m := range p.moves[max(0, len(p.moves)-shown):] {
 		result.witnesses = append(result.witnesses, cmp.Or(m.op.witness(), c.source(c.changes.at(m.change))))

@@ -44,11 +44,25 @@ func quorum(c *checker) PropertyReport {
 			continue
 		}
 		// One that is acknowledged only once a majority is back is a case that held.
-		if cases++; o.outcome == succeeded && (o.wrote || !o.keyValue) && lacksMajority(c.member(o), o.start, o.end) {
+		if c.runs(c.member(o), o.start) {
+			cases++
+		}
+		if o.outcome == succeeded && (o.wrote || !o.keyValue) && lacksMajority(c.member(o), o.start, o.end) {
 			c.raise(noMajority, func() proof { return c.proveNoMajority(id) }, id.cause(), c.subject(o).cause())
 		}
 	}
-	return examined(cases, "writes sent to a member that had no majority", "no write was sent to a member that had no majority")
+	return examined(cases, "writes sent to a running member that had no majority",
+		"no write was sent to a running member that had no majority")
+}
+
+// runs reports whether no fault silenced a member at a time, or with no name some member.
+// That one which does not run acknowledges nothing says nothing of etcd.
+func (l *ledger) runs(member string, at time.Duration) bool {
+	if member == "" {
+		roster, _ := l.rosters.during(at, at)
+		return slices.ContainsFunc(l.membersAfter(roster), func(m history.Member) bool { return m.Name != "" && l.runs(m.Name, at) })
+	}
+	return !slices.ContainsFunc(l.outages, func(o outage) bool { return o.from < at && at < o.to && slices.Contains(o.silenced, member) })
 }
 
 // majorityTest returns a test of whether a member had no majority during a call.
@@ -141,7 +155,7 @@ func hasMajority(member string, members []history.Member, outages []outage) bool
 
 func (l *ledger) proveNoMajority(id opID) proof {
 	o := l.ops.at(id)
-	p := proofOf(fmt.Sprintf("Call %d was sent%s and acknowledged while no majority of the voters could be reached.",
+	p := proofOf(RuleWriteWithoutMajority, fmt.Sprintf("Call %d was sent%s and acknowledged while no majority of the voters could be reached.",
 		o.call, prefixed(" to member ", l.member(o))), id.witness())
 	p.more = l.describeOutages(o.start, o.end)
 	return p

@@ -196,13 +196,13 @@ func (s *store) put(id opID, put *step, revision int64) {
 		return
 	}
 	if put.is(wantsPrev) && o.outcome == succeeded && !s.observe(put.key, s.only(s.results.at(put.result))) {
-		s.raiseWrongWrite(id, put.key, "returned a previous value that the key did not have")
+		s.raiseWrongWrite(RuleWrongWrite, id, put.key, "returned a previous value that the key did not have")
 	}
 	ch := change{revision: revision, since: o.start, key: put.key, op: id}
 	if s.uncertain(put.key) {
 		ch.flags = blurred
 	} else if put.is(keepsValue|keepsLease) && !s.current(put.key).exists() {
-		s.raiseWrongWrite(id, put.key, "kept the value or the lease of a key that did not exist")
+		s.raiseWrongWrite(RuleWrongWrite, id, put.key, "kept the value or the lease of a key that did not exist")
 	}
 	want := s.afterPut(put, revision, ch.is(blurred))
 	ch.after = s.shown(put.key, revision, func(v *version) bool { return want.admits(&v.contents) })
@@ -216,7 +216,7 @@ func (s *store) put(id opID, put *step, revision int64) {
 				ch.flags |= unexplained
 			}
 			s.raise(wrongAnswer, func() proof {
-				return proofOf(fmt.Sprintf("Call %d should have left %s with %s, but it was stored with %s.",
+				return proofOf(RuleWrongWrite, fmt.Sprintf("Call %d should have left %s with %s, but it was stored with %s.",
 					o.call, s.quote(put.key), s.describe(&want), s.describe(&stored.contents)), id.witness(), stored.first)
 			}, put.key.cause())
 		}
@@ -254,7 +254,7 @@ func (s *store) delete(id opID, del *step, revision int64) {
 	keys := s.span(del.key, del.end)
 	if o.outcome == succeeded {
 		if key, ok := s.judgeDeleted(del, keys); !ok {
-			s.raiseWrongWrite(id, key, "did not delete what was there")
+			s.raiseWrongWrite(RuleWrongWrite, id, key, "did not delete what was there")
 		}
 		if got.count == 0 {
 			return

@@ -28,9 +28,6 @@ const (
 	Convergence     Property = "convergence"
 )
 
-// Rule is the stable code of one way to break a property.
-type Rule string
-
 // Report is what Check found.
 type Report struct {
 	// Verdict is Violated if any property is, else Unknown if any is, else OK.
@@ -65,7 +62,7 @@ type PropertyReport struct {
 	Cases  int    `json:"cases"`
 	Detail string `json:"detail,omitempty"`
 	// NotExamined has a short phrase for each part that was left out, such as
-	// "m2, which was planned to be down". It is empty if the whole was Skipped.
+	// "m2, which was planned to be down".
 	NotExamined []string `json:"notExamined,omitempty"`
 }
 

@@ -13,19 +13,20 @@ func revisionOrder(c *checker) PropertyReport {
 	for _, id := range c.torn {
 		o := c.ops.at(id)
 		c.raise(misplacedWrite, func() proof {
-			return proofOf(fmt.Sprintf("The parts of the answer to call %d disagree about its revision.", o.call), id.witness())
+			return proofOf(RuleWrongRevision, fmt.Sprintf("The parts of the answer to call %d disagree about its revision.", o.call), id.witness())
 		}, c.subject(o).cause(), id.cause())
 	}
 	for i := 1; i < len(c.writes); i++ {
 		if a, b := c.writes[i-1], c.writes[i]; a.revision == b.revision {
 			x, y := c.ops.at(a.op), c.ops.at(b.op)
 			c.raise(revisionOutOfTime, func() proof {
-				return proofOf(fmt.Sprintf("Calls %d and %d were both acknowledged as the write of revision %d.",
+				return proofOf(RuleSharedRevision, fmt.Sprintf("Calls %d and %d were both acknowledged as the write of revision %d.",
 					x.call, y.call, a.revision), a.op.witness(), b.op.witness())
 			}, c.subject(y).cause(), c.subject(x).cause())
 		}
 	}
 	c.accountForRevisions()
+	c.judgeLeaseHeaders()
 	cases := 0
 	for id, o := range c.ops.all() {
 		if !o.ordered() {
@@ -33,11 +34,30 @@ func revisionOrder(c *checker) PropertyReport {
 		}
 		if cases++; o.revision < 1 {
 			c.raise(revisionOutOfTime, func() proof {
-				return proofOf(fmt.Sprintf("Call %d was answered at revision %d, but revisions start at 1.", o.call, o.revision), id.witness())
+				return proofOf(RuleWrongRevision, fmt.Sprintf("Call %d was answered at revision %d, but revisions start at 1.", o.call, o.revision), id.witness())
 			}, c.subject(o).cause(), id.cause())
 		}
 	}
-	return examined(cases, "answers with a revision", "")
+	return examined(cases, "answers with a revision", "no read or write succeeded")
+}
+
+// judgeLeaseHeaders sets the revisions in the answers to grants and revokes against real
+// time. Both go through raft, so their member has applied all that came before them.
+func (c *checker) judgeLeaseHeaders() {
+	for _, p := range c.leaseHeaders {
+		o := c.ops.at(p.op)
+		if unsent := c.sent.after(o.end); unsent.by != 0 && p.revision >= unsent.revision {
+			c.raiseWithin(strayRevision, c.everything(), func() proof {
+				return proofOf(RuleFutureRevision, fmt.Sprintf("Call %d was answered at revision %d before the write of revision %d was sent.",
+					o.call, p.revision, unsent.revision), p.op.witness(), unsent.by)
+			}, p.op.cause())
+		} else if known := c.proved(min(p.revision, math.MaxInt64-1) + 1); known.time < o.start {
+			c.raiseWithin(strayRevision, c.everything(), func() proof {
+				return proofOf(RuleStaleRevision, fmt.Sprintf("Call %d was answered at revision %d, but revision %d had been reached before it was sent.",
+					o.call, p.revision, known.revision), known.by, p.op.witness())
+			}, p.op.cause())
+		}
+	}
 }
 
 // placeWrites puts the answered writes in order, and finds the answers that name a
@@ -69,7 +89,7 @@ func (c *checker) placeWrites() {
 		}
 		write := c.ops.at(opID(unsent.by))
 		c.raise(revisionOutOfTime, func() proof {
-			return proofOf(fmt.Sprintf("Call %d %s revision %d before call %d was sent, which wrote revision %d.",
+			return proofOf(RuleFutureRevision, fmt.Sprintf("Call %d %s revision %d before call %d was sent, which wrote revision %d.",
 				o.call, how, revision, write.call, unsent.revision), id.witness(), unsent.by)
 		}, c.subject(write).cause(), c.subject(o).cause(), id.cause())
 	}
@@ -136,7 +156,7 @@ func (c *checker) moveMisplacedWrites() {
 		id, o := c.writes[i].op, c.ops.at(c.writes[i].op)
 		c.claimed[id], o.revision, c.writes[i].revision = o.revision, v.modified, v.modified
 		c.raise(misplacedWrite, func() proof {
-			return proofOf(fmt.Sprintf("Call %d was acknowledged at revision %d, but its write of %s was seen at revision %d.",
+			return proofOf(RuleWrongRevision, fmt.Sprintf("Call %d was acknowledged at revision %d, but its write of %s was seen at revision %d.",
 				o.call, c.claimed[id], c.quote(v.key), v.modified), id.witness(), v.first)
 		}, v.key.cause(), id.cause())
 	}
@@ -184,6 +204,6 @@ func (c *checker) proveStale(id opID) proof {
 	if o.wrote || o.credited {
 		how = "took place"
 	}
-	return proofOf(fmt.Sprintf("Call %d %s at revision %d, but revision %d had been reached before it was sent.",
+	return proofOf(RuleStaleRevision, fmt.Sprintf("Call %d %s at revision %d, but revision %d had been reached before it was sent.",
 		o.call, how, o.revision, known.revision), known.by, id.witness())
 }

@@ -99,6 +99,9 @@ func parse(script string) []history.Record {
 			cluster.Shared, cluster.AutoCompacts, cluster.Prefix = w.has("shared"), w.has("autocompacts"), w.text("prefix:")
 			cluster.Members[2].Learner = w.has("learner")
 			continue
+		case w[0] == "alone":
+			cluster.Members = cluster.Members[:1]
+			continue
 		case w[0] == "kubernetes":
 			cluster.Shared, cluster.Prefix = true, "direct/"
 			records = append(records, &history.ControlPlane{Registry: registry, EventTTL: 10 * time.Second})
@@ -277,20 +280,28 @@ func parseOther(t time.Duration, member string, w words) []history.Record {
 		}
 		return []history.Record{roster}
 	case "damage":
-		return []history.Record{&history.Damage{Time: t, Member: member, Detail: "its data was wiped"}}
+		return []history.Record{&history.Damage{Time: t, Member: member, Detail: "its data was wiped", LogKept: w.has("logkept")}}
 	case "restore":
 		return []history.Record{&history.Restore{
 			Time: t, Ended: time.Duration(w.number("ended:")) * time.Second, Snapshot: number(w[1]), Epoch: int(w.number("epoch:")), Bump: w.number("bump:"),
+			Source: w.text("source:"), Taken: time.Duration(w.number("taken:")) * time.Second,
 		}}
 	case "term":
-		return []history.Record{&history.Sample{Time: t, Member: member, Status: &history.Status{Term: uint64(number(w[1]))}}}
-	case "stopped":
-		return []history.Record{&history.MemberEvent{Time: t, Member: member, Change: history.MemberStopped}}
+		return []history.Record{&history.Sample{Time: t, Member: member, Status: &history.Status{Term: uint64(number(w[1])), Leader: w.text("leader:")}}}
+	case "snapshots":
+		return []history.Record{&history.Sample{Time: t, Member: member, Metrics: &history.Metrics{SnapshotsSent: new(float64(number(w[1])))}}}
+	case "stopped", "started", "died", "crashed":
+		return []history.Record{&history.MemberEvent{Time: t, Member: member, Change: history.MemberChange(w[0])}}
+	case "closing":
+		return []history.Record{&history.Phase{Time: t, Name: history.PhaseClosing}}
+	case "notice":
+		return []history.Record{&history.Notice{Time: t, ID: w[1]}}
 	case "undo":
 		return []history.Record{&history.Fault{Time: t, Name: w[1], Stage: history.FaultUndoing}}
 	case "watch":
 		key, end := parseKeys(w[1])
 		create := &history.Watch{Key: key, End: end, Revision: w.number("from:"), PrevKV: w.has("prev"), NoPut: w.has("noput")}
+		create.Fragment = w.has("fragments")
 		message.Created = true
 		return []history.Record{&history.WatchCall{Time: t, Stream: stream, Member: member, Create: create}, message}
 	case "cancel":

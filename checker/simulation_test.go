@@ -47,7 +47,7 @@ func render(report Report) string {
 		fmt.Fprintf(&text, "excused %s: %s\n", v.Property, v.Summary)
 	}
 	for _, v := range report.Violations {
-		fmt.Fprintf(&text, "%s: %s\n", v.Property, v.Summary)
+		fmt.Fprintf(&text, "%s, %s: %s\n", v.Property, v.Rule, v.Summary)
 		if len(v.Also) > 0 || v.Others > 0 {
 			fmt.Fprintf(&text, "  also %v, others %d\n", v.Also, v.Others)
 		}

@@ -39,7 +39,7 @@ func snapshotRead(c *checker) PropertyReport {
 			}
 			if s.number > o.revision {
 				c.raise(wrongSnapshot, func() proof {
-					return proofOf(fmt.Sprintf("Call %d read revision %d from a member that said it was at %d.",
+					return proofOf(RuleFutureRevision, fmt.Sprintf("Call %d read revision %d from a member that said it was at %d.",
 						o.call, s.number, o.revision), id.witness())
 				}, id.cause())
 			} else if i := compactions.done.from(s.number + 1); i < len(followers) {
@@ -56,12 +56,12 @@ func (c *checker) judgeCompactedRead(id opID, revision int64, done, follower mar
 	switch o := c.ops.at(id); {
 	case done.time < o.start && !o.serializable:
 		c.raise(wrongSnapshot, func() proof {
-			return proofOf(fmt.Sprintf("Call %d read revision %d after the store was known to be compacted to %d.",
+			return proofOf(RuleCompactedRead, fmt.Sprintf("Call %d read revision %d after the store was known to be compacted to %d.",
 				o.call, revision, done.revision), done.by, id.witness())
 		}, id.cause())
 	case o.revision > follower.revision && !o.early:
 		c.raise(wrongSnapshot, func() proof {
-			return proofOf(fmt.Sprintf("Call %d read revision %d from a member at revision %d, but the store was compacted to %d before it passed revision %d.",
+			return proofOf(RuleCompactedRead, fmt.Sprintf("Call %d read revision %d from a member at revision %d, but the store was compacted to %d before it passed revision %d.",
 				o.call, revision, o.revision, done.revision, follower.revision), done.by, follower.by, id.witness())
 		}, id.cause(), opID(follower.by).cause())
 	}
@@ -79,13 +79,13 @@ func (c *checker) judgeRefusedRead(id opID, compactions *compactionLog) {
 	}
 	if c.failedWith(o, errCompacted) && lowest > 0 && !compactions.mayReach(min(lowest, math.MaxInt64-1)+1, c.member(o), o.end) {
 		c.raise(wrongSnapshot, func() proof {
-			return proofOf(fmt.Sprintf("Call %d was told that revision %d is compacted, but no compaction had passed it.",
+			return proofOf(RuleWronglyRefusedRead, fmt.Sprintf("Call %d was told that revision %d is compacted, but no compaction had passed it.",
 				o.call, lowest), id.witness())
 		}, id.cause())
 	}
 	if known := c.proved(highest); c.failedWith(o, errFuture) && highest > 0 && !o.serializable && known.time < o.start {
 		c.raise(wrongSnapshot, func() proof {
-			return proofOf(fmt.Sprintf("Call %d was told that revision %d lies in the future, after it had been reached.",
+			return proofOf(RuleWronglyRefusedRead, fmt.Sprintf("Call %d was told that revision %d lies in the future, after it had been reached.",
 				o.call, highest), known.by, id.witness())
 		}, id.cause())
 	}
@@ -114,7 +114,7 @@ func (s *store) judgeRange(id opID, stepID stepID) bool {
 			broken = malformedAnswer
 		}
 		s.raise(broken, func() proof {
-			return proofOf(fmt.Sprintf("The answer to call %d %s.", o.call, flaw), id.witness())
+			return proofOf(RuleMalformedAnswer, fmt.Sprintf("The answer to call %d %s.", o.call, flaw), id.witness())
 		}, id.cause())
 		return false
 	}
@@ -127,7 +127,7 @@ func (s *store) judgeRange(id opID, stepID stepID) bool {
 	switch {
 	case key == 0 && r.is(hasMore) && p.got.len() < int(r.limit):
 		s.raise(wrongSnapshot, func() proof {
-			return proofOf(fmt.Sprintf("The answer to call %d stops short of its limit, though more keys follow.", o.call), id.witness())
+			return proofOf(RuleMalformedAnswer, fmt.Sprintf("The answer to call %d stops short of its limit, though more keys follow.", o.call), id.witness())
 		}, id.cause())
 	case key == 0:
 		return s.judgeCount(id, p)
@@ -279,14 +279,14 @@ func (s *store) judgeCount(id opID, p *page) bool {
 		want = n
 	}
 	s.raiseWithin(wrongCount, p.keys, func() proof {
-		return proofOf(fmt.Sprintf("Call %d counted %s at revision %d, where the range held %d.",
+		return proofOf(RuleWrongCount, fmt.Sprintf("Call %d counted %s at revision %d, where the range held %d.",
 			s.ops.at(id).call, keyCount(count), revision, want), id.witness())
 	}, id.cause())
 	return false
 }
 
 // raiseDifference reports an answer that shows a key otherwise than the store has it.
-func (s *store) raiseDifference(broken rule, id opID, key keyID, shown versionID) {
+func (s *store) raiseDifference(broken category, id opID, key keyID, shown versionID) {
 	revision, want := s.now, s.current(key)
 	s.raise(broken, func() proof {
 		o, got := s.ops.at(id), s.versions.at(shown)
@@ -294,7 +294,7 @@ func (s *store) raiseDifference(broken rule, id opID, key keyID, shown versionID
 		if broken == lostWrite {
 			who = "The closing list" + prefixed(" of member ", s.member(o))
 		}
-		return proofOf(fmt.Sprintf("%s found %s with %s at revision %d, where it had %s.",
+		return proofOf(RuleWrongRead, fmt.Sprintf("%s found %s with %s at revision %d, where it had %s.",
 			who, s.quote(key), s.describe(&got.contents), revision, s.describe(&want.contents)),
 			s.origin(got), s.source(s.lastChange(key, revision)), id.witness())
 	}, key.cause(), id.cause())

@@ -64,7 +64,7 @@ func (l *ledger) changesTwice(root stepID) truth {
 func (c *checker) judgeValidity(id opID, o *op) {
 	wrong := func(what string, by witness) {
 		c.raise(malformedAnswer, func() proof {
-			return proofOf(fmt.Sprintf("Call %d %s.", o.call, what), by, id.witness())
+			return proofOf(RuleWrongValidation, fmt.Sprintf("Call %d %s.", o.call, what), by, id.witness())
 		}, id.cause(), c.subject(o).cause())
 	}
 	for _, d := range defects {

@@ -12,7 +12,7 @@ import (
 func watchDelivery(c *checker) PropertyReport {
 	for _, id := range c.strays {
 		c.raise(wrongDelivery, func() proof {
-			return proofOf("A watch stream carried a message for a watch that was not open.", id.witness())
+			return proofOf(RuleEventNotAskedFor, "A watch stream carried a message for a watch that was not open.", id.witness())
 		}, c.streamOf(c.messages.at(id)).cause())
 	}
 	d := &delivery{checker: c, compactions: c.compactionLog(), deliveredTo: make([]int32, c.changes.last+1), reach: math.MaxInt64}
@@ -37,6 +37,9 @@ func watchDelivery(c *checker) PropertyReport {
 	if cases == 0 {
 		return examined(0, "", "nothing was watched")
 	}
+	if c.events.last == 0 {
+		return examined(0, "", "no watch delivered an event")
+	}
 	return examined(int(c.messages.last), fmt.Sprintf("messages with %s, on %s",
 		counted(c.events.last, "event", "events"), counted(cases, "watch", "watches")), "")
 }
@@ -49,6 +52,8 @@ type delivery struct {
 	reach int64
 	// deliveredTo holds, for each change, the number of the last watch to deliver it.
 	deliveredTo []int32
+	// reached is built when the start of a watch from now is first in question.
+	reached map[server]*latest
 
 	watch  *watch
 	number int32
@@ -73,7 +78,7 @@ func (d *delivery) follow(number int32, w *watch, changes []changeID) {
 	if ch := d.missing(w.awaited); ch != nil {
 		last := d.lastMessage
 		d.raise(wrongDelivery, func() proof {
-			p := d.prove(w, fmt.Sprintf("never delivered revision %d of %s, though the client waited for revision %d on a healthy cluster",
+			p := d.prove(RuleEventNeverDelivered, w, fmt.Sprintf("never delivered revision %d of %s, though the client waited for revision %d on a healthy cluster",
 				ch.revision, d.quote(ch.key), w.awaited), last.witness(), d.source(ch))
 			p.more = append(p.more, moment(w.gaveUp, w.stream, "the client gave up waiting"))
 			return p
@@ -88,19 +93,28 @@ func (d *delivery) receive(id messageID) bool {
 		return true
 	case compactedMessage:
 		if m.revision <= w.Revision || !d.compactions.mayReach(m.revision, w.stream.member, m.time) {
-			return d.fail(0, fmt.Sprintf("was ended for a compaction to revision %d that had not happened or did not concern it", m.revision), id.witness())
+			return d.fail(RuleWronglyCompactedWatch, 0, fmt.Sprintf("was ended for a compaction to revision %d that had not happened or did not concern it", m.revision), id.witness())
 		}
 		return true
 	case progressMessage:
+		// A client resumes from the revision after a notice, so the one just below the start does no harm.
+		if start, by := d.start(m.revision + 1); m.revision < start-1 {
+			return d.fail(RuleProgressBeforeStart, 0, fmt.Sprintf(
+				"announced progress to revision %d, though it was to start at %d", m.revision, start), by, id.witness())
+		}
 		if m.revision < max(d.lastEvent, d.promised) {
-			return d.fail(0, fmt.Sprintf("went back to revision %d in a progress notice", m.revision), max(d.lastMessage, d.notice).witness(), id.witness())
+			return d.fail(RuleProgressWentBack, 0, fmt.Sprintf("went back to revision %d in a progress notice", m.revision), max(d.lastMessage, d.notice).witness(), id.witness())
 		}
 		if ch := d.missing(m.revision); ch != nil {
-			return d.fail(ch.key, fmt.Sprintf("announced progress to revision %d without having delivered revision %d of %s%s",
-				m.revision, ch.revision, d.quote(ch.key), d.fate(ch, m)), d.lastMessage.witness(), d.source(ch), id.witness())
+			rule, fate := d.fate(RuleProgressTooEarly, ch, m)
+			return d.fail(rule, ch.key, fmt.Sprintf("announced progress to revision %d without having delivered revision %d of %s%s",
+				m.revision, ch.revision, d.quote(ch.key), fate), d.lastMessage.witness(), d.source(ch), id.witness())
 		}
 		d.promised, d.notice = m.revision, id
 	case eventsMessage, fragmentMessage:
+		if m.kind() == fragmentMessage && !w.Fragment {
+			return d.fail(RuleRevisionSplit, 0, "sent a fragment, though it had not asked for fragments", id.witness())
+		}
 		for e, end := d.eventsOf(id); e < end; e++ {
 			if !d.receiveEvent(id, d.events.at(e)) {
 				return false
@@ -108,13 +122,13 @@ func (d *delivery) receive(id messageID) bool {
 		}
 		if m.kind() == eventsMessage {
 			if ch := d.missing(d.lastEvent); ch != nil {
-				return d.fail(ch.key, fmt.Sprintf("delivered revision %d without its event for %s", ch.revision, d.quote(ch.key)), d.source(ch), id.witness())
+				return d.fail(RuleRevisionSplit, ch.key, fmt.Sprintf("delivered revision %d without its event for %s", ch.revision, d.quote(ch.key)), d.source(ch), id.witness())
 			}
 		}
 	}
 	if unsent := d.sent.after(m.time); m.revision > d.reach || unsent.by != 0 && m.revision >= unsent.revision {
 		d.raiseWithin(earlyMessage, d.everything(), func() proof {
-			return d.prove(w, fmt.Sprintf("named revision %d before it can have existed", m.revision), id.witness(), unsent.by)
+			return d.prove(RuleFutureRevision, w, fmt.Sprintf("named revision %d before it can have existed", m.revision), id.witness(), unsent.by)
 		}, w.stream.cause())
 		return false
 	}
@@ -122,60 +136,68 @@ func (d *delivery) receive(id messageID) bool {
 }
 
 func (d *delivery) receiveEvent(id messageID, e *event) bool {
-	m, w, v := d.messages.at(id), d.watch, d.versions.at(e.version)
+	m, v := d.messages.at(id), d.versions.at(e.version)
 	revision, here := v.modified, id.witness()
-	fail := func(what string, witnesses ...witness) bool {
-		return d.fail(v.key, fmt.Sprintf("delivered revision %d of %s %s", revision, d.quote(v.key), what), witnesses...)
+	fail := func(rule Rule, what string, witnesses ...witness) bool {
+		return d.fail(rule, v.key, fmt.Sprintf("delivered revision %d of %s %s", revision, d.quote(v.key), what), witnesses...)
 	}
-	switch {
-	case !d.keys.has(d.rank(v.key)) || revision < w.Revision || d.filtered(v):
-		return fail("though it had not asked for it", here)
+	switch start, by := d.start(revision); {
+	case !d.keys.has(d.rank(v.key)) || d.filtered(v):
+		return fail(RuleEventNotAskedFor, "though it had not asked for it", here)
 	case revision < d.lastEvent:
-		return fail(fmt.Sprintf("after revision %d", d.lastEvent), d.lastMessage.witness(), here)
+		return fail(RuleEventOutOfOrder, fmt.Sprintf("after revision %d", d.lastEvent), d.lastMessage.witness(), here)
+	case revision < start:
+		return fail(RuleEventBeforeStart, fmt.Sprintf("though it was to start at revision %d", start), by, here)
 	case revision <= d.promised:
-		return fail(fmt.Sprintf("after a progress notice for revision %d", d.promised), d.notice.witness(), here)
+		return fail(RuleProgressTooEarly, fmt.Sprintf("after a progress notice for revision %d", d.promised), d.notice.witness(), here)
 	case m.revision != 0 && m.revision < revision:
-		return fail(fmt.Sprintf("in a message of revision %d", m.revision), here)
+		return fail(RuleWrongEvent, fmt.Sprintf("in a message of revision %d", m.revision), here)
 	}
 	previous := d.lastMessage.witness()
+	split := revision == d.lastEvent && id != d.lastMessage && d.messages.at(d.lastMessage).kind() == eventsMessage
 	d.lastEvent, d.lastMessage = revision, id
 	if d.owned(v.key) && d.knowsPast(v.key, revision) {
 		found := d.find(v)
 		ch := d.changes.at(found)
 		switch want := d.versions.at(ch.after); {
 		case ch.revision != revision || ch.is(hidden):
-			return fail("though the key did not change at that revision", d.source(ch), here)
+			return fail(RuleWrongEvent, "though the key did not change at that revision", d.source(ch), here)
 		case d.deliveredTo[found] == d.number:
-			return fail("twice", previous, here)
+			return fail(RuleEventRepeated, "twice", previous, here)
 		case ch.after != e.version && !want.admits(&v.contents):
-			return fail(fmt.Sprintf("with %s, where it had %s", d.describe(&v.contents), d.describe(&want.contents)), d.source(ch), here)
+			return fail(RuleWrongEvent, fmt.Sprintf("with %s, where it had %s", d.describe(&v.contents), d.describe(&want.contents)), d.source(ch), here)
 		case ch.op != 0 && ch.since > m.time:
-			return fail("before the write was sent", here, d.source(ch))
+			return fail(RuleFutureRevision, "before the write was sent", here, d.source(ch))
 		case !d.rightPrev(ch, e.prev, m):
-			return fail(fmt.Sprintf("with %s for its previous state, which was %s",
+			return fail(RuleWrongPreviousValue, fmt.Sprintf("with %s for its previous state, which was %s",
 				d.describe(&d.versions.at(e.prev).contents), d.describe(&d.versions.at(ch.before).contents)),
 				d.origin(d.versions.at(ch.before)), d.source(ch), here)
 		}
 		d.deliveredTo[found] = d.number
 	}
+	if split {
+		return fail(RuleRevisionSplit, "apart from the other events of that revision", previous, here)
+	}
 	if ch := d.missing(revision - 1); ch != nil {
-		return d.fail(ch.key, fmt.Sprintf("skipped revision %d of %s, and went on with revision %d%s", ch.revision, d.quote(ch.key), revision, d.fate(ch, m)),
-			previous, d.source(ch), here)
+		rule, fate := d.fate(RuleEventLost, ch, m)
+		return d.fail(rule, ch.key, fmt.Sprintf("skipped revision %d of %s, and went on with revision %d%s",
+			ch.revision, d.quote(ch.key), revision, fate), previous, d.source(ch), here)
 	}
 	return true
 }
 
-// fate says what a compaction had done to a change that a message passed over, if anything.
-func (d *delivery) fate(ch *change, m *message) string {
+// fate says what a compaction had done to a change that a message passed over. If
+// nothing, the rule is plain.
+func (d *delivery) fate(plain Rule, ch *change, m *message) (Rule, string) {
 	switch asked := &d.compactions.asked; {
 	case asked.reached(ch.revision).time > m.time:
-		return ""
+		return plain, ""
 	case ch.revision == d.watch.first() && !d.versions.at(ch.after).exists() && d.compactions.to[ch.revision]:
-		return ". The missing event is a delete at the very revision of a compaction"
+		return RuleEventLostAtCompaction, ". The missing event is a delete at the very revision of a compaction"
 	case asked.reached(ch.revision+1).time <= m.time:
-		return ". A compaction had passed the missing event, and the watch was not told"
+		return RuleEventLostToCompaction, ". A compaction had passed the missing event, and the watch was not told"
 	}
-	return ""
+	return plain, ""
 }
 
 // find returns the last change of a version's key up to its revision.
@@ -220,15 +242,15 @@ func (d *delivery) missing(revision int64) *change {
 	return nil
 }
 
-func (d *delivery) fail(key keyID, what string, witnesses ...witness) bool {
+func (d *delivery) fail(rule Rule, key keyID, what string, witnesses ...witness) bool {
 	w := d.watch
-	d.raise(wrongDelivery, func() proof { return d.prove(w, what, witnesses...) }, w.stream.cause(), key.cause())
+	d.raise(wrongDelivery, func() proof { return d.prove(rule, w, what, witnesses...) }, w.stream.cause(), key.cause())
 	return false
 }
 
-func (d *delivery) prove(w *watch, what string, witnesses ...witness) proof {
+func (d *delivery) prove(rule Rule, w *watch, what string, witnesses ...witness) proof {
 	keys := d.describeRange(w.key, w.end)
-	p := proofOf(fmt.Sprintf("The watch of %s%s %s.", keys, prefixed(" on member ", w.stream.member), what), witnesses...)
+	p := proofOf(rule, fmt.Sprintf("The watch of %s%s %s.", keys, prefixed(" on member ", w.stream.member), what), witnesses...)
 	p.more = []Evidence{moment(w.asked, w.stream, fmt.Sprintf("watch %s from revision %d", keys, w.first()))}
 	return p
 }

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/etcdbench/etcdbench/history"
 )
@@ -66,16 +67,20 @@ type backup struct {
 	*Snapshot
 	fault string
 	epoch int
+	// source is the member that gave it, and taken when it had.
+	source string
+	taken  time.Duration
 }
 
-func (b *backups) keep(fault string, s *Snapshot) {
+func (b *backups) keep(next backup) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if i := slices.IndexFunc(b.kept, func(old backup) bool { return old.fault == fault }); i >= 0 {
+	if i := slices.IndexFunc(b.kept, func(old backup) bool { return old.fault == next.fault }); i >= 0 {
 		_ = b.kept[i].File.Close()
 		b.kept = slices.Delete(b.kept, i, i+1)
 	}
-	b.kept = append(b.kept, backup{s, fault, b.epoch})
+	next.epoch = b.epoch
+	b.kept = append(b.kept, next)
 }
 
 // latest returns the last snapshot that a fault took, or with no name that any did.
@@ -151,7 +156,7 @@ func (s *snapshot) inject(ctx context.Context, t *target, at site) (effect, erro
 			err = save(taken, filepath.Join(t.folder, at.spec.name()+".db"))
 		}
 		if err == nil && wanted {
-			t.backups.keep(at.spec.name(), taken)
+			t.backups.keep(backup{Snapshot: taken, fault: at.spec.name(), source: member, taken: t.rec.Now()})
 		} else if err = errors.Join(err, taken.File.Close()); err != nil {
 			return effect{}, fmt.Errorf("%s: %w", member, err)
 		}

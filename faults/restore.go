@@ -112,7 +112,10 @@ func (r *restore) replaceData(ctx context.Context, t *target, control Restores, 
 		return err
 	}
 	t.backups.epoch++
-	t.rec.Append(&history.Restore{Time: t.rec.Now(), Ended: ended, Snapshot: from.Revision, Epoch: from.epoch, Bump: bump})
+	t.rec.Append(&history.Restore{
+		Time: t.rec.Now(), Ended: ended, Snapshot: from.Revision, Epoch: from.epoch, Bump: bump,
+		Source: from.source, Taken: from.taken,
+	})
 	if epochs, ok := t.clients.(Epochs); ok {
 		epochs.Restored(from.Revision + bump)
 	}

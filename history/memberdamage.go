@@ -9,4 +9,7 @@ type Damage struct {
 	Member string        `json:"member"`
 	// Detail says what is done, such as "its data was wiped".
 	Detail string `json:"detail"`
+	// LogKept is set if the member cannot run with fewer entries or votes than it has
+	// promised to keep, so that raft stays safe for the others.
+	LogKept bool `json:"logKept,omitempty"`
 }

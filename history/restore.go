@@ -13,6 +13,9 @@ type Restore struct {
 	// restores that came before it was.
 	Snapshot int64 `json:"snapshot"`
 	Epoch    int   `json:"epoch,omitempty"`
+	// Source is the member that gave the snapshot, and Taken a time at which it did so.
+	Source string        `json:"source,omitempty"`
+	Taken  time.Duration `json:"taken,omitempty"`
 	// Bump, if set, is added to that revision, and the sum marked as compacted.
 	Bump int64 `json:"bump,omitempty"`
 }

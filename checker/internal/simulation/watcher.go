@@ -77,7 +77,8 @@ func (w *watcher) deliver() {
 	if message != nil {
 		w.emit(message)
 	}
-	if w.closedAt != 0 || w.chance(0.02) || message == nil {
+	// etcd reports no progress to a watch of the future, as after a restore.
+	if (w.closedAt != 0 || w.chance(0.02) || message == nil) && w.next <= w.revision+1 {
 		w.emit(&history.WatchCall{Time: w.now, Stream: w.stream, Progress: true})
 		w.emit(&history.WatchAnswer{Time: w.now, Stream: w.stream, Watch: -1, Revision: w.revision})
 		w.next = max(w.next, w.revision+1)

@@ -27,8 +27,17 @@ type tampering struct {
 	do     func() error
 }
 
+// raftLog says what damage does to a member's entries and votes.
+type raftLog bool
+
+const (
+	// logKept is also for a log that etcd refuses to start on.
+	logKept raftLog = true
+	logLost raftLog = false
+)
+
 // tamper damages the files of a member that does not run.
-func (c *Cluster) tamper(name string, plan func(*member) (tampering, error)) (string, error) {
+func (c *Cluster) tamper(name string, log raftLog, plan func(*member) (tampering, error)) (string, error) {
 	m, err := c.member(name)
 	if err != nil {
 		return "", err
@@ -43,7 +52,7 @@ func (c *Cluster) tamper(name string, plan func(*member) (tampering, error)) (st
 	if err != nil {
 		return "", err
 	}
-	m.noteDamage(t.detail)
+	m.noteDamage(t.detail, log)
 	return t.detail, errors.Join(t.do(), m.resettleStorage())
 }
 
@@ -57,16 +66,16 @@ func (c *Cluster) noteForgetful(m *member) {
 	rest := slices.DeleteFunc(slices.Clone(members), func(m *member) bool { return m.supervised().forgetful })
 	for _, other := range rest {
 		if len(members)-len(rest) > len(members)/2 && !other.supervised().damaged {
-			other.noteDamage("a majority of the members has lost entries that it holds")
+			other.noteDamage("a majority of the members has lost entries that it holds", logLost)
 		}
 	}
 }
 
-func (m *member) noteDamage(detail string) {
+func (m *member) noteDamage(detail string, log raftLog) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.damaged, m.crashes = true, 0
-	m.rec.Append(&history.Damage{Time: m.rec.Now(), Member: m.name, Detail: detail})
+	m.rec.Append(&history.Damage{Time: m.rec.Now(), Member: m.name, Detail: detail, LogKept: bool(log)})
 }
 
 func (m *member) setGarbled(garbled bool) {
@@ -77,7 +86,7 @@ func (m *member) setGarbled(garbled bool) {
 
 // CorruptWAL implements faults.Files.
 func (c *Cluster) CorruptWAL(name string, how faults.Corruption, seed uint64) (string, error) {
-	return c.tamper(name, func(m *member) (tampering, error) {
+	return c.tamper(name, raftLog(how != faults.Drop), func(m *member) (tampering, error) {
 		t, err := planWALDamage(filepath.Join(m.files(), "wal"), how, chance(seed))
 		if err == nil && how == faults.Drop {
 			c.noteForgetful(m)
@@ -88,7 +97,7 @@ func (c *Cluster) CorruptWAL(name string, how faults.Corruption, seed uint64) (s
 
 // CorruptDatabase implements faults.Files.
 func (c *Cluster) CorruptDatabase(name string, how faults.Corruption, seed uint64) (string, error) {
-	return c.tamper(name, func(m *member) (tampering, error) {
+	return c.tamper(name, logKept, func(m *member) (tampering, error) {
 		// bbolt would crash this process too.
 		if m.supervised().garbled {
 			return tampering{}, errors.New("its database is garbled already")
@@ -100,7 +109,7 @@ func (c *Cluster) CorruptDatabase(name string, how faults.Corruption, seed uint6
 
 // Wipe implements faults.Files.
 func (c *Cluster) Wipe(name string, rejoin bool) (string, error) {
-	return c.tamper(name, func(m *member) (tampering, error) {
+	return c.tamper(name, logLost, func(m *member) (tampering, error) {
 		return tampering{"its data was wiped", func() error {
 			m.setGarbled(false)
 			c.noteForgetful(m)
@@ -180,9 +189,9 @@ func (c *Cluster) SwapData(from, to string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	return c.tamper(to, func(m *member) (tampering, error) {
+	return c.tamper(to, logLost, func(m *member) (tampering, error) {
 		return tampering{"its data was replaced with a copy of " + from + "'s", func() error {
-			source.noteDamage(to + " was given a copy of its data, and so its ID")
+			source.noteDamage(to + " was given a copy of its data, and so its ID", logLost)
 			m.setGarbled(source.supervised().garbled)
 			if err := m.erase(); err != nil {
 				return err
