@@ -44,6 +44,8 @@ type Metrics struct {
 	// comes from the operating system, for a member on the harness's machine.
 	DiskWritten      *float64 `json:"diskWritten,omitempty"`
 	ProposalsPending *float64 `json:"proposalsPending,omitempty"`
+	// Scheduling comes from the operating system too.
+	Scheduling *Scheduling `json:"scheduling,omitempty"`
 	// Compactions, Snapshots and LeasesExpired are counters.
 	Compactions   *float64   `json:"compactions,omitempty"`
 	Snapshots     *float64   `json:"snapshots,omitempty"`
@@ -111,4 +113,32 @@ type Usage struct {
 	// Stalled is how long the load has been held up because the history could
 	// not be written fast enough.
 	Stalled time.Duration `json:"stalled,omitempty"`
+	// Scheduling and Host are nil on a system that does not tell them, such as macOS.
+	Scheduling *Scheduling `json:"scheduling,omitempty"`
+	Host       *Host       `json:"host,omitempty"`
+}
+
+// Scheduling adds up what the kernel's scheduler has counted for the threads of one
+// process. It falls when a thread ends.
+type Scheduling struct {
+	// Ran is their time on a CPU, and Waited their time in a run queue.
+	Ran    time.Duration `json:"ran"`
+	Waited time.Duration `json:"waited"`
+	// Slices counts the times that one got a CPU.
+	Slices int64 `json:"slices"`
+}
+
+// Host is how the CPUs that the harness may run on have been used. Its times count from
+// no set moment, so only their differences have a meaning.
+type Host struct {
+	CPUs int `json:"cpus"`
+	// Idle and Stolen add up those CPUs. Stolen time is what a hypervisor gave to others.
+	Idle   time.Duration `json:"idle"`
+	Stolen time.Duration `json:"stolen,omitempty"`
+	// Own is the CPU time of the harness and of all the processes that it started.
+	Own time.Duration `json:"own"`
+	// Pressure is the time in which some task waited for a CPU, or nil if it is not counted.
+	Pressure *time.Duration `json:"pressure,omitempty"`
+	// Throttled is how long a cgroup's CPU limit held the harness and what it started.
+	Throttled time.Duration `json:"throttled,omitempty"`
 }

@@ -58,7 +58,7 @@ func (o *observations) add(r *history.Sample) {
 				(*h).Bounds, (*h).Counts = slices.Clone((*h).Bounds), slices.Clone((*h).Counts)
 			}
 		}
-		if s.Peers != nil {
+		if s.Scheduling = clone(s.Scheduling); s.Peers != nil {
 			s.Peers = new(slices.Clone(*s.Peers))
 		}
 		o.scrapes = append(o.scrapes, s)

@@ -9,6 +9,7 @@ import (
 
 	"github.com/etcdbench/etcdbench/faults"
 	"github.com/etcdbench/etcdbench/history"
+	"github.com/etcdbench/etcdbench/internal/cluster"
 	"github.com/etcdbench/etcdbench/scenarios"
 )
 
@@ -85,7 +86,9 @@ func (r *recorder) sawDeath() bool { return r.death.Load() }
 func (r *recorder) phase(name history.PhaseName) { r.Append(&history.Phase{Time: r.Now(), Name: name}) }
 
 func (r *recorder) usage() {
-	r.Append(&history.Usage{Time: r.Now(), CPU: cpuTime(), Resident: residentBytes(), Stalled: r.writer.Stalled()})
+	usage := cluster.OwnUsage()
+	usage.Time, usage.Stalled = r.Now(), r.writer.Stalled()
+	r.Append(&usage)
 }
 
 func (r *recorder) close() error {

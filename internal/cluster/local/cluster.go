@@ -345,6 +345,7 @@ func (c *Cluster) Metrics(ctx context.Context, name string) (*history.Metrics, e
 		return nil, err
 	}
 	page.Metrics.DiskWritten = diskWritten(p.pid)
+	page.Metrics.Scheduling = cluster.ThisMachine().Scheduling(p.pid)
 	page.Metrics.WALFsyncAdded = p.addedToSyncs(page.Metrics.WALFsync)
 	return page.Metrics, nil
 }

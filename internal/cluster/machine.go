@@ -1,0 +1,156 @@
+package cluster
+
+import (
+	"fmt"
+	"io/fs"
+	"os"
+	"path"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/etcdbench/etcdbench/history"
+)
+
+// clockTick is USER_HZ, the unit of /proc/stat, which Linux fixes for user space.
+const clockTick = 10 * time.Millisecond
+
+// Machine reads what Linux counts of the CPUs' use. On another system it finds nothing.
+type Machine struct{ root fs.FS }
+
+// ThisMachine is the one that the harness runs on.
+func ThisMachine() Machine { return Machine{os.DirFS("/")} }
+
+// read takes a file that is missing for an empty one: threads end, and kernels differ.
+func (m Machine) read(name string) string {
+	text, _ := fs.ReadFile(m.root, name)
+	return string(text)
+}
+
+// threads gives the directory of each thread of a process.
+func (m Machine) threads(pid int) []string {
+	tasks := fmt.Sprintf("proc/%d/task", pid)
+	entries, _ := fs.ReadDir(m.root, tasks)
+	var dirs []string
+	for _, entry := range entries {
+		dirs = append(dirs, path.Join(tasks, entry.Name()))
+	}
+	return dirs
+}
+
+// Scheduling is nil if the kernel does not count run-queue delay.
+func (m Machine) Scheduling(pid int) *history.Scheduling {
+	var sum history.Scheduling
+	for _, thread := range m.threads(pid) {
+		if n := numbers(m.read(thread + "/schedstat")); len(n) >= 3 {
+			sum.Ran += time.Duration(n[0])
+			sum.Waited += time.Duration(n[1])
+			sum.Slices += n[2]
+		}
+	}
+	if sum.Slices == 0 {
+		return nil
+	}
+	return &sum
+}
+
+// host is nil unless the CPU time of a process's family can be told from that of others.
+func (m Machine) host(pid int) *history.Host {
+	if _, err := fs.Stat(m.root, fmt.Sprintf("proc/%d/task/%[1]d/children", pid)); err != nil {
+		return nil
+	}
+	host := history.Host{Own: m.familyTime(pid), Throttled: m.throttled(pid)}
+	allowed := after(m.read(fmt.Sprintf("proc/%d/status", pid)), "Cpus_allowed_list:")
+	for line := range strings.Lines(m.read("proc/stat")) {
+		name, rest, _ := strings.Cut(line, " ")
+		cpu, err := strconv.Atoi(strings.TrimPrefix(name, "cpu"))
+		if err != nil || !inList(allowed, cpu) {
+			continue
+		}
+		const idle, ioWait, steal = 3, 4, 7
+		if ticks := numbers(rest); len(ticks) > steal {
+			host.CPUs++
+			host.Idle += time.Duration(ticks[idle]+ticks[ioWait]) * clockTick
+			host.Stolen += time.Duration(ticks[steal]) * clockTick
+		}
+	}
+	if host.CPUs == 0 {
+		return nil
+	}
+	// The first total is that of "some".
+	if total, err := strconv.ParseInt(after(m.read("proc/pressure/cpu"), "total="), 10, 64); err == nil {
+		host.Pressure = new(time.Duration(total) * time.Microsecond)
+	}
+	return &host
+}
+
+// familyTime is the CPU time of a process and of its descendants, living or reaped.
+func (m Machine) familyTime(pid int) (sum time.Duration) {
+	// The fields after the name, which may hold anything, start with the state.
+	const utime, cstime = 11, 14
+	stat := m.read(fmt.Sprintf("proc/%d/stat", pid))
+	if fields := numbers(stat[strings.LastIndexByte(stat, ')')+1:]); len(fields) > cstime {
+		for _, ticks := range fields[utime : cstime+1] {
+			sum += time.Duration(ticks) * clockTick
+		}
+	}
+	for _, thread := range m.threads(pid) {
+		for _, child := range numbers(m.read(thread + "/children")) {
+			sum += m.familyTime(int(child))
+		}
+	}
+	return sum
+}
+
+// throttled takes the longest of the process's cgroup and those above it. In a container,
+// its own may be mounted as the root.
+func (m Machine) throttled(pid int) (longest time.Duration) {
+	for line := range strings.Lines(m.read(fmt.Sprintf("proc/%d/cgroup", pid))) {
+		fields := strings.SplitN(strings.TrimSpace(line), ":", 3)
+		if len(fields) < 3 {
+			continue
+		}
+		mount, key, unit := "sys/fs/cgroup", "throttled_usec", time.Microsecond
+		if slices.Contains(strings.Split(fields[1], ","), "cpu") {
+			mount, key, unit = "sys/fs/cgroup/cpu", "throttled_time", time.Nanosecond
+		} else if fields[1] != "" {
+			continue
+		}
+		for group := path.Join("/", fields[2]); ; group = path.Dir(group) {
+			n, _ := strconv.ParseInt(after(m.read(path.Join(mount, group, "cpu.stat")), key), 10, 64)
+			longest = max(longest, time.Duration(n)*unit)
+			if group == "/" {
+				break
+			}
+		}
+	}
+	return longest
+}
+
+// after gives the rest of the line that a key first stands in.
+func after(text, key string) string {
+	_, rest, _ := strings.Cut(text, key)
+	rest, _, _ = strings.Cut(rest, "\n")
+	return strings.TrimSpace(rest)
+}
+
+// numbers has zero for each field that is no number.
+func numbers(text string) (all []int64) {
+	for field := range strings.FieldsSeq(text) {
+		n, _ := strconv.ParseInt(field, 10, 64)
+		all = append(all, n)
+	}
+	return all
+}
+
+// inList says whether a list such as "0-3,8" has a number.
+func inList(list string, n int) bool {
+	for part := range strings.SplitSeq(list, ",") {
+		ends := numbers(strings.ReplaceAll(part, "-", " "))
+		if len(ends) > 0 && ends[0] <= int64(n) && int64(n) <= ends[len(ends)-1] {
+			return true
+		}
+	}
+	return false
+}
