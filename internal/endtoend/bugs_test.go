@@ -2,52 +2,116 @@ package endtoend
 
 import (
 	"encoding/json"
+	"maps"
 	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
-	"strings"
+	"slices"
 	"testing"
 
+	"github.com/etcdbench/etcdbench/checker"
 	"github.com/etcdbench/etcdbench/results"
 )
 
-// knownBugs gives, for each built-in, what its violation says on etcd 3.5.2.
-var knownBugs = []struct{ builtIn, symptom string }{
-	{"etcd-13766", `no call accounts for|different hashes|was seen at revision|still below revision`},
-	{"etcd-14370", `should have left|had been reached before`},
-	{"etcd-15220", `announced progress to|in a progress notice`},
-	{"etcd-15247", `was gone by revision .* could not run out before`},
-	{"etcd-15271", `delivered revision \d+ of .* after revision`},
-	{"etcd-17529", `A compaction had passed the missing event`},
-	{"etcd-18089", `a delete at the very revision of a compaction`},
+// knownBugs gives, for each built-in, the rules of which it breaks one on etcd 3.5.2.
+var knownBugs = map[string][]checker.Rule{
+	"etcd-13766": {
+		checker.RuleUnexplainedWrite, checker.RuleUnexplainedDelete, checker.RuleHashesDiffer,
+		checker.RuleWrongRevision, checker.RuleMemberBehind,
+	},
+	"etcd-14370": {checker.RuleWrongWrite, checker.RuleStaleRevision},
+	"etcd-15220": {checker.RuleProgressTooEarly, checker.RuleProgressWentBack},
+	"etcd-15247": {checker.RuleLeaseEndedEarly},
+	"etcd-15271": {checker.RuleEventOutOfOrder},
+	"etcd-17529": {checker.RuleEventLostToCompaction},
+	"etcd-18089": {checker.RuleEventLostAtCompaction},
 }
 
-func TestKnownBugs(t *testing.T) {
+func oldEtcd(t *testing.T, release string) string {
 	folder := os.Getenv("ETCDBENCH_TEST_OLD_ETCD")
 	if folder == "" {
 		t.Skip("needs old releases; run make bugs")
 	}
-	for _, bug := range knownBugs {
-		t.Run(bug.builtIn, func(t *testing.T) {
-			// Most are races, so a run may miss its bug. None may raise an alarm after the fix.
-			const runs = 3
-			hits, symptom := 0, regexp.MustCompile(bug.symptom)
-			for range runs {
-				// The exit code follows from the outcome.
-				printed, _ := exec.CommandContext(t.Context(), "etcdbench", "run", bug.builtIn, "--json",
-					"--etcd", filepath.Join(folder, "etcd-3.5.2"), "--out", keptOnFailure(t)).Output()
-				var result results.Result
-				must(t, json.Unmarshal(printed, &result))
-				if result.Outcome == results.Violation && symptom.MatchString(strings.Join(result.Reasons, "\n")) {
-					hits++
-				}
-			}
-			if t.Logf("it showed in %d of %d runs on 3.5.2", hits, runs); hits == 0 {
+	return filepath.Join(folder, "etcd-"+release)
+}
+
+func runOnOld(t *testing.T, scenario, etcd string) (result results.Result) {
+	// The exit code follows from the outcome.
+	printed, _ := exec.CommandContext(t.Context(), "etcdbench", "run", scenario, "--json",
+		"--etcd", etcd, "--out", keptOnFailure(t)).Output()
+	must(t, json.Unmarshal(printed, &result))
+	return result
+}
+
+// breaches counts the runs of a scenario that break one of the rules. Most bugs are
+// races, so a run may miss its own.
+func breaches(t *testing.T, runs int, scenario, etcd string, rules ...checker.Rule) (hits int) {
+	for range runs {
+		result := runOnOld(t, scenario, etcd)
+		broken := func(v checker.Violation) bool { return slices.Contains(rules, v.Rule) }
+		if result.Outcome == results.Violation && slices.ContainsFunc(result.Consistency.Violations, broken) {
+			hits++
+		}
+	}
+	t.Logf("it showed in %d of %d runs on %s", hits, runs, filepath.Base(etcd))
+	return hits
+}
+
+func TestKnownBugs(t *testing.T) {
+	old, mended := oldEtcd(t, "3.5.2"), oldEtcd(t, "3.5.17")
+	for _, builtIn := range slices.Sorted(maps.Keys(knownBugs)) {
+		t.Run(builtIn, func(t *testing.T) {
+			if breaches(t, 3, builtIn, old, knownBugs[builtIn]...) == 0 {
 				t.Fail()
 			}
-			etcdbench(t, 0, "run", bug.builtIn, "--etcd", filepath.Join(folder, "etcd-3.5.17"), "--out", keptOnFailure(t))
-			etcdbench(t, 0, "run", bug.builtIn, "--out", keptOnFailure(t))
+			etcdbench(t, 0, "run", builtIn, "--etcd", mended, "--out", keptOnFailure(t))
+			etcdbench(t, 0, "run", builtIn, "--out", keptOnFailure(t))
 		})
 	}
+	saved := func(t *testing.T, scenario string) string {
+		path := filepath.Join(t.TempDir(), "scenario.yaml")
+		must(t, os.WriteFile(path, []byte(scenario), 0o600))
+		return path
+	}
+	t.Run("progress below the start of a watch", func(t *testing.T) {
+		scenario := saved(t, watchesOfTheFuture)
+		if breaches(t, 1, scenario, mended, checker.RuleProgressBeforeStart) == 0 {
+			t.Fail()
+		}
+		etcdbench(t, 0, "run", scenario, "--out", keptOnFailure(t))
+	})
+	t.Run("damage does not excuse a bug of other members", func(t *testing.T) {
+		scenario := saved(t, divergenceThenDamage)
+		// Chance decides which members skip an entry, and m0 alone would prove nothing.
+		for range 5 {
+			result := runOnOld(t, scenario, old)
+			if slices.ContainsFunc(result.Consistency.Properties, func(p checker.PropertyReport) bool {
+				return p.Property == checker.Convergence && p.Verdict == checker.Violated
+			}) {
+				return
+			}
+		}
+		t.Error("m1 and m2 were never found to differ")
+	})
 }
+
+const watchesOfTheFuture = `
+duration: 4s
+cluster: {members: 1}
+workloads:
+  - {type: api-mix, requests: {put: 1}, rate: 50, options: [revision], edges: 100%, invalid: none,
+     streams: 6, watches: 1, churn: 20, progress: 40}
+`
+
+// divergenceThenDamage has the kills and transactions of etcd-13766, and then damages m0.
+const divergenceThenDamage = `
+duration: 12s
+cluster: {flags: {backend-batch-interval: 1ms}}
+workloads:
+  - {type: api-mix, for: 10s, requests: {txn: 1}, rate: max, clients: 16, keys: 2000,
+     options: [range-compare], invalid: none, streams: 0, timeout: 500ms}
+faults:
+  - {type: kill, member: follower, at: 400ms, for: 50ms, every: 600ms}
+  - {type: corrupt, member: m0, file: db, how: alter, at: 11s}
+expect: []
+`

@@ -64,7 +64,7 @@ func newCoverage(ingredients []string) Coverage {
 // judged lists the ingredients on which a trial gave a verdict. A fault that gave up
 // waiting for its event was timed by the clock.
 func (t trial) judged() []string {
-	if t.doubt != "" {
+	if t.doubt != nil {
 		return nil
 	}
 	// Two faults may have one ingredient, and it is enough that one saw its event.
@@ -94,7 +94,7 @@ func (c *Coverage) add(t trial) {
 			}
 		}
 	}
-	if t.doubt != "" {
+	if t.doubt != nil {
 		return
 	}
 	for i, a := range judged {

@@ -8,6 +8,7 @@ import (
 	"regexp"
 	"strings"
 
+	"github.com/etcdbench/etcdbench/internal/words"
 	"github.com/etcdbench/etcdbench/results"
 )
 
@@ -40,6 +41,37 @@ func crashes(r *results.Result, dir string) (found []Symptom) {
 		found = append(found, s)
 	}
 	return found
+}
+
+var (
+	quoted = regexp.MustCompile(`"(?:[^"\\]|\\.)*"`)
+	// blanks apply in order, each to what those before it left.
+	blanks = []struct {
+		pattern *regexp.Regexp
+		with    string
+	}{
+		{regexp.MustCompile(`(^|[ (=])/[^\s:,)]+`), "${1}PATH"},
+		{regexp.MustCompile(`\bm\d+\b`), "MEMBER"},
+		{regexp.MustCompile(`\b(\d+(\.\d+)?(h|m|s|ms|us|µs|ns))+\b`), "TIME"},
+		{regexp.MustCompile(`\b0x[0-9a-f]+\b|\b[0-9a-f]*\d[0-9a-f]*\b|\b[a-f]{8,}\b`), "N"},
+		{regexp.MustCompile(`\B-N`), "N"},
+		{regexp.MustCompile(`\bN([.,]N)+\b`), "N"},
+	}
+)
+
+// blank takes out of a line of etcd's what differs between repeats of one crash. Quoted
+// text with a space in it is taken for a message, and any other for a key.
+func blank(line string) string {
+	line = quoted.ReplaceAllStringFunc(line, func(q string) string {
+		if strings.Contains(q, " ") {
+			return q
+		}
+		return "KEY"
+	})
+	for _, b := range blanks {
+		line = b.pattern.ReplaceAllString(line, b.with)
+	}
+	return words.Printable(line)
 }
 
 // place names the innermost function of etcd's in a stack trace.

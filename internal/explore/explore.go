@@ -64,8 +64,11 @@ type trial struct {
 	result   *results.Result
 	symptoms []Symptom
 	// doubt says why a trial with no symptoms has not passed.
-	doubt string
+	doubt *results.Reason
 }
+
+// harnessFailed is the reason of a trial that left no result, or none that explains itself.
+const harnessFailed results.ReasonCode = "harness"
 
 // ending is why no more trials start, as the cause of a context.
 type ending Ending
@@ -155,12 +158,12 @@ func (e *exploration) try(ctx context.Context, number int) trial {
 	switch {
 	case len(t.symptoms) > 0:
 	case err != nil:
-		t.doubt = "the harness failed: " + err.Error()
+		t.doubt = &results.Reason{Code: harnessFailed, Summary: "the harness failed: " + err.Error()}
 	case t.result.Outcome == results.Pass:
-	case len(t.result.Reasons) > 0:
-		t.doubt = t.result.Reasons[0]
+	case len(t.result.ReasonDetails) > 0:
+		t.doubt = &t.result.ReasonDetails[0]
 	default:
-		t.doubt = "the run gave no reason for its outcome"
+		t.doubt = &results.Reason{Code: harnessFailed, Summary: "the run gave no reason for its outcome"}
 	}
 	return t
 }
@@ -170,7 +173,7 @@ func (e *exploration) count(t trial) (keep bool) {
 	keep = e.summary.add(t)
 	e.Say(e.summary.line(t, keep, e.Dir))
 	e.note(e.summary.save(e.Dir))
-	if e.inVain++; t.doubt == "" {
+	if e.inVain++; t.doubt == nil {
 		e.inVain = 0
 	}
 	switch {

@@ -40,18 +40,18 @@ func violated(violations ...checker.Violation) *results.Result {
 }
 
 func skipped(n int) checker.Violation {
-	return checker.Violation{Property: checker.Watch, Summary: fmt.Sprintf(`The watch of "/k%d" on member m%d skipped revision %[1]d.`, n, n%3)}
+	return checker.Violation{Property: checker.Watch, Rule: checker.RuleEventLost, Summary: fmt.Sprintf(`The watch of "/k%d" on member m%d skipped revision %[1]d.`, n, n%3)}
 }
 
 func crashed(line string) *results.Result {
 	return &results.Result{
-		Outcome: results.Fail, Cluster: &results.Cluster{}, Reasons: []string{"the member m0 died unplanned"},
+		Outcome: results.Fail, Cluster: &results.Cluster{}, ReasonDetails: []results.Reason{{Code: results.ReasonCrash, Subject: "m0"}},
 		Crashes: []results.Crash{{Member: "m0", LastWords: history.LastWords{Line: line, Log: "m0.log"}}},
 	}
 }
 
 func doubted(reason string) *results.Result {
-	return &results.Result{Outcome: results.Inconclusive, Reasons: []string{reason}}
+	return &results.Result{Outcome: results.Inconclusive, ReasonDetails: []results.Reason{{Code: results.ReasonFault, Subject: "kill", Summary: reason}}}
 }
 
 // explored runs trials of a second each, whose results follow from their numbers. Those
@@ -158,7 +158,7 @@ func TestRepeatsAreGroupedAndEveryFailureIsKept(t *testing.T) {
 		case number == 0:
 			return passed()
 		case number == 18:
-			return violated(skipped(number), checker.Violation{Property: checker.Lease, Summary: "Lease 7f was lost.", Also: []checker.Property{checker.Durability}})
+			return violated(skipped(number), checker.Violation{Property: checker.Lease, Rule: checker.RuleLeaseNotFound, Summary: "Lease 7f was lost.", Also: []checker.Property{checker.Durability}})
 		}
 		return violated(skipped(number))
 	})
@@ -174,7 +174,7 @@ Pairs of ingredients: 1 of 6, some of which exclude each other
 Calls checked: 10
 Cases of each property: lease 0, watch 2
 Inconclusive: 10 of 20 trials (50.0%)
-  10: the fault "kill" failed: MEMBER did not start in TIME (trial-1, trial-3, trial-5)
+  10 for fault: kill (trial-1, trial-3, trial-5), such as: the fault "kill" failed: m1 did not start in 1s
 
 Finding 1, watch: in 9 trials, first in trial 2 after 3s
   The watch of "/k2" on member m2 skipped revision 2.
@@ -187,7 +187,7 @@ Finding 2, lease, durability: in 1 trial, first in trial 18 after 19s
   Lease 7f was lost.
   Saved in trial-18
   etcdbench run <out/trial-18/scenario.yaml> --etcd </bin/etcd>
-  etcdbench shrink <out/trial-18> --match <lease: Lease N was lost.>
+  etcdbench shrink <out/trial-18> --match <lease: lease-not-found>
 
 VIOLATION: 2 findings on etcd 3.5.2, with seed 7, in 20s.
 Of 20 trials, 1 passed, 9 failed and 10 were inconclusive. It ran all its trials.
@@ -199,10 +199,10 @@ Saved in out
 }
 
 func TestAStoreThatWentWrongIsOneSymptom(t *testing.T) {
-	stale := checker.Violation{Property: checker.Linearizability, Summary: "Call 3 is stale.", Also: []checker.Property{checker.SnapshotRead}}
+	stale := checker.Violation{Property: checker.Linearizability, Rule: checker.RuleStaleRead, Also: []checker.Property{checker.SnapshotRead}}
 	hashes := checker.Violation{Property: checker.Convergence, Summary: "The hashes differ."}
 	for want, result := range map[string]*results.Result{
-		"linearizability, snapshot-read, watch | linearizability: Call N is stale.":                         violated(stale, skipped(1)),
+		"linearizability, snapshot-read, watch | linearizability: stale-read":                               violated(stale, skipped(1)),
 		"linearizability, convergence, snapshot-read, watch | convergence: the members hold different data": violated(stale, skipped(1), hashes),
 		"convergence | convergence: the members hold different data":                                        violated(hashes),
 	} {
@@ -212,16 +212,19 @@ func TestAStoreThatWentWrongIsOneSymptom(t *testing.T) {
 	}
 }
 
-func TestOnlyAWrongStoreRepeatsInOtherWords(t *testing.T) {
-	of := func(property checker.Property, summary string, also ...checker.Property) Symptom {
-		return Symptoms(violated(checker.Violation{Property: property, Summary: summary, Also: also}), "")[0]
+func TestOnlyAWrongStoreRepeatsUnderAnotherRule(t *testing.T) {
+	of := func(property checker.Property, rule checker.Rule, also ...checker.Property) Symptom {
+		return Symptoms(violated(checker.Violation{Property: property, Rule: rule, Also: also}), "")[0]
 	}
-	lost, gap := of(checker.Durability, "A write is lost."), of(checker.Watch, "A gap.")
-	if !of(checker.Linearizability, "A stale read.", checker.Durability).Repeats(lost) || of(checker.Linearizability, "A stale read.").Repeats(lost) {
+	lost, gap := of(checker.Durability, checker.RuleLostWrite), of(checker.Watch, checker.RuleEventLost)
+	if !of(checker.Linearizability, checker.RuleStaleRead, checker.Durability).Repeats(lost) || of(checker.Linearizability, checker.RuleStaleRead).Repeats(lost) {
 		t.Error("a wrong store must repeat just if its property breaks")
 	}
-	if !gap.Repeats(gap) || of(checker.Watch, "A repeat.").Repeats(gap) {
-		t.Error("a wrong watch must repeat just in the same words")
+	if !gap.Repeats(gap) || of(checker.Watch, checker.RuleEventRepeated).Repeats(gap) {
+		t.Error("a wrong watch must repeat just under the same rule")
+	}
+	if saved := of(checker.Watch, ""); !gap.Repeats(saved) || lost.Repeats(saved) {
+		t.Error("a violation that was saved with no rule must repeat just if its property breaks")
 	}
 }
 
@@ -240,28 +243,25 @@ func TestAnEventThatNeverCameIsNotCovered(t *testing.T) {
 	}
 }
 
-func TestReasonsAreBounded(t *testing.T) {
-	s := newSummary(Plan{})
-	for n := range 2 * mostDoubts {
-		s.add(trial{doubt: strings.Repeat("x", n+1)})
+func TestOnlyABrokenExpectationIsASymptom(t *testing.T) {
+	result := &results.Result{Outcome: results.Fail}
+	for metric, verdict := range map[string]results.Verdict{"a": results.NotJudged, "b": results.Skipped, "c": results.Broken} {
+		e := results.Expectation{Verdict: verdict}
+		e.Metric = metric
+		result.Expectations = append(result.Expectations, e)
 	}
-	if last := s.Doubts[len(s.Doubts)-1]; len(s.Doubts) != mostDoubts+1 || last.Count != mostDoubts {
-		t.Errorf("there are %d reasons, and the last is %+v", len(s.Doubts), last)
+	if got := Symptoms(result, ""); len(got) != 1 || got[0].Signature != "expectation: c" {
+		t.Errorf("got %+v", got)
 	}
 }
 
-func TestSignatures(t *testing.T) {
+func TestSignaturesOfCrashes(t *testing.T) {
 	// The texts of a group are one symptom, and no two groups are.
 	seen := map[string]bool{}
 	for _, group := range [][]string{
-		{`The watch of "/a".."/b" on member m0 skipped revision 3 of "/a\"1".`, `The watch of "/c" on member m12 skipped revision 41 of "/c".`, `The watch of "a".. on member m1 skipped revision -1 of "/c".`},
-		{`The watch of "/a" on member m0 went back to revision 3 in a progress notice.`},
-		{`"/a" was gone at 1.250 s, but its lease 694d7e could not run out.`, `"/b" was gone at 12.000 s, but its lease 1234 could not run out.`},
-		{`Call 1 found "/a" with value #00ab12 (mod revision 4, created 2, version 3, lease ff).`, `Call 2 found "/b" with some value (mod revision 9).`},
-		{`Call 22 found "/b" with no value.`},
-		{`Call 1 counted 1 key.`, `Call 2 counted 12 keys.`},
-		{`Call 1 was refused with "mvcc: compacted".`},
-		{`Call 1 was refused with "lease not found".`},
+		{`panic: key "/a\"1" of lease 694d7e is gone at -1`, `panic: key "/c" of lease 1234 is gone at 41`},
+		{`failed to apply: "mvcc: compacted"`},
+		{`failed to apply: "lease not found"`},
 		{`open /tmp/x-m0-1/wal: tocommit(5) is out of range [lastIndex(0)] after 1m2.5s`, `open /data/y/wal: tocommit(77) is out of range [lastIndex(3)] after 20ms`},
 	} {
 		signature := blank(group[0])

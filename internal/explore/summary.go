@@ -16,9 +16,8 @@ const (
 	// FileName is the summary's name in the folder of an exploration.
 	FileName      = "explore.json"
 	formatVersion = 1
-	// foldersKept bounds the folders of a group of inconclusive trials, and mostDoubts those groups.
+	// foldersKept bounds the folders of a group of inconclusive trials.
 	foldersKept = 3
-	mostDoubts  = 50
 )
 
 // Ending says why an exploration ended.
@@ -82,6 +81,7 @@ type Finding struct {
 
 // Doubt is a reason for which trials were inconclusive.
 type Doubt struct {
+	// Reason is its code and subject, and Example what the first trial said of it.
 	Reason  string `json:"reason"`
 	Example string `json:"example"`
 	Group
@@ -111,7 +111,7 @@ func (s *Summary) add(t trial) (keep bool) {
 			s.Findings[i].Also = slices.Compact(slices.Sorted(slices.Values(slices.Concat(s.Findings[i].Also, symptom.Also))))
 			s.Findings[i].add(t, s.Seconds, true)
 		}
-	case t.doubt != "":
+	case t.doubt != nil:
 		s.Inconclusive++
 		doubt := s.doubtOf(t)
 		keep = len(doubt.Folders) < foldersKept
@@ -135,15 +135,14 @@ func (s *Summary) findingOf(symptom Symptom) int {
 }
 
 func (s *Summary) doubtOf(t trial) *Doubt {
-	for _, reason := range []string{blankFigures(t.doubt), "other reasons"} {
-		if i := slices.IndexFunc(s.Doubts, func(d Doubt) bool { return d.Reason == reason }); i >= 0 {
-			return &s.Doubts[i]
-		}
-		if len(s.Doubts) < mostDoubts || reason == "other reasons" {
-			s.Doubts = append(s.Doubts, Doubt{Reason: reason, Example: t.doubt})
-			break
-		}
+	reason := string(t.doubt.Code)
+	if t.doubt.Subject != "" {
+		reason += ": " + t.doubt.Subject
 	}
+	if i := slices.IndexFunc(s.Doubts, func(d Doubt) bool { return d.Reason == reason }); i >= 0 {
+		return &s.Doubts[i]
+	}
+	s.Doubts = append(s.Doubts, Doubt{Reason: reason, Example: t.doubt.Summary})
 	return &s.Doubts[len(s.Doubts)-1]
 }
 

@@ -1,12 +1,10 @@
 package explore
 
 import (
-	"regexp"
+	"cmp"
 	"slices"
-	"strings"
 
 	"github.com/etcdbench/etcdbench/checker"
-	"github.com/etcdbench/etcdbench/internal/words"
 	"github.com/etcdbench/etcdbench/results"
 )
 
@@ -25,9 +23,12 @@ type Symptom struct {
 	Kind Kind `json:"kind"`
 	// Signature is the same for repeats of one failure.
 	Signature string `json:"signature"`
-	// Property and Also are those of a violation.
+	// Property, Rule and Also are those of a violation.
 	Property checker.Property   `json:"property,omitempty"`
+	Rule     checker.Rule       `json:"rule,omitempty"`
 	Also     []checker.Property `json:"also,omitempty"`
+	// Metric is that of an expectation.
+	Metric string `json:"metric,omitempty"`
 	// Example is what one run said of it.
 	Example string `json:"example"`
 	// Member is the one that crashed, and Log what it wrote as it ended.
@@ -44,8 +45,28 @@ func (s Symptom) ofStore() bool {
 
 // Repeats reports whether s may be taken for an earlier failure. Where the store has gone
 // wrong, chance decides which call shows it first, so it is enough that the property breaks.
+// So it is for a violation that was saved without a rule.
 func (s Symptom) Repeats(earlier Symptom) bool {
-	return s.Signature == earlier.Signature || earlier.ofStore() && (s.Property == earlier.Property || slices.Contains(s.Also, earlier.Property))
+	if earlier.ofStore() || earlier.Kind == Violation && earlier.Rule == "" {
+		return s.Signature == earlier.Signature || s.Property == earlier.Property || slices.Contains(s.Also, earlier.Property)
+	}
+	return s.Signature == earlier.Signature
+}
+
+// Is reports whether a reason of its run tells of this very failure.
+func (s Symptom) Is(r results.Reason) bool {
+	switch s.Kind {
+	case Violation:
+		return r.Code == results.ReasonViolation && r.Subject == string(s.Property)
+	case Crash:
+		return r.Code == results.ReasonCrash && r.Subject == s.Member
+	}
+	return r.Code == results.ReasonExpectation && r.Subject == s.Metric
+}
+
+// BrokenExpectation is the symptom of any broken bound on a metric.
+func BrokenExpectation(metric string) Symptom {
+	return Symptom{Kind: Expectation, Signature: "expectation: " + metric, Metric: metric}
 }
 
 // Symptoms lists the failures of the run that is saved in dir, the gravest first.
@@ -61,8 +82,10 @@ func Symptoms(r *results.Result, dir string) (found []Symptom) {
 	// In a run that proves nothing, neither do its figures.
 	if r.Outcome == results.Fail && len(found) == 0 {
 		for _, e := range r.Expectations {
-			if !e.Held {
-				add(Symptom{Kind: Expectation, Signature: "expectation: " + e.Metric, Example: e.Summary})
+			if e.Verdict == results.Broken {
+				s := BrokenExpectation(e.Metric)
+				s.Example = e.Summary
+				add(s)
 			}
 		}
 	}
@@ -74,7 +97,10 @@ func Symptoms(r *results.Result, dir string) (found []Symptom) {
 func violations(all []checker.Violation) (found []Symptom) {
 	var broken []checker.Property
 	for _, v := range all {
-		found = append(found, Symptom{Kind: Violation, Signature: string(v.Property) + ": " + blank(v.Summary), Property: v.Property, Also: v.Also, Example: v.Summary})
+		found = append(found, Symptom{
+			Kind: Violation, Signature: string(v.Property) + ": " + cmp.Or(string(v.Rule), "any rule"),
+			Property: v.Property, Rule: v.Rule, Also: v.Also, Example: v.Summary,
+		})
 		broken = slices.Concat(broken, []checker.Property{v.Property}, v.Also)
 	}
 	first := slices.IndexFunc(found, Symptom.ofStore)
@@ -87,44 +113,4 @@ func violations(all []checker.Violation) (found []Symptom) {
 	}
 	s.Also = slices.DeleteFunc(slices.Compact(slices.Sorted(slices.Values(broken))), func(p checker.Property) bool { return p == s.Property })
 	return []Symptom{s}
-}
-
-var (
-	quoted = regexp.MustCompile(`"(?:[^"\\]|\\.)*"`)
-	// blanks apply in order, each to what those before it left.
-	blanks = []struct {
-		pattern *regexp.Regexp
-		with    string
-	}{
-		{regexp.MustCompile(`KEY\.\.(KEY)?`), "KEY"},
-		{regexp.MustCompile(`(value #[0-9a-f]+|some value) \([^)]*\)`), "VALUE"},
-		{regexp.MustCompile(`#[0-9a-f]{6}\b`), "VALUE"},
-		{regexp.MustCompile(`(^|[ (=])/[^\s:,)]+`), "${1}PATH"},
-		{regexp.MustCompile(`\bm\d+\b`), "MEMBER"},
-		{regexp.MustCompile(`\b(\d+(\.\d+)?(h|m|s|ms|us|µs|ns))+\b|\b\d+\.\d+ s\b`), "TIME"},
-		{regexp.MustCompile(`\b0x[0-9a-f]+\b|\b[0-9a-f]*\d[0-9a-f]*\b|\b[a-f]{8,}\b`), "N"},
-		{regexp.MustCompile(`\B-N`), "N"},
-		{regexp.MustCompile(`\bN([.,]N)+\b`), "N"},
-		{regexp.MustCompile(`\bMEMBER((, | and )MEMBER)+`), "MEMBERS"},
-		{regexp.MustCompile(`\bN (key|call|event|write|read|revision|lease|message|operation|time|round)s\b`), "N $1"},
-	}
-)
-
-// blank takes out of a text what differs between repeats of one failure. Quoted text
-// with a space in it is taken for a message, and any other for a key.
-func blank(text string) string {
-	return blankFigures(quoted.ReplaceAllStringFunc(text, func(q string) string {
-		if strings.Contains(q, " ") {
-			return q
-		}
-		return "KEY"
-	}))
-}
-
-// blankFigures leaves the names of faults and workloads.
-func blankFigures(text string) string {
-	for _, b := range blanks {
-		text = b.pattern.ReplaceAllString(text, b.with)
-	}
-	return words.Printable(text)
 }

@@ -20,8 +20,8 @@ const foldersShown = 5
 // line tells of a trial that has just been added.
 func (s *Summary) line(t trial, kept bool, dir string) string {
 	outcome, details := "pass", ""
-	if t.doubt != "" {
-		outcome, details = "inconclusive", "\n    "+words.Printable(t.doubt)
+	if t.doubt != nil {
+		outcome, details = "inconclusive", "\n    "+words.Printable(t.doubt.Summary)
 	}
 	for _, symptom := range t.symptoms {
 		outcome = strings.ToUpper(string(t.symptoms[0].Kind))
@@ -76,7 +76,7 @@ func (s *Summary) WriteText(w io.Writer, dir string, quote func(string) string) 
 		say("", "Inconclusive: %d of %s (%.1f%%)", s.Inconclusive, plural.Count(s.Trials, "trial"), 100*float64(s.Inconclusive)/float64(s.Trials))
 	}
 	for _, d := range slices.SortedStableFunc(slices.Values(s.Doubts), func(a, b Doubt) int { return b.Count - a.Count }) {
-		say("  ", "%d: %s (%s)", d.Count, d.Reason, strings.Join(d.Folders, ", "))
+		say("  ", "%d for %s (%s), such as: %s", d.Count, d.Reason, strings.Join(d.Folders, ", "), words.Printable(d.Example))
 	}
 
 	etcd := ""

@@ -13,9 +13,17 @@ import (
 // A cut is one way to make a scenario smaller. It knows the scenario's structure and
 // hardly any of its settings: the loader says whether what it leaves is valid.
 type cut struct {
-	// name says what it does. It is the same for the same cut of another draft.
-	name  string
-	apply func(node) node
+	// what says what it does, and in to which list, if it concerns the items of one.
+	what, in string
+	apply    func(node) node
+}
+
+// name is the same for the same cut of another draft.
+func (c cut) name() string {
+	if c.in == "" {
+		return c.what
+	}
+	return c.what + " in " + c.in
 }
 
 // A stage is the cuts of one sort.
@@ -35,12 +43,13 @@ var stages = []stage{
 }
 
 func removal(name string, at ...string) cut {
-	return cut{name, func(n node) node { return n.without(at) }}
+	return cut{what: name, apply: func(n node) node { return n.without(at) }}
 }
 
 // partCuts take out faults, workloads and members.
 func partCuts(_ desk, d draft) []cut {
-	cuts := []cut{removal("no expectations", "expect")}
+	// A scenario without the field would get the defaults.
+	cuts := []cut{{what: "no expectations", apply: func(n node) node { return n.replace(path{"expect"}, node{key: "expect", shape: list}) }}}
 	faults := d.at("faults").parts
 	if len(faults) > 1 {
 		cuts = append(cuts, removal("no faults", "faults"))
@@ -54,7 +63,7 @@ func partCuts(_ desk, d draft) []cut {
 		cuts = append(cuts, removal("no workload "+w.key, "workloads", w.key))
 	}
 	for _, members := range []int{1, 3, 5} {
-		cuts = append(cuts, cut{fmt.Sprintf("cluster.members %d", members), func(n node) node {
+		cuts = append(cuts, cut{what: fmt.Sprintf("cluster.members %d", members), apply: func(n node) node {
 			if now, _ := strconv.Atoi(n.at("cluster", "members").value()); now <= members {
 				return n
 			}
@@ -70,7 +79,7 @@ const shortestRun = 500 * time.Millisecond
 // timeCuts end the run sooner, and bring its parts forward if they must.
 func timeCuts(desk, draft) []cut {
 	shorter := func(name string, share float64, keys ...string) cut {
-		return cut{name, func(n node) node {
+		return cut{what: name, apply: func(n node) node {
 			if d, _ := units.ParseDuration(n.at("duration").value()); time.Duration(float64(d)*share) < shortestRun {
 				return n
 			}
@@ -136,7 +145,7 @@ func numberCuts(desk desk, d draft) (cuts []cut) {
 		if identity(at) || at[0] == "cluster" && !slices.Contains(at, "preload") || slices.Contains(at, "flags") || at.last() == "every" || isChoice(d, at) {
 			continue
 		}
-		cuts = append(cuts, cut{"half of " + at.String(), func(n node) node {
+		cuts = append(cuts, cut{what: "half of " + at.String(), apply: func(n node) node {
 			if half, possible := halve(n.at(at...).value()); possible {
 				return n.with(at, half)
 			}

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/etcdbench/etcdbench/history"
 	"github.com/etcdbench/etcdbench/internal/explore"
 	"github.com/etcdbench/etcdbench/internal/run"
 	"github.com/etcdbench/etcdbench/results"
@@ -51,6 +52,10 @@ func Open(dir, match string) (f Failure, err error) {
 	}
 	// What the scenario said of itself will not be true of what is left.
 	f.Scenario.Description, f.Scenario.Question, f.Scenario.Variant, f.Scenario.Seed = "", "", "", &f.Result.Seed
+	// A default is no promise of etcd's, and a cut-down scenario easily breaks one by the way.
+	f.Scenario.Expect = slices.DeleteFunc(f.Scenario.Expect, func(e history.Expectation) bool {
+		return e.Default && (f.Symptom.Kind != explore.Expectation || !f.matches(explore.BrokenExpectation(e.Metric)))
+	})
 	return f, nil
 }
 

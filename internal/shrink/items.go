@@ -1,7 +1,6 @@
 package shrink
 
 import (
-	"fmt"
 	"reflect"
 	"slices"
 	"strings"
@@ -26,7 +25,7 @@ func itemCuts(_ desk, d draft) (cuts []cut) {
 		case ofWorkload && isWeights(setting):
 			cuts = append(cuts, weightCuts(at, setting)...)
 		case ofWorkload && isMore(setting, node{text: "0"}), ofWorkload && isMore(setting, node{text: "0%"}):
-			cuts = append(cuts, cut{at.String() + " 0", func(n node) node { return n.with(at, "0") }})
+			cuts = append(cuts, cut{what: at.String() + " 0", apply: func(n node) node { return n.with(at, "0") }})
 		case setting.shape == list:
 			for _, item := range setting.parts {
 				cuts = append(cuts, itemCut(at, item))
@@ -37,7 +36,7 @@ func itemCuts(_ desk, d draft) (cuts []cut) {
 }
 
 func itemCut(at path, item node) cut {
-	return cut{fmt.Sprintf("no %s in %s", item.key, at), func(n node) node {
+	return cut{what: "no " + item.key, in: at.String(), apply: func(n node) node {
 		if len(n.at(at...).parts) < 2 {
 			return n
 		}
@@ -70,7 +69,7 @@ func choiceCuts(d draft, workload path, setting listSetting) []cut {
 		return nil
 	}
 	at := workload.below(setting.key)
-	cuts := []cut{{at.String() + " " + noItem, func(n node) node { return n.set(workload, node{key: setting.key, text: noItem}) }}}
+	cuts := []cut{{what: at.String() + " " + noItem, apply: func(n node) node { return n.set(workload, node{key: setting.key, text: noItem}) }}}
 	if _, written := d.find(at); written {
 		return cuts
 	}
@@ -82,7 +81,7 @@ func choiceCuts(d draft, workload path, setting listSetting) []cut {
 	}
 	for _, item := range all.parts {
 		drop := itemCut(at, item)
-		cuts = append(cuts, cut{drop.name, func(n node) node {
+		cuts = append(cuts, cut{what: drop.what, in: drop.in, apply: func(n node) node {
 			if _, written := n.find(at); !written {
 				n = n.set(workload, all)
 			}
@@ -107,7 +106,7 @@ func weighed(n node) []node {
 // does not show, they try an even one in its place.
 func weightCuts(at path, weights node) (cuts []cut) {
 	if len(weighed(weights)) == 0 {
-		return []cut{{"even weights in " + at.String(), func(n node) node {
+		return []cut{{what: "even weights", in: at.String(), apply: func(n node) node {
 			for _, part := range weights.parts {
 				n = n.with(at.below(part.key), "1")
 			}
@@ -115,7 +114,7 @@ func weightCuts(at path, weights node) (cuts []cut) {
 		}}}
 	}
 	for _, part := range weighed(weights) {
-		cuts = append(cuts, cut{fmt.Sprintf("no %s in %s", part.key, at), func(n node) node {
+		cuts = append(cuts, cut{what: "no " + part.key, in: at.String(), apply: func(n node) node {
 			if len(weighed(n.at(at...))) < 2 {
 				return n
 			}

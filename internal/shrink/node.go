@@ -167,7 +167,7 @@ func (n node) file() []byte {
 	}
 	for _, part := range n.parts {
 		switch {
-		case part.shape == list:
+		case part.shape == list && len(part.parts) > 0:
 			out = fmt.Appendf(out, "%s:\n", part.key)
 			for _, item := range part.parts {
 				if item.shape == mapping && len(item.line()) > lineWidth {

@@ -82,7 +82,13 @@ func (p *page) failure() {
 		p.paragraph("## What happened")
 		p.block("", symptom.Example)
 	}
-	if rest := slices.DeleteFunc(slices.Clone(p.hit.result.Reasons), func(r string) bool { return strings.HasSuffix(r, symptom.Example) }); len(rest) > 0 {
+	var rest []string
+	for _, reason := range p.hit.result.ReasonDetails {
+		if !symptom.Is(reason) {
+			rest = append(rest, reason.Summary)
+		}
+	}
+	if len(rest) > 0 {
 		p.paragraph("The same run also reported:")
 		p.block("", rest...)
 	}

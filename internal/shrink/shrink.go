@@ -173,7 +173,7 @@ func (s *search) exhaust(ctx context.Context, stage stage) {
 		reached = len(s.steps)
 		var cuts []cut
 		for _, c := range stage.cuts(s.desk, s.best().draft) {
-			if !s.best().needed[c.name] {
+			if !s.best().needed[c.name()] {
 				cuts = append(cuts, c)
 			}
 		}
@@ -205,7 +205,7 @@ func (s *search) pass(ctx context.Context, cuts []cut, together bool) {
 		case len(next.cuts) > 1:
 			suspects = len(next.cuts)
 		default:
-			s.best().needed[next.cuts[0].name] = true
+			s.best().needed[next.cuts[0].name()] = true
 			if cuts, suspects = cuts[used:], 0; together {
 				size = max(len(cuts)/4, 1)
 			}
@@ -263,7 +263,7 @@ func (s *search) confirm(ctx context.Context) (stands bool) {
 		s.passes[best.proposed] = true
 		s.steps = s.steps[:len(s.steps)-1]
 		if len(best.cuts) == 1 {
-			s.best().needed[best.cuts[0].name] = true
+			s.best().needed[best.cuts[0].name()] = true
 		}
 	}
 	return stands
@@ -273,11 +273,10 @@ func names(cuts []cut) string {
 	var all []string
 	for i, c := range cuts {
 		// Items of one list share its name.
-		item, list, isItem := strings.Cut(c.name, " in ")
-		if isItem && i+1 < len(cuts) && strings.HasSuffix(cuts[i+1].name, " in "+list) {
-			all = append(all, item)
+		if c.in != "" && i+1 < len(cuts) && cuts[i+1].in == c.in {
+			all = append(all, c.what)
 		} else {
-			all = append(all, c.name)
+			all = append(all, c.name())
 		}
 	}
 	return strings.Join(all, ", ")

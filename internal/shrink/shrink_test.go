@@ -56,7 +56,7 @@ func violated(summary string) *results.Result {
 		Machine: history.Machine{OS: "linux", Arch: "amd64", Kernel: "6.1", CPUs: 2},
 		Faults:  []results.Fault{{Name: "kill", Rounds: []results.Round{{Start: 0.25, End: 0.4, Members: []string{"m0"}, Leader: "m0", Evidence: "its process ended"}}}},
 		Consistency: checker.Report{Violations: []checker.Violation{{
-			Property: checker.Watch, Guarantee: "A watch delivers every change.", Summary: summary,
+			Property: checker.Watch, Rule: checker.RuleEventLost, Guarantee: "A watch delivers every change.", Summary: summary,
 			Evidence: []checker.Evidence{{Call: 3, Client: "a", Member: "m0", Start: 0.6, End: new(0.7), Text: `put "/k" -> written at revision 5`}},
 		}}},
 	}
@@ -221,7 +221,9 @@ func TestAnotherFailureIsNoHitUnlessItMatches(t *testing.T) {
 		passes := plan.Run
 		plan.Run = func(ctx context.Context, source []byte, dir string) (*results.Result, error) {
 			_, err := passes(ctx, source, dir)
-			return violated(`The watch of "/k" went back to revision 3.`), err
+			other := violated(skipped)
+			other.Consistency.Violations[0].Rule = checker.RuleProgressWentBack
+			return other, err
 		}
 		summary, _ := shrunk(t.Context(), t, plan)
 		var text strings.Builder

@@ -50,5 +50,7 @@ func (t *trial) source(name string) []byte {
 	for _, f := range t.faults {
 		fmt.Fprintf(&b, "  - %s\n", f.mapping)
 	}
+	// Its faults and invalid requests are meant to make operations fail.
+	b.WriteString("expect: []\n")
 	return b.Bytes()
 }
