@@ -87,7 +87,11 @@ func (s *session) otherRuns(ctx context.Context) (found []Prefix, more bool) {
 			return found, err != nil
 		}
 		key := string(reply.GetKvs()[0].GetKey())
-		folder := key[:min(len(key), len(s.prefix.text))]
+		if len(key) < len(s.prefix.text) {
+			request.Key = []byte(key + "\x00")
+			continue
+		}
+		folder := key[:len(s.prefix.text)]
 		request.Key = []byte(clientv3.GetPrefixRangeEnd(folder))
 		// The keys of shards that meet are numbers, and go with their leases.
 		isMeeting := strings.Trim(key[len(folder):], "0123456789") == ""
