@@ -110,7 +110,7 @@ func (f *childFlags) children(etcd explore.Etcd) (*children, error) {
 			return nil, err
 		}
 	}
-	scratch, err := local.NewScratch(cmp.Or(f.dataDir, os.TempDir()), "runs")
+	scratch, err := local.NewScratch(cmp.Or(f.dataDir, local.DefaultDataDir()), "runs")
 	if err != nil {
 		return nil, fmt.Errorf("there is no place for etcd's data: %w; give --data-dir a folder that you can write to", err)
 	}

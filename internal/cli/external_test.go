@@ -132,7 +132,7 @@ workloads:
 	if got := verdictOn(result.Consistency, checker.Convergence); got != checker.OK || closingReads.Load() == 0 {
 		t.Errorf("convergence is %s, after %d closing reads", got, closingReads.Load())
 	}
-	if got, want := noticeIDs(result), []string{"cluster-settings-ignored"}; !slices.Equal(got, want) || len(result.Cluster.Members) != 3 {
+	if got, want := noticeIDs(result), []string{"cluster-settings-ignored", "leftovers"}; !slices.Equal(got, want) || len(result.Cluster.Members) != 3 {
 		t.Errorf("the notices are %q, and the members %v", got, result.Cluster.Members)
 	}
 }

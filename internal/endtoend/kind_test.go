@@ -95,7 +95,8 @@ func TestKindWithOneNode(t *testing.T) {
 		k.in(t, k.nodes[0], "kubectl -n pod-churn get configmap mine && kubectl delete namespace pod-churn")
 	})
 	t.Run("a death that is not the run's fails it", func(t *testing.T) {
-		s := startUntil(t, "load for", "--kind-cluster", k.name, scenarioFile(t, "{duration: 5s, cluster: {members: 1}, workloads: [{type: pod-churn, pods: 10, rate: 10}]}"))
+		// A guest would stop at the lost leader, and be inconclusive.
+		s := startUntil(t, "load for", "--kind-cluster", k.name, "--disposable", scenarioFile(t, "{duration: 5s, cluster: {members: 1}, workloads: [{type: pod-churn, pods: 10, rate: 10}]}"))
 		k.in(t, k.nodes[0], "pkill -KILL -x etcd")
 		s.wantEnd(t, 1, "SIGKILL")
 	})

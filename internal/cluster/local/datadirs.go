@@ -7,7 +7,26 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+
+	"golang.org/x/sys/unix"
 )
+
+// DefaultDataDir is the folder below which members keep their data if the user names none. Many
+// systems keep /tmp in memory, where a sync costs nothing and every figure would flatter.
+func DefaultDataDir() string {
+	if os.Getenv("TMPDIR") != "" {
+		return os.TempDir()
+	}
+	return firstOnDisk(os.TempDir(), "/var/tmp")
+}
+
+// firstOnDisk gives usual, unless that is in memory and other can be used and is not.
+func firstOnDisk(usual, other string) string {
+	if diskOf(usual).inMemory() && !diskOf(other).inMemory() && unix.Access(other, unix.W_OK|unix.X_OK) == nil {
+		return other
+	}
+	return usual
+}
 
 // CheckDataDirs says whether Start could keep the data of that many members below
 // the folders. It leaves nothing behind.
@@ -29,7 +48,7 @@ type dataDirs struct {
 func (d *dataDirs) make(parents, members []string) ([]string, error) {
 	switch len(parents) {
 	case 0:
-		parents = []string{os.TempDir()}
+		parents = []string{DefaultDataDir()}
 	case 1, len(members):
 	default:
 		return nil, fmt.Errorf("there are %d data folders for a cluster of %d; give --data-dir once, or once for each member", len(parents), len(members))

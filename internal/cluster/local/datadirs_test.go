@@ -42,3 +42,19 @@ func TestOnlyOwnFoldersAreRemoved(t *testing.T) {
 	must(t, os.Remove(theirs))
 	wantEmpty(t, made)
 }
+
+func TestTheDefaultDataDirIsOnADisk(t *testing.T) {
+	memory, disk := "/dev/shm", t.TempDir()
+	if !diskOf(memory).inMemory() || diskOf(disk).inMemory() {
+		t.Skip("takes one folder in memory and one on a disk")
+	}
+	for _, c := range [][3]string{{memory, disk, disk}, {disk, t.TempDir(), disk}, {memory, filepath.Join(disk, "none"), memory}} {
+		if got := firstOnDisk(c[0], c[1]); got != c[2] {
+			t.Errorf("of %s and %s it takes %s", c[0], c[1], got)
+		}
+	}
+	t.Setenv("TMPDIR", memory)
+	if got := DefaultDataDir(); got != memory {
+		t.Errorf("it takes %s over TMPDIR", got)
+	}
+}

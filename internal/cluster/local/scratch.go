@@ -28,7 +28,7 @@ type Scratch struct {
 	Path string
 	// Lock may be handed to a child process, which then keeps the directory too.
 	Lock *os.File
-	// link, if set, leads to it from the temporary directory, for a run that is given another parent.
+	// link, if set, leads to it from DefaultDataDir, for a run that is given another parent.
 	link string
 }
 
@@ -40,7 +40,7 @@ func NewScratch(parent, purpose string) (*Scratch, error) {
 	if err != nil {
 		return nil, err
 	}
-	temp, noTemp := realPath(os.TempDir())
+	temp, noTemp := realPath(DefaultDataDir())
 	elsewhere := noTemp == nil && temp != parent
 	removeAbandoned(parent)
 	if elsewhere {

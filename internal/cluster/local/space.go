@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -25,7 +24,7 @@ import (
 // resultDir, which need not exist yet.
 func CheckSpace(dataDirs []string, resultDir string, clusters ...*scenarios.Scenario) error {
 	if len(dataDirs) == 0 {
-		dataDirs = []string{os.TempDir()}
+		dataDirs = []string{DefaultDataDir()}
 	}
 	var claims []claim
 	for _, s := range clusters {
