@@ -27,9 +27,11 @@ func (f *guestFlags) add(cmd *cobra.Command) {
 	f.earlier = new(guard.Earlier)
 	flags := cmd.Flags()
 	flags.BoolVar(&f.disposable, "disposable", false,
-		"the running cluster may be destroyed: send it requests that kube-apiserver never does, and go on while it suffers")
-	flags.Var(&f.quota, "quota", "take `SIZE` for the quota of a running cluster's members that tell none, or a higher one")
-	flags.Var(&f.dbSize, "db-size", "take `SIZE` for the database of a running cluster's members that do not tell its size")
+		"the running cluster may be destroyed: send it any request, and go on while it suffers")
+	flags.Var(&f.quota, "quota",
+		"take `SIZE` for the quota of a running cluster's members that tell none, or a higher one")
+	flags.Var(&f.dbSize, "db-size",
+		"take `SIZE` for the database of a running cluster's members that do not tell its size")
 }
 
 // check must come before any refusal that suggests a --set, so that none leads to such a scenario.
@@ -38,7 +40,7 @@ func (f *guestFlags) check(s *scenarios.Scenario) error {
 		return fmt.Errorf("--db-size is %s, which is more than the --quota of %s; check both", &f.dbSize, &f.quota)
 	}
 	if harm := f.earlier.Harm(); harm != nil {
-		return fmt.Errorf("no further run was started, since in the last one %w", harm)
+		return fmt.Errorf("no further run was started: %w", harm)
 	}
 	var lines []string
 	for _, w := range s.Workloads {

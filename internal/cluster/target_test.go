@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/etcdbench/etcdbench/faults"
+	"github.com/etcdbench/etcdbench/history"
 	"github.com/etcdbench/etcdbench/scenarios"
 )
 
@@ -12,6 +13,7 @@ func TestCheckFaults(t *testing.T) {
 	pauses := Target{"a freezer", func(f faults.Spec) bool { return f.Type == "pause" }}
 	anything := Target{"a lab", func(faults.Spec) bool { return true }}
 	s := &scenarios.Scenario{Faults: []faults.Spec{{Type: "pause", Name: "nap"}, {Type: "kill", Name: "crash"}}}
+	s.Expect = []history.Expectation{{Metric: "alarms", Default: true}}
 	all := []Target{pauses, anything}
 	if err := anything.CheckFaults(s, all); err != nil {
 		t.Error(err)

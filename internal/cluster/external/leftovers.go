@@ -129,7 +129,8 @@ func (s *session) hasKeys(ctx context.Context, p Prefix) bool {
 func (c *Cluster) nameLeftovers(ctx context.Context, found []Prefix, more bool) {
 	left := c.leftovers(ctx, found)
 	for i, prefix := range left {
-		text := fmt.Sprintf("An earlier run left keys below %s. Remove them with: %s", prefix, c.cfg.CleanupCommand(prefix))
+		text := fmt.Sprintf("An earlier run left keys below %s. Remove them with: %s",
+			prefix, c.cfg.CleanupCommand(prefix))
 		if more && i == len(left)-1 {
 			text = "Further runs may have left keys too, which the next run names. " + text
 		}

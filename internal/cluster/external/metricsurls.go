@@ -22,7 +22,7 @@ const metricsRemedy = "If etcd serves it on another port, as under k3s and RKE2,
 // No error repeats a part of a URL that could be a secret.
 func ParseMetricsURLs(list string) ([]string, error) {
 	if strings.Contains(list, "@") {
-		return nil, errors.New("a metrics URL has credentials in it, which etcd's /metrics does not take; leave them out")
+		return nil, errors.New("a metrics URL has credentials in it, which /metrics does not take; leave them out")
 	}
 	var urls []string
 	for i, text := range strings.Split(list, ",") {
@@ -66,7 +66,8 @@ func readMetricsURL(ctx context.Context, url string, config *tls.Config) (*clust
 		err = errors.New("it has no etcd_server_id, so it is not an etcd member's")
 	}
 	if err != nil {
-		return nil, fmt.Errorf("the metrics URL %s cannot be used: %w; give one of a member's --listen-metrics-urls", url, err)
+		return nil, fmt.Errorf("the metrics URL %s cannot be used: %w; give one of a member's --listen-metrics-urls",
+			url, err)
 	}
 	return page, nil
 }

@@ -65,11 +65,11 @@ func (r Rules) complete(members []Database) ([]*database, []history.Notice, erro
 	}
 	note("quota-stated", statedQuota, "The quota of %s is taken from --quota, as %s.", r.Quota)
 	note("quota-differs", contradicting, "--quota is %[2]s, but %[1]s. The run keeps below the lower.", r.Quota)
-	sizeText := "The size of the database of %s is taken from --db-size, as %s, and grows with that of the other members."
+	growth := "It grows with that of the other members."
 	if blind {
-		sizeText = "The size of the database of %s is taken from --db-size, as %s. The run adds its own writes, and sees no others."
+		growth = "The run adds its own writes, and sees no others."
 	}
-	note("size-stated", statedSize, sizeText, r.DBSize)
+	note("size-stated", statedSize, "The size of the database of %s is taken from --db-size, as %s. "+growth, r.DBSize)
 	return databases, notices, unknown.explain()
 }
 
@@ -110,7 +110,7 @@ func (g *gaps) explain() error {
 		}
 	}
 	if len(g.quotaOff) > 0 {
-		facts = append(facts, fmt.Sprintf("the quota of %s is turned off, so only the disk bounds the database", list(g.quotaOff)))
+		facts = append(facts, fmt.Sprintf("the quota of %s is turned off", list(g.quotaOff)))
 		flags = append(flags, "--quota SIZE (the most that the database may hold)")
 	} else if len(g.noQuota) > 0 {
 		flags = append(flags, "--quota SIZE (etcd's --quota-backend-bytes)")
@@ -121,6 +121,6 @@ func (g *gaps) explain() error {
 	if facts == nil {
 		return nil
 	}
-	remedies := append(g.remedies, "give "+strings.Join(flags, " and "))
-	return fmt.Errorf("nothing was written, since %s; %s", strings.Join(facts, ", and "), strings.Join(remedies, ", or "))
+	remedy := strings.Join(append(g.remedies, "give "+strings.Join(flags, " and ")), ", or ")
+	return fmt.Errorf("nothing was written, since %s; %s", strings.Join(facts, ", and "), remedy)
 }

@@ -71,7 +71,8 @@ func newRoom(databases []*database, keyLength, loads int) (*room, error) {
 	for _, d := range databases {
 		if d.size >= d.limit() {
 			return nil, fmt.Errorf("the database of %s already holds %s, which is over %d%% of its quota of %s; "+
-				"compact and defragment it, or raise the quota", d.member, mebibytes(d.size), fullPercent, units.Size(d.quota))
+				"compact and defragment it, or raise the quota",
+				d.member, mebibytes(d.size), fullPercent, units.Size(d.quota))
 		}
 	}
 	tombstone := int64(keyLength) + longestName + recordOverhead
