@@ -199,11 +199,13 @@ func TestWatchesThatResumeAfterAnOutageDoNotLag(t *testing.T) {
 			for _, member := range []string{"m0", "m1", "m2"} {
 				if member != "m2" || at < 2*s || at > 6*s {
 					r.status(at, member, history.Status{Leader: "m0", Term: 2})
+					slow := 0.0
+					if member == "m2" && from <= at && at < from+3*s {
+						slow = 1
+					}
+					r.scrape(at, member, history.Metrics{SlowWatchers: &slow})
 				}
 			}
-		}
-		for at := from; at < from+3*s; at += s {
-			r.scrape(at, "m2", history.Metrics{SlowWatchers: new(1.0)})
 		}
 		want(t, r.evaluate(t).Metrics, results.Metrics{"finding.watch-lagging": finding})
 	}

@@ -28,10 +28,13 @@ type clues struct {
 	compactions map[string]float64
 	interval    time.Duration
 
-	// findings is nil until they have been made.
-	findings []Finding
-	// unmeasured names those that could not have been raised.
-	unmeasured []string
+	// queues is keyed by workload.
+	queues map[string]*ownQueue
+	// warm is when the warm-up ends, once the load has begun.
+	warm time.Duration
+
+	// inquiry is nil until the findings have been made.
+	inquiry *inquiry
 }
 
 type memberSecond struct {
@@ -65,6 +68,7 @@ const smallRequest = 128 << 10
 
 func (c *clues) add(record history.Record) {
 	if c.open == nil {
+		c.queues = map[string]*ownQueue{}
 		c.open, c.quickest, c.oversized = map[uint64]openCall{}, map[memberSecond]time.Duration{}, map[string]oversize{}
 	}
 	c.arrears.add(record)
@@ -93,6 +97,16 @@ func (c *clues) add(record history.Record) {
 	case *history.Operation:
 		if r.Ending == history.Dropped {
 			c.lateDrop = max(c.lateDrop, r.Time-r.Due)
+		}
+		if c.queues[r.Workload] == nil {
+			c.queues[r.Workload] = &ownQueue{quickest: map[string][]time.Duration{}}
+		}
+		c.queues[r.Workload].add(r, r.Due >= c.warm)
+	case *history.Header:
+		c.warm = r.Warmup
+	case *history.Phase:
+		if r.Name == history.PhaseLoad {
+			c.warm += r.Time
 		}
 	case *history.Cluster:
 		c.interval = r.Compaction

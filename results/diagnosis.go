@@ -20,6 +20,10 @@ type Diagnosis struct {
 	Watched  float64   `json:"watched"`
 	Cluster  Cluster   `json:"cluster"`
 	Findings []Finding `json:"findings"`
+	// UnjudgedFindings also has a finding that was raised for one member and not judged for another.
+	UnjudgedFindings []UnjudgedFinding `json:"unjudgedFindings"`
+	// DisksSeen says that the disk timings of every member that was asked could be read.
+	DisksSeen bool `json:"disksSeen"`
 	// Notices says what could not be read, and what could therefore not be judged.
 	Notices []Notice `json:"notices"`
 }
@@ -35,39 +39,61 @@ func Diagnose(records history.Records) (*Diagnosis, error) {
 		return nil, errors.New("the history describes no cluster")
 	}
 	t := newTraffic(line)
-	q := newInquiry(line, &clues{}, true)
-	q.findStarved(false)
-	q.examine(nil, nil)
+	q := newInquiry(t, true)
+	q.examine(nil)
 	out := &Diagnosis{
-		Version: formatVersion, Tool: line.header.Tool, Started: line.header.Started, Watched: line.measured.length().Seconds(),
-		Cluster: *t.describeCluster(), Findings: q.findings(), Notices: []Notice{},
+		Version: formatVersion, Tool: line.header.Tool, Started: line.header.Started,
+		Watched: line.measured.length().Seconds(), Cluster: *t.describeCluster(),
+		Findings: q.findings(), UnjudgedFindings: q.unjudged(), Notices: []Notice{},
+		// A member that turned the observer away is not among the cluster's.
+		DisksSeen: !line.noticed("no-answer") &&
+			!slices.ContainsFunc(q.members, func(m *vitals) bool { return !q.seesDisk(m) }),
 	}
 	for _, n := range line.notices {
 		out.Notices = append(out.Notices, Notice{n.ID, n.Text})
 	}
-	for _, text := range q.unjudged {
-		out.Notices = append(out.Notices, Notice{"not-judged", text})
-	}
+	out.Notices = append(out.Notices, notJudged(out.UnjudgedFindings)...)
 	return out, nil
+}
+
+// notJudged has one notice for each reason.
+func notJudged(findings []UnjudgedFinding) (notices []Notice) {
+	ids := map[string][]string{}
+	for _, f := range findings {
+		ids[f.Why] = append(ids[f.Why], string(f.ID))
+	}
+	for _, f := range findings {
+		if same := ids[f.Why]; same[0] == string(f.ID) {
+			notices = append(notices, Notice{"not-judged", fmt.Sprintf("Not judged: %s, since %s.", NamesOf(same...), f.Why)})
+		}
+	}
+	return notices
 }
 
 // An inquiry looks for causes in what was measured. It never reads the timeline's faults.
 type inquiry struct {
+	traffic *traffic
 	line    *timeline
 	clues   *clues
 	watched span
 	members []*vitals
+	// host is empty if the system did not say who used the CPUs. contended is when others did.
+	host      hostIntervals
+	contended window
+	// hostGap is left by the rule of machine-overloaded for the table of needs.
+	hostGap gap
 	// elections holds the leader changes in watched.
 	elections []election
 	causes    []*cause
-	unjudged  []string
 }
 
 // A cause is a finding in the making.
 type cause struct {
-	id, summary, remedy string
-	evidence, symptoms  []string
-	members, workloads  []string
+	id              FindingID
+	summary, remedy string
+	// evidence holds sentences, and symptoms clauses, all without a full stop.
+	evidence, symptoms []string
+	members, workloads []string
 	// slows is when it can explain a queue or a lag, and stops when it can explain an
 	// election or a member's silence as well.
 	slows, stops window
@@ -77,8 +103,10 @@ type cause struct {
 const aftershock = 3 * time.Second
 
 // newInquiry takes a member's silence before its first answer for real if fromStart is set.
-func newInquiry(line *timeline, c *clues, fromStart bool) *inquiry {
-	q := &inquiry{line: line, clues: c, watched: line.measured}
+func newInquiry(t *traffic, fromStart bool) *inquiry {
+	line := t.timeline
+	q := &inquiry{traffic: t, line: line, clues: &t.clues, watched: line.measured, host: line.readHost()}
+	q.contended = q.host.contended()
 	for _, m := range line.everyMember() {
 		if q.member(m.Name) == nil {
 			q.members = append(q.members, newVitals(line, m, fromStart))
@@ -90,7 +118,9 @@ func newInquiry(line *timeline, c *clues, fromStart bool) *inquiry {
 
 // examine goes from causes to symptoms: each step may put what it sees down to a cause
 // that an earlier one found.
-func (q *inquiry) examine(overload *cause, projection *Projection) {
+func (q *inquiry) examine(projection *Projection) {
+	q.excuseSilences()
+	q.findStarved()
 	q.corruptAlarm()
 	q.defragStall()
 	q.slowDisk()
@@ -104,9 +134,9 @@ func (q *inquiry) examine(overload *cause, projection *Projection) {
 	q.explainElections()
 	q.database(projection)
 	q.requestTooLarge()
-	if overload != nil {
-		q.causes = append(q.causes, overload)
-	}
+	q.machineOverloaded()
+	q.harnessOverloaded()
+	q.selfQueued()
 	q.proposalsPending()
 	q.starvedTogether()
 	q.watchLagging()
@@ -119,7 +149,7 @@ func (q *inquiry) member(name string) *vitals {
 	return nil
 }
 
-func (q *inquiry) found(id string) *cause {
+func (q *inquiry) found(id FindingID) *cause {
 	if i := slices.IndexFunc(q.causes, func(c *cause) bool { return c.id == id }); i >= 0 {
 		return q.causes[i]
 	}
@@ -127,7 +157,7 @@ func (q *inquiry) found(id string) *cause {
 }
 
 // raise returns the cause with an ID, which it adds if it is new.
-func (q *inquiry) raise(id string) *cause {
+func (q *inquiry) raise(id FindingID) *cause {
 	if q.found(id) == nil {
 		q.causes = append(q.causes, &cause{id: id})
 	}
@@ -153,12 +183,6 @@ func (q *inquiry) stopping(member string, s span) *cause {
 		}
 	}
 	return nil
-}
-
-func (q *inquiry) cannotJudge(format string, members []string) {
-	if len(members) > 0 {
-		q.unjudged = append(q.unjudged, fmt.Sprintf(format, NamesOf(members...)))
-	}
 }
 
 // during words a span on the clock of the result.
@@ -196,11 +220,7 @@ func (q *inquiry) findings() []Finding {
 		if c == nil {
 			continue
 		}
-		evidence := strings.Join(c.evidence, "; ") + "."
-		// A name keeps its case.
-		if first, _, _ := strings.Cut(evidence, " "); slices.Contains([]string{"the", "no", "it", "up", "watchers"}, first) {
-			evidence = strings.ToUpper(evidence[:1]) + evidence[1:]
-		}
+		evidence := strings.Join(c.evidence, ". ") + "."
 		if len(c.symptoms) > 0 {
 			evidence += " This explains why " + strings.Join(c.symptoms, "; ") + "."
 		}
@@ -219,6 +239,9 @@ func (w window) with(spans ...span) window { return newWindow(slices.Concat(w, s
 func (w window) atLeast(length time.Duration) window {
 	return slices.DeleteFunc(slices.Clone(w), func(s span) bool { return s.length() < length })
 }
+
+// asSentence is for a clause that starts with a word, and not with a name.
+func asSentence(clause string) string { return strings.ToUpper(clause[:1]) + clause[1:] }
 
 func lengthOf(d time.Duration) string { return Seconds.Format(d.Seconds()) }
 

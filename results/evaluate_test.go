@@ -69,12 +69,14 @@ func TestCatalogSaysWhereEachMetricIs(t *testing.T) {
 	} {
 		var wanted, got []string
 		for _, m := range results.Catalog() {
-			if c.has(m) && m.Name != "start-time" && m.Name != "error-rate.outside-faults" && !strings.HasPrefix(m.Name, "projected.") {
+			if c.has(m) && !ofFindings(m.Name) && m.Name != "start-time" && m.Name != "error-rate.outside-faults" && !strings.HasPrefix(m.Name, "projected.") {
 				wanted = append(wanted, m.Name)
 			}
 		}
 		for name := range c.metrics {
-			got = append(got, name)
+			if !ofFindings(name) {
+				got = append(got, name)
+			}
 		}
 		slices.Sort(wanted)
 		slices.Sort(got)

@@ -2,7 +2,6 @@ package results
 
 import (
 	"slices"
-	"strings"
 	"time"
 )
 
@@ -16,9 +15,9 @@ func (q *inquiry) readyButFailing(outages []window) {
 	if len(blind) == 0 {
 		return
 	}
-	c := q.raise("ready-but-failing")
+	c := q.raise(FindingReadyButFailing)
 	c.summary = "The API servers said that they were ready while no write got through."
-	c.note("no write through the API succeeded while /readyz said ok, %s", q.over(blind))
+	c.note("No write through the API succeeded while /readyz said ok, %s", q.over(blind))
 	c.remedy = "/readyz only reads from etcd, so it misses this, as it misses a full quota, and so do the load balancers that go by it. " +
 		"Alert on the API servers' 5xx answers to writes, and on etcd's alarms."
 }
@@ -51,13 +50,9 @@ func (q *inquiry) sharedWithAPIServers() {
 	if q.line.controlPlane == nil {
 		return
 	}
-	for _, id := range []string{"cpu-starved", "proposals-pending", "harness-overloaded"} {
+	for _, id := range []FindingID{FindingCPUStarved, FindingProposalsPending, FindingHarnessOverloaded} {
 		if c := q.found(id); c != nil {
-			c.note("real API servers ran on the same CPUs, and their use is not measured")
+			c.note("Real API servers ran on the same CPUs, and their use is not measured")
 		}
-	}
-	if c := q.found("harness-overloaded"); c != nil {
-		c.summary = strings.Replace(c.summary, "etcdbench, not etcd,", "etcdbench, on CPUs that it shares with real API servers,", 1)
-		c.remedy = "The figures understate etcd and the API servers; lower the rate or use a machine with more CPUs."
 	}
 }

@@ -36,22 +36,17 @@ func (q *inquiry) alarmed(alarm string) (first time.Duration, active, ever bool)
 func (q *inquiry) database(projection *Projection) {
 	quota := q.line.cluster.Quota
 	var fullest view
-	var near, fragmented, blind, unlimited []string
+	var near, fragmented []string
 	var waste view
 	for _, m := range q.members {
 		end, seen := m.viewAt(q.watched.end)
 		if !seen || m.outside.contains(q.watched.end) {
 			continue
 		}
-		if len(m.statuses) == 0 {
-			blind = append(blind, m.Name)
-		}
 		if end.size > fullest.size {
 			fullest = end
 		}
-		if quota <= 0 {
-			unlimited = append(unlimited, m.Name)
-		} else if float64(end.size) >= nearQuota*float64(quota) {
+		if quota > 0 && float64(end.size) >= nearQuota*float64(quota) {
 			near = append(near, m.Name)
 		}
 		needed := m.neededSpace(end)
@@ -61,10 +56,6 @@ func (q *inquiry) database(projection *Projection) {
 			}
 		}
 	}
-	if len(q.line.statuses) == 0 {
-		q.cannotJudge("Alarms are not judged, since only the Status of %s tells of them.", blind)
-	}
-	q.cannotJudge("The room left on %s is not judged, since no quota is known.", unlimited)
 
 	soon := projection != nil && projection.QuotaIn != nil &&
 		*projection.QuotaIn <= min(horizonFactor*q.watched.length(), horizon).Seconds()
@@ -73,7 +64,7 @@ func (q *inquiry) database(projection *Projection) {
 	case alarmed || q.clues.refusedForSpace > 0:
 		q.quotaExceeded(fullest)
 	case len(fragmented) > 0 && !soon:
-		c := q.raise("fragmented")
+		c := q.raise(FindingFragmented)
 		c.members = fragmented
 		c.summary = fmt.Sprintf("Most of the database file of %s is free space.", c.who())
 		c.note("%s of %s is in use", sizeOf(waste.inUse), sizeOf(waste.size))
@@ -82,11 +73,11 @@ func (q *inquiry) database(projection *Projection) {
 		}
 		c.remedy = "Defragment one member at a time, the leader last. The quota counts the whole file."
 	case len(near) > 0 || soon:
-		c := q.raise("quota-approaching")
+		c := q.raise(FindingQuotaApproaching)
 		c.members, c.summary = near, "The database is nearing its quota"
-		c.note("it ended at %s of %s, with %s in use", sizeOf(fullest.size), sizeOf(quota), sizeOf(fullest.inUse))
+		c.note("It ended at %s of %s, with %s in use", sizeOf(fullest.size), sizeOf(quota), sizeOf(fullest.inUse))
 		if soon {
-			c.note("it is projected to reach the quota %s after the load", Seconds.Format(*projection.QuotaIn))
+			c.note("It is projected to reach the quota %s after the load", Seconds.Format(*projection.QuotaIn))
 		}
 		c.remedy = q.nameFiller(c, soon) + " Then defragment, or else raise the quota."
 	}
@@ -113,7 +104,7 @@ func (v *vitals) neededSpace(end view) int64 {
 }
 
 func (q *inquiry) quotaExceeded(end view) {
-	c := q.raise("quota-exceeded")
+	c := q.raise(FindingQuotaExceeded)
 	c.summary = "The database reached its quota"
 	if quota := q.line.cluster.Quota; quota > 0 {
 		c.summary += " of " + sizeOf(quota)
@@ -121,15 +112,15 @@ func (q *inquiry) quotaExceeded(end view) {
 	first, active, alarmed := q.alarmed("NOSPACE")
 	switch {
 	case active:
-		c.note("the alarm NOSPACE was on from %s to the end", q.moment(first))
+		c.note("The alarm NOSPACE was on from %s to the end", q.moment(first))
 	case alarmed:
-		c.note("the alarm NOSPACE was on from %s, and was disarmed", q.moment(first))
+		c.note("The alarm NOSPACE was on from %s, and was disarmed", q.moment(first))
 	}
 	if n := q.clues.refusedForSpace; n > 0 {
 		c.note("etcd refused %s writes", Count.Format(float64(n)))
 	}
 	if end.size > 0 {
-		c.note("the file ended at %s, with %s in use", sizeOf(end.size), sizeOf(end.inUse))
+		c.note("The file ended at %s, with %s in use", sizeOf(end.size), sizeOf(end.inUse))
 	}
 	for _, m := range q.members {
 		if slices.ContainsFunc(m.statuses, func(s status) bool { return slices.Contains(s.Alarms, "NOSPACE") }) {
@@ -159,7 +150,7 @@ func (q *inquiry) nameFiller(c *cause, growing bool) string {
 	if len(names) == 0 || names[0] == "" || 8*held.total() < peak-start || !growing && 10*held.total() < peak {
 		c.summary += "."
 		if len(names) > 0 {
-			c.note("this run's workloads held only %s of it", sizeOf(held.total()))
+			c.note("This run's workloads held only %s of it", sizeOf(held.total()))
 		}
 		return "Delete the keys that are not needed, and compact."
 	}
@@ -183,9 +174,9 @@ func (q *inquiry) corruptAlarm() {
 	if !alarmed {
 		return
 	}
-	c := q.raise("corrupt-alarm")
+	c := q.raise(FindingCorruptAlarm)
 	c.summary = "etcd found that its members hold different data."
-	c.note("the alarm CORRUPT was on from %s", q.moment(first))
+	c.note("The alarm CORRUPT was on from %s", q.moment(first))
 	c.remedy = "etcdctl alarm list names the member. Remove it, add it again with an empty data directory, and disarm the alarm."
 }
 
@@ -193,7 +184,7 @@ func (q *inquiry) damagedData(excused []checker.Violation) {
 	if len(excused) == 0 {
 		return
 	}
-	c := q.raise("damaged-data")
+	c := q.raise(FindingDamagedData)
 	for _, damage := range q.line.damages {
 		c.members = append(c.members, damage.Member)
 	}
@@ -212,7 +203,7 @@ func (q *inquiry) staleWatchers(count float64) {
 	if count == 0 {
 		return
 	}
-	c := q.raise("stale-watchers")
+	c := q.raise(FindingStaleWatchers)
 	c.summary = "The restore left watchers with a stale view."
 	c.note("%s of them went on from a revision that the restored cluster had not reached, and were not told to list again", Count.Format(count))
 	c.remedy = "Restore with etcdutl's --bump-revision and --mark-compacted, or restart every API server and controller afterwards."

@@ -1,12 +1,16 @@
 package results
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/etcdbench/etcdbench/history"
+)
 
 // Finding is a cause that the measurements show. It changes the outcome only through
 // an expectation. A result has at most one with each ID for each cluster.
 type Finding struct {
-	ID      string `json:"id"`
-	Summary string `json:"summary"`
+	ID      FindingID `json:"id"`
+	Summary string    `json:"summary"`
 	// Evidence gives the measurements, and then the symptoms that this cause explains.
 	Evidence string `json:"evidence,omitempty"`
 	// Members and Workloads name those concerned, if any are.
@@ -16,41 +20,103 @@ type Finding struct {
 	Remedy string `json:"remedy,omitempty"`
 }
 
-// findingKinds lists every finding, the gravest first.
-var findingKinds = []struct{ id, when string }{
-	{"damaged-data", "a guarantee broke after a member's files were damaged"},
-	{"corrupt-alarm", "etcd raised the alarm CORRUPT"},
-	{"stale-watchers", "a restore left watchers with a stale view"},
-	{"quorum-lost", "the cluster had no quorum"},
-	{"quota-exceeded", "the database reached its quota"},
-	{"ready-but-failing", "an API server's /readyz went on saying ok while no write through the API succeeded"},
-	{"crash-loop", "a member's process ended again and again"},
-	{"slow-disk", "a member's disk was slow"},
-	{"slow-network", "the network was slow"},
-	{"leader-unstable", "the leader changed again and again, for no cause that another finding names"},
-	{"member-down", "a member's process was gone"},
-	{"member-unresponsive", "a member's process lived but did not answer"},
-	{"member-cut-off", "a member had no leader while the others had one"},
-	{"cpu-starved", "a member was kept waiting for the CPU"},
-	{"defrag-stall", "a defragmentation blocked a member for a second or more"},
-	{"request-too-large", "writes were refused for their size"},
-	{"quota-approaching", "the database is near its quota, or is projected to reach it soon"},
-	{"fragmented", "most of the database file is free space"},
-	{"proposals-pending", "writes queued up in etcd, for no cause that another finding names"},
-	{"watch-lagging", "watchers fell behind, for no cause that another finding names"},
-	{"harness-overloaded", "etcdbench, and not etcd, was a limit"},
+// The findings of a run or a diagnosis. Catalog says when each is raised.
+const (
+	FindingDamagedData        FindingID = "damaged-data"
+	FindingCorruptAlarm       FindingID = "corrupt-alarm"
+	FindingStaleWatchers      FindingID = "stale-watchers"
+	FindingQuorumLost         FindingID = "quorum-lost"
+	FindingQuotaExceeded      FindingID = "quota-exceeded"
+	FindingReadyButFailing    FindingID = "ready-but-failing"
+	FindingCrashLoop          FindingID = "crash-loop"
+	FindingSlowDisk           FindingID = "slow-disk"
+	FindingSlowNetwork        FindingID = "slow-network"
+	FindingLeaderUnstable     FindingID = "leader-unstable"
+	FindingMemberDown         FindingID = "member-down"
+	FindingMemberUnresponsive FindingID = "member-unresponsive"
+	FindingMemberCutOff       FindingID = "member-cut-off"
+	FindingCPUStarved         FindingID = "cpu-starved"
+	FindingDefragStall        FindingID = "defrag-stall"
+	FindingRequestTooLarge    FindingID = "request-too-large"
+	FindingQuotaApproaching   FindingID = "quota-approaching"
+	FindingFragmented         FindingID = "fragmented"
+	FindingProposalsPending   FindingID = "proposals-pending"
+	FindingWatchLagging       FindingID = "watch-lagging"
+	FindingMachineOverloaded  FindingID = "machine-overloaded"
+	FindingHarnessOverloaded  FindingID = "harness-overloaded"
+	FindingSelfQueued         FindingID = "self-queued"
+)
+
+// A findingKind is one row of the table of findings.
+type findingKind struct {
+	id   FindingID
+	when string
+	needs
 }
 
-var findingMetrics = slices.Concat(activityMetrics, metricsOfFindings())
+// findingKinds lists every finding, the gravest first. Its rows have no field names, so
+// that one which does not say what it needs does not compile.
+var findingKinds = []findingKind{
+	{FindingDamagedData, "a guarantee broke after a member's files were damaged",
+		needs{run: needVerdict}},
+	{FindingCorruptAlarm, "etcd raised the alarm CORRUPT",
+		needs{run: needAlarms}},
+	{FindingStaleWatchers, "a restore left watchers with a stale view",
+		needs{run: needRestore}},
+	{FindingQuorumLost, "the cluster had no quorum",
+		needs{run: needLeadership}},
+	{FindingQuotaExceeded, "the database reached its quota",
+		needs{run: needAlarmsOrWrites}},
+	{FindingReadyButFailing, "an API server's /readyz went on saying ok while no write through the API succeeded",
+		needs{run: needReadiness}},
+	{FindingCrashLoop, "a member's process ended again and again",
+		needs{member: needStarts}},
+	{FindingSlowDisk, "a member's disk was slow",
+		needs{member: needSyncs}},
+	{FindingSlowNetwork, "the network was slow",
+		needs{member: needRoundTrips}},
+	{FindingLeaderUnstable, "the leader changed again and again, for no cause that another finding names",
+		needs{run: needLeadership}},
+	{FindingMemberDown, "a member's process was gone",
+		needs{member: needPolls}},
+	{FindingMemberUnresponsive, "a member's process lived but did not answer",
+		needs{member: needPolls}},
+	{FindingMemberCutOff, "a member had no leader while the others had one",
+		needs{member: needPolls}},
+	{FindingCPUStarved, "a member was kept waiting for the CPU",
+		needs{member: needPings}},
+	{FindingDefragStall, "a defragmentation blocked a member for a second or more",
+		needs{member: needDefragmentations}},
+	{FindingRequestTooLarge, "writes were refused for their size",
+		needs{workload: needRequests}},
+	{FindingQuotaApproaching, "the database is near its quota, or is projected to reach it soon",
+		needs{run: needQuota, member: needSize}},
+	{FindingFragmented, "most of the database file is free space",
+		needs{member: needSize}},
+	{FindingProposalsPending, "writes queued up in etcd, for no cause that another finding names",
+		needs{member: needProposals}},
+	{FindingWatchLagging, "watchers fell behind, for no cause that another finding names",
+		needs{run: needWatchers, member: needSlowWatchers, workload: needEvents}},
+	{FindingMachineOverloaded, "the load was slow because other work, or a limit, took the machine's CPUs",
+		needs{run: needHost}},
+	{FindingHarnessOverloaded, "etcdbench, and not etcd, was a limit",
+		needs{run: needLag}},
+	{FindingSelfQueued, "operations waited behind a workload's own earlier ones, though etcd answered promptly",
+		needs{workload: needRequests}},
+}
+
+func (id FindingID) metric() string { return "finding." + string(id) }
+
+var findingMetrics = slices.Concat(activityMetrics, machineMetrics, metricsOfFindings())
 
 func metricsOfFindings() []Metric {
 	metrics := []Metric{{
 		Name: "findings", Unit: Count, ByWorkload: true, ByMember: true,
-		Doc: "Findings, or those that name the workload or member",
+		Doc: "Findings, or those that name the workload or member; absent, and not 0, if one could not be judged",
 	}}
 	for _, kind := range findingKinds {
 		metrics = append(metrics, Metric{
-			Name: "finding." + kind.id, Unit: Count, ByWorkload: true, ByMember: true, Doc: "1 if " + kind.when + ", else 0",
+			Name: kind.id.metric(), Unit: Count, ByWorkload: true, ByMember: true, Doc: "1 if " + kind.when + ", else 0",
 		})
 	}
 	return metrics
@@ -59,35 +125,52 @@ func metricsOfFindings() []Metric {
 // reportFindings counts the findings that name a workload or a member, or with
 // neither given, all. It sets nothing before diagnose has run.
 func (c *clues) reportFindings(m Metrics, window int, workload, member string) {
-	if c.findings == nil || window != wholeRun {
+	q := c.inquiry
+	if q == nil || window != wholeRun {
 		return
 	}
-	m["findings"] = 0
+	raised, doubted := 0, false
 	for _, kind := range findingKinds {
-		if !slices.Contains(c.unmeasured, kind.id) {
-			m["finding."+kind.id] = 0
+		// The run's metrics start out as those of its worst member.
+		delete(m, kind.id.metric())
+		switch g := q.gapOf(kind, workload, member); {
+		case q.names(kind.id, workload, member):
+			m[kind.id.metric()] = 1
+			raised++
+		case g == judged:
+			m[kind.id.metric()] = 0
+		case g != inapplicable:
+			doubted = true
 		}
 	}
-	for _, f := range c.findings {
-		if (workload == "" || f.Workloads.Has(workload)) && (member == "" || f.Members.Has(member)) {
-			m["findings"]++
-			m["finding."+f.ID] = 1
-		}
+	// Those that were raised are facts, but "none" is a claim about every kind.
+	if m["findings"] = float64(raised); raised == 0 && doubted {
+		delete(m, "findings")
 	}
 }
 
-// unmeasured names the findings whose source no member gave.
-func (q *inquiry) unmeasured() (ids []string) {
-	if !slices.ContainsFunc(q.members, func(m *vitals) bool { return len(m.scrapes) > 0 }) {
-		ids = append(ids, "slow-disk", "proposals-pending", "defrag-stall", "crash-loop")
+// whyUnjudged says what a metric of findings lacks for the part of the run that an
+// expectation names. It is empty if nothing, and for any other metric. A count of
+// findings that lacks something is only a lower bound.
+func (c *clues) whyUnjudged(e history.Expectation) string {
+	q := c.inquiry
+	if q == nil {
+		return ""
 	}
-	if len(q.line.statuses) == 0 {
-		ids = append(ids, "corrupt-alarm", "leader-unstable", "quota-approaching", "fragmented")
+	var open []string
+	for _, kind := range findingKinds {
+		switch g := q.gapOf(kind, e.Workload, e.Member); {
+		case q.names(kind.id, e.Workload, e.Member):
+		case e.Metric == kind.id.metric():
+			return string(g)
+		case e.Metric == "findings" && g != judged && g != inapplicable:
+			open = append(open, string(kind.id))
+		}
 	}
-	if len(q.line.readiness) == 0 {
-		ids = append(ids, "ready-but-failing")
+	if len(open) == 0 {
+		return ""
 	}
-	return ids
+	return NamesOf(open...).String() + " could not be judged"
 }
 
 // diagnose sets the findings of a result that has all its figures. It keeps them in
@@ -97,21 +180,19 @@ func (t *traffic) diagnose(r *Result, whole figures) {
 	if r.Cluster == nil || r.Window == nil {
 		return
 	}
-	q := newInquiry(t.timeline, &t.clues, false)
+	q := newInquiry(t, false)
 	q.damagedData(t.checked.Excused)
 	q.staleWatchers(whole.metrics["stale-watchers"])
-	q.findStarved(t.lag.count > 0 && t.lag.quantile(900) < latePing/5 && !t.timeline.remote())
-	q.examine(t.overload(whole.tally.latency()), r.Projection)
+	q.examine(r.Projection)
 	q.readyButFailing(t.readyInOutages(t.windows[wholeRun]))
 	q.sharedWithAPIServers()
-	t.clues.findings, t.clues.unmeasured = q.findings(), q.unmeasured()
-	if _, counted := whole.metrics["stale-watchers"]; !counted && len(t.checked.Restores) > 0 {
-		t.clues.unmeasured = append(t.clues.unmeasured, "stale-watchers")
-	}
+	t.clues.inquiry = q
+
+	r.Findings = q.findings()
+	r.UnjudgedFindings = slices.DeleteFunc(q.unjudged(), func(u UnjudgedFinding) bool { return q.found(u.ID) != nil })
 	for _, m := range r.Cluster.Members {
 		t.clues.reportFindings(m.Metrics, wholeRun, "", m.Name)
 	}
-	r.Findings = t.clues.findings
 	t.clues.reportFindings(r.Metrics, wholeRun, "", "")
 	for _, w := range r.Workloads {
 		t.clues.reportFindings(w.Metrics, wholeRun, w.Name, "")

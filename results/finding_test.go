@@ -29,6 +29,13 @@ type wardMember struct {
 	defragmenting         float64
 	size, inUse           int64
 	alarm                 string
+	// unscraped gives no metrics, and hung ends no commit.
+	unscraped, hung bool
+	// held is the part of each sync for which an imitated disk held it.
+	held time.Duration
+	// queued is how many of its threads wait for a CPU, and wakeup how long each does at a time.
+	queued float64
+	wakeup time.Duration
 }
 
 const (
@@ -69,10 +76,13 @@ func ward(ail func(at time.Duration, m *wardMember)) *run {
 		fsync, commit := wardHistogram(), wardHistogram()
 		peers := history.Peers{{ID: 1}, {ID: 2}, {ID: 3}}
 		var index uint64
+		var scheduling history.Scheduling
+		var held float64
 		for at := time.Duration(0); at <= wardLength; at += wardPoll {
 			m := wardMember{
 				name: fmt.Sprint("m", i), leader: "m0", term: 2, ping: ms, request: 3 * ms, commit: 4 * ms, started: 1000,
 				syncs: slices.Repeat([]time.Duration{ms}, 10), trips: [3]time.Duration{ms, ms, ms}, size: 8 << 20, inUse: 7 << 20,
+				queued: 0.01, wakeup: ms / 50,
 			}
 			if ail != nil {
 				ail(at, &m)
@@ -80,16 +90,24 @@ func ward(ail func(at time.Duration, m *wardMember)) *run {
 			if m.frozen {
 				continue
 			}
-			fsync, commit = wardObserve(fsync, m.syncs...), wardObserve(commit, m.commit, m.commit)
+			if fsync = wardObserve(fsync, m.syncs...); !m.hung {
+				commit = wardObserve(commit, m.commit, m.commit)
+			}
+			held += float64(len(m.syncs)) * m.held.Seconds()
+			waited := time.Duration(m.queued * float64(wardPoll))
+			scheduling.Ran += wardPoll / 20
+			scheduling.Waited += waited
+			scheduling.Slices += int64(waited / m.wakeup)
 			if at == 25*s {
 				for j, trip := range m.trips {
 					peers[j].Count, peers[j].Sum = 1, trip.Seconds()
 				}
 			}
-			if at%s == 0 {
+			if at%s == 0 && !m.unscraped {
 				r.scrape(at, m.name, history.Metrics{
 					ProcessStart: &m.started, WALFsync: fsync, BackendCommit: commit, Peers: new(slices.Clone(peers)),
 					ProposalsPending: &m.pending, SlowWatchers: &m.slowWatchers, Defragmenting: &m.defragmenting,
+					Scheduling: new(scheduling), WALFsyncAdded: new(held), CPUSeconds: new(scheduling.Ran.Seconds()),
 				})
 			}
 			if m.blocked {
@@ -209,6 +227,63 @@ var wardCases = map[string]struct {
 			m.syncs[0] = 6 * s
 		}
 	}, want: "slow-disk [m1] []", says: "stalled once"},
+	"very slow disk, for a few syncs": {ail: func(at time.Duration, m *wardMember) {
+		if 10*s < at && at <= 13*s {
+			if m.syncs = nil; at%(600*ms) == 0 {
+				m.syncs = []time.Duration{450 * ms}
+			}
+		}
+	}, want: "slow-disk [m0 m1 m2] []", says: "256ms to 512ms"},
+	"a short spell among many quick syncs": {ail: func(at time.Duration, m *wardMember) {
+		if m.name == "m1" && 10500*ms < at && at < 11500*ms {
+			m.syncs = []time.Duration{300 * ms}
+		}
+	}, want: "slow-disk [m1] []"},
+	"a stalled commit": {ail: func(at time.Duration, m *wardMember) {
+		spell(func(m *wardMember) { m.blocked, m.hung = true, true }, "m1")(at, m)
+		if at == 16*s && m.name == "m1" {
+			m.commit = 6 * s
+		}
+	}, want: "slow-disk [m1] []", says: "commit stalled"},
+	"a stall that ends long after the load": {ail: func(at time.Duration, m *wardMember) {
+		if at > 25*s {
+			m.syncs = nil
+		}
+	}, add: func(r *run) {
+		var last history.Metrics
+		for _, record := range r.records {
+			if sample, is := record.(*history.Sample); is && sample.Member == "m0" && sample.Metrics != nil {
+				last = *sample.Metrics
+			}
+		}
+		r.scrape(54*s, "m0", last)
+		last.WALFsync = wardObserve(last.WALFsync, 30*s)
+		r.scrape(55*s, "m0", last)
+	}, want: "slow-disk [m0] []", says: "over 8.192s"},
+	"a leader's sync that never ends": {ail: func(at time.Duration, m *wardMember) {
+		if at > 20*s {
+			if m.syncs, m.stuck = nil, true; m.name == "m0" {
+				m.pending = at.Seconds()
+			}
+		}
+	}, want: "slow-disk [m0] []", says: "ended no WAL fsync from 20s on"},
+	"disks that hang for good": {ail: func(at time.Duration, m *wardMember) {
+		if at > 20*s {
+			m.syncs, m.blocked, m.hung, m.pending = nil, true, true, 5
+		}
+	}, want: "slow-disk [m0 m1 m2] []", says: "ended no"},
+	"a cluster that fell idle": {ail: func(at time.Duration, m *wardMember) {
+		if at > 20*s {
+			m.syncs, m.stuck, m.hung = nil, true, true
+		}
+	}},
+	"a queue on a member that is rarely scraped": {ail: func(at time.Duration, m *wardMember) {
+		spell(func(m *wardMember) { m.pending, m.unscraped = 200, at%(4*s) != 3*s }, "m0")(at, m)
+	}, want: "proposals-pending [m0] []"},
+	"events that come only after the load": {add: func(r *run) {
+		wardWatcher(r)
+		r.records[len(r.records)-1].(*history.WatchAnswer).Time = origin + 40*s
+	}, want: "watch-lagging [] [flood]", says: "31s"},
 	"slow links": {ail: func(_ time.Duration, m *wardMember) {
 		if m.trips[2] = 90 * ms; m.name == "m2" {
 			m.trips = [3]time.Duration{90 * ms, 90 * ms, 0}
@@ -329,6 +404,7 @@ func TestExpectationsOnFindings(t *testing.T) {
 		spell(slowSyncs, "m1")(at, m)
 	})
 	wardWrites(r, 50)
+	r.steady(0, s, ms, history.Completed)
 	values := map[history.Expectation]float64{
 		{Metric: "findings"}:                                  2,
 		{Metric: "findings", Member: "m0"}:                    1,

@@ -19,8 +19,11 @@ func (v *vitals) sustained(watched span, level float64, read func(*scrape) *floa
 			count, highest = 0, 0
 			continue
 		}
-		if count, highest = count+1, max(highest, *value); count >= leastScrapes {
-			when, peak = append(when, span{v.scrapes[i+1-leastScrapes].time, v.scrapes[i].time}), max(peak, highest)
+		count, highest = count+1, max(highest, *value)
+		// A member that is swamped answers fewer scrapes, so the time that three take will do too.
+		s := span{v.scrapes[i+1-min(count, leastScrapes)].time, v.scrapes[i].time}
+		if count >= leastScrapes || s.length() >= leastScrapeSilence {
+			when, peak = append(when, s), max(peak, highest)
 		}
 	}
 	return newWindow(when...), peak
@@ -31,7 +34,7 @@ func (q *inquiry) unexplained(when window, symptom string) window {
 	return slices.DeleteFunc(when, func(s span) bool {
 		// A cause that came later did not start it.
 		c := q.explaining(span{s.start, min(s.end, s.start+aftershock)})
-		if c != nil && c.id != "watch-lagging" && !slices.Contains(c.symptoms, symptom) {
+		if c != nil && c.id != FindingWatchLagging && !slices.Contains(c.symptoms, symptom) {
 			c.explains("%s", symptom)
 		}
 		return c != nil
@@ -46,20 +49,20 @@ func (q *inquiry) proposalsPending() {
 		if when = q.unexplained(when, symptom); len(when) == 0 {
 			continue
 		}
-		c := q.raise("proposals-pending")
+		c := q.raise(FindingProposalsPending)
 		c.members, queued = append(c.members, m.Name), queued.with(when...)
-		c.note("%s %s", symptom, q.over(when))
+		c.note("%s %s", asSentence(symptom), q.over(when))
 		c.summary = fmt.Sprintf("Writes queue up on %s.", c.who())
 		c.remedy = "No disk, link or member is at fault, so etcd gets more writes than it can apply. Lower the rate, give it more CPU, or move events to an etcd of their own."
 	}
-	if c := q.found("proposals-pending"); c != nil {
+	if c := q.found(FindingProposalsPending); c != nil {
 		c.slows = queued
 	}
 }
 
 func (q *inquiry) requestTooLarge() {
 	for _, name := range slices.Sorted(maps.Keys(q.clues.oversized)) {
-		c, refused := q.raise("request-too-large"), q.clues.oversized[name]
+		c, refused := q.raise(FindingRequestTooLarge), q.clues.oversized[name]
 		c.workloads = append(c.workloads, name)
 		c.note("%s was refused %s, with up to %s: %s", name, timesOf(int(refused.count)), sizeOf(refused.largest), strings.TrimPrefix(refused.message, "etcdserver: "))
 		c.summary = fmt.Sprintf("Writes of %s are too large for etcd.", NamesOf(c.workloads...))

@@ -21,7 +21,7 @@ func (q *inquiry) crashLoop() {
 		if len(crashes) < 2 && !q.keepsRestarting(m) {
 			continue
 		}
-		c := q.raise("crash-loop")
+		c := q.raise(FindingCrashLoop)
 		c.members, c.stops = append(c.members, m.Name), c.stops.with(m.gone()...).with(m.restarts...)
 		c.summary = fmt.Sprintf("The process of %s keeps ending.", c.who())
 		c.remedy = "Remove the cause that the member's log gives. If its data is damaged, remove the member and add it again with an empty data directory."
@@ -56,6 +56,8 @@ func (q *inquiry) keepsRestarting(m *vitals) bool {
 	return len(m.restarts) >= slices.Min(others)+2 && (slices.Min(others) == slices.Max(others) || asFollower >= 3)
 }
 
+var endsNoProcess = []FindingID{FindingSlowDisk, FindingSlowNetwork, FindingDefragStall}
+
 // absences reports each silence and restart that no cause explains.
 func (q *inquiry) absences() {
 	for _, m := range q.members {
@@ -65,8 +67,7 @@ func (q *inquiry) absences() {
 			ended := len(m.views) > 0 && m.views[len(m.views)-1].time >= s.end
 			restarted, c := newWindow(m.restarts...).overlaps(s), q.stopping(m.Name, s)
 			switch {
-			// A slow disk or network does not end a process.
-			case c != nil && (!restarted || !slices.Contains([]string{"slow-disk", "slow-network", "defrag-stall"}, c.id)):
+			case c != nil && (!restarted || !slices.Contains(endsNoProcess, c.id)):
 				explained[c] = append(explained[c], s)
 			// A harness that is far behind is late to ask, too.
 			case !restarted && (m.waitedForCPU(s) || q.clues.lateDrop >= max(s.length(), harmfulDrop)):
@@ -78,9 +79,9 @@ func (q *inquiry) absences() {
 		}
 		for c, when := range explained {
 			switch c.id {
-			case "leader-unstable":
+			case FindingLeaderUnstable:
 				c.note("%s did not answer %s", m.Name, q.over(when))
-			case "slow-disk", "slow-network", "crash-loop":
+			case FindingSlowDisk, FindingSlowNetwork, FindingCrashLoop:
 				c.explains("%s did not answer %s", m.Name, q.over(when))
 			}
 		}
@@ -92,6 +93,9 @@ func (q *inquiry) absences() {
 // waitedForCPU says whether a silence was only the worst of a run of late answers.
 func (v *vitals) waitedForCPU(s span) bool {
 	around := s.widened(time.Second/2, time.Second/2)
+	if v.crawling.overlaps(around) && v.starved.overlaps(around) {
+		return true
+	}
 	return s.length() < leastScrapeSilence && v.starved.overlaps(around) || s.length() < 3*leastSilence/2 && v.strained.overlaps(around)
 }
 
@@ -108,11 +112,11 @@ func (q *inquiry) memberDown(m *vitals, when window) {
 	if len(when) == 0 && len(crashes) == 0 {
 		return
 	}
-	if lost := q.found("quorum-lost"); len(when) == 0 && lost != nil && slices.Contains(lost.members, m.Name) {
+	if lost := q.found(FindingQuorumLost); len(when) == 0 && lost != nil && slices.Contains(lost.members, m.Name) {
 		lost.note("%s ended with: %s", m.Name, crashes[0].Detail)
 		return
 	}
-	c := q.raise("member-down")
+	c := q.raise(FindingMemberDown)
 	c.members, c.stops = append(c.members, m.Name), c.stops.with(when...)
 	switch {
 	case len(when) == 0:
@@ -132,7 +136,7 @@ func (q *inquiry) memberUnresponsive(m *vitals, when window) {
 	if len(when) == 0 {
 		return
 	}
-	c := q.raise("member-unresponsive")
+	c := q.raise(FindingMemberUnresponsive)
 	c.members, c.stops = append(c.members, m.Name), c.stops.with(when...)
 	if slices.ContainsFunc(when, m.blocked.overlaps) {
 		c.note("%s gave no status %s though its process ran, so it was waiting for its database", m.Name, q.over(when))
@@ -143,30 +147,49 @@ func (q *inquiry) memberUnresponsive(m *vitals, when window) {
 	c.remedy = "Look on its machine for what held the process or its clients' traffic: a paused or moved VM, a frozen container, swapping, a hung disk."
 }
 
-// findStarved tells whose trouble late pings were. They are the member's if another member
-// answered far sooner, or if the harness is known to have had the CPU itself.
-func (q *inquiry) findStarved(harnessPrompt bool) {
+// findStarved tells whose trouble late pings were: the member's own, a contended machine's,
+// or nobody can say.
+func (q *inquiry) findStarved() {
 	const farSooner = 3
-	var unclear []string
+	var lag time.Duration
+	lagKnown := q.traffic.lag.count > 0 && !q.line.remote()
+	if lagKnown {
+		lag = q.traffic.lag.quantile(900)
+	}
 	for _, m := range q.members {
 		for _, s := range m.strained {
-			late, _ := m.lateness(s)
-			if harnessPrompt || slices.ContainsFunc(q.members, func(other *vitals) bool {
-				theirs, pinged := other.lateness(s)
-				return pinged && farSooner*theirs < late
-			}) {
+			late, pinged := m.lateness(s)
+			if !pinged {
+				late = leastSilence
+			}
+			threads, known := m.runnable(s)
+			// outdone is set if a member that answered far sooner was in the run queue as much.
+			var otherPrompt, outdone bool
+			for _, other := range q.members {
+				if theirs, pinged := other.lateness(s); pinged && farSooner*theirs < late {
+					theirThreads, _ := other.runnable(s)
+					otherPrompt, outdone = true, outdone || theirThreads > threads
+				}
+			}
+			switch ours := late < wakeupsPerPing*q.wakeupDelay(m, s); {
+			case ours && !known:
+				m.unclearStrain = true
+			case ours || q.inRunQueue(m, s) && !outdone:
+				m.crowdedOut = m.crowdedOut.with(s)
+			case known && lagKnown && threads < 1 && farSooner*lag < late:
+				m.starved, m.heldOff = append(m.starved, s), true
+			case otherPrompt || lagKnown && lag < latePing/5:
 				m.starved = append(m.starved, s)
-			} else {
-				unclear = append(unclear, m.Name)
+			default:
+				m.unclearStrain = true
 			}
 		}
 	}
-	q.cannotJudge("Pings of %s were often late. Either they or this machine are short of CPU, or the way between is unsteady.", unclear)
 }
 
-// starvedAll says whether no member had enough CPU, which one load can do to all.
+// starvedAll says whether every member was short of CPU in a way that one load can cause.
 func (q *inquiry) starvedAll() bool {
-	return !slices.ContainsFunc(q.members, func(m *vitals) bool { return len(m.starved) == 0 })
+	return !slices.ContainsFunc(q.members, func(m *vitals) bool { return len(m.starved) == 0 || m.heldOff })
 }
 
 func (q *inquiry) starvedAlone() {
@@ -179,7 +202,7 @@ func (q *inquiry) starvedTogether() {
 	if !q.starvedAll() {
 		return
 	}
-	if c := q.found("proposals-pending"); c != nil {
+	if c := q.found(FindingProposalsPending); c != nil {
 		c.explains("every member was short of CPU")
 		return
 	}
@@ -194,14 +217,14 @@ func (q *inquiry) blameCPU() {
 		}
 		var pings distribution
 		for _, s := range m.statuses {
-			if m.starved.contains(s.time) {
+			if m.starved.contains(s.time) && s.Ping >= m.nearest+latePing {
 				pings.add(s.Ping)
 			}
 		}
-		c := q.raise("cpu-starved")
+		c := q.raise(FindingCPUStarved)
 		c.members, c.slows = append(c.members, m.Name), c.slows.with(m.starved...)
-		c.note("%s took a median of %s to answer a ping that needs no disk %s, against %s at best",
-			m.Name, lengthOf(pings.quantile(500)), q.over(m.starved), lengthOf(m.nearest))
+		c.note("%s was late for pings, which need no disk, %s: those took a median of %s, against %s at best",
+			m.Name, q.over(m.starved), lengthOf(pings.quantile(500)), lengthOf(m.nearest))
 		c.summary = fmt.Sprintf("There was too little CPU for %s.", c.who())
 		c.remedy = "Lift the CPU limit, or move other work off the machine. Until then, etcd's disk and peer timings include the wait for the CPU."
 	}

@@ -26,7 +26,7 @@ const (
 func (q *inquiry) slowNetwork() {
 	suspects := q.slowLinks()
 	q.slowRequests()
-	c := q.found("slow-network")
+	c := q.found(FindingSlowNetwork)
 	if c == nil {
 		return
 	}
@@ -64,17 +64,22 @@ func (v *vitals) tripTo(peer *vitals, watched span) (worst time.Duration, when s
 // slowLinks returns the member that all slow links share, or else all their ends. A link
 // must be slow from both ends, since a member that stood still earlier is slow only to its peers.
 func (q *inquiry) slowLinks() []string {
-	ends, links, read := map[string]int{}, 0, false
+	ends, links := map[string]int{}, 0
 	for i, a := range q.members {
 		for _, b := range q.members[i+1:] {
 			there, when, foundThere := a.tripTo(b, q.watched)
 			back, _, foundBack := b.tripTo(a, q.watched)
-			read = read || foundThere && foundBack
 			trip := min(there, back)
-			if trip-q.waitForCPU(when.widened(30*time.Second, 0)) < slowTrip || q.wasHeld(a, when.end) || q.wasHeld(b, when.end) {
+			if foundThere && foundBack && trip < slowTrip {
+				a.linkRead, b.linkRead = true, true
+			}
+			before := when.widened(30*time.Second, 0)
+			wait := max(q.waitForCPU(before), wakeupsPerRequest*q.memberDelay(nil, before))
+			if trip-wait < slowTrip || q.wasHeld(a, when.end) || q.wasHeld(b, when.end) {
 				continue
 			}
-			c := q.raise("slow-network")
+			a.linkRead, b.linkRead = true, true
+			c := q.raise(FindingSlowNetwork)
 			c.note("etcd measured a round trip of %s between %s and %s (limit %s)", lengthOf(trip), a.Name, b.Name, lengthOf(slowTrip))
 			// A reading is an average over about the time since the last.
 			c.slowedBy(trip, when.widened(30*time.Second, 30*time.Second))
@@ -82,9 +87,6 @@ func (q *inquiry) slowLinks() []string {
 			ends[a.Name]++
 			ends[b.Name]++
 		}
-	}
-	if !read && len(q.clues.quickest) == 0 && slices.ContainsFunc(q.members, func(m *vitals) bool { return len(m.scrapes) > 0 }) {
-		q.unjudged = append(q.unjudged, "The network is not judged: that takes both ends of a link, and etcd measures its round trip only every 30s.")
 	}
 	for name, n := range ends {
 		if n == links && links > 1 {
@@ -95,7 +97,7 @@ func (q *inquiry) slowLinks() []string {
 }
 
 // wasHeld says whether a member stood still or was cut off before a time. A probe that
-// CountsInLatency for it stays in etcd's average for minutes, and a cut takes a moment to show.
+// waited for it stays in etcd's average for minutes, and a cut takes a moment to show.
 func (q *inquiry) wasHeld(m *vitals, before time.Duration) bool {
 	const memory = 3 * time.Minute
 	apart := m.leaderless.with(q.leftBehind(m)...).atLeast(leastSilence / 2)
@@ -139,7 +141,8 @@ func (q *inquiry) slowRequests() {
 		disk, timed := slowestMean(disks, second.widened(0, floor))
 		// A request waits for the sync under way and then its own, on two members. Behind
 		// a disk that is slow by itself, a queue makes that any number.
-		if timed && disk < slowFloor && floor-4*disk-q.distanceTo(at.member)-q.waitForCPU(second) >= slowFloor && !q.busy(at.member, second) {
+		wait := max(q.waitForCPU(second), wakeupsPerSync*q.wakeupDelay(nil, second))
+		if timed && disk < slowFloor && floor-4*disk-q.distanceTo(at.member)-wait >= slowFloor && !q.busy(at.member, second) {
 			slow[at.member], floors[at.member] = slow[at.member].with(second), append(floors[at.member], floor)
 		}
 	}
@@ -148,9 +151,9 @@ func (q *inquiry) slowRequests() {
 		if when.length() < leastSlowSeconds*time.Second {
 			continue
 		}
-		c, floor := q.raise("slow-network"), slices.Min(floors[name])
+		c, floor := q.raise(FindingSlowNetwork), slices.Min(floors[name])
 		c.members = append(c.members, name)
-		c.note("no request through %s took less than %s %s, while disks and CPUs kept up", cmp.Or(name, "any member"), lengthOf(floor), q.over(when))
+		c.note("No request through %s took less than %s %s, while disks and CPUs kept up", cmp.Or(name, "any member"), lengthOf(floor), q.over(when))
 		for _, s := range when {
 			c.slowedBy(floor/2, s.widened(aftershock, 0))
 		}
@@ -164,12 +167,12 @@ func (q *inquiry) troubled() window {
 		all = append(all, e.span)
 	}
 	for _, c := range q.causes {
-		if c.id != "slow-network" {
+		if c.id != FindingSlowNetwork {
 			all = append(all, c.stops...)
 		}
 	}
 	for _, m := range q.members {
-		all = slices.Concat(all, m.silent, m.starved, m.defragmenting, m.leaderless)
+		all = slices.Concat(all, m.silent, m.starved, m.crowdedOut, m.defragmenting, m.leaderless)
 	}
 	return newWindow(all...)
 }

@@ -104,7 +104,7 @@ func (q *inquiry) majorityGone(at time.Duration) bool {
 }
 
 func (q *inquiry) quorumLost() {
-	partial := slices.ContainsFunc(q.line.notices, func(n history.Notice) bool { return n.ID == "some-members" })
+	partial := q.line.noticed("some-members")
 	var gone window
 	if !partial {
 		gone = q.whenever(q.majorityGone).atLeast(min(leastSilence, q.watched.length()))
@@ -124,12 +124,12 @@ func (q *inquiry) quorumLost() {
 	if len(lost) == 0 {
 		return
 	}
-	c := q.raise("quorum-lost")
+	c := q.raise(FindingQuorumLost)
 	c.stops = lost
 	c.summary = fmt.Sprintf("The cluster had no quorum for %s, and could take no write.", lengthOf(lost.length()))
 	c.remedy = "Bring back a majority of the members, or the links between them. If a majority is lost for good, restore from a snapshot."
 	if len(leaderless) > 0 {
-		c.note("no member that answered had a leader %s", q.over(leaderless))
+		c.note("No member that answered had a leader %s", q.over(leaderless))
 	}
 	for _, m := range q.members {
 		if absent := slices.DeleteFunc(m.gone(), func(s span) bool { return !lost.overlaps(s) }); len(absent) > 0 {
@@ -143,7 +143,7 @@ func (q *inquiry) quorumLost() {
 		}
 	}
 	if partial {
-		c.note("not every member was asked, so these may only be cut off from the rest")
+		c.note("Not every member was asked, so these may only be cut off from the rest")
 	}
 }
 
@@ -156,12 +156,12 @@ func (q *inquiry) leaderUnstable() {
 	if !unstable {
 		return
 	}
-	c := q.raise("leader-unstable")
+	c := q.raise(FindingLeaderUnstable)
 	for _, e := range unexplained {
 		c.members, c.stops = append(c.members, e.loser), c.stops.with(e.span)
 	}
 	c.summary = fmt.Sprintf("The leader changed %s.", timesOf(len(unexplained)))
-	c.note("the changes came %s, and neither a slow disk nor a slow network explains them", q.during(span{c.stops[0].start, unexplained[len(unexplained)-1].end}))
+	c.note("The changes came %s, and neither a slow disk nor a slow network explains them", q.during(span{c.stops[0].start, unexplained[len(unexplained)-1].end}))
 	c.remedy = "Look in the old leaders' logs for restarts, pauses, lost links and moves of the leadership. Each change restarts the clock of every lease."
 }
 
@@ -172,7 +172,7 @@ func (q *inquiry) explainElections() {
 		counts[q.stopping("", e.span)]++
 	}
 	for _, c := range q.causes {
-		if counts[c] > 0 && c.id != "leader-unstable" {
+		if counts[c] > 0 && c.id != FindingLeaderUnstable {
 			c.explains("the leader changed %s", timesOf(counts[c]))
 		}
 	}
@@ -185,9 +185,10 @@ func (q *inquiry) cutOff() {
 		var apart window
 		for _, s := range alone.with(q.leftBehind(m)...).atLeast(leastSilence) {
 			c := q.stopping(m.Name, s)
-			switch lost := q.found("quorum-lost"); {
+			switch lost := q.found(FindingQuorumLost); {
 			case lost != nil && lost.stops.overlaps(s.widened(aftershock, aftershock)), m.outside.overlaps(s):
-			case c != nil && c.id == "leader-unstable":
+			case !alone.overlaps(s) && m.crowdedOut.overlaps(s) && s.length() < leastScrapeSilence:
+			case c != nil && c.id == FindingLeaderUnstable:
 				c.note("%s was out of touch %s", m.Name, q.during(s))
 			case c == nil:
 				apart = append(apart, s)
@@ -196,7 +197,7 @@ func (q *inquiry) cutOff() {
 		if len(apart) == 0 {
 			continue
 		}
-		c := q.raise("member-cut-off")
+		c := q.raise(FindingMemberCutOff)
 		c.members, c.stops = append(c.members, m.Name), c.stops.with(apart...)
 		c.note("%s answered, but had no leader or got no entries %s, while other members went on", m.Name, q.over(apart))
 		c.summary = fmt.Sprintf("The cluster was out of touch with %s.", c.who())

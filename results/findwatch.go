@@ -21,6 +21,8 @@ type arrears struct {
 	// reached holds the times at which answers showed a new highest revision.
 	reached []revisionAt
 	streams map[uint64]openWatch
+	// events counts the deliveries to each workload that opened a watch.
+	events map[string]int64
 	// worst is keyed by whose the watches are, and then by the second of arrival.
 	worst map[audience]map[time.Duration]time.Duration
 }
@@ -68,10 +70,12 @@ func (a *arrears) add(record history.Record) {
 		}
 	case *history.WatchCall:
 		if a.streams == nil {
+			a.events = map[string]int64{}
 			a.streams, a.worst = map[uint64]openWatch{}, map[audience]map[time.Duration]time.Duration{}
 		}
 		if r.Create != nil {
 			a.streams[r.Stream] = openWatch{audience{r.Workload, r.API}, r.Time}
+			a.events[r.Workload] += 0
 		}
 	case *history.WatchEnd:
 		delete(a.streams, r.Stream)
@@ -85,6 +89,7 @@ func (a *arrears) arrive(r *history.WatchAnswer) {
 	if !open || len(r.Events) == 0 {
 		return
 	}
+	a.events[stream.workload]++
 	i, _ := slices.BinarySearchFunc(a.reached, r.Events[0].KV.ModRevision, func(at revisionAt, revision int64) int { return cmp.Compare(at.revision, revision) })
 	if i == len(a.reached) {
 		return
@@ -113,7 +118,9 @@ func (q *inquiry) watchLagging() {
 		var when window
 		var worst time.Duration
 		for second, lag := range q.clues.arrears.worst[who] {
-			if q.watched.contains(second) {
+			// The latest events of all come only after the load.
+			overdue := second >= q.watched.end && q.watched.end-(second-lag) >= 2*lateEvent
+			if q.watched.contains(second) || overdue {
 				when, worst = append(when, span{second - lag, second + time.Second}), max(worst, lag)
 			}
 		}
@@ -122,23 +129,23 @@ func (q *inquiry) watchLagging() {
 		}
 		symptom := fmt.Sprintf("%s got events up to %s after the writes", who, lengthOf(worst))
 		if when = q.unexplained(when.within(q.watched), symptom); len(when) > 0 {
-			c := q.raise("watch-lagging")
+			c := q.raise(FindingWatchLagging)
 			c.workloads, throughAPI = append(c.workloads, who.workload), throughAPI || who.api
-			c.note("%s, %s", symptom, q.over(when))
+			c.note("%s, %s", asSentence(symptom), q.over(when))
 		}
 	}
 	for _, m := range q.members {
 		when, peak := m.sustained(q.watched, 1, func(s *scrape) *float64 { return s.SlowWatchers })
 		symptom := fmt.Sprintf("%s counted up to %s of its watchers as slow", m.Name, Count.Format(peak))
 		if when = q.unexplained(q.besideReconnects(when, symptom), symptom); len(when) > 0 {
-			c := q.raise("watch-lagging")
+			c := q.raise(FindingWatchLagging)
 			c.members = append(c.members, m.Name)
 			c.note("%s %s", symptom, q.over(when))
 		}
 	}
-	if c := q.found("watch-lagging"); c != nil {
+	if c := q.found(FindingWatchLagging); c != nil {
 		if throughAPI {
-			c.note("the delay behind a real API server may be that server's, and not etcd's")
+			c.note("The delay behind a real API server may be that server's, and not etcd's")
 		}
 		c.summary = "Watchers fall behind the writes."
 		c.remedy = "Have them read faster or watch less, and keep large lists off their connections. One that a compaction overtakes must list again."

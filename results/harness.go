@@ -28,6 +28,7 @@ func (t *timeline) harnessCost() harnessCost {
 }
 
 func (t *traffic) reportHarness(m Metrics) {
+	t.timeline.reportMachine(m)
 	cost := t.timeline.harnessCost()
 	if cost.covered > 0 {
 		m["harness.cpu"] = cost.cpu.Seconds()
@@ -40,9 +41,9 @@ func (t *traffic) reportHarness(m Metrics) {
 	}
 }
 
-// harmfulLag gives the least lag that matters at each quantile. Less is the
+// harmfulLags gives the least lag that matters at each quantile. Less is the
 // ordinary jitter of a busy machine.
-var harmfulLag = []struct {
+var harmfulLags = []struct {
 	where    string
 	perMille int64
 	least    time.Duration
@@ -61,18 +62,27 @@ const (
 	harmfulCPU = 0.85
 )
 
-// overload returns nil unless the harness, and not etcd, was a limit.
-func (t *traffic) overload(latency *distribution) *cause {
-	var signs []string
-	for _, q := range harmfulLag {
-		if t.lag.count == 0 || latency.count == 0 {
-			break
-		}
+// harmfulLag words the lag if it is half of the latency, and is otherwise empty.
+func (t *traffic) harmfulLag(latency *distribution) string {
+	if t.lag.count == 0 || latency.count == 0 {
+		return ""
+	}
+	for _, q := range harmfulLags {
 		if lag, all := t.lag.quantile(q.perMille), latency.quantile(q.perMille); lag >= q.least && 2*lag >= all {
-			signs = append(signs, fmt.Sprintf("it started operations %s late %s, where latency is %s",
-				Seconds.Format(lag.Seconds()), q.where, Seconds.Format(all.Seconds())))
-			break
+			return fmt.Sprintf("it started operations %s late %s, where latency is %s", lengthOf(lag), q.where, lengthOf(all))
 		}
+	}
+	return ""
+}
+
+func (q *inquiry) harnessOverloaded() {
+	t := q.traffic
+	if len(t.workloads) == 0 {
+		return
+	}
+	var signs []string
+	if lag := t.harmfulLag(t.total(wholeRun).latency()); lag != "" {
+		signs = append(signs, lag)
 	}
 	if late := t.clues.lateDrop; late >= harmfulDrop {
 		signs = append(signs, "it fell "+lengthOf(late)+" behind the schedule even in dropping operations")
@@ -90,17 +100,19 @@ func (t *traffic) overload(latency *distribution) *cause {
 		}
 	}
 	if len(signs) == 0 {
-		return nil
+		return
 	}
-	c := &cause{
-		id: "harness-overloaded", summary: "etcdbench, not etcd, was a limit: " + strings.Join(signs, "; ") + ".",
-		remedy: "The figures understate etcd; lower the rate or use a less busy machine.",
+	c, who := q.raise(FindingHarnessOverloaded), "etcdbench, not etcd,"
+	c.remedy = "The figures understate etcd; lower the rate or use a less busy machine."
+	if t.timeline.controlPlane != nil {
+		who = "etcdbench, on CPUs that it shares with real API servers,"
+		c.remedy = "The figures understate etcd and the API servers; lower the rate or use a machine with more CPUs."
 	}
+	c.summary = who + " was a limit: " + strings.Join(signs, "; ") + "."
 	c.note("etcdbench used %s of CPU time in %s, and started operations up to %s late",
 		lengthOf(t.timeline.harnessCost().cpu), lengthOf(t.timeline.measured.length()), lengthOf(t.lag.longest))
 	// Members on the same machine were short of the same CPUs.
 	if !t.timeline.remote() && (len(signs) > 1 || max(t.lag.longest, t.clues.lateDrop) >= lateEvent/2) {
 		c.slows = newWindow(t.timeline.measured)
 	}
-	return c
 }

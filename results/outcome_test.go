@@ -139,7 +139,7 @@ func TestHarnessOverloaded(t *testing.T) {
 				t.Fatalf("got %s with %+v", result.Outcome, result.Findings)
 			}
 			for _, f := range result.Findings {
-				wantText(t, f.ID, "harness-overloaded")
+				wantText(t, string(f.ID), "harness-overloaded")
 				wantText(t, f.Summary, c.sign)
 			}
 		})

@@ -5,7 +5,7 @@ package results
 func (r *Result) OwnLimit() *Finding {
 	for i := range r.Findings {
 		switch f := &r.Findings[i]; f.ID {
-		case "machine-overloaded", "harness-overloaded", "self-queued":
+		case FindingMachineOverloaded, FindingHarnessOverloaded, FindingSelfQueued:
 			return f
 		}
 	}

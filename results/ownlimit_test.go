@@ -7,12 +7,12 @@ import (
 )
 
 func TestOwnLimitTakesInBothClusters(t *testing.T) {
-	main := &results.Result{Findings: []results.Finding{{ID: "slow-disk"}}}
+	main := &results.Result{Findings: []results.Finding{{ID: results.FindingSlowDisk}}}
 	if f := main.OwnLimit(); f != nil {
 		t.Errorf("a slow disk is no limit of ours: %+v", f)
 	}
-	main.AddEvents(&results.Result{Findings: []results.Finding{{ID: "self-queued"}}})
-	if f := main.OwnLimit(); f == nil || f.ID != "self-queued" {
+	main.AddEvents(&results.Result{Findings: []results.Finding{{ID: results.FindingSelfQueued}}})
+	if f := main.OwnLimit(); f == nil || f.ID != results.FindingSelfQueued {
 		t.Errorf("got %+v", f)
 	}
 }

@@ -28,6 +28,16 @@ type vitals struct {
 	// and not the harness's.
 	nearest                     time.Duration
 	hesitant, strained, starved window
+	// crawling is the part of strained in which it was so slow that it gave hardly any view.
+	crawling window
+	// crowdedOut is when a contended machine made it late.
+	crowdedOut window
+	// heldOff says that it was starved without waiting in the run queue, as under a CPU limit.
+	heldOff bool
+
+	// The rules leave these for the table of needs.
+	diskGap                 gap
+	linkRead, unclearStrain bool
 }
 
 type view struct {
@@ -35,6 +45,8 @@ type view struct {
 	led, leads  bool
 	size, inUse int64
 }
+
+func (v view) when() time.Duration { return v.time }
 
 const (
 	// leastSilence is several polls of the status. Metrics are read once a second.
@@ -214,7 +226,34 @@ func (v *vitals) readPings(watched span) {
 			v.strained = append(v.strained, span{late[0].start, stands.end})
 		}
 	}
-	v.hesitant, v.strained = newWindow(v.hesitant...), newWindow(v.strained...).within(watched)
+	v.crawling = v.findCrawls(pings).within(watched)
+	v.hesitant, v.strained = newWindow(v.hesitant...), v.strained.with(v.crawling...).within(watched)
+}
+
+// findCrawls finds a member with so little CPU that its polls are seconds apart. One that
+// was paused, or waited for its disk, answers pings promptly in between.
+func (v *vitals) findCrawls(pings []status) (crawls window) {
+	const leastGaps, crawlingPing = 3, 3 * latePing
+	var stretch span
+	gaps, prompt := 0, 0
+	for i := 1; i < len(pings); i++ {
+		gap, late := span{pings[i-1].time, pings[i].time}, pings[i].Ping-v.nearest
+		if prompt++; late >= latePing {
+			prompt = 0
+		}
+		switch {
+		case prompt >= 2 || newWindow(v.restarts...).overlaps(gap):
+			gaps = 0
+		case gap.length() >= leastSilence && late >= crawlingPing:
+			if gaps++; gaps == 1 {
+				stretch.start = gap.start
+			}
+			if stretch.end = gap.end; gaps >= leastGaps {
+				crawls = crawls.with(stretch)
+			}
+		}
+	}
+	return crawls
 }
 
 // lateness is how much longer than at best its pings took during s, on average.

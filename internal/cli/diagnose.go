@@ -37,7 +37,8 @@ with it, with the evidence and a remedy. It sends no load, reads no key and writ
 nothing, so it also works without a quorum or with a full database. It says what it
 could not judge. Ctrl-C ends the watch early, and what was seen is still judged.
 
-Exit codes: 0 no finding, 1 findings, 2 bad usage, 4 nothing could be read.`,
+Exit codes: 0 no finding, 1 findings, 2 bad usage, 4 no finding, but a member's
+disk could not be seen, or nothing could be read.`,
 		Example: `  etcdbench diagnose --endpoints http://127.0.0.1:2379
   etcdbench diagnose --endpoints https://10.0.0.1:2379,https://10.0.0.2:2379 --cacert ca.crt --for 5m`,
 		Args: arguments(0, 0, "no arguments"),
@@ -78,6 +79,9 @@ func diagnose(cmd *cobra.Command, flags *accessFlags, length time.Duration, asJS
 		return &exitError{exitInconclusive, err}
 	case len(diagnosis.Findings) > 0:
 		return &exitError{code: exitFail}
+	case !diagnosis.DisksSeen:
+		return &exitError{exitInconclusive, errors.New("not every member's disk could be seen, which takes its /metrics; " +
+			"if that is served on another port, as under k3s and RKE2, give --metrics-urls")}
 	}
 	return nil
 }
@@ -111,13 +115,16 @@ func watchCluster(ctx context.Context, access external.Access, length time.Durat
 	watching, cancel := context.WithTimeout(ctx, length)
 	defer cancel()
 	var sampling sync.WaitGroup
-	sampling.Go(func() { cluster.NewSampler(observer, book).Run(watching) })
+	sampler := cluster.NewSampler(observer, book)
+	sampling.Go(func() { sampler.Run(watching) })
 	fmt.Fprintf(progress, "watching for %v; Ctrl-C ends it early\n", length)
 	ticker := time.NewTicker(time.Second)
 	defer ticker.Stop()
 	for seconds := 0; watching.Err() == nil; seconds++ {
 		// A gap in these tells that the silence of the members was our own.
-		book.Append(&history.Usage{Time: book.Now()})
+		usage := cluster.OwnUsage()
+		usage.Time = book.Now()
+		book.Append(&usage)
 		if seconds > 0 && (seconds == 2 || seconds%10 == 0) {
 			fmt.Fprintf(progress, "watched for %ds\n", seconds)
 		}
@@ -130,6 +137,10 @@ func watchCluster(ctx context.Context, access external.Access, length time.Durat
 	book.Append(&history.Usage{Time: end})
 	book.Append(&history.Phase{Time: end, Name: history.PhaseDrain})
 	sampling.Wait()
+	// Without a last reading, up to a second of the watch would be left out.
+	closing, closed := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
+	defer closed()
+	sampler.Sample(closing)
 
 	switch {
 	case ctx.Err() != nil && end < shortestWatch:

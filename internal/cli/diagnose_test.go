@@ -24,12 +24,17 @@ func diagnosed(t *testing.T, flags []string, want ...string) (d results.Diagnosi
 	t.Helper()
 	var stdout, stderr bytes.Buffer
 	code := execute(append([]string{"diagnose", "--for=2s", "--json"}, flags...), &stdout, &stderr)
-	if err := json.Unmarshal(stdout.Bytes(), &d); err != nil || code != min(len(d.Findings), exitFail) {
+	err := json.Unmarshal(stdout.Bytes(), &d)
+	wantCode := min(len(d.Findings), exitFail)
+	if wantCode == 0 && !d.DisksSeen {
+		wantCode = exitInconclusive
+	}
+	if err != nil || code != wantCode {
 		t.Fatalf("the exit code is %d:\n%s%s", code, &stdout, &stderr)
 	}
 	// A busy machine may truly starve a member.
 	findings := slices.DeleteFunc(slices.Clone(d.Findings), func(f results.Finding) bool { return f.ID == "cpu-starved" })
-	if !slices.EqualFunc(findings, want, func(f results.Finding, id string) bool { return f.ID == id }) {
+	if !slices.EqualFunc(findings, want, func(f results.Finding, id string) bool { return string(f.ID) == id }) {
 		t.Fatalf("want %q, got:\n%s", want, &stdout)
 	}
 	for _, n := range d.Notices {
@@ -56,12 +61,15 @@ func TestDiagnoseFollowsAClusterDownhill(t *testing.T) {
 		}
 		return nil
 	}))
-	_, notices := diagnosed(t, []string{h.flag()})
-	diagnosisSays(t, notices, "not-judged: The disk of m0, m1 and m2")
+	d, notices := diagnosed(t, []string{h.flag()})
+	if !d.DisksSeen {
+		t.Error("the disks were not seen")
+	}
+	diagnosisSays(t, notices, "not-judged: Not judged: slow-disk, since there were too few syncs on m0, m1 and m2")
 
 	// A leader that stops hands over, so the others never lack one.
 	h.stops[2]()
-	d, notices := diagnosed(t, []string{h.flag()}, "member-down")
+	d, notices = diagnosed(t, []string{h.flag()}, "member-down")
 	diagnosisSays(t, notices, "no-answer: "+h.endpoints[2])
 	if d.Findings[0].Members != "m2" {
 		t.Errorf("it names %s", d.Findings[0].Members)
@@ -107,16 +115,30 @@ func TestDiagnoseSaysWhatItMayNotRead(t *testing.T) {
 	h := startHost(t, 1, withoutStatus)
 	h.requireLogin(t)
 	_, notices := diagnosed(t, []string{h.flag(), "--user=reader:" + guestPassword})
-	diagnosisSays(t, notices, "no-status", "permission denied", "Alarms are not judged")
+	diagnosisSays(t, notices, "no-status", "permission denied", "tells of alarms")
 
 	var stderr bytes.Buffer
 	if code := execute([]string{"diagnose", h.flag(), "--user=reader:wrong"}, io.Discard, &stderr); code != exitInconclusive {
 		t.Errorf("a wrong password exits %d", code)
 	}
 	diagnosisSays(t, stderr.String(), "password")
+}
 
-	_, notices = diagnosed(t, []string{startHost(t, 1, withoutMetrics(t)).flag()})
+func TestDiagnoseDoesNotPassDisksThatItCannotSee(t *testing.T) {
+	flag := startHost(t, 1, withoutMetrics(t)).flag()
+	d, notices := diagnosed(t, []string{flag})
 	diagnosisSays(t, notices, "no-metrics")
+	isDisk := func(f results.UnjudgedFinding) bool { return f.ID == results.FindingSlowDisk }
+	if d.DisksSeen || !slices.ContainsFunc(d.UnjudgedFindings, isDisk) {
+		t.Errorf("the disk passes for seen: %+v", d)
+	}
+
+	var stdout, stderr bytes.Buffer
+	if code := execute([]string{"diagnose", "--for=1s", flag}, &stdout, &stderr); code != exitInconclusive {
+		t.Errorf("it exits %d", code)
+	}
+	diagnosisSays(t, stdout.String(), "INCONCLUSIVE", "slow-disk")
+	diagnosisSays(t, stderr.String(), "--metrics-urls")
 }
 
 func TestDiagnoseRefusals(t *testing.T) {

@@ -2,6 +2,7 @@ package endtoend
 
 import (
 	"os"
+	"runtime"
 	"slices"
 	"testing"
 
@@ -34,6 +35,9 @@ var singleCauses = []struct {
 	{"slow network on all", findingsLoad + "faults: [{type: slow-network, member: all, delay: 40ms}]", "slow-network", []string{"m0", "m1", "m2"}, ""},
 	{"pause", findingsLoad + "faults: [{type: pause, member: m1, at: 1s, for: 3500ms}]", "member-unresponsive", []string{"m1"}, ""},
 	{"slow cpu", findingsLoad + "faults: [{type: slow-cpu, member: m1, share: 10%, at: 1s, for: 7s}]", "cpu-starved", []string{"m1"}, ""},
+	{"a lone member with hardly any cpu", "duration: 20s\ndrain: 2s\ncluster: {members: 1}\n" +
+		"workloads: [{type: pod-churn, pods: 50, rate: 20}, {type: list-storm, objects: 4000, size: 700, rate: 5}]\n" +
+		"faults: [{type: slow-cpu, member: m0, share: 1%, at: 2s, for: 16s}]", "cpu-starved", []string{"m0"}, ""},
 	{"kill", findingsLoad + "faults: [{type: kill, member: leader, at: 2s, for: 3s}]", "member-down", nil, ""},
 	{"partition", findingsLoad + "faults: [{type: partition, member: leader, at: 2s, for: 4s}]", "member-cut-off", nil, ""},
 	{"majority killed", findingsLoad + "faults: [{type: kill, member: [m0, m1], at: 2s, for: 3s}]", "quorum-lost", []string{"m0", "m1"}, ""},
@@ -50,6 +54,42 @@ var singleCauses = []struct {
 	{"overload", "duration: 1s\ncluster: {members: 1}\nworkloads: [{type: event-storm, rate: 1000000}, {type: event-storm, rate: 1000000}]", "harness-overloaded", nil, ""},
 }
 
+// What these plant is so plain that a busy machine must not hide it.
+func TestPlainCausesAreNamedOnAnyMachine(t *testing.T) {
+	type plain struct {
+		name, scenario string
+		id             results.FindingID
+		members        []string
+	}
+	several(t, []plain{
+		{"very slow disk", `duration: 6s
+workloads: [{type: pod-churn, pods: 100, rate: 50}]
+faults: [{type: slow-disk, member: all, latency: 450ms, files: wal, at: 1s, for: 3s}]`,
+			results.FindingSlowDisk, []string{"m0", "m1", "m2"}},
+		{"a disk that fails again and again", `duration: 8s
+workloads: [{type: pod-churn, pods: 50, rate: 30}]
+faults: [{type: disk-error, member: m1, at: 1s, for: 1s, every: 3s}]`,
+			results.FindingCrashLoop, []string{"m1"}},
+		{"too few objects", `duration: 3s
+cluster: {members: 1}
+workloads: [{type: crd-report-flood, reports: 2, size: 2KiB, creates: 0%, rate: 80}]
+faults: [{type: slow-disk, member: all, files: wal, latency: 20ms}]`,
+			results.FindingSelfQueued, nil},
+	}, func(c plain) string { return c.name }, func(t *testing.T, c plain) {
+		if runtime.GOOS != "linux" {
+			t.Skip("disk faults need Linux")
+		}
+		result := etcdbench(t, 0, "run", scenarioFile(t, c.scenario+"\nexpect: []"), "--out", keptOnFailure(t))
+		i := slices.IndexFunc(result.Findings, func(f results.Finding) bool { return f.ID == c.id })
+		if i < 0 || slices.ContainsFunc(c.members, func(m string) bool { return !result.Findings[i].Members.Has(m) }) {
+			t.Errorf("want %s on %q, got %+v", c.id, c.members, result.Findings)
+		}
+		if _, measured := result.Metrics["machine.others"]; !measured {
+			t.Error("the machine was not measured")
+		}
+	})
+}
+
 // The runs go one at a time, with their data in memory, so that the machine adds no cause of its own.
 func TestFindingsNameTheOneCause(t *testing.T) {
 	needsLong(t)
@@ -58,7 +98,7 @@ func TestFindingsNameTheOneCause(t *testing.T) {
 	}
 	for _, c := range singleCauses {
 		t.Run(c.name, func(t *testing.T) {
-			findings := etcdbench(t, 0, "run", scenarioFile(t, c.scenario), "--data-dir", "/dev/shm", "--out", keptOnFailure(t)).Findings
+			findings := etcdbench(t, 0, "run", scenarioFile(t, c.scenario), "--set", "expect=null", "--data-dir", "/dev/shm", "--out", keptOnFailure(t)).Findings
 			for _, f := range findings {
 				t.Logf("%s: %s %s", f.ID, f.Summary, f.Evidence)
 			}
@@ -66,7 +106,7 @@ func TestFindingsNameTheOneCause(t *testing.T) {
 			if c.id != "" {
 				want = append(want, c.id)
 			}
-			if !slices.EqualFunc(findings, want, func(f results.Finding, id string) bool { return f.ID == id }) {
+			if !slices.EqualFunc(findings, want, func(f results.Finding, id string) bool { return string(f.ID) == id }) {
 				t.Fatalf("want the findings %q and no other", want)
 			}
 			if c.members != nil && findings[0].Members != results.NamesOf(c.members...) {

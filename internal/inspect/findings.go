@@ -25,7 +25,7 @@ func shareText(part, whole int64) string {
 	return results.Ratio.Format(float64(part) / float64(max(whole, 1)))
 }
 
-func (r *Report) raise(id, summary, evidence, remedy string) {
+func (r *Report) raise(id results.FindingID, summary, evidence, remedy string) {
 	r.Findings = append(r.Findings, results.Finding{ID: id, Summary: summary, Evidence: evidence, Remedy: remedy})
 }
 

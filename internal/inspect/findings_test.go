@@ -38,7 +38,7 @@ func TestEachCauseIsNamedAlone(t *testing.T) {
 		ail(s)
 		var got []string
 		for _, f := range inspected(t, s).Findings {
-			if got = append(got, f.ID); f.Evidence == "" || f.Remedy == "" {
+			if got = append(got, string(f.ID)); f.Evidence == "" || f.Remedy == "" {
 				t.Errorf("a part is missing: %+v", f)
 			}
 		}
@@ -68,7 +68,7 @@ func TestCausesThatTheStoreAloneCannotShow(t *testing.T) {
 		"corrupt-alarm":     {Source: Source{Alarms: []string{"CORRUPT"}}},
 		"huge-lease":        {Leases: Leases{Largest: []Lease{{Keys: 50_000}}}},
 	} {
-		if r.findCauses(); len(r.Findings) != 1 || r.Findings[0].ID != want {
+		if r.findCauses(); len(r.Findings) != 1 || string(r.Findings[0].ID) != want {
 			t.Errorf("found %+v, want %s", r.Findings, want)
 		}
 	}

@@ -53,7 +53,7 @@ func (r *Report) WriteText(w io.Writer, top int) error {
 	p := new(page)
 	p.entry("Source", r.Source.describe())
 	for _, f := range r.Findings {
-		p.entry("Finding", f.ID+": "+f.Summary)
+		p.entry("Finding", string(f.ID)+": "+f.Summary)
 		p.entry("  evidence", f.Evidence)
 		p.entry("  remedy", f.Remedy)
 	}

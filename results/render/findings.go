@@ -11,7 +11,7 @@ import (
 
 func (p *page) findings(findings []results.Finding) {
 	for _, f := range findings {
-		p.entry(doubt, "Finding", f.ID+": "+f.Summary)
+		p.entry(doubt, "Finding", string(f.ID)+": "+f.Summary)
 		if f.Evidence != "" {
 			p.entry(faint, "  evidence", f.Evidence)
 		}
@@ -28,6 +28,8 @@ func Diagnosis(w io.Writer, d *results.Diagnosis, options Options) error {
 	switch {
 	case len(d.Findings) > 0:
 		p.entry(bad, "SICK", plural.Count(len(d.Findings), "finding")+watched+".")
+	case !d.DisksSeen:
+		p.entry(doubt, "INCONCLUSIVE", "Nothing wrong was seen"+watched+", but not every disk could be seen.")
 	case len(d.Notices) > 0:
 		p.entry(good, "NO FINDING", "Nothing wrong was seen"+watched+", but not all could be judged.")
 	default:

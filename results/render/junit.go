@@ -72,7 +72,7 @@ func junit(w io.Writer, r *results.Result) error {
 func outcomeCase(r *results.Result) junitCase {
 	c := junitCase{Class: "run", Name: "outcome", Output: describeRun(r)}
 	for _, f := range r.Findings {
-		c.Output += "\n" + f.ID + ": " + f.Summary
+		c.Output += "\n" + string(f.ID) + ": " + f.Summary
 	}
 	switch problem := (&junitProblem{string(r.Outcome), strings.Join(r.Reasons, "\n")}); r.Outcome {
 	case results.Pass:

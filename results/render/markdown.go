@@ -17,7 +17,7 @@ func Markdown(w io.Writer, r *results.Result) error {
 		m.printf("- **Reason:** %s\n", reason)
 	}
 	for _, f := range r.Findings {
-		m.printf("- **Finding, %s:** %s %s %s\n", f.ID, f.Summary, f.Evidence, f.Remedy)
+		m.printf("- **Finding, %s:** %s %s %s\n", string(f.ID), f.Summary, f.Evidence, f.Remedy)
 	}
 	m.printf("- **Run:** %s\n", describeRun(r))
 	if api := apiSentences(r); api != nil {
