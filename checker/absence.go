@@ -12,7 +12,7 @@ const someMembers = "some-members"
 // noteLife keeps each member's last change before the closing phase. Those after it
 // include the run's own stopping of the cluster.
 func (l *ledger) noteLife(r *history.MemberEvent) {
-	if !l.closingBegun {
+	if l.closingAt == never {
 		l.lives[r.Member] = r.Change
 	}
 }

@@ -102,7 +102,9 @@ func (c *checker) findLaggards() []string {
 	streaks := map[string]streak{}
 	for id, o := range c.ops.all() {
 		s := c.steps.at(o.root)
-		if !s.pinned() && s.kind != hashStep || !c.closing(o) {
+		// The counts that precede a closing list are background calls, and are the first to be refused.
+		counts := s.is(countOnly) && o.serializable && o.start >= c.closingAt
+		if !s.pinned() && s.kind != hashStep || !c.closing(o) && !counts {
 			continue
 		}
 		switch member := c.member(o); {

@@ -36,7 +36,8 @@ type ledger struct {
 	snapshots []*snapshot
 	// done is false for a history that was cut off.
 	done, aborted bool
-	closingBegun  bool
+	// closingAt is the start of the closing phase, or never.
+	closingAt time.Duration
 
 	ops     table[opID, op]
 	steps   table[stepID, step]

@@ -37,6 +37,7 @@ func newLedger() *ledger {
 		leases:    map[int64]*lease{},
 		leaseKeys: map[opID][]keyID{},
 		terms:     terms{},
+		closingAt: never,
 		lives:     map[string]history.MemberChange{},
 	}
 }
@@ -91,7 +92,9 @@ func (l *ledger) add(record history.Record, unanswered *pending) (err error) {
 	case *history.Notice:
 		l.unlisted = l.unlisted || r.ID == someMembers
 	case *history.Phase:
-		l.closingBegun = l.closingBegun || r.Name == history.PhaseClosing
+		if r.Name == history.PhaseClosing {
+			l.closingAt = r.Time
+		}
 		l.done = l.done || r.Name == history.PhaseDone
 	case *history.Abort:
 		l.aborted = true
