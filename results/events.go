@@ -13,6 +13,7 @@ const (
 // AddEvents takes in the result of the cluster that held the same run's events.
 func (r *Result) AddEvents(events *Result) {
 	r.Events = events
+	r.Combined = r.combine()
 	reasons := slices.Clone(r.ReasonDetails)
 	for _, reason := range events.ReasonDetails {
 		// An interrupt or a fault that failed is in both histories.

@@ -12,6 +12,9 @@ func (r *Result) Overall() Metrics {
 	if r.Events == nil {
 		return r.Metrics
 	}
+	if r.Combined != nil {
+		return r.Combined
+	}
 	return r.combine()
 }
 

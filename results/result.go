@@ -60,6 +60,8 @@ type Result struct {
 	// Events is the result of the events' own cluster, if they had one. The outcome, the
 	// verdict and the lists above take it in; the metrics, errors and series are the main cluster's.
 	Events *Result `json:"events,omitempty"`
+	// Combined has the metrics of both clusters together, if there were two.
+	Combined Metrics `json:"combined,omitempty"`
 
 	// log is nil in a result that Evaluate did not make.
 	log   *latencyLog
