@@ -58,7 +58,6 @@ func Evaluate(records history.Records, report checker.Report) (*Result, error) {
 	}
 	r.Projection = t.project(Metrics{})
 	t.diagnose(r, whole)
-	t.unjudgedFindings = r.UnjudgedFindings
 	// A share of the load says little of a bound on the whole.
 	if r.Shard, r.Merge = header.Shard, header.Merge; r.Shard == nil || r.Shard.Count == 1 {
 		for _, e := range header.Expectations {

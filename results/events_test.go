@@ -30,6 +30,10 @@ func TestTheEventsClusterCountsInTheVerdict(t *testing.T) {
 	if r.Outcome != results.Inconclusive || r.Consistency.Verdict != checker.Unknown {
 		t.Errorf("%+v", r)
 	}
+	r = of(checker.OK)
+	if r.AddEvents(of(checker.Skipped)); len(r.Consistency.Properties[0].NotExamined) != 1 {
+		t.Errorf("what one cluster left out must be named: %+v", r.Consistency)
+	}
 	r = of(checker.OK, results.Reason{Code: results.ReasonNotJudged})
 	if r.AddEvents(of(checker.OK, slow)); r.Outcome != results.Fail || r.ReasonDetails[0].Cluster != "events" {
 		t.Errorf("a broken expectation must outrank one that the other cluster could not judge: %+v", r)

@@ -23,7 +23,7 @@ func (t *traffic) judge(e history.Expectation) Expectation {
 	case present:
 		out.judgeValue(value, metric.Unit, f)
 	default:
-		out.judgeAbsent(metric.Unit, f, t.whyAbsent(e.Metric, f))
+		out.judgeAbsent(metric.Unit, f, t.whyAbsent(e, f))
 	}
 	t.qualify(&out, metric, f)
 	if e.Default && out.Verdict == NotJudged {
@@ -167,15 +167,16 @@ func formatBeside(value float64, e history.Expectation, unit Unit) string {
 	return unit.format(value, digits)
 }
 
-func (t *traffic) whyAbsent(metric string, f figures) string {
+func (t *traffic) whyAbsent(e history.Expectation, f figures) string {
+	if why := t.clues.whyUnjudged(e); why != "" {
+		return why
+	}
+	metric := e.Metric
 	sum, _ := f.latencyQuantile(metric)
 	_, endless := f.endless[metric]
-	unjudged := slices.IndexFunc(t.unjudgedFindings, func(u UnjudgedFinding) bool { return "finding."+string(u.ID) == metric })
 	switch {
 	case sum != nil && sum.errors > 0:
 		return "every operation ended in an error"
-	case unjudged >= 0:
-		return t.unjudgedFindings[unjudged].Why
 	case metric == "error-rate.outside-faults":
 		return "no operation came due outside the faults and their recovery"
 	case metric == "alarms":

@@ -38,10 +38,25 @@ func (t *traffic) qualify(e *Expectation, metric Metric, f figures) {
 	case onStatus, onScrape, onSyncs:
 		t.qualifyByMembers(e, metric.basis, f.window)
 	}
+	// A count that lacks some kinds of finding may be too low.
+	if why := t.clues.whyUnjudged(e.Expectation); why != "" && e.restsOnNoMore() {
+		e.doubt(why)
+	}
 	if have, need := f.samples(e.Metric); e.Verdict == Held && e.Max != nil && have < need {
 		e.doubt(fmt.Sprintf("that percentile takes %s samples and there are %d, so lengthen the run or bound a lower one",
 			Count.Format(float64(need)), have))
 	}
+}
+
+// restsOnNoMore says whether a higher value could change the verdict.
+func (e *Expectation) restsOnNoMore() bool {
+	if e.Value == nil {
+		return false
+	}
+	if e.Max != nil {
+		return *e.Value <= *e.Max
+	}
+	return e.Min != nil && *e.Value < *e.Min
 }
 
 func (e *Expectation) doubt(why string) {
@@ -146,13 +161,11 @@ func (t *traffic) qualifyByMembers(e *Expectation, b basis, window int) {
 			unread = append(unread, name)
 		}
 	}
-	// What was left out can only raise the figure.
-	mayChange := e.Value != nil && (e.Max == nil || *e.Value <= *e.Max) && (e.Max != nil || *e.Value < *e.Min)
 	switch {
 	case len(stuck) > 0 && e.Max != nil:
 		e.Verdict = Broken
 		e.Summary += "; on " + strings.Join(stuck, ", ") + ", whose disk was held, none ended"
-	case len(unread) > 0 && mayChange:
+	case len(unread) > 0 && e.restsOnNoMore():
 		e.doubt(strings.Join(unread, ", ") + " could not be read to the end")
 	case len(down) > 0 && e.Value != nil:
 		e.Summary += ", without " + strings.Join(down, ", ") + " while down as planned"

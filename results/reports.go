@@ -2,6 +2,7 @@ package results
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/etcdbench/etcdbench/checker"
 )
@@ -27,11 +28,7 @@ func addReport(sum *checker.Report, part checker.Report, where string) {
 			continue
 		}
 		own := &sum.Properties[i]
-		for _, left := range p.NotExamined {
-			if !slices.Contains(own.NotExamined, left) {
-				own.NotExamined = append(slices.Clip(own.NotExamined), left)
-			}
-		}
+		own.NotExamined = slices.Concat(own.NotExamined, leftOut(*own, p, where))
 		if own.Cases += p.Cases; graverVerdict(own.Verdict, p.Verdict) != own.Verdict {
 			own.Verdict, own.Detail = p.Verdict, p.Detail
 		}
@@ -39,6 +36,25 @@ func addReport(sum *checker.Report, part checker.Report, where string) {
 	sum.Violations = appendFrom(sum.Violations, part.Violations, where)
 	sum.Restores = append(sum.Restores, part.Restores...)
 	sum.Excused = appendFrom(sum.Excused, part.Excused, where)
+}
+
+// leftOut names what a part did not examine, unless the sum says as much.
+func leftOut(sum, part checker.PropertyReport, where string) (phrases []string) {
+	place := " (" + strings.ToLower(strings.TrimSuffix(where, ": ")) + ")"
+	for _, phrase := range part.NotExamined {
+		if where == onEvents || !slices.Contains(sum.NotExamined, phrase) {
+			phrases = append(phrases, phrase+place)
+		}
+	}
+	switch {
+	case where != onEvents:
+		// Shards are alike, and all examine the same cluster.
+	case part.Verdict == checker.Skipped && sum.Verdict != checker.Skipped:
+		phrases = append(phrases, "the events cluster, where "+part.Detail)
+	case part.Verdict != checker.Skipped && sum.Verdict == checker.Skipped:
+		phrases = append(phrases, "the main cluster, where "+sum.Detail)
+	}
+	return phrases
 }
 
 func appendFrom(sum, part []checker.Violation, where string) []checker.Violation {

@@ -33,10 +33,8 @@ func EvaluateMerged(records history.Records, shards []*Result) (*Result, error) 
 			}
 		}
 		// Among the others, one that is overloaded would not show.
-		for _, f := range s.Findings {
-			if f.ID == "harness-overloaded" {
-				r.Notices = append(r.Notices, Notice{"shard-overloaded", fmt.Sprintf("In shard %d, %s", s.Shard.Index, f.Summary)})
-			}
+		if f := s.OwnLimit(); f != nil {
+			r.Notices = append(r.Notices, Notice{"shard-overloaded", fmt.Sprintf("In shard %d, %s", s.Shard.Index, f.Summary)})
 		}
 	}
 	r.decide(reasons)

@@ -31,8 +31,7 @@ type traffic struct {
 	outsideFaults outsideFaults
 	// full is when etcd last refused a write for want of space, or zero once it has
 	// stored a value that was sent after that.
-	full             time.Duration
-	unjudgedFindings []UnjudgedFinding
+	full time.Duration
 
 	inFlight map[uint64]call
 	watchLag *watchLag

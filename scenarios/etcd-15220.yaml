@@ -9,8 +9,9 @@ duration: 3s
 cluster: {members: 1}
 
 workloads:
-  # Watches that start in the past are owed events.
-  - {type: api-mix, requests: {put: 1}, rate: 200, keys: 1, options: [revision], invalid: none, streams: 1, progress: 50}
+  # Watches that start in the past are owed events. None starts in the future, which
+  # meets another bug on 3.5.17.
+  - {type: api-mix, requests: {put: 1}, rate: 200, keys: 1, options: [revision], edges: 0%, invalid: none, streams: 1, progress: 50}
 
 expect:
   # The bug needs events to be owed.

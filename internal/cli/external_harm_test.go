@@ -97,7 +97,7 @@ func TestAGuestWritesNothingUntilItKnowsEveryQuotaAndSize(t *testing.T) {
 		"size of m0, m1 is not known":             {h.flag(), "--quota=2GiB"},
 		"quota of m0, m1 is not known":            {h.flag(), "--db-size=1MiB"},
 		"size of m1 is known":                     {h.flag(), "--metrics-urls", first},
-		`size of the member "host1"`:              {one, "--metrics-urls", first},
+		`size of the member "host1"`:              {one, "--metrics-urls", metricsPort(t, h.ids[0], 8<<30, 1<<20)},
 		"which is not in this cluster":            {h.flag(), "--metrics-urls", first + "," + metricsPort(t, 7, 2<<30, 1<<20)},
 		"lead to the same member":                 {h.flag(), "--metrics-urls", first + "," + metricsPort(t, h.ids[0], 2<<30, 1<<20)},
 		"cannot be used":                          {h.flag(), "--metrics-urls", first + "," + unusedAddress(t)},

@@ -47,8 +47,9 @@ DIR/NAME/ROUND, and the exit code is the gravest: 3, then 4, then 1.
 With --kind it makes a kind cluster, runs on the etcd of its control planes, and
 deletes it. --kind-cluster uses one that exists, and removes all that the run wrote.
 
-With --endpoints it loads a running cluster instead. It writes only below a fresh
-prefix, stops before the database nears its quota, and removes its keys and leases.
+With --endpoints it loads a running cluster instead. It sends only what kube-apiserver
+sends, below a fresh prefix, once it knows the quota and the size. It stops before the
+quota, at an alarm or when the cluster suffers, and removes its keys and leases.
 With --shard, several runs share that load, and etcdbench merge adds them up.
 
 Exit codes: 0 pass, 1 an expectation failed or a member died, 2 bad usage or a bad

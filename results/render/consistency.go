@@ -39,6 +39,9 @@ func Check(w io.Writer, r *results.Result, options Options) error {
 	for _, v := range report.Violations {
 		p.line("")
 		p.entry(bad, "Violation", strings.TrimSuffix(string(v.Property)+": "+v.Guarantee, ": "))
+		if v.Rule != "" {
+			p.entry(bold, "Rule", string(v.Rule))
+		}
 		p.entry(bold, "But", v.Summary)
 		p.evidence(v.Evidence)
 		var also []string

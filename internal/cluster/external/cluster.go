@@ -100,8 +100,12 @@ func (c *Cluster) begin(ctx context.Context) error {
 	for _, m := range c.members {
 		databases = append(databases, m.database())
 	}
+	// Every member holds the same data, so the endpoints speak for those that cannot be read.
+	// But a quota is raised one member at a time, and the others may still have the lower one.
+	const etcdDefault = 2 << 30
+	raised := slices.ContainsFunc(databases, func(d guard.Database) bool { return d.Quota > etcdDefault || d.Quota < 0 })
 	for _, other := range others {
-		if !c.cfg.Disposable || other.Quota > 0 {
+		if other.Quota != 0 || raised && !c.cfg.Disposable {
 			databases = append(databases, other)
 		}
 	}

@@ -134,7 +134,7 @@ func TestADeathOfAFailedCallIsPlannedAndUndone(t *testing.T) {
 		}
 		keepWriting(t, connect(t, c, 0), 1)
 		broken := impairDisk(t, c, faults.DiskRule{WAL: true, Errno: syscall.EIO})
-		then(" stopped")
+		then(" crashed")
 		_, err := c.Kill(limited(t), "m0")
 		must(t, err)
 		must(t, c.Restart(limited(t), "m0"))

@@ -29,7 +29,7 @@ func knows(name string, minor int) bool {
 	case name == gatesFlag:
 		return minor >= gatesSince
 	case renamed && experimental:
-		return minor < since || minor == since && minor == bothSpellings
+		return minor < since || since == bothSpellings && minor == bothSpellings
 	case renamed:
 		return minor >= since
 	case slices.ContainsFunc(gates, func(g gate) bool { return g.flag == name }):
