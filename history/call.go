@@ -6,7 +6,8 @@ import (
 	"github.com/cespare/xxhash/v2"
 )
 
-// Call is one request to etcd, or to a real API server. No layer of ours retries.
+// Call is one attempt at a request to etcd, or to a real API server. A request that is
+// sent again is a new Call, with the same values.
 type Call struct {
 	// Time is read just before the request is sent, never when it was planned.
 	Time time.Duration `json:"time"`

@@ -1,6 +1,7 @@
 package workload
 
 import (
+	"bytes"
 	"context"
 
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
@@ -35,7 +36,12 @@ func (s *etcdStore) create(ctx context.Context, o *object, size int) error {
 	if created, err := s.put(ctx, o, size, 0, nobody); created || err != nil {
 		return err
 	}
-	return s.get(ctx, o)
+	kv, err := s.read(ctx, o)
+	if bytes.Equal(kv.GetValue(), s.buf) {
+		// The create was resent, and lost to its own first attempt.
+		s.changed++
+	}
+	return err
 }
 
 func (s *etcdStore) update(ctx context.Context, o *object, size int) error {

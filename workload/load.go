@@ -140,7 +140,7 @@ type Load struct {
 	ballast []byte
 }
 
-// Connect prepares a load that appends all it does to rec. It sends no request.
+// Connect prepares a load that appends all it does to rec. It sends no request but a login.
 func Connect(config Config, rec history.Recorder) (*Load, error) {
 	if len(config.Members) == 0 {
 		return nil, errors.New("a load needs at least one member")

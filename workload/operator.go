@@ -25,7 +25,7 @@ func (s Spec) HasNamespace() bool {
 
 // Revision reads the cluster's current revision.
 func (l *Load) Revision(ctx context.Context) (int64, error) {
-	return l.currentRevision(ctx, l.healthyServer().control, background)
+	return l.currentRevision(ctx, l.healthyServer().control, housekeeping)
 }
 
 // Compact drops the history before a revision.

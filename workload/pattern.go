@@ -79,8 +79,8 @@ type operation struct {
 }
 
 // A store keeps objects as an API server does. It records every request, gives
-// every value a unique stamp, and tries again after a conflict, but never after
-// an error.
+// every value a unique stamp, and tries again after a conflict, but after an
+// error only as its etcd client does.
 type store interface {
 	get(ctx context.Context, o *object) error
 	// create does nothing to an object that exists.

@@ -1,11 +1,12 @@
 // Package client is the one way to etcd's key-value API, and records all that
 // passes. It uses the gRPC stubs on clientv3's connection, because clientv3's own
-// methods retry, and its watcher tidies what the server sent.
+// methods resend unseen, and its watcher tidies what the server sent.
 package client
 
 import (
 	"context"
 	"crypto/tls"
+	"errors"
 	"math"
 	"sync/atomic"
 	"time"
@@ -52,12 +53,16 @@ type Client struct {
 	dialer       *Dialer
 	name, member string
 	slow         bool
-	etcd         *clientv3.Client
-	conn         *grpc.ClientConn
-	kv           pb.KVClient
-	lease        pb.LeaseClient
-	watch        pb.WatchClient
-	maintenance  pb.MaintenanceClient
+	endpoints    int
+	closed       atomic.Bool
+	// login is nil without a user and a password.
+	login       *login
+	etcd        *clientv3.Client
+	conn        *grpc.ClientConn
+	kv          pb.KVClient
+	lease       pb.LeaseClient
+	watch       pb.WatchClient
+	maintenance pb.MaintenanceClient
 }
 
 // Cause says why a call is made.
@@ -87,8 +92,7 @@ const followHealth = `{"loadBalancingPolicy": "round_robin", "healthCheckConfig"
 
 var apiVersion = metadata.Pairs(rpctypes.MetadataClientAPIVersionKey, version.APIVersion)
 
-// announceVersion replaces clientv3's costly interceptor where there is no token to
-// renew and no other endpoint to try, and this header is all that it would add.
+// announceVersion replaces clientv3's interceptor, which adds this header and resends.
 func announceVersion(ctx context.Context, method string, request, reply any, conn *grpc.ClientConn, invoke grpc.UnaryInvoker, options ...grpc.CallOption) error {
 	return invoke(metadata.NewOutgoingContext(ctx, apiVersion), method, request, reply, conn, options...)
 }
@@ -110,15 +114,20 @@ type Target struct {
 	SkipUnhealthy bool
 }
 
-// Dial starts to connect. The history calls the client name.
+// loginLimit is how long Dial waits for a token.
+const loginLimit = 20 * time.Second
+
+// Dial starts to connect, and logs in if there is a user. The history calls the client name.
 func (d *Dialer) Dial(name string, target Target) (*Client, error) {
 	options := []grpc.DialOption{grpc.WithConnectParams(reconnect), grpc.WithIdleTimeout(0), grpc.WithNoProxy()}
 	options = append(options, grpc.WithDefaultCallOptions(callOptions...))
-	if d.User == "" && len(target.Endpoints) == 1 {
-		options = append(options, grpc.WithUnaryInterceptor(announceVersion))
-	}
+	options = append(options, grpc.WithUnaryInterceptor(announceVersion), grpc.WithDisableRetry())
+	c := &Client{dialer: d, name: name, member: target.Member, slow: target.Slow, endpoints: len(target.Endpoints)}
 	if d.Token != "" {
 		options = append(options, grpc.WithPerRPCCredentials(newTokens(d.Token, d.RootToken)))
+	} else if d.User != "" && d.Password != "" {
+		c.login = new(login)
+		options = append(options, grpc.WithPerRPCCredentials(c.login))
 	}
 	if target.Wide {
 		options = append(options, grpc.WithStaticStreamWindowSize(16<<20), grpc.WithStaticConnWindowSize(16<<20))
@@ -131,20 +140,28 @@ func (d *Dialer) Dial(name string, target Target) (*Client, error) {
 		options = append(options, grpc.WithDisableServiceConfig(), grpc.WithDefaultServiceConfig(followHealth))
 	}
 	etcd, err := clientv3.New(clientv3.Config{
-		Endpoints: target.Endpoints, TLS: d.TLS, Username: d.User, Password: d.Password,
-		DialTimeout: 20 * time.Second, DialKeepAliveTime: 30 * time.Second, DialKeepAliveTimeout: 10 * time.Second,
+		Endpoints: target.Endpoints, TLS: d.TLS,
+		DialKeepAliveTime: 30 * time.Second, DialKeepAliveTimeout: 10 * time.Second,
 		DialOptions: options, Logger: zap.NewNop(),
 	})
 	if err != nil {
 		return nil, err
 	}
-	conn := etcd.ActiveConnection()
-	conn.Connect()
-	return &Client{
-		dialer: d, name: name, member: target.Member, slow: target.Slow, etcd: etcd, conn: conn,
-		kv: pb.NewKVClient(conn), lease: pb.NewLeaseClient(conn),
-		watch: pb.NewWatchClient(conn), maintenance: pb.NewMaintenanceClient(conn),
-	}, nil
+	c.etcd = etcd
+	c.conn = etcd.ActiveConnection()
+	c.kv = pb.NewKVClient(c.conn)
+	c.lease = pb.NewLeaseClient(c.conn)
+	c.watch = pb.NewWatchClient(c.conn)
+	c.maintenance = pb.NewMaintenanceClient(c.conn)
+	c.conn.Connect()
+
+	ctx, cancel := context.WithTimeout(context.Background(), loginLimit)
+	defer cancel()
+	if err := c.logIn(ctx); err != nil {
+		c.Close()
+		return nil, err
+	}
+	return c, nil
 }
 
 // Connected reports whether a call would be sent now, and not wait for a connection.
@@ -153,7 +170,10 @@ func (c *Client) Connected() bool {
 }
 
 // Close ends the client's connections.
-func (c *Client) Close() { _ = c.etcd.Close() }
+func (c *Client) Close() {
+	c.closed.Store(true)
+	_ = c.etcd.Close()
+}
 
 // Range reads keys.
 func (c *Client) Range(ctx context.Context, why Cause, r *pb.RangeRequest) (*pb.RangeResponse, error) {
@@ -167,11 +187,21 @@ func (c *Client) Txn(ctx context.Context, why Cause, r *pb.TxnRequest) (*pb.TxnR
 
 // Grant makes a lease of ttl seconds, and returns its ID. With id zero, etcd picks.
 func (c *Client) Grant(ctx context.Context, why Cause, id, ttl int64) (int64, error) {
+	var mayHaveGranted bool
+	grant := func(ctx context.Context, r *pb.LeaseGrantRequest, _ ...grpc.CallOption) (*pb.LeaseGrantResponse, error) {
+		reply, err := c.lease.LeaseGrant(ctx, r)
+		mayHaveGranted = mayHaveGranted || err != nil && classify(err).outcome() == history.Unknown
+		return reply, err
+	}
 	reply, err := call(ctx, c, why, history.Request{Grant: &history.Grant{Lease: id, TTL: ttl}},
-		c.lease.LeaseGrant, &pb.LeaseGrantRequest{ID: id, TTL: ttl},
+		grant, &pb.LeaseGrantRequest{ID: id, TTL: ttl},
 		func(r *pb.LeaseGrantResponse) history.Response {
 			return history.Response{Revision: r.GetHeader().GetRevision(), Lease: r.GetID(), TTL: r.GetTTL()}
 		})
+	if mayHaveGranted && errors.Is(err, rpctypes.ErrGRPCLeaseExist) {
+		// An earlier attempt made it.
+		return id, nil
+	}
 	return reply.GetID(), err
 }
 
@@ -192,24 +222,27 @@ func (c *Client) Hash(ctx context.Context, why Cause, revision int64) error {
 	return err
 }
 
-// call sends one request, between the records of its call and of its answer. Its
+// call sends a request, each time between the records of a call and of its answer. Its
 // error is an *Error or a *gate.Refusal.
 func call[Request proto.Message, Reply any](
 	ctx context.Context, c *Client, why Cause, recorded history.Request,
-	send func(context.Context, Request, ...grpc.CallOption) (*Reply, error), request Request,
+	invoke func(context.Context, Request, ...grpc.CallOption) (*Reply, error), request Request,
 	record func(*Reply) history.Response,
-) (*Reply, error) {
+) (reply *Reply, err error) {
 	if err := c.dialer.admit(why, request); err != nil {
 		return nil, err
 	}
-	sent := history.Call{Request: recorded}
-	c.begin(&sent, why)
-	reply, err := send(ctx, request)
-	answer := history.Answer{Time: c.dialer.Recorder.Now()}
-	if err == nil {
-		answer.Response = record(reply)
-	}
-	return reply, c.end(&sent, &answer, err)
+	err = c.send(ctx, policyOf(why, &recorded), func() (err error) {
+		sent := history.Call{Request: recorded}
+		c.begin(&sent, why)
+		reply, err = invoke(ctx, request)
+		answer := history.Answer{Time: c.dialer.Recorder.Now()}
+		if err == nil {
+			answer.Response = record(reply)
+		}
+		return c.end(&sent, &answer, err)
+	})
+	return reply, err
 }
 
 // begin completes and records a call that has only its request.

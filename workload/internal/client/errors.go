@@ -59,6 +59,9 @@ var refusals = append([]error{
 	rpctypes.ErrGRPCRequestTooManyRequests,
 	rpctypes.ErrGRPCPermissionDenied,
 	rpctypes.ErrGRPCUserEmpty,
+	rpctypes.ErrGRPCInvalidAuthToken,
+	rpctypes.ErrGRPCAuthOldRevision,
+	rpctypes.ErrGRPCNotSupportedForLearner,
 }, objections...)
 
 // Objected reports whether err is etcd's considered answer to the request, and no sign of trouble.

@@ -36,16 +36,23 @@ func (c *Client) Put(ctx context.Context, why Cause, p GuardedPut) (stored bool,
 	}()
 	x.GuardedPut = p
 	x.call.Request = x.recorded()
-	c.begin(&x.call, why)
-	err = c.conn.Invoke(ctx, pb.KV_Txn_FullMethodName, x, x)
-	x.answer.Time = c.dialer.Recorder.Now()
-	err = c.end(&x.call, &x.answer, err)
+	attempts := 0
+	err = c.send(ctx, policyOf(why, &x.call.Request), func() error {
+		attempts++
+		x.answer = history.Answer{}
+		c.begin(&x.call, why)
+		err := c.conn.Invoke(ctx, pb.KV_Txn_FullMethodName, x, x)
+		x.answer.Time = c.dialer.Recorder.Now()
+		return c.end(&x.call, &x.answer, err)
+	})
 
 	switch reply := &x.answer.Response; {
 	case reply.Succeeded:
 		return true, reply.Revision, nil
 	case len(reply.Responses) > 0 && len(reply.Responses[0].KVs) > 0:
-		return false, reply.Responses[0].KVs[0].ModRevision, nil
+		// No two writes have the same value, so this one lost to an earlier attempt of its own.
+		found := &reply.Responses[0].KVs[0]
+		return attempts > 1 && found.Value == x.put.Value, found.ModRevision, nil
 	}
 	return false, 0, err
 }

@@ -39,6 +39,10 @@ func (c *Client) Watch(ctx context.Context, workload string, w history.Watch) (*
 // Open opens a stream that has no watch yet. Workload is empty for one that is not a
 // workload's own.
 func (c *Client) Open(ctx context.Context, workload string) (*Stream, error) {
+	// As in clientv3, each stream starts with a new token, since it cannot renew one.
+	if err := c.logIn(ctx); err != nil {
+		return nil, err
+	}
 	streamCtx, cancel := context.WithCancel(ctx)
 	stream, err := c.watch.Watch(streamCtx)
 	if err != nil {
