@@ -21,6 +21,8 @@ func (c *apiChecker) chain() {
 		case call.verb == deleteVerb:
 			o := c.object(call.key)
 			o.deletes = append(o.deletes, call)
+		case call.verb == directDelete:
+			c.sweeps = append(c.sweeps, call)
 		}
 	}
 	c.sortKeys(c.plane.Registry)
@@ -87,6 +89,8 @@ func (c *apiChecker) credit(o *object) {
 		case o.pod && v.prev.live() && (v.prev.value == v.value || v.prev.blank) && o.deletesBy(v.seen) > marks:
 			v.origin = deletionMark
 			marks++
+		case c.mayRepeat(all[0], v):
+			all[0].repeated = true
 		default:
 			fail(RuleWrongRevision, misplacedWrite, fmt.Sprintf("though the write of that value took effect at resourceVersion %d", all[0].placed.revision),
 				all[0].self, all[0].placed.first)
@@ -98,7 +102,7 @@ func (c *apiChecker) credit(o *object) {
 // mark, can be behind a version whose value was not shown.
 func (c *apiChecker) noteUnseen(o *object) {
 	for _, w := range o.writes {
-		if !w.mayHaveActed() || w.placed != nil && w.placed.origin == ownWrite {
+		if !w.mayHaveActed() || w.placed != nil && w.placed.origin == ownWrite && !w.repeated {
 			continue
 		}
 		o.unseen.write = min(o.unseen.write, w.start)
@@ -194,7 +198,7 @@ func (c *apiChecker) findRemovers() {
 		r := remover{call.start, math.MaxInt64}
 		if call.done && call.verb == directDelete {
 			r.reach = call.revision
-		} else if call.done {
+		} else if call.done || call.doubtful {
 			r.reach = c.ceiling(call)
 		}
 		for _, o := range c.within(c.span(call.key, call.until)) {

@@ -140,7 +140,7 @@ func (c *apiChecker) count(fits func(*apiCall) bool) (n int) {
 func (c *apiChecker) writesAbove(revision int64) int {
 	return c.count(func(call *apiCall) bool {
 		if call.placed != nil && call.placed.origin == ownWrite {
-			return call.placed.revision > revision
+			return call.done && call.placed.revision > revision
 		}
 		return call.done && call.verb != directDelete && c.floor(call) >= revision
 	})

@@ -21,9 +21,11 @@ type apiLedger struct {
 	calls    table[opID, apiCall]
 	messages table[messageID, apiMessage]
 	watches  []*apiWatch
-	senders  names[sender]
-	objects  map[keyID]*object
-	shown    map[keyRevision]*objectVersion
+	// sweeps are the direct deletes.
+	sweeps  []*apiCall
+	senders names[sender]
+	objects map[keyID]*object
+	shown   map[keyRevision]*objectVersion
 	findings
 
 	// waiting holds the calls that have no answer yet, and streams every watch. Those
@@ -74,6 +76,10 @@ type apiCall struct {
 	outcome outcome
 	// done is set if the answer says that it wrote or removed.
 	done, more bool
+	// doubtful is set for a 409 or a 404 that the call's own first attempt may have caused.
+	doubtful bool
+	// repeated is set for a write that took effect at more than its placed version.
+	repeated bool
 	// unconditional is set for a direct delete that runs if its call's compares hold.
 	unconditional bool
 }
@@ -81,7 +87,7 @@ type apiCall struct {
 func (c *apiCall) puts() bool { return c.verb >= createVerb && c.verb <= patchVerb }
 
 // mayHaveActed reports whether a write or delete did, or still may do, what it asked for.
-func (c *apiCall) mayHaveActed() bool { return c.outcome == open || c.done }
+func (c *apiCall) mayHaveActed() bool { return c.outcome == open || c.done || c.doubtful }
 
 // at is the revision whose state a page shows.
 func (c *apiCall) at() int64 {
@@ -257,12 +263,15 @@ func (l *apiLedger) directDeletes(r *history.Request, depth int) (parts []apiCal
 func (l *apiLedger) addAnswer(c *apiCall, a *history.Answer) {
 	r := &a.Response
 	c.end, c.error, c.status = a.Time, a.Error, r.Status
-	if a.Outcome == history.Failed {
+	switch outcomeOf(c, a) {
+	case history.Succeeded:
+	case history.Failed:
 		c.outcome = refused
-	}
-	if a.Outcome != history.Succeeded {
+		return
+	default:
 		return
 	}
+	c.doubtful = (c.status == statusConflict || c.status == statusNotFound) && l.mayHaveResent(c)
 	c.outcome, c.revision, c.more = succeeded, r.Revision, r.More
 	if c.verb == deleteVerb {
 		l.object(c.key).openDeletes--
@@ -271,9 +280,10 @@ func (l *apiLedger) addAnswer(c *apiCall, a *history.Answer) {
 	case c.verb == directDelete:
 		c.done = true
 		c.unconditional = c.unconditional && (r.Succeeded || r.Count > 0)
-	case c.verb == deleteVerb && r.Count > 0:
+	case c.verb == deleteVerb && (r.Count > 0 || c.doubtful):
 		o := l.object(c.key)
-		c.done, o.lastRemoval = true, max(o.lastRemoval, c.end)
+		c.done = r.Count > 0
+		o.lastRemoval = max(o.lastRemoval, c.end)
 	case c.puts():
 		if c.done = r.Succeeded; c.done && c.revision > 0 {
 			l.place(c)

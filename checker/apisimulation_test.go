@@ -16,6 +16,7 @@ func TestCorrectAPIServersPass(t *testing.T) {
 		config := simulation.KubernetesConfig{
 			Seed: seed, Calls: 600, Objects: []int{1, 3, 20}[seed%3], Clients: []int{1, 3, 8, 20}[seed/3%4],
 			Unknown: []float64{0, 0.05, 0.4}[seed/12%3], Watched: seed/36%2 == 0, Sweeps: seed%5 == 0,
+			Resent: []float64{0, 0.03, 0.3}[seed%7%3],
 		}
 		records := simulation.Kubernetes(config)
 		if report := judge(t, records); report.Verdict != OK || verdictOn(report, Durability) != OK {

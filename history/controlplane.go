@@ -20,6 +20,10 @@ import "time"
 // a reply's header. A Value covers the run's own stamp and payload, and is zero for an
 // object that someone else wrote. Its Size is that of the whole object, as planned.
 //
+// A 409 or a 404 does not prove that a write or a delete changed nothing. The API server
+// may have sent it to etcd twice, and the second attempt lost to the first. The 409 of a
+// pod's binding, which may also wrap an error of etcd's, has the outcome Unknown.
+//
 // The delete of a pod may first rewrite it with the same Value, whether or not it then
 // removes it. A write to a pod whose grace period is over succeeds with the revision that
 // it found, stores nothing and removes the pod.

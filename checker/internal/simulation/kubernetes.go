@@ -26,6 +26,8 @@ type KubernetesConfig struct {
 	Calls, Objects, Clients int
 	// Unknown is the share of writes that time out, of which half land later.
 	Unknown float64
+	// Resent is the share of writes whose API server loses etcd's answer, and sends them again.
+	Resent float64
 	// Watched gives each resource a watcher, whose stream breaks now and then.
 	Watched bool
 	// Sweeps has whole resources deleted straight from etcd.
@@ -171,7 +173,7 @@ func (k *kubernetes) send(c *history.Call) uint64 {
 }
 
 func (k *kubernetes) call(purpose history.Purpose, r history.Request) uint64 {
-	return k.send(&history.Call{API: true, Client: fmt.Sprint("api", k.random.IntN(2)), Purpose: purpose, Request: r})
+	return k.send(&history.Call{API: true, Client: fmt.Sprint("api", k.random.IntN(2)), Member: "m0", Purpose: purpose, Request: r})
 }
 
 func (k *kubernetes) answer(id uint64, r history.Response) {
@@ -241,7 +243,7 @@ func (k *kubernetes) write(key string, relation history.Relation, guard int64) {
 		If:   []history.Compare{{Key: key, Field: history.FieldModRevision, Relation: relation, Number: guard}},
 		Then: []history.Request{{Put: &history.Put{Key: key, Value: v}}},
 	}})
-	k.serve(id, true, func(reply func(history.Response)) {
+	attempt := func(reply func(history.Response)) {
 		kv, exists := k.stored[key]
 		upserts := strings.Contains(key, "/leases/") || strings.Contains(key, "/events/")
 		switch patch := relation == history.Greater; {
@@ -249,6 +251,9 @@ func (k *kubernetes) write(key string, relation history.Relation, guard int64) {
 			reply(history.Response{Status: http.StatusNotFound})
 		case exists && !patch && kv.ModRevision != guard:
 			reply(history.Response{Status: http.StatusConflict})
+		case exists && kv.Value == v:
+			// The patch changes nothing the second time.
+			reply(history.Response{Succeeded: true, Revision: kv.ModRevision})
 		case k.dying[key]:
 			k.remove(key)
 			reply(history.Response{Succeeded: true, Revision: kv.ModRevision})
@@ -262,7 +267,22 @@ func (k *kubernetes) write(key string, relation history.Relation, guard int64) {
 				k.cached[key] = kv.ModRevision
 			}
 		}
+	}
+	k.serve(id, true, func(reply func(history.Response)) {
+		if !k.resends() {
+			attempt(reply)
+			return
+		}
+		attempt(func(history.Response) {})
+		k.afterBackoff(func() { attempt(reply) })
 	})
+}
+
+func (k *kubernetes) resends() bool { return k.Resent > 0 && k.chance(k.Resent) }
+
+func (k *kubernetes) afterBackoff(step func()) {
+	k.now += 25 * time.Millisecond
+	k.later(step)
 }
 
 // delete marks a pod, and perhaps removes it in a later step, when another delete may
@@ -288,6 +308,16 @@ func (k *kubernetes) delete(key string) {
 			if _, exists := k.stored[key]; exists {
 				k.remove(key)
 				kv.ModRevision = k.revision
+			}
+			if k.resends() {
+				k.afterBackoff(func() {
+					if _, back := k.stored[key]; back {
+						reply(history.Response{Count: 1, Revision: kv.ModRevision})
+					} else {
+						reply(history.Response{Status: http.StatusNotFound})
+					}
+				})
+				return
 			}
 			reply(history.Response{Count: 1, Revision: kv.ModRevision})
 		})

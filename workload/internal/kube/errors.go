@@ -80,10 +80,12 @@ func (e *Error) missing() bool { return e.status == http.StatusNotFound && e.own
 func (e *Error) conflict() bool { return e.status == http.StatusConflict }
 
 // refusals are the statuses that come only before anything is stored. A 500 is not
-// among them, even for a full database: etcd may store a put and still report that.
+// among them, even for a full database: etcd may store a put and still report that. Nor is
+// a 409 that is no reply, such as a binding's: it may wrap an error of etcd's, or follow
+// the server's own first attempt.
 var refusals = []int{
 	http.StatusBadRequest, http.StatusUnauthorized, http.StatusForbidden, http.StatusNotFound, http.StatusMethodNotAllowed,
-	http.StatusConflict, http.StatusGone, http.StatusRequestEntityTooLarge, http.StatusUnsupportedMediaType,
+	http.StatusGone, http.StatusRequestEntityTooLarge, http.StatusUnsupportedMediaType,
 	http.StatusUnprocessableEntity, http.StatusTooManyRequests,
 }
 

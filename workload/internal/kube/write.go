@@ -98,8 +98,15 @@ func (c *Client) Patch(ctx context.Context, why client.Cause, w Write) (stored b
 }
 
 // AlreadyBound reports whether err is the answer to a Bind of a pod that has its node,
-// or is being deleted.
-func AlreadyBound(err error) bool { return err != nil && classify(err).conflict() }
+// or is being deleted. Only the API server's words tell these from an error of etcd's,
+// which it wraps in the same 409.
+func AlreadyBound(err error) bool {
+	if err == nil {
+		return false
+	}
+	e := classify(err)
+	return e.conflict() && (strings.Contains(e.message, "is already assigned to node") || strings.Contains(e.message, "is being deleted"))
+}
 
 // guarded starts the exchange of a write, whose guard compares the object's revision.
 func (c *Client) guarded(w Write, mark string, relation history.Relation, revision int64) exchange {
