@@ -38,6 +38,7 @@ func (c *apiChecker) chain() {
 		for i := 1; i < len(o.versions); i++ {
 			o.versions[i-1].next, o.versions[i].prev = o.versions[i], o.versions[i-1]
 		}
+		c.markRepeatable(o)
 		c.credit(o)
 		c.noteUnseen(o)
 		c.ours[rank], c.versions = o, append(c.versions, o.versions...)
@@ -89,8 +90,8 @@ func (c *apiChecker) credit(o *object) {
 		case o.pod && v.prev.live() && (v.prev.value == v.value || v.prev.blank) && o.deletesBy(v.seen) > marks:
 			v.origin = deletionMark
 			marks++
-		case c.mayRepeat(all[0], v):
-			all[0].repeated = true
+		case all[0].repeatable && (all[0].revision == 0 || v.revision <= all[0].revision):
+			// An answer names the last attempt's version.
 		default:
 			fail(RuleWrongRevision, misplacedWrite, fmt.Sprintf("though the write of that value took effect at resourceVersion %d", all[0].placed.revision),
 				all[0].self, all[0].placed.first)
@@ -102,7 +103,7 @@ func (c *apiChecker) credit(o *object) {
 // mark, can be behind a version whose value was not shown.
 func (c *apiChecker) noteUnseen(o *object) {
 	for _, w := range o.writes {
-		if !w.mayHaveActed() || w.placed != nil && w.placed.origin == ownWrite && !w.repeated {
+		if !w.mayHaveActed() || w.placed != nil && w.placed.origin == ownWrite && !w.repeatable {
 			continue
 		}
 		o.unseen.write = min(o.unseen.write, w.start)
@@ -221,11 +222,17 @@ func (c *apiChecker) findRemovers() {
 // within returns the objects in a span. Those of other people are nil.
 func (c *apiChecker) within(s span) []*object { return c.ours[s.from:max(s.from, s.to)] }
 
-// mayExpire reports whether a version can have run out by a time. The API server asks
-// for whole seconds, and a thousandth is allowed for the drift of clocks.
+// mayExpire reports whether a version can have run out by a time.
 func (c *apiChecker) mayExpire(v *objectVersion, by time.Duration) bool {
+	life := c.shortestEventLife()
+	return v.object.event && life > 0 && by-v.written() >= life
+}
+
+// shortestEventLife is zero if events do not expire. The API server asks for whole seconds,
+// and a thousandth is allowed for the drift of clocks.
+func (c *apiChecker) shortestEventLife() time.Duration {
 	ttl := c.plane.EventTTL.Truncate(time.Second)
-	return v.object.event && ttl > 0 && by-v.written() >= ttl-ttl/1000
+	return ttl - ttl/1000
 }
 
 // mayVanish reports whether an object can have gone by a revision and a time, after a

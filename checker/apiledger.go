@@ -78,8 +78,8 @@ type apiCall struct {
 	done, more bool
 	// doubtful is set for a 409 or a 404 that the call's own first attempt may have caused.
 	doubtful bool
-	// repeated is set for a write that took effect at more than its placed version.
-	repeated bool
+	// repeatable is set for a write that may have taken effect at more than its placed version.
+	repeatable bool
 	// unconditional is set for a direct delete that runs if its call's compares hold.
 	unconditional bool
 }
@@ -271,8 +271,8 @@ func (l *apiLedger) addAnswer(c *apiCall, a *history.Answer) {
 	default:
 		return
 	}
-	c.doubtful = (c.status == statusConflict || c.status == statusNotFound) && l.mayHaveResent(c)
 	c.outcome, c.revision, c.more = succeeded, r.Revision, r.More
+	c.doubtful = (c.status == statusConflict || c.status == statusNotFound) && l.mayHaveResent(c)
 	if c.verb == deleteVerb {
 		l.object(c.key).openDeletes--
 	}

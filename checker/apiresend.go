@@ -18,7 +18,8 @@ const shortestResend = 20 * time.Millisecond
 
 // mayHaveResent reports whether a write or delete left its API server time for a second attempt.
 func (l *apiLedger) mayHaveResent(c *apiCall) bool {
-	return (c.puts() || c.verb == deleteVerb) && (l.senders.at(c.sender).member == "" || c.end-c.start >= shortestResend)
+	hadTime := c.outcome == open || l.senders.at(c.sender).member == "" || c.end-c.start >= shortestResend
+	return hadTime && (c.puts() || c.verb == deleteVerb)
 }
 
 // outcomeOf reads the 409 of a pod's binding as unknown, even where it was recorded as a
@@ -30,20 +31,37 @@ func outcomeOf(c *apiCall, a *history.Answer) history.Outcome {
 	return a.Outcome
 }
 
-// mayRepeat reports whether a version can be the work of a write that is placed at another.
-// The API server applies a patch anew to whatever its second attempt finds, and creates an
-// object anew that has gone. Either takes another change in between.
-func (c *apiChecker) mayRepeat(w *apiCall, v *objectVersion) bool {
-	o := v.object
-	if !c.mayHaveResent(w) || w.done && w.revision > 0 && v.revision > w.revision {
-		return false
+// markRepeatable finds the writes that can have taken effect twice. The API server applies a
+// patch anew to whatever its second attempt finds, and creates an object anew that has gone.
+// Either takes another change in between.
+func (c *apiChecker) markRepeatable(o *object) {
+	removals := slices.Concat(o.deletes, c.sweeps)
+	// A delete that removes nothing may still mark a pod.
+	changes := slices.DeleteFunc(slices.Clone(o.writes), func(w *apiCall) bool { return !w.mayHaveActed() })
+	changes = append(changes, o.deletes...)
+	slices.SortStableFunc(changes, byStart)
+	// busy is until when the changes that were sent earlier can take effect.
+	busy := time.Duration(-1)
+	for i, w := range changes {
+		switch {
+		case !w.puts() || !c.mayHaveResent(w):
+		case w.verb == patchVerb:
+			w.repeatable = busy >= w.start || i+1 < len(changes) && changes[i+1].start <= w.settled()
+		case o.mayCreate(w):
+			w.repeatable = o.event && w.settled()-w.start >= c.shortestEventLife() || slices.ContainsFunc(removals, w.overlaps)
+		}
+		busy = max(busy, w.settled())
 	}
-	intervenes := func(other *apiCall) bool {
-		return other != w && other.mayHaveActed() &&
-			(w.outcome == open || other.start <= w.end) && (other.outcome == open || other.end >= w.start)
+}
+
+// settled is the time after which a call can no longer take effect.
+func (c *apiCall) settled() time.Duration {
+	if c.outcome == open {
+		return never
 	}
-	if w.verb == patchVerb {
-		return slices.ContainsFunc(o.writes, intervenes) || slices.ContainsFunc(o.deletes, intervenes)
-	}
-	return o.mayCreate(w) && (o.event || slices.ContainsFunc(o.deletes, intervenes) || slices.ContainsFunc(c.sweeps, intervenes))
+	return c.end
+}
+
+func (c *apiCall) overlaps(other *apiCall) bool {
+	return other.mayHaveActed() && other.start <= c.settled() && c.start <= other.settled()
 }

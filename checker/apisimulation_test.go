@@ -67,9 +67,11 @@ func TestLiesThroughTheAPIAreCaught(t *testing.T) {
 		"a false 404": {Linearizability, answerLie(func(c *history.Call, r *history.Response, _ history.KeyValue) bool {
 			return told(reads(c, false) && pod(r), func() { r.KVs = nil })
 		})},
-		"a write that is said to conflict": {Linearizability, answerLie(func(c *history.Call, r *history.Response, _ history.KeyValue) bool {
-			return told(r.Succeeded && c.Request.Txn.If[0].Number > 0, func() { *r = history.Response{Status: 409} })
-		})},
+		"a write that is said to conflict, too soon for a resend": {Linearizability, func(c *history.Call, record history.Record, _ history.KeyValue) bool {
+			a, is := record.(*history.Answer)
+			update := is && a.Response.Succeeded && c.Request.Txn.If[0].Number > 0
+			return told(update && a.Time-c.Time < shortestResend, func() { a.Response = history.Response{Status: 409} })
+		}},
 		"an old resourceVersion for a write": {RevisionOrder, answerLie(func(_ *history.Call, r *history.Response, _ history.KeyValue) bool {
 			return told(r.Succeeded && r.Revision > 20, func() { r.Revision -= 15 })
 		})},

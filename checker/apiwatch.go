@@ -133,7 +133,7 @@ func (v *objectVersion) mayFollow(last value, adjacent bool) bool {
 		return true
 	}
 	return !adjacent && slices.ContainsFunc(v.object.writes, func(w *apiCall) bool {
-		return w.value == last && w.placed == nil && w.mayHaveActed() && w.start <= v.seen
+		return w.value == last && (w.placed == nil || w.repeatable) && w.mayHaveActed() && w.start <= v.seen
 	})
 }
 
