@@ -24,10 +24,10 @@ const podsThroughTheAPI = "duration: 3s" + lone + "\nworkloads: [{type: pod-chur
 
 // runAboveProxies runs a scenario with proxies between the API servers and etcd alone,
 // and returns its folder.
-func runAboveProxies(t *testing.T, m meddler) string {
+func runAboveProxies(t *testing.T, text string, m meddler) string {
 	t.Helper()
 	binary := kubeAPIServer(t)
-	scenario, err := scenarios.Load(scenarioFile(t, podsThroughTheAPI))
+	scenario, err := scenarios.Load(scenarioFile(t, text))
 	must(t, err)
 	scenario.Seed = new(uint64(1))
 	dir := keptOnFailure(t)
@@ -89,7 +89,7 @@ func firstStatus(l *liar, request proto.Message) bool {
 }
 
 func TestKubePassesBehindAnHonestProxy(t *testing.T) {
-	result := etcdbench(t, 0, "check", runAboveProxies(t, newLiar(lie{})))
+	result := etcdbench(t, 0, "check", runAboveProxies(t, podsThroughTheAPI, newLiar(lie{})))
 	for _, p := range result.Consistency.Properties {
 		examined := slices.Contains([]checker.Property{checker.Linearizability, checker.RevisionOrder, checker.SnapshotRead, checker.Durability, checker.Watch}, p.Property)
 		if examined && (p.Verdict != checker.OK || !strings.Contains(p.Detail, "through the API")) {
@@ -121,7 +121,7 @@ func TestKubeShowsOneLieOfEtcds(t *testing.T) {
 	kubeAPIServer(t)
 	for _, told := range lies {
 		t.Run(told.name, func(t *testing.T) {
-			result := etcdbench(t, 3, "check", runAboveProxies(t, newLiar(told)))
+			result := etcdbench(t, 3, "check", runAboveProxies(t, podsThroughTheAPI, newLiar(told)))
 			// A dropped write's revision goes to the next write too, which may be reported first.
 			if !slices.ContainsFunc(result.Consistency.Violations, func(v checker.Violation) bool {
 				t.Logf("%s: %s", v.Property, v.Summary)

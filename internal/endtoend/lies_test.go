@@ -79,7 +79,8 @@ func TestOneLieOnASharedCluster(t *testing.T) {
 		if l.scenario == threeMembers {
 			used = endpoints
 		}
-		l.caught(t, etcdbench(t, 3, "run", scenarioFile(t, cmp.Or(l.scenario, busy)), "--out", t.TempDir(), "--endpoints", proxies(t, used, l)))
+		l.caught(t, etcdbench(t, 3, "run", scenarioFile(t, cmp.Or(l.scenario, busy)), "--out", t.TempDir(),
+			"--endpoints", proxies(t, used, l), "--quota", "2GiB", "--db-size", "64MiB"))
 	})
 }
 

@@ -13,6 +13,8 @@ import (
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials/insecure"
+	"google.golang.org/grpc/health"
+	"google.golang.org/grpc/health/grpc_health_v1"
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
@@ -67,12 +69,20 @@ func startProxy(t *testing.T, endpoint string, m meddler) string {
 		}
 		return relayCall(stream, method, member, m)
 	}))
+	// A client that follows health sends nothing until it has an answer.
+	grpc_health_v1.RegisterHealthServer(server, health.NewServer())
 	go func() { _ = server.Serve(listener) }()
 	t.Cleanup(func() {
 		server.Stop()
 		_ = member.Close()
 	})
 	return "http://" + listener.Addr().String()
+}
+
+// passingOn hands the member those of a client's headers that change its answer.
+func passingOn(ctx context.Context) context.Context {
+	headers, _ := metadata.FromIncomingContext(ctx)
+	return metadata.NewOutgoingContext(ctx, metadata.MD{"hasleader": headers["hasleader"], "token": headers["token"]})
 }
 
 func relayCall(stream grpc.ServerStream, method string, member *grpc.ClientConn, m meddler) error {
@@ -90,7 +100,7 @@ func relayCall(stream grpc.ServerStream, method string, member *grpc.ClientConn,
 	if err := stream.RecvMsg(c.request); err != nil {
 		return err
 	}
-	reply, err := m.call(stream.Context(), c)
+	reply, err := m.call(passingOn(stream.Context()), c)
 	if err != nil {
 		return err
 	}
@@ -98,8 +108,7 @@ func relayCall(stream grpc.ServerStream, method string, member *grpc.ClientConn,
 }
 
 func relayWatch(client grpc.ServerStream, member *grpc.ClientConn, m meddler) error {
-	headers, _ := metadata.FromIncomingContext(client.Context())
-	upstream, err := pb.NewWatchClient(member).Watch(metadata.NewOutgoingContext(client.Context(), metadata.MD{"hasleader": headers["hasleader"]}))
+	upstream, err := pb.NewWatchClient(member).Watch(passingOn(client.Context()))
 	if err != nil {
 		return err
 	}

@@ -27,7 +27,7 @@ type trouble struct {
 	caused map[string]int
 }
 
-var troubles = []string{"lost request", "lost answer", "late write", "slow answer", "cut watch", "slow watch"}
+var troubles = []string{"lost request", "lost answer", "late write", "late write that is resent", "slow answer", "cut watch", "slow watch"}
 
 func newTrouble(seed uint64) *trouble {
 	return &trouble{random: rand.New(rand.NewPCG(seed, 0)), caused: map[string]int{}}
@@ -53,7 +53,7 @@ func (tr *trouble) pick(kinds ...string) (string, time.Duration) {
 }
 
 func (tr *trouble) call(ctx context.Context, c *call) (proto.Message, error) {
-	switch kind, delay := tr.pick(troubles[:4]...); kind {
+	switch kind, delay := tr.pick(troubles[:5]...); kind {
 	case "lost request":
 		return nil, rpctypes.ErrGRPCTimeout
 	case "lost answer":
@@ -62,6 +62,9 @@ func (tr *trouble) call(ctx context.Context, c *call) (proto.Message, error) {
 	case "late write":
 		time.AfterFunc(delay, func() { _, _ = c.forward(context.Background()) })
 		return nil, rpctypes.ErrGRPCTimeout
+	case "late write that is resent":
+		time.AfterFunc(delay/20, func() { _, _ = c.forward(context.Background()) })
+		return nil, gaveUp
 	case "slow answer":
 		defer time.Sleep(delay / 10)
 	}
@@ -69,7 +72,7 @@ func (tr *trouble) call(ctx context.Context, c *call) (proto.Message, error) {
 }
 
 func (tr *trouble) watch(_ *watch, message *pb.WatchResponse) ([]*pb.WatchResponse, error) {
-	switch kind, delay := tr.pick(troubles[4:]...); kind {
+	switch kind, delay := tr.pick(troubles[5:]...); kind {
 	case "cut watch":
 		return nil, rpctypes.ErrGRPCNoLeader
 	case "slow watch":
@@ -80,6 +83,7 @@ func (tr *trouble) watch(_ *watch, message *pb.WatchResponse) ([]*pb.WatchRespon
 
 const everyWorkload = `
 duration: 6s
+expect: []
 cluster: {compaction: 1s}
 workloads:
   - {type: pod-churn, pods: 10, rate: 40}

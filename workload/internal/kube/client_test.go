@@ -237,3 +237,22 @@ func TestWatchIsRecordedAsItWasSent(t *testing.T) {
 		t.Errorf("got %q, want %q", got, want)
 	}
 }
+
+func TestBindingTellsEtcdsErrorsFromItsOwn(t *testing.T) {
+	const conflict = `Operation cannot be fulfilled on pods/binding "app": `
+	for message, bound := range map[string]bool{
+		`pod app is already assigned to node "n"`:                       true,
+		"pod app is being deleted, cannot be assigned to a host":        true,
+		"rpc error: code = Unavailable desc = connection reset by peer": false,
+		"etcdserver: request timed out":                                 false,
+	} {
+		api, rec := serve(t, func(w http.ResponseWriter, _ *http.Request) {
+			w.WriteHeader(http.StatusConflict)
+			fmt.Fprint(w, status(http.StatusConflict, "app", conflict+message))
+		})
+		_, _, err := api.Patch(t.Context(), client.Cause{}, Write{Kind: Pods, Object: "ns/app", Size: 1000, Edit: Bind})
+		if err == nil || AlreadyBound(err) != bound || rec.lastAnswer().Outcome != history.Unknown {
+			t.Errorf("%s: the error is %v, and the record %+v", message, err, rec.lastAnswer())
+		}
+	}
+}
