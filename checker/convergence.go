@@ -100,8 +100,14 @@ func (c *checker) emptyAt(revision int64) bool {
 func (c *checker) findLaggards() []string {
 	type streak struct{ first, last opID }
 	streaks := map[string]streak{}
+	// caughtUp holds a linearizable read of each member's in the closing phase, for which it
+	// had applied all that was committed.
+	caughtUp := map[string]opID{}
 	for id, o := range c.ops.all() {
 		s := c.steps.at(o.root)
+		if o.start >= c.closingAt && o.ordered() && !o.serializable {
+			caughtUp[c.member(o)] = id
+		}
 		// The counts that precede a closing list are background calls, and are the first to be refused.
 		counts := s.is(countOnly) && o.serializable && o.start >= c.closingAt
 		if !s.pinned() && s.kind != hashStep || !c.closing(o) && !counts {
@@ -122,9 +128,14 @@ func (c *checker) findLaggards() []string {
 		waited := c.ops.at(s.last).start - c.ops.at(s.first).end
 		revision := c.steps.at(c.ops.at(s.last).root).number
 		known := c.proved(revision).by
+		// A run that went wrong may have left the member cut off, unless it shows otherwise.
+		read := c.ops.at(caughtUp[member])
+		connected := !c.aborted || caughtUp[member] != 0 && read.start > c.ops.at(s.first).end && read.revision < revision
 		// A revision that only a damaged member has named may not exist for the others.
-		if waited < patience || !c.done || c.aborted || known == 0 && revision > c.epoch.Revision {
-			undecided = append(undecided, member)
+		if waited < patience || !c.done || !connected || known == 0 && revision > c.epoch.Revision {
+			if !c.damage.isDamaged(member) {
+				undecided = append(undecided, member)
+			}
 			continue
 		}
 		c.raise(diverged, func() proof {

@@ -36,7 +36,7 @@ type Report struct {
 	Operations int              `json:"operations"`
 	Properties []PropertyReport `json:"properties"`
 	Violations []Violation      `json:"violations"`
-	// Excused holds what broke only after the run had damaged a member's files. That
+	// Excused holds what only damage to a member's files can have broken. That
 	// is no fault of etcd's, so those properties are Skipped.
 	Excused []Violation `json:"excused,omitempty"`
 	// Restores holds the price of each restore.

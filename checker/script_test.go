@@ -292,6 +292,8 @@ func parseOther(t time.Duration, member string, w words) []history.Record {
 		return []history.Record{&history.Sample{Time: t, Member: member, Metrics: &history.Metrics{SnapshotsSent: new(float64(number(w[1])))}}}
 	case "stopped", "started", "died", "crashed":
 		return []history.Record{&history.MemberEvent{Time: t, Member: member, Change: history.MemberChange(w[0])}}
+	case "abort":
+		return []history.Record{&history.Abort{Time: t}}
 	case "closing":
 		return []history.Record{&history.Phase{Time: t, Name: history.PhaseClosing}}
 	case "notice":
