@@ -27,9 +27,10 @@ func compareCommand() *cobra.Command {
 		Long: `Compare takes each run as one sample, and shows each change with its interval. Each
 side is a result folder, or a folder of them at any depth. Five runs a side are enough.
 
-It exits 1 if a gating metric is worse both significantly and by more than the
-threshold, 3 if a new run had a violation, and 4 if a new run is inconclusive or the
-runs are too few to tell.`,
+It exits 3 if a new run had a violation. Otherwise it exits 1 if a gating metric is worse
+both significantly and by more than the threshold, or the new runs break an expectation
+that the old ones held. Otherwise it exits 4 if the runs cannot tell, and says how many
+more would.`,
 		Example: `  etcdbench run pod-churn --repeat 5 --out old
   etcdbench run pod-churn --repeat 5 --out new --etcd ./etcd
   etcdbench compare old new`,

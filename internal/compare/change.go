@@ -2,7 +2,6 @@ package compare
 
 import (
 	"math"
-	"slices"
 
 	"github.com/etcdbench/etcdbench/results"
 )
@@ -14,8 +13,12 @@ type Verdict string
 const (
 	// Same is a change within the threshold or the floor.
 	Same Verdict = "same"
-	// Unclear is a larger change that noise could explain.
+	// Noise is a larger change that is not significant, and like the old runs' own scatter.
+	Noise Verdict = "noise"
+	// Unclear is a worsening that stands out from that scatter, but is not significant.
 	Unclear Verdict = "unclear"
+	// Outliers means that some new runs are far worse than every old one.
+	Outliers Verdict = "outliers"
 	// Worse and Better are both large and significant. So is Changed, which is for a
 	// metric that has no bad direction.
 	Worse   Verdict = "worse"
@@ -43,6 +46,8 @@ type Change struct {
 	Old   *Sample `json:"old,omitempty"`
 	New   *Sample `json:"new,omitempty"`
 	Shift *Shift  `json:"shift,omitempty"`
+	// Outliers counts the new runs that are far worse than every old one.
+	Outliers int `json:"outliers,omitempty"`
 
 	floor float64
 }
@@ -66,80 +71,6 @@ type Shift struct {
 type Interval struct {
 	Low  float64 `json:"low"`
 	High float64 `json:"high"`
-}
-
-// A scope is a part of a run that has metrics of its own.
-type scope struct {
-	name string
-	// whole is for a cluster, and fault for the time of a fault.
-	whole, fault bool
-}
-
-func scopesOf(r *results.Result) (scopes []scope, metrics []results.Metrics) {
-	add := func(s scope, m results.Metrics) { scopes, metrics = append(scopes, s), append(metrics, m) }
-	add(scope{whole: true}, r.Metrics)
-	if r.Events != nil {
-		add(scope{name: "events cluster", whole: true}, r.Events.Metrics)
-	}
-	for _, w := range r.Workloads {
-		add(scope{name: "workload " + r.WorkloadTitle(w)}, w.Metrics)
-	}
-	for _, f := range r.Faults {
-		add(scope{name: "fault " + f.Name, fault: true}, f.Metrics)
-	}
-	return scopes, metrics
-}
-
-// gather lists the changes with their samples, not yet judged. A whole cluster has
-// every metric; a workload or a fault has the default and the chosen ones.
-func gather(before, after []Run, gating []string) []Change {
-	var scopes []scope
-	index := func(runs []Run) map[scope][]results.Metrics {
-		byScope := map[scope][]results.Metrics{}
-		for _, run := range runs {
-			own, metrics := scopesOf(run.Result)
-			for i, s := range own {
-				if !slices.Contains(scopes, s) {
-					scopes = append(scopes, s)
-				}
-				byScope[s] = append(byScope[s], metrics[i])
-			}
-		}
-		return byScope
-	}
-	oldMetrics, newMetrics := index(before), index(after)
-
-	changes, narrowed := []Change{}, slices.Concat(Defaults().Metrics, gating)
-	for _, s := range scopes {
-		for _, m := range results.Catalog() {
-			own := s.whole || (s.fault && m.NeedsFault)
-			if !own && !slices.Contains(narrowed, m.Name) {
-				continue
-			}
-			c := Change{
-				Metric: m.Name, Unit: m.Unit, Scope: s.name, floor: floor(m),
-				Old: sampleOf(oldMetrics[s], m.Name), New: sampleOf(newMetrics[s], m.Name),
-			}
-			c.Gates = own && c.Old != nil && slices.Contains(gating, m.Name)
-			if c.Old != nil || c.New != nil {
-				changes = append(changes, c)
-			}
-		}
-	}
-	return changes
-}
-
-func sampleOf(runs []results.Metrics, metric string) *Sample {
-	var values []float64
-	for _, m := range runs {
-		if value, present := m[metric]; present {
-			values = append(values, value)
-		}
-	}
-	if values == nil {
-		return nil
-	}
-	return &Sample{Median: median(values), Values: values}
 }
 
 func (s *Sample) size() int {
@@ -168,17 +99,38 @@ func (c *Change) judge(s *Scenario, o Options, level float64) {
 		c.Verdict = Missing
 	case !canTell(c.Old.size(), c.New.size(), level):
 		c.Verdict = TooFew
-	case math.Abs(c.Shift.Estimate) <= max(o.Threshold*math.Abs(c.Old.Median), c.floor):
-		c.Verdict = Same
-	case !significant(c.Shift.P, level):
-		c.Verdict = Unclear
-	case worseWay(c.Metric) == neither:
-		c.Verdict = Changed
-	case c.worsened():
-		c.Verdict = Worse
 	default:
-		c.Verdict = Better
+		c.Outliers = c.outliers(c.tolerance(o))
+		c.Verdict = c.test(o, level)
 	}
+}
+
+// tolerance is the greatest change that does not matter.
+func (c *Change) tolerance(o Options) float64 {
+	return max(o.Threshold*math.Abs(c.Old.Median), c.floor)
+}
+
+// test gives the verdict on a metric of which both sides have enough.
+func (c *Change) test(o Options, level float64) Verdict {
+	tolerance := c.tolerance(o)
+	large := math.Abs(c.Shift.Estimate) > tolerance
+	proven := large && significant(c.Shift.P, level)
+	switch {
+	case proven && c.worsened(),
+		significant(pMoreOften(share{0, c.Old.size()}, share{c.Outliers, c.New.size()}), level):
+		return Worse
+	case c.Outliers > 0:
+		return Outliers
+	case !large:
+		return Same
+	case proven && worseWay(c.Metric) == neither:
+		return Changed
+	case proven:
+		return Better
+	case c.worsened() && c.standsOut(tolerance, o.Alpha):
+		return Unclear
+	}
+	return Noise
 }
 
 func (c *Change) worsened() bool { return float64(worseWay(c.Metric))*c.Shift.Estimate > 0 }

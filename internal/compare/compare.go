@@ -13,8 +13,8 @@ import (
 
 // Comparison is what two sets of runs show.
 type Comparison struct {
-	// Outcome is Fail for a regression, Inconclusive if the runs cannot tell, and
-	// Violation if a new run had one.
+	// Outcome is Violation if a new run had one, or else Fail for a regression, or else
+	// Inconclusive if the runs cannot tell.
 	Outcome results.Outcome `json:"outcome"`
 	// Reasons says why the outcome is not Pass, the gravest first.
 	Reasons []string `json:"reasons"`
@@ -22,8 +22,11 @@ type Comparison struct {
 	// Tests counts the changes that gate, which share Options.Alpha equally.
 	Tests int `json:"tests"`
 	// RunsNeeded is how many runs of each scenario on each side are enough for them.
-	RunsNeeded int        `json:"runsNeeded"`
-	Scenarios  []Scenario `json:"scenarios"`
+	RunsNeeded int `json:"runsNeeded"`
+	// MoreRuns is about how many runs, added to each side, would settle what is Inconclusive.
+	// It is zero if more runs are not what is lacking.
+	MoreRuns  int        `json:"moreRuns,omitempty"`
+	Scenarios []Scenario `json:"scenarios"`
 	// Notes names the runs that were left out, or did not pass by themselves.
 	Notes []string `json:"notes"`
 }
@@ -58,13 +61,18 @@ func Saved(before, after []Run, o Options) Comparison {
 	if len(o.Metrics) == 0 {
 		o.Metrics = Defaults().Metrics
 	}
-	c := Comparison{Outcome: results.Pass, Reasons: []string{}, Options: o, Scenarios: []Scenario{}, Notes: []string{}}
-	why := reasons{}
-	for _, p := range c.pair(before, after, why) {
+	c := Comparison{Reasons: []string{}, Options: o, Scenarios: []Scenario{}, Notes: []string{}}
+	why := &reasons{byOutcome: map[results.Outcome][]string{}}
+	pairs := c.pair(before, after, why)
+	for _, p := range pairs {
 		s := Scenario{
 			Name: p.name, Variant: p.variant, OldRuns: len(p.before), NewRuns: len(p.after),
-			Changes: gather(p.before, p.after, o.Metrics), Differences: differences(p.before, p.after),
+			Changes: p.gather(o.Metrics), Differences: differences(p.before, p.after),
 			Notes: append(caveats("old", p.before), caveats("new", p.after)...),
+		}
+		if p.layoutsDiffer() {
+			s.Notes = append(s.Notes, "Where a run had two clusters, its load and latency count both, "+
+				"and any other figure is the worse one's")
 		}
 		for _, change := range s.Changes {
 			if change.Gates {
@@ -79,51 +87,58 @@ func Saved(before, after []Run, o Options) Comparison {
 	if c.Tests == 0 {
 		c.RunsNeeded = runsNeeded(o.Alpha / float64(len(o.Metrics)*max(len(c.Scenarios), 1)))
 	}
-	for i := range c.Scenarios {
-		c.judge(&c.Scenarios[i], level, why)
+	for i, p := range pairs {
+		p.judgeExpectations(o.Alpha, why)
+		c.judge(&c.Scenarios[i], p, level, why)
 	}
 	c.doubtUntested(why)
-	for _, outcome := range []results.Outcome{results.Violation, results.Inconclusive, results.Fail} {
-		if len(why[outcome]) > 0 {
-			c.Outcome, c.Reasons = c.Outcome.Graver(outcome), append(c.Reasons, why[outcome]...)
-		}
-	}
+	c.decide(why)
 	return c
 }
 
-type reasons map[results.Outcome][]string
-
-func (r reasons) add(outcome results.Outcome, reason string) { r[outcome] = append(r[outcome], reason) }
-
-func (c *Comparison) judge(s *Scenario, level float64, why reasons) {
-	doubt := func(reason string) { why.add(results.Inconclusive, s.title()+": "+reason) }
+func (c *Comparison) judge(s *Scenario, p *pair, level float64, why *reasons) {
+	doubt := func(format string, args ...any) { why.doubt(s.title() + ": " + fmt.Sprintf(format, args...)) }
 	enough := canTell(s.OldRuns, s.NewRuns, level)
 	if !enough {
-		doubt(fmt.Sprintf("%d old and %d new runs are too few to tell; %d a side are needed", s.OldRuns, s.NewRuns, c.RunsNeeded))
+		why.suspect(fmt.Sprintf("%s: %d old and %d new runs are too few to tell, and %d a side are needed",
+			s.title(), s.OldRuns, s.NewRuns, c.RunsNeeded), p, c.RunsNeeded)
 	} else if !slices.ContainsFunc(s.Changes, func(change Change) bool { return change.Gates }) {
-		doubt("the old runs have none of the gating metrics")
+		doubt("the runs have none of the gating metrics")
+	}
+	// What a busy machine did to one side is neither a regression nor the lack of one.
+	worse, before, after := results.Fail, starved(p.before), starved(p.after)
+	newStarved := enough && significant(pMoreOften(before, after), c.Options.Alpha)
+	if newStarved || (enough && significant(pMoreOften(after, before), c.Options.Alpha)) {
+		doubt("the machine or etcdbench was the limit in %d of %d old and %d of %d new runs; "+
+			"make both sides again on a quiet machine", before.some, before.of, after.some, after.of)
+	}
+	if newStarved {
+		worse = results.Inconclusive
 	}
 	for i := range s.Changes {
 		change := &s.Changes[i]
 		switch change.judge(s, c.Options, level); {
 		case !change.Gates:
 		case change.Verdict == Worse:
-			why.add(results.Fail, fmt.Sprintf("%s: %s got worse, from %s to %s",
-				s.title(), change.label(), change.Unit.Format(change.Old.Median), change.Unit.Format(change.New.Median)))
-		case change.Verdict == Missing:
-			doubt(fmt.Sprintf("%d of %d new runs lack %s, which the old side has", s.NewRuns-change.New.size(), s.NewRuns, change.label()))
+			why.add(worse, s.title()+": "+change.describe())
+		case change.Verdict == Unclear, change.Verdict == Outliers:
+			why.suspect(s.title()+": "+change.describe(), p, change.runsToSettle(level))
+		case change.Verdict == Missing && s.NewRuns > 0:
+			doubt("%d of %d new runs lack %s, which the old side has", s.NewRuns-change.New.size(), s.NewRuns, change.label())
+		case change.Verdict == Added && s.OldRuns > 0:
+			doubt("no old run has %s, which the new side has", change.label())
 		case change.Verdict == TooFew && enough:
-			doubt(fmt.Sprintf("only %d old and %d new runs have %s; %d a side are needed",
-				change.Old.size(), change.New.size(), change.label(), c.RunsNeeded))
+			doubt("only %d old and %d new runs have %s; %d a side are needed",
+				change.Old.size(), change.New.size(), change.label(), c.RunsNeeded)
 		}
 	}
 }
 
 // doubtUntested keeps a metric that the user chose from passing unseen. A default
 // one may be absent, as watch-lag is where nothing watches.
-func (c *Comparison) doubtUntested(why reasons) {
+func (c *Comparison) doubtUntested(why *reasons) {
 	if len(c.Scenarios) == 0 {
-		why.add(results.Inconclusive, "there are no runs to compare")
+		why.doubt("there are no runs to compare")
 	}
 	if c.Tests == 0 || slices.Equal(c.Options.Metrics, Defaults().Metrics) {
 		return
@@ -132,7 +147,7 @@ func (c *Comparison) doubtUntested(why reasons) {
 		if !slices.ContainsFunc(c.Scenarios, func(s Scenario) bool {
 			return slices.ContainsFunc(s.Changes, func(change Change) bool { return change.Gates && change.Metric == metric })
 		}) {
-			why.add(results.Inconclusive, "no old run has "+metric+", so it cannot gate")
+			why.doubt("no run has " + metric + ", so it cannot gate")
 		}
 	}
 }

@@ -2,6 +2,7 @@ package compare
 
 import (
 	"encoding/json"
+	"maps"
 	"math"
 	"math/rand/v2"
 	"slices"
@@ -51,6 +52,25 @@ func ended(outcome results.Outcome) func(*results.Result) {
 
 func named(name string) func(*results.Result) { return func(r *results.Result) { r.Scenario = name } }
 
+func finding(f results.Finding) func(*results.Result) {
+	return func(r *results.Result) { r.Findings = append(r.Findings, f) }
+}
+
+func expecting(verdict results.Verdict) func(*results.Result) {
+	return func(r *results.Result) {
+		limit := history.Expectation{Metric: "memory.max", Max: new(1e8)}
+		r.Expectations = []results.Expectation{{Expectation: limit, Verdict: verdict, Summary: "memory is " + string(verdict)}}
+	}
+}
+
+func p99s(milliseconds ...float64) side {
+	all := runs(len(milliseconds))
+	for i, r := range all {
+		r.Metrics["latency.p99"] = milliseconds[i] / 1000
+	}
+	return all
+}
+
 func TestOutcomes(t *testing.T) {
 	slower, shared, join := times("latency.p99", 2), runs(5), slices.Concat[side]
 	workload := func(p99 float64) func(*results.Result) {
@@ -66,6 +86,9 @@ func TestOutcomes(t *testing.T) {
 			r.Faults = []results.Fault{{Name: "kill", Metrics: results.Metrics{"failover": seconds}}}
 		}
 	}
+	paused, slowDisk := set("latency.p99", 1.2), times("wal-fsync.mean", 10)
+	held, broken := expecting(results.Held), expecting(results.Broken)
+	busy := finding(results.Finding{ID: "machine-overloaded"})
 	three := func() side { return join(runs(5), runs(5, named("b")), runs(5, named("c"))) }
 	for _, c := range []struct {
 		name          string
@@ -84,11 +107,36 @@ func TestOutcomes(t *testing.T) {
 		{"within the floor", runs(5, set("latency.p50", 0.0002)), runs(5, set("latency.p50", 0.0003)), nil, results.Pass, "+50%"},
 		{"a stray error", runs(5), runs(5, set("error-rate", 1e-5)), nil, results.Pass, "+0.001pt"},
 		{"errors from none", runs(5), runs(5, set("error-rate", 0.02)), nil, results.Fail, "from 0% to 2%"},
-		{"not significant", runs(5), join(runs(3, slower), runs(2)), nil, results.Pass, "noise may hide a regression in latency.p99;"},
+		{"not significant", runs(5), join(runs(3, slower), runs(2)), nil, results.Inconclusive, "looks worse, from 20.4ms to 40ms"},
+		{"a wild old run", join(runs(4), runs(1, times("latency.p99", 9))), runs(5, slower), nil, results.Inconclusive, "more runs a side"},
+		{"an overlap", p99s(10, 11, 12, 13, 14), p99s(12.5, 13.5, 15, 16, 17), nil, results.Inconclusive, "about 8 more runs a side"},
+		{"the old runs' scatter", p99s(10, 15, 20, 30, 40), p99s(12, 22, 28, 35, 38), nil, results.Pass, "as the old runs do"},
+		{"one paused run", runs(5), join(runs(4), runs(1, paused)), nil, results.Inconclusive, "in 1 of 5 new ones: 1.2s at worst"},
+		{"one hiccup", runs(5), join(runs(4), runs(1, set("latency.p99", 0.3))), nil, results.Pass, "PASS"},
+		{"two hiccups", runs(5), join(runs(3), runs(2, set("latency.p99", 0.3))), nil, results.Inconclusive, "in 2 of 5"},
+		{"two paused runs", runs(5), join(runs(3), runs(2, paused)), nil, results.Inconclusive, "about 13 more runs a side"},
+		{"as many more as it asked for", runs(18), join(runs(11), runs(7, paused)), nil, results.Fail, "in 7 of 18 new ones"},
+		{"a stalled run", runs(5), join(runs(4), runs(1, set("throughput", 9))), nil, results.Inconclusive, "throughput lies far outside"},
+		{"a paused run on each side", join(runs(4), runs(1, paused)), join(runs(4), runs(1, paused)), nil, results.Pass, "PASS"},
+		{"a regression and a doubt", runs(5), join(runs(3, slowDisk), runs(2, slowDisk, paused)), nil, results.Fail, "far outside"},
+		{"all break a limit", runs(5, held), runs(5, broken), nil, results.Fail, "5 of 5 new runs broke an expectation that held in 5 of 5"},
+		{"a broken limit needs few runs", runs(2, held), runs(2, broken), nil, results.Fail, "memory is broken"},
+		{"one breaks a limit", runs(5, held), join(runs(4, held), runs(1, broken)), nil, results.Inconclusive, "more runs a side"},
+		{"one old run broke it too", join(runs(4, held), runs(1, broken)), runs(5, broken), nil, results.Fail, "held in 4 of 5"},
+		{"a shaky limit", join(runs(4, held), runs(1, broken)), join(runs(3, held), runs(2, broken)), nil, results.Pass, "PASS"},
+		{"a limit that never held", runs(5, broken), runs(5, broken), nil, results.Pass, "PASS"},
+		{"a new limit", runs(5), runs(5, broken), nil, results.Inconclusive, "no old run was judged by"},
+		{"a limit not judged", runs(5, held), runs(5, expecting(results.NotJudged)), nil, results.Inconclusive, "could not judge"},
+		{"a skipped default", runs(5, held), runs(5, expecting(results.Skipped)), nil, results.Pass, "PASS"},
+		{"a new metric", runs(5, without("wal-fsync.mean")), runs(5), nil, results.Inconclusive, "no old run has wal-fsync.mean"},
+		{"a starved new side", runs(5), runs(5, slower, busy), nil, results.Inconclusive, "limit in 0 of 5 old and 5 of 5 new"},
+		{"a starved old side", runs(5, slower, busy), runs(5), nil, results.Inconclusive, "limit in 5 of 5 old and 0 of 5 new"},
+		{"a regression on a busy machine", runs(5, busy), runs(5, slower, busy), nil, results.Fail, "new runs the limit was not etcd"},
+		{"a queue behind a slower etcd", runs(5), runs(5, slower, finding(results.Finding{ID: "self-queued"})), nil, results.Fail, "got worse"},
 		{"only shown", runs(5), runs(5, times("cpu", 3)), nil, results.Pass, "worse\n"},
 		{"chosen", runs(5), runs(5, times("cpu", 3)), []string{"cpu"}, results.Fail, "cpu got worse"},
 		{"not chosen", runs(5), runs(5, slower), []string{"cpu"}, results.Pass, "latency.p99"},
-		{"chosen but absent", runs(5), runs(5), []string{"cpu", "relists"}, results.Inconclusive, "no old run has relists"},
+		{"chosen but absent", runs(5), runs(5), []string{"cpu", "relists"}, results.Inconclusive, "no run has relists"},
 		{"nothing gates", runs(5), runs(5), []string{"relists"}, results.Inconclusive, "none of the gating metrics"},
 		{"no watches", runs(5, without("watch-lag.p99")), runs(5, without("watch-lag.p99")), nil, results.Pass, "PASS"},
 		{"one workload", runs(5, workload(0.01)), runs(5, workload(1)), nil, results.Pass, "latency.p99 (workload rare)"},
@@ -111,9 +159,6 @@ func TestOutcomes(t *testing.T) {
 		{"three scenarios", three(), three(), nil, results.Inconclusive, "6 a side are needed"},
 		{"a lost scenario", join(runs(5), runs(5, named("b"))), runs(5), nil, results.Inconclusive, "b: 5 old and 0 new"},
 		{"another tool", runs(5), runs(5, func(r *results.Result) { r.Tool = "v2\x1b" }), nil, results.Pass, "etcdbench: none -> v2 \n"},
-		{"overloaded", runs(5), runs(5, func(r *results.Result) {
-			r.Findings = []results.Finding{{ID: "harness-overloaded"}}
-		}), nil, results.Pass, "In 5 of 5 new runs etcdbench"},
 		{"a closed loop", runs(5), runs(5, func(r *results.Result) {
 			r.Workloads = []results.Workload{{Clients: 4}}
 		}), nil, results.Pass, "closed loop"},
@@ -148,7 +193,7 @@ func TestFalseAlarmsStayWithinAlpha(t *testing.T) {
 	const trials = 2000
 	alarms := 0
 	for range trials {
-		if Compare(runs(5, noisy), runs(5, noisy), Defaults()).Outcome != results.Pass {
+		if Compare(runs(5, noisy), runs(5, noisy), Defaults()).Outcome == results.Fail {
 			alarms++
 		}
 	}
@@ -156,6 +201,38 @@ func TestFalseAlarmsStayWithinAlpha(t *testing.T) {
 	// The exact rate is 4.7%, and 6% is three standard errors above it.
 	if alarms == 0 || alarms > trials*6/100 {
 		t.Errorf("%d of %d comparisons cried wolf", alarms, trials)
+	}
+}
+
+func TestARunsTwoClustersCountAgainstOne(t *testing.T) {
+	// split moves most of the load to a second cluster, which serves the given share of it.
+	split := func(served float64) func(*results.Result) {
+		return func(r *results.Result) {
+			r.Combined = maps.Clone(r.Metrics)
+			r.Combined["throughput"] *= 0.1 + 0.9*served
+			r.Metrics["throughput"] *= 0.1
+			r.Events = &results.Result{Metrics: results.Metrics{"throughput": 180 * served}}
+		}
+	}
+	brokenOnEvents := func(r *results.Result) {
+		expecting(results.Broken)(r)
+		r.Expectations[0].Cluster = "events"
+	}
+	for name, c := range map[string]struct {
+		before, after side
+		want          results.Outcome
+	}{
+		"as good":         {runs(5), runs(5, split(1)), results.Pass},
+		"and back":        {runs(5, split(1)), runs(5), results.Pass},
+		"events are lost": {runs(5), runs(5, split(0.5)), results.Fail},
+		"a broken limit":  {runs(5, expecting(results.Held)), runs(5, split(1), brokenOnEvents), results.Fail},
+		"no latency of both": {
+			runs(5), runs(5, split(1), func(r *results.Result) { r.Combined = nil }), results.Inconclusive,
+		},
+	} {
+		if got := Compare(c.before, c.after, Defaults()); got.Outcome != c.want {
+			t.Errorf("%s: %s, want %s: %q", name, got.Outcome, c.want, got.Reasons)
+		}
 	}
 }
 
@@ -169,7 +246,7 @@ func TestScenariosDifferButForTheSeed(t *testing.T) {
 	}
 	got := differences(
 		[]Run{saved("seed: 1\nworkloads: [{name: pods, rate: 5/s}]"), {Result: runs(1)[0]}},
-		[]Run{saved("seed: 2\nworkloads: [{name: pods, rate: 9/s}]"), saved("seed: 3\nwarmup: 1s\nworkloads: [{name: pods, rate: 9/s}]")})
+		[]Run{saved("seed: 2\nexpect: [{metric: alarms, max: 0, default: true}]\nworkloads: [{name: pods, rate: 9/s}]"), saved("seed: 3\nwarmup: 1s\nworkloads: [{name: pods, rate: 9/s}]")})
 	want := []Difference{
 		{"workloads.pods.rate", []string{"5/s"}, []string{"9/s"}},
 		{"warmup", []string{"none"}, []string{"1s", "none"}},
@@ -199,7 +276,8 @@ func TestTheAPIIsPartOfTheSetUp(t *testing.T) {
 
 func TestADeathOnTheNewSideAloneIsARegression(t *testing.T) {
 	died := func(r *results.Result) {
-		r.Outcome, r.Reasons = results.Fail, []string{"the member m2 died unplanned at 3s"}
+		r.Outcome = results.Fail
+		r.ReasonDetails = []results.Reason{{Code: results.ReasonDeath}}
 	}
 	if c := Compare(runs(5), slices.Concat(runs(4), runs(1, died)), Defaults()); c.Outcome != results.Fail {
 		t.Error(c.Outcome, c.Reasons)

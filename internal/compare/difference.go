@@ -44,6 +44,10 @@ func ParseSettings(scenario []byte) ([]Setting, error) {
 func flatten(settings []Setting, path string, node any) []Setting {
 	switch node := node.(type) {
 	case yaml.MapSlice:
+		// A default expectation is nobody's choice.
+		if slices.ContainsFunc(node, func(item yaml.MapItem) bool { return item.Key == "default" && item.Value == true }) {
+			return settings
+		}
 		for _, item := range node {
 			if item.Key != "name" {
 				settings = flatten(settings, fmt.Sprint(path, ".", item.Key), item.Value)

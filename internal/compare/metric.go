@@ -26,6 +26,8 @@ func worseWay(metric string) way {
 	return up
 }
 
+func isTail(metric string) bool { return strings.Contains(metric, ".p9") }
+
 // floor is the change that is too small to matter, however small the old value.
 func floor(m results.Metric) float64 {
 	switch m.Unit {
@@ -35,7 +37,7 @@ func floor(m results.Metric) float64 {
 			return 0.00025
 		case strings.HasSuffix(m.Name, ".mean"):
 			return 0.001
-		case strings.Contains(m.Name, ".p9"):
+		case isTail(m.Name):
 			return 0.002
 		}
 		return 0.1

@@ -42,9 +42,11 @@ type pair struct {
 	before, after []Run
 }
 
+func (p *pair) title() string { return title(p.name, p.variant) }
+
 // pair sorts the runs that are evidence by scenario and variant. Sides that hold one
 // scenario each are a pair whatever the names, since that may be the very question.
-func (c *Comparison) pair(before, after []Run, why reasons) []*pair {
+func (c *Comparison) pair(before, after []Run, why *reasons) []*pair {
 	single := oneScenario(before) && oneScenario(after)
 	var pairs []*pair
 	of := func(run Run) *pair {
@@ -60,7 +62,7 @@ func (c *Comparison) pair(before, after []Run, why reasons) []*pair {
 		case results.Violation:
 			why.add(results.Violation, fmt.Sprintf("the new run %s had a violation%s", run, run.firstReason()))
 		case results.Inconclusive:
-			why.add(results.Inconclusive, fmt.Sprintf("the new run %s is inconclusive%s", run, run.firstReason()))
+			why.doubt(fmt.Sprintf("the new run %s is inconclusive%s", run, run.firstReason()))
 		case results.Pass, results.Fail:
 		}
 		if p := of(run); c.admit("new", run, after[:i], before) {
@@ -112,22 +114,29 @@ func (c *Comparison) admit(side string, run Run, earlier, opposite []Run) bool {
 	return false
 }
 
+// starved counts the runs in which the machine or the harness was short of CPU. A
+// workload's own queue is left out, since a slower etcd lengthens it too.
+func starved(runs []Run) share {
+	return share{count(runs, func(r Run) bool {
+		limit := r.Result.OwnLimit()
+		return limit != nil && limit.ID != "self-queued"
+	}), len(runs)}
+}
+
 func caveats(side string, runs []Run) []string {
-	var closed, overloaded int
-	for _, run := range runs {
-		if slices.ContainsFunc(run.Result.Workloads, func(w results.Workload) bool { return w.Clients > 0 }) {
-			closed++
-		}
-		if slices.ContainsFunc(run.Result.Findings, func(f results.Finding) bool { return f.ID == "harness-overloaded" }) {
-			overloaded++
-		}
-	}
 	notes := []string{}
+	closed := count(runs, func(r Run) bool {
+		return slices.ContainsFunc(r.Result.Workloads, func(w results.Workload) bool { return w.Clients > 0 })
+	})
 	if closed > 0 {
-		notes = append(notes, fmt.Sprintf("%d of %d %s runs had a closed loop, whose latency hides stalls; go by throughput", closed, len(runs), side))
+		notes = append(notes, fmt.Sprintf("%d of %d %s runs had a closed loop, whose latency hides stalls; go by throughput",
+			closed, len(runs), side))
 	}
-	if overloaded > 0 {
-		notes = append(notes, fmt.Sprintf("In %d of %d %s runs etcdbench, not etcd, was a limit (harness-overloaded)", overloaded, len(runs), side))
+	limited := func(r Run) bool { return r.Result.OwnLimit() != nil }
+	if i := slices.IndexFunc(runs, limited); i >= 0 {
+		limit := runs[i].Result.OwnLimit()
+		notes = append(notes, fmt.Sprintf("In %d of %d %s runs the limit was not etcd (%s): %s",
+			count(runs, limited), len(runs), side, limit.ID, limit.Summary))
 	}
 	return notes
 }

@@ -1,6 +1,7 @@
 package compare
 
 import (
+	"cmp"
 	"math"
 	"slices"
 
@@ -47,14 +48,73 @@ func runsNeeded(level float64) int {
 	return n
 }
 
-// shift gives the Hodges-Lehmann estimate, which is the median of all differences
-// between a new and an old run. Its interval covers 1-alpha, and is nil if the runs
-// are too few for that.
+// A share is how many of a side's runs have some trait.
+type share struct{ some, of int }
+
+func (s share) value() float64 { return float64(s.some) / float64(s.of) }
+
+func (s share) most() bool { return 2*s.some > s.of }
+
+// pMoreOften is the one-sided p of Fisher's exact test that a trait is commoner in high.
+func pMoreOften(low, high share) float64 {
+	draws := stats.HypergeometicDist{N: low.of + high.of, K: low.some + high.some, Draws: high.of}
+	var p float64
+	for k := high.some; k <= high.of; k++ {
+		p += draws.PMF(float64(k))
+	}
+	return p
+}
+
+// mostRuns bounds the runs a side that are ever asked for.
+const mostRuns = 1000
+
+// runsForShares is the size of the sides from which these shares differ significantly.
+func runsForShares(low, high share, level float64) int {
+	at := func(s share, n int) share { return share{s.some * n / s.of, n} }
+	n := min(low.of, high.of) + 1
+	for n < mostRuns && !significant(pMoreOften(at(low, n), at(high, n)), level) {
+		n++
+	}
+	return n
+}
+
+// runsForRanks is the size of the sides at which the Mann-Whitney test finds an overlap
+// like this one four times in five, by Noether's formula.
+func runsForRanks(low, high []float64, level float64) int {
+	const power = 0.8
+	var above float64
+	for _, l := range low {
+		for _, h := range high {
+			above += float64(cmp.Compare(h, l))
+		}
+	}
+	lead := above / float64(2*len(low)*len(high))
+	z := stats.StdNormal.InvCDF(1-level) + stats.StdNormal.InvCDF(power)
+	return int(math.Ceil(min(z*z/(6*lead*lead), mostRuns)))
+}
+
+// shift estimates how far the new runs lie above the old. Where it can, it goes by their
+// ratios, as latencies grow. Nothing that is never negative falls by more than all of it.
 func shift(before, after []float64, alpha float64) (float64, *Interval) {
+	base, least := median(before), min(slices.Min(before), slices.Min(after))
+	return hodgesLehmann(before, after, alpha, func(b, a float64) float64 {
+		switch {
+		case least > 0:
+			return base * (a - b) / b
+		case least == 0:
+			return max(a-b, -base)
+		}
+		return a - b
+	})
+}
+
+// hodgesLehmann gives the median of all differences between a new and an old run. Its
+// interval covers 1-alpha, and is nil if the runs are too few for that.
+func hodgesLehmann(before, after []float64, alpha float64, difference func(b, a float64) float64) (float64, *Interval) {
 	differences := make([]float64, 0, len(before)*len(after))
 	for _, b := range before {
 		for _, a := range after {
-			differences = append(differences, a-b)
+			differences = append(differences, difference(b, a))
 		}
 	}
 	slices.Sort(differences)

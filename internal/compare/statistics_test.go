@@ -61,9 +61,9 @@ func TestIntervalCoversTheShift(t *testing.T) {
 		for range trials {
 			before, after := make([]float64, n), make([]float64, n)
 			for i := range n {
-				before[i], after[i] = random.ExpFloat64(), 2+random.ExpFloat64()
+				before[i], after[i] = random.ExpFloat64(), 3*random.ExpFloat64()
 			}
-			if _, interval := shift(before, after, 0.05); interval.Low <= 2 && 2 <= interval.High {
+			if _, interval := shift(before, after, 0.05); interval.Low <= 2*median(before) && 2*median(before) <= interval.High {
 				covered++
 			}
 		}
@@ -71,7 +71,24 @@ func TestIntervalCoversTheShift(t *testing.T) {
 			t.Errorf("with %d runs the 95%% interval covers %v", n, share)
 		}
 	}
-	if estimate, interval := shift([]float64{1, 2, 3}, []float64{11, 12, 90}, 0.05); estimate != 10 || interval != nil {
-		t.Errorf("three runs a side give %v in %v, want 10 and no interval", estimate, interval)
+	if estimate, interval := shift([]float64{0, 2, 3}, []float64{11, 12, 90}, 0.05); estimate != 11 || interval != nil {
+		t.Errorf("three runs a side give %v in %v, want 11 and no interval", estimate, interval)
+	}
+}
+
+func TestNothingFallsByMoreThanAllOfIt(t *testing.T) {
+	before := []float64{2, 3, 4, 9, 50}
+	for _, after := range [][]float64{{1, 2, 3, 1200, 1200}, {0, 0, 3, 1200, 1200}} {
+		if _, interval := shift(before, after, 0.05); interval.Low < -median(before) || interval.Low >= 0 {
+			t.Errorf("from %v to %v the interval is %v", before, after, interval)
+		}
+	}
+}
+
+func TestFishersTest(t *testing.T) {
+	for want, sides := range map[float64][2]share{1.0 / 252: {{0, 5}, {5, 5}}, 26.0 / 252: {{1, 5}, {4, 5}}, 1: {{3, 5}, {0, 5}}} {
+		if got := pMoreOften(sides[0], sides[1]); math.Abs(got-want) > 1e-9 {
+			t.Errorf("p of %v is %v, want %v", sides, got, want)
+		}
 	}
 }

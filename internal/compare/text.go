@@ -36,7 +36,7 @@ func (c Comparison) WriteText(w io.Writer) error {
 	switch c.Outcome {
 	case results.Pass:
 		fmt.Fprintf(&page, "PASS  no gating metric is clearly worse by over %s\n", results.Ratio.Format(c.Options.Threshold))
-		c.writeSuspects(&page)
+		c.writeNoise(&page)
 	case results.Fail:
 		page.WriteString("REGRESSION\n")
 	case results.Inconclusive, results.Violation:
@@ -49,19 +49,35 @@ func (c Comparison) WriteText(w io.Writer) error {
 	return err
 }
 
-// writeSuspects keeps a pass that is owed to noise from reading as a clean one.
-func (c Comparison) writeSuspects(page *strings.Builder) {
+// writeNoise says where a pass is coarser than the threshold.
+func (c Comparison) writeNoise(page *strings.Builder) {
 	for _, s := range c.Scenarios {
 		var names []string
 		for _, change := range s.Changes {
-			if change.Gates && change.Verdict == Unclear && change.worsened() {
+			if change.Gates && change.Verdict == Noise && change.worsened() {
 				names = append(names, change.label())
 			}
 		}
 		if len(names) > 0 {
-			page.WriteString(words.Printable("  "+s.title()+": noise may hide a regression in "+strings.Join(names, ", ")+"; add runs to tell") + "\n")
+			line := fmt.Sprintf("  %s: %s moved by more than that, as the old runs do among themselves; add runs for a finer answer",
+				s.title(), strings.Join(names, ", "))
+			page.WriteString(words.Printable(line) + "\n")
 		}
 	}
+}
+
+// describe says how a change is, or seems, for the worse.
+func (c *Change) describe() string {
+	format := c.Unit.Format
+	medians := fmt.Sprintf("from %s to %s", format(c.Old.Median), format(c.New.Median))
+	switch {
+	case c.Verdict == Unclear:
+		return fmt.Sprintf("%s looks worse, %s, but not significantly", c.label(), medians)
+	case c.Verdict == Worse && (c.Outliers == 0 || (share{c.Outliers, c.New.size()}).most()):
+		return fmt.Sprintf("%s got worse, %s", c.label(), medians)
+	}
+	return fmt.Sprintf("%s lies far outside the old runs in %d of %d new ones: %s at worst, against %s",
+		c.label(), c.Outliers, c.New.size(), format(c.worst(c.New)), format(c.worst(c.Old)))
 }
 
 func (s *Scenario) writeChanges(page *strings.Builder, o Options) {
@@ -161,8 +177,11 @@ func (c *Change) signed(shift float64) string {
 	case c.Old.Median == 0:
 		return sign + c.Unit.Format(size)
 	}
-	percent := 100 * size / math.Abs(c.Old.Median)
-	return sign + results.Count.Format(math.Round(percent*10)/10) + "%"
+	percent := math.Round(1000*size/math.Abs(c.Old.Median)) / 10
+	if percent == 0 {
+		return "0"
+	}
+	return sign + results.Count.Format(percent) + "%"
 }
 
 func writeList(page *strings.Builder, heading string, lines []string) {
