@@ -3,6 +3,7 @@ package capacity
 import (
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 
 	"github.com/etcdbench/etcdbench/results"
@@ -19,7 +20,8 @@ const (
 	NothingBroke Conclusion = "nothing-broke"
 	// NothingHeld means that the lowest value broke.
 	NothingHeld Conclusion = "nothing-held"
-	// HarnessLimit means that etcdbench was overloaded in a run on which the answer rests.
+	// HarnessLimit means that the machine, etcdbench or a workload's own queue was the
+	// limit in a run on which the answer rests.
 	HarnessLimit Conclusion = "harness-limit"
 	// Unproven means that the lowest value that did not pass was inconclusive.
 	Unproven  Conclusion = "inconclusive"
@@ -41,6 +43,8 @@ type Answer struct {
 	Broke *Trial `json:"broke"`
 	// Limit says why no value further out or in between was tried, if one was wanted.
 	Limit string `json:"limit,omitempty"`
+	// OwnLimit is the finding behind HarnessLimit.
+	OwnLimit *results.Finding `json:"ownLimit,omitempty"`
 	// Trials is in the order of the search.
 	Trials []Trial `json:"trials"`
 }
@@ -54,6 +58,8 @@ type Trial struct {
 	Expectations []results.Expectation `json:"expectations"`
 	// Overloaded says that a run has the finding harness-overloaded.
 	Overloaded bool `json:"harnessOverloaded"`
+	// OwnLimit is the finding of the latest run in which etcd was not the limit.
+	OwnLimit *results.Finding `json:"ownLimit,omitempty"`
 	// Runs names the result folders.
 	Runs []string `json:"runs"`
 
@@ -69,11 +75,12 @@ func (a *Answer) runs() (n int) {
 
 // conclude withdraws an answer that rests on a doubtful run, and sets the outcome.
 func (a *Answer) conclude(above *Trial) {
-	if a.Conclusion == Bracketed || a.Conclusion == NothingBroke || a.Conclusion == NothingHeld {
-		if above != nil && above.Outcome == results.Inconclusive {
-			a.Conclusion = Unproven
-		} else if a.Held != nil && a.Held.Overloaded || above != nil && above.Overloaded {
+	if slices.Contains([]Conclusion{Bracketed, NothingBroke, NothingHeld, Unproven}, a.Conclusion) {
+		switch a.OwnLimit = ownLimit(a.Held, above); {
+		case a.OwnLimit != nil:
 			a.Conclusion = HarnessLimit
+		case above != nil && above.Outcome == results.Inconclusive:
+			a.Conclusion = Unproven
 		}
 	}
 	switch a.Conclusion {
@@ -86,6 +93,18 @@ func (a *Answer) conclude(above *Trial) {
 	default:
 		a.Outcome = results.Inconclusive
 	}
+}
+
+// ownLimit gives the finding which says that the ends of a bracket are not etcd's. Where
+// nothing broke, etcd bore the load all the same, unless the harness could not send it.
+func ownLimit(held, above *Trial) *results.Finding {
+	switch {
+	case above != nil && above.OwnLimit != nil:
+		return above.OwnLimit
+	case held != nil && (above != nil || held.Overloaded):
+		return held.OwnLimit
+	}
+	return nil
 }
 
 // WriteText writes the conclusion, and the runs on which it rests.
@@ -123,7 +142,8 @@ func (a *Answer) headline() string {
 	case NothingHeld:
 		return fmt.Sprintf("The expectations break even at %s=%s, the lowest value tried.", a.Path, a.Broke.Value)
 	case HarnessLimit:
-		return "etcdbench, not etcd, was a limit, so this is not etcd's capacity. Give it more CPU, or a machine of its own."
+		return strings.TrimSpace(fmt.Sprintf("This is not etcd's capacity, since the limit was our own (%s).\n%s\n%s",
+			a.OwnLimit.ID, a.OwnLimit.Summary, a.OwnLimit.Remedy))
 	case Unproven:
 		return "The capacity is not known: an inconclusive run neither holds nor breaks."
 	case OutOfRuns:
@@ -145,7 +165,7 @@ func (t *Trial) describe(out *strings.Builder, verdict string) {
 			fmt.Fprintf(out, "  %s\n", e.Summary)
 		}
 	}
-	if t.Overloaded {
-		fmt.Fprintln(out, "  etcdbench itself was overloaded (harness-overloaded)")
+	if t.OwnLimit != nil {
+		fmt.Fprintf(out, "  the limit was not etcd (%s)\n", t.OwnLimit.ID)
 	}
 }

@@ -3,6 +3,7 @@
 package capacity
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math"
@@ -148,6 +149,7 @@ func (s *Search) try(value float64, runsLeft int, runner Runner, interrupted fun
 func (t *Trial) add(r *results.Result, dir string) {
 	t.Runs, t.Outcome, t.Reasons = append(t.Runs, dir), r.Outcome, r.Reasons
 	t.Expectations = r.Expectations
+	t.OwnLimit = cmp.Or(r.OwnLimit(), t.OwnLimit)
 	t.Overloaded = t.Overloaded || slices.ContainsFunc(r.Findings, func(f results.Finding) bool { return f.ID == "harness-overloaded" })
 }
 

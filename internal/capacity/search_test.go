@@ -118,6 +118,44 @@ func TestSearch(t *testing.T) {
 	}
 }
 
+func TestALimitOfOurOwnIsNoCapacity(t *testing.T) {
+	machine := results.Finding{ID: "machine-overloaded", Summary: "The machine was short of CPU.", Remedy: "Stop other work."}
+	queue := results.Finding{ID: "self-queued", Summary: "Writes waited for their object.", Remedy: "Add objects."}
+	disk := results.Finding{ID: "slow-disk"}
+	for name, c := range map[string]struct {
+		finding results.Finding
+		// beyond is the outcome above 100/s.
+		beyond results.Outcome
+		want   Conclusion
+	}{
+		"a busy machine":          {machine, results.Fail, HarnessLimit},
+		"one that spoils the run": {machine, results.Inconclusive, HarnessLimit},
+		"one that breaks nothing": {machine, results.Pass, NothingBroke},
+		"our own queue":           {queue, results.Fail, HarnessLimit},
+		"a slow disk":             {disk, results.Fail, Bracketed},
+	} {
+		s, err := New(Plan{Own: "100/s", Low: "50", High: "400", Precision: 0.1, Repeat: 1, MaxRuns: 20, Check: func(string) error { return nil }})
+		if err != nil {
+			t.Fatal(err)
+		}
+		answer, err := s.Run(func(text string, _ int) (*results.Result, string, error) {
+			if value, err := rates.parse(text); value <= 100 {
+				return &results.Result{Outcome: results.Pass}, "dir", err
+			}
+			return &results.Result{Outcome: c.beyond, Findings: []results.Finding{c.finding}}, "dir", nil
+		}, func() bool { return false })
+		var text strings.Builder
+		if err := errors.Join(err, answer.WriteText(&text)); err != nil {
+			t.Fatal(err)
+		}
+		ours := c.want == HarnessLimit
+		said := strings.Contains(text.String(), c.finding.Summary+"\n"+c.finding.Remedy)
+		if answer.Conclusion != c.want || (answer.Outcome == results.Inconclusive) != ours || (ours && !said) {
+			t.Errorf("%s ends in %s (%s):\n%s", name, answer.Conclusion, answer.Outcome, &text)
+		}
+	}
+}
+
 func TestAValueCutShortDoesNotHold(t *testing.T) {
 	answer := search(t, Plan{Own: "100", Repeat: 2}, breaksAbove(1e9), 3)
 	if answer.Conclusion != Stopped || answer.Outcome != results.Inconclusive || answer.Held.Value != "100" {

@@ -38,7 +38,8 @@ doubles or halves it until one value holds and another breaks, and then narrows 
 
 Exit codes: 0 it found the bracket, or nothing broke up to the limit, 1 even the lowest
 value broke, 2 bad usage, 3 etcd broke a guarantee, 4 there is no answer, because the
-harness was the limit, a run was inconclusive, or the search was cut short.`,
+machine, etcdbench or a workload's own queue was the limit, a run was inconclusive, or
+the search was cut short.`,
 		Example: `  etcdbench capacity storm-on-slow-disk --vary faults.disk.latency
   etcdbench capacity lease-heartbeats --vary workloads.lease-heartbeats.nodes=1000..50000`,
 		Args: arguments(1, 1, "one argument, a scenario file or the name of a built-in"),
@@ -88,8 +89,9 @@ func (f *capacityFlags) run(cmd *cobra.Command, name string) error {
 	if err != nil {
 		return err
 	}
-	if len(scenario.Expect) == 0 {
-		return fmt.Errorf("the scenario %q has no expectations, so nothing can break; add one, as in --set 'expect=[{metric: latency.p99, max: 1s}]'", scenario.Name)
+	if len(ownExpectations(scenario)) == 0 {
+		return fmt.Errorf("the scenario %q has no expectations of its own to say what is too much; "+
+			"add one, as in --set 'expect=[{metric: latency.p99, max: 1s}]'", scenario.Name)
 	}
 	at := func(value string) (setup, error) { return f.setup(cmd, name, []string{plan.Path}, []string{value}) }
 	plan.Own, _ = scenario.Setting(plan.Path)

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"bytes"
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
@@ -141,7 +142,10 @@ func (f *sweepFlags) planComparisons(p *plannedSweep) (err error) {
 func (s setup) fingerprint() (string, error) {
 	unseeded := *s.scenario
 	unseeded.Seed = nil
+	// The default expectations change no figure, and a folder may have been begun without them.
+	unseeded.Expect = ownExpectations(s.scenario)
 	text, err := unseeded.Marshal()
+	text = bytes.TrimSuffix(text, []byte("expect: []\n"))
 	t := s.target
 	text = fmt.Appendf(text, "%q %q %q %q %t", t.etcd, t.nextEtcd, t.dataDirs, t.access.endpoints, t.maintenance)
 	// Any other sweep keeps the fingerprint that its folder has.
@@ -225,7 +229,7 @@ func (a *sweepAnswer) compare(p plannedSweep) error {
 	for _, pair := range p.pairs {
 		c := compare.Saved(sides[pair.Old], sides[pair.New], p.options)
 		a.Comparisons = append(a.Comparisons, baselineComparison{p.labels[pair.Old], p.labels[pair.New], c})
-		a.Outcome = a.Outcome.Graver(c.Outcome)
+		a.Outcome = compare.Graver(a.Outcome, c.Outcome)
 	}
 	return nil
 }
@@ -235,6 +239,14 @@ func (a *sweepAnswer) print(out io.Writer) error {
 	for _, c := range a.Comparisons {
 		fmt.Fprintf(out, "\nOld: %s\nNew: %s\n\n", c.Old, c.New)
 		err = errors.Join(err, c.WriteText(out))
+	}
+	more := 0
+	for _, c := range a.Comparisons {
+		more = max(more, c.MoreRuns)
+	}
+	if more > 0 && a.Outcome == results.Inconclusive {
+		fmt.Fprintf(out, "\nTo add those runs, repeat the command with --repeat %d --out %s\n",
+			min(a.Repeat+more, sweep.MaxRepeat), words.ShellQuote(a.Folder))
 	}
 	fmt.Fprintf(out, "\nCurves: %s\nRuns:   %s\n", filepath.Join(a.Folder, sweep.PageFile), filepath.Join(a.Folder, sweep.CSVFile))
 	return err

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/etcdbench/etcdbench/results"
+	"github.com/etcdbench/etcdbench/scenarios"
 )
 
 func TestSweepAndCapacityRefuseBeforeAnythingStarts(t *testing.T) {
@@ -17,6 +18,9 @@ func TestSweepAndCapacityRefuseBeforeAnythingStarts(t *testing.T) {
 		"sweep --vary faults.disk.latency=1ms,fast":         "--vary faults.disk.latency=fast",
 		"sweep --vary --etcd=embedded,./missing":            "missing",
 		"sweep --vary data-dir=a --data-dir b":              "keep one",
+		"sweep --vary cluster.evnts=null,{}":                "evnts",
+		"sweep --vary duration=null,5s":                     "duration",
+		"sweep --vary cluster.events.quota=null,1GiB":       "to remove",
 		"sweep --vary seed=1,2":                             "use --repeat",
 		"sweep --vary cluster.members=3 --repeat 0":         "--repeat is 0",
 		"sweep --vary cluster.members=3,5 --baseline 4":     "--baseline 4",
@@ -33,6 +37,25 @@ func TestSweepAndCapacityRefuseBeforeAnythingStarts(t *testing.T) {
 		if code != exitUsage || !strings.Contains(stderr.String(), want) || exists(out) {
 			t.Errorf("%s exits %d (folder made: %t), and says: %s", line, code, exists(out), &stderr)
 		}
+	}
+}
+
+func TestCapacityWantsTheUsersOwnExpectations(t *testing.T) {
+	scenario := scenarioFile(t, "{duration: 1s, workloads: [{type: pod-churn, name: pods}]}")
+	var stderr strings.Builder
+	code := execute([]string{"capacity", scenario, "--vary", "workloads.pods.rate", "--out", t.TempDir()}, io.Discard, &stderr)
+	if code != exitUsage || !strings.Contains(stderr.String(), "no expectations of its own") {
+		t.Errorf("it exits %d, and says: %s", code, &stderr)
+	}
+}
+
+func TestDefaultExpectationsAreNoPartOfASweepsFingerprint(t *testing.T) {
+	s, err := scenarios.Load(scenarioFile(t, "{name: a, duration: 1s, workloads: [{type: pod-churn}]}"))
+	must(t, err)
+	// The folders of sweeps that are under way hold this.
+	const want = "df056060d9baba5aedede10f"
+	if got, err := (setup{scenario: s}).fingerprint(); got != want {
+		t.Errorf("the fingerprint is %s (%v), want %s", got, err, want)
 	}
 }
 

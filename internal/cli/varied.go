@@ -3,12 +3,14 @@ package cli
 import (
 	"errors"
 	"fmt"
+	"reflect"
 	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
+	"github.com/etcdbench/etcdbench/history"
 	"github.com/etcdbench/etcdbench/internal/cluster/local"
 	"github.com/etcdbench/etcdbench/results"
 	"github.com/etcdbench/etcdbench/scenarios"
@@ -83,6 +85,7 @@ func (f *variedFlags) setup(cmd *cobra.Command, name string, paths, values []str
 			return s, fmt.Errorf("--vary and --%s both set it; keep one", path)
 		case path == "data-dir":
 			s.target.dataDirs = []string{value}
+		case path != "etcd" && value == "null" && lacks(load, name, path):
 		case path != "etcd":
 			load.overrides = append(load.overrides, path+"="+value)
 		case value != "embedded":
@@ -106,6 +109,27 @@ func (f *variedFlags) setup(cmd *cobra.Command, name string, paths, values []str
 	return s, nil
 }
 
+// lacks says whether the scenario is without a setting already, so that null has nothing
+// to remove. To --set that is a slip, but a sweep's other values show that the path is sound.
+func lacks(load scenarioFlags, name, path string) bool {
+	with := func(overrides ...string) (*scenarios.Scenario, error) {
+		changed := load
+		changed.overrides = slices.Concat(load.overrides, overrides)
+		return changed.load(name)
+	}
+	if _, err := with(path + "=null"); err == nil {
+		return false
+	}
+	plain, plainErr := with()
+	removed, removedErr := with(path+"={}", path+"=null")
+	return plainErr == nil && removedErr == nil && reflect.DeepEqual(plain, removed)
+}
+
+// ownExpectations leaves out the defaults, which the user did not ask for.
+func ownExpectations(s *scenarios.Scenario) []history.Expectation {
+	return slices.DeleteFunc(slices.Clone(s.Expect), func(e history.Expectation) bool { return e.Default })
+}
+
 // run makes one run, and says in a line how it ended.
 func (s setup) run(in *session, seed uint64, dir, label string) (*results.Result, error) {
 	scenario := *s.scenario
@@ -116,14 +140,23 @@ func (s setup) run(in *session, seed uint64, dir, label string) (*results.Result
 	}
 	result, err := in.run(&scenario, on, dir)
 	if result != nil {
-		line := fmt.Sprintf("%s: %s", label, result.Outcome)
-		if len(result.Reasons) > 0 {
-			line += ": " + strings.TrimPrefix(result.Reasons[0], "an expectation did not hold: ")
-		}
-		if slices.ContainsFunc(result.Findings, func(f results.Finding) bool { return f.ID == "harness-overloaded" }) {
-			line += " (harness-overloaded)"
-		}
-		in.say(line)
+		in.say(label + ": " + inALine(result))
 	}
 	return result, err
+}
+
+func inALine(r *results.Result) string {
+	line := string(r.Outcome)
+	broken := slices.IndexFunc(r.Expectations, func(e results.Expectation) bool { return e.Verdict == results.Broken })
+	switch {
+	case len(r.ReasonDetails) == 0:
+	case r.ReasonDetails[0].Code == results.ReasonExpectation && broken >= 0:
+		line += ": " + r.Expectations[broken].Summary
+	default:
+		line += ": " + r.ReasonDetails[0].Summary
+	}
+	if limit := r.OwnLimit(); limit != nil {
+		line += fmt.Sprintf(" (%s)", limit.ID)
+	}
+	return line
 }

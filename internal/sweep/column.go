@@ -20,6 +20,7 @@ type Column struct {
 
 func columnOf(e history.Expectation) Column {
 	e.Min, e.Max = nil, nil
+	e.Default = false
 	metric, _ := metricNamed(e.Metric)
 	return Column{e, metric.Unit}
 }
@@ -33,7 +34,7 @@ func metricNamed(name string) (results.Metric, bool) {
 	return results.Metric{}, false
 }
 
-// Columns gives what the scenarios expect, and then the metrics that were asked for,
+// Columns gives what the scenarios themselves expect, and then the metrics that were asked for,
 // each NAME, WORKLOAD:NAME or FAULT:NAME. Without any, each workload's p99 and the
 // error rate follow.
 func Columns(of []*scenarios.Scenario, asked []string) ([]Column, error) {
@@ -58,6 +59,7 @@ func Columns(of []*scenarios.Scenario, asked []string) ([]Column, error) {
 			faults = append(faults, f.Name)
 		}
 	}
+	subjects = slices.DeleteFunc(subjects, func(e history.Expectation) bool { return e.Default })
 	for _, text := range asked {
 		subject, err := parseMetric(text, workloads, faults)
 		if err != nil {
@@ -120,9 +122,19 @@ func (c Column) title() string { return strings.TrimSpace(c.Metric + " " + c.sco
 
 // read gives the figure, or nil if the run lacks it, and says whether an expectation on it broke.
 func (c Column) read(r *results.Result) (value *float64, broke bool) {
+	// Without a cluster, the column is for both of a run's, and any one expectation for one.
+	ofBoth := r.Events != nil && c.Cluster == ""
 	for _, e := range r.Expectations {
-		if columnOf(e.Expectation) == c {
-			value, broke = e.Value, broke || !e.Held
+		own := columnOf(e.Expectation)
+		if ofBoth {
+			own.Cluster = ""
+		}
+		if own != c {
+			continue
+		}
+		broke = broke || e.Verdict == results.Broken
+		if !ofBoth || c.metricsIn(r) == nil {
+			value = e.Value
 		}
 	}
 	if v, present := c.metricsIn(r)[c.Metric]; value == nil && present {
@@ -146,6 +158,8 @@ func (c Column) metricsIn(r *results.Result) results.Metrics {
 		if i := slices.IndexFunc(r.Faults, func(f results.Fault) bool { return f.Name == c.During }); i >= 0 {
 			return r.Faults[i].Metrics
 		}
+	case c.Cluster == "":
+		return r.Overall()
 	default:
 		return r.Metrics
 	}

@@ -42,8 +42,12 @@ func carryOut(t *testing.T, dir string, plan Plan, given Given, cut bool, outcom
 	must(t, s.Run(func(combination int, seed uint64, dir string) (*results.Result, error) {
 		outcome := outcomes[len(made)]
 		made = append(made, fmt.Sprintf("%d@%d", combination, seed))
+		verdict := results.Broken
+		if outcome == results.Pass {
+			verdict = results.Held
+		}
 		r := &results.Result{Version: 1, Seed: seed, Outcome: outcome, Reasons: []string{"why"}, Expectations: []results.Expectation{{
-			Expectation: history.Expectation{Metric: "latency.p99", Max: new(1.0)}, Value: new(float64(len(made))), Held: outcome == results.Pass,
+			Expectation: history.Expectation{Metric: "latency.p99", Max: new(1.0)}, Value: new(float64(len(made))), Verdict: verdict,
 		}}}
 		return r, r.Save(dir)
 	}, func() bool { return cut && len(made) == len(outcomes) }))
@@ -174,7 +178,7 @@ func TestTable(t *testing.T) {
 	got := strings.Join(strings.Fields(text.String()), " ") + string(rows)
 	for _, want := range []string{
 		"1 1 pass, 1 fail 2.5s (1s..4s) * -", "=2 1 pass, 1 inconclusive 2s n=1 -", "run-2: inconclusive: why",
-		"\n'=2,1,10,pass,false,2-2/run-1,2,\n",
+		"\n'=2,1,10,pass,false,2-2/run-1,2,,\n",
 	} {
 		if !strings.Contains(got, want) {
 			t.Errorf("%q is not in:\n%s", want, got)
@@ -212,5 +216,30 @@ func TestTheEventsClusterHasAnErrorRateOfItsOwn(t *testing.T) {
 	r := &results.Result{Metrics: results.Metrics{"error-rate": 0}, Events: &results.Result{Metrics: results.Metrics{"error-rate": 0.9}}}
 	if value, _ := columns[len(columns)-1].read(r); value == nil || *value != 0.9 {
 		t.Errorf("the last of %v is not the events' error rate", columns)
+	}
+}
+
+func TestAColumnCoversBothClustersAndNoDefault(t *testing.T) {
+	s, err := scenarios.Load("storm-on-slow-disk", "cluster.events={}")
+	must(t, err)
+	s.Expect = []history.Expectation{{Metric: "alarms", Max: new(0.0), Default: true}}
+	columns, err := Columns([]*scenarios.Scenario{s}, []string{"throughput"})
+	must(t, err)
+	r := &results.Result{
+		Metrics: results.Metrics{"throughput": 40}, Events: &results.Result{Metrics: results.Metrics{"throughput": 300}},
+		Expectations: []results.Expectation{{
+			Expectation: history.Expectation{Metric: "throughput", Cluster: "main"}, Value: new(40.0), Verdict: results.Broken,
+		}},
+	}
+	if value, broke := columns[0].read(r); len(columns) != 1 || value == nil || *value != 340 || !broke {
+		t.Errorf("the columns are %v, and the first has %v, %t", columns, value, broke)
+	}
+}
+
+func TestTheTableNamesALimitOfOurOwn(t *testing.T) {
+	s, _ := carryOut(t, t.TempDir(), twoSizes(), Given{}, false, pass, pass, pass, pass)
+	s.Results(1)[0].Findings = []results.Finding{{ID: "machine-overloaded"}}
+	if notes := s.Table(nil).notes(); !slices.Contains(notes, "The limit was not etcd in runs at size==2 (machine-overloaded).") {
+		t.Error(notes)
 	}
 }

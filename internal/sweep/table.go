@@ -41,6 +41,8 @@ type Run struct {
 	Reasons []string        `json:"reasons"`
 	// Overloaded says that the run has the finding harness-overloaded.
 	Overloaded bool `json:"harnessOverloaded"`
+	// OwnLimit is the finding which says that the limit was not etcd, if there is one.
+	OwnLimit results.FindingID `json:"ownLimit,omitempty"`
 	// Figures has one for each column, which is nil if it was not measured.
 	Figures []*float64 `json:"figures"`
 
@@ -69,6 +71,9 @@ func (s *Sweep) Table(columns []Column) Table {
 			run := Run{
 				Round: round + 1, Seed: r.Seed, Folder: s.runDir(Slot{i, round}), Outcome: r.Outcome, Reasons: r.Reasons,
 				died: r.HadDeath(), Overloaded: slices.ContainsFunc(r.Findings, func(f results.Finding) bool { return f.ID == "harness-overloaded" }),
+			}
+			if limit := r.OwnLimit(); limit != nil {
+				run.OwnLimit = results.FindingID(limit.ID)
 			}
 			for _, c := range columns {
 				value, _ := c.read(r)
@@ -168,7 +173,7 @@ func (t Table) paths() []string {
 
 // notes explain the table, and say what its figures cannot.
 func (t Table) notes() []string {
-	var notes, overloaded []string
+	var notes, limited []string
 	if t.Repeat > 1 {
 		notes = append(notes, "Each figure is the median of the runs, with the lowest and the highest.")
 	}
@@ -186,12 +191,12 @@ func (t Table) notes() []string {
 				notes = append(notes, "To have that run made again, move its folder away and repeat the command.")
 			}
 		}
-		if slices.ContainsFunc(row.Runs, func(r Run) bool { return r.Overloaded }) {
-			overloaded = append(overloaded, row.Values.Label(t.Axes))
+		if i := slices.IndexFunc(row.Runs, func(r Run) bool { return r.OwnLimit != "" }); i >= 0 {
+			limited = append(limited, fmt.Sprintf("%s (%s)", row.Values.Label(t.Axes), row.Runs[i].OwnLimit))
 		}
 	}
-	if overloaded != nil {
-		notes = append(notes, "etcdbench, not etcd, was a limit (harness-overloaded) in runs at "+strings.Join(overloaded, "; ")+".")
+	if limited != nil {
+		notes = append(notes, "The limit was not etcd in runs at "+strings.Join(limited, "; ")+".")
 	}
 	return notes
 }

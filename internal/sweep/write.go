@@ -73,7 +73,7 @@ func (t Table) writeCSV(w io.Writer) error {
 	for _, c := range t.Columns {
 		head = append(head, fmt.Sprintf("%s (%s)", c.title(), c.Unit))
 	}
-	lines := [][]string{asText(head)}
+	lines := [][]string{asText(append(head, "own-limit"))}
 	for _, row := range t.Rows {
 		for _, run := range row.Runs {
 			folder := filepath.Join(filepath.Base(row.Folder), filepath.Base(run.Folder))
@@ -86,7 +86,7 @@ func (t Table) writeCSV(w io.Writer) error {
 					line = append(line, strconv.FormatFloat(*figure, 'f', -1, 64))
 				}
 			}
-			lines = append(lines, line)
+			lines = append(lines, append(line, string(run.OwnLimit)))
 		}
 	}
 	return csv.NewWriter(w).WriteAll(lines)
