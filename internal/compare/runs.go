@@ -119,7 +119,7 @@ func (c *Comparison) admit(side string, run Run, earlier, opposite []Run) bool {
 func starved(runs []Run) share {
 	return share{count(runs, func(r Run) bool {
 		limit := r.Result.OwnLimit()
-		return limit != nil && limit.ID != "self-queued"
+		return limit != nil && limit.ID != results.FindingSelfQueued
 	}), len(runs)}
 }
 
