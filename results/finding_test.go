@@ -31,6 +31,7 @@ type wardMember struct {
 	alarm                 string
 	// unscraped gives no metrics, and hung ends no commit.
 	unscraped, hung bool
+	stopped         bool
 	// held is the part of each sync for which an imitated disk held it.
 	held time.Duration
 	// queued is how many of its threads wait for a CPU, and wakeup how long each does at a time.
@@ -119,7 +120,7 @@ func ward(ail func(at time.Duration, m *wardMember)) *run {
 				read.Member = m.name
 				r.answer(read, m.request, history.Succeeded, history.Response{Revision: int64(index)})
 			}
-			status := history.Status{Leader: m.leader, Term: m.term, Committed: index, Applied: index, DBSize: m.size, DBInUse: m.inUse, Ping: m.ping}
+			status := history.Status{Leader: m.leader, Term: m.term, Committed: index, Applied: index, DBSize: m.size, DBInUse: m.inUse, Ping: m.ping, Stopped: m.stopped}
 			if m.alarm != "" {
 				status.Alarms = []string{m.alarm}
 			}

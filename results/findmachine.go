@@ -68,7 +68,8 @@ func (q *inquiry) excuseSilences() {
 	for _, m := range q.members {
 		m.silent = slices.DeleteFunc(m.silent, func(s span) bool {
 			around := s.widened(time.Second/2, time.Second/2)
-			if !m.strained.overlaps(around) || newWindow(m.restarts...).overlaps(s) || !q.inRunQueue(m, s) {
+			stopped := slices.ContainsFunc(samplesAround(m.statuses, s), func(one status) bool { return one.Stopped })
+			if stopped || !m.strained.overlaps(around) || newWindow(m.restarts...).overlaps(s) || !q.inRunQueue(m, s) {
 				return false
 			}
 			m.crowdedOut = m.crowdedOut.with(s)

@@ -107,7 +107,10 @@ func TestWhoseLimitItWas(t *testing.T) {
 			use: busyMachine, load: slowInTheSpell, ail: crowdedAnd(func(m *wardMember) { m.ping, m.queued = 70*ms, 0.5 }, "m1"),
 			want: "cpu-starved[m1]",
 		},
-		"members with hardly any CPU on a busy machine": {use: busyMachine, load: slowInTheSpell, ail: func(at time.Duration, m *wardMember) {
+		"a CPU limit on a swamped machine": {use: busyMachine, load: slowInTheSpell, ail: func(at time.Duration, m *wardMember) {
+			crowdedAnd(func(m *wardMember) { m.ping, m.queued, m.stopped = 24*ms, 1.5, true }, "m1")(at, m)
+		}, want: "cpu-starved[m1]"},
+		"a member with hardly any CPU on a busy machine": {use: busyMachine, load: slowInTheSpell, ail: func(at time.Duration, m *wardMember) {
 			if crowded(at, m); 10*s <= at && at <= 18*s && m.name == "m1" {
 				m.ping, m.queued, m.blocked, m.syncs = 200*ms, 0.3, at%(2*s) != 0, []time.Duration{99 * ms}
 			}

@@ -158,6 +158,10 @@ func (q *inquiry) findStarved() {
 	}
 	for _, m := range q.members {
 		for _, s := range m.strained {
+			if wider, stopped := m.stoppedAround(s); stopped {
+				m.starved, m.heldOff = m.starved.with(wider), true
+				continue
+			}
 			late, pinged := m.lateness(s)
 			if !pinged {
 				late = leastSilence
@@ -177,9 +181,9 @@ func (q *inquiry) findStarved() {
 			case ours || q.inRunQueue(m, s) && !outdone:
 				m.crowdedOut = m.crowdedOut.with(s)
 			case known && lagKnown && threads < 1 && farSooner*lag < late:
-				m.starved, m.heldOff = append(m.starved, s), true
+				m.starved, m.heldOff = m.starved.with(s), true
 			case otherPrompt || lagKnown && lag < latePing/5:
-				m.starved = append(m.starved, s)
+				m.starved = m.starved.with(s)
 			default:
 				m.unclearStrain = true
 			}

@@ -166,6 +166,28 @@ func (v *vitals) scheduled(s span) (sum history.Scheduling, length time.Duration
 	return sum, length
 }
 
+// stoppedAround says whether a member was found stopped again and again in s, as under a CPU
+// limit. It widens s by the polls on either side that went on finding it so.
+func (v *vitals) stoppedAround(s span) (span, bool) {
+	first, end := after(v.statuses, s.start), after(v.statuses, s.end)
+	stops := 0
+	for _, one := range v.statuses[first:end] {
+		if one.Stopped {
+			stops++
+		}
+	}
+	if stops < 3 || 4*stops < end-first {
+		return s, false
+	}
+	for ; first > 0 && v.statuses[first-1].Stopped; first-- {
+		s.start = min(s.start, v.statuses[max(first-2, 0)].time)
+	}
+	for ; end < len(v.statuses) && v.statuses[end].Stopped; end++ {
+		s.end = max(s.end, v.statuses[end].time)
+	}
+	return s, true
+}
+
 // runnable is the mean number of a member's threads that ran or waited for a CPU around s.
 // At 1 or more it wanted a CPU all the time. A process that is stopped wants none.
 func (v *vitals) runnable(s span) (threads float64, known bool) {

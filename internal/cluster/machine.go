@@ -85,12 +85,19 @@ func (m Machine) host(pid int) *history.Host {
 	return &host
 }
 
+// stat gives a process's fields from its state on. The name before that may hold anything.
+func (m Machine) stat(pid int) string {
+	text := m.read(fmt.Sprintf("proc/%d/stat", pid))
+	return strings.TrimSpace(text[strings.LastIndexByte(text, ')')+1:])
+}
+
+// Stopped says whether a signal has stopped a process.
+func (m Machine) Stopped(pid int) bool { return strings.HasPrefix(m.stat(pid), "T") }
+
 // familyTime is the CPU time of a process and of its descendants, living or reaped.
 func (m Machine) familyTime(pid int) (sum time.Duration) {
-	// The fields after the name, which may hold anything, start with the state.
 	const utime, cstime = 11, 14
-	stat := m.read(fmt.Sprintf("proc/%d/stat", pid))
-	if fields := numbers(stat[strings.LastIndexByte(stat, ')')+1:]); len(fields) > cstime {
+	if fields := numbers(m.stat(pid)); len(fields) > cstime {
 		for _, ticks := range fields[utime : cstime+1] {
 			sum += time.Duration(ticks) * clockTick
 		}

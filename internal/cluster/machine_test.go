@@ -45,6 +45,13 @@ func TestMachineCountsOnlyOurCPUsAndOurFamily(t *testing.T) {
 	}
 }
 
+func TestStoppedGoesByTheStateAndNotTheName(t *testing.T) {
+	m := machineWith(map[string]string{"proc/7/stat": "7 (x) T y) S 1", "proc/9/stat": "9 (etcd) T 7"})
+	if m.Stopped(7) || !m.Stopped(9) || m.Stopped(404) {
+		t.Error("only 9 is stopped")
+	}
+}
+
 func TestThrottlingInBothKindsOfCgroup(t *testing.T) {
 	for name, files := range map[string]map[string]string{
 		"v2, limited above": {

@@ -328,10 +328,17 @@ func (c unpinged) Status(ctx context.Context, name string) (*history.Status, err
 // Status implements cluster.Source. It fails at once for a member that is known
 // not to run.
 func (c *Cluster) Status(ctx context.Context, name string) (*history.Status, error) {
-	if _, err := c.running(name); err != nil {
+	p, err := c.running(name)
+	if err != nil {
 		return nil, err
 	}
-	return c.probe.Status(ctx, name)
+	stopped := cluster.ThisMachine().Stopped(p.pid)
+	status, err := c.probe.Status(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	status.Stopped = stopped
+	return status, nil
 }
 
 // Metrics implements cluster.Source, and adds what only the system knows.
