@@ -47,7 +47,8 @@ func parseRates(text string, options csvOptions) (series, error) {
 	if err != nil {
 		return series{}, err
 	}
-	if above := t.headings.cell(timeColumn); isNumber(t.headings.cell(rateColumn)) && !headsTimes(above) && options.column == "" {
+	above := t.headings.cell(timeColumn)
+	if isNumber(t.headings.cell(rateColumn)) && !headsTimes(above) && options.column == "" {
 		// It is a row of data, not of headings.
 		return series{}, fmt.Errorf("line %d: %w", t.headings.line, notATime(above))
 	}
@@ -73,7 +74,8 @@ func parseRates(text string, options csvOptions) (series, error) {
 	}
 	neverFalls := slices.IsSortedFunc(s.points, func(a, b workload.Point) int { return cmp.Compare(a.Rate, b.Rate) })
 	if heading := t.heading(rateColumn); neverFalls && namesCounter.MatchString(heading) {
-		return series{}, fmt.Errorf("%s never falls, and may be a counter; export its rate(), or head it like writes/s", quote(heading))
+		return series{}, fmt.Errorf("%s never falls, and may be a counter; export its rate(), or head it like writes/s",
+			quote(heading))
 	}
 	return s, nil
 }
@@ -103,7 +105,8 @@ func (t table) rateColumn(timeColumn int, wanted string) (int, error) {
 	filled := make([]bool, width)
 	for _, r := range t.rows {
 		if len(r.cells) > width {
-			return 0, fmt.Errorf("line %d: %s is in a column with no heading; give each series a heading and pick one with "+
+			return 0, fmt.Errorf("line %d: %s is in a column with no heading; "+
+				"give each series a heading and pick one with "+
 				"column, or put quotes around a number that has a comma", r.line, quote(r.cells[len(r.cells)-1]))
 		}
 		for i, cell := range r.cells {
@@ -176,12 +179,15 @@ func (t table) times(column int, given decimalMark) ([]moment, error) {
 		case i == 0:
 			err = checkStart(cell, at, unit)
 		case at.kind != times[0].kind:
-			err = fmt.Errorf("%s is not a time like that of the first row, %s; write them all in one way", quote(cell), quote(cells[0]))
+			err = fmt.Errorf("%s is not a time like that of the first row, %s; write them all in one way",
+				quote(cell), quote(cells[0]))
 		case at.Equal(times[i-1].Time):
-			err = fmt.Errorf("the time %s is repeated from line %d, so a rate would be lost; export one series with its "+
+			err = fmt.Errorf("the time %s is repeated from line %d, so a rate would be lost; "+
+				"export one series with its "+
 				"times in full, which a spreadsheet may have rounded", quote(cell), t.rows[i-1].line)
 		case at.Before(times[i-1].Time):
-			err = fmt.Errorf("%s goes back in time from %s; export one series, oldest row first, and in UTC if the clocks changed",
+			err = fmt.Errorf("%s goes back in time from %s; "+
+				"export one series, oldest row first, and in UTC if the clocks changed",
 				quote(cell), quote(cells[i-1]))
 		}
 		if err != nil {
@@ -216,7 +222,8 @@ func checkStart(cell string, at moment, unit time.Duration) error {
 	case unit == 0:
 		return fmt.Errorf("%s may be a spreadsheet's count of days; %s", quote(cell), timeRemedy)
 	}
-	return fmt.Errorf("%s, in the unit of its heading, is neither a Unix time nor near the start; %s", quote(cell), timeRemedy)
+	return fmt.Errorf("%s, in the unit of its heading, is neither a Unix time nor near the start; %s",
+		quote(cell), timeRemedy)
 }
 
 // Grafana's formatted data carries the panel's unit.

@@ -18,7 +18,8 @@ func timeUnit(word string) time.Duration {
 		return time.Microsecond
 	case "ms", "msec", "msecs", "milli", "millis", "millisecond", "milliseconds", "millisekunden":
 		return time.Millisecond
-	case "s", "sec", "secs", "second", "seconds", "sek", "sekunde", "sekunden", "seconde", "secondes", "segundo", "segundos":
+	case "s", "sec", "secs", "second", "seconds",
+		"sek", "sekunde", "sekunden", "seconde", "secondes", "segundo", "segundos":
 		return time.Second
 	case "m", "min", "mins", "minute", "minutes", "minuten", "minuto", "minutos":
 		return time.Minute
@@ -52,7 +53,9 @@ func isUnitRow(r row) bool {
 
 // headsTimes says whether a heading is made only of words for a time.
 func headsTimes(heading string) bool {
-	timeWords := []string{"t", "ts", "time", "timestamp", "date", "datetime", "offset", "elapsed", "epoch", "unix", "utc"}
+	timeWords := []string{
+		"t", "ts", "time", "timestamp", "date", "datetime", "offset", "elapsed", "epoch", "unix", "utc",
+	}
 	words := wordsOf(heading)
 	isTime := func(word string) bool { return slices.Contains(timeWords, word) }
 	return slices.ContainsFunc(words, isTime) &&
@@ -72,9 +75,12 @@ func unitOfTimes(heading string) (unit time.Duration, err error) {
 		unclear = unclear || multiple || (unit != 0 && unit != named)
 		unit = named
 	}
-	isEpoch := slices.ContainsFunc(words, func(word string) bool { return word == "utc" || word == "unix" || word == "epoch" })
+	isEpoch := slices.ContainsFunc(words, func(word string) bool {
+		return word == "utc" || word == "unix" || word == "epoch"
+	})
 	if unclear || (unit == 0 && !isEpoch && bracketed.MatchString(heading)) {
-		return 0, fmt.Errorf("the heading %s leaves the unit of the times unclear; head them like offset_s, offset_ms or offset_min",
+		return 0, fmt.Errorf("the heading %s leaves the unit of the times unclear; "+
+			"head them like offset_s, offset_ms or offset_min",
 			quote(heading))
 	}
 	return unit, nil
@@ -109,16 +115,19 @@ func periodsIn(text string) (periods []time.Duration) {
 
 var (
 	// These match a heading's words, with a space between each two.
-	scaledHeading = regexp.MustCompile(`\b(k|kilo|kops|kreq|krps|kqps|thousands?|tsd|tausend|millions?|mio|000|1000 s)\b` +
+	scaledHeading = regexp.MustCompile(`\b(k|kilo|kops|kreq|krps|kqps|thousands?|` +
+		`tsd|tausend|millions?|mio|000|1000 s)\b` +
 		`|(\bx|×|\*|\bin) 10+\b|[*×] \d+|/ \d+$`)
 	otherQuantity = regexp.MustCompile(`\b(bytes?|[kmg] ?i? ?b|[kmg]bit|[kmg]bps|percent)\b|%`)
-	countHeading  = regexp.MustCompile(`\b(increase|delta|cumulative|(per|/) (interval|step|bucket|bin|sample|month|year))\b`)
+	countHeading  = regexp.MustCompile(`\b(increase|delta|cumulative|` +
+		`(per|/) (interval|step|bucket|bin|sample|month|year))\b`)
 )
 
 // periodOfRates is the time in which the operations below a heading come, or zero if it does not say.
 func periodOfRates(heading string, titles []string) (time.Duration, error) {
 	refuse := func(text, why string) (time.Duration, error) {
-		return 0, fmt.Errorf("%s %s; give plain counts of operations, and head them like writes/s or writes/min", quote(text), why)
+		return 0, fmt.Errorf("%s %s; give plain counts of operations, and head them like writes/s or writes/min",
+			quote(text), why)
 	}
 	periods := periodsIn(heading)
 	switch words := strings.Join(wordsOf(heading), " "); {

@@ -60,7 +60,8 @@ func (m decimalMark) parse(text string) (float64, error) {
 	if m != unknownMark {
 		value, fits := m.read(text)
 		if !fits {
-			return 0, fmt.Errorf("%s does not fit a column with a decimal %s; write all its numbers in one way", quote(text), m)
+			return 0, fmt.Errorf("%s does not fit a column with a decimal %s; write all its numbers in one way",
+				quote(text), m)
 		}
 		return value, nil
 	}

@@ -71,7 +71,8 @@ func readTable(text string) (table, error) {
 		case whyNot != nil:
 			return table{}, fmt.Errorf("line %d: %w", i+1, whyNot)
 		default:
-			return table{}, fmt.Errorf("line %d: %s is not a time and a rate; part them with a comma, a semicolon or a tab",
+			return table{}, fmt.Errorf("line %d: %s is not a time and a rate; "+
+				"part them with a comma, a semicolon or a tab",
 				i+1, quote(strings.TrimSpace(line)))
 		}
 	}
@@ -157,7 +158,8 @@ func readRows(text string, separator rune, skipped int) ([]row, error) {
 		isComment := strings.HasPrefix(r.cell(0), "#") && !spreadsheetError.MatchString(r.cell(0))
 		switch {
 		case slices.ContainsFunc(r.cells, func(cell string) bool { return strings.Contains(cell, "\n") }):
-			return nil, fmt.Errorf("line %d has a quote that does not end in that line, and would hide rows; remove it", r.line)
+			return nil, fmt.Errorf("line %d has a quote that does not end in that line, and would hide rows; remove it",
+				r.line)
 		case len(r.cells) == 0 || isComment:
 		case len(rows) == maxPoints:
 			return nil, fmt.Errorf("it has more than the limit of %d rows; export it with a longer step", maxPoints)

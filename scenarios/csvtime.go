@@ -60,7 +60,8 @@ func parseMoment(text string) (moment, error) {
 		first, _ := strconv.Atoi(parts[1])
 		second, _ := strconv.Atoi(parts[2])
 		if first != second && max(first, second) <= int(time.December) {
-			return moment{}, fmt.Errorf("%s is ambiguous, since the day or the month may come first; %s", quote(text), timeRemedy)
+			return moment{}, fmt.Errorf("%s is ambiguous, since the day or the month may come first; %s",
+				quote(text), timeRemedy)
 		}
 	}
 	return moment{}, notATime(text)

@@ -152,7 +152,9 @@ func (paceForm) schema(field) *jsonschema.Schema {
 	}
 	mapping := objectSchema(fieldsOf(reflect.ValueOf(&seriesFields{}), ""))
 	mapping.OneOf = []*jsonschema.Schema{{Required: []string{"csv"}}, {Required: []string{"points"}}}
-	mapping.Properties["points"] = &jsonschema.Schema{Type: "array", Items: point, MinItems: new(1), MaxItems: new(maxPoints)}
+	mapping.Properties["points"] = &jsonschema.Schema{
+		Type: "array", Items: point, MinItems: new(1), MaxItems: new(maxPoints),
+	}
 	return &jsonschema.Schema{AnyOf: []*jsonschema.Schema{
 		rateForm.schema(field{}),
 		{Type: "string", Pattern: `^\s*max\s*$|^[^-]+\.\.[^-]+$`},

@@ -37,13 +37,15 @@ func (s series) offsetOf(text string) (time.Duration, error) {
 	_, east := at.Zone()
 	switch {
 	case err != nil || at.kind == offsetTime:
-		return 0, fmt.Errorf("%s is neither a date nor an offset with its unit; write a time from %s", quote(text), s.extent())
+		return 0, fmt.Errorf("%s is neither a date nor an offset with its unit; write a time from %s",
+			quote(text), s.extent())
 	case at.kind == localTime && s.start.kind == zonedTime:
 		_, seriesEast := s.start.Zone()
 		return at.Sub(s.start.Time) - time.Duration(seriesEast)*time.Second, nil
 	case at.kind == localTime && s.start.kind == unixTime,
 		s.start.kind == localTime && (at.kind == unixTime || east != 0):
-		return 0, fmt.Errorf("%s is ambiguous, since only one of it and the series has a time zone; write a time from %s",
+		return 0, fmt.Errorf("%s is ambiguous, since only one of it and the series has a time zone; "+
+			"write a time from %s",
 			quote(text), s.extent())
 	}
 	return at.Sub(s.start.Time), nil
@@ -114,7 +116,8 @@ func unplayed(points []workload.Point, length time.Duration) string {
 	for i := 2; i < len(points); i++ {
 		before, p, after := points[i-2], points[i-1], points[i]
 		if before.At == after.At && p.Rate != before.Rate && p.Rate != after.Rate {
-			return fmt.Sprintf("has the time %s repeated, so its rate of %s would be lost; give a time at most twice, for a step",
+			return fmt.Sprintf("has the time %s repeated, so its rate of %s would be lost; "+
+				"give a time at most twice, for a step",
 				units.FormatDuration(p.At), p.Rate)
 		}
 	}

@@ -8,6 +8,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -106,6 +108,9 @@ func (f *sweepFlags) plan(cmd *cobra.Command, name string) (p plannedSweep, err 
 		p.setups, p.Setups = append(p.setups, s), append(p.Setups, fingerprint)
 		p.labels, loaded = append(p.labels, values.Label(p.Axes)), append(loaded, s.scenario)
 	}
+	if p.Binaries, err = binariesOf(p.setups); err != nil {
+		return p, err
+	}
 	if p.columns, err = sweep.Columns(loaded, f.columns); err != nil {
 		return p, err
 	}
@@ -136,6 +141,37 @@ func (f *sweepFlags) planComparisons(p *plannedSweep) (err error) {
 		p.Repeat = max(baselineRepeat, p.runsNeeded)
 	}
 	return nil
+}
+
+// binariesOf lets a sweep that goes on see that a program was replaced since it began.
+func binariesOf(setups []setup) (binaries []sweep.Binary, err error) {
+	for _, s := range setups {
+		for _, name := range []string{s.target.etcd, s.target.nextEtcd, s.target.apiServer} {
+			if name == "" || slices.ContainsFunc(binaries, func(b sweep.Binary) bool { return b.Path == name }) {
+				continue
+			}
+			sum, err := programChecksum(name)
+			if err != nil {
+				return nil, fmt.Errorf("the program %s cannot be read: %w", name, err)
+			}
+			binaries = append(binaries, sweep.Binary{Path: name, SHA256: sum})
+		}
+	}
+	return binaries, nil
+}
+
+func programChecksum(name string) (string, error) {
+	if onPath, err := exec.LookPath(name); err == nil {
+		name = onPath
+	}
+	file, err := os.Open(name)
+	if err != nil {
+		return "", err
+	}
+	defer file.Close() //nolint:errcheck // It was only read.
+	sum := sha256.New()
+	_, err = io.Copy(sum, file)
+	return hex.EncodeToString(sum.Sum(nil)), err
 }
 
 // fingerprint covers all that a run depends on, but for its seed.

@@ -124,7 +124,8 @@ func (c *Comparison) judge(s *Scenario, p *pair, level float64, why *reasons) {
 		case change.Verdict == Unclear, change.Verdict == Outliers:
 			why.suspect(s.title()+": "+change.describe(), p, change.runsToSettle(level))
 		case change.Verdict == Missing && s.NewRuns > 0:
-			doubt("%d of %d new runs lack %s, which the old side has", s.NewRuns-change.New.size(), s.NewRuns, change.label())
+			doubt("%d of %d new runs lack %s, which the old side has",
+				s.NewRuns-change.New.size(), s.NewRuns, change.label())
 		case change.Verdict == Added && s.OldRuns > 0:
 			doubt("no old run has %s, which the new side has", change.label())
 		case change.Verdict == TooFew && enough:

@@ -45,7 +45,7 @@ func flatten(settings []Setting, path string, node any) []Setting {
 	switch node := node.(type) {
 	case yaml.MapSlice:
 		// A default expectation is nobody's choice.
-		if slices.ContainsFunc(node, func(item yaml.MapItem) bool { return item.Key == "default" && item.Value == true }) {
+		if slices.Contains(node, yaml.MapItem{Key: "default", Value: true}) {
 			return settings
 		}
 		for _, item := range node {

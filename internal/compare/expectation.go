@@ -89,7 +89,8 @@ func (p *pair) judgeLimit(before, after record, alpha float64, why *reasons) {
 	switch {
 	case after.broke.some == 0:
 		if after.notJudged > 0 {
-			why.doubt(fmt.Sprintf("%s: %d new runs could not judge an expectation: %s", p.title(), after.notJudged, after.example))
+			why.doubt(fmt.Sprintf("%s: %d new runs could not judge an expectation: %s",
+				p.title(), after.notJudged, after.example))
 		}
 	case before.broke.of == 0:
 		why.doubt(broke + " that no old run was judged by: " + after.example)

@@ -129,7 +129,8 @@ func caveats(side string, runs []Run) []string {
 		return slices.ContainsFunc(r.Result.Workloads, func(w results.Workload) bool { return w.Clients > 0 })
 	})
 	if closed > 0 {
-		notes = append(notes, fmt.Sprintf("%d of %d %s runs had a closed loop, whose latency hides stalls; go by throughput",
+		notes = append(notes, fmt.Sprintf("%d of %d %s runs had a closed loop, whose latency hides stalls; "+
+			"go by throughput",
 			closed, len(runs), side))
 	}
 	limited := func(r Run) bool { return r.Result.OwnLimit() != nil }

@@ -59,7 +59,8 @@ func (c Comparison) writeNoise(page *strings.Builder) {
 			}
 		}
 		if len(names) > 0 {
-			line := fmt.Sprintf("  %s: %s moved by more than that, as the old runs do among themselves; add runs for a finer answer",
+			line := fmt.Sprintf("  %s: %s moved by more than that, as the old runs do among themselves; "+
+				"add runs for a finer answer",
 				s.title(), strings.Join(names, ", "))
 			page.WriteString(words.Printable(line) + "\n")
 		}

@@ -26,9 +26,17 @@ type Plan struct {
 	// Setups has a fingerprint of each combination's scenario and target, so that runs
 	// of different set-ups never share a row.
 	Setups []string `json:"setups"`
+	// Binaries has the checksums of the programs that the runs start, but for etcdbench itself.
+	Binaries []Binary `json:"binaries,omitempty"`
 	// Seed is that of the first round. Each further round adds one.
 	Seed   uint64 `json:"seed"`
 	Repeat int    `json:"repeat"`
+}
+
+// Binary is a program as it was named, and what its file held.
+type Binary struct {
+	Path   string `json:"path"`
+	SHA256 string `json:"sha256"`
 }
 
 // Given says which parts of a plan the user chose. The others yield to a saved plan.
@@ -134,6 +142,11 @@ func (p Plan) differs(saved Plan, given Given) string {
 		return "the scenario's settings or the target differ"
 	case given.Seed && p.Seed != saved.Seed:
 		return fmt.Sprintf("its seed is %d", saved.Seed)
+	}
+	for _, binary := range saved.Binaries {
+		if !slices.Contains(p.Binaries, binary) {
+			return fmt.Sprintf("its runs were made with the file that was then at %s", binary.Path)
+		}
 	}
 	return ""
 }

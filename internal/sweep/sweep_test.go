@@ -147,6 +147,7 @@ func TestOpenRefuses(t *testing.T) {
 		"its seed is 10":         func(_ *testing.T, _ string, p *Plan) { p.Seed++ },
 		"--vary differs":         func(_ *testing.T, _ string, p *Plan) { p.Axes[0].Values[0] = "3" },
 		"target differ":          func(_ *testing.T, _ string, p *Plan) { p.Setups[1] = "c" },
+		"then at ./etcd":         func(_ *testing.T, _ string, p *Plan) { p.Binaries[0].SHA256 = "2" },
 		"is not empty":           func(t *testing.T, dir string, _ *Plan) { must(t, os.Remove(filepath.Join(dir, planFile))) },
 		"damaged":                write(planFile, "{"),
 		"a later etcdbench":      write(planFile, `{"version": 2}`),
@@ -159,6 +160,7 @@ func TestOpenRefuses(t *testing.T) {
 	} {
 		t.Run(want, func(t *testing.T) {
 			dir, plan := t.TempDir(), twoSizes()
+			plan.Binaries = []Binary{{"./etcd", "1"}}
 			carryOut(t, dir, plan, Given{}, false, pass, pass, pass, pass)
 			change(t, dir, &plan)
 			_, err := Open(dir, plan, Given{Seed: true})

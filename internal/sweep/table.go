@@ -70,10 +70,13 @@ func (s *Sweep) Table(columns []Column) Table {
 			}
 			run := Run{
 				Round: round + 1, Seed: r.Seed, Folder: s.runDir(Slot{i, round}), Outcome: r.Outcome, Reasons: r.Reasons,
-				died: r.HadDeath(), Overloaded: slices.ContainsFunc(r.Findings, func(f results.Finding) bool { return f.ID == results.FindingHarnessOverloaded }),
+				died: r.HadDeath(),
+				Overloaded: slices.ContainsFunc(r.Findings, func(f results.Finding) bool {
+					return f.ID == results.FindingHarnessOverloaded
+				}),
 			}
 			if limit := r.OwnLimit(); limit != nil {
-				run.OwnLimit = results.FindingID(limit.ID)
+				run.OwnLimit = limit.ID
 			}
 			for _, c := range columns {
 				value, _ := c.read(r)
