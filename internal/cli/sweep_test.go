@@ -86,8 +86,8 @@ expect: [{metric: throughput.writes, max: 10}]}`)
 	if low, high := first.Rows[0].Runs[0], first.Rows[1].Runs[0]; low.Outcome != results.Pass || high.Outcome != results.Fail || low.Seed != high.Seed {
 		t.Errorf("the runs are %+v and %+v", low, high)
 	}
-	// One run a side cannot tell.
-	must(t, json.Unmarshal(run(exitInconclusive, append(sweep, "--baseline", "5", "--repeat", "1")...), &again))
+	// One run a side cannot tell of the metrics, but the expectation is broken.
+	must(t, json.Unmarshal(run(exitFail, append(sweep, "--baseline", "5", "--repeat", "1")...), &again))
 	if again.Seed != first.Seed || len(again.Comparisons) != 1 || again.Comparisons[0].New != "workloads.w.rate=200" {
 		t.Errorf("the second answer is %+v", again)
 	}

@@ -50,6 +50,8 @@ type Change struct {
 	Outliers int `json:"outliers,omitempty"`
 
 	floor float64
+	// shifted says that the runs as a whole moved, by much and significantly.
+	shifted bool
 }
 
 // Sample holds one value from each run that has the metric.
@@ -114,18 +116,18 @@ func (c *Change) tolerance(o Options) float64 {
 func (c *Change) test(o Options, level float64) Verdict {
 	tolerance := c.tolerance(o)
 	large := math.Abs(c.Shift.Estimate) > tolerance
-	proven := large && significant(c.Shift.P, level)
+	c.shifted = large && significant(c.Shift.P, level)
 	switch {
-	case proven && c.worsened(),
+	case c.shifted && c.worsened(),
 		significant(pMoreOften(share{0, c.Old.size()}, share{c.Outliers, c.New.size()}), level):
 		return Worse
 	case c.Outliers > 0:
 		return Outliers
 	case !large:
 		return Same
-	case proven && worseWay(c.Metric) == neither:
+	case c.shifted && worseWay(c.Metric) == neither:
 		return Changed
-	case proven:
+	case c.shifted:
 		return Better
 	case c.worsened() && c.standsOut(tolerance, o.Alpha):
 		return Unclear

@@ -119,6 +119,7 @@ func TestOutcomes(t *testing.T) {
 		{"a stalled run", runs(5), join(runs(4), runs(1, set("throughput", 9))), nil, results.Inconclusive, "throughput lies far outside"},
 		{"a paused run on each side", join(runs(4), runs(1, paused)), join(runs(4), runs(1, paused)), nil, results.Pass, "PASS"},
 		{"a regression and a doubt", runs(5), join(runs(3, slowDisk), runs(2, slowDisk, paused)), nil, results.Fail, "far outside"},
+		{"a regression with outliers", runs(5), join(runs(3, slower), runs(2, paused)), nil, results.Fail, "p99 got worse"},
 		{"all break a limit", runs(5, held), runs(5, broken), nil, results.Fail, "5 of 5 new runs broke an expectation that held in 5 of 5"},
 		{"a broken limit needs few runs", runs(2, held), runs(2, broken), nil, results.Fail, "memory is broken"},
 		{"one breaks a limit", runs(5, held), join(runs(4, held), runs(1, broken)), nil, results.Inconclusive, "more runs a side"},

@@ -74,7 +74,7 @@ func (c *Change) describe() string {
 	switch {
 	case c.Verdict == Unclear:
 		return fmt.Sprintf("%s looks worse, %s, but not significantly", c.label(), medians)
-	case c.Verdict == Worse && (c.Outliers == 0 || (share{c.Outliers, c.New.size()}).most()):
+	case c.shifted && c.worsened():
 		return fmt.Sprintf("%s got worse, %s", c.label(), medians)
 	}
 	return fmt.Sprintf("%s lies far outside the old runs in %d of %d new ones: %s at worst, against %s",
