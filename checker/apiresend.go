@@ -48,7 +48,8 @@ func (c *apiChecker) markRepeatable(o *object) {
 		case w.verb == patchVerb:
 			w.repeatable = busy >= w.start || i+1 < len(changes) && changes[i+1].start <= w.settled()
 		case o.mayCreate(w):
-			w.repeatable = o.event && w.settled()-w.start >= c.shortestEventLife() || slices.ContainsFunc(removals, w.overlaps)
+			mayExpire := o.event && w.settled()-w.start >= c.shortestEventLife()
+			w.repeatable = mayExpire || slices.ContainsFunc(removals, w.overlaps)
 		}
 		busy = max(busy, w.settled())
 	}

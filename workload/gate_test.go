@@ -20,23 +20,36 @@ func everyOption() []Settings {
 	fast, closed := steady(30), Pace{Max: true}
 	all := []Settings{
 		&podChurnSettings{Pods: 2, Size: 2943, Rate: closed, Clients: 1},
-		&eventStormSettings{Rate: closed, Clients: 1, TTL: time.Second, Size: 650, Bumps: 0.5, Events: 3, LeaseObjects: 1},
 		&eventStormSettings{
-			Rate: fast, TTL: time.Minute, Size: 650, Bumps: 0.5, Sources: 2, SpamBurst: 3, SpamRefill: 100 * ms, LeaseReuse: time.Second,
+			Rate: closed, Clients: 1, TTL: time.Second, Size: 650, Bumps: 0.5, Events: 3, LeaseObjects: 1,
+		},
+		&eventStormSettings{
+			Rate: fast, TTL: time.Minute, Size: 650, Bumps: 0.5, Sources: 2, SpamBurst: 3,
+			SpamRefill: 100 * ms, LeaseReuse: time.Second,
 		},
 		&heartbeatSettings{Nodes: 3, Interval: 100 * ms, Grace: time.Minute, Rate: closed, Clients: 1},
-		&reportFloodSettings{Reports: 2, Size: 1000, Rate: fast, Creates: 0.5, MaxReports: 6, Large: 0.5, LargeSize: 5000, Split: 2000},
+		&reportFloodSettings{
+			Reports: 2, Size: 1000, Rate: fast, Creates: 0.5, MaxReports: 6, Large: 0.5, LargeSize: 5000, Split: 2000,
+		},
 		&reportFloodSettings{Reports: 2, Size: 1000, Rate: closed, Clients: 1},
 		&listStormSettings{Resource: "pods", Rate: closed, Clients: 1, Size: 100},
 		&listStormSettings{Resource: "pods", Rate: fast, Size: 100, Preloaded: "/registry/"},
 		&watchFanoutSettings{Resource: "pods", Watchers: 1, Stall: ms, Objects: 1, Size: 100, Rate: closed, Clients: 1},
-		&electionSettings{Locks: 1, Candidates: 2, LeaseDuration: 300 * ms, RenewDeadline: 200 * ms, RetryPeriod: 50 * ms},
+		&electionSettings{
+			Locks: 1, Candidates: 2, LeaseDuration: 300 * ms, RenewDeadline: 200 * ms, RetryPeriod: 50 * ms,
+		},
 		&contentionSettings{Keys: 1, Writers: 3, Rate: closed, Clients: 2, Size: 100},
-		&kubernetesSettings{Nodes: 2, Pods: 70, Churn: steady(3), PodSize: 2943, Events: 2, EventTTL: time.Hour, Locks: 1, ListEvery: time.Second},
+		&kubernetesSettings{
+			Nodes: 2, Pods: 70, Churn: steady(3), PodSize: 2943, Events: 2, EventTTL: time.Hour,
+			Locks: 1, ListEvery: time.Second,
+		},
 		&objectsSettings{Resource: "secrets", Encoding: "encrypted", Objects: 2, Size: 100, Rate: closed, Clients: 1},
-		&objectsSettings{Resource: "example.com/widgets", Encoding: "json", Objects: 2, Size: 100, Rate: fast, TTL: time.Minute},
 		&objectsSettings{
-			Resource: "deployments", Encoding: "protobuf", Objects: 4, Sizes: []sizeClass{{100, 1, 1, 1}, {200, 1, 1, 1}}, KeySize: 80,
+			Resource: "example.com/widgets", Encoding: "json", Objects: 2, Size: 100, Rate: fast, TTL: time.Minute,
+		},
+		&objectsSettings{
+			Resource: "deployments", Encoding: "protobuf", Objects: 4,
+			Sizes: []sizeClass{{100, 1, 1, 1}, {200, 1, 1, 1}}, KeySize: 80,
 			Rate: fast, Creates: 0.3, Deletes: 0.3, Compacted: 2, Rewritten: 2, Removed: 2, Purged: 2,
 		},
 		apiMixType.Defaults(),
@@ -44,7 +57,9 @@ func everyOption() []Settings {
 	for resource := range resourceNamed {
 		all = append(all,
 			&listStormSettings{Resource: resource, Rate: steady(3), Limit: 50, Objects: 3, Size: 100},
-			&watchFanoutSettings{Resource: resource, Watchers: 2, Slow: 0.5, Stall: 50 * ms, Objects: 2, Size: 100, Rate: steady(5)})
+			&watchFanoutSettings{
+				Resource: resource, Watchers: 2, Slow: 0.5, Stall: 50 * ms, Objects: 2, Size: 100, Rate: steady(5),
+			})
 	}
 	return all
 }

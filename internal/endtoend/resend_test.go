@@ -122,7 +122,8 @@ workloads:
 		wantNoAlarm(t, result)
 		f.mu.Lock()
 		defer f.mu.Unlock()
-		if recorded := recordedTransactions(t, dir); f.forgotten < 10 || c.user && f.expired == 0 || recorded != f.arrived {
+		recorded := recordedTransactions(t, dir)
+		if f.forgotten < 10 || c.user && f.expired == 0 || recorded != f.arrived {
 			t.Errorf("%d answers lost and %d tokens expired; %d transactions arrived, and %d are recorded",
 				f.forgotten, f.expired, f.arrived, recorded)
 		}
@@ -149,8 +150,12 @@ func wantNoAlarm(t *testing.T, result *results.Result) {
 
 // Its writes have no guard, so both attempts take effect.
 func TestResentRequestsOfAPIMixStayCheckable(t *testing.T) {
-	several(t, seeds(t)[:1], seedName, func(t *testing.T, seed uint64) {
-		const mix = "duration: 3s" + lone + "\nworkloads: [{type: api-mix, streams: 0}]\nexpect: []"
+	all := seeds(t)
+	if !long() {
+		all = all[:1]
+	}
+	several(t, all, seedName, func(t *testing.T, seed uint64) {
+		const mix = "duration: 3s" + lone + "\nworkloads: [{type: api-mix}]\nexpect: []"
 		f := &forgetter{with: gaveUp}
 		result, err := results.Load(runThroughProxies(t, mix, seed, f, nil))
 		must(t, err)
@@ -224,7 +229,8 @@ expect: []
 		f := &forgetter{with: rpctypes.ErrGRPCTimeoutDueToConnectionLost, picks: isBinding}
 		m := etcdbench(t, 0, "check", runAboveProxies(t, load, f)).Metrics
 		if m["api.status.409"] == 0 || m["conflicts"] != 0 || m["error-rate"] == 0 {
-			t.Errorf("%v answers of 409, %v conflicts, and an error rate of %v", m["api.status.409"], m["conflicts"], m["error-rate"])
+			t.Errorf("%v answers of 409, %v conflicts, and an error rate of %v",
+				m["api.status.409"], m["conflicts"], m["error-rate"])
 		}
 	})
 }

@@ -97,7 +97,8 @@ var ofWorkloads = []sample{
 	{read, `key: "P/a" min_mod_revision: 1`, notKubernetes},
 	{read, `key: "P/a" revision: -1`, notKubernetes},
 
-	{watch, `create_request {key: "P/" range_end: "P0" start_revision: 5 prev_kv: true progress_notify: true}`, admitted},
+	{watch, `create_request {key: "P/" range_end: "P0" start_revision: 5 prev_kv: true}`, admitted},
+	{watch, `create_request {key: "P/a" progress_notify: true}`, admitted},
 	{watch, `progress_request {}`, admitted},
 	{watch, `create_request {key: "/" range_end: "0"}`, outsidePrefix},
 	{watch, `create_request {key: "P/a" fragment: true}`, notKubernetes},

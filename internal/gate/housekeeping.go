@@ -32,7 +32,8 @@ func (g *Gate) housekeeping(request proto.Message) verdict {
 	case *pb.RangeRequest:
 		return g.read(r)
 	case *pb.PutRequest:
-		if r.Lease != 0 && g.isSeat(string(r.Key)) && proto.Equal(r, &pb.PutRequest{Key: r.Key, Value: r.Value, Lease: r.Lease}) {
+		plain := &pb.PutRequest{Key: r.Key, Value: r.Value, Lease: r.Lease}
+		if r.Lease != 0 && g.isSeat(string(r.Key)) && proto.Equal(r, plain) {
 			return admitted
 		}
 	case *pb.DeleteRangeRequest:
@@ -42,9 +43,10 @@ func (g *Gate) housekeeping(request proto.Message) verdict {
 			return g.delete(r.Success[0].GetRequestDeleteRange())
 		}
 	case *pb.AlarmRequest:
-		if r.Action == pb.AlarmRequest_GET {
+		switch r.Action {
+		case pb.AlarmRequest_GET:
 			return admitted
-		} else if r.Action == pb.AlarmRequest_DEACTIVATE {
+		case pb.AlarmRequest_DEACTIVATE:
 			return g.maintenance()
 		}
 	case *pb.CompactionRequest, *pb.DefragmentRequest, *pb.MoveLeaderRequest:
@@ -110,7 +112,10 @@ func (g *Gate) stream(method string) verdict {
 func Housekeeping(prefix string, maintenance bool) []grpc.DialOption {
 	g := &Gate{Prefix: prefix, Maintenance: maintenance}
 	// Chained, since clientv3 has taken the place of the one interceptor.
-	return []grpc.DialOption{grpc.WithChainUnaryInterceptor(g.interceptCall), grpc.WithChainStreamInterceptor(g.interceptStream)}
+	return []grpc.DialOption{
+		grpc.WithChainUnaryInterceptor(g.interceptCall),
+		grpc.WithChainStreamInterceptor(g.interceptStream),
+	}
 }
 
 func (g *Gate) interceptCall(

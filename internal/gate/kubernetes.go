@@ -30,7 +30,8 @@ func (g *Gate) workload(request proto.Message) verdict {
 	switch r := request.(type) {
 	case *pb.RangeRequest:
 		read := &pb.RangeRequest{
-			Key: r.Key, RangeEnd: r.RangeEnd, Limit: max(r.Limit, 0), Revision: max(r.Revision, 0), CountOnly: r.CountOnly,
+			Key: r.Key, RangeEnd: r.RangeEnd,
+			Limit: max(r.Limit, 0), Revision: max(r.Revision, 0), CountOnly: r.CountOnly,
 		}
 		return cmp.Or(same(r, read), g.own(r.Key, r.RangeEnd))
 	case *pb.TxnRequest:
@@ -53,7 +54,8 @@ func (g *Gate) txn(r *pb.TxnRequest) verdict {
 	}
 	key, revision := r.Compare[0].GetKey(), max(r.Compare[0].GetModRevision(), 0)
 	guard := &pb.Compare{Key: key, Target: pb.Compare_MOD, TargetUnion: &pb.Compare_ModRevision{ModRevision: revision}}
-	write := &pb.RequestOp{Request: &pb.RequestOp_RequestDeleteRange{RequestDeleteRange: &pb.DeleteRangeRequest{Key: key}}}
+	deletion := &pb.DeleteRangeRequest{Key: key}
+	write := &pb.RequestOp{Request: &pb.RequestOp_RequestDeleteRange{RequestDeleteRange: deletion}}
 	otherwise := []*pb.RequestOp{{Request: &pb.RequestOp_RequestRange{RequestRange: &pb.RangeRequest{Key: key}}}}
 	allowed := g.own(key, nil)
 

@@ -50,7 +50,8 @@ func (m *failingMember) serve(_ any, stream grpc.ServerStream) error {
 		m.logins++
 		return stream.SendMsg(&pb.AuthenticateResponse{Token: fmt.Sprint(m.logins)})
 	}
-	m.tokens = append(m.tokens, fmt.Sprint(metadata.ValueFromIncomingContext(stream.Context(), rpctypes.TokenFieldNameGRPC)))
+	token := metadata.ValueFromIncomingContext(stream.Context(), rpctypes.TokenFieldNameGRPC)
+	m.tokens = append(m.tokens, fmt.Sprint(token))
 	if n := len(m.tokens); n <= len(m.errs) {
 		return m.errs[n-1]
 	}
@@ -122,24 +123,28 @@ func TestResendsAreThoseOfClientv3(t *testing.T) {
 		}},
 	}
 	for _, failure := range []error{
-		gaveUp, rpctypes.ErrGRPCCanceled, rpctypes.ErrGRPCTimeout, rpctypes.ErrGRPCLeaderChanged, rpctypes.ErrGRPCNoSpace,
-		rpctypes.ErrGRPCRequestTooManyRequests, rpctypes.ErrGRPCNotSupportedForLearner, rpctypes.ErrGRPCPermissionDenied,
+		gaveUp, rpctypes.ErrGRPCCanceled, rpctypes.ErrGRPCTimeout, rpctypes.ErrGRPCLeaderChanged,
+		rpctypes.ErrGRPCNoSpace, rpctypes.ErrGRPCRequestTooManyRequests, rpctypes.ErrGRPCNotSupportedForLearner,
+		rpctypes.ErrGRPCPermissionDenied,
 		rpctypes.ErrGRPCInvalidAuthToken, rpctypes.ErrGRPCAuthOldRevision, rpctypes.ErrGRPCUserEmpty,
-		status.Error(codes.Unknown, "context deadline exceeded"), status.Error(codes.Unavailable, "error reading from server: EOF"),
+		status.Error(codes.Unknown, "context deadline exceeded"),
+		status.Error(codes.Unavailable, "error reading from server: EOF"),
 	} {
 		for name, request := range requests {
 			for endpoints, user := range map[int]string{1: "", 2: "load"} {
 				ours, theirs := startFailing(t, endpoints, failure), startFailing(t, endpoints, failure)
 				library, err := clientv3.New(clientv3.Config{
-					Endpoints: theirs.endpoints, Username: user, Password: user, Logger: zap.NewNop(), BackoffWaitBetween: 1,
+					Endpoints: theirs.endpoints, Username: user, Password: user,
+					Logger: zap.NewNop(), BackoffWaitBetween: 1,
 				})
 				if err != nil {
 					t.Fatal(err)
 				}
 				got, want := request.ours(t.Context(), ours.dial(t, user)), request.theirs(t.Context(), library)
 				_ = library.Close()
-				if sent := ours.requests(); (got == nil) != (want == nil) || !slices.Equal(sent, theirs.requests()) || len(ours.outcomes) != len(sent) {
-					t.Errorf("a %s to %d endpoints after %v: ours sends %q, records %q and gives %v; clientv3 sends %q and gives %v",
+				sent := ours.requests()
+				if (got == nil) != (want == nil) || !slices.Equal(sent, theirs.requests()) || len(ours.outcomes) != len(sent) {
+					t.Errorf("%s, %d endpoints, %v: ours sends %q, records %q, gives %v; clientv3 sends %q, gives %v",
 						name, endpoints, failure, sent, ours.outcomes, got, theirs.requests(), want)
 				}
 			}

@@ -105,7 +105,8 @@ func AlreadyBound(err error) bool {
 		return false
 	}
 	e := classify(err)
-	return e.conflict() && (strings.Contains(e.message, "is already assigned to node") || strings.Contains(e.message, "is being deleted"))
+	return e.conflict() &&
+		(strings.Contains(e.message, "is already assigned to node") || strings.Contains(e.message, "is being deleted"))
 }
 
 // guarded starts the exchange of a write, whose guard compares the object's revision.
