@@ -107,7 +107,10 @@ func (d *decoder) checkSeries(root *node, s *Scenario) {
 
 // unplayed says what a workload of that length would leave out, if anything.
 func unplayed(points []workload.Point, length time.Duration) string {
-	if last := points[len(points)-1].At; last > length {
+	// Exports round their times to seconds, so an end that is as near to the last row is at it.
+	last := points[len(points)-1].At
+	slack := min((last-points[max(len(points)-2, 0)].At)/2, time.Second)
+	if last-slack > length {
 		peak := slices.MaxFunc(points, func(a, b workload.Point) int { return cmp.Compare(a.Rate, b.Rate) })
 		return fmt.Sprintf("is a series of %s with its peak at %s, and the workload lasts only %s; "+
 			"make the workload as long, or pick a span of at most %[3]s with from and to",
