@@ -38,7 +38,8 @@ func (c *checker) accountForRevisions() {
 	if found {
 		by := c.answered.reached(stray).by
 		c.raiseWithin(strayRevision, c.everything(), func() proof {
-			return proofOf(RuleUnexplainedRevision, fmt.Sprintf(summary, stray), append(c.openCallsBy(c.arrival(by)), by)...)
+			return proofOf(RuleUnexplainedRevision, fmt.Sprintf(summary, stray),
+				append(c.openCallsBy(c.arrival(by)), by)...)
 		}, cause{by: by})
 	}
 }

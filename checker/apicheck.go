@@ -120,7 +120,8 @@ func (c *apiChecker) watchCases() PropertyReport {
 	for _, m := range c.messages.all() {
 		if m.version != nil && m.version.object.ours() {
 			return examined(int(c.messages.last),
-				fmt.Sprintf("events and bookmarks, on %s through the API", counted(len(c.watches), "watch", "watches")), "")
+				fmt.Sprintf("events and bookmarks, on %s through the API", counted(len(c.watches), "watch",
+					"watches")), "")
 		}
 	}
 	return examined(0, "", "no watch delivered an event through the API")
@@ -176,7 +177,8 @@ func (c *apiChecker) durability() PropertyReport {
 		}
 	}
 	delete(listers, "")
-	report := examined(objects, "objects written through the API"+prefixed(", listed on ", strings.Join(slices.Sorted(maps.Keys(listers)), ", ")),
+	report := examined(objects, "objects written through the API"+prefixed(", listed on ",
+		strings.Join(slices.Sorted(maps.Keys(listers)), ", ")),
 		"nothing was written through the API")
 	if report.Verdict == OK {
 		report.NotExamined, _ = c.etcd.leftOut(func(member string) bool { return listers[member] })
@@ -196,8 +198,9 @@ func (c *apiChecker) quorum() PropertyReport {
 		}
 		if call.done && lacksMajority(by.member, call.start, call.end) {
 			c.raise(noMajority, func() proof {
-				p := proofOf(RuleWriteWithoutMajority, throughAPI(fmt.Sprintf("call %d was sent and acknowledged while %s could reach no majority of the voters",
-					call.call, cmp.Or(prefixed("member ", by.member), "its API server"))), call.self)
+				p := proofOf(RuleWriteWithoutMajority,
+					throughAPI(fmt.Sprintf("call %d was sent and acknowledged while %s could reach no majority of the voters",
+						call.call, cmp.Or(prefixed("member ", by.member), "its API server"))), call.self)
 				p.more = c.etcd.describeOutages(call.start, call.end)
 				return p
 			}, cause{by: call.self}, call.key.cause())

@@ -99,7 +99,11 @@ func (c *apiChecker) judgeOmissions() {
 		for _, v := range page.shown {
 			key := v.object.key
 			if listedBy[c.rank(key)] == page.self {
-				c.blame(RuleMalformedAnswer, key, c.categoryOf(page.self), func() string { return fmt.Sprintf("%s showed %s twice", c.describePage(page), c.quote(key)) }, page.self)
+				c.blame(RuleMalformedAnswer, key, c.categoryOf(page.self),
+					func() string {
+						return fmt.Sprintf("%s showed %s twice",
+							c.describePage(page), c.quote(key))
+					}, page.self)
 			}
 			listedBy[c.rank(key)], end = page.self, max(end, c.rank(key)+1)
 		}

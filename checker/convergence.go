@@ -36,12 +36,14 @@ func convergence(c *checker) PropertyReport {
 		return examined(0, "", "the cluster has one member")
 	case len(unplanned) > 0 && len(members) > 1:
 		report = PropertyReport{Verdict: Unknown, Cases: len(hashed),
-			Detail: "there is nothing to compare from " + strings.Join(unplanned, ", ") + ", though no fault was to keep it down"}
+			Detail: "there is nothing to compare from " + strings.Join(unplanned,
+				", ") + ", though no fault was to keep it down"}
 	case len(hashed) > 0:
 		report = examined(len(hashed), "members, by their hashes", "")
 		for _, member := range slices.Sorted(maps.Keys(listed)) {
 			if !hashed[member] {
-				report.NotExamined = append(report.NotExamined, "the hash of "+member+", since no other covers the same revisions")
+				report.NotExamined = append(report.NotExamined,
+					"the hash of "+member+", since no other covers the same revisions")
 			}
 		}
 	case len(listed) > 1:
@@ -76,7 +78,8 @@ func (c *checker) compareHashes() map[string]bool {
 		}
 		if h.hash != first.hash && h.compacted == first.compacted {
 			c.raise(diverged, func() proof {
-				return proofOf(RuleHashesDiffer, fmt.Sprintf("Members %s and %s have different hashes at revision %d.", a, b, h.revision),
+				return proofOf(RuleHashesDiffer, fmt.Sprintf("Members %s and %s have different hashes at revision %d.",
+					a, b, h.revision),
 					first.op.witness(), h.op.witness())
 			})
 		}
@@ -130,7 +133,8 @@ func (c *checker) findLaggards() []string {
 		known := c.proved(revision).by
 		// A run that went wrong may have left the member cut off, unless it shows otherwise.
 		read := c.ops.at(caughtUp[member])
-		connected := !c.aborted || caughtUp[member] != 0 && read.start > c.ops.at(s.first).end && read.revision < revision
+		connected := !c.aborted || caughtUp[member] != 0 && read.start > c.ops.at(s.first).end &&
+			read.revision < revision
 		// A revision that only a damaged member has named may not exist for the others.
 		if waited < patience || !c.done || !connected || known == 0 && revision > c.epoch.Revision {
 			if !c.damage.isDamaged(member) {
@@ -139,7 +143,9 @@ func (c *checker) findLaggards() []string {
 			continue
 		}
 		c.raise(diverged, func() proof {
-			return proofOf(RuleMemberBehind, fmt.Sprintf("Member %s was still below revision %d after %s on a healthy cluster.", member, revision, seconds(waited)),
+			return proofOf(RuleMemberBehind,
+				fmt.Sprintf("Member %s was still below revision %d after %s on a healthy cluster.",
+					member, revision, seconds(waited)),
 				known, s.first.witness(), s.last.witness())
 		}, s.last.cause(), cause{by: known})
 	}

@@ -64,7 +64,8 @@ func (t *testimony) keep(record history.Record) history.Record {
 		delete(t.calls, r.Call)
 		if t.cover(q.member, q.sent, r.Time) {
 			// Even a write that it refused is in the log, and may have been applied by the others.
-			return &history.Answer{Time: r.Time, Call: r.Call, Outcome: history.Unknown, Error: "a damaged member may have answered"}
+			return &history.Answer{Time: r.Time, Call: r.Call, Outcome: history.Unknown,
+				Error: "a damaged member may have answered"}
 		}
 	case *history.WatchCall:
 		if _, known := t.streams[r.Stream]; !known {

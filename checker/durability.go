@@ -118,8 +118,9 @@ func (c *checker) findLostTail() {
 	for _, w := range c.writes {
 		if o := c.ops.at(w.op); read != 0 && w.revision > highest && o.end < c.ops.at(read).start {
 			c.raise(lostWrite, func() proof {
-				return proofOf(RuleLostWrite, fmt.Sprintf("Call %d wrote %s at revision %d, but the cluster ended at revision %d.",
-					o.call, c.quote(c.subject(o)), w.revision, highest), w.op.witness(), read.witness())
+				return proofOf(RuleLostWrite,
+					fmt.Sprintf("Call %d wrote %s at revision %d, but the cluster ended at revision %d.",
+						o.call, c.quote(c.subject(o)), w.revision, highest), w.op.witness(), read.witness())
 			}, c.subject(o).cause(), w.op.cause(), read.cause())
 		}
 	}

@@ -41,8 +41,9 @@ func TestWhatWasNotExaminedIsNeverOK(t *testing.T) {
 		"a write to a dead member":         {put + "3 confirm kill m1\n4-5 m1 put a=y -> unknown", Quorum, Skipped, ""},
 		"a write to a lone member":         {put + "3 confirm kill m1 m2\n4-5 put a=y -> unknown", Quorum, OK, ""},
 
-		"all members":                  {twoOf3 + third + "13-14 m2 hash 2 closing -> hash:5 @2", Convergence, OK, ""},
-		"a hash of other revisions":    {twoOf3 + third + "13-14 m2 hash 2 closing -> hash:6 compacted:1 @2", Convergence, OK, "hash of m2"},
+		"all members": {twoOf3 + third + "13-14 m2 hash 2 closing -> hash:5 @2", Convergence, OK, ""},
+		"a hash of other revisions": {twoOf3 + third + "13-14 m2 hash 2 closing -> hash:6 compacted:1 @2",
+			Convergence, OK, "hash of m2"},
 		"a member that is silent":      {twoOf3, Convergence, Unknown, "m2, which could not be read"},
 		"its closing list":             {twoOf3, Durability, OK, "m2"},
 		"a member that died":           {twoOf3 + "5 m2 died", Convergence, Unknown, "m2, which had died"},
@@ -50,10 +51,11 @@ func TestWhatWasNotExaminedIsNeverOK(t *testing.T) {
 		"one that was started again":   {twoOf3 + "5 m2 stopped\n6 m2 started", Convergence, Unknown, "m2"},
 		"one that stops after the run": {twoOf3 + "19 m2 stopped", Convergence, Unknown, "m2"},
 		"one that is damaged":          {twoOf3 + "5 m2 damage", Convergence, OK, "m2, whose files"},
-		"one that was replaced":        {twoOf3 + "5 m2 damage\n6 members m0 m1\n7 members m0 m1 m2", Convergence, Unknown, "m2"},
-		"one that was removed":         {twoOf3 + "6 members m0 m1", Convergence, OK, ""},
-		"a learner":                    {"cluster learner\n" + twoOf3, Convergence, OK, "learner"},
-		"members with no endpoint":     {"alone\n1 notice some-members\n" + put + "3-4 list all at:2 closing -> a=x/2/2/1 @2\n9 done", Convergence, Skipped, "no endpoint"},
+		"one that was replaced": {twoOf3 + "5 m2 damage\n6 members m0 m1\n7 members m0 m1 m2",
+			Convergence, Unknown, "m2"},
+		"one that was removed":     {twoOf3 + "6 members m0 m1", Convergence, OK, ""},
+		"a learner":                {"cluster learner\n" + twoOf3, Convergence, OK, "learner"},
+		"members with no endpoint": {"alone\n1 notice some-members\n" + put + "3-4 list all at:2 closing -> a=x/2/2/1 @2\n9 done", Convergence, Skipped, "no endpoint"},
 
 		"an epoch with no event": {
 			put + "2 watch a from:2 @2\n3 events a=x/2/2/1\n5 restore 2", Watch, OK, "after the last restore",
@@ -64,8 +66,10 @@ func TestWhatWasNotExaminedIsNeverOK(t *testing.T) {
 		},
 	} {
 		report := judge(t, parse(c.script))
-		got := report.Properties[slices.IndexFunc(report.Properties, func(p PropertyReport) bool { return p.Property == c.property })]
-		named := len(got.NotExamined) == min(len(c.leftOut), 1) && strings.Contains(strings.Join(got.NotExamined, ""), c.leftOut)
+		got := report.Properties[slices.IndexFunc(report.Properties,
+			func(p PropertyReport) bool { return p.Property == c.property })]
+		named := len(got.NotExamined) == min(len(c.leftOut), 1) &&
+			strings.Contains(strings.Join(got.NotExamined, ""), c.leftOut)
 		if got.Verdict != c.verdict || !named || got.Detail == "" {
 			t.Errorf("%s: want %s without %q, got %+v\n%s", name, c.verdict, c.leftOut, got, render(report))
 		}

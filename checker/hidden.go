@@ -220,8 +220,9 @@ func (s *store) vanish(key keyID) bool {
 		now, by := s.now, s.answered.reached(s.now).by
 		w := s.watchOf(key, known)
 		s.raise(wrongDelivery, func() proof {
-			return proofOf(RuleEventLost, fmt.Sprintf("%s was deleted after revision %d and by revision %d, but the watch that covered it delivered no event.",
-				s.quote(key), known, now), s.source(s.lastChange(key, known)), s.passing(w, known), by)
+			return proofOf(RuleEventLost,
+				fmt.Sprintf("%s was deleted after revision %d and by revision %d, but the watch that covered it delivered no event.",
+					s.quote(key), known, now), s.source(s.lastChange(key, known)), s.passing(w, known), by)
 		}, key.cause(), w.stream.cause())
 	}
 	s.apply(ch)

@@ -111,16 +111,18 @@ func (s *store) attach(ch change, id int64) {
 		if known := s.answered.reached(ch.revision); known.time < s.ops.at(l.asking).start {
 			revision, key := ch.revision, ch.key
 			s.raise(brokenLease, func() proof {
-				return proofOf(RuleKeyOutsideLease, fmt.Sprintf("%s was attached to lease %x at revision %d, before the grant of that lease was sent.",
-					s.quote(key), id, revision), s.source(s.lastChange(key, revision)), known.by, l.asking.witness())
+				return proofOf(RuleKeyOutsideLease,
+					fmt.Sprintf("%s was attached to lease %x at revision %d, before the grant of that lease was sent.",
+						s.quote(key), id, revision), s.source(s.lastChange(key, revision)), known.by, l.asking.witness())
 			}, l.causes(key)...)
 		}
 	}
 	if l.endedAt != 0 {
 		ended, ch := l.endedAt, ch
 		s.raise(brokenLease, func() proof {
-			return proofOf(RuleKeyOutsideLease, fmt.Sprintf("%s was attached to lease %x at revision %d, but the lease had ended by revision %d.",
-				s.quote(ch.key), id, ch.revision, ended), l.grant.witness(), s.proved(ended).by, s.source(&ch))
+			return proofOf(RuleKeyOutsideLease,
+				fmt.Sprintf("%s was attached to lease %x at revision %d, but the lease had ended by revision %d.",
+					s.quote(ch.key), id, ch.revision, ended), l.grant.witness(), s.proved(ended).by, s.source(&ch))
 		}, l.causes(ch.key)...)
 		l.endedAt, l.seenToEnd = 0, false
 	}
@@ -216,16 +218,18 @@ func (s *store) raiseEarlyExpiry(l *lease, key keyID, revision int64, by witness
 		causes = append(causes, other.cause())
 	}
 	s.raise(brokenLease, func() proof {
-		return proofOf(RuleLeaseEndedEarly, fmt.Sprintf("%s was gone by revision %d, at %s, but its lease %x could not run out before %s.",
-			s.quote(key), revision, seconds(s.arrival(by)), l.id, seconds(l.due)),
+		return proofOf(RuleLeaseEndedEarly,
+			fmt.Sprintf("%s was gone by revision %d, at %s, but its lease %x could not run out before %s.",
+				s.quote(key), revision, seconds(s.arrival(by)), l.id, seconds(l.due)),
 			l.grant.witness(), l.renewal.witness(), s.origin(put), by)
 	}, causes...)
 }
 
 func (c *checker) raiseSurvivor(l *lease, v *version, ended int64, by witness) {
 	c.raise(brokenLease, func() proof {
-		return proofOf(RuleKeyOutsideLease, fmt.Sprintf("%s was still there at revision %d, but its lease %x had ended by revision %d.",
-			c.quote(v.key), v.shownAt, l.id, ended), c.origin(v), by, v.last)
+		return proofOf(RuleKeyOutsideLease,
+			fmt.Sprintf("%s was still there at revision %d, but its lease %x had ended by revision %d.",
+				c.quote(v.key), v.shownAt, l.id, ended), c.origin(v), by, v.last)
 	}, v.key.cause(), l.grant.cause())
 }
 
@@ -240,7 +244,8 @@ func leaseLifetime(c *checker) PropertyReport {
 		}
 		if l.revocation != 0 && l.asking != 0 && c.ops.at(l.revocation).end < c.ops.at(l.asking).start {
 			c.raise(brokenLease, func() proof {
-				return proofOf(RuleWrongGrant, fmt.Sprintf("Lease %x was revoked before its grant was sent.", id), l.revocation.witness(), l.asking.witness())
+				return proofOf(RuleWrongGrant, fmt.Sprintf("Lease %x was revoked before its grant was sent.",
+					id), l.revocation.witness(), l.asking.witness())
 			}, l.grant.cause())
 		}
 	}
@@ -266,7 +271,8 @@ func leaseLifetime(c *checker) PropertyReport {
 	if len(c.leases) > 0 && ended == 0 {
 		return examined(0, "", "no lease ended with keys attached")
 	}
-	report := examined(len(c.leases), fmt.Sprintf("leases, of which %d ended with keys attached", ended), "no lease was used")
+	report := examined(len(c.leases), fmt.Sprintf("leases, of which %d ended with keys attached",
+		ended), "no lease was used")
 	if ended > 0 && !expired {
 		report.NotExamined = []string{"expiry, since every lease that ended was revoked"}
 	}
@@ -301,12 +307,14 @@ func (c *checker) judgeGrant(id opID, grant *step) {
 	switch ttl := c.results.at(grant.result).count; {
 	case l == nil || ttl < int64(grant.limit):
 		c.raise(brokenLease, func() proof {
-			return proofOf(RuleWrongGrant, fmt.Sprintf("Call %d asked for a lease of %d s, and was granted lease %x for %d s.",
-				o.call, grant.limit, grant.number, ttl), id.witness())
+			return proofOf(RuleWrongGrant,
+				fmt.Sprintf("Call %d asked for a lease of %d s, and was granted lease %x for %d s.",
+					o.call, grant.limit, grant.number, ttl), id.witness())
 		}, id.cause())
 	case l.grant != id && max(o.end, c.ops.at(l.grant).end) < l.due:
 		c.raise(brokenLease, func() proof {
-			return proofOf(RuleWrongGrant, fmt.Sprintf("Lease %x was granted a second time before it could have ended.", l.id),
+			return proofOf(RuleWrongGrant, fmt.Sprintf("Lease %x was granted a second time before it could have ended.",
+				l.id),
 				l.grant.witness(), id.witness())
 		}, l.grant.cause())
 	}
@@ -326,8 +334,9 @@ func (c *checker) judgeMissingLease(id opID) {
 	}
 	if alive != nil {
 		c.raise(brokenLease, func() proof {
-			return proofOf(RuleLeaseNotFound, fmt.Sprintf("Call %d was told that lease %x does not exist, but it could not run out before %s.",
-				o.call, alive.id, seconds(alive.due)), alive.grant.witness(), alive.renewal.witness(), id.witness())
+			return proofOf(RuleLeaseNotFound,
+				fmt.Sprintf("Call %d was told that lease %x does not exist, but it could not run out before %s.",
+					o.call, alive.id, seconds(alive.due)), alive.grant.witness(), alive.renewal.witness(), id.witness())
 		}, alive.grant.cause(), id.cause())
 	}
 }

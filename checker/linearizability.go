@@ -11,15 +11,18 @@ func linearizability(c *checker) PropertyReport {
 	for _, id := range c.malformed {
 		o := c.ops.at(id)
 		c.raise(malformedAnswer, func() proof {
-			return proofOf(RuleMalformedAnswer, fmt.Sprintf("The answer to call %d does not have the parts that its request calls for.", o.call), id.witness())
+			return proofOf(RuleMalformedAnswer,
+				fmt.Sprintf("The answer to call %d does not have the parts that its request calls for.",
+					o.call), id.witness())
 		}, c.subject(o).cause(), id.cause())
 	}
 	for _, id := range c.hollow {
 		o := c.ops.at(id)
 		key := c.guardedDelete(o.root)
 		c.raise(malformedAnswer, func() proof {
-			return proofOf(RuleMalformedAnswer, fmt.Sprintf("Call %d was told that it deleted nothing, though its compare had shown that %s exists.",
-				o.call, c.quote(key)), id.witness())
+			return proofOf(RuleMalformedAnswer,
+				fmt.Sprintf("Call %d was told that it deleted nothing, though its compare had shown that %s exists.",
+					o.call, c.quote(key)), id.witness())
 		}, key.cause(), id.cause())
 	}
 	for _, a := range c.misread {
@@ -119,8 +122,9 @@ func (c *checker) judgeMisread(a access) {
 				return c.proveStale(a.op)
 			}
 			ch := c.lastChange(a.key, o.revision)
-			return proofOf(RuleWrongRevision, fmt.Sprintf("Call %d was answered at revision %d, but not with the state of %s at that revision, which was %s.",
-				o.call, o.revision, c.quote(a.key), c.describe(&c.versions.at(ch.after).contents)), c.source(ch), a.op.witness())
+			return proofOf(RuleWrongRevision,
+				fmt.Sprintf("Call %d was answered at revision %d, but not with the state of %s at that revision, which was %s.",
+					o.call, o.revision, c.quote(a.key), c.describe(&c.versions.at(ch.after).contents)), c.source(ch), a.op.witness())
 		}, a.key.cause(), a.op.cause())
 		return
 	}
@@ -130,8 +134,9 @@ func (c *checker) judgeMisread(a access) {
 // proveWrongAnswer sets a call against the last change that was over when it was sent.
 func (c *checker) proveWrongAnswer(a access, last *change) proof {
 	o, state := c.ops.at(a.op), &c.versions.at(last.after).contents
-	p := proofOf(RuleWrongCompare, fmt.Sprintf("The answer to call %d fits no state that %s had during the call. When it was sent, the key had %s.",
-		o.call, c.quote(a.key), c.describe(state)), c.source(last), a.op.witness())
+	p := proofOf(RuleWrongCompare,
+		fmt.Sprintf("The answer to call %d fits no state that %s had during the call. When it was sent, the key had %s.",
+			o.call, c.quote(a.key), c.describe(state)), c.source(last), a.op.witness())
 	if c.steps.at(o.root).kind == deleteStep {
 		p.rule = RuleWrongWrite
 	}

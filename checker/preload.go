@@ -56,8 +56,9 @@ func (p preloadReads) judge(id opID, keys preloadRange, got *result) {
 		}
 		if first := p.versions.at(p.shown[v.key]); first != v || v.modified > p.epoch.Revision {
 			p.raise(wrongSnapshot, func() proof {
-				return proofOf(RuleWrongRead, fmt.Sprintf("Call %d found the preloaded key %s changed, though nothing wrote it.",
-					p.ops.at(id).call, p.quote(v.key)), first.first, id.witness())
+				return proofOf(RuleWrongRead,
+					fmt.Sprintf("Call %d found the preloaded key %s changed, though nothing wrote it.",
+						p.ops.at(id).call, p.quote(v.key)), first.first, id.witness())
 			})
 		}
 		if item == got.to-1 {
@@ -73,8 +74,9 @@ func (p preloadReads) count(id opID, keys preloadRange, count int64) {
 		p.counts[keys] = preloadCount{count, id.witness()}
 	} else if known.keys != count {
 		p.raise(wrongSnapshot, func() proof {
-			return proofOf(RuleWrongCount, fmt.Sprintf("By the answer to call %d, the preload has %s from %q on, where it had %d.",
-				p.ops.at(id).call, keyCount(count), keys.from, known.keys), known.by, id.witness())
+			return proofOf(RuleWrongCount,
+				fmt.Sprintf("By the answer to call %d, the preload has %s from %q on, where it had %d.",
+					p.ops.at(id).call, keyCount(count), keys.from, known.keys), known.by, id.witness())
 		})
 	}
 }

@@ -60,9 +60,11 @@ func quorum(c *checker) PropertyReport {
 func (l *ledger) runs(member string, at time.Duration) bool {
 	if member == "" {
 		roster, _ := l.rosters.during(at, at)
-		return slices.ContainsFunc(l.membersAfter(roster), func(m history.Member) bool { return m.Name != "" && l.runs(m.Name, at) })
+		return slices.ContainsFunc(l.membersAfter(roster),
+			func(m history.Member) bool { return m.Name != "" && l.runs(m.Name, at) })
 	}
-	return !slices.ContainsFunc(l.outages, func(o outage) bool { return o.from < at && at < o.to && slices.Contains(o.silenced, member) })
+	return !slices.ContainsFunc(l.outages,
+		func(o outage) bool { return o.from < at && at < o.to && slices.Contains(o.silenced, member) })
 }
 
 // majorityTest returns a test of whether a member had no majority during a call.
@@ -155,8 +157,9 @@ func hasMajority(member string, members []history.Member, outages []outage) bool
 
 func (l *ledger) proveNoMajority(id opID) proof {
 	o := l.ops.at(id)
-	p := proofOf(RuleWriteWithoutMajority, fmt.Sprintf("Call %d was sent%s and acknowledged while no majority of the voters could be reached.",
-		o.call, prefixed(" to member ", l.member(o))), id.witness())
+	p := proofOf(RuleWriteWithoutMajority,
+		fmt.Sprintf("Call %d was sent%s and acknowledged while no majority of the voters could be reached.",
+			o.call, prefixed(" to member ", l.member(o))), id.witness())
 	p.more = l.describeOutages(o.start, o.end)
 	return p
 }

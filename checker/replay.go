@@ -216,8 +216,9 @@ func (s *store) put(id opID, put *step, revision int64) {
 				ch.flags |= unexplained
 			}
 			s.raise(wrongAnswer, func() proof {
-				return proofOf(RuleWrongWrite, fmt.Sprintf("Call %d should have left %s with %s, but it was stored with %s.",
-					o.call, s.quote(put.key), s.describe(&want), s.describe(&stored.contents)), id.witness(), stored.first)
+				return proofOf(RuleWrongWrite,
+					fmt.Sprintf("Call %d should have left %s with %s, but it was stored with %s.",
+						o.call, s.quote(put.key), s.describe(&want), s.describe(&stored.contents)), id.witness(), stored.first)
 			}, put.key.cause())
 		}
 	}

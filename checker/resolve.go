@@ -234,8 +234,9 @@ func (s *store) adoptUnexplained(ch change) {
 			return
 		}
 		s.raise(unexplainedChange, func() proof {
-			return proofOf(RuleUnexplainedDelete, fmt.Sprintf("%s was deleted at revision %d, but no call and no lease accounts for that.",
-				s.quote(ch.key), ch.revision), s.source(s.lastChange(ch.key, ch.revision-1)), s.lastDelete(ch.key, v), v.first)
+			return proofOf(RuleUnexplainedDelete,
+				fmt.Sprintf("%s was deleted at revision %d, but no call and no lease accounts for that.",
+					s.quote(ch.key), ch.revision), s.source(s.lastChange(ch.key, ch.revision-1)), s.lastDelete(ch.key, v), v.first)
 		}, ch.key.cause())
 		s.remove(ch)
 		return
@@ -246,11 +247,13 @@ func (s *store) adoptUnexplained(ch change) {
 	}
 	s.raise(unexplainedChange, func() proof {
 		if refusal != 0 {
-			return proofOf(RuleRefusedWriteStored, fmt.Sprintf("Call %d was told that it did not write %s, but its value was stored at revision %d.",
-				s.ops.at(refusal).call, s.quote(ch.key), ch.revision), refusal.witness(), v.first)
+			return proofOf(RuleRefusedWriteStored,
+				fmt.Sprintf("Call %d was told that it did not write %s, but its value was stored at revision %d.",
+					s.ops.at(refusal).call, s.quote(ch.key), ch.revision), refusal.witness(), v.first)
 		}
-		return proofOf(RuleUnexplainedWrite, fmt.Sprintf("%s was written at revision %d, but no call accounts for that.",
-			s.quote(ch.key), ch.revision), v.first, v.last)
+		return proofOf(RuleUnexplainedWrite,
+			fmt.Sprintf("%s was written at revision %d, but no call accounts for that.",
+				s.quote(ch.key), ch.revision), v.first, v.last)
 	}, ch.key.cause(), refusal.cause())
 	s.apply(ch)
 }

@@ -13,15 +13,17 @@ func revisionOrder(c *checker) PropertyReport {
 	for _, id := range c.torn {
 		o := c.ops.at(id)
 		c.raise(misplacedWrite, func() proof {
-			return proofOf(RuleWrongRevision, fmt.Sprintf("The parts of the answer to call %d disagree about its revision.", o.call), id.witness())
+			return proofOf(RuleWrongRevision,
+				fmt.Sprintf("The parts of the answer to call %d disagree about its revision.", o.call), id.witness())
 		}, c.subject(o).cause(), id.cause())
 	}
 	for i := 1; i < len(c.writes); i++ {
 		if a, b := c.writes[i-1], c.writes[i]; a.revision == b.revision {
 			x, y := c.ops.at(a.op), c.ops.at(b.op)
 			c.raise(revisionOutOfTime, func() proof {
-				return proofOf(RuleSharedRevision, fmt.Sprintf("Calls %d and %d were both acknowledged as the write of revision %d.",
-					x.call, y.call, a.revision), a.op.witness(), b.op.witness())
+				return proofOf(RuleSharedRevision,
+					fmt.Sprintf("Calls %d and %d were both acknowledged as the write of revision %d.",
+						x.call, y.call, a.revision), a.op.witness(), b.op.witness())
 			}, c.subject(y).cause(), c.subject(x).cause())
 		}
 	}
@@ -34,7 +36,9 @@ func revisionOrder(c *checker) PropertyReport {
 		}
 		if cases++; o.revision < 1 {
 			c.raise(revisionOutOfTime, func() proof {
-				return proofOf(RuleWrongRevision, fmt.Sprintf("Call %d was answered at revision %d, but revisions start at 1.", o.call, o.revision), id.witness())
+				return proofOf(RuleWrongRevision,
+					fmt.Sprintf("Call %d was answered at revision %d, but revisions start at 1.",
+						o.call, o.revision), id.witness())
 			}, c.subject(o).cause(), id.cause())
 		}
 	}
@@ -48,13 +52,15 @@ func (c *checker) judgeLeaseHeaders() {
 		o := c.ops.at(p.op)
 		if unsent := c.sent.after(o.end); unsent.by != 0 && p.revision >= unsent.revision {
 			c.raiseWithin(strayRevision, c.everything(), func() proof {
-				return proofOf(RuleFutureRevision, fmt.Sprintf("Call %d was answered at revision %d before the write of revision %d was sent.",
-					o.call, p.revision, unsent.revision), p.op.witness(), unsent.by)
+				return proofOf(RuleFutureRevision,
+					fmt.Sprintf("Call %d was answered at revision %d before the write of revision %d was sent.",
+						o.call, p.revision, unsent.revision), p.op.witness(), unsent.by)
 			}, p.op.cause())
 		} else if known := c.proved(min(p.revision, math.MaxInt64-1) + 1); known.time < o.start {
 			c.raiseWithin(strayRevision, c.everything(), func() proof {
-				return proofOf(RuleStaleRevision, fmt.Sprintf("Call %d was answered at revision %d, but revision %d had been reached before it was sent.",
-					o.call, p.revision, known.revision), known.by, p.op.witness())
+				return proofOf(RuleStaleRevision,
+					fmt.Sprintf("Call %d was answered at revision %d, but revision %d had been reached before it was sent.",
+						o.call, p.revision, known.revision), known.by, p.op.witness())
 			}, p.op.cause())
 		}
 	}
@@ -89,8 +95,9 @@ func (c *checker) placeWrites() {
 		}
 		write := c.ops.at(opID(unsent.by))
 		c.raise(revisionOutOfTime, func() proof {
-			return proofOf(RuleFutureRevision, fmt.Sprintf("Call %d %s revision %d before call %d was sent, which wrote revision %d.",
-				o.call, how, revision, write.call, unsent.revision), id.witness(), unsent.by)
+			return proofOf(RuleFutureRevision,
+				fmt.Sprintf("Call %d %s revision %d before call %d was sent, which wrote revision %d.",
+					o.call, how, revision, write.call, unsent.revision), id.witness(), unsent.by)
 		}, c.subject(write).cause(), c.subject(o).cause(), id.cause())
 	}
 }
@@ -156,8 +163,9 @@ func (c *checker) moveMisplacedWrites() {
 		id, o := c.writes[i].op, c.ops.at(c.writes[i].op)
 		c.claimed[id], o.revision, c.writes[i].revision = o.revision, v.modified, v.modified
 		c.raise(misplacedWrite, func() proof {
-			return proofOf(RuleWrongRevision, fmt.Sprintf("Call %d was acknowledged at revision %d, but its write of %s was seen at revision %d.",
-				o.call, c.claimed[id], c.quote(v.key), v.modified), id.witness(), v.first)
+			return proofOf(RuleWrongRevision,
+				fmt.Sprintf("Call %d was acknowledged at revision %d, but its write of %s was seen at revision %d.",
+					o.call, c.claimed[id], c.quote(v.key), v.modified), id.witness(), v.first)
 		}, v.key.cause(), id.cause())
 	}
 	c.orderWrites()
@@ -204,6 +212,7 @@ func (c *checker) proveStale(id opID) proof {
 	if o.wrote || o.credited {
 		how = "took place"
 	}
-	return proofOf(RuleStaleRevision, fmt.Sprintf("Call %d %s at revision %d, but revision %d had been reached before it was sent.",
-		o.call, how, o.revision, known.revision), known.by, id.witness())
+	return proofOf(RuleStaleRevision,
+		fmt.Sprintf("Call %d %s at revision %d, but revision %d had been reached before it was sent.",
+			o.call, how, o.revision, known.revision), known.by, id.witness())
 }

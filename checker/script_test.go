@@ -280,16 +280,19 @@ func parseOther(t time.Duration, member string, w words) []history.Record {
 		}
 		return []history.Record{roster}
 	case "damage":
-		return []history.Record{&history.Damage{Time: t, Member: member, Detail: "its data was wiped", LogKept: w.has("logkept")}}
+		return []history.Record{&history.Damage{Time: t, Member: member, Detail: "its data was wiped",
+			LogKept: w.has("logkept")}}
 	case "restore":
 		return []history.Record{&history.Restore{
 			Time: t, Ended: time.Duration(w.number("ended:")) * time.Second, Snapshot: number(w[1]), Epoch: int(w.number("epoch:")), Bump: w.number("bump:"),
 			Source: w.text("source:"), Taken: time.Duration(w.number("taken:")) * time.Second,
 		}}
 	case "term":
-		return []history.Record{&history.Sample{Time: t, Member: member, Status: &history.Status{Term: uint64(number(w[1])), Leader: w.text("leader:")}}}
+		return []history.Record{&history.Sample{Time: t, Member: member,
+			Status: &history.Status{Term: uint64(number(w[1])), Leader: w.text("leader:")}}}
 	case "snapshots":
-		return []history.Record{&history.Sample{Time: t, Member: member, Metrics: &history.Metrics{SnapshotsSent: new(float64(number(w[1])))}}}
+		return []history.Record{&history.Sample{Time: t, Member: member,
+			Metrics: &history.Metrics{SnapshotsSent: new(float64(number(w[1])))}}}
 	case "stopped", "started", "died", "crashed":
 		return []history.Record{&history.MemberEvent{Time: t, Member: member, Change: history.MemberChange(w[0])}}
 	case "abort":

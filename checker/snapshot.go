@@ -39,8 +39,9 @@ func snapshotRead(c *checker) PropertyReport {
 			}
 			if s.number > o.revision {
 				c.raise(wrongSnapshot, func() proof {
-					return proofOf(RuleFutureRevision, fmt.Sprintf("Call %d read revision %d from a member that said it was at %d.",
-						o.call, s.number, o.revision), id.witness())
+					return proofOf(RuleFutureRevision,
+						fmt.Sprintf("Call %d read revision %d from a member that said it was at %d.",
+							o.call, s.number, o.revision), id.witness())
 				}, id.cause())
 			} else if i := compactions.done.from(s.number + 1); i < len(followers) {
 				c.judgeCompactedRead(id, s.number, compactions.done.marks[i], followers[i])
@@ -56,13 +57,15 @@ func (c *checker) judgeCompactedRead(id opID, revision int64, done, follower mar
 	switch o := c.ops.at(id); {
 	case done.time < o.start && !o.serializable:
 		c.raise(wrongSnapshot, func() proof {
-			return proofOf(RuleCompactedRead, fmt.Sprintf("Call %d read revision %d after the store was known to be compacted to %d.",
-				o.call, revision, done.revision), done.by, id.witness())
+			return proofOf(RuleCompactedRead,
+				fmt.Sprintf("Call %d read revision %d after the store was known to be compacted to %d.",
+					o.call, revision, done.revision), done.by, id.witness())
 		}, id.cause())
 	case o.revision > follower.revision && !o.early:
 		c.raise(wrongSnapshot, func() proof {
-			return proofOf(RuleCompactedRead, fmt.Sprintf("Call %d read revision %d from a member at revision %d, but the store was compacted to %d before it passed revision %d.",
-				o.call, revision, o.revision, done.revision, follower.revision), done.by, follower.by, id.witness())
+			return proofOf(RuleCompactedRead,
+				fmt.Sprintf("Call %d read revision %d from a member at revision %d, but the store was compacted to %d before it passed revision %d.",
+					o.call, revision, o.revision, done.revision, follower.revision), done.by, follower.by, id.witness())
 		}, id.cause(), opID(follower.by).cause())
 	}
 }
@@ -79,14 +82,16 @@ func (c *checker) judgeRefusedRead(id opID, compactions *compactionLog) {
 	}
 	if c.failedWith(o, errCompacted) && lowest > 0 && !compactions.mayReach(min(lowest, math.MaxInt64-1)+1, c.member(o), o.end) {
 		c.raise(wrongSnapshot, func() proof {
-			return proofOf(RuleWronglyRefusedRead, fmt.Sprintf("Call %d was told that revision %d is compacted, but no compaction had passed it.",
-				o.call, lowest), id.witness())
+			return proofOf(RuleWronglyRefusedRead,
+				fmt.Sprintf("Call %d was told that revision %d is compacted, but no compaction had passed it.",
+					o.call, lowest), id.witness())
 		}, id.cause())
 	}
 	if known := c.proved(highest); c.failedWith(o, errFuture) && highest > 0 && !o.serializable && known.time < o.start {
 		c.raise(wrongSnapshot, func() proof {
-			return proofOf(RuleWronglyRefusedRead, fmt.Sprintf("Call %d was told that revision %d lies in the future, after it had been reached.",
-				o.call, highest), known.by, id.witness())
+			return proofOf(RuleWronglyRefusedRead,
+				fmt.Sprintf("Call %d was told that revision %d lies in the future, after it had been reached.",
+					o.call, highest), known.by, id.witness())
 		}, id.cause())
 	}
 }
@@ -127,7 +132,9 @@ func (s *store) judgeRange(id opID, stepID stepID) bool {
 	switch {
 	case key == 0 && r.is(hasMore) && p.got.len() < int(r.limit):
 		s.raise(wrongSnapshot, func() proof {
-			return proofOf(RuleMalformedAnswer, fmt.Sprintf("The answer to call %d stops short of its limit, though more keys follow.", o.call), id.witness())
+			return proofOf(RuleMalformedAnswer,
+				fmt.Sprintf("The answer to call %d stops short of its limit, though more keys follow.",
+					o.call), id.witness())
 		}, id.cause())
 	case key == 0:
 		return s.judgeCount(id, p)

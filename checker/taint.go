@@ -147,7 +147,8 @@ func (d *damageLog) spread(from time.Duration) {
 // replace ends the taints of the members that have joined anew, with no data.
 func (d *damageLog) replace(members []history.Member, at time.Duration) {
 	for _, m := range members {
-		if !slices.ContainsFunc(d.members, func(old history.Member) bool { return old.Name == m.Name && old.ID == m.ID }) {
+		if !slices.ContainsFunc(d.members,
+			func(old history.Member) bool { return old.Name == m.Name && old.ID == m.ID }) {
 			d.loseCount(m.Name)
 			for _, t := range d.open(m.Name) {
 				t.until = at

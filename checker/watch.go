@@ -12,7 +12,8 @@ import (
 func watchDelivery(c *checker) PropertyReport {
 	for _, id := range c.strays {
 		c.raise(wrongDelivery, func() proof {
-			return proofOf(RuleEventNotAskedFor, "A watch stream carried a message for a watch that was not open.", id.witness())
+			return proofOf(RuleEventNotAskedFor, "A watch stream carried a message for a watch that was not open.",
+				id.witness())
 		}, c.streamOf(c.messages.at(id)).cause())
 	}
 	d := &delivery{checker: c, compactions: c.compactionLog(), deliveredTo: make([]int32, c.changes.last+1), reach: math.MaxInt64}
@@ -78,8 +79,9 @@ func (d *delivery) follow(number int32, w *watch, changes []changeID) {
 	if ch := d.missing(w.awaited); ch != nil {
 		last := d.lastMessage
 		d.raise(wrongDelivery, func() proof {
-			p := d.prove(RuleEventNeverDelivered, w, fmt.Sprintf("never delivered revision %d of %s, though the client waited for revision %d on a healthy cluster",
-				ch.revision, d.quote(ch.key), w.awaited), last.witness(), d.source(ch))
+			p := d.prove(RuleEventNeverDelivered, w,
+				fmt.Sprintf("never delivered revision %d of %s, though the client waited for revision %d on a healthy cluster",
+					ch.revision, d.quote(ch.key), w.awaited), last.witness(), d.source(ch))
 			p.more = append(p.more, moment(w.gaveUp, w.stream, "the client gave up waiting"))
 			return p
 		}, w.stream.cause(), ch.key.cause())
@@ -93,7 +95,9 @@ func (d *delivery) receive(id messageID) bool {
 		return true
 	case compactedMessage:
 		if m.revision <= w.Revision || !d.compactions.mayReach(m.revision, w.stream.member, m.time) {
-			return d.fail(RuleWronglyCompactedWatch, 0, fmt.Sprintf("was ended for a compaction to revision %d that had not happened or did not concern it", m.revision), id.witness())
+			return d.fail(RuleWronglyCompactedWatch, 0,
+				fmt.Sprintf("was ended for a compaction to revision %d that had not happened or did not concern it",
+					m.revision), id.witness())
 		}
 		return true
 	case progressMessage:
@@ -103,12 +107,14 @@ func (d *delivery) receive(id messageID) bool {
 				"announced progress to revision %d, though it was to start at %d", m.revision, start), by, id.witness())
 		}
 		if m.revision < max(d.lastEvent, d.promised) {
-			return d.fail(RuleProgressWentBack, 0, fmt.Sprintf("went back to revision %d in a progress notice", m.revision), max(d.lastMessage, d.notice).witness(), id.witness())
+			return d.fail(RuleProgressWentBack, 0, fmt.Sprintf("went back to revision %d in a progress notice",
+				m.revision), max(d.lastMessage, d.notice).witness(), id.witness())
 		}
 		if ch := d.missing(m.revision); ch != nil {
 			rule, fate := d.fate(RuleProgressTooEarly, ch, m)
-			return d.fail(rule, ch.key, fmt.Sprintf("announced progress to revision %d without having delivered revision %d of %s%s",
-				m.revision, ch.revision, d.quote(ch.key), fate), d.lastMessage.witness(), d.source(ch), id.witness())
+			return d.fail(rule, ch.key,
+				fmt.Sprintf("announced progress to revision %d without having delivered revision %d of %s%s",
+					m.revision, ch.revision, d.quote(ch.key), fate), d.lastMessage.witness(), d.source(ch), id.witness())
 		}
 		d.promised, d.notice = m.revision, id
 	case eventsMessage, fragmentMessage:
@@ -122,13 +128,15 @@ func (d *delivery) receive(id messageID) bool {
 		}
 		if m.kind() == eventsMessage {
 			if ch := d.missing(d.lastEvent); ch != nil {
-				return d.fail(RuleRevisionSplit, ch.key, fmt.Sprintf("delivered revision %d without its event for %s", ch.revision, d.quote(ch.key)), d.source(ch), id.witness())
+				return d.fail(RuleRevisionSplit, ch.key, fmt.Sprintf("delivered revision %d without its event for %s",
+					ch.revision, d.quote(ch.key)), d.source(ch), id.witness())
 			}
 		}
 	}
 	if unsent := d.sent.after(m.time); m.revision > d.reach || unsent.by != 0 && m.revision >= unsent.revision {
 		d.raiseWithin(earlyMessage, d.everything(), func() proof {
-			return d.prove(RuleFutureRevision, w, fmt.Sprintf("named revision %d before it can have existed", m.revision), id.witness(), unsent.by)
+			return d.prove(RuleFutureRevision, w, fmt.Sprintf("named revision %d before it can have existed",
+				m.revision), id.witness(), unsent.by)
 		}, w.stream.cause())
 		return false
 	}
@@ -139,7 +147,8 @@ func (d *delivery) receiveEvent(id messageID, e *event) bool {
 	m, v := d.messages.at(id), d.versions.at(e.version)
 	revision, here := v.modified, id.witness()
 	fail := func(rule Rule, what string, witnesses ...witness) bool {
-		return d.fail(rule, v.key, fmt.Sprintf("delivered revision %d of %s %s", revision, d.quote(v.key), what), witnesses...)
+		return d.fail(rule, v.key, fmt.Sprintf("delivered revision %d of %s %s",
+			revision, d.quote(v.key), what), witnesses...)
 	}
 	switch start, by := d.start(revision); {
 	case !d.keys.has(d.rank(v.key)) || d.filtered(v):
@@ -149,7 +158,8 @@ func (d *delivery) receiveEvent(id messageID, e *event) bool {
 	case revision < start:
 		return fail(RuleEventBeforeStart, fmt.Sprintf("though it was to start at revision %d", start), by, here)
 	case revision <= d.promised:
-		return fail(RuleProgressTooEarly, fmt.Sprintf("after a progress notice for revision %d", d.promised), d.notice.witness(), here)
+		return fail(RuleProgressTooEarly, fmt.Sprintf("after a progress notice for revision %d",
+			d.promised), d.notice.witness(), here)
 	case m.revision != 0 && m.revision < revision:
 		return fail(RuleWrongEvent, fmt.Sprintf("in a message of revision %d", m.revision), here)
 	}
@@ -165,7 +175,8 @@ func (d *delivery) receiveEvent(id messageID, e *event) bool {
 		case d.deliveredTo[found] == d.number:
 			return fail(RuleEventRepeated, "twice", previous, here)
 		case ch.after != e.version && !want.admits(&v.contents):
-			return fail(RuleWrongEvent, fmt.Sprintf("with %s, where it had %s", d.describe(&v.contents), d.describe(&want.contents)), d.source(ch), here)
+			return fail(RuleWrongEvent, fmt.Sprintf("with %s, where it had %s",
+				d.describe(&v.contents), d.describe(&want.contents)), d.source(ch), here)
 		case ch.op != 0 && ch.since > m.time:
 			return fail(RuleFutureRevision, "before the write was sent", here, d.source(ch))
 		case !d.rightPrev(ch, e.prev, m):
@@ -250,7 +261,8 @@ func (d *delivery) fail(rule Rule, key keyID, what string, witnesses ...witness)
 
 func (d *delivery) prove(rule Rule, w *watch, what string, witnesses ...witness) proof {
 	keys := d.describeRange(w.key, w.end)
-	p := proofOf(rule, fmt.Sprintf("The watch of %s%s %s.", keys, prefixed(" on member ", w.stream.member), what), witnesses...)
+	p := proofOf(rule, fmt.Sprintf("The watch of %s%s %s.", keys, prefixed(" on member ",
+		w.stream.member), what), witnesses...)
 	p.more = []Evidence{moment(w.asked, w.stream, fmt.Sprintf("watch %s from revision %d", keys, w.first()))}
 	return p
 }

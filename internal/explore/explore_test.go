@@ -40,18 +40,21 @@ func violated(violations ...checker.Violation) *results.Result {
 }
 
 func skipped(n int) checker.Violation {
-	return checker.Violation{Property: checker.Watch, Rule: checker.RuleEventLost, Summary: fmt.Sprintf(`The watch of "/k%d" on member m%d skipped revision %[1]d.`, n, n%3)}
+	return checker.Violation{Property: checker.Watch, Rule: checker.RuleEventLost,
+		Summary: fmt.Sprintf(`The watch of "/k%d" on member m%d skipped revision %[1]d.`, n, n%3)}
 }
 
 func crashed(line string) *results.Result {
 	return &results.Result{
-		Outcome: results.Fail, Cluster: &results.Cluster{}, ReasonDetails: []results.Reason{{Code: results.ReasonCrash, Subject: "m0"}},
+		Outcome: results.Fail, Cluster: &results.Cluster{}, ReasonDetails: []results.Reason{{Code: results.ReasonCrash,
+			Subject: "m0"}},
 		Crashes: []results.Crash{{Member: "m0", LastWords: history.LastWords{Line: line, Log: "m0.log"}}},
 	}
 }
 
 func doubted(reason string) *results.Result {
-	return &results.Result{Outcome: results.Inconclusive, ReasonDetails: []results.Reason{{Code: results.ReasonFault, Subject: "kill", Summary: reason}}}
+	return &results.Result{Outcome: results.Inconclusive,
+		ReasonDetails: []results.Reason{{Code: results.ReasonFault, Subject: "kill", Summary: reason}}}
 }
 
 // explored runs trials of a second each, whose results follow from their numbers. Those
@@ -158,7 +161,8 @@ func TestRepeatsAreGroupedAndEveryFailureIsKept(t *testing.T) {
 		case number == 0:
 			return passed()
 		case number == 18:
-			return violated(skipped(number), checker.Violation{Property: checker.Lease, Rule: checker.RuleLeaseNotFound, Summary: "Lease 7f was lost.", Also: []checker.Property{checker.Durability}})
+			return violated(skipped(number), checker.Violation{Property: checker.Lease, Rule: checker.RuleLeaseNotFound,
+				Summary: "Lease 7f was lost.", Also: []checker.Property{checker.Durability}})
 		}
 		return violated(skipped(number))
 	})
@@ -199,7 +203,8 @@ Saved in out
 }
 
 func TestAStoreThatWentWrongIsOneSymptom(t *testing.T) {
-	stale := checker.Violation{Property: checker.Linearizability, Rule: checker.RuleStaleRead, Also: []checker.Property{checker.SnapshotRead}}
+	stale := checker.Violation{Property: checker.Linearizability, Rule: checker.RuleStaleRead,
+		Also: []checker.Property{checker.SnapshotRead}}
 	hashes := checker.Violation{Property: checker.Convergence, Summary: "The hashes differ."}
 	for want, result := range map[string]*results.Result{
 		"linearizability, snapshot-read, watch | linearizability: stale-read":                               violated(stale, skipped(1)),
@@ -217,7 +222,8 @@ func TestOnlyAWrongStoreRepeatsUnderAnotherRule(t *testing.T) {
 		return Symptoms(violated(checker.Violation{Property: property, Rule: rule, Also: also}), "")[0]
 	}
 	lost, gap := of(checker.Durability, checker.RuleLostWrite), of(checker.Watch, checker.RuleEventLost)
-	if !of(checker.Linearizability, checker.RuleStaleRead, checker.Durability).Repeats(lost) || of(checker.Linearizability, checker.RuleStaleRead).Repeats(lost) {
+	if !of(checker.Linearizability, checker.RuleStaleRead, checker.Durability).Repeats(lost) ||
+		of(checker.Linearizability, checker.RuleStaleRead).Repeats(lost) {
 		t.Error("a wrong store must repeat just if its property breaks")
 	}
 	if !gap.Repeats(gap) || of(checker.Watch, checker.RuleEventRepeated).Repeats(gap) {
@@ -245,7 +251,8 @@ func TestAnEventThatNeverCameIsNotCovered(t *testing.T) {
 
 func TestOnlyABrokenExpectationIsASymptom(t *testing.T) {
 	result := &results.Result{Outcome: results.Fail}
-	for metric, verdict := range map[string]results.Verdict{"a": results.NotJudged, "b": results.Skipped, "c": results.Broken} {
+	for metric, verdict := range map[string]results.Verdict{"a": results.NotJudged, "b": results.Skipped,
+		"c": results.Broken} {
 		e := results.Expectation{Verdict: verdict}
 		e.Metric = metric
 		result.Expectations = append(result.Expectations, e)

@@ -48,7 +48,8 @@ func (s Symptom) ofStore() bool {
 // So it is for a violation that was saved without a rule.
 func (s Symptom) Repeats(earlier Symptom) bool {
 	if earlier.ofStore() || earlier.Kind == Violation && earlier.Rule == "" {
-		return s.Signature == earlier.Signature || s.Property == earlier.Property || slices.Contains(s.Also, earlier.Property)
+		return s.Signature == earlier.Signature || s.Property == earlier.Property ||
+			slices.Contains(s.Also, earlier.Property)
 	}
 	return s.Signature == earlier.Signature
 }

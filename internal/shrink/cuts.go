@@ -49,7 +49,8 @@ func removal(name string, at ...string) cut {
 // partCuts take out faults, workloads and members.
 func partCuts(_ desk, d draft) []cut {
 	// A scenario without the field would get the defaults.
-	cuts := []cut{{what: "no expectations", apply: func(n node) node { return n.replace(path{"expect"}, node{key: "expect", shape: list}) }}}
+	cuts := []cut{{what: "no expectations",
+		apply: func(n node) node { return n.replace(path{"expect"}, node{key: "expect", shape: list}) }}}
 	faults := d.at("faults").parts
 	if len(faults) > 1 {
 		cuts = append(cuts, removal("no faults", "faults"))

@@ -13,7 +13,8 @@ import (
 
 func TestTheDefaultExpectationsAreOff(t *testing.T) {
 	t.Parallel()
-	for name, source := range map[string]string{"defaults": large, "its own": large + "expect: [{metric: operations, min: 1}]\n"} {
+	for name, source := range map[string]string{"defaults": large,
+		"its own": large + "expect: [{metric: operations, min: 1}]\n"} {
 		plan := fake(t, source, 1, needy(1))
 		run := plan.Run
 		plan.Run = func(ctx context.Context, source []byte, dir string) (*results.Result, error) {
@@ -46,7 +47,8 @@ func TestABrokenDefaultIsKept(t *testing.T) {
 		if strings.Contains(string(source), "alarms") {
 			result = failed
 		}
-		return result, errors.Join(os.Mkdir(dir, 0o777), os.WriteFile(filepath.Join(dir, "scenario.yaml"), source, 0o600))
+		return result, errors.Join(os.Mkdir(dir, 0o777),
+			os.WriteFile(filepath.Join(dir, "scenario.yaml"), source, 0o600))
 	}
 	summary, smallest := shrunk(t.Context(), t, plan)
 	if expect := smallest.at("expect").parts; len(expect) != 1 || len(smallest.at("faults").parts) != 0 {

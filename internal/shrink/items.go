@@ -69,7 +69,8 @@ func choiceCuts(d draft, workload path, setting listSetting) []cut {
 		return nil
 	}
 	at := workload.below(setting.key)
-	cuts := []cut{{what: at.String() + " " + noItem, apply: func(n node) node { return n.set(workload, node{key: setting.key, text: noItem}) }}}
+	cuts := []cut{{what: at.String() + " " + noItem,
+		apply: func(n node) node { return n.set(workload, node{key: setting.key, text: noItem}) }}}
 	if _, written := d.find(at); written {
 		return cuts
 	}
