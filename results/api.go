@@ -15,7 +15,7 @@ var apiStatuses = [...]struct {
 	code int64
 	doc  string
 }{
-	{http.StatusConflict, "the object had changed, or was there already"},
+	{http.StatusConflict, "the object had changed, or was there already, or a pod's binding met an error of etcd's"},
 	{http.StatusGone, "the revision was too old"},
 	{http.StatusTooManyRequests, "the server was overloaded, or its cache not ready"},
 	{http.StatusInternalServerError, "mostly an error of etcd's, passed on"},

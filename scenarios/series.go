@@ -98,7 +98,12 @@ func (d *decoder) checkSeries(root *node, s *Scenario) {
 			if len(pace.Points) == 0 || isSavedRate(root, item, item.get(f.key)) {
 				continue
 			}
-			if problem := unplayed(pace.Points, cmp.Or(spec.For, s.Duration-spec.At)); problem != "" {
+			// Exports round their times to seconds, so an end that is as near to the last row is at it.
+			var slack time.Duration
+			if last := len(pace.Points) - 1; last > 1 && item.get(f.key).get("csv") != nil {
+				slack = min((pace.Points[last].At-pace.Points[last-1].At)/2, time.Second)
+			}
+			if problem := unplayed(pace.Points, cmp.Or(spec.For, s.Duration-spec.At), slack); problem != "" {
 				d.add(item.where(f.key), "%s %s", f.label, problem)
 			}
 		}
@@ -106,11 +111,8 @@ func (d *decoder) checkSeries(root *node, s *Scenario) {
 }
 
 // unplayed says what a workload of that length would leave out, if anything.
-func unplayed(points []workload.Point, length time.Duration) string {
-	// Exports round their times to seconds, so an end that is as near to the last row is at it.
-	last := points[len(points)-1].At
-	slack := min((last-points[max(len(points)-2, 0)].At)/2, time.Second)
-	if last-slack > length {
+func unplayed(points []workload.Point, length, slack time.Duration) string {
+	if last := points[len(points)-1].At; last-slack > length {
 		peak := slices.MaxFunc(points, func(a, b workload.Point) int { return cmp.Compare(a.Rate, b.Rate) })
 		return fmt.Sprintf("is a series of %s with its peak at %s, and the workload lasts only %s; "+
 			"make the workload as long, or pick a span of at most %[3]s with from and to",

@@ -90,15 +90,17 @@ workloads: [{type: pod-churn, name: pods, at: 0s, rate: {points: %s}}]}`, "[[0s,
 }
 
 func TestOnlyRoundingMayLieBeyondTheEnd(t *testing.T) {
-	for points, fits := range map[string]bool{
-		"[0s, 1], [2s, 2], [4s, 3]":    true,
-		"[0s, 1], [2s, 2], [4.1s, 3]":  false,
-		"[0s, 1], [3s, 2], [3.5s, 30]": false,
-		"[0s, 1], [5s, 3]":             false,
+	for rows, fits := range map[string]bool{
+		"0,1\n2,2\n4,3":    true,
+		"0,1\n2,2\n4.1,3":  false,
+		"0,1\n3,2\n3.5,30": false,
+		"0,1\n4,3":         false,
 	} {
-		text := "duration: 3s\nworkloads: [{type: pod-churn, rate: {points: [" + points + "]}}]"
-		if _, err := load(text, &source{name: "test.yaml"}, nil); (err == nil) != fits {
-			t.Errorf("%s: got %v", points, err)
+		s, err := Load(tempFile(t, threeSeconds), "workloads.pods.rate={csv: "+tempFile(t, rows)+"}")
+		if (err == nil) != fits {
+			t.Errorf("%q: got %v", rows, err)
+		} else if fits {
+			wantEqual(t, reload(t, s), s)
 		}
 	}
 }
