@@ -120,8 +120,8 @@ func (c *apiChecker) watchCases() PropertyReport {
 	for _, m := range c.messages.all() {
 		if m.version != nil && m.version.object.ours() {
 			return examined(int(c.messages.last),
-				fmt.Sprintf("events and bookmarks, on %s through the API", counted(len(c.watches), "watch",
-					"watches")), "")
+				fmt.Sprintf("events and bookmarks, on %s through the API",
+					counted(len(c.watches), "watch", "watches")), "")
 		}
 	}
 	return examined(0, "", "no watch delivered an event through the API")

@@ -101,8 +101,8 @@ func (c *apiChecker) judgeOmissions() {
 			if listedBy[c.rank(key)] == page.self {
 				c.blame(RuleMalformedAnswer, key, c.categoryOf(page.self),
 					func() string {
-						return fmt.Sprintf("%s showed %s twice",
-							c.describePage(page), c.quote(key))
+						return fmt.Sprintf("%s showed %s twice", c.describePage(page),
+							c.quote(key))
 					}, page.self)
 			}
 			listedBy[c.rank(key)], end = page.self, max(end, c.rank(key)+1)

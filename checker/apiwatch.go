@@ -78,12 +78,12 @@ func (d *apiDelivery) receive(id messageID) bool {
 			"sent a bookmark at resourceVersion %d, below the one that it was to start from", m.revision), here)
 	}
 	if v == nil && m.revision < last.revision {
-		return d.fail(RuleProgressWentBack, 0, fmt.Sprintf("went back to resourceVersion %d in a bookmark",
-			m.revision), here)
+		return d.fail(RuleProgressWentBack, 0, fmt.Sprintf("went back to resourceVersion %d in a bookmark", m.revision),
+			here)
 	}
 	fail := func(rule Rule, what string, witnesses ...witness) bool {
-		return d.fail(rule, v.object.key, fmt.Sprintf("delivered resourceVersion %d of %s %s",
-			m.revision, d.quote(v.object.key), what), append(witnesses, here)...)
+		return d.fail(rule, v.object.key, fmt.Sprintf("delivered resourceVersion %d of %s %s", m.revision,
+			d.quote(v.object.key), what), append(witnesses, here)...)
 	}
 	switch {
 	case v == nil:
@@ -122,11 +122,11 @@ func (d *apiDelivery) receive(id messageID) bool {
 	adjacent := v.prev != nil && v.prev.revision >= d.watch.first
 	switch {
 	case m.deleted && !v.mayFollow(m.value, adjacent):
-		return fail(RuleWrongPreviousValue, fmt.Sprintf("as the deletion of value %v, which was not its last",
-			m.value), v.prev.source())
+		return fail(RuleWrongPreviousValue, fmt.Sprintf("as the deletion of value %v, which was not its last", m.value),
+			v.prev.source())
 	case !m.deleted && m.added && adjacent && v.prev.live():
-		return fail(RuleWrongEvent, "as ADDED, with no deletion since its last event",
-			v.prev.source(), v.prev.removed.by)
+		return fail(RuleWrongEvent, "as ADDED, with no deletion since its last event", v.prev.source(),
+			v.prev.removed.by)
 	case !m.deleted && !m.added && (adjacent && v.prev.tombstone || v.origin == ownWrite && v.writer.verb == createVerb):
 		return fail(RuleWrongEvent, "as MODIFIED, though it was created then", v.source())
 	}
@@ -161,8 +161,8 @@ func (d *apiDelivery) failAfter(last messageID, rule Rule, key keyID, what strin
 	w := d.watch
 	d.raise(wrongDelivery, func() proof {
 		keys := d.quoteRange(w.key, w.until)
-		p := proofOf(rule, throughAPI(fmt.Sprintf("the watch of %s%s %s", keys, prefixed(" on ",
-			w.client), what)), append(witnesses, last.witness())...)
+		p := proofOf(rule, throughAPI(fmt.Sprintf("the watch of %s%s %s", keys, prefixed(" on ", w.client), what)),
+			append(witnesses, last.witness())...)
 		p.more = []Evidence{moment(w.opened, &w.stream, fmt.Sprintf("watch %s from resourceVersion %d", keys, w.first-1))}
 		return p
 	}, w.cause(), key.cause())

@@ -104,8 +104,8 @@ func (c *checker) judgeCompactions(log *compactionLog) {
 		revision := c.steps.at(o.root).number
 		wrong := func(what string, by witness) {
 			c.raise(wrongSnapshot, func() proof {
-				return proofOf(RuleWrongCompaction, fmt.Sprintf("The compaction of call %d to revision %d %s.",
-					o.call, revision, what), by, id.witness())
+				return proofOf(RuleWrongCompaction, fmt.Sprintf("The compaction of call %d to revision %d %s.", o.call,
+					revision, what), by, id.witness())
 			}, id.cause())
 		}
 		switch done, known := log.done.reached(revision), c.proved(revision); {

@@ -78,8 +78,8 @@ func (c *checker) compareHashes() map[string]bool {
 		}
 		if h.hash != first.hash && h.compacted == first.compacted {
 			c.raise(diverged, func() proof {
-				return proofOf(RuleHashesDiffer, fmt.Sprintf("Members %s and %s have different hashes at revision %d.",
-					a, b, h.revision),
+				return proofOf(RuleHashesDiffer,
+					fmt.Sprintf("Members %s and %s have different hashes at revision %d.", a, b, h.revision),
 					first.op.witness(), h.op.witness())
 			})
 		}
@@ -144,8 +144,8 @@ func (c *checker) findLaggards() []string {
 		}
 		c.raise(diverged, func() proof {
 			return proofOf(RuleMemberBehind,
-				fmt.Sprintf("Member %s was still below revision %d after %s on a healthy cluster.",
-					member, revision, seconds(waited)),
+				fmt.Sprintf("Member %s was still below revision %d after %s on a healthy cluster.", member, revision,
+					seconds(waited)),
 				known, s.first.witness(), s.last.witness())
 		}, s.last.cause(), cause{by: known})
 	}

@@ -244,8 +244,8 @@ func leaseLifetime(c *checker) PropertyReport {
 		}
 		if l.revocation != 0 && l.asking != 0 && c.ops.at(l.revocation).end < c.ops.at(l.asking).start {
 			c.raise(brokenLease, func() proof {
-				return proofOf(RuleWrongGrant, fmt.Sprintf("Lease %x was revoked before its grant was sent.",
-					id), l.revocation.witness(), l.asking.witness())
+				return proofOf(RuleWrongGrant, fmt.Sprintf("Lease %x was revoked before its grant was sent.", id),
+					l.revocation.witness(), l.asking.witness())
 			}, l.grant.cause())
 		}
 	}
@@ -271,8 +271,8 @@ func leaseLifetime(c *checker) PropertyReport {
 	if len(c.leases) > 0 && ended == 0 {
 		return examined(0, "", "no lease ended with keys attached")
 	}
-	report := examined(len(c.leases), fmt.Sprintf("leases, of which %d ended with keys attached",
-		ended), "no lease was used")
+	report := examined(len(c.leases), fmt.Sprintf("leases, of which %d ended with keys attached", ended),
+		"no lease was used")
 	if ended > 0 && !expired {
 		report.NotExamined = []string{"expiry, since every lease that ended was revoked"}
 	}
@@ -313,8 +313,8 @@ func (c *checker) judgeGrant(id opID, grant *step) {
 		}, id.cause())
 	case l.grant != id && max(o.end, c.ops.at(l.grant).end) < l.due:
 		c.raise(brokenLease, func() proof {
-			return proofOf(RuleWrongGrant, fmt.Sprintf("Lease %x was granted a second time before it could have ended.",
-				l.id),
+			return proofOf(RuleWrongGrant,
+				fmt.Sprintf("Lease %x was granted a second time before it could have ended.", l.id),
 				l.grant.witness(), id.witness())
 		}, l.grant.cause())
 	}

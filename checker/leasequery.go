@@ -51,15 +51,15 @@ func (q *leaseQueries) judge(id opID, query *step) {
 		listed := q.leaseKeys[id]
 		for _, key := range listed {
 			if ch := q.throughout(o, key, func(c *contents) bool { return c.lease != l.id }); ch != nil {
-				wrong(RuleWrongLeaseKeys, fmt.Sprintf("holds %s, which it did not at any time during the call",
-					q.quote(key)), q.source(ch))
+				wrong(RuleWrongLeaseKeys,
+					fmt.Sprintf("holds %s, which it did not at any time during the call", q.quote(key)), q.source(ch))
 			}
 		}
 		for _, key := range q.keysFor(l.id) {
 			if _, found := slices.BinarySearch(listed, key); !found {
 				if ch := q.throughout(o, key, func(c *contents) bool { return c.lease == l.id }); ch != nil {
-					wrong(RuleWrongLeaseKeys, fmt.Sprintf("does not hold %s, which it did throughout the call",
-						q.quote(key)), q.source(ch))
+					wrong(RuleWrongLeaseKeys,
+						fmt.Sprintf("does not hold %s, which it did throughout the call", q.quote(key)), q.source(ch))
 				}
 			}
 		}

@@ -37,8 +37,8 @@ func revisionOrder(c *checker) PropertyReport {
 		if cases++; o.revision < 1 {
 			c.raise(revisionOutOfTime, func() proof {
 				return proofOf(RuleWrongRevision,
-					fmt.Sprintf("Call %d was answered at revision %d, but revisions start at 1.",
-						o.call, o.revision), id.witness())
+					fmt.Sprintf("Call %d was answered at revision %d, but revisions start at 1.", o.call,
+						o.revision), id.witness())
 			}, c.subject(o).cause(), id.cause())
 		}
 	}

@@ -135,8 +135,8 @@ func (d *delivery) receive(id messageID) bool {
 	}
 	if unsent := d.sent.after(m.time); m.revision > d.reach || unsent.by != 0 && m.revision >= unsent.revision {
 		d.raiseWithin(earlyMessage, d.everything(), func() proof {
-			return d.prove(RuleFutureRevision, w, fmt.Sprintf("named revision %d before it can have existed",
-				m.revision), id.witness(), unsent.by)
+			return d.prove(RuleFutureRevision, w,
+				fmt.Sprintf("named revision %d before it can have existed", m.revision), id.witness(), unsent.by)
 		}, w.stream.cause())
 		return false
 	}
@@ -147,8 +147,8 @@ func (d *delivery) receiveEvent(id messageID, e *event) bool {
 	m, v := d.messages.at(id), d.versions.at(e.version)
 	revision, here := v.modified, id.witness()
 	fail := func(rule Rule, what string, witnesses ...witness) bool {
-		return d.fail(rule, v.key, fmt.Sprintf("delivered revision %d of %s %s",
-			revision, d.quote(v.key), what), witnesses...)
+		return d.fail(rule, v.key, fmt.Sprintf("delivered revision %d of %s %s", revision, d.quote(v.key), what),
+			witnesses...)
 	}
 	switch start, by := d.start(revision); {
 	case !d.keys.has(d.rank(v.key)) || d.filtered(v):
@@ -158,8 +158,8 @@ func (d *delivery) receiveEvent(id messageID, e *event) bool {
 	case revision < start:
 		return fail(RuleEventBeforeStart, fmt.Sprintf("though it was to start at revision %d", start), by, here)
 	case revision <= d.promised:
-		return fail(RuleProgressTooEarly, fmt.Sprintf("after a progress notice for revision %d",
-			d.promised), d.notice.witness(), here)
+		return fail(RuleProgressTooEarly, fmt.Sprintf("after a progress notice for revision %d", d.promised),
+			d.notice.witness(), here)
 	case m.revision != 0 && m.revision < revision:
 		return fail(RuleWrongEvent, fmt.Sprintf("in a message of revision %d", m.revision), here)
 	}
@@ -175,8 +175,8 @@ func (d *delivery) receiveEvent(id messageID, e *event) bool {
 		case d.deliveredTo[found] == d.number:
 			return fail(RuleEventRepeated, "twice", previous, here)
 		case ch.after != e.version && !want.admits(&v.contents):
-			return fail(RuleWrongEvent, fmt.Sprintf("with %s, where it had %s",
-				d.describe(&v.contents), d.describe(&want.contents)), d.source(ch), here)
+			return fail(RuleWrongEvent, fmt.Sprintf("with %s, where it had %s", d.describe(&v.contents),
+				d.describe(&want.contents)), d.source(ch), here)
 		case ch.op != 0 && ch.since > m.time:
 			return fail(RuleFutureRevision, "before the write was sent", here, d.source(ch))
 		case !d.rightPrev(ch, e.prev, m):
@@ -261,8 +261,8 @@ func (d *delivery) fail(rule Rule, key keyID, what string, witnesses ...witness)
 
 func (d *delivery) prove(rule Rule, w *watch, what string, witnesses ...witness) proof {
 	keys := d.describeRange(w.key, w.end)
-	p := proofOf(rule, fmt.Sprintf("The watch of %s%s %s.", keys, prefixed(" on member ",
-		w.stream.member), what), witnesses...)
+	p := proofOf(rule, fmt.Sprintf("The watch of %s%s %s.", keys, prefixed(" on member ", w.stream.member), what),
+		witnesses...)
 	p.more = []Evidence{moment(w.asked, w.stream, fmt.Sprintf("watch %s from revision %d", keys, w.first()))}
 	return p
 }

@@ -76,8 +76,8 @@ func (s *Summary) WriteText(w io.Writer, dir string, quote func(string) string) 
 		say("", "Inconclusive: %d of %s (%.1f%%)", s.Inconclusive, plural.Count(s.Trials, "trial"), 100*float64(s.Inconclusive)/float64(s.Trials))
 	}
 	for _, d := range slices.SortedStableFunc(slices.Values(s.Doubts), func(a, b Doubt) int { return b.Count - a.Count }) {
-		say("  ", "%d for %s (%s), such as: %s",
-			d.Count, d.Reason, strings.Join(d.Folders, ", "), words.Printable(d.Example))
+		say("  ", "%d for %s (%s), such as: %s", d.Count, d.Reason, strings.Join(d.Folders, ", "),
+			words.Printable(d.Example))
 	}
 
 	etcd := ""

@@ -173,8 +173,8 @@ func (k *kubernetes) send(c *history.Call) uint64 {
 }
 
 func (k *kubernetes) call(purpose history.Purpose, r history.Request) uint64 {
-	return k.send(&history.Call{API: true, Client: fmt.Sprint("api", k.random.IntN(2)), Member: "m0",
-		Purpose: purpose, Request: r})
+	return k.send(&history.Call{API: true, Client: fmt.Sprint("api", k.random.IntN(2)), Member: "m0", Purpose: purpose,
+		Request: r})
 }
 
 func (k *kubernetes) answer(id uint64, r history.Response) {
