@@ -14,7 +14,7 @@ release: ## Build archives for Linux and macOS, with checksums, in dist/
 	set -e; for target in linux/amd64 linux/arm64 darwin/amd64 darwin/arm64; do \
 		name=etcdbench-$${target%/*}-$${target#*/}; \
 		CGO_ENABLED=0 GOOS=$${target%/*} GOARCH=$${target#*/} go build -trimpath -ldflags='-s -w' -o dist/$$name/etcdbench ./cmd/etcdbench; \
-		cp -R README.md docs examples dist/$$name; \
+		cp -R README.md CHANGELOG.md docs examples dist/$$name; \
 		tar -C dist -czf dist/$$name.tar.gz $$name; \
 		rm -r dist/$$name; \
 	done

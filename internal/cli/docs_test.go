@@ -73,7 +73,7 @@ func TestEveryCommandInTheManualParses(t *testing.T) {
 
 func TestLinksInTheManualLeadToFiles(t *testing.T) {
 	link := regexp.MustCompile(`\]\(([^):#]+)[#)]`)
-	for path, page := range manualPages(t, "README.md", "docs/*.md", "docs/guides/*.md") {
+	for path, page := range manualPages(t, "README.md", "CHANGELOG.md", "docs/*.md", "docs/guides/*.md") {
 		for _, match := range link.FindAllStringSubmatch(page, -1) {
 			if !exists(filepath.Join(filepath.Dir(path), match[1])) {
 				t.Errorf("%s links to %s, which does not exist", path, match[1])

@@ -84,7 +84,7 @@ func headline(r *results.Result) (style, string) {
 	consistent := "etcd stayed consistent"
 	switch {
 	case len(r.Consistency.Excused) > 0:
-		consistent = "Guarantees broke only after the run damaged a member's files"
+		consistent = "Guarantees broke only where the run had damaged a member's files"
 	case r.Consistency.Verdict != checker.OK:
 		consistent = "No violation was found"
 	}
