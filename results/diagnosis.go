@@ -64,7 +64,8 @@ func notJudged(findings []UnjudgedFinding) (notices []Notice) {
 	}
 	for _, f := range findings {
 		if same := ids[f.Why]; same[0] == string(f.ID) {
-			notices = append(notices, Notice{"not-judged", fmt.Sprintf("Not judged: %s, since %s.", NamesOf(same...), f.Why)})
+			summary := fmt.Sprintf("Not judged: %s, since %s.", NamesOf(same...), f.Why)
+			notices = append(notices, Notice{"not-judged", summary})
 		}
 	}
 	return notices

@@ -15,7 +15,7 @@ type diskGauge struct {
 	// computes says that its time has work for the CPU in it.
 	computes bool
 	// wakeups is how many waits for a CPU its time may take in.
-	wakeups time.Duration
+	wakeups int
 	// stalled is the bound of a bucket of etcd's, in seconds. One sync beyond it holds up
 	// several heartbeats.
 	stalled float64
@@ -23,8 +23,14 @@ type diskGauge struct {
 }
 
 var diskGauges = []diskGauge{
-	{"WAL fsync", 0.010, false, wakeupsPerSync, stalledSync, func(s *scrape) *history.Histogram { return s.WALFsync }},
-	{"commit", 0.025, true, wakeupsPerCommit, 2 * stalledSync, func(s *scrape) *history.Histogram { return s.BackendCommit }},
+	{
+		name: "WAL fsync", limit: 0.010, wakeups: wakeupsPerSync, stalled: stalledSync,
+		read: func(s *scrape) *history.Histogram { return s.WALFsync },
+	},
+	{
+		name: "commit", limit: 0.025, computes: true, wakeups: wakeupsPerCommit, stalled: 2 * stalledSync,
+		read: func(s *scrape) *history.Histogram { return s.BackendCommit },
+	},
 }
 
 const (
@@ -116,7 +122,7 @@ func (q *inquiry) judgeGauge(m *vitals, gauge diskGauge, defragmenting window) g
 // diskTime is an interval's mean, less the wait to run again that a sync's time takes in.
 func (q *inquiry) diskTime(m *vitals, gauge diskGauge, in interval) float64 {
 	delay := q.memberDelay(m, in.span)
-	wait := gauge.wakeups * delay
+	wait := time.Duration(gauge.wakeups) * delay
 	if m.strained.overlaps(in.span) {
 		late, _ := m.lateness(in.widened(time.Second, time.Second))
 		wait = max(wait, late)
@@ -137,7 +143,8 @@ func (g diskGauge) slowThroughout(intervals []interval, mean func(interval) floa
 	const longWait = 0.75
 	var slow, stretch []interval
 	end := func() {
-		if sum := joinIntervals(stretch); sum.Count >= leastSlow && len(stretch) >= 3 || sum.Count >= leastGrave && sum.Sum >= longWait {
+		sum := joinIntervals(stretch)
+		if sum.Count >= leastSlow && len(stretch) >= 3 || sum.Count >= leastGrave && sum.Sum >= longWait {
 			slow = append(slow, stretch...)
 		}
 		stretch = nil
@@ -284,12 +291,14 @@ func (q *inquiry) hungSync(m *vitals) gap {
 			// A follower that gets no entries looks the same, but a leader writes each new proposal.
 			last := statuses[len(statuses)-1]
 			possible = waiting || q.leftBehind(m).atLeast(leastSilence).overlaps(hang)
-			certain = waiting && (arrived || len(q.members) == 1) && last.Leader == m.Name && last.Applied >= last.Committed
+			certain = waiting && (arrived || len(q.members) == 1) &&
+				last.Leader == m.Name && last.Applied >= last.Committed
 		}
 		if certain {
 			c := q.raise(FindingSlowDisk)
 			c.members, c.stops = append(c.members, m.Name), c.stops.with(hang.widened(time.Second, 0))
-			c.note("%s ran and had proposals waiting, but ended no %s from %s on", m.Name, gauge.name, q.moment(hang.start))
+			c.note("%s ran and had proposals waiting, but ended no %s from %s on",
+				m.Name, gauge.name, q.moment(hang.start))
 		}
 		if possible {
 			return maybeHung

@@ -120,7 +120,10 @@ func ward(ail func(at time.Duration, m *wardMember)) *run {
 				read.Member = m.name
 				r.answer(read, m.request, history.Succeeded, history.Response{Revision: int64(index)})
 			}
-			status := history.Status{Leader: m.leader, Term: m.term, Committed: index, Applied: index, DBSize: m.size, DBInUse: m.inUse, Ping: m.ping, Stopped: m.stopped}
+			status := history.Status{
+				Leader: m.leader, Term: m.term, Committed: index, Applied: index, DBSize: m.size, DBInUse: m.inUse,
+				Ping: m.ping, Stopped: m.stopped,
+			}
 			if m.alarm != "" {
 				status.Alarms = []string{m.alarm}
 			}

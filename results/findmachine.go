@@ -59,7 +59,9 @@ func (q *inquiry) memberDelay(m *vitals, s span) time.Duration {
 // inRunQueue says whether a member spent s waiting for the CPUs of a contended machine.
 func (q *inquiry) inRunQueue(m *vitals, s span) bool {
 	threads, known := m.runnable(s)
-	throttled := slices.ContainsFunc(q.host.during(s), func(in hostInterval) bool { return in.withheld() >= withheldCPU })
+	throttled := slices.ContainsFunc(q.host.during(s), func(in hostInterval) bool {
+		return in.withheld() >= withheldCPU
+	})
 	return known && q.contended.overlaps(s) && (threads >= 1 || throttled && s.length() < leastScrapeSilence)
 }
 
@@ -167,7 +169,8 @@ func (q *inquiry) leftToMachine(second span) bool {
 			return false
 		}
 	}
-	return crowdedOut || !slices.ContainsFunc(q.elections, func(e election) bool { return newWindow(around).overlaps(e.span) })
+	elected := slices.ContainsFunc(q.elections, func(e election) bool { return newWindow(around).overlaps(e.span) })
+	return crowdedOut || !elected
 }
 
 // slowLoad words how a workload suffered in the seconds that count, and is empty if none did.
@@ -196,12 +199,16 @@ func (q *inquiry) slowLoad(counts func(second span) bool) string {
 func (q *inquiry) brokenLimit() string {
 	for _, e := range q.line.header.Expectations {
 		i := slices.IndexFunc(catalog, func(m Metric) bool { return m.Name == e.Metric })
-		if i < 0 || catalog[i].Unit != Seconds && catalog[i].Unit != PerSecond || strings.HasPrefix(e.Metric, "projected.") {
+		if i < 0 || strings.HasPrefix(e.Metric, "projected.") {
 			continue
 		}
 		unit := catalog[i].Unit
+		ofTime, ofRate := unit == Seconds && e.Max != nil, unit == PerSecond && e.Min != nil
+		if !ofTime && !ofRate {
+			continue
+		}
 		value, present := q.traffic.figuresFor(e).metrics[e.Metric]
-		if present && (unit == Seconds && e.Max != nil && value > *e.Max || unit == PerSecond && e.Min != nil && value < *e.Min) {
+		if present && (ofTime && value > *e.Max || ofRate && value < *e.Min) {
 			return fmt.Sprintf("%s was %s, beyond its limit", e.Metric, unit.Format(value))
 		}
 	}

@@ -20,13 +20,16 @@ var (
 )
 
 func useCPUs(r *run, use cpuUse) {
-	for n := range time.Duration(wardLength/s + 1) {
+	for n := range int64(wardLength/s) + 1 {
+		total := func(each time.Duration) time.Duration { return time.Duration(n) * each }
 		r.add(&history.Usage{
-			Time: origin + n*s, CPU: n * 100 * ms,
-			Scheduling: &history.Scheduling{Ran: n * 100 * ms, Waited: n * use.waited, Slices: int64(n * use.waited / use.wakeup)},
+			Time: origin + total(s), CPU: total(100 * ms),
+			Scheduling: &history.Scheduling{
+				Ran: total(100 * ms), Waited: total(use.waited), Slices: int64(total(use.waited) / use.wakeup),
+			},
 			Host: &history.Host{
-				CPUs: 2, Own: n * use.own, Idle: n * use.idle, Stolen: n * use.stolen, Throttled: n * use.throttled,
-				Pressure: new(n * use.waited),
+				CPUs: 2, Own: total(use.own), Idle: total(use.idle), Stolen: total(use.stolen),
+				Throttled: total(use.throttled), Pressure: new(total(use.waited)),
 			},
 		})
 	}
@@ -143,6 +146,13 @@ func TestSyncsThatTheMachineMayHaveSlowedClearNoDisk(t *testing.T) {
 	result := r.evaluate(t)
 	wantAbsent(t, result.Metrics, "finding.slow-disk")
 	want(t, result.Metrics, results.Metrics{"machine.others": 0.9, "machine.pressure": 1, "harness.cpu-wait": 30})
+}
+
+func TestASwampedStartIsNotEtcdsBest(t *testing.T) {
+	r := newRun(10 * s)
+	inTurn(r, 64, func(time.Duration) time.Duration { return 400 * ms })
+	useCPUs(r, busyMachine)
+	want(t, r.evaluate(t).Metrics, results.Metrics{"finding.machine-overloaded": 1, "finding.self-queued": 0})
 }
 
 // inTurn adds operations every 5 ms for ten seconds, of which only so many run at once.

@@ -107,7 +107,8 @@ func (q *inquiry) gapOfAll(n needs) gap {
 	return cmp.Or(unless(applies, inapplicable), gap(strings.Join(reasons, "; ")))
 }
 
-// keptAway says whether a member spent most of the time stopped on purpose, or outside the cluster.
+// keptAway says whether a member spent most of the time outside the cluster, or down where
+// the run controls that. If it was not meant to be down, another finding says so.
 func (q *inquiry) keptAway(m *vitals) bool {
 	away := m.outside
 	if !q.line.remote() {

@@ -142,7 +142,8 @@ func (q *inquiry) slowRequests() {
 		// A request waits for the sync under way and then its own, on two members. Behind
 		// a disk that is slow by itself, a queue makes that any number.
 		wait := max(q.waitForCPU(second), wakeupsPerSync*q.wakeupDelay(nil, second))
-		if timed && disk < slowFloor && floor-4*disk-q.distanceTo(at.member)-wait >= slowFloor && !q.busy(at.member, second) {
+		if timed && disk < slowFloor && floor-4*disk-q.distanceTo(at.member)-wait >= slowFloor &&
+			!q.busy(at.member, second) {
 			slow[at.member], floors[at.member] = slow[at.member].with(second), append(floors[at.member], floor)
 		}
 	}
@@ -153,7 +154,8 @@ func (q *inquiry) slowRequests() {
 		}
 		c, floor := q.raise(FindingSlowNetwork), slices.Min(floors[name])
 		c.members = append(c.members, name)
-		c.note("No request through %s took less than %s %s, while disks and CPUs kept up", cmp.Or(name, "any member"), lengthOf(floor), q.over(when))
+		c.note("No request through %s took less than %s %s, while disks and CPUs kept up",
+			cmp.Or(name, "any member"), lengthOf(floor), q.over(when))
 		for _, s := range when {
 			c.slowedBy(floor/2, s.widened(aftershock, 0))
 		}

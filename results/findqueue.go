@@ -75,6 +75,8 @@ func (q *inquiry) selfQueued() {
 	for _, queue := range q.clues.queues {
 		inFlight += queue.inFlight()
 	}
+	// A load that swamps the CPUs from its first moment never shows etcd at its best.
+	sawBest := q.found(FindingMachineOverloaded) == nil && q.found(FindingHarnessOverloaded) == nil
 	for _, w := range q.traffic.workloads {
 		queue := q.clues.queues[w.Name]
 		// A queue that stands empty most of the time limits no rate.
@@ -82,15 +84,17 @@ func (q *inquiry) selfQueued() {
 			continue
 		}
 		wait, took := queue.waits.quantile(990), queue.queued.quantile(500)
-		prompt := took <= promptFactor*queue.unloaded() || took <= promptAnswer && inFlight <= fewInFlight
+		prompt := sawBest && took <= promptFactor*queue.unloaded() || took <= promptAnswer && inFlight <= fewInFlight
 		if wait < longWait || 2*wait < 3*queue.slowest || !prompt || q.membersUseMostCPUs() {
 			continue
 		}
 		c := q.raise(FindingSelfQueued)
 		c.workloads = append(c.workloads, w.Name)
-		c.note("Operations of %s waited %s at p99 before they were sent, and then took %s at the median and %s at worst, "+
-			"with %.1f in flight", w.Name, lengthOf(wait), lengthOf(took), lengthOf(queue.slowest), queue.inFlight())
-		c.summary = fmt.Sprintf("The queue of %s, not etcd, was a limit: its operations waited for one another.", NamesOf(c.workloads...))
+		c.note("Operations of %s waited %s at p99 before they were sent, "+
+			"and then took %s at the median and %s at worst, with %.1f in flight",
+			w.Name, lengthOf(wait), lengthOf(took), lengthOf(queue.slowest), queue.inFlight())
+		c.summary = fmt.Sprintf("The queue of %s, not etcd, was a limit: its operations waited for one another.",
+			NamesOf(c.workloads...))
 		c.remedy = "Operations on one object run in turn, and only so many large ones run at once. " +
 			"Give the workload more objects, or split it into several."
 	}

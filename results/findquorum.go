@@ -161,7 +161,8 @@ func (q *inquiry) leaderUnstable() {
 		c.members, c.stops = append(c.members, e.loser), c.stops.with(e.span)
 	}
 	c.summary = fmt.Sprintf("The leader changed %s.", timesOf(len(unexplained)))
-	c.note("The changes came %s, and neither a slow disk nor a slow network explains them", q.during(span{c.stops[0].start, unexplained[len(unexplained)-1].end}))
+	c.note("The changes came %s, and neither a slow disk nor a slow network explains them",
+		q.during(span{c.stops[0].start, unexplained[len(unexplained)-1].end}))
 	c.remedy = "Look in the old leaders' logs for restarts, pauses, lost links and moves of the leadership. Each change restarts the clock of every lease."
 }
 

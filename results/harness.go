@@ -69,7 +69,8 @@ func (t *traffic) harmfulLag(latency *distribution) string {
 	}
 	for _, q := range harmfulLags {
 		if lag, all := t.lag.quantile(q.perMille), latency.quantile(q.perMille); lag >= q.least && 2*lag >= all {
-			return fmt.Sprintf("it started operations %s late %s, where latency is %s", lengthOf(lag), q.where, lengthOf(all))
+			return fmt.Sprintf("it started operations %s late %s, where latency is %s",
+				lengthOf(lag), q.where, lengthOf(all))
 		}
 	}
 	return ""

@@ -80,8 +80,9 @@ func diagnose(cmd *cobra.Command, flags *accessFlags, length time.Duration, asJS
 	case len(diagnosis.Findings) > 0:
 		return &exitError{code: exitFail}
 	case !diagnosis.DisksSeen:
-		return &exitError{exitInconclusive, errors.New("not every member's disk could be seen, which takes its /metrics; " +
-			"if that is served on another port, as under k3s and RKE2, give --metrics-urls")}
+		return &exitError{exitInconclusive, errors.New(
+			"not every member's disk could be seen, which takes its /metrics; " +
+				"if that is served on another port, as under k3s and RKE2, give --metrics-urls")}
 	}
 	return nil
 }

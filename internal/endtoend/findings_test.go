@@ -102,6 +102,8 @@ func TestFindingsNameTheOneCause(t *testing.T) {
 			for _, f := range findings {
 				t.Logf("%s: %s %s", f.ID, f.Summary, f.Evidence)
 			}
+			// Other work on the machine is a true cause, and none of the scenario's.
+			findings = slices.DeleteFunc(findings, func(f results.Finding) bool { return f.ID == results.FindingMachineOverloaded })
 			var want []string
 			if c.id != "" {
 				want = append(want, c.id)
