@@ -92,12 +92,12 @@ var catalog = slices.Concat(
 		ofFault("failover", "From the fault's start until another leader was seen; absent if the leader was not lost"),
 		ofFault("recovery", "From the fault's end until the next write succeeded"),
 		ofFault("catch-up", "From the fault's end until its members had applied what the others had"),
-		ofSyncs("wal-fsync.p99", Seconds, "99th percentile of etcd's WAL fsync, as the upper bound of its bucket"),
-		ofSyncs("wal-fsync.mean", Seconds, "Mean time of etcd's WAL fsync"),
+		ofSyncs("wal-fsync.p99", "99th percentile of etcd's WAL fsync, as the upper bound of its bucket"),
+		ofSyncs("wal-fsync.mean", "Mean time of etcd's WAL fsync"),
 		ofScrape("wal-fsync.added.mean", Seconds, "The part of wal-fsync.mean that disk faults added"),
 		ofScrape("wal-fsync.own.mean", Seconds, "The rest of wal-fsync.mean, which is the real disk's own time"),
-		ofSyncs("backend-commit.p99", Seconds, "99th percentile of etcd's database commit, as the upper bound of its bucket"),
-		ofSyncs("backend-commit.mean", Seconds, "Mean time of etcd's database commit"),
+		ofSyncs("backend-commit.p99", "99th percentile of etcd's database commit, as the upper bound of its bucket"),
+		ofSyncs("backend-commit.mean", "Mean time of etcd's database commit"),
 		ofScrape("peer-rtt.p99", Seconds, "99th percentile of the round trip between members, as the upper bound of its bucket"),
 		ofScrape("peer-rtt.mean", Seconds, "Mean round trip between members"),
 		ofScrape("proposals-pending.max", Count, "The most raft proposals seen waiting"),
@@ -147,7 +147,7 @@ func ofScrape(name string, unit Unit, doc string) Metric {
 	return ofMember(name, unit, doc).on(onScrape)
 }
 
-func ofSyncs(name string, unit Unit, doc string) Metric { return ofMember(name, unit, doc).on(onSyncs) }
+func ofSyncs(name, doc string) Metric { return ofMember(name, Seconds, doc).on(onSyncs) }
 
 func ofFault(name, doc string) Metric {
 	return Metric{Name: name, Unit: Seconds, Doc: doc, ByFault: true, NeedsFault: true}

@@ -172,11 +172,14 @@ func (t *traffic) whyAbsent(e history.Expectation, f figures) string {
 		return why
 	}
 	metric := e.Metric
+	described, _ := findMetric(metric)
 	sum, _ := f.latencyQuantile(metric)
 	_, endless := f.endless[metric]
 	switch {
 	case sum != nil && sum.errors > 0:
 		return "every operation ended in an error"
+	case e.During != "" && f.metrics != nil && len(t.windows[f.window]) == 0 && !described.NeedsFault:
+		return "no round of that fault lies in the measured window"
 	case metric == "error-rate.outside-faults":
 		return "no operation came due outside the faults and their recovery"
 	case metric == "alarms":

@@ -31,7 +31,7 @@ func TestExpectations(t *testing.T) {
 		{expectation{Metric: "wal-fsync.p99", Member: "m1", Max: new(0.01)}, results.NotJudged, "8ms to 16ms, mean 9ms, on m1 (max 10ms); the limit lies inside"},
 		{expectation{Metric: "wal-fsync.p99", Member: "m1", Max: new(0.0085)}, results.Broken, "8ms to 16ms, mean 9ms"},
 		{expectation{Metric: "wal-fsync.p99", Member: "m1", Min: new(0.01)}, results.NotJudged, "the limit lies inside"},
-		{expectation{Metric: "latency.p99", Workload: "rare", Max: new(1.0)}, results.NotJudged, "takes 50 samples and there are 1"},
+		{expectation{Metric: "latency.p99", Workload: "rare", Max: new(1.0)}, results.NotJudged, "no operation came due during the fault"},
 		{expectation{Metric: "latency.p99", Workload: "rare", Max: new(0.1)}, results.Broken, "latency.p99 of rare is 300ms"},
 		{expectation{Metric: "latency.p999", During: "kill", Max: new(1.0)}, results.NotJudged, "takes 500 samples and there are 100"},
 		{expectation{Metric: "errors", Workload: "rare", During: "kill", Max: new(0.0)}, results.NotJudged, "no operation came due"},

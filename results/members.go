@@ -38,12 +38,13 @@ var activityMetrics = []Metric{
 }
 
 var etcdHistograms = []struct {
-	name string
-	read func(*scrape) *history.Histogram
+	name   string
+	ofDisk bool
+	read   func(*scrape) *history.Histogram
 }{
-	{"wal-fsync", func(s *scrape) *history.Histogram { return s.WALFsync }},
-	{"backend-commit", func(s *scrape) *history.Histogram { return s.BackendCommit }},
-	{"peer-rtt", func(s *scrape) *history.Histogram { return s.PeerRTT }},
+	{"wal-fsync", true, func(s *scrape) *history.Histogram { return s.WALFsync }},
+	{"backend-commit", true, func(s *scrape) *history.Histogram { return s.BackendCommit }},
+	{"peer-rtt", false, func(s *scrape) *history.Histogram { return s.PeerRTT }},
 }
 
 // figures is the metrics of one part of a run, with what it takes to judge them.
@@ -86,6 +87,9 @@ func (t *traffic) memberFigures(name string, window int) figures {
 	}
 	for _, source := range etcdHistograms {
 		h := o.histogram(w, source.read)
+		if source.ofDisk {
+			h, _ = o.syncs(w, source.read)
+		}
 		if h.Count == 0 {
 			continue
 		}
@@ -104,12 +108,12 @@ func (t *traffic) memberFigures(name string, window int) figures {
 
 // reportAddedTime splits the mean WAL fsync into what faults added and the rest.
 func (t *timeline) reportAddedTime(m Metrics, o *observations, w window) {
-	h := o.histogram(w, func(s *scrape) *history.Histogram { return s.WALFsync })
+	h, addedLater := o.syncs(w, func(s *scrape) *history.Histogram { return s.WALFsync })
 	added, observed := o.growth(w, func(s *scrape) *float64 { return s.WALFsyncAdded })
 	if h.Count == 0 || !observed && slices.ContainsFunc(t.faults, (*fault).holdsSyncs) {
 		return
 	}
-	added = min(added, h.Sum)
+	added = min(added+addedLater, h.Sum)
 	m["wal-fsync.added.mean"] = added / float64(h.Count)
 	m["wal-fsync.own.mean"] = (h.Sum - added) / float64(h.Count)
 }

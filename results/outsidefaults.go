@@ -6,7 +6,7 @@ import (
 	"github.com/etcdbench/etcdbench/history"
 )
 
-// leastRecovery is how long errors may always go on after a fault, and still be its doing.
+// leastRecovery is how long errors that end may go on after a fault, and still be its doing.
 // It is above etcd's own timeout for a request, which is 7s by default.
 const leastRecovery = 10 * time.Second
 
@@ -42,10 +42,21 @@ func (o *outsideFaults) add(op *history.Operation) {
 	}
 }
 
-// reportOutsideFaults leaves out the recovery from each round. That lasts until a write has
-// succeeded and the round's members have caught up, and then until a second without an
-// error. But errors that go on for longer than the round took, and than leastRecovery,
-// are no recovery.
+// recoveryEnd gives the last second of the recovery from a round, whose members served again
+// in the second served. Errors that go on from then without a break are part of it, if they
+// end in time. Those that do not end may be anything's, and get only the round's own length.
+func (o *outsideFaults) recoveryEnd(r *round, served int) int {
+	patience := int(max(r.length(), leastRecovery) / time.Second)
+	for i := served; i < len(o.seconds) && i <= served+patience; i++ {
+		if o.seconds[i].due > 0 && o.seconds[i].errors == 0 {
+			return max(i-1, served)
+		}
+	}
+	return served + int(r.length()/time.Second)
+}
+
+// reportOutsideFaults leaves out the recovery from each round. That lasts at least until a
+// write has succeeded and the round's members have caught up.
 func (t *traffic) reportOutsideFaults(m Metrics) {
 	o := &t.outsideFaults
 	recovering := make([]bool, len(o.seconds))
@@ -56,11 +67,8 @@ func (t *traffic) reportOutsideFaults(m Metrics) {
 				took = max(took, w.took)
 			}
 		}
-		served, limit := o.second(r.end+took), o.second(r.end+took+max(r.length(), leastRecovery))
-		for i := o.second(r.end); i < len(o.seconds) && i <= limit; i++ {
-			if i > served && o.seconds[i].due > 0 && o.seconds[i].errors == 0 {
-				break
-			}
+		last := min(o.recoveryEnd(r, o.second(r.end+took)), len(o.seconds)-1)
+		for i := o.second(r.end); i <= last; i++ {
 			recovering[i] = true
 		}
 	}

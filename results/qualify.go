@@ -38,6 +38,9 @@ func (t *traffic) qualify(e *Expectation, metric Metric, f figures) {
 	case onStatus, onScrape, onSyncs:
 		t.qualifyByMembers(e, metric.basis, f.window)
 	}
+	if e.Metric == "compaction-time" && e.Verdict == Held && *e.Value == 0 && f.metrics["compactions"] == 0 {
+		e.doubt("no compaction ran")
+	}
 	// A count that lacks some kinds of finding may be too low.
 	if why := t.clues.whyUnjudged(e.Expectation); why != "" && e.restsOnNoMore() {
 		e.doubt(why)
@@ -117,28 +120,56 @@ func (t *traffic) qualifyByLoad(e *Expectation, b basis, f figures) {
 		e.doubt("no " + b.noun() + " came due")
 		return
 	}
+	if e.Verdict == Held {
+		t.qualifyClosedLoop(e, f)
+	}
 	if e.Verdict != Held || f.window != wholeRun || sum == f.api && sum != nil {
 		return
 	}
 	for i, fault := range t.timeline.faults {
-		if t.idleDuring(i+1, b) {
+		if t.idleDuring(i+1, b, t.byName[e.Workload]) {
 			e.doubt(fmt.Sprintf("no %s came due during the fault %q", b.noun(), fault.name))
 			return
 		}
 	}
 }
 
-// idleDuring says whether the load left a fault on its own cluster untried. One of a
-// moment may fall between two operations, and those that follow still meet its effects.
-func (t *traffic) idleDuring(window int, b basis) bool {
+// idleDuring says whether a fault on this cluster was left untried by the load, or by a
+// workload that ran through it. only may be nil. A fault of a moment may fall between two
+// operations, and those that follow still meet its effects.
+func (t *traffic) idleDuring(window int, b basis, only *workload) bool {
 	const moment = 500 * time.Millisecond
 	w := t.windows[window]
-	if t.timeline.faults[window-1].kind == "" || len(w) == 0 || t.total(window).exercised(b) {
+	switch {
+	case t.timeline.faults[window-1].kind == "" || len(w) == 0:
+		return false
+	case only != nil && w.within(only.active).length() >= moment:
+		return !only.tallies[window].exercised(b)
+	case t.total(window).exercised(b):
 		return false
 	}
 	return w.length() >= moment || !slices.ContainsFunc(t.workloads, func(one *workload) bool {
 		return w.overlaps(one.active) && one.tallies[wholeRun].exercised(b)
 	})
+}
+
+// qualifyClosedLoop finds a stall that a percentile of latency hides, since a closed loop
+// sent next to nothing during it.
+func (t *traffic) qualifyClosedLoop(e *Expectation, f figures) {
+	sum, perMille := f.latencyQuantile(e.Metric)
+	if sum == nil || e.Max == nil {
+		return
+	}
+	for _, w := range t.workloads {
+		if w.Clients == 0 || e.Workload != "" && e.Workload != w.Name {
+			continue
+		}
+		stall := w.tallies[f.window].latency().longest.Seconds()
+		if stall-*e.Max > t.windows[f.window].within(w.active).length().Seconds()*float64(1000-perMille)/1000 {
+			e.doubt(fmt.Sprintf("%s ran closed-loop, which hides a wait of %s; give it a rate", w.Name, Seconds.Format(stall)))
+			return
+		}
+	}
 }
 
 // qualifyByMembers looks for the members that a figure of the worst member leaves out.

@@ -40,6 +40,14 @@ func TestNoLimitHoldsOverAFaultThatTheLoadLeftUntried(t *testing.T) {
 	wantVerdict(t, onlyReads, errorRate, results.Held, "is 0%")
 	wantVerdict(t, onlyReads, unavailable, results.NotJudged, "no write came due")
 
+	rare := newRun(6 * s)
+	rare.header.Workloads = append(rare.header.Workloads, history.Workload{Name: "rare", End: 6 * s})
+	rare.steady(0, 6*s, ms, history.Completed)
+	rare.op(0, ms, history.Completed).Workload = "rare"
+	rare.fault("kill", 0, 2*s, 4*s, "m0")
+	wantVerdict(t, rare, errorRate, results.Held, "is 0%")
+	wantVerdict(t, rare, expectation{Metric: "errors", Workload: "rare", Max: new(0.0)}, results.NotJudged, "during the fault")
+
 	between := newRun(6 * s)
 	between.steady(0, 6*s, ms, history.Completed)
 	between.fault("kill", 0, 2*s+2*ms, 2*s+7*ms, "m0")
@@ -113,7 +121,14 @@ func TestErrorsOutsideFaults(t *testing.T) {
 	want(t, failing(0, s), results.Metrics{metric: 50.0 / 2600})
 	want(t, failing(20*s, 21*s), results.Metrics{metric: 50.0 / 2600})
 	// Errors that never end are no recovery.
-	want(t, failing(5*s, 30*s), results.Metrics{metric: 550.0 / 1600})
+	want(t, failing(5*s, 30*s), results.Metrics{metric: 900.0 / 2300})
+
+	harmless := newRun(8 * s)
+	harmless.steady(0, 2*s, ms, history.Completed)
+	harmless.steady(2*s, 5*s, ms, history.Refused)
+	harmless.steady(5*s, 8*s, ms, history.Completed)
+	harmless.fault("compact", 0, s, s+20*ms)
+	want(t, harmless.evaluate(t).Metrics, results.Metrics{metric: 3.0 / 7})
 
 	throughout := newRun(5 * s)
 	throughout.steady(0, 5*s, ms, history.Completed)
@@ -176,4 +191,35 @@ func TestLoadGivesCodesToAResultThatHasNone(t *testing.T) {
 			t.Errorf("%s: got %+v", content, r.ReasonDetails)
 		}
 	}
+}
+
+func TestASyncThatOutlastsTheLoadCounts(t *testing.T) {
+	ending := func(sum float64, counts ...uint64) *run {
+		r := newRun(5 * s)
+		r.cluster.Members = r.cluster.Members[:1]
+		r.steady(0, 5*s, ms, history.Completed)
+		scrape := func(at time.Duration, sum float64, counts ...uint64) {
+			r.scrape(at, "m0", history.Metrics{WALFsync: &history.Histogram{
+				Bounds: []float64{0.002, 2.048, 4.096}, Counts: counts, Count: counts[2], Sum: sum,
+			}})
+		}
+		scrape(0, 0, 0, 0, 0)
+		scrape(2*s, 0.2, 200, 200, 200)
+		scrape(5*s, 0.2, 200, 200, 200)
+		scrape(5100*ms, sum, counts...)
+		return r
+	}
+	mean := expectation{Metric: "wal-fsync.mean", Max: new(0.01)}
+	wantVerdict(t, ending(0.21, 210, 210, 210), mean, results.Held, "is 1ms")
+	wantVerdict(t, ending(3.21, 210, 210, 211), mean, results.Broken, "is 16ms")
+}
+
+func TestAClosedLoopHidesNoStallFromALimit(t *testing.T) {
+	p99 := expectation{Metric: "latency.p99", Max: new(0.2)}
+	r := newRun(5 * s)
+	r.header.Workloads[0].Clients = 1
+	r.steady(0, 2*s, ms, history.Completed)
+	wantVerdict(t, r, p99, results.Held, "is 1ms")
+	r.op(2*s, 3*s, history.Completed)
+	wantVerdict(t, r, p99, results.NotJudged, "hides a wait of 3s")
 }

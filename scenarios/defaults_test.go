@@ -1,6 +1,8 @@
 package scenarios
 
 import (
+	"os"
+	"path/filepath"
 	"slices"
 	"testing"
 
@@ -74,5 +76,33 @@ func TestASnapshotIsServedOnlyOverTLSByDefault(t *testing.T) {
 		if s.Cluster.TLS != tls || reload(t, s).Cluster.TLS != tls {
 			t.Errorf("%s: tls is %v", cluster, s.Cluster.TLS)
 		}
+	}
+}
+
+func TestSavedDefaultsFollowTheClusters(t *testing.T) {
+	const plain = "duration: 5s\nworkloads: [{type: pod-churn}, {type: event-storm}]\n"
+	for _, c := range []struct {
+		cluster, override string
+		defaults          int
+	}{{"", "cluster.events={}", 6}, {"cluster: {events: {}}", "cluster.events=null", 3}} {
+		saved, err := mustLoad(t, tempFile(t, plain+c.cluster)).Marshal()
+		if err != nil {
+			t.Fatal(err)
+		}
+		wantEqual(t, len(mustLoad(t, tempFile(t, string(saved)), c.override).Expect), c.defaults)
+	}
+}
+
+func TestASavedRunGainsNoDefaults(t *testing.T) {
+	dir := t.TempDir()
+	file := filepath.Join(dir, "scenario.yaml")
+	for _, c := range []struct {
+		add      string
+		defaults int
+	}{{file, 3}, {filepath.Join(dir, history.FileName), 0}} {
+		if err := os.WriteFile(c.add, []byte("duration: 5s\nworkloads: [{type: pod-churn}]\n"), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		wantEqual(t, len(mustLoad(t, file).Expect), c.defaults)
 	}
 }

@@ -122,7 +122,7 @@ func (d *decoder) checkEvents(root *node, s *Scenario) {
 	if events == nil {
 		for _, key := range []string{"faults", "expect"} {
 			for _, item := range cmp.Or(root.get(key), &node{}).items {
-				if item.textOf("cluster") == eventsCluster {
+				if item.textOf("cluster") == eventsCluster && item.textOf("default") != "true" {
 					d.add(item.where("cluster"), "there is no cluster for events; add cluster.events: {}, or remove this field")
 				}
 			}

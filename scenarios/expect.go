@@ -23,22 +23,6 @@ type expectation struct {
 	Default  bool   `yaml:"default" doc:"Marks one of the defaults, which is skipped if the run has nothing to judge it by."`
 }
 
-// defaultExpectations are those of a scenario that states none, for each of its clusters.
-func defaultExpectations(c Cluster) (defaults []history.Expectation) {
-	clusters := []string{""}
-	if c.Events != nil {
-		clusters = append(clusters, eventsCluster)
-	}
-	for _, cluster := range clusters {
-		defaults = append(defaults,
-			history.Expectation{Metric: "alarms", Cluster: cluster, Max: new(0.0), Default: true},
-			history.Expectation{Metric: "error-rate.outside-faults", Cluster: cluster, Max: new(0.01), Default: true},
-			history.Expectation{Metric: "error-rate", Cluster: cluster, Max: new(0.5), Default: true},
-		)
-	}
-	return defaults
-}
-
 // expectForm is the list of expectations.
 type expectForm struct{}
 

@@ -109,9 +109,10 @@ func loadVariant(text string, from *source, variant string, overrides []string) 
 	inheritForEvents(root.get("cluster"), &doc.Cluster)
 	protectSnapshots(root.get("cluster"), &doc.Cluster)
 	d.validate(root, &doc.Scenario)
-	if expect := root.get("expect"); expect == nil || expect.shape == null {
-		doc.Expect = defaultExpectations(doc.Cluster)
+	if expect := root.get("expect"); (expect == nil || expect.shape == null) && !isSavedRun(from) {
+		doc.Expect = defaultExpectations()
 	}
+	doc.Expect = defaultsForEvents(doc.Expect, doc.Cluster.Events != nil)
 	if len(found) == 0 && !fitsInAFile(doc) {
 		found.add(root.at, "with its aliases and defaults written out, the scenario is above the limit of %s, %d keys or %d words; shorten it", maxFileSize, maxKeys, maxTokens)
 	}

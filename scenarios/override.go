@@ -33,6 +33,9 @@ func applyOverride(root *node, text string, from *source, found *problems) {
 	case value == "null" && slices.Equal(keys, []string{"expect"}):
 		// Without the list, the defaults would take its place.
 		o.value = &node{at: o.at, shape: list}
+	case keys[0] == "expect" && len(keys) > 2 && root.get("expect") == nil:
+		o.add(o.at, "the scenario has only the default expectations; replace them, as in expect=[{metric: error-rate, max: 90%%}]")
+		return
 	case value == "null":
 	case strings.ContainsAny(value[:1], `[{"'`):
 		if o.value = parse(value, from, found); o.value == nil {

@@ -79,6 +79,11 @@ func TestFolderOfEveryVersionOpens(t *testing.T) {
 			_, known := saved.Metrics[name]
 			return !known
 		})
+		// A finding that cannot be judged has no figure, though a sample may have saved a 0 for it.
+		maps.DeleteFunc(saved.Metrics, func(name string, value float64) bool {
+			_, known := judged.Metrics[name]
+			return !known && value == 0 && strings.HasPrefix(name, "finding")
+		})
 		if d := cmp.Diff(saved.Metrics, judged.Metrics, cmpopts.EquateApprox(1e-9, 0)); d != "" || len(saved.Metrics) < 40 {
 			t.Errorf("%s: the %d figures changed:\n%s", dir, len(saved.Metrics), d)
 		}

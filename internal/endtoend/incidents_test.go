@@ -64,6 +64,7 @@ duration: 4s
 cluster: {quota: 2MiB}
 workloads: [{type: crd-report-flood, name: flood, reports: 1, size: 20KiB, creates: 100%, rate: 200}]
 faults: [{type: slow-network, member: all, delay: 50ms}]
+expect: [{metric: alarms, min: 1}]
 `)), "flood")
 
 	puts, refused, stored := map[uint64]history.Value{}, []history.Value{}, map[history.Value]bool{}

@@ -14,7 +14,7 @@ import (
 const maintained = `
 duration: 5s
 cluster: {compaction: off}
-workloads: [{type: crd-report-flood, name: flood, reports: 60, size: 100KiB, rate: 5}, {type: event-storm, rate: 20}]
+workloads: [{type: crd-report-flood, name: flood, reports: 60, size: 100KiB, rate: 5}, {type: event-storm, rate: 20, ttl: 1s}]
 faults:
   - {type: delete, workload: flood, at: 500ms}
   - {type: compact, at: 501ms}

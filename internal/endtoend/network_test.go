@@ -125,6 +125,7 @@ duration: 4s
 cluster: {%s}
 workloads: [{type: lease-heartbeats, nodes: 120, interval: 3s}]
 faults: [{%s, at: 500ms}]
+expect: []
 `, r.cluster, r.fault)))
 		if result.Consistency.Verdict != checker.OK {
 			t.Errorf("%+v", result.Consistency)

@@ -138,7 +138,7 @@ func TestADeathOfAFailedCallIsPlannedAndUndone(t *testing.T) {
 		_, err := c.Kill(limited(t), "m0")
 		must(t, err)
 		must(t, c.Restart(limited(t), "m0"))
-		then(" started stopped")
+		then(" started crashed")
 
 		full := impairDisk(t, c, faults.DiskRule{DB: true, Errno: syscall.ENOSPC})
 		must(t, broken.Lift())
@@ -154,7 +154,7 @@ func TestADeathOfAFailedCallIsPlannedAndUndone(t *testing.T) {
 		full = impairDisk(t, c, faults.DiskRule{DB: true, Errno: syscall.ENOSPC})
 		eventually(t, "a call fails", func() bool { return full.Tally().Hit > 0 })
 		must(t, full.Lift())
-		then(" stopped started")
+		then(" crashed started")
 		must(t, c.AwaitHealthy(limited(t)))
 
 		// No failed call explains this one.
