@@ -36,7 +36,7 @@ type loader struct {
 
 func newLoader() *loader {
 	l := newLedger()
-	l.damage = &damageLog{snapshots: map[string]snapshotCount{}}
+	l.damage = &damageLog{snapshots: map[string]snapshotCount{}, down: map[string]bool{}}
 	return &loader{
 		ledger: l, ledgers: []*ledger{l}, unanswered: &pending{older: map[uint64]opID{}},
 		astride: map[uint64]bool{}, earlier: map[uint64]*ledger{}, down: map[string]time.Duration{},

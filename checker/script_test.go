@@ -289,12 +289,18 @@ func parseOther(t time.Duration, member string, w words) []history.Record {
 		}}
 	case "term":
 		return []history.Record{&history.Sample{Time: t, Member: member,
-			Status: &history.Status{Term: uint64(number(w[1])), Leader: w.text("leader:")}}}
+			Status: &history.Status{Term: uint64(number(w[1])), Leader: w.text("leader:"), Revision: w.number("at:")}}}
 	case "snapshots":
 		return []history.Record{&history.Sample{Time: t, Member: member,
 			Metrics: &history.Metrics{SnapshotsSent: new(float64(number(w[1])))}}}
 	case "stopped", "started", "died", "crashed":
-		return []history.Record{&history.MemberEvent{Time: t, Member: member, Change: history.MemberChange(w[0])}}
+		event := &history.MemberEvent{Time: t, Member: member, Change: history.MemberChange(w[0])}
+		if status := w.text("exit:"); status != "" {
+			event.Detail = "exit status " + status + ": its last words"
+		}
+		return []history.Record{event}
+	case "begin":
+		return []history.Record{&history.Fault{Time: t, Name: w[1], Type: w[1], Stage: history.FaultStarting}}
 	case "abort":
 		return []history.Record{&history.Abort{Time: t}}
 	case "closing":

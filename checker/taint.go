@@ -12,9 +12,10 @@ type taint struct {
 	// member is empty if it holds for all, new ones too.
 	member      string
 	from, until time.Duration
-	// damaged is set if the run tampered with this very member, and forgetful if it may
-	// have lost entries or votes thereby.
-	damaged, forgetful bool
+	// damaged is set if the run tampered with this very member.
+	damaged bool
+	// amnesia is set while the entries or votes that it lost thereby can mislead an election.
+	amnesia *amnesia
 	// term is the highest raft term that had been reported when it began.
 	term uint64
 	// led is set if the member has led since its count of sent snapshots was last read.
@@ -41,6 +42,11 @@ type damageLog struct {
 	term    uint64
 	// snapshots holds each member's last count of the raft snapshots that it has sent.
 	snapshots map[string]snapshotCount
+	// down holds the members whose process has ended.
+	down map[string]bool
+	// twins is set once two members may have one ID. One can then acknowledge what the other
+	// lacks, at any later time.
+	twins bool
 }
 
 type snapshotCount struct {
@@ -56,9 +62,21 @@ func (d *damageLog) add(record history.Record) {
 		if d.first == nil {
 			d.first = new(*r)
 		}
-		d.taints = append(d.taints, &taint{
-			member: r.Member, from: r.Time, until: never, damaged: true, forgetful: !r.LogKept, term: d.term,
+		t := &taint{member: r.Member, from: r.Time, until: never, damaged: true, term: d.term}
+		if !r.LogKept {
+			t.amnesia = newAmnesia(d.term, !d.down[r.Member])
+		}
+		d.taints = append(d.taints, t)
+	case *history.Fault:
+		d.twins = d.twins || r.Type == "swap-data"
+	case *history.Call:
+		d.eachAmnesia(func(t *taint) {
+			if !d.cover(r.Member, r.Time, never) {
+				t.amnesia.noteCall(r)
+			}
 		})
+	case *history.Answer:
+		d.eachAmnesia(func(t *taint) { t.amnesia.noteAnswer(r) })
 	case *history.Sample:
 		if r.Metrics != nil && r.Metrics.SnapshotsSent != nil {
 			d.countSnapshots(r.Member, snapshotCount{*r.Metrics.SnapshotsSent, r.Time})
@@ -67,6 +85,12 @@ func (d *damageLog) add(record history.Record) {
 			d.noteStatus(r.Member, r.Status)
 		}
 	case *history.MemberEvent:
+		d.down[r.Member] = r.Change != history.MemberStarted
+		d.eachAmnesia(func(t *taint) {
+			if t.member == r.Member {
+				t.amnesia.noteEvent(r)
+			}
+		})
 		d.loseCount(r.Member)
 	case *history.Membership:
 		if !r.Changing {
@@ -105,12 +129,36 @@ func (d *damageLog) noteStatus(member string, status *history.Status) {
 		if status.Leader == t.member && (member == t.member || status.Term > t.term) {
 			t.led = true
 		}
-		if t.forgetful && status.Term > t.term {
-			// Its vote can elect a leader that lacks committed entries, and all follow that one.
+	}
+	d.eachAmnesia(func(t *taint) {
+		t.amnesia.noteStatus(status, member == t.member)
+		if member != t.member && !d.twins && t.amnesia.madeGood(member, status, d.others(t.member)) {
+			t.amnesia = nil
+		}
+	})
+}
+
+// eachAmnesia has note update each open taint that has one, and taints all members for good
+// if its member may then have voted.
+func (d *damageLog) eachAmnesia(note func(*taint)) {
+	for _, t := range d.taints {
+		if t.amnesia == nil || t.until != never {
+			continue
+		}
+		if note(t); t.amnesia != nil && t.amnesia.voted() {
 			d.taints = append(d.taints, &taint{from: t.from, until: never})
-			t.forgetful = false
+			t.amnesia = nil
 		}
 	}
+}
+
+func (d *damageLog) others(member string) (names []string) {
+	for _, m := range d.members {
+		if m.Name != member {
+			names = append(names, m.Name)
+		}
+	}
+	return names
 }
 
 func (d *damageLog) countSnapshots(member string, count snapshotCount) {
@@ -124,8 +172,13 @@ func (d *damageLog) countSnapshots(member string, count snapshotCount) {
 }
 
 // loseCount is for a process of which no more is heard. A leader may have sent a snapshot
-// since it was last asked.
+// since it was last asked, and one that has not refused to run may have voted.
 func (d *damageLog) loseCount(member string) {
+	d.eachAmnesia(func(t *taint) {
+		if t.member == member && t.amnesia.doubt {
+			t.amnesia.ran = true
+		}
+	})
 	for _, t := range d.open(member) {
 		if t.led {
 			d.spread(max(t.from, d.snapshots[member].read))
