@@ -22,7 +22,7 @@ type etcdStore struct {
 	// leases is nil for objects that do not expire.
 	leases *sharedLeases
 	// admit may be nil.
-	admit   func(bytes int) (done func(), err error)
+	admit   func(key, value int, mayCreate bool) (done func(), err error)
 	buf     []byte
 	changed int64
 }
@@ -141,7 +141,7 @@ func (s *etcdStore) read(ctx context.Context, o *object) (*mvccpb.KeyValue, erro
 func (s *etcdStore) put(ctx context.Context, o *object, size int, revision int64, h holder) (bool, error) {
 	key := s.folder + o.name
 	if s.admit != nil {
-		done, err := s.admit(len(key) + s.values.seal.size(size))
+		done, err := s.admit(len(key), s.values.seal.size(size), revision == 0)
 		if err != nil {
 			return false, err
 		}

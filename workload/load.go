@@ -68,9 +68,9 @@ type Config struct {
 	// FirstLease, if set, is the ID of the run's first etcd lease, and the others
 	// count up from it, so that they can be found again. Otherwise etcd picks.
 	FirstLease int64
-	// Admit, if set, is asked before each put, with the size of its key and value.
-	// An error keeps the put from being sent. Otherwise done follows its end.
-	Admit func(bytes int) (done func(), err error)
+	// Admit, if set, is asked before each put, with the sizes of its key and value, and whether
+	// the key may be new. An error keeps the put from being sent. Otherwise done follows its end.
+	Admit func(key, value int, mayCreate bool) (done func(), err error)
 }
 
 // Member is where a member of the cluster serves clients.

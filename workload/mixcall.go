@@ -2,13 +2,13 @@ package workload
 
 import (
 	"context"
+	"slices"
 	"strconv"
 	"strings"
 	"sync/atomic"
 
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 	"go.etcd.io/etcd/api/v3/mvccpb"
-	"google.golang.org/protobuf/proto"
 )
 
 // A leaseSlot holds one lease after another. Its requests go through one API server, in order.
@@ -53,15 +53,29 @@ func (m *apiMix) see(kvs ...*mvccpb.KeyValue) {
 }
 
 // admitted runs a request that writes, unless the cluster has no room for it.
-func admitted[Reply any](c *mixCall, request proto.Message, send func() (*Reply, error)) (*Reply, error) {
-	if c.via.admit != nil {
-		done, err := c.via.admit(proto.Size(request))
+func admitted[Reply any](c *mixCall, puts []*pb.PutRequest, send func() (*Reply, error)) (*Reply, error) {
+	if c.via.admit == nil {
+		return send()
+	}
+	for _, put := range puts {
+		done, err := c.via.admit(len(put.GetKey()), len(put.GetValue()), true)
 		if err != nil {
 			return nil, err
 		}
 		defer done()
 	}
 	return send()
+}
+
+// putsOf gives the puts of all branches.
+func putsOf(txn *pb.TxnRequest) (puts []*pb.PutRequest) {
+	for _, op := range slices.Concat(txn.GetSuccess(), txn.GetFailure()) {
+		if put := op.GetRequestPut(); put != nil {
+			puts = append(puts, put)
+		}
+		puts = append(puts, putsOf(op.GetRequestTxn())...)
+	}
+	return puts
 }
 
 // wrote notes a change at a revision.
@@ -74,7 +88,9 @@ func (c *mixCall) wrote(revision int64, deleted bool) {
 
 func (c *mixCall) put(ctx context.Context) error {
 	r := c.putRequest()
-	reply, err := admitted(c, r, func() (*pb.PutResponse, error) { return c.via.client.PlainPut(ctx, c.via.cause, r) })
+	reply, err := admitted(c, []*pb.PutRequest{r}, func() (*pb.PutResponse, error) {
+		return c.via.client.PlainPut(ctx, c.via.cause, r)
+	})
 	if err == nil {
 		revision := reply.GetHeader().GetRevision()
 		c.wrote(revision, false)
@@ -120,7 +136,9 @@ func (c *mixCall) readTxn(ctx context.Context) error {
 func (c *mixCall) transact(ctx context.Context, d txnDraw) error {
 	r := d.txn(0, &footprint{})
 	d.spoil(r)
-	reply, err := admitted(c, r, func() (*pb.TxnResponse, error) { return c.via.client.Txn(ctx, c.via.cause, r) })
+	reply, err := admitted(c, putsOf(r), func() (*pb.TxnResponse, error) {
+		return c.via.client.Txn(ctx, c.via.cause, r)
+	})
 	c.learn(reply, reply.GetHeader().GetRevision())
 	return err
 }

@@ -223,3 +223,18 @@ func TestTheNextRunRemovesTheDataOfAKilledOne(t *testing.T) {
 		t.Errorf("%v is left: %v", left, err)
 	}
 }
+
+func TestTheCleanUpStaysBelowTheQuota(t *testing.T) {
+	const quota = 4 << 20
+	h := startHost(t, 1, func(c *embed.Config) { c.QuotaBackendBytes = quota })
+	defer h.mustKeep(t)()
+	longKeys := "duration: 1m\nworkloads: [{type: objects, objects: 10, size: 64, key-size: 1024, creates: 100%, rate: 200}]"
+	wantReason(t, visit(t, exitInconclusive, longKeys, h.flag()), "below 80% of its quota")
+	// A hash commits the last tombstones.
+	_, err := pb.NewMaintenanceClient(h.owner.ActiveConnection()).Hash(t.Context(), &pb.HashRequest{})
+	must(t, err)
+	status, err := h.owner.Status(t.Context(), h.endpoints[0])
+	if must(t, err); status.DbSize > quota*8/10 {
+		t.Errorf("the database holds %d of %d bytes", status.DbSize, quota)
+	}
+}

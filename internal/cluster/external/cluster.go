@@ -109,7 +109,7 @@ func (c *Cluster) begin(ctx context.Context) error {
 			databases = append(databases, other)
 		}
 	}
-	notices, err := c.cfg.Guard.Begin(len(c.prefix.text), databases)
+	notices, err := c.cfg.Guard.Begin(databases)
 	if err != nil {
 		return err
 	}

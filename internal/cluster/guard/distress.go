@@ -62,24 +62,6 @@ func (w *writes) endSecond() int {
 	return w.streak
 }
 
-// written gives the most bytes that a request may store, and whether it goes through raft as a write.
-func written(r history.Request) (bytes int64, isWrite bool) {
-	switch {
-	case r.Put != nil:
-		return int64(len(r.Put.Key)) + r.Put.Value.Size, true
-	case r.Txn == nil:
-		return 0, r.Delete != nil || r.Grant != nil || r.Revoke != nil
-	}
-	for _, branch := range [][]history.Request{r.Txn.Then, r.Txn.Else} {
-		for _, part := range branch {
-			partBytes, partWrites := written(part)
-			bytes += partBytes
-			isWrite = isWrite || partWrites
-		}
-	}
-	return bytes, isWrite
-}
-
 // leaders holds for each member a count that rises with each election: its raft term, or its
 // leader changes. So a loss shows even if it was over between two samples.
 type leaders map[string]float64

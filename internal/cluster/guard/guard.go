@@ -54,6 +54,8 @@ type Guard struct {
 	halt  func(error)
 	// apiPuts ends each admitted call of a real API server.
 	apiPuts map[uint64]func()
+	// deletes has the key's length for each open call that removes one key if it succeeds.
+	deletes map[uint64]int
 	end     context.CancelFunc
 }
 
@@ -62,12 +64,15 @@ func New(rules Rules) *Guard {
 	if rules.Earlier == nil {
 		rules.Earlier = new(Earlier)
 	}
-	return &Guard{rules: rules, writes: newWrites(), leaders: leaders{}, apiPuts: map[uint64]func(){}}
+	return &Guard{
+		rules: rules, writes: newWrites(), leaders: leaders{},
+		apiPuts: map[uint64]func(){}, deletes: map[uint64]int{},
+	}
 }
 
 // Begin takes what is known of each member's database, and says whether the run may write.
-// keyLength is that of the run's prefix. If it succeeds, End must follow.
-func (g *Guard) Begin(keyLength int, members []Database) ([]history.Notice, error) {
+// If it succeeds, End must follow.
+func (g *Guard) Begin(members []Database) ([]history.Notice, error) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	for _, m := range members {
@@ -80,7 +85,7 @@ func (g *Guard) Begin(keyLength int, members []Database) ([]history.Notice, erro
 	if err != nil {
 		return nil, err
 	}
-	if g.room, err = newRoom(databases, keyLength, g.rules.Loads); err != nil {
+	if g.room, err = newRoom(databases, g.rules.Loads); err != nil {
 		return nil, err
 	}
 	ctx, cancel := context.WithCancel(context.Background())
@@ -142,13 +147,13 @@ func (g *Guard) suffers(symptom string) {
 	}
 }
 
-// Admit must be asked before each put, with the size of its key and value, and done called when
-// the put has ended. It never waits for room, since the wait would pass for etcd's latency. Once
-// the load is stopped, it refuses everything.
-func (g *Guard) Admit(bytes int) (done func(), err error) {
+// Admit must be asked before each put, with the sizes of its key and value and whether the key may
+// be new, and done called when the put has ended. It never waits for room, since the wait would
+// pass for etcd's latency. Once the load is stopped, it refuses everything.
+func (g *Guard) Admit(key, value int, mayCreate bool) (done func(), err error) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	ended, err := g.admit(int64(bytes))
+	ended, err := g.admit(key, value, mayCreate)
 	if err != nil {
 		return nil, err
 	}
@@ -159,12 +164,12 @@ func (g *Guard) Admit(bytes int) (done func(), err error) {
 	}, nil
 }
 
-func (g *Guard) admit(bytes int64) (ended func(), err error) {
+func (g *Guard) admit(key, value int, mayCreate bool) (ended func(), err error) {
 	if g.room == nil {
 		return nil, errNotBegun
 	}
 	if g.cause == nil {
-		if ended, err = g.room.admit(bytes); err != nil {
+		if ended, err = g.room.admit(key, value, mayCreate); err != nil {
 			g.stop(err)
 		}
 	}
@@ -208,8 +213,8 @@ func (g *Guard) Observe(record history.Record) {
 	case *history.Phase:
 		g.entered(r.Name)
 	case *history.Call:
-		if bytes, isWrite := written(r.Request); isWrite {
-			g.sent(r, bytes)
+		if isWrite(r.Request) {
+			g.sent(r)
 		}
 	case *history.Answer:
 		g.answered(r)
@@ -222,14 +227,19 @@ func (g *Guard) entered(phase history.PhaseName) {
 	g.loading = phase == history.PhasePopulate || phase == history.PhaseLoad
 }
 
-func (g *Guard) sent(call *history.Call, bytes int64) {
+func (g *Guard) sent(call *history.Call) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	g.writes.sent(call.ID)
+	write, exists := soleWrite(call.Request)
+	// A real API server may answer a delete before the key is gone.
+	if write.Delete != nil && exists && !call.API {
+		g.deletes[call.ID] = len(write.Delete.Key)
+	}
 	// What goes through a real API server asks nobody first. The margin below the quota takes
 	// the few calls that are sent while the load stops.
-	if call.API && bytes > 0 {
-		if ended, err := g.admit(bytes); err == nil {
+	if call.API && write.Put != nil {
+		if ended, err := g.admit(len(write.Put.Key), int(write.Put.Value.Size), !exists); err == nil {
 			g.apiPuts[call.ID] = ended
 		}
 	}
@@ -243,6 +253,10 @@ func (g *Guard) answered(answer *history.Answer) {
 		delete(g.apiPuts, answer.Call)
 		ended()
 	}
+	if key, isDelete := g.deletes[answer.Call]; isDelete && answer.Response.Succeeded && g.room != nil {
+		g.room.removed(key)
+	}
+	delete(g.deletes, answer.Call)
 	// A real API server wraps etcd's message in its own.
 	says := func(err error) bool { return strings.Contains(answer.Error, err.Error()) }
 	switch {

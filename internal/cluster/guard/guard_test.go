@@ -36,7 +36,7 @@ func TestBeginAssumesNothing(t *testing.T) {
 	} {
 		g := New(c.rules)
 		c.other.Member = "m1"
-		notices, err := g.Begin(28, []Database{told, c.other})
+		notices, err := g.Begin([]Database{told, c.other})
 		room := fill(g, mib, func(done func()) { done() })
 		if said := fmt.Sprint(notices, err); !strings.Contains(said, c.want) || room != c.room || (err == nil) != (room > 0) {
 			t.Errorf("%s: %d puts are admitted, want %d, and it says %s", name, room, c.room, said)
@@ -93,7 +93,7 @@ func TestWhatStopsALoad(t *testing.T) {
 			g, cause := loading(t, Rules{Tolerant: tolerant, Earlier: earlier})
 			c.happen(g)
 			stops := c.always || c.want != "" && !tolerant
-			_, refusal := g.Admit(1)
+			_, refusal := g.Admit(0, 1, true)
 			got := cause()
 			if (got != "") != stops || stops && !strings.Contains(got, c.want) || (refusal != nil) != stops || (earlier.Harm() != nil) != stops {
 				t.Errorf("%s, tolerant %t: the cause is %q, a put gets %v, and the next run %v", name, tolerant, got, refusal, earlier.Harm())

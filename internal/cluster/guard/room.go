@@ -22,21 +22,23 @@ const (
 	recordOverhead = 64
 	// rewritten is how many values a commit may copy, since they share its last page.
 	rewritten = 6
-	// longestName bounds what follows the run's prefix in a key.
-	longestName = 96
+	// slack allows for pages that are half empty.
+	slack = 2
 )
 
 // room keeps a load from filling a database. A size that was sampled is always
 // out of date, so it adds all that the load has sent and the sample may not show.
 type room struct {
-	// tombstone is what the removal of one key will add.
-	tombstone int64
 	// loads counts this load and its fellow shards, which are taken to send as much.
 	loads     int64
 	databases []*database
-	// puts and largest describe all that was admitted. sent adds up its bytes with
-	// their overhead, and ended those of the puts that are over.
-	puts, largest, sent, ended int64
+	// sent adds up the records that were admitted, and ended those whose writes are over.
+	largest, sent, ended int64
+	// owed adds up the tombstones of the keys that the run may have. A delete, a lease's expiry
+	// and the clean-up each write one without asking, so its room is kept from the create on.
+	owed int64
+	// keyShare is the largest ratio of a tombstone to the record that it would end.
+	keyShare float64
 	// revision is the highest that any member has reported.
 	revision int64
 	marks    []mark
@@ -67,7 +69,7 @@ type reading struct {
 	revision int64
 }
 
-func newRoom(databases []*database, keyLength, loads int) (*room, error) {
+func newRoom(databases []*database, loads int) (*room, error) {
 	for _, d := range databases {
 		if d.size >= d.limit() {
 			return nil, fmt.Errorf("the database of %s already holds %s, which is over %d%% of its quota of %s; "+
@@ -75,8 +77,7 @@ func newRoom(databases []*database, keyLength, loads int) (*room, error) {
 				d.member, mebibytes(d.size), fullPercent, units.Size(d.quota))
 		}
 	}
-	tombstone := int64(keyLength) + longestName + recordOverhead
-	return &room{databases: databases, loads: int64(max(loads, 1)), tombstone: tombstone}, nil
+	return &room{databases: databases, loads: int64(max(loads, 1))}, nil
 }
 
 func (d *database) limit() int64 { return d.quota / 100 * fullPercent }
@@ -115,9 +116,15 @@ func (r *room) settledIn(read reading) int64 {
 	return 0
 }
 
-func (r *room) admit(bytes int64) (ended func(), err error) {
-	cost := bytes + recordOverhead
-	r.puts++
+// tombstone is the record of a key's removal, which holds the whole key.
+func tombstone(key int) int64 { return int64(key) + recordOverhead }
+
+func (r *room) admit(key, value int, mayCreate bool) (ended func(), err error) {
+	cost := int64(key+value) + recordOverhead
+	if mayCreate {
+		r.owed += tombstone(key)
+	}
+	r.keyShare = max(r.keyShare, float64(tombstone(key))/float64(cost))
 	r.sent += cost
 	r.largest = max(r.largest, cost)
 	for _, d := range r.databases {
@@ -128,28 +135,41 @@ func (r *room) admit(bytes int64) (ended func(), err error) {
 	return func() { r.ended += cost }, nil
 }
 
+// removed is for a key that is certainly gone. Its tombstone is now a write like any other.
+func (r *room) removed(key int) {
+	r.owed = max(r.owed-tombstone(key), 0)
+	r.sent += tombstone(key)
+	r.ended += tombstone(key)
+}
+
 // worstSize is how large a database may be once all that was admitted has been
 // stored, and then removed.
 func (r *room) worstSize(d *database) int64 {
-	// Pages can be half empty.
-	size := d.size + 2*r.loads*(r.sent-d.settled) + rewritten*r.largest
-	// The run cannot have more keys than it made puts, or than fit into that size.
-	keys := min(r.loads*r.puts, size/(r.sent/r.puts))
-	return size + keys*r.tombstone
+	size := r.stored(d)
+	return size + r.removal(size)
+}
+
+func (r *room) stored(d *database) int64 {
+	return d.size + slack*r.loads*(r.sent-d.settled) + rewritten*r.largest
+}
+
+// removal is what the run's tombstones may add to a database. Keys expire unseen, but no more
+// can be left than fit into its size.
+func (r *room) removal(size int64) int64 {
+	return slack * min(r.loads*r.owed, int64(r.keyShare*float64(size)))
 }
 
 // worstGrowth is the most that all which was admitted can have added to a database.
 func (r *room) worstGrowth() int64 {
-	if r.puts == 0 {
-		return 0
-	}
 	return r.worstSize(new(database))
 }
 
 func (r *room) explain(d *database) error {
 	return fmt.Errorf("the load was stopped to keep the database of %s below %d%% of its quota of %s: "+
-		"it holds %s, and %s of writes may not show in that; write less, or make room",
-		d.member, fullPercent, units.Size(d.quota), mebibytes(d.size), mebibytes(r.loads*(r.sent-d.settled)))
+		"it holds %s, %s of writes may not show in that, and removing the run's keys may take %s; "+
+		"write less, or make room",
+		d.member, fullPercent, units.Size(d.quota), mebibytes(d.size), mebibytes(r.loads*(r.sent-d.settled)),
+		mebibytes(r.removal(r.stored(d))))
 }
 
 func mebibytes(n int64) string { return fmt.Sprintf("%.1fMiB", float64(n)/float64(units.MiB)) }

@@ -1,6 +1,7 @@
 package guard
 
 import (
+	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -18,7 +19,7 @@ func begun(t *testing.T, rules Rules, sizes ...int64) *Guard {
 		members = append(members, Database{Member: string(rune('a' + i)), Quota: 100 * mib, Size: size, Sampled: size > 0})
 	}
 	g := New(rules)
-	if _, err := g.Begin(28, members); err != nil {
+	if _, err := g.Begin(members); err != nil {
 		t.Fatal(err)
 	}
 	t.Cleanup(g.End)
@@ -32,7 +33,7 @@ func (g *Guard) observe(member string, r reading) {
 // fill counts the puts that a guard admits, up to 1000. After each it calls then.
 func fill(g *Guard, bytes int, then func(done func())) int {
 	for n := range 1000 {
-		done, err := g.Admit(bytes)
+		done, err := g.Admit(0, bytes, true)
 		if err != nil {
 			return n
 		}
@@ -88,19 +89,73 @@ func TestGuardCountsWhatNoSampleShows(t *testing.T) {
 			if got != c.want {
 				t.Errorf("%s: it admits %d puts, want %d", name, got, c.want)
 			}
-			if _, err := g.Admit(1); (err == nil) != (got == 1000) {
+			if _, err := g.Admit(0, 1, true); (err == nil) != (got == 1000) {
 				t.Errorf("%s: a small put then gets %v", name, err)
 			}
 		})
 	}
 }
 
+// guarded is a write of an API server's, to a key that has the revision.
+func guarded(id uint64, key string, revision int64, write history.Request) *history.Call {
+	at := history.Compare{Key: key, Field: history.FieldModRevision, Relation: history.Equal, Number: revision}
+	txn := &history.Txn{If: []history.Compare{at}, Then: []history.Request{write}}
+	return &history.Call{ID: id, Request: history.Request{Txn: txn}}
+}
+
 func TestGuardLeavesRoomToRemoveTheKeys(t *testing.T) {
-	const room, bytes = 100_000, 100
-	g := begun(t, Rules{}, 80*mib-room)
-	puts := int64(fill(g, bytes, func(done func()) { done() }))
-	if used := puts * (2*(bytes+recordOverhead) + g.room.tombstone); puts == 0 || used > room {
-		t.Errorf("%d puts and their removal take %d of %d bytes", puts, used, room)
+	const room, most = mib, 10_000
+	key := strings.Repeat("k", 1024)
+	viaAPI := func(revision int64) func(*Guard, uint64) {
+		return func(g *Guard, id uint64) {
+			call := guarded(id, key, revision, history.Request{Put: &history.Put{Key: key}})
+			call.API = true
+			g.Observe(call)
+			g.Observe(&history.Answer{Call: id})
+		}
+	}
+	direct := func(key int, mayCreate bool) func(*Guard, uint64) {
+		return func(g *Guard, _ uint64) {
+			if done, err := g.Admit(key, 0, mayCreate); err == nil {
+				done()
+			}
+		}
+	}
+	churn := func(removed bool) func(*Guard, uint64) {
+		return func(g *Guard, id uint64) {
+			direct(len(key), true)(g, id)
+			g.Observe(guarded(id, key, 7, history.Request{Delete: &history.Delete{Key: key}}))
+			g.Observe(&history.Answer{Call: id, Response: history.Response{Succeeded: removed}})
+		}
+	}
+	// The file does not grow, as when compactions free pages, so only the tombstones add up.
+	for name, c := range map[string]struct {
+		write func(g *Guard, id uint64)
+		// key is zero if the load may go on for ever.
+		key int
+	}{
+		"long keys":               {direct(1024, true), 1024},
+		"short keys":              {direct(40, true), 40},
+		"creates through the API": {viaAPI(0), 1024},
+		"deletes that fail":       {churn(false), 1024},
+		"updates":                 {write: direct(1024, false)},
+		"updates through the API": {write: viaAPI(7)},
+		"keys that come and go":   {write: churn(true)},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			g, puts := begun(t, Rules{}, 80*mib-room), 0
+			stopped := false
+			g.OnStop(func(error) { stopped = true })
+			for ; puts < most && !stopped; puts++ {
+				c.write(g, uint64(puts))
+				g.observe("a", reading{time.Now(), 80*mib - room, 1})
+				time.Sleep(time.Second)
+			}
+			removal := 2 * (puts - 1) * (c.key + recordOverhead)
+			if stopped != (c.key > 0) || stopped && (removal > room || removal < room*9/10) {
+				t.Errorf("%s: it admits %d puts, whose removal may take %d of %d bytes", name, puts, removal, room)
+			}
+		})
 	}
 }
 
@@ -108,7 +163,7 @@ func TestAStatedSizeGrowsFromRunToRun(t *testing.T) {
 	rules := Rules{DBSize: mib, Earlier: new(Earlier)}
 	first := begun(t, rules, 0)
 	for range 20 {
-		if _, err := first.Admit(mib); err != nil {
+		if _, err := first.Admit(0, mib, true); err != nil {
 			t.Fatal(err)
 		}
 	}

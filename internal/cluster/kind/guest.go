@@ -38,7 +38,7 @@ func (c *Cluster) beginGuard(ctx context.Context) (err error) {
 			Member: n.member, Quota: n.quota(), Size: status.DBSize, Alarms: status.Alarms, Sampled: true,
 		})
 	}
-	c.guardNotices, err = c.cfg.Guard.Begin(len(c.prefix.String()), databases)
+	c.guardNotices, err = c.cfg.Guard.Begin(databases)
 	return err
 }
 
