@@ -88,7 +88,6 @@ func Saved(before, after []Run, o Options) Comparison {
 		c.RunsNeeded = runsNeeded(o.Alpha / float64(len(o.Metrics)*max(len(c.Scenarios), 1)))
 	}
 	for i, p := range pairs {
-		p.judgeExpectations(o.Alpha, why)
 		c.judge(&c.Scenarios[i], p, level, why)
 	}
 	c.doubtUntested(why)
@@ -99,11 +98,16 @@ func Saved(before, after []Run, o Options) Comparison {
 func (c *Comparison) judge(s *Scenario, p *pair, level float64, why *reasons) {
 	doubt := func(format string, args ...any) { why.doubt(s.title() + ": " + fmt.Sprintf(format, args...)) }
 	enough := canTell(s.OldRuns, s.NewRuns, level)
-	if !enough {
+	switch {
+	case s.OldRuns == 0 && p.oldLeftOut > 0:
+		doubt("every old run is left out; mend the cause, and make that side again")
+	case s.NewRuns == 0 && p.newLeftOut > 0:
+		doubt("every new run is left out; mend the cause, and make that side again")
+	case s.OldRuns > 0 && s.NewRuns > 0 && !slices.ContainsFunc(s.Changes, func(c Change) bool { return c.Gates }):
+		doubt("the runs have none of the gating metrics")
+	case !enough:
 		why.suspect(fmt.Sprintf("%s: %d old and %d new runs are too few to tell, and %d a side are needed",
 			s.title(), s.OldRuns, s.NewRuns, c.RunsNeeded), p, c.RunsNeeded)
-	} else if !slices.ContainsFunc(s.Changes, func(change Change) bool { return change.Gates }) {
-		doubt("the runs have none of the gating metrics")
 	}
 	// What a busy machine did to one side is neither a regression nor the lack of one.
 	worse, before, after := results.Fail, starved(p.before), starved(p.after)
@@ -115,6 +119,8 @@ func (c *Comparison) judge(s *Scenario, p *pair, level float64, why *reasons) {
 	if newStarved {
 		worse = results.Inconclusive
 	}
+	// An expectation can regress in too few runs for that test.
+	p.judgeExpectations(c.Options.Alpha, newStarved || before.some == 0, why)
 	for i := range s.Changes {
 		change := &s.Changes[i]
 		switch change.judge(s, c.Options, level); {
@@ -129,8 +135,9 @@ func (c *Comparison) judge(s *Scenario, p *pair, level float64, why *reasons) {
 		case change.Verdict == Added && s.OldRuns > 0:
 			doubt("no old run has %s, which the new side has", change.label())
 		case change.Verdict == TooFew && enough:
-			doubt("only %d old and %d new runs have %s; %d a side are needed",
-				change.Old.size(), change.New.size(), change.label(), c.RunsNeeded)
+			why.suspect(fmt.Sprintf("%s: only %d old and %d new runs have %s, and %d a side are needed",
+				s.title(), change.Old.size(), change.New.size(), change.label(), c.RunsNeeded),
+				p, c.RunsNeeded*max(s.OldRuns, s.NewRuns)/min(change.Old.size(), change.New.size()))
 		}
 	}
 }

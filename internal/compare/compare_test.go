@@ -287,3 +287,71 @@ func TestADeathOnTheNewSideAloneIsARegression(t *testing.T) {
 		t.Error(c.Outcome, c.Reasons)
 	}
 }
+
+func inconclusiveBy(codes ...results.ReasonCode) func(*results.Result) {
+	return func(r *results.Result) {
+		ended(results.Inconclusive)(r)
+		for _, code := range codes {
+			r.ReasonDetails = append(r.ReasonDetails, results.Reason{Code: code})
+		}
+	}
+}
+
+func TestRunsThatTookTheirCourseCountAndNoRunsAreAskedForInVain(t *testing.T) {
+	held, broken := expecting(results.Held), expecting(results.Broken)
+	dead, aborted := inconclusiveBy(results.ReasonNoSuccess), inconclusiveBy(results.ReasonNoSuccess, results.ReasonAborted)
+	unjudged, unchecked := inconclusiveBy(results.ReasonNotJudged), inconclusiveBy(results.ReasonUnchecked)
+	slower := times("latency.p99", 2)
+	for name, c := range map[string]struct {
+		before, after side
+		want          results.Outcome
+	}{
+		"nothing succeeds":              {runs(2, held), runs(2, dead, broken), results.Fail},
+		"and nothing is expected":       {runs(5), runs(5, dead, set("error-rate", 1), without("latency.p99")), results.Fail},
+		"nothing ever succeeded":        {runs(5, dead, broken), runs(5, dead, broken), results.Inconclusive},
+		"slower, with a limit unjudged": {runs(5, unjudged), runs(5, unjudged, slower), results.Fail},
+		"slower, and unchecked":         {runs(5), runs(5, unchecked, slower), results.Fail},
+		"few, with a limit unjudged":    {runs(2, unjudged), runs(2, unjudged), results.Inconclusive},
+		"the new are aborted":           {runs(5, held), runs(5, aborted, broken), results.Inconclusive},
+		"the old are aborted":           {runs(5, aborted), runs(5), results.Inconclusive},
+		"few, and a metric is lost":     {runs(2), runs(2, without("latency.p50")), results.Inconclusive},
+	} {
+		got := Compare(c.before, c.after, Defaults())
+		advises := got.Outcome == results.Inconclusive && strings.Contains(strings.Join(got.Reasons, " "), "would settle")
+		if got.Outcome != c.want || got.MoreRuns != 0 || advises {
+			t.Errorf("%s: %s with %d more runs, want %s with none: %q", name, got.Outcome, got.MoreRuns, c.want, got.Reasons)
+		}
+	}
+}
+
+func TestAStarvedNewSideBreaksNoExpectationOnTime(t *testing.T) {
+	busy := finding(results.Finding{ID: results.FindingMachineOverloaded})
+	on := func(metric string) (held, broken func(*results.Result)) {
+		with := func(verdict results.Verdict) func(*results.Result) {
+			return func(r *results.Result) {
+				expecting(verdict)(r)
+				r.Expectations[0].Metric = metric
+			}
+		}
+		return with(results.Held), with(results.Broken)
+	}
+	quick, slow := on("latency.max")
+	silent, alarmed := on("alarms")
+	few, many := on("throughput")
+	for name, c := range map[string]struct {
+		before, after side
+		want          results.Outcome
+	}{
+		"five a side":            {runs(5, quick), runs(5, slow, busy), results.Inconclusive},
+		"two a side":             {runs(2, quick), runs(2, slow, busy), results.Inconclusive},
+		"only the starved broke": {runs(5, quick), slices.Concat(runs(3, slow, busy), runs(2, quick)), results.Inconclusive},
+		"the others broke too":   {runs(5, quick), slices.Concat(runs(3, slow, busy), runs(2, slow)), results.Fail},
+		"both sides starved":     {runs(5, quick, busy), runs(5, slow, busy), results.Fail},
+		"an alarm":               {runs(5, silent), runs(5, alarmed, busy), results.Fail},
+		"too much gets done":     {runs(5, few), runs(5, many, busy), results.Fail},
+	} {
+		if got := Compare(c.before, c.after, Defaults()); got.Outcome != c.want {
+			t.Errorf("%s: %s, want %s: %q", name, got.Outcome, c.want, got.Reasons)
+		}
+	}
+}

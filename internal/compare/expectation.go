@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"strings"
 
 	"github.com/etcdbench/etcdbench/results"
 )
@@ -65,27 +66,62 @@ func recordOf(runs []Run, l limit, together bool) (r record) {
 	return r
 }
 
-// judgeExpectations finds those that the new runs break more often than the old.
-func (p *pair) judgeExpectations(alpha float64, why *reasons) {
-	together, seen := p.layoutsDiffer(), map[limit]bool{}
+// judgeExpectations finds those that the new runs break more often than the old. If only
+// the new side may have been starved, a regression must show in its other runs too.
+func (p *pair) judgeExpectations(alpha float64, oldWasSpared bool, why *reasons) {
+	level, together, seen := alpha/2, p.layoutsDiffer(), map[limit]bool{}
+	calm := slices.DeleteFunc(slices.Clone(p.after), Run.starved)
 	for _, run := range p.after {
 		for _, e := range run.Result.Expectations {
-			if l := limitOf(e, together); !seen[l] {
-				seen[l] = true
-				p.judgeLimit(recordOf(p.before, l, together), recordOf(p.after, l, together), alpha, why)
+			l := limitOf(e, together)
+			if seen[l] {
+				continue
 			}
+			seen[l] = true
+			before, after := recordOf(p.before, l, together), recordOf(p.after, l, together)
+			if oldWasSpared && l.starvingBreaks() && regressed(before, after, level) &&
+				!regressed(before, recordOf(calm, l, together), level) {
+				why.doubt(fmt.Sprintf("%s: %d of %d new runs broke an expectation, but the machine or etcdbench "+
+					"was the limit in %d; make them again on a quiet machine: %s",
+					p.title(), after.broke.some, after.broke.of, len(p.after)-len(calm), after.example))
+				continue
+			}
+			p.judgeLimit(before, after, level, why)
 		}
 	}
 }
 
+// aboutData starts the names of the metrics that a lack of CPU does not worsen.
+var aboutData = []string{
+	"alarms", "crashes", "db-size.", "db-in-use.", "projected.",
+	"finding.quota-", "finding.corrupt-alarm", "finding.damaged-data", "finding.request-too-large",
+}
+
+// starvingBreaks says whether a lack of CPU can break the limit: all then takes longer,
+// more times out, and less gets done.
+func (l limit) starvingBreaks() bool {
+	if slices.ContainsFunc(aboutData, func(start string) bool { return strings.HasPrefix(l.metric, start) }) {
+		return false
+	}
+	if worseWay(l.metric) == up {
+		return !math.IsInf(l.high, 1)
+	}
+	return !math.IsInf(l.low, -1)
+}
+
+func regressed(before, after record, level float64) bool {
+	if before.broke.of == 0 || after.broke.some == 0 {
+		return false
+	}
+	return before.broke.some == 0 && after.broke.most() || significant(pMoreOften(before.broke, after.broke), level)
+}
+
 // judgeLimit takes a few breaks for a doubt only: between equal set-ups, a limit that
 // breaks in one run of ten would otherwise be a regression in one comparison of four.
-func (p *pair) judgeLimit(before, after record, alpha float64, why *reasons) {
-	level := alpha / 2
+func (p *pair) judgeLimit(before, after record, level float64, why *reasons) {
 	broke := fmt.Sprintf("%s: %d of %d new runs broke an expectation", p.title(), after.broke.some, after.broke.of)
 	held := fmt.Sprintf("%s that held in %d of %d old runs: %s",
 		broke, before.broke.of-before.broke.some, before.broke.of, after.example)
-	alwaysHeld := before.broke.some == 0
 	switch {
 	case after.broke.some == 0:
 		if after.notJudged > 0 {
@@ -94,9 +130,9 @@ func (p *pair) judgeLimit(before, after record, alpha float64, why *reasons) {
 		}
 	case before.broke.of == 0:
 		why.doubt(broke + " that no old run was judged by: " + after.example)
-	case alwaysHeld && after.broke.most(), significant(pMoreOften(before.broke, after.broke), level):
+	case regressed(before, after, level):
 		why.add(results.Fail, held)
-	case alwaysHeld, after.broke.value()-before.broke.value() > 0.5:
+	case before.broke.some == 0, after.broke.value()-before.broke.value() > 0.5:
 		why.suspect(held, p, runsForShares(before.broke, after.broke, level))
 	}
 }

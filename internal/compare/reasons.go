@@ -8,8 +8,13 @@ import (
 
 // reasons collects what keeps a comparison from passing.
 type reasons struct {
-	byOutcome map[results.Outcome][]string
-	// moreRuns is the most that any doubt wants added to each side.
+	byOutcome  map[results.Outcome][]string
+	suspicions []suspicion
+}
+
+// A suspicion is a doubt that so many more runs a side would settle.
+type suspicion struct {
+	reason   string
 	moreRuns int
 }
 
@@ -17,17 +22,35 @@ func (r *reasons) add(outcome results.Outcome, reason string) {
 	r.byOutcome[outcome] = append(r.byOutcome[outcome], reason)
 }
 
+// doubt is for what stays, however many runs are added.
 func (r *reasons) doubt(reason string) { r.add(results.Inconclusive, reason) }
 
-// suspect is a doubt that so many runs a side would settle.
+// suspect is for what the needed number of runs a side would settle.
 func (r *reasons) suspect(reason string, p *pair, needed int) {
-	more := max(needed-min(len(p.before), len(p.after)), 1)
-	r.moreRuns = max(r.moreRuns, more)
-	runs := "runs"
-	if more == 1 {
-		runs = "run"
+	if needed >= mostRuns {
+		r.doubt(reason)
+		return
 	}
-	r.doubt(fmt.Sprintf("%s; about %d more %s a side would settle it", reason, more, runs))
+	r.suspicions = append(r.suspicions, suspicion{reason, max(needed-min(len(p.before), len(p.after)), 1)})
+}
+
+// advise turns the suspicions into reasons, and gives the most runs that any wants. It
+// asks for none beside a doubt, since the comparison would be as inconclusive with them.
+func (r *reasons) advise() (moreRuns int) {
+	inVain := len(r.byOutcome[results.Inconclusive]) > 0
+	for _, s := range r.suspicions {
+		if inVain {
+			r.add(results.Inconclusive, s.reason)
+			continue
+		}
+		runs := "runs"
+		if s.moreRuns == 1 {
+			runs = "run"
+		}
+		r.add(results.Inconclusive, fmt.Sprintf("%s; about %d more %s a side would settle it", s.reason, s.moreRuns, runs))
+		moreRuns = max(moreRuns, s.moreRuns)
+	}
+	return moreRuns
 }
 
 // ranking has the gravest outcome first. A regression that is proven stays so, whatever
@@ -45,6 +68,7 @@ func Graver(a, b results.Outcome) results.Outcome {
 }
 
 func (c *Comparison) decide(why *reasons) {
+	moreRuns := why.advise()
 	c.Outcome = results.Pass
 	for _, outcome := range ranking {
 		if found := why.byOutcome[outcome]; len(found) > 0 {
@@ -53,6 +77,6 @@ func (c *Comparison) decide(why *reasons) {
 		}
 	}
 	if c.Outcome == results.Inconclusive {
-		c.MoreRuns = why.moreRuns
+		c.MoreRuns = moreRuns
 	}
 }

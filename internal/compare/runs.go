@@ -40,6 +40,8 @@ func (r Run) firstReason() string {
 type pair struct {
 	name, variant string
 	before, after []Run
+	// oldLeftOut and newLeftOut count the runs that are no samples.
+	oldLeftOut, newLeftOut int
 }
 
 func (p *pair) title() string { return title(p.name, p.variant) }
@@ -67,11 +69,15 @@ func (c *Comparison) pair(before, after []Run, why *reasons) []*pair {
 		}
 		if p := of(run); c.admit("new", run, after[:i], before) {
 			p.after = append(p.after, run)
+		} else {
+			p.newLeftOut++
 		}
 	}
 	for i, run := range before {
 		if p := of(run); c.admit("old", run, before[:i], after) {
 			p.before = append(p.before, run)
+		} else {
+			p.oldLeftOut++
 		}
 	}
 	// A cluster can lose a member with no change in any metric that gates.
@@ -100,8 +106,11 @@ func (c *Comparison) admit(side string, run Run, earlier, opposite []Run) bool {
 		note("is a copy of another, and is left out")
 	case slices.ContainsFunc(opposite, run.same):
 		note("is on both sides, and is left out")
-	case outcome == results.Inconclusive:
+	case !run.Result.RanAsPlanned():
 		note("is inconclusive, and is left out" + run.firstReason())
+	case outcome == results.Inconclusive:
+		note("is inconclusive, and still counts" + run.firstReason())
+		return true
 	case outcome == results.Fail:
 		note("failed, and still counts" + run.firstReason())
 		return true
@@ -114,14 +123,14 @@ func (c *Comparison) admit(side string, run Run, earlier, opposite []Run) bool {
 	return false
 }
 
-// starved counts the runs in which the machine or the harness was short of CPU. A
-// workload's own queue is left out, since a slower etcd lengthens it too.
-func starved(runs []Run) share {
-	return share{count(runs, func(r Run) bool {
-		limit := r.Result.OwnLimit()
-		return limit != nil && limit.ID != results.FindingSelfQueued
-	}), len(runs)}
+// starved says whether the machine or the harness was short of CPU. A workload's own
+// queue is left out, since a slower etcd lengthens it too.
+func (r Run) starved() bool {
+	limit := r.Result.OwnLimit()
+	return limit != nil && limit.ID != results.FindingSelfQueued
 }
+
+func starved(runs []Run) share { return share{count(runs, Run.starved), len(runs)} }
 
 func caveats(side string, runs []Run) []string {
 	notes := []string{}

@@ -46,10 +46,10 @@ type Run struct {
 	// Figures has one for each column, which is nil if it was not measured.
 	Figures []*float64 `json:"figures"`
 
-	died bool
+	died, asPlanned bool
 }
 
-// Cell is a column's figure in the runs of a row, apart from the inconclusive ones.
+// Cell is a column's figure in the runs of a row, apart from those that did not go as planned.
 type Cell struct {
 	// Samples is sorted. Median is nil if it is empty.
 	Samples []float64 `json:"samples"`
@@ -70,7 +70,7 @@ func (s *Sweep) Table(columns []Column) Table {
 			}
 			run := Run{
 				Round: round + 1, Seed: r.Seed, Folder: s.runDir(Slot{i, round}), Outcome: r.Outcome, Reasons: r.Reasons,
-				died: r.HadDeath(),
+				died: r.HadDeath(), asPlanned: r.RanAsPlanned(),
 				Overloaded: slices.ContainsFunc(r.Findings, func(f results.Finding) bool {
 					return f.ID == results.FindingHarnessOverloaded
 				}),
@@ -95,7 +95,7 @@ func (s *Sweep) Table(columns []Column) Table {
 func cellOf(c Column, runs []*results.Result) Cell {
 	cell := Cell{Samples: []float64{}}
 	for _, r := range runs {
-		if r.Outcome == results.Inconclusive {
+		if !r.RanAsPlanned() {
 			continue
 		}
 		value, broke := c.read(r)
@@ -190,7 +190,7 @@ func (t Table) notes() []string {
 			if !explained && len(run.Reasons) > 0 {
 				notes = append(notes, fmt.Sprintf("%s: %s: %s", run.Folder, run.Outcome, run.Reasons[0]))
 			}
-			if run.Outcome == results.Inconclusive {
+			if !run.asPlanned {
 				notes = append(notes, "To have that run made again, move its folder away and repeat the command.")
 			}
 		}
