@@ -96,16 +96,24 @@ func (f *sweepFlags) plan(cmd *cobra.Command, name string) (p plannedSweep, err 
 		paths = append(paths, axis.Path)
 	}
 	var loaded []*scenarios.Scenario
+	var saved [][]string
+	if f.out != "" {
+		saved = sweep.SavedScenarios(f.out, p.Axes)
+	}
 	for _, values := range sweep.Combine(p.Axes) {
 		s, err := f.setup(cmd, name, paths, values)
 		if err != nil {
 			return p, err
+		}
+		if f.takesBuiltInExpectations(name, paths) {
+			s.keepExpectations(saved, len(p.setups))
 		}
 		fingerprint, err := s.fingerprint()
 		if err != nil {
 			return p, err
 		}
 		p.setups, p.Setups = append(p.setups, s), append(p.Setups, fingerprint)
+		p.Defaults = append(p.Defaults, len(ownExpectations(s.scenario)) < len(s.scenario.Expect))
 		p.labels, loaded = append(p.labels, values.Label(p.Axes)), append(loaded, s.scenario)
 	}
 	if p.Binaries, err = binariesOf(p.setups); err != nil {
@@ -121,6 +129,28 @@ func (f *sweepFlags) plan(cmd *cobra.Command, name string) (p plannedSweep, err 
 		err = fmt.Errorf("--%s says what counts as a regression; add --baseline, or choose the table's metrics with --column", flag)
 	}
 	return p, err
+}
+
+// takesBuiltInExpectations says whether they are etcdbench's, which another release may
+// have changed, and not the user's.
+func (f *sweepFlags) takesBuiltInExpectations(name string, varied []string) bool {
+	return !exists(name) && !slices.ContainsFunc(slices.Concat(f.scenario.overrides, varied), func(path string) bool {
+		return strings.HasPrefix(path, "expect")
+	})
+}
+
+// keepExpectations takes those of a saved run: of this combination or, if it has none yet, of another.
+func (s setup) keepExpectations(saved [][]string, combination int) {
+	if saved == nil {
+		return
+	}
+	for _, file := range slices.Concat(saved[combination], slices.Concat(saved...)) {
+		// A run that was cut may have left half a file.
+		if earlier, err := scenarios.Load(file); err == nil {
+			s.scenario.Expect = earlier.Expect
+			return
+		}
+	}
 }
 
 func (f *sweepFlags) planComparisons(p *plannedSweep) (err error) {
@@ -178,7 +208,7 @@ func programChecksum(name string) (string, error) {
 func (s setup) fingerprint() (string, error) {
 	unseeded := *s.scenario
 	unseeded.Seed = nil
-	// The default expectations change no figure, and a folder may have been begun without them.
+	// A folder may have been begun without the default expectations; its plan says so.
 	unseeded.Expect = ownExpectations(s.scenario)
 	text, err := unseeded.Marshal()
 	text = bytes.TrimSuffix(text, []byte("expect: []\n"))
@@ -214,6 +244,9 @@ func (f *sweepFlags) run(cmd *cobra.Command, name string) error {
 	s.quiet = true
 	finished, planned := sw.Progress()
 	s.say(fmt.Sprintf("sweep of %s, seed %d, in %s: %d of %d runs to do", p.Scenario, sw.Seed, dir, planned-finished, planned))
+	if p.dropDefaults(sw.Plan) {
+		s.say("this sweep was begun without the default expectations, and goes on without them")
+	}
 	if sw.Repeat < p.runsNeeded {
 		s.say(fmt.Sprintf("--repeat %d is too few to compare with the baseline, which takes %d; you can raise it later with the same --out", sw.Repeat, p.runsNeeded))
 	}
@@ -233,6 +266,16 @@ func (f *sweepFlags) run(cmd *cobra.Command, name string) error {
 		return exitFor(answer.Outcome, errors.Join(err, writeIndented(cmd.OutOrStdout(), answer)))
 	}
 	return exitFor(answer.Outcome, errors.Join(err, answer.print(cmd.OutOrStdout())))
+}
+
+// dropDefaults takes the default expectations from the set-ups that were saved without them.
+func (p plannedSweep) dropDefaults(saved sweep.Plan) (dropped bool) {
+	for i, s := range p.setups {
+		if p.HasDefaults(i) && !saved.HasDefaults(i) {
+			s.scenario.Expect, dropped = ownExpectations(s.scenario), true
+		}
+	}
+	return dropped
 }
 
 type sweepAnswer struct {

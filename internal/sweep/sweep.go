@@ -26,11 +26,19 @@ type Plan struct {
 	// Setups has a fingerprint of each combination's scenario and target, so that runs
 	// of different set-ups never share a row.
 	Setups []string `json:"setups"`
+	// Defaults says of each combination whether it has the default expectations, which are
+	// no part of a fingerprint. A plan without it has none.
+	Defaults []bool `json:"defaultExpectations,omitempty"`
 	// Binaries has the checksums of the programs that the runs start, but for etcdbench itself.
 	Binaries []Binary `json:"binaries,omitempty"`
 	// Seed is that of the first round. Each further round adds one.
 	Seed   uint64 `json:"seed"`
 	Repeat int    `json:"repeat"`
+}
+
+// HasDefaults says whether the runs of a combination are judged by the default expectations.
+func (p Plan) HasDefaults(combination int) bool {
+	return combination < len(p.Defaults) && p.Defaults[combination]
 }
 
 // Binary is a program as it was named, and what its file held.
@@ -86,6 +94,18 @@ func Open(dir string, plan Plan, given Given) (*Sweep, error) {
 	return s, nil
 }
 
+// SavedScenarios lists the scenario files of the runs that a folder holds, by combination.
+func SavedScenarios(dir string, axes []Axis) (files [][]string) {
+	for i, c := range Combine(axes) {
+		found, _ := fs.Glob(os.DirFS(dir), c.folder(i)+"/run-*/scenario.yaml") // The pattern is sound.
+		for j := range found {
+			found[j] = filepath.Join(dir, found[j])
+		}
+		files = append(files, found)
+	}
+	return files
+}
+
 // Close lets another process go on with the sweep.
 func (s *Sweep) Close() { _ = s.lock.Close() }
 
@@ -108,7 +128,7 @@ func (s *Sweep) resume(given Given) error {
 	if difference := s.differs(saved.Plan, given); difference != "" {
 		return fmt.Errorf("%s holds another sweep: %s; repeat its command to go on with it, or name another folder with --out", s.dir, difference)
 	}
-	s.Seed = saved.Seed
+	s.Seed, s.Defaults = saved.Seed, saved.Defaults
 	if !given.Repeat {
 		s.Repeat = max(s.Repeat, saved.Repeat)
 	}
@@ -142,6 +162,11 @@ func (p Plan) differs(saved Plan, given Given) string {
 		return "the scenario's settings or the target differ"
 	case given.Seed && p.Seed != saved.Seed:
 		return fmt.Sprintf("its seed is %d", saved.Seed)
+	}
+	for i := range p.Setups {
+		if saved.HasDefaults(i) && !p.HasDefaults(i) {
+			return "its runs have the default expectations"
+		}
 	}
 	for _, binary := range saved.Binaries {
 		if !slices.Contains(p.Binaries, binary) {
