@@ -29,6 +29,9 @@ type Status struct {
 	// Ping is how long the member took, just before, to answer a request that needs
 	// neither its disk nor its peers. It is zero if that was not measured.
 	Ping time.Duration `json:"ping,omitempty"`
+	// PingMeanwhile is the slowest of the same requests, sent while Status itself was
+	// late. It is zero if none was sent.
+	PingMeanwhile time.Duration `json:"pingMeanwhile,omitempty"`
 	// Stopped says that a signal had stopped the process when the ping was sent. It comes from
 	// the operating system, for a member on the harness's machine.
 	Stopped bool `json:"stopped,omitempty"`

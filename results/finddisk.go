@@ -243,7 +243,9 @@ func (q *inquiry) diskStalls(m *vitals, gauge diskGauge, intervals []interval) {
 		slowest := bucketOf(in.Histogram, in.Count)
 		least := slowest.Lower
 		stall := in.widened(time.Duration(min(in.Sum, slowest.top())*float64(time.Second)), 0)
-		held := slices.ContainsFunc(m.statuses, func(s status) bool { return s.Ping.Seconds() >= least/2 && stall.contains(s.time) })
+		held := slices.ContainsFunc(m.statuses, func(s status) bool {
+			return s.slowestPing().Seconds() >= least/2 && stall.contains(s.time)
+		})
 		if !held && !m.gone().overlaps(stall) && newWindow(q.watched).overlaps(stall) {
 			stalls, count, longest = stalls.with(stall), count+n, max(longest, least)
 		}

@@ -20,6 +20,7 @@ type wardMember struct {
 	leader                 string
 	term                   uint64
 	ping, request          time.Duration
+	pingMeanwhile          time.Duration
 	// syncs are the WAL fsyncs since the last poll, and trips the round trips to m0 to m2.
 	syncs                 []time.Duration
 	commit                time.Duration
@@ -122,7 +123,7 @@ func ward(ail func(at time.Duration, m *wardMember)) *run {
 			}
 			status := history.Status{
 				Leader: m.leader, Term: m.term, Committed: index, Applied: index, DBSize: m.size, DBInUse: m.inUse,
-				Ping: m.ping, Stopped: m.stopped,
+				Ping: m.ping, PingMeanwhile: m.pingMeanwhile, Stopped: m.stopped,
 			}
 			if m.alarm != "" {
 				status.Alarms = []string{m.alarm}
@@ -138,6 +139,19 @@ func spell(change func(*wardMember), names ...string) func(time.Duration, *wardM
 	return func(at time.Duration, m *wardMember) {
 		if 10*s <= at && at < 16*s && (len(names) == 0 || slices.Contains(names, m.name)) {
 			change(m)
+		}
+	}
+}
+
+// shortSilence keeps m1 from answering for 1.2s, which one sync takes as well.
+func shortSilence(pingMeanwhile time.Duration, silence func(*wardMember)) func(time.Duration, *wardMember) {
+	return func(at time.Duration, m *wardMember) {
+		switch {
+		case m.name != "m1":
+		case 10400*ms < at && at < 11800*ms:
+			silence(m)
+		case at == 11800*ms:
+			m.syncs[0], m.pingMeanwhile = 1200*ms, pingMeanwhile
 		}
 	}
 }
@@ -302,6 +316,21 @@ var wardCases = map[string]struct {
 			m.syncs[0], m.commit = 6*s, 6*s
 		}
 	}, want: "member-unresponsive [m1] []", says: "same process"},
+	"a short pause that begins after a ping": {
+		ail:  shortSilence(1100*ms, func(m *wardMember) { m.frozen = true }),
+		want: "member-unresponsive [m1] []", says: "same process",
+	},
+	"the same, with no ping meanwhile": {
+		ail:  shortSilence(0, func(m *wardMember) { m.frozen = true }),
+		want: "member-unresponsive [m1] []", says: "same process",
+	},
+	"the same, with one scrape that got through": {
+		ail:  shortSilence(1100*ms, func(m *wardMember) { m.blocked, m.syncs = true, nil }),
+		want: "member-unresponsive [m1] []", says: "same process",
+	},
+	"a short stall that holds the metrics too": {
+		ail: shortSilence(ms, func(m *wardMember) { m.frozen = true }), want: "slow-disk [m1] []", says: "stalled once",
+	},
 	"starved of CPU": {ail: spell(func(m *wardMember) {
 		m.ping, m.request, m.commit, m.syncs[0], m.syncs[1] = 60*ms, 70*ms, 85*ms, 85*ms, 85*ms
 	}, "m1"), want: "cpu-starved [m1] []", says: "60ms"},

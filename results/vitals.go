@@ -54,6 +54,8 @@ const (
 	leastScrapeSilence = 2500 * time.Millisecond
 	// A member is strained while its pings are latePing late for half of strainedWithin.
 	latePing, strainedWithin = 15 * time.Millisecond, 3 * time.Second
+	// heldPing is a ping so late that the process may not have run.
+	heldPing = 200 * time.Millisecond
 )
 
 func newVitals(line *timeline, m history.Member, fromStart bool) *vitals {
@@ -174,10 +176,19 @@ func (t *timeline) unwatched() window {
 }
 
 // livedThrough tells a member whose Status waited for its database from one that did
-// not run: its metrics kept coming, or the ping before that Status was prompt.
+// not run: it answered pings meanwhile, or its metrics kept coming. A prompt ping before
+// that Status proves nothing, since a pause may begin between the two.
 func (v *vitals) livedThrough(gap span) bool {
 	if len(v.statuses) == 0 || newWindow(v.restarts...).overlaps(gap) {
 		return false
+	}
+	if i := slices.IndexFunc(v.statuses, func(s status) bool { return s.time == gap.end }); i >= 0 {
+		switch last := v.statuses[i]; {
+		case 2*last.slowestPing() >= gap.length():
+			return false
+		case last.PingMeanwhile > 0 && last.slowestPing() < heldPing && gap.length() < leastScrapeSilence:
+			return true
+		}
 	}
 	const margin = 200 * time.Millisecond
 	inner, scrapes := gap.widened(-margin, -margin), 0
@@ -186,12 +197,10 @@ func (v *vitals) livedThrough(gap span) bool {
 			scrapes++
 		}
 	}
-	if time.Duration(scrapes)*2*time.Second >= inner.length() {
-		return true
-	}
-	i := slices.IndexFunc(v.statuses, func(s status) bool { return s.time == gap.end })
-	return i >= 0 && gap.length() < leastScrapeSilence && v.statuses[i].Ping > 0 && v.statuses[i].Ping < margin
+	return time.Duration(scrapes)*2*time.Second >= inner.length()
 }
+
+func (s status) slowestPing() time.Duration { return max(s.Ping, s.PingMeanwhile) }
 
 // gone is when the process did not run, or did not exist.
 func (v *vitals) gone() window {
@@ -207,6 +216,9 @@ func (v *vitals) readPings(watched span) {
 	var late []span
 	var lateFor time.Duration
 	for i, s := range pings {
+		if s.PingMeanwhile >= v.nearest+heldPing {
+			v.hesitant = append(v.hesitant, span{s.time - s.PingMeanwhile, s.time}.widened(time.Second/2, time.Second/2))
+		}
 		if s.Ping < v.nearest+latePing {
 			continue
 		}

@@ -18,3 +18,27 @@ func (p *Probe) ping(ctx context.Context, member string) time.Duration {
 	_, _ = grpc_health_v1.NewHealthClient(conn).Check(ctx, &grpc_health_v1.HealthCheckRequest{})
 	return time.Since(start)
 }
+
+// keepPinging pings at intervals until stop, which gives the slowest. A process may be
+// paused between a ping and the Status after it, and then looks like one that waits for its disk.
+func keepPinging(ctx context.Context, ping func(context.Context) time.Duration) (stop func() time.Duration) {
+	const interval = 100 * time.Millisecond
+	ctx, cancel := context.WithCancel(ctx)
+	done := make(chan time.Duration)
+	go func() {
+		var slowest time.Duration
+		for {
+			select {
+			case <-ctx.Done():
+				done <- slowest
+				return
+			case <-time.After(interval):
+				slowest = max(slowest, ping(ctx))
+			}
+		}
+	}()
+	return func() time.Duration {
+		cancel()
+		return <-done
+	}
+}

@@ -145,9 +145,11 @@ func (p *Probe) Identify(ctx context.Context, member string) (Identity, error) {
 // Status implements Source.
 func (p *Probe) Status(ctx context.Context, member string) (*history.Status, error) {
 	ping := p.ping(ctx, member)
+	stopPinging := keepPinging(ctx, func(ctx context.Context) time.Duration { return p.ping(ctx, member) })
 	status, err := p.StatusWithoutPing(ctx, member)
+	meanwhile := stopPinging()
 	if err == nil {
-		status.Ping = ping
+		status.Ping, status.PingMeanwhile = ping, meanwhile
 	}
 	return status, err
 }
