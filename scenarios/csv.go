@@ -42,7 +42,10 @@ func parseRates(text string, options csvOptions) (series, error) {
 	if err != nil {
 		return series{}, err
 	}
-	timeColumn := t.timeColumn()
+	timeColumn, err := t.timeColumn(options.column)
+	if err != nil {
+		return series{}, err
+	}
 	rateColumn, err := t.rateColumn(timeColumn, options.column)
 	if err != nil {
 		return series{}, err
@@ -72,28 +75,59 @@ func parseRates(text string, options csvOptions) (series, error) {
 	if len(s.points) == 0 {
 		return series{}, errNoRates
 	}
-	neverFalls := slices.IsSortedFunc(s.points, func(a, b workload.Point) int { return cmp.Compare(a.Rate, b.Rate) })
-	if heading := t.heading(rateColumn); neverFalls && namesCounter.MatchString(heading) {
-		return series{}, fmt.Errorf("%s never falls, and may be a counter; export its rate(), or head it like writes/s",
-			quote(heading))
+	if heading := t.heading(rateColumn); isCounter(heading, s.points) {
+		return series{}, fmt.Errorf("%s may be a counter; export its rate(), or head it like writes/s", quote(heading))
 	}
 	return s, nil
 }
 
-// timeColumn is the first, unless that is a row number or a rate, and another has the times.
-func (t table) timeColumn() int {
+// isCounter trusts a query, and takes a legend's word only if the values bear it out.
+func isCounter(heading string, points []workload.Point) bool {
+	falls := 0
+	for i := 1; i < len(points); i++ {
+		if points[i].Rate < points[i-1].Rate {
+			falls++
+		}
+	}
+	// A counter falls when its process restarts.
+	return namesCounter(heading) && (isQuery.MatchString(heading) || 4*falls < len(points))
+}
+
+// timeColumn is the one that its cells or its heading show to have the times. Bare numbers
+// under any other heading may as well be row numbers or rates.
+func (t table) timeColumn(wantedSeries string) (int, error) {
 	first := t.rows[0]
 	dated := slices.IndexFunc(first.cells, func(cell string) bool {
 		at, err := parseMoment(cell)
 		return err == nil && at.kind != offsetTime
 	})
 	if dated >= 0 {
-		return dated
+		return dated, nil
 	}
 	if named := slices.IndexFunc(t.headings.cells, headsTimes); named >= 0 {
-		return named
+		return named, nil
 	}
-	return first.firstFilled()
+	leftmost := first.firstFilled()
+	at, err := timeIn(first.cell(leftmost), decimalPoint, 0)
+	if !isNumber(first.cell(leftmost)) || (err == nil && at.kind == unixTime) {
+		return leftmost, nil
+	}
+	var hinted []int
+	for i, name := range t.headings.cells {
+		isSeries := wantedSeries != "" && strings.EqualFold(name, wantedSeries)
+		if !isSeries && (spellsUnit(name) || (i == leftmost && mentionsTime(t.heading(i)))) {
+			hinted = append(hinted, i)
+		}
+	}
+	switch {
+	case len(hinted) == 1:
+		return hinted[0], nil
+	case len(hinted) == 0 && (len(t.headings.cells) == 0 || t.commented || isNumber(t.headings.cell(leftmost+1))):
+		// What stands above the numbers may be no headings at all.
+		return leftmost, nil
+	}
+	return 0, fmt.Errorf("the headings %s leave unclear which column has the times; "+
+		"head it like time, offset_s or offset_min", quote(strings.Join(t.headings.cells, ",")))
 }
 
 // rateColumn is the one with the wanted heading or, if none is wanted, the only one beside the times.
@@ -216,7 +250,11 @@ func timeIn(cell string, mark decimalMark, unit time.Duration) (moment, error) {
 // checkStart refuses a bare first offset that is so late that it is more likely a date.
 func checkStart(cell string, at moment, unit time.Duration) error {
 	const lateStart = 10_000
+	// As Unix milliseconds, such a number would be in the 1970s.
+	_, notADate := time.Parse("200601021504", cell)
 	switch {
+	case notADate == nil && strings.HasPrefix(cell, "20"):
+		return fmt.Errorf("%s may be a date without its separators; %s", quote(cell), timeRemedy)
 	case at.kind != offsetTime || !isNumber(cell) || at.Unix() <= lateStart:
 		return nil
 	case unit == 0:

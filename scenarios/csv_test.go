@@ -19,22 +19,28 @@ func TestRateFiles(t *testing.T) {
 		"slashes and UTC":   "time,rate\n2026/01/31 12:00:00 UTC,10\n2026/01/31 12:00:15 UTC,42.5\n",
 		"Grafana": `"Time","sum(rate(x_total{a=""b/m"",c=""d""}[5m]))"` +
 			"\n2026-01-31 12:00:00,10 ops/s\n2026-01-31 12:00:15,42.5 ops/s\n",
-		"Grafana for Excel":   "sep=;\nTime;Value\n2026-01-31 12:00:00;10\n2026-01-31 12:00:15;42,5\n",
-		"offsets":             "0s, 10\n15s, 42.5\n",
-		"bare offsets":        "seconds\trate\n0\t10\n15\t42.5\n",
-		"titles and gaps":     "Writes\n\n# note\nt,r,\n0,10,\n,,\n5,\n# note, more\n10,NaN\n15,42.5,\n",
-		"milliseconds":        "offset_ms,writes\n0,10\n15000,42.5\n",
-		"minutes":             "Zeit [min];Rate\n0;10\n0,25;42,5\n",
-		"camel case":          "elapsedMillis|writesPerMinute\n0|600\n15000|2550\n",
-		"a minute":            "t,writes/min\n0,600\n15,2550\n",
-		"five minutes":        "t,writes per 5m\n0,3000\n15,12750\n",
-		"an hour, in groups":  "t;writes (1/h)\n0;36 000\n15;153'000\n",
-		"units in the cells":  "t,writes\n0,600/m\n15,2550 ops/min\n",
-		"a row of units":      "time,writes\nms,1/min\n0,600\n15000,2550\n",
-		"a commented heading": "# t_ms,rpm\n0,600\n15000,2550\n",
-		"an empty column":     ",t,r\n,0,10\n,15,42.5\n",
-		"rates first":         "writes,time\n10,0\n42.5,15\n",
-		"three decimals":      "t,r\n0,10.000\n15,42.5\n",
+		"Grafana for Excel":          "sep=;\nTime;Value\n2026-01-31 12:00:00;10\n2026-01-31 12:00:15;42,5\n",
+		"offsets":                    "0s, 10\n15s, 42.5\n",
+		"bare offsets":               "seconds\trate\n0\t10\n15\t42.5\n",
+		"titles and gaps":            "Writes\n\n# note\nt,r,\n0,10,\n,,\n5,\n# note, more\n10,NaN\n15,42.5,\n",
+		"milliseconds":               "offset_ms,writes\n0,10\n15000,42.5\n",
+		"minutes":                    "Zeit [min];Rate\n0;10\n0,25;42,5\n",
+		"camel case":                 "elapsedMillis|writesPerMinute\n0|600\n15000|2550\n",
+		"a minute":                   "t,writes/min\n0,600\n15,2550\n",
+		"five minutes":               "t,writes per 5m\n0,3000\n15,12750\n",
+		"an hour, in groups":         "t;writes (1/h)\n0;36 000\n15;153'000\n",
+		"units in the cells":         "t,writes\n0,600/m\n15,2550 ops/min\n",
+		"a row of units":             "time,writes\nms,1/min\n0,600\n15000,2550\n",
+		"a commented heading":        "# t_ms,rpm\n0,600\n15000,2550\n",
+		"an empty column":            ",t,r\n,0,10\n,15,42.5\n",
+		"rates first":                "writes,time\n10,0\n42.5,15\n",
+		"seconds last":               "writes,seconds\n10,0\n42.5,15\n",
+		"seconds in words":           "seconds since start,writes\n0,10\n15,42.5\n",
+		"Unix times, however headed": "x,y\n1769860800,10\n1769860815,42.5\n",
+		"a comment with a comma":     "# exported, by hand\n0,10\n15,42.5\n",
+		"a unit in one word":         "t,writes_perminute\n0,600\n15,2550\n",
+		"all in one word":            "t,writespermin\n0,600\n15,2550\n",
+		"three decimals":             "t,r\n0,10.000\n15,42.5\n",
 	} {
 		t.Run(name, func(t *testing.T) {
 			got, err := parseRates(text, csvOptions{})
@@ -127,10 +133,66 @@ func TestBadRateFiles(t *testing.T) {
 		{"t,MiB/s\n0,1\n", "heads no rate of operations"},
 		{"t,increase(x[5m])\n0,1\n", "in what time its operations come"},
 		{"Writes per minute\nt,value\n0,1\n", "may give the unit of the rates"},
+		{"id,w\n0,1\n", `the headings "id,w" leave unclear which column has the times`},
+		{",w\n0,1\n", "which column has the times"},
+		{"month,w\n0,1\n", "which column has the times"},
+		{"writes,s\n0,1\n", "which column has the times"},
+		{"writes (min),seconds\n0,1\n", "which column has the times"},
+		{"date,w\n202601311200,1\n", "a date without its separators"},
 		{"t,etcd_mvcc_put_total\n0,100\n1,150\n", "may be a counter"},
 	} {
 		_, err := parseRates(c[0], csvOptions{})
 		wantError(t, err, c[1])
+	}
+}
+
+func TestARowNumberIsNoTime(t *testing.T) {
+	got, err := parseRates("id,minute,w\n0,0,5\n1,60,7\n", csvOptions{column: "w"})
+	if err != nil {
+		t.Fatal(err)
+	}
+	wantEqual(t, got.points, []workload.Point{{Rate: 5}, {At: time.Hour, Rate: 7}})
+}
+
+// headedRates reads rates that rise from 600, with one fall.
+func headedRates(heading string) (series, error) {
+	rows := "\n0,600\n1,700\n2,800\n3,5\n4,90\n"
+	return parseRates(`Time,"`+strings.ReplaceAll(heading, `"`, `""`)+`"`+rows, csvOptions{})
+}
+
+func TestOrdinaryHeadingsAreReadAsPerSecond(t *testing.T) {
+	for _, heading := range []string{
+		"sum(rate(etcd_mvcc_put_total[5m]))", "sum by (job) (irate(etcd_mvcc_put_total[1h30m] offset 1d))",
+		"max_over_time(rate(x_total[$__rate_interval])[1h:1m])", "job:etcd_mvcc_put_total:rate5m",
+		`{instance="10.0.0.5:2379", job="a/m", handler="x_total"}`, `{__name__="job:puts:rate1m"}`,
+		"10.0.0.5:2379", "ip-10-0-1-5.us-east-1d.internal", "etcd-a-m0", "prod/m1", "etcd-7d9f-5m2xh puts", "k8s-master-1",
+		"RPC Rate", "Write rate (5m)", "writes, 5 minute average", "Min", "min writes", "Total", "admin", "Value #A",
+	} {
+		if got, err := headedRates(heading); err != nil || got.points[0].Rate != 600 {
+			t.Errorf("%s gives %v, %v", heading, got.points, err)
+		}
+	}
+}
+
+func TestHeadingsOfOtherThanRatesAreRefused(t *testing.T) {
+	for why, headings := range map[string][]string{
+		"may be a counter": {
+			"sum by (job) (etcd_mvcc_put_total)", "max(etcd_mvcc_put_total) by (job)", "etcd_mvcc_put_total m0",
+			`{__name__="etcd_mvcc_put_total",job="etcd"}`, `x_seconds_count{job="rate"}`,
+		},
+		"in what time its operations come": {
+			"writes (min)", "writes [h]", "writes min-1", "writesmin", "writes_1m", "WriteOps Sum 5 minutes",
+			"count_over_time(x[5m])", "sum_over_time(x[5m])", "idelta(x[5m])",
+		},
+		"scaled numbers": {
+			"60 * rate(x_total[5m])", "sum(rate(x[5m]) / 60) by (job)", `rate(x{a="b"}[5m]) * 60 + rate(y{a="b"}[5m])`,
+		},
+	} {
+		for _, heading := range headings {
+			if _, err := headedRates(heading); err == nil || !strings.Contains(err.Error(), why) {
+				t.Errorf("%s gives %v, want %q", heading, err, why)
+			}
+		}
 	}
 }
 

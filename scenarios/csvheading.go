@@ -34,16 +34,19 @@ func timeUnit(word string) time.Duration {
 }
 
 var (
-	promLabels  = regexp.MustCompile(`\{.*\}`)
+	promLabels  = regexp.MustCompile(`\{("(\\.|[^"\\])*"|[^}"])*\}`)
 	camelHump   = regexp.MustCompile(`(\p{Ll})(\p{Lu})`)
 	headingWord = regexp.MustCompile(`\pL+|\d+|[/%×*]`)
-	bracketed   = regexp.MustCompile(`[(\[].*[)\]]`)
+	// gluedUnit is the end of writespermin or opsmin.
+	gluedUnit = regexp.MustCompile(`(per|writes|ops|reqs|requests|puts|events)` +
+		`(sec|second|min|minute|hr|hour|day)(s?(\PL|$))`)
+	bracketed = regexp.MustCompile(`[(\[].*[)\]]`)
 )
 
 // wordsOf splits offset_ms, offsetMs and "Offset (ms)" alike. A series' labels say nothing of its unit.
 func wordsOf(heading string) []string {
 	heading = camelHump.ReplaceAllString(promLabels.ReplaceAllString(heading, " "), "$1 $2")
-	return headingWord.FindAllString(strings.ToLower(heading), -1)
+	return headingWord.FindAllString(gluedUnit.ReplaceAllString(strings.ToLower(heading), " $1 $2$3"), -1)
 }
 
 func isUnitRow(r row) bool {
@@ -51,15 +54,54 @@ func isUnitRow(r row) bool {
 	return len(words) == 1 && timeUnit(words[0]) > 0
 }
 
+func isTimeWord(word string) bool {
+	return slices.Contains([]string{
+		"t", "ts", "time", "timestamp", "date", "datetime", "offset", "elapsed", "epoch", "unix", "utc",
+		"zeit", "temps", "tiempo", "tempo",
+	}, word)
+}
+
 // headsTimes says whether a heading is made only of words for a time.
 func headsTimes(heading string) bool {
-	timeWords := []string{
-		"t", "ts", "time", "timestamp", "date", "datetime", "offset", "elapsed", "epoch", "unix", "utc",
-	}
 	words := wordsOf(heading)
-	isTime := func(word string) bool { return slices.Contains(timeWords, word) }
-	return slices.ContainsFunc(words, isTime) &&
-		!slices.ContainsFunc(words, func(word string) bool { return !isTime(word) && timeUnit(word) == 0 })
+	return slices.ContainsFunc(words, isTimeWord) &&
+		!slices.ContainsFunc(words, func(word string) bool { return !isTimeWord(word) && timeUnit(word) == 0 })
+}
+
+// mentionsTime says whether a heading, such as "seconds since start", has a word for a time
+// that is not the period of a rate.
+func mentionsTime(heading string) bool {
+	return len(periodsIn(heading)) == 0 &&
+		slices.ContainsFunc(wordsOf(withoutNames(heading)), func(word string) bool {
+			return isTimeWord(word) || timeUnit(word) > 0
+		})
+}
+
+// spellsUnit says whether a heading is a unit of time in full. A short one, such as min, may head a series.
+func spellsUnit(heading string) bool {
+	words := wordsOf(heading)
+	return len(words) == 1 && isLongUnit(words[0])
+}
+
+func isLongUnit(word string) bool { return len(word) > len("min") && timeUnit(word) > 0 }
+
+var (
+	hostName = regexp.MustCompile(`\b\pL[\pL\d]*([.-][\pL\d]+)+|\b[smhdk]\d\w*`)
+	// promRange is the window of a function, which is not the period of its result.
+	promRange = regexp.MustCompile(`\[(\d+[a-z]+)+(:\w*)?\]|\boffset \w+`)
+)
+
+// withoutNames drops those of hosts and pods, such as m0 and etcd-a-5d8f, whose letters are no units.
+func withoutNames(heading string) string {
+	return hostName.ReplaceAllStringFunc(heading, func(name string) string {
+		speaksOfTime := slices.ContainsFunc(wordsOf(name), func(word string) bool {
+			return word == "per" || word == "min" || isLongUnit(word)
+		})
+		if speaksOfTime || !strings.ContainsAny(name, "0123456789") {
+			return name
+		}
+		return "name"
+	})
 }
 
 // unitOfTimes is what the bare numbers below a heading count, or zero if it does not say.
@@ -117,9 +159,9 @@ var (
 	// These match a heading's words, with a space between each two.
 	scaledHeading = regexp.MustCompile(`\b(k|kilo|kops|kreq|krps|kqps|thousands?|` +
 		`tsd|tausend|millions?|mio|000|1000 s)\b` +
-		`|(\bx|×|\*|\bin) 10+\b|[*×] \d+|/ \d+$`)
-	otherQuantity = regexp.MustCompile(`\b(bytes?|[kmg] ?i? ?b|[kmg]bit|[kmg]bps|percent)\b|%`)
-	countHeading  = regexp.MustCompile(`\b(increase|delta|cumulative|` +
+		`|(\bx|×|\*|\bin) 10+\b|[*×] \d+|\d+ [*×]|\b60 x\b|\bx 60\b|/ \d+($| by\b| without\b)`)
+	otherQuantity = regexp.MustCompile(`\b(bytes?|[kmg] ?i? ?b|[kmg]bit|[kmg]bps|percent|histogram quantile)\b|%`)
+	countHeading  = regexp.MustCompile(`\b(increase|i?delta|cumulative|(count|sum) over time|` +
 		`(per|/) (interval|step|bucket|bin|sample|month|year))\b`)
 )
 
@@ -129,13 +171,14 @@ func periodOfRates(heading string, titles []string) (time.Duration, error) {
 		return 0, fmt.Errorf("%s %s; give plain counts of operations, and head them like writes/s or writes/min",
 			quote(text), why)
 	}
-	periods := periodsIn(heading)
-	switch words := strings.Join(wordsOf(heading), " "); {
+	plain := withoutNames(heading)
+	periods := periodsIn(plain)
+	switch words := strings.Join(wordsOf(plain), " "); {
 	case otherQuantity.MatchString(words):
 		return refuse(heading, "heads no rate of operations")
 	case scaledHeading.MatchString(words):
 		return refuse(heading, "heads scaled numbers")
-	case len(periods) > 1, len(periods) == 0 && countHeading.MatchString(words):
+	case len(periods) > 1, len(periods) == 0 && (countHeading.MatchString(words) || hintsAtPeriod(plain)):
 		return refuse(heading, "leaves unclear in what time its operations come")
 	case len(periods) == 1:
 		return periods[0], nil
@@ -148,5 +191,48 @@ func periodOfRates(heading string, titles []string) (time.Duration, error) {
 	return 0, nil
 }
 
-// namesCounter matches a Prometheus counter that no function has made a rate of.
-var namesCounter = regexp.MustCompile(`^(sum\s*\()?[\w:]+_(total|count)\s*(\{.*\})?\)?$`)
+var (
+	// These match a heading's words too. A span of time beside the first is a window.
+	windowed = regexp.MustCompile(`\b(i?rate|deriv|avg|average|mean)\b`)
+	// rateWords say that a counter was made a rate.
+	rateWords = regexp.MustCompile(`\b(i?rate|deriv|increase)\b`)
+
+	callsRate   = regexp.MustCompile(`\b(i?rate|deriv)\s*\(`)
+	isQuery     = regexp.MustCompile(`\{.*\}|\w\(|\b(by|without)\s*\(`)
+	nameLabel   = regexp.MustCompile(`__name__\s*=~?\s*"?([\w:]+)`)
+	counterName = regexp.MustCompile(`\w_(total|count|sum|bucket)\b`)
+)
+
+// hintsAtPeriod says whether a heading has a minute or more, as in "writes (min)" or
+// writes_5m, without saying that it counts by it.
+func hintsAtPeriod(heading string) bool {
+	if callsRate.MatchString(heading) {
+		return false
+	}
+	words := wordsOf(promRange.ReplaceAllString(heading, " "))
+	isWindow := windowed.MatchString(strings.Join(words, " "))
+	inBrackets := wordsOf(bracketed.FindString(heading))
+	for i, word := range words {
+		switch {
+		case timeUnit(word) < time.Minute:
+		case i > 0 && isNumber(words[i-1]):
+			if !isWindow {
+				return true
+			}
+		// At the start, min is a minimum.
+		case isLongUnit(word), word == "min" && i > 0, slices.Equal(inBrackets, []string{word}):
+			return true
+		}
+	}
+	return false
+}
+
+// namesCounter says whether a heading has a Prometheus counter, and nothing that makes a rate of it.
+func namesCounter(heading string) bool {
+	text := promLabels.ReplaceAllString(heading, " ")
+	if name := nameLabel.FindStringSubmatch(heading); name != nil {
+		text += " " + name[1]
+	}
+	return counterName.MatchString(text) && len(periodsIn(withoutNames(text))) == 0 &&
+		!rateWords.MatchString(strings.Join(wordsOf(text), " "))
+}

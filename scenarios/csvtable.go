@@ -16,7 +16,9 @@ type table struct {
 	titles []string
 	// headings is empty if the file has none. unitRow is a second row of them, such as "ms,1/min".
 	headings, unitRow row
-	rows              []row
+	// commented says that the headings are a comment, which may be about anything.
+	commented bool
+	rows      []row
 }
 
 // A row is the cells of one line, without the empty ones at its end.
@@ -97,7 +99,7 @@ func headed(lines []string, separator rune) (t table) {
 	}
 	if len(plain) == 0 {
 		// numpy and gnuplot write the headings as a comment.
-		plain = commented
+		plain, t.commented = commented, true
 	}
 	if n := len(plain); n > 0 {
 		t.headings = plain[n-1]
