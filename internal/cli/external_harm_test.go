@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
 	"os"
 	"path/filepath"
 	"slices"
@@ -97,7 +99,7 @@ func TestAGuestWritesNothingUntilItKnowsEveryQuotaAndSize(t *testing.T) {
 		"size of m0, m1 is not known":             {h.flag(), "--quota=2GiB"},
 		"quota of m0, m1 is not known":            {h.flag(), "--db-size=1MiB"},
 		"size of m1 is known":                     {h.flag(), "--metrics-urls", first},
-		`size of the member "host1"`:              {one, "--metrics-urls", metricsPort(t, h.ids[0], 8<<30, 1<<20)},
+		`size of the member "host1"`:              {one, "--metrics-urls", first},
 		"which is not in this cluster":            {h.flag(), "--metrics-urls", first + "," + metricsPort(t, 7, 2<<30, 1<<20)},
 		"lead to the same member":                 {h.flag(), "--metrics-urls", first + "," + metricsPort(t, h.ids[0], 2<<30, 1<<20)},
 		"cannot be used":                          {h.flag(), "--metrics-urls", first + "," + unusedAddress(t)},
@@ -236,5 +238,48 @@ func TestTheCleanUpStaysBelowTheQuota(t *testing.T) {
 	status, err := h.owner.Status(t.Context(), h.endpoints[0])
 	if must(t, err); status.DbSize > quota*8/10 {
 		t.Errorf("the database holds %d of %d bytes", status.DbSize, quota)
+	}
+}
+
+func TestAMemberThatIsNoEndpointIsReadWhereItAdvertises(t *testing.T) {
+	var (
+		writes, reads atomic.Int32
+		target        atomic.Pointer[string]
+		redirects     atomic.Bool
+	)
+	front := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if reads.Add(1); redirects.Load() {
+			http.Redirect(w, r, *target.Load()+"/metrics", http.StatusFound)
+			return
+		}
+		page := &url.URL{Scheme: "http", Host: strings.TrimPrefix(*target.Load(), "http://")}
+		httputil.NewSingleHostReverseProxy(page).ServeHTTP(w, r)
+	}))
+	defer front.Close()
+	h := startHost(t, 2, countWrites(&writes), func(c *embed.Config) {
+		c.AdvertiseClientUrls = []url.URL{{Scheme: "http", Host: front.Listener.Addr().String()}}
+	})
+	h.requireLogin(t)
+	one := []string{"--endpoints=" + h.endpoints[0], "--user=guest:" + guestPassword, "--prefix=/team/"}
+	own := metricsPort(t, h.ids[1], 16<<20, 1<<20)
+
+	target.Store(new(metricsPort(t, h.ids[0], 2<<30, 1<<20)))
+	wantReason(t, visit(t, exitInconclusive, flood, one...), "nothing was written", "another member's", "give --quota")
+	target.Store(&own)
+	redirects.Store(true)
+	if wantReason(t, visit(t, exitInconclusive, flood, one...), "cannot be read there"); writes.Load() > 0 {
+		t.Fatalf("it sent %d writes", writes.Load())
+	}
+	redirects.Store(false)
+	reads.Store(0)
+	result := visit(t, exitInconclusive, flood, one...)
+	if wantReason(t, result, "below 80% of its quota of 16MiB"); result.Cluster.Quota != 16<<20 || reads.Load() != 1 {
+		t.Errorf("after %d reads, the result's quota is %d", reads.Load(), result.Cluster.Quota)
+	}
+	for _, flags := range [][]string{{"--disposable"}, {"--quota=1GiB", "--db-size=20MiB"}, {"--metrics-urls", own}} {
+		_, _ = command(t, slices.Concat([]string{"run", scenarioFile(t, briefVisit), "--out", t.TempDir()}, one, flags)...).Output()
+		if reads.Load() != 1 {
+			t.Fatalf("with %q it dialled an advertised URL", flags)
+		}
 	}
 }

@@ -1,6 +1,12 @@
 // Package external lets a run be a guest on a cluster that someone else runs. It
-// dials only the endpoints that it is given, keeps the load below a prefix and away
-// from the quota, and removes what the load left.
+// keeps the load below a prefix and away from the quota, and removes what the load left.
+//
+// It dials the endpoints and metrics URLs that it is given, with one exception. For a member
+// that is among neither, a run reads /metrics once at the client URLs that the member list
+// advertises, unless the user states both quota and size or calls the cluster disposable.
+// Only URLs with the endpoints' scheme and a specified host are tried, with the endpoints' TLS
+// settings and a short time limit, and with no password, token or redirect. The page counts
+// only if its etcd_server_id is that member's.
 package external
 
 import (
@@ -8,6 +14,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"sync"
 	"time"
@@ -53,6 +60,8 @@ type Cluster struct {
 	faults.Maintenance
 
 	cfg Config
+	// quota is the least of all members that are known.
+	quota int64
 	// chores name what earlier runs left, and remove the key by which the run told other
 	// shards that it was ready.
 	chores sync.WaitGroup
@@ -92,7 +101,7 @@ func Connect(ctx context.Context, cfg Config) (*Cluster, error) {
 // begin gives the guard its first readings. The later ones come with the sampler's calls
 // of Status and Metrics.
 func (c *Cluster) begin(ctx context.Context) error {
-	others, err := c.survey(ctx, c.cfg.Access)
+	others, err := c.survey(ctx, c.cfg.Access, !c.cfg.Disposable && !c.cfg.Guard.StatesBoth())
 	if err != nil {
 		return err
 	}
@@ -100,12 +109,8 @@ func (c *Cluster) begin(ctx context.Context) error {
 	for _, m := range c.members {
 		databases = append(databases, m.database())
 	}
-	// Every member holds the same data, so the endpoints speak for those that cannot be read.
-	// But a quota is raised one member at a time, and the others may still have the lower one.
-	const etcdDefault = 2 << 30
-	raised := slices.ContainsFunc(databases, func(d guard.Database) bool { return d.Quota > etcdDefault || d.Quota < 0 })
 	for _, other := range others {
-		if other.Quota != 0 || raised && !c.cfg.Disposable {
+		if other.Quota != 0 || !c.cfg.Disposable {
 			databases = append(databases, other)
 		}
 	}
@@ -113,6 +118,7 @@ func (c *Cluster) begin(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	c.quota = leastQuota(databases, c.cfg.Guard.StatedQuota())
 	if err := c.tryWriting(ctx); err != nil {
 		return err
 	}
@@ -120,6 +126,15 @@ func (c *Cluster) begin(ctx context.Context) error {
 		c.note(notice)
 	}
 	return nil
+}
+
+// leastQuota takes the stated quota for a member that tells none.
+func leastQuota(databases []guard.Database, stated int64) int64 {
+	least := int64(math.MaxInt64)
+	for _, d := range databases {
+		least = min(least, cmp.Or(max(d.Quota, 0), stated))
+	}
+	return least
 }
 
 func (c *Cluster) note(notice history.Notice) {
@@ -130,16 +145,14 @@ func (c *Cluster) note(notice history.Notice) {
 // Members implements cluster.Cluster.
 func (c *Cluster) Members() []cluster.Member { return c.probe.Members() }
 
-// Describe implements cluster.Cluster. The quota is the least that a member told, or else the user's.
+// Describe implements cluster.Cluster.
 func (c *Cluster) Describe(context.Context) (history.Cluster, error) {
-	described := history.Cluster{Target: "external", Version: c.version(), Prefix: c.prefix.text, Shared: true}
+	described := history.Cluster{
+		Target: "external", Version: c.version(), Prefix: c.prefix.text, Shared: true, Quota: c.quota,
+	}
 	for _, m := range c.members {
 		described.Members = append(described.Members, history.Member{Name: m.Name, ID: m.id, Learner: m.identity.Learner})
-		if quota := m.identity.Quota; quota > 0 && (described.Quota == 0 || quota < described.Quota) {
-			described.Quota = quota
-		}
 	}
-	described.Quota = cmp.Or(described.Quota, c.cfg.Guard.StatedQuota())
 	return described, nil
 }
 

@@ -14,7 +14,7 @@ import (
 // Access is the way into a cluster.
 type Access struct {
 	// Members come from ParseEndpoints, and MetricsURLs, in any order, from ParseMetricsURLs.
-	// No other address is ever dialled.
+	// The package comment names the one case in which another address is dialled.
 	Members     []cluster.Member
 	MetricsURLs []string
 	cluster.Credentials

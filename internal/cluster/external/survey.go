@@ -22,8 +22,8 @@ const extraLimit = 3 * time.Second
 
 // survey finds out what each member is, and what it lets us see of it. What one hides
 // now is never asked for again. It gives the databases of the members that are not among
-// the endpoints.
-func (s *session) survey(ctx context.Context, access Access) (others []guard.Database, err error) {
+// the endpoints. With seek, it looks for their /metrics where they advertise themselves.
+func (s *session) survey(ctx context.Context, access Access, seek bool) ([]guard.Database, error) {
 	list, unlisted := listMembers(ctx, s.probe, s.members[0].Name)
 	urls := readMetricsURLs(ctx, access)
 	unread := join(each(urls, func(u *metricsURL) error { return u.err }))
@@ -37,24 +37,45 @@ func (s *session) survey(ctx context.Context, access Access) (others []guard.Dat
 		return []guard.Database{{Member: fmt.Sprintf("any further member (they cannot be listed: %s)", reason(unlisted))}}, nil
 	}
 	s.listed = len(list.GetMembers())
+	var others []*otherMember
 	for _, listed := range list.GetMembers() {
 		isEndpoint := slices.ContainsFunc(s.members, func(m *member) bool { return m.id == listed.GetID() })
 		// A member has no name until it has started, and until then no database.
 		if !isEndpoint && listed.GetName() != "" {
-			others = append(others, otherDatabase(listed, metricsURLOf(urls, listed.GetID())))
+			others = append(others, &otherMember{Member: listed, metrics: metricsURLOf(urls, listed.GetID())})
 		}
 	}
-	return others, nil
+	each(others, func(m *otherMember) error {
+		if seek && m.metrics == nil {
+			m.metrics = readAdvertised(ctx, m.Member, access)
+		}
+		return nil
+	})
+	var databases []guard.Database
+	for _, m := range others {
+		databases = append(databases, m.database())
+	}
+	return databases, nil
 }
 
-// otherDatabase is that of a member that the run does not load. It stores every write all
+// An otherMember is one that the run does not load. It stores every write all
 // the same, and raises the alarm for the whole cluster when its own quota is full.
-func otherDatabase(m *pb.Member, u *metricsURL) guard.Database {
+type otherMember struct {
+	*pb.Member
+	// metrics is nil if its page was not looked for.
+	metrics *metricsURL
+}
+
+func (m *otherMember) database() guard.Database {
 	d := guard.Database{
 		Member: fmt.Sprintf("the member %q at %q", m.GetName(), strings.Join(m.GetClientURLs(), ",")),
 		Remedy: "name every member in --endpoints or --metrics-urls",
 	}
-	if u != nil {
+	switch u := m.metrics; {
+	case u == nil:
+	case u.err != nil:
+		d.Member += fmt.Sprintf(" (%v)", u.err)
+	default:
 		d.Quota, d.Size = u.page.Quota, u.page.DBSize
 	}
 	return d

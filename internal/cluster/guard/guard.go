@@ -97,6 +97,9 @@ func (g *Guard) Begin(members []Database) ([]history.Notice, error) {
 // StatedQuota is Rules.Quota.
 func (g *Guard) StatedQuota() int64 { return g.rules.Quota }
 
+// StatesBoth reports whether the rules have a quota and a size for a member that tells neither.
+func (g *Guard) StatesBoth() bool { return g.rules.Quota > 0 && g.rules.DBSize > 0 }
+
 // End follows the run's last write. It does nothing without a Begin that succeeded.
 func (g *Guard) End() {
 	g.mu.Lock()
