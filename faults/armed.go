@@ -35,7 +35,7 @@ func (r *runner) followLogs(specs []Spec) (stop func(), err error) {
 // armed when that has ended.
 func (r *runner) follow(ctx context.Context, spec *Spec) {
 	var free time.Duration
-	for number := range int(spec.rounds(r.plan.Duration)) {
+	for number := range int(spec.Rounds(r.plan.Duration)) {
 		a := newAttempt(round{spec: spec, number: number, start: spec.At + time.Duration(number)*spec.Every})
 		armed := max(r.plan.Start+a.start, free)
 		if !r.sleepUntil(ctx, armed) && r.rec.Now() < armed || !r.playArmed(ctx, a, armed) {

@@ -64,7 +64,7 @@ func (e Env) finalSize() int64 {
 func (e Env) addedBefore(t time.Duration) (count int64) {
 	for _, spec := range e.Faults {
 		if add, is := spec.settings().(*addMember); is {
-			count += int64(add.Count) * min(spec.rounds(t), maxRounds)
+			count += int64(add.Count) * min(spec.Rounds(t), maxRounds)
 		}
 	}
 	return count

@@ -256,7 +256,7 @@ func (r *runner) runBatch(ctx context.Context, batch, before []*attempt) {
 // nothing, since the fault has had its earlier rounds.
 func (r *runner) noteFewerRounds(a *attempt) {
 	r.rec.Append(&history.Notice{Time: r.rec.Now(), ID: "fewer-rounds", Text: fmt.Sprintf(
-		"The load ended before the fault %q had played all its %d rounds.", a.spec.name(), a.spec.rounds(r.plan.Duration))})
+		"The load ended before the fault %q had played all its %d rounds.", a.spec.name(), a.spec.Rounds(r.plan.Duration))})
 }
 
 // findLeader asks who leads, and if patient waits out an election.

@@ -27,7 +27,7 @@ func schedule(specs []Spec, duration time.Duration) [][]round {
 		if spec.After != "" {
 			continue
 		}
-		for n := range int(spec.rounds(duration)) {
+		for n := range int(spec.Rounds(duration)) {
 			rounds = append(rounds, round{spec: spec, number: n, start: spec.At + time.Duration(n)*spec.Every})
 		}
 	}

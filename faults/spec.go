@@ -98,8 +98,8 @@ func (s Spec) Validate(env Env, report func(field, problem string)) {
 		say("every", `repeats but never ends; add "for" with a time shorter than "every"`)
 	case s.For >= s.Every:
 		say("every", fmt.Sprintf(`lasts %v and repeats every %v, which leaves no gap; make "every" longer than "for"`, s.For, s.Every))
-	case s.At >= 0 && s.rounds(env.Duration) > maxRounds:
-		say("every", fmt.Sprintf("would run %d times, and the limit is %d; repeat it less often", s.rounds(env.Duration), maxRounds))
+	case s.At >= 0 && s.Rounds(env.Duration) > maxRounds:
+		say("every", fmt.Sprintf("would run %d times, and the limit is %d; repeat it less often", s.Rounds(env.Duration), maxRounds))
 	}
 	s.validateAfter(env, say)
 	// The event may come from any member.
@@ -155,7 +155,7 @@ func (s Spec) limit() time.Duration {
 // Outlasts says whether a round can still be in force when a load of the given
 // duration is over.
 func (s Spec) Outlasts(duration time.Duration) bool {
-	last := s.At + time.Duration(s.rounds(duration)-1)*s.Every
+	last := s.At + time.Duration(s.Rounds(duration)-1)*s.Every
 	// Damage to files is never undone.
 	return s.Needs()&NeedFiles != 0 || !s.instant() && (s.For == 0 || s.After != "" || s.For > duration-last)
 }
@@ -164,8 +164,8 @@ func (s Spec) name() string {
 	return cmp.Or(s.Name, s.Type)
 }
 
-// rounds counts the rounds that start within the duration.
-func (s Spec) rounds(duration time.Duration) int64 {
+// Rounds counts the rounds that start within the duration.
+func (s Spec) Rounds(duration time.Duration) int64 {
 	switch {
 	case s.At >= duration:
 		return 0

@@ -283,3 +283,36 @@ func TestAMemberThatIsNoEndpointIsReadWhereItAdvertises(t *testing.T) {
 		}
 	}
 }
+
+func TestADeniedCompactionStopsTheRun(t *testing.T) {
+	h := startHost(t, 1, intercept(func(_ context.Context, request any) error {
+		if _, compacts := request.(*pb.CompactionRequest); compacts {
+			return rpctypes.ErrGRPCPermissionDenied
+		}
+		return nil
+	}))
+	defer h.mustKeep(t)()
+	result := visit(t, exitInconclusive, briefVisit, h.flag(), "--allow-maintenance", "--set=duration=20s")
+	wantReason(t, result, "denied the user a compaction", "without --allow-maintenance")
+}
+
+func TestAnAlarmInMidRunWaitsForAPlannedDisarm(t *testing.T) {
+	var (
+		owner  atomic.Pointer[host]
+		writes atomic.Int32
+	)
+	h := startHost(t, 1, intercept(func(ctx context.Context, request any) error {
+		if _, isWrite := request.(*pb.TxnRequest); !isWrite || writes.Add(1) != 5 {
+			return nil
+		}
+		_, err := pb.NewMaintenanceClient(owner.Load().owner.ActiveConnection()).Alarm(ctx,
+			&pb.AlarmRequest{Action: pb.AlarmRequest_ACTIVATE, MemberID: 1, Alarm: pb.AlarmType_NOSPACE})
+		return err
+	}))
+	owner.Store(h)
+	defer h.mustKeep(t)()
+	const load = "duration: 4s\nexpect: []\nworkloads: [{type: event-storm, rate: 50}]\n"
+	visit(t, exitPass, load+"faults: [{type: disarm, at: 2s}]", h.flag(), "--allow-maintenance")
+	writes.Store(0)
+	wantReason(t, visit(t, exitInconclusive, load, h.flag(), "--allow-maintenance"), "raised the alarm NOSPACE")
+}

@@ -56,9 +56,16 @@ func (f *guestFlags) check(s *scenarios.Scenario) error {
 }
 
 // guard gives that of one run of the whole scenario, which is one of shards if that is above one.
-func (f *guestFlags) guard(s *scenarios.Scenario, shards int) *guard.Guard {
+// mayDisarm says that this run does the scenario's faults, with --allow-maintenance.
+func (f *guestFlags) guard(s *scenarios.Scenario, shards int, mayDisarm bool) *guard.Guard {
+	var disarms int64
+	for _, fault := range s.Faults {
+		if mayDisarm && fault.Type == "disarm" {
+			disarms += fault.Rounds(s.Duration)
+		}
+	}
 	return guard.New(guard.Rules{
-		Quota: int64(f.quota), DBSize: int64(f.dbSize), Loads: shards,
+		Quota: int64(f.quota), DBSize: int64(f.dbSize), Loads: shards, Disarms: disarms,
 		Tolerant: f.disposable || len(s.Faults) > 0, Earlier: f.earlier,
 	})
 }

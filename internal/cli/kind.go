@@ -61,7 +61,7 @@ func (f *kindFlags) choose(cmd *cobra.Command, s *scenarios.Scenario, guest *gue
 	}
 	config := kind.Config{Name: f.existing, Keep: f.keep, Scenario: s}
 	if !makes {
-		t.guard = guest.guard(s, 1)
+		t.guard = guest.guard(s, 1, false)
 		config.Guard, config.Disposable = t.guard, guest.disposable
 	}
 	if faults.Needs(s.Faults)&faults.NeedDisks != 0 {

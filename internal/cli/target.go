@@ -208,10 +208,11 @@ func (f *targetFlags) external(cmd *cobra.Command, s *scenarios.Scenario) (targe
 	if f.shard != nil {
 		shards = f.shard.Count
 	}
+	mayDisarm := f.maintenance && (f.shard == nil || f.shard.Index == 0)
 	way := f.access.commandLine(access)
 	config := external.Config{
 		Access: access, Prefix: prefix, Maintenance: f.maintenance,
-		Disposable: f.guest.disposable, Guard: f.guest.guard(s, shards),
+		Disposable: f.guest.disposable, Guard: f.guest.guard(s, shards, mayDisarm),
 		CleanupCommand: func(p external.Prefix) string {
 			return fmt.Sprintf("etcdbench cleanup %s --prefix %s", way, words.ShellQuote(p.String()))
 		},

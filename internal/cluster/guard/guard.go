@@ -1,5 +1,6 @@
 // Package guard ends the load of a run before it harms a cluster that the run did not make:
-// before a database nears its quota, at the first alarm, and when the cluster plainly suffers.
+// before a database nears its quota, at the first alarm that no planned disarm will end, and
+// when the cluster plainly suffers.
 //
 // A Guard asks the cluster nothing. The run shows it the members' samples and its own calls.
 package guard
@@ -24,6 +25,9 @@ type Rules struct {
 	Loads int
 	// Tolerant lets the load go on while the cluster suffers, since that is planned or accepted.
 	Tolerant bool
+	// Disarms counts the rounds of disarm that the run plans and may do. An alarm that comes
+	// during the load waits for them.
+	Disarms int64
 	// Earlier is shared by the runs that one command makes on the cluster. It may be nil.
 	Earlier *Earlier
 }
@@ -47,6 +51,8 @@ type Guard struct {
 	room    *room
 	writes  writes
 	leaders leaders
+
+	maintenance maintenance
 	// loading is set from the starting population to the end of the load.
 	loading bool
 	// cause is why the load was stopped.
@@ -67,6 +73,7 @@ func New(rules Rules) *Guard {
 	return &Guard{
 		rules: rules, writes: newWrites(), leaders: leaders{},
 		apiPuts: map[uint64]func(){}, deletes: map[uint64]int{},
+		maintenance: maintenance{compactions: map[uint64]bool{}, disarms: map[round]bool{}},
 	}
 }
 
@@ -137,7 +144,10 @@ func (g *Guard) stopForHarm(cause error) {
 	g.stop(cause)
 }
 
-func (g *Guard) alarmed(alarms ...string) {
+func (g *Guard) alarmed(seen time.Time, alarms ...string) {
+	if g.awaitsDisarm(seen) {
+		return
+	}
 	g.stopForHarm(fmt.Errorf("the load was stopped, since the cluster raised the alarm %s; see etcdctl alarm list",
 		strings.Join(alarms, " and ")))
 }
@@ -184,7 +194,7 @@ func (g *Guard) SawStatus(member string, asked time.Time, status *history.Status
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if len(status.Alarms) > 0 {
-		g.alarmed(status.Alarms...)
+		g.alarmed(asked, status.Alarms...)
 	}
 	if g.leaders.lostByStatus(member, status) {
 		g.suffers(member + " lost its leader")
@@ -218,7 +228,11 @@ func (g *Guard) Observe(record history.Record) {
 	case *history.Call:
 		if isWrite(r.Request) {
 			g.sent(r)
+		} else if r.Request.Compact != nil {
+			g.sentCompaction(r.ID)
 		}
+	case *history.Fault:
+		g.sawFault(r)
 	case *history.Answer:
 		g.answered(r)
 	}
@@ -252,6 +266,7 @@ func (g *Guard) answered(answer *history.Answer) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	g.writes.answered(answer.Call)
+	g.checkCompaction(answer)
 	if ended := g.apiPuts[answer.Call]; ended != nil {
 		delete(g.apiPuts, answer.Call)
 		ended()
@@ -265,9 +280,9 @@ func (g *Guard) answered(answer *history.Answer) {
 	switch {
 	case answer.Error == "":
 	case says(rpctypes.ErrNoSpace):
-		g.alarmed("NOSPACE")
+		g.alarmed(time.Now(), "NOSPACE")
 	case says(rpctypes.ErrCorrupt):
-		g.alarmed("CORRUPT")
+		g.alarmed(time.Now(), "CORRUPT")
 	case says(rpctypes.ErrNoLeader), says(rpctypes.ErrLeaderChanged), says(rpctypes.ErrTimeoutDueToLeaderFail):
 		g.suffers(fmt.Sprintf("it lost its leader, and answered %q", answer.Error))
 	}

@@ -161,3 +161,37 @@ func TestWritesThroughARealAPIServerTakeRoom(t *testing.T) {
 		t.Errorf("the cause is %q", got)
 	}
 }
+
+func TestAnAlarmWaitsOnlyForADisarmThatIsStillToCome(t *testing.T) {
+	over := func(kind string, round int, stage history.FaultStage) history.Record {
+		return &history.Fault{Name: kind, Type: kind, Round: round, Stage: stage}
+	}
+	first, second := over("disarm", 0, history.FaultEnded), over("disarm", 1, history.FaultFailed)
+	for name, c := range map[string]struct {
+		before []history.Record
+		later  time.Duration
+		stops  bool
+	}{
+		"both are to come":      {nil, time.Minute, false},
+		"one is":                {[]history.Record{first, first, over("defrag", 0, history.FaultEnded)}, time.Minute, false},
+		"the last has just run": {[]history.Record{first, second}, 0, false},
+		"none is left":          {[]history.Record{first, second}, time.Second, true},
+		"the load is over":      {[]history.Record{&history.Phase{Name: history.PhaseClosing}}, 0, true},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			g, cause := loading(t, Rules{Disarms: 2, Tolerant: true})
+			for _, record := range c.before {
+				g.Observe(record)
+			}
+			time.Sleep(c.later)
+			g.SawStatus("a", time.Now(), &history.Status{Alarms: []string{"NOSPACE"}})
+			g.Observe(&history.Answer{Error: "etcdserver: mvcc: database space exceeded"})
+			if got := cause(); (got != "") != c.stops {
+				t.Errorf("%s: the cause is %q", name, got)
+			}
+			if _, err := g.Admit(0, 80*mib, true); err == nil {
+				t.Errorf("%s: the quota is not guarded", name)
+			}
+		})
+	}
+}
