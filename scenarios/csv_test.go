@@ -165,7 +165,8 @@ func TestOrdinaryHeadingsAreReadAsPerSecond(t *testing.T) {
 		"sum(rate(etcd_mvcc_put_total[5m]))", "sum by (job) (irate(etcd_mvcc_put_total[1h30m] offset 1d))",
 		"max_over_time(rate(x_total[$__rate_interval])[1h:1m])", "job:etcd_mvcc_put_total:rate5m",
 		`{instance="10.0.0.5:2379", job="a/m", handler="x_total"}`, `{__name__="job:puts:rate1m"}`,
-		"10.0.0.5:2379", "ip-10-0-1-5.us-east-1d.internal", "etcd-a-m0", "prod/m1", "etcd-7d9f-5m2xh puts", "k8s-master-1",
+		"10.0.0.5:2379", "ip-10-0-1-5.us-east-1d.internal", "etcd-a-m0", "prod/m1",
+		"etcd-7d9f-5m2xh puts", "k8s-master-1",
 		"RPC Rate", "Write rate (5m)", "writes, 5 minute average", "Min", "min writes", "Total", "admin", "Value #A",
 	} {
 		if got, err := headedRates(heading); err != nil || got.points[0].Rate != 600 {

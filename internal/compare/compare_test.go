@@ -299,7 +299,8 @@ func inconclusiveBy(codes ...results.ReasonCode) func(*results.Result) {
 
 func TestRunsThatTookTheirCourseCountAndNoRunsAreAskedForInVain(t *testing.T) {
 	held, broken := expecting(results.Held), expecting(results.Broken)
-	dead, aborted := inconclusiveBy(results.ReasonNoSuccess), inconclusiveBy(results.ReasonNoSuccess, results.ReasonAborted)
+	dead := inconclusiveBy(results.ReasonNoSuccess)
+	aborted := inconclusiveBy(results.ReasonNoSuccess, results.ReasonAborted)
 	unjudged, unchecked := inconclusiveBy(results.ReasonNotJudged), inconclusiveBy(results.ReasonUnchecked)
 	slower := times("latency.p99", 2)
 	for name, c := range map[string]struct {
@@ -307,7 +308,7 @@ func TestRunsThatTookTheirCourseCountAndNoRunsAreAskedForInVain(t *testing.T) {
 		want          results.Outcome
 	}{
 		"nothing succeeds":              {runs(2, held), runs(2, dead, broken), results.Fail},
-		"and nothing is expected":       {runs(5), runs(5, dead, set("error-rate", 1), without("latency.p99")), results.Fail},
+		"with no limit":                 {runs(5), runs(5, dead, set("error-rate", 1)), results.Fail},
 		"nothing ever succeeded":        {runs(5, dead, broken), runs(5, dead, broken), results.Inconclusive},
 		"slower, with a limit unjudged": {runs(5, unjudged), runs(5, unjudged, slower), results.Fail},
 		"slower, and unchecked":         {runs(5), runs(5, unchecked, slower), results.Fail},
@@ -317,9 +318,10 @@ func TestRunsThatTookTheirCourseCountAndNoRunsAreAskedForInVain(t *testing.T) {
 		"few, and a metric is lost":     {runs(2), runs(2, without("latency.p50")), results.Inconclusive},
 	} {
 		got := Compare(c.before, c.after, Defaults())
-		advises := got.Outcome == results.Inconclusive && strings.Contains(strings.Join(got.Reasons, " "), "would settle")
+		text := strings.Join(got.Reasons, "; ")
+		advises := got.Outcome == results.Inconclusive && strings.Contains(text, "would settle")
 		if got.Outcome != c.want || got.MoreRuns != 0 || advises {
-			t.Errorf("%s: %s with %d more runs, want %s with none: %q", name, got.Outcome, got.MoreRuns, c.want, got.Reasons)
+			t.Errorf("%s: %s with %d more runs, want %s with none: %s", name, got.Outcome, got.MoreRuns, c.want, text)
 		}
 	}
 }
@@ -344,7 +346,7 @@ func TestAStarvedNewSideBreaksNoExpectationOnTime(t *testing.T) {
 	}{
 		"five a side":            {runs(5, quick), runs(5, slow, busy), results.Inconclusive},
 		"two a side":             {runs(2, quick), runs(2, slow, busy), results.Inconclusive},
-		"only the starved broke": {runs(5, quick), slices.Concat(runs(3, slow, busy), runs(2, quick)), results.Inconclusive},
+		"only the starved broke": {runs(5, quick), append(runs(3, slow, busy), runs(2, quick)...), results.Inconclusive},
 		"the others broke too":   {runs(5, quick), slices.Concat(runs(3, slow, busy), runs(2, slow)), results.Fail},
 		"both sides starved":     {runs(5, quick, busy), runs(5, slow, busy), results.Fail},
 		"an alarm":               {runs(5, silent), runs(5, alarmed, busy), results.Fail},

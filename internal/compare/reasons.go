@@ -47,7 +47,8 @@ func (r *reasons) advise() (moreRuns int) {
 		if s.moreRuns == 1 {
 			runs = "run"
 		}
-		r.add(results.Inconclusive, fmt.Sprintf("%s; about %d more %s a side would settle it", s.reason, s.moreRuns, runs))
+		advice := fmt.Sprintf("about %d more %s a side would settle it", s.moreRuns, runs)
+		r.add(results.Inconclusive, s.reason+"; "+advice)
 		moreRuns = max(moreRuns, s.moreRuns)
 	}
 	return moreRuns
