@@ -230,7 +230,8 @@ func TestTheCleanUpStaysBelowTheQuota(t *testing.T) {
 	const quota = 4 << 20
 	h := startHost(t, 1, func(c *embed.Config) { c.QuotaBackendBytes = quota })
 	defer h.mustKeep(t)()
-	longKeys := "duration: 1m\nworkloads: [{type: objects, objects: 10, size: 64, key-size: 1024, creates: 100%, rate: 200}]"
+	longKeys := "duration: 1m\n" +
+		"workloads: [{type: objects, objects: 10, size: 64, key-size: 1024, creates: 100%, rate: 200}]"
 	wantReason(t, visit(t, exitInconclusive, longKeys, h.flag()), "below 80% of its quota")
 	// A hash commits the last tombstones.
 	_, err := pb.NewMaintenanceClient(h.owner.ActiveConnection()).Hash(t.Context(), &pb.HashRequest{})
@@ -277,7 +278,8 @@ func TestAMemberThatIsNoEndpointIsReadWhereItAdvertises(t *testing.T) {
 		t.Errorf("after %d reads, the result's quota is %d", reads.Load(), result.Cluster.Quota)
 	}
 	for _, flags := range [][]string{{"--disposable"}, {"--quota=1GiB", "--db-size=20MiB"}, {"--metrics-urls", own}} {
-		_, _ = command(t, slices.Concat([]string{"run", scenarioFile(t, briefVisit), "--out", t.TempDir()}, one, flags)...).Output()
+		args := slices.Concat([]string{"run", scenarioFile(t, briefVisit), "--out", t.TempDir()}, one, flags)
+		_, _ = command(t, args...).Output()
 		if reads.Load() != 1 {
 			t.Fatalf("with %q it dialled an advertised URL", flags)
 		}

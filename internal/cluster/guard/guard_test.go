@@ -167,13 +167,14 @@ func TestAnAlarmWaitsOnlyForADisarmThatIsStillToCome(t *testing.T) {
 		return &history.Fault{Name: kind, Type: kind, Round: round, Stage: stage}
 	}
 	first, second := over("disarm", 0, history.FaultEnded), over("disarm", 1, history.FaultFailed)
+	defrag := over("defrag", 0, history.FaultEnded)
 	for name, c := range map[string]struct {
 		before []history.Record
 		later  time.Duration
 		stops  bool
 	}{
 		"both are to come":      {nil, time.Minute, false},
-		"one is":                {[]history.Record{first, first, over("defrag", 0, history.FaultEnded)}, time.Minute, false},
+		"one is":                {[]history.Record{first, first, defrag}, time.Minute, false},
 		"the last has just run": {[]history.Record{first, second}, 0, false},
 		"none is left":          {[]history.Record{first, second}, time.Second, true},
 		"the load is over":      {[]history.Record{&history.Phase{Name: history.PhaseClosing}}, 0, true},
