@@ -191,7 +191,7 @@ func (c *Cluster) SwapData(from, to string) (string, error) {
 	}
 	return c.tamper(to, logLost, func(m *member) (tampering, error) {
 		return tampering{"its data was replaced with a copy of " + from + "'s", func() error {
-			source.noteDamage(to + " was given a copy of its data, and so its ID", logLost)
+			source.noteDamage(to+" was given a copy of its data, and so its ID", logLost)
 			m.setGarbled(source.supervised().garbled)
 			if err := m.erase(); err != nil {
 				return err
