@@ -16,6 +16,7 @@ faults:
   - {type: partition, name: cut, member: leader, at: 2s, for: 7s}
 
 expect:
+  - {metric: leader-changes, during: cut, min: 1}
   - {metric: failover, during: cut, max: 6s}
   # The clients of a lost member wait until the other API servers take them over, so
   # not all of the 50 writes a second get through.

@@ -18,6 +18,7 @@ faults:
   - {type: stall-disk, name: stall, member: leader, at: 2s, for: 7s}
 
 expect:
+  - {metric: leader-changes, during: stall, min: 1}
   - {metric: failover, during: stall, max: 6s}
   # The clients of a lost member wait until the other API servers take them over, so
   # not all of the 50 writes a second get through.
