@@ -37,7 +37,8 @@ type Metric struct {
 // Catalog lists every metric, in the order of the manual.
 func Catalog() []Metric { return slices.Clone(catalog) }
 
-func findMetric(name string) (Metric, bool) {
+// FindMetric looks a name up in the Catalog.
+func FindMetric(name string) (Metric, bool) {
 	i := slices.IndexFunc(catalog, func(m Metric) bool { return m.Name == name })
 	if i < 0 {
 		return Metric{}, false

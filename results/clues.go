@@ -189,7 +189,7 @@ func (c *clues) answer(call openCall, r *history.Answer) {
 				c.stock.put(call.workload, put, r.Response.Revision)
 			}
 		}
-	case strings.Contains(r.Error, "database space exceeded"):
+	case strings.Contains(r.Error, noSpace):
 		c.refusedForSpace++
 		c.stock.full = true
 	case size > 0 && (strings.Contains(r.Error, "request is too large") || strings.Contains(r.Error, "message larger than max") ||

@@ -87,7 +87,7 @@ func (t *traffic) figures(window int) figures {
 	t.reportMembers(&f, window)
 	t.reportRestores(f.metrics, window)
 	if window == wholeRun {
-		t.reportOutsideFaults(f.metrics)
+		t.outsideFaults.report(f.metrics)
 		t.reportHarness(f.metrics)
 		t.project(f.metrics)
 	} else {

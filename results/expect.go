@@ -14,7 +14,7 @@ const exactDigits = 9
 // judge decides an expectation on the part of the run that it names.
 func (t *traffic) judge(e history.Expectation) Expectation {
 	out := Expectation{Expectation: e, Verdict: NotJudged}
-	metric, known := findMetric(e.Metric)
+	metric, known := FindMetric(e.Metric)
 	f := t.figuresFor(e)
 	value, present := f.metrics[e.Metric]
 	switch {
@@ -23,7 +23,7 @@ func (t *traffic) judge(e history.Expectation) Expectation {
 	case present:
 		out.judgeValue(value, metric.Unit, f)
 	default:
-		out.judgeAbsent(metric.Unit, f, t.whyAbsent(e, f))
+		out.judgeAbsent(metric.Unit, f, t.whyAbsent(e, metric, f))
 	}
 	t.qualify(&out, metric, f)
 	if e.Default && out.Verdict == NotJudged {
@@ -167,12 +167,11 @@ func formatBeside(value float64, e history.Expectation, unit Unit) string {
 	return unit.format(value, digits)
 }
 
-func (t *traffic) whyAbsent(e history.Expectation, f figures) string {
+func (t *traffic) whyAbsent(e history.Expectation, described Metric, f figures) string {
 	if why := t.clues.whyUnjudged(e); why != "" {
 		return why
 	}
 	metric := e.Metric
-	described, _ := findMetric(metric)
 	sum, _ := f.latencyQuantile(metric)
 	_, endless := f.endless[metric]
 	switch {

@@ -20,6 +20,11 @@ type Finding struct {
 	Remedy string `json:"remedy,omitempty"`
 }
 
+// HasFinding says whether a finding was raised, on either cluster.
+func (r *Result) HasFinding(id FindingID) bool {
+	return slices.ContainsFunc(r.Findings, func(f Finding) bool { return f.ID == id })
+}
+
 // The findings of a run or a diagnosis. Catalog says when each is raised.
 const (
 	FindingDamagedData        FindingID = "damaged-data"
@@ -159,11 +164,14 @@ func (c *clues) whyUnjudged(e history.Expectation) string {
 	}
 	var open []string
 	for _, kind := range findingKinds {
+		if e.Metric != "findings" && e.Metric != kind.id.metric() {
+			continue
+		}
 		switch g := q.gapOf(kind, e.Workload, e.Member); {
 		case q.names(kind.id, e.Workload, e.Member):
 		case e.Metric == kind.id.metric():
 			return string(g)
-		case e.Metric == "findings" && g != judged && g != inapplicable:
+		case g != judged && g != inapplicable:
 			open = append(open, string(kind.id))
 		}
 	}

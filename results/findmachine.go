@@ -198,11 +198,11 @@ func (q *inquiry) slowLoad(counts func(second span) bool) string {
 // most for a time, or the least for a rate.
 func (q *inquiry) brokenLimit() string {
 	for _, e := range q.line.header.Expectations {
-		i := slices.IndexFunc(catalog, func(m Metric) bool { return m.Name == e.Metric })
-		if i < 0 || strings.HasPrefix(e.Metric, "projected.") {
+		metric, known := FindMetric(e.Metric)
+		if !known || strings.HasPrefix(e.Metric, "projected.") {
 			continue
 		}
-		unit := catalog[i].Unit
+		unit := metric.Unit
 		ofTime, ofRate := unit == Seconds && e.Max != nil, unit == PerSecond && e.Min != nil
 		if !ofTime && !ofRate {
 			continue

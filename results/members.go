@@ -86,9 +86,11 @@ func (t *traffic) memberFigures(name string, window int) figures {
 		}
 	}
 	for _, source := range etcdHistograms {
-		h := o.histogram(w, source.read)
+		var h history.Histogram
 		if source.ofDisk {
 			h, _ = o.syncs(w, source.read)
+		} else {
+			h = o.histogram(w, source.read)
 		}
 		if h.Count == 0 {
 			continue

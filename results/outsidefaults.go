@@ -16,6 +16,8 @@ type outsideFaults struct {
 	rounds  window
 	origin  time.Duration
 	seconds []struct{ due, errors int64 }
+	// errorRate is nil until the traffic has been read, and if no operation counts.
+	errorRate *float64
 }
 
 func newOutsideFaults(line *timeline) outsideFaults {
@@ -55,9 +57,9 @@ func (o *outsideFaults) recoveryEnd(r *round, served int) int {
 	return served + int(r.length()/time.Second)
 }
 
-// reportOutsideFaults leaves out the recovery from each round. That lasts at least until a
+// rateOutsideFaults leaves out the recovery from each round. That lasts at least until a
 // write has succeeded and the round's members have caught up.
-func (t *traffic) reportOutsideFaults(m Metrics) {
+func (t *traffic) rateOutsideFaults() {
 	o := &t.outsideFaults
 	recovering := make([]bool, len(o.seconds))
 	for r := range t.timeline.rounds {
@@ -80,6 +82,12 @@ func (t *traffic) reportOutsideFaults(m Metrics) {
 		}
 	}
 	if due > 0 {
-		m["error-rate.outside-faults"] = float64(errors) / float64(due)
+		o.errorRate = new(float64(errors) / float64(due))
+	}
+}
+
+func (o *outsideFaults) report(m Metrics) {
+	if o.errorRate != nil {
+		m["error-rate.outside-faults"] = *o.errorRate
 	}
 }

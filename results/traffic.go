@@ -103,6 +103,7 @@ func readTraffic(records history.Records, line *timeline) (*traffic, error) {
 		}
 	}
 	t.endHeldOutages()
+	t.rateOutsideFaults()
 	return t, nil
 }
 

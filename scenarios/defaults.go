@@ -17,6 +17,11 @@ func defaultExpectations() []history.Expectation {
 	}
 }
 
+// OwnExpectations leaves out the defaults, which the user did not ask for.
+func (s *Scenario) OwnExpectations() []history.Expectation {
+	return slices.DeleteFunc(slices.Clone(s.Expect), func(e history.Expectation) bool { return e.Default })
+}
+
 // defaultsForEvents gives a cluster for events the main one's defaults, and drops its own
 // when it is gone, so that saved defaults follow an override of the clusters.
 func defaultsForEvents(all []history.Expectation, hasEvents bool) []history.Expectation {

@@ -36,7 +36,7 @@ func (expectForm) decode(d *decoder, n *node, f field) {
 	}
 	var expectations []history.Expectation
 	for i, item := range n.items {
-		metric, known := findMetric(item.textOf("metric"))
+		metric, known := results.FindMetric(item.textOf("metric"))
 		e := expectation{Min: bound{unit: metric.Unit}, Max: bound{unit: metric.Unit}}
 		label := f.label + "." + strconv.Itoa(i)
 		if d.isMapping(item, "an expectation", example) {
@@ -67,7 +67,7 @@ func (d *decoder) checkBounds(item *node, e expectation) {
 // checkNarrowing wants each of workload, during and member to suit the metric and
 // to name something that exists. Names of nil are not known, and are not checked.
 func (d *decoder) checkNarrowing(item *node, e history.Expectation, workloads, faults, members []string) {
-	metric, known := findMetric(e.Metric)
+	metric, known := results.FindMetric(e.Metric)
 	for _, by := range []struct {
 		key, noun, name string
 		allowed         bool
@@ -103,7 +103,7 @@ func (d *decoder) checkNarrowing(item *node, e history.Expectation, workloads, f
 func (expectForm) encode(f field) *node {
 	n := listNode()
 	for _, e := range valueOf[[]history.Expectation](f) {
-		metric, _ := findMetric(e.Metric)
+		metric, _ := results.FindMetric(e.Metric)
 		written := expectation{
 			Metric: e.Metric, Workload: e.Workload, During: e.During, Member: e.Member, Cluster: e.Cluster,
 			Min: bound{metric.Unit, e.Min}, Max: bound{metric.Unit, e.Max}, Default: e.Default,
@@ -119,15 +119,6 @@ func (expectForm) schema(f field) *jsonschema.Schema {
 	item.Properties["metric"].Enum = enumSchema(metricNames()).Enum
 	item.AnyOf = []*jsonschema.Schema{{Required: []string{"min"}}, {Required: []string{"max"}}}
 	return &jsonschema.Schema{Types: []string{"array", "null"}, Items: item, MaxItems: new(maxItems)}
-}
-
-func findMetric(name string) (metric results.Metric, known bool) {
-	for _, metric := range results.Catalog() {
-		if metric.Name == name {
-			return metric, true
-		}
-	}
-	return results.Metric{}, false
 }
 
 func metricNames() []string {

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"slices"
 
 	"github.com/etcdbench/etcdbench/results"
 )
@@ -150,9 +149,7 @@ func (t *Trial) add(r *results.Result, dir string) {
 	t.Runs, t.Outcome, t.Reasons = append(t.Runs, dir), r.Outcome, r.Reasons
 	t.Expectations = r.Expectations
 	t.OwnLimit = cmp.Or(r.OwnLimit(), t.OwnLimit)
-	t.Overloaded = t.Overloaded || slices.ContainsFunc(r.Findings, func(f results.Finding) bool {
-		return f.ID == results.FindingHarnessOverloaded
-	})
+	t.Overloaded = t.Overloaded || r.HasFinding(results.FindingHarnessOverloaded)
 }
 
 var errRange = errors.New("it is the end of the range")

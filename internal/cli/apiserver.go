@@ -28,7 +28,7 @@ func needsNoAPIServer(s *scenarios.Scenario, runningCluster bool) error {
 		remedy = "give --kube-apiserver PATH in place of --endpoints, since only a cluster that the run starts can have one"
 	}
 	without := "to imitate the API server instead, add " + strings.Join(overrides, " ")
-	if cluster.HasOwnExpectations(s) {
+	if len(s.OwnExpectations()) > 0 {
 		without += ", and --set expect=null if the expectations count on a real one"
 	}
 	return fmt.Errorf("%s\n%s\n%s", strings.Join(lines, "\n"), remedy, without)

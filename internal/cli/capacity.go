@@ -89,7 +89,7 @@ func (f *capacityFlags) run(cmd *cobra.Command, name string) error {
 	if err != nil {
 		return err
 	}
-	if len(ownExpectations(scenario)) == 0 {
+	if len(scenario.OwnExpectations()) == 0 {
 		return fmt.Errorf("the scenario %q has no expectations of its own to say what is too much; "+
 			"add one, as in --set 'expect=[{metric: latency.p99, max: 1s}]'", scenario.Name)
 	}

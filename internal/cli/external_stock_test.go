@@ -3,7 +3,6 @@ package cli
 import (
 	"context"
 	"fmt"
-	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
@@ -47,11 +46,7 @@ func startStockHost(t *testing.T, binary string, quotas ...int64) (h *host, metr
 }
 
 func TestAGuestDoesNoHarmOnStockBinaries(t *testing.T) {
-	binaries := filepath.SplitList(os.Getenv("ETCDBENCH_TEST_ETCD"))
-	if len(binaries) == 0 {
-		t.Skip("ETCDBENCH_TEST_ETCD lists no etcd binary")
-	}
-	for _, binary := range binaries {
+	for _, binary := range stockBinaries(t) {
 		t.Run(filepath.Base(binary), func(t *testing.T) {
 			if help, _ := exec.CommandContext(t.Context(), binary, "--help").CombinedOutput(); !strings.Contains(string(help), "listen-client-http-urls") {
 				t.Skip("this release cannot serve HTTP on a port of its own")

@@ -8,12 +8,18 @@ import (
 	"testing"
 )
 
-func TestQuickstartOnStockBinaries(t *testing.T) {
+// stockBinaries skips the test if there are none.
+func stockBinaries(t *testing.T) []string {
+	t.Helper()
 	binaries := filepath.SplitList(os.Getenv("ETCDBENCH_TEST_ETCD"))
 	if len(binaries) == 0 {
 		t.Skip("ETCDBENCH_TEST_ETCD lists no etcd binary")
 	}
-	for _, binary := range binaries {
+	return binaries
+}
+
+func TestQuickstartOnStockBinaries(t *testing.T) {
+	for _, binary := range stockBinaries(t) {
 		t.Run(filepath.Base(binary), func(t *testing.T) {
 			said, err := exec.CommandContext(t.Context(), binary, "--version").Output()
 			must(t, err)

@@ -113,7 +113,7 @@ func (f *sweepFlags) plan(cmd *cobra.Command, name string) (p plannedSweep, err 
 			return p, err
 		}
 		p.setups, p.Setups = append(p.setups, s), append(p.Setups, fingerprint)
-		p.Defaults = append(p.Defaults, len(ownExpectations(s.scenario)) < len(s.scenario.Expect))
+		p.Defaults = append(p.Defaults, len(s.scenario.OwnExpectations()) < len(s.scenario.Expect))
 		p.labels, loaded = append(p.labels, values.Label(p.Axes)), append(loaded, s.scenario)
 	}
 	if p.Binaries, err = binariesOf(p.setups); err != nil {
@@ -209,7 +209,7 @@ func (s setup) fingerprint() (string, error) {
 	unseeded := *s.scenario
 	unseeded.Seed = nil
 	// A folder may have been begun without the default expectations; its plan says so.
-	unseeded.Expect = ownExpectations(s.scenario)
+	unseeded.Expect = s.scenario.OwnExpectations()
 	text, err := unseeded.Marshal()
 	text = bytes.TrimSuffix(text, []byte("expect: []\n"))
 	t := s.target
@@ -272,7 +272,7 @@ func (f *sweepFlags) run(cmd *cobra.Command, name string) error {
 func (p plannedSweep) dropDefaults(saved sweep.Plan) (dropped bool) {
 	for i, s := range p.setups {
 		if p.HasDefaults(i) && !saved.HasDefaults(i) {
-			s.scenario.Expect, dropped = ownExpectations(s.scenario), true
+			s.scenario.Expect, dropped = s.scenario.OwnExpectations(), true
 		}
 	}
 	return dropped

@@ -10,7 +10,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/etcdbench/etcdbench/history"
 	"github.com/etcdbench/etcdbench/internal/cluster/local"
 	"github.com/etcdbench/etcdbench/results"
 	"github.com/etcdbench/etcdbench/scenarios"
@@ -123,11 +122,6 @@ func lacks(load scenarioFlags, name, path string) bool {
 	plain, plainErr := with()
 	removed, removedErr := with(path+"={}", path+"=null")
 	return plainErr == nil && removedErr == nil && reflect.DeepEqual(plain, removed)
-}
-
-// ownExpectations leaves out the defaults, which the user did not ask for.
-func ownExpectations(s *scenarios.Scenario) []history.Expectation {
-	return slices.DeleteFunc(slices.Clone(s.Expect), func(e history.Expectation) bool { return e.Default })
 }
 
 // run makes one run, and says in a line how it ended.

@@ -5,6 +5,8 @@ import (
 	"time"
 
 	"google.golang.org/grpc/health/grpc_health_v1"
+
+	"github.com/etcdbench/etcdbench/internal/sleep"
 )
 
 // ping times a request that a member answers without its disk or its peers, which
@@ -27,15 +29,10 @@ func keepPinging(ctx context.Context, ping func(context.Context) time.Duration) 
 	done := make(chan time.Duration)
 	go func() {
 		var slowest time.Duration
-		for {
-			select {
-			case <-ctx.Done():
-				done <- slowest
-				return
-			case <-time.After(interval):
-				slowest = max(slowest, ping(ctx))
-			}
+		for sleep.For(ctx, interval) {
+			slowest = max(slowest, ping(ctx))
 		}
+		done <- slowest
 	}()
 	return func() time.Duration {
 		cancel()

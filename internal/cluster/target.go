@@ -51,15 +51,11 @@ func (t Target) CheckFaults(s *scenarios.Scenario, all []Target) error {
 	switch {
 	case slices.ContainsFunc(s.Expect, func(e history.Expectation) bool { return slices.Contains(names, e.During) }):
 		remedy += " --set expect=null"
-	case HasOwnExpectations(s):
+	case len(s.OwnExpectations()) > 0:
+		// The defaults count on nothing, so no remedy turns them off.
 		remedy += ", and --set expect=null if the expectations count on a fault"
 	}
 	return errors.New(strings.Join(append(lines, "to go without, add "+remedy), "\n"))
-}
-
-// HasOwnExpectations leaves out the defaults, which count on nothing, so that no remedy turns them off.
-func HasOwnExpectations(s *scenarios.Scenario) bool {
-	return slices.ContainsFunc(s.Expect, func(e history.Expectation) bool { return !e.Default })
 }
 
 // FaultEnv is what a scenario's faults must fit into on the given members, which

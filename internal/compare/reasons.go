@@ -3,6 +3,7 @@ package compare
 import (
 	"fmt"
 
+	"github.com/etcdbench/etcdbench/internal/plural"
 	"github.com/etcdbench/etcdbench/results"
 )
 
@@ -43,11 +44,7 @@ func (r *reasons) advise() (moreRuns int) {
 			r.add(results.Inconclusive, s.reason)
 			continue
 		}
-		runs := "runs"
-		if s.moreRuns == 1 {
-			runs = "run"
-		}
-		advice := fmt.Sprintf("about %d more %s a side would settle it", s.moreRuns, runs)
+		advice := fmt.Sprintf("about %s a side would settle it", plural.Count(s.moreRuns, "more run"))
 		r.add(results.Inconclusive, s.reason+"; "+advice)
 		moreRuns = max(moreRuns, s.moreRuns)
 	}

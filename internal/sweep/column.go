@@ -21,17 +21,8 @@ type Column struct {
 func columnOf(e history.Expectation) Column {
 	e.Min, e.Max = nil, nil
 	e.Default = false
-	metric, _ := metricNamed(e.Metric)
+	metric, _ := results.FindMetric(e.Metric)
 	return Column{e, metric.Unit}
-}
-
-func metricNamed(name string) (results.Metric, bool) {
-	for _, m := range results.Catalog() {
-		if m.Name == name {
-			return m, true
-		}
-	}
-	return results.Metric{}, false
 }
 
 // Columns gives what the scenarios themselves expect, and then the metrics that were asked for,
@@ -91,7 +82,7 @@ func Columns(of []*scenarios.Scenario, asked []string) ([]Column, error) {
 func parseMetric(text string, workloads, faults []string) (history.Expectation, error) {
 	i := strings.LastIndex(text, ":")
 	scope, e := text[:max(i, 0)], history.Expectation{Metric: text[i+1:]}
-	switch metric, known := metricNamed(e.Metric); {
+	switch metric, known := results.FindMetric(e.Metric); {
 	case !known:
 		return e, fmt.Errorf("there is no metric %q; use one that an expectation takes, such as latency.p50 or wal-fsync.p99", e.Metric)
 	case scope == "" && metric.NeedsFault:

@@ -71,9 +71,7 @@ func (s *Sweep) Table(columns []Column) Table {
 			run := Run{
 				Round: round + 1, Seed: r.Seed, Folder: s.runDir(Slot{i, round}), Outcome: r.Outcome, Reasons: r.Reasons,
 				died: r.HadDeath(), asPlanned: r.RanAsPlanned(),
-				Overloaded: slices.ContainsFunc(r.Findings, func(f results.Finding) bool {
-					return f.ID == results.FindingHarnessOverloaded
-				}),
+				Overloaded: r.HasFinding(results.FindingHarnessOverloaded),
 			}
 			if limit := r.OwnLimit(); limit != nil {
 				run.OwnLimit = limit.ID
