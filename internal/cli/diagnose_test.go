@@ -43,15 +43,6 @@ func diagnosed(t *testing.T, flags []string, want ...string) (d results.Diagnosi
 	return d, notices
 }
 
-func diagnosisSays(t *testing.T, text string, parts ...string) {
-	t.Helper()
-	for _, part := range parts {
-		if !strings.Contains(text, part) {
-			t.Errorf("%q is not in:\n%s", part, text)
-		}
-	}
-}
-
 func TestDiagnoseFollowsAClusterDownhill(t *testing.T) {
 	h := startHost(t, 3, intercept(func(_ context.Context, request any) error {
 		switch request.(type) {
@@ -65,12 +56,12 @@ func TestDiagnoseFollowsAClusterDownhill(t *testing.T) {
 	if !d.DisksSeen {
 		t.Error("the disks were not seen")
 	}
-	diagnosisSays(t, notices, "not-judged: Not judged: slow-disk, since there were too few syncs on m0, m1 and m2")
+	wantText(t, notices, "not-judged: Not judged: slow-disk, since there were too few syncs on m0, m1 and m2")
 
 	// A leader that stops hands over, so the others never lack one.
 	h.stops[2]()
 	d, notices = diagnosed(t, []string{h.flag()}, "member-down")
-	diagnosisSays(t, notices, "no-answer: "+h.endpoints[2])
+	wantText(t, notices, "no-answer: "+h.endpoints[2])
 	if d.Findings[0].Members != "m2" {
 		t.Errorf("it names %s", d.Findings[0].Members)
 	}
@@ -79,7 +70,7 @@ func TestDiagnoseFollowsAClusterDownhill(t *testing.T) {
 	awaitLeaderless(t, h)
 	diagnosed(t, []string{h.flag()}, "quorum-lost")
 	_, notices = diagnosed(t, []string{"--endpoints=" + h.endpoints[0]}, "quorum-lost")
-	diagnosisSays(t, notices, "Only 1 of the cluster's 3 members")
+	wantText(t, notices, "Only 1 of the cluster's 3 members")
 }
 
 func awaitLeaderless(t *testing.T, h *host) {
@@ -99,7 +90,7 @@ func TestDiagnoseWithoutTheQuorumToLogIn(t *testing.T) {
 	h.stops[1]()
 	awaitLeaderless(t, h)
 	_, notices := diagnosed(t, []string{h.flag(), "--user=root:root"}, "quorum-lost")
-	diagnosisSays(t, notices, "the login failed")
+	wantText(t, notices, "the login failed")
 }
 
 func TestDiagnoseAFullDatabase(t *testing.T) {
@@ -108,26 +99,26 @@ func TestDiagnoseAFullDatabase(t *testing.T) {
 		_, err = h.owner.Put(t.Context(), "key", strings.Repeat("x", 200<<10))
 	}
 	d, _ := diagnosed(t, []string{h.flag()}, "quota-exceeded")
-	diagnosisSays(t, d.Findings[0].Summary+d.Findings[0].Remedy, "2MiB", "disarm")
+	wantText(t, d.Findings[0].Summary+d.Findings[0].Remedy, "2MiB", "disarm")
 }
 
 func TestDiagnoseSaysWhatItMayNotRead(t *testing.T) {
 	h := startHost(t, 1, withoutStatus)
 	h.requireLogin(t)
 	_, notices := diagnosed(t, []string{h.flag(), "--user=reader:" + guestPassword})
-	diagnosisSays(t, notices, "no-status", "permission denied", "tells of alarms")
+	wantText(t, notices, "no-status", "permission denied", "tells of alarms")
 
 	var stderr bytes.Buffer
 	if code := execute([]string{"diagnose", h.flag(), "--user=reader:wrong"}, io.Discard, &stderr); code != exitInconclusive {
 		t.Errorf("a wrong password exits %d", code)
 	}
-	diagnosisSays(t, stderr.String(), "password")
+	wantText(t, stderr.String(), "password")
 }
 
 func TestDiagnoseDoesNotPassDisksThatItCannotSee(t *testing.T) {
 	flag := startHost(t, 1, withoutMetrics(t)).flag()
 	d, notices := diagnosed(t, []string{flag})
-	diagnosisSays(t, notices, "no-metrics")
+	wantText(t, notices, "no-metrics")
 	isDisk := func(f results.UnjudgedFinding) bool { return f.ID == results.FindingSlowDisk }
 	if d.DisksSeen || !slices.ContainsFunc(d.UnjudgedFindings, isDisk) {
 		t.Errorf("the disk passes for seen: %+v", d)
@@ -137,8 +128,8 @@ func TestDiagnoseDoesNotPassDisksThatItCannotSee(t *testing.T) {
 	if code := execute([]string{"diagnose", "--for=1s", flag}, &stdout, &stderr); code != exitInconclusive {
 		t.Errorf("it exits %d", code)
 	}
-	diagnosisSays(t, stdout.String(), "INCONCLUSIVE", "slow-disk")
-	diagnosisSays(t, stderr.String(), "--metrics-urls")
+	wantText(t, stdout.String(), "INCONCLUSIVE", "slow-disk")
+	wantText(t, stderr.String(), "--metrics-urls")
 }
 
 func TestDiagnoseRefusals(t *testing.T) {
@@ -157,7 +148,7 @@ func TestDiagnoseRefusals(t *testing.T) {
 		if code := execute(append([]string{"diagnose"}, c.flags...), &stdout, &stderr); code != c.code || stdout.Len() > 0 {
 			t.Errorf("%q exits %d and prints %q", c.flags, code, &stdout)
 		}
-		diagnosisSays(t, stderr.String(), c.says)
+		wantText(t, stderr.String(), c.says)
 	}
 }
 
@@ -166,7 +157,7 @@ func TestDiagnoseRefusesTwoClusters(t *testing.T) {
 	if code := execute([]string{"diagnose", startHost(t, 1).flag(), startHost(t, 1).flag()}, io.Discard, &stderr); code != exitUsage {
 		t.Errorf("it exits %d", code)
 	}
-	diagnosisSays(t, stderr.String(), "different clusters")
+	wantText(t, stderr.String(), "different clusters")
 }
 
 func TestInterruptedDiagnoseGivesWhatItHas(t *testing.T) {
@@ -183,5 +174,5 @@ func TestInterruptedDiagnoseGivesWhatItHas(t *testing.T) {
 	if code := exitCode(cmd.Wait()); code > exitFail {
 		t.Errorf("it exits %d", code)
 	}
-	diagnosisSays(t, stdout.String(), "on 1 member", "interrupted")
+	wantText(t, stdout.String(), "on 1 member", "interrupted")
 }

@@ -55,11 +55,7 @@ func metricsPort(t *testing.T, id uint64, quota, size int64) string {
 
 func wantReason(t *testing.T, result *results.Result, parts ...string) {
 	t.Helper()
-	for _, part := range parts {
-		if !strings.Contains(strings.Join(result.Reasons, "\n"), part) {
-			t.Errorf("%q is not in the reasons %q", part, result.Reasons)
-		}
-	}
+	wantText(t, strings.Join(result.Reasons, "\n"), parts...)
 }
 
 func TestAGuestIsRefusedRequestsThatKubernetesNeverSends(t *testing.T) {

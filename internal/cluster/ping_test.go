@@ -5,6 +5,8 @@ import (
 	"testing"
 	"testing/synctest"
 	"time"
+
+	"github.com/etcdbench/etcdbench/internal/sleep"
 )
 
 func TestPingsDuringAStatusTellAPauseFromAWait(t *testing.T) {
@@ -16,10 +18,7 @@ func TestPingsDuringAStatusTellAPauseFromAWait(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
 			stop := keepPinging(t.Context(), func(ctx context.Context) time.Duration {
 				start := time.Now()
-				select {
-				case <-ctx.Done():
-				case <-time.After(c.ping):
-				}
+				sleep.For(ctx, c.ping)
 				return time.Since(start)
 			})
 			time.Sleep(c.status)

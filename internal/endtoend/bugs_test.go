@@ -68,20 +68,15 @@ func TestKnownBugs(t *testing.T) {
 			etcdbench(t, 0, "run", builtIn, "--out", keptOnFailure(t))
 		})
 	}
-	saved := func(t *testing.T, scenario string) string {
-		path := filepath.Join(t.TempDir(), "scenario.yaml")
-		must(t, os.WriteFile(path, []byte(scenario), 0o600))
-		return path
-	}
 	t.Run("progress below the start of a watch", func(t *testing.T) {
-		scenario := saved(t, watchesOfTheFuture)
+		scenario := scenarioFile(t, watchesOfTheFuture)
 		if breaches(t, 1, scenario, mended, checker.RuleProgressBeforeStart) == 0 {
 			t.Fail()
 		}
 		etcdbench(t, 0, "run", scenario, "--out", keptOnFailure(t))
 	})
 	t.Run("damage does not excuse a bug of other members", func(t *testing.T) {
-		scenario := saved(t, divergenceThenDamage)
+		scenario := scenarioFile(t, divergenceThenDamage)
 		// Chance decides which members skip an entry, and m0 alone would prove nothing.
 		for range 5 {
 			result := runOnOld(t, scenario, old)
