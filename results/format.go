@@ -2,8 +2,8 @@ package results
 
 import (
 	"math"
-	"strconv"
-	"strings"
+
+	"github.com/etcdbench/etcdbench/internal/words"
 )
 
 // Format writes a value for people to read, to three digits or a whole number:
@@ -14,10 +14,10 @@ func (u Unit) Format(value float64) string { return u.format(value, 3) }
 func (u Unit) format(value float64, digits int) string {
 	switch u {
 	case Seconds:
-		if value != 0 && significant(math.Abs(value), digits) < 1 {
-			return number(value*1e3, digits) + "ms"
+		if value != 0 && words.Significant(math.Abs(value), digits) < 1 {
+			return words.Number(value*1e3, digits) + "ms"
 		}
-		return number(value, digits) + "s"
+		return words.Number(value, digits) + "s"
 	case BytesPerSecond:
 		if value < 0 {
 			return "-" + u.format(-value, digits)
@@ -30,36 +30,16 @@ func (u Unit) format(value float64, digits int) string {
 				value, unit = value/1024, larger
 			}
 		}
-		return number(value, digits) + unit
+		return words.Number(value, digits) + unit
 	case Ratio:
-		for value < 1 && significant(value, digits) == 1 {
+		for value < 1 && words.Significant(value, digits) == 1 {
 			digits++
 		}
-		return number(value*100, digits) + "%"
+		return words.Number(value*100, digits) + "%"
 	case PerSecond:
-		return number(value, digits) + "/s"
+		return words.Number(value, digits) + "/s"
 	}
-	return number(value, digits)
-}
-
-func significant(value float64, digits int) float64 {
-	rounded, _ := strconv.ParseFloat(strconv.FormatFloat(value, 'g', digits, 64), 64)
-	return rounded
-}
-
-// number keeps every digit before the point, and groups them in threes.
-func number(value float64, digits int) string {
-	if math.Abs(value) >= math.Pow10(digits) {
-		value = math.Round(value)
-	} else {
-		value = significant(value, digits)
-	}
-	text := strconv.FormatFloat(value, 'f', -1, 64)
-	whole, _, _ := strings.Cut(text, ".")
-	for i := len(whole) - 3; i > 0 && text[i-1] != '-'; i -= 3 {
-		text = text[:i] + "," + text[i:]
-	}
-	return text
+	return words.Number(value, digits)
 }
 
 // String gives the bucket's bounds and the mean, as in "8ms to 16ms, mean 3.2ms".

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/etcdbench/etcdbench/internal/words"
 	"github.com/etcdbench/etcdbench/units"
 )
 
@@ -114,15 +115,15 @@ func roughly(seconds float64) string {
 	const minute, hour, day, year = 60, 3600, 86400, 365 * 86400
 	switch {
 	case seconds >= 2*year:
-		return number(seconds/year, 2) + " years"
+		return words.Number(seconds/year, 2) + " years"
 	case seconds >= 2*day:
-		return number(seconds/day, 2) + " days"
+		return words.Number(seconds/day, 2) + " days"
 	case seconds >= 2*hour:
-		return number(seconds/hour, 2) + " hours"
+		return words.Number(seconds/hour, 2) + " hours"
 	case seconds >= 2*minute:
-		return number(seconds/minute, 2) + " minutes"
+		return words.Number(seconds/minute, 2) + " minutes"
 	}
-	return number(math.Ceil(seconds), 2) + "s"
+	return words.Number(math.Ceil(seconds), 2) + "s"
 }
 
 func (t *traffic) assumptions() string {

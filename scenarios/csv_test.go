@@ -5,6 +5,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/etcdbench/etcdbench/internal/testutil"
 	"github.com/etcdbench/etcdbench/units"
 	"github.com/etcdbench/etcdbench/workload"
 )
@@ -84,7 +85,7 @@ func TestOptionsAndOtherCellsSettleWhatIsAmbiguous(t *testing.T) {
 		"0,1\n":          "no headings",
 	} {
 		_, err := parseRates(text, csvOptions{column: "a"})
-		wantError(t, err, want)
+		testutil.WantError(t, err, want)
 	}
 }
 
@@ -142,7 +143,7 @@ func TestBadRateFiles(t *testing.T) {
 		{"t,etcd_mvcc_put_total\n0,100\n1,150\n", "may be a counter"},
 	} {
 		_, err := parseRates(c[0], csvOptions{})
-		wantError(t, err, c[1])
+		testutil.WantError(t, err, c[1])
 	}
 }
 
@@ -199,7 +200,7 @@ func TestHeadingsOfOtherThanRatesAreRefused(t *testing.T) {
 
 func TestRateFileSizeLimit(t *testing.T) {
 	_, err := readRates(tempFile(t, strings.Repeat("\n", int(maxCSVSize)+1)), csvOptions{})
-	wantError(t, err, "larger than the limit of 8MiB")
+	testutil.WantError(t, err, "larger than the limit of 8MiB")
 }
 
 func FuzzRates(f *testing.F) {

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"testing"
 
+	"github.com/etcdbench/etcdbench/internal/testutil"
 	"github.com/etcdbench/etcdbench/units"
 )
 
@@ -54,14 +55,14 @@ func TestImpossibleEventsCluster(t *testing.T) {
 		"faults.2={type: delete, workload: event-storm}":               "no workload whose objects it can delete",
 	} {
 		_, err := Load(file, override)
-		wantError(t, err, says)
+		testutil.WantError(t, err, says)
 	}
 }
 
 func TestExpectationOnAWorkloadOfBothClustersNamesOne(t *testing.T) {
 	file := tempFile(t, "duration: 10s\ncluster: {events: {}}\nworkloads: [{type: kubernetes}]\nexpect: [{metric: errors, workload: kubernetes, max: 0}]")
 	_, err := Load(file)
-	wantError(t, err, "runs on both clusters")
+	testutil.WantError(t, err, "runs on both clusters")
 	s, err := Load(file, "expect.0.cluster=events")
 	if err != nil {
 		t.Fatal(err)
@@ -75,5 +76,5 @@ func TestEventsViaTheAPIAreKeptAlike(t *testing.T) {
 	file := tempFile(t, "duration: 10s\nworkloads: [{type: kubernetes, via: api}, {type: event-storm, via: api}]")
 	mustLoad(t, file)
 	_, err := Load(file, "workloads.event-storm.ttl=1m")
-	wantError(t, err, "the same ttl")
+	testutil.WantError(t, err, "the same ttl")
 }

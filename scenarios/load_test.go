@@ -16,6 +16,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/encoding/unicode/utf32"
 
+	"github.com/etcdbench/etcdbench/internal/testutil"
 	"github.com/etcdbench/etcdbench/units"
 )
 
@@ -29,7 +30,7 @@ const (
 func golden(t *testing.T, path, got string) {
 	t.Helper()
 	if *update {
-		writeFile(t, path, got)
+		testutil.WriteFile(t, path, got)
 	}
 	if diff := cmp.Diff(readFile(t, path), got); diff != "" {
 		t.Errorf("%s is out of date; run go test ./scenarios -update (-file +now):\n%s", path, diff)
@@ -45,17 +46,9 @@ func readFile(t *testing.T, path string) string {
 	return string(data)
 }
 
-func writeFile(t *testing.T, path, text string) string {
-	t.Helper()
-	if err := os.WriteFile(path, []byte(text), 0o644); err != nil {
-		t.Fatal(err)
-	}
-	return path
-}
-
 func tempFile(t *testing.T, text string) string {
 	t.Helper()
-	return writeFile(t, filepath.Join(t.TempDir(), "test.yaml"), text)
+	return testutil.WriteFile(t, filepath.Join(t.TempDir(), "test.yaml"), text)
 }
 
 func fixtures(t *testing.T, pattern string) []string {
@@ -80,13 +73,6 @@ func wantEqual[T any](t *testing.T, got, want T) {
 	t.Helper()
 	if diff := cmp.Diff(want, got, cmp.Exporter(func(reflect.Type) bool { return true })); diff != "" {
 		t.Errorf("-want +got:\n%s", diff)
-	}
-}
-
-func wantError(t *testing.T, err error, part string) {
-	t.Helper()
-	if err == nil || !strings.Contains(err.Error(), part) {
-		t.Errorf("got the error %.500v, want one with %q", err, part)
 	}
 }
 
@@ -161,7 +147,7 @@ func TestDefaultNamesAvoidGivenOnes(t *testing.T) {
 
 func TestFileOrBuiltIn(t *testing.T) {
 	t.Chdir(t.TempDir())
-	writeFile(t, "quickstart", minimal)
+	testutil.WriteFile(t, "quickstart", minimal)
 	wantEqual(t, mustLoad(t, "quickstart").Duration, 10*time.Second)
 
 	for _, folder := range []string{"pod-churn", "results"} {
@@ -178,7 +164,7 @@ func TestFileOrBuiltIn(t *testing.T) {
 		"quickstart/below": "not a directory",
 	} {
 		_, err := Load(name)
-		wantError(t, err, want)
+		testutil.WantError(t, err, want)
 	}
 }
 
@@ -211,7 +197,7 @@ func TestLimits(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			_, err := Load(tempFile(t, test.text))
-			wantError(t, err, test.want)
+			testutil.WantError(t, err, test.want)
 		})
 	}
 }

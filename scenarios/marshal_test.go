@@ -14,6 +14,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"pgregory.net/rapid"
 
+	"github.com/etcdbench/etcdbench/internal/testutil"
 	"github.com/etcdbench/etcdbench/results"
 	"github.com/etcdbench/etcdbench/units"
 )
@@ -67,7 +68,7 @@ func TestMarshalRefusesABrokenScenario(t *testing.T) {
 	s := mustLoad(t, plainFile)
 	s.Duration = time.Second
 	_, err := s.Marshal()
-	wantError(t, err, "after the run ends")
+	testutil.WantError(t, err, "after the run ends")
 }
 
 // prose draws text that a careless writer of YAML would get wrong.

@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/etcdbench/etcdbench/internal/testutil"
 	"github.com/etcdbench/etcdbench/workload"
 )
 
@@ -55,7 +56,7 @@ func TestBadSpans(t *testing.T) {
 		"from: 1s":                                            "one of csv and points",
 	} {
 		_, err := Load(tempFile(t, threeSeconds), "workloads.pods.rate={"+rate+"}")
-		wantError(t, err, want)
+		testutil.WantError(t, err, want)
 	}
 }
 
@@ -71,10 +72,10 @@ func TestNoPartOfASeriesIsLeftOutUnasked(t *testing.T) {
 		"workloads.pods.rate={points: [[1s, 1], [1s, 3000], [1s, 20]]}":  "its rate of 3000/s would be lost",
 	} {
 		_, err := Load(tempFile(t, threeSeconds), strings.Split(overrides, "; ")...)
-		wantError(t, err, want)
+		testutil.WantError(t, err, want)
 	}
 	_, err := Load(tempFile(t, "version: 1\nduration: 3s\nworkloads: [{type: pod-churn, rate: {points: [[4s, 9]]}}]"))
-	wantError(t, err, "series of 4s")
+	testutil.WantError(t, err, "series of 4s")
 }
 
 func TestASavedScenarioPlaysWhatItsRunPlayed(t *testing.T) {
@@ -85,7 +86,7 @@ workloads: [{type: pod-churn, name: pods, at: 0s, rate: {points: %s}}]}`, "[[0s,
 	wantEqual(t, reload(t, s), s)
 	for _, override := range []string{"duration=2s", "workloads.pods.for=1s", "workloads.pods.rate.points=[[1m, 1]]"} {
 		_, err := Load(saved, override)
-		wantError(t, err, "lasts only")
+		testutil.WantError(t, err, "lasts only")
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/etcdbench/etcdbench/internal/testutil"
 	"github.com/etcdbench/etcdbench/units"
 )
 
@@ -42,12 +43,12 @@ func TestBadVariants(t *testing.T) {
 	file := tempFile(t, withVariants)
 	for variant, says := range map[string]string{"fixd": `did you mean "fixed"`, "broken": `:8:18: the list has no item named "pods"`} {
 		_, err := LoadVariant(file, variant)
-		wantError(t, err, says)
+		testutil.WantError(t, err, says)
 	}
 	_, err := LoadVariant("quickstart", "fixed")
-	wantError(t, err, "has no variants")
+	testutil.WantError(t, err, "has no variants")
 	_, err = Load(file, "variant=fixed")
-	wantError(t, err, "use --variant")
+	testutil.WantError(t, err, "use --variant")
 	_, err = Load(file, "variants.short.sets=x")
-	wantError(t, err, `did you mean "set"`)
+	testutil.WantError(t, err, `did you mean "set"`)
 }

@@ -12,8 +12,8 @@ import (
 
 	"go.etcd.io/etcd/api/v3/mvccpb"
 
+	"github.com/etcdbench/etcdbench/internal/load/etcdclient"
 	"github.com/etcdbench/etcdbench/units"
-	"github.com/etcdbench/etcdbench/workload/internal/client"
 )
 
 var apiMixType = Type{
@@ -209,7 +209,7 @@ func (m *apiMix) next() operation {
 		}
 		ctx, cancel := context.WithTimeout(ctx, timeout)
 		defer cancel()
-		if err := kind.send(c, ctx); !client.Objected(err) {
+		if err := kind.send(c, ctx); !etcdclient.Objected(err) {
 			return err
 		}
 		return nil

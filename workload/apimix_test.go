@@ -12,6 +12,7 @@ import (
 
 	"github.com/etcdbench/etcdbench/checker"
 	"github.com/etcdbench/etcdbench/history"
+	"github.com/etcdbench/etcdbench/internal/testutil"
 )
 
 // runMix sends a number of requests, whatever time that takes, and reads the final state.
@@ -32,7 +33,7 @@ func runMix(t *testing.T, config Config, requests int, change func(*apiMixSettin
 	stop()
 	running.Wait()
 	l.Drain(t.Context(), 0)
-	must(t, l.ReadFinalState(t.Context(), []string{"m0"}))
+	testutil.Must(t, l.ReadFinalState(t.Context(), []string{"m0"}))
 	l.Close()
 	return rec
 }
@@ -72,7 +73,7 @@ func TestAPIMixMeetsEveryRefusalAndPassesTheChecker(t *testing.T) {
 	}
 	cluster := &history.Cluster{Members: []history.Member{{Name: "m0"}}}
 	report, err := checker.Check(t.Context(), history.Of(append([]history.Record{cluster}, rec.records...)))
-	if must(t, err); report.Verdict != checker.OK {
+	if testutil.Must(t, err); report.Verdict != checker.OK {
 		t.Errorf("%s: %+v", report.Verdict, report.Violations)
 	}
 }

@@ -9,7 +9,7 @@ import (
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 
 	"github.com/etcdbench/etcdbench/history"
-	"github.com/etcdbench/etcdbench/workload/internal/client"
+	"github.com/etcdbench/etcdbench/internal/load/etcdclient"
 )
 
 const (
@@ -18,8 +18,8 @@ const (
 )
 
 var (
-	background   = client.Cause{Purpose: history.PurposeBackground}
-	housekeeping = client.Cause{Purpose: history.PurposeBackground, Housekeeping: true}
+	background   = etcdclient.Cause{Purpose: history.PurposeBackground}
+	housekeeping = etcdclient.Cause{Purpose: history.PurposeBackground, Housekeeping: true}
 )
 
 // An apiServer imitates what one kube-apiserver does to etcd of its own accord.
@@ -28,18 +28,18 @@ type apiServer struct {
 	keys keyspace
 	// name starts the names of its clients in the history.
 	name   string
-	target client.Target
+	target etcdclient.Target
 	// clients holds a connection for each resource, and control is the one for
 	// health checks and the compactor.
-	clients map[resource]*client.Client
-	control *client.Client
+	clients map[resource]*etcdclient.Client
+	control *etcdclient.Client
 	health  health
 	// caches holds the watcher of each resource that it caches.
 	caches map[resource]*watcher
 }
 
 func (l *Load) newAPIServer(index int) (*apiServer, error) {
-	s := &apiServer{rec: l.rec, keys: l.keys, name: fmt.Sprintf("api%d", index), clients: map[resource]*client.Client{}, caches: map[resource]*watcher{}}
+	s := &apiServer{rec: l.rec, keys: l.keys, name: fmt.Sprintf("api%d", index), clients: map[resource]*etcdclient.Client{}, caches: map[resource]*watcher{}}
 	s.target.SkipUnhealthy, s.target.Wide = l.config.SkipUnhealthy, true
 	for i, member := range l.config.Members {
 		if l.config.AllEndpoints || i == index {
@@ -68,14 +68,14 @@ func (l *Load) imitatedFronts(shape shape) (fronts []front) {
 		if shape.ttl > 0 {
 			leases = newSharedLeases(shape.ttl, shape.sharing, l.nextLeaseID)
 		}
-		fronts = append(fronts, front{server.target.Member, &server.health, func(why client.Cause) store {
+		fronts = append(fronts, front{server.target.Member, &server.health, func(why etcdclient.Cause) store {
 			return l.newEtcdStore(server, shape.resource, why, leases)
 		}})
 	}
 	return fronts
 }
 
-func (l *Load) newEtcdStore(server *apiServer, r resource, why client.Cause, leases *sharedLeases) *etcdStore {
+func (l *Load) newEtcdStore(server *apiServer, r resource, why etcdclient.Cause, leases *sharedLeases) *etcdStore {
 	return &etcdStore{
 		client: server.clients[r], cause: why, resource: r, folder: l.keys.folder(r), values: l.values, leases: leases, admit: l.config.Admit,
 	}

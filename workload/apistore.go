@@ -3,19 +3,19 @@ package workload
 import (
 	"context"
 
-	"github.com/etcdbench/etcdbench/workload/internal/client"
-	"github.com/etcdbench/etcdbench/workload/internal/kube"
+	"github.com/etcdbench/etcdbench/internal/load/etcdclient"
+	"github.com/etcdbench/etcdbench/internal/load/kubeclient"
 )
 
-var kindOf = map[resource]kube.Kind{
-	pods: kube.Pods, events: kube.Events, leaseObjects: kube.Leases, configMaps: kube.ConfigMaps, reports: kube.Reports,
+var kindOf = map[resource]kubeclient.Kind{
+	pods: kubeclient.Pods, events: kubeclient.Events, leaseObjects: kubeclient.Leases, configMaps: kubeclient.ConfigMaps, reports: kubeclient.Reports,
 }
 
 // apiStore is a store that calls a real API server. It serves one goroutine.
 type apiStore struct {
-	client  *kube.Client
-	cause   client.Cause
-	kind    kube.Kind
+	client  *kubeclient.Client
+	cause   etcdclient.Cause
+	kind    kubeclient.Kind
 	changed int64
 }
 
@@ -44,10 +44,10 @@ func (s *apiStore) update(ctx context.Context, o *object, size int) error {
 	}
 }
 
-func (s *apiStore) patch(ctx context.Context, o *object, size int, edit kube.Edit) error {
+func (s *apiStore) patch(ctx context.Context, o *object, size int, edit kubeclient.Edit) error {
 	for {
-		stored, revision, err := s.client.Patch(ctx, s.cause, kube.Write{Kind: s.kind, Object: o.name, Size: size, Edit: edit})
-		if edit == kube.Bind && kube.AlreadyBound(err) {
+		stored, revision, err := s.client.Patch(ctx, s.cause, kubeclient.Write{Kind: s.kind, Object: o.name, Size: size, Edit: edit})
+		if edit == kubeclient.Bind && kubeclient.AlreadyBound(err) {
 			return nil
 		}
 		if s.note(o, stored, revision) || err != nil || o.deleted.Load() {
@@ -93,7 +93,7 @@ func (s *apiStore) changes() int64 { return s.changed }
 
 // put writes a whole object if it is at the given revision, and reports whether it was.
 func (s *apiStore) put(ctx context.Context, o *object, size int, revision int64, h holder) (stored bool, err error) {
-	w := kube.Write{Kind: s.kind, Object: o.name, Size: size, Holder: byte(h), Scheduled: o.scheduled.Load()}
+	w := kubeclient.Write{Kind: s.kind, Object: o.name, Size: size, Holder: byte(h), Scheduled: o.scheduled.Load()}
 	stored, revision, err = s.client.Put(ctx, s.cause, w, revision)
 	return s.note(o, stored, revision), err
 }

@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"github.com/etcdbench/etcdbench/history"
+	"github.com/etcdbench/etcdbench/internal/load/etcdclient"
 	"github.com/etcdbench/etcdbench/internal/sleep"
-	"github.com/etcdbench/etcdbench/workload/internal/client"
 )
 
 // An audience is a workload's own watchers, spread over the API servers.
@@ -57,7 +57,7 @@ func (l *Load) seat(index int, workload string, s shape, slow bool) (seating, er
 	target.Slow, target.Wide = slow, false
 	c, err := l.dial(server.name+"/"+workload, target)
 	return func() *watcher {
-		return l.newCache(server, s.resource, c, client.Cause{Purpose: history.PurposeLoad, Workload: workload})
+		return l.newCache(server, s.resource, c, etcdclient.Cause{Purpose: history.PurposeLoad, Workload: workload})
 	}, err
 }
 

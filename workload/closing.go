@@ -12,11 +12,11 @@ import (
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 
 	"github.com/etcdbench/etcdbench/history"
+	"github.com/etcdbench/etcdbench/internal/load/etcdclient"
 	"github.com/etcdbench/etcdbench/internal/sleep"
-	"github.com/etcdbench/etcdbench/workload/internal/client"
 )
 
-var closing = client.Cause{Purpose: history.PurposeClosing, Housekeeping: true}
+var closing = etcdclient.Cause{Purpose: history.PurposeClosing, Housekeeping: true}
 
 const (
 	// closingPatience is how long a closing request is repeated while its member
@@ -82,7 +82,7 @@ func (l *Load) ReadFinalState(ctx context.Context, members []string) error {
 
 type reader struct {
 	member string
-	client *client.Client
+	client *etcdclient.Client
 }
 
 // readMembers reads every member at one current revision, which it returns if it
@@ -119,7 +119,7 @@ var errFellBehind = errors.New("it has applied all that was committed, and is at
 
 // doubt ends the wait for a member that will never reach a revision. It first leaves the
 // checker time to see that for itself.
-func (l *Load) doubt(ctx context.Context, c *client.Client, revision int64, giveUp context.CancelCauseFunc) {
+func (l *Load) doubt(ctx context.Context, c *etcdclient.Client, revision int64, giveUp context.CancelCauseFunc) {
 	const after = 6 * time.Second
 	if !sleep.For(ctx, after) {
 		return
@@ -130,7 +130,7 @@ func (l *Load) doubt(ctx context.Context, c *client.Client, revision int64, give
 }
 
 // readMember lists and hashes one member's own state.
-func (l *Load) readMember(ctx context.Context, c *client.Client, revision int64) error {
+func (l *Load) readMember(ctx context.Context, c *etcdclient.Client, revision int64) error {
 	all := listing{span: below(l.config.Prefix), revision: revision, local: true}
 	page := func(limit int64) error {
 		return persist(ctx, func(ctx context.Context) error { return all.page(ctx, c, closing, limit) })
@@ -165,7 +165,7 @@ func (l *Load) readMember(ctx context.Context, c *client.Client, revision int64)
 		return err
 	}
 	err := persist(ctx, func(ctx context.Context) error { return c.Hash(ctx, closing, revision) })
-	if client.Denied(err) {
+	if etcdclient.Denied(err) {
 		// Only root may ask for a hash. The checker says that it had none.
 		return nil
 	}
@@ -174,7 +174,7 @@ func (l *Load) readMember(ctx context.Context, c *client.Client, revision int64)
 
 // readObjectKeys lists the keys of the real API servers' objects in one member's own
 // state, since the servers' lists come from their caches.
-func (l *Load) readObjectKeys(ctx context.Context, c *client.Client, revision int64) error {
+func (l *Load) readObjectKeys(ctx context.Context, c *etcdclient.Client, revision int64) error {
 	if l.plane == nil {
 		return nil
 	}
@@ -210,7 +210,7 @@ func persist(ctx context.Context, read func(context.Context) error) error {
 	defer cancel()
 	for {
 		err := read(ctx)
-		passing := client.Unavailable(err) || errors.Is(err, rpctypes.ErrGRPCFutureRev)
+		passing := etcdclient.Unavailable(err) || errors.Is(err, rpctypes.ErrGRPCFutureRev)
 		if !passing || !sleep.For(ctx, resumeDelay) {
 			return err
 		}

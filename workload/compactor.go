@@ -6,14 +6,14 @@ import (
 
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 
-	"github.com/etcdbench/etcdbench/workload/internal/client"
+	"github.com/etcdbench/etcdbench/internal/load/etcdclient"
 )
 
 // A compactor is one API server's. On each tick the servers race to write a key,
 // and the winner compacts up to the revision that it saw on its previous tick. So
 // between one and two intervals of history remain.
 type compactor struct {
-	client *client.Client
+	client *etcdclient.Client
 	key    []byte
 	// version is the key's, and revision the cluster's, as of the last tick.
 	version, revision int64

@@ -8,9 +8,9 @@ import (
 	"time"
 
 	"github.com/etcdbench/etcdbench/history"
+	"github.com/etcdbench/etcdbench/internal/load/etcdclient"
+	"github.com/etcdbench/etcdbench/internal/load/kubeclient"
 	"github.com/etcdbench/etcdbench/internal/sleep"
-	"github.com/etcdbench/etcdbench/workload/internal/client"
-	"github.com/etcdbench/etcdbench/workload/internal/kube"
 )
 
 // A driver runs one part of a workload: it takes operations from the pattern when they are
@@ -37,7 +37,7 @@ type front struct {
 	// member is the one behind it, or empty if there are several.
 	member   string
 	health   *health
-	newStore func(client.Cause) store
+	newStore func(etcdclient.Cause) store
 }
 
 // newPattern gives each part random numbers of its own, so that its plan stays
@@ -76,11 +76,11 @@ func (l *Load) newDriver(p part, shape shape) (d *driver, err error) {
 	return d, err
 }
 
-func (d *driver) cause(purpose history.Purpose) client.Cause {
+func (d *driver) cause(purpose history.Purpose) etcdclient.Cause {
 	if d.spec.probes() {
 		return background
 	}
-	return client.Cause{Purpose: purpose, Workload: d.spec.Name}
+	return etcdclient.Cause{Purpose: purpose, Workload: d.spec.Name}
 }
 
 // openLoop submits each operation at its time, whatever became of the earlier
@@ -184,12 +184,12 @@ func (d *driver) execute(j *job, server front, s store) {
 		d.record(j, server, started, ended, history.Completed, "")
 	case d.load.operations.Err() != nil:
 		d.record(j, server, started, ended, history.TimedOut, "it had no answer when the run ended")
-	case client.TimedOut(err) || kube.TimedOut(err):
+	case etcdclient.TimedOut(err) || kubeclient.TimedOut(err):
 		d.record(j, server, started, ended, history.TimedOut, err.Error())
 	default:
 		d.record(j, server, started, ended, history.Refused, err.Error())
 	}
-	if client.Unavailable(err) || kube.Unavailable(err) {
+	if etcdclient.Unavailable(err) || kubeclient.Unavailable(err) {
 		server.health.failed(ended)
 	}
 }

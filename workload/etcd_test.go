@@ -15,6 +15,7 @@ import (
 
 	"github.com/etcdbench/etcdbench/history"
 	"github.com/etcdbench/etcdbench/internal/sleep"
+	"github.com/etcdbench/etcdbench/internal/testutil"
 )
 
 // memory is a Recorder for tests. It copies the kinds of record that the load reuses.
@@ -81,13 +82,6 @@ func recorded[R history.Record](m *memory) []R {
 	return found
 }
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 func eventually(t *testing.T, what string, holds func() bool) {
 	t.Helper()
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
@@ -120,7 +114,7 @@ func startEtcd(t *testing.T) string {
 	config.TickMs, config.ElectionMs = 10, 100
 	config.ZapLoggerBuilder = embed.NewZapLoggerBuilder(zap.NewNop())
 	etcd, err := embed.StartEtcd(config)
-	must(t, err)
+	testutil.Must(t, err)
 	t.Cleanup(etcd.Close)
 	<-etcd.Server.ReadyNotify()
 	return "http://" + etcd.Clients[0].Addr().String()
@@ -134,9 +128,9 @@ func connect(t *testing.T, config Config) (*Load, *memory) {
 	}
 	rec := &memory{started: time.Now()}
 	l, err := Connect(config, rec)
-	must(t, err)
+	testutil.Must(t, err)
 	t.Cleanup(l.Close)
-	must(t, l.Populate(t.Context()))
+	testutil.Must(t, l.Populate(t.Context()))
 	return l, rec
 }
 

@@ -7,15 +7,15 @@ import (
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 	"go.etcd.io/etcd/api/v3/mvccpb"
 
-	"github.com/etcdbench/etcdbench/workload/internal/client"
-	"github.com/etcdbench/etcdbench/workload/internal/kube"
+	"github.com/etcdbench/etcdbench/internal/load/etcdclient"
+	"github.com/etcdbench/etcdbench/internal/load/kubeclient"
 )
 
 // etcdStore is a store that sends etcd the API server's own requests. It serves
 // one goroutine.
 type etcdStore struct {
-	client   *client.Client
-	cause    client.Cause
+	client   *etcdclient.Client
+	cause    etcdclient.Cause
 	resource resource
 	folder   string
 	values   *values
@@ -63,7 +63,7 @@ func (s *etcdStore) update(ctx context.Context, o *object, size int) error {
 }
 
 // patch takes the old object from the API server's cache, if that has the resource.
-func (s *etcdStore) patch(ctx context.Context, o *object, size int, _ kube.Edit) error {
+func (s *etcdStore) patch(ctx context.Context, o *object, size int, _ kubeclient.Edit) error {
 	if s.resource.cached {
 		return s.update(ctx, o, size)
 	}
@@ -155,7 +155,7 @@ func (s *etcdStore) put(ctx context.Context, o *object, size int, revision int64
 		}
 	}
 	s.buf = s.values.encode(s.buf[:0], s.resource, size, h)
-	stored, current, err := s.client.Put(ctx, s.cause, client.GuardedPut{Key: key, Revision: revision, Value: s.buf, Lease: lease})
+	stored, current, err := s.client.Put(ctx, s.cause, etcdclient.GuardedPut{Key: key, Revision: revision, Value: s.buf, Lease: lease})
 	switch {
 	case err != nil:
 		return false, err

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/etcdbench/etcdbench/history"
+	"github.com/etcdbench/etcdbench/internal/testutil"
 )
 
 func TestStoreSettlesConflicts(t *testing.T) {
@@ -42,7 +43,7 @@ func TestStoreSettlesConflicts(t *testing.T) {
 			o.revision.Store(*step.believed)
 		}
 		before := len(recorded[*history.Call](rec))
-		must(t, step.do())
+		testutil.Must(t, step.do())
 		var got []string
 		for _, call := range recorded[*history.Call](rec)[before:] {
 			got = append(got, shapeOf(call.Request))

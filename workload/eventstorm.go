@@ -6,8 +6,8 @@ import (
 	"iter"
 	"time"
 
+	"github.com/etcdbench/etcdbench/internal/load/kubeclient"
 	"github.com/etcdbench/etcdbench/units"
-	"github.com/etcdbench/etcdbench/workload/internal/kube"
 )
 
 var eventStormType = Type{
@@ -137,7 +137,7 @@ func (e *eventStorm) about(subject int) operation {
 }
 
 func countUp(ctx context.Context, s store, op operation) error {
-	return s.patch(ctx, op.object, op.size, kube.Bump)
+	return s.patch(ctx, op.object, op.size, kubeclient.Bump)
 }
 
 // emit plans a new event. Kubernetes ends the name with the time in nanoseconds;

@@ -12,6 +12,7 @@ import (
 
 	"github.com/etcdbench/etcdbench/history"
 	"github.com/etcdbench/etcdbench/internal/gate"
+	"github.com/etcdbench/etcdbench/internal/testutil"
 )
 
 // everyOption has each setting of each type in use, and each word of an enum.
@@ -127,18 +128,18 @@ func TestEveryWorkloadPassesTheGateOrSaysSo(t *testing.T) {
 		c.do(ctx)
 	}
 	revision, err := l.Revision(ctx)
-	must(t, err)
+	testutil.Must(t, err)
 	_, _, err = l.Count(ctx, "m0", revision)
-	must(t, err)
+	testutil.Must(t, err)
 	_, err = l.Delete(ctx, "w0")
-	must(t, errors.Join(err, l.ReadFinalState(ctx, []string{"m0"}), l.Compact(ctx, revision+1), context.Cause(ctx)))
+	testutil.Must(t, errors.Join(err, l.ReadFinalState(ctx, []string{"m0"}), l.Compact(ctx, revision+1), context.Cause(ctx)))
 }
 
 func TestWhatTheGateRefusesIsNeitherSentNorRecorded(t *testing.T) {
 	ctx, l, rec := gated(t, Config{Workloads: allFour()[:1], Guest: true})
 	server := l.servers[0]
 	before, err := l.Revision(ctx)
-	must(t, err)
+	testutil.Must(t, err)
 	calls, watches := len(recorded[*history.Call](rec)), len(recorded[*history.WatchCall](rec))
 
 	outside := l.newEtcdStore(server, pods, background, nil)
@@ -149,7 +150,7 @@ func TestWhatTheGateRefusesIsNeitherSentNorRecorded(t *testing.T) {
 		}
 	}
 	stream, err := server.control.Watch(t.Context(), "", history.Watch{Key: "/guest/a", Fragment: true})
-	must(t, err)
+	testutil.Must(t, err)
 	if _, err := stream.Next(); err == nil {
 		t.Error("the watch was made")
 	}

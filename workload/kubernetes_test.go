@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/etcdbench/etcdbench/history"
+	"github.com/etcdbench/etcdbench/internal/testutil"
 )
 
 func wholeCluster(change func(*kubernetesSettings)) Spec {
@@ -94,7 +95,7 @@ func TestBrokenWatchListsAgainOnlyIfAsked(t *testing.T) {
 	for relist, want := range map[bool]int{false: 1, true: 2} {
 		l, rec := connect(t, Config{Workloads: allFour()[:1], Relist: relist})
 		(*l.watchers[0].stream.Load()).Close(0)
-		must(t, l.awaitWatchers(t.Context(), write(t, l, &object{name: "ns/pod"})))
+		testutil.Must(t, l.awaitWatchers(t.Context(), write(t, l, &object{name: "ns/pod"})))
 		lists := slices.DeleteFunc(recorded[*history.Call](rec), func(c *history.Call) bool {
 			return c.Request.Range == nil || c.Request.Range.Limit != listLimit
 		})

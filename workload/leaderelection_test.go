@@ -12,6 +12,7 @@ import (
 
 	"github.com/etcdbench/etcdbench/history"
 	"github.com/etcdbench/etcdbench/internal/sleep"
+	"github.com/etcdbench/etcdbench/internal/testutil"
 )
 
 // oneLock is a store of a single Lease object.
@@ -58,7 +59,7 @@ func elect(t *testing.T, reach func(lock *oneLock, candidate int, now time.Durat
 		settings.Locks = 1
 		p, lock, began := newPattern(Spec{Settings: settings}.parts()[0], 1, 1).(cast), new(oneLock), time.Now()
 		for op := range p.population() {
-			must(t, op.do(t.Context(), lock, op))
+			testutil.Must(t, op.do(t.Context(), lock, op))
 		}
 		var actors sync.WaitGroup
 		for i, act := range p.actors() {

@@ -5,7 +5,7 @@ import (
 	"context"
 	"time"
 
-	"github.com/etcdbench/etcdbench/workload/internal/client"
+	"github.com/etcdbench/etcdbench/internal/load/etcdclient"
 )
 
 const putsPerLease = 1000
@@ -45,7 +45,7 @@ func newSharedLeases(ttl time.Duration, sharing leaseSharing, nextID func() int6
 }
 
 // take returns the lease for one put.
-func (l *sharedLeases) take(ctx context.Context, c *client.Client, why client.Cause) (int64, error) {
+func (l *sharedLeases) take(ctx context.Context, c *etcdclient.Client, why etcdclient.Cause) (int64, error) {
 	if l.limit == 1 {
 		// A lease that nobody shares needs no extra time, and its grant holds up no one.
 		return c.Grant(ctx, why, l.nextID(), int64(l.ttl/time.Second))

@@ -4,7 +4,7 @@ import (
 	"context"
 	"errors"
 
-	"github.com/etcdbench/etcdbench/workload/internal/client"
+	"github.com/etcdbench/etcdbench/internal/load/etcdclient"
 )
 
 // A listing reads a span page by page, all at one revision.
@@ -21,7 +21,7 @@ type listing struct {
 }
 
 // page reads the next keys. After an error the listing is where it was.
-func (l *listing) page(ctx context.Context, c *client.Client, why client.Cause, limit int64) error {
+func (l *listing) page(ctx context.Context, c *etcdclient.Client, why etcdclient.Cause, limit int64) error {
 	request := l.request()
 	request.Limit, request.Revision, request.Serializable, request.KeysOnly = limit, l.revision, l.local, l.keysOnly
 	reply, err := c.Range(ctx, why, request)
@@ -44,7 +44,7 @@ func (l *listing) page(ctx context.Context, c *client.Client, why client.Cause, 
 }
 
 // list reads a whole span at the current revision, which it returns.
-func list(ctx context.Context, c *client.Client, why client.Cause, keys span, limit int64) (int64, error) {
+func list(ctx context.Context, c *etcdclient.Client, why etcdclient.Cause, keys span, limit int64) (int64, error) {
 	l := listing{span: keys}
 	for !l.done {
 		if err := l.page(ctx, c, why, limit); err != nil {

@@ -13,8 +13,8 @@ import (
 
 	"github.com/etcdbench/etcdbench/history"
 	"github.com/etcdbench/etcdbench/internal/gate"
+	"github.com/etcdbench/etcdbench/internal/load/etcdclient"
 	"github.com/etcdbench/etcdbench/internal/sleep"
-	"github.com/etcdbench/etcdbench/workload/internal/client"
 )
 
 // Config is the traffic of one run, and the cluster that gets it.
@@ -79,8 +79,8 @@ type Member struct {
 	Endpoint string
 }
 
-func (m Member) target() client.Target {
-	return client.Target{Endpoints: []string{m.Endpoint}, Member: m.Name}
+func (m Member) target() etcdclient.Target {
+	return etcdclient.Target{Endpoints: []string{m.Endpoint}, Member: m.Name}
 }
 
 // endpoint is where the API server beside one member reaches another.
@@ -99,12 +99,12 @@ type Load struct {
 	config Config
 	rec    history.Recorder
 	keys   keyspace
-	dialer *client.Dialer
+	dialer *etcdclient.Dialer
 	values *values
 	// resources holds those of the imitated API servers, sorted by key.
 	resources []resource
 
-	clients []*client.Client
+	clients []*etcdclient.Client
 	servers []*apiServer
 	// balancer picks a server for an operator, who waits for no failover.
 	balancer balancer
@@ -150,7 +150,7 @@ func Connect(config Config, rec history.Recorder) (*Load, error) {
 	}
 	l := &Load{
 		config: config, lastMembers: config.Members, rec: rec, keys: keyspace(config.Prefix),
-		dialer:  &client.Dialer{Recorder: rec, TLS: config.TLS, User: config.User, Password: config.Password, Token: config.Token, RootToken: config.RootToken},
+		dialer:  &etcdclient.Dialer{Recorder: rec, TLS: config.TLS, User: config.User, Password: config.Password, Token: config.Token, RootToken: config.RootToken},
 		ballast: make([]byte, ballastSize),
 	}
 	if config.Gated {
@@ -218,7 +218,7 @@ func (l *Load) assemble() (err error) {
 	return nil
 }
 
-func (l *Load) dial(name string, target client.Target) (*client.Client, error) {
+func (l *Load) dial(name string, target etcdclient.Target) (*etcdclient.Client, error) {
 	c, err := l.dialer.Dial(name, target)
 	if err != nil {
 		return nil, fmt.Errorf("connect to %s: %w", strings.Join(target.Endpoints, ", "), err)
@@ -280,7 +280,7 @@ func (l *Load) nextLeaseID() int64 {
 	return l.config.FirstLease + l.granted.Add(1) - 1
 }
 
-func (l *Load) currentRevision(ctx context.Context, c *client.Client, why client.Cause) (int64, error) {
+func (l *Load) currentRevision(ctx context.Context, c *etcdclient.Client, why etcdclient.Cause) (int64, error) {
 	ctx, cancel := context.WithTimeout(ctx, readDeadline)
 	defer cancel()
 	reply, err := c.Range(ctx, why, span{key: l.keys.health()}.request())

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/etcdbench/etcdbench/history"
+	"github.com/etcdbench/etcdbench/internal/testutil"
 )
 
 func allFour() []Spec {
@@ -121,7 +122,7 @@ func TestClosedLoopKeepsToItsClients(t *testing.T) {
 func TestOversizedPopulationIsReported(t *testing.T) {
 	flood := Spec{Name: "big", Settings: &reportFloodSettings{Reports: 1, Size: 1800 << 10}}
 	l, err := Connect(Config{Workloads: []Spec{flood}, Members: []Member{{"m0", startEtcd(t)}}}, &memory{started: time.Now()})
-	must(t, err)
+	testutil.Must(t, err)
 	defer l.Close()
 	if err := l.Populate(t.Context()); err == nil || !strings.Contains(err.Error(), `"big"`) || !strings.Contains(err.Error(), "too large") {
 		t.Errorf("Populate returned %v", err)
@@ -132,7 +133,7 @@ func TestOccupiedPrefixIsRefused(t *testing.T) {
 	config := Config{Workloads: allFour()[:1], Members: []Member{{"m0", startEtcd(t)}}, Prefix: "/mine/"}
 	connect(t, config)
 	l, err := Connect(config, &memory{started: time.Now()})
-	must(t, err)
+	testutil.Must(t, err)
 	defer l.Close()
 	if err := l.Populate(t.Context()); err == nil || !strings.Contains(err.Error(), `10 keys below "/mine/"`) {
 		t.Errorf("Populate returned %v", err)
@@ -144,7 +145,7 @@ func TestFinalStateIsListedWholeInBoundedPages(t *testing.T) {
 		{Name: "reports", Settings: &reportFloodSettings{Reports: 20, Size: 1 << 20}},
 		{Name: "nodes", Settings: &heartbeatSettings{Nodes: 50, Interval: time.Second}},
 	}})
-	must(t, l.ReadFinalState(t.Context(), []string{"m0"}))
+	testutil.Must(t, l.ReadFinalState(t.Context(), []string{"m0"}))
 	calls := map[uint64]*history.Call{}
 	for _, call := range recorded[*history.Call](rec) {
 		calls[call.ID] = call
@@ -170,7 +171,7 @@ func TestAMemberThatHasDivergedIsNotAwaited(t *testing.T) {
 	ahead, behind := startEtcd(t), startEtcd(t)
 	connect(t, Config{Members: []Member{{"m0", ahead}}, Workloads: []Spec{{Name: "nodes", Settings: &heartbeatSettings{Nodes: 50, Interval: time.Second}}}})
 	l, err := Connect(Config{Members: []Member{{"m0", behind}, {"m1", ahead}}}, &memory{started: time.Now()})
-	must(t, err)
+	testutil.Must(t, err)
 	defer l.Close()
 	if err := l.ReadFinalState(t.Context(), []string{"m0", "m1"}); !errors.Is(err, errFellBehind) || !strings.Contains(err.Error(), "read m0") {
 		t.Errorf("the closing phase ended with %v", err)

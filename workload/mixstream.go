@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"github.com/etcdbench/etcdbench/history"
+	"github.com/etcdbench/etcdbench/internal/load/etcdclient"
 	"github.com/etcdbench/etcdbench/internal/sleep"
-	"github.com/etcdbench/etcdbench/workload/internal/client"
 )
 
 // mixTick is how often a stream of api-mix considers what to send.
@@ -21,7 +21,7 @@ const mixTick = 10 * time.Millisecond
 // when that breaks. It resumes nothing: the checker judges each watch by itself.
 type mixStream struct {
 	mixDraw
-	client *client.Client
+	client *etcdclient.Client
 	member string
 	// lastID is the last watch ID that it chose.
 	lastID int64
@@ -130,7 +130,7 @@ func (s *mixStream) note(answer *history.WatchAnswer) {
 }
 
 // steer sends what is due at each tick.
-func (s *mixStream) steer(ctx context.Context, stream *client.Stream) {
+func (s *mixStream) steer(ctx context.Context, stream *etcdclient.Stream) {
 	times := func(rate int) int { return int(float64(rate)*mixTick.Seconds() + s.random.Float64()) }
 	var asked time.Time
 	for ok := true; ok; ok = sleep.For(ctx, mixTick) {

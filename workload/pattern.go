@@ -7,7 +7,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/etcdbench/etcdbench/workload/internal/kube"
+	"github.com/etcdbench/etcdbench/internal/load/kubeclient"
 )
 
 // A pattern plans one workload's traffic. One that is neither paced nor a cast is only a population.
@@ -88,7 +88,7 @@ type store interface {
 	// update creates an object that is missing, unless it was deleted on purpose.
 	update(ctx context.Context, o *object, size int) error
 	// patch is an update of part of an object, by a caller that has no revision.
-	patch(ctx context.Context, o *object, size int, edit kube.Edit) error
+	patch(ctx context.Context, o *object, size int, edit kubeclient.Edit) error
 	// terminate marks a pod for deletion, and delete removes an object at once.
 	terminate(ctx context.Context, o *object, size int) error
 	delete(ctx context.Context, o *object) error

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/etcdbench/etcdbench/workload/internal/kube"
+	"github.com/etcdbench/etcdbench/internal/load/kubeclient"
 )
 
 // diary is a store that notes what is asked of each object.
@@ -31,8 +31,8 @@ func (d diary) update(_ context.Context, o *object, size int) error {
 	return d.note(o, fmt.Sprint("update ", size))
 }
 
-func (d diary) patch(ctx context.Context, o *object, size int, edit kube.Edit) error {
-	if edit == kube.Bump {
+func (d diary) patch(ctx context.Context, o *object, size int, edit kubeclient.Edit) error {
+	if edit == kubeclient.Bump {
 		return d.terminate(ctx, o, size)
 	}
 	return d.update(ctx, o, size)

@@ -10,9 +10,9 @@ import (
 	"time"
 
 	"github.com/etcdbench/etcdbench/history"
+	"github.com/etcdbench/etcdbench/internal/load/etcdclient"
+	"github.com/etcdbench/etcdbench/internal/load/kubeclient"
 	"github.com/etcdbench/etcdbench/internal/sleep"
-	"github.com/etcdbench/etcdbench/workload/internal/client"
-	"github.com/etcdbench/etcdbench/workload/internal/kube"
 )
 
 const (
@@ -30,10 +30,10 @@ const (
 type plane struct {
 	ControlPlane
 	rec     history.Recorder
-	dialer  *kube.Dialer
+	dialer  *kubeclient.Dialer
 	relist  bool
 	servers []*realServer
-	clients []*kube.Client
+	clients []*kubeclient.Client
 	// resources and namespaces are those of all that goes through it. watched leaves out
 	// what only the probe writes.
 	resources, watched []resource
@@ -42,9 +42,9 @@ type plane struct {
 }
 
 type realServer struct {
-	kube.Server
+	kubeclient.Server
 	// admin is exempt from priority and fairness, and serves all that is not load.
-	admin  *kube.Client
+	admin  *kubeclient.Client
 	health health
 	// lost is set once its caches cannot be expected to follow the cluster.
 	lost atomic.Bool
@@ -77,10 +77,10 @@ func (l *Load) newPlane(largest int) (p *plane, err error) {
 	if len(p.Servers) == 0 {
 		return nil, errors.New("a control plane needs at least one API server")
 	}
-	p.dialer = kube.NewDialer(l.dialer, p.Registry, newValues(largest, "").fill)
+	p.dialer = kubeclient.NewDialer(l.dialer, p.Registry, newValues(largest, "").fill)
 	p.dialer.AmongControllers(p.Label)
 	for _, s := range p.Servers {
-		server := &realServer{Server: kube.Server(s)}
+		server := &realServer{Server: kubeclient.Server(s)}
 		if server.admin, err = p.dial(server, admin); err != nil {
 			return nil, err
 		}
@@ -89,7 +89,7 @@ func (l *Load) newPlane(largest int) (p *plane, err error) {
 	return p, nil
 }
 
-func (p *plane) dial(server *realServer, as user) (*kube.Client, error) {
+func (p *plane) dial(server *realServer, as user) (*kubeclient.Client, error) {
 	login, err := p.Login(as.name, as.group)
 	if err != nil {
 		return nil, fmt.Errorf("log in as %s: %w", as.name, err)
@@ -122,7 +122,7 @@ func (p *plane) fronts(of part, s shape) (fronts []front, err error) {
 		if err != nil {
 			return nil, err
 		}
-		fronts = append(fronts, front{server.Member, &server.health, func(why client.Cause) store {
+		fronts = append(fronts, front{server.Member, &server.health, func(why etcdclient.Cause) store {
 			return &apiStore{client: c, cause: why, kind: kindOf[s.resource]}
 		}})
 	}
@@ -186,7 +186,7 @@ func (p *plane) informers() (watchers []*watcher) {
 
 func (p *plane) seat(index int, workload string, s shape, slow bool) (seating, error) {
 	c, err := p.dial(p.servers[index], serviceAccount(workload))
-	why := client.Cause{Purpose: history.PurposeLoad, Workload: workload}
+	why := etcdclient.Cause{Purpose: history.PurposeLoad, Workload: workload}
 	return func() *watcher {
 		return p.newWatcher(apiSource{server: p.servers[index], client: c, cause: why, kind: kindOf[s.resource], slow: slow})
 	}, err
@@ -238,12 +238,12 @@ func (p *plane) readFinalState(ctx context.Context, down []string, pageLimit fun
 
 // listAtLast starts the list over, as new calls, while the server is finding its way
 // back to etcd.
-func (s *realServer) listAtLast(ctx context.Context, kind kube.Kind, limit int64) error {
+func (s *realServer) listAtLast(ctx context.Context, kind kubeclient.Kind, limit int64) error {
 	ctx, cancel := context.WithTimeout(ctx, reconnectLimit)
 	defer cancel()
 	for {
 		_, err := s.admin.List(ctx, closing, kind, limit)
-		if !kube.Passing(err) || !sleep.For(ctx, relistDelay) {
+		if !kubeclient.Passing(err) || !sleep.For(ctx, relistDelay) {
 			return err
 		}
 	}

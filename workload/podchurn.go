@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"iter"
 
+	"github.com/etcdbench/etcdbench/internal/load/kubeclient"
 	"github.com/etcdbench/etcdbench/units"
-	"github.com/etcdbench/etcdbench/workload/internal/kube"
 )
 
 var podChurnType = Type{
@@ -39,10 +39,10 @@ var podLife = [...]struct {
 }{
 	{"create", -1549, create},
 	{"bind", -1503, bind},
-	{"status", -257, reportStatus(kube.Starting)},
-	{"status", 0, reportStatus(kube.Running)},
+	{"status", -257, reportStatus(kubeclient.Starting)},
+	{"status", 0, reportStatus(kubeclient.Running)},
 	{"terminate", 12, terminate},
-	{"status", 46, reportStatus(kube.Stopped)},
+	{"status", 46, reportStatus(kubeclient.Stopped)},
 	{finalize, 46, terminate},
 	{"delete", 46, remove},
 }
@@ -53,11 +53,11 @@ const finalize = "finalize"
 
 func bind(ctx context.Context, s store, op operation) error {
 	op.object.scheduled.Store(true)
-	return s.patch(ctx, op.object, op.size, kube.Bind)
+	return s.patch(ctx, op.object, op.size, kubeclient.Bind)
 }
 
 // reportStatus is what a kubelet does: it reads the pod, and patches its status.
-func reportStatus(state kube.Edit) func(context.Context, store, operation) error {
+func reportStatus(state kubeclient.Edit) func(context.Context, store, operation) error {
 	return func(ctx context.Context, s store, op operation) error {
 		if err := s.get(ctx, op.object); err != nil {
 			return err

@@ -3,6 +3,8 @@ package workload
 import (
 	"slices"
 	"testing"
+
+	"github.com/etcdbench/etcdbench/internal/testutil"
 )
 
 func TestCircuitBreakerStopsOnlyNewReports(t *testing.T) {
@@ -36,7 +38,7 @@ func TestSplitReportsKeepAllTheirBytes(t *testing.T) {
 	population, load := plan(&reportFloodSettings{Reports: 1, Size: 250_000, Split: 100_000}, 1, 1)
 	d, names := diary{notes: map[*object][]string{}}, map[string]bool{}
 	for _, op := range append(population, load...) {
-		must(t, op.do(t.Context(), d, op))
+		testutil.Must(t, op.do(t.Context(), d, op))
 	}
 	for part, notes := range d.notes {
 		names[part.name] = true

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/etcdbench/etcdbench/history"
+	"github.com/etcdbench/etcdbench/internal/testutil"
 )
 
 func TestSharesOfEveryTypeAddUp(t *testing.T) {
@@ -18,7 +19,7 @@ func TestSharesOfEveryTypeAddUp(t *testing.T) {
 		want, got := whole.Volume(time.Hour, 0), Volume{}
 		for index := range 3 {
 			share, err := whole.Shard(history.Shard{Index: index, Count: 3})
-			must(t, err)
+			testutil.Must(t, err)
 			got.Writes += share.Volume(time.Hour, 0).Writes
 		}
 		if math.Abs(got.Writes-want.Writes) > 3 || whole.Volume(time.Hour, 0) != want {
@@ -32,7 +33,7 @@ func TestRareSizeIsInOneShard(t *testing.T) {
 	large := 0
 	for index := range 3 {
 		share, err := whole.Shard(history.Shard{Index: index, Count: 3})
-		must(t, err)
+		testutil.Must(t, err)
 		population, _ := plan(share.Settings, 1, 0)
 		large += len(slices.DeleteFunc(population, func(op operation) bool { return op.size != 9000 }))
 	}

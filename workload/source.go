@@ -5,8 +5,8 @@ import (
 	"errors"
 
 	"github.com/etcdbench/etcdbench/history"
-	"github.com/etcdbench/etcdbench/workload/internal/client"
-	"github.com/etcdbench/etcdbench/workload/internal/kube"
+	"github.com/etcdbench/etcdbench/internal/load/etcdclient"
+	"github.com/etcdbench/etcdbench/internal/load/kubeclient"
 )
 
 // A source is where a watcher gets its span of keys.
@@ -25,9 +25,9 @@ type stream interface {
 }
 
 type etcdSource struct {
-	client *client.Client
+	client *etcdclient.Client
 	// cause is that of its lists, and names the workload that it belongs to, if any.
-	cause client.Cause
+	cause etcdclient.Cause
 	span  history.Watch
 }
 
@@ -48,9 +48,9 @@ const informerLimit = 500
 
 type apiSource struct {
 	server *realServer
-	client *kube.Client
-	cause  client.Cause
-	kind   kube.Kind
+	client *kubeclient.Client
+	cause  etcdclient.Cause
+	kind   kubeclient.Kind
 	slow   bool
 	// brief reads one object in place of a list, for a watcher that only needs a revision.
 	brief bool
@@ -60,11 +60,11 @@ func (s apiSource) list(ctx context.Context) (int64, error) {
 	if !s.brief {
 		return s.client.List(ctx, s.cause, s.kind, informerLimit)
 	}
-	first := kube.Listing{Kind: s.kind}
+	first := kubeclient.Listing{Kind: s.kind}
 	err := s.client.Page(ctx, s.cause, &first, 1)
 	return first.Revision, err
 }
 
 func (s apiSource) watch(ctx context.Context, from int64, _ bool) (stream, error) {
-	return s.client.Watch(ctx, kube.Watch{Kind: s.kind, Revision: from, Workload: s.cause.Workload, Slow: s.slow}), nil
+	return s.client.Watch(ctx, kubeclient.Watch{Kind: s.kind, Revision: from, Workload: s.cause.Workload, Slow: s.slow}), nil
 }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/etcdbench/etcdbench/history"
+	"github.com/etcdbench/etcdbench/internal/testutil"
 )
 
 // loadAnswers returns the replies to the workloads' own calls.
@@ -85,7 +86,7 @@ func TestSlowWatcherIsOvertakenAndCatchesUp(t *testing.T) {
 	var revision int64
 	o, s := &object{name: "ns/pod"}, l.drivers[0].fronts[0].newStore(l.drivers[0].cause(history.PurposeLoad))
 	for range 500 {
-		must(t, s.update(t.Context(), o, 4<<10))
+		testutil.Must(t, s.update(t.Context(), o, 4<<10))
 		revision = o.revision.Load()
 	}
 	for _, quick := range l.drivers[0].audience.watchers[1:] {
@@ -93,10 +94,10 @@ func TestSlowWatcherIsOvertakenAndCatchesUp(t *testing.T) {
 			t.Fatal("a slow watcher held up a quick one")
 		}
 	}
-	must(t, l.servers[0].control.Compact(t.Context(), background, revision-1))
+	testutil.Must(t, l.servers[0].control.Compact(t.Context(), background, revision-1))
 	stop()
 	<-ended
-	must(t, l.ReadFinalState(t.Context(), []string{"m0"}))
+	testutil.Must(t, l.ReadFinalState(t.Context(), []string{"m0"}))
 
 	var slow, overtaken []uint64
 	for _, call := range recorded[*history.WatchCall](rec) {
@@ -148,7 +149,7 @@ func TestAudienceGetsItsLateEventsBeforeItLeaves(t *testing.T) {
 	cache, slow := l.watchers[0], l.drivers[0].audience.watchers[0]
 	revision := write(t, l, &object{name: "ns/pod"})
 	l.drivers[0].audience.gather(l)
-	must(t, l.awaitWatchers(t.Context(), revision))
+	testutil.Must(t, l.awaitWatchers(t.Context(), revision))
 	close(l.drivers[0].audience.begun)
 	for range 5 {
 		revision = write(t, l, &object{name: "ns/pod"})

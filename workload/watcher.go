@@ -6,8 +6,8 @@ import (
 	"time"
 
 	"github.com/etcdbench/etcdbench/history"
+	"github.com/etcdbench/etcdbench/internal/load/etcdclient"
 	"github.com/etcdbench/etcdbench/internal/sleep"
-	"github.com/etcdbench/etcdbench/workload/internal/client"
 )
 
 const (
@@ -63,7 +63,7 @@ type listers struct {
 
 // newCache returns a watcher like an API server's cache of one resource, over one of
 // that server's connections.
-func (l *Load) newCache(server *apiServer, r resource, c *client.Client, why client.Cause) *watcher {
+func (l *Load) newCache(server *apiServer, r resource, c *etcdclient.Client, why etcdclient.Cause) *watcher {
 	keys := below(l.keys.folder(r))
 	from := etcdSource{c, why, history.Watch{Key: keys.key, End: keys.end, PrevKV: true, ProgressNotify: true}}
 	return &watcher{sources: []source{from}, member: server.target.Member, key: keys.key, lists: true, forgets: l.config.Relist}

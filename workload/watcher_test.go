@@ -6,12 +6,13 @@ import (
 	"time"
 
 	"github.com/etcdbench/etcdbench/history"
+	"github.com/etcdbench/etcdbench/internal/testutil"
 )
 
 // write makes one revision, and returns it.
 func write(t *testing.T, l *Load, o *object) int64 {
 	t.Helper()
-	must(t, l.drivers[0].fronts[0].newStore(l.drivers[0].cause(history.PurposeLoad)).update(t.Context(), o, 100))
+	testutil.Must(t, l.drivers[0].fronts[0].newStore(l.drivers[0].cause(history.PurposeLoad)).update(t.Context(), o, 100))
 	return o.revision.Load()
 }
 
@@ -19,10 +20,10 @@ func TestWatchResumesWhereItWas(t *testing.T) {
 	l, rec := connect(t, Config{Workloads: allFour()[:1]})
 	w, o := l.watchers[0], &object{name: "ns/pod"}
 	before := write(t, l, o)
-	must(t, l.awaitWatchers(t.Context(), before))
+	testutil.Must(t, l.awaitWatchers(t.Context(), before))
 	(*w.stream.Load()).Close(0)
 	after := write(t, l, o)
-	must(t, l.awaitWatchers(t.Context(), after))
+	testutil.Must(t, l.awaitWatchers(t.Context(), after))
 
 	var starts, seen []int64
 	for _, call := range recorded[*history.WatchCall](rec) {
@@ -54,7 +55,7 @@ func TestCompactedWatchListsAgain(t *testing.T) {
 	}
 	w := l.watchers[0]
 	revision := w.reached.Load()
-	must(t, l.servers[0].control.Compact(t.Context(), background, revision))
+	testutil.Must(t, l.servers[0].control.Compact(t.Context(), background, revision))
 	w.reached.Store(1)
 	(*w.stream.Load()).Close(0)
 	eventually(t, "the watch is back", func() bool { return w.reached.Load() == revision && w.stream.Load() != nil })

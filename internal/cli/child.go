@@ -18,7 +18,7 @@ import (
 	etcdversion "go.etcd.io/etcd/api/v3/version"
 
 	"github.com/etcdbench/etcdbench/internal/cluster/local"
-	"github.com/etcdbench/etcdbench/internal/explore"
+	"github.com/etcdbench/etcdbench/internal/hunt/explore"
 	"github.com/etcdbench/etcdbench/internal/run"
 	"github.com/etcdbench/etcdbench/results"
 	"github.com/etcdbench/etcdbench/scenarios"

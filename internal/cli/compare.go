@@ -12,7 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/etcdbench/etcdbench/history"
-	"github.com/etcdbench/etcdbench/internal/compare"
+	"github.com/etcdbench/etcdbench/internal/experiment/compare"
 	"github.com/etcdbench/etcdbench/results"
 )
 

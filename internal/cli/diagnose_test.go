@@ -16,6 +16,7 @@ import (
 	"go.etcd.io/etcd/server/v3/embed"
 	"google.golang.org/grpc/health/grpc_health_v1"
 
+	"github.com/etcdbench/etcdbench/internal/testutil"
 	"github.com/etcdbench/etcdbench/results"
 )
 
@@ -77,7 +78,7 @@ func awaitLeaderless(t *testing.T, h *host) {
 	t.Helper()
 	for {
 		status, err := h.owner.Status(t.Context(), h.endpoints[0])
-		if must(t, err); status.Leader == 0 {
+		if testutil.Must(t, err); status.Leader == 0 {
 			break
 		}
 		time.Sleep(50 * time.Millisecond)
@@ -165,12 +166,12 @@ func TestInterruptedDiagnoseGivesWhatItHas(t *testing.T) {
 	var stdout bytes.Buffer
 	cmd.Stdout = &stdout
 	progress, err := cmd.StderrPipe()
-	must(t, err)
-	must(t, cmd.Start())
+	testutil.Must(t, err)
+	testutil.Must(t, cmd.Start())
 	for lines := bufio.NewScanner(progress); lines.Scan() && !strings.HasPrefix(lines.Text(), "watched for"); {
 		t.Log(lines.Text())
 	}
-	must(t, cmd.Process.Signal(os.Interrupt))
+	testutil.Must(t, cmd.Process.Signal(os.Interrupt))
 	if code := exitCode(cmd.Wait()); code > exitFail {
 		t.Errorf("it exits %d", code)
 	}

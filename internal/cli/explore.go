@@ -7,8 +7,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/etcdbench/etcdbench/history"
-	"github.com/etcdbench/etcdbench/internal/explore"
-	"github.com/etcdbench/etcdbench/internal/explore/draw"
+	"github.com/etcdbench/etcdbench/internal/hunt/explore"
+	"github.com/etcdbench/etcdbench/internal/hunt/explore/draw"
 	"github.com/etcdbench/etcdbench/internal/words"
 )
 

@@ -15,8 +15,9 @@ import (
 	"time"
 
 	"github.com/etcdbench/etcdbench/internal/cluster/local"
-	"github.com/etcdbench/etcdbench/internal/explore"
-	"github.com/etcdbench/etcdbench/internal/shrink"
+	"github.com/etcdbench/etcdbench/internal/hunt/explore"
+	"github.com/etcdbench/etcdbench/internal/hunt/shrink"
+	"github.com/etcdbench/etcdbench/internal/testutil"
 	"github.com/etcdbench/etcdbench/results"
 )
 
@@ -28,11 +29,11 @@ func TestFrozenSummariesKeepTheirFields(t *testing.T) {
 func keepsFields[T any](t *testing.T, path string) {
 	t.Helper()
 	frozen, err := os.ReadFile(path)
-	must(t, err)
+	testutil.Must(t, err)
 	var summary T
-	must(t, json.Unmarshal(frozen, &summary))
+	testutil.Must(t, json.Unmarshal(frozen, &summary))
 	var now strings.Builder
-	must(t, writeIndented(&now, summary))
+	testutil.Must(t, writeIndented(&now, summary))
 	lines := strings.Split(strings.ReplaceAll(now.String(), ",\n", "\n"), "\n")
 	for line := range strings.Lines(string(frozen)) {
 		if !slices.Contains(lines, strings.TrimRight(line, ",\n")) {
@@ -47,15 +48,15 @@ func TestAnInterruptedExplorationLeavesOnlyItsSummary(t *testing.T) {
 	cmd := command(t, "explore", "--seed", "1", "--parallel", "1", "--json", "--out", out, "--data-dir", data)
 	var printed bytes.Buffer
 	cmd.Stdout, cmd.SysProcAttr = &printed, &syscall.SysProcAttr{Setpgid: true}
-	must(t, cmd.Start())
+	testutil.Must(t, cmd.Start())
 	for !exists(filepath.Join(out, "trial-0", logFolder)) {
-		must(t, t.Context().Err())
+		testutil.Must(t, t.Context().Err())
 		time.Sleep(10 * time.Millisecond)
 	}
-	must(t, syscall.Kill(-cmd.Process.Pid, syscall.SIGINT))
+	testutil.Must(t, syscall.Kill(-cmd.Process.Pid, syscall.SIGINT))
 	code := exitCode(cmd.Wait())
 	var summary explore.Summary
-	must(t, json.Unmarshal(printed.Bytes(), &summary))
+	testutil.Must(t, json.Unmarshal(printed.Bytes(), &summary))
 	saved, _ := os.ReadDir(out)
 	left, _ := os.ReadDir(data)
 	if code != exitInconclusive || summary.Ended != explore.Interrupted || summary.Trials != 0 || len(saved) != 1 || len(left) != 0 {
@@ -85,8 +86,8 @@ func TestARunThatTheHarnessFailsKeepsItsScenarioAndItsOutput(t *testing.T) {
 func TestARunThatIgnoresSignalsIsKilled(t *testing.T) {
 	cmd := exec.CommandContext(t.Context(), "sh", "-c", `trap "" INT QUIT; echo; exec sleep 600`)
 	out, err := cmd.StdoutPipe()
-	must(t, err)
-	must(t, cmd.Start())
+	testutil.Must(t, err)
+	testutil.Must(t, cmd.Start())
 	bufio.NewScanner(out).Scan()
 	(&children{grace: time.Millisecond}).stop(cmd.Process, nil, time.Millisecond)
 	_, _ = io.Copy(io.Discard, out)
@@ -98,8 +99,8 @@ func TestARunThatIgnoresSignalsIsKilled(t *testing.T) {
 func TestShrinkFindsTheBinaryOnlyIfItIsTheSameRelease(t *testing.T) {
 	root := t.TempDir()
 	binary, trial := filepath.Join(root, "etcd"), filepath.Join(root, "trial-1")
-	must(t, os.WriteFile(binary, []byte("#!/bin/sh\necho etcd Version: 3.5.999\n"), 0o700))
-	must(t, os.WriteFile(filepath.Join(root, explore.FileName), []byte(`{"etcd": {"path": "`+binary+`"}}`), 0o600))
+	testutil.Must(t, os.WriteFile(binary, []byte("#!/bin/sh\necho etcd Version: 3.5.999\n"), 0o700))
+	testutil.Must(t, os.WriteFile(filepath.Join(root, explore.FileName), []byte(`{"etcd": {"path": "`+binary+`"}}`), 0o600))
 	if etcd, err := etcdOf(trial, &results.Cluster{Target: "binary", Version: "3.5.999"}); etcd.Path != binary {
 		t.Errorf("it found %v: %v", etcd, err)
 	}

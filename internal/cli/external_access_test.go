@@ -12,6 +12,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/etcdbench/etcdbench/internal/testutil"
 	"github.com/etcdbench/etcdbench/results"
 )
 
@@ -84,7 +85,7 @@ func TestEndpointsThatTurnARunAway(t *testing.T) {
 	web := httptest.NewServer(http.NotFoundHandler())
 	t.Cleanup(web.Close)
 	silent, err := net.Listen("tcp", "127.0.0.1:0")
-	must(t, err)
+	testutil.Must(t, err)
 	t.Cleanup(func() { _ = silent.Close() })
 
 	trust := "--cacert=" + ca.file
@@ -142,7 +143,7 @@ func TestEndpointsTakeCredentialsFromTheEnvironment(t *testing.T) {
 		t.Fatalf("%v:\n%s", err, output)
 	}
 	result, err := results.Load(dir)
-	must(t, err)
+	testutil.Must(t, err)
 	if slices.Contains(noticeIDs(result), "no-metrics") {
 		t.Error("/metrics was not read over TLS")
 	}

@@ -20,6 +20,7 @@ import (
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	"go.etcd.io/etcd/server/v3/embed"
 
+	"github.com/etcdbench/etcdbench/internal/testutil"
 	"github.com/etcdbench/etcdbench/results"
 )
 
@@ -186,7 +187,7 @@ func TestAGuestNamesWhatAKilledRunLeftButNoLiveRun(t *testing.T) {
 	defer h.mustKeep(t)()
 	live, killed := startLongVisit(t, h), startLongVisit(t, h)
 	defer live.interrupt(t)
-	must(t, killed.Process.Kill())
+	testutil.Must(t, killed.Process.Kill())
 	_ = killed.Wait()
 
 	var named string
@@ -206,7 +207,7 @@ func TestTheNextRunRemovesTheDataOfAKilledOne(t *testing.T) {
 	t.Setenv("TMPDIR", temp)
 	scenario := scenarioFile(t, "duration: 1h\ncluster: {members: 1}\nworkloads: [{type: contention}]")
 	killed := command(t, "run", scenario, "--data-dir", data, "--out", filepath.Join(temp, "out"))
-	must(t, killed.Start())
+	testutil.Must(t, killed.Start())
 	for deadline := time.Now().Add(time.Minute); ; time.Sleep(20 * time.Millisecond) {
 		if found, _ := filepath.Glob(filepath.Join(data, "*", "data", "member", "wal")); found != nil {
 			break
@@ -214,7 +215,7 @@ func TestTheNextRunRemovesTheDataOfAKilledOne(t *testing.T) {
 			t.Fatal("the member wrote no data")
 		}
 	}
-	must(t, killed.Process.Kill())
+	testutil.Must(t, killed.Process.Kill())
 	_ = killed.Wait()
 	runToPass(t, scenario, "--set=duration=1s")
 	if left, err := os.ReadDir(data); err != nil || len(left) > 0 {
@@ -231,9 +232,9 @@ func TestTheCleanUpStaysBelowTheQuota(t *testing.T) {
 	wantReason(t, visit(t, exitInconclusive, longKeys, h.flag()), "below 80% of its quota")
 	// A hash commits the last tombstones.
 	_, err := pb.NewMaintenanceClient(h.owner.ActiveConnection()).Hash(t.Context(), &pb.HashRequest{})
-	must(t, err)
+	testutil.Must(t, err)
 	status, err := h.owner.Status(t.Context(), h.endpoints[0])
-	if must(t, err); status.DbSize > quota*8/10 {
+	if testutil.Must(t, err); status.DbSize > quota*8/10 {
 		t.Errorf("the database holds %d of %d bytes", status.DbSize, quota)
 	}
 }

@@ -26,6 +26,8 @@ import (
 	"go.etcd.io/etcd/server/v3/embed"
 	"go.uber.org/zap"
 	"google.golang.org/grpc"
+
+	"github.com/etcdbench/etcdbench/internal/testutil"
 )
 
 // A host is someone else's cluster, which runs in the test's own process.
@@ -43,8 +45,8 @@ type hostOption func(*embed.Config)
 func unusedAddress(t *testing.T) string {
 	t.Helper()
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	must(t, err)
-	must(t, listener.Close())
+	testutil.Must(t, err)
+	testutil.Must(t, listener.Close())
 	return listener.Addr().String()
 }
 
@@ -76,7 +78,7 @@ func startHost(t *testing.T, members int, options ...hostOption) *host {
 	for _, c := range configs {
 		c.InitialCluster = strings.Join(peers, ",")
 		server, err := embed.StartEtcd(c)
-		must(t, err)
+		testutil.Must(t, err)
 		stop := sync.OnceFunc(server.Close)
 		t.Cleanup(stop)
 		servers, h.stops = append(servers, server), append(h.stops, stop)
@@ -108,7 +110,7 @@ func grpcAddress(server *embed.Etcd, c *embed.Config) string {
 func (h *host) connectOwner(t *testing.T, user, password string) {
 	t.Helper()
 	owner, err := clientv3.New(clientv3.Config{Endpoints: h.endpoints[:1], Username: user, Password: password, Logger: zap.NewNop()})
-	must(t, err)
+	testutil.Must(t, err)
 	t.Cleanup(func() { _ = owner.Close() })
 	h.owner = owner
 }
@@ -121,7 +123,7 @@ const guestPassword = "s3cret-of-the-guest"
 // requireLogin adds the users guest, reader and writer, whose roles cover /team/.
 func (h *host) requireLogin(t *testing.T) {
 	t.Helper()
-	check := func(_ any, err error) { t.Helper(); must(t, err) }
+	check := func(_ any, err error) { t.Helper(); testutil.Must(t, err) }
 	ctx, admin := t.Context(), h.owner.Auth
 	for name, permission := range map[string]clientv3.PermissionType{
 		"guest":  clientv3.PermissionType(clientv3.PermReadWrite),
@@ -144,12 +146,12 @@ func (h *host) furnish(t *testing.T) {
 	t.Helper()
 	for _, key := range []string{"/registry/pods/default/web", "/etcdbench-0123456789abcdef/another-run", "/team/config", "zebra"} {
 		lease, err := h.owner.Grant(t.Context(), 3600)
-		must(t, err)
+		testutil.Must(t, err)
 		_, err = h.owner.Put(t.Context(), key, "the owner's value", clientv3.WithLease(lease.ID))
-		must(t, err)
+		testutil.Must(t, err)
 	}
 	_, err := h.owner.Grant(t.Context(), 3600)
-	must(t, err)
+	testutil.Must(t, err)
 }
 
 // holdings is all that a host stores, outside /noise/.
@@ -163,14 +165,14 @@ func (h *host) holdings(t *testing.T) holdings {
 	t.Helper()
 	all := holdings{map[string]int64{}, map[clientv3.LeaseID]bool{}}
 	keys, err := h.owner.Get(t.Context(), "", clientv3.WithPrefix(), clientv3.WithKeysOnly())
-	must(t, err)
+	testutil.Must(t, err)
 	for _, kv := range keys.Kvs {
 		if !strings.HasPrefix(string(kv.Key), "/noise/") {
 			all.Keys[string(kv.Key)] = kv.ModRevision
 		}
 	}
 	leases, err := h.owner.Leases(t.Context())
-	must(t, err)
+	testutil.Must(t, err)
 	for _, lease := range leases.Leases {
 		all.Leases[lease.ID] = true
 	}
@@ -206,12 +208,12 @@ func rewrite(see func(reply any, err error)) hostOption {
 func (h *host) moveLeader(t *testing.T) {
 	t.Helper()
 	status, err := h.owner.Status(t.Context(), h.endpoints[0])
-	must(t, err)
+	testutil.Must(t, err)
 	leader := slices.Index(h.ids, status.Leader)
 	at := &host{endpoints: h.endpoints[leader:]}
 	at.connectOwner(t, "", "")
 	_, err = at.owner.MoveLeader(t.Context(), h.ids[1-leader])
-	must(t, err)
+	testutil.Must(t, err)
 }
 
 // withoutStatus denies Status, and denies hashes in the words of etcd 3.5.
@@ -252,7 +254,7 @@ type certificate struct {
 func issue(t *testing.T, issuer *certificate, address string, left time.Duration) *certificate {
 	t.Helper()
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
-	must(t, err)
+	testutil.Must(t, err)
 	dir := t.TempDir()
 	c := &certificate{key: key, file: filepath.Join(dir, "the cert.pem"), keyFile: filepath.Join(dir, "key.pem"), Certificate: &x509.Certificate{
 		Subject: pkix.Name{CommonName: rand.Text()}, IPAddresses: []net.IP{net.ParseIP(address)},
@@ -263,10 +265,10 @@ func issue(t *testing.T, issuer *certificate, address string, left time.Duration
 		issuer = c
 	}
 	signed, err := x509.CreateCertificate(rand.Reader, c.Certificate, issuer.Certificate, key.Public(), issuer.key)
-	must(t, err)
+	testutil.Must(t, err)
 	private, err := x509.MarshalPKCS8PrivateKey(key)
-	must(t, err)
-	must(t, os.WriteFile(c.file, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: signed}), 0o600))
-	must(t, os.WriteFile(c.keyFile, pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: private}), 0o600))
+	testutil.Must(t, err)
+	testutil.Must(t, os.WriteFile(c.file, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: signed}), 0o600))
+	testutil.Must(t, os.WriteFile(c.keyFile, pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: private}), 0o600))
 	return c
 }

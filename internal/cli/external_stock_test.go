@@ -10,6 +10,8 @@ import (
 	"time"
 
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
+
+	"github.com/etcdbench/etcdbench/internal/testutil"
 )
 
 // startStockHost serves HTTP apart from gRPC, as k3s does. It gives a member for each quota.
@@ -29,7 +31,7 @@ func startStockHost(t *testing.T, binary string, quotas ...int64) (h *host, metr
 			"--listen-peer-urls="+peers[i], "--initial-advertise-peer-urls="+peers[i],
 			"--listen-client-http-urls=http://"+unusedAddress(t), "--listen-metrics-urls="+metrics[i],
 			"--initial-cluster="+strings.Join(named, ","), fmt.Sprint("--quota-backend-bytes=", quota))
-		must(t, member.Start())
+		testutil.Must(t, member.Start())
 		t.Cleanup(func() { _ = member.Wait() })
 	}
 	h.connectOwner(t, "", "")
@@ -38,10 +40,10 @@ func startStockHost(t *testing.T, binary string, quotas ...int64) (h *host, metr
 	defer cancel()
 	for _, endpoint := range h.endpoints {
 		_, err := h.owner.Status(ctx, endpoint)
-		must(t, err)
+		testutil.Must(t, err)
 	}
 	_, err := h.owner.Put(ctx, "/noise/ready", "")
-	must(t, err)
+	testutil.Must(t, err)
 	return h, "--metrics-urls=" + strings.Join(metrics, ",")
 }
 
@@ -54,7 +56,7 @@ func TestAGuestDoesNoHarmOnStockBinaries(t *testing.T) {
 			h, metricsURLs := startStockHost(t, binary, 0, 0, 32<<20)
 			status := func() *pb.StatusResponse {
 				reply, err := h.owner.Status(t.Context(), h.endpoints[2])
-				must(t, err)
+				testutil.Must(t, err)
 				return (*pb.StatusResponse)(reply)
 			}
 			before, one := status(), "--endpoints="+h.endpoints[0]

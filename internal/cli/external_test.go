@@ -25,6 +25,7 @@ import (
 
 	"github.com/etcdbench/etcdbench/checker"
 	"github.com/etcdbench/etcdbench/history"
+	"github.com/etcdbench/etcdbench/internal/testutil"
 	"github.com/etcdbench/etcdbench/results"
 )
 
@@ -45,16 +46,16 @@ func visit(t *testing.T, want int, scenario string, flags ...string) *results.Re
 		t.Fatalf("the exit code is %d, want %d:\n%s", code, want, told)
 	}
 	files, err := filepath.Glob(filepath.Join(dir, "*.*"))
-	must(t, err)
+	testutil.Must(t, err)
 	for _, file := range files {
 		text, err := os.ReadFile(file)
-		must(t, err)
+		testutil.Must(t, err)
 		told = append(told, text...)
 	}
 	for record, err := range history.Open(filepath.Join(dir, history.FileName)) {
-		must(t, err)
+		testutil.Must(t, err)
 		text, err := json.Marshal(record)
-		must(t, err)
+		testutil.Must(t, err)
 		told = append(told, text...)
 	}
 	for _, secret := range []string{guestPassword, "PRIVATE KEY", "the owner's value", "/team/config"} {
@@ -63,7 +64,7 @@ func visit(t *testing.T, want int, scenario string, flags ...string) *results.Re
 		}
 	}
 	result, err := results.Load(dir)
-	must(t, err)
+	testutil.Must(t, err)
 	return result
 }
 
@@ -211,7 +212,7 @@ func TestEndpointsRefuseAnAlarmedCluster(t *testing.T) {
 	h := startHost(t, 1)
 	_, err := pb.NewMaintenanceClient(h.owner.ActiveConnection()).Alarm(t.Context(),
 		&pb.AlarmRequest{Action: pb.AlarmRequest_ACTIVATE, MemberID: 1, Alarm: pb.AlarmType_NOSPACE})
-	must(t, err)
+	testutil.Must(t, err)
 	if result := visit(t, exitInconclusive, briefVisit, h.flag()); !strings.Contains(result.Reasons[0], "the alarm NOSPACE") {
 		t.Errorf("the reasons are %q", result.Reasons)
 	}
@@ -229,8 +230,8 @@ func startLongVisit(t *testing.T, h *host, flags ...string) longVisit {
 	v := longVisit{dir: t.TempDir()}
 	v.Cmd = command(t, append([]string{"run", scenarioFile(t, briefVisit), "--set=duration=1h", "--out", v.dir, h.flag()}, flags...)...)
 	progress, err := v.StderrPipe()
-	must(t, err)
-	must(t, v.Start())
+	testutil.Must(t, err)
+	testutil.Must(t, v.Start())
 	for lines := bufio.NewScanner(progress); !strings.Contains(v.told, "load for"); v.told += lines.Text() + "\n" {
 		if !lines.Scan() {
 			t.Fatalf("the run ended before its load: %v\n%s", v.Wait(), v.told)
@@ -244,7 +245,7 @@ func startLongVisit(t *testing.T, h *host, flags ...string) longVisit {
 	for v.lease == 0 {
 		time.Sleep(10 * time.Millisecond)
 		events, err := h.owner.Get(ctx, v.prefix+"registry/events/", clientv3.WithPrefix())
-		must(t, err)
+		testutil.Must(t, err)
 		for _, kv := range events.Kvs {
 			v.lease = clientv3.LeaseID(kv.Lease)
 		}
@@ -254,7 +255,7 @@ func startLongVisit(t *testing.T, h *host, flags ...string) longVisit {
 
 func (v longVisit) interrupt(t *testing.T) *results.Result {
 	t.Helper()
-	must(t, v.Process.Signal(os.Interrupt))
+	testutil.Must(t, v.Process.Signal(os.Interrupt))
 	return v.await(t)
 }
 
@@ -266,7 +267,7 @@ func (v longVisit) await(t *testing.T) *results.Result {
 		t.Errorf("the exit code is %d", code)
 	}
 	result, err := results.Load(v.dir)
-	must(t, err)
+	testutil.Must(t, err)
 	return result
 }
 
@@ -295,7 +296,7 @@ func TestEndpointsSpareALeaseThatAnotherUses(t *testing.T) {
 	h := startHost(t, 1)
 	v := startLongVisit(t, h)
 	_, err := h.owner.Put(t.Context(), "/borrower", "", clientv3.WithLease(v.lease))
-	must(t, err)
+	testutil.Must(t, err)
 	result, left := v.interrupt(t), h.holdings(t)
 	if left.Keys["/borrower"] == 0 || len(left.Keys) != 1 || len(left.Leases) != 1 || !slices.Contains(noticeIDs(result), "not-cleaned-up") {
 		t.Errorf("the host holds %v, and the notices are %v", left, result.Notices)
@@ -311,11 +312,11 @@ func TestEndpointsCleanupAfterAKill(t *testing.T) {
 			h.requireLogin(t)
 			defer h.mustKeep(t)()
 			v := startLongVisit(t, h, "--prefix=/team/", "--user", user+":"+password)
-			must(t, v.Process.Kill())
+			testutil.Must(t, v.Process.Kill())
 			_ = v.Wait()
 			// This stands for a lease whose first put was never sent.
 			_, err := pb.NewLeaseClient(h.owner.ActiveConnection()).LeaseGrant(t.Context(), &pb.LeaseGrantRequest{ID: int64(v.lease) + 100, TTL: 3600})
-			must(t, err)
+			testutil.Must(t, err)
 			h.stops[2]()
 
 			if output := cleanUpAsTold(t, v.told, "ETCDCTL_PASSWORD="+password); strings.Contains(output, "keys 0") {

@@ -7,15 +7,9 @@ import (
 	"testing"
 
 	"github.com/etcdbench/etcdbench/checker"
+	"github.com/etcdbench/etcdbench/internal/testutil"
 	"github.com/etcdbench/etcdbench/results"
 )
-
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 // command prepares a call of etcdbench that uses real etcd.
 func command(t testing.TB, args ...string) *exec.Cmd {
@@ -29,7 +23,7 @@ func command(t testing.TB, args ...string) *exec.Cmd {
 func scenarioFile(t testing.TB, text string) string {
 	t.Helper()
 	path := filepath.Join(t.TempDir(), "scenario.yaml")
-	must(t, os.WriteFile(path, []byte(text), 0o600))
+	testutil.Must(t, os.WriteFile(path, []byte(text), 0o600))
 	return path
 }
 
@@ -42,7 +36,7 @@ func runToPass(t testing.TB, scenario string, flags ...string) (result *results.
 		t.Fatalf("the exit code is %d:\n%s", code, output)
 	}
 	result, err = results.Load(dir)
-	must(t, err)
+	testutil.Must(t, err)
 	return result, dir
 }
 

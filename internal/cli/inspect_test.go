@@ -16,12 +16,13 @@ import (
 	health "google.golang.org/grpc/health/grpc_health_v1"
 
 	"github.com/etcdbench/etcdbench/internal/inspect"
+	"github.com/etcdbench/etcdbench/internal/testutil"
 )
 
 func inspectJSON(t *testing.T, args ...string) (report inspect.Report) {
 	t.Helper()
 	printed, _ := call(t, exitPass, append([]string{"inspect", "--json"}, args...)...)
-	must(t, json.Unmarshal([]byte(printed), &report))
+	testutil.Must(t, json.Unmarshal([]byte(printed), &report))
 	return report
 }
 
@@ -48,13 +49,13 @@ func TestInspectReadsAClusterGentlyAndAsItsFileIs(t *testing.T) {
 		return nil
 	}))
 	lease, err := h.owner.Grant(t.Context(), 3660)
-	must(t, err)
+	testutil.Must(t, err)
 	for i := range 300 {
 		_, err := h.owner.Put(t.Context(), fmt.Sprint("/registry/events/ns/", i), "k8s\x00", clientv3.WithLease(lease.ID))
-		must(t, err)
+		testutil.Must(t, err)
 		if i < 20 {
 			_, err = h.owner.Put(t.Context(), fmt.Sprint("/registry/example.com/large/ns/", i), strings.Repeat("v", 1<<20))
-			must(t, err)
+			testutil.Must(t, err)
 		}
 	}
 	mu.Lock()
@@ -91,18 +92,18 @@ func TestTwinOfAClusterHasTheRatesThatWereWatched(t *testing.T) {
 	run := command(t, "inspect", h.flag(), "--for=2s", "--json", "--twin", twin)
 	var printed strings.Builder
 	run.Stdout = &printed
-	must(t, run.Start())
+	testutil.Must(t, run.Start())
 	ended := make(chan error, 1)
 	go func() { ended <- run.Wait() }()
 	for i := 0; len(ended) == 0; i++ {
 		_, err := h.owner.Put(t.Context(), fmt.Sprint("/registry/", []string{"pods", "pods", "pods", "leases"}[i%4], "/private/", i%40), "v")
-		must(t, err)
+		testutil.Must(t, err)
 	}
-	must(t, <-ended)
+	testutil.Must(t, <-ended)
 	var report inspect.Report
-	must(t, json.Unmarshal([]byte(printed.String()), &report))
+	testutil.Must(t, json.Unmarshal([]byte(printed.String()), &report))
 	text, err := os.ReadFile(twin)
-	must(t, err)
+	testutil.Must(t, err)
 	if share := *report.Resources[0].WriteShare; share < 0.7 || share > 0.8 || report.Writes.Timed.Count != report.Writes.Timed.Through-report.Writes.Timed.After {
 		t.Errorf("pods have %v of the writes %+v", share, *report.Writes.Timed)
 	}
@@ -118,7 +119,7 @@ func TestInspectNeedsPermission(t *testing.T) {
 
 func TestInspectRefusesBadUsage(t *testing.T) {
 	t.Chdir(t.TempDir())
-	must(t, os.WriteFile("mine", []byte("kept"), 0o600))
+	testutil.Must(t, os.WriteFile("mine", []byte("kept"), 0o600))
 	for args, want := range map[string]string{
 		"":                                  "reads one thing",
 		"mine --endpoints=127.0.0.1:1":      "reads one thing",

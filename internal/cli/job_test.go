@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/yaml"
 
+	"github.com/etcdbench/etcdbench/internal/testutil"
 	"github.com/etcdbench/etcdbench/scenarios"
 )
 
@@ -21,17 +22,17 @@ func TestJobIsValidAndItsPodsTakeTheirArguments(t *testing.T) {
 		first, second, _ := strings.Cut(printed, "\n---\n")
 		var files corev1.ConfigMap
 		var job batchv1.Job
-		must(t, yaml.UnmarshalStrict([]byte(first), &files))
-		must(t, yaml.UnmarshalStrict([]byte(second), &job))
+		testutil.Must(t, yaml.UnmarshalStrict([]byte(first), &files))
+		testutil.Must(t, yaml.UnmarshalStrict([]byte(second), &job))
 
 		scenario, err := scenarios.Load(scenarioFile(t, files.Data["scenario.yaml"]))
-		must(t, err)
+		testutil.Must(t, err)
 		if *scenario.Seed != 7 || *job.Spec.CompletionMode != batchv1.IndexedCompletion || *job.Spec.Completions != 3 || *job.Spec.Parallelism != 3 {
 			t.Errorf("printed:\n%s", printed)
 		}
 		run, args, err := rootCommand().Find(job.Spec.Template.Spec.Containers[0].Args)
-		must(t, err)
-		must(t, run.ParseFlags(args))
+		testutil.Must(t, err)
+		testutil.Must(t, run.ParseFlags(args))
 		if run.Flag("shard").Value.String() != "$(JOB_COMPLETION_INDEX)/3" || run.Flag("cert").Changed != certificates ||
 			!certificates && run.Flag("prefix").Value.String() != "/a$$b/" {
 			t.Errorf("the pods get %q", args)

@@ -9,6 +9,7 @@ import (
 
 	"github.com/etcdbench/etcdbench/checker"
 	"github.com/etcdbench/etcdbench/history"
+	"github.com/etcdbench/etcdbench/internal/testutil"
 )
 
 // An exchange is a call that succeeded, with its answer.
@@ -75,18 +76,18 @@ duration: 3s
 workloads: [{type: pod-churn, pods: 20}, {type: lease-heartbeats, nodes: 20, interval: 1s}]
 `))
 	file, err := os.ReadFile(filepath.Join(dir, history.FileName))
-	must(t, err)
+	testutil.Must(t, err)
 	for property, plant := range map[checker.Property]func([]exchange) bool{
 		checker.Linearizability: staleRead,
 		checker.Durability:      lostWrite,
 	} {
 		records, err := history.ReadAll(bytes.NewReader(file))
-		must(t, err)
+		testutil.Must(t, err)
 		if !plant(exchanges(records)) {
 			t.Fatalf("the history has no place for a fault of %s", property)
 		}
 		report, err := checker.Check(t.Context(), history.Of(records))
-		must(t, err)
+		testutil.Must(t, err)
 		if report.Verdict != checker.Violated || verdictOn(report, property) != checker.Violated {
 			t.Errorf("a fault of %s gives %+v", property, report)
 		}

@@ -15,6 +15,7 @@ import (
 
 	"github.com/etcdbench/etcdbench/checker"
 	"github.com/etcdbench/etcdbench/history"
+	"github.com/etcdbench/etcdbench/internal/testutil"
 	"github.com/etcdbench/etcdbench/results"
 )
 
@@ -37,14 +38,14 @@ func checkJSON(t *testing.T, code int, dir string) *results.Result {
 	t.Helper()
 	stdout, _ := call(t, code, "check", dir, "--json")
 	result := new(results.Result)
-	must(t, json.Unmarshal([]byte(stdout), result))
+	testutil.Must(t, json.Unmarshal([]byte(stdout), result))
 	return result
 }
 
 func sampleHistory(t *testing.T) []byte {
 	t.Helper()
 	file, err := os.ReadFile(filepath.Join(sample, history.FileName))
-	must(t, err)
+	testutil.Must(t, err)
 	return file
 }
 
@@ -52,7 +53,7 @@ func sampleHistory(t *testing.T) []byte {
 func folderWith(t *testing.T, file []byte) string {
 	t.Helper()
 	dir := t.TempDir()
-	must(t, os.WriteFile(filepath.Join(dir, history.FileName), file, 0o600))
+	testutil.Must(t, os.WriteFile(filepath.Join(dir, history.FileName), file, 0o600))
 	return dir
 }
 
@@ -73,7 +74,7 @@ func TestFolderOfEveryVersionOpens(t *testing.T) {
 	}
 	for _, dir := range dirs {
 		saved, err := results.Load(dir)
-		must(t, err)
+		testutil.Must(t, err)
 		judged := checkJSON(t, exitPass, dir)
 		maps.DeleteFunc(judged.Metrics, func(name string, _ float64) bool {
 			_, known := saved.Metrics[name]
@@ -129,21 +130,21 @@ func TestUnreadableHistoryIsNamed(t *testing.T) {
 
 func TestCheckShowsACounterexampleAndSavesOnlyIfAsked(t *testing.T) {
 	records, err := history.ReadAll(bytes.NewReader(sampleHistory(t)))
-	must(t, err)
+	testutil.Must(t, err)
 	if !staleRead(exchanges(records)) {
 		t.Fatal("no place for a stale read")
 	}
 	var file bytes.Buffer
 	w, err := history.NewWriter(&file, records[0].(*history.Header))
-	must(t, err)
+	testutil.Must(t, err)
 	for _, r := range records[1:] {
 		w.Append(r)
 	}
-	must(t, w.Close())
+	testutil.Must(t, w.Close())
 	dir := folderWith(t, file.Bytes())
 	names := func() (names []string) {
 		entries, err := os.ReadDir(dir)
-		must(t, err)
+		testutil.Must(t, err)
 		for _, entry := range entries {
 			names = append(names, entry.Name())
 		}
@@ -173,7 +174,7 @@ func TestHistoryAsJSONLines(t *testing.T) {
 		counts = map[string]int{}
 		for text := range strings.Lines(stdout) {
 			var l line
-			must(t, json.Unmarshal([]byte(text), &l))
+			testutil.Must(t, json.Unmarshal([]byte(text), &l))
 			lines = append(lines, l)
 			counts[l.Record]++
 		}
@@ -181,7 +182,7 @@ func TestHistoryAsJSONLines(t *testing.T) {
 	}
 
 	saved, err := results.Load(sample)
-	must(t, err)
+	testutil.Must(t, err)
 	all, counts := read()
 	if counts["call"] != saved.Consistency.Operations || counts["header"] != 1 || counts["member-event"] == 0 {
 		t.Errorf("the records are %v", counts)

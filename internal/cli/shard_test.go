@@ -16,6 +16,7 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"github.com/etcdbench/etcdbench/history"
+	"github.com/etcdbench/etcdbench/internal/testutil"
 	"github.com/etcdbench/etcdbench/results"
 )
 
@@ -53,7 +54,7 @@ func merged(t *testing.T, code int, dirs ...string) (result *results.Result, dir
 	dir = filepath.Join(t.TempDir(), "merged")
 	call(t, code, append([]string{"merge", "--out", dir}, dirs...)...)
 	result, err := results.Load(dir)
-	must(t, err)
+	testutil.Must(t, err)
 	return result, dir
 }
 
@@ -63,10 +64,10 @@ func latencies(t *testing.T, dirs ...string) *hdr.Histogram {
 	sum := hdr.New(1, int64(24*time.Hour), 3)
 	for _, dir := range dirs {
 		text, err := os.ReadFile(filepath.Join(dir, "latency.hlog"))
-		must(t, err)
+		testutil.Must(t, err)
 		log := hdr.NewHistogramLogReader(strings.NewReader(string(text)))
 		for h, err := log.NextIntervalHistogram(); h != nil || err != nil; h, err = log.NextIntervalHistogram() {
-			must(t, err)
+			testutil.Must(t, err)
 			sum.Merge(h)
 		}
 	}
@@ -84,7 +85,7 @@ func TestShardsAddUpToTheWholeLoad(t *testing.T) {
 	sums, checked := results.Metrics{}, 0
 	for _, dir := range dirs {
 		part, err := results.Load(dir)
-		must(t, err)
+		testutil.Must(t, err)
 		for name, value := range part.Metrics {
 			sums[name] += value
 		}
@@ -198,18 +199,18 @@ func TestKilledShardIsNotTakenForReady(t *testing.T) {
 		return command(t, append([]string{"run", scenario, h.flag(), "--shard", index + "/2", "--out", dir}, flags...)...), dir
 	}
 	killed, _ := shard("0")
-	must(t, killed.Start())
+	testutil.Must(t, killed.Start())
 	for seated := false; !seated; {
 		keys, err := h.owner.Get(t.Context(), "/", clientv3.WithPrefix(), clientv3.WithKeysOnly())
-		must(t, err)
+		testutil.Must(t, err)
 		seated = slices.ContainsFunc(keys.Kvs, func(kv *mvccpb.KeyValue) bool { return strings.Count(string(kv.GetKey()), "/") == 2 })
 	}
-	must(t, killed.Process.Kill())
+	testutil.Must(t, killed.Process.Kill())
 	_ = killed.Wait()
 	second, dir := shard("1", "--wait=200ms")
-	must(t, second.Run())
+	testutil.Must(t, second.Run())
 	result, err := results.Load(dir)
-	must(t, err)
+	testutil.Must(t, err)
 	if !slices.Contains(noticeIDs(result), "shards-apart") {
 		t.Errorf("it started with a dead shard: %v", noticeIDs(result))
 	}
@@ -218,9 +219,9 @@ func TestKilledShardIsNotTakenForReady(t *testing.T) {
 func recordsIn(t *testing.T, dir string) []history.Record {
 	t.Helper()
 	file, err := os.ReadFile(filepath.Join(dir, history.FileName))
-	must(t, err)
+	testutil.Must(t, err)
 	records, err := history.ReadAll(strings.NewReader(string(file)))
-	must(t, err)
+	testutil.Must(t, err)
 	return records
 }
 
@@ -229,32 +230,32 @@ func folderOf(t *testing.T, records []history.Record) string {
 	var file strings.Builder
 	header, _ := records[0].(*history.Header)
 	w, err := history.NewWriter(&file, header)
-	must(t, err)
+	testutil.Must(t, err)
 	for _, r := range records[1:] {
 		w.Append(r)
 	}
-	must(t, w.Close())
+	testutil.Must(t, w.Close())
 	return folderWith(t, []byte(file.String()))
 }
 
 func TestHeldShardIsCollected(t *testing.T) {
 	h, dir := startHost(t, 1), filepath.Join(t.TempDir(), "shard")
 	run := command(t, "run", scenarioFile(t, sharedLoad), h.flag(), "--shard=0/1", "--hold=1h", "--out", dir)
-	must(t, os.Mkdir(dir, 0o777))
-	must(t, run.Start())
+	testutil.Must(t, os.Mkdir(dir, 0o777))
+	testutil.Must(t, run.Start())
 	archive, _ := call(t, exitPass, "collect", dir)
 	if again, _ := call(t, exitPass, "collect", dir); again != archive {
 		t.Error("a second archive differs")
 	}
 	call(t, exitPass, "collect", dir, "--release")
-	must(t, run.Wait())
+	testutil.Must(t, run.Wait())
 	call(t, exitPass, "collect", dir)
 	file := filepath.Join(t.TempDir(), "shard.tar")
-	must(t, os.WriteFile(file, []byte(archive), 0o600))
+	testutil.Must(t, os.WriteFile(file, []byte(archive), 0o600))
 	merged(t, exitPass, file)
 
 	for _, length := range []int{len(archive)/2 + 1, len(archive) - 1024} {
-		must(t, os.WriteFile(file, []byte(archive[:length]), 0o600))
+		testutil.Must(t, os.WriteFile(file, []byte(archive[:length]), 0o600))
 		call(t, exitUsage, "merge", file, "--out", filepath.Join(t.TempDir(), "merged"))
 	}
 	_, told := call(t, exitUsage, "collect", t.TempDir(), "--wait=0s")

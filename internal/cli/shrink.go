@@ -12,8 +12,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/etcdbench/etcdbench/faults"
-	"github.com/etcdbench/etcdbench/internal/explore"
-	"github.com/etcdbench/etcdbench/internal/shrink"
+	"github.com/etcdbench/etcdbench/internal/hunt/explore"
+	"github.com/etcdbench/etcdbench/internal/hunt/shrink"
 	"github.com/etcdbench/etcdbench/internal/words"
 	"github.com/etcdbench/etcdbench/results"
 )

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/etcdbench/etcdbench/checker"
+	"github.com/etcdbench/etcdbench/internal/testutil"
 	"github.com/etcdbench/etcdbench/results"
 )
 
@@ -37,8 +38,8 @@ func startUntilPaused(t *testing.T) background {
 	b.Cmd = command(t, "run", scenarioFile(t, pausedForLong), "--out", b.result, "--data-dir", b.data)
 	b.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	progress, err := b.StderrPipe()
-	must(t, err)
-	must(t, b.Start())
+	testutil.Must(t, err)
+	testutil.Must(t, b.Start())
 	for lines := bufio.NewScanner(progress); !strings.Contains(lines.Text(), "pause: hit"); {
 		if !lines.Scan() {
 			t.Fatalf("the run ended before its fault: %v", b.Wait())
@@ -47,7 +48,7 @@ func startUntilPaused(t *testing.T) background {
 	go func() { _, _ = io.Copy(io.Discard, progress) }()
 
 	stats, err := filepath.Glob("/proc/[0-9]*/stat")
-	must(t, err)
+	testutil.Must(t, err)
 	for _, path := range stats {
 		pid, _ := strconv.Atoi(filepath.Base(filepath.Dir(path)))
 		if _, parent := process(pid); parent == b.Process.Pid {
@@ -87,12 +88,12 @@ func (b background) awaitNoMembers(t *testing.T) {
 func TestInterruptChecksAndSaves(t *testing.T) {
 	b := startUntilPaused(t)
 	// A terminal sends Ctrl-C to the whole process group.
-	must(t, syscall.Kill(-b.Process.Pid, syscall.SIGINT))
+	testutil.Must(t, syscall.Kill(-b.Process.Pid, syscall.SIGINT))
 	if code := exitCode(b.Wait()); code != exitInconclusive {
 		t.Errorf("the exit code is %d", code)
 	}
 	result, err := results.Load(b.result)
-	must(t, err)
+	testutil.Must(t, err)
 	if len(result.Reasons) != 1 || !strings.Contains(result.Reasons[0], "interrupted") || result.Metrics["writes"] == 0 {
 		t.Errorf("the reasons are %q, after %v writes", result.Reasons, result.Metrics["writes"])
 	}
@@ -107,7 +108,7 @@ func TestInterruptChecksAndSaves(t *testing.T) {
 
 func TestKilledHarnessLeavesNoMember(t *testing.T) {
 	b := startUntilPaused(t)
-	must(t, b.Process.Kill())
+	testutil.Must(t, b.Process.Kill())
 	_ = b.Wait()
 	b.awaitNoMembers(t)
 }

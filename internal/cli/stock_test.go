@@ -6,6 +6,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/etcdbench/etcdbench/internal/testutil"
 )
 
 // stockBinaries skips the test if there are none.
@@ -22,7 +24,7 @@ func TestQuickstartOnStockBinaries(t *testing.T) {
 	for _, binary := range stockBinaries(t) {
 		t.Run(filepath.Base(binary), func(t *testing.T) {
 			said, err := exec.CommandContext(t.Context(), binary, "--version").Output()
-			must(t, err)
+			testutil.Must(t, err)
 			result, _ := runToPass(t, "quickstart", "--etcd", binary)
 			if !strings.Contains(string(said), "etcd Version: "+result.Cluster.Version+"\n") {
 				t.Errorf("the result names etcd %s, and the binary says:\n%s", result.Cluster.Version, said)

@@ -18,9 +18,9 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/etcdbench/etcdbench/internal/compare"
+	"github.com/etcdbench/etcdbench/internal/experiment/compare"
+	"github.com/etcdbench/etcdbench/internal/experiment/sweep"
 	"github.com/etcdbench/etcdbench/internal/run"
-	"github.com/etcdbench/etcdbench/internal/sweep"
 	"github.com/etcdbench/etcdbench/internal/words"
 	"github.com/etcdbench/etcdbench/results"
 	"github.com/etcdbench/etcdbench/scenarios"

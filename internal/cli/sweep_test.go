@@ -10,7 +10,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/etcdbench/etcdbench/internal/sweep"
+	"github.com/etcdbench/etcdbench/internal/experiment/sweep"
+	"github.com/etcdbench/etcdbench/internal/testutil"
 	"github.com/etcdbench/etcdbench/results"
 	"github.com/etcdbench/etcdbench/scenarios"
 )
@@ -55,7 +56,7 @@ func TestCapacityWantsTheUsersOwnExpectations(t *testing.T) {
 
 func TestDefaultExpectationsAreNoPartOfASweepsFingerprint(t *testing.T) {
 	s, err := scenarios.Load(scenarioFile(t, "{name: a, duration: 1s, workloads: [{type: pod-churn}]}"))
-	must(t, err)
+	testutil.Must(t, err)
 	// The folders of sweeps that are under way hold this.
 	const want = "df056060d9baba5aedede10f"
 	if got, err := (setup{scenario: s}).fingerprint(); got != want {
@@ -65,7 +66,7 @@ func TestDefaultExpectationsAreNoPartOfASweepsFingerprint(t *testing.T) {
 
 func TestResumeCommandKeepsAllButThePassword(t *testing.T) {
 	cmd := sweepCommand()
-	must(t, cmd.ParseFlags([]string{"--vary", "a=[1, 2]", "--vary", "b=1", "--json", "--user", "me:secret", "--password", "secret"}))
+	testutil.Must(t, cmd.ParseFlags([]string{"--vary", "a=[1, 2]", "--vary", "b=1", "--json", "--user", "me:secret", "--password", "secret"}))
 	want := "sweep s --json=true --user me --vary 'a=[1, 2]' --vary 'b=1' --out dir"
 	if got := resumeCommand(cmd, "s", "dir"); got != want {
 		t.Errorf("got %s, want %s", got, want)
@@ -86,12 +87,12 @@ expect: [{metric: throughput.writes, max: 10}]}`)
 	}
 	var first, again sweepAnswer
 	line := []string{"sweep", "--vary", "workloads.w.rate=5,200", "--out", t.TempDir()}
-	must(t, json.Unmarshal(run(exitPass, line...), &first))
+	testutil.Must(t, json.Unmarshal(run(exitPass, line...), &first))
 	if low, high := first.Rows[0].Runs[0], first.Rows[1].Runs[0]; low.Outcome != results.Pass || high.Outcome != results.Fail || low.Seed != high.Seed {
 		t.Errorf("the runs are %+v and %+v", low, high)
 	}
 	// One run a side cannot tell of the metrics, but the expectation is broken.
-	must(t, json.Unmarshal(run(exitFail, append(line, "--baseline", "5", "--repeat", "1")...), &again))
+	testutil.Must(t, json.Unmarshal(run(exitFail, append(line, "--baseline", "5", "--repeat", "1")...), &again))
 	if again.Seed != first.Seed || len(again.Comparisons) != 1 || again.Comparisons[0].New != "workloads.w.rate=200" {
 		t.Errorf("the second answer is %+v", again)
 	}
@@ -109,7 +110,7 @@ func TestAStoredSweepKeepsItsExpectations(t *testing.T) {
 		flags.add(&cobra.Command{})
 		flags.out, flags.scenario.overrides = dir, overrides
 		p, err := flags.plan(cmd, name)
-		must(t, err)
+		testutil.Must(t, err)
 		sw, err := sweep.Open(dir, p.Plan, sweep.Given{})
 		if err != nil {
 			return nil, err
@@ -121,7 +122,7 @@ func TestAStoredSweepKeepsItsExpectations(t *testing.T) {
 	file := scenarioFile(t, "{duration: 1s, workloads: [{type: pod-churn}]}")
 	without, with := t.TempDir(), t.TempDir()
 	_, err := open(without, file, "expect=null")
-	must(t, err)
+	testutil.Must(t, err)
 	for range 2 {
 		if s, err := open(without, file); err != nil || len(s.Expect) != 0 {
 			t.Errorf("a sweep without expectations goes on with %+v (%v)", s, err)
@@ -137,13 +138,13 @@ func TestAStoredSweepKeepsItsExpectations(t *testing.T) {
 	// The override stands for a release in which the built-in expected something else.
 	builtIn := t.TempDir()
 	earlier, err := open(builtIn, "pod-churn", "expect=[{metric: operations, min: 7}]")
-	must(t, err)
+	testutil.Must(t, err)
 	text, err := earlier.Marshal()
-	must(t, err)
+	testutil.Must(t, err)
 	run := filepath.Join(builtIn, "1-1m", "run-1")
-	must(t, os.MkdirAll(run, 0o777))
-	must(t, os.WriteFile(filepath.Join(run, "scenario.yaml"), text, 0o666))
-	must(t, (&results.Result{Version: 1, Outcome: results.Pass}).Save(run))
+	testutil.Must(t, os.MkdirAll(run, 0o777))
+	testutil.Must(t, os.WriteFile(filepath.Join(run, "scenario.yaml"), text, 0o666))
+	testutil.Must(t, (&results.Result{Version: 1, Outcome: results.Pass}).Save(run))
 	if s, err := open(builtIn, "pod-churn"); err != nil || len(s.Expect) != 1 || s.Expect[0].Metric != "operations" {
 		t.Errorf("a sweep of a built-in goes on with %+v (%v)", s, err)
 	}

@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/etcdbench/etcdbench/checker"
+	"github.com/etcdbench/etcdbench/internal/testutil"
 	"github.com/etcdbench/etcdbench/results"
 )
 
@@ -39,7 +40,7 @@ func runOnOld(t *testing.T, scenario, etcd string) (result results.Result) {
 	// The exit code follows from the outcome.
 	printed, _ := exec.CommandContext(t.Context(), "etcdbench", "run", scenario, "--json",
 		"--etcd", etcd, "--out", keptOnFailure(t)).Output()
-	must(t, json.Unmarshal(printed, &result))
+	testutil.Must(t, json.Unmarshal(printed, &result))
 	return result
 }
 

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/etcdbench/etcdbench/faults"
+	"github.com/etcdbench/etcdbench/internal/testutil"
 	"github.com/etcdbench/etcdbench/scenarios"
 	"github.com/etcdbench/etcdbench/workload"
 )
@@ -21,12 +22,12 @@ func needsLong(t *testing.T) {
 // if it does not. They run one at a time, since some need the whole machine.
 func TestBuiltInsPass(t *testing.T) {
 	needsLong(t)
-	needsEtcd(t)
+	testutil.NeedsEtcd(t)
 	for _, builtIn := range scenarios.BuiltIns() {
 		for _, variant := range append([]scenarios.Variant{{}}, builtIn.Variants...) {
 			t.Run(path.Join(builtIn.Name, variant.Name), func(t *testing.T) {
 				scenario, err := scenarios.LoadVariant(builtIn.Name, variant.Name)
-				must(t, err)
+				testutil.Must(t, err)
 				if faults.Needs(scenario.Faults)&faults.NeedDisks != 0 && runtime.GOOS != "linux" {
 					t.Skip("disk faults need Linux")
 				}

@@ -11,7 +11,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/etcdbench/etcdbench/internal/compare"
+	"github.com/etcdbench/etcdbench/internal/experiment/compare"
+	"github.com/etcdbench/etcdbench/internal/testutil"
 )
 
 const (
@@ -48,7 +49,7 @@ func sideOf(t *testing.T, dirs []string) string {
 	t.Helper()
 	folder := t.TempDir()
 	for _, dir := range dirs {
-		must(t, os.Symlink(dir, filepath.Join(folder, filepath.Base(dir))))
+		testutil.Must(t, os.Symlink(dir, filepath.Join(folder, filepath.Base(dir))))
 	}
 	return folder
 }
@@ -119,7 +120,7 @@ func TestCompareSeesPausedRunsAndABrokenExpectation(t *testing.T) {
 }
 
 func TestASweepCountsBothClustersOfARun(t *testing.T) {
-	needsEtcd(t)
+	testutil.NeedsEtcd(t)
 	scenario := scenarioFile(t, `{duration: 1s, cluster: {members: 1}, expect: [],
 workloads: [{type: lease-heartbeats, nodes: 100}, {type: event-storm, rate: 90}]}`)
 	// One run a side cannot tell, however busy the machine is.
@@ -127,7 +128,7 @@ workloads: [{type: lease-heartbeats, nodes: 100}, {type: event-storm, rate: 90}]
 		"--vary", "cluster.events=null,{members: 1}", "--baseline", "null", "--repeat", "1")
 	output, _ := cmd.Output()
 	var answer struct{ Comparisons []compare.Comparison }
-	must(t, json.Unmarshal(output, &answer))
+	testutil.Must(t, json.Unmarshal(output, &answer))
 	both := map[string]compare.Change{}
 	for _, c := range answer.Comparisons[0].Scenarios[0].Changes {
 		if c.Scope == "" && c.Old != nil && c.New != nil {

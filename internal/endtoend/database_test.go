@@ -15,6 +15,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/etcdbench/etcdbench/history"
+	"github.com/etcdbench/etcdbench/internal/testutil"
 	"github.com/etcdbench/etcdbench/results"
 )
 
@@ -39,7 +40,7 @@ func wantWithin(t *testing.T, what string, got, want, share float64) {
 
 func wantPreloadAsAsked(t *testing.T, args ...string) {
 	t.Helper()
-	needsEtcd(t)
+	testutil.NeedsEtcd(t)
 	t.Setenv("ETCDBENCH_CACHE", t.TempDir())
 	file := scenarioFile(t, fmt.Sprintf(listsOfAPreload, "{size: 16MiB, keys: 2000, fragmentation: 25%}"))
 	m := etcdbench(t, 0, append([]string{"run", file, "--out", keptOnFailure(t)}, args...)...).Metrics
@@ -72,31 +73,31 @@ func TestPreloadOnStockBinaries(t *testing.T) {
 func TestPreloadOfASnapshot(t *testing.T) {
 	const secret = "correct horse battery staple"
 	client, err := clientv3.New(clientv3.Config{Endpoints: startSharedCluster(t)[:1], Logger: zap.NewNop()})
-	must(t, err)
+	testutil.Must(t, err)
 	defer func() { _ = client.Close() }()
 	lease, err := client.Grant(t.Context(), 2)
-	must(t, err)
+	testutil.Must(t, err)
 	for key, options := range map[string][]clientv3.OpOption{
 		"/registry/secrets/a": nil, "/etcdbench/taken": nil, "/registry/events/b": {clientv3.WithLease(lease.ID)},
 	} {
 		_, err = client.Put(t.Context(), key, secret, options...)
-		must(t, err)
+		testutil.Must(t, err)
 	}
 	stream, err := client.Snapshot(t.Context())
-	must(t, err)
+	testutil.Must(t, err)
 	snapshot, err := io.ReadAll(stream)
-	must(t, err)
-	must(t, stream.Close())
+	testutil.Must(t, err)
+	testutil.Must(t, stream.Close())
 	file, out := scenarioFile(t, fmt.Sprintf(listsOfAPreload, "{snapshot: backup.db}")), keptOnFailure(t)
 	backup := filepath.Join(filepath.Dir(file), "backup.db")
-	must(t, os.WriteFile(backup, snapshot, 0o400))
+	testutil.Must(t, os.WriteFile(backup, snapshot, 0o400))
 
 	// The lease runs out under the load, which is no violation.
 	etcdbench(t, 0, "run", file, "--out", out, "--set", "duration=5s", "--set", "cluster.members=1")
 	if after, _ := os.ReadFile(backup); !bytes.Equal(after, snapshot) {
 		t.Error("the snapshot was changed")
 	}
-	must(t, filepath.WalkDir(out, func(path string, _ fs.DirEntry, err error) error {
+	testutil.Must(t, filepath.WalkDir(out, func(path string, _ fs.DirEntry, err error) error {
 		if text, _ := os.ReadFile(path); bytes.Contains(text, []byte(secret)) {
 			t.Errorf("%s holds a stored value", path)
 		}
@@ -140,6 +141,6 @@ func firstTenth(t *testing.T, dir string, whole *results.Result) *results.Result
 			}
 		}
 	}, whole.Consistency)
-	must(t, err)
+	testutil.Must(t, err)
 	return result
 }

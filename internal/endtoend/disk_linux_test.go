@@ -12,10 +12,11 @@ import (
 	"github.com/etcdbench/etcdbench/faults"
 	"github.com/etcdbench/etcdbench/internal/cluster/local"
 	"github.com/etcdbench/etcdbench/internal/cluster/volume"
+	"github.com/etcdbench/etcdbench/internal/testutil"
 )
 
 func needsDiskFaults(t *testing.T) {
-	needsEtcd(t)
+	testutil.NeedsEtcd(t)
 	if err := local.CheckDisks(local.Config{Faults: []faults.Spec{{Type: "power-loss"}}}); err != nil {
 		t.Skip(err)
 	}
@@ -43,10 +44,10 @@ func TestPowerLossLosesWritesOnlyWithoutSyncs(t *testing.T) {
 func TestDiskFaultsAreRefusedInASandboxWithAListener(t *testing.T) {
 	needsDiskFaults(t)
 	sandbox, err := volume.New(t.TempDir(), []faults.Spec{{Type: "slow-disk"}})
-	must(t, err)
+	testutil.Must(t, err)
 	runtime.LockOSThread() // The thread ends with the test, and its filter with it.
 	attached, err := sandbox.Attach()
-	must(t, err)
+	testutil.Must(t, err)
 	defer attached.Detach()
 
 	out := filepath.Join(t.TempDir(), "out")

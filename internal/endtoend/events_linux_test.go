@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/etcdbench/etcdbench/internal/testutil"
 	"github.com/etcdbench/etcdbench/results"
 )
 
@@ -24,7 +25,7 @@ faults:
 `
 
 func TestFaultsFollowRealEventsUnderAuth(t *testing.T) {
-	needsEtcd(t)
+	testutil.NeedsEtcd(t)
 	result := etcdbench(t, 0, "run", scenarioFile(t, eventful), "--out", keptOnFailure(t))
 	for _, f := range result.Faults[1:] {
 		if len(f.Rounds) != 1 || f.Rounds[0].After == nil || f.Rounds[0].After.Time == nil {
@@ -50,7 +51,7 @@ faults:
 `
 
 func TestCrashEndsTheRun(t *testing.T) {
-	needsEtcd(t)
+	testutil.NeedsEtcd(t)
 	dir := keptOnFailure(t)
 	result := etcdbench(t, 1, "run", scenarioFile(t, forgetful), "--out", dir)
 	if len(result.Crashes) != 1 || !slices.Equal(result.Faults[0].Members, []string{result.Crashes[0].Member}) {
@@ -58,7 +59,7 @@ func TestCrashEndsTheRun(t *testing.T) {
 	}
 	crash := result.Crashes[0]
 	log, err := os.ReadFile(filepath.Join(dir, crash.Log))
-	must(t, err)
+	testutil.Must(t, err)
 	if !strings.Contains(crash.Line, "out of range") || !strings.Contains(string(log), crash.Line) {
 		t.Errorf("the crash is %+v", crash)
 	}

@@ -19,6 +19,7 @@ import (
 	"github.com/etcdbench/etcdbench/internal/cluster"
 	"github.com/etcdbench/etcdbench/internal/cluster/local"
 	"github.com/etcdbench/etcdbench/internal/run"
+	"github.com/etcdbench/etcdbench/internal/testutil"
 	"github.com/etcdbench/etcdbench/results"
 	"github.com/etcdbench/etcdbench/scenarios"
 )
@@ -29,26 +30,13 @@ func TestMain(m *testing.M) {
 	testscript.Main(m, map[string]func(){"etcdbench": func() { os.Exit(cli.Main()) }})
 }
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-func needsEtcd(t *testing.T) {
-	if testing.Short() {
-		t.Skip("starts etcd")
-	}
-}
-
 // long says whether the tests that take minutes are wanted, as by make test-long.
 func long() bool { return os.Getenv("ETCDBENCH_TEST_RUNS") != "" }
 
 // several runs a subtest for each case. They mostly wait, so more run at once than
 // a small machine has cores.
 func several[Case any](t *testing.T, cases []Case, name func(Case) string, test func(*testing.T, Case)) {
-	needsEtcd(t)
+	testutil.NeedsEtcd(t)
 	var running errgroup.Group
 	running.SetLimit(3)
 	for _, c := range cases {
@@ -57,13 +45,13 @@ func several[Case any](t *testing.T, cases []Case, name func(Case) string, test 
 			return nil
 		})
 	}
-	must(t, running.Wait())
+	testutil.Must(t, running.Wait())
 }
 
 func scenarioFile(t *testing.T, text string) string {
 	t.Helper()
 	path := filepath.Join(t.TempDir(), "scenario.yaml")
-	must(t, os.WriteFile(path, []byte(text), 0o600))
+	testutil.Must(t, os.WriteFile(path, []byte(text), 0o600))
 	return path
 }
 
@@ -72,12 +60,12 @@ func scenarioFile(t *testing.T, text string) string {
 func keptOnFailure(t *testing.T) string {
 	t.Helper()
 	dir, err := os.MkdirTemp("", "etcdbench-test-") //nolint:usetesting // It may have to outlive the test.
-	must(t, err)
+	testutil.Must(t, err)
 	t.Cleanup(func() {
 		if t.Failed() {
 			t.Log("the result is kept in", dir)
 		} else {
-			must(t, os.RemoveAll(dir))
+			testutil.Must(t, os.RemoveAll(dir))
 		}
 	})
 	return dir
@@ -93,7 +81,7 @@ func etcdbench(t *testing.T, code int, args ...string) *results.Result {
 		t.Errorf("%s ended with %v, want the exit code %d:\n%s", args[0], err, code, &stderr)
 	}
 	result := new(results.Result)
-	must(t, json.Unmarshal(stdout.Bytes(), result))
+	testutil.Must(t, json.Unmarshal(stdout.Bytes(), result))
 	return result
 }
 
@@ -109,7 +97,7 @@ func (p proxied) Members() []cluster.Member { return p.members }
 func runThroughProxies(t *testing.T, text string, seed uint64, m meddler, observe func(history.Record)) string {
 	t.Helper()
 	scenario, err := scenarios.Load(scenarioFile(t, text))
-	must(t, err)
+	testutil.Must(t, err)
 	scenario.Seed = &seed
 	dir := keptOnFailure(t)
 	_, err = run.Run(t.Context(), t.Context(), run.Plan{
@@ -127,7 +115,7 @@ func runThroughProxies(t *testing.T, text string, seed uint64, m meddler, observ
 			return p, nil
 		},
 	})
-	must(t, err)
+	testutil.Must(t, err)
 	return dir
 }
 
@@ -140,12 +128,12 @@ func (unrecorded) Append(history.Record) {}
 // each other's strangers.
 func startSharedCluster(t *testing.T) (endpoints []string) {
 	t.Helper()
-	needsEtcd(t)
+	testutil.NeedsEtcd(t)
 	scenario, err := scenarios.Load(scenarioFile(t, threeMembers), "cluster.flags.unsafe-no-fsync=true")
-	must(t, err)
+	testutil.Must(t, err)
 	c, err := local.Start(t.Context(), local.Config{Settings: scenario.Cluster, LogDir: t.TempDir(), Recorder: unrecorded{}})
-	must(t, err)
-	t.Cleanup(func() { must(t, c.Stop()) })
+	testutil.Must(t, err)
+	t.Cleanup(func() { testutil.Must(t, c.Stop()) })
 	for _, member := range c.Members() {
 		endpoints = append(endpoints, member.Endpoint)
 	}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/etcdbench/etcdbench/checker"
 	"github.com/etcdbench/etcdbench/history"
+	"github.com/etcdbench/etcdbench/internal/testutil"
 	"github.com/etcdbench/etcdbench/results"
 	"github.com/etcdbench/etcdbench/scenarios"
 )
@@ -57,7 +58,7 @@ func TestQuotaFillsAndRecovers(t *testing.T) {
 // A put that finds the database full only as it is applied is stored all the same. With
 // a slow link and many clients, some are always on their way when the quota is reached.
 func TestWritesThatAFullDatabaseRefusesButStoresAreConsistent(t *testing.T) {
-	needsEtcd(t)
+	testutil.NeedsEtcd(t)
 	dir := keptOnFailure(t)
 	wantQuotaFilledBy(t, etcdbench(t, 0, "run", "--out", dir, scenarioFile(t, `
 duration: 4s
@@ -69,7 +70,7 @@ expect: [{metric: alarms, min: 1}]
 
 	puts, refused, stored := map[uint64]history.Value{}, []history.Value{}, map[history.Value]bool{}
 	for record, err := range history.Open(filepath.Join(dir, history.FileName)) {
-		must(t, err)
+		testutil.Must(t, err)
 		switch r := record.(type) {
 		case *history.Call:
 			if txn := r.Request.Txn; txn != nil && txn.Then[0].Put != nil {
@@ -97,14 +98,14 @@ func TestIncidentsAndTheirFixesExcludeEachOther(t *testing.T) {
 		"quota-recovery", "oversized-reports", "defrag-stall", "slow-disk-elections", "huge-lists", "compaction-spikes",
 	} {
 		base, err := scenarios.Load(name)
-		must(t, err)
+		testutil.Must(t, err)
 		variants := scenarios.Variants(name)
 		if len(variants) == 0 {
 			t.Errorf("%s has no variant", name)
 		}
 		for _, variant := range variants {
 			changed, err := scenarios.LoadVariant(name, variant.Name)
-			must(t, err)
+			testutil.Must(t, err)
 			if !expectsMore(base.Expect, changed.Expect) && !expectsMore(changed.Expect, base.Expect) {
 				t.Errorf("one run could pass as %s and as its variant %s", name, variant.Name)
 			}

@@ -16,6 +16,7 @@ import (
 
 	"github.com/etcdbench/etcdbench/checker"
 	"github.com/etcdbench/etcdbench/internal/cluster/kind"
+	"github.com/etcdbench/etcdbench/internal/testutil"
 	"github.com/etcdbench/etcdbench/results"
 )
 
@@ -32,7 +33,7 @@ func kindEngine(t *testing.T) engine {
 		t.Skip("it starts containers; run make test-kind")
 	}
 	found, err := kind.FindEngine(t.Context())
-	must(t, err)
+	testutil.Must(t, err)
 	e, kubeconfig := engine{t, string(found)}, filepath.Join(t.TempDir(), "kubeconfig")
 	t.Setenv("KUBECONFIG", kubeconfig)
 	before := e.inventory()
@@ -49,7 +50,7 @@ func kindEngine(t *testing.T) engine {
 
 func (e engine) inventory() []string {
 	files, err := filepath.Glob(filepath.Join(os.TempDir(), "etcdbench-kind-*"))
-	must(e.t, err)
+	testutil.Must(e.t, err)
 	all := slices.Concat(files, strings.Fields(e.do("ps", "-aq")+" "+e.do("volume", "ls", "-q")+" "+e.do("network", "ls", "-q")))
 	return slices.Sorted(slices.Values(all))
 }
@@ -88,7 +89,7 @@ func (e engine) keep(config, scenario string) (kept, *results.Result) {
 	t := e.t
 	t.Helper()
 	text, err := os.ReadFile("../../kind-configs/" + config + ".yaml")
-	must(t, err)
+	testutil.Must(t, err)
 	k := kept{engine: e.name, name: "test-" + strings.ToLower(rand.Text()[:6])}
 	k.file = scenarioFile(t, string(text)+"name: "+k.name+"\n")
 	hadNetwork := slices.Contains(strings.Fields(e.do("network", "ls", "--format", "{{.Name}}")), "kind")
@@ -97,14 +98,14 @@ func (e engine) keep(config, scenario string) (kept, *results.Result) {
 		if e.name == "podman" {
 			provider = kindcluster.ProviderWithPodman()
 		}
-		must(t, kindcluster.NewProvider(provider).Delete(k.name, filepath.Join(filepath.Dir(k.file), "kubeconfig")))
+		testutil.Must(t, kindcluster.NewProvider(provider).Delete(k.name, filepath.Join(filepath.Dir(k.file), "kubeconfig")))
 		if !hadNetwork {
 			e.do("network", "rm", "kind")
 		}
 	})
 	result := consistent(t, append(making(k.file), scenario, "--keep")...)
 	k.nodes, err = kind.Engine(e.name).ControlPlanes(t.Context(), k.name)
-	must(t, err)
+	testutil.Must(t, err)
 	return k, result
 }
 
@@ -122,7 +123,7 @@ func consistent(t *testing.T, args ...string) *results.Result {
 		}
 	}
 	page, err := os.ReadFile(filepath.Join(out, "report.html"))
-	must(t, err)
+	testutil.Must(t, err)
 	for _, part := range []string{"Latency through the API", "/readyz of kube0", "Controllers and nodes"} {
 		if !bytes.Contains(page, []byte(part)) {
 			t.Errorf("the report has no %q", part)

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/etcdbench/etcdbench/internal/testutil"
 	"github.com/etcdbench/etcdbench/results"
 )
 
@@ -27,7 +28,7 @@ func TestKindRunsTheJob(t *testing.T) {
 
 	job := output(t, exec.CommandContext(t.Context(), "etcdbench", "job", "--shards=3", "--image", image, "--name=load",
 		scenarioFile(t, "{duration: 5s, cluster: {members: 1}, workloads: [{type: pod-churn, pods: 60, rate: 90}, {type: lease-heartbeats, nodes: 30, interval: 1s}]}")))
-	must(t, os.WriteFile(filepath.Join(dir, "job.yaml"), []byte(job), 0o600))
+	testutil.Must(t, os.WriteFile(filepath.Join(dir, "job.yaml"), []byte(job), 0o600))
 	script := fmt.Sprintf("kubectl() { %[1]s exec -i %[2]s kubectl \"$@\"; }\n%[1]s save %[3]s | %[1]s exec -i %[2]s ctr -n k8s.io images import -\n", e.name, node, image)
 	script += strings.NewReplacer(
 		"https://10.0.0.1:2379,https://10.0.0.2:2379", "https://"+k.in(t, node, "cat /kind/old-ipv4")+":2379", "THIS_FILE", "- <job.yaml",
@@ -38,11 +39,11 @@ func TestKindRunsTheJob(t *testing.T) {
 	t.Log(output(t, user))
 
 	whole, err := results.Load(filepath.Join(dir, "load"))
-	must(t, err)
+	testutil.Must(t, err)
 	sum := results.Metrics{}
 	for i := range 3 {
 		shard, err := results.Load(filepath.Join(dir, "load", "shards", strconv.Itoa(i)))
-		must(t, err)
+		testutil.Must(t, err)
 		for _, count := range []string{"operations", "writes", "errors"} {
 			sum[count] += shard.Metrics[count]
 		}

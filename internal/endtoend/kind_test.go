@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/etcdbench/etcdbench/history"
+	"github.com/etcdbench/etcdbench/internal/testutil"
 	"github.com/etcdbench/etcdbench/results"
 )
 
@@ -33,7 +34,7 @@ func TestKindIsDeletedOnAnInterrupt(t *testing.T) {
 		t.Run(step, func(t *testing.T) {
 			kindEngine(t)
 			s := startUntil(t, step, append(making(config), "quickstart")...)
-			must(t, s.Process.Signal(os.Interrupt))
+			testutil.Must(t, s.Process.Signal(os.Interrupt))
 			s.wantEnd(t, 4, "the run was interrupted")
 		})
 	}
@@ -139,7 +140,7 @@ func (k kept) killDuring(t *testing.T, fault string) {
 		t.Error("the fault does not show in the nodes")
 	}
 	refused(t, 4, []string{"--kind-cluster", k.name}, "another run is using it")
-	must(t, s.Process.Kill())
+	testutil.Must(t, s.Process.Kill())
 	_ = s.Wait()
 	eventuallyEmpty(t, k.faults)
 	k.visit(t, scenarioFile(t, "{duration: 1s, workloads: [{type: pod-churn, via: api, pods: 10, rate: 10}]}"))

@@ -17,6 +17,7 @@ import (
 	"github.com/etcdbench/etcdbench/internal/cluster"
 	"github.com/etcdbench/etcdbench/internal/cluster/local"
 	"github.com/etcdbench/etcdbench/internal/run"
+	"github.com/etcdbench/etcdbench/internal/testutil"
 	"github.com/etcdbench/etcdbench/scenarios"
 )
 
@@ -28,7 +29,7 @@ func runAboveProxies(t *testing.T, text string, m meddler) string {
 	t.Helper()
 	binary := kubeAPIServer(t)
 	scenario, err := scenarios.Load(scenarioFile(t, text))
-	must(t, err)
+	testutil.Must(t, err)
 	scenario.Seed = new(uint64(1))
 	dir := keptOnFailure(t)
 	var members *local.Cluster
@@ -50,7 +51,7 @@ func runAboveProxies(t *testing.T, text string, m meddler) string {
 			return local.StartControlPlane(ctx, local.ControlPlaneConfig{Binary: binary, Scenario: scenario, Storage: storage, LogDir: dir})
 		},
 	})
-	must(t, err)
+	testutil.Must(t, err)
 	return dir
 }
 

@@ -16,13 +16,14 @@ import (
 
 	"github.com/etcdbench/etcdbench/history"
 	"github.com/etcdbench/etcdbench/internal/run"
+	"github.com/etcdbench/etcdbench/internal/testutil"
 	"github.com/etcdbench/etcdbench/results"
 )
 
 // kubeAPIServer gives the path of a real API server, or skips the test.
 func kubeAPIServer(t *testing.T) string {
 	t.Helper()
-	needsEtcd(t)
+	testutil.NeedsEtcd(t)
 	path := os.Getenv("ETCDBENCH_TEST_KUBE_APISERVER")
 	if path == "" {
 		t.Skip("set ETCDBENCH_TEST_KUBE_APISERVER to the path of kube-apiserver, as make test-api does")
@@ -36,13 +37,13 @@ func tracedAPIServer(t *testing.T) (wrapper string, started func() []int) {
 	t.Helper()
 	wrapper = filepath.Join(t.TempDir(), "kube-apiserver")
 	script := fmt.Sprintf("#!/bin/sh\n[ $# -gt 1 ] && echo $$ >>\"$0.pids\"\nexec %q \"$@\"\n", kubeAPIServer(t))
-	must(t, os.WriteFile(wrapper, []byte(script), 0o700))
+	testutil.Must(t, os.WriteFile(wrapper, []byte(script), 0o700))
 	return wrapper, func() (pids []int) {
 		text, err := os.ReadFile(wrapper + ".pids")
-		must(t, err)
+		testutil.Must(t, err)
 		for field := range strings.FieldsSeq(string(text)) {
 			pid, err := strconv.Atoi(field)
-			must(t, err)
+			testutil.Must(t, err)
 			pids = append(pids, pid)
 		}
 		return pids
@@ -62,7 +63,7 @@ func wantControlPlane(t *testing.T, dir, prefix, registry string, members ...str
 	var beside []string
 	wrote := map[string]bool{}
 	for record, err := range history.Open(filepath.Join(dir, history.FileName)) {
-		must(t, err)
+		testutil.Must(t, err)
 		switch r := record.(type) {
 		case *history.Cluster:
 			if !r.Shared || r.Prefix != prefix {
@@ -133,7 +134,7 @@ func TestKubeOnTwoClustersWithTLSAndAFault(t *testing.T) {
 		"--prefix=/registry/pods/": {`"api":true`, `"status":201`, `{"record":"watch-answer",`},
 	} {
 		printed, err := exec.CommandContext(t.Context(), "etcdbench", "history", out, filter).Output()
-		must(t, err)
+		testutil.Must(t, err)
 		for _, text := range want {
 			if !bytes.Contains(printed, []byte(text)) {
 				t.Errorf("history %s prints no %s", filter, text)
@@ -175,12 +176,12 @@ func startLongRun(t *testing.T) (harness started, server int) {
 
 func TestKubeThatExitsEndsTheRun(t *testing.T) {
 	harness, server := startLongRun(t)
-	must(t, syscall.Kill(server, syscall.SIGQUIT))
+	testutil.Must(t, syscall.Kill(server, syscall.SIGQUIT))
 	if err := harness.Wait(); harness.ProcessState.ExitCode() != 4 {
 		t.Errorf("the run ended with %v, want the exit code 4", err)
 	}
 	result, err := results.Load(harness.out)
-	must(t, err)
+	testutil.Must(t, err)
 	if reasons := strings.Join(result.Reasons, "\n"); !strings.Contains(reasons, "the API server kube0 ended: exit status 2: SIGQUIT: quit") {
 		t.Error(reasons)
 	}
@@ -188,7 +189,7 @@ func TestKubeThatExitsEndsTheRun(t *testing.T) {
 
 func TestKubeDoesNotOutliveTheHarness(t *testing.T) {
 	harness, server := startLongRun(t)
-	must(t, harness.Process.Kill())
+	testutil.Must(t, harness.Process.Kill())
 	_ = harness.Wait()
 	for deadline := time.Now().Add(time.Minute); !ended(server); time.Sleep(10 * time.Millisecond) {
 		if time.Now().After(deadline) {

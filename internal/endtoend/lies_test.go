@@ -9,6 +9,7 @@ import (
 
 	"github.com/etcdbench/etcdbench/checker"
 	"github.com/etcdbench/etcdbench/history"
+	"github.com/etcdbench/etcdbench/internal/testutil"
 	"github.com/etcdbench/etcdbench/results"
 )
 
@@ -86,7 +87,7 @@ func TestOneLieOnASharedCluster(t *testing.T) {
 
 func TestEveryPropertyHasALie(t *testing.T) {
 	report, err := checker.Check(t.Context(), history.Of([]history.Record{&history.Header{}}))
-	must(t, err)
+	testutil.Must(t, err)
 	for _, p := range report.Properties {
 		if !slices.ContainsFunc(allLies(), func(l lie) bool { return l.property == p.Property }) {
 			t.Errorf("no lie breaks %s", p.Property)

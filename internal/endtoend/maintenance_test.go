@@ -9,6 +9,7 @@ import (
 
 	"github.com/etcdbench/etcdbench/history"
 	"github.com/etcdbench/etcdbench/internal/run"
+	"github.com/etcdbench/etcdbench/internal/testutil"
 )
 
 const maintained = `
@@ -25,12 +26,12 @@ expect:
 `
 
 func TestMaintenanceShrinksTheDatabase(t *testing.T) {
-	needsEtcd(t)
+	testutil.NeedsEtcd(t)
 	wantConsistent(t, etcdbench(t, 0, "run", scenarioFile(t, maintained), "--out", keptOnFailure(t)))
 }
 
 func TestMaintenanceOfARunningClusterNeedsLeave(t *testing.T) {
-	needsEtcd(t)
+	testutil.NeedsEtcd(t)
 	args := []string{"run", scenarioFile(t, maintained), "--out", keptOnFailure(t), "--endpoints", strings.Join(startSharedCluster(t), ",")}
 	wantRefusal(t, "add --allow-maintenance", args...)
 	wantConsistent(t, etcdbench(t, 0, append(args, "--allow-maintenance")...))
@@ -57,7 +58,7 @@ expect:
 `
 
 func TestEventsFillOnlyTheirOwnCluster(t *testing.T) {
-	needsEtcd(t)
+	testutil.NeedsEtcd(t)
 	dir := keptOnFailure(t)
 	result := etcdbench(t, 0, "run", scenarioFile(t, splitEvents), "--out", dir)
 	if len(result.Expectations) != 4 || len(result.Workloads) != 2 || result.Faults[0].Cluster != "events" || result.Events == nil {
@@ -66,12 +67,12 @@ func TestEventsFillOnlyTheirOwnCluster(t *testing.T) {
 	if again := etcdbench(t, 0, "check", dir); again.Consistency.Operations != result.Consistency.Operations {
 		t.Errorf("check saw %d operations, and the run %d", again.Consistency.Operations, result.Consistency.Operations)
 	}
-	must(t, os.Remove(filepath.Join(dir, run.EventsFolder, history.FileName)))
+	testutil.Must(t, os.Remove(filepath.Join(dir, run.EventsFolder, history.FileName)))
 	wantRefusal(t, "the events had a cluster of their own", "check", dir)
 }
 
 func TestNoLoadWithoutTheEventsCluster(t *testing.T) {
-	needsEtcd(t)
+	testutil.NeedsEtcd(t)
 	result := etcdbench(t, 4, "run", scenarioFile(t, splitEvents), "--out", keptOnFailure(t), "--set", "cluster.events.flags.no-such-flag=1")
 	if !strings.Contains(strings.Join(result.Reasons, "\n"), "no-such-flag") || result.Window != nil {
 		t.Errorf("%+v", result)

@@ -14,6 +14,7 @@ import (
 
 	"github.com/etcdbench/etcdbench/checker"
 	"github.com/etcdbench/etcdbench/history"
+	"github.com/etcdbench/etcdbench/internal/testutil"
 	"github.com/etcdbench/etcdbench/results"
 )
 
@@ -40,7 +41,7 @@ func readOutage(t *testing.T, dir string) outage {
 	o, sent := outage{quickest: time.Hour}, map[uint64]history.Call{}
 	var lastWrite, loadEnd time.Duration
 	for record, err := range history.Open(filepath.Join(dir, history.FileName)) {
-		must(t, err)
+		testutil.Must(t, err)
 		switch r := record.(type) {
 		case *history.Phase:
 			loadEnd = r.Time

@@ -19,6 +19,8 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
 	"google.golang.org/protobuf/reflect/protoregistry"
+
+	"github.com/etcdbench/etcdbench/internal/testutil"
 )
 
 // A meddler stands between the clients and the members. One serves all the proxies
@@ -57,9 +59,9 @@ func startProxy(t *testing.T, endpoint string, m meddler) string {
 	member, err := grpc.NewClient(strings.TrimPrefix(endpoint, "http://"), grpc.WithNoProxy(),
 		grpc.WithTransportCredentials(insecure.NewCredentials()),
 		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(math.MaxInt32)))
-	must(t, err)
+	testutil.Must(t, err)
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	must(t, err)
+	testutil.Must(t, err)
 	server := grpc.NewServer(grpc.UnknownServiceHandler(func(_ any, stream grpc.ServerStream) error {
 		method, _ := grpc.MethodFromServerStream(stream)
 		// A member that has just come back should not wait out gRPC's backoff.

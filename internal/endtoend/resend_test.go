@@ -14,6 +14,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/etcdbench/etcdbench/history"
+	"github.com/etcdbench/etcdbench/internal/testutil"
 	"github.com/etcdbench/etcdbench/results"
 )
 
@@ -78,7 +79,7 @@ func (*forgetter) watch(_ *watch, message *pb.WatchResponse) ([]*pb.WatchRespons
 func recordedTransactions(t *testing.T, dir string) (n int) {
 	t.Helper()
 	for record, err := range history.Open(filepath.Join(dir, history.FileName)) {
-		must(t, err)
+		testutil.Must(t, err)
 		if c, isCall := record.(*history.Call); isCall && c.Request.Txn != nil {
 			n++
 		}
@@ -118,7 +119,7 @@ workloads:
 			dir = runThroughProxies(t, load+"cluster: {flags: {unsafe-no-fsync: true}, "+c.cluster+"}", 1, f, nil)
 		}
 		result, err := results.Load(dir)
-		must(t, err)
+		testutil.Must(t, err)
 		wantNoAlarm(t, result)
 		f.mu.Lock()
 		defer f.mu.Unlock()
@@ -158,14 +159,14 @@ func TestResentRequestsOfAPIMixStayCheckable(t *testing.T) {
 		const mix = "duration: 3s" + lone + "\nworkloads: [{type: api-mix}]\nexpect: []"
 		f := &forgetter{with: gaveUp}
 		result, err := results.Load(runThroughProxies(t, mix, seed, f, nil))
-		must(t, err)
+		testutil.Must(t, err)
 		wantNoAlarm(t, result)
 	})
 }
 
 // A real API server waits out such an outage: only the writes that raft had taken fail.
 func TestWritesWaitForALeader(t *testing.T) {
-	needsEtcd(t)
+	testutil.NeedsEtcd(t)
 	t.Parallel()
 	// etcd gives up on a request after 5s and two election timeouts.
 	const scenario = `

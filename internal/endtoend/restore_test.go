@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/etcdbench/etcdbench/checker"
+	"github.com/etcdbench/etcdbench/internal/testutil"
 )
 
 // Each operation waits for the one before it, so the run is longer than they need.
@@ -48,13 +49,13 @@ func wantRestored(t *testing.T, restores int, args ...string) {
 }
 
 func TestRestoreHasItsPrice(t *testing.T) {
-	needsEtcd(t)
+	testutil.NeedsEtcd(t)
 	wantRestored(t, 2, scenarioFile(t, twoRestores))
 }
 
 func TestRestoreAmongOtherFaults(t *testing.T) {
 	needsLong(t)
-	needsEtcd(t)
+	testutil.NeedsEtcd(t)
 	if runtime.GOOS != "linux" {
 		t.Skip("disk faults need Linux")
 	}

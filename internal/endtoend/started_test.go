@@ -8,6 +8,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/etcdbench/etcdbench/internal/testutil"
 )
 
 // A started run has its progress in a file, and its result in the folder out.
@@ -22,9 +24,9 @@ func startUntil(t *testing.T, words string, args ...string) started {
 	s := started{progress: filepath.Join(t.TempDir(), "progress"), out: keptOnFailure(t)}
 	s.Cmd = exec.CommandContext(t.Context(), "etcdbench", append([]string{"run", "--out", s.out}, args...)...)
 	progress, err := os.Create(s.progress)
-	must(t, err)
+	testutil.Must(t, err)
 	s.Stdout, s.Stderr = progress, progress
-	must(t, cmp.Or(s.Start(), progress.Close()))
+	testutil.Must(t, cmp.Or(s.Start(), progress.Close()))
 	for ; !strings.Contains(s.said(t), words); time.Sleep(20 * time.Millisecond) {
 		if ended(s.Process.Pid) || strings.Contains(s.said(t), "checking the history") {
 			t.Fatalf("it ended before %q:\n%s", words, s.said(t))
@@ -36,7 +38,7 @@ func startUntil(t *testing.T, words string, args ...string) started {
 func (s started) said(t *testing.T) string {
 	t.Helper()
 	text, err := os.ReadFile(s.progress)
-	must(t, err)
+	testutil.Must(t, err)
 	return string(text)
 }
 

@@ -16,6 +16,7 @@ import (
 
 	"github.com/etcdbench/etcdbench/checker"
 	"github.com/etcdbench/etcdbench/history"
+	"github.com/etcdbench/etcdbench/internal/testutil"
 	"github.com/etcdbench/etcdbench/results"
 )
 
@@ -114,7 +115,7 @@ func seeds(t *testing.T) []uint64 {
 	if text, set := os.LookupEnv("ETCDBENCH_TEST_RUNS"); set {
 		var err error
 		count, err = strconv.Atoi(text)
-		must(t, err)
+		testutil.Must(t, err)
 	}
 	var seeds []uint64
 	for seed := range uint64(count) {
@@ -129,7 +130,7 @@ func TestLegalTroubleRaisesNoAlarm(t *testing.T) {
 	several(t, seeds(t), seedName, func(t *testing.T, seed uint64) {
 		tr := newTrouble(seed)
 		result, err := results.Load(runThroughProxies(t, everyWorkload, seed, tr, tr.observe))
-		must(t, err)
+		testutil.Must(t, err)
 		wantConsistent(t, result)
 		tr.mu.Lock()
 		defer tr.mu.Unlock()

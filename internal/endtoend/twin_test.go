@@ -11,6 +11,7 @@ import (
 	"github.com/etcdbench/etcdbench/history"
 	"github.com/etcdbench/etcdbench/internal/inspect"
 	"github.com/etcdbench/etcdbench/internal/inspect/storetest"
+	"github.com/etcdbench/etcdbench/internal/testutil"
 	"github.com/etcdbench/etcdbench/scenarios"
 )
 
@@ -19,7 +20,7 @@ func lastSnapshot(t *testing.T, scenario string, seconds float64, flags ...strin
 	t.Helper()
 	dir = keptOnFailure(t)
 	loaded, err := scenarios.Load(scenario)
-	must(t, err)
+	testutil.Must(t, err)
 	args := []string{"run", scenario, "--out", dir, "--set", fmt.Sprintf("duration=%gs", seconds+2), "--set", "cluster.members=1"}
 	args = append(args, "--set", fmt.Sprintf("faults.%d={type: snapshot, member: leader, keep: true, at: %gs}", len(loaded.Faults), seconds+1))
 	for _, w := range loaded.Workloads {
@@ -27,7 +28,7 @@ func lastSnapshot(t *testing.T, scenario string, seconds float64, flags ...strin
 	}
 	etcdbench(t, 0, append(args, flags...)...)
 	report, err = inspect.Path(t.Context(), filepath.Join(dir, "snapshot.db"), inspect.FileOptions{})
-	must(t, err)
+	testutil.Must(t, err)
 	return report, dir
 }
 
@@ -43,10 +44,10 @@ func wantNear(t *testing.T, what string, got, want float64) {
 func wantTwinToMatch(t *testing.T, original *inspect.Report) {
 	t.Helper()
 	text, err := original.Twin(1)
-	must(t, err)
+	testutil.Must(t, err)
 	file := scenarioFile(t, text)
 	loaded, err := scenarios.Load(file)
-	must(t, err)
+	testutil.Must(t, err)
 	twin, _ := lastSnapshot(t, file, loaded.Duration.Seconds())
 	var data int64
 	for _, r := range original.Resources {
@@ -73,7 +74,7 @@ func wantTwinToMatch(t *testing.T, original *inspect.Report) {
 }
 
 func TestTwinOfACompactedClusterMatchesIt(t *testing.T) {
-	needsEtcd(t)
+	testutil.NeedsEtcd(t)
 	original, _ := lastSnapshot(t, scenarioFile(t, `
 duration: 3s
 workloads:
@@ -87,7 +88,7 @@ faults: [{type: compact, at: 1s}]
 }
 
 func TestTwinHasTheHistoryOfWhatIsGone(t *testing.T) {
-	needsEtcd(t)
+	testutil.NeedsEtcd(t)
 	s := storetest.New(t, nil)
 	each := func(folder string, from, to int, do func(key string)) {
 		for i := from; i < to; i++ {
@@ -111,7 +112,7 @@ func TestTwinHasTheHistoryOfWhatIsGone(t *testing.T) {
 	each("secrets", 300, 400, put(100_000))
 	each("secrets", 300, 400, remove)
 	original, err := inspect.Path(t.Context(), s.Save(), inspect.FileOptions{})
-	must(t, err)
+	testutil.Must(t, err)
 	wantTwinToMatch(t, original)
 }
 
@@ -127,7 +128,7 @@ workloads:
 
 	listed, closing := map[string]int64{}, map[uint64]bool{}
 	for record, err := range history.Open(filepath.Join(dir, history.FileName)) {
-		must(t, err)
+		testutil.Must(t, err)
 		switch r := record.(type) {
 		case *history.Call:
 			closing[r.ID] = r.API && r.Purpose == history.PurposeClosing

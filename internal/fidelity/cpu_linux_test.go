@@ -7,6 +7,8 @@ import (
 	"path/filepath"
 	"testing"
 	"time"
+
+	"github.com/etcdbench/etcdbench/internal/testutil"
 )
 
 const benchmarkDuration = 20 * time.Second
@@ -72,7 +74,7 @@ func measure(b *testing.B, p pattern, apiServer string) costs {
 // metered gives a script that becomes the program, and what reads its CPU seconds so far.
 func metered(b *testing.B, program string) (wrapper string, used func() float64) {
 	wrapper = filepath.Join(b.TempDir(), "kube-apiserver")
-	must(b, os.WriteFile(wrapper, fmt.Appendf(nil, "#!/bin/sh\necho $$ >\"$0.pid\"\nexec %q \"$@\"\n", program), 0o700))
+	testutil.Must(b, os.WriteFile(wrapper, fmt.Appendf(nil, "#!/bin/sh\necho $$ >\"$0.pid\"\nexec %q \"$@\"\n", program), 0o700))
 	return wrapper, func() float64 {
 		const ticksPerSecond, userField = 100, 11
 		pid, _ := os.ReadFile(wrapper + ".pid") // Without it, what follows fails.

@@ -15,6 +15,8 @@ import (
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/protobuf/reflect/protoreflect"
 	"google.golang.org/protobuf/reflect/protoregistry"
+
+	"github.com/etcdbench/etcdbench/internal/testutil"
 )
 
 func dial(t *testing.T, endpoint string) *grpc.ClientConn {
@@ -22,7 +24,7 @@ func dial(t *testing.T, endpoint string) *grpc.ClientConn {
 	member, err := grpc.NewClient(strings.TrimPrefix(endpoint, "http://"), grpc.WithNoProxy(),
 		grpc.WithTransportCredentials(insecure.NewCredentials()),
 		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(math.MaxInt32)))
-	must(t, err)
+	testutil.Must(t, err)
 	t.Cleanup(func() { _ = member.Close() })
 	return member
 }
@@ -32,7 +34,7 @@ func dial(t *testing.T, endpoint string) *grpc.ClientConn {
 func startRelay(t *testing.T, member *grpc.ClientConn, to *tap) string {
 	t.Helper()
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	must(t, err)
+	testutil.Must(t, err)
 	server := grpc.NewServer(
 		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: time.Second, PermitWithoutStream: true}),
 		grpc.UnknownServiceHandler(func(_ any, client grpc.ServerStream) error { return relay(client, member, to) }))

@@ -13,6 +13,7 @@ import (
 	"github.com/etcdbench/etcdbench/internal/cluster"
 	"github.com/etcdbench/etcdbench/internal/cluster/local"
 	"github.com/etcdbench/etcdbench/internal/run"
+	"github.com/etcdbench/etcdbench/internal/testutil"
 	"github.com/etcdbench/etcdbench/results"
 	"github.com/etcdbench/etcdbench/scenarios"
 )
@@ -20,13 +21,6 @@ import (
 func TestMain(m *testing.M) {
 	local.ServeIfMember()
 	m.Run()
-}
-
-func must(tb testing.TB, err error) {
-	tb.Helper()
-	if err != nil {
-		tb.Fatal(err)
-	}
 }
 
 func kubeAPIServer(tb testing.TB) string {
@@ -98,9 +92,9 @@ func (tr trial) run(tb testing.TB) *results.Result {
 	}
 	file := filepath.Join(tb.TempDir(), tr.name+".yaml")
 	text := fmt.Sprintf("{seed: 1, duration: %v, cluster: {members: 1}, workloads: [{type: %s, via: %s, %s}]}", tr.duration, tr.name, via, tr.settings)
-	must(tb, os.WriteFile(file, []byte(text), 0o600))
+	testutil.Must(tb, os.WriteFile(file, []byte(text), 0o600))
 	scenario, err := scenarios.Load(file)
-	must(tb, err)
+	testutil.Must(tb, err)
 
 	plan := run.Plan{Scenario: scenario, Dir: dir}
 	plan.Start = func(ctx context.Context, rec history.Recorder) (cluster.Cluster, error) {
@@ -126,7 +120,7 @@ func (tr trial) run(tb testing.TB) *results.Result {
 		}
 	}
 	result, err := run.Run(tb.Context(), tb.Context(), plan)
-	must(tb, err)
+	testutil.Must(tb, err)
 	if result.Outcome != results.Pass || result.Metrics["errors"] > 0 {
 		tb.Fatalf("%s via %s: %s with %v errors: %q", tr.name, via, result.Outcome, result.Metrics["errors"], result.Reasons)
 	}

@@ -20,14 +20,8 @@ import (
 
 	"github.com/etcdbench/etcdbench/internal/boltfile"
 	"github.com/etcdbench/etcdbench/internal/inspect/storetest"
+	"github.com/etcdbench/etcdbench/internal/testutil"
 )
-
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 // secret fills every value of these tests.
 const secret = "hunter2"
@@ -41,7 +35,7 @@ var usual = FileOptions{Options: Options{Top: 10, Namespaces: true}}
 func inspected(t testing.TB, s *storetest.Store) *Report {
 	t.Helper()
 	report, err := Path(t.Context(), s.Save(), usual)
-	must(t, err)
+	testutil.Must(t, err)
 	return report
 }
 
@@ -58,8 +52,8 @@ func (r *Report) named(t testing.TB, name string) Resource {
 func everything(t testing.TB, r *Report) (printed, twin string) {
 	t.Helper()
 	var text strings.Builder
-	must(t, r.WriteText(&text, 100))
-	must(t, json.NewEncoder(&text).Encode(r))
+	testutil.Must(t, r.WriteText(&text, 100))
+	testutil.Must(t, json.NewEncoder(&text).Encode(r))
 	twin, _ = r.Twin(1)
 	return text.String(), twin
 }
@@ -84,9 +78,9 @@ func smallCluster(t testing.TB) *storetest.Store {
 func TestFiguresOfASmallCluster(t *testing.T) {
 	path := smallCluster(t).Save()
 	before, err := os.ReadFile(path)
-	must(t, err)
+	testutil.Must(t, err)
 	r, err := Path(t.Context(), path, usual)
-	must(t, err)
+	testutil.Must(t, err)
 
 	const key = int64(len("/registry/pods/team-a/web-0"))
 	pods := r.named(t, "pods")
@@ -107,7 +101,7 @@ func TestFiguresOfASmallCluster(t *testing.T) {
 	}
 
 	status, err := etcdutl.NewV3(zap.NewNop()).Status(path)
-	must(t, err)
+	testutil.Must(t, err)
 	if s := r.Source; s.Revision != status.Revision || s.Keys != int64(status.TotalKey) || s.File.Checksum != status.Hash || s.File.Hash != "ok" || r.Space.Size != status.TotalSize {
 		t.Errorf("got %+v and %+v, where etcdutl has %+v", s, *s.File, status)
 	}
@@ -162,7 +156,7 @@ func TestPromisedSpaceIsWhatEtcdGivesBack(t *testing.T) {
 			}
 			path := s.Save()
 			report, err := Path(t.Context(), path, usual)
-			must(t, err)
+			testutil.Must(t, err)
 			space := report.Space
 			compaction, defragmentation, both := storetest.Gains(t, path)
 			t.Logf("%+v; given %d, %d and %d", space, compaction, defragmentation, both)
@@ -182,13 +176,13 @@ func TestPromisedSpaceIsWhatEtcdGivesBack(t *testing.T) {
 func fileWith(t *testing.T, content []byte) string {
 	t.Helper()
 	path := filepath.Join(t.TempDir(), "file")
-	must(t, os.WriteFile(path, content, 0o400))
+	testutil.Must(t, os.WriteFile(path, content, 0o400))
 	return path
 }
 
 func TestFilesThatCannotBeUsedAreNamed(t *testing.T) {
 	good, err := os.ReadFile(smallCluster(t).Save())
-	must(t, err)
+	testutil.Must(t, err)
 	bare := good[:len(good)-32]
 	changed := func(content []byte, change func([]byte)) []byte {
 		content = slices.Clone(content)
@@ -199,7 +193,7 @@ func TestFilesThatCannotBeUsedAreNamed(t *testing.T) {
 	var zipped bytes.Buffer
 	zip := gzip.NewWriter(&zipped)
 	_, _ = zip.Write(good)
-	must(t, zip.Close())
+	testutil.Must(t, zip.Close())
 	locked := fileWith(t, bare)
 	lockAsEtcdDoes(t, locked)
 
@@ -232,17 +226,17 @@ func TestFilesThatCannotBeUsedAreNamed(t *testing.T) {
 func lockAsEtcdDoes(t *testing.T, path string) {
 	t.Helper()
 	file, err := os.Open(path)
-	must(t, err)
+	testutil.Must(t, err)
 	t.Cleanup(func() { _ = file.Close() })
-	must(t, syscall.Flock(int(file.Fd()), syscall.LOCK_EX))
+	testutil.Must(t, syscall.Flock(int(file.Fd()), syscall.LOCK_EX))
 }
 
 func TestFileThatShrinksIsAnError(t *testing.T) {
 	path := smallCluster(t).Save()
 	file, err := boltfile.Open(path)
-	must(t, err)
+	testutil.Must(t, err)
 	defer file.Close()
-	must(t, os.Truncate(path, 0))
+	testutil.Must(t, os.Truncate(path, 0))
 	if _, err := read(t.Context(), file, usual); err == nil || !strings.Contains(err.Error(), "shrank") {
 		t.Errorf("got %v", err)
 	}
@@ -258,8 +252,8 @@ func readBytes(t *testing.T, content []byte) bool {
 	if err != nil {
 		return false
 	}
-	must(t, report.WriteText(io.Discard, 10))
-	must(t, json.NewEncoder(io.Discard).Encode(report))
+	testutil.Must(t, report.WriteText(io.Discard, 10))
+	testutil.Must(t, json.NewEncoder(io.Discard).Encode(report))
 	_, _ = report.Twin(1)
 	return true
 }
@@ -268,7 +262,7 @@ func fuzzSeed(t testing.TB) []byte {
 	s := smallCluster(t)
 	beat(t, s, 2, 3, func() {})
 	content, err := os.ReadFile(s.Save())
-	must(t, err)
+	testutil.Must(t, err)
 	return content[:len(content)-32]
 }
 

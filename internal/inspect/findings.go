@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/etcdbench/etcdbench/internal/plural"
+	"github.com/etcdbench/etcdbench/internal/words"
 	"github.com/etcdbench/etcdbench/results"
 )
 
@@ -46,12 +46,12 @@ func (r *Report) findCauses() {
 	}
 	if r.NearLimitCount > 0 {
 		r.raise("near-request-limit", "Some objects may soon be too large to update.",
-			fmt.Sprintf("%s above %s, where etcd takes %s by default.", plural.Count(r.NearLimitCount, "object"), bytesText(int64(nearLimit)), bytesText(int64(requestLimitBytes))),
+			fmt.Sprintf("%s above %s, where etcd takes %s by default.", words.Count(r.NearLimitCount, "object"), bytesText(int64(nearLimit)), bytesText(int64(requestLimitBytes))),
 			"Split them, or keep their content elsewhere. A higher --max-request-bytes makes every write of them slower.")
 	}
 	if l := r.Leases.Largest; len(l) > 0 && l[0].Keys >= hugeLeaseKeys {
 		r.raise("huge-lease", "One lease holds so many keys that its end will stall etcd, which deletes them in one step.",
-			fmt.Sprintf("The lease %s has %s.", l[0].ID, plural.Count(l[0].Keys, "key")),
+			fmt.Sprintf("The lease %s has %s.", l[0].ID, words.Count(l[0].Keys, "key")),
 			"Have the writer share each lease among fewer keys. kube-apiserver stops at 1,000 from version 1.21 on.")
 	}
 }
@@ -81,7 +81,7 @@ func (r *Report) findFloods() {
 	for i, resource := range r.Resources {
 		much := float64(resource.total()) >= floodShare*float64(data)
 		evidence := fmt.Sprintf("%s has %s, and %s with its history, which is %s of the data.",
-			resource.Name, plural.Count(resource.Objects, "object"), bytesText(resource.total()), shareText(resource.total(), data))
+			resource.Name, words.Count(resource.Objects, "object"), bytesText(resource.total()), shareText(resource.total(), data))
 		if resource.History == nil {
 			evidence = strings.Replace(evidence, " with its history", "", 1)
 		}
@@ -120,7 +120,7 @@ func (r *Report) findHistory() {
 		return
 	}
 	if file != nil {
-		evidence += fmt.Sprintf(" The last compaction was %s ago.", plural.Count(r.Source.Revision-file.Compacted, "revision"))
+		evidence += fmt.Sprintf(" The last compaction was %s ago.", words.Count(r.Source.Revision-file.Compacted, "revision"))
 	}
 	r.raise("much-history", "Most of what is in use is history.", evidence,
 		"Check that compactions still happen, and make them more frequent. Have the most rewritten objects written less.")
@@ -141,10 +141,10 @@ func (r *Report) findClearSecrets() {
 	}
 	if plain > 0 {
 		r.raise("secrets-in-clear", "Secrets are stored in the clear, so anyone with a copy of the data has them.",
-			fmt.Sprintf("%s of %s not encrypted.", results.Count.Format(float64(plain)), plural.Count(all, "Secret")),
+			fmt.Sprintf("%s of %s not encrypted.", results.Count.Format(float64(plain)), words.Count(all, "Secret")),
 			"Give the API server an --encryption-provider-config, rewrite every Secret, and then compact and defragment. Guard earlier snapshots.")
 	} else if past > 0 {
 		r.raise("secrets-in-clear", "The history still has Secrets in the clear, so anyone with a copy of the data has those.",
-			"No live Secret is in the clear, but the history has "+plural.Count(past, "version")+" that can be read.", "Compact, and defragment each member. Guard earlier snapshots.")
+			"No live Secret is in the clear, but the history has "+words.Count(past, "version")+" that can be read.", "Compact, and defragment each member. Guard earlier snapshots.")
 	}
 }

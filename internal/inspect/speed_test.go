@@ -13,6 +13,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/etcdbench/etcdbench/internal/inspect/storetest"
+	"github.com/etcdbench/etcdbench/internal/testutil"
 )
 
 // peakHeap gives the most that the heap held while do ran, its garbage included.
@@ -53,7 +54,7 @@ func benchmarkSnapshot(b *testing.B, keys, size int) {
 				made++
 			}
 		})
-		must(b, os.Rename(s.Save(), path))
+		testutil.Must(b, os.Rename(s.Save(), path))
 		// Writing it back to the disk would slow whoever reads first.
 		syscall.Sync()
 		b.SkipNow()
@@ -76,7 +77,7 @@ func benchmarkSnapshot(b *testing.B, keys, size int) {
 			runtime.GC()
 			began = time.Now()
 			_, err := etcdutl.NewV3(zap.NewNop()).Status(path)
-			must(b, err)
+			testutil.Must(b, err)
 			theirs += time.Since(began)
 		}
 		b.ReportMetric(ours.Seconds()/theirs.Seconds(), "of-etcdutl")

@@ -7,7 +7,6 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/etcdbench/etcdbench/internal/plural"
 	"github.com/etcdbench/etcdbench/internal/words"
 	"github.com/etcdbench/etcdbench/results"
 )
@@ -74,7 +73,7 @@ func (s Source) describe() string {
 	if s.Version != "" {
 		text += " of etcd " + s.Version
 	}
-	text += fmt.Sprintf(" at revision %d, with %s.", s.Revision, plural.Count(s.Keys, "key"))
+	text += fmt.Sprintf(" at revision %d, with %s.", s.Revision, words.Count(s.Keys, "key"))
 	if s.File == nil {
 		return text
 	}
@@ -100,7 +99,7 @@ func (s Space) describe() string {
 }
 
 func (s Span) describe() string {
-	return fmt.Sprintf("%s in %s, or %s", plural.Count(s.Count, "write"), results.Seconds.Format(s.Seconds), results.PerSecond.Format(float64(s.Count)/s.Seconds))
+	return fmt.Sprintf("%s in %s, or %s", words.Count(s.Count, "write"), results.Seconds.Format(s.Seconds), results.PerSecond.Format(float64(s.Count)/s.Seconds))
 }
 
 func (r *Report) describeWrites() string {
@@ -110,19 +109,19 @@ func (r *Report) describeWrites() string {
 	case r.Source.File == nil:
 		return "The watch saw " + w.Timed.describe() + "."
 	case w.Timed == nil:
-		return fmt.Sprintf("The history has %s, and no heartbeats that tell their time.", plural.Count(w.Count, "write"))
+		return fmt.Sprintf("The history has %s, and no heartbeats that tell their time.", words.Count(w.Count, "write"))
 	default:
-		return fmt.Sprintf("The history has %s. By its %s, the latest are %s.", plural.Count(w.Count, "write"), w.Timed.Clock, w.Timed.describe())
+		return fmt.Sprintf("The history has %s. By its %s, the latest are %s.", words.Count(w.Count, "write"), w.Timed.Clock, w.Timed.describe())
 	}
 }
 
 func (l Leases) describe() string {
-	text := fmt.Sprintf("%s, with %s.", plural.Count(l.Count, "lease"), plural.Count(l.Keys, "key"))
+	text := fmt.Sprintf("%s, with %s.", words.Count(l.Count, "lease"), words.Count(l.Keys, "key"))
 	if len(l.Largest) == 0 {
 		return text
 	}
 	most := l.Largest[0]
-	if text += fmt.Sprintf(" The largest, %s, has %s", most.ID, plural.Count(most.Keys, "key")); most.TTL > 0 {
+	if text += fmt.Sprintf(" The largest, %s, has %s", most.ID, words.Count(most.Keys, "key")); most.TTL > 0 {
 		text += fmt.Sprintf(" and a TTL of %ds", most.TTL)
 	}
 	return text + "."
@@ -160,7 +159,7 @@ func (p *page) resources(all []Resource, top int, inNamespaces bool) {
 		for _, r := range rest {
 			objects, bytes = objects+r.Objects, bytes+r.total()
 		}
-		fmt.Fprintf(p, "and %d more, with %s and %s; see them with --top or --json\n", len(rest), plural.Count(objects, "object"), bytesText(bytes))
+		fmt.Fprintf(p, "and %d more, with %s and %s; see them with --top or --json\n", len(rest), words.Count(objects, "object"), bytesText(bytes))
 	}
 }
 

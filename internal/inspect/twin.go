@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/etcdbench/etcdbench/internal/cluster"
-	"github.com/etcdbench/etcdbench/internal/plural"
 	"github.com/etcdbench/etcdbench/internal/words"
 	"github.com/etcdbench/etcdbench/results"
 	"github.com/etcdbench/etcdbench/units"
@@ -155,17 +154,17 @@ func (t *twin) comment(indent, text string) {
 func (t *twin) opening() {
 	t.comment("", fmt.Sprintf("A twin of an etcd with %s in a database of %s, at a scale of %s. It was written by etcdbench inspect, "+
 		"and holds no object's name, namespace or value: only the names of resources, and numbers.",
-		plural.Count(t.Source.Keys, "key"), bytesText(t.Space.Size), strconv.FormatFloat(t.scale, 'g', -1, 64)))
+		words.Count(t.Source.Keys, "key"), bytesText(t.Space.Size), strconv.FormatFloat(t.scale, 'g', -1, 64)))
 	t.WriteString("#\n")
 	switch {
 	case t.Writes == nil:
 		t.comment("", "ITS RATES ARE GUESSES, and cover no span of time: the cluster was not watched.")
 	case t.guessed:
 		t.comment("", fmt.Sprintf("ITS RATES ARE GUESSES. The history has %s, but no heartbeats that tell their time, so they are taken to cover %s. "+
-			"Their mix is as it was found.", plural.Count(t.Writes.Count, "write"), units.FormatDuration(guessedSpan)))
+			"Their mix is as it was found.", words.Count(t.Writes.Count, "write"), units.FormatDuration(guessedSpan)))
 	default:
 		span := t.Writes.Timed
-		t.comment("", fmt.Sprintf("Its rates cover a span of %s, timed by the %s, with %s.", results.Seconds.Format(span.Seconds), span.Clock, plural.Count(span.Count, "write")))
+		t.comment("", fmt.Sprintf("Its rates cover a span of %s, timed by the %s, with %s.", results.Seconds.Format(span.Seconds), span.Clock, words.Count(span.Count, "write")))
 	}
 	t.WriteString("#\n")
 	t.comment("", "It starts as the database was one duration before it was read, with the history that it had then, and ends as it was read. "+
@@ -197,7 +196,7 @@ func (t *twin) workload(p twinPart, stir bool) {
 	// Of the earlier creates, those that no delete matches are of objects that are still there.
 	fresh := min(max(before.creates-before.deletes, 0), objects)
 
-	t.comment("  ", fmt.Sprintf("%s of the data, in %s.", results.Ratio.Format(p.share), plural.Count(p.objects, "object")))
+	t.comment("  ", fmt.Sprintf("%s of the data, in %s.", results.Ratio.Format(p.share), words.Count(p.objects, "object")))
 	fmt.Fprintf(t, "  - type: objects\n    name: %q\n    resource: %q\n", p.name, p.path)
 	field := func(name, value, remark string) {
 		if remark != "" {

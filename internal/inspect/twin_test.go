@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/etcdbench/etcdbench/internal/inspect/storetest"
+	"github.com/etcdbench/etcdbench/internal/testutil"
 	"github.com/etcdbench/etcdbench/scenarios"
 )
 
@@ -21,9 +22,9 @@ import (
 func leaseAt(t testing.TB, seconds int) []byte {
 	renewed := metav1.NewMicroTime(time.Date(2030, 1, 1, 0, 0, seconds, 0, time.UTC))
 	raw, err := (&coordinationv1.Lease{Spec: coordinationv1.LeaseSpec{HolderIdentity: new(secret), RenewTime: &renewed}}).Marshal()
-	must(t, err)
+	testutil.Must(t, err)
 	envelope, err := (&runtime.Unknown{Raw: raw}).Marshal()
-	must(t, err)
+	testutil.Must(t, err)
 	return append([]byte(protobufMagic), envelope...)
 }
 
@@ -41,11 +42,11 @@ func beat(t testing.TB, s *storetest.Store, nodes, rounds int, between func()) {
 func rates(t *testing.T, r *Report, scale float64) (byName map[string]float64, twin string) {
 	t.Helper()
 	twin, err := r.Twin(scale)
-	must(t, err)
+	testutil.Must(t, err)
 	path := filepath.Join(t.TempDir(), "twin.yaml")
-	must(t, os.WriteFile(path, []byte(twin), 0o600))
+	testutil.Must(t, os.WriteFile(path, []byte(twin), 0o600))
 	s, err := scenarios.Load(path)
-	must(t, err)
+	testutil.Must(t, err)
 	byName = map[string]float64{}
 	for _, w := range s.Workloads {
 		byName[w.Name] = w.Describe(s.Duration).Rate

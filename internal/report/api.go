@@ -3,7 +3,7 @@ package report
 import (
 	"slices"
 
-	"github.com/etcdbench/etcdbench/internal/plural"
+	"github.com/etcdbench/etcdbench/internal/words"
 	"github.com/etcdbench/etcdbench/results"
 )
 
@@ -25,7 +25,7 @@ func apiTables(r *results.Result) (felt, errors *table) {
 	}
 	rows = append(rows, duringFaults(r)...)
 	if errors = errorTable(r.ControlPlane.ProbeErrors); errors != nil {
-		errors.Headings = []string{"Commonest errors of " + plural.Count(float64(r.ControlPlane.Probes), "probe"), "Probes"}
+		errors.Headings = []string{"Commonest errors of " + words.Count(float64(r.ControlPlane.Probes), "probe"), "Probes"}
 	}
 	return metricTable("Through the API", apiColumns, rows), errors
 }

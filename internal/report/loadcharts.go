@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/etcdbench/etcdbench/internal/plural"
+	"github.com/etcdbench/etcdbench/internal/words"
 	"github.com/etcdbench/etcdbench/results"
 )
 
@@ -46,7 +46,7 @@ func latencyCaveats(r *results.Result) (text string) {
 		text += " A closed-loop workload waits for its answers, so its latency hides stalls."
 	}
 	if n := r.Metrics["errors"]; n > 0 {
-		text += " Of the " + plural.Count(n, "error") + ", those refused within a second have no latency."
+		text += " Of the " + words.Count(n, "error") + ", those refused within a second have no latency."
 	}
 	return text
 }

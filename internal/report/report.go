@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/etcdbench/etcdbench/checker"
-	"github.com/etcdbench/etcdbench/internal/plural"
+	"github.com/etcdbench/etcdbench/internal/words"
 	"github.com/etcdbench/etcdbench/results"
 	"github.com/etcdbench/etcdbench/results/render"
 )
@@ -59,7 +59,7 @@ type step struct{ When, Text string }
 func Write(w io.Writer, r *results.Result, picture string) error {
 	p := runPage{
 		Result: r, Title: r.Scenario, SetUp: describeSetUp(r), Verdict: render.Headline(r), Picture: picture,
-		FaultTable: faultTable(r.Faults), Rounds: describeRounds(r.Faults), Checked: plural.Count(r.Consistency.Operations, "operation"),
+		FaultTable: faultTable(r.Faults), Rounds: describeRounds(r.Faults), Checked: words.Count(r.Consistency.Operations, "operation"),
 		Counterexamples: append(counterexamples(r.Consistency.Violations, false), counterexamples(r.Consistency.Excused, true)...),
 	}
 	if r.Variant != "" {

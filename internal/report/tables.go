@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/etcdbench/etcdbench/internal/plural"
+	"github.com/etcdbench/etcdbench/internal/words"
 	"github.com/etcdbench/etcdbench/results"
 )
 
@@ -158,7 +158,7 @@ func describeRounds(faults []results.Fault) (lines []string) {
 			}
 		}
 		if left := len(f.Rounds) - shown; left > 0 {
-			lines = append(lines, f.Name+": result.json has "+plural.Count(left, "more round")+".")
+			lines = append(lines, f.Name+": result.json has "+words.Count(left, "more round")+".")
 		}
 	}
 	return lines

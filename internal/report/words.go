@@ -5,17 +5,17 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/etcdbench/etcdbench/internal/plural"
+	"github.com/etcdbench/etcdbench/internal/words"
 	"github.com/etcdbench/etcdbench/results"
 )
 
 func describeSetUp(r *results.Result) string {
 	text := r.Started.UTC().Format("2006-01-02 15:04:05 UTC")
 	if c := r.Cluster; c != nil {
-		text += fmt.Sprintf(", on %s of etcd %s (%s)", plural.Count(len(c.Members), "member"), c.Version, c.Target)
+		text += fmt.Sprintf(", on %s of etcd %s (%s)", words.Count(len(c.Members), "member"), c.Version, c.Target)
 	}
 	if c := r.ControlPlane; c != nil {
-		text += fmt.Sprintf(" under %s of Kubernetes %s", plural.Count(len(c.Servers), "API server"), c.Version)
+		text += fmt.Sprintf(" under %s of Kubernetes %s", words.Count(len(c.Servers), "API server"), c.Version)
 	}
 	if w := r.Window; w != nil {
 		text += ", measured for " + elapsed(w.End-w.Start)
@@ -40,7 +40,7 @@ func exercised(m results.Metrics) string {
 		{"leader change", "leader-changes"}, {"compaction", "compactions"}, {"raft snapshot", "snapshots"}, {"expired lease", "leases-expired"},
 	} {
 		if n, present := m[event.metric]; present {
-			parts = append(parts, plural.Count(n, event.heading))
+			parts = append(parts, words.Count(n, event.heading))
 		} else {
 			parts = append(parts, event.heading+"s not counted")
 		}
@@ -63,7 +63,7 @@ func rerun(r *results.Result) (command string, advice []string) {
 		advice = append(advice, "Add the cluster's TLS and login flags, and any --prefix or --allow-maintenance that the run had.")
 	case c.Target == "kind":
 		command += " --kind NAME_OR_FILE"
-		advice = append(advice, "The cluster had "+plural.Count(len(c.Members), "control plane")+". Add any --kind-image that the run had.")
+		advice = append(advice, "The cluster had "+words.Count(len(c.Members), "control plane")+". Add any --kind-image that the run had.")
 	default:
 		if c.Target == "binary" {
 			command += " --etcd PATH"

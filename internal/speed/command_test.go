@@ -16,6 +16,7 @@ import (
 	"github.com/etcdbench/etcdbench/history"
 	"github.com/etcdbench/etcdbench/internal/cli"
 	"github.com/etcdbench/etcdbench/internal/cluster/local"
+	"github.com/etcdbench/etcdbench/internal/testutil"
 	"github.com/etcdbench/etcdbench/results"
 )
 
@@ -23,13 +24,6 @@ import (
 func TestMain(m *testing.M) {
 	local.ServeIfMember()
 	testscript.Main(m, map[string]func(){"etcdbench": func() { os.Exit(cli.Main()) }})
-}
-
-func must(b *testing.B, err error) {
-	b.Helper()
-	if err != nil {
-		b.Fatal(err)
-	}
 }
 
 // A command is one etcdbench run, in a process of its own.
@@ -42,7 +36,7 @@ type command struct {
 func scenarioFile(b *testing.B, text string) string {
 	b.Helper()
 	path := filepath.Join(b.TempDir(), "speed.yaml")
-	must(b, os.WriteFile(path, []byte(text), 0o600))
+	testutil.Must(b, os.WriteFile(path, []byte(text), 0o600))
 	return path
 }
 
@@ -54,7 +48,7 @@ func start(b *testing.B, scenario string) *command {
 	cmd.Stdout, cmd.Stderr = &c.stdout, &c.stderr
 	// A kill would leave the members' data behind.
 	cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) }
-	must(b, cmd.Start())
+	testutil.Must(b, cmd.Start())
 	go func() {
 		defer close(c.exited)
 		_ = cmd.Wait() // The result says more than the exit code.
@@ -78,7 +72,7 @@ func (c *command) result(b *testing.B) *results.Result {
 func recorded[R history.Record](b *testing.B, c *command) iter.Seq[R] {
 	return func(yield func(R) bool) {
 		for record, err := range history.Open(c.history) {
-			must(b, err)
+			testutil.Must(b, err)
 			if r, ok := record.(R); ok && !yield(r) {
 				return
 			}

@@ -13,6 +13,7 @@ import (
 
 	"github.com/etcdbench/etcdbench/history"
 	"github.com/etcdbench/etcdbench/internal/cluster/local"
+	"github.com/etcdbench/etcdbench/internal/testutil"
 	"github.com/etcdbench/etcdbench/scenarios"
 )
 
@@ -62,10 +63,10 @@ workloads: [{type: lease-heartbeats, nodes: %d, rate: max, clients: %d}]
 expect: [{metric: errors, max: 0}]
 `, pairLength, keys, clients))
 	scenario, err := scenarios.Load(file)
-	must(b, err)
+	testutil.Must(b, err)
 	etcd, err := local.Start(b.Context(), local.Config{Settings: scenario.Cluster, LogDir: b.TempDir(), Recorder: unrecorded{}})
-	must(b, err)
-	defer func() { must(b, etcd.Stop()) }()
+	testutil.Must(b, err)
+	defer func() { testutil.Must(b, etcd.Stop()) }()
 
 	run := start(b, file)
 	run.awaitLoad(b)
@@ -119,7 +120,7 @@ func txnPut(b *testing.B, peer string, etcd *local.Cluster, like history.Put) co
 	member := etcd.Members()[0]
 	revision := func() int64 {
 		status, err := etcd.Status(b.Context(), member.Name)
-		must(b, err)
+		testutil.Must(b, err)
 		return status.Revision
 	}
 	before := revision()
@@ -137,7 +138,7 @@ func txnPut(b *testing.B, peer string, etcd *local.Cluster, like history.Put) co
 		b.Fatalf("%s ended after %d writes: %v\n%s", peer, writes, err, &output)
 	}
 	idle := exec.CommandContext(b.Context(), peer, "--help")
-	must(b, idle.Run())
+	testutil.Must(b, idle.Run())
 	return cost{cpuOf(cmd) - cpuOf(idle), writes}
 }
 

@@ -1,4 +1,6 @@
-// Package words has the small helpers that all text for people shares.
+// Package words has what all text for people shares: numbers and plurals, lists,
+// "did you mean", and making a user's text safe for a terminal or a shell. It knows
+// nothing of etcd, and any package may import it.
 package words
 
 import (
@@ -33,6 +35,28 @@ func Wrap(text string, room int) []string {
 		}
 	}
 	return append(lines, line)
+}
+
+// List joins items as "a, b and c", with the conjunction given.
+func List(items []string, conjunction string) string {
+	if last := len(items) - 1; last > 0 {
+		return strings.Join(items[:last], ", ") + " " + conjunction + " " + items[last]
+	}
+	return strings.Join(items, "")
+}
+
+// Capital starts a sentence with a capital letter.
+func Capital(text string) string {
+	_, size := utf8.DecodeRuneInString(text)
+	return strings.ToUpper(text[:size]) + text[size:]
+}
+
+// Shorten keeps at most that many bytes, and marks the cut.
+func Shorten(text string, most int) string {
+	if len(text) <= most {
+		return text
+	}
+	return strings.ToValidUTF8(text[:most], "") + "..."
 }
 
 var plainWord = regexp.MustCompile(`^[\w/.,:@+-]+$`)

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/etcdbench/etcdbench/internal/plural"
+	"github.com/etcdbench/etcdbench/internal/words"
 	"github.com/etcdbench/etcdbench/results"
 )
 
@@ -16,7 +16,7 @@ func apiSentences(r *results.Result) []string {
 		return nil
 	}
 	sentences := []string{
-		fmt.Sprintf("Through %s of Kubernetes %s: %s.", plural.Count(len(c.Servers), "API server"), c.Version, felt(r.Metrics)),
+		fmt.Sprintf("Through %s of Kubernetes %s: %s.", words.Count(len(c.Servers), "API server"), c.Version, felt(r.Metrics)),
 		statusSentence(r.Metrics),
 	}
 	if len(c.ProbeErrors) > 0 {
@@ -24,7 +24,7 @@ func apiSentences(r *results.Result) []string {
 		if commonest.Count < c.FailedProbes {
 			failed += ", " + results.Count.Format(float64(commonest.Count)) + " of them"
 		}
-		sentences = append(sentences, fmt.Sprintf("Of %s, %s with: %s.", plural.Count(float64(c.Probes), "probe"), failed, strings.TrimSuffix(commonest.Message, ".")))
+		sentences = append(sentences, fmt.Sprintf("Of %s, %s with: %s.", words.Count(float64(c.Probes), "probe"), failed, strings.TrimSuffix(commonest.Message, ".")))
 	}
 	sentences = append(sentences, componentSentence(r))
 	// Probes write no events, so they go on succeeding while that cluster is down.

@@ -3,7 +3,7 @@ package render
 import (
 	"strings"
 
-	"github.com/etcdbench/etcdbench/internal/plural"
+	"github.com/etcdbench/etcdbench/internal/words"
 	"github.com/etcdbench/etcdbench/results"
 )
 
@@ -15,7 +15,7 @@ func componentSentence(r *results.Result) string {
 	m := r.Metrics
 	count := func(metric, noun, ending string) string {
 		if n, seen := m[metric]; seen {
-			return plural.Count(n, noun) + ending
+			return words.Count(n, noun) + ending
 		}
 		return ""
 	}

@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"github.com/etcdbench/etcdbench/checker"
-	"github.com/etcdbench/etcdbench/internal/plural"
 	"github.com/etcdbench/etcdbench/internal/words"
 	"github.com/etcdbench/etcdbench/results"
 )
@@ -27,9 +26,9 @@ func Check(w io.Writer, r *results.Result, options Options) error {
 		case property.Verdict == checker.Skipped:
 			text += ": " + property.Detail
 		case property.Detail == "":
-			text += ": " + plural.Count(property.Cases, "case")
+			text += ": " + words.Count(property.Cases, "case")
 		default:
-			text += ": " + plural.Count(property.Cases, "case") + "; " + property.Detail
+			text += ": " + words.Count(property.Cases, "case") + "; " + property.Detail
 		}
 		if len(property.NotExamined) > 0 {
 			text += "; without " + strings.Join(property.NotExamined, "; without ")
@@ -52,7 +51,7 @@ func Check(w io.Writer, r *results.Result, options Options) error {
 			p.entry(bold, "Also broke", strings.Join(also, ", "))
 		}
 		if v.Others > 0 {
-			p.entry(bold, "Besides", plural.Count(v.Others, "other case")+" of "+string(v.Property))
+			p.entry(bold, "Besides", words.Count(v.Others, "other case")+" of "+string(v.Property))
 		}
 	}
 	return p.writeTo(w)
@@ -71,7 +70,7 @@ func verdictStyle(v checker.Verdict) style {
 }
 
 func verdictSentence(report checker.Report) string {
-	operations := plural.Count(report.Operations, "operation")
+	operations := words.Count(report.Operations, "operation")
 	switch {
 	case report.Verdict == checker.OK && len(report.Excused) > 0:
 		var broken []string
@@ -82,7 +81,7 @@ func verdictSentence(report checker.Report) string {
 	case report.Verdict == checker.OK:
 		return "No violation in " + operations + "."
 	case report.Verdict == checker.Violated:
-		return plural.Count(max(len(report.Violations), 1), "violation") + " in " + operations + "."
+		return words.Count(max(len(report.Violations), 1), "violation") + " in " + operations + "."
 	}
 	return "No verdict on " + operations + "."
 }

@@ -5,7 +5,7 @@ import (
 	"io"
 	"strings"
 
-	"github.com/etcdbench/etcdbench/internal/plural"
+	"github.com/etcdbench/etcdbench/internal/words"
 	"github.com/etcdbench/etcdbench/results"
 )
 
@@ -24,10 +24,10 @@ func (p *page) findings(findings []results.Finding) {
 // Diagnosis writes what watching a cluster showed, and what it could not.
 func Diagnosis(w io.Writer, d *results.Diagnosis, options Options) error {
 	p := &page{color: options.Color}
-	watched := fmt.Sprintf(" in %s on %s of etcd %s", moment(d.Watched), plural.Count(len(d.Cluster.Members), "member"), d.Cluster.Version)
+	watched := fmt.Sprintf(" in %s on %s of etcd %s", moment(d.Watched), words.Count(len(d.Cluster.Members), "member"), d.Cluster.Version)
 	switch {
 	case len(d.Findings) > 0:
-		p.entry(bad, "SICK", plural.Count(len(d.Findings), "finding")+watched+".")
+		p.entry(bad, "SICK", words.Count(len(d.Findings), "finding")+watched+".")
 	case !d.DisksSeen:
 		p.entry(doubt, "INCONCLUSIVE", "Nothing wrong was seen"+watched+", but not every disk could be seen.")
 	case len(d.Notices) > 0:

@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/etcdbench/etcdbench/checker"
-	"github.com/etcdbench/etcdbench/internal/plural"
+	"github.com/etcdbench/etcdbench/internal/words"
 	"github.com/etcdbench/etcdbench/results"
 )
 
@@ -118,7 +118,7 @@ func propertyCases(report checker.Report) (cases []junitCase) {
 		c := junitCase{Class: "property", Name: string(p.Property)}
 		switch problem := (&junitProblem{Message: p.Detail}); p.Verdict {
 		case checker.OK:
-			c.Output = plural.Count(p.Cases, "case") + " examined"
+			c.Output = words.Count(p.Cases, "case") + " examined"
 		case checker.Skipped:
 			c.Skipped = problem
 		case checker.Violated:

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/etcdbench/etcdbench/internal/plural"
+	"github.com/etcdbench/etcdbench/internal/words"
 	"github.com/etcdbench/etcdbench/results"
 )
 
@@ -49,7 +49,7 @@ func describeRun(r *results.Result) string {
 		text += fmt.Sprintf(", shard %d/%d", s.Index, s.Count)
 	}
 	if m := r.Merge; m != nil {
-		text += fmt.Sprintf(", merged from %d of %s", len(m.Shards), plural.Count(m.Count, "shard"))
+		text += fmt.Sprintf(", merged from %d of %s", len(m.Shards), words.Count(m.Count, "shard"))
 	}
 	text += fmt.Sprintf(", seed %d", r.Seed)
 	if w := r.Window; w != nil {
@@ -62,7 +62,7 @@ func describeRun(r *results.Result) string {
 	if c == nil {
 		return text + "."
 	}
-	text += fmt.Sprintf(", on %s of etcd %s (%s", plural.Count(len(c.Members), "member"), c.Version, c.Target)
+	text += fmt.Sprintf(", on %s of etcd %s (%s", words.Count(len(c.Members), "member"), c.Version, c.Target)
 	var disks []string
 	for _, m := range c.Members {
 		disk := m.FileSystem
@@ -89,17 +89,17 @@ func clientSentences(m results.Metrics) []string {
 	if n, present := m["nodes-lost"]; present && n == 0 {
 		lost = "no node lost"
 	} else if present {
-		lost = plural.Count(n, "node") + " lost"
+		lost = words.Count(n, "node") + " lost"
 	}
 	var setbacks []string
 	if n, present := m["leaderships-lost"]; present && n == 0 {
 		setbacks = append(setbacks, "no leadership lost")
 	} else if present {
-		setbacks = append(setbacks, plural.Count(n, "leadership")+" lost")
+		setbacks = append(setbacks, words.Count(n, "leadership")+" lost")
 	}
 	for _, count := range []struct{ metric, noun string }{{"relists", "relist"}, {"conflicts", "conflict"}} {
 		if n := m[count.metric]; n > 0 {
-			setbacks = append(setbacks, plural.Count(n, count.noun))
+			setbacks = append(setbacks, words.Count(n, count.noun))
 		}
 	}
 	return []string{
@@ -208,7 +208,7 @@ func diskPhrases(buckets []results.Bucket) []string {
 func etcdSentences(r *results.Result) []string {
 	alarms := ""
 	if n := r.Metrics["alarms"]; n > 0 {
-		alarms = plural.Count(n, "alarm") + " raised"
+		alarms = words.Count(n, "alarm") + " raised"
 	}
 	return []string{
 		sentence(diskPhrases(r.Buckets)...),
@@ -237,7 +237,7 @@ func occurrences(m results.Metrics) []string {
 		case n == 0:
 			never = append(never, event.noun)
 		default:
-			seen = append(seen, plural.Count(n, event.noun))
+			seen = append(seen, words.Count(n, event.noun))
 		}
 	}
 	sentences := []string{sentence(strings.Join(seen, ", "))}

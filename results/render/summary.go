@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"github.com/etcdbench/etcdbench/checker"
-	"github.com/etcdbench/etcdbench/internal/plural"
 	"github.com/etcdbench/etcdbench/internal/words"
 	"github.com/etcdbench/etcdbench/results"
 )
@@ -117,7 +116,7 @@ func allHeld(r *results.Result) string {
 		return " for this shard. Any expectations are judged by etcdbench merge."
 	case skipped > 0:
 		return fmt.Sprintf(". Of %s, %d held, and %d had nothing to judge.",
-			plural.Count(len(r.Expectations), kind+"expectation"), held, skipped)
+			words.Count(len(r.Expectations), kind+"expectation"), held, skipped)
 	case held == 0:
 		return ". The scenario sets no expectations."
 	case held == 1:

@@ -10,6 +10,7 @@ import (
 
 	"sigs.k8s.io/kind/pkg/apis/config/v1alpha4"
 
+	"github.com/etcdbench/etcdbench/internal/testutil"
 	"github.com/etcdbench/etcdbench/scenarios"
 )
 
@@ -18,9 +19,9 @@ const clusterHead = "kind: Cluster\napiVersion: kind.x-k8s.io/v1alpha4\n"
 func TestBuiltInClustersPublishEachMemberOnLoopbackAlone(t *testing.T) {
 	for name, members := range map[string]int{"single": 1, "ha": 3} {
 		b, err := ReadBlueprint(name, "")
-		must(t, err)
+		testutil.Must(t, err)
 		other, err := ReadBlueprint(name, "")
-		must(t, err)
+		testutil.Must(t, err)
 		if b.Members() != members || b.Name() == other.Name() {
 			t.Errorf("%s has %d members, and the names %s and %s", name, b.Members(), b.Name(), other.Name())
 		}
@@ -41,12 +42,12 @@ nodes:
   - {role: control-plane, extraPortMappings: [{containerPort: 2379, hostPort: 1234}]}
   - {role: control-plane}
 `), "new")
-	must(t, err)
+	testutil.Must(t, err)
 	if names, images := b.nodes(); !slices.Equal(names, []string{"mine-control-plane", "mine-control-plane2", "mine-worker"}) || !slices.Equal(images, []string{"new", "new", "new"}) {
 		t.Errorf("the nodes are %q, of %q", names, images)
 	}
 	config, err := b.patched([]scenarios.Flag{{Name: "a", Value: "1"}, {Name: "a", Value: "2"}}, []scenarios.Flag{{Name: "b", Value: "1m"}})
-	must(t, err)
+	testutil.Must(t, err)
 	for i, ports := range []int{0, 1, 1} {
 		if got := config.Nodes[i].ExtraPortMappings; len(got) != ports {
 			t.Errorf("node %d publishes %+v", i, got)
@@ -77,7 +78,7 @@ func TestBadClusterFiles(t *testing.T) {
 
 func TestTheBalancerIsKindsOwn(t *testing.T) {
 	dir, err := exec.CommandContext(t.Context(), "go", "list", "-m", "-f", "{{.Dir}}", "sigs.k8s.io/kind").Output()
-	must(t, err)
+	testutil.Must(t, err)
 	source, err := os.ReadFile(filepath.Join(strings.TrimSpace(string(dir)), "pkg/cluster/internal/loadbalancer/const.go"))
 	if !strings.Contains(string(source), `"`+balancerImage+`"`) {
 		t.Errorf("kind has (%v):\n%s", err, source)

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/etcdbench/etcdbench/internal/testutil"
 	"github.com/etcdbench/etcdbench/scenarios"
 )
 
@@ -25,7 +26,7 @@ func TestEachRefusalsRemedyWorks(t *testing.T) {
 			t.Errorf("%s with %s: %v", wrong, remedy, err)
 		}
 	}
-	must(t, CheckScenario(scenario(t, "cluster.quota=4MiB"), false))
+	testutil.Must(t, CheckScenario(scenario(t, "cluster.quota=4MiB"), false))
 }
 
 func TestFaultsThatKindCanDo(t *testing.T) {
@@ -62,7 +63,7 @@ func TestFlagsThatWouldMisleadARunAreRefused(t *testing.T) {
 
 func TestAFlagThatDidNotReachItsPodIsNamed(t *testing.T) {
 	p := pod{name: "etcd", flags: []scenarios.Flag{{Name: "a", Value: "1"}, {Name: "a", Value: "2"}}}
-	must(t, p.took(p.flags))
+	testutil.Must(t, p.took(p.flags))
 	for _, asked := range []scenarios.Flag{{Name: "a", Value: "1"}, {Name: "b", Value: "2"}} {
 		if err := p.took([]scenarios.Flag{asked}); err == nil || !strings.Contains(err.Error(), "--"+asked.Name) {
 			t.Errorf("%v gives %v", asked, err)

@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/etcdbench/etcdbench/internal/cluster/kind/agent"
+	"github.com/etcdbench/etcdbench/internal/testutil"
 )
 
 func TestAWrappedPodKeepsItsOwnAndStartsThroughTheAgent(t *testing.T) {
@@ -18,9 +19,9 @@ spec:
   containers: [{name: other}, {name: etcd, command: [etcd, --a=1], volumeMounts: [{name: data, mountPath: /data}]}]
   volumes: [{name: data, hostPath: {path: /data}}]
 `), container{log: "/var/log/pods/kube-system_etcd-node_75b7/etcd/0.log"}.podUID(), []string{"/lib"})
-	must(t, err)
+	testutil.Must(t, err)
 	var pod corev1.Pod
-	must(t, json.Unmarshal(text, &pod))
+	testutil.Must(t, json.Unmarshal(text, &pod))
 	etcd := pod.Spec.Containers[1]
 	if pod.UID != "75b7" || !pod.Spec.HostNetwork || !slices.Equal(etcd.Command, []string{agentPath, agent.JoinFlag, agentSocket, "etcd", "--a=1"}) {
 		t.Errorf("the pod is %s", text)

@@ -7,29 +7,23 @@ import (
 	"time"
 
 	"github.com/etcdbench/etcdbench/history"
+	"github.com/etcdbench/etcdbench/internal/testutil"
 	"github.com/etcdbench/etcdbench/scenarios"
 )
 
 // The tests here need no engine. Those on real nodes are in internal/endtoend.
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 func fileWith(t *testing.T, text string) string {
 	t.Helper()
 	path := filepath.Join(t.TempDir(), "file.yaml")
-	must(t, os.WriteFile(path, []byte(text), 0o600))
+	testutil.Must(t, os.WriteFile(path, []byte(text), 0o600))
 	return path
 }
 
 func scenario(t *testing.T, overrides ...string) *scenarios.Scenario {
 	t.Helper()
 	s, err := scenarios.Load(fileWith(t, "{duration: 10m, workloads: [{type: pod-churn, name: pods}, {type: event-storm}]}"), overrides...)
-	must(t, err)
+	testutil.Must(t, err)
 	return s
 }
 

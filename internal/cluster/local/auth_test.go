@@ -7,6 +7,7 @@ import (
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 
 	"github.com/etcdbench/etcdbench/faults"
+	"github.com/etcdbench/etcdbench/internal/testutil"
 	"github.com/etcdbench/etcdbench/scenarios"
 )
 
@@ -15,21 +16,21 @@ func TestAuthHoldsThroughARestart(t *testing.T) {
 	cfg.Settings.Auth = true
 	c, ctx := start(t, cfg), limited(t)
 	_, err := c.Kill(ctx, "m0")
-	must(t, err)
-	must(t, c.Restart(ctx, "m0"))
-	must(t, c.AwaitHealthy(ctx))
+	testutil.Must(t, err)
+	testutil.Must(t, c.Restart(ctx, "m0"))
+	testutil.Must(t, c.AwaitHealthy(ctx))
 
 	_, err = connect(t, c, 0).Put(ctx, "k", "v")
-	wantError(t, err, "user name is empty")
+	testutil.WantError(t, err, "user name is empty")
 	conn, err := c.probe.Conn("m0")
-	must(t, err)
+	testutil.Must(t, err)
 	c.probe.UseToken(c.Terms().Token)
 	_, err = pb.NewKVClient(conn).Put(ctx, &pb.PutRequest{Key: []byte("k")})
-	must(t, err)
+	testutil.Must(t, err)
 	defragment := func(ctx context.Context) error { return c.Defragment(ctx, "m0") }
-	wantError(t, defragment(ctx), "permission denied")
+	testutil.WantError(t, defragment(ctx), "permission denied")
 	c.probe.UseToken(c.Terms().RootToken)
-	must(t, defragment(ctx))
+	testutil.Must(t, defragment(ctx))
 }
 
 func TestFlagsThatWouldDefeatAFaultAreRefused(t *testing.T) {
@@ -38,8 +39,8 @@ func TestFlagsThatWouldDefeatAFaultAreRefused(t *testing.T) {
 		"must outrun the raft log": {Name: "snapshot-count", Value: "1000000"},
 	} {
 		cfg := Config{Settings: scenarios.Cluster{Flags: []scenarios.Flag{flag}}}
-		must(t, CheckOperations(cfg))
+		testutil.Must(t, CheckOperations(cfg))
 		cfg.Faults = []faults.Spec{{Type: "leave-behind"}}
-		wantError(t, CheckOperations(cfg), want)
+		testutil.WantError(t, CheckOperations(cfg), want)
 	}
 }

@@ -14,6 +14,7 @@ import (
 
 	"github.com/etcdbench/etcdbench/faults"
 	"github.com/etcdbench/etcdbench/history"
+	"github.com/etcdbench/etcdbench/internal/testutil"
 	"github.com/etcdbench/etcdbench/scenarios"
 )
 
@@ -25,12 +26,12 @@ func TestStartDescribeAndStop(t *testing.T) {
 	cfg.Settings.Quota = 64 << 20
 	cfg.Settings.Zones = []scenarios.Zone{{Name: "a", Members: []string{"m1"}}}
 	precious := filepath.Join(cfg.DataDirs[0], "m0")
-	must(t, os.Mkdir(precious, 0o700))
+	testutil.Must(t, os.Mkdir(precious, 0o700))
 	c := start(t, cfg)
 	put(t, connect(t, c, 0), "key", "value")
 
 	got, err := c.Describe(t.Context())
-	must(t, err)
+	testutil.Must(t, err)
 	if got.Target != "embedded" || !strings.HasPrefix(got.Version, "3.") || got.Quota != 64<<20 || len(got.Members) != 3 {
 		t.Fatalf("described as %+v", got)
 	}
@@ -47,8 +48,8 @@ func TestStartDescribeAndStop(t *testing.T) {
 	}
 
 	_, err = c.Pause(limited(t), "m2")
-	must(t, err)
-	must(t, c.Stop())
+	testutil.Must(t, err)
+	testutil.Must(t, c.Stop())
 	for _, m := range c.members {
 		if !gone(pidOf(m)) {
 			t.Errorf("%s still runs", m.name)
@@ -60,8 +61,8 @@ func TestStartDescribeAndStop(t *testing.T) {
 			t.Errorf("%s has no log: %v", m.name, err)
 		}
 	}
-	wantError(t, c.Restart(t.Context(), "m0"), "stopped")
-	must(t, os.Remove(precious))
+	testutil.WantError(t, c.Restart(t.Context(), "m0"), "stopped")
+	testutil.Must(t, os.Remove(precious))
 	wantEmpty(t, cfg.DataDirs[0])
 }
 
@@ -96,10 +97,10 @@ func testFaults(t *testing.T, c *Cluster, rec *memory) {
 		revision := put(t, connect(t, c, (victim+1)%3), "during", kind)
 
 		cancel()
-		must(t, <-done)
-		must(t, c.AwaitHealthy(limited(t)))
+		testutil.Must(t, <-done)
+		testutil.Must(t, c.AwaitHealthy(limited(t)))
 		status, err := c.Status(limited(t), names[victim])
-		must(t, err)
+		testutil.Must(t, err)
 		if status.Revision < revision || status.Term == 0 || status.Applied == 0 || status.DBInUse == 0 {
 			t.Errorf("after the %s, the status is %+v, want revision %d", kind, status, revision)
 		}
@@ -114,19 +115,19 @@ func TestKilledMemberKeepsItsData(t *testing.T) {
 	c := start(t, cfg)
 	client := connect(t, c, 0)
 	put(t, client, "key", "kept")
-	wantError(t, c.Restart(t.Context(), "m0"), "running already")
+	testutil.WantError(t, c.Restart(t.Context(), "m0"), "running already")
 	_, err := c.Pause(limited(t), "m0")
-	must(t, err)
+	testutil.Must(t, err)
 	_, err = c.Kill(limited(t), "m0")
-	must(t, err)
+	testutil.Must(t, err)
 	_, err = c.Kill(limited(t), "m0")
-	wantError(t, err, "down already")
-	wantError(t, c.AwaitHealthy(limited(t)), "member m0 does not serve")
+	testutil.WantError(t, err, "down already")
+	testutil.WantError(t, c.AwaitHealthy(limited(t)), "member m0 does not serve")
 
-	must(t, c.Restart(t.Context(), "m0"))
-	must(t, c.AwaitHealthy(limited(t)))
+	testutil.Must(t, c.Restart(t.Context(), "m0"))
+	testutil.Must(t, c.AwaitHealthy(limited(t)))
 	resp, err := client.Get(limited(t), "key")
-	must(t, err)
+	testutil.Must(t, err)
 	if len(resp.Kvs) != 1 || string(resp.Kvs[0].Value) != "kept" {
 		t.Errorf("read %v after the restart", resp.Kvs)
 	}
@@ -145,10 +146,10 @@ func TestPausedMemberIsNotHealthy(t *testing.T) {
 	cfg, _ := configure(t, 1)
 	c := start(t, cfg)
 	_, err := c.Pause(limited(t), "m0")
-	must(t, err)
+	testutil.Must(t, err)
 	ctx, cancel := context.WithTimeout(t.Context(), patience/1000)
 	defer cancel()
-	wantError(t, c.AwaitHealthy(ctx), "member m0 does not serve")
+	testutil.WantError(t, c.AwaitHealthy(ctx), "member m0 does not serve")
 }
 
 func TestUnplannedDeath(t *testing.T) {
@@ -161,7 +162,7 @@ func TestUnplannedDeath(t *testing.T) {
 			t.Setenv("GOTRACEBACK", "single")
 			cfg, rec := configure(t, 1)
 			c := start(t, cfg)
-			must(t, syscall.Kill(pidOf(c.members[0]), signal))
+			testutil.Must(t, syscall.Kill(pidOf(c.members[0]), signal))
 			eventually(t, "the death is recorded", func() bool {
 				changes, _ := rec.life("m0")
 				return changes != "started"
@@ -169,11 +170,11 @@ func TestUnplannedDeath(t *testing.T) {
 			if changes, detail := rec.life("m0"); changes != "started died" || !strings.Contains(detail, want) {
 				t.Errorf("got %q with %q, want a death with %q", changes, detail, want)
 			}
-			wantError(t, c.AwaitHealthy(limited(t)), want)
+			testutil.WantError(t, c.AwaitHealthy(limited(t)), want)
 			_, err := c.Kill(limited(t), "m0")
-			wantError(t, err, "down already")
+			testutil.WantError(t, err, "down already")
 			_, err = c.Pause(limited(t), "m0")
-			wantError(t, err, "down already")
+			testutil.WantError(t, err, "down already")
 		})
 	}
 }
@@ -182,10 +183,10 @@ func TestRestartOnDamagedDataIsADeath(t *testing.T) {
 	cfg, rec := configure(t, 1)
 	c := start(t, cfg)
 	_, err := c.Kill(limited(t), "m0")
-	must(t, err)
-	must(t, os.WriteFile(filepath.Join(c.members[0].dir, "member", "snap", "db"), []byte(strings.Repeat("rot", 1<<14)), 0o600))
-	must(t, c.Restart(t.Context(), "m0"))
-	wantError(t, c.AwaitHealthy(limited(t)), "invalid database")
+	testutil.Must(t, err)
+	testutil.Must(t, os.WriteFile(filepath.Join(c.members[0].dir, "member", "snap", "db"), []byte(strings.Repeat("rot", 1<<14)), 0o600))
+	testutil.Must(t, c.Restart(t.Context(), "m0"))
+	testutil.WantError(t, c.AwaitHealthy(limited(t)), "invalid database")
 	if changes, _ := rec.life("m0"); changes != "started stopped started died" {
 		t.Errorf("the events are %q", changes)
 	}
@@ -202,7 +203,7 @@ func TestMemberThatWillNotStart(t *testing.T) {
 		t.Run(flag.Name+"="+flag.Value, func(t *testing.T) {
 			cfg, _ := configure(t, 3, flag)
 			_, err := Start(limited(t), cfg)
-			wantError(t, err, want)
+			testutil.WantError(t, err, want)
 			wantEmpty(t, cfg.DataDirs[0])
 		})
 	}
@@ -228,7 +229,7 @@ func TestFullQuota(t *testing.T) {
 		status, err := c.Status(limited(t), "m0")
 		return err == nil && slices.Equal(status.Alarms, []string{"NOSPACE"})
 	})
-	must(t, c.AwaitHealthy(limited(t)))
+	testutil.Must(t, c.AwaitHealthy(limited(t)))
 }
 
 func TestMetrics(t *testing.T) {
@@ -241,13 +242,13 @@ func TestMetrics(t *testing.T) {
 func testMetrics(t *testing.T, c *Cluster) {
 	client := connect(t, c, 0)
 	_, err := client.Grant(limited(t), 1)
-	must(t, err)
+	testutil.Must(t, err)
 	var revision int64
 	for range 10 {
 		revision = put(t, client, "key", "value")
 	}
 	_, err = client.Compact(limited(t), revision)
-	must(t, err)
+	testutil.Must(t, err)
 
 	seen := map[string]bool{}
 	eventually(t, "every metric has moved", func() bool {
@@ -255,7 +256,7 @@ func testMetrics(t *testing.T, c *Cluster) {
 		filled := func(h *history.Histogram) bool { return h != nil && h.Count > 0 && h.Counts[len(h.Counts)-1] > 0 }
 		for _, member := range c.Members() {
 			m, err := c.Metrics(limited(t), member.Name)
-			must(t, err)
+			testutil.Must(t, err)
 			for name, moved := range map[string]bool{
 				"compactions": positive(m.Compactions), "snapshots": positive(m.Snapshots), "leases": positive(m.LeasesExpired),
 				"fsync": filled(m.WALFsync), "commit": filled(m.BackendCommit), "pending": m.ProposalsPending != nil,

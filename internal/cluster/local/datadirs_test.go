@@ -4,26 +4,28 @@ import (
 	"os"
 	"path/filepath"
 	"testing"
+
+	"github.com/etcdbench/etcdbench/internal/testutil"
 )
 
 func TestCheckDataDirs(t *testing.T) {
 	dir := t.TempDir()
 	t.Setenv("TMPDIR", dir)
 	file := filepath.Join(t.TempDir(), "file")
-	must(t, os.WriteFile(file, nil, 0o600))
+	testutil.Must(t, os.WriteFile(file, nil, 0o600))
 
 	for _, good := range [][]string{nil, {dir}, {dir, dir, dir}, {filepath.Join(dir, "new")}} {
-		must(t, CheckDataDirs(good, 3))
+		testutil.Must(t, CheckDataDirs(good, 3))
 	}
-	wantError(t, CheckDataDirs([]string{dir, dir}, 3), "once for each member")
-	wantError(t, CheckDataDirs([]string{dir, dir, file}, 3), "not a directory")
-	wantError(t, CheckDataDirs([]string{filepath.Join(dir, "mistyped", "new")}, 3), "no such file")
-	wantError(t, CheckDataDirs([]string{""}, 3), "cannot keep data")
+	testutil.WantError(t, CheckDataDirs([]string{dir, dir}, 3), "once for each member")
+	testutil.WantError(t, CheckDataDirs([]string{dir, dir, file}, 3), "not a directory")
+	testutil.WantError(t, CheckDataDirs([]string{filepath.Join(dir, "mistyped", "new")}, 3), "no such file")
+	testutil.WantError(t, CheckDataDirs([]string{""}, 3), "cannot keep data")
 	wantEmpty(t, dir)
 
 	if os.Getuid() != 0 {
-		must(t, os.Chmod(dir, 0o500))
-		wantError(t, CheckDataDirs([]string{dir}, 1), "permission denied")
+		testutil.Must(t, os.Chmod(dir, 0o500))
+		testutil.WantError(t, CheckDataDirs([]string{dir}, 1), "permission denied")
 	}
 }
 
@@ -31,15 +33,15 @@ func TestOnlyOwnFoldersAreRemoved(t *testing.T) {
 	existing, made := t.TempDir(), filepath.Join(t.TempDir(), "new")
 	var data dataDirs
 	dirs, err := data.make([]string{existing, made}, []string{"m0", "m1"})
-	must(t, err)
+	testutil.Must(t, err)
 	if filepath.Base(filepath.Dir(filepath.Dir(dirs[1]))) != "new" {
 		t.Errorf("m1 has the folder %s", dirs[1])
 	}
 	theirs := filepath.Join(made, "theirs")
-	must(t, os.WriteFile(theirs, nil, 0o600))
-	must(t, data.remove())
+	testutil.Must(t, os.WriteFile(theirs, nil, 0o600))
+	testutil.Must(t, data.remove())
 	wantEmpty(t, existing)
-	must(t, os.Remove(theirs))
+	testutil.Must(t, os.Remove(theirs))
 	wantEmpty(t, made)
 }
 

@@ -14,6 +14,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/etcdbench/etcdbench/history"
+	"github.com/etcdbench/etcdbench/internal/testutil"
 	"github.com/etcdbench/etcdbench/scenarios"
 )
 
@@ -40,20 +41,6 @@ func eventually(t *testing.T, what string, holds func() bool) {
 		if ctx.Err() != nil {
 			t.Fatalf("gave up waiting until %s", what)
 		}
-	}
-}
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-func wantError(t *testing.T, err error, words string) {
-	t.Helper()
-	if err == nil || !strings.Contains(err.Error(), words) {
-		t.Fatalf("got the error %v, want one with %q", err, words)
 	}
 }
 
@@ -127,15 +114,15 @@ func configure(t *testing.T, members int, flags ...scenarios.Flag) (Config, *mem
 func start(t *testing.T, cfg Config) *Cluster {
 	t.Helper()
 	c, err := Start(limited(t), cfg)
-	must(t, err)
-	t.Cleanup(func() { must(t, c.Stop()) })
+	testutil.Must(t, err)
+	t.Cleanup(func() { testutil.Must(t, c.Stop()) })
 	return c
 }
 
 func connect(t *testing.T, c *Cluster, member int) *clientv3.Client {
 	t.Helper()
 	client, err := clientv3.New(clientv3.Config{Endpoints: []string{c.Members()[member].Endpoint}, Logger: zap.NewNop()})
-	must(t, err)
+	testutil.Must(t, err)
 	t.Cleanup(func() { _ = client.Close() })
 	return client
 }

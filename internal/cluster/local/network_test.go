@@ -24,6 +24,7 @@ import (
 	"github.com/etcdbench/etcdbench/faults"
 	"github.com/etcdbench/etcdbench/history"
 	"github.com/etcdbench/etcdbench/internal/cluster/tuning"
+	"github.com/etcdbench/etcdbench/internal/testutil"
 	"github.com/etcdbench/etcdbench/scenarios"
 )
 
@@ -41,7 +42,7 @@ func TestGoProxiesTheHostOfPeers(t *testing.T) {
 	}
 	for url, want := range map[string]bool{"http://" + proxiedHost: true, "https://" + proxiedHost: true, "http://localhost": false} {
 		request, err := http.NewRequestWithContext(t.Context(), http.MethodGet, url+":2380/raft", nil)
-		must(t, err)
+		testutil.Must(t, err)
 		if through, err := http.ProxyFromEnvironment(request); err != nil || (through != nil) != want {
 			t.Errorf("%s goes through %v (%v)", url, through, err)
 		}
@@ -60,7 +61,7 @@ func TestOnlyNeededProxiesStart(t *testing.T) {
 		{faults.NeedPeerLinks | faults.NeedClientLinks, true, 2, 4},
 	} {
 		c := &Cluster{members: []*member{{name: "m0", client: &port{}, peer: &port{}}, {name: "m1", client: &port{}, peer: &port{}}}}
-		must(t, c.network.start(c.members, test.needs, test.allEndpoints))
+		testutil.Must(t, c.network.start(c.members, test.needs, test.allEndpoints))
 		n := &c.network
 		if len(n.advertised) != test.peers || len(c.members[0].env) != test.peers || len(n.routes) != test.clients || len(n.ports) != 2*test.peers+test.clients {
 			t.Errorf("%+v started %+v", test, n)
@@ -131,7 +132,7 @@ func testPartition(t *testing.T, binary string, members int, secure bool) {
 	before := peerBytes(t, c)
 	leader := awaitLeader(t, c)
 	conn, err := c.probe.Conn(leader)
-	must(t, err)
+	testutil.Must(t, err)
 	for range 20 {
 		eventually(t, "a put succeeds", func() bool {
 			_, err := pb.NewKVClient(conn).Put(limited(t), &pb.PutRequest{Key: []byte("key"), Value: make([]byte, 1000)})
@@ -149,11 +150,11 @@ func testPartition(t *testing.T, binary string, members int, secure bool) {
 	}
 
 	heal()
-	must(t, <-healed)
+	testutil.Must(t, <-healed)
 	if failed, is := rec.reached("partition", history.FaultFailed); is {
 		t.Error(failed.Detail)
 	}
-	must(t, c.AwaitHealthy(limited(t)))
+	testutil.Must(t, c.AwaitHealthy(limited(t)))
 	after := peerBytes(t, c)
 	if !slices.ContainsFunc(cut.Cuts, func(link history.Link) bool { return after[link] > during[link] }) {
 		t.Error("the counters did not see the healing")
@@ -165,7 +166,7 @@ func testPartition(t *testing.T, binary string, members int, secure bool) {
 
 func getMetrics(t *testing.T, endpoint string, config *tls.Config) (*http.Response, error) {
 	request, err := http.NewRequestWithContext(limited(t), http.MethodGet, endpoint+"/metrics", nil)
-	must(t, err)
+	testutil.Must(t, err)
 	return (&http.Transport{TLSClientConfig: config, DisableKeepAlives: true}).RoundTrip(request)
 }
 
@@ -178,10 +179,10 @@ func peerBytes(t *testing.T, c *Cluster) map[history.Link]float64 {
 	received := map[history.Link]float64{}
 	for _, m := range c.Members() {
 		response, err := getMetrics(t, m.Endpoint, c.Terms().TLS)
-		must(t, err)
+		testutil.Must(t, err)
 		parser := expfmt.NewTextParser(model.UTF8Validation)
 		families, err := parser.TextToMetricFamilies(response.Body)
-		must(t, errors.Join(err, response.Body.Close()))
+		testutil.Must(t, errors.Join(err, response.Body.Close()))
 		for _, metric := range families["etcd_network_peer_received_bytes_total"].GetMetric() {
 			// The heartbeats of a stream itself are counted under no peer.
 			if from, known := names[metric.GetLabel()[0].GetValue()]; known {
@@ -197,7 +198,7 @@ func TestTLSIsMutualAndLeavesNoKey(t *testing.T) {
 	cfg.Settings.TLS = true
 	c := start(t, cfg)
 	_, err := c.Metrics(limited(t), "m0")
-	must(t, err)
+	testutil.Must(t, err)
 
 	at, anonymous := c.urls(c.members[0]), &tls.Config{RootCAs: c.Terms().TLS.RootCAs}
 	for _, endpoint := range []string{at.client, at.peer} {
@@ -207,18 +208,18 @@ func TestTLSIsMutualAndLeavesNoKey(t *testing.T) {
 				t.Errorf("%s with %d certificates: %v", endpoint, len(config.Certificates), err)
 			}
 			if err == nil {
-				must(t, response.Body.Close())
+				testutil.Must(t, response.Body.Close())
 			}
 		}
 	}
 
 	key, _ := tuning.LookUp(c.security.flags("m0"), "key-file")
-	must(t, c.Stop())
+	testutil.Must(t, c.Stop())
 	if content, _ := os.ReadFile(key); strings.Contains(string(content), "PRIVATE KEY") {
 		t.Errorf("%s is left", key)
 	}
 	wantEmpty(t, cfg.DataDirs[0])
-	must(t, filepath.WalkDir(cfg.LogDir, func(path string, _ fs.DirEntry, err error) error {
+	testutil.Must(t, filepath.WalkDir(cfg.LogDir, func(path string, _ fs.DirEntry, err error) error {
 		if content, _ := os.ReadFile(path); strings.Contains(string(content), "PRIVATE KEY") {
 			t.Errorf("%s holds a key", path)
 		}

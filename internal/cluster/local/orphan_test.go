@@ -10,6 +10,7 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/etcdbench/etcdbench/internal/testutil"
 	"github.com/etcdbench/etcdbench/scenarios"
 )
 
@@ -44,19 +45,19 @@ func killHarness(t *testing.T, binary string) (paused, running int) {
 		t.Skip("starts real members")
 	}
 	self, err := os.Executable()
-	must(t, err)
+	testutil.Must(t, err)
 	harness := exec.CommandContext(limited(t), self)
 	harness.Env = append(os.Environ(), harnessDir+"="+t.TempDir(), harnessBinary+"="+binary)
 	harness.Stderr = os.Stderr
 	_, err = harness.StdinPipe()
-	must(t, err)
+	testutil.Must(t, err)
 	out, err := harness.StdoutPipe()
-	must(t, err)
-	must(t, harness.Start())
+	testutil.Must(t, err)
+	testutil.Must(t, harness.Start())
 	defer func() { _ = harness.Wait() }()
 	defer func() { _ = harness.Process.Kill() }()
 	_, err = fmt.Fscan(bufio.NewReader(out), &paused, &running)
-	must(t, err)
+	testutil.Must(t, err)
 	if gone(paused) || gone(running) {
 		t.Fatal("a member is gone while its harness lives")
 	}
@@ -71,10 +72,10 @@ func TestNoMemberOutlivesTheHarness(t *testing.T) {
 func TestTetherKillsAPausedGroup(t *testing.T) {
 	cmd := exec.CommandContext(limited(t), "sleep", "1000")
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
-	must(t, cmd.Start())
+	testutil.Must(t, cmd.Start())
 	cut, err := tether(cmd.Process.Pid)
-	must(t, err)
-	must(t, cmd.Process.Signal(syscall.SIGSTOP))
+	testutil.Must(t, err)
+	testutil.Must(t, cmd.Process.Signal(syscall.SIGSTOP))
 	eventually(t, "it is stopped", func() bool {
 		_, err := stopped(cmd.Process.Pid)
 		return err == nil
@@ -84,5 +85,5 @@ func TestTetherKillsAPausedGroup(t *testing.T) {
 		_, err := stopped(cmd.Process.Pid)
 		return err != nil
 	})
-	wantError(t, cmd.Wait(), "killed")
+	testutil.WantError(t, cmd.Wait(), "killed")
 }

@@ -3,6 +3,8 @@ package local
 import (
 	"net"
 	"testing"
+
+	"github.com/etcdbench/etcdbench/internal/testutil"
 )
 
 func TestReservedPortsGoToNobodyElse(t *testing.T) {
@@ -12,7 +14,7 @@ func TestReservedPortsGoToNobodyElse(t *testing.T) {
 	var address string
 	for range reserved {
 		p, err := reservePort()
-		must(t, err)
+		testutil.Must(t, err)
 		defer p.release()
 		address = p.address().String()
 		if taken[address] {
@@ -21,13 +23,13 @@ func TestReservedPortsGoToNobodyElse(t *testing.T) {
 		taken[address] = true
 		// A member comes and goes.
 		listener, err := net.Listen("tcp", address)
-		must(t, err)
-		must(t, listener.Close())
+		testutil.Must(t, err)
+		testutil.Must(t, listener.Close())
 	}
 	for range others {
 		listener, err := net.Listen("tcp", "127.0.0.1:0")
-		must(t, err)
-		must(t, listener.Close())
+		testutil.Must(t, err)
+		testutil.Must(t, listener.Close())
 		if taken[listener.Addr().String()] {
 			t.Fatalf("%s was handed out as free", listener.Addr())
 		}

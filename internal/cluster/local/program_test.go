@@ -8,25 +8,26 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/etcdbench/etcdbench/internal/testutil"
 	"github.com/etcdbench/etcdbench/scenarios"
 )
 
 func script(t *testing.T, body string) string {
 	t.Helper()
 	path := filepath.Join(t.TempDir(), "etcd")
-	must(t, os.WriteFile(path, []byte("#!/bin/sh\n"+body+"\n"), 0o700))
+	testutil.Must(t, os.WriteFile(path, []byte("#!/bin/sh\n"+body+"\n"), 0o700))
 	return path
 }
 
 func TestCheckBinary(t *testing.T) {
 	good := script(t, "echo 'etcd Version: 3.5.21'")
-	must(t, CheckBinary(good))
-	must(t, CheckBinary(script(t, "echo 'a warning' >&2; echo 'etcd Version: 3.8.0-alpha.0'")))
+	testutil.Must(t, CheckBinary(good))
+	testutil.Must(t, CheckBinary(script(t, "echo 'a warning' >&2; echo 'etcd Version: 3.8.0-alpha.0'")))
 
 	plain := script(t, "")
-	must(t, os.Chmod(plain, 0o600))
+	testutil.Must(t, os.Chmod(plain, 0o600))
 	foreign := script(t, "")
-	must(t, os.WriteFile(foreign, []byte{0, 1, 2, 3}, 0o700))
+	testutil.Must(t, os.WriteFile(foreign, []byte{0, 1, 2, 3}, 0o700))
 	for path, want := range map[string]string{
 		"":                                       "no such file",
 		filepath.Join(t.TempDir(), "etcd"):       "no such file",
@@ -38,28 +39,28 @@ func TestCheckBinary(t *testing.T) {
 		script(t, "exit 1"):                      `answers --version with ""`,
 		script(t, "exec yes"):                    `answers --version with "y"`,
 	} {
-		wantError(t, CheckBinary(path), want)
+		testutil.WantError(t, CheckBinary(path), want)
 	}
 
 	t.Setenv("PATH", filepath.Dir(good))
-	must(t, CheckBinary("etcd"))
+	testutil.Must(t, CheckBinary("etcd"))
 }
 
 // The script stays the member's process, so the kernel does not end its etcd.
 func TestNoChildOfAWrapperOutlivesTheHarness(t *testing.T) {
 	self, err := os.Executable()
-	must(t, err)
+	testutil.Must(t, err)
 	children := filepath.Join(t.TempDir(), "children")
 	killHarness(t, script(t, fmt.Sprintf(`%q %s "$@" & [ "$1" = --version ] || echo $! >>%q; wait`, self, memberFlag, children)))
 	text, err := os.ReadFile(children)
-	must(t, err)
+	testutil.Must(t, err)
 	pids := strings.Fields(string(text))
 	if len(pids) != 2 {
 		t.Fatalf("the wrappers started %v", pids)
 	}
 	for _, word := range pids {
 		pid, err := strconv.Atoi(word)
-		must(t, err)
+		testutil.Must(t, err)
 		eventually(t, "etcd is gone", func() bool { return gone(pid) })
 	}
 }
@@ -81,13 +82,13 @@ func TestStockBinaries(t *testing.T) {
 			cfg.Binary = binary
 			c := start(t, cfg)
 			version, err := versionOf(c.program.path)
-			must(t, err)
+			testutil.Must(t, err)
 			if got, err := c.Describe(t.Context()); err != nil || got.Version != version || got.Target != "binary" {
 				t.Errorf("etcd %s is described as %+v (%v)", version, got, err)
 			}
 			testMetrics(t, c)
 			testFaults(t, c, rec)
-			must(t, c.Stop())
+			testutil.Must(t, c.Stop())
 
 			for flag, want := range map[scenarios.Flag]string{
 				{Name: "no-such-flag", Value: "1"}:      "not defined: -no-such-flag",
@@ -95,7 +96,7 @@ func TestStockBinaries(t *testing.T) {
 			} {
 				cfg.Settings.Flags = []scenarios.Flag{flag}
 				_, err = Start(limited(t), cfg)
-				wantError(t, err, want)
+				testutil.WantError(t, err, want)
 			}
 			paused, running := killHarness(t, binary)
 			eventually(t, "the members are gone", func() bool { return gone(paused) && gone(running) })

@@ -16,6 +16,7 @@ import (
 	"github.com/etcdbench/etcdbench/faults"
 	"github.com/etcdbench/etcdbench/history"
 	"github.com/etcdbench/etcdbench/internal/cluster"
+	"github.com/etcdbench/etcdbench/internal/testutil"
 	"github.com/etcdbench/etcdbench/scenarios"
 )
 
@@ -23,9 +24,9 @@ import (
 func runbook(t *testing.T, list string) []faults.Spec {
 	t.Helper()
 	path := filepath.Join(t.TempDir(), "runbook.yaml")
-	must(t, os.WriteFile(path, []byte("{duration: 1h, cluster: {tls: true}, workloads: [{type: pod-churn}], faults: ["+list+"]}"), 0o600))
+	testutil.Must(t, os.WriteFile(path, []byte("{duration: 1h, cluster: {tls: true}, workloads: [{type: pod-churn}], faults: ["+list+"]}"), 0o600))
 	scenario, err := scenarios.Load(path)
-	must(t, err)
+	testutil.Must(t, err)
 	return scenario.Faults
 }
 
@@ -41,7 +42,7 @@ func rehearse(t *testing.T, c *Cluster, rec *memory, specs []faults.Spec) (detai
 	go func() { played <- faults.Run(ctx, c, specs, plan, rec) }()
 	defer func() {
 		cancel()
-		must(t, <-played)
+		testutil.Must(t, <-played)
 	}()
 	var end history.Fault
 	name := specs[len(specs)-1].Name
@@ -58,7 +59,7 @@ func rehearse(t *testing.T, c *Cluster, rec *memory, specs []faults.Spec) (detai
 func TestImpossibleUpgradesAreRefused(t *testing.T) {
 	release := func(version string) string {
 		path := filepath.Join(t.TempDir(), "etcd")
-		must(t, os.WriteFile(path, []byte("#!/bin/sh\necho etcd Version: "+version+"\n"), 0o700))
+		testutil.Must(t, os.WriteFile(path, []byte("#!/bin/sh\necho etcd Version: "+version+"\n"), 0o700))
 		return path
 	}
 	const upgrade = "{type: rolling-restart, etcd: next}"
@@ -68,9 +69,9 @@ func TestImpossibleUpgradesAreRefused(t *testing.T) {
 		{"", "/no/such/etcd", upgrade, "give --next-etcd the server binary"},
 		{release("3.5.1"), "", "{type: rolling-restart, name: roll, flags: {feature-gates: New=true}}", "remove it from faults.roll.flags"},
 	} {
-		wantError(t, CheckOperations(Config{Binary: test.first, NextBinary: test.next, Faults: runbook(t, test.faults)}), test.want)
+		testutil.WantError(t, CheckOperations(Config{Binary: test.first, NextBinary: test.next, Faults: runbook(t, test.faults)}), test.want)
 	}
-	must(t, CheckOperations(Config{Binary: release("3.5.1"), NextBinary: release("3.6.0"), Faults: runbook(t, upgrade)}))
+	testutil.Must(t, CheckOperations(Config{Binary: release("3.5.1"), NextBinary: release("3.6.0"), Faults: runbook(t, upgrade)}))
 }
 
 func TestRollChangesFlagsAndTakesBadOnesBack(t *testing.T) {
@@ -85,10 +86,10 @@ func TestRollChangesFlagsAndTakesBadOnesBack(t *testing.T) {
 		t.Errorf("got %q", detail)
 	}
 	_, err := connect(t, c, 0).Put(limited(t), "key", strings.Repeat("x", 2000))
-	wantError(t, err, "request is too large")
+	testutil.WantError(t, err, "request is too large")
 
 	// Once it has served, its end is no longer the change's doing.
-	must(t, syscall.Kill(pidOf(c.members[0]), syscall.SIGQUIT))
+	testutil.Must(t, syscall.Kill(pidOf(c.members[0]), syscall.SIGQUIT))
 	eventually(t, "it has died", func() bool {
 		life, _ := rec.life("m0")
 		return life == "started stopped started stopped started crashed started died"
@@ -102,14 +103,14 @@ func TestCertificatesChangeForNewConnectionsOnly(t *testing.T) {
 	c := start(t, cfg)
 	for _, expire := range []bool{false, true, false} {
 		before, _, err := c.Handshake(limited(t), "m0")
-		must(t, err)
+		testutil.Must(t, err)
 		issued, err := c.Issue("m0", expire)
-		must(t, err)
+		testutil.Must(t, err)
 		if shown, expired, err := c.Handshake(limited(t), "m0"); err != nil || shown != issued || shown == before || expired != expire {
 			t.Errorf("after %s, issued %s, and was shown %s (expired: %v): %v", before, issued, shown, expired, err)
 		}
 		_, err = c.Status(limited(t), "m0")
-		must(t, err)
+		testutil.Must(t, err)
 	}
 }
 
@@ -152,14 +153,14 @@ func TestDamageBites(t *testing.T) {
 				}
 				return
 			}
-			must(t, c.AwaitHealthy(limited(t)))
+			testutil.Must(t, c.AwaitHealthy(limited(t)))
 			all, err := connect(t, c, 0).Get(limited(t), "key", clientv3.WithPrefix())
-			must(t, err)
+			testutil.Must(t, err)
 			if intact := strings.Count(fmt.Sprint(all.Kvs), value); intact != test.intact {
 				t.Errorf("%d values are intact, want %d", intact, test.intact)
 			}
 			// Damage does not explain a signal from outside.
-			must(t, syscall.Kill(pidOf(c.members[0]), syscall.SIGKILL))
+			testutil.Must(t, syscall.Kill(pidOf(c.members[0]), syscall.SIGKILL))
 			eventually(t, "it has died", func() bool { life, _ := rec.life("m0"); return strings.HasSuffix(life, "died") })
 			if err := c.AwaitHealthy(limited(t)); err == nil {
 				t.Error("a dead member is healthy")
@@ -178,7 +179,7 @@ func TestWipedMemberIsReplacedAndClusterGrows(t *testing.T) {
 	if detail, failed := rehearse(t, c, rec, specs); failed {
 		t.Fatalf("%s; the faults were %+v", detail, rec.faults)
 	}
-	must(t, c.AwaitHealthy(limited(t)))
+	testutil.Must(t, c.AwaitHealthy(limited(t)))
 	if len(c.Members()) != 4 || c.members[1].supervised().damaged {
 		t.Errorf("the members are %v", c.Members())
 	}
@@ -187,8 +188,8 @@ func TestWipedMemberIsReplacedAndClusterGrows(t *testing.T) {
 	}
 	if leader := awaitLeader(t, c); leader != "m3" {
 		_, err := c.MoveLeader(limited(t), leader, "m3")
-		must(t, err)
+		testutil.Must(t, err)
 	}
-	must(t, c.Stop())
+	testutil.Must(t, c.Stop())
 	wantEmpty(t, cfg.DataDirs[0])
 }

@@ -7,15 +7,16 @@ import (
 	"testing"
 
 	"github.com/etcdbench/etcdbench/internal/cluster/local/dbfile"
+	"github.com/etcdbench/etcdbench/internal/testutil"
 	"github.com/etcdbench/etcdbench/scenarios"
 )
 
 func spaceScenario(t *testing.T, overrides ...string) *scenarios.Scenario {
 	t.Helper()
 	path := filepath.Join(t.TempDir(), "s.yaml")
-	must(t, os.WriteFile(path, []byte("{duration: 30s, cluster: {quota: 1TiB}, workloads: [{type: crd-report-flood, name: w, size: 1MiB, creates: 0}]}"), 0o600))
+	testutil.Must(t, os.WriteFile(path, []byte("{duration: 30s, cluster: {quota: 1TiB}, workloads: [{type: crd-report-flood, name: w, size: 1MiB, creates: 0}]}"), 0o600))
 	s, err := scenarios.Load(path, overrides...)
-	must(t, err)
+	testutil.Must(t, err)
 	return s
 }
 
@@ -47,7 +48,7 @@ func TestWhatFitsOnDisksOf10GiB(t *testing.T) {
 	} {
 		s := spaceScenario(t, c.set...)
 		preload, err := preloadContents(s)
-		must(t, err)
+		testutil.Must(t, err)
 		dirs := []string{"a"}
 		if c.dirs != "" {
 			dirs = strings.Fields(c.dirs)
@@ -61,8 +62,8 @@ func TestWhatFitsOnDisksOf10GiB(t *testing.T) {
 
 func TestCheckSpaceOnTheRealDisk(t *testing.T) {
 	dirs := []string{filepath.Join(t.TempDir(), "not-yet")}
-	must(t, CheckSpace(dirs, filepath.Join(t.TempDir(), "nor", "this"), spaceScenario(t)))
-	wantError(t, CheckSpace(dirs, ".", spaceScenario(t, "duration=720h", "workloads.w.size=64", "workloads.w.rate=1000000")), "the run needs")
-	wantError(t, CheckSpace(dirs, ".", spaceScenario(t, "cluster.preload.snapshot=missing.db")), "missing.db")
-	wantError(t, CheckSpace(dirs, ".", spaceScenario(t, "workloads=[{type: list-storm, preloaded: /registry/}]")), "add cluster.preload")
+	testutil.Must(t, CheckSpace(dirs, filepath.Join(t.TempDir(), "nor", "this"), spaceScenario(t)))
+	testutil.WantError(t, CheckSpace(dirs, ".", spaceScenario(t, "duration=720h", "workloads.w.size=64", "workloads.w.rate=1000000")), "the run needs")
+	testutil.WantError(t, CheckSpace(dirs, ".", spaceScenario(t, "cluster.preload.snapshot=missing.db")), "missing.db")
+	testutil.WantError(t, CheckSpace(dirs, ".", spaceScenario(t, "workloads=[{type: list-storm, preloaded: /registry/}]")), "add cluster.preload")
 }

@@ -14,6 +14,7 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"github.com/etcdbench/etcdbench/faults"
+	"github.com/etcdbench/etcdbench/internal/testutil"
 	"github.com/etcdbench/etcdbench/scenarios"
 )
 
@@ -35,7 +36,7 @@ func onVolumes(t *testing.T, planned string, flags []scenarios.Flag, test func(*
 func impairDisk(t *testing.T, c *Cluster, rule faults.DiskRule) faults.Impairment {
 	t.Helper()
 	i, err := c.Impair("m0", rule)
-	must(t, err)
+	testutil.Must(t, err)
 	return i
 }
 
@@ -71,7 +72,7 @@ func TestNoDiskFaultNoFilter(t *testing.T) {
 		t.Errorf("the member has a filter, or does not run: %v", err)
 	}
 	_, err := c.Impair("m0", faults.DiskRule{})
-	wantError(t, err, "no disk fault was planned")
+	testutil.WantError(t, err, "no disk fault was planned")
 }
 
 func TestLatencyShowsInEtcdsHistogramAfterARestart(t *testing.T) {
@@ -79,13 +80,13 @@ func TestLatencyShowsInEtcdsHistogramAfterARestart(t *testing.T) {
 	onVolumes(t, "slow-disk", nil, func(t *testing.T, c *Cluster, _ *memory) {
 		impairDisk(t, c, faults.DiskRule{WAL: true, Latency: latency})
 		_, err := c.Kill(limited(t), "m0")
-		must(t, err)
-		must(t, c.Restart(limited(t), "m0"))
+		testutil.Must(t, err)
+		testutil.Must(t, c.Restart(limited(t), "m0"))
 		put(t, connect(t, c, 0), "k", "v")
 		metrics, err := c.Metrics(limited(t), "m0")
-		must(t, err)
+		testutil.Must(t, err)
 		p, err := c.running("m0")
-		must(t, err)
+		testutil.Must(t, err)
 		h := metrics.WALFsync
 		if added := *p.addedToSyncs(h); h.Count == 0 || added < float64(h.Count)*latency.Seconds() || added > h.Sum {
 			t.Errorf("etcd timed %d syncs at %vs, of which %vs is said to be added", h.Count, h.Sum, added)
@@ -99,22 +100,22 @@ func TestAStalledMemberCanBePausedThrottledAndKilled(t *testing.T) {
 		stop := keepWriting(t, connect(t, c, 0), 1)
 		eventually(t, "a sync is held", func() bool { return stall.Tally().Hit > 0 })
 		throttle, err := c.Throttle("m0", 0.5)
-		must(t, err)
+		testutil.Must(t, err)
 		eventually(t, "the throttle stops it", func() bool { times, _ := throttle.Held(); return times > 0 })
 		throttle.Lift()
 		_, err = c.Pause(limited(t), "m0")
-		must(t, err)
+		testutil.Must(t, err)
 
 		// The released threads must stop too.
-		must(t, stall.Lift())
+		testutil.Must(t, stall.Lift())
 		eventually(t, "every thread has stopped", func() bool { _, err := stopped(pidOf(c.members[0])); return err == nil })
 		stall = impairDisk(t, c, faults.DiskRule{WAL: true, Stall: true})
-		must(t, c.Resume(limited(t), "m0"))
+		testutil.Must(t, c.Resume(limited(t), "m0"))
 		eventually(t, "another sync is held", func() bool { return stall.Tally().Hit > 0 })
 		_, err = c.Kill(limited(t), "m0")
-		must(t, err)
+		testutil.Must(t, err)
 		stop()
-		must(t, stall.Lift())
+		testutil.Must(t, stall.Lift())
 		if life, _ := rec.life("m0"); life != "started stopped" {
 			t.Errorf("its life was %q", life)
 		}
@@ -136,29 +137,29 @@ func TestADeathOfAFailedCallIsPlannedAndUndone(t *testing.T) {
 		broken := impairDisk(t, c, faults.DiskRule{WAL: true, Errno: syscall.EIO})
 		then(" crashed")
 		_, err := c.Kill(limited(t), "m0")
-		must(t, err)
-		must(t, c.Restart(limited(t), "m0"))
+		testutil.Must(t, err)
+		testutil.Must(t, c.Restart(limited(t), "m0"))
 		then(" started crashed")
 
 		full := impairDisk(t, c, faults.DiskRule{DB: true, Errno: syscall.ENOSPC})
-		must(t, broken.Lift())
+		testutil.Must(t, broken.Lift())
 		then("")
 		_, err = c.Pause(limited(t), "m0")
-		must(t, err)
-		must(t, full.Lift())
+		testutil.Must(t, err)
+		testutil.Must(t, full.Lift())
 		then("")
-		must(t, c.Resume(limited(t), "m0"))
+		testutil.Must(t, c.Resume(limited(t), "m0"))
 		then(" started")
-		must(t, c.AwaitHealthy(limited(t)))
+		testutil.Must(t, c.AwaitHealthy(limited(t)))
 
 		full = impairDisk(t, c, faults.DiskRule{DB: true, Errno: syscall.ENOSPC})
 		eventually(t, "a call fails", func() bool { return full.Tally().Hit > 0 })
-		must(t, full.Lift())
+		testutil.Must(t, full.Lift())
 		then(" crashed started")
-		must(t, c.AwaitHealthy(limited(t)))
+		testutil.Must(t, c.AwaitHealthy(limited(t)))
 
 		// No failed call explains this one.
-		must(t, syscall.Kill(pidOf(c.members[0]), syscall.SIGQUIT))
+		testutil.Must(t, syscall.Kill(pidOf(c.members[0]), syscall.SIGQUIT))
 		then(" died")
 	})
 }
@@ -172,20 +173,20 @@ func cutPower(t *testing.T, c *Cluster, during faults.Impairment) (dropped int64
 	}
 	for _, m := range c.members {
 		_, err := c.DropUnsynced(m.name)
-		wantError(t, err, "still running")
+		testutil.WantError(t, err, "still running")
 		_, err = c.Kill(limited(t), m.name)
-		must(t, err)
+		testutil.Must(t, err)
 		n, err := c.DropUnsynced(m.name)
-		must(t, err)
+		testutil.Must(t, err)
 		dropped += n
 	}
 	if during != nil {
-		must(t, during.Lift())
+		testutil.Must(t, during.Lift())
 	}
 	for _, m := range c.members {
-		must(t, c.Restart(limited(t), m.name))
+		testutil.Must(t, c.Restart(limited(t), m.name))
 	}
-	must(t, c.AwaitHealthy(limited(t)))
+	testutil.Must(t, c.AwaitHealthy(limited(t)))
 	return dropped
 }
 
@@ -243,7 +244,7 @@ func rollOver(t *testing.T, c *Cluster) []string {
 
 func defragment(t *testing.T, c *Cluster) {
 	_, err := connect(t, c, 0).Defragment(limited(t), c.Members()[0].Endpoint)
-	must(t, err)
+	testutil.Must(t, err)
 }
 
 func TestPowerLossAfterAWALRollover(t *testing.T) {
@@ -281,13 +282,13 @@ func TestPowerLossInAndAfterASnapshot(t *testing.T) {
 	// fallBehind leaves m0 in need of a snapshot.
 	fallBehind := func() {
 		_, err := c.Kill(limited(t), "m0")
-		must(t, err)
+		testutil.Must(t, err)
 		client := connect(t, c, 1)
 		for range 120 {
 			keys = append(keys, fmt.Sprint("k", len(keys)))
 			put(t, client, keys[len(keys)-1], "v")
 		}
-		must(t, c.Restart(limited(t), "m0"))
+		testutil.Must(t, c.Restart(limited(t), "m0"))
 	}
 	fallBehind()
 	receiver := c.members[0]
@@ -298,7 +299,7 @@ func TestPowerLossInAndAfterASnapshot(t *testing.T) {
 	cutPower(t, c, slow)
 
 	fallBehind()
-	must(t, c.AwaitHealthy(limited(t)))
+	testutil.Must(t, c.AwaitHealthy(limited(t)))
 	if !logged(receiver, "applied snapshot") || filesOf(c.members[1], "snap/*.snap") == 0 {
 		t.Fatal("no snapshot was sent")
 	}

@@ -4,6 +4,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/etcdbench/etcdbench/internal/testutil"
 	"github.com/etcdbench/etcdbench/scenarios"
 )
 
@@ -46,16 +47,9 @@ func TestTranslate(t *testing.T) {
 
 func TestTranslateDropsNothing(t *testing.T) {
 	_, err := Translate(parseFlags("feature-gates=PriorityRequest=true"), 5)
-	wantError(t, err, `etcd 3.5 has nothing like the feature gate "PriorityRequest"`)
+	testutil.WantError(t, err, `etcd 3.5 has nothing like the feature gate "PriorityRequest"`)
 	_, err = Translate(parseFlags("experimental-compaction-batch-limit=1 compaction-batch-limit=2"), 7)
-	wantError(t, err, "remove one of them")
+	testutil.WantError(t, err, "remove one of them")
 	_, err = Translate(parseFlags("experimental-initial-corrupt-check=true feature-gates=InitialCorruptCheck=false"), 7)
-	wantError(t, err, `sets "InitialCorruptCheck" to both`)
-}
-
-func wantError(t *testing.T, err error, words string) {
-	t.Helper()
-	if err == nil || !strings.Contains(err.Error(), words) {
-		t.Errorf("got the error %v, want one with %q", err, words)
-	}
+	testutil.WantError(t, err, `sets "InitialCorruptCheck" to both`)
 }

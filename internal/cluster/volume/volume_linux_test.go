@@ -13,16 +13,10 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/etcdbench/etcdbench/faults"
+	"github.com/etcdbench/etcdbench/internal/testutil"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 // bench is a volume with a thread on it, which plays the member.
 type bench struct {
@@ -38,12 +32,12 @@ func newBench(t *testing.T, planned string, changes ...func(*Volume)) *bench {
 		t.Skip(err)
 	}
 	v, err := New(t.TempDir(), []faults.Spec{{Type: planned}})
-	must(t, err)
+	testutil.Must(t, err)
 	for _, change := range changes {
 		change(v)
 	}
 	for _, folder := range []string{"wal", "snap"} {
-		must(t, os.MkdirAll(filepath.Join(v.dir, "member", folder), 0o700))
+		testutil.Must(t, os.MkdirAll(filepath.Join(v.dir, "member", folder), 0o700))
 	}
 	b := &bench{Volume: v, t: t, work: make(chan func())}
 	attached := make(chan error)
@@ -55,7 +49,7 @@ func newBench(t *testing.T, planned string, changes ...func(*Volume)) *bench {
 			do()
 		}
 	}()
-	must(t, <-attached)
+	testutil.Must(t, <-attached)
 	t.Cleanup(func() {
 		b.attached.Detach()
 		close(b.work)
@@ -74,7 +68,7 @@ func (b *bench) path(name string) string { return filepath.Join(b.dir, "member",
 
 func (b *bench) create(name, text string) *os.File {
 	file, err := os.Create(b.path(name))
-	must(b.t, err)
+	testutil.Must(b.t, err)
 	b.t.Cleanup(func() { _ = file.Close() })
 	b.write(file, text)
 	return file
@@ -82,7 +76,7 @@ func (b *bench) create(name, text string) *os.File {
 
 func (b *bench) write(file *os.File, text string) {
 	_, err := file.WriteString(text)
-	must(b.t, err)
+	testutil.Must(b.t, err)
 }
 
 func (b *bench) writeAt(file *os.File, text string, at int64) error {
@@ -126,7 +120,7 @@ func TestOnlyWhatFaultsNeedIsTrapped(t *testing.T) {
 	}
 	for planned, want := range map[string]bool{"slow-disk": false, "stall-disk": false, "disk-error": false, "disk-full": true, "power-loss": true} {
 		b := newBench(t, planned)
-		must(t, b.writeAt(b.create("snap/db", ""), "page", 0))
+		testutil.Must(t, b.writeAt(b.create("snap/db", ""), "page", 0))
 		if got := b.attached.Trapped(); got != want {
 			t.Errorf("%s traps writes: %v, want %v", planned, got, want)
 		}
@@ -173,7 +167,7 @@ func TestEachRuleLiftsOnlyItsOwnHold(t *testing.T) {
 		t.Fatal("the sync got past a rule")
 	}
 	later.Lift()
-	if must(t, <-done); stall.Tally().Hit != 1 {
+	if testutil.Must(t, <-done); stall.Tally().Hit != 1 {
 		t.Errorf("the stall did %+v", stall.Tally())
 	}
 }
@@ -184,7 +178,7 @@ func TestLatenciesAddUp(t *testing.T) {
 	b.Apply(faults.DiskRule{WAL: true, Latency: 10 * time.Millisecond}, 1)
 	b.Apply(faults.DiskRule{WAL: true, Latency: 30 * time.Millisecond, Jitter: 10 * time.Millisecond}, 1)
 	began := time.Now()
-	if must(t, b.sync(wal)); time.Since(began) < 30*time.Millisecond {
+	if testutil.Must(t, b.sync(wal)); time.Since(began) < 30*time.Millisecond {
 		t.Errorf("the sync took only %v", time.Since(began))
 	}
 }
@@ -192,14 +186,14 @@ func TestLatenciesAddUp(t *testing.T) {
 func TestPowerLossKeepsJustWhatWasSynced(t *testing.T) {
 	b := newBench(t, "power-loss")
 	wal, db := b.create("wal/0.tmp", "synced"), b.create("snap/tmp1", "received")
-	must(t, wal.Truncate(8<<20))
-	must(t, errors.Join(b.sync(wal), b.sync(db)))
-	must(t, errors.Join(os.Rename(wal.Name(), b.path("wal/1.wal")), os.Rename(db.Name(), b.path("snap/db"))))
-	must(t, errors.Join(b.writeAt(db, "R", 0), b.sync(db)))
+	testutil.Must(t, wal.Truncate(8<<20))
+	testutil.Must(t, errors.Join(b.sync(wal), b.sync(db)))
+	testutil.Must(t, errors.Join(os.Rename(wal.Name(), b.path("wal/1.wal")), os.Rename(db.Name(), b.path("snap/db"))))
+	testutil.Must(t, errors.Join(b.writeAt(db, "R", 0), b.sync(db)))
 
 	b.write(wal, "lost")
 	b.write(wal, strings.Repeat("\x00", 1<<20)+"too")
-	must(t, errors.Join(b.writeAt(db, "once", 0), b.writeAt(db, "twice", 0), b.writeAt(db, "beyond", 5*pageSize)))
+	testutil.Must(t, errors.Join(b.writeAt(db, "once", 0), b.writeAt(db, "twice", 0), b.writeAt(db, "beyond", 5*pageSize)))
 	b.create("snap/tmp2", "half")
 	failing := b.Apply(faults.DiskRule{WAL: true, Errno: syscall.EIO}, 1)
 	if b.sync(wal) == nil {
@@ -215,14 +209,14 @@ func TestPowerLossWithoutSyncsGoesBackToTheStart(t *testing.T) {
 	b := newBench(t, "power-loss")
 	b.create("wal/0.wal", "first")
 	b.create("snap/db", "old")
-	must(t, b.Settle())
+	testutil.Must(t, b.Settle())
 	for range 2 {
 		db, err := os.OpenFile(b.path("snap/db"), os.O_RDWR, 0)
-		must(t, err)
-		must(t, errors.Join(b.writeAt(db, "new", 0), db.Close()))
+		testutil.Must(t, err)
+		testutil.Must(t, errors.Join(b.writeAt(db, "new", 0), db.Close()))
 		b.create("wal/1.wal", "next")
-		must(t, os.Remove(b.path("wal/0.wal")))
-		must(t, os.Rename(b.create("snap/db.tmp.1", "tidy").Name(), b.path("snap/db")))
+		testutil.Must(t, os.Remove(b.path("wal/0.wal")))
+		testutil.Must(t, os.Rename(b.create("snap/db.tmp.1", "tidy").Name(), b.path("snap/db")))
 		b.wantAfterLoss(8+pageSize, map[string]string{"wal/0.wal": "first", "wal/1.wal": "gone", "snap/db": "old"})
 	}
 }
@@ -252,26 +246,26 @@ func TestWritesAreHeldOnlyIfAskedFor(t *testing.T) {
 		return err
 	}
 	defer b.Apply(faults.DiskRule{WAL: true, DB: true, Stall: true}, 0).Lift()
-	must(t, <-b.begin(record))
+	testutil.Must(t, <-b.begin(record))
 
 	stall := b.Apply(faults.DiskRule{WAL: true, Stall: true, Writes: true}, 0)
-	must(t, b.writeAt(db, "page", 0))
+	testutil.Must(t, b.writeAt(db, "page", 0))
 	written := b.begin(record)
 	b.awaitHit(stall)
 	if data, _ := os.ReadFile(wal.Name()); string(data) != "a record of the WAL" || stall.Tally().Writes != 1 {
 		t.Errorf("the WAL holds %q, and the rule has done %+v", data, stall.Tally())
 	}
 	stall.Lift()
-	must(t, <-written)
+	testutil.Must(t, <-written)
 }
 
 func TestASyncWhoseProcessIsKilledMidwayLosesNothingOlder(t *testing.T) {
 	b := newBench(t, "power-loss")
 	wal := b.create("wal/0.wal", "synced")
-	must(t, b.sync(wal))
+	testutil.Must(t, b.sync(wal))
 	// The link still leads to the file, and the position is gone.
 	link := filepath.Join(t.TempDir(), "fd", "3")
-	must(t, errors.Join(os.Mkdir(filepath.Dir(link), 0o700), os.Symlink(wal.Name(), link)))
+	testutil.Must(t, errors.Join(os.Mkdir(filepath.Dir(link), 0o700), os.Symlink(wal.Name(), link)))
 	c := &call{}
 	if err := c.inspect(b.dir, link); err == nil {
 		t.Fatal("it found a position")

@@ -13,6 +13,7 @@ import (
 
 	"github.com/etcdbench/etcdbench/faults"
 	"github.com/etcdbench/etcdbench/internal/cluster/volume"
+	"github.com/etcdbench/etcdbench/internal/testutil"
 )
 
 const playMember = "--play-member"
@@ -30,13 +31,6 @@ func TestMain(m *testing.M) {
 	m.Run()
 }
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 type process struct {
 	stdio
 	cmd *exec.Cmd
@@ -46,24 +40,24 @@ func start(t *testing.T, args ...string) process {
 	t.Helper()
 	cmd := exec.CommandContext(t.Context(), os.Args[0], args...)
 	input, err := cmd.StdinPipe()
-	must(t, err)
+	testutil.Must(t, err)
 	output, err := cmd.StdoutPipe()
-	must(t, err)
-	must(t, cmd.Start())
+	testutil.Must(t, err)
+	testutil.Must(t, cmd.Start())
 	return process{stdio{output, input}, cmd}
 }
 
 func startMember(t *testing.T, plan Plan) process {
 	t.Helper()
 	wal := filepath.Join(plan.DataDir, "member", "wal")
-	must(t, os.MkdirAll(wal, 0o700))
+	testutil.Must(t, os.MkdirAll(wal, 0o700))
 	return start(t, JoinFlag, plan.Socket, os.Args[0], playMember, filepath.Join(wal, "0.wal"))
 }
 
 func (p process) beginSync(t *testing.T) {
 	t.Helper()
 	_, err := io.WriteString(p, "\n")
-	must(t, err)
+	testutil.Must(t, err)
 }
 
 func (p process) awaitSync(t *testing.T) {
@@ -85,34 +79,34 @@ func newPlan(t *testing.T) Plan {
 func TestAMemberIsHeldAndIsServedAfterTheRunHasGone(t *testing.T) {
 	plan, ctx, server := newPlan(t), t.Context(), start(t, ServeFlag)
 	c := NewClient(server)
-	must(t, c.Begin(ctx, plan))
+	testutil.Must(t, c.Begin(ctx, plan))
 	if err := c.Attached(ctx); err == nil || errors.Is(err, ErrGone) {
 		t.Errorf("with no member, Attached gives %v", err)
 	}
 	member := startMember(t, plan)
 	member.beginSync(t)
 	member.awaitSync(t)
-	must(t, c.Attached(ctx))
+	testutil.Must(t, c.Attached(ctx))
 
 	hold := func() int {
 		id, err := c.Apply(ctx, plan.Rules[0], 1)
-		must(t, err)
+		testutil.Must(t, err)
 		member.beginSync(t)
 		for tally := (faults.DiskTally{}); tally.Hit == 0; time.Sleep(time.Millisecond) {
 			tally, err = c.Tally(ctx, id)
-			must(t, err)
+			testutil.Must(t, err)
 		}
 		return id
 	}
-	must(t, c.Lift(ctx, hold()))
+	testutil.Must(t, c.Lift(ctx, hold()))
 	member.awaitSync(t)
 
 	hold()
-	must(t, c.Close())
+	testutil.Must(t, c.Close())
 	member.awaitSync(t)
 	member.beginSync(t)
 	member.awaitSync(t)
-	must(t, errors.Join(member.Close(), member.cmd.Wait(), server.cmd.Wait()))
+	testutil.Must(t, errors.Join(member.Close(), member.cmd.Wait(), server.cmd.Wait()))
 	if err := c.Attached(ctx); !errors.Is(err, ErrGone) {
 		t.Errorf("after its end, Attached gives %v", err)
 	}
@@ -122,5 +116,5 @@ func TestAMemberStartsWithNoAgent(t *testing.T) {
 	member := startMember(t, newPlan(t))
 	member.beginSync(t)
 	member.awaitSync(t)
-	must(t, errors.Join(member.Close(), member.cmd.Wait()))
+	testutil.Must(t, errors.Join(member.Close(), member.cmd.Wait()))
 }

@@ -9,6 +9,8 @@ import (
 	"testing"
 
 	"golang.org/x/sync/errgroup"
+
+	"github.com/etcdbench/etcdbench/internal/testutil"
 )
 
 var small = Recipe{Size: 1 << 20, InUse: 1 << 20, Keys: 256}
@@ -18,12 +20,12 @@ func wantSound(t *testing.T, c Cache, r Recipe) {
 	t.Helper()
 	scratch := t.TempDir()
 	f, err := c.Open(t.Context(), r, scratch)
-	must(t, err)
+	testutil.Must(t, err)
 	defer f.Close()
 	wantFiles(t, scratch)
-	must(t, f.CopyTo(t.Context(), filepath.Join(scratch, "copy")))
+	testutil.Must(t, f.CopyTo(t.Context(), filepath.Join(scratch, "copy")))
 	copied, err := OpenSnapshot(t.Context(), filepath.Join(scratch, "copy"))
-	must(t, err)
+	testutil.Must(t, err)
 	defer copied.Close()
 	if copied.Keys != r.Keys || copied.Size != f.Size {
 		t.Errorf("the copy holds %+v, want %+v", copied.Contents, f.Contents)
@@ -33,7 +35,7 @@ func wantSound(t *testing.T, c Cache, r Recipe) {
 func wantFiles(t *testing.T, dir string, want ...string) {
 	t.Helper()
 	entries, err := os.ReadDir(dir)
-	must(t, err)
+	testutil.Must(t, err)
 	var got []string
 	for _, entry := range entries {
 		got = append(got, entry.Name())
@@ -57,7 +59,7 @@ func TestConcurrentRunsShareOneFile(t *testing.T) {
 			return err
 		})
 	}
-	must(t, runs.Wait())
+	testutil.Must(t, runs.Wait())
 	if slices.ContainsFunc(files, func(f os.FileInfo) bool { return !os.SameFile(f, files[0]) }) {
 		t.Error("the database was written more than once")
 	}
@@ -66,14 +68,14 @@ func TestConcurrentRunsShareOneFile(t *testing.T) {
 
 func TestASpoiledCacheIsWrittenAgain(t *testing.T) {
 	c := Cache{Dir: t.TempDir(), Limit: 1 << 30}
-	must(t, os.WriteFile(filepath.Join(c.Dir, partialName), []byte("left by a killed run"), 0o600))
+	testutil.Must(t, os.WriteFile(filepath.Join(c.Dir, partialName), []byte("left by a killed run"), 0o600))
 	wantSound(t, c, small)
 	good, err := os.ReadFile(c.path(small))
-	must(t, err)
+	testutil.Must(t, err)
 	flipped := slices.Clone(good)
 	flipped[len(good)/2]++
 	for _, spoiled := range [][]byte{nil, good[:len(good)/2], flipped} {
-		must(t, os.WriteFile(c.path(small), spoiled, 0o600))
+		testutil.Must(t, os.WriteFile(c.path(small), spoiled, 0o600))
 		wantSound(t, c, small)
 		if now, _ := os.ReadFile(c.path(small)); len(now) < len(good)*9/10 || slices.Equal(now, spoiled) {
 			t.Errorf("a spoiled file of %d bytes was kept", len(spoiled))
@@ -83,7 +85,7 @@ func TestASpoiledCacheIsWrittenAgain(t *testing.T) {
 
 func TestCacheDropsOnlyItsOwnOldestFiles(t *testing.T) {
 	c := Cache{Dir: t.TempDir(), Limit: 5 << 19}
-	must(t, os.WriteFile(filepath.Join(c.Dir, "mine.db"), make([]byte, 3<<20), 0o600))
+	testutil.Must(t, os.WriteFile(filepath.Join(c.Dir, "mine.db"), make([]byte, 3<<20), 0o600))
 	second, third := small, small
 	second.Keys, third.Keys = 300, 400
 	for _, r := range []Recipe{small, second, small, third} {
@@ -94,7 +96,7 @@ func TestCacheDropsOnlyItsOwnOldestFiles(t *testing.T) {
 
 func TestWithoutACache(t *testing.T) {
 	notAFolder, tooSmall := filepath.Join(t.TempDir(), "file"), t.TempDir()
-	must(t, os.WriteFile(notAFolder, nil, 0o600))
+	testutil.Must(t, os.WriteFile(notAFolder, nil, 0o600))
 	for _, c := range []Cache{{}, {Dir: notAFolder, Limit: 1 << 30}, {Dir: tooSmall, Limit: 1000}} {
 		wantSound(t, c, small)
 	}

@@ -5,14 +5,9 @@ import (
 	"math"
 	"path/filepath"
 	"testing"
-)
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+	"github.com/etcdbench/etcdbench/internal/testutil"
+)
 
 func TestGeneratedDatabaseIsAsAsked(t *testing.T) {
 	const mib = 1 << 20
@@ -22,9 +17,9 @@ func TestGeneratedDatabaseIsAsAsked(t *testing.T) {
 	} {
 		t.Run(fmt.Sprint(r), func(t *testing.T) {
 			path := filepath.Join(t.TempDir(), "db")
-			must(t, generate(t.Context(), r, path))
+			testutil.Must(t, generate(t.Context(), r, path))
 			f, err := OpenSnapshot(t.Context(), path)
-			must(t, err)
+			testutil.Must(t, err)
 			defer f.Close()
 			near := func(got, want int64) bool { return math.Abs(float64(got-want)) <= 0.03*float64(want)+64<<10 }
 			// The last leaf is written anew with each batch, and its old copies stay free.

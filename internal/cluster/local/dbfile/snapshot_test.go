@@ -18,21 +18,22 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/etcdbench/etcdbench/internal/boltfile"
+	"github.com/etcdbench/etcdbench/internal/testutil"
 )
 
 // bare gives the bytes of a small database, after a change.
 func bare(t *testing.T, change func(*bolt.Tx) error) []byte {
 	t.Helper()
 	path := filepath.Join(t.TempDir(), "db")
-	must(t, generate(t.Context(), small, path))
+	testutil.Must(t, generate(t.Context(), small, path))
 	db, err := bolt.Open(path, 0, &bolt.Options{NoSync: true, NoFreelistSync: true})
-	must(t, err)
-	must(t, db.Update(change))
+	testutil.Must(t, err)
+	testutil.Must(t, db.Update(change))
 	var size int64
-	must(t, db.View(func(tx *bolt.Tx) error { size = tx.Size(); return nil }))
-	must(t, db.Close())
+	testutil.Must(t, db.View(func(tx *bolt.Tx) error { size = tx.Size(); return nil }))
+	testutil.Must(t, db.Close())
 	data, err := os.ReadFile(path)
-	must(t, err)
+	testutil.Must(t, err)
 	return data[:size]
 }
 
@@ -49,14 +50,14 @@ func hashed(db []byte) []byte {
 
 func marshal(t *testing.T, m proto.Message) []byte {
 	data, err := proto.Marshal(m)
-	must(t, err)
+	testutil.Must(t, err)
 	return data
 }
 
 func openBytes(t *testing.T, data []byte) (Contents, error) {
 	t.Helper()
 	path := filepath.Join(t.TempDir(), "snapshot")
-	must(t, os.WriteFile(path, data, 0o400))
+	testutil.Must(t, os.WriteFile(path, data, 0o400))
 	f, err := OpenSnapshot(t.Context(), path)
 	if after, _ := os.ReadFile(path); !slices.Equal(after, data) {
 		t.Error("the file was changed")
@@ -96,11 +97,11 @@ func TestSnapshotsThatCannotBeUsed(t *testing.T) {
 func TestTheFileOfARunningEtcdIsRefused(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "db")
 	db, err := create(path, nil)
-	must(t, err)
+	testutil.Must(t, err)
 	if _, err := OpenSnapshot(t.Context(), path); !errors.Is(err, boltfile.ErrInUse) {
 		t.Errorf("got %v", err)
 	}
-	must(t, db.Close())
+	testutil.Must(t, db.Close())
 }
 
 func TestDamagedPagesNeverCrashTheCheck(t *testing.T) {
@@ -131,7 +132,7 @@ func TestContentsOfASnapshot(t *testing.T) {
 	})
 	for _, data := range [][]byte{data, hashed(data)} {
 		got, err := openBytes(t, data)
-		must(t, err)
+		testutil.Must(t, err)
 		if got.Keys != small.Keys+1 || got.Registry != small.Keys || got.Leases != 1 || got.FreePrefix != "/etcdbench-2/" {
 			t.Errorf("got %+v", got)
 		}

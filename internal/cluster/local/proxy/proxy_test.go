@@ -18,6 +18,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/etcdbench/etcdbench/faults"
+	"github.com/etcdbench/etcdbench/internal/testutil"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -32,13 +33,6 @@ var (
 	cut            = faults.Hindrance{Cut: true}
 )
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 func eventually(t *testing.T, what string, holds func() bool) {
 	t.Helper()
 	for began := time.Now(); !holds(); time.Sleep(time.Millisecond) {
@@ -51,9 +45,9 @@ func eventually(t *testing.T, what string, holds func() bool) {
 func listen(t *testing.T) (*net.TCPListener, netip.AddrPort) {
 	t.Helper()
 	l, err := net.ListenTCP("tcp4", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
-	must(t, err)
+	testutil.Must(t, err)
 	t.Cleanup(func() { _ = l.Close() })
-	must(t, l.SetDeadline(time.Now().Add(patience)))
+	testutil.Must(t, l.SetDeadline(time.Now().Add(patience)))
 	return l, netip.MustParseAddrPort(l.Addr().String())
 }
 
@@ -78,9 +72,9 @@ func newRig(t *testing.T) *rig {
 
 func (r *rig) own(conn *net.TCPConn, err error) *net.TCPConn {
 	r.t.Helper()
-	must(r.t, err)
+	testutil.Must(r.t, err)
 	r.t.Cleanup(func() { _ = conn.Close() })
-	must(r.t, conn.SetDeadline(time.Now().Add(patience)))
+	testutil.Must(r.t, conn.SetDeadline(time.Now().Add(patience)))
 	return conn
 }
 
@@ -103,7 +97,7 @@ func (r *rig) wantRefused() {
 func send(t *testing.T, conn net.Conn, text string) {
 	t.Helper()
 	_, err := io.WriteString(conn, text)
-	must(t, err)
+	testutil.Must(t, err)
 }
 
 func expect(t *testing.T, conn net.Conn, want string) {
@@ -124,12 +118,12 @@ func wantReset(t *testing.T, conn net.Conn) {
 // wantSilence gives a byte or an end that should not come a moment to do so.
 func wantSilence(t *testing.T, conn net.Conn) {
 	t.Helper()
-	must(t, conn.SetReadDeadline(time.Now().Add(30*time.Millisecond)))
+	testutil.Must(t, conn.SetReadDeadline(time.Now().Add(30*time.Millisecond)))
 	var timeout net.Error
 	if n, err := conn.Read(make([]byte, 1)); !errors.As(err, &timeout) || !timeout.Timeout() {
 		t.Fatalf("read %d bytes (%v), want silence", n, err)
 	}
-	must(t, conn.SetReadDeadline(time.Now().Add(patience)))
+	testutil.Must(t, conn.SetReadDeadline(time.Now().Add(patience)))
 }
 
 func TestCutHoldsOneDirectionUntilTheLastIsLifted(t *testing.T) {
@@ -137,7 +131,7 @@ func TestCutHoldsOneDirectionUntilTheLastIsLifted(t *testing.T) {
 	caller, callee := r.connect()
 	first := r.Hinder(inward, cut)
 	send(t, caller, "held")
-	must(t, caller.CloseWrite())
+	testutil.Must(t, caller.CloseWrite())
 	send(t, callee, "free")
 	expect(t, caller, "free")
 	eventually(t, "the bytes are held", func() bool { return first.Traffic().Held == 4 })
@@ -160,12 +154,12 @@ func TestCutHoldsAResetAndNewConnections(t *testing.T) {
 	r := newRig(t)
 	caller, callee := r.connect()
 	h := r.Hinder(outward, cut)
-	must(t, errors.Join(callee.SetLinger(0), callee.Close()))
+	testutil.Must(t, errors.Join(callee.SetLinger(0), callee.Close()))
 	wantSilence(t, caller)
 
 	impatient := r.own(r.dial())
 	send(t, impatient, "stale")
-	must(t, impatient.CloseWrite())
+	testutil.Must(t, impatient.CloseWrite())
 	wantReset(t, impatient)
 	patient := r.own(r.dial())
 	send(t, patient, "fresh")
@@ -195,7 +189,7 @@ func TestResetEndsAndRefusesConnections(t *testing.T) {
 
 func TestMemberThatIsDownResets(t *testing.T) {
 	r := newRig(t)
-	must(t, r.member.Close())
+	testutil.Must(t, r.member.Close())
 	r.wantRefused()
 
 	h := r.Hinder(outward, faults.Hindrance{Delay: time.Hour})

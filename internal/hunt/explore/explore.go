@@ -1,0 +1,186 @@
+// Package explore runs trials that are drawn at random, and groups those that fail.
+package explore
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"github.com/etcdbench/etcdbench/history"
+	"github.com/etcdbench/etcdbench/internal/hunt/explore/draw"
+	"github.com/etcdbench/etcdbench/results"
+)
+
+// A Runner runs the text of a scenario file, and saves the result in a folder that it
+// makes. An error means that the harness failed; a result may still come with it.
+// It returns soon after ctx ends, and may be called by several goroutines at once.
+type Runner func(ctx context.Context, source []byte, dir string) (*results.Result, error)
+
+// Etcd is what the members run.
+type Etcd struct {
+	Release string `json:"release"`
+	// Path is absolute, and empty for the embedded release.
+	Path string `json:"path,omitempty"`
+}
+
+// Plan is one exploration.
+type Plan struct {
+	Seed uint64
+	Etcd Etcd
+	// Shard takes every Count-th trial from Index on.
+	Shard history.Shard
+	// Trials and For are zero for no limit.
+	Trials    int
+	For       time.Duration
+	KeepGoing bool
+	Parallel  int
+	// Dir is an empty folder.
+	Dir  string
+	Tool string
+
+	Ingredients []string
+	Draw        func(seed uint64, number int, release string) draw.Plan
+	Run         Runner
+	// Say gets a line or more about each trial, from one goroutine at a time.
+	Say func(string)
+}
+
+// hopeless is the number of inconclusive trials in a row that ends an exploration.
+const hopeless = 20
+
+// A trial is a drawn scenario that has been run.
+type trial struct {
+	number      int
+	ingredients []string
+	cues        []draw.Cue
+	// folder is below Plan.Dir.
+	folder string
+	took   time.Duration
+	// result is nil if the harness left none.
+	result   *results.Result
+	symptoms []Symptom
+	// doubt says why a trial with no symptoms has not passed.
+	doubt *results.Reason
+}
+
+// harnessFailed is the reason of a trial that left no result, or none that explains itself.
+const harnessFailed results.ReasonCode = "harness"
+
+// ending is why no more trials start, as the cause of a context.
+type ending Ending
+
+func (e ending) Error() string { return string(e) }
+
+// Run explores until the plan is done or ctx ends. A trial that is cut short counts only
+// if it had failed by then. An error means that the folder could not be written; the summary still holds.
+func Run(ctx context.Context, plan Plan) (*Summary, error) {
+	ctx, end := context.WithCancelCause(ctx)
+	defer end(nil)
+	if plan.For > 0 {
+		defer time.AfterFunc(plan.For, func() { end(ending(OutOfTime)) }).Stop()
+	}
+	e := &exploration{Plan: plan, summary: newSummary(plan), end: end}
+	e.note(e.summary.save(plan.Dir))
+	var workers sync.WaitGroup
+	for range plan.Parallel {
+		workers.Go(func() { e.work(ctx) })
+	}
+	workers.Wait()
+
+	e.summary.Ended = AllTrials
+	if cause, isOurs := errors.AsType[ending](context.Cause(ctx)); isOurs {
+		e.summary.Ended = Ending(cause)
+	} else if ctx.Err() != nil {
+		e.summary.Ended = Interrupted
+	}
+	if e.summary.Ended == Hopeless && e.summary.Failed == 0 {
+		// It did not do what it was asked to, whatever passed before.
+		e.summary.Outcome = results.Inconclusive
+	}
+	e.note(e.summary.save(plan.Dir))
+	return e.summary, e.err
+}
+
+type exploration struct {
+	Plan
+	end context.CancelCauseFunc
+
+	mu      sync.Mutex
+	summary *Summary
+	started int
+	// inVain counts the inconclusive trials since the last of another kind.
+	inVain int
+	err    error
+}
+
+// note ends the exploration at an error, and keeps the first.
+func (e *exploration) note(err error) {
+	if err != nil && e.err == nil {
+		e.err = err
+		e.end(ending(Unsaved))
+	}
+}
+
+func (e *exploration) work(ctx context.Context) {
+	for ctx.Err() == nil {
+		e.mu.Lock()
+		turn := e.started
+		e.started++
+		e.mu.Unlock()
+		if e.Trials > 0 && turn >= e.Trials {
+			return
+		}
+		t := e.try(ctx, e.Shard.Index+turn*e.Shard.Count)
+		cutShort := ctx.Err() != nil && len(t.symptoms) == 0
+
+		e.mu.Lock()
+		if cutShort || !e.count(t) {
+			e.note(os.RemoveAll(filepath.Join(e.Dir, t.folder)))
+		}
+		e.mu.Unlock()
+	}
+}
+
+func (e *exploration) try(ctx context.Context, number int) trial {
+	drawn := e.Draw(e.Seed, number, e.Etcd.Release)
+	t := trial{number: number, ingredients: drawn.Ingredients, cues: drawn.Cues, folder: fmt.Sprintf("trial-%d", number)}
+	dir, start := filepath.Join(e.Dir, t.folder), time.Now()
+	var err error
+	t.result, err = e.Run(ctx, drawn.Source, dir)
+	t.took = time.Since(start)
+	if t.result != nil {
+		t.symptoms = Symptoms(t.result, dir)
+	}
+	switch {
+	case len(t.symptoms) > 0:
+	case err != nil:
+		t.doubt = &results.Reason{Code: harnessFailed, Summary: "the harness failed: " + err.Error()}
+	case t.result.Outcome == results.Pass:
+	case len(t.result.ReasonDetails) > 0:
+		t.doubt = &t.result.ReasonDetails[0]
+	default:
+		t.doubt = &results.Reason{Code: harnessFailed, Summary: "the run gave no reason for its outcome"}
+	}
+	return t
+}
+
+// count says whether the trial's folder is to be kept.
+func (e *exploration) count(t trial) (keep bool) {
+	keep = e.summary.add(t)
+	e.Say(e.summary.line(t, keep, e.Dir))
+	e.note(e.summary.save(e.Dir))
+	if e.inVain++; t.doubt == nil {
+		e.inVain = 0
+	}
+	switch {
+	case len(t.symptoms) > 0 && !e.KeepGoing:
+		e.end(ending(Found))
+	case e.inVain >= hopeless:
+		e.end(ending(Hopeless))
+	}
+	return keep
+}

@@ -1,0 +1,267 @@
+// Package etcdclient is the one way to etcd's key-value API, and records all that
+// passes. It uses the gRPC stubs on clientv3's connection, because clientv3's own
+// methods resend unseen, and its watcher tidies what the server sent.
+package etcdclient
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"math"
+	"sync/atomic"
+	"time"
+
+	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
+	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
+	"go.etcd.io/etcd/api/v3/version"
+	clientv3 "go.etcd.io/etcd/client/v3"
+	"go.uber.org/zap"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/backoff"
+	"google.golang.org/grpc/connectivity"
+	_ "google.golang.org/grpc/health" // Without it gRPC ignores healthCheckConfig.
+	"google.golang.org/grpc/metadata"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/etcdbench/etcdbench/history"
+	"github.com/etcdbench/etcdbench/internal/gate"
+)
+
+// Dialer makes the clients of one history, whose calls and streams it numbers.
+type Dialer struct {
+	Recorder history.Recorder
+	// TLS, User and Password may be empty.
+	TLS            *tls.Config
+	User, Password string
+	// Token, if set, stands in for User. RootToken goes with what only root may ask.
+	Token, RootToken string
+	// Gate, if set, is asked before each request. Refused, if set, is told of each refusal.
+	Gate    *gate.Gate
+	Refused func(error)
+
+	calls, streams atomic.Uint64
+}
+
+// NextCall gives the ID of a new call.
+func (d *Dialer) NextCall() uint64 { return d.calls.Add(1) }
+
+// NextStream gives the ID of a new watch stream.
+func (d *Dialer) NextStream() uint64 { return d.streams.Add(1) }
+
+// Client is one connection to each of its endpoints. It is safe for concurrent use.
+type Client struct {
+	dialer       *Dialer
+	name, member string
+	slow         bool
+	endpoints    int
+	closed       atomic.Bool
+	// login is nil without a user and a password.
+	login       *login
+	etcd        *clientv3.Client
+	conn        *grpc.ClientConn
+	kv          pb.KVClient
+	lease       pb.LeaseClient
+	watch       pb.WatchClient
+	maintenance pb.MaintenanceClient
+}
+
+// Cause says why a call is made.
+type Cause struct {
+	Purpose  history.Purpose
+	Workload string
+	// Housekeeping is set for what the run asks for itself, and no API server would.
+	Housekeeping bool
+}
+
+// The API server's options: a call waits for a connection until its deadline.
+var callOptions = []grpc.CallOption{
+	grpc.WaitForReady(true),
+	grpc.MaxCallSendMsgSize(2 << 20),
+	grpc.MaxCallRecvMsgSize(math.MaxInt32),
+	grpc.ForceCodecV2(newCodec()),
+}
+
+// gRPC's default wait between attempts to connect grows to two minutes, which
+// would pass for an outage of etcd's.
+var reconnect = grpc.ConnectParams{
+	Backoff:           backoff.Config{BaseDelay: 50 * time.Millisecond, Multiplier: 1.6, Jitter: 0.2, MaxDelay: 250 * time.Millisecond},
+	MinConnectTimeout: 20 * time.Second,
+}
+
+const followHealth = `{"loadBalancingPolicy": "round_robin", "healthCheckConfig": {"serviceName": ""}}`
+
+var apiVersion = metadata.Pairs(rpctypes.MetadataClientAPIVersionKey, version.APIVersion)
+
+// announceVersion replaces clientv3's interceptor, which adds this header and resends.
+func announceVersion(ctx context.Context, method string, request, reply any, conn *grpc.ClientConn, invoke grpc.UnaryInvoker, options ...grpc.CallOption) error {
+	return invoke(metadata.NewOutgoingContext(ctx, apiVersion), method, request, reply, conn, options...)
+}
+
+// Target is what a client connects to.
+type Target struct {
+	Endpoints []string
+	// Member is the member behind the endpoint, or empty if there are several.
+	Member string
+	// Slow is for watchers that dawdle. It keeps gRPC from growing its buffers, so
+	// that the backlog builds up in etcd.
+	Slow bool
+	// Wide starts with the largest windows that gRPC would grow to, which saves the
+	// pings by which it gets there. Each stream may buffer that much, so it is not
+	// for a connection with many watches.
+	Wide bool
+	// SkipUnhealthy follows each endpoint's gRPC health, and sends nothing to one
+	// that says it is not serving.
+	SkipUnhealthy bool
+}
+
+// loginLimit is how long Dial waits for a token.
+const loginLimit = 20 * time.Second
+
+// Dial starts to connect, and logs in if there is a user. The history calls the client name.
+func (d *Dialer) Dial(name string, target Target) (*Client, error) {
+	options := []grpc.DialOption{grpc.WithConnectParams(reconnect), grpc.WithIdleTimeout(0), grpc.WithNoProxy()}
+	options = append(options, grpc.WithDefaultCallOptions(callOptions...))
+	options = append(options, grpc.WithUnaryInterceptor(announceVersion), grpc.WithDisableRetry())
+	c := &Client{dialer: d, name: name, member: target.Member, slow: target.Slow, endpoints: len(target.Endpoints)}
+	if d.Token != "" {
+		options = append(options, grpc.WithPerRPCCredentials(newTokens(d.Token, d.RootToken)))
+	} else if d.User != "" && d.Password != "" {
+		c.login = new(login)
+		options = append(options, grpc.WithPerRPCCredentials(c.login))
+	}
+	if target.Wide {
+		options = append(options, grpc.WithStaticStreamWindowSize(16<<20), grpc.WithStaticConnWindowSize(16<<20))
+	}
+	if target.Slow {
+		options = append(options, grpc.WithStaticStreamWindowSize(64<<10), grpc.WithStaticConnWindowSize(1<<20))
+	}
+	if target.SkipUnhealthy {
+		// clientv3's resolver brings a service config of its own, which would win.
+		options = append(options, grpc.WithDisableServiceConfig(), grpc.WithDefaultServiceConfig(followHealth))
+	}
+	etcd, err := clientv3.New(clientv3.Config{
+		Endpoints: target.Endpoints, TLS: d.TLS,
+		DialKeepAliveTime: 30 * time.Second, DialKeepAliveTimeout: 10 * time.Second,
+		DialOptions: options, Logger: zap.NewNop(),
+	})
+	if err != nil {
+		return nil, err
+	}
+	c.etcd = etcd
+	c.conn = etcd.ActiveConnection()
+	c.kv = pb.NewKVClient(c.conn)
+	c.lease = pb.NewLeaseClient(c.conn)
+	c.watch = pb.NewWatchClient(c.conn)
+	c.maintenance = pb.NewMaintenanceClient(c.conn)
+	c.conn.Connect()
+
+	ctx, cancel := context.WithTimeout(context.Background(), loginLimit)
+	defer cancel()
+	if err := c.logIn(ctx); err != nil {
+		c.Close()
+		return nil, err
+	}
+	return c, nil
+}
+
+// Connected reports whether a call would be sent now, and not wait for a connection.
+func (c *Client) Connected() bool {
+	return c.conn.GetState() == connectivity.Ready
+}
+
+// Close ends the client's connections.
+func (c *Client) Close() {
+	c.closed.Store(true)
+	_ = c.etcd.Close()
+}
+
+// Range reads keys.
+func (c *Client) Range(ctx context.Context, why Cause, r *pb.RangeRequest) (*pb.RangeResponse, error) {
+	return call(ctx, c, why, history.Request{Range: rangeRequest(r)}, c.kv.Range, r, rangeResponse)
+}
+
+// Txn runs a transaction.
+func (c *Client) Txn(ctx context.Context, why Cause, r *pb.TxnRequest) (*pb.TxnResponse, error) {
+	return call(ctx, c, why, history.Request{Txn: txnRequest(r)}, c.kv.Txn, r, txnResponse)
+}
+
+// Grant makes a lease of ttl seconds, and returns its ID. With id zero, etcd picks.
+func (c *Client) Grant(ctx context.Context, why Cause, id, ttl int64) (int64, error) {
+	var mayHaveGranted bool
+	grant := func(ctx context.Context, r *pb.LeaseGrantRequest, _ ...grpc.CallOption) (*pb.LeaseGrantResponse, error) {
+		reply, err := c.lease.LeaseGrant(ctx, r)
+		mayHaveGranted = mayHaveGranted || err != nil && classify(err).outcome() == history.Unknown
+		return reply, err
+	}
+	reply, err := call(ctx, c, why, history.Request{Grant: &history.Grant{Lease: id, TTL: ttl}},
+		grant, &pb.LeaseGrantRequest{ID: id, TTL: ttl},
+		func(r *pb.LeaseGrantResponse) history.Response {
+			return history.Response{Revision: r.GetHeader().GetRevision(), Lease: r.GetID(), TTL: r.GetTTL()}
+		})
+	if mayHaveGranted && errors.Is(err, rpctypes.ErrGRPCLeaseExist) {
+		// An earlier attempt made it.
+		return id, nil
+	}
+	return reply.GetID(), err
+}
+
+// Compact drops the history of keys before a revision.
+func (c *Client) Compact(ctx context.Context, why Cause, revision int64) error {
+	_, err := call(ctx, c, why, history.Request{Compact: &history.AtRevision{Revision: revision}},
+		c.kv.Compact, &pb.CompactionRequest{Revision: revision}, headerOnly)
+	return err
+}
+
+// Hash records the member's hash of its store up to a revision.
+func (c *Client) Hash(ctx context.Context, why Cause, revision int64) error {
+	_, err := call(ctx, c, why, history.Request{Hash: &history.AtRevision{Revision: revision}},
+		c.maintenance.HashKV, &pb.HashKVRequest{Revision: revision},
+		func(r *pb.HashKVResponse) history.Response {
+			return history.Response{Revision: r.GetHeader().GetRevision(), Hash: r.GetHash(), CompactRevision: r.GetCompactRevision()}
+		})
+	return err
+}
+
+// call sends a request, each time between the records of a call and of its answer. Its
+// error is an *Error or a *gate.Refusal.
+func call[Request proto.Message, Reply any](
+	ctx context.Context, c *Client, why Cause, recorded history.Request,
+	invoke func(context.Context, Request, ...grpc.CallOption) (*Reply, error), request Request,
+	record func(*Reply) history.Response,
+) (reply *Reply, err error) {
+	if err := c.dialer.admit(why, request); err != nil {
+		return nil, err
+	}
+	err = c.send(ctx, policyOf(why, &recorded), func() (err error) {
+		sent := history.Call{Request: recorded}
+		c.begin(&sent, why)
+		reply, err = invoke(ctx, request)
+		answer := history.Answer{Time: c.dialer.Recorder.Now()}
+		if err == nil {
+			answer.Response = record(reply)
+		}
+		return c.end(&sent, &answer, err)
+	})
+	return reply, err
+}
+
+// begin completes and records a call that has only its request.
+func (c *Client) begin(call *history.Call, why Cause) {
+	call.ID, call.Client, call.Member = c.dialer.NextCall(), c.name, c.member
+	call.Purpose, call.Workload = why.Purpose, why.Workload
+	call.Time = c.dialer.Recorder.Now()
+	c.dialer.Recorder.Append(call)
+}
+
+// end completes and records an answer that has its time and any response. It
+// returns err as an *Error.
+func (c *Client) end(call *history.Call, answer *history.Answer, err error) error {
+	answer.Call, answer.Outcome = call.ID, history.Succeeded
+	if err != nil {
+		failure := classify(err)
+		answer.Outcome, answer.Error, answer.Response = failure.outcome(), failure.Error(), history.Response{}
+		err = failure
+	}
+	c.dialer.Recorder.Append(answer)
+	return err
+}
