@@ -8,6 +8,7 @@ import (
 
 	"github.com/etcdbench/etcdbench/internal/cluster"
 	"github.com/etcdbench/etcdbench/internal/cluster/local"
+	"github.com/etcdbench/etcdbench/internal/resultdir"
 	"github.com/etcdbench/etcdbench/scenarios"
 )
 
@@ -38,7 +39,7 @@ func needsNoAPIServer(s *scenarios.Scenario, runningCluster bool) error {
 func localControlPlane(config local.ControlPlaneConfig) planeStarter {
 	return func(ctx context.Context, at site, storage cluster.Storage) (cluster.ControlPlane, error) {
 		at.say("starting the API servers, one beside each member")
-		config.Storage, config.LogDir = storage, filepath.Join(at.dir, logFolder)
+		config.Storage, config.LogDir = storage, filepath.Join(at.dir, resultdir.Logs)
 		return local.StartControlPlane(ctx, config)
 	}
 }

@@ -7,12 +7,11 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/etcdbench/etcdbench/internal/experiment/capacity"
-	"github.com/etcdbench/etcdbench/internal/run"
+	"github.com/etcdbench/etcdbench/internal/resultdir"
 	"github.com/etcdbench/etcdbench/results"
 	"github.com/etcdbench/etcdbench/scenarios"
 	"github.com/etcdbench/etcdbench/units"
@@ -105,9 +104,9 @@ func (f *capacityFlags) run(cmd *cobra.Command, name string) error {
 	}
 	root := f.out
 	if cmd.Flags().Changed("out") {
-		err = run.UseFolder(root)
+		err = resultdir.Use(root)
 	} else {
-		root, err = run.NewFolder(scenario.Name, time.Now())
+		root, err = resultdir.New(scenario.Name)
 	}
 	if err != nil {
 		return err
@@ -125,9 +124,9 @@ func (f *capacityFlags) search(cmd *cobra.Command, search *capacity.Search, scen
 		if round == 0 {
 			tried++
 		}
-		dir := filepath.Join(root, fmt.Sprintf("%d-%s", tried, run.FolderName(value)), fmt.Sprintf("run-%d", round+1))
+		dir := filepath.Join(root, fmt.Sprintf("%d-%s", tried, resultdir.SafeName(value)), fmt.Sprintf("run-%d", round+1))
 		setup, err := at(value)
-		if err = errors.Join(err, run.UseFolder(dir)); err != nil {
+		if err = errors.Join(err, resultdir.Use(dir)); err != nil {
 			return nil, dir, err
 		}
 		result, err := setup.run(s, seed+uint64(round), dir, value)

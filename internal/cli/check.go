@@ -8,7 +8,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/etcdbench/etcdbench/internal/run"
+	"github.com/etcdbench/etcdbench/internal/judge"
+	"github.com/etcdbench/etcdbench/internal/resultdir"
 	"github.com/etcdbench/etcdbench/results"
 	"github.com/etcdbench/etcdbench/results/render"
 )
@@ -30,12 +31,12 @@ A damaged one exits 2.`,
 			if err != nil {
 				return err
 			}
-			result, err := run.Judge(cmd.Context(), file)
+			result, err := judge.File(cmd.Context(), file)
 			if err != nil {
 				return err
 			}
 			if save {
-				err = run.Save(result, filepath.Dir(file))
+				err = judge.Save(result, filepath.Dir(file))
 			} else if saved, unread := results.Load(filepath.Dir(file)); unread == nil {
 				mentionOtherOutcome(cmd, saved, result, filepath.Dir(file))
 			}
@@ -54,10 +55,10 @@ A damaged one exits 2.`,
 }
 
 func mentionPicture(out io.Writer, result *results.Result, dir string) {
-	if run.Picture(result) == nil {
+	if judge.Picture(result) == nil {
 		return
 	}
-	if path := filepath.Join(dir, run.PictureFile); exists(path) {
+	if path := filepath.Join(dir, resultdir.PictureFile); resultdir.Exists(path) {
 		fmt.Fprintln(out, "Picture in  ", path)
 	} else {
 		fmt.Fprintln(out, "Picture      With --save, in", path)

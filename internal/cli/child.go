@@ -19,7 +19,7 @@ import (
 
 	"github.com/etcdbench/etcdbench/internal/cluster/local"
 	"github.com/etcdbench/etcdbench/internal/hunt/explore"
-	"github.com/etcdbench/etcdbench/internal/run"
+	"github.com/etcdbench/etcdbench/internal/resultdir"
 	"github.com/etcdbench/etcdbench/results"
 	"github.com/etcdbench/etcdbench/scenarios"
 )
@@ -62,9 +62,9 @@ func (f *childFlags) check(cmd *cobra.Command) error {
 
 func (f *childFlags) folder(cmd *cobra.Command, name string) (string, error) {
 	if cmd.Flags().Changed("out") {
-		return f.out, run.UseFolder(f.out)
+		return f.out, resultdir.Use(f.out)
 	}
-	return run.NewFolder(name, time.Now())
+	return resultdir.New(name)
 }
 
 var releaseLine = regexp.MustCompile(`(?m)^etcd Version: (\S+)`)
@@ -126,7 +126,7 @@ func (c *children) run(ctx context.Context, source []byte, dir string) (*results
 		return nil, err
 	}
 	defer func() { _ = os.RemoveAll(own) }()
-	file, log := filepath.Join(own, run.ScenarioFile), filepath.Join(own, harnessLog)
+	file, log := filepath.Join(own, resultdir.ScenarioFile), filepath.Join(own, harnessLog)
 	if err := errors.Join(os.WriteFile(file, source, 0o666), os.MkdirAll(dir, 0o777)); err != nil {
 		return nil, err
 	}
@@ -139,8 +139,8 @@ func (c *children) run(ctx context.Context, source []byte, dir string) (*results
 	if err == nil {
 		return result, nil
 	}
-	if !exists(filepath.Join(dir, run.ScenarioFile)) {
-		err = errors.Join(err, os.WriteFile(filepath.Join(dir, run.ScenarioFile), source, 0o666))
+	if !resultdir.Exists(filepath.Join(dir, resultdir.ScenarioFile)) {
+		err = errors.Join(err, os.WriteFile(filepath.Join(dir, resultdir.ScenarioFile), source, 0o666))
 	}
 	return result, errors.Join(err, os.WriteFile(filepath.Join(dir, harnessLog), printed, 0o666))
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/etcdbench/etcdbench/internal/report"
+	"github.com/etcdbench/etcdbench/internal/resultdir"
 	"github.com/etcdbench/etcdbench/internal/shards"
 	"github.com/etcdbench/etcdbench/internal/sleep"
 	"github.com/etcdbench/etcdbench/internal/words"
@@ -37,7 +38,7 @@ func hold(s *session, dir string, limit time.Duration) {
 	defer func() { _ = os.Remove(heldMarker(dir)) }()
 	s.say(fmt.Sprintf("holding the result for %s, or until: etcdbench collect %s --release", units.FormatDuration(limit), words.ShellQuote(dir)))
 	for end := time.Now().Add(limit); time.Now().Before(end) && sleep.For(s.signals.first, holdPoll); {
-		if !exists(heldMarker(dir)) {
+		if !resultdir.Exists(heldMarker(dir)) {
 			sleep.For(s.signals.first, holdGrace)
 			return
 		}
@@ -82,11 +83,11 @@ func awaitResult(dir string, limit time.Duration) error {
 	const startUp = 5 * time.Second
 	// The report is the last file that a run writes, whether or not it then holds.
 	const written = 2 * time.Second
-	for began := time.Now(); !exists(heldMarker(dir)); time.Sleep(holdPoll) {
+	for began := time.Now(); !resultdir.Exists(heldMarker(dir)); time.Sleep(holdPoll) {
 		if last, err := os.Stat(filepath.Join(dir, report.FileName)); err == nil && time.Since(last.ModTime()).Abs() > written {
 			return nil
 		}
-		if waited := time.Since(began); waited >= limit || waited >= startUp && !exists(dir) {
+		if waited := time.Since(began); waited >= limit || waited >= startUp && !resultdir.Exists(dir) {
 			return fmt.Errorf("no run has saved a result in %s; name the --out of a run, or raise --wait", dir)
 		}
 	}

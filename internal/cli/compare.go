@@ -13,6 +13,7 @@ import (
 
 	"github.com/etcdbench/etcdbench/history"
 	"github.com/etcdbench/etcdbench/internal/experiment/compare"
+	"github.com/etcdbench/etcdbench/internal/resultdir"
 	"github.com/etcdbench/etcdbench/results"
 )
 
@@ -124,7 +125,7 @@ func comparedRuns(dir string, visited map[string]bool) ([]compare.Run, error) {
 		run, err := comparedRun(dir)
 		return []compare.Run{run}, err
 	}
-	if exists(filepath.Join(dir, history.FileName)) {
+	if resultdir.Exists(filepath.Join(dir, history.FileName)) {
 		// To skip it would hide a run that crashed.
 		return nil, fmt.Errorf("%s has a history but no result.json; remove the folder, or judge it with: etcdbench check --save %[1]s", dir)
 	}

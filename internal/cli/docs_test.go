@@ -7,6 +7,8 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+
+	"github.com/etcdbench/etcdbench/internal/resultdir"
 )
 
 var (
@@ -75,7 +77,7 @@ func TestLinksInTheManualLeadToFiles(t *testing.T) {
 	link := regexp.MustCompile(`\]\(([^):#]+)[#)]`)
 	for path, page := range manualPages(t, "README.md", "CHANGELOG.md", "docs/*.md", "docs/guides/*.md") {
 		for _, match := range link.FindAllStringSubmatch(page, -1) {
-			if !exists(filepath.Join(filepath.Dir(path), match[1])) {
+			if !resultdir.Exists(filepath.Join(filepath.Dir(path), match[1])) {
 				t.Errorf("%s links to %s, which does not exist", path, match[1])
 			}
 		}

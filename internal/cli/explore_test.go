@@ -17,6 +17,7 @@ import (
 	"github.com/etcdbench/etcdbench/internal/cluster/local"
 	"github.com/etcdbench/etcdbench/internal/hunt/explore"
 	"github.com/etcdbench/etcdbench/internal/hunt/shrink"
+	"github.com/etcdbench/etcdbench/internal/resultdir"
 	"github.com/etcdbench/etcdbench/internal/testutil"
 	"github.com/etcdbench/etcdbench/results"
 )
@@ -49,7 +50,7 @@ func TestAnInterruptedExplorationLeavesOnlyItsSummary(t *testing.T) {
 	var printed bytes.Buffer
 	cmd.Stdout, cmd.SysProcAttr = &printed, &syscall.SysProcAttr{Setpgid: true}
 	testutil.Must(t, cmd.Start())
-	for !exists(filepath.Join(out, "trial-0", logFolder)) {
+	for !resultdir.Exists(filepath.Join(out, "trial-0", resultdir.Logs)) {
 		testutil.Must(t, t.Context().Err())
 		time.Sleep(10 * time.Millisecond)
 	}
@@ -77,7 +78,7 @@ func TestARunThatTheHarnessFailsKeepsItsScenarioAndItsOutput(t *testing.T) {
 			c.patience = time.Hour
 		}
 		_, err := c.run(t.Context(), []byte(source), dir)
-		if err == nil || !strings.Contains(err.Error(), want) || !exists(filepath.Join(dir, "scenario.yaml")) || !exists(filepath.Join(dir, harnessLog)) {
+		if err == nil || !strings.Contains(err.Error(), want) || !resultdir.Exists(filepath.Join(dir, "scenario.yaml")) || !resultdir.Exists(filepath.Join(dir, harnessLog)) {
 			t.Errorf("the error is %v, want %q and the files", err, want)
 		}
 	}

@@ -17,6 +17,7 @@ import (
 	"github.com/etcdbench/etcdbench/internal/cluster"
 	"github.com/etcdbench/etcdbench/internal/cluster/external"
 	"github.com/etcdbench/etcdbench/internal/inspect"
+	"github.com/etcdbench/etcdbench/internal/resultdir"
 	"github.com/etcdbench/etcdbench/internal/words"
 	"github.com/etcdbench/etcdbench/scenarios"
 )
@@ -88,7 +89,7 @@ func (f *inspectFlags) check(cmd *cobra.Command, args []string) error {
 	if _, err := os.Lstat(f.twin); !errors.Is(err, fs.ErrNotExist) || f.twin == "" {
 		return fmt.Errorf("--twin %q exists or is no file's name, and nothing will be overwritten; name a new file", f.twin)
 	}
-	if !exists(filepath.Dir(f.twin)) {
+	if !resultdir.Exists(filepath.Dir(f.twin)) {
 		return fmt.Errorf("--twin lies in %s, which does not exist; make that folder first", filepath.Dir(f.twin))
 	}
 	return nil

@@ -16,6 +16,7 @@ import (
 	health "google.golang.org/grpc/health/grpc_health_v1"
 
 	"github.com/etcdbench/etcdbench/internal/inspect"
+	"github.com/etcdbench/etcdbench/internal/resultdir"
 	"github.com/etcdbench/etcdbench/internal/testutil"
 )
 
@@ -135,7 +136,7 @@ func TestInspectRefusesBadUsage(t *testing.T) {
 	} {
 		printed, told := call(t, exitUsage, append([]string{"inspect"}, strings.Fields(args)...)...)
 		kept, _ := os.ReadFile("mine")
-		if wantText(t, told, want); printed != "" || exists("new") || string(kept) != "kept" {
+		if wantText(t, told, want); printed != "" || resultdir.Exists("new") || string(kept) != "kept" {
 			t.Errorf("%s printed %q, or wrote a file", args, printed)
 		}
 	}

@@ -14,6 +14,7 @@ import (
 	"github.com/etcdbench/etcdbench/history"
 	"github.com/etcdbench/etcdbench/internal/cluster"
 	"github.com/etcdbench/etcdbench/internal/cluster/kind"
+	"github.com/etcdbench/etcdbench/internal/resultdir"
 	"github.com/etcdbench/etcdbench/scenarios"
 )
 
@@ -90,7 +91,7 @@ func (f *kindFlags) choose(cmd *cobra.Command, s *scenarios.Scenario, guest *gue
 		err = fitsControlPlanes(s, len(nodes))
 	}
 	t.start = func(ctx context.Context, at site, rec history.Recorder) (cluster.Cluster, error) {
-		config.LogDir, config.Say, config.Recorder = filepath.Join(at.dir, logFolder), at.say, rec
+		config.LogDir, config.Say, config.Recorder = filepath.Join(at.dir, resultdir.Logs), at.say, rec
 		return kind.Start(ctx, config)
 	}
 	t.startControlPlane = func(_ context.Context, _ site, storage cluster.Storage) (cluster.ControlPlane, error) {

@@ -5,12 +5,12 @@ import (
 	"fmt"
 	"math"
 	"path/filepath"
-	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/etcdbench/etcdbench/history"
-	"github.com/etcdbench/etcdbench/internal/run"
+	"github.com/etcdbench/etcdbench/internal/judge"
+	"github.com/etcdbench/etcdbench/internal/resultdir"
 	"github.com/etcdbench/etcdbench/internal/shards"
 	"github.com/etcdbench/etcdbench/results"
 )
@@ -35,11 +35,11 @@ makes the result inconclusive. Folders that are no shards of one load exit 2.`,
 			switch err = set.Open(args); {
 			case err != nil:
 			case !cmd.Flags().Changed("out"):
-				out, err = run.NewFolder(set.Scenario(), time.Now())
+				out, err = resultdir.New(set.Scenario())
 			case set.Holds(out):
 				err = fmt.Errorf("--out %s lies in a shard's own folder; name one beside it", out)
 			default:
-				err = run.UseFolder(out)
+				err = resultdir.Use(out)
 			}
 			if err != nil {
 				return err
@@ -47,11 +47,11 @@ makes the result inconclusive. Folders that are no shards of one load exit 2.`,
 			if err := set.Merge(out); err != nil {
 				return exitFor(results.Inconclusive, err)
 			}
-			result, err := run.Judge(cmd.Context(), filepath.Join(out, history.FileName))
+			result, err := judge.File(cmd.Context(), filepath.Join(out, history.FileName))
 			if err != nil {
 				return exitFor(results.Inconclusive, err)
 			}
-			err = run.Save(result, out)
+			err = judge.Save(result, out)
 			return exitFor(result.Outcome, errors.Join(err, present(cmd, result, asJSON, savedIn(out, err))))
 		},
 	}

@@ -8,8 +8,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/etcdbench/etcdbench/internal/judge"
 	"github.com/etcdbench/etcdbench/internal/report"
-	"github.com/etcdbench/etcdbench/internal/run"
 	"github.com/etcdbench/etcdbench/results"
 )
 
@@ -36,7 +36,7 @@ the run does. A folder with no history, or with a damaged history or result, exi
 			if err != nil && !errors.Is(err, fs.ErrNotExist) {
 				return fmt.Errorf("%w; etcdbench check --save %s makes it anew from the history", err, dir)
 			}
-			result, err := run.Judge(cmd.Context(), file)
+			result, err := judge.File(cmd.Context(), file)
 			if err != nil {
 				return err
 			}
@@ -44,7 +44,7 @@ the run does. A folder with no history, or with a damaged history or result, exi
 				return &exitError{exitInconclusive, errors.New("interrupted before there was a verdict; nothing was written")}
 			}
 			mentionOtherOutcome(cmd, saved, result, dir)
-			if err := run.Report(result, dir); err != nil {
+			if err := judge.Report(result, dir); err != nil {
 				return err
 			}
 			fmt.Fprintln(cmd.OutOrStdout(), filepath.Join(dir, report.FileName))

@@ -8,12 +8,11 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
-	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/etcdbench/etcdbench/internal/live"
-	"github.com/etcdbench/etcdbench/internal/run"
+	"github.com/etcdbench/etcdbench/internal/resultdir"
 	"github.com/etcdbench/etcdbench/results"
 	"github.com/etcdbench/etcdbench/results/render"
 	"github.com/etcdbench/etcdbench/scenarios"
@@ -100,9 +99,9 @@ func (f *runFlags) plan(cmd *cobra.Command, names []string) (plans []plannedRun,
 		if cmd.Flags().Changed("seed") {
 			scenario.Seed = &f.seed
 		}
-		p := plannedRun{scenario: *scenario, folder: run.FolderName(scenario.Name)}
+		p := plannedRun{scenario: *scenario, folder: resultdir.SafeName(scenario.Name)}
 		for n := 2; slices.ContainsFunc(plans, func(other plannedRun) bool { return other.folder == p.folder }); n++ {
-			p.folder = fmt.Sprintf("%s-%d", run.FolderName(scenario.Name), n)
+			p.folder = fmt.Sprintf("%s-%d", resultdir.SafeName(scenario.Name), n)
 		}
 		if f.target.shard, err = f.shard.choose(cmd, scenario, len(names)*f.repeat); err != nil {
 			return nil, err
@@ -129,9 +128,9 @@ func (f *runFlags) run(cmd *cobra.Command, names []string) error {
 	}
 	root := f.out
 	if cmd.Flags().Changed("out") {
-		err = run.UseFolder(root)
+		err = resultdir.Use(root)
 	} else {
-		root, err = run.NewFolder(plans[0].scenario.Name, time.Now())
+		root, err = resultdir.New(plans[0].scenario.Name)
 	}
 	if err != nil {
 		return err

@@ -44,8 +44,3 @@ func mentionOtherOutcome(cmd *cobra.Command, saved, judged *results.Result, dir 
 	fmt.Fprintf(cmd.ErrOrStderr(), "result.json says %s, since %s. The history gives %s; etcdbench check --save %s stores that.\n",
 		saved.Outcome, why, judged.Outcome, words.ShellQuote(dir))
 }
-
-func exists(path string) bool {
-	_, err := os.Stat(path)
-	return err == nil
-}

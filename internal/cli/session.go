@@ -10,6 +10,8 @@ import (
 
 	"github.com/etcdbench/etcdbench/history"
 	"github.com/etcdbench/etcdbench/internal/cluster/external"
+	"github.com/etcdbench/etcdbench/internal/judge"
+	"github.com/etcdbench/etcdbench/internal/resultdir"
 	"github.com/etcdbench/etcdbench/internal/run"
 	"github.com/etcdbench/etcdbench/results"
 	"github.com/etcdbench/etcdbench/scenarios"
@@ -47,7 +49,7 @@ func (s *session) say(line string) {
 	}
 }
 
-// run is run.Run for a scenario with its seed set, on a target that was chosen for
+// run is judge.Run for a scenario with its seed set, on a target that was chosen for
 // this run alone, into an empty folder.
 func (s *session) run(scenario *scenarios.Scenario, on target, dir string) (*results.Result, error) {
 	if on.advice != "" {
@@ -62,9 +64,9 @@ func (s *session) run(scenario *scenarios.Scenario, on target, dir string) (*res
 		defer p.close()
 		defer s.progress.Store(nil)
 	}
-	return run.Run(s.signals.second, s.signals.first, run.Plan{
+	return judge.Run(s.signals.second, s.signals.first, run.Plan{
 		Scenario: scenario, Dir: dir, Tool: version(), Shard: on.shard,
-		Start: on.start.at(main), StartEvents: on.startEvents.at(site{filepath.Join(dir, run.EventsFolder), main.say}),
+		Start: on.start.at(main), StartEvents: on.startEvents.at(site{filepath.Join(dir, resultdir.Events), main.say}),
 		StartControlPlane: on.startControlPlane.at(main),
 		Observe: func(record history.Record) {
 			if on.guard != nil {

@@ -16,6 +16,7 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"github.com/etcdbench/etcdbench/history"
+	"github.com/etcdbench/etcdbench/internal/resultdir"
 	"github.com/etcdbench/etcdbench/internal/testutil"
 	"github.com/etcdbench/etcdbench/results"
 )
@@ -184,7 +185,7 @@ func TestShardsAddUpToTheWholeLoad(t *testing.T) {
 		} {
 			out := filepath.Join(t.TempDir(), "merged")
 			_, told := call(t, exitUsage, "merge", dirs[0], other, "--out", out)
-			if wantText(t, told, want); exists(out) {
+			if wantText(t, told, want); resultdir.Exists(out) {
 				t.Errorf("%s: a folder was left", want)
 			}
 		}
@@ -283,7 +284,7 @@ func TestShardsRefuseBeforeAnythingStarts(t *testing.T) {
 		"job pod-churn --shards 3 --prefix /registry/x": "/registry",
 	} {
 		printed, told := call(t, exitUsage, strings.Fields(args)...)
-		if wantText(t, told, want); printed != "" || exists("etcdbench-results") {
+		if wantText(t, told, want); printed != "" || resultdir.Exists("etcdbench-results") {
 			t.Errorf("%s printed %q, or left a folder", args, printed)
 		}
 	}

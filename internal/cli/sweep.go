@@ -13,14 +13,13 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
 	"github.com/etcdbench/etcdbench/internal/experiment/compare"
 	"github.com/etcdbench/etcdbench/internal/experiment/sweep"
-	"github.com/etcdbench/etcdbench/internal/run"
+	"github.com/etcdbench/etcdbench/internal/resultdir"
 	"github.com/etcdbench/etcdbench/internal/words"
 	"github.com/etcdbench/etcdbench/results"
 	"github.com/etcdbench/etcdbench/scenarios"
@@ -134,7 +133,7 @@ func (f *sweepFlags) plan(cmd *cobra.Command, name string) (p plannedSweep, err 
 // takesBuiltInExpectations says whether they are etcdbench's, which another release may
 // have changed, and not the user's.
 func (f *sweepFlags) takesBuiltInExpectations(name string, varied []string) bool {
-	return !exists(name) && !slices.ContainsFunc(slices.Concat(f.scenario.overrides, varied), func(path string) bool {
+	return !resultdir.Exists(name) && !slices.ContainsFunc(slices.Concat(f.scenario.overrides, varied), func(path string) bool {
 		return strings.HasPrefix(path, "expect")
 	})
 }
@@ -229,7 +228,7 @@ func (f *sweepFlags) run(cmd *cobra.Command, name string) error {
 	}
 	dir := f.out
 	if !cmd.Flags().Changed("out") {
-		if dir, err = run.NewFolder(p.Scenario, time.Now()); err != nil {
+		if dir, err = resultdir.New(p.Scenario); err != nil {
 			return err
 		}
 	}

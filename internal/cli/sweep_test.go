@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/etcdbench/etcdbench/internal/experiment/sweep"
+	"github.com/etcdbench/etcdbench/internal/resultdir"
 	"github.com/etcdbench/etcdbench/internal/testutil"
 	"github.com/etcdbench/etcdbench/results"
 	"github.com/etcdbench/etcdbench/scenarios"
@@ -39,8 +40,8 @@ func TestSweepAndCapacityRefuseBeforeAnythingStarts(t *testing.T) {
 		out := filepath.Join(t.TempDir(), "out")
 		var stderr strings.Builder
 		code := execute(append(strings.Fields(line), "storm-on-slow-disk", "--out", out), io.Discard, &stderr)
-		if code != exitUsage || !strings.Contains(stderr.String(), want) || exists(out) {
-			t.Errorf("%s exits %d (folder made: %t), and says: %s", line, code, exists(out), &stderr)
+		if code != exitUsage || !strings.Contains(stderr.String(), want) || resultdir.Exists(out) {
+			t.Errorf("%s exits %d (folder made: %t), and says: %s", line, code, resultdir.Exists(out), &stderr)
 		}
 	}
 }

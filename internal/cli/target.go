@@ -18,15 +18,13 @@ import (
 	"github.com/etcdbench/etcdbench/internal/cluster/kind"
 	"github.com/etcdbench/etcdbench/internal/cluster/local"
 	"github.com/etcdbench/etcdbench/internal/cluster/pki"
+	"github.com/etcdbench/etcdbench/internal/resultdir"
 	"github.com/etcdbench/etcdbench/internal/run"
 	"github.com/etcdbench/etcdbench/internal/words"
 	"github.com/etcdbench/etcdbench/scenarios"
 )
 
 var targets = []cluster.Target{local.Target, kind.Target, external.Target}
-
-// logFolder is the part of a result folder that has the logs of what the run started.
-const logFolder = "logs"
 
 // targetFlags choose the cluster, for every command that runs a scenario.
 type targetFlags struct {
@@ -175,7 +173,7 @@ func (f *targetFlags) localCluster(s *scenarios.Scenario, dataDirs []string, aut
 	}
 	config := local.Config{Settings: s.Cluster, DataDirs: dataDirs, Binary: f.etcd, NextBinary: f.nextEtcd, Faults: s.Faults, Authority: authority}
 	return func(ctx context.Context, at site, rec history.Recorder) (cluster.Cluster, error) {
-		config.LogDir, config.Recorder = filepath.Join(at.dir, logFolder), rec
+		config.LogDir, config.Recorder = filepath.Join(at.dir, resultdir.Logs), rec
 		return local.Start(ctx, config)
 	}, errors.Join(local.CheckDisks(config), local.CheckOperations(config))
 }

@@ -18,6 +18,7 @@ import (
 	"github.com/etcdbench/etcdbench/internal/cli"
 	"github.com/etcdbench/etcdbench/internal/cluster"
 	"github.com/etcdbench/etcdbench/internal/cluster/local"
+	"github.com/etcdbench/etcdbench/internal/judge"
 	"github.com/etcdbench/etcdbench/internal/run"
 	"github.com/etcdbench/etcdbench/internal/testutil"
 	"github.com/etcdbench/etcdbench/results"
@@ -100,7 +101,7 @@ func runThroughProxies(t *testing.T, text string, seed uint64, m meddler, observ
 	testutil.Must(t, err)
 	scenario.Seed = &seed
 	dir := keptOnFailure(t)
-	_, err = run.Run(t.Context(), t.Context(), run.Plan{
+	_, err = judge.Run(t.Context(), t.Context(), run.Plan{
 		Scenario: scenario, Dir: dir, Observe: observe,
 		Start: func(ctx context.Context, rec history.Recorder) (cluster.Cluster, error) {
 			c, err := local.Start(ctx, local.Config{Settings: scenario.Cluster, LogDir: dir, Recorder: rec})

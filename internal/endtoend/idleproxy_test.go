@@ -11,6 +11,7 @@ import (
 	"github.com/etcdbench/etcdbench/history"
 	"github.com/etcdbench/etcdbench/internal/cluster"
 	"github.com/etcdbench/etcdbench/internal/cluster/local"
+	"github.com/etcdbench/etcdbench/internal/judge"
 	"github.com/etcdbench/etcdbench/internal/run"
 	"github.com/etcdbench/etcdbench/scenarios"
 )
@@ -59,7 +60,7 @@ func peak(b *testing.B, planned []faults.Spec) (throughput, cpu float64) {
 	if err != nil {
 		b.Fatal(err)
 	}
-	result, err := run.Run(b.Context(), b.Context(), run.Plan{
+	result, err := judge.Run(b.Context(), b.Context(), run.Plan{
 		Scenario: scenario, Dir: dir,
 		Start: func(ctx context.Context, rec history.Recorder) (cluster.Cluster, error) {
 			return local.Start(ctx, local.Config{Settings: scenario.Cluster, LogDir: dir, Recorder: rec, Faults: planned})

@@ -16,6 +16,7 @@ import (
 	"github.com/etcdbench/etcdbench/history"
 	"github.com/etcdbench/etcdbench/internal/cluster"
 	"github.com/etcdbench/etcdbench/internal/cluster/local"
+	"github.com/etcdbench/etcdbench/internal/judge"
 	"github.com/etcdbench/etcdbench/internal/run"
 	"github.com/etcdbench/etcdbench/internal/testutil"
 	"github.com/etcdbench/etcdbench/scenarios"
@@ -33,7 +34,7 @@ func runAboveProxies(t *testing.T, text string, m meddler) string {
 	scenario.Seed = new(uint64(1))
 	dir := keptOnFailure(t)
 	var members *local.Cluster
-	_, err = run.Run(t.Context(), t.Context(), run.Plan{
+	_, err = judge.Run(t.Context(), t.Context(), run.Plan{
 		Scenario: scenario, Dir: dir,
 		Start: func(ctx context.Context, rec history.Recorder) (_ cluster.Cluster, err error) {
 			if members, err = local.Start(ctx, local.Config{Settings: scenario.Cluster, LogDir: dir, Recorder: rec}); err != nil {

@@ -15,7 +15,7 @@ import (
 	"time"
 
 	"github.com/etcdbench/etcdbench/history"
-	"github.com/etcdbench/etcdbench/internal/run"
+	"github.com/etcdbench/etcdbench/internal/resultdir"
 	"github.com/etcdbench/etcdbench/internal/testutil"
 	"github.com/etcdbench/etcdbench/results"
 )
@@ -114,7 +114,7 @@ func TestKubeOnTwoClustersWithTLSAndAFault(t *testing.T) {
 		t.Fatal(result.Reasons)
 	}
 	wantControlPlane(t, out, "/etcdbench/", "/registry/", "m0", "m1", "m2")
-	wantControlPlane(t, filepath.Join(out, run.EventsFolder), "/etcdbench/", "/registry/", "m0", "m1", "m0")
+	wantControlPlane(t, filepath.Join(out, resultdir.Events), "/etcdbench/", "/registry/", "m0", "m1", "m0")
 
 	for _, name := range []string{"kube0", "kube1", "kube2"} {
 		log, err := os.ReadFile(filepath.Join(out, "logs", name+".log"))

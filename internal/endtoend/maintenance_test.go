@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github.com/etcdbench/etcdbench/history"
-	"github.com/etcdbench/etcdbench/internal/run"
+	"github.com/etcdbench/etcdbench/internal/resultdir"
 	"github.com/etcdbench/etcdbench/internal/testutil"
 )
 
@@ -67,7 +67,7 @@ func TestEventsFillOnlyTheirOwnCluster(t *testing.T) {
 	if again := etcdbench(t, 0, "check", dir); again.Consistency.Operations != result.Consistency.Operations {
 		t.Errorf("check saw %d operations, and the run %d", again.Consistency.Operations, result.Consistency.Operations)
 	}
-	testutil.Must(t, os.Remove(filepath.Join(dir, run.EventsFolder, history.FileName)))
+	testutil.Must(t, os.Remove(filepath.Join(dir, resultdir.Events, history.FileName)))
 	wantRefusal(t, "the events had a cluster of their own", "check", dir)
 }
 

@@ -12,6 +12,7 @@ import (
 	"github.com/etcdbench/etcdbench/history"
 	"github.com/etcdbench/etcdbench/internal/cluster"
 	"github.com/etcdbench/etcdbench/internal/cluster/local"
+	"github.com/etcdbench/etcdbench/internal/judge"
 	"github.com/etcdbench/etcdbench/internal/run"
 	"github.com/etcdbench/etcdbench/internal/testutil"
 	"github.com/etcdbench/etcdbench/results"
@@ -119,7 +120,7 @@ func (tr trial) run(tb testing.TB) *results.Result {
 			tr.finish()
 		}
 	}
-	result, err := run.Run(tb.Context(), tb.Context(), plan)
+	result, err := judge.Run(tb.Context(), tb.Context(), plan)
 	testutil.Must(tb, err)
 	if result.Outcome != results.Pass || result.Metrics["errors"] > 0 {
 		tb.Fatalf("%s via %s: %s with %v errors: %q", tr.name, via, result.Outcome, result.Metrics["errors"], result.Reasons)

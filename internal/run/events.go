@@ -8,12 +8,10 @@ import (
 	"sync"
 
 	"github.com/etcdbench/etcdbench/history"
+	"github.com/etcdbench/etcdbench/internal/resultdir"
 )
 
 // This file keeps two clusters in step. Each has a run and a history of its own.
-
-// EventsFolder is the part of a result folder that belongs to the events' cluster.
-const EventsFolder = "events"
 
 // newRuns opens the history of each cluster, the main one's first.
 func newRuns(plan Plan, c control) ([]*run, error) {
@@ -31,7 +29,7 @@ func newRuns(plan Plan, c control) ([]*run, error) {
 		return []*run{first}, err
 	}
 
-	events.Dir, events.Start = filepath.Join(plan.Dir, EventsFolder), plan.StartEvents
+	events.Dir, events.Start = filepath.Join(plan.Dir, resultdir.Events), plan.StartEvents
 	events.Observe = func(record history.Record) {
 		// The main cluster tells of the phases and the leaders.
 		switch record.(type) {

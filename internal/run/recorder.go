@@ -10,11 +10,9 @@ import (
 	"github.com/etcdbench/etcdbench/faults"
 	"github.com/etcdbench/etcdbench/history"
 	"github.com/etcdbench/etcdbench/internal/cluster"
+	"github.com/etcdbench/etcdbench/internal/resultdir"
 	"github.com/etcdbench/etcdbench/scenarios"
 )
-
-// ScenarioFile is the resolved scenario's name in a result folder.
-const ScenarioFile = "scenario.yaml"
 
 // recorder writes the history, and shows its records to those who follow the run.
 type recorder struct {
@@ -46,7 +44,7 @@ func newRecorder(plan Plan, whole *scenarios.Scenario, crashed func()) (*recorde
 		return nil, err
 	}
 	r := &recorder{file: file, observe: plan.Observe, crashed: crashed, answers: faults.NewAnswers(plan.Scenario.Faults)}
-	if err = os.WriteFile(filepath.Join(plan.Dir, ScenarioFile), source, 0o666); err == nil {
+	if err = os.WriteFile(filepath.Join(plan.Dir, resultdir.ScenarioFile), source, 0o666); err == nil {
 		r.writer, err = history.NewWriter(file, header(plan, whole, source))
 	}
 	if err != nil {

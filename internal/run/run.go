@@ -1,11 +1,22 @@
-// Package run carries out one run, from an empty folder to a saved result.
+// Package run carries out one run and records it. It judges nothing.
+//
+// Record takes a Plan, which says how to start the cluster but not of what kind that is. The
+// phases are populate, load, drain, closing and done. The load, the faults and a sampler all
+// append to one recorder, which writes the history. Whatever goes wrong with the cluster
+// ends up there as an Abort or a Notice, and the cluster is always stopped.
+//
+// Three nested contexts end a run early: one stops the load, one also cuts the drain and the
+// closing read short, and one gives up at once.
+//
+// If events have a cluster of their own, each cluster has a run and a history, kept in step by
+// milestones, and the two share any real API servers. The shards of a load are separate
+// processes, which wait for one another just before it starts.
 package run
 
 import (
 	"context"
 	"errors"
 	"fmt"
-	"path/filepath"
 	"sync"
 	"time"
 
@@ -13,7 +24,6 @@ import (
 	"github.com/etcdbench/etcdbench/history"
 	"github.com/etcdbench/etcdbench/internal/cluster"
 	"github.com/etcdbench/etcdbench/internal/sleep"
-	"github.com/etcdbench/etcdbench/results"
 	"github.com/etcdbench/etcdbench/scenarios"
 	"github.com/etcdbench/etcdbench/workload"
 )
@@ -53,19 +63,17 @@ type Plan struct {
 	Observe func(history.Record)
 }
 
-// Run carries out a plan and saves its result. When interrupt ends, the load stops
-// and what there is gets checked. When ctx ends, the closing read and the check
-// give up too. The result follows from the history alone, so an interrupt that comes
-// after its last record changes nothing.
+// Record carries out a plan, and writes its history. When interrupt ends, the load stops
+// and the final state is read. When ctx ends, that read gives up too.
 //
-// Trouble with the cluster makes the result inconclusive. An error means that the
-// result folder could not be written or read; a result may still come with it.
-func Run(ctx, interrupt context.Context, plan Plan) (*results.Result, error) {
+// Trouble with the cluster goes into the history. An error means that the history could not
+// be written; if it began, what there is can still be judged.
+func Record(ctx, interrupt context.Context, plan Plan) (began bool, err error) {
 	control, release := newControl(ctx, interrupt)
 	defer release()
 	runs, err := newRuns(plan, control)
 	if err != nil {
-		return nil, err
+		return false, err
 	}
 	shareControlPlane(runs)
 	var recording sync.WaitGroup
@@ -73,16 +81,10 @@ func Run(ctx, interrupt context.Context, plan Plan) (*results.Result, error) {
 		recording.Go(r.record)
 	}
 	recording.Wait()
-	var unrecorded error
 	for _, r := range runs {
-		unrecorded = errors.Join(unrecorded, r.rec.close())
+		err = errors.Join(err, r.rec.close())
 	}
-
-	result, err := Judge(ctx, filepath.Join(plan.Dir, history.FileName))
-	if err != nil {
-		return nil, errors.Join(unrecorded, err)
-	}
-	return result, errors.Join(unrecorded, Save(result, plan.Dir))
+	return true, err
 }
 
 // control is how a run ends early, on all its clusters.

@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/etcdbench/etcdbench/history"
-	"github.com/etcdbench/etcdbench/internal/run"
+	"github.com/etcdbench/etcdbench/internal/resultdir"
 )
 
 // A shard is what the start of one run's history says.
@@ -93,7 +93,7 @@ func (s *shard) fits(other *shard) error {
 	case s.index() == other.index():
 		return fmt.Errorf("%s and %s are both shard %d; give each shard once", other.name, s.name, s.index())
 	case Plan(s.header.Source) != Plan(other.header.Source):
-		return fmt.Errorf("%s and %s ran different scenarios; compare their %s", other.name, s.name, run.ScenarioFile)
+		return fmt.Errorf("%s and %s ran different scenarios; compare their %s", other.name, s.name, resultdir.ScenarioFile)
 	case s.cluster != nil && other.cluster != nil && !slices.EqualFunc(s.cluster.Members, other.cluster.Members, sameMember):
 		return fmt.Errorf("%s and %s did not load the same members; give every shard the same --endpoints, in the same order", other.name, s.name)
 	}
@@ -151,14 +151,14 @@ func (set *Set) Holds(path string) bool {
 // Close removes what Open unpacked.
 func (set *Set) Close() error { return os.RemoveAll(set.scratch) }
 
-// Merge fills an empty folder with all that run.Judge needs.
+// Merge fills an empty folder with all that judge.File needs.
 func (set *Set) Merge(dir string) error {
 	for _, s := range set.shards {
-		if err := os.CopyFS(filepath.Join(dir, run.ShardFolder(s.index())), os.DirFS(s.dir)); err != nil {
+		if err := os.CopyFS(filepath.Join(dir, resultdir.Shard(s.index())), os.DirFS(s.dir)); err != nil {
 			return fmt.Errorf("copy %s: %w", s.name, err)
 		}
 	}
-	if err := os.WriteFile(filepath.Join(dir, run.ScenarioFile), []byte(set.shards[0].header.Source), 0o666); err != nil {
+	if err := os.WriteFile(filepath.Join(dir, resultdir.ScenarioFile), []byte(set.shards[0].header.Source), 0o666); err != nil {
 		return err
 	}
 	file, err := os.Create(filepath.Join(dir, history.FileName))

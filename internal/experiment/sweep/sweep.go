@@ -10,7 +10,7 @@ import (
 	"slices"
 	"syscall"
 
-	"github.com/etcdbench/etcdbench/internal/run"
+	"github.com/etcdbench/etcdbench/internal/resultdir"
 	"github.com/etcdbench/etcdbench/results"
 )
 
@@ -113,7 +113,7 @@ func (s *Sweep) resume(given Given) error {
 	path := filepath.Join(s.dir, planFile)
 	data, err := os.ReadFile(path)
 	if errors.Is(err, fs.ErrNotExist) {
-		return run.UseFolder(s.dir)
+		return resultdir.Use(s.dir)
 	} else if err != nil {
 		return fmt.Errorf("the sweep's plan cannot be read: %w", err)
 	}
@@ -207,7 +207,7 @@ func (s *Sweep) Progress() (finished, planned int) {
 	return len(s.finished), s.Repeat * len(s.combinations)
 }
 
-// A Runner makes one run of a combination in an empty folder, as run.Run does.
+// A Runner makes one run of a combination in an empty folder, as judge.Run does.
 type Runner func(combination int, seed uint64, dir string) (*results.Result, error)
 
 // Run makes the runs that are missing, until all are there or it is interrupted. A run
@@ -218,7 +218,7 @@ func (s *Sweep) Run(runner Runner, interrupted func() bool) error {
 			continue
 		}
 		dir := s.runDir(slot)
-		if err := run.UseFolder(dir); err != nil {
+		if err := resultdir.Use(dir); err != nil {
 			return err
 		}
 		s.Running = &slot

@@ -1,4 +1,11 @@
-package run
+// Package judge turns a result directory's history into its result, and writes the files
+// that follow from that.
+//
+// A run only records. Its verdict comes from reading the history back, by the same File that
+// check, report and merge call, so it is the same wherever and whenever it is worked out. The rules
+// are in checker and results; this package knows which histories a directory holds: one, a
+// second for the events' cluster, or one for each shard of a merged load.
+package judge
 
 import (
 	"bytes"
@@ -8,21 +15,36 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"strconv"
 
 	"github.com/etcdbench/etcdbench/checker"
 	"github.com/etcdbench/etcdbench/history"
 	"github.com/etcdbench/etcdbench/internal/report"
+	"github.com/etcdbench/etcdbench/internal/resultdir"
+	"github.com/etcdbench/etcdbench/internal/run"
 	"github.com/etcdbench/etcdbench/results"
 	"github.com/etcdbench/etcdbench/results/render"
 )
 
-// PictureFile is the name in a result folder of porcupine's picture of a violation.
-const PictureFile = "counterexample.html"
+// Run records a plan as run.Record does, and saves its result. When ctx ends, the check gives
+// up too. An interrupt that comes after the last record changes nothing.
+//
+// Trouble with the cluster makes the result inconclusive. An error means that the
+// result directory could not be written or read; a result may still come with it.
+func Run(ctx, interrupt context.Context, plan run.Plan) (*results.Result, error) {
+	began, unrecorded := run.Record(ctx, interrupt, plan)
+	if !began {
+		return nil, unrecorded
+	}
+	result, err := File(ctx, filepath.Join(plan.Dir, history.FileName))
+	if err != nil {
+		return nil, errors.Join(unrecorded, err)
+	}
+	return result, errors.Join(unrecorded, Save(result, plan.Dir))
+}
 
-// Judge checks and evaluates a history file. If ctx ends first, the result has its
+// File checks and evaluates a history file. If ctx ends first, the result has its
 // figures but no verdict. The history of an events' cluster, below it, is judged too.
-func Judge(ctx context.Context, file string) (*results.Result, error) {
+func File(ctx context.Context, file string) (*results.Result, error) {
 	records := history.Open(file)
 	header := headerOf(records)
 	if header.Merge != nil {
@@ -32,7 +54,7 @@ func Judge(ctx context.Context, file string) (*results.Result, error) {
 	if err != nil || !header.SplitEvents {
 		return result, err
 	}
-	events, err := judge(ctx, history.Open(filepath.Join(filepath.Dir(file), EventsFolder, history.FileName)))
+	events, err := judge(ctx, history.Open(filepath.Join(filepath.Dir(file), resultdir.Events, history.FileName)))
 	if err != nil {
 		return nil, fmt.Errorf("the events had a cluster of their own: %w", err)
 	}
@@ -62,14 +84,11 @@ func judge(ctx context.Context, records history.Records) (*results.Result, error
 	return results.Evaluate(records, checked)
 }
 
-// ShardFolder is the part of a merged result folder that holds one shard's own.
-func ShardFolder(index int) string { return filepath.Join("shards", strconv.Itoa(index)) }
-
 // judgeMerged checks each shard on its own clock.
 func judgeMerged(ctx context.Context, records history.Records, merge history.Merge, dir string) (*results.Result, error) {
 	var shards []*results.Result
 	for _, index := range merge.Shards {
-		own, err := judge(ctx, history.Open(filepath.Join(dir, ShardFolder(index), history.FileName)))
+		own, err := judge(ctx, history.Open(filepath.Join(dir, resultdir.Shard(index), history.FileName)))
 		if err == nil && (own.Shard == nil || *own.Shard != history.Shard{Index: index, Count: merge.Count}) {
 			err = errors.New("its folder holds the history of another run")
 		}
@@ -85,19 +104,20 @@ func judgeMerged(ctx context.Context, records history.Records, merge history.Mer
 func Save(result *results.Result, dir string) error {
 	err := result.Save(dir)
 	if result.Events != nil {
-		err = errors.Join(err, result.Events.Save(filepath.Join(dir, EventsFolder)))
+		err = errors.Join(err, result.Events.Save(filepath.Join(dir, resultdir.Events)))
 	}
 	return errors.Join(err, Report(result, dir))
 }
 
 // Report writes the files that present a result. One that fails does not stop the others.
 func Report(result *results.Result, dir string) error {
-	err, picture := render.Files(result, dir), ""
+	var picture string
+	err := render.Files(result, dir)
 	if draw := Picture(result); draw != nil {
-		if drawErr := writePage(filepath.Join(dir, PictureFile), draw.Picture); drawErr != nil {
+		if drawErr := writePage(filepath.Join(dir, resultdir.PictureFile), draw.Picture); drawErr != nil {
 			err = errors.Join(err, drawErr)
 		} else {
-			picture = PictureFile
+			picture = resultdir.PictureFile
 		}
 	}
 	return errors.Join(err, writePage(filepath.Join(dir, report.FileName), func(w io.Writer) error {
