@@ -82,13 +82,24 @@ func (g *Gate) delete(r *pb.DeleteRangeRequest) verdict {
 	return g.own(r.Key, r.RangeEnd)
 }
 
-var runID = regexp.MustCompile(`[0-9a-f]{16}/$`)
+// RunDir matches the last part of a run's prefix, which holds its ID.
+var RunDir = regexp.MustCompile(`etcdbench-[0-9a-f]{16}/`)
+
+// CutRunDir gives what comes before a prefix's first RunDir, if that ends the prefix.
+func CutRunDir(prefix string) (base string, ok bool) {
+	at := RunDir.FindStringIndex(prefix)
+	if at == nil || at[1] != len(prefix) {
+		return "", false
+	}
+	return prefix[:at[0]], true
+}
 
 // isRunPrefix reports whether a prefix differs from the run's in its ID at most, as that
 // of the shards' meeting does.
 func (g *Gate) isRunPrefix(prefix string) bool {
-	return runID.MatchString(prefix) && runID.MatchString(g.Prefix) &&
-		runID.ReplaceAllString(prefix, "") == runID.ReplaceAllString(g.Prefix, "")
+	base, ok := CutRunDir(prefix)
+	own, hasOwn := CutRunDir(g.Prefix)
+	return ok && hasOwn && base == own
 }
 
 // isSeat reports whether a key is one by which a shard says that it is ready.
