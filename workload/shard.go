@@ -2,6 +2,7 @@ package workload
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/etcdbench/etcdbench/history"
 )
@@ -114,4 +115,12 @@ func (d *divider) pace(whole Pace) Pace {
 // shards take turns where they would otherwise all send at the same moments.
 func (c Config) stagger() float64 {
 	return float64(c.Shard.Index) / float64(max(c.Shard.Count, 1))
+}
+
+// ShardsRepeatReads says whether every shard of a recorded workload runs all of its
+// lists or watchers, as Spec.Shard has it.
+func ShardsRepeatReads(w history.Workload) bool {
+	return w.Watchers > 0 || slices.ContainsFunc(Types(), func(t Type) bool {
+		return t.Name == w.Type && slices.ContainsFunc(Spec{Settings: t.Defaults()}.parts(), func(p part) bool { return p.shape().lists })
+	})
 }

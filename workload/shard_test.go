@@ -55,3 +55,17 @@ func TestShardsTakeTurns(t *testing.T) {
 		t.Errorf("the shards' %d operations are not due when the whole's %d are", len(together), len(whole))
 	}
 }
+
+func TestOnlyListsAndWatchersAreRepeatedInEachShard(t *testing.T) {
+	var repeated []string
+	for _, kind := range Types() {
+		if ShardsRepeatReads(Spec{Type: kind.Name, Settings: kind.Defaults()}.Describe(time.Minute)) {
+			repeated = append(repeated, kind.Name)
+		}
+	}
+	for _, name := range []string{"list-storm", "watch-fanout"} {
+		if !slices.Contains(repeated, name) || slices.Contains(repeated, "pod-churn") {
+			t.Errorf("the shards repeat the reads of %q", repeated)
+		}
+	}
+}
