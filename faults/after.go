@@ -44,7 +44,7 @@ func (s Spec) eventProblem(env Env) string {
 	switch {
 	case !s.After.ofFault() && known:
 		return fmt.Sprintf("follows %q, which is both an event and a fault's name; give that fault another name", name)
-	case s.After == RaftSnapshot && len(env.EveryMember()) == 1:
+	case s.After == raftSnapshot && len(env.EveryMember()) == 1:
 		return "follows a snapshot from the leader, and a lone member gets none; add members"
 	case !s.After.ofFault():
 		return ""

@@ -18,7 +18,7 @@ type Answers struct {
 
 // openCall is a call whose success would be an event.
 type openCall struct {
-	event  Event
+	event  trigger
 	member string
 	// writesIfTrue and writesIfFalse go by how a transaction's compares come out.
 	writesIfTrue, writesIfFalse bool

@@ -28,7 +28,7 @@ func (r *runner) followLogs(specs []Spec) (stop func(), err error) {
 	if !readable {
 		return nil, errors.New("this cluster's elections and snapshots cannot be followed")
 	}
-	return logs.Follow(func(event Event, member string) { r.cues.give(event, cue{r.rec.Now(), []string{member}}) })
+	return logs.Follow(func(event Event, member string) { r.cues.give(trigger(event), cue{r.rec.Now(), []string{member}}) })
 }
 
 // follow plays a fault's rounds, one at a time. One that comes due during the last is
@@ -77,7 +77,7 @@ func (r *runner) playArmed(ctx context.Context, a *attempt, armed time.Duration)
 	return load.Err() == nil
 }
 
-func (e Event) describe() string {
+func (e trigger) describe() string {
 	if e.ofFault() {
 		return fmt.Sprintf("event %q", e)
 	}
@@ -121,7 +121,7 @@ func (r *runner) awaitCue(ctx context.Context, a *attempt, armed time.Duration) 
 	delay := time.Duration(share * float64(min(spec.Within, (r.plan.Start+r.plan.Duration-a.cause.Time)/2)))
 	came = ctx.Err() == nil && (delay <= 0 || r.sleepUntil(ctx, a.cause.Time+delay))
 	switch {
-	case spec.After == Election && delay < 2*leaderPoll:
+	case spec.After == election && delay < 2*leaderPoll:
 		return a.cause.Member, came
 	case spec.After.ofFault() && spec.needsLeader():
 		// The other fault may just have hit the leader.

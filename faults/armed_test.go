@@ -126,7 +126,7 @@ func TestInvalidEvents(t *testing.T) {
 		"(kill after a after b after kill": {After: "a"},
 		"(kill after kill)":                {After: "kill"},
 		`give that fault a "for"`:          {After: "endless.end"},
-		"both an event and a fault":        {After: RaftSnapshot},
+		"both an event and a fault":        {After: raftSnapshot},
 		`has "within"`:                     {Within: second},
 		`has "wait"`:                       {Wait: second},
 		"source of an event":               {Member: Selector{"source"}},

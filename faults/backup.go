@@ -21,33 +21,8 @@ var backupTypes = []Type{snapshotType, restoreType}
 var snapshotType = Type{
 	Name:     "snapshot",
 	Doc:      "Streams a snapshot from the member, and verifies its hash, its revision and its number of keys. Without keep, it is kept only for a restore in the same run.",
+	Traits:   Traits{TakesSnapshot: true},
 	Defaults: func() Settings { return &snapshot{} },
-}
-
-// Snapshots is offered by a Cluster whose members can be asked for a snapshot.
-type Snapshots interface {
-	// Snapshot streams one, and fails unless its hash is right and it holds all that
-	// the member had applied before. The caller closes its file.
-	Snapshot(ctx context.Context, member string) (*Snapshot, error)
-}
-
-// Snapshot is a copy of a member's database.
-type Snapshot struct {
-	// File has no name, so that no other user can open it and no crash leaves it behind.
-	File *os.File
-	Size int64
-	// Keys counts those that exist at Revision.
-	Revision, Keys int64
-	// LastChange is the highest revision with an entry in the database. It is below
-	// Revision if a compaction has dropped the last deletes.
-	LastChange int64
-}
-
-// Counter is offered by Clients that can count the cluster's keys.
-type Counter interface {
-	// Count counts all keys at a revision, on a member if it can choose. It reports
-	// false if the revision has been compacted.
-	Count(ctx context.Context, member string, revision int64) (keys int64, kept bool, err error)
 }
 
 // backups is what the snapshots of a run keep for its restores.

@@ -20,15 +20,6 @@ var expireCertsType = Type{
 	Defaults: func() Settings { return &expireCerts{} },
 }
 
-// Certificates is offered by a Cluster whose members' certificates can be replaced.
-type Certificates interface {
-	// Issue replaces the certificate and key that a member uses with clients and peers.
-	Issue(member string, expired bool) (serial string, err error)
-	// Handshake makes new connections to a member, as a client and as a peer. It gives
-	// the serial that both were shown, and whether they refused it for having expired.
-	Handshake(ctx context.Context, member string) (serial string, expired bool, err error)
-}
-
 // certificates is what the faults on certificates share.
 type certificates struct{}
 

@@ -10,6 +10,7 @@ import (
 var compactType = Type{
 	Name:     "compact",
 	Doc:      "Drops the history of old revisions, and waits until the members have worked it off. The database file does not shrink.",
+	Traits:   Traits{RemovesData: true},
 	Defaults: func() Settings { return &compact{} },
 }
 

@@ -25,37 +25,8 @@ var wipeType = Type{
 var swapDataType = Type{
 	Name:     "swap-data",
 	Doc:      "Kills the member, by default a follower, and starts it on a copy of another member's data, and so with that one's ID.",
+	Traits:   Traits{DuplicatesMemberID: true},
 	Defaults: func() Settings { return &swapData{} },
-}
-
-// Corruption is a way to damage a file.
-type Corruption string
-
-const (
-	// Garble overwrites the end of a WAL record, or a page of the database.
-	Garble Corruption = "garble"
-	// Alter changes the value of a key, and leaves the database well formed.
-	Alter Corruption = "alter"
-	// Drop loses the later part of the WAL, or the latest revision of a key.
-	Drop Corruption = "drop"
-)
-
-// Files is offered by a Cluster with Processes whose members' files can be damaged.
-// The members must not run. Each damage is recorded before it is done, and from then
-// on the cluster starts a member again whenever it crashes.
-type Files interface {
-	// CorruptWAL and CorruptDatabase pick the place by the seed, and say what they did.
-	CorruptWAL(member string, how Corruption, seed uint64) (string, error)
-	CorruptDatabase(member string, how Corruption, seed uint64) (string, error)
-	// Wipe deletes a member's data. With rejoin, it is told that its cluster exists.
-	Wipe(member string, rejoin bool) (string, error)
-	// CopyData puts a copy of one member's data beside that of another, which may run
-	// until SwapData puts the copy in its place.
-	CopyData(from, to string) error
-	SwapData(from, to string) (string, error)
-	// Reaction says what a member has done since it was damaged. It is settled if the
-	// member serves, or keeps crashing.
-	Reaction(ctx context.Context, member string) (reaction string, settled bool)
 }
 
 var errNoFiles = errors.New("this cluster's members' files are out of reach")

@@ -16,6 +16,7 @@ import (
 var defragType = Type{
 	Name:     "defrag",
 	Doc:      "Rewrites the database without its free pages, by default on all members. A member serves nothing meanwhile.",
+	Traits:   Traits{RewritesDatabase: true},
 	Defaults: func() Settings { return &defrag{Order: rollingDefrag} },
 }
 

@@ -9,6 +9,7 @@ import (
 var deleteType = Type{
 	Name:     "delete",
 	Doc:      "Deletes all of a workload's objects in one request, as etcdctl del --prefix does. It works on a full database.",
+	Traits:   Traits{RemovesData: true, DeletesObjects: true},
 	Defaults: func() Settings { return &deletion{} },
 }
 

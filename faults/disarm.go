@@ -9,6 +9,7 @@ import (
 var disarmType = Type{
 	Name:     "disarm",
 	Doc:      "Ends every alarm. etcd raises NOSPACE again at the next write if the database is still too large.",
+	Traits:   Traits{ClearsAlarms: true},
 	Defaults: func() Settings { return &disarm{} },
 }
 

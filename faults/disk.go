@@ -5,75 +5,19 @@ import (
 	"errors"
 	"fmt"
 	"strings"
-	"syscall"
-	"time"
 )
 
 // diskTypes lists the faults of disks.
 var diskTypes = []Type{slowDiskType, stallDiskType, diskErrorType, diskFullType, powerLossType}
 
-// Disks is offered by a Cluster that stands between its members and their disks.
-type Disks interface {
-	// Impair applies a rule to a member's disk, through restarts too, until it is
-	// lifted. A call passes each of the rules on its member in turn.
-	Impair(member string, rule DiskRule) (Impairment, error)
-	// DropUnsynced takes back what a member that does not run wrote and did not
-	// sync, and returns the number of bytes.
-	DropUnsynced(member string) (int64, error)
-}
-
-// DiskRule says what happens to a member's calls on some of its files. A zero
-// field has no effect.
-type DiskRule struct {
-	// WAL and DB select the files. DB takes in the snapshots.
-	WAL, DB bool
-	// Each sync waits for Latency, give or take up to Jitter.
-	Latency, Jitter time.Duration
-	// Bandwidth, in bytes a second, and IOPS limit what the syncs flush.
-	Bandwidth, IOPS float64
-	// Stall holds each sync until the rule is lifted.
-	Stall bool
-	// Writes has Latency, Jitter and Stall hold each write call too.
-	Writes bool
-	// Errno fails each sync. ENOSPC fails the database's writes too.
-	Errno syscall.Errno
-}
-
-// Impairment is one rule in force on one member.
-type Impairment interface {
-	// Tally says what the rule has done so far.
-	Tally() DiskTally
-	// Lift ends it, and starts the member again if it died of failed calls and
-	// nothing else keeps it down. It is called once.
-	Lift() error
-}
-
-// DiskTally is what a rule has done.
-type DiskTally struct {
-	// Syncs counts the syncs that met the rule, and Hit the calls that it held or failed.
-	Syncs, Hit int
-	// Writes counts the write calls among those that it held.
-	Writes int
-	// Bytes and Operations are what those syncs flushed, if the rule has a limit.
-	Bytes, Operations int64
-	// Held adds up the holds that are over, and Longest is one of them.
-	Held, Longest time.Duration
-	// WALHeld is the part of Held that was spent on syncs of the WAL.
-	WALHeld time.Duration
-}
-
-// DiskPlan gives the rules that the faults will apply, and says whether any of
-// them will call DropUnsynced, so that a cluster can prepare for no more.
-func DiskPlan(specs []Spec) (rules []DiskRule, dropsUnsynced bool) {
+// DiskRules gives the rules that the faults will apply, so that a cluster can prepare for no more.
+func (specs Specs) DiskRules() (rules []DiskRule) {
 	for _, spec := range specs {
 		if s, has := spec.settings().(interface{ rule() DiskRule }); has {
 			rules = append(rules, s.rule())
 		}
-		if _, is := spec.settings().(*powerLoss); is {
-			dropsUnsynced = true
-		}
 	}
-	return rules, dropsUnsynced
+	return rules
 }
 
 // diskFiles is the setting files.
@@ -142,7 +86,7 @@ func (d *impaired) effect(describe func(i int, tally DiskTally) (string, error))
 }
 
 // heldWrites is the end of a sentence of evidence, which may be empty.
-func (t DiskTally) heldWrites() string {
+func heldWrites(t DiskTally) string {
 	if t.Writes == 0 {
 		return ""
 	}

@@ -4,6 +4,8 @@ import (
 	"context"
 	"fmt"
 	"syscall"
+
+	"github.com/etcdbench/etcdbench/internal/control"
 )
 
 var diskErrorType = Type{
@@ -16,7 +18,7 @@ type diskError struct {
 	Files diskFiles `yaml:"files" enum:"wal,db,all" doc:"The files that it hits: the WAL, the database with its snapshots, or both."`
 }
 
-func (*diskError) needs() Need { return NeedDisks }
+func (*diskError) needs() Need { return NeedDisks | control.CanFailDisks }
 
 func (s *diskError) rule() DiskRule { return s.Files.failing(syscall.EIO) }
 
@@ -32,7 +34,7 @@ var diskFullType = Type{
 
 type diskFull diskError
 
-func (*diskFull) needs() Need { return NeedDisks }
+func (*diskFull) needs() Need { return NeedDisks | control.CanFailDisks }
 
 func (s *diskFull) rule() DiskRule { return s.Files.failing(syscall.ENOSPC) }
 

@@ -4,40 +4,30 @@ import (
 	"slices"
 	"sync"
 	"time"
+
+	"github.com/etcdbench/etcdbench/internal/control"
 )
 
-// Event is something that a fault can follow: one of the constants, another fault's
+// trigger is something that a fault can follow: one of the constants, another fault's
 // name for its start, or that name and ".end".
-type Event string
+type trigger string
 
-// The events that are not faults.
+// The events that are not faults. Ack is the acknowledgement of a write, and Compaction
+// that of a compaction.
 const (
-	// Ack is the acknowledgement of a write, and Compaction that of a compaction.
-	Ack        Event = "ack"
-	Compaction Event = "compaction"
-	// Election is a member becoming the leader.
-	Election Event = "election"
-	// RaftSnapshot is a member having received a snapshot, which it is about to load.
-	RaftSnapshot Event = "snapshot"
-	// LogKept is a member putting off the truncation of its raft log, as it does for
-	// 30 s after it has sent a snapshot. No scenario can name it.
-	LogKept Event = "(log kept)"
+	Ack          trigger = "ack"
+	Compaction   trigger = "compaction"
+	election             = trigger(control.Election)
+	raftSnapshot         = trigger(control.RaftSnapshot)
 )
 
 const endSuffix = ".end"
 
-var clusterEvents = []Event{Ack, Compaction, Election, RaftSnapshot}
+var clusterEvents = []trigger{Ack, Compaction, election, raftSnapshot}
 
-func (e Event) ofFault() bool { return e != "" && !slices.Contains(clusterEvents, e) }
+func (e trigger) ofFault() bool { return e != "" && !slices.Contains(clusterEvents, e) }
 
-func (e Event) logged() bool { return e == Election || e == RaftSnapshot }
-
-// Logs is offered by a Cluster that can read its members' logs.
-type Logs interface {
-	// Follow calls heard, one call at a time, for each Election, RaftSnapshot and LogKept
-	// from now on. No call comes once stop has returned.
-	Follow(heard func(event Event, member string)) (stop func(), err error)
-}
+func (e trigger) logged() bool { return e == election || e == raftSnapshot }
 
 // A cue is one occurrence of an event.
 type cue struct {
@@ -49,12 +39,12 @@ type cue struct {
 // cues hands the occurrences of events to the rounds that are armed. The zero value is ready.
 type cues struct {
 	mu      sync.Mutex
-	waiting map[Event][]chan cue
-	last    map[Event]cue
+	waiting map[trigger][]chan cue
+	last    map[trigger]cue
 }
 
 // await gives the next occurrence, or the latest if that came at since or later.
-func (c *cues) await(event Event, since time.Duration) (next <-chan cue, cancel func()) {
+func (c *cues) await(event trigger, since time.Duration) (next <-chan cue, cancel func()) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	one := make(chan cue, 1)
@@ -63,7 +53,7 @@ func (c *cues) await(event Event, since time.Duration) (next <-chan cue, cancel 
 		return one, func() {}
 	}
 	if c.waiting == nil {
-		c.waiting = map[Event][]chan cue{}
+		c.waiting = map[trigger][]chan cue{}
 	}
 	c.waiting[event] = append(c.waiting[event], one)
 	return one, func() {
@@ -74,11 +64,11 @@ func (c *cues) await(event Event, since time.Duration) (next <-chan cue, cancel 
 }
 
 // give reports whether a round was waiting.
-func (c *cues) give(event Event, occurrence cue) bool {
+func (c *cues) give(event trigger, occurrence cue) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.last == nil {
-		c.last = map[Event]cue{}
+		c.last = map[trigger]cue{}
 	}
 	c.last[event] = occurrence
 	waiting := c.waiting[event]

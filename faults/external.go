@@ -17,6 +17,7 @@ import (
 var externalType = Type{
 	Name:     "external",
 	Doc:      "Runs your own shell commands, which needs --allow-exec. Without commands it only marks a window for during.",
+	Traits:   Traits{MayRunCommands: true},
 	Defaults: func() Settings { return &external{Timeout: time.Minute} },
 }
 

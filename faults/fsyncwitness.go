@@ -7,13 +7,9 @@ import (
 	"time"
 
 	"github.com/etcdbench/etcdbench/history"
+	"github.com/etcdbench/etcdbench/internal/control"
 	"github.com/etcdbench/etcdbench/internal/sleep"
 )
-
-// metricsSource is a Cluster that can read its members' /metrics.
-type metricsSource interface {
-	Metrics(ctx context.Context, member string) (*history.Metrics, error)
-}
 
 // witnessPoll keeps the witness's scrapes few, since each costs the member time.
 const witnessPoll = 500 * time.Millisecond
@@ -27,7 +23,7 @@ type fsyncWitness struct {
 }
 
 // watch returns once it has compared the two, or ctx has ended.
-func (w *fsyncWitness) watch(ctx context.Context, source metricsSource, member string, rule Impairment) {
+func (w *fsyncWitness) watch(ctx context.Context, source control.Metrics, member string, rule Impairment) {
 	var (
 		first     *history.Metrics
 		heldFirst time.Duration

@@ -41,7 +41,7 @@ func hinderUntilHealed(t *target, links []Link, how Hindrance, label string, gap
 // pairUp groups the links by the two nodes that they join.
 func pairUp(links []Link) (pairs [][]Link) {
 	for _, link := range links {
-		i := slices.IndexFunc(pairs, func(pair []Link) bool { return pair[0] == link || pair[0] == Link{link.To, link.From} })
+		i := slices.IndexFunc(pairs, func(pair []Link) bool { return pair[0] == link || pair[0] == link.Reverse() })
 		if i < 0 {
 			i, pairs = len(pairs), append(pairs, nil)
 		}

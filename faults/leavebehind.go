@@ -17,19 +17,6 @@ var leaveBehindType = Type{
 	Defaults: func() Settings { return &leaveBehind{By: byPartition} },
 }
 
-// RaftLog is offered by a Cluster with Logs whose raft log can be filled.
-type RaftLog interface {
-	Logs
-	// Reach is a number of entries after which every member has truncated its log past
-	// the point where they began, unless it says LogKept.
-	Reach() int
-	// Fill proposes entries that change nothing, through a member, and counts those that
-	// it applied. It stops at the first error.
-	Fill(ctx context.Context, member string, entries int) (int, error)
-	// Death names a member that has ended unplanned, if one has.
-	Death() error
-}
-
 type leaveBehind struct {
 	By absence `yaml:"by" enum:"partition,pause,kill" doc:"How the member is taken out."`
 }

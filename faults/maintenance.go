@@ -4,31 +4,9 @@ import (
 	"context"
 	"errors"
 	"slices"
-
-	"github.com/etcdbench/etcdbench/history"
 )
 
 var maintenanceTypes = []Type{compactType, defragType, disarmType, deleteType}
-
-// Maintenance is offered by a Cluster whose databases can be looked after.
-type Maintenance interface {
-	Status(ctx context.Context, member string) (*history.Status, error)
-	// AwaitCompaction returns once a member has worked off a compaction that the cluster
-	// has accepted.
-	AwaitCompaction(ctx context.Context, member string, revision int64) error
-	// Defragment returns once the member has rewritten its database.
-	Defragment(ctx context.Context, member string) error
-	// Disarm ends every alarm, through a member, and names their kinds.
-	Disarm(ctx context.Context, member string) ([]string, error)
-}
-
-// Keys is offered by Clients that can change the keys as an operator would.
-type Keys interface {
-	// Compact returns once the cluster has accepted the compaction.
-	Compact(ctx context.Context, revision int64) error
-	// Delete removes the objects of a workload, and counts them.
-	Delete(ctx context.Context, workload string) (int64, error)
-}
 
 func (t *target) maintenance() (Maintenance, error) {
 	if control, ok := t.cluster.(Maintenance); ok {

@@ -15,14 +15,6 @@ var memberTypes = []Type{
 	rotateCertsType, expireCertsType, corruptType, wipeType, swapDataType,
 }
 
-// Health is offered by a Cluster with Processes on which an operator can work.
-type Health interface {
-	// AwaitServing returns once a member has served a linearizable read. It waits for
-	// one that a fault keeps down, and fails at once, with the cause, for one that has
-	// ended by itself.
-	AwaitServing(ctx context.Context, member string) error
-}
-
 func awaitServing(ctx context.Context, health Health, members []string, limit time.Duration) error {
 	ctx, cancel := context.WithTimeoutCause(ctx, limit, fmt.Errorf("it did not serve within %v", limit))
 	defer cancel()

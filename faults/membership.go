@@ -23,24 +23,6 @@ var addMemberType = Type{
 	Defaults: func() Settings { return &addMember{Count: 1} },
 }
 
-// Membership is offered by a Cluster with Processes whose list of members can change.
-// Each change waits for as long as etcd finds it unsafe, within a limit.
-type Membership interface {
-	Health
-	// AwaitQuorumWithout returns once stopping a member would cost the cluster nothing:
-	// the others that run make a quorum.
-	AwaitQuorumWithout(ctx context.Context, member string) error
-	// RemoveMember takes a member that does not run off the list.
-	RemoveMember(ctx context.Context, member string) error
-	// AddLearner lists a member that was removed, or one of Env.EveryMember that is new,
-	// and leaves it with no data. Restart then starts it.
-	AddLearner(ctx context.Context, member string) error
-	// AwaitCatchUp returns once a learner has applied all that is committed at the call.
-	AwaitCatchUp(ctx context.Context, member string) (index uint64, err error)
-	// Promote gives a learner its vote.
-	Promote(ctx context.Context, member string) error
-}
-
 var errNoMembership = errors.New("this cluster's list of members cannot be changed")
 
 // maxMembers is the most that etcd advises, and that a scenario may begin with.
@@ -72,7 +54,7 @@ func (e Env) addedBefore(t time.Duration) (count int64) {
 
 // AddedMembers names the members that faults may add to a cluster of the given size.
 // The load's duration is not known here, so a fault that repeats may fill the cluster.
-func AddedMembers(size int, specs []Spec) []string {
+func (specs Specs) AddedMembers(size int) []string {
 	return Env{Duration: math.MaxInt64, Members: make([]string, size), Faults: specs}.EveryMember()[size:]
 }
 

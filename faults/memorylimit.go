@@ -18,12 +18,6 @@ var memoryLimitType = Type{
 	Defaults: func() Settings { return &memoryLimit{Limit: 256 << 20, Backoff: time.Second} },
 }
 
-// Residency is offered by a Cluster with Processes that knows its members' memory.
-type Residency interface {
-	// Resident gives a member's resident bytes, or an error if it does not run.
-	Resident(member string) (int64, error)
-}
-
 // memoryPoll is how long a member can be above its limit unseen.
 const memoryPoll = 10 * time.Millisecond
 

@@ -15,13 +15,6 @@ var moveLeaderType = Type{
 	Defaults: func() Settings { return &moveLeader{} },
 }
 
-// Leadership is offered by a Cluster whose leader can be moved.
-type Leadership interface {
-	// MoveLeader has the leader hand over. It returns once to leads, and says how that
-	// is known. It fails at once for a member that is known not to run.
-	MoveLeader(ctx context.Context, leader, to string) (evidence string, err error)
-}
-
 type moveLeader struct{}
 
 func (*moveLeader) needs() Need   { return NeedLeadership }

@@ -54,7 +54,7 @@ func drawn(links []Link) string {
 	}
 	var all []string
 	for _, l := range links {
-		if from, to := name(l.From), name(l.To); !slices.Contains(links, Link{l.To, l.From}) {
+		if from, to := name(l.From), name(l.To); !slices.Contains(links, l.Reverse()) {
 			all = append(all, from+">"+to)
 		} else if from < to {
 			all = append(all, from+"-"+to)

@@ -191,7 +191,7 @@ func TestWorkOnSeveralMembersIsCutShortOnlyIfNothingElseFailed(t *testing.T) {
 }
 
 func TestZoneNamesItsMember(t *testing.T) {
-	env := Env{Members: []string{"m0", "m1"}, Zones: []Zone{{"a", []string{"m0"}}}}
+	env := Env{Members: []string{"m0", "m1"}, Zones: []Zone{{Name: "a", Members: []string{"m0"}}}}
 	for word, want := range map[string]bool{"a": true, "m0": true, "m1": false, "leader": false, "random": false} {
 		if got := namesMember(Selector{word}, env, "m0"); got != want {
 			t.Errorf("%s names m0: %t", word, got)

@@ -14,7 +14,7 @@ import (
 // wait between them, but never an action, which would leave a member in doubt.
 func (r *runner) play(ctx context.Context, a *attempt, leader string) {
 	began := r.record(a, history.Fault{Stage: history.FaultStarting, Leader: leader, After: a.cause})
-	if start := Event(a.spec.name()); start.ofFault() {
+	if start := trigger(a.spec.name()); start.ofFault() {
 		r.cues.give(start, cue{began, a.members})
 	}
 	if _, is := a.spec.Settings.(openEnded); is {
@@ -115,7 +115,7 @@ func (r *runner) end(ctx context.Context, a *attempt, effect effect) {
 			r.record(a, history.Fault{Stage: history.FaultFailed, Detail: "did not hold: " + err.Error()})
 		}
 	}
-	r.cues.give(Event(a.spec.name()+endSuffix), cue{r.record(a, ended), a.members})
+	r.cues.give(trigger(a.spec.name()+endSuffix), cue{r.record(a, ended), a.members})
 }
 
 // record fills in what all stages of a round share, and returns the time.

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/etcdbench/etcdbench/internal/control"
 	"github.com/etcdbench/etcdbench/internal/sleep"
 )
 
@@ -22,7 +23,7 @@ const brownout = 50 * time.Millisecond
 
 type powerLoss struct{}
 
-func (*powerLoss) needs() Need { return NeedProcesses | NeedDisks }
+func (*powerLoss) needs() Need { return NeedProcesses | NeedDisks | control.CanDropUnsynced }
 
 func (*powerLoss) rule() DiskRule { return DiskRule{WAL: true, DB: true, Stall: true} }
 

@@ -28,6 +28,7 @@ func (*kill) inject(ctx context.Context, t *target, at site) (effect, error) {
 var pauseType = Type{
 	Name:     "pause",
 	Doc:      "Freezes the member's process with SIGSTOP. Its connections stay open and silent.",
+	Traits:   Traits{HangsMember: true},
 	Defaults: func() Settings { return &pause{} },
 }
 

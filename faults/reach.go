@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/etcdbench/etcdbench/internal/control"
 )
 
 // reach says which links a partition or a slow network is on.
@@ -37,6 +39,9 @@ func (r reach) needs() (need Need) {
 	}
 	if r.Links != peerLinks {
 		need |= NeedClientLinks
+	}
+	if r.Direction != bothWays {
+		need |= control.CanSplitDirections
 	}
 	return need
 }
@@ -89,10 +94,10 @@ func (r reach) place(env Env, leader string, preferred []string) (placed reach, 
 func (r reach) links(at site) (links []Link, label string) {
 	join := func(near, far Node) {
 		if r.Direction != inward {
-			links = append(links, Link{near, far})
+			links = append(links, Link{From: near, To: far})
 		}
 		if r.Direction != outward {
-			links = append(links, Link{far, near})
+			links = append(links, Link{From: far, To: near})
 		}
 	}
 	sides, rest := r.Between, without(at.env.Members, at.members)
@@ -144,15 +149,4 @@ func (r reach) describe(sides []Selector, members []string) string {
 		return clients
 	}
 	return peers + ", and " + clients
-}
-
-// OneWay says whether the fault hits only one direction of the links that it is on.
-func (s Spec) OneWay() bool {
-	switch settings := s.settings().(type) {
-	case *partition:
-		return settings.Reach.Direction != bothWays
-	case *slowNetwork:
-		return settings.Reach.Direction != bothWays
-	}
-	return false
 }

@@ -12,6 +12,7 @@ import (
 var rollingRestartType = Type{
 	Name:     "rolling-restart",
 	Doc:      "Restarts the members, by default all, one at a time with the leader last, and waits for health at each step. It can change their flags or their etcd.",
+	Traits:   Traits{MayChangeEtcd: true},
 	Defaults: func() Settings { return &rollingRestart{Etcd: SameEtcd, Restart: defaultRestart} },
 }
 
@@ -21,44 +22,12 @@ var restartAllType = Type{
 	Defaults: func() Settings { return &restartAll{Restart: defaultRestart} },
 }
 
-// Etcd names a binary. Only the command line says where each lies, since people share
-// scenario files.
-type Etcd string
-
-// The binaries: the one that a member has, the one of --next-etcd, and the one that
-// the cluster began with.
-const (
-	SameEtcd  Etcd = "same"
-	NextEtcd  Etcd = "next"
-	FirstEtcd Etcd = "first"
-)
-
-// Change is what a rolling restart changes about each member.
-type Change struct {
-	Etcd  Etcd
-	Flags []Flag
-}
-
 // Change says what the fault changes, if it is a rolling restart.
 func (s Spec) Change() (Change, bool) {
 	if roll, is := s.settings().(*rollingRestart); is {
 		return Change{Etcd: roll.Etcd, Flags: roll.Flags}, true
 	}
 	return Change{}, false
-}
-
-// Restarts is offered by a Cluster with a Stopper whose members' commands can change.
-type Restarts interface {
-	Health
-	// BeginChange does what must come before any member changes, such as enabling a
-	// downgrade. Its evidence may be empty.
-	BeginChange(ctx context.Context, change Change) (evidence string, err error)
-	// ChangeMember takes effect at a member's next start, and until revert is called.
-	// If it changes anything, an end of that process before it has served is the run's doing.
-	ChangeMember(member string, change Change) (revert func(), err error)
-	// ConfirmChange checks the releases that the members report, and waits until the
-	// cluster's version has followed them. Its evidence may be empty.
-	ConfirmChange(ctx context.Context, change Change) (evidence string, err error)
 }
 
 // restart is the settings that all restarts share.

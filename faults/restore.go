@@ -13,24 +13,8 @@ import (
 var restoreType = Type{
 	Name:     "restore",
 	Doc:      "Ends every member, gives each the data of an earlier snapshot, starts them and waits until they serve. What was written since the snapshot is lost.",
+	Traits:   Traits{RemovesData: true, RestoresSnapshot: true},
 	Defaults: func() Settings { return &restore{} },
-}
-
-// Restores is offered by a Cluster that can be set back to a snapshot.
-type Restores interface {
-	Processes
-	// Restore replaces the data of all members, none of which may run. A bump above zero
-	// is added to the snapshot's revision, and the sum marked as compacted. After an
-	// error, touched says whether any member has lost its data.
-	Restore(ctx context.Context, from *Snapshot, bump int64) (touched bool, err error)
-	// AwaitRestored returns once the members that have been started since serve.
-	AwaitRestored(ctx context.Context) error
-}
-
-// Epochs is offered by Clients that have to know of a restore.
-type Epochs interface {
-	// Restored is called before the members start again, at the given revision.
-	Restored(revision int64)
 }
 
 type restore struct {

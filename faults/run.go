@@ -55,7 +55,7 @@ func Run(ctx context.Context, cluster Cluster, specs []Spec, plan Plan, rec hist
 	}
 	r := &runner{target: newTarget(cluster, plan.Members), plan: plan, rec: rec, harm: &harm{hurt: map[string]int{}}, cues: &cues{}, helpers: &sync.WaitGroup{}}
 	r.target.clients, r.target.rec, r.target.seed, r.target.folder = plan.Clients, rec, plan.Seed, plan.Folder
-	for _, member := range AddedMembers(len(plan.Members), specs) {
+	for _, member := range Specs(specs).AddedMembers(len(plan.Members)) {
 		r.target.processes[member] = &process{member: member}
 	}
 	defer r.target.backups.discard()

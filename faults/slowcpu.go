@@ -16,22 +16,6 @@ var slowCPUType = Type{
 	Defaults: func() Settings { return &slowCPU{Share: 0.2} },
 }
 
-// Throttler is offered by a Cluster whose members can be kept off the CPU.
-type Throttler interface {
-	// Throttle lets a member run for a share of the time, through restarts too, until
-	// the throttle is lifted. Of several on one member, the lowest share counts.
-	Throttle(member string, share float64) (Throttle, error)
-}
-
-// Throttle is one limit on a member's CPU.
-type Throttle interface {
-	// Held counts the times that the member was seen to be stopped under it, and
-	// says how long that was in all.
-	Held() (times int, total time.Duration)
-	// Lift ends it. It is called once.
-	Lift()
-}
-
 type slowCPU struct {
 	Share units.Ratio `yaml:"share" min:"1%" max:"95%" doc:"The share of the time in which the member may run."`
 }

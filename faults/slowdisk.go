@@ -6,12 +6,14 @@ import (
 	"sync"
 	"time"
 
+	"github.com/etcdbench/etcdbench/internal/control"
 	"github.com/etcdbench/etcdbench/units"
 )
 
 var slowDiskType = Type{
 	Name:     "slow-disk",
 	Doc:      "Makes the member's syncs wait, for a latency or to keep to a volume's limits. The real disk's time comes on top.",
+	Traits:   Traits{HoldsSyncs: true},
 	Defaults: func() Settings { return &slowDisk{Files: allFiles} },
 }
 
@@ -54,7 +56,7 @@ func (s *slowDisk) inject(_ context.Context, t *target, at site) (effect, error)
 	witnesses := make([]fsyncWitness, len(at.members))
 	ctx, dismiss := context.WithCancel(context.Background())
 	var watching sync.WaitGroup
-	if source, has := t.cluster.(metricsSource); has && s.rule().WAL {
+	if source, has := t.cluster.(control.Metrics); has && s.rule().WAL {
 		for i, member := range at.members {
 			watching.Go(func() { witnesses[i].watch(ctx, source, member, slowed.each[i]) })
 		}
@@ -80,7 +82,7 @@ func (s *slowDisk) describe(tally DiskTally) (string, error) {
 	if tally.Hit == 0 {
 		return "", fmt.Errorf("%s and never reached the limit; raise the load, or add the volume's latency", flushed)
 	}
-	seen := fmt.Sprintf("held %d of %s", tally.Hit-tally.Writes, countOf(tally.Syncs, "sync")) + tally.heldWrites()
+	seen := fmt.Sprintf("held %d of %s", tally.Hit-tally.Writes, countOf(tally.Syncs, "sync")) + heldWrites(tally)
 	if tally.Held > 0 {
 		seen += fmt.Sprintf(" for %s in all", tally.Held.Round(100*time.Microsecond))
 	}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/etcdbench/etcdbench/internal/control"
 	"github.com/etcdbench/etcdbench/units"
 )
 
@@ -21,7 +22,7 @@ type slowNetwork struct {
 	Reach     reach           `yaml:",inline"`
 }
 
-func (s *slowNetwork) needs() Need { return s.Reach.needs() }
+func (s *slowNetwork) needs() Need { return s.Reach.needs() | control.CanSlowLinks }
 
 func (s *slowNetwork) groups() []Selector {
 	sides, _ := s.Reach.sides()

@@ -20,7 +20,7 @@ type Spec struct {
 	At      time.Duration `yaml:"at" doc:"When it starts."`
 	For     time.Duration `yaml:"for" doc:"How long it lasts. The default is to the end of the run."`
 	Every   time.Duration `yaml:"every" doc:"Repeats it at this interval, counted from start to start."`
-	After   Event         `yaml:"after" doc:"From at, it waits for an event: ack, compaction, election, snapshot, another fault's name for its start, or NAME.end."`
+	After   trigger       `yaml:"after" doc:"From at, it waits for an event: ack, compaction, election, snapshot, another fault's name for its start, or NAME.end."`
 	Within  time.Duration `yaml:"within" doc:"It starts a random time after the event, up to this long."`
 	Wait    time.Duration `yaml:"wait" doc:"How long it waits for the event before it starts anyway. By default it never does."`
 	Cluster string        `yaml:"cluster" enum:"main,events" doc:"With cluster.events, the cluster that it hits. The default is main."`
@@ -30,8 +30,9 @@ type Spec struct {
 
 // Type is a kind of fault.
 type Type struct {
-	Name string
-	Doc  string
+	Name   string
+	Doc    string
+	Traits Traits
 	// Defaults returns new settings with their default values.
 	Defaults func() Settings
 }
@@ -57,12 +58,6 @@ type Env struct {
 	// Workloads names those whose objects can be deleted, and Faults holds all the faults.
 	Workloads []string
 	Faults    []Spec
-}
-
-// Zone is a group of members that a Selector can name.
-type Zone struct {
-	Name    string
-	Members []string
 }
 
 const (

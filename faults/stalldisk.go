@@ -5,6 +5,7 @@ import "context"
 var stallDiskType = Type{
 	Name:     "stall-disk",
 	Doc:      "Holds the member's syncs until the fault ends, as a hung volume does.",
+	Traits:   Traits{HangsMember: true, HoldsSyncs: true},
 	Defaults: func() Settings { return &stallDisk{Files: allFiles} },
 }
 
@@ -24,6 +25,6 @@ func (s *stallDisk) rule() DiskRule {
 func (s *stallDisk) inject(_ context.Context, t *target, at site) (effect, error) {
 	stalled, err := impair(t, at.members, s.rule())
 	return stalled.effect(func(_ int, tally DiskTally) (string, error) {
-		return "held " + countOf(tally.Hit-tally.Writes, "sync") + tally.heldWrites(), nil
+		return "held " + countOf(tally.Hit-tally.Writes, "sync") + heldWrites(tally), nil
 	}), err
 }

@@ -8,13 +8,6 @@ var stopType = Type{
 	Defaults: func() Settings { return &stop{} },
 }
 
-// Stopper is offered by a Cluster with Processes whose members can shut down.
-type Stopper interface {
-	// Shutdown asks a running member to end, and otherwise behaves as Kill. A Kill
-	// may come while it waits, and then ends both.
-	Shutdown(ctx context.Context, member string) (evidence string, err error)
-}
-
 type stop struct{}
 
 func (*stop) needs() Need { return NeedProcesses | NeedStopper }

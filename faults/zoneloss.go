@@ -61,9 +61,9 @@ func (*zoneLoss) inject(_ context.Context, t *target, at site) (effect, error) {
 				continue
 			}
 			server, member := Node{Member: a, APIServer: true}, Node{Member: b}
-			links = append(links, Link{server, member}, Link{member, server})
+			links = append(links, Link{From: server, To: member}, Link{From: member, To: server})
 			if a != b {
-				links = append(links, Link{Node{Member: a}, member})
+				links = append(links, Link{From: Node{Member: a}, To: member})
 			}
 		}
 	}

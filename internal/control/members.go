@@ -1,0 +1,78 @@
+package control
+
+import (
+	"context"
+)
+
+// Health is offered by a Cluster with Processes on which an operator can work.
+type Health interface {
+	// AwaitServing returns once a member has served a linearizable read. It waits for
+	// one that a fault keeps down, and fails at once, with the cause, for one that has
+	// ended by itself.
+	AwaitServing(ctx context.Context, member string) error
+}
+
+// Restarts is offered by a Cluster with a Stopper whose members' commands can change.
+type Restarts interface {
+	Health
+	// BeginChange does what must come before any member changes, such as enabling a
+	// downgrade. Its evidence may be empty.
+	BeginChange(ctx context.Context, change Change) (evidence string, err error)
+	// ChangeMember takes effect at a member's next start, and until revert is called.
+	// If it changes anything, an end of that process before it has served is the run's doing.
+	ChangeMember(member string, change Change) (revert func(), err error)
+	// ConfirmChange checks the releases that the members report, and waits until the
+	// cluster's version has followed them. Its evidence may be empty.
+	ConfirmChange(ctx context.Context, change Change) (evidence string, err error)
+}
+
+// Change is what a rolling restart changes about each member.
+type Change struct {
+	Etcd  Etcd
+	Flags []Flag
+}
+
+// Etcd names a binary. Only the command line says where each lies, since people share
+// scenario files.
+type Etcd string
+
+// The binaries: the one that a member has, the one of --next-etcd, and the one that
+// the cluster began with.
+const (
+	SameEtcd  Etcd = "same"
+	NextEtcd  Etcd = "next"
+	FirstEtcd Etcd = "first"
+)
+
+// Flag is an etcd flag, to be passed as the one argument --Name=Value.
+type Flag struct {
+	Name  string
+	Value string
+}
+
+// Membership is offered by a Cluster with Processes whose list of members can change.
+// Each change waits for as long as etcd finds it unsafe, within a limit.
+type Membership interface {
+	Health
+	// AwaitQuorumWithout returns once stopping a member would cost the cluster nothing:
+	// the others that run make a quorum.
+	AwaitQuorumWithout(ctx context.Context, member string) error
+	// RemoveMember takes a member that does not run off the list.
+	RemoveMember(ctx context.Context, member string) error
+	// AddLearner lists a member that was removed, or a new one that the faults plan to add,
+	// and leaves it with no data. Restart then starts it.
+	AddLearner(ctx context.Context, member string) error
+	// AwaitCatchUp returns once a learner has applied all that is committed at the call.
+	AwaitCatchUp(ctx context.Context, member string) (index uint64, err error)
+	// Promote gives a learner its vote.
+	Promote(ctx context.Context, member string) error
+}
+
+// Certificates is offered by a Cluster whose members' certificates can be replaced.
+type Certificates interface {
+	// Issue replaces the certificate and key that a member uses with clients and peers.
+	Issue(member string, expired bool) (serial string, err error)
+	// Handshake makes new connections to a member, as a client and as a peer. It gives
+	// the serial that both were shown, and whether they refused it for having expired.
+	Handshake(ctx context.Context, member string) (serial string, expired bool, err error)
+}
