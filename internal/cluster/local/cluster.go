@@ -9,11 +9,13 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"net/netip"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -21,8 +23,15 @@ import (
 	"github.com/etcdbench/etcdbench/faults"
 	"github.com/etcdbench/etcdbench/history"
 	"github.com/etcdbench/etcdbench/internal/cluster"
+	"github.com/etcdbench/etcdbench/internal/cluster/local/datadir"
+	"github.com/etcdbench/etcdbench/internal/cluster/local/etcdbin"
+	"github.com/etcdbench/etcdbench/internal/cluster/local/port"
+	"github.com/etcdbench/etcdbench/internal/cluster/local/process"
+	"github.com/etcdbench/etcdbench/internal/cluster/local/security"
+	"github.com/etcdbench/etcdbench/internal/cluster/local/supervisor"
 	"github.com/etcdbench/etcdbench/internal/cluster/pki"
 	"github.com/etcdbench/etcdbench/internal/cluster/tuning"
+	"github.com/etcdbench/etcdbench/internal/cluster/volume"
 	"github.com/etcdbench/etcdbench/scenarios"
 )
 
@@ -36,8 +45,8 @@ type Config struct {
 	LogDir string
 	// Recorder gets the members' events, and notices about their disks.
 	Recorder history.Recorder
-	// Binary is a stock etcd to run, as for CheckBinary. The default is this
-	// program, whose main must call ServeIfMember.
+	// Binary is a stock etcd to run, as for etcdbin.Find. The default is this
+	// program, whose main must call etcdbin.ServeIfMember.
 	Binary string
 	// NextBinary is the etcd to which a rolling restart may change, with the same default.
 	NextBinary string
@@ -55,7 +64,7 @@ type Cluster struct {
 	// members holds those that faults will add too. It never changes.
 	members []*member
 	// program is what the members begin with, and next what they may change to.
-	program, next program
+	program, next etcdbin.Program
 	settings      scenarios.Cluster
 	// token goes into the cluster's ID, so that no two runs can ever mix.
 	token        string
@@ -63,23 +72,50 @@ type Cluster struct {
 	quota        int64
 	autoCompacts bool
 	probe        *cluster.Probe
-	data         dataDirs
+	data         datadir.Set
+	ports        port.Set
 	network      network
-	security     security
-	auth         auth
+	secrets      security.Secrets
+	tls          security.TLS
+	auth         security.Auth
 	preloaded    preloaded
 	stop         func() error
 }
 
 var (
-	_ cluster.Cluster   = (*Cluster)(nil)
-	_ faults.Processes  = (*Cluster)(nil)
-	_ faults.Stopper    = (*Cluster)(nil)
-	_ faults.Throttler  = (*Cluster)(nil)
-	_ faults.Residency  = (*Cluster)(nil)
-	_ faults.Leadership = (*Cluster)(nil)
-	_ faults.Links      = (*Cluster)(nil)
+	_ cluster.Cluster     = (*Cluster)(nil)
+	_ faults.Processes    = (*Cluster)(nil)
+	_ faults.Stopper      = (*Cluster)(nil)
+	_ faults.Throttler    = (*Cluster)(nil)
+	_ faults.Residency    = (*Cluster)(nil)
+	_ faults.Leadership   = (*Cluster)(nil)
+	_ faults.Links        = (*Cluster)(nil)
+	_ faults.Disks        = (*Cluster)(nil)
+	_ faults.Certificates = (*Cluster)(nil)
 )
+
+// member is a unit, with its place in the cluster.
+type member struct {
+	*supervisor.Unit
+	zone         string
+	disk         datadir.Disk
+	client, peer netip.AddrPort
+	// identity is what it said at the start. Its ID and version may have changed since.
+	identity cluster.Identity
+	// outside is set while it has no vote: before it is added, and while it is replaced.
+	outside atomic.Bool
+	// excused is set if damage explains that it does not serve at the end of the run.
+	excused atomic.Bool
+	// garbled is set if its database can no longer be opened safely, and forgetful if
+	// it has lost entries of its log.
+	garbled, forgetful atomic.Bool
+}
+
+func (m *member) votes() bool { return !m.outside.Load() }
+
+func (m *member) describe(id uint64, learner bool) history.Member {
+	return history.Member{Name: m.Name, ID: id, Learner: learner, Zone: m.zone, FileSystem: m.disk.FileSystem, Device: m.disk.Device}
+}
 
 // startLimit is how long a new cluster gets to serve, besides its first election.
 const startLimit = time.Minute
@@ -100,21 +136,23 @@ func (c *Cluster) start(ctx context.Context, cfg Config) (err error) {
 	if cfg.Settings.Members < 1 {
 		return errors.New("a cluster needs at least one member")
 	}
-	if c.program, err = findProgram(cfg.Binary); err != nil {
+	if c.program, err = etcdbin.Find(cfg.Binary, "--etcd"); err != nil {
 		return err
 	}
 	if c.next, err = planChanges(cfg, c.program); err != nil {
 		return err
 	}
-	cfg.Settings.Flags = shortenLog(cfg, min(c.program.minor, c.next.minor))
-	flags, err := sharedFlags(cfg.Settings, c.program.minor)
+	cfg.Settings.Flags = shortenLog(cfg, min(c.program.Minor, c.next.Minor))
+	flags, err := sharedFlags(cfg.Settings, c.program.Minor)
 	if err != nil {
 		return err
 	}
-	c.settings, c.token, c.rec = cfg.Settings, rand.Text(), cfg.Recorder
+	c.settings, c.rec = cfg.Settings, cfg.Recorder
+	c.token = rand.Text()
 	everyFlag := slices.Concat(flags, laterFlags(cfg.Faults))
 	c.quota, c.autoCompacts = tuning.Quota(flags), tuning.AutoCompacts(everyFlag)
-	if err := c.prepare(cfg); err != nil {
+	dirs, err := c.prepare(cfg)
+	if err != nil {
 		return err
 	}
 	if err := c.connect(ctx, cfg, flags); err != nil {
@@ -124,21 +162,21 @@ func (c *Cluster) start(ctx context.Context, cfg Config) (err error) {
 		return err
 	}
 	for _, m := range c.members {
-		if err = m.prepareStorage(cfg.Faults); err == nil && m.votes() {
-			err = m.start()
+		if m.Volume, err = volume.New(m.Dir, cfg.Faults); err == nil && m.votes() {
+			err = m.Start()
 		}
 		if err != nil {
-			return fmt.Errorf("member %s did not start: %w", m.name, err)
+			return fmt.Errorf("member %s did not start: %w", m.Name, err)
 		}
-		m.awaitFirstLog(ctx)
+		m.AwaitFirstLog(ctx)
 	}
 
 	limit := startLimit + 2*electionTimeout(flags) + c.preloaded.allowance()
 	ctx, cancel := context.WithTimeoutCause(ctx, limit, fmt.Errorf("gave up after %v; the logs are in %s", limit, cfg.LogDir))
 	defer cancel()
 	err = c.await(ctx, "did not start", func(ctx context.Context, m *member) (err error) {
-		if err = c.probe.AwaitRead(ctx, m.name, healthKey); err == nil {
-			m.identity, err = c.probe.Identify(ctx, m.name)
+		if err = c.awaitRead(ctx, m); err == nil {
+			m.identity, err = c.probe.Identify(ctx, m.Name)
 		}
 		return err
 	})
@@ -152,11 +190,11 @@ func (c *Cluster) start(ctx context.Context, cfg Config) (err error) {
 		}
 	}
 	for _, m := range c.current() {
-		if err := errors.Join(m.settleStorage(), m.enlist()); err != nil {
-			return fmt.Errorf("member %s did not start: %w", m.name, err)
+		if err := errors.Join(m.SettleStorage(), m.Enlist()); err != nil {
+			return fmt.Errorf("member %s did not start: %w", m.Name, err)
 		}
 	}
-	for _, notice := range append(diskNotices(c.members), tuning.Notices(everyFlag)...) {
+	for _, notice := range append(datadir.Notices(dirs), tuning.Notices(everyFlag)...) {
 		notice.Time = cfg.Recorder.Now()
 		cfg.Recorder.Append(&notice)
 	}
@@ -164,9 +202,9 @@ func (c *Cluster) start(ctx context.Context, cfg Config) (err error) {
 }
 
 // prepare gives each member its folder and ports.
-func (c *Cluster) prepare(cfg Config) error {
+func (c *Cluster) prepare(cfg Config) ([]datadir.Dir, error) {
 	if err := os.MkdirAll(cfg.LogDir, 0o777); err != nil {
-		return fmt.Errorf("making the folder for the members' logs: %w", err)
+		return nil, fmt.Errorf("making the folder for the members' logs: %w", err)
 	}
 	names := cfg.Settings.MemberNames()
 	parents := slices.Clone(cfg.DataDirs)
@@ -176,40 +214,43 @@ func (c *Cluster) prepare(cfg Config) error {
 		}
 		names = append(names, name)
 	}
-	dirs, err := c.data.make(parents, names)
+	dirs, err := c.data.Make(parents, names)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	for i, name := range names {
 		m := &member{
-			name: name, command: command{program: c.program}, rec: cfg.Recorder,
-			dir: dirs[i], disk: diskOf(dirs[i]), log: filepath.Join(cfg.LogDir, name+".log"),
+			Unit: &supervisor.Unit{Name: name, Dir: dirs[i].Path, Log: filepath.Join(cfg.LogDir, name+".log"), Recorder: cfg.Recorder},
+			zone: cluster.ZoneOf(cfg.Settings, name), disk: dirs[i].Disk,
 		}
 		c.members = append(c.members, m)
 		if i >= cfg.Settings.Members {
 			m.outside.Store(true)
-			m.fate, m.enlisted = errors.New("it has not been added"), true
+			m.Postpone()
 		}
-		m.zone = cluster.ZoneOf(cfg.Settings, name)
-		if m.client, err = reservePort(); err == nil {
-			m.peer, err = reservePort()
+		if m.client, err = c.ports.Reserve(); err == nil {
+			m.peer, err = c.ports.Reserve()
 		}
 		if err != nil {
-			return fmt.Errorf("finding a free port: %w", err)
+			return nil, fmt.Errorf("finding a free port: %w", err)
 		}
 	}
-	return nil
+	return dirs, nil
 }
 
 // connect sets up the ways to each member, and gives it its command line.
 func (c *Cluster) connect(ctx context.Context, cfg Config, flags []scenarios.Flag) (err error) {
 	if cfg.Settings.TLS {
-		if err := c.security.enable(c.members, cfg.Authority); err != nil {
+		var names []string
+		for _, m := range c.members {
+			names = append(names, m.Name)
+		}
+		if err := c.tls.Enable(names, cfg.Authority, &c.secrets); err != nil {
 			return fmt.Errorf("making the certificates: %w", err)
 		}
 	}
 	if cfg.Settings.Auth {
-		if err := c.auth.prepare(); err != nil {
+		if err := c.auth.Prepare(&c.secrets); err != nil {
 			return fmt.Errorf("making the key for tokens: %w", err)
 		}
 	}
@@ -218,8 +259,9 @@ func (c *Cluster) connect(ctx context.Context, cfg Config, flags []scenarios.Fla
 	}
 	var endpoints []cluster.Member
 	for _, m := range c.members {
-		endpoints = append(endpoints, cluster.Member{Name: m.name, Endpoint: c.urls(m).client})
-		m.tuning, m.place = flags, c.place(m, c.current())
+		endpoints = append(endpoints, cluster.Member{Name: m.Name, Endpoint: c.urls(m).client})
+		command := supervisor.Command{Program: c.program, Tuning: flags, Place: c.place(m, c.current())}
+		m.Edit(func(first *supervisor.Command) { *first = command })
 	}
 	c.probe, err = cluster.NewProbe(ctx, endpoints, c.Terms().Credentials)
 	c.Maintenance = c.probe
@@ -228,31 +270,48 @@ func (c *Cluster) connect(ctx context.Context, cfg Config, flags []scenarios.Fla
 
 // place gives the flags with which a member finds its peers, and is known to them.
 func (c *Cluster) place(m *member, peers []*member) []scenarios.Flag {
+	return slices.Concat(c.tls.Flags(m.Name), c.auth.Flags(), placement(m.Name, m.Dir, c.urls(m), c.initialCluster(peers), c.token))
+}
+
+func (c *Cluster) initialCluster(peers []*member) string {
 	var list []string
 	for _, peer := range peers {
-		list = append(list, peer.name+"="+c.urls(peer).advertised)
+		list = append(list, peer.Name+"="+c.urls(peer).advertised)
 	}
-	return slices.Concat(c.security.flags(m.name), c.auth.flags(), placement(m, c.urls(m), strings.Join(list, ","), c.token))
+	return strings.Join(list, ",")
+}
+
+// enableAuth returns once every member asks for a token.
+func (c *Cluster) enableAuth(ctx context.Context) error {
+	conn, err := c.probe.Conn(c.members[0].Name)
+	if err != nil {
+		return err
+	}
+	if err := c.auth.Enable(ctx, conn, retry); err != nil {
+		return err
+	}
+	c.probe.UseToken(c.auth.RootToken)
+	return c.AwaitHealthy(ctx)
 }
 
 func (c *Cluster) urls(m *member) urls {
-	peer := m.peer.address().String()
+	peer := m.peer.String()
 	return urls{
-		client:     c.security.url(m.client.address().String()),
-		peer:       c.security.url(peer),
-		advertised: c.security.url(cmp.Or(c.network.advertised[m.name], peer)),
+		client:     c.tls.URL(m.client.String()),
+		peer:       c.tls.URL(peer),
+		advertised: c.tls.URL(cmp.Or(c.network.advertised[m.Name], peer)),
 	}
 }
 
-// healthKey is read to see whether a member serves. It need not exist.
-const healthKey = "health"
+// awaitRead returns once a member serves. The key need not exist.
+func (c *Cluster) awaitRead(ctx context.Context, m *member) error {
+	return c.probe.AwaitRead(ctx, m.Name, "health")
+}
 
 // AwaitHealthy implements cluster.Cluster.
 func (c *Cluster) AwaitHealthy(ctx context.Context) error {
 	excused := c.excuseDamaged(ctx)
-	return cmp.Or(c.await(ctx, "does not serve", func(ctx context.Context, m *member) error {
-		return c.probe.AwaitRead(ctx, m.name, healthKey)
-	}), excused)
+	return cmp.Or(c.await(ctx, "does not serve", c.awaitRead), excused)
 }
 
 // await waits for all members at once, and stops at the first whose process ends.
@@ -263,8 +322,8 @@ func (c *Cluster) await(ctx context.Context, failure string, wait func(context.C
 			continue
 		}
 		group.Go(func() error {
-			if err := m.whileAlive(ctx, func(ctx context.Context) error { return wait(ctx, m) }); err != nil {
-				return fmt.Errorf("member %s %s: %w", m.name, failure, err)
+			if err := m.WhileAlive(ctx, func(ctx context.Context) error { return wait(ctx, m) }); err != nil {
+				return fmt.Errorf("member %s %s: %w", m.Name, failure, err)
 			}
 			return nil
 		})
@@ -276,7 +335,7 @@ func (c *Cluster) await(ctx context.Context, failure string, wait func(context.C
 func (c *Cluster) Members() []cluster.Member {
 	var members []cluster.Member
 	for _, m := range c.current() {
-		members = append(members, cluster.Member{Name: m.name, Endpoint: c.urls(m).client})
+		members = append(members, cluster.Member{Name: m.Name, Endpoint: c.urls(m).client})
 	}
 	return members
 }
@@ -284,7 +343,7 @@ func (c *Cluster) Members() []cluster.Member {
 // Describe implements cluster.Cluster. It answers from what the members said at
 // the start, so it works while they are down.
 func (c *Cluster) Describe(context.Context) (history.Cluster, error) {
-	described := history.Cluster{Target: c.program.target, Version: c.members[0].identity.Version, Quota: c.quota, AutoCompacts: c.autoCompacts}
+	described := history.Cluster{Target: c.program.Target, Version: c.members[0].identity.Version, Quota: c.quota, AutoCompacts: c.autoCompacts}
 	for _, m := range c.members[:c.settings.Members] {
 		described.Members = append(described.Members, m.describe(m.identity.ID, m.identity.Learner))
 	}
@@ -294,9 +353,9 @@ func (c *Cluster) Describe(context.Context) (history.Cluster, error) {
 
 // Terms implements cluster.Cluster. The cluster is the run's own, so they forbid nothing.
 func (c *Cluster) Terms() cluster.Terms {
-	terms := cluster.Terms{Credentials: cluster.Credentials{TLS: c.security.client}, Token: c.auth.loadToken, RootToken: c.auth.rootToken}
+	terms := cluster.Terms{Credentials: cluster.Credentials{TLS: c.tls.Client}, Token: c.auth.LoadToken, RootToken: c.auth.RootToken}
 	if c.network.routes != nil {
-		terms.Route = func(beside, member string) string { return c.security.url(c.network.routes[route{beside, member}]) }
+		terms.Route = func(beside, member string) string { return c.tls.URL(c.network.routes[route{beside, member}]) }
 	}
 	return terms
 }
@@ -332,7 +391,7 @@ func (c *Cluster) Status(ctx context.Context, name string) (*history.Status, err
 	if err != nil {
 		return nil, err
 	}
-	stopped := cluster.ThisMachine().Stopped(p.pid)
+	stopped := cluster.ThisMachine().Stopped(p.PID)
 	status, err := c.probe.Status(ctx, name)
 	if err != nil {
 		return nil, err
@@ -351,9 +410,9 @@ func (c *Cluster) Metrics(ctx context.Context, name string) (*history.Metrics, e
 	if err != nil {
 		return nil, err
 	}
-	page.Metrics.DiskWritten = diskWritten(p.pid)
-	page.Metrics.Scheduling = cluster.ThisMachine().Scheduling(p.pid)
-	page.Metrics.WALFsyncAdded = p.addedToSyncs(page.Metrics.WALFsync)
+	page.Metrics.DiskWritten = process.DiskWritten(p.PID)
+	page.Metrics.Scheduling = cluster.ThisMachine().Scheduling(p.PID)
+	page.Metrics.WALFsyncAdded = p.AddedToSyncs(page.Metrics.WALFsync)
 	return page.Metrics, nil
 }
 
@@ -363,19 +422,19 @@ func (c *Cluster) current() []*member {
 }
 
 func (c *Cluster) member(name string) (*member, error) {
-	i := slices.IndexFunc(c.members, func(m *member) bool { return m.name == name })
+	i := slices.IndexFunc(c.members, func(m *member) bool { return m.Name == name })
 	if i < 0 {
 		return nil, fmt.Errorf("there is no member %q", name)
 	}
 	return c.members[i], nil
 }
 
-func (c *Cluster) running(name string) (*process, error) {
+func (c *Cluster) running(name string) (*process.Process, error) {
 	m, err := c.member(name)
 	if err != nil {
 		return nil, err
 	}
-	return m.running()
+	return m.Running()
 }
 
 // Stop implements cluster.Cluster. It kills the members and removes their data.
@@ -383,21 +442,19 @@ func (c *Cluster) Stop() error {
 	return c.stop()
 }
 
-// stopLimit bounds the wait for killed processes, which a hung disk can hold.
-const stopLimit = 30 * time.Second
-
 func (c *Cluster) release() error {
-	ctx, cancel := context.WithTimeout(context.Background(), stopLimit)
+	ctx, cancel := context.WithTimeout(context.Background(), process.KillLimit)
 	defer cancel()
 	errs := make([]error, len(c.members))
 	var wg sync.WaitGroup
 	for i, m := range c.members {
-		wg.Go(func() { errs[i] = m.retire(ctx) })
+		wg.Go(func() { errs[i] = m.Retire(ctx) })
 	}
 	wg.Wait()
 	if c.probe != nil {
 		c.probe.Close()
 	}
 	c.network.release()
-	return errors.Join(append(errs, c.security.release(), c.auth.release(), c.data.remove())...)
+	c.ports.Release()
+	return errors.Join(append(errs, c.secrets.Forget(), c.data.Remove())...)
 }

@@ -14,6 +14,7 @@ import (
 
 	"github.com/etcdbench/etcdbench/faults"
 	"github.com/etcdbench/etcdbench/history"
+	"github.com/etcdbench/etcdbench/internal/cluster/local/process"
 	"github.com/etcdbench/etcdbench/internal/testutil"
 	"github.com/etcdbench/etcdbench/scenarios"
 )
@@ -52,13 +53,13 @@ func TestStartDescribeAndStop(t *testing.T) {
 	testutil.Must(t, c.Stop())
 	for _, m := range c.members {
 		if !gone(pidOf(m)) {
-			t.Errorf("%s still runs", m.name)
+			t.Errorf("%s still runs", m.Name)
 		}
-		if changes, _ := rec.life(m.name); changes != "started" {
-			t.Errorf("%s has the events %q", m.name, changes)
+		if changes, _ := rec.life(m.Name); changes != "started" {
+			t.Errorf("%s has the events %q", m.Name, changes)
 		}
-		if log, err := os.Stat(filepath.Join(cfg.LogDir, m.name+".log")); err != nil || log.Size() == 0 {
-			t.Errorf("%s has no log: %v", m.name, err)
+		if log, err := os.Stat(filepath.Join(cfg.LogDir, m.Name+".log")); err != nil || log.Size() == 0 {
+			t.Errorf("%s has no log: %v", m.Name, err)
 		}
 	}
 	testutil.WantError(t, c.Restart(t.Context(), "m0"), "stopped")
@@ -88,7 +89,7 @@ func testFaults(t *testing.T, c *Cluster, rec *memory) {
 		})
 		victim := slices.Index(names, confirmed.Silenced[0])
 		pid := pidOf(c.members[victim])
-		if _, err := stopped(pid); gone(pid) != (kind == "kill") || (err == nil) != (kind == "pause") {
+		if _, err := process.Stopped(pid); gone(pid) != (kind == "kill") || (err == nil) != (kind == "pause") {
 			t.Fatalf("%s is confirmed with %q, but gone is %v and stopped gives %v", kind, confirmed.Detail, gone(pid), err)
 		}
 		if awaitLeader(t, c) == names[victim] {
@@ -136,12 +137,6 @@ func TestKilledMemberKeepsItsData(t *testing.T) {
 	}
 }
 
-func TestRunningProcessIsNoEvidenceOfAPause(t *testing.T) {
-	if evidence, err := stopped(os.Getpid()); err == nil {
-		t.Errorf("this very process is said to be stopped: %s", evidence)
-	}
-}
-
 func TestPausedMemberIsNotHealthy(t *testing.T) {
 	cfg, _ := configure(t, 1)
 	c := start(t, cfg)
@@ -184,7 +179,7 @@ func TestRestartOnDamagedDataIsADeath(t *testing.T) {
 	c := start(t, cfg)
 	_, err := c.Kill(limited(t), "m0")
 	testutil.Must(t, err)
-	testutil.Must(t, os.WriteFile(filepath.Join(c.members[0].dir, "member", "snap", "db"), []byte(strings.Repeat("rot", 1<<14)), 0o600))
+	testutil.Must(t, os.WriteFile(filepath.Join(c.members[0].Dir, "member", "snap", "db"), []byte(strings.Repeat("rot", 1<<14)), 0o600))
 	testutil.Must(t, c.Restart(t.Context(), "m0"))
 	testutil.WantError(t, c.AwaitHealthy(limited(t)), "invalid database")
 	if changes, _ := rec.life("m0"); changes != "started stopped started died" {

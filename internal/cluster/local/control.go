@@ -11,7 +11,7 @@ import (
 	"github.com/etcdbench/etcdbench/internal/cluster/tuning"
 )
 
-// This file is what faults may do to the members' processes.
+// This file passes what faults ask of one member on to its unit or to its certificate.
 
 // Target describes local clusters.
 var Target = cluster.Target{
@@ -27,7 +27,7 @@ func (c *Cluster) Shutdown(ctx context.Context, name string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	return m.shutdown(ctx)
+	return m.Shutdown(ctx)
 }
 
 // Resident implements faults.Residency.
@@ -36,7 +36,7 @@ func (c *Cluster) Resident(name string) (int64, error) {
 	if err != nil {
 		return 0, err
 	}
-	return cluster.ResidentBytes(p.pid)
+	return cluster.ResidentBytes(p.PID)
 }
 
 // MoveLeader implements faults.Leadership.
@@ -61,7 +61,7 @@ func (c *Cluster) Kill(ctx context.Context, name string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	return m.kill(ctx)
+	return m.Kill(ctx)
 }
 
 // Restart implements faults.Processes.
@@ -70,7 +70,7 @@ func (c *Cluster) Restart(_ context.Context, name string) error {
 	if err != nil {
 		return err
 	}
-	return m.start()
+	return m.Start()
 }
 
 // Pause implements faults.Processes.
@@ -79,7 +79,7 @@ func (c *Cluster) Pause(ctx context.Context, name string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	return m.pause(ctx)
+	return m.Pause(ctx)
 }
 
 // Resume implements faults.Processes.
@@ -88,5 +88,54 @@ func (c *Cluster) Resume(_ context.Context, name string) error {
 	if err != nil {
 		return err
 	}
-	return m.resume()
+	return m.Resume()
+}
+
+// Throttle implements faults.Throttler.
+func (c *Cluster) Throttle(name string, share float64) (faults.Throttle, error) {
+	m, err := c.member(name)
+	if err != nil {
+		return nil, err
+	}
+	return m.Throttle(share), nil
+}
+
+// Impair implements faults.Disks.
+func (c *Cluster) Impair(name string, rule faults.DiskRule) (faults.Impairment, error) {
+	m, err := c.member(name)
+	if err != nil {
+		return nil, err
+	}
+	return m.Impair(rule)
+}
+
+// DropUnsynced implements faults.Disks.
+func (c *Cluster) DropUnsynced(name string) (int64, error) {
+	m, err := c.member(name)
+	if err != nil {
+		return 0, err
+	}
+	return m.DropUnsynced()
+}
+
+// Issue implements faults.Certificates.
+func (c *Cluster) Issue(name string, expired bool) (string, error) {
+	return c.tls.Issue(name, expired)
+}
+
+// Handshake implements faults.Certificates.
+func (c *Cluster) Handshake(ctx context.Context, name string) (string, bool, error) {
+	m, err := c.member(name)
+	if err != nil {
+		return "", false, err
+	}
+	serial, expired, err := c.tls.Handshake(ctx, m.client)
+	if err != nil {
+		return "", false, err
+	}
+	toPeers, _, err := c.tls.Handshake(ctx, m.peer)
+	if err == nil && toPeers != serial {
+		err = fmt.Errorf("it shows clients the serial %s, and peers %s", serial, toPeers)
+	}
+	return serial, expired, err
 }

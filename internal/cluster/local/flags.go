@@ -16,7 +16,7 @@ func sharedFlags(settings scenarios.Cluster, minor int) ([]scenarios.Flag, error
 		// Later versions log JSON by themselves, which is what cluster.LastWords reads.
 		flags = append(flags, scenarios.Flag{Name: "logger", Value: "zap"})
 	}
-	own := placement(&member{}, urls{}, "", "")
+	own := placement("", "", urls{}, "", "")
 	for _, flag := range settings.Flags {
 		// With config-file, etcd would ignore all its other flags.
 		if _, taken := tuning.LookUp(own, flag.Name); taken || flag.Name == "config-file" {
@@ -31,10 +31,10 @@ func sharedFlags(settings scenarios.Cluster, minor int) ([]scenarios.Flag, error
 type urls struct{ client, peer, advertised string }
 
 // placement gives the flags that say who and where a member is.
-func placement(m *member, at urls, peers, token string) []scenarios.Flag {
+func placement(name, dir string, at urls, peers, token string) []scenarios.Flag {
 	return []scenarios.Flag{
-		{Name: "name", Value: m.name},
-		{Name: "data-dir", Value: m.dir},
+		{Name: "name", Value: name},
+		{Name: "data-dir", Value: dir},
 		{Name: "listen-client-urls", Value: at.client},
 		{Name: "advertise-client-urls", Value: at.client},
 		{Name: "listen-peer-urls", Value: at.peer},

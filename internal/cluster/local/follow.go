@@ -66,9 +66,9 @@ func (c *Cluster) Follow(heard func(faults.Event, string)) (stop func(), err err
 	}
 	for _, m := range c.members {
 		// A member that is yet to be added has no log.
-		file, err := os.OpenFile(m.log, os.O_RDONLY|os.O_CREATE, 0o666)
+		file, err := os.OpenFile(m.Log, os.O_RDONLY|os.O_CREATE, 0o666)
 		if err == nil {
-			tails = append(tails, &tail{member: m.name, file: file})
+			tails = append(tails, &tail{member: m.Name, file: file})
 			_, err = file.Seek(0, io.SeekEnd)
 		}
 		if err != nil {

@@ -14,12 +14,14 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/etcdbench/etcdbench/history"
+	"github.com/etcdbench/etcdbench/internal/cluster/local/etcdbin"
+	"github.com/etcdbench/etcdbench/internal/cluster/local/process"
 	"github.com/etcdbench/etcdbench/internal/testutil"
 	"github.com/etcdbench/etcdbench/scenarios"
 )
 
 func TestMain(m *testing.M) {
-	ServeIfMember()
+	etcdbin.ServeIfMember()
 	if dir := os.Getenv(harnessDir); dir != "" {
 		playHarness(dir)
 	}
@@ -150,9 +152,7 @@ func awaitLeader(t *testing.T, c *Cluster) (leader string) {
 }
 
 func pidOf(m *member) int {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	return m.process.pid
+	return m.State().PID
 }
 
 // gone takes a zombie for gone, since a container may have nobody to reap it.
@@ -160,7 +160,7 @@ func gone(pid int) bool {
 	if syscall.Kill(pid, 0) != nil {
 		return true
 	}
-	_, err := stopped(pid)
+	_, err := process.Stopped(pid)
 	return err != nil && strings.HasSuffix(err.Error(), "state Z")
 }
 

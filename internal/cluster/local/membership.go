@@ -5,8 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -18,6 +16,7 @@ import (
 
 	"github.com/etcdbench/etcdbench/faults"
 	"github.com/etcdbench/etcdbench/history"
+	"github.com/etcdbench/etcdbench/internal/cluster/local/supervisor"
 	"github.com/etcdbench/etcdbench/scenarios"
 )
 
@@ -31,9 +30,9 @@ var joining = scenarios.Flag{Name: "initial-cluster-state", Value: "existing"}
 
 // AwaitQuorumWithout implements faults.Membership.
 func (c *Cluster) AwaitQuorumWithout(ctx context.Context, name string) error {
-	return persevere(ctx, operatorPatience, func(ctx context.Context) error {
+	return retry(ctx, func(ctx context.Context) error {
 		members := c.current()
-		others := slices.DeleteFunc(slices.Clone(members), func(m *member) bool { return m.name == name })
+		others := slices.DeleteFunc(slices.Clone(members), func(m *member) bool { return m.Name == name })
 		if serving := c.countServing(ctx, others); serving <= len(members)/2 {
 			return fmt.Errorf("%d of the %d others serve, and a quorum is %d", serving, len(others), len(members)/2+1)
 		}
@@ -52,7 +51,7 @@ func (c *Cluster) countServing(ctx context.Context, members []*member) int {
 	)
 	for _, m := range members {
 		wg.Go(func() {
-			if m.whileAlive(ctx, func(ctx context.Context) error { return c.probe.AwaitRead(ctx, m.name, healthKey) }) == nil {
+			if m.WhileAlive(ctx, func(ctx context.Context) error { return c.awaitRead(ctx, m) }) == nil {
 				serving.Add(1)
 			}
 		})
@@ -77,7 +76,7 @@ func (c *Cluster) AddLearner(ctx context.Context, name string) error {
 	if err != nil {
 		return err
 	}
-	if err := errors.Join(m.erase(), m.mend()); err != nil {
+	if err := errors.Join(m.Erase(), m.mend()); err != nil {
 		return err
 	}
 	err = c.reconfigure(ctx, name, operatorPatience,
@@ -94,27 +93,14 @@ func (c *Cluster) AddLearner(ctx context.Context, name string) error {
 	c.countServing(ctx, voters)
 
 	// A new member runs what the cluster has been rolled to.
-	model := m
-	m.mu.Lock()
-	if m.process == nil {
-		model = voters[0]
+	command := m.Command()
+	if m.State().PID == 0 {
+		command = voters[0].Command()
 	}
-	m.mu.Unlock()
-	model.mu.Lock()
-	command := model.command
-	model.mu.Unlock()
-	command.place = append(c.place(m, append(voters, m)), joining)
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	m.command = command
+	command.Place = append(c.place(m, append(voters, m)), joining)
+	m.Edit(func(next *supervisor.Command) { *next = command })
 	return nil
 }
-
-// erase deletes the data of a member that does not run.
-func (m *member) erase() error { return os.RemoveAll(m.files()) }
-
-// files is the folder in which etcd keeps all of a member's data.
-func (m *member) files() string { return filepath.Join(m.dir, "member") }
 
 // AwaitCatchUp implements faults.Membership.
 func (c *Cluster) AwaitCatchUp(ctx context.Context, name string) (committed uint64, err error) {
@@ -122,7 +108,7 @@ func (c *Cluster) AwaitCatchUp(ctx context.Context, name string) (committed uint
 	if err != nil {
 		return 0, err
 	}
-	err = persevere(ctx, operatorPatience, func(ctx context.Context) error {
+	err = retry(ctx, func(ctx context.Context) error {
 		leader, err := c.Leader(ctx)
 		if err != nil {
 			return err
@@ -136,7 +122,7 @@ func (c *Cluster) AwaitCatchUp(ctx context.Context, name string) (committed uint
 	if err != nil {
 		return 0, err
 	}
-	return committed, m.onceRunning(ctx, func(ctx context.Context) error {
+	return committed, m.OnceRunning(ctx, func(ctx context.Context) error {
 		return persevere(ctx, math.MaxInt64, func(ctx context.Context) error {
 			status, err := c.probe.Status(ctx, name)
 			if err == nil && status.Applied < committed {

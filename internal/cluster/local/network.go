@@ -6,6 +6,7 @@ import (
 	"strconv"
 
 	"github.com/etcdbench/etcdbench/faults"
+	"github.com/etcdbench/etcdbench/internal/cluster/local/port"
 	"github.com/etcdbench/etcdbench/internal/cluster/local/proxy"
 )
 
@@ -17,7 +18,7 @@ const proxiedHost = "LOCALHOST"
 // network is the proxies that the planned faults need. The zero value has none.
 type network struct {
 	proxies *proxy.Network
-	ports   []*port
+	ports   port.Set
 	// advertised holds the host and port that stand for each member among its peers,
 	// and routes those at which an API server reaches a member.
 	advertised map[string]string
@@ -47,21 +48,21 @@ func (n *network) proxyPeers(members []*member) error {
 	n.advertised = map[string]string{}
 	peers := map[string]proxy.Destination{}
 	for _, m := range members {
-		unused, err := n.reserve()
+		unused, err := n.ports.Reserve()
 		if err != nil {
 			return err
 		}
-		n.advertised[m.name] = net.JoinHostPort(proxiedHost, strconv.Itoa(unused.number))
-		peers[n.advertised[m.name]] = proxy.Destination{Member: m.name, Address: m.peer.address()}
+		n.advertised[m.Name] = net.JoinHostPort(proxiedHost, strconv.Itoa(int(unused.Port())))
+		peers[n.advertised[m.Name]] = proxy.Destination{Member: m.Name, Address: m.peer}
 	}
 	for _, m := range members {
 		listener, err := n.listen()
 		if err != nil {
 			return err
 		}
-		n.proxies.ServePeers(listener, m.name, peers)
+		n.proxies.ServePeers(listener, m.Name, peers)
 		url := "http://" + listener.Addr().String()
-		m.env = append(m.env, "HTTP_PROXY="+url, "HTTPS_PROXY="+url)
+		m.Env = append(m.Env, "HTTP_PROXY="+url, "HTTPS_PROXY="+url)
 	}
 	return nil
 }
@@ -78,37 +79,27 @@ func (n *network) proxyClients(members []*member, allEndpoints bool) error {
 			if err != nil {
 				return err
 			}
-			n.proxies.ServeClients(listener, beside.name, proxy.Destination{Member: m.name, Address: m.client.address()})
-			n.routes[route{beside.name, m.name}] = listener.Addr().String()
+			n.proxies.ServeClients(listener, beside.Name, proxy.Destination{Member: m.Name, Address: m.client})
+			n.routes[route{beside.Name, m.Name}] = listener.Addr().String()
 		}
 	}
 	return nil
 }
 
-func (n *network) reserve() (*port, error) {
-	p, err := reservePort()
-	if err == nil {
-		n.ports = append(n.ports, p)
-	}
-	return p, err
-}
-
 // listen reserves its port, since port 0 could give it that of a member that is down.
 func (n *network) listen() (*net.TCPListener, error) {
-	p, err := n.reserve()
+	address, err := n.ports.Reserve()
 	if err != nil {
 		return nil, err
 	}
-	return net.ListenTCP("tcp4", net.TCPAddrFromAddrPort(p.address()))
+	return net.ListenTCP("tcp4", net.TCPAddrFromAddrPort(address))
 }
 
 func (n *network) release() {
 	if n.proxies != nil {
 		n.proxies.Close()
 	}
-	for _, p := range n.ports {
-		p.release()
-	}
+	n.ports.Release()
 }
 
 // Hinder implements faults.Links.

@@ -23,6 +23,7 @@ import (
 
 	"github.com/etcdbench/etcdbench/faults"
 	"github.com/etcdbench/etcdbench/history"
+	"github.com/etcdbench/etcdbench/internal/cluster/local/supervisor"
 	"github.com/etcdbench/etcdbench/internal/cluster/tuning"
 	"github.com/etcdbench/etcdbench/internal/testutil"
 	"github.com/etcdbench/etcdbench/scenarios"
@@ -60,10 +61,10 @@ func TestOnlyNeededProxiesStart(t *testing.T) {
 		{faults.NeedClientLinks, false, 0, 2},
 		{faults.NeedPeerLinks | faults.NeedClientLinks, true, 2, 4},
 	} {
-		c := &Cluster{members: []*member{{name: "m0", client: &port{}, peer: &port{}}, {name: "m1", client: &port{}, peer: &port{}}}}
+		c := &Cluster{members: []*member{{Unit: &supervisor.Unit{Name: "m0"}}, {Unit: &supervisor.Unit{Name: "m1"}}}}
 		testutil.Must(t, c.network.start(c.members, test.needs, test.allEndpoints))
 		n := &c.network
-		if len(n.advertised) != test.peers || len(c.members[0].env) != test.peers || len(n.routes) != test.clients || len(n.ports) != 2*test.peers+test.clients {
+		if len(n.advertised) != test.peers || len(c.members[0].Env) != test.peers || len(n.routes) != test.clients || len(n.ports) != 2*test.peers+test.clients {
 			t.Errorf("%+v started %+v", test, n)
 		}
 		for apiServer, proxies := range map[bool]int{false: test.peers, true: test.clients} {
@@ -85,10 +86,7 @@ func TestNoByteCrossesAPartition(t *testing.T) {
 }
 
 func TestNoByteCrossesAPartitionOfStockBinaries(t *testing.T) {
-	binaries := strings.FieldsFunc(os.Getenv(stockBinaries), func(r rune) bool { return strings.ContainsRune(":, \n", r) })
-	if len(binaries) == 0 {
-		t.Skip("set " + stockBinaries + " to a list of etcd binaries")
-	}
+	binaries := testutil.StockEtcds(t)
 	for _, binary := range binaries {
 		for _, secure := range []bool{false, true} {
 			t.Run(fmt.Sprint(filepath.Base(binary), ", TLS ", secure), func(t *testing.T) { testPartition(t, binary, 3, secure) })
@@ -125,8 +123,8 @@ func testPartition(t *testing.T, binary string, members int, secure bool) {
 	// By then each member has long read what was in its buffers.
 	eventually(t, "each side has noticed", func() bool {
 		return !slices.ContainsFunc(c.members, func(m *member) bool {
-			status, err := c.Status(limited(t), m.name)
-			return err != nil || slices.Contains(cut.Members, status.Leader) || (status.Leader == "") != slices.Contains(cut.Members, m.name)
+			status, err := c.Status(limited(t), m.Name)
+			return err != nil || slices.Contains(cut.Members, status.Leader) || (status.Leader == "") != slices.Contains(cut.Members, m.Name)
 		})
 	})
 	before := peerBytes(t, c)
@@ -174,7 +172,7 @@ func peerBytes(t *testing.T, c *Cluster) map[history.Link]float64 {
 	t.Helper()
 	names := map[string]string{}
 	for _, m := range c.members {
-		names[strconv.FormatUint(m.identity.ID, 16)] = m.name
+		names[strconv.FormatUint(m.identity.ID, 16)] = m.Name
 	}
 	received := map[history.Link]float64{}
 	for _, m := range c.Members() {
@@ -213,7 +211,7 @@ func TestTLSIsMutualAndLeavesNoKey(t *testing.T) {
 		}
 	}
 
-	key, _ := tuning.LookUp(c.security.flags("m0"), "key-file")
+	key, _ := tuning.LookUp(c.tls.Flags("m0"), "key-file")
 	testutil.Must(t, c.Stop())
 	if content, _ := os.ReadFile(key); strings.Contains(string(content), "PRIVATE KEY") {
 		t.Errorf("%s is left", key)

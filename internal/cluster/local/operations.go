@@ -8,7 +8,9 @@ import (
 	"strings"
 
 	"github.com/etcdbench/etcdbench/faults"
+	"github.com/etcdbench/etcdbench/internal/cluster/local/etcdbin"
 	"github.com/etcdbench/etcdbench/internal/cluster/tuning"
+	"github.com/etcdbench/etcdbench/internal/cluster/volume"
 	"github.com/etcdbench/etcdbench/scenarios"
 )
 
@@ -20,7 +22,7 @@ func CheckOperations(cfg Config) error {
 	if faults.Needs(cfg.Faults)&faults.NeedRestarts == 0 {
 		return nil
 	}
-	first, err := findProgram(cfg.Binary)
+	first, err := etcdbin.Find(cfg.Binary, "--etcd")
 	if err == nil {
 		_, err = planChanges(cfg, first)
 	}
@@ -36,36 +38,30 @@ func changesToNext(fault faults.Spec) bool {
 }
 
 // planChanges checks the rolling restarts, and gives the program that they call next.
-func planChanges(cfg Config, first program) (next program, err error) {
+func planChanges(cfg Config, first etcdbin.Program) (next etcdbin.Program, err error) {
 	upgrade := slices.IndexFunc(cfg.Faults, changesToNext)
-	switch {
-	case upgrade < 0:
+	if upgrade < 0 {
 		next = first
-	case cfg.NextBinary == "":
-		next, err = findProgram("")
-	default:
-		next, err = stockProgram(cfg.NextBinary, "--next-etcd")
-	}
-	if err != nil {
+	} else if next, err = etcdbin.Find(cfg.NextBinary, "--next-etcd"); err != nil {
 		return next, err
 	}
-	if step := next.minor - first.minor; step < -1 || step > 1 {
+	if step := next.Minor - first.Minor; step < -1 || step > 1 {
 		return next, fmt.Errorf("the fault %q would go from etcd %s to %s, and etcd moves only one minor version at a time; give --next-etcd a release of 3.%d",
-			cfg.Faults[upgrade].Name, first.release, next.release, first.minor+cmp.Compare(step, 0))
+			cfg.Faults[upgrade].Name, first.Release, next.Release, first.Minor+cmp.Compare(step, 0))
 	}
-	if _, err := sharedFlags(cfg.Settings, next.minor); err != nil {
+	if _, err := sharedFlags(cfg.Settings, next.Minor); err != nil {
 		return next, err
 	}
 	for _, fault := range cfg.Faults {
 		// Flags that come with the next program need not suit the first. If a member goes
 		// back with them, that round says so.
 		change, _ := fault.Change()
-		minor := max(first.minor, next.minor)
+		minor := max(first.Minor, next.Minor)
 		switch change.Etcd {
 		case faults.NextEtcd:
-			minor = next.minor
+			minor = next.Minor
 		case faults.FirstEtcd:
-			minor = first.minor
+			minor = first.Minor
 		}
 		if _, err := sharedFlags(scenarios.Cluster{Flags: change.Flags}, minor); err != nil {
 			return next, fmt.Errorf("the fault %q: %s", fault.Name, strings.ReplaceAll(err.Error(), "cluster.flags", "faults."+fault.Name+".flags"))
@@ -75,9 +71,9 @@ func planChanges(cfg Config, first program) (next program, err error) {
 }
 
 // checkKeptFlags refuses a change of binary after which a real member would not start.
-func checkKeptFlags(cfg Config, first, next program) error {
+func checkKeptFlags(cfg Config, first, next etcdbin.Program) error {
 	var line tuning.CommandLine
-	minor := first.minor
+	minor := first.Minor
 	if err := line.Start(minor, cfg.Settings.Flags); err != nil {
 		return err
 	}
@@ -86,9 +82,9 @@ func checkKeptFlags(cfg Config, first, next program) error {
 		change, _ := fault.Change()
 		switch change.Etcd {
 		case faults.NextEtcd:
-			minor = next.minor
+			minor = next.Minor
 		case faults.FirstEtcd:
-			minor = first.minor
+			minor = first.Minor
 		}
 		if err := line.Start(minor, change.Flags); err != nil {
 			return fmt.Errorf("the fault %q: %w, in cluster.flags or for this roll in faults.%[1]s.flags", fault.Name, err)
@@ -104,4 +100,23 @@ func laterFlags(planned []faults.Spec) (flags []scenarios.Flag) {
 		flags = append(flags, change.Flags...)
 	}
 	return flags
+}
+
+// CheckDisks says whether this machine can do the disk faults that are planned.
+func CheckDisks(cfg Config) error {
+	var removals []string
+	for _, fault := range cfg.Faults {
+		if fault.Needs()&faults.NeedDisks != 0 {
+			removals = append(removals, "--set faults."+fault.Name+"=null")
+		}
+	}
+	if removals == nil {
+		return nil
+	}
+	if err := volume.Check(); err != nil {
+		return fmt.Errorf("disk faults cannot be done here: %w\n"+
+			"they work on Linux 5.19 or later, in a virtual machine too; here, kill, pause, slow-cpu and the network faults work\n"+
+			"to go without, add %s, and --set expect=null if the expectations count on them", err, strings.Join(removals, " "))
+	}
+	return nil
 }

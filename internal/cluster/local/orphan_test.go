@@ -7,7 +7,6 @@ import (
 	"io"
 	"os"
 	"os/exec"
-	"syscall"
 	"testing"
 
 	"github.com/etcdbench/etcdbench/internal/testutil"
@@ -67,23 +66,4 @@ func killHarness(t *testing.T, binary string) (paused, running int) {
 func TestNoMemberOutlivesTheHarness(t *testing.T) {
 	paused, running := killHarness(t, "")
 	eventually(t, "the members are gone", func() bool { return gone(paused) && gone(running) })
-}
-
-func TestTetherKillsAPausedGroup(t *testing.T) {
-	cmd := exec.CommandContext(limited(t), "sleep", "1000")
-	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
-	testutil.Must(t, cmd.Start())
-	cut, err := tether(cmd.Process.Pid)
-	testutil.Must(t, err)
-	testutil.Must(t, cmd.Process.Signal(syscall.SIGSTOP))
-	eventually(t, "it is stopped", func() bool {
-		_, err := stopped(cmd.Process.Pid)
-		return err == nil
-	})
-	cut()
-	eventually(t, "it is gone", func() bool {
-		_, err := stopped(cmd.Process.Pid)
-		return err != nil
-	})
-	testutil.WantError(t, cmd.Wait(), "killed")
 }

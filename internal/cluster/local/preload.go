@@ -31,7 +31,7 @@ func (c *Cluster) preload(ctx context.Context, cfg Config) error {
 	if plan == (scenarios.Preload{}) {
 		return nil
 	}
-	source, err := openPreload(ctx, plan, c.members[0].dir)
+	source, err := openPreload(ctx, plan, c.members[0].Dir)
 	if err != nil {
 		return fmt.Errorf("cluster.preload: %w", err)
 	}
@@ -42,7 +42,7 @@ func (c *Cluster) preload(ctx context.Context, cfg Config) error {
 	for _, m := range c.members {
 		group.Go(func() error {
 			if err := c.plant(ctx, m, source, token); err != nil {
-				return fmt.Errorf("preloading member %s: %w", m.name, err)
+				return fmt.Errorf("preloading member %s: %w", m.Name, err)
 			}
 			return nil
 		})
@@ -52,15 +52,11 @@ func (c *Cluster) preload(ctx context.Context, cfg Config) error {
 	return err
 }
 
-func recipe(p scenarios.Preload) dbfile.Recipe {
-	return dbfile.Recipe{Size: int64(p.Size), InUse: int64(p.InUse()), Keys: int64(p.Keys)}
-}
-
 func openPreload(ctx context.Context, plan scenarios.Preload, scratch string) (*dbfile.File, error) {
 	if plan.Snapshot != "" {
 		return dbfile.OpenSnapshot(ctx, plan.Snapshot)
 	}
-	return dbfile.UserCache().Open(ctx, recipe(plan), scratch)
+	return dbfile.UserCache().Open(ctx, dbfile.RecipeOf(plan), scratch)
 }
 
 // plant gives a member a private copy of a database. A restore would read the whole
@@ -68,7 +64,7 @@ func openPreload(ctx context.Context, plan scenarios.Preload, scratch string) (*
 // the copy takes its place and its identity.
 func (c *Cluster) plant(ctx context.Context, m *member, source *dbfile.File, token string) error {
 	// It lies beside the member's folder, which a restore wants empty.
-	empty := m.dir + ".empty"
+	empty := m.Dir + ".empty"
 	defer func() { _ = os.Remove(empty) }()
 	if err := dbfile.Empty(empty); err != nil {
 		return err
@@ -76,7 +72,7 @@ func (c *Cluster) plant(ctx context.Context, m *member, source *dbfile.File, tok
 	if err := c.seed(m, empty, token, 0, false); err != nil {
 		return err
 	}
-	db := filepath.Join(m.dir, "member", "snap", "db")
+	db := filepath.Join(m.Files(), "snap", "db")
 	if err := source.CopyTo(ctx, db+".preload"); err != nil {
 		return err
 	}

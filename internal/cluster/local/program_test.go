@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/etcdbench/etcdbench/internal/cluster/local/etcdbin"
 	"github.com/etcdbench/etcdbench/internal/testutil"
 	"github.com/etcdbench/etcdbench/scenarios"
 )
@@ -19,39 +20,12 @@ func script(t *testing.T, body string) string {
 	return path
 }
 
-func TestCheckBinary(t *testing.T) {
-	good := script(t, "echo 'etcd Version: 3.5.21'")
-	testutil.Must(t, CheckBinary(good))
-	testutil.Must(t, CheckBinary(script(t, "echo 'a warning' >&2; echo 'etcd Version: 3.8.0-alpha.0'")))
-
-	plain := script(t, "")
-	testutil.Must(t, os.Chmod(plain, 0o600))
-	foreign := script(t, "")
-	testutil.Must(t, os.WriteFile(foreign, []byte{0, 1, 2, 3}, 0o700))
-	for path, want := range map[string]string{
-		"":                                       "no such file",
-		filepath.Join(t.TempDir(), "etcd"):       "no such file",
-		t.TempDir():                              "it is a folder",
-		plain:                                    "not executable",
-		foreign:                                  "exec format error",
-		script(t, "echo 'etcd Version: 3.3.27'"): `it is version "3.3.27"`,
-		script(t, "echo 'etcdctl version: 3.5'"): `answers --version with "etcdctl version: 3.5"`,
-		script(t, "exit 1"):                      `answers --version with ""`,
-		script(t, "exec yes"):                    `answers --version with "y"`,
-	} {
-		testutil.WantError(t, CheckBinary(path), want)
-	}
-
-	t.Setenv("PATH", filepath.Dir(good))
-	testutil.Must(t, CheckBinary("etcd"))
-}
-
 // The script stays the member's process, so the kernel does not end its etcd.
 func TestNoChildOfAWrapperOutlivesTheHarness(t *testing.T) {
-	self, err := os.Executable()
+	self, err := etcdbin.Find("", "")
 	testutil.Must(t, err)
 	children := filepath.Join(t.TempDir(), "children")
-	killHarness(t, script(t, fmt.Sprintf(`%q %s "$@" & [ "$1" = --version ] || echo $! >>%q; wait`, self, memberFlag, children)))
+	killHarness(t, script(t, fmt.Sprintf(`%q %s "$@" & [ "$1" = --version ] || echo $! >>%q; wait`, self.Path, self.Args[0], children)))
 	text, err := os.ReadFile(children)
 	testutil.Must(t, err)
 	pids := strings.Fields(string(text))
@@ -65,14 +39,11 @@ func TestNoChildOfAWrapperOutlivesTheHarness(t *testing.T) {
 	}
 }
 
-// stockBinaries holds paths, separated as in PATH or by commas or spaces.
+// stockBinaries holds paths, separated as in PATH.
 const stockBinaries = "ETCDBENCH_TEST_ETCD"
 
 func TestStockBinaries(t *testing.T) {
-	binaries := strings.FieldsFunc(os.Getenv(stockBinaries), func(r rune) bool { return strings.ContainsRune(":, \n", r) })
-	if len(binaries) == 0 {
-		t.Skip("set " + stockBinaries + " to a list of etcd binaries")
-	}
+	binaries := testutil.StockEtcds(t)
 	// Every version has these under some name, and none has all of these names.
 	mixed := parseFlags("snapshot-count=5 compaction-batch-limit=100 experimental-watch-progress-notify-interval=5s " +
 		"experimental-backend-bbolt-freelist-type=map feature-gates=InitialCorruptCheck=true experimental-enable-lease-checkpoint=true")
@@ -81,10 +52,10 @@ func TestStockBinaries(t *testing.T) {
 			cfg, rec := configure(t, 3, mixed...)
 			cfg.Binary = binary
 			c := start(t, cfg)
-			version, err := versionOf(c.program.path)
+			program, err := etcdbin.Find(binary, "--etcd")
 			testutil.Must(t, err)
-			if got, err := c.Describe(t.Context()); err != nil || got.Version != version || got.Target != "binary" {
-				t.Errorf("etcd %s is described as %+v (%v)", version, got, err)
+			if got, err := c.Describe(t.Context()); err != nil || got.Version != program.Release || got.Target != "binary" {
+				t.Errorf("etcd %s is described as %+v (%v)", program.Release, got, err)
 			}
 			testMetrics(t, c)
 			testFaults(t, c, rec)

@@ -3,7 +3,6 @@ package local
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"sync/atomic"
@@ -71,9 +70,7 @@ func checkReach(cfg Config) error {
 // Reach implements faults.RaftLog.
 func (c *Cluster) Reach() (entries int) {
 	for _, m := range c.current() {
-		m.mu.Lock()
-		entries = max(entries, logReach(m.tuning))
-		m.mu.Unlock()
+		entries = max(entries, logReach(m.Command().Tuning))
 	}
 	return entries
 }
@@ -114,11 +111,8 @@ func (c *Cluster) Fill(ctx context.Context, name string, entries int) (int, erro
 // Death implements faults.RaftLog.
 func (c *Cluster) Death() error {
 	for _, m := range c.current() {
-		m.mu.Lock()
-		fate, planned := m.fate, m.crashed || m.felled
-		m.mu.Unlock()
-		if fate != nil && !planned && !errors.Is(fate, errKilled) {
-			return fmt.Errorf("%s has died", m.name)
+		if m.State().Died {
+			return fmt.Errorf("%s has died", m.Name)
 		}
 	}
 	return nil

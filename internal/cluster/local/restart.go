@@ -2,7 +2,6 @@ package local
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -12,7 +11,7 @@ import (
 
 	"github.com/etcdbench/etcdbench/faults"
 	"github.com/etcdbench/etcdbench/history"
-	"github.com/etcdbench/etcdbench/internal/cluster/tuning"
+	"github.com/etcdbench/etcdbench/internal/cluster/local/etcdbin"
 	"github.com/etcdbench/etcdbench/internal/sleep"
 )
 
@@ -26,37 +25,21 @@ func (c *Cluster) AwaitServing(ctx context.Context, name string) error {
 	if err != nil {
 		return err
 	}
-	if err := m.onceRunning(ctx, func(ctx context.Context) error { return c.probe.AwaitRead(ctx, name, healthKey) }); err != nil {
+	if err := m.OnceRunning(ctx, func(ctx context.Context) error { return c.awaitRead(ctx, m) }); err != nil {
 		return err
 	}
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	m.onTrial = false
+	m.Served()
 	return nil
 }
 
-// onceRunning is whileAlive for a member that another fault may keep down for a time.
-func (m *member) onceRunning(ctx context.Context, do func(context.Context) error) error {
-	for {
-		switch err := m.whileAlive(ctx, do); {
-		case !errors.Is(err, errKilled):
-			return err
-		case !sleep.For(ctx, operatorPoll):
-			return fmt.Errorf("%w (%w)", context.Cause(ctx), err)
-		}
-	}
-}
-
-func (c *Cluster) programFor(m *member, etcd faults.Etcd) program {
+func (c *Cluster) programFor(m *member, etcd faults.Etcd) etcdbin.Program {
 	switch etcd {
 	case faults.NextEtcd:
 		return c.next
 	case faults.FirstEtcd:
 		return c.program
 	}
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	return m.program
+	return m.Command().Program
 }
 
 // ChangeMember implements faults.Restarts.
@@ -66,25 +49,11 @@ func (c *Cluster) ChangeMember(name string, change faults.Change) (func(), error
 		return nil, err
 	}
 	program := c.programFor(m, change.Etcd)
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	before := m.command
-	after := command{program: program, changed: append(slices.Clip(m.changed), change.Flags), place: m.place}
-	if after.tuning, err = sharedFlags(c.settings, program.minor); err != nil {
+	base, err := sharedFlags(c.settings, program.Minor)
+	if err != nil {
 		return nil, err
 	}
-	for _, flags := range after.changed {
-		if flags, err = tuning.Translate(flags, program.minor); err != nil {
-			return nil, err
-		}
-		after.tuning = append(after.tuning, flags...)
-	}
-	m.command, m.onTrial = after, len(change.Flags) > 0 || program.path != before.program.path
-	return func() {
-		m.mu.Lock()
-		defer m.mu.Unlock()
-		m.command = before
-	}, nil
+	return m.Change(program, base, change.Flags)
 }
 
 // downgradesSince is the first minor version from which etcd's downgrade API works.
@@ -97,7 +66,7 @@ func (c *Cluster) BeginChange(ctx context.Context, change faults.Change) (string
 		return "", nil
 	}
 	members := c.current()
-	to := c.programFor(members[0], change.Etcd).minor
+	to := c.programFor(members[0], change.Etcd).Minor
 	// The cluster's version follows its oldest member within seconds.
 	from := c.oldestMinor()
 	if from <= to {
@@ -108,7 +77,7 @@ func (c *Cluster) BeginChange(ctx context.Context, change faults.Change) (string
 	if err := c.awaitClusterVersion(ctx, from); err != nil {
 		return "", err
 	}
-	conn, err := c.probe.Conn(members[0].name)
+	conn, err := c.probe.Conn(members[0].Name)
 	if err != nil {
 		return "", err
 	}
@@ -125,7 +94,7 @@ func (c *Cluster) BeginChange(ctx context.Context, change faults.Change) (string
 func (c *Cluster) oldestMinor() int {
 	var minors []int
 	for _, m := range c.current() {
-		minors = append(minors, c.programFor(m, faults.SameEtcd).minor)
+		minors = append(minors, c.programFor(m, faults.SameEtcd).Minor)
 	}
 	return slices.Min(minors)
 }
@@ -133,17 +102,17 @@ func (c *Cluster) oldestMinor() int {
 // awaitClusterVersion waits until every member has the version, in its files too.
 func (c *Cluster) awaitClusterVersion(ctx context.Context, minor int) error {
 	want := fmt.Sprintf("3.%d.0", minor)
-	return persevere(ctx, operatorPatience, func(ctx context.Context) error {
+	return retry(ctx, func(ctx context.Context) error {
 		for _, m := range c.current() {
-			versions, err := c.probe.Versions(ctx, m.name)
+			versions, err := c.probe.Versions(ctx, m.Name)
 			if err != nil {
-				return fmt.Errorf("%s does not tell its version: %w", m.name, err)
+				return fmt.Errorf("%s does not tell its version: %w", m.Name, err)
 			}
 			if versions.Cluster != want {
-				return fmt.Errorf("%s has the cluster version %s, not %s", m.name, versions.Cluster, want)
+				return fmt.Errorf("%s has the cluster version %s, not %s", m.Name, versions.Cluster, want)
 			}
-			if stored, err := minorOf(versions.Storage); err == nil && stored > minor {
-				return fmt.Errorf("%s still has the storage version %s", m.name, versions.Storage)
+			if stored, err := etcdbin.MinorOf(versions.Storage); err == nil && stored > minor {
+				return fmt.Errorf("%s still has the storage version %s", m.Name, versions.Storage)
 			}
 		}
 		return nil
@@ -161,19 +130,19 @@ func (c *Cluster) ConfirmChange(ctx context.Context, change faults.Change) (stri
 	}
 	var reports []string
 	for _, m := range c.current() {
-		identity, err := c.probe.Identify(ctx, m.name)
+		identity, err := c.probe.Identify(ctx, m.Name)
 		if err != nil {
-			return "", fmt.Errorf("%s does not tell its version: %w", m.name, err)
+			return "", fmt.Errorf("%s does not tell its version: %w", m.Name, err)
 		}
-		if want := c.programFor(m, faults.SameEtcd).release; identity.Version != want {
-			return "", fmt.Errorf("%s reports etcd %s, and its binary is %s", m.name, identity.Version, want)
+		if want := c.programFor(m, faults.SameEtcd).Release; identity.Version != want {
+			return "", fmt.Errorf("%s reports etcd %s, and its binary is %s", m.Name, identity.Version, want)
 		}
-		reports = append(reports, m.name+" reports "+identity.Version)
+		reports = append(reports, m.Name+" reports "+identity.Version)
 	}
 	evidence := fmt.Sprintf("%s, and the cluster version is 3.%d", strings.Join(reports, ", "), oldest)
-	if c.next.release == c.program.release && change.Etcd == faults.NextEtcd {
+	if c.next.Release == c.program.Release && change.Etcd == faults.NextEtcd {
 		c.rec.Append(&history.Notice{Time: c.rec.Now(), ID: "same-etcd", Text: fmt.Sprintf(
-			"Both binaries are the same release, etcd %s, so this was a restart and no upgrade. Name them with --etcd OLD --next-etcd NEW.", c.next.release)})
+			"Both binaries are the same release, etcd %s, so this was a restart and no upgrade. Name them with --etcd OLD --next-etcd NEW.", c.next.Release)})
 	}
 	return evidence, nil
 }
@@ -185,6 +154,10 @@ const (
 	// attemptLimit is above etcd's own for a request.
 	attemptLimit = 10 * time.Second
 )
+
+func retry(ctx context.Context, attempt func(context.Context) error) error {
+	return persevere(ctx, operatorPatience, attempt)
+}
 
 // persevere repeats an attempt until it succeeds. After the limit it gives the last error
 // that was not of its own making.

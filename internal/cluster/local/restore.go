@@ -8,6 +8,8 @@ import (
 	"runtime"
 	"slices"
 
+	"go.etcd.io/etcd/etcdutl/v3/snapshot"
+	"go.uber.org/zap"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/etcdbench/etcdbench/faults"
@@ -25,18 +27,18 @@ func (c *Cluster) Snapshot(ctx context.Context, name string) (*faults.Snapshot, 
 	if err != nil {
 		return nil, err
 	}
-	if _, err := m.running(); err != nil {
+	if _, err := m.Running(); err != nil {
 		return nil, err
 	}
-	return c.probe.Snapshot(ctx, name, filepath.Dir(m.dir))
+	return c.probe.Snapshot(ctx, name, filepath.Dir(m.Dir))
 }
 
 // Restore implements faults.Restores.
 func (c *Cluster) Restore(ctx context.Context, from *faults.Snapshot, bump int64) (touched bool, err error) {
 	members := c.current()
 	for _, m := range members {
-		if !m.down() {
-			return false, fmt.Errorf("%s is still running", m.name)
+		if !m.State().Down {
+			return false, fmt.Errorf("%s is still running", m.Name)
 		}
 	}
 	if err := ctx.Err(); err != nil {
@@ -63,35 +65,39 @@ func (c *Cluster) Restore(ctx context.Context, from *faults.Snapshot, bump int64
 	return true, group.Wait()
 }
 
-func (m *member) down() bool {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	return m.fate != nil
-}
-
-// held says whether a fault keeps the member from running.
-func (m *member) held() bool {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	return m.kept
-}
-
 // AwaitRestored implements faults.Restores. It does without the members that another
 // fault keeps down, unless the rest make no quorum.
 func (c *Cluster) AwaitRestored(ctx context.Context) error {
 	all := c.current()
-	awaited := slices.DeleteFunc(slices.Clone(all), (*member).held)
+	awaited := slices.DeleteFunc(slices.Clone(all), func(m *member) bool { return m.State().KeptDown })
 	if 2*len(awaited) <= len(all) {
 		awaited = all
 	}
 	group, ctx := errgroup.WithContext(ctx)
 	for _, m := range awaited {
 		group.Go(func() error {
-			if err := c.AwaitServing(ctx, m.name); err != nil {
-				return fmt.Errorf("%s does not serve: %w", m.name, err)
+			if err := c.AwaitServing(ctx, m.Name); err != nil {
+				return fmt.Errorf("%s does not serve: %w", m.Name, err)
 			}
 			return nil
 		})
 	}
 	return group.Wait()
+}
+
+// seed replaces the data of a member that does not run with a database file, as
+// etcdutl snapshot restore does. All members of a cluster get the same token.
+func (c *Cluster) seed(m *member, file, token string, bump uint64, hashed bool) error {
+	if err := m.Erase(); err != nil {
+		return err
+	}
+	err := snapshot.NewV3(zap.NewNop()).Restore(snapshot.RestoreConfig{
+		SnapshotPath: file, SkipHashCheck: !hashed, Name: m.Name, OutputDataDir: m.Dir,
+		PeerURLs: []string{c.urls(m).advertised}, InitialCluster: c.initialCluster(c.current()), InitialClusterToken: token,
+		RevisionBump: bump, MarkCompacted: bump > 0,
+	})
+	if err != nil {
+		return fmt.Errorf("restoring %s: %w", m.Name, err)
+	}
+	return nil
 }

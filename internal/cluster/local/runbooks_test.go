@@ -180,7 +180,7 @@ func TestWipedMemberIsReplacedAndClusterGrows(t *testing.T) {
 		t.Fatalf("%s; the faults were %+v", detail, rec.faults)
 	}
 	testutil.Must(t, c.AwaitHealthy(limited(t)))
-	if len(c.Members()) != 4 || c.members[1].supervised().damaged {
+	if len(c.Members()) != 4 || c.members[1].State().Damaged {
 		t.Errorf("the members are %v", c.Members())
 	}
 	if identity, err := c.probe.Identify(limited(t), "m1"); err != nil || identity.Learner || identity.ID == c.members[1].identity.ID {

@@ -14,13 +14,14 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"github.com/etcdbench/etcdbench/faults"
+	"github.com/etcdbench/etcdbench/internal/cluster/local/process"
 	"github.com/etcdbench/etcdbench/internal/testutil"
 	"github.com/etcdbench/etcdbench/scenarios"
 )
 
 // onVolumes runs a test on one member of the embedded etcd, and of each stock binary that is listed.
 func onVolumes(t *testing.T, planned string, flags []scenarios.Flag, test func(*testing.T, *Cluster, *memory)) {
-	binaries := strings.FieldsFunc(os.Getenv(stockBinaries), func(r rune) bool { return strings.ContainsRune(":, \n", r) })
+	binaries := filepath.SplitList(os.Getenv(stockBinaries))
 	for _, binary := range append([]string{""}, binaries...) {
 		t.Run(filepath.Base("embedded/"+binary), func(t *testing.T) {
 			cfg, rec := configure(t, 1, flags...)
@@ -68,7 +69,7 @@ func TestNoDiskFaultNoFilter(t *testing.T) {
 	cfg, _ := configure(t, 1)
 	cfg.Faults = []faults.Spec{{Type: "kill"}}
 	c := start(t, cfg)
-	if p, err := c.running("m0"); err != nil || p.disk != nil {
+	if p, err := c.running("m0"); err != nil || p.Disk != nil {
 		t.Errorf("the member has a filter, or does not run: %v", err)
 	}
 	_, err := c.Impair("m0", faults.DiskRule{})
@@ -88,7 +89,7 @@ func TestLatencyShowsInEtcdsHistogramAfterARestart(t *testing.T) {
 		p, err := c.running("m0")
 		testutil.Must(t, err)
 		h := metrics.WALFsync
-		if added := *p.addedToSyncs(h); h.Count == 0 || added < float64(h.Count)*latency.Seconds() || added > h.Sum {
+		if added := *p.AddedToSyncs(h); h.Count == 0 || added < float64(h.Count)*latency.Seconds() || added > h.Sum {
 			t.Errorf("etcd timed %d syncs at %vs, of which %vs is said to be added", h.Count, h.Sum, added)
 		}
 	})
@@ -108,7 +109,7 @@ func TestAStalledMemberCanBePausedThrottledAndKilled(t *testing.T) {
 
 		// The released threads must stop too.
 		testutil.Must(t, stall.Lift())
-		eventually(t, "every thread has stopped", func() bool { _, err := stopped(pidOf(c.members[0])); return err == nil })
+		eventually(t, "every thread has stopped", func() bool { _, err := process.Stopped(pidOf(c.members[0])); return err == nil })
 		stall = impairDisk(t, c, faults.DiskRule{WAL: true, Stall: true})
 		testutil.Must(t, c.Resume(limited(t), "m0"))
 		eventually(t, "another sync is held", func() bool { return stall.Tally().Hit > 0 })
@@ -172,11 +173,11 @@ func cutPower(t *testing.T, c *Cluster, during faults.Impairment) (dropped int64
 		eventually(t, "a sync is held", func() bool { return during.Tally().Hit > 0 })
 	}
 	for _, m := range c.members {
-		_, err := c.DropUnsynced(m.name)
+		_, err := c.DropUnsynced(m.Name)
 		testutil.WantError(t, err, "still running")
-		_, err = c.Kill(limited(t), m.name)
+		_, err = c.Kill(limited(t), m.Name)
 		testutil.Must(t, err)
-		n, err := c.DropUnsynced(m.name)
+		n, err := c.DropUnsynced(m.Name)
 		testutil.Must(t, err)
 		dropped += n
 	}
@@ -184,7 +185,7 @@ func cutPower(t *testing.T, c *Cluster, during faults.Impairment) (dropped int64
 		testutil.Must(t, during.Lift())
 	}
 	for _, m := range c.members {
-		testutil.Must(t, c.Restart(limited(t), m.name))
+		testutil.Must(t, c.Restart(limited(t), m.Name))
 	}
 	testutil.Must(t, c.AwaitHealthy(limited(t)))
 	return dropped
@@ -227,12 +228,12 @@ func survivesPowerLoss(t *testing.T, c *Cluster, keys []string) {
 }
 
 func filesOf(m *member, pattern string) int {
-	paths, _ := filepath.Glob(filepath.Join(m.dir, "member", pattern))
+	paths, _ := filepath.Glob(filepath.Join(m.Dir, "member", pattern))
 	return len(paths)
 }
 
 func logged(m *member, words string) bool {
-	log, _ := os.ReadFile(m.log)
+	log, _ := os.ReadFile(m.Log)
 	return strings.Contains(string(log), words)
 }
 

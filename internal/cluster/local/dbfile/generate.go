@@ -14,10 +14,16 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/etcdbench/etcdbench/history"
+	"github.com/etcdbench/etcdbench/scenarios"
 )
 
 // Recipe is a database to generate. The same recipe gives the same keys and values.
 type Recipe struct{ Size, InUse, Keys int64 }
+
+// RecipeOf gives the recipe of a preload that is no snapshot.
+func RecipeOf(p scenarios.Preload) Recipe {
+	return Recipe{Size: int64(p.Size), InUse: int64(p.InUse()), Keys: int64(p.Keys)}
+}
 
 // generation changes whenever a recipe comes to give another database.
 const generation = 1

@@ -1,0 +1,110 @@
+// Package datadir makes the directories in which local members keep their data, and says
+// which disks they lie on.
+//
+// A run removes only what it made. Each member's data lies in a Scratch below a parent that
+// the user may name. A Scratch is locked for as long as its run lives, so the next run can
+// tell what a killed one left from what another is using.
+package datadir
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"golang.org/x/sys/unix"
+)
+
+// Default is the folder below which members keep their data if the user names none. Many
+// systems keep /tmp in memory, where a sync costs nothing and every figure would flatter.
+func Default() string {
+	if os.Getenv("TMPDIR") != "" {
+		return os.TempDir()
+	}
+	return firstOnDisk(os.TempDir(), "/var/tmp")
+}
+
+// firstOnDisk gives usual, unless that is in memory and other can be used and is not.
+func firstOnDisk(usual, other string) string {
+	if diskOf(usual).inMemory() && !diskOf(other).inMemory() && unix.Access(other, unix.W_OK|unix.X_OK) == nil {
+		return other
+	}
+	return usual
+}
+
+// Check says whether a Set could keep the data of that many members below
+// the folders. It leaves nothing behind.
+func Check(dirs []string, members int) error {
+	var trial Set
+	_, err := trial.Make(dirs, slices.Repeat([]string{"trial"}, max(members, 0)))
+	return errors.Join(err, trial.Remove())
+}
+
+// Dir is where one member keeps its data.
+type Dir struct {
+	Member, Path string
+	Disk         Disk
+}
+
+// Set is the directories that a run has made, and so may remove. The zero value has none.
+type Set struct {
+	// own each hold one member's data directory, and the copies that are made beside it.
+	own []*Scratch
+	// parents were named by the user and did not exist. They go only if empty.
+	parents []string
+}
+
+// Make gives each member a new folder. Call Remove even after an error.
+func (s *Set) Make(parents, members []string) ([]Dir, error) {
+	switch len(parents) {
+	case 0:
+		parents = []string{Default()}
+	case 1, len(members):
+	default:
+		return nil, fmt.Errorf("there are %d data folders for a cluster of %d; give --data-dir once, or once for each member", len(parents), len(members))
+	}
+	var dirs []Dir
+	for i, member := range members {
+		parent := parents[i%len(parents)]
+		dir, err := s.makeBelow(parent, member)
+		if err != nil {
+			if failure, ok := errors.AsType[*fs.PathError](err); ok {
+				err = failure.Err
+			}
+			return nil, fmt.Errorf("cannot keep data in %q: %w; give --data-dir a folder that you can write to", parent, err)
+		}
+		dirs = append(dirs, Dir{Member: member, Path: dir, Disk: diskOf(dir)})
+	}
+	return dirs, nil
+}
+
+func (s *Set) makeBelow(parent, member string) (string, error) {
+	// Only the last part of the path is made. More would turn a mistyped mount
+	// point into a test of some other disk.
+	if err := os.Mkdir(parent, 0o777); err == nil {
+		s.parents = append(s.parents, parent)
+	} else if _, missing := os.Stat(parent); missing != nil {
+		return "", err
+	}
+	own, err := NewScratch(parent, member)
+	if err != nil {
+		return "", err
+	}
+	s.own = append(s.own, own)
+	dir := filepath.Join(own.Path, "data")
+	return dir, os.Mkdir(dir, 0o700)
+}
+
+// Remove removes what Make has made.
+func (s *Set) Remove() error {
+	var errs []error
+	for _, dir := range s.own {
+		errs = append(errs, dir.Remove())
+	}
+	for _, dir := range slices.Backward(s.parents) {
+		_ = os.Remove(dir) // It stays if someone else has put something in it.
+	}
+	return errors.Join(errs...)
+}

@@ -1,0 +1,217 @@
+// Package process starts the children of a local cluster, and ends, pauses and throttles them.
+//
+// Each child leads a process group of its own. That keeps the terminal's Ctrl-C from it,
+// and lets a signal reach the etcd behind a wrapper script. No child outlives this process,
+// however that ends: Linux kills it, and where the kernel will not, a tether does.
+//
+// A Process is one life, and knows nothing of restarts or of why it was signalled.
+package process
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"runtime"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/etcdbench/etcdbench/history"
+	"github.com/etcdbench/etcdbench/internal/cluster"
+	"github.com/etcdbench/etcdbench/internal/cluster/volume"
+)
+
+// KillLimit bounds the wait for a killed process, which a hung disk can hold.
+const KillLimit = 30 * time.Second
+
+// Command is what a process is started with.
+type Command struct {
+	Path string
+	Args []string
+	// Env is added to the environment, as NAME=VALUE.
+	Env []string
+	// Log is the file to which its output is appended.
+	Log string
+	// Volume, if set, gets its calls on the disk.
+	Volume *volume.Volume
+}
+
+// Process is one life of a member or an API server.
+type Process struct {
+	PID int
+	// Disk is nil unless the command had a volume.
+	Disk  *volume.Attachment
+	exits chan Exit
+}
+
+// Exit is how a process ended.
+type Exit struct {
+	// Status is such as "exit status 1" or "signal: killed".
+	Status string
+	// Killed is set if SIGKILL ended it, whoever sent that.
+	Killed bool
+	// Terminated is set if it ended as etcd does on SIGTERM.
+	Terminated bool
+	// Reason is the line of its log that says why, if there is one.
+	Reason string
+}
+
+// OwnDoing is false if a signal from outside ended the process.
+func (e Exit) OwnDoing() bool {
+	return !e.Killed && !strings.Contains(e.Reason, "received signal")
+}
+
+// Explain gives the status with the reason.
+func (e Exit) Explain() string {
+	switch {
+	case e.Reason != "":
+		return e.Status + ": " + e.Reason
+	case e.Killed:
+		return e.Status + ", not by this run; the machine may be out of memory"
+	}
+	return e.Status
+}
+
+// Start returns once the process exists.
+func Start(c Command) (*Process, error) {
+	log, err := os.OpenFile(c.Log, os.O_RDWR|os.O_CREATE|os.O_APPEND, 0o666)
+	if err != nil {
+		return nil, err
+	}
+	cmd := exec.Command(c.Path, c.Args...)
+	cmd.Env = append(environment(), c.Env...)
+	cmd.Stdout, cmd.Stderr = log, log
+	cmd.SysProcAttr = attributes()
+	needsTether := !kernelKillsOrphans || isScript(c.Path)
+
+	p := &Process{exits: make(chan Exit, 1)}
+	started := make(chan error)
+	go func() {
+		// Linux kills the child when the thread that started it ends, and Go
+		// may end any thread that is not held. This one is, until the child ends.
+		// It is never unlocked, since it may carry the volume's filter.
+		runtime.LockOSThread()
+		defer func() { _ = log.Close() }()
+		if c.Volume != nil {
+			var err error
+			if p.Disk, err = c.Volume.Attach(); err != nil {
+				started <- fmt.Errorf("installing the disk filter: %w", err)
+				return
+			}
+		}
+		e := p.live(cmd, log, needsTether, started)
+		if p.Disk != nil {
+			p.Disk.Detach()
+		}
+		p.exits <- e
+	}()
+	if err := <-started; err != nil {
+		return nil, err
+	}
+	return p, nil
+}
+
+// live starts the command, says how that went, and waits for its end.
+func (p *Process) live(cmd *exec.Cmd, log *os.File, needsTether bool, started chan<- error) Exit {
+	offset, err := log.Seek(0, io.SeekEnd)
+	if err == nil {
+		err = cmd.Start()
+	}
+	if err != nil {
+		started <- err
+		return Exit{}
+	}
+	p.PID = cmd.Process.Pid
+	cut := func() {}
+	if needsTether {
+		if cut, err = tether(p.PID); err != nil {
+			_ = p.Signal(syscall.SIGKILL)
+			_ = cmd.Wait()
+			started <- fmt.Errorf("starting its watchdog: %w", err)
+			return Exit{}
+		}
+	}
+	started <- nil
+
+	_ = cmd.Wait() // The state says all that the error does.
+	cut()
+	e := Exit{Status: cmd.ProcessState.String()}
+	if cmd.ProcessState != nil {
+		status, _ := cmd.ProcessState.Sys().(syscall.WaitStatus)
+		e.Killed = status.Signaled() && status.Signal() == syscall.SIGKILL
+		e.Terminated = status.Signaled() && status.Signal() == syscall.SIGTERM || cmd.ProcessState.Success()
+	}
+	// SIGKILL leaves no last words, and an earlier line would mislead.
+	if !e.Killed {
+		const all = 1 << 62
+		e.Reason = cluster.LastWords(io.NewSectionReader(log, offset, all))
+	}
+	return e
+}
+
+// Wait waits for the end. It may be called once.
+func (p *Process) Wait() Exit {
+	return <-p.exits
+}
+
+// Signal goes to the whole group, in case the program is a wrapper around etcd.
+func (p *Process) Signal(sig syscall.Signal) error {
+	err := syscall.Kill(-p.PID, sig)
+	if err == nil && sig == syscall.SIGSTOP && p.Disk != nil {
+		// The kernel gives the signal to one thread. If the volume holds that one,
+		// the others would run on.
+		stopThreads(p.PID)
+	}
+	return err
+}
+
+// Frozen gives the evidence that no thread of the process runs, or says why not.
+func (p *Process) Frozen() (string, error) {
+	if p.Disk == nil {
+		return Stopped(p.PID)
+	}
+	return stoppedOrHeld(p.PID, p.Disk.Holds)
+}
+
+// tether kills a process group, even a paused one, when cut is called or when
+// this process ends. It stands in where the kernel will not do that: on macOS,
+// and for the children of a wrapper script.
+//
+// A shell waits for the end of a pipe whose other side only this process holds.
+func tether(group int) (cut func(), err error) {
+	cmd := exec.Command("/bin/sh", "-c", `read -r line; kill -s KILL -- "-$1"`, "etcdbench-watchdog", strconv.Itoa(group))
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	pipe, err := cmd.StdinPipe()
+	if err != nil {
+		return nil, err
+	}
+	if err := cmd.Start(); err != nil {
+		return nil, err
+	}
+	return func() {
+		_ = pipe.Close()
+		_ = cmd.Wait() // The shell fails if the group was empty already.
+	}, nil
+}
+
+// DiedOfDisk says whether a failed call explains the end of the process. etcd
+// survives some, such as one on a snapshot that it is receiving, and a later crash
+// must not hide behind that.
+func (p *Process) DiedOfDisk(e Exit) bool {
+	const promptly = 5 * time.Second
+	if p.Disk == nil || e.Killed || e.Terminated {
+		return false
+	}
+	failure := p.Disk.LastFailure()
+	return failure.Errno != 0 && (time.Since(failure.Time) < promptly || strings.Contains(e.Reason, failure.Errno.Error()))
+}
+
+// AddedToSyncs gives history.Metrics.WALFsyncAdded for a reading of the process.
+func (p *Process) AddedToSyncs(walFsync *history.Histogram) *float64 {
+	if p.Disk == nil || walFsync == nil {
+		return nil
+	}
+	return new(p.Disk.Added(walFsync).Seconds())
+}

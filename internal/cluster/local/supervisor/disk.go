@@ -1,0 +1,81 @@
+package supervisor
+
+import (
+	"errors"
+
+	"github.com/cespare/xxhash/v2"
+
+	"github.com/etcdbench/etcdbench/faults"
+	"github.com/etcdbench/etcdbench/internal/cluster/volume"
+)
+
+var errNoVolume = errors.New("no disk fault was planned")
+
+// SettleStorage is called once the member has served for the first time. With
+// unsafe-no-fsync, a loss of power would otherwise take even its identity.
+func (u *Unit) SettleStorage() error {
+	if u.Volume == nil {
+		return nil
+	}
+	p, err := u.Running()
+	if err != nil {
+		return err
+	}
+	if !p.Disk.Trapped() {
+		return errors.New("none of its syncs came through the disk filter; a wrapper script must run etcd itself, and not through a daemon")
+	}
+	return u.Volume.Settle()
+}
+
+// ResettleStorage is called when the run has changed the files of a member that does
+// not run. A loss of power must neither undo that nor bring old files back.
+func (u *Unit) ResettleStorage() error {
+	if u.Volume == nil {
+		return nil
+	}
+	u.Volume.Close()
+	return u.Volume.Settle()
+}
+
+// Impair is as in faults.Disks.
+func (u *Unit) Impair(rule faults.DiskRule) (faults.Impairment, error) {
+	if u.Volume == nil {
+		return nil, errNoVolume
+	}
+	// Members must not share their jitter, or a quorum would gain nothing by it.
+	return impairment{u.Volume.Apply(rule, xxhash.Sum64String(u.Name)), u}, nil
+}
+
+type impairment struct {
+	*volume.Rule
+	unit *Unit
+}
+
+func (i impairment) Lift() error {
+	i.Rule.Lift()
+	i.unit.mu.Lock()
+	defer i.unit.mu.Unlock()
+	return i.unit.revive()
+}
+
+// DropUnsynced is as in faults.Disks.
+func (u *Unit) DropUnsynced() (int64, error) {
+	if u.Volume == nil {
+		return 0, errNoVolume
+	}
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	if u.fate == nil {
+		return 0, errors.New("it is still running")
+	}
+	return u.Volume.DropUnsynced()
+}
+
+// revive starts a member that died of its disk, unless a fault still keeps it
+// down. The caller holds u.mu.
+func (u *Unit) revive() error {
+	if !u.felled || u.kept || u.retired || u.Volume.Failing() {
+		return nil
+	}
+	return u.launch()
+}

@@ -1,0 +1,151 @@
+package supervisor
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"syscall"
+	"time"
+
+	"github.com/etcdbench/etcdbench/internal/cluster/local/process"
+)
+
+// signal sends a signal to the member's process, and notes what it means.
+func (u *Unit) signal(sig syscall.Signal) (*process.Process, <-chan struct{}, error) {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	if u.fate != nil {
+		return nil, nil, fmt.Errorf("it was down already: %w", u.fate)
+	}
+	// A process that has only just ended is left for watch to explain.
+	if err := u.process.Signal(sig); err != nil && !errors.Is(err, syscall.ESRCH) {
+		return nil, nil, fmt.Errorf("signalling process %d: %w", u.process.PID, err)
+	} else if err == nil && sig == syscall.SIGKILL {
+		u.doomed = true
+	}
+	u.leaving = u.leaving || sig == syscall.SIGTERM
+	u.paused = sig == syscall.SIGSTOP
+	return u.process, u.ended, nil
+}
+
+// keepDown does what a kill, a shutdown and a pause share. A member that has died
+// of a disk fault or of damage, before or meanwhile, is as silent as any of them could make it.
+func (u *Unit) keepDown(silence func() (string, error)) (string, error) {
+	u.mu.Lock()
+	u.kept = true
+	u.mu.Unlock()
+	evidence, err := silence()
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	if u.felled {
+		return fmt.Sprintf("process %d had ended of a disk fault", u.process.PID), nil
+	}
+	if u.crashed {
+		return fmt.Sprintf("process %d had crashed", u.process.PID), nil
+	}
+	u.kept = err == nil
+	return evidence, err
+}
+
+// Kill sends SIGKILL, and gives the evidence of the end.
+func (u *Unit) Kill(ctx context.Context) (string, error) {
+	return u.keepDown(func() (string, error) { return u.sigkill(ctx) })
+}
+
+// Shutdown sends SIGTERM, and gives the evidence of the end.
+func (u *Unit) Shutdown(ctx context.Context) (string, error) {
+	return u.keepDown(func() (string, error) { return u.sigterm(ctx) })
+}
+
+// Pause sends SIGSTOP, and gives the evidence that no thread runs.
+func (u *Unit) Pause(ctx context.Context) (string, error) {
+	return u.keepDown(func() (string, error) { return u.sigstop(ctx) })
+}
+
+func (u *Unit) sigkill(ctx context.Context) (string, error) {
+	p, ended, err := u.signal(syscall.SIGKILL)
+	if err != nil {
+		return "", err
+	}
+	select {
+	case <-ended:
+	case <-ctx.Done():
+		return "", fmt.Errorf("process %d has not ended after SIGKILL: %w", p.PID, ctx.Err())
+	}
+	if _, fate := u.Running(); !errors.Is(fate, errKilled) {
+		return "", fmt.Errorf("it died of something else: %w", fate)
+	}
+	return fmt.Sprintf("process %d ended by SIGKILL", p.PID), nil
+}
+
+// sigterm kills a member that does not end in time, so that it is in a known state.
+func (u *Unit) sigterm(ctx context.Context) (string, error) {
+	began := time.Now()
+	p, ended, err := u.signal(syscall.SIGTERM)
+	if err != nil {
+		return "", err
+	}
+	select {
+	case <-ended:
+	case <-ctx.Done():
+		killing, cancel := context.WithTimeout(context.WithoutCancel(ctx), process.KillLimit)
+		defer cancel()
+		evidence, err := u.sigkill(killing)
+		return fmt.Sprintf("%s, having outlasted SIGTERM by %s", evidence, time.Since(began).Round(time.Second)), err
+	}
+	if _, fate := u.Running(); !errors.Is(fate, errKilled) {
+		return "", fmt.Errorf("it died of something else: %w", fate)
+	}
+	return fmt.Sprintf("process %d ended %s after SIGTERM", p.PID, time.Since(began).Round(time.Millisecond)), nil
+}
+
+// sigstop waits for evidence, since a thread inside a system call such as fsync
+// stops only once that returns.
+func (u *Unit) sigstop(ctx context.Context) (string, error) {
+	p, ended, err := u.signal(syscall.SIGSTOP)
+	if err != nil {
+		return "", err
+	}
+	for {
+		evidence, err := p.Frozen()
+		if err == nil {
+			return evidence, nil
+		}
+		select {
+		case <-ended:
+			_, fate := u.Running()
+			return "", fmt.Errorf("it ended instead: %w", fate)
+		case <-ctx.Done():
+			return "", errors.Join(fmt.Errorf("process %d has not stopped: %w", p.PID, err), u.Resume())
+		case <-time.After(time.Millisecond):
+		}
+	}
+}
+
+// Resume has nothing to undo for a member that died while it was paused. Its
+// death is on record already.
+func (u *Unit) Resume() error {
+	_, _, err := u.signal(syscall.SIGCONT)
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	if u.kept = false; u.crashed {
+		return u.launch()
+	} else if u.fate != nil {
+		return u.revive()
+	}
+	return err
+}
+
+// Throttle lets the member run for only a share of the time, through restarts too.
+func (u *Unit) Throttle(share float64) *process.Throttle { return u.throttler.Add(share, u.nudge) }
+
+// nudge signals a member that runs, and returns its process. It leaves alone one
+// that a fault has paused, which must not get to run.
+func (u *Unit) nudge(sig syscall.Signal) *process.Process {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	if u.fate != nil || u.paused || u.process.Signal(sig) != nil {
+		return nil
+	}
+	return u.process
+}

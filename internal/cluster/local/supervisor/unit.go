@@ -1,0 +1,327 @@
+// Package supervisor stands in for systemd or a kubelet: it follows one etcd member through
+// all its processes, and records each start and end.
+//
+// Its main task is to tell why a process ended, since a death that the run did not cause
+// fails the run:
+//
+//	stopped   the run's own SIGKILL or SIGTERM ended it; it stays down until Start
+//	crashed   a disk rule, damage to its files or a changed command explains it
+//	died      anything else
+//
+// A member that crashed of its disk starts again once no rule fails its calls, and a damaged
+// one after a backoff, unless a fault keeps it down. One lock guards a Unit's whole state,
+// so a signal and an exit that race are recorded in one order. A Unit knows nothing of its peers.
+package supervisor
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/etcdbench/etcdbench/history"
+	"github.com/etcdbench/etcdbench/internal/cluster/local/process"
+	"github.com/etcdbench/etcdbench/internal/cluster/tuning"
+	"github.com/etcdbench/etcdbench/internal/cluster/volume"
+	"github.com/etcdbench/etcdbench/internal/sleep"
+)
+
+// Unit is one member through all its processes. It keeps its data and its log from one to
+// the next. The exported fields are set before the first Start, and do not change.
+type Unit struct {
+	Name string
+	// Dir is etcd's data directory, and Log the file that gets its output.
+	Dir, Log string
+	// Env is added to the environment of each process, as NAME=VALUE.
+	Env      []string
+	Recorder history.Recorder
+	// Volume is nil unless a disk fault is planned.
+	Volume *volume.Volume
+
+	throttler process.Throttler
+
+	mu      sync.Mutex
+	command Command
+	// process is the latest, which may have ended.
+	process *process.Process
+	// ended is closed once the end of process has been recorded, and fate set.
+	ended chan struct{}
+	fate  error
+	// doomed is set once the run has sent SIGKILL to process, and leaving SIGTERM.
+	doomed, leaving, paused bool
+	// felled is set if process died of a disk fault, and crashed if it ended by itself
+	// while damaged or on trial.
+	felled, crashed bool
+	// kept is set from a kill, a shutdown or a pause until its undoing, and keeps such a member down.
+	kept bool
+	// damaged is set from NoteDamage until Mend, and onTrial from a Change until Served.
+	damaged, onTrial bool
+	// crashes counts those since the latest damage, and cause explains the last.
+	crashes int
+	cause   string
+	// Ends are recorded only while a member is enlisted. Before, they are errors
+	// of the cluster's start; after it is retired, the history may be closed.
+	enlisted, retired bool
+}
+
+// State is how a unit stands at one moment.
+type State struct {
+	// PID is that of its latest process, or zero if it has had none.
+	PID int
+	// Down is set while it has none, and Died if nothing that the run did explains that.
+	Down, Died bool
+	// KeptDown is set while a fault keeps it from running.
+	KeptDown bool
+	Damaged  bool
+	// Crashes counts those since the latest damage, and Cause explains the last.
+	Crashes int
+	Cause   string
+}
+
+// State says how the unit stands.
+func (u *Unit) State() State {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	state := State{
+		Down: u.fate != nil, Died: u.fate != nil && !u.crashed && !u.felled && !errors.Is(u.fate, errKilled),
+		KeptDown: u.kept, Damaged: u.damaged, Crashes: u.crashes, Cause: u.cause,
+	}
+	if u.process != nil {
+		state.PID = u.process.PID
+	}
+	return state
+}
+
+var errKilled = errors.New("a fault has ended it")
+
+// Start starts a process, and so ends what a kill or a shutdown began.
+func (u *Unit) Start() error {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	u.kept = false
+	return u.launch()
+}
+
+// AwaitFirstLog gives a new member a moment to make its WAL. Before that it asks its peers
+// whether they know it, and two that ask each other both wait a second for the answer.
+func (u *Unit) AwaitFirstLog(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, time.Second)
+	defer cancel()
+	for live := true; live; live = sleep.For(ctx, 2*time.Millisecond) {
+		entries, _ := os.ReadDir(u.Files()) // It may not be there yet.
+		begun := slices.ContainsFunc(entries, func(e os.DirEntry) bool { return strings.HasPrefix(e.Name(), "wal") })
+		if _, fate := u.Running(); begun || fate != nil {
+			return
+		}
+	}
+}
+
+// launch starts a process. The caller holds u.mu.
+func (u *Unit) launch() error {
+	switch {
+	case u.retired:
+		return errors.New("the cluster has been stopped")
+	case u.process != nil && u.fate == nil:
+		return errors.New("it is running already")
+	}
+	c := u.command
+	args := slices.Concat(c.Program.Args, tuning.Arguments(slices.Concat(c.Tuning, c.Place)))
+	p, err := process.Start(process.Command{Path: c.Program.Path, Args: args, Env: u.Env, Log: u.Log, Volume: u.Volume})
+	if err != nil {
+		return err
+	}
+	u.process, u.ended, u.fate = p, make(chan struct{}), nil
+	u.doomed, u.leaving, u.paused, u.felled, u.crashed = false, false, false, false, false
+	u.record(history.MemberStarted, "")
+	go u.watch(p)
+	return nil
+}
+
+// watch records the end of a process. It was planned only if the run's signal or a
+// disk fault caused it: a member that crashed a moment before the signal has still crashed.
+func (u *Unit) watch(p *process.Process) {
+	exit := p.Wait()
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	change, detail := history.MemberStopped, exit.Status
+	u.fate = errKilled
+	if u.felled = p.DiedOfDisk(exit); u.felled {
+		change, detail = history.MemberCrashed, exit.Explain()
+	} else if planned := u.doomed && exit.Killed || u.leaving && exit.Terminated; !planned {
+		change, detail = history.MemberDied, exit.Explain()
+		u.fate = fmt.Errorf("%s (see %s)", detail, u.Log)
+		if u.supervise(p, exit) {
+			change = history.MemberCrashed
+		}
+	}
+	// Any other end during the start-up is an error of the set-up.
+	panicked := strings.HasPrefix(exit.Reason, "panic: ") && !u.doomed
+	if (u.enlisted || panicked) && !u.retired {
+		event := history.MemberEvent{Time: u.Recorder.Now(), Member: u.Name, Change: change, Detail: detail}
+		if change == history.MemberDied && exit.OwnDoing() {
+			// The folder of the logs lies beside the history.
+			event.LastWords = &history.LastWords{Line: exit.Reason, Log: filepath.Join(filepath.Base(filepath.Dir(u.Log)), filepath.Base(u.Log))}
+		}
+		u.Recorder.Append(&event)
+	}
+	close(u.ended)
+	// The fault may have ended while the member was on its way out.
+	u.noteFailedStart(u.revive())
+}
+
+// noteFailedStart is for a start that has no caller to fail. The caller holds u.mu.
+func (u *Unit) noteFailedStart(err error) {
+	if err != nil {
+		u.fate = fmt.Errorf("it could not be started again: %w", err)
+		u.record(history.MemberDied, u.fate.Error())
+	}
+}
+
+func (u *Unit) record(change history.MemberChange, detail string) {
+	u.Recorder.Append(&history.MemberEvent{Time: u.Recorder.Now(), Member: u.Name, Change: change, Detail: detail})
+}
+
+// Postpone takes the place of the start-up, for a member that a fault will add.
+func (u *Unit) Postpone() {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	u.fate = errors.New("it has not been added")
+	u.enlisted = true
+}
+
+// Enlist ends the start-up. It fails if the member has died already.
+func (u *Unit) Enlist() error {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	u.enlisted = true
+	return u.fate
+}
+
+// WhileAlive calls do, and cuts it short if the member's process ends. If the
+// member was revived at once, it calls do again.
+func (u *Unit) WhileAlive(ctx context.Context, do func(context.Context) error) error {
+	u.mu.Lock()
+	ended := u.ended
+	u.mu.Unlock()
+	life, cancel := context.WithCancel(ctx)
+	defer cancel()
+	go func() {
+		select {
+		case <-ended:
+			cancel()
+		case <-life.Done():
+		}
+	}()
+	err := do(life)
+	u.mu.Lock()
+	fate, revived := u.fate, u.ended != ended
+	u.mu.Unlock()
+	switch {
+	case fate != nil:
+		return fate
+	case revived:
+		return u.WhileAlive(ctx, do)
+	}
+	return err
+}
+
+// OnceRunning is WhileAlive for a member that another fault may keep down for a time.
+func (u *Unit) OnceRunning(ctx context.Context, do func(context.Context) error) error {
+	const poll = 50 * time.Millisecond
+	for {
+		switch err := u.WhileAlive(ctx, do); {
+		case !errors.Is(err, errKilled):
+			return err
+		case !sleep.For(ctx, poll):
+			return fmt.Errorf("%w (%w)", context.Cause(ctx), err)
+		}
+	}
+}
+
+// Running gives the member's process, unless that has ended or is paused.
+func (u *Unit) Running() (*process.Process, error) {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	switch {
+	case u.fate != nil:
+		return nil, u.fate
+	case u.paused:
+		return nil, errors.New("it is paused")
+	}
+	return u.process, nil
+}
+
+// Retire ends the member for good.
+func (u *Unit) Retire(ctx context.Context) error {
+	u.mu.Lock()
+	u.retired = true
+	started := u.process != nil
+	u.mu.Unlock()
+	if u.Volume != nil {
+		defer u.Volume.Close()
+	}
+	if !started {
+		return nil
+	}
+	_, err := u.Kill(ctx)
+	if !u.State().Down {
+		return fmt.Errorf("stopping member %s: %w", u.Name, err)
+	}
+	return nil
+}
+
+// The pause before a crashed member is started again doubles from firstBackoff.
+const (
+	firstBackoff = 250 * time.Millisecond
+	maxDoublings = 4
+)
+
+// supervise reports whether the run has caused a process to end by itself, and if it
+// has damaged the member, starts that again after a while. The caller holds u.mu.
+func (u *Unit) supervise(p *process.Process, end process.Exit) bool {
+	// No damage makes a process get a signal from outside.
+	if !u.damaged && !u.onTrial || !end.OwnDoing() {
+		return false
+	}
+	backoff := firstBackoff << min(u.crashes, maxDoublings)
+	u.crashed, u.cause = true, end.Explain()
+	u.crashes++
+	if u.damaged {
+		time.AfterFunc(backoff, func() {
+			u.mu.Lock()
+			defer u.mu.Unlock()
+			if u.process == p && !u.kept && !u.retired {
+				u.noteFailedStart(u.launch())
+			}
+		})
+	}
+	return true
+}
+
+// Mend is called when a member that does not run has been given sound files, or none.
+func (u *Unit) Mend() error {
+	u.mu.Lock()
+	u.damaged, u.crashes = false, 0
+	u.mu.Unlock()
+	return u.ResettleStorage()
+}
+
+// NoteDamage records that the run damages the member, which explains its crashes until Mend.
+// logKept is as in history.Damage.
+func (u *Unit) NoteDamage(detail string, logKept bool) {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	u.damaged, u.crashes = true, 0
+	u.Recorder.Append(&history.Damage{Time: u.Recorder.Now(), Member: u.Name, Detail: detail, LogKept: logKept})
+}
+
+// Files is the folder in which etcd keeps all of a member's data.
+func (u *Unit) Files() string { return filepath.Join(u.Dir, "member") }
+
+// Erase deletes the data of a member that does not run.
+func (u *Unit) Erase() error { return os.RemoveAll(u.Files()) }
