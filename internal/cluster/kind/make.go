@@ -17,7 +17,7 @@ import (
 	kindexec "sigs.k8s.io/kind/pkg/exec"
 	"sigs.k8s.io/kind/pkg/log"
 
-	"github.com/etcdbench/etcdbench/internal/cluster"
+	"github.com/etcdbench/etcdbench/internal/cluster/crashlog"
 	"github.com/etcdbench/etcdbench/internal/cluster/tuning"
 	"github.com/etcdbench/etcdbench/internal/sleep"
 	"github.com/etcdbench/etcdbench/scenarios"
@@ -153,7 +153,7 @@ func (m *making) watchFirstMember(ctx context.Context, node string, giveUp conte
 	const restarted = `cd /var/log/pods/kube-system_etcd-*/etcd && set -- [1-9]*.log && [ -s "$1" ] && ! pgrep -x etcd && cut -d ' ' -f 4- "$1"`
 	for sleep.For(ctx, 3*time.Second) {
 		if text, err := m.Engine.output(ctx, "exec", node, "sh", "-c", restarted); err == nil {
-			giveUp(fmt.Errorf("etcd does not start with cluster.flags: %s", cluster.LastWords(strings.NewReader(text))))
+			giveUp(fmt.Errorf("etcd does not start with cluster.flags: %s", crashlog.Reason(strings.NewReader(text))))
 		}
 	}
 }

@@ -1,11 +1,11 @@
-package cluster
+package crashlog
 
 import (
 	"strings"
 	"testing"
 )
 
-func TestLastWords(t *testing.T) {
+func TestReason(t *testing.T) {
 	const chatter = `{"level":"info","msg":"all is well"}` + "\n"
 	for name, test := range map[string]struct{ log, want string }{
 		"no log":    {"", ""},
@@ -24,7 +24,7 @@ func TestLastWords(t *testing.T) {
 		"kubernetes' options": {`E0102 10:00:00.0 7 run.go:7] "command failed" err="bad"` + "\nI0102 bye\n", `E0102 10:00:00.0 7 run.go:7] "command failed" err="bad"`},
 		"escapes":             {"invalid value \x1b[2J", "invalid value  [2J"},
 	} {
-		if got := LastWords(strings.NewReader(test.log)); got != test.want {
+		if got := Reason(strings.NewReader(test.log)); got != test.want {
 			t.Errorf("%s: got %q, want %q", name, got, test.want)
 		}
 	}

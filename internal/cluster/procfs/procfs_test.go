@@ -1,4 +1,4 @@
-package cluster
+package procfs
 
 import (
 	"os"

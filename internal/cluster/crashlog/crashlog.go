@@ -1,10 +1,16 @@
-package cluster
+// Package crashlog finds in the log of a process the line that says why it ended. It knows the
+// formats of etcd, of Kubernetes' components and of the Go runtime.
+//
+// The last line is seldom that one, since a stack trace or a usage text follows it. So each line
+// gets a rank, and the best is taken.
+package crashlog
 
 import (
 	"bufio"
 	"encoding/json"
 	"io"
 	"regexp"
+	"slices"
 	"strings"
 	"unicode"
 )
@@ -19,45 +25,45 @@ type entry struct {
 
 // How well a line explains the end of a process.
 const (
-	// remark lines explain it only by coming last.
-	remark = iota
+	// ordinary lines explain it only by coming last.
+	ordinary = iota
 	// cause lines are such as a signal received. The last of them counts.
 	cause
-	// verdict lines end the process. The first counts: what follows is a stack
+	// fatal lines end the process. The first counts: what follows is a stack
 	// trace or a usage text.
-	verdict
+	fatal
 )
 
-// verdicts start the plain lines with which Go and its flag package give up.
-var verdicts = []string{
+// fatalPrefixes start the plain lines with which Go and its flag package give up.
+var fatalPrefixes = []string{
 	"flag provided but not defined", "invalid value ", "invalid boolean ", "bad flag syntax", "flag needs an argument",
 	"panic: ", "fatal error: ", "SIGQUIT: ", "SIGABRT: ", "SIGSEGV: ", "SIGBUS: ",
 }
 
-// kubernetesVerdict matches the lines with which an API server gives up.
-var kubernetesVerdict = regexp.MustCompile(`^(Error: |F\d{4} |E\d{4} .*\] "command failed")`)
+// kubernetesFatal matches the lines with which an API server gives up.
+var kubernetesFatal = regexp.MustCompile(`^(Error: |F\d{4} |E\d{4} .*\] "command failed")`)
 
 // causes are in the messages that etcd or a controller logs, below the level fatal, as it leaves.
 var causes = []string{
 	"failed to verify flags", "error verifying flags", "failed to start", "received signal", "server error", "leaderelection lost",
 }
 
-// LastWords finds the line that says why a process ended, in what it logged.
-func LastWords(log io.Reader) string {
-	words, _ := lastWords(log)
-	return words
+// Reason finds the line that says why a process ended, in what it logged.
+func Reason(log io.Reader) string {
+	line, _ := bestLine(log)
+	return line
 }
 
-// GaveUp says whether a process has logged a line after which it cannot go on, such as a panic.
-func GaveUp(log io.Reader) bool {
-	_, rank := lastWords(log)
-	return rank == verdict
+// Fatal says whether a process has logged a line after which it cannot go on, such as a panic.
+func Fatal(log io.Reader) bool {
+	_, rank := bestLine(log)
+	return rank == fatal
 }
 
-func lastWords(log io.Reader) (best string, bestRank int) {
+func bestLine(log io.Reader) (best string, bestRank int) {
 	const longestLine, longestReason = 1 << 16, 500
 	lines := bufio.NewReaderSize(log, longestLine)
-	for bestRank < verdict {
+	for bestRank < fatal {
 		line, more, err := lines.ReadLine()
 		if err != nil {
 			break
@@ -92,25 +98,17 @@ func readLine(line string) (text string, rank int) {
 			text += ": " + detail
 		}
 		if e.Level == "fatal" || e.Level == "panic" {
-			return text, verdict
+			return text, fatal
 		}
 	}
-	for _, start := range verdicts {
-		if strings.HasPrefix(text, start) {
-			return text, verdict
-		}
+	contains := func(part string) bool { return strings.Contains(text, part) }
+	switch {
+	case slices.ContainsFunc(fatalPrefixes, func(prefix string) bool { return strings.HasPrefix(text, prefix) }),
+		contains("\tfatal\t"), contains("\tpanic\t"), // The levels in the log format "console".
+		kubernetesFatal.MatchString(text):
+		return text, fatal
+	case slices.ContainsFunc(causes, contains):
+		return text, cause
 	}
-	// These are the levels in the log format "console".
-	if strings.Contains(text, "\tfatal\t") || strings.Contains(text, "\tpanic\t") {
-		return text, verdict
-	}
-	if kubernetesVerdict.MatchString(text) {
-		return text, verdict
-	}
-	for _, words := range causes {
-		if strings.Contains(text, words) {
-			return text, cause
-		}
-	}
-	return text, remark
+	return text, ordinary
 }

@@ -1,4 +1,9 @@
-package cluster
+// Package procfs reads what Linux counts of a process and of its machine: CPU time, run-queue
+// delay, throttling and resident memory. They tell a slow etcd from a starved one, and a slow
+// cluster from a harness that fell behind.
+//
+// What the system does not count is absent and no error, so callers need no case for macOS.
+package procfs
 
 import (
 	"fmt"
@@ -8,6 +13,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/etcdbench/etcdbench/history"
@@ -160,4 +166,34 @@ func inList(list string, n int) bool {
 		}
 	}
 	return false
+}
+
+// ResidentBytes gives the resident memory of a process, on a system with /proc.
+func ResidentBytes(pid int) (int64, error) {
+	text, err := os.ReadFile(fmt.Sprintf("/proc/%d/statm", pid))
+	if err != nil {
+		return 0, err
+	}
+	var size, resident int64
+	if _, err := fmt.Sscan(string(text), &size, &resident); err != nil {
+		return 0, err
+	}
+	return resident * int64(os.Getpagesize()), nil
+}
+
+// OwnUsage reads what this process has cost so far, and how its machine has fared. It
+// leaves Time and Stalled to the caller.
+func OwnUsage() history.Usage {
+	pid, machine := os.Getpid(), ThisMachine()
+	resident, _ := ResidentBytes(pid) // Zero stands for unknown.
+	return history.Usage{CPU: cpuTime(), Resident: resident, Scheduling: machine.Scheduling(pid), Host: machine.host(pid)}
+}
+
+// cpuTime is what this process has used, without its children.
+func cpuTime() time.Duration {
+	var usage syscall.Rusage
+	if syscall.Getrusage(syscall.RUSAGE_SELF, &usage) != nil {
+		return 0
+	}
+	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
 }
