@@ -6,6 +6,8 @@ import (
 	"context"
 	"crypto/tls"
 	"errors"
+	"fmt"
+	"sync"
 	"time"
 
 	"github.com/etcdbench/etcdbench/faults"
@@ -45,6 +47,8 @@ type Terms struct {
 	Guard *guard.Guard
 	// Gated keeps it to the requests that kube-apiserver sends.
 	Gated bool
+	// Barrier, if set, lets the shards of a load start together.
+	Barrier Barrier
 }
 
 // ErrDamaged is in the error of AwaitHealthy if damage that the run did on purpose
@@ -79,9 +83,38 @@ type Source interface {
 	Metrics(ctx context.Context, member string) (*history.Metrics, error)
 }
 
-// MeetingPlace is a Cluster on which the shards of a load can wait for one another.
-type MeetingPlace interface {
-	// Meet says that a shard is ready, and returns once all of its group are, or after
-	// patience with those that are absent. The meeting is as in history.Phase.
-	Meet(ctx context.Context, group string, own history.Shard, patience time.Duration) (meeting string, absent []int, err error)
+// A Barrier is where the shards of a load wait for one another.
+type Barrier interface {
+	// Await says that a shard is ready, and returns once all of its group are, or after the
+	// timeout with those that are absent. The ID is the Meeting of a history.Phase.
+	Await(ctx context.Context, group string, own history.Shard, timeout time.Duration) (id string, absent []int, err error)
+}
+
+// FindMember looks a member up in a target's own list.
+func FindMember[M any](members []M, name string, nameOf func(M) string) (none M, _ error) {
+	for _, m := range members {
+		if nameOf(m) == name {
+			return m, nil
+		}
+	}
+	return none, fmt.Errorf("there is no member %q", name)
+}
+
+// Parallel does something for all items at once, and returns the errors in their order.
+func Parallel[T any](items []T, do func(T) error) []error {
+	errs := make([]error, len(items))
+	var all sync.WaitGroup
+	for i, item := range items {
+		all.Go(func() { errs[i] = do(item) })
+	}
+	all.Wait()
+	return errs
+}
+
+// RecordNotices appends each with the present time.
+func RecordNotices(rec history.Recorder, notices ...history.Notice) {
+	for _, notice := range notices {
+		notice.Time = rec.Now()
+		rec.Append(&notice)
+	}
 }

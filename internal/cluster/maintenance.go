@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
@@ -56,4 +57,32 @@ func (p *Probe) Disarm(ctx context.Context, member string) ([]string, error) {
 	}
 	slices.Sort(kinds)
 	return slices.Compact(kinds), nil
+}
+
+// handOverLimit is many election timeouts. A hand-over that has not worked by then
+// has been abandoned.
+const handOverLimit = 10 * time.Second
+
+// MoveLeader has the leader hand over, and returns once the new one says that it leads.
+func (p *Probe) MoveLeader(ctx context.Context, leader, to string) (evidence string, err error) {
+	ctx, cancel := context.WithTimeout(ctx, handOverLimit)
+	defer cancel()
+	heir, err := p.Identify(ctx, to)
+	if err != nil {
+		return "", err
+	}
+	conn, err := p.Conn(leader)
+	if err != nil {
+		return "", err
+	}
+	if _, err := pb.NewMaintenanceClient(conn).MoveLeader(ctx, &pb.MoveLeaderRequest{TargetID: heir.ID}); err != nil {
+		return "", fmt.Errorf("%s did not hand over to %s: %w", leader, to, err)
+	}
+	status, err := p.Status(ctx, to)
+	if err != nil {
+		return "", err
+	} else if status.Leader != to {
+		return "", fmt.Errorf("%s handed over, but %s does not lead", leader, to)
+	}
+	return fmt.Sprintf("%s took over from %s, in term %d", to, leader, status.Term), nil
 }

@@ -4,21 +4,20 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"net/http"
 	"slices"
-	"strconv"
-	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
+	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"go.uber.org/zap"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/backoff"
 
-	"github.com/etcdbench/etcdbench/history"
+	"github.com/etcdbench/etcdbench/internal/sleep"
 )
 
 // Probe asks members about themselves, over connections that the load does not
@@ -106,137 +105,6 @@ func (p *Probe) Conn(member string) (*grpc.ClientConn, error) {
 	return client.ActiveConnection(), nil
 }
 
-func (p *Probe) status(ctx context.Context, member string) (*pb.StatusResponse, error) {
-	conn, err := p.Conn(member)
-	if err != nil {
-		return nil, err
-	}
-	resp, err := pb.NewMaintenanceClient(conn).Status(ctx, &pb.StatusRequest{})
-	if err != nil {
-		return nil, err
-	}
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if id := resp.GetHeader().GetMemberId(); id != 0 && p.names[id] == "" {
-		p.names[id] = member
-	}
-	return resp, nil
-}
-
-// Identity is what a member says that it is.
-type Identity struct {
-	ID      uint64
-	Version string
-	Learner bool
-	// Quota is in bytes. It is zero before etcd 3.6, and negative if there is none.
-	Quota int64
-}
-
-// Identify asks a member who it is. Status gives a leader's ID in place of its
-// name until that leader has answered either of them.
-func (p *Probe) Identify(ctx context.Context, member string) (Identity, error) {
-	resp, err := p.status(ctx, member)
-	if err != nil {
-		return Identity{}, err
-	}
-	return Identity{ID: resp.GetHeader().GetMemberId(), Version: resp.GetVersion(), Learner: resp.GetIsLearner(), Quota: resp.GetDbSizeQuota()}, nil
-}
-
-// Status implements Source.
-func (p *Probe) Status(ctx context.Context, member string) (*history.Status, error) {
-	ping := p.ping(ctx, member)
-	stopPinging := keepPinging(ctx, func(ctx context.Context) time.Duration { return p.ping(ctx, member) })
-	status, err := p.StatusWithoutPing(ctx, member)
-	meanwhile := stopPinging()
-	if err == nil {
-		status.Ping, status.PingMeanwhile = ping, meanwhile
-	}
-	return status, err
-}
-
-// StatusWithoutPing takes one round trip less than Status.
-func (p *Probe) StatusWithoutPing(ctx context.Context, member string) (*history.Status, error) {
-	resp, err := p.status(ctx, member)
-	if err != nil {
-		return nil, err
-	}
-	p.mu.Lock()
-	leader := p.names[resp.GetLeader()]
-	p.mu.Unlock()
-	if leader == "" && resp.GetLeader() != 0 {
-		leader = strconv.FormatUint(resp.GetLeader(), 16)
-	}
-	return &history.Status{
-		Leader:    leader,
-		Term:      resp.GetRaftTerm(),
-		Revision:  resp.GetHeader().GetRevision(),
-		Committed: resp.GetRaftIndex(),
-		Applied:   resp.GetRaftAppliedIndex(),
-		DBSize:    resp.GetDbSize(),
-		DBInUse:   resp.GetDbSizeInUse(),
-		Alarms:    alarms(resp.GetErrors()),
-	}, nil
-}
-
-// alarms finds the alarms among a status's errors. These are free text, such as
-// "memberID:1 alarm:NOSPACE", whose spacing differs between versions.
-func alarms(errs []string) []string {
-	var names []string
-	for _, text := range errs {
-		_, rest, _ := strings.Cut(text, "alarm:")
-		if words := strings.Fields(rest); len(words) > 0 {
-			names = append(names, words[0])
-		}
-	}
-	slices.Sort(names)
-	return slices.Compact(names)
-}
-
-// UseMetricsURL has Scrape read a member's page below another URL than its endpoint.
-// id is the member's, or zero if that is not known yet.
-func (p *Probe) UseMetricsURL(member, url string, id uint64) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.metricsURLs[member] = url
-	if id != 0 {
-		p.names[id] = member
-	}
-}
-
-// Scrape reads a member's /metrics page.
-func (p *Probe) Scrape(ctx context.Context, member string) (*Page, error) {
-	endpoint, err := p.endpoint(member)
-	if err != nil {
-		return nil, err
-	}
-	p.mu.Lock()
-	url := p.metricsURLs[member]
-	p.mu.Unlock()
-	if url == "" {
-		return scrape(ctx, p.web, endpoint)
-	}
-	page, err := scrape(ctx, p.web, url)
-	if err == nil && p.isAnother(member, page.ID) {
-		return nil, fmt.Errorf("%s served the metrics of another member, %x", url, page.ID)
-	}
-	return page, err
-}
-
-func (p *Probe) endpoint(member string) (string, error) {
-	i := slices.IndexFunc(p.members, func(m Member) bool { return m.Name == member })
-	if i < 0 {
-		return "", fmt.Errorf("there is no member %q", member)
-	}
-	return p.members[i].Endpoint, nil
-}
-
-// isAnother reports whether the member is known to have another ID.
-func (p *Probe) isAnother(member string, id uint64) bool {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	return p.names[id] != member && slices.Contains(slices.Collect(maps.Values(p.names)), member)
-}
-
 // AwaitRead returns once the member has served a linearizable read of the key,
 // which shows that it is in touch with a quorum and has caught up.
 func (p *Probe) AwaitRead(ctx context.Context, member, key string) error {
@@ -263,10 +131,27 @@ func (p *Probe) AwaitRead(ctx context.Context, member, key string) error {
 		default:
 			last = err
 		}
-		select {
-		case <-ctx.Done():
+		if !sleep.For(ctx, pause) {
 			return fmt.Errorf("%w (%w)", context.Cause(ctx), last)
-		case <-time.After(pause):
 		}
 	}
+}
+
+// token goes with each request of a probe, once it is set.
+type token struct {
+	header atomic.Pointer[map[string]string]
+}
+
+func (t *token) GetRequestMetadata(context.Context, ...string) (map[string]string, error) {
+	if header := t.header.Load(); header != nil {
+		return *header, nil
+	}
+	return map[string]string{}, nil
+}
+
+func (*token) RequireTransportSecurity() bool { return false }
+
+// UseToken has a probe without a user show a token from now on.
+func (p *Probe) UseToken(token string) {
+	p.token.header.Store(&map[string]string{rpctypes.TokenFieldNameGRPC: token})
 }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/etcdbench/etcdbench/history"
+	"github.com/etcdbench/etcdbench/internal/sleep"
 )
 
 const (
@@ -75,10 +76,7 @@ func (s *Sampler) Run(ctx context.Context) {
 			wg.Go(func() { s.pollMetrics(ctx, m) })
 			polled++
 		}
-		select {
-		case <-ctx.Done():
-		case <-time.After(statusInterval):
-		}
+		sleep.For(ctx, statusInterval)
 	}
 	wg.Wait()
 }

@@ -30,11 +30,14 @@ import (
 // Target describes external clusters. A run has no hold on their machines.
 var Target = cluster.Target{
 	Name: "a running cluster (--endpoints)",
-	Can:  func(fault faults.Spec) bool { return fault.Needs()&^(faults.NeedCommands|NeedsLeave) == 0 },
+	Can:  func(fault faults.Spec) bool { return fault.Needs()&^Offers == 0 },
 }
 
-// NeedsLeave is what a run may do to someone's cluster only with Config.Maintenance.
-const NeedsLeave = faults.NeedMaintenance | faults.NeedSnapshots
+// Offers is all that faults may ask of an external cluster. A run has no hold on its machines.
+const Offers = faults.NeedCommands | NeedsPermission
+
+// NeedsPermission is what a run may do to someone's cluster only with Config.Maintenance.
+const NeedsPermission = faults.NeedMaintenance | faults.NeedSnapshots
 
 // Config is a visit to a cluster.
 type Config struct {
@@ -122,9 +125,7 @@ func (c *Cluster) begin(ctx context.Context) error {
 	if err := c.tryWriting(ctx); err != nil {
 		return err
 	}
-	for _, notice := range slices.Concat(c.notices(), notices) {
-		c.note(notice)
-	}
+	cluster.RecordNotices(c.cfg.Recorder, slices.Concat(c.notices(), notices)...)
 	return nil
 }
 
@@ -135,11 +136,6 @@ func leastQuota(databases []guard.Database, stated int64) int64 {
 		least = min(least, cmp.Or(max(d.Quota, 0), stated))
 	}
 	return least
-}
-
-func (c *Cluster) note(notice history.Notice) {
-	notice.Time = c.cfg.Recorder.Now()
-	c.cfg.Recorder.Append(&notice)
 }
 
 // Members implements cluster.Cluster.
@@ -160,12 +156,14 @@ func (c *Cluster) Describe(context.Context) (history.Cluster, error) {
 func (c *Cluster) Terms() cluster.Terms {
 	return cluster.Terms{
 		Credentials: c.cfg.Credentials, NoCompaction: !c.cfg.Maintenance, FirstLease: c.prefix.FirstLease(),
-		Guard: c.cfg.Guard, Gated: !c.cfg.Disposable,
+		Guard: c.cfg.Guard, Gated: !c.cfg.Disposable, Barrier: c,
 	}
 }
 
 // Leader implements faults.Cluster.
-func (c *Cluster) Leader(ctx context.Context) (string, error) { return cluster.Leader(ctx, c) }
+func (c *Cluster) Leader(ctx context.Context) (string, error) {
+	return cluster.FindLeader(ctx, c.Members(), c.Status)
+}
 
 // Status implements cluster.Source.
 func (c *Cluster) Status(ctx context.Context, name string) (*history.Status, error) {
@@ -215,7 +213,7 @@ func (c *Cluster) Answers(ctx context.Context, name string) bool {
 
 // AwaitHealthy implements cluster.Cluster.
 func (c *Cluster) AwaitHealthy(ctx context.Context) error {
-	return errors.Join(each(c.members, func(m *member) error {
+	return errors.Join(cluster.Parallel(c.members, func(m *member) error {
 		if err := c.probe.AwaitRead(ctx, m.Name, c.prefix.text); err != nil {
 			return fmt.Errorf("%s does not serve: %w", about(m.Member), err)
 		}
@@ -224,11 +222,7 @@ func (c *Cluster) AwaitHealthy(ctx context.Context) error {
 }
 
 func (c *Cluster) member(name string) (*member, error) {
-	i := slices.IndexFunc(c.members, func(m *member) bool { return m.Name == name })
-	if i < 0 {
-		return nil, fmt.Errorf("there is no member %q", name)
-	}
-	return c.members[i], nil
+	return cluster.FindMember(c.members, name, func(m *member) string { return m.Name })
 }
 
 // Stop implements cluster.Cluster. It removes the run's keys and leases.

@@ -13,6 +13,7 @@ import (
 	"google.golang.org/grpc"
 
 	"github.com/etcdbench/etcdbench/history"
+	"github.com/etcdbench/etcdbench/internal/cluster"
 	"github.com/etcdbench/etcdbench/internal/sleep"
 )
 
@@ -134,6 +135,6 @@ func (c *Cluster) nameLeftovers(ctx context.Context, found []Prefix, more bool) 
 		if more && i == len(left)-1 {
 			text = "Further runs may have left keys too, which the next run names. " + text
 		}
-		c.note(history.Notice{ID: LeftoversNotice, Text: text})
+		cluster.RecordNotices(c.cfg.Recorder, history.Notice{ID: LeftoversNotice, Text: text})
 	}
 }

@@ -12,7 +12,6 @@ import (
 	"google.golang.org/grpc"
 
 	"github.com/etcdbench/etcdbench/history"
-	"github.com/etcdbench/etcdbench/internal/cluster"
 	"github.com/etcdbench/etcdbench/internal/sleep"
 )
 
@@ -23,8 +22,6 @@ const (
 	seatLinger = time.Second
 	seatTTL    = 15 * time.Second
 )
-
-var _ cluster.MeetingPlace = (*Cluster)(nil)
 
 // A seat is the key that says that a shard is ready. Its lease removes it if the shard is
 // killed. Its value names the leases of all the seats that the shard has seen, so one that
@@ -38,8 +35,8 @@ type seat struct {
 	renewed time.Time
 }
 
-// Meet implements cluster.MeetingPlace. It needs no clock but the shard's own.
-func (c *Cluster) Meet(ctx context.Context, group string, own history.Shard, patience time.Duration) (meeting string, absent []int, err error) {
+// Await implements cluster.Barrier. It needs no clock but the shard's own.
+func (c *Cluster) Await(ctx context.Context, group string, own history.Shard, patience time.Duration) (meeting string, absent []int, err error) {
 	m, deadline := c.members[own.Index%len(c.members)], time.Now().Add(patience)
 	asking, cancel := context.WithDeadline(ctx, deadline.Add(answerLimit))
 	defer cancel()

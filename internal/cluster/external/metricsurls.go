@@ -51,7 +51,7 @@ func readMetricsURLs(ctx context.Context, access Access) []*metricsURL {
 	for _, url := range access.MetricsURLs {
 		all = append(all, &metricsURL{url: url})
 	}
-	each(all, func(u *metricsURL) error {
+	cluster.Parallel(all, func(u *metricsURL) error {
 		u.page, u.err = readMetricsURL(ctx, u.url, access.TLS)
 		return nil
 	})

@@ -60,7 +60,7 @@ func Observe(ctx context.Context, access Access) (*Observer, error) {
 	for _, m := range access.Members {
 		o.members = append(o.members, &observed{Member: m})
 	}
-	err := join(each(o.members, func(m *observed) error { return m.meet(ctx, access) }))
+	err := join(cluster.Parallel(o.members, func(m *observed) error { return m.meet(ctx, access) }))
 	if err == nil {
 		err = o.checkOneCluster()
 	}
@@ -68,7 +68,7 @@ func Observe(ctx context.Context, access Access) (*Observer, error) {
 		err = o.useMetricsURLs(ctx, readMetricsURLs(ctx, access))
 	}
 	if err == nil && !slices.ContainsFunc(o.members, (*observed).read) {
-		err = errors.Join(errors.New("no member could be read"), join(each(o.members, (*observed).whyUnread)))
+		err = errors.Join(errors.New("no member could be read"), join(cluster.Parallel(o.members, (*observed).whyUnread)))
 	}
 	if err != nil {
 		o.Close()
@@ -151,7 +151,7 @@ func (o *Observer) useMetricsURLs(ctx context.Context, urls []*metricsURL) error
 				"%s belongs to the member %x, which is not among the endpoints that answer", u.url, u.page.ID))
 		}
 	}
-	return join(each(o.members, func(m *observed) error { return m.useMetricsURL(ctx, owners[m]) }))
+	return join(cluster.Parallel(o.members, func(m *observed) error { return m.useMetricsURL(ctx, owners[m]) }))
 }
 
 func (m *observed) useMetricsURL(ctx context.Context, u *metricsURL) error {

@@ -50,5 +50,5 @@ func findMetricsURL(ctx context.Context, probe *cluster.Probe, m cluster.Member,
 		return own.use(ctx, probe, m)
 	}
 	// One that cannot be read may be its own.
-	return join(each(urls, func(u *metricsURL) error { return u.err }))
+	return join(cluster.Parallel(urls, func(u *metricsURL) error { return u.err }))
 }

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"sync"
 
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
@@ -40,17 +39,6 @@ type member struct {
 	noStatus, noMetrics error
 }
 
-// each does something for all items at once, and returns the errors in their order.
-func each[T any](items []T, do func(T) error) []error {
-	errs := make([]error, len(items))
-	var all sync.WaitGroup
-	for i, item := range items {
-		all.Go(func() { errs[i] = do(item) })
-	}
-	all.Wait()
-	return errs
-}
-
 // join leaves out repeats, since members of one cluster often have one complaint.
 func join(errs []error) error {
 	var distinct []error
@@ -63,7 +51,7 @@ func join(errs []error) error {
 }
 
 func greetAll(ctx context.Context, access Access) []error {
-	return each(access.Members, func(m cluster.Member) error { return greet(ctx, m, access.TLS) })
+	return cluster.Parallel(access.Members, func(m cluster.Member) error { return greet(ctx, m, access.TLS) })
 }
 
 // open only reads.
@@ -79,7 +67,7 @@ func open(ctx context.Context, access Access, prefix Prefix, maintenance bool) (
 	for _, m := range access.Members {
 		s.members = append(s.members, &member{Member: m})
 	}
-	if err = join(each(s.members, func(m *member) error { return s.tryReading(ctx, m) })); err == nil {
+	if err = join(cluster.Parallel(s.members, func(m *member) error { return s.tryReading(ctx, m) })); err == nil {
 		err = s.checkOneCluster()
 	}
 	if err != nil {
@@ -107,7 +95,7 @@ func (s *session) tryReading(ctx context.Context, m *member) (err error) {
 func (s *session) tryWriting(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, answerLimit)
 	defer cancel()
-	return join(each(s.members, func(m *member) error {
+	return join(cluster.Parallel(s.members, func(m *member) error {
 		if _, err := pb.NewKVClient(m.conn).DeleteRange(ctx, &pb.DeleteRangeRequest{Key: []byte(s.prefix.text)}); err != nil {
 			return s.explain(m.Member, "write", err)
 		}

@@ -26,11 +26,11 @@ const extraLimit = 3 * time.Second
 func (s *session) survey(ctx context.Context, access Access, seek bool) ([]guard.Database, error) {
 	list, unlisted := listMembers(ctx, s.probe, s.members[0].Name)
 	urls := readMetricsURLs(ctx, access)
-	unread := join(each(urls, func(u *metricsURL) error { return u.err }))
+	unread := join(cluster.Parallel(urls, func(u *metricsURL) error { return u.err }))
 	if err := cmp.Or(unread, checkOwners(urls, list.GetMembers())); err != nil {
 		return nil, err
 	}
-	if err := join(each(s.members, func(m *member) error { return s.surveyMember(ctx, m, urls) })); err != nil {
+	if err := join(cluster.Parallel(s.members, func(m *member) error { return s.surveyMember(ctx, m, urls) })); err != nil {
 		return nil, err
 	}
 	if unlisted != nil {
@@ -45,7 +45,7 @@ func (s *session) survey(ctx context.Context, access Access, seek bool) ([]guard
 			others = append(others, &otherMember{Member: listed, metrics: metricsURLOf(urls, listed.GetID())})
 		}
 	}
-	each(others, func(m *otherMember) error {
+	cluster.Parallel(others, func(m *otherMember) error {
 		if seek && m.metrics == nil {
 			m.metrics = readAdvertised(ctx, m.Member, access)
 		}

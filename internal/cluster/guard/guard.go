@@ -28,6 +28,9 @@ type Rules struct {
 	// Disarms counts the rounds of disarm that the run plans and may do. An alarm that comes
 	// during the load waits for them.
 	Disarms int64
+	// DisarmRounds has the planned rounds of each fault that clears alarms, by its name, if the
+	// run may do them. An alarm that comes during the load waits for them.
+	DisarmRounds map[string]int64
 	// Earlier is shared by the runs that one command makes on the cluster. It may be nil.
 	Earlier *Earlier
 }
@@ -69,6 +72,9 @@ type Guard struct {
 func New(rules Rules) *Guard {
 	if rules.Earlier == nil {
 		rules.Earlier = new(Earlier)
+	}
+	for _, rounds := range rules.DisarmRounds {
+		rules.Disarms += rounds
 	}
 	return &Guard{
 		rules: rules, writes: newWrites(), leaders: leaders{},

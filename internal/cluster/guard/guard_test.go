@@ -180,7 +180,7 @@ func TestAnAlarmWaitsOnlyForADisarmThatIsStillToCome(t *testing.T) {
 		"the load is over":      {[]history.Record{&history.Phase{Name: history.PhaseClosing}}, 0, true},
 	} {
 		synctest.Test(t, func(t *testing.T) {
-			g, cause := loading(t, Rules{Disarms: 2, Tolerant: true})
+			g, cause := loading(t, Rules{DisarmRounds: map[string]int64{"disarm": 2}, Tolerant: true})
 			for _, record := range c.before {
 				g.Observe(record)
 			}

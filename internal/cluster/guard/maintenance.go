@@ -43,7 +43,8 @@ func (g *Guard) checkCompaction(answer *history.Answer) {
 func (g *Guard) sawFault(f *history.Fault) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if f.Type == "disarm" && (f.Stage == history.FaultEnded || f.Stage == history.FaultFailed) {
+	_, planned := g.rules.DisarmRounds[f.Name]
+	if (planned || g.rules.DisarmRounds == nil && f.Type == "disarm") && (f.Stage == history.FaultEnded || f.Stage == history.FaultFailed) {
 		g.maintenance.disarms[round{f.Name, f.Round}] = true
 		g.maintenance.disarmed = time.Now()
 	}

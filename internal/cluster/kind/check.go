@@ -15,7 +15,8 @@ import (
 
 // This file refuses what a kind cluster cannot do, before one is made.
 
-const offers = faults.NeedProcesses | faults.NeedStopper | faults.NeedLeadership | faults.NeedDisks | faults.NeedPeerLinks |
+// Offers is all that faults may ask of a kind cluster.
+const Offers = faults.NeedProcesses | faults.NeedStopper | faults.NeedLeadership | faults.NeedDisks | faults.NeedPeerLinks |
 	faults.NeedCommands | faults.NeedMaintenance | faults.NeedSnapshots
 
 // Target describes kind clusters. A packet filter cannot delay, nor cut one direction of
@@ -23,7 +24,7 @@ const offers = faults.NeedProcesses | faults.NeedStopper | faults.NeedLeadership
 var Target = cluster.Target{
 	Name: "a kind cluster (--kind)",
 	Can: func(fault faults.Spec) bool {
-		return fault.Needs()&^offers == 0 && !fault.OneWay() && !slices.Contains([]string{"slow-network", "disk-error", "disk-full", "power-loss"}, fault.Type)
+		return fault.Needs()&^Offers == 0 && !fault.OneWay() && !slices.Contains([]string{"slow-network", "disk-error", "disk-full", "power-loss"}, fault.Type)
 	},
 }
 

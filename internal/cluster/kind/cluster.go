@@ -10,7 +10,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -112,10 +111,7 @@ func (c *Cluster) start(ctx context.Context) (err error) {
 	if err := c.plane.settle(ctx); err != nil {
 		return fmt.Errorf("the kind cluster %s did not come to rest: %w", c.cfg.Name, err)
 	}
-	for _, notice := range append(c.notices(), c.guardNotices...) {
-		notice.Time = c.cfg.Recorder.Now()
-		c.cfg.Recorder.Append(&notice)
-	}
+	cluster.RecordNotices(c.cfg.Recorder, append(c.notices(), c.guardNotices...)...)
 	c.plane.watch()
 	return nil
 }
@@ -148,10 +144,7 @@ func (c *Cluster) connect(ctx context.Context) (err error) {
 	return c.eachNode(ctx, func(ctx context.Context, n *node) (err error) {
 		ctx, cancel := context.WithTimeout(ctx, time.Minute)
 		defer cancel()
-		if err = c.probe.AwaitRead(ctx, n.member, c.prefix.String()); err == nil {
-			n.identity, err = c.probe.Identify(ctx, n.member)
-		}
-		if err != nil {
+		if n.identity, err = c.probe.AwaitIdentity(ctx, n.member, c.prefix.String()); err != nil {
 			return fmt.Errorf("etcd does not serve at %s: %w", n.etcdURL, err)
 		}
 		return nil
@@ -192,11 +185,7 @@ func (c *Cluster) notices() []history.Notice {
 }
 
 func (c *Cluster) node(member string) (*node, error) {
-	i := slices.IndexFunc(c.nodes, func(n *node) bool { return n.member == member })
-	if i < 0 {
-		return nil, fmt.Errorf("there is no member %q", member)
-	}
-	return c.nodes[i], nil
+	return cluster.FindMember(c.nodes, member, func(n *node) string { return n.member })
 }
 
 // Members implements cluster.Cluster.
@@ -232,7 +221,7 @@ func (c *Cluster) Terms() cluster.Terms {
 }
 
 // ControlPlane gives the cluster's own API servers.
-func (c *Cluster) ControlPlane() cluster.ControlPlane { return c.plane }
+func (c *Cluster) ControlPlane() cluster.APIServerSet { return c.plane }
 
 // Answers implements cluster.Cluster.
 func (c *Cluster) Answers(ctx context.Context, member string) bool {
@@ -255,17 +244,12 @@ func (c *Cluster) AwaitHealthy(ctx context.Context) error {
 
 // Leader implements faults.Cluster.
 func (c *Cluster) Leader(ctx context.Context) (string, error) {
-	return cluster.Leader(ctx, unpinged{c})
-}
-
-// unpinged is a cluster whose members give their status sooner.
-type unpinged struct{ *Cluster }
-
-func (c unpinged) Status(ctx context.Context, member string) (*history.Status, error) {
-	if _, _, err := c.running(member); err != nil {
-		return nil, err
-	}
-	return c.probe.StatusWithoutPing(ctx, member)
+	return cluster.FindLeader(ctx, c.Members(), func(ctx context.Context, member string) (*history.Status, error) {
+		if _, _, err := c.running(member); err != nil {
+			return nil, err
+		}
+		return c.probe.StatusWithoutPing(ctx, member)
+	})
 }
 
 // Status implements cluster.Source. It fails at once for a member that is known not to run.

@@ -37,7 +37,7 @@ type controlPlane struct {
 	stop     func() error
 }
 
-var _ cluster.ControlPlane = (*controlPlane)(nil)
+var _ cluster.APIServerSet = (*controlPlane)(nil)
 
 const (
 	// label marks the objects that a run has made, and loadGroup is that of all its users.
@@ -222,10 +222,10 @@ func (p *controlPlane) watch() {
 	}
 }
 
-// Describe implements cluster.ControlPlane.
+// Describe implements cluster.APIServerSet.
 func (p *controlPlane) Describe() cluster.APIServers { return p.described }
 
-// Login implements cluster.ControlPlane. Priority and fairness knows a kubelet by its
+// Login implements cluster.APIServerSet. Priority and fairness knows a kubelet by its
 // group, but admission would hold a user with a kubelet's name to that node's own Lease.
 func (p *controlPlane) Login(user, group string) (*tls.Config, error) {
 	login, err := p.users.User(strings.Replace(user, "system:node:", "etcdbench:node:", 1), group, loadGroup)
@@ -236,11 +236,11 @@ func (p *controlPlane) Login(user, group string) (*tls.Config, error) {
 	return login, err
 }
 
-// Life implements cluster.ControlPlane. The kubelet starts an API server that has exited,
+// Life implements cluster.APIServerSet. The kubelet starts an API server that has exited,
 // so it ends only if a node can no longer be watched.
 func (p *controlPlane) Life() context.Context { return p.life }
 
-// Stop implements cluster.ControlPlane. It takes a last look, and ends the watching.
+// Stop implements cluster.APIServerSet. It takes a last look, and ends the watching.
 func (p *controlPlane) Stop() error { return p.stop() }
 
 func (p *controlPlane) release() error {

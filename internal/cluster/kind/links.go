@@ -12,6 +12,7 @@ import (
 	"sync"
 
 	"github.com/etcdbench/etcdbench/faults"
+	"github.com/etcdbench/etcdbench/internal/cluster"
 )
 
 // This file cuts links between members, in the packet filter of the node that receives.
@@ -86,17 +87,12 @@ func (c *Cluster) Hinder(links []faults.Link, how faults.Hindrance) (faults.Hind
 func (c *cut) eachSide(do func(context.Context, *side) error) error {
 	ctx, cancel := context.WithTimeout(context.Background(), engineLimit)
 	defer cancel()
-	problems := make([]error, len(c.sides))
-	var sides sync.WaitGroup
-	for i, s := range c.sides {
-		sides.Go(func() {
-			if err := do(ctx, s); err != nil {
-				problems[i] = fmt.Errorf("%s: %w", s.node.member, err)
-			}
-		})
-	}
-	sides.Wait()
-	return errors.Join(problems...)
+	return errors.Join(cluster.Parallel(c.sides, func(s *side) error {
+		if err := do(ctx, s); err != nil {
+			return fmt.Errorf("%s: %w", s.node.member, err)
+		}
+		return nil
+	})...)
 }
 
 // rules gives lines for iptables-restore. Those that count come before all that stop a

@@ -3,11 +3,16 @@ package cluster
 import (
 	"context"
 	"crypto/tls"
+	"encoding/json"
 	"fmt"
 	"io"
+	"maps"
 	"net"
 	"net/http"
+	"slices"
 	"sync"
+
+	"go.etcd.io/etcd/api/v3/version"
 )
 
 // pageLimit bounds a /metrics page, which is a few hundred kilobytes.
@@ -43,6 +48,60 @@ func fetch(ctx context.Context, web *http.Client, url string) (io.ReadCloser, er
 		return nil, fmt.Errorf("%s answered %s", req.URL, resp.Status)
 	}
 	return resp.Body, nil
+}
+
+// UseMetricsURL has Scrape read a member's page below another URL than its endpoint.
+// id is the member's, or zero if that is not known yet.
+func (p *Probe) UseMetricsURL(member, url string, id uint64) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.metricsURLs[member] = url
+	if id != 0 {
+		p.names[id] = member
+	}
+}
+
+// Scrape reads a member's /metrics page.
+func (p *Probe) Scrape(ctx context.Context, member string) (*Page, error) {
+	m, err := FindMember(p.members, member, func(m Member) string { return m.Name })
+	if err != nil {
+		return nil, err
+	}
+	p.mu.Lock()
+	url := p.metricsURLs[member]
+	p.mu.Unlock()
+	if url == "" {
+		return scrape(ctx, p.web, m.Endpoint)
+	}
+	page, err := scrape(ctx, p.web, url)
+	if err == nil && p.isAnother(member, page.ID) {
+		return nil, fmt.Errorf("%s served the metrics of another member, %x", url, page.ID)
+	}
+	return page, err
+}
+
+// isAnother reports whether the member is known to have another ID.
+func (p *Probe) isAnother(member string, id uint64) bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.names[id] != member && slices.Contains(slices.Collect(maps.Values(p.names)), member)
+}
+
+// Versions reads a member's /version page: its own release, the version that the
+// cluster has agreed on, and since etcd 3.6 that of its files.
+func (p *Probe) Versions(ctx context.Context, member string) (version.Versions, error) {
+	var versions version.Versions
+	m, err := FindMember(p.members, member, func(m Member) string { return m.Name })
+	if err != nil {
+		return versions, err
+	}
+	body, err := fetch(ctx, p.web, m.Endpoint+"/version")
+	if err != nil {
+		return versions, err
+	}
+	defer func() { _ = body.Close() }()
+	err = json.NewDecoder(io.LimitReader(body, pageLimit)).Decode(&versions)
+	return versions, err
 }
 
 // newWebClient returns the client for /metrics. It uses no proxy.

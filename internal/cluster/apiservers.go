@@ -11,8 +11,8 @@ import (
 	"github.com/etcdbench/etcdbench/history"
 )
 
-// ControlPlane is real Kubernetes API servers that are ready, on top of a cluster.
-type ControlPlane interface {
+// APIServerSet is real Kubernetes API servers that are ready, on top of a cluster.
+type APIServerSet interface {
 	Describe() APIServers
 	// Login gives what a client needs to be a user in a group, and to trust the servers.
 	Login(user, group string) (*tls.Config, error)
@@ -22,7 +22,7 @@ type ControlPlane interface {
 	Stop() error
 }
 
-// APIServers describes a ControlPlane.
+// APIServers describes an APIServerSet.
 type APIServers struct {
 	// Version is such as v1.34.3.
 	Version  string
@@ -77,3 +77,7 @@ func ShareKeys(clusters ...*history.Cluster) (registry string) {
 	// What is free in one database is taken in the other.
 	return free[0] + "registry-" + rand.Text() + "/"
 }
+
+// KubernetesRoots are the prefixes below which API servers keep objects. A root may follow a
+// prefix of any other kind, as when several clusters share one etcd.
+var KubernetesRoots = []string{"/registry/", "/kubernetes.io/", "/openshift.io/"}
