@@ -22,16 +22,18 @@ import (
 	"github.com/etcdbench/etcdbench/internal/cluster"
 	"github.com/etcdbench/etcdbench/internal/cluster/external"
 	"github.com/etcdbench/etcdbench/internal/cluster/guard"
+	"github.com/etcdbench/etcdbench/internal/cluster/kind/engine"
+	"github.com/etcdbench/etcdbench/internal/cluster/kind/provision"
 	"github.com/etcdbench/etcdbench/internal/cluster/tuning"
 	"github.com/etcdbench/etcdbench/scenarios"
 )
 
 // Config is the plan of a run on kind.
 type Config struct {
-	Engine Engine
-	// Name is that of the Blueprint, or of a cluster that exists if that is nil.
+	Engine engine.Engine
+	// Name is that of the cluster file, or of a cluster that exists if that is nil.
 	Name      string
-	Blueprint *Blueprint
+	Blueprint *provision.ClusterFile
 	// Keep leaves a cluster that was made, with all that the load wrote.
 	Keep bool
 	// Guard is nil if the run makes the cluster. Otherwise it is new, and sees the run's records.
@@ -56,7 +58,7 @@ type Cluster struct {
 
 	cfg Config
 	// made is nil for a cluster that the run only visits.
-	made         *making
+	made         *provision.Cluster
 	nodes        []*node
 	prefix       external.Prefix
 	login        *tls.Config
@@ -96,8 +98,11 @@ func (c *Cluster) start(ctx context.Context) (err error) {
 		return err
 	}
 	if c.cfg.Blueprint != nil {
-		c.made = &making{Config: c.cfg}
-		if err := c.made.make(ctx); err != nil {
+		c.made = &provision.Cluster{
+			Engine: c.cfg.Engine, Name: c.cfg.Name, File: c.cfg.Blueprint,
+			Scenario: c.cfg.Scenario, LogDir: c.cfg.LogDir, Say: c.cfg.Say,
+		}
+		if err := c.made.Create(ctx); err != nil {
 			return err
 		}
 	}
@@ -129,7 +134,8 @@ func (c *Cluster) enter(ctx context.Context) error {
 		if err := n.enter(ctx); err != nil || c.made == nil {
 			return err
 		}
-		return errors.Join(n.etcd.took(c.made.etcd), n.apiServer.took(c.made.apiServer))
+		etcd, apiServer := c.made.Flags()
+		return errors.Join(n.etcd.took(etcd), n.apiServer.took(apiServer))
 	})
 }
 
@@ -170,7 +176,7 @@ func (c *Cluster) notices() []history.Notice {
 	if len(c.nodes) > 1 {
 		notices = append(notices, history.Notice{ID: "shared-device", Text: "The nodes share one machine's CPUs and disk, which they would not in production."})
 	}
-	if c.cfg.Engine == docker && strings.HasPrefix(c.nodes[0].etcdURL, "https://127.") {
+	if c.cfg.Engine == engine.Docker && strings.HasPrefix(c.nodes[0].etcdURL, "https://127.") {
 		notices = append(notices, history.Notice{ID: "port-forwarder", Text: "The load reached the nodes through Docker's published ports, and each latency includes the forwarding."})
 	}
 	if asked := c.cfg.Scenario.Cluster.Members; asked != len(c.nodes) {
@@ -275,7 +281,7 @@ func (c *Cluster) Metrics(ctx context.Context, member string) (*history.Metrics,
 	if err != nil {
 		return nil, err
 	}
-	if text, err := n.hands.run(ctx, "written", process.pid); err == nil {
+	if text, err := n.faultShell.Run(ctx, "written", process.pid); err == nil {
 		if bytes, err := strconv.ParseFloat(text, 64); err == nil {
 			page.Metrics.DiskWritten = &bytes
 		}

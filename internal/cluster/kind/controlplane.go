@@ -137,7 +137,7 @@ func (p *controlPlane) settle(ctx context.Context) error {
 	if err := errors.Join(p.awaitServers(ctx, p.api, "/readyz"), p.awaitServers(ctx, user, "/api/v1/namespaces/default")); err != nil {
 		return err
 	}
-	if b := p.cfg.Blueprint; b != nil && !b.config.Networking.DisableDefaultCNI {
+	if b := p.cfg.Blueprint; b != nil && b.HasCNI() {
 		if err := until(ctx, func() error { return p.allReady(ctx) }); err != nil {
 			return err
 		}

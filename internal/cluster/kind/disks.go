@@ -13,6 +13,10 @@ import (
 	"sync"
 
 	"github.com/cespare/xxhash/v2"
+
+	"github.com/etcdbench/etcdbench/internal/cluster/kind/engine"
+	"github.com/etcdbench/etcdbench/internal/cluster/kind/nodeshell"
+
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/yaml"
@@ -27,8 +31,8 @@ import (
 var _ faults.Disks = (*Cluster)(nil)
 
 const (
-	agentPath   = home + "/etcdbench"
-	agentSocket = home + "/agent.sock"
+	agentPath   = nodeshell.Home + "/etcdbench"
+	agentSocket = nodeshell.Home + "/agent.sock"
 )
 
 // FindAgent gives the build of this program that the nodes will run: the given file, or
@@ -82,7 +86,7 @@ func (c *Cluster) removeAgents(ctx context.Context) error {
 			continue
 		}
 		c.cfg.Say("starting " + n.member + " again, without the disk filter")
-		_, err := n.hands.run(ctx, "restore_manifest")
+		_, err := n.faultShell.Run(ctx, "restore_manifest")
 		if err == nil {
 			err = c.renew(ctx, n, false)
 		}
@@ -101,10 +105,10 @@ func (c *Cluster) renew(ctx context.Context, n *node, withAgent bool) error {
 		if err != nil {
 			return err
 		}
-		if found, err := n.eyes.run(ctx, "existing", "/proc/"+old.pid+"/root"+home); err != nil || (found != "") == withAgent {
+		if found, err := n.queryShell.Run(ctx, "existing", "/proc/"+old.pid+"/root"+nodeshell.Home); err != nil || (found != "") == withAgent {
 			return err
 		}
-		if _, err := n.hands.run(ctx, "renew", old.id, old.pid); err != nil {
+		if _, err := n.faultShell.Run(ctx, "renew", old.id, old.pid); err != nil {
 			return err
 		}
 		return errors.New("the kubelet starts it as before")
@@ -120,12 +124,10 @@ func (n *node) startAgent(ctx context.Context, program string, rules []faults.Di
 		return err
 	}
 	defer func() { _ = file.Close() }()
-	copying := n.engine.command(ctx, "exec", "-i", n.name, "install", "-D", "/dev/stdin", agentPath)
-	copying.Stdin = file
-	if _, err := outputOf(ctx, copying); err != nil {
+	if err := n.engine.Install(ctx, n.name, file, agentPath); err != nil {
 		return fmt.Errorf("copying %s into it: %w", program, err)
 	}
-	s, err := n.engine.attach(n.name, agentPath, agent.ServeFlag)
+	s, err := n.engine.Attach(n.name, agentPath, agent.ServeFlag)
 	if err != nil {
 		return err
 	}
@@ -134,17 +136,17 @@ func (n *node) startAgent(ctx context.Context, program string, rules []faults.Di
 	err = n.agent.Begin(ctx, agent.Plan{DataDir: dataDir, Socket: agentSocket, Rules: rules})
 	if errors.Is(err, agent.ErrGone) {
 		return fmt.Errorf("%s does not run in it: %s; give --kind-agent this release of etcdbench, built for Linux and the nodes' architecture with CGO_ENABLED=0",
-			program, s.whyEnded())
+			program, s.WhyEnded())
 	}
 	return err
 }
 
 func (n *node) wrapMember(ctx context.Context) error {
-	text, err := n.eyes.run(ctx, "cat", manifest)
+	text, err := n.queryShell.Run(ctx, "cat", nodeshell.Manifest)
 	if err != nil {
 		return err
 	}
-	libraries, err := n.eyes.run(ctx, "existing", "/lib", "/lib64")
+	libraries, err := n.queryShell.Run(ctx, "existing", "/lib", "/lib64")
 	if err != nil {
 		return err
 	}
@@ -154,10 +156,10 @@ func (n *node) wrapMember(ctx context.Context) error {
 	}
 	wrapped, err := wrap([]byte(text), member.podUID(), strings.Fields(libraries))
 	if err != nil {
-		return fmt.Errorf("%s: %w", manifest, err)
+		return fmt.Errorf("%s: %w", nodeshell.Manifest, err)
 	}
 	n.wrapped = true
-	_, err = n.hands.run(ctx, "replace_manifest", base64.StdEncoding.EncodeToString(wrapped))
+	_, err = n.faultShell.Run(ctx, "replace_manifest", base64.StdEncoding.EncodeToString(wrapped))
 	return err
 }
 
@@ -178,7 +180,7 @@ func wrap(manifest []byte, uid types.UID, libraries []string) ([]byte, error) {
 	pod.UID = uid
 	etcd := &pod.Spec.Containers[i]
 	etcd.Command = append([]string{agentPath, agent.JoinFlag, agentSocket}, etcd.Command...)
-	for i, folder := range append([]string{home}, libraries...) {
+	for i, folder := range append([]string{nodeshell.Home}, libraries...) {
 		name := fmt.Sprint("etcdbench-", i)
 		etcd.VolumeMounts = append(etcd.VolumeMounts, corev1.VolumeMount{Name: name, MountPath: folder, ReadOnly: true})
 		pod.Spec.Volumes = append(pod.Spec.Volumes, corev1.Volume{Name: name, VolumeSource: corev1.VolumeSource{HostPath: &corev1.HostPathVolumeSource{Path: folder}}})
@@ -195,7 +197,7 @@ func (c *Cluster) Impair(member string, rule faults.DiskRule) (faults.Impairment
 	if n.agent == nil {
 		return nil, errors.New("no disk fault was planned")
 	}
-	ctx, cancel := context.WithTimeout(context.Background(), engineLimit)
+	ctx, cancel := context.WithTimeout(context.Background(), engine.Timeout)
 	defer cancel()
 	// Members must not share their jitter, or a quorum would gain nothing by it.
 	id, err := n.agent.Apply(ctx, rule, xxhash.Sum64String(member))
@@ -217,7 +219,7 @@ type impairment struct {
 
 // Tally gives the last one if the agent has gone, which Lift then reports.
 func (i *impairment) Tally() faults.DiskTally {
-	ctx, cancel := context.WithTimeout(context.Background(), engineLimit)
+	ctx, cancel := context.WithTimeout(context.Background(), engine.Timeout)
 	defer cancel()
 	i.mu.Lock()
 	defer i.mu.Unlock()
@@ -228,7 +230,7 @@ func (i *impairment) Tally() faults.DiskTally {
 }
 
 func (i *impairment) Lift() error {
-	ctx, cancel := context.WithTimeout(context.Background(), engineLimit)
+	ctx, cancel := context.WithTimeout(context.Background(), engine.Timeout)
 	defer cancel()
 	return i.agent.Lift(ctx, i.id)
 }

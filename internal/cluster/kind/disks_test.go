@@ -6,6 +6,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/etcdbench/etcdbench/internal/cluster/kind/nodeshell"
+
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/etcdbench/etcdbench/internal/cluster/kind/agent"
@@ -26,7 +28,7 @@ spec:
 	if pod.UID != "75b7" || !pod.Spec.HostNetwork || !slices.Equal(etcd.Command, []string{agentPath, agent.JoinFlag, agentSocket, "etcd", "--a=1"}) {
 		t.Errorf("the pod is %s", text)
 	}
-	for i, path := range []string{"/data", home, "/lib"} {
+	for i, path := range []string{"/data", nodeshell.Home, "/lib"} {
 		if mount, volume := etcd.VolumeMounts[i], pod.Spec.Volumes[i]; mount.MountPath != path || mount.Name != volume.Name || volume.HostPath.Path != path {
 			t.Errorf("%s is mounted as %+v from %+v", path, mount, volume)
 		}

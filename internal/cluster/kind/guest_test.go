@@ -5,6 +5,7 @@ import (
 
 	"github.com/etcdbench/etcdbench/internal/cluster"
 	"github.com/etcdbench/etcdbench/internal/cluster/guard"
+	"github.com/etcdbench/etcdbench/internal/cluster/kind/provision"
 	"github.com/etcdbench/etcdbench/scenarios"
 )
 
@@ -14,7 +15,7 @@ func TestOnlyAClusterThatExistsIsGated(t *testing.T) {
 		cfg   Config
 		gated bool
 	}{
-		"made":       {cfg: Config{Blueprint: new(Blueprint)}},
+		"made":       {cfg: Config{Blueprint: new(provision.ClusterFile)}},
 		"visited":    {Config{Guard: g}, true},
 		"disposable": {cfg: Config{Guard: g, Disposable: true}},
 	} {

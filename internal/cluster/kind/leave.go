@@ -33,11 +33,8 @@ func (c *Cluster) release() (err error) {
 		c.probe.Close()
 	}
 	if doomed {
-		if c.made.begun {
-			c.cfg.Say("deleting the kind cluster " + c.cfg.Name)
-		}
 		// Before the shells end, so that they put nothing back for nothing.
-		err = c.made.remove()
+		err = c.made.Delete()
 	}
 	for _, n := range c.nodes {
 		err = errors.Join(err, n.leave())

@@ -13,6 +13,7 @@ import (
 
 	"github.com/etcdbench/etcdbench/faults"
 	"github.com/etcdbench/etcdbench/internal/cluster"
+	"github.com/etcdbench/etcdbench/internal/cluster/kind/engine"
 )
 
 // This file cuts links between members, in the packet filter of the node that receives.
@@ -85,7 +86,7 @@ func (c *Cluster) Hinder(links []faults.Link, how faults.Hindrance) (faults.Hind
 }
 
 func (c *cut) eachSide(do func(context.Context, *side) error) error {
-	ctx, cancel := context.WithTimeout(context.Background(), engineLimit)
+	ctx, cancel := context.WithTimeout(context.Background(), engine.Timeout)
 	defer cancel()
 	return errors.Join(cluster.Parallel(c.sides, func(s *side) error {
 		if err := do(ctx, s); err != nil {
@@ -112,7 +113,7 @@ func (c *cut) rules(s *side, counting, stopping string) []string {
 }
 
 func (c *cut) begin(ctx context.Context, s *side) error {
-	if _, err := s.node.hands.run(ctx, c.rules(s, "-I", "-A")...); err != nil {
+	if _, err := s.node.faultShell.Run(ctx, c.rules(s, "-I", "-A")...); err != nil {
 		return err
 	}
 	s.inForce = true
@@ -128,7 +129,7 @@ type measure struct {
 }
 
 func (c *cut) measure(ctx context.Context, s *side) (measure, error) {
-	text, err := s.node.hands.run(ctx, "traffic", strconv.Itoa(peerPort))
+	text, err := s.node.faultShell.Run(ctx, "traffic", strconv.Itoa(peerPort))
 	return parseMeasure(text, c.name, s.senders), err
 }
 
@@ -206,7 +207,7 @@ func (c *cut) Lift() {
 	c.mu.Unlock()
 	err := c.eachSide(func(ctx context.Context, s *side) (err error) {
 		if s.inForce {
-			_, err = s.node.hands.run(ctx, c.rules(s, "-D", "-D")...)
+			_, err = s.node.faultShell.Run(ctx, c.rules(s, "-D", "-D")...)
 		}
 		return err
 	})

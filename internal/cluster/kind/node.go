@@ -17,20 +17,29 @@ import (
 	"github.com/etcdbench/etcdbench/history"
 	"github.com/etcdbench/etcdbench/internal/cluster"
 	"github.com/etcdbench/etcdbench/internal/cluster/kind/agent"
+	"github.com/etcdbench/etcdbench/internal/cluster/kind/engine"
+	"github.com/etcdbench/etcdbench/internal/cluster/kind/nodeshell"
+	"github.com/etcdbench/etcdbench/internal/cluster/kind/provision"
 	"github.com/etcdbench/etcdbench/internal/cluster/tuning"
+)
+
+// The other ports of a control plane, as kubeadm has them.
+const (
+	peerPort = 2380
+	apiPort  = 6443
 )
 
 // A node is a control plane's container, with one member and one API server.
 type node struct {
-	engine Engine
+	engine engine.Engine
 	rec    history.Recorder
 	logDir string
 	// name is the container's and the Node's. member and server are the run's names for
 	// its etcd and its API server.
 	name, member, server string
 
-	// hands does what must not wait, and eyes what may take a while.
-	hands, eyes *shell
+	// faultShell does what must not wait, and eyes what may take a while.
+	faultShell, queryShell *nodeshell.Shell
 	// agent is nil unless a disk fault is planned.
 	agent *agent.Client
 	// wrapped is set once the member's manifest names the agent.
@@ -65,18 +74,18 @@ func newNode(cfg Config, name string, index int) *node {
 }
 
 func (n *node) enter(ctx context.Context) (err error) {
-	if n.hands, err = n.engine.openShell(n.name); err != nil {
+	if n.faultShell, err = nodeshell.Open(n.engine, n.name); err != nil {
 		return err
 	}
-	if n.eyes, err = n.engine.openShell(n.name); err != nil {
+	if n.queryShell, err = nodeshell.Open(n.engine, n.name); err != nil {
 		return err
 	}
-	if _, err := n.hands.run(ctx, "claim"); errors.Is(err, errOutOfReach) {
+	if _, err := n.faultShell.Run(ctx, "claim"); errors.Is(err, nodeshell.ErrUnreachable) {
 		return fmt.Errorf("%w; if it is stopped, start it with %s start %s", err, n.engine, n.name)
 	} else if err != nil {
 		return err
 	}
-	if _, err := n.eyes.run(ctx, "test", "-e", manifest); err != nil {
+	if _, err := n.queryShell.Run(ctx, "test", "-e", nodeshell.Manifest); err != nil {
 		return errors.New("it has no static pod of etcd; for an etcd outside the nodes, use --endpoints")
 	}
 	for _, p := range []*pod{n.etcd, n.apiServer} {
@@ -88,10 +97,10 @@ func (n *node) enter(ctx context.Context) (err error) {
 		return err
 	}
 	dataDir, _ := tuning.LookUp(n.etcd.flags, "data-dir")
-	if disk, err := n.eyes.run(ctx, "findmnt", "--noheadings", "--raw", "--nofsroot", "--output", "FSTYPE,SOURCE", "--target", dataDir); err == nil {
+	if disk, err := n.queryShell.Run(ctx, "findmnt", "--noheadings", "--raw", "--nofsroot", "--output", "FSTYPE,SOURCE", "--target", dataDir); err == nil {
 		n.fileSystem, n.device, _ = strings.Cut(disk[strings.LastIndexByte(disk, '\n')+1:], " ")
 	}
-	if n.etcdURL, err = n.reach(ctx, clientPort); err != nil {
+	if n.etcdURL, err = n.reach(ctx, provision.ClientPort); err != nil {
 		return err
 	}
 	n.apiURL, err = n.reach(ctx, apiPort)
@@ -122,7 +131,7 @@ func (n *node) checkFlags() error {
 // reach gives the URL at which this machine reaches a port of the node.
 func (n *node) reach(ctx context.Context, port uint16) (string, error) {
 	// Docker fails for a port that is not published, and Podman may print nothing.
-	published, _ := n.engine.output(ctx, "port", n.name, fmt.Sprintf("%d/tcp", port))
+	published, _ := n.engine.Output(ctx, "port", n.name, fmt.Sprintf("%d/tcp", port))
 	for line := range strings.FieldsSeq(published) {
 		if at, err := netip.ParseAddrPort(line); err == nil && at.Addr().Is4() {
 			if at.Addr().IsUnspecified() {
@@ -141,7 +150,7 @@ func (n *node) reach(ctx context.Context, port uint16) (string, error) {
 // onBridge says whether this machine is itself the node's gateway, as it is with an engine
 // that runs as root on Linux. Elsewhere the node's address could be a stranger's.
 func (n *node) onBridge(ctx context.Context) bool {
-	route, err := n.eyes.run(ctx, "ip", "-4", "route", "show", "default")
+	route, err := n.queryShell.Run(ctx, "ip", "-4", "route", "show", "default")
 	own, _ := net.InterfaceAddrs()
 	return err == nil && slices.ContainsFunc(own, func(a net.Addr) bool {
 		network, is := a.(*net.IPNet)
@@ -154,7 +163,7 @@ const pkiDir = "/etc/kubernetes/pki/"
 // secrets reads files of kubeadm's certificates and keys, which stay in this process's memory.
 func (n *node) secrets(ctx context.Context, names ...string) (files [][]byte, err error) {
 	for _, name := range names {
-		text, err := n.eyes.run(ctx, "cat", pkiDir+name)
+		text, err := n.queryShell.Run(ctx, "cat", pkiDir+name)
 		if err != nil {
 			return nil, err
 		}
@@ -177,7 +186,7 @@ func (n *node) etcdLogin(ctx context.Context) (*tls.Config, error) {
 
 // leave ends the shells, which undo whatever is still in force.
 func (n *node) leave() (err error) {
-	for _, s := range []*shell{n.eyes, n.hands} {
+	for _, s := range []*nodeshell.Shell{n.queryShell, n.faultShell} {
 		if s != nil {
 			err = errors.Join(err, s.Close())
 		}

@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/etcdbench/etcdbench/history"
+	"github.com/etcdbench/etcdbench/internal/cluster/kind/nodeshell"
 	"github.com/etcdbench/etcdbench/internal/cluster/tuning"
 	"github.com/etcdbench/etcdbench/internal/sleep"
 	"github.com/etcdbench/etcdbench/scenarios"
@@ -47,7 +48,7 @@ const podPoll = 200 * time.Millisecond
 
 // find gives the pod's container, which is zero if none runs.
 func (n *node) find(ctx context.Context, p *pod) (container, error) {
-	line, err := n.eyes.run(ctx, "running", string(p.name))
+	line, err := n.queryShell.Run(ctx, "running", string(p.name))
 	// One that has just ended has no process.
 	if fields := strings.Fields(line); len(fields) == 3 && fields[1] != "0" {
 		return container{fields[0], fields[1], fields[2]}, nil
@@ -57,7 +58,7 @@ func (n *node) find(ctx context.Context, p *pod) (container, error) {
 
 // unseen gives the containers that have started and are not accounted for, without their processes.
 func (n *node) unseen(ctx context.Context, p *pod) (found []container, err error) {
-	logs, err := n.eyes.run(ctx, "born", string(p.name))
+	logs, err := n.queryShell.Run(ctx, "born", string(p.name))
 	for log := range strings.FieldsSeq(logs) {
 		if id := strings.TrimSuffix(log[strings.LastIndexByte(log, '-')+1:], ".log"); !p.seen[id] {
 			found = append(found, container{id: id, log: log})
@@ -98,8 +99,8 @@ func (n *node) readFlags(ctx context.Context, p *pod) error {
 			return err
 		}
 		// A pod that an earlier run has just put back may end at any moment.
-		line, err := n.eyes.run(ctx, "command_line", c.pid)
-		if errors.Is(err, errOutOfReach) {
+		line, err := n.queryShell.Run(ctx, "command_line", c.pid)
+		if errors.Is(err, nodeshell.ErrUnreachable) {
 			return err
 		}
 		for argument := range strings.SplitSeq(line, "\n") {
@@ -136,7 +137,7 @@ func (p *pod) duration(flag string, byDefault time.Duration) time.Duration {
 // saveLog appends a container's log to the pod's in the result folder, and gives it. A
 // log that cannot be had or saved changes no verdict, and says so in its place.
 func (n *node) saveLog(ctx context.Context, p *pod, c container) string {
-	text, err := n.eyes.run(ctx, "log", c.log)
+	text, err := n.queryShell.Run(ctx, "log", c.log)
 	saved := text
 	if err != nil {
 		saved = "etcdbench could not read this container's log: " + err.Error()

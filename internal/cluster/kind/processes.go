@@ -8,6 +8,7 @@ import (
 
 	"github.com/etcdbench/etcdbench/faults"
 	"github.com/etcdbench/etcdbench/history"
+	"github.com/etcdbench/etcdbench/internal/cluster/kind/engine"
 	"github.com/etcdbench/etcdbench/internal/sleep"
 )
 
@@ -57,7 +58,7 @@ func (c *Cluster) Shutdown(ctx context.Context, member string) (string, error) {
 	if err == nil || ctx.Err() == nil {
 		return evidence, err
 	}
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), engineLimit)
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), engine.Timeout)
 	defer cancel()
 	evidence, err = n.end(ctx, "KILL")
 	return evidence + ", having outlasted SIGTERM", err
@@ -72,14 +73,14 @@ func (n *node) end(ctx context.Context, signal string) (string, error) {
 	if !process.runs() {
 		return "", errNotRunning
 	}
-	if _, err := n.hands.insist("signal", signal, process.pid); err != nil {
+	if _, err := n.faultShell.RunToEnd("signal", signal, process.pid); err != nil {
 		n.mu.Lock()
 		defer n.mu.Unlock()
 		n.down = wasDown
 		return "", err
 	}
 	for {
-		if ended, err := n.hands.run(ctx, "ended", process.pid); err != nil {
+		if ended, err := n.faultShell.Run(ctx, "ended", process.pid); err != nil {
 			return "", fmt.Errorf("process %s has not ended after SIG%s: %w", process.pid, signal, err)
 		} else if ended != "" {
 			break
@@ -119,14 +120,14 @@ func (n *node) revive(ctx context.Context) error {
 	n.mu.Lock()
 	ended, signal := n.ended, n.signal
 	n.mu.Unlock()
-	status, err := n.hands.insist("reveal", ended.id)
+	status, err := n.faultShell.RunToEnd("reveal", ended.id)
 	if err != nil {
 		return err
 	}
 	if log := n.saveLog(ctx, n.etcd, ended); !endedBy(signal, status, log) {
 		n.recordDeath(n.rec.Now(), status, log)
 	}
-	_, err = n.hands.insist("revive")
+	_, err = n.faultShell.RunToEnd("revive")
 	return err
 }
 
@@ -151,7 +152,7 @@ func (c *Cluster) Pause(_ context.Context, member string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	threads, err := n.hands.insist("pause", process.pid)
+	threads, err := n.faultShell.RunToEnd("pause", process.pid)
 	if err != nil {
 		return "", err
 	}
@@ -170,6 +171,6 @@ func (c *Cluster) Resume(ctx context.Context, member string) error {
 	n.mu.Lock()
 	n.paused = false
 	n.mu.Unlock()
-	_, err = n.hands.run(ctx, "thaw_all")
+	_, err = n.faultShell.Run(ctx, "thaw_all")
 	return err
 }

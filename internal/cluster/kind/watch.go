@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/etcdbench/etcdbench/history"
+	"github.com/etcdbench/etcdbench/internal/cluster/kind/nodeshell"
 )
 
 // This file records the ends and starts of the static pods' processes. It asks the node
@@ -29,7 +30,7 @@ func (n *node) look(ctx context.Context) error {
 		}
 	}
 	n.mu.Unlock()
-	ended, err := n.eyes.run(ctx, ask...)
+	ended, err := n.queryShell.Run(ctx, ask...)
 	for _, p := range n.pods {
 		switch c, watched := known[p]; {
 		case err != nil || !watched:
@@ -48,7 +49,7 @@ func (n *node) lookForStart(ctx context.Context, p *pod) error {
 		return err
 	}
 	for _, c := range born {
-		if _, err := n.eyes.run(ctx, "exit_code", c.id); err == nil {
+		if _, err := n.queryShell.Run(ctx, "exit_code", c.id); err == nil {
 			// It began and ended between two looks.
 			n.noteStart(p, c)
 			if err := n.noteEnd(ctx, p, c); err != nil {
@@ -92,8 +93,8 @@ func (n *node) noteEnd(ctx context.Context, p *pod, c container) error {
 	if planned {
 		return nil
 	}
-	status, err := n.eyes.run(ctx, "patiently", "exit_code", c.id)
-	if errors.Is(err, errOutOfReach) {
+	status, err := n.queryShell.Run(ctx, "patiently", "exit_code", c.id)
+	if errors.Is(err, nodeshell.ErrUnreachable) {
 		return err
 	}
 	if err != nil {

@@ -1,4 +1,4 @@
-package kind
+package provision
 
 import (
 	"os"
@@ -18,15 +18,15 @@ const clusterHead = "kind: Cluster\napiVersion: kind.x-k8s.io/v1alpha4\n"
 
 func TestBuiltInClustersPublishEachMemberOnLoopbackAlone(t *testing.T) {
 	for name, members := range map[string]int{"single": 1, "ha": 3} {
-		b, err := ReadBlueprint(name, "")
+		b, err := ReadClusterFile(name, "")
 		testutil.Must(t, err)
-		other, err := ReadBlueprint(name, "")
+		other, err := ReadClusterFile(name, "")
 		testutil.Must(t, err)
 		if b.Members() != members || b.Name() == other.Name() {
 			t.Errorf("%s has %d members, and the names %s and %s", name, b.Members(), b.Name(), other.Name())
 		}
 		for _, node := range b.config.Nodes {
-			if !slices.Equal(node.ExtraPortMappings, []v1alpha4.PortMapping{{ContainerPort: clientPort, ListenAddress: "127.0.0.1"}}) {
+			if !slices.Equal(node.ExtraPortMappings, []v1alpha4.PortMapping{{ContainerPort: ClientPort, ListenAddress: "127.0.0.1"}}) {
 				t.Errorf("%s publishes %+v", name, node.ExtraPortMappings)
 			}
 		}
@@ -34,7 +34,7 @@ func TestBuiltInClustersPublishEachMemberOnLoopbackAlone(t *testing.T) {
 }
 
 func TestAFileKeepsItsOwnAndGetsWhatItLacks(t *testing.T) {
-	b, err := ReadBlueprint(fileWith(t, clusterHead+`
+	b, err := ReadClusterFile(fileWith(t, clusterHead+`
 name: mine
 kubeadmConfigPatches: ["kind: KubeletConfiguration"]
 nodes:
@@ -70,7 +70,7 @@ func TestBadClusterFiles(t *testing.T) {
 		clusterHead + "networking: {ipFamily: ipv6}": "ipv4 or dual",
 		strings.Repeat("#", largestClusterFile+1):    "above 1MiB",
 	} {
-		if _, err := ReadBlueprint(fileWith(t, text), ""); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := ReadClusterFile(fileWith(t, text), ""); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%.60q gives %v, want %s", text, err, want)
 		}
 	}
@@ -92,4 +92,19 @@ func TestAScenariosGatesKeepKubeadms(t *testing.T) {
 			t.Errorf("%s gives %v", gates, flags)
 		}
 	}
+}
+
+func TestImagesAreNamedInFull(t *testing.T) {
+	for image, want := range map[string]string{
+		"kindest/node:v1": "docker.io/kindest/node:v1", "node:1.34": "docker.io/node:1.34",
+		"localhost/node": "localhost/node", "registry.example/node": "registry.example/node", "host:5000/node": "host:5000/node",
+	} {
+		if got := qualified(image); got != want {
+			t.Errorf("%s is named %s", image, got)
+		}
+	}
+}
+
+func fileWith(t *testing.T, text string) string {
+	return testutil.WriteFile(t, filepath.Join(t.TempDir(), "file.yaml"), text)
 }

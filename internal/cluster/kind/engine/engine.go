@@ -1,4 +1,10 @@
-package kind
+// Package engine drives Docker or Podman through its command, as kind itself does. It finds the
+// engine, lists the containers of a kind cluster, and runs programs in them.
+//
+// Output suits one question, and costs about 100ms. Attach keeps a program running in a node with
+// its input and output open, for what is asked often or must outlast the run. No command is in
+// the terminal's process group, since after a Ctrl-C the run still needs the engine to clean up.
+package engine
 
 import (
 	"bytes"
@@ -6,6 +12,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"os/exec"
 	"regexp"
@@ -23,22 +30,23 @@ import (
 // Engine is the command of a container engine.
 type Engine string
 
+// The engines that kind supports.
 const (
-	docker Engine = "docker"
-	podman Engine = "podman"
+	Docker Engine = "docker"
+	Podman Engine = "podman"
 )
 
 // engineVariable picks the engine, as it does for the kind command.
 const engineVariable = "KIND_EXPERIMENTAL_PROVIDER"
 
-// engineLimit bounds a question to the engine.
-const engineLimit = 30 * time.Second
+// Timeout bounds a question to the engine.
+const Timeout = 30 * time.Second
 
-// FindEngine gives the engine that the kind command would use, if it answers.
-func FindEngine(ctx context.Context) (Engine, error) {
-	ctx, cancel := context.WithTimeoutCause(ctx, engineLimit, fmt.Errorf("no answer within %v", engineLimit))
+// Find gives the engine that the kind command would use, if it answers.
+func Find(ctx context.Context) (Engine, error) {
+	ctx, cancel := context.WithTimeoutCause(ctx, Timeout, fmt.Errorf("no answer within %v", Timeout))
 	defer cancel()
-	candidates := []Engine{docker, podman}
+	candidates := []Engine{Docker, Podman}
 	if chosen := Engine(os.Getenv(engineVariable)); slices.Contains(candidates, chosen) {
 		candidates = []Engine{chosen}
 	} else if chosen != "" {
@@ -46,10 +54,10 @@ func FindEngine(ctx context.Context) (Engine, error) {
 	}
 	for _, e := range candidates {
 		// Podman may be installed under Docker's name too.
-		if version, _ := e.output(ctx, "-v"); !strings.HasPrefix(strings.ToLower(version), string(e)+" version") {
+		if version, _ := e.Output(ctx, "-v"); !strings.HasPrefix(strings.ToLower(version), string(e)+" version") {
 			continue
 		}
-		if _, err := e.output(ctx, "ps", "-q"); err != nil {
+		if _, err := e.Output(ctx, "ps", "-q"); err != nil {
 			return "", fmt.Errorf("%s is installed, but does not answer: %w\n%s", e, err, e.remedy(err))
 		}
 		return e, nil
@@ -66,30 +74,41 @@ func (e Engine) remedy(err error) string {
 	switch {
 	case strings.Contains(err.Error(), "permission denied"):
 		return "run as a user who may use it, such as one in the group docker"
-	case e == podman:
+	case e == Podman:
 		return "on macOS, start it with podman machine start; podman info must then work"
 	}
 	return "start Docker Desktop, or the service with systemctl start docker; to use Podman instead, set " + engineVariable + "=podman"
 }
 
-func (e Engine) provider(logger log.Logger) *kindcluster.Provider {
-	engine := kindcluster.ProviderWithDocker()
-	if e == podman {
-		engine = kindcluster.ProviderWithPodman()
+// Provider gives kind's library for the engine.
+func (e Engine) Provider(logger log.Logger) *kindcluster.Provider {
+	option := kindcluster.ProviderWithDocker()
+	if e == Podman {
+		option = kindcluster.ProviderWithPodman()
 	}
-	return kindcluster.NewProvider(engine, kindcluster.ProviderWithLogger(logger))
+	return kindcluster.NewProvider(option, kindcluster.ProviderWithLogger(logger))
 }
 
 // command gives one that a Ctrl-C at the terminal does not reach, since the run needs
 // the engine to wind up.
 func (e Engine) command(ctx context.Context, args ...string) *exec.Cmd {
 	cmd := exec.CommandContext(ctx, string(e), args...)
-	cmd.SysProcAttr, cmd.WaitDelay = &syscall.SysProcAttr{Setpgid: true}, time.Second
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	cmd.WaitDelay = time.Second
 	return cmd
 }
 
-func (e Engine) output(ctx context.Context, args ...string) (string, error) {
+// Output runs a command of the engine's. Its error is the ErrorLine of what that printed.
+func (e Engine) Output(ctx context.Context, args ...string) (string, error) {
 	return outputOf(ctx, e.command(ctx, args...))
+}
+
+// Install copies a program to a path in a node.
+func (e Engine) Install(ctx context.Context, node string, program io.Reader, path string) error {
+	cmd := e.command(ctx, "exec", "-i", node, "install", "-D", "/dev/stdin", path)
+	cmd.Stdin = program
+	_, err := outputOf(ctx, cmd)
+	return err
 }
 
 func outputOf(ctx context.Context, cmd *exec.Cmd) (string, error) {
@@ -101,18 +120,18 @@ func outputOf(ctx context.Context, cmd *exec.Cmd) (string, error) {
 	case ctx.Err() != nil:
 		return "", context.Cause(ctx)
 	default:
-		return "", errors.New(cmp.Or(gist(stderr.String()), err.Error()))
+		return "", errors.New(cmp.Or(ErrorLine(stderr.String()), err.Error()))
 	}
 }
 
-var complaint = regexp.MustCompile(`(?i)^(docker: |error\b)`)
+var errorPrefix = regexp.MustCompile(`(?i)^(docker: |error\b)`)
 
-// gist is the line of a program's output that best says why it failed.
-func gist(output string) string {
+// ErrorLine is the line of a program's output that best says why it failed.
+func ErrorLine(output string) string {
 	lines := strings.Split(strings.TrimSpace(output), "\n")
 	best := lines[len(lines)-1]
 	for _, line := range lines {
-		if complaint.MatchString(line) {
+		if errorPrefix.MatchString(line) {
 			best = line
 		}
 	}
@@ -121,20 +140,20 @@ func gist(output string) string {
 
 // The labels that kind gives to its containers.
 const (
-	clusterLabel = "io.x-k8s.kind.cluster"
+	ClusterLabel = "io.x-k8s.kind.cluster"
 	roleLabel    = "io.x-k8s.kind.role"
 )
 
-// containers names those with all the labels, stopped ones too, in the order in which
+// Containers names those with all the labels, stopped ones too, in the order in which
 // kind numbers them.
-func (e Engine) containers(ctx context.Context, labels ...string) ([]string, error) {
-	ctx, cancel := context.WithTimeout(ctx, engineLimit)
+func (e Engine) Containers(ctx context.Context, labels ...string) ([]string, error) {
+	ctx, cancel := context.WithTimeout(ctx, Timeout)
 	defer cancel()
 	args := []string{"ps", "-a", "--format", "{{.Names}}"}
 	for _, label := range labels {
 		args = append(args, "--filter", "label="+label)
 	}
-	list, err := e.output(ctx, args...)
+	list, err := e.Output(ctx, args...)
 	if err != nil {
 		return nil, fmt.Errorf("%s cannot list its containers: %w", e, err)
 	}
@@ -143,12 +162,12 @@ func (e Engine) containers(ctx context.Context, labels ...string) ([]string, err
 
 // ControlPlanes names the nodes of a cluster that have a member of etcd.
 func (e Engine) ControlPlanes(ctx context.Context, name string) ([]string, error) {
-	nodes, err := e.containers(ctx, clusterLabel+"="+name, roleLabel+"=control-plane")
+	nodes, err := e.Containers(ctx, ClusterLabel+"="+name, roleLabel+"=control-plane")
 	if err != nil || len(nodes) > 0 {
 		return nodes, err
 	}
 	have := "it has none"
-	if others, _ := e.provider(log.NoopLogger{}).List(); len(others) > 0 {
+	if others, _ := e.Provider(log.NoopLogger{}).List(); len(others) > 0 {
 		have = "it has " + strings.Join(others, ", ")
 	}
 	return nil, fmt.Errorf("%s has no kind cluster named %q (%s); name one that exists, or make one with --kind single or --kind ha", e, name, have)
@@ -156,7 +175,7 @@ func (e Engine) ControlPlanes(ctx context.Context, name string) ([]string, error
 
 // CheckFree refuses the name of a cluster that exists.
 func (e Engine) CheckFree(ctx context.Context, name string) error {
-	nodes, err := e.containers(ctx, clusterLabel+"="+name)
+	nodes, err := e.Containers(ctx, ClusterLabel+"="+name)
 	if len(nodes) > 0 {
 		return fmt.Errorf("a kind cluster named %q exists already, and is left as it is; run on it with --kind-cluster %[1]s, "+
 			"take the name out of the cluster file, or delete it with:\n  %s", name, e.DeleteCommand(name))
@@ -166,10 +185,9 @@ func (e Engine) CheckFree(ctx context.Context, name string) error {
 
 // DeleteCommand deletes a cluster, for a user who may not have the kind command.
 func (e Engine) DeleteCommand(name string) string {
-	command := fmt.Sprintf("%s rm -fv $(%[1]s ps -aq --filter label=%s=%s)", e, clusterLabel, name)
-	if e == podman {
+	if e == Podman {
 		// Podman's nodes have named volumes, which rm leaves.
 		return engineVariable + "=podman kind delete cluster --name " + name
 	}
-	return command
+	return fmt.Sprintf("%s rm -fv $(%[1]s ps -aq --filter label=%s=%s)", e, ClusterLabel, name)
 }

@@ -1,4 +1,4 @@
-package kind
+package provision
 
 import (
 	"crypto/rand"
@@ -20,50 +20,46 @@ import (
 	"github.com/etcdbench/etcdbench/scenarios"
 )
 
-// The ports of a control plane, as kubeadm has them.
-const (
-	clientPort = 2379
-	peerPort   = 2380
-	apiPort    = 6443
-)
+// ClientPort is that of etcd, as kubeadm has it.
+const ClientPort = 2379
 
-// Blueprint is a cluster that is yet to be made.
-type Blueprint struct{ config v1alpha4.Cluster }
+// ClusterFile is a cluster that is yet to be made.
+type ClusterFile struct{ config v1alpha4.Cluster }
 
-// ReadBlueprint takes a cluster file or the name of a built-in one. An image, if given,
+// ReadClusterFile takes a cluster file or the name of a built-in one. An image, if given,
 // is that of every node.
-func ReadBlueprint(nameOrFile, image string) (*Blueprint, error) {
-	text, err := readClusterFile(nameOrFile)
+func ReadClusterFile(nameOrFile, image string) (*ClusterFile, error) {
+	text, err := readText(nameOrFile)
 	if err != nil {
 		return nil, err
 	}
-	b := &Blueprint{}
-	if err := yaml.UnmarshalWithOptions(text, &b.config, yaml.Strict()); err != nil {
+	f := &ClusterFile{}
+	if err := yaml.UnmarshalWithOptions(text, &f.config, yaml.Strict()); err != nil {
 		return nil, fmt.Errorf("%s is no cluster file of kind's: %s", nameOrFile, yaml.FormatError(err, false, false))
 	}
-	if b.config.Name == "" {
-		b.config.Name = "etcdbench-" + strings.ToLower(rand.Text()[:6])
+	if f.config.Name == "" {
+		f.config.Name = "etcdbench-" + strings.ToLower(rand.Text()[:6])
 	}
-	v1alpha4.SetDefaultsCluster(&b.config)
-	if err := b.check(); err != nil {
+	v1alpha4.SetDefaultsCluster(&f.config)
+	if err := f.check(); err != nil {
 		return nil, fmt.Errorf("%s: %w", nameOrFile, err)
 	}
-	for i := range b.config.Nodes {
-		node := &b.config.Nodes[i]
+	for i := range f.config.Nodes {
+		node := &f.config.Nodes[i]
 		if image != "" {
 			node.Image = image
 		}
-		published := slices.ContainsFunc(node.ExtraPortMappings, func(m v1alpha4.PortMapping) bool { return m.ContainerPort == clientPort })
+		published := slices.ContainsFunc(node.ExtraPortMappings, func(m v1alpha4.PortMapping) bool { return m.ContainerPort == ClientPort })
 		if node.Role == v1alpha4.ControlPlaneRole && !published {
-			node.ExtraPortMappings = append(node.ExtraPortMappings, v1alpha4.PortMapping{ContainerPort: clientPort, ListenAddress: "127.0.0.1"})
+			node.ExtraPortMappings = append(node.ExtraPortMappings, v1alpha4.PortMapping{ContainerPort: ClientPort, ListenAddress: "127.0.0.1"})
 		}
 	}
-	return b, nil
+	return f, nil
 }
 
 const largestClusterFile = 1 << 20
 
-func readClusterFile(nameOrFile string) ([]byte, error) {
+func readText(nameOrFile string) ([]byte, error) {
 	if text, err := kindconfigs.Files.ReadFile(nameOrFile + ".yaml"); err == nil {
 		return text, nil
 	}
@@ -86,8 +82,8 @@ func readClusterFile(nameOrFile string) ([]byte, error) {
 // clusterName leaves room for the longest ending of a node's, in a host's name.
 var clusterName = regexp.MustCompile(`^[a-z0-9][a-z0-9.-]{0,39}$`)
 
-func (b *Blueprint) check() error {
-	c := &b.config
+func (f *ClusterFile) check() error {
+	c := &f.config
 	for _, node := range c.Nodes {
 		if node.Role != v1alpha4.ControlPlaneRole && node.Role != v1alpha4.WorkerRole {
 			return fmt.Errorf("a node has the role %q; write control-plane or worker", node.Role)
@@ -98,7 +94,7 @@ func (b *Blueprint) check() error {
 		return errors.New(`a cluster file starts with "kind: Cluster" and "apiVersion: kind.x-k8s.io/v1alpha4"`)
 	case !clusterName.MatchString(c.Name):
 		return fmt.Errorf("%q cannot name a cluster; use up to 40 small letters, digits, dots and hyphens", c.Name)
-	case b.Members() == 0:
+	case f.Members() == 0:
 		return errors.New("no node has etcd; add one with the role control-plane")
 	case c.Networking.IPFamily == v1alpha4.IPv6Family:
 		return errors.New("etcd is reached and cut off over IPv4; set networking.ipFamily to ipv4 or dual")
@@ -107,11 +103,14 @@ func (b *Blueprint) check() error {
 }
 
 // Name is the file's, or else one that no other cluster has.
-func (b *Blueprint) Name() string { return b.config.Name }
+func (f *ClusterFile) Name() string { return f.config.Name }
+
+// HasCNI says whether kind installs a network for pods, without which no node gets ready.
+func (f *ClusterFile) HasCNI() bool { return !f.config.Networking.DisableDefaultCNI }
 
 // Members counts the control planes.
-func (b *Blueprint) Members() (n int) {
-	for _, node := range b.config.Nodes {
+func (f *ClusterFile) Members() (n int) {
+	for _, node := range f.config.Nodes {
 		if node.Role == v1alpha4.ControlPlaneRole {
 			n++
 		}
@@ -120,14 +119,14 @@ func (b *Blueprint) Members() (n int) {
 }
 
 // nodes names the containers as kind will, and gives their images. The control planes come first.
-func (b *Blueprint) nodes() (names, images []string) {
+func (f *ClusterFile) nodes() (names, images []string) {
 	for _, role := range []v1alpha4.NodeRole{v1alpha4.ControlPlaneRole, v1alpha4.WorkerRole} {
 		count := 0
-		for _, node := range b.config.Nodes {
+		for _, node := range f.config.Nodes {
 			if node.Role != role {
 				continue
 			}
-			name := b.config.Name + "-" + string(role)
+			name := f.config.Name + "-" + string(role)
 			if count++; count > 1 {
 				name += strconv.Itoa(count)
 			}
@@ -139,7 +138,7 @@ func (b *Blueprint) nodes() (names, images []string) {
 
 // patched gives the cluster with flags for its members and its API servers. The patch has
 // no apiVersion, so kind fits it to the version of kubeadm in the image.
-func (b *Blueprint) patched(etcd, apiServer []scenarios.Flag) (*v1alpha4.Cluster, error) {
+func (f *ClusterFile) patched(etcd, apiServer []scenarios.Flag) (*v1alpha4.Cluster, error) {
 	type component struct {
 		ExtraArgs map[string]string `json:"extraArgs"`
 	}
@@ -159,7 +158,7 @@ func (b *Blueprint) patched(etcd, apiServer []scenarios.Flag) (*v1alpha4.Cluster
 	}
 	patch.Kind, patch.Etcd.Local, patch.APIServer = "ClusterConfiguration", withFlags(etcd), withFlags(apiServer)
 	text, err := json.Marshal(patch)
-	config := b.config.DeepCopy()
+	config := f.config.DeepCopy()
 	config.KubeadmConfigPatches = append(config.KubeadmConfigPatches, string(text))
 	return config, err
 }

@@ -1,0 +1,11 @@
+package kind
+
+import (
+	"github.com/etcdbench/etcdbench/internal/cluster/kind/engine"
+	"github.com/etcdbench/etcdbench/internal/cluster/kind/provision"
+)
+
+type Engine = engine.Engine                   // shim: engine.Engine
+type Blueprint = provision.ClusterFile        // shim: provision.ClusterFile
+var FindEngine = engine.Find                  // shim: engine.Find
+var ReadBlueprint = provision.ReadClusterFile // shim: provision.ReadClusterFile
