@@ -5,6 +5,7 @@ package words
 
 import (
 	"regexp"
+	"strconv"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -58,6 +59,9 @@ func Shorten(text string, most int) string {
 	}
 	return strings.ToValidUTF8(text[:most], "") + "..."
 }
+
+// Quote shows a user's text in a message, which a long one must not fill.
+func Quote(text string) string { return strconv.Quote(Shorten(text, 60)) }
 
 var plainWord = regexp.MustCompile(`^[\w/.,:@+-]+$`)
 
