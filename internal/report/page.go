@@ -1,5 +1,10 @@
 // Package report writes pages of HTML that need no script and load nothing: the
 // report of a run, and the curves of a sweep.
+//
+// Go code turns a result into plain tables and charts, whose paths are already in the
+// coordinates of an SVG. The templates only lay those out, and html/template escapes a
+// user's text. All charts over time share one timeAxis, so that a fault lines up with its
+// effects. It has a fixed number of columns, which bounds the page of a long run.
 package report
 
 import (

@@ -69,7 +69,9 @@ func Write(w io.Writer, r *results.Result, picture string) error {
 	if measured(r) {
 		axis := newTimeAxis(r)
 		p.From, p.To = axis.utc(axis.start).Format(time.DateTime), axis.utc(axis.end).Format(time.DateTime)
-		p.Main, p.Thinned, p.Exercised = newClusterPart(r, axis), len(r.Series) > gridWidth, exercised(r.Metrics)
+		p.Main = newClusterPart(r, axis)
+		p.Thinned = len(r.Series) > gridWidth
+		p.Exercised = render.Exercised(r.Metrics)
 		p.API, p.ProbeErrors = apiTables(r)
 		p.Components, p.ComponentLines = componentPart(r)
 		if len(r.Faults) > 0 {

@@ -3,7 +3,6 @@ package report
 import (
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/etcdbench/etcdbench/internal/words"
 	"github.com/etcdbench/etcdbench/results"
@@ -31,21 +30,6 @@ func describeSetUp(r *results.Result) string {
 		text += fmt.Sprintf(" This is only shard %d/%d, and any expectations are judged by etcdbench merge.", s.Index, s.Count)
 	}
 	return text
-}
-
-// exercised says what the run made etcd do, since a short run can pass because nothing happened.
-func exercised(m results.Metrics) string {
-	var parts []string
-	for _, event := range []column{
-		{"leader change", "leader-changes"}, {"compaction", "compactions"}, {"raft snapshot", "snapshots"}, {"expired lease", "leases-expired"},
-	} {
-		if n, present := m[event.metric]; present {
-			parts = append(parts, words.Count(n, event.heading))
-		} else {
-			parts = append(parts, event.heading+"s not counted")
-		}
-	}
-	return strings.Join(parts, ", ")
 }
 
 // rerun gives the command that repeats a run, and advice on the flags that a scenario

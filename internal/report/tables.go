@@ -38,12 +38,8 @@ func (c column) cell(m results.Metrics) string {
 	if !present {
 		return "–"
 	}
-	for _, metric := range results.Catalog() {
-		if metric.Name == c.metric {
-			return metric.Unit.Format(value)
-		}
-	}
-	return results.Count.Format(value)
+	metric, _ := results.FindMetric(c.metric)
+	return metric.Unit.Format(value)
 }
 
 type row struct {

@@ -1,4 +1,9 @@
-// Package render writes results for people to read.
+// Package render writes a result as text: the summary for a terminal, Markdown for a CI
+// job's page, JUnit, and benchmark lines for benchstat.
+//
+// It judges nothing. Every verdict and figure is in the result already, and a metric that
+// is absent is left out or shown as a dash, never as zero. The sentences are made once, in
+// sentences.go, and each format escapes them in its own way, since they hold a user's text.
 package render
 
 import (
@@ -77,11 +82,3 @@ func (p *page) hang(s style, label string, column int, text string) {
 func width(text string) int { return utf8.RuneCountInString(text) }
 
 func spaces(n int) string { return strings.Repeat(" ", max(n, 0)) }
-
-// listed gives "a, b and c".
-func listed(items []string, conjunction string) string {
-	if last := len(items) - 1; last > 0 {
-		return strings.Join(items[:last], ", ") + " " + conjunction + " " + items[last]
-	}
-	return strings.Join(items, "")
-}

@@ -37,7 +37,7 @@ func sentence(phrases ...string) string {
 	if text == "" {
 		return ""
 	}
-	return strings.ToUpper(text[:1]) + text[1:] + "."
+	return words.Capital(text) + "."
 }
 
 func describeRun(r *results.Result) string {
@@ -126,7 +126,7 @@ func describeFault(f results.Fault) string {
 		members = append(members, name)
 	}
 	if len(members) > 0 {
-		text += " of " + listed(members, "and")
+		text += " of " + words.List(members, "and")
 	}
 	if f.Cluster != "" {
 		text += " on the " + f.Cluster + " cluster"
@@ -221,16 +221,32 @@ func etcdSentences(r *results.Result) []string {
 	}
 }
 
-// occurrences says what the run did and did not make etcd do, since a short run can
-// pass because nothing happened.
+// exercises lists what a run may make etcd do. They are shown since a short run can pass
+// because nothing happened.
+var exercises = []struct{ metric, noun string }{
+	{"leader-changes", "leader change"},
+	{"compactions", "compaction"},
+	{"snapshots", "raft snapshot"},
+	{"leases-expired", "expired lease"},
+}
+
+// Exercised counts what the run made etcd do, in one phrase.
+func Exercised(m results.Metrics) string {
+	var parts []string
+	for _, event := range exercises {
+		if n, present := m[event.metric]; present {
+			parts = append(parts, words.Count(n, event.noun))
+		} else {
+			parts = append(parts, event.noun+"s not counted")
+		}
+	}
+	return strings.Join(parts, ", ")
+}
+
+// occurrences says the same in sentences, with what did not happen apart.
 func occurrences(m results.Metrics) []string {
 	var seen, never, unknown []string
-	for _, event := range []struct{ metric, noun string }{
-		{"leader-changes", "leader change"},
-		{"compactions", "compaction"},
-		{"snapshots", "raft snapshot"},
-		{"leases-expired", "expired lease"},
-	} {
+	for _, event := range exercises {
 		switch n, present := m[event.metric]; {
 		case !present:
 			unknown = append(unknown, event.noun+"s")
@@ -242,10 +258,10 @@ func occurrences(m results.Metrics) []string {
 	}
 	sentences := []string{sentence(strings.Join(seen, ", "))}
 	if len(never) > 0 {
-		sentences = append(sentences, "No "+listed(never, "or")+" occurred.")
+		sentences = append(sentences, "No "+words.List(never, "or")+" occurred.")
 	}
 	if len(unknown) > 0 {
-		sentences = append(sentences, sentence(listed(unknown, "and")+" could not be counted"))
+		sentences = append(sentences, sentence(words.List(unknown, "and")+" could not be counted"))
 	}
 	return sentences
 }
