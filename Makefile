@@ -1,7 +1,7 @@
 GOLANGCI_LINT_VERSION := v2.15.0
 GOLANGCI_LINT ?= bin/golangci-lint-$(GOLANGCI_LINT_VERSION)
 
-.PHONY: help build test test-long test-stock test-api test-kind fidelity needs-api bugs test-short lint bench crosscheck release
+.PHONY: help build test test-race test-long test-stock test-api test-kind fidelity needs-api bugs test-short lint bench crosscheck release
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "%-12s %s\n", $$1, $$2}' Makefile
@@ -22,6 +22,10 @@ release: ## Build archives for Linux and macOS, with checksums, in dist/
 
 test: ## Run every test that needs only Go, with real etcd members
 	go test -count=1 -timeout 15m ./...
+
+test-race: ## Run the short tests and a few whole runs under the race detector, which needs a C compiler
+	go test -race -short ./...
+	go test -race -count=1 -run '^TestEveryFaultMeetsRealMembers$$/^(kill|partition|power-loss|defrag|restore)$$|^TestKillsAndPausesRaiseNoAlarm$$' ./internal/endtoend
 
 test-long: ## Run every built-in, variant and guide, every lie on both kinds of cluster, and 50 of each seeded run
 	ETCDBENCH_TEST_RUNS=$${ETCDBENCH_TEST_RUNS:-50} go test -count=1 -p 1 -timeout 150m ./internal/endtoend ./internal/cli

@@ -61,11 +61,7 @@ func TestPreloadReachesANewMember(t *testing.T) {
 }
 
 func TestPreloadOnStockBinaries(t *testing.T) {
-	binaries := filepath.SplitList(os.Getenv("ETCDBENCH_TEST_ETCD"))
-	if len(binaries) == 0 {
-		t.Skip("ETCDBENCH_TEST_ETCD lists no etcd binary")
-	}
-	for _, binary := range binaries {
+	for _, binary := range testutil.StockEtcds(t) {
 		t.Run(filepath.Base(binary), func(t *testing.T) { wantPreloadAsAsked(t, append(replacingAMember, "--etcd", binary)...) })
 	}
 }

@@ -95,7 +95,7 @@ type proxied struct {
 func (p proxied) Members() []cluster.Member { return p.members }
 
 // runThroughProxies runs a scenario on a cluster of its own, and returns its folder.
-func runThroughProxies(t *testing.T, text string, seed uint64, m meddler, observe func(history.Record)) string {
+func runThroughProxies(t *testing.T, text string, seed uint64, m interceptor, observe func(history.Record)) string {
 	t.Helper()
 	scenario, err := scenarios.Load(scenarioFile(t, text))
 	testutil.Must(t, err)
@@ -142,7 +142,7 @@ func startSharedCluster(t *testing.T) (endpoints []string) {
 }
 
 // proxies returns the value of --endpoints for proxies of the endpoints.
-func proxies(t *testing.T, endpoints []string, m meddler) string {
+func proxies(t *testing.T, endpoints []string, m interceptor) string {
 	t.Helper()
 	var urls []string
 	for _, endpoint := range endpoints {

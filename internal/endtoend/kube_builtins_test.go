@@ -7,12 +7,13 @@ import (
 	"testing"
 
 	"github.com/etcdbench/etcdbench/checker"
+	"github.com/etcdbench/etcdbench/internal/testutil"
 	"github.com/etcdbench/etcdbench/results"
 )
 
 // They run one at a time, since three API servers take two cores to start.
 func TestKubeBuiltInsShowWhatUsersSee(t *testing.T) {
-	binary := kubeAPIServer(t)
+	binary := testutil.KubeAPIServer(t)
 	for _, c := range []struct {
 		name string
 		// Users got each of seen and none of unseen. A probe's error has both parts of message.

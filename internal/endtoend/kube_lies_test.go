@@ -26,9 +26,9 @@ const podsThroughTheAPI = "duration: 3s" + lone + "\nworkloads: [{type: pod-chur
 
 // runAboveProxies runs a scenario with proxies between the API servers and etcd alone,
 // and returns its folder.
-func runAboveProxies(t *testing.T, text string, m meddler) string {
+func runAboveProxies(t *testing.T, text string, m interceptor) string {
 	t.Helper()
-	binary := kubeAPIServer(t)
+	binary := testutil.KubeAPIServer(t)
 	scenario, err := scenarios.Load(scenarioFile(t, text))
 	testutil.Must(t, err)
 	scenario.Seed = new(uint64(1))
@@ -120,7 +120,7 @@ func TestKubeShowsOneLieOfEtcds(t *testing.T) {
 				},
 			})
 	}
-	kubeAPIServer(t)
+	testutil.KubeAPIServer(t)
 	for _, told := range lies {
 		t.Run(told.name, func(t *testing.T) {
 			result := etcdbench(t, 3, "check", runAboveProxies(t, podsThroughTheAPI, newLiar(told)))

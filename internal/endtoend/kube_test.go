@@ -20,23 +20,12 @@ import (
 	"github.com/etcdbench/etcdbench/results"
 )
 
-// kubeAPIServer gives the path of a real API server, or skips the test.
-func kubeAPIServer(t *testing.T) string {
-	t.Helper()
-	testutil.NeedsEtcd(t)
-	path := os.Getenv("ETCDBENCH_TEST_KUBE_APISERVER")
-	if path == "" {
-		t.Skip("set ETCDBENCH_TEST_KUBE_APISERVER to the path of kube-apiserver, as make test-api does")
-	}
-	return path
-}
-
 // tracedAPIServer gives a script that becomes a real API server, and what lists the
 // processes that it has started to serve.
 func tracedAPIServer(t *testing.T) (wrapper string, started func() []int) {
 	t.Helper()
 	wrapper = filepath.Join(t.TempDir(), "kube-apiserver")
-	script := fmt.Sprintf("#!/bin/sh\n[ $# -gt 1 ] && echo $$ >>\"$0.pids\"\nexec %q \"$@\"\n", kubeAPIServer(t))
+	script := fmt.Sprintf("#!/bin/sh\n[ $# -gt 1 ] && echo $$ >>\"$0.pids\"\nexec %q \"$@\"\n", testutil.KubeAPIServer(t))
 	testutil.Must(t, os.WriteFile(wrapper, []byte(script), 0o700))
 	return wrapper, func() (pids []int) {
 		text, err := os.ReadFile(wrapper + ".pids")
@@ -144,7 +133,7 @@ func TestKubeOnTwoClustersWithTLSAndAFault(t *testing.T) {
 }
 
 func TestKubeBesideAPreload(t *testing.T) {
-	binary, out := kubeAPIServer(t), keptOnFailure(t)
+	binary, out := testutil.KubeAPIServer(t), keptOnFailure(t)
 	etcdbench(t, 0, "run", "--kube-apiserver", binary, "--out", out, scenarioFile(t, `
 duration: 1s
 cluster: {members: 1, preload: {size: 4MiB}}
@@ -157,7 +146,7 @@ expect: [{metric: errors, max: 0}]
 const longAndQuiet = "{duration: 1h, cluster: {members: 1}, workloads: [{type: lease-heartbeats, nodes: 5, interval: 1s, via: api}]}"
 
 func TestKubeCannotStartOnATinyQuota(t *testing.T) {
-	result := etcdbench(t, 4, "run", scenarioFile(t, longAndQuiet), "--set", "cluster.quota=64KiB", "--kube-apiserver", kubeAPIServer(t), "--out", keptOnFailure(t))
+	result := etcdbench(t, 4, "run", scenarioFile(t, longAndQuiet), "--set", "cluster.quota=64KiB", "--kube-apiserver", testutil.KubeAPIServer(t), "--out", keptOnFailure(t))
 	if reasons := strings.Join(result.Reasons, "\n"); !strings.Contains(reasons, "raise cluster.quota") {
 		t.Error(reasons)
 	}

@@ -30,7 +30,7 @@ func TestMaintenanceShrinksTheDatabase(t *testing.T) {
 	wantConsistent(t, etcdbench(t, 0, "run", scenarioFile(t, maintained), "--out", keptOnFailure(t)))
 }
 
-func TestMaintenanceOfARunningClusterNeedsLeave(t *testing.T) {
+func TestMaintenanceOfARunningClusterNeedsPermission(t *testing.T) {
 	testutil.NeedsEtcd(t)
 	args := []string{"run", scenarioFile(t, maintained), "--out", keptOnFailure(t), "--endpoints", strings.Join(startSharedCluster(t), ",")}
 	wantRefusal(t, "add --allow-maintenance", args...)

@@ -23,9 +23,9 @@ import (
 	"github.com/etcdbench/etcdbench/internal/testutil"
 )
 
-// A meddler stands between the clients and the members. One serves all the proxies
+// An interceptor stands between the clients and the members. One serves all the proxies
 // of a run.
-type meddler interface {
+type interceptor interface {
 	// call answers a request, usually with the help of its forward.
 	call(ctx context.Context, c *call) (proto.Message, error)
 	// watch gives the messages to send for one of the member's. An error cuts the stream.
@@ -54,7 +54,7 @@ type watch struct {
 }
 
 // startProxy returns the endpoint of a proxy of a member's gRPC API.
-func startProxy(t *testing.T, endpoint string, m meddler) string {
+func startProxy(t *testing.T, endpoint string, m interceptor) string {
 	t.Helper()
 	member, err := grpc.NewClient(strings.TrimPrefix(endpoint, "http://"), grpc.WithNoProxy(),
 		grpc.WithTransportCredentials(insecure.NewCredentials()),
@@ -87,7 +87,7 @@ func passingOn(ctx context.Context) context.Context {
 	return metadata.NewOutgoingContext(ctx, metadata.MD{"hasleader": headers["hasleader"], "token": headers["token"]})
 }
 
-func relayCall(stream grpc.ServerStream, method string, member *grpc.ClientConn, m meddler) error {
+func relayCall(stream grpc.ServerStream, method string, member *grpc.ClientConn, m interceptor) error {
 	found, err := protoregistry.GlobalFiles.FindDescriptorByName(protoreflect.FullName(strings.ReplaceAll(method[1:], "/", ".")))
 	if err != nil {
 		return err
@@ -109,7 +109,7 @@ func relayCall(stream grpc.ServerStream, method string, member *grpc.ClientConn,
 	return stream.SendMsg(reply)
 }
 
-func relayWatch(client grpc.ServerStream, member *grpc.ClientConn, m meddler) error {
+func relayWatch(client grpc.ServerStream, member *grpc.ClientConn, m interceptor) error {
 	upstream, err := pb.NewWatchClient(member).Watch(passingOn(client.Context()))
 	if err != nil {
 		return err

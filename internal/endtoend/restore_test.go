@@ -48,7 +48,7 @@ func wantRestored(t *testing.T, restores int, args ...string) {
 	}
 }
 
-func TestRestoreHasItsPrice(t *testing.T) {
+func TestRestoreReportsTheDataLost(t *testing.T) {
 	testutil.NeedsEtcd(t)
 	wantRestored(t, 2, scenarioFile(t, twoRestores))
 }

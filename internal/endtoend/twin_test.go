@@ -124,7 +124,7 @@ workloads:
   - {type: event-storm, via: api, rate: 40, events: 200}
   - {type: lease-heartbeats, via: api, nodes: 50, interval: 2s}
   - {type: crd-report-flood, via: api, reports: 30, size: 20KiB, rate: 5}
-`), 8, "--kube-apiserver", kubeAPIServer(t))
+`), 8, "--kube-apiserver", testutil.KubeAPIServer(t))
 
 	listed, closing := map[string]int64{}, map[uint64]bool{}
 	for record, err := range history.Open(filepath.Join(dir, history.FileName)) {

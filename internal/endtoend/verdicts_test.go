@@ -1,14 +1,13 @@
 package endtoend
 
 import (
-	"os"
 	"os/exec"
-	"path/filepath"
 	"runtime"
 	"slices"
 	"strings"
 	"testing"
 
+	"github.com/etcdbench/etcdbench/internal/testutil"
 	"github.com/etcdbench/etcdbench/results"
 )
 
@@ -75,7 +74,7 @@ expect: [{metric: crashes, max: 0}]`, 1, results.ReasonExpectation, "crashes"})
 }
 
 func TestStockUpgradeWithAFlagThatIsGone(t *testing.T) {
-	binaries := filepath.SplitList(os.Getenv("ETCDBENCH_TEST_ETCD"))
+	binaries := testutil.StockEtcds(t)
 	old := slices.IndexFunc(binaries, func(binary string) bool {
 		version, _ := exec.CommandContext(t.Context(), binary, "--version").Output()
 		return strings.Contains(string(version), "etcd Version: 3.6.")

@@ -65,6 +65,7 @@ func StockEtcds(tb testing.TB) []string {
 // KubeAPIServer gives ETCDBENCH_TEST_KUBE_APISERVER, and skips the test if that is not set.
 func KubeAPIServer(tb testing.TB) string {
 	tb.Helper()
+	NeedsEtcd(tb)
 	path := os.Getenv("ETCDBENCH_TEST_KUBE_APISERVER")
 	if path == "" {
 		tb.Skip("ETCDBENCH_TEST_KUBE_APISERVER names no kube-apiserver")
