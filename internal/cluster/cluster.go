@@ -10,17 +10,10 @@ import (
 	"sync"
 	"time"
 
-	"github.com/etcdbench/etcdbench/faults"
 	"github.com/etcdbench/etcdbench/history"
 	"github.com/etcdbench/etcdbench/internal/cluster/guard"
+	"github.com/etcdbench/etcdbench/internal/control"
 )
-
-// Member is one member, as a client sees it.
-type Member struct {
-	Name string
-	// Endpoint is its client URL, such as http://127.0.0.1:2379.
-	Endpoint string
-}
 
 // Credentials let a client in. Any of them may be empty.
 type Credentials struct {
@@ -57,7 +50,7 @@ var ErrDamaged = errors.New("the run has damaged the members' files")
 
 // Cluster is a running cluster. Its methods are safe for concurrent use.
 type Cluster interface {
-	faults.Cluster
+	control.Cluster
 	Source
 	// Describe gives the cluster's record for the history, less its Time.
 	Describe(ctx context.Context) (history.Cluster, error)
@@ -77,7 +70,7 @@ type Cluster interface {
 // Source is the part of a Cluster that a Sampler reads.
 type Source interface {
 	// Members lists those that vote now.
-	Members() []Member
+	Members() []control.Member
 	// Status and Metrics ask one member, once.
 	Status(ctx context.Context, member string) (*history.Status, error)
 	Metrics(ctx context.Context, member string) (*history.Metrics, error)

@@ -11,7 +11,7 @@ import (
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 )
 
-// AwaitCompaction is as in faults.Maintenance. It asks for the same compaction again,
+// AwaitCompaction is as in control.Maintenance. It asks for the same compaction again,
 // which etcd refuses, but as a physical one only once the first is done.
 func (p *Probe) AwaitCompaction(ctx context.Context, member string, revision int64) error {
 	conn, err := p.Conn(member)
@@ -27,7 +27,7 @@ func (p *Probe) AwaitCompaction(ctx context.Context, member string, revision int
 	return err
 }
 
-// Defragment is as in faults.Maintenance.
+// Defragment is as in control.Maintenance.
 func (p *Probe) Defragment(ctx context.Context, member string) error {
 	conn, err := p.Conn(member)
 	if err == nil {
@@ -36,7 +36,7 @@ func (p *Probe) Defragment(ctx context.Context, member string) error {
 	return err
 }
 
-// Disarm is as in faults.Maintenance.
+// Disarm is as in control.Maintenance.
 func (p *Probe) Disarm(ctx context.Context, member string) ([]string, error) {
 	conn, err := p.Conn(member)
 	if err != nil {

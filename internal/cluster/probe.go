@@ -17,13 +17,14 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/backoff"
 
+	"github.com/etcdbench/etcdbench/internal/control"
 	"github.com/etcdbench/etcdbench/internal/sleep"
 )
 
 // Probe asks members about themselves, over connections that the load does not
 // use. It is the part of a Cluster that is the same for every kind.
 type Probe struct {
-	members []Member
+	members []control.Member
 	clients map[string]*clientv3.Client
 	web     *http.Client
 	token   token
@@ -48,7 +49,7 @@ const loginLimit = 5 * time.Second
 
 // NewProbe returns a probe of the members. With a user it logs in to each, which
 // ctx can cut short. Otherwise it connects when it is first used.
-func NewProbe(ctx context.Context, members []Member, credentials Credentials, options ...grpc.DialOption) (*Probe, error) {
+func NewProbe(ctx context.Context, members []control.Member, credentials Credentials, options ...grpc.DialOption) (*Probe, error) {
 	p := &Probe{
 		members:     slices.Clone(members),
 		clients:     map[string]*clientv3.Client{},
@@ -75,7 +76,7 @@ func NewProbe(ctx context.Context, members []Member, credentials Credentials, op
 
 // LoginError says which member NewProbe could not use.
 type LoginError struct {
-	Member Member
+	Member control.Member
 	Err    error
 }
 
@@ -91,7 +92,7 @@ func (p *Probe) Close() {
 }
 
 // Members lists the members.
-func (p *Probe) Members() []Member {
+func (p *Probe) Members() []control.Member {
 	return slices.Clone(p.members)
 }
 

@@ -12,16 +12,17 @@ import (
 	"time"
 
 	"github.com/etcdbench/etcdbench/history"
+	"github.com/etcdbench/etcdbench/internal/control"
 )
 
 // answers is a Source. Member i follows the member that it names, or is "silent"
 // or "down".
 type answers []string
 
-func (a answers) Members() []Member {
-	var members []Member
+func (a answers) Members() []control.Member {
+	var members []control.Member
 	for i := range a {
-		members = append(members, Member{Name: fmt.Sprint("m", i)})
+		members = append(members, control.Member{Name: fmt.Sprint("m", i)})
 	}
 	return members
 }
@@ -101,7 +102,7 @@ type growing struct {
 	joins time.Time
 }
 
-func (g growing) Members() []Member {
+func (g growing) Members() []control.Member {
 	if time.Now().Before(g.joins) {
 		return g.answers[:len(g.answers)-1].Members()
 	}
@@ -117,8 +118,17 @@ func TestSamplerFollowsANewMember(t *testing.T) {
 	})
 }
 
-func TestNudgeNeedsNoRun(*testing.T) {
-	sampler := NewSampler(answers{"m0"}, &tally{})
-	sampler.Nudge()
-	sampler.Nudge()
+func TestNudgeBeforeRunNeitherBlocksNorIsLost(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		rec := &tally{counts: map[string]int{}}
+		sampler := NewSampler(answers{"down", "down", "m2"}, rec)
+		sampler.Nudge()
+		sampler.Nudge()
+		if synctest.Wait(); len(rec.counts) > 0 {
+			t.Errorf("a nudge appended %v", rec.counts)
+		}
+		go sampler.Run(t.Context())
+		time.Sleep(4*nudgedInterval + time.Millisecond)
+		rec.expect(t, 6, 1)
+	})
 }

@@ -13,6 +13,8 @@ import (
 	"sync"
 
 	"go.etcd.io/etcd/api/v3/version"
+
+	"github.com/etcdbench/etcdbench/internal/control"
 )
 
 // pageLimit bounds a /metrics page, which is a few hundred kilobytes.
@@ -63,7 +65,7 @@ func (p *Probe) UseMetricsURL(member, url string, id uint64) {
 
 // Scrape reads a member's /metrics page.
 func (p *Probe) Scrape(ctx context.Context, member string) (*Page, error) {
-	m, err := FindMember(p.members, member, func(m Member) string { return m.Name })
+	m, err := FindMember(p.members, member, func(m control.Member) string { return m.Name })
 	if err != nil {
 		return nil, err
 	}
@@ -91,7 +93,7 @@ func (p *Probe) isAnother(member string, id uint64) bool {
 // cluster has agreed on, and since etcd 3.6 that of its files.
 func (p *Probe) Versions(ctx context.Context, member string) (version.Versions, error) {
 	var versions version.Versions
-	m, err := FindMember(p.members, member, func(m Member) string { return m.Name })
+	m, err := FindMember(p.members, member, func(m control.Member) string { return m.Name })
 	if err != nil {
 		return versions, err
 	}

@@ -7,6 +7,7 @@ import (
 	"github.com/etcdbench/etcdbench/history"
 	"github.com/etcdbench/etcdbench/internal/cluster/crashlog"
 	"github.com/etcdbench/etcdbench/internal/cluster/procfs"
+	"github.com/etcdbench/etcdbench/internal/control"
 )
 
 var LastWords = crashlog.Reason          // shim: crashlog.Reason
@@ -26,3 +27,5 @@ func Leader(ctx context.Context, source Source) (string, error) {
 type MeetingPlace interface {
 	Meet(ctx context.Context, group string, own history.Shard, patience time.Duration) (meeting string, absent []int, err error)
 }
+
+type Member = control.Member // shim: control.Member

@@ -17,12 +17,12 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/protobuf/encoding/protowire"
 
-	"github.com/etcdbench/etcdbench/faults"
+	"github.com/etcdbench/etcdbench/internal/control"
 )
 
-// Snapshot is as in faults.Snapshots. The file takes its room from the disk of dir,
+// Snapshot is as in control.Snapshots. The file takes its room from the disk of dir,
 // which is the system's temporary folder if empty.
-func (p *Probe) Snapshot(ctx context.Context, member, dir string) (_ *faults.Snapshot, err error) {
+func (p *Probe) Snapshot(ctx context.Context, member, dir string) (_ *control.Snapshot, err error) {
 	conn, err := p.Conn(member)
 	if err != nil {
 		return nil, err
@@ -55,7 +55,7 @@ func (p *Probe) Snapshot(ctx context.Context, member, dir string) (_ *faults.Sna
 	if err != nil {
 		return nil, err
 	}
-	s := &faults.Snapshot{File: file}
+	s := &control.Snapshot{File: file}
 	if s.Size, err = receiveSnapshot(stream, file); err != nil {
 		return nil, err
 	}
@@ -107,7 +107,7 @@ func DescriptorPath(file *os.File) string {
 // inspectSnapshot finds the revision at which etcd would start from a snapshot, and
 // counts the keys. The total of etcdutl snapshot status will not do: in older releases
 // it counts every revision, lease and member.
-func inspectSnapshot(ctx context.Context, s *faults.Snapshot) error {
+func inspectSnapshot(ctx context.Context, s *control.Snapshot) error {
 	db, err := bolt.Open(DescriptorPath(s.File), 0o400, &bolt.Options{ReadOnly: true})
 	if err != nil {
 		return err

@@ -16,7 +16,7 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/protobuf/proto"
 
-	"github.com/etcdbench/etcdbench/faults"
+	"github.com/etcdbench/etcdbench/internal/control"
 )
 
 type snapshotBlobs struct {
@@ -85,7 +85,7 @@ func TestSnapshotCountsLiveKeys(t *testing.T) {
 	defer func() { check(file.Close()) }()
 	check(os.Remove(path))
 
-	s := &faults.Snapshot{File: file}
+	s := &control.Snapshot{File: file}
 	check(inspectSnapshot(t.Context(), s))
 	if s.Keys != 2 || s.LastChange != 7 || s.Revision != 9 {
 		t.Errorf("got %+v", s)

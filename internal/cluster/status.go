@@ -13,6 +13,7 @@ import (
 	"google.golang.org/grpc/health/grpc_health_v1"
 
 	"github.com/etcdbench/etcdbench/history"
+	"github.com/etcdbench/etcdbench/internal/control"
 	"github.com/etcdbench/etcdbench/internal/sleep"
 )
 
@@ -151,7 +152,7 @@ type StatusFunc func(ctx context.Context, member string) (*history.Status, error
 // claim alone is not enough, since a deposed leader may not know it yet, and nor
 // are the followers, who go on naming a dead leader until they time out. It
 // answers as soon as it can, so a silent minority does not delay it.
-func FindLeader(ctx context.Context, members []Member, statusOf StatusFunc) (string, error) {
+func FindLeader(ctx context.Context, members []control.Member, statusOf StatusFunc) (string, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	type vote struct{ member, leader string }

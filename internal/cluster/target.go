@@ -8,6 +8,7 @@ import (
 
 	"github.com/etcdbench/etcdbench/faults"
 	"github.com/etcdbench/etcdbench/history"
+	"github.com/etcdbench/etcdbench/internal/control"
 	"github.com/etcdbench/etcdbench/scenarios"
 )
 
@@ -60,7 +61,7 @@ func (t Target) CheckFaults(s *scenarios.Scenario, all []Target) error {
 
 // FaultEnv is what a scenario's faults must fit into on the given members, which
 // need not be as many as it asks for. A zone loses those that are not there.
-func FaultEnv(s *scenarios.Scenario, members []Member) faults.Env {
+func FaultEnv(s *scenarios.Scenario, members []control.Member) faults.Env {
 	env := s.FaultEnv()
 	env.Members = nil
 	for _, member := range members {
@@ -69,7 +70,7 @@ func FaultEnv(s *scenarios.Scenario, members []Member) faults.Env {
 	for i, zone := range env.Zones {
 		env.Zones[i].Members = slices.DeleteFunc(slices.Clone(zone.Members), func(name string) bool { return !slices.Contains(env.Members, name) })
 	}
-	env.Zones = slices.DeleteFunc(env.Zones, func(zone faults.Zone) bool { return len(zone.Members) == 0 })
+	env.Zones = slices.DeleteFunc(env.Zones, func(zone control.Zone) bool { return len(zone.Members) == 0 })
 	return env
 }
 

@@ -21,23 +21,17 @@ import (
 
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 
-	"github.com/etcdbench/etcdbench/faults"
 	"github.com/etcdbench/etcdbench/history"
 	"github.com/etcdbench/etcdbench/internal/cluster"
 	"github.com/etcdbench/etcdbench/internal/cluster/guard"
+	"github.com/etcdbench/etcdbench/internal/control"
 )
 
-// Target describes external clusters. A run has no hold on their machines.
-var Target = cluster.Target{
-	Name: "a running cluster (--endpoints)",
-	Can:  func(fault faults.Spec) bool { return fault.Needs()&^Offers == 0 },
-}
-
 // Offers is all that faults may ask of an external cluster. A run has no hold on its machines.
-const Offers = faults.NeedCommands | NeedsPermission
+const Offers = control.CanRunCommands | NeedsPermission
 
 // NeedsPermission is what a run may do to someone's cluster only with Config.Maintenance.
-const NeedsPermission = faults.NeedMaintenance | faults.NeedSnapshots
+const NeedsPermission = control.CanMaintain | control.CanSnapshot
 
 // Config is a visit to a cluster.
 type Config struct {
@@ -60,7 +54,7 @@ type Config struct {
 type Cluster struct {
 	*session
 	// Maintenance is the probe's, but for Status.
-	faults.Maintenance
+	control.Maintenance
 
 	cfg Config
 	// quota is the least of all members that are known.
@@ -139,7 +133,7 @@ func leastQuota(databases []guard.Database, stated int64) int64 {
 }
 
 // Members implements cluster.Cluster.
-func (c *Cluster) Members() []cluster.Member { return c.probe.Members() }
+func (c *Cluster) Members() []control.Member { return c.probe.Members() }
 
 // Describe implements cluster.Cluster.
 func (c *Cluster) Describe(context.Context) (history.Cluster, error) {
@@ -160,7 +154,7 @@ func (c *Cluster) Terms() cluster.Terms {
 	}
 }
 
-// Leader implements faults.Cluster.
+// Leader implements control.Cluster.
 func (c *Cluster) Leader(ctx context.Context) (string, error) {
 	return cluster.FindLeader(ctx, c.Members(), c.Status)
 }

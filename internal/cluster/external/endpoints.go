@@ -9,13 +9,14 @@ import (
 	"strings"
 
 	"github.com/etcdbench/etcdbench/internal/cluster"
+	"github.com/etcdbench/etcdbench/internal/control"
 )
 
 // Access is the way into a cluster.
 type Access struct {
 	// Members come from ParseEndpoints, and MetricsURLs, in any order, from ParseMetricsURLs.
 	// The package comment names the one case in which another address is dialled.
-	Members     []cluster.Member
+	Members     []control.Member
 	MetricsURLs []string
 	cluster.Credentials
 }
@@ -23,23 +24,23 @@ type Access struct {
 // Secure reports whether the endpoints are https.
 func (a Access) Secure() bool { return secure(a.Members[0]) }
 
-func secure(m cluster.Member) bool { return strings.HasPrefix(m.Endpoint, "https://") }
+func secure(m control.Member) bool { return strings.HasPrefix(m.Endpoint, "https://") }
 
 // ParseEndpoints reads endpoints between commas, and names them m0, m1 and so on.
 // One without a scheme is https if withTLS is set, as in etcdctl. No error repeats
 // a part of a URL that could be a secret.
-func ParseEndpoints(list string, withTLS bool) ([]cluster.Member, error) {
+func ParseEndpoints(list string, withTLS bool) ([]control.Member, error) {
 	if strings.Contains(list, "@") {
 		return nil, errors.New("an endpoint has credentials in its URL; give them with --user")
 	}
-	var members []cluster.Member
+	var members []control.Member
 	for i, text := range strings.Split(list, ",") {
 		endpoint, ok := parseEndpoint(strings.TrimSpace(text), withTLS)
-		m := cluster.Member{Name: "m" + strconv.Itoa(i), Endpoint: endpoint}
+		m := control.Member{Name: "m" + strconv.Itoa(i), Endpoint: endpoint}
 		switch {
 		case !ok:
 			return nil, fmt.Errorf("endpoint number %d is not http://HOST:PORT, https://HOST:PORT or HOST:PORT", i+1)
-		case slices.ContainsFunc(members, func(other cluster.Member) bool { return other.Endpoint == endpoint }):
+		case slices.ContainsFunc(members, func(other control.Member) bool { return other.Endpoint == endpoint }):
 			return nil, fmt.Errorf("the endpoint %s is given twice", endpoint)
 		case i > 0 && secure(m) != secure(members[0]):
 			return nil, fmt.Errorf("the endpoints %s and %s mix http and https; use one of them for all", members[0].Endpoint, endpoint)
@@ -67,4 +68,4 @@ func parseEndpoint(text string, withTLS bool) (endpoint string, ok bool) {
 }
 
 // about starts a sentence on a member.
-func about(m cluster.Member) string { return fmt.Sprintf("%s (%s)", m.Endpoint, m.Name) }
+func about(m control.Member) string { return fmt.Sprintf("%s (%s)", m.Endpoint, m.Name) }

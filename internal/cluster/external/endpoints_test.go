@@ -4,12 +4,12 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/etcdbench/etcdbench/internal/cluster"
+	"github.com/etcdbench/etcdbench/internal/control"
 )
 
 func TestParseEndpoints(t *testing.T) {
 	got, err := ParseEndpoints("127.0.0.1:2379, HTTPS://[::1]:2379/", true)
-	want := []cluster.Member{{Name: "m0", Endpoint: "https://127.0.0.1:2379"}, {Name: "m1", Endpoint: "https://[::1]:2379"}}
+	want := []control.Member{{Name: "m0", Endpoint: "https://127.0.0.1:2379"}, {Name: "m1", Endpoint: "https://[::1]:2379"}}
 	if !slices.Equal(got, want) {
 		t.Errorf("got %v: %v", got, err)
 	}

@@ -13,7 +13,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/etcdbench/etcdbench/internal/cluster"
+	"github.com/etcdbench/etcdbench/internal/control"
 )
 
 // answerLimit is how long an endpoint gets for each step of the first contact.
@@ -21,13 +21,13 @@ const answerLimit = 5 * time.Second
 
 // greet opens one connection as gRPC would, and says what stands in the way. etcd's
 // client would only retry, and report in the end that its deadline had passed.
-func greet(ctx context.Context, m cluster.Member, config *tls.Config) error {
+func greet(ctx context.Context, m control.Member, config *tls.Config) error {
 	_, err := reach(ctx, m, config)
 	return err
 }
 
 // reach is greet, and also says whether nothing answered there at all.
-func reach(ctx context.Context, m cluster.Member, config *tls.Config) (away bool, err error) {
+func reach(ctx context.Context, m control.Member, config *tls.Config) (away bool, err error) {
 	u, err := url.Parse(m.Endpoint)
 	if err != nil {
 		return false, err

@@ -12,6 +12,7 @@ import (
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 
 	"github.com/etcdbench/etcdbench/internal/cluster"
+	"github.com/etcdbench/etcdbench/internal/control"
 )
 
 // metricsRemedy ends a notice of a member without /metrics.
@@ -107,7 +108,7 @@ func metricsURLOf(urls []*metricsURL, id uint64) *metricsURL {
 //
 // etcd derives an ID from the peer URLs and the cluster's token, so clusters that are set up
 // alike share their IDs. Where the member gives its status, the page must agree with it too.
-func (u *metricsURL) use(ctx context.Context, probe *cluster.Probe, m cluster.Member) error {
+func (u *metricsURL) use(ctx context.Context, probe *cluster.Probe, m control.Member) error {
 	probe.UseMetricsURL(m.Name, u.url, u.page.ID)
 	ctx, cancel := context.WithTimeout(ctx, extraLimit)
 	defer cancel()

@@ -17,6 +17,7 @@ import (
 
 	"github.com/etcdbench/etcdbench/history"
 	"github.com/etcdbench/etcdbench/internal/cluster"
+	"github.com/etcdbench/etcdbench/internal/control"
 	"github.com/etcdbench/etcdbench/internal/gate"
 )
 
@@ -36,7 +37,7 @@ var _ cluster.Source = (*Observer)(nil)
 // observed has a probe of its own, so that a member at which no login is possible does
 // not keep the others from being read.
 type observed struct {
-	cluster.Member
+	control.Member
 	probe *cluster.Probe
 	// refused is why it will not talk to us, though something runs there, and unreached
 	// why it seemed not to run at first.
@@ -78,7 +79,7 @@ func Observe(ctx context.Context, access Access) (*Observer, error) {
 }
 
 func (m *observed) meet(ctx context.Context, access Access) (err error) {
-	one, credentials := []cluster.Member{m.Member}, access.Credentials
+	one, credentials := []control.Member{m.Member}, access.Credentials
 	readOnly := gate.Housekeeping("", false)
 	if away, problem := reach(ctx, m.Member, access.TLS); away {
 		m.unreached = problem
@@ -253,8 +254,8 @@ func (o *Observer) Close() {
 }
 
 // Members implements cluster.Source. It leaves out those that turned us away.
-func (o *Observer) Members() []cluster.Member {
-	var members []cluster.Member
+func (o *Observer) Members() []control.Member {
+	var members []control.Member
 	for _, m := range o.members {
 		if m.refused == nil {
 			members = append(members, m.Member)

@@ -6,19 +6,17 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
-	"regexp"
 	"strings"
 	"unicode"
 	"unicode/utf8"
 
 	"github.com/etcdbench/etcdbench/internal/cluster"
+	"github.com/etcdbench/etcdbench/internal/gate"
 )
 
 // Prefix holds all the keys of one run, and tells its leases. NewPrefix and
 // ParsePrefix are the only ways to get one, so that nothing else can be removed.
 type Prefix struct{ text string }
-
-var runFolder = regexp.MustCompile(`etcdbench-[0-9a-f]{16}/`)
 
 // NewPrefix returns a fresh prefix that starts with base.
 func NewPrefix(base string) (Prefix, error) {
@@ -32,8 +30,7 @@ func NewPrefix(base string) (Prefix, error) {
 
 // ParsePrefix accepts only what NewPrefix can return.
 func ParsePrefix(text string) (Prefix, error) {
-	at := runFolder.FindStringIndex(text)
-	if at == nil || at[1] != len(text) || checkBase(text[:at[0]]) != nil {
+	if base, ok := gate.CutRunDir(text); !ok || checkBase(base) != nil {
 		return Prefix{}, fmt.Errorf("%q is not a run's own prefix; give the one that the run printed, which looks like /etcdbench-0123456789abcdef/", text)
 	}
 	return Prefix{text}, nil
@@ -45,7 +42,7 @@ func checkBase(base string) error {
 		return errors.New("the prefix is empty; give one such as /team-a/")
 	case !utf8.ValidString(base) || strings.ContainsFunc(base, unicode.IsControl):
 		return fmt.Errorf("the prefix %q has characters that cannot be printed", base)
-	case runFolder.MatchString(base):
+	case gate.RunDir.MatchString(base):
 		return fmt.Errorf("the prefix %q lies in another run's own; give the part before etcdbench-", base)
 	}
 	for _, root := range cluster.KubernetesRoots {
@@ -59,11 +56,11 @@ func checkBase(base string) error {
 // meeting gives the prefix, beside this one, that all runs of a group work out alike.
 func (p Prefix) meeting(group string) Prefix {
 	sum := sha256.Sum256([]byte(group))
-	return Prefix{runFolder.ReplaceAllLiteralString(p.text, fmt.Sprintf("etcdbench-%x/", sum[:8]))}
+	return Prefix{gate.RunDir.ReplaceAllLiteralString(p.text, fmt.Sprintf("etcdbench-%x/", sum[:8]))}
 }
 
 // family starts the prefix of every run and meeting that has the same base.
-func (p Prefix) family() string { return runFolder.ReplaceAllLiteralString(p.text, "etcdbench-") }
+func (p Prefix) family() string { return gate.RunDir.ReplaceAllLiteralString(p.text, "etcdbench-") }
 
 func (p Prefix) String() string { return p.text }
 

@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"github.com/etcdbench/etcdbench/internal/cluster"
+	"github.com/etcdbench/etcdbench/internal/control"
 )
 
 // ReachOne gives a probe of the first member that can be reached. It changes nothing,
@@ -17,7 +18,7 @@ func ReachOne(ctx context.Context, access Access) (*cluster.Probe, error) {
 			problems = append(problems, err)
 			continue
 		}
-		probe, err := cluster.NewProbe(ctx, []cluster.Member{m}, access.Credentials)
+		probe, err := cluster.NewProbe(ctx, []control.Member{m}, access.Credentials)
 		if login, is := errors.AsType[*cluster.LoginError](err); is {
 			err = (&session{user: access.User}).explain(m, "log in", login.Err)
 		}
@@ -34,7 +35,7 @@ func ReachOne(ctx context.Context, access Access) (*cluster.Probe, error) {
 }
 
 // findMetricsURL has the probe use the member's own, if it is among those given.
-func findMetricsURL(ctx context.Context, probe *cluster.Probe, m cluster.Member, access Access) error {
+func findMetricsURL(ctx context.Context, probe *cluster.Probe, m control.Member, access Access) error {
 	if len(access.MetricsURLs) == 0 {
 		return nil
 	}

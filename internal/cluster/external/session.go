@@ -14,6 +14,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/etcdbench/etcdbench/internal/cluster"
+	"github.com/etcdbench/etcdbench/internal/control"
 	"github.com/etcdbench/etcdbench/internal/gate"
 )
 
@@ -28,7 +29,7 @@ type session struct {
 }
 
 type member struct {
-	cluster.Member
+	control.Member
 	conn          *grpc.ClientConn
 	id, clusterID uint64
 	// The rest is set by survey.
@@ -51,7 +52,7 @@ func join(errs []error) error {
 }
 
 func greetAll(ctx context.Context, access Access) []error {
-	return cluster.Parallel(access.Members, func(m cluster.Member) error { return greet(ctx, m, access.TLS) })
+	return cluster.Parallel(access.Members, func(m control.Member) error { return greet(ctx, m, access.TLS) })
 }
 
 // open only reads.
@@ -119,7 +120,7 @@ func (s *session) checkOneCluster() error {
 }
 
 // explain words the failure of a request that was meant to do something.
-func (s *session) explain(m cluster.Member, do string, err error) error {
+func (s *session) explain(m control.Member, do string, err error) error {
 	who := "the user of the client certificate"
 	if s.user != "" {
 		who = fmt.Sprintf("the user %q", s.user)

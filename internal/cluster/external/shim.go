@@ -4,7 +4,9 @@ import (
 	"context"
 	"time"
 
+	"github.com/etcdbench/etcdbench/faults"
 	"github.com/etcdbench/etcdbench/history"
+	"github.com/etcdbench/etcdbench/internal/cluster"
 )
 
 // Meet gives way to Terms().Barrier.Await, by hand.
@@ -13,3 +15,6 @@ func (c *Cluster) Meet(ctx context.Context, group string, own history.Shard, pat
 }
 
 const NeedsLeave = NeedsPermission // shim: external.NeedsPermission
+
+// Target gives way to Offers, by hand.
+var Target = cluster.Target{Name: "a running cluster (--endpoints)", Can: func(f faults.Spec) bool { return Offers.Has(f.Needs()) }}

@@ -3,12 +3,12 @@ package external
 import (
 	"context"
 
-	"github.com/etcdbench/etcdbench/faults"
+	"github.com/etcdbench/etcdbench/internal/control"
 )
 
-var _ faults.Snapshots = (*Cluster)(nil)
+var _ control.Snapshots = (*Cluster)(nil)
 
-// Snapshot implements faults.Snapshots.
-func (c *Cluster) Snapshot(ctx context.Context, member string) (*faults.Snapshot, error) {
+// Snapshot implements control.Snapshots.
+func (c *Cluster) Snapshot(ctx context.Context, member string) (*control.Snapshot, error) {
 	return c.probe.Snapshot(ctx, member, "")
 }

@@ -37,7 +37,7 @@ func TestFaultsThatKindCanDo(t *testing.T) {
 		"slow-network, member: leader, delay: 1ms": false, "power-loss, member: all": false, "disk-full, member: all": false,
 		"disk-error, member: leader": false, "rolling-restart": false,
 	} {
-		if got := Target.Can(scenario(t, "faults=[{at: 1s, type: "+fault+"}]").Faults[0]); got != can {
+		if got := Offers.Has(scenario(t, "faults=[{at: 1s, type: "+fault+"}]").Faults[0].Needs()); got != can {
 			t.Errorf("as to %s, it says %t", fault, got)
 		}
 	}

@@ -17,7 +17,6 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/etcdbench/etcdbench/faults"
 	"github.com/etcdbench/etcdbench/history"
 	"github.com/etcdbench/etcdbench/internal/cluster"
 	"github.com/etcdbench/etcdbench/internal/cluster/external"
@@ -25,6 +24,7 @@ import (
 	"github.com/etcdbench/etcdbench/internal/cluster/kind/engine"
 	"github.com/etcdbench/etcdbench/internal/cluster/kind/provision"
 	"github.com/etcdbench/etcdbench/internal/cluster/tuning"
+	"github.com/etcdbench/etcdbench/internal/control"
 	"github.com/etcdbench/etcdbench/scenarios"
 )
 
@@ -40,7 +40,7 @@ type Config struct {
 	Guard *guard.Guard
 	// Disposable says that a cluster that exists may be destroyed, so any request may be sent to it.
 	Disposable bool
-	// Scenario has passed CheckScenario, and Target can do its faults.
+	// Scenario has passed CheckScenario, and its faults need no more than Offers.
 	Scenario *scenarios.Scenario
 	// Agent comes from FindAgent, if a disk fault is planned.
 	Agent string
@@ -54,7 +54,7 @@ type Config struct {
 // Cluster is the etcd of a running kind cluster.
 type Cluster struct {
 	// Maintenance is the probe's, but for Status.
-	faults.Maintenance
+	control.Maintenance
 
 	cfg Config
 	// made is nil for a cluster that the run only visits.
@@ -70,9 +70,9 @@ type Cluster struct {
 }
 
 var (
-	_ cluster.Cluster   = (*Cluster)(nil)
-	_ faults.Snapshots  = (*Cluster)(nil)
-	_ faults.Leadership = (*Cluster)(nil)
+	_ cluster.Cluster    = (*Cluster)(nil)
+	_ control.Snapshots  = (*Cluster)(nil)
+	_ control.Leadership = (*Cluster)(nil)
 )
 
 // settleLimit is how long a cluster whose nodes run gets to be fit for a run.
@@ -195,9 +195,9 @@ func (c *Cluster) node(member string) (*node, error) {
 }
 
 // Members implements cluster.Cluster.
-func (c *Cluster) Members() (members []cluster.Member) {
+func (c *Cluster) Members() (members []control.Member) {
 	for _, n := range c.nodes {
-		members = append(members, cluster.Member{Name: n.member, Endpoint: n.etcdURL})
+		members = append(members, control.Member{Name: n.member, Endpoint: n.etcdURL})
 	}
 	return members
 }
@@ -248,7 +248,7 @@ func (c *Cluster) AwaitHealthy(ctx context.Context) error {
 	})
 }
 
-// Leader implements faults.Cluster.
+// Leader implements control.Cluster.
 func (c *Cluster) Leader(ctx context.Context) (string, error) {
 	return cluster.FindLeader(ctx, c.Members(), func(ctx context.Context, member string) (*history.Status, error) {
 		if _, _, err := c.running(member); err != nil {
@@ -294,12 +294,12 @@ func (c *Cluster) Metrics(ctx context.Context, member string) (*history.Metrics,
 	return page.Metrics, nil
 }
 
-// Snapshot implements faults.Snapshots.
-func (c *Cluster) Snapshot(ctx context.Context, member string) (*faults.Snapshot, error) {
+// Snapshot implements control.Snapshots.
+func (c *Cluster) Snapshot(ctx context.Context, member string) (*control.Snapshot, error) {
 	return c.probe.Snapshot(ctx, member, "")
 }
 
-// MoveLeader implements faults.Leadership.
+// MoveLeader implements control.Leadership.
 func (c *Cluster) MoveLeader(ctx context.Context, leader, to string) (string, error) {
 	return c.probe.MoveLeader(ctx, leader, to)
 }

@@ -16,6 +16,7 @@ import (
 
 	"github.com/etcdbench/etcdbench/internal/cluster/kind/engine"
 	"github.com/etcdbench/etcdbench/internal/cluster/kind/nodeshell"
+	"github.com/etcdbench/etcdbench/internal/control"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -28,7 +29,7 @@ import (
 
 // This file puts the agent between each member and its disk, and takes it out again.
 
-var _ faults.Disks = (*Cluster)(nil)
+var _ control.Disks = (*Cluster)(nil)
 
 const (
 	agentPath   = nodeshell.Home + "/etcdbench"
@@ -57,7 +58,7 @@ func FindAgent(path string) (_ string, err error) {
 
 // installAgents starts each member again, one after another, so that the quorum holds.
 func (c *Cluster) installAgents(ctx context.Context) error {
-	rules, _ := faults.DiskPlan(c.cfg.Scenario.Faults)
+	rules := faults.Specs(c.cfg.Scenario.Faults).DiskRules()
 	if len(rules) == 0 {
 		return nil
 	}
@@ -118,7 +119,7 @@ func (c *Cluster) renew(ctx context.Context, n *node, withAgent bool) error {
 	return c.probe.AwaitRead(ctx, n.member, c.prefix.String())
 }
 
-func (n *node) startAgent(ctx context.Context, program string, rules []faults.DiskRule) error {
+func (n *node) startAgent(ctx context.Context, program string, rules []control.DiskRule) error {
 	file, err := os.Open(program)
 	if err != nil {
 		return err
@@ -188,8 +189,8 @@ func wrap(manifest []byte, uid types.UID, libraries []string) ([]byte, error) {
 	return json.Marshal(pod)
 }
 
-// Impair implements faults.Disks.
-func (c *Cluster) Impair(member string, rule faults.DiskRule) (faults.Impairment, error) {
+// Impair implements control.Disks.
+func (c *Cluster) Impair(member string, rule control.DiskRule) (control.ActiveDiskRule, error) {
 	n, err := c.node(member)
 	if err != nil {
 		return nil, err
@@ -204,7 +205,7 @@ func (c *Cluster) Impair(member string, rule faults.DiskRule) (faults.Impairment
 	return &impairment{agent: n.agent, id: id}, err
 }
 
-// DropUnsynced implements faults.Disks.
+// DropUnsynced implements control.Disks.
 func (*Cluster) DropUnsynced(string) (int64, error) {
 	return 0, errors.New("on kind, no write can be taken back")
 }
@@ -214,11 +215,11 @@ type impairment struct {
 	id    int
 
 	mu   sync.Mutex
-	last faults.DiskTally
+	last control.DiskTally
 }
 
 // Tally gives the last one if the agent has gone, which Lift then reports.
-func (i *impairment) Tally() faults.DiskTally {
+func (i *impairment) Tally() control.DiskTally {
 	ctx, cancel := context.WithTimeout(context.Background(), engine.Timeout)
 	defer cancel()
 	i.mu.Lock()

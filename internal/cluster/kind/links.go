@@ -11,14 +11,14 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/etcdbench/etcdbench/faults"
 	"github.com/etcdbench/etcdbench/internal/cluster"
 	"github.com/etcdbench/etcdbench/internal/cluster/kind/engine"
+	"github.com/etcdbench/etcdbench/internal/control"
 )
 
 // This file cuts links between members, in the packet filter of the node that receives.
 
-var _ faults.Links = (*Cluster)(nil)
+var _ control.Links = (*Cluster)(nil)
 
 // cuts is what all the cuts of a cluster share.
 type cuts struct {
@@ -43,7 +43,7 @@ type cut struct {
 	sides []*side
 
 	mu      sync.Mutex
-	traffic faults.Traffic
+	traffic control.LinkTally
 	lifted  bool
 }
 
@@ -57,8 +57,8 @@ type side struct {
 	received map[string]int64
 }
 
-// Hinder implements faults.Links, for cuts between members.
-func (c *Cluster) Hinder(links []faults.Link, how faults.Hindrance) (faults.Hindered, error) {
+// Hinder implements control.Links, for cuts between members.
+func (c *Cluster) Hinder(links []control.Link, how control.LinkRule) (control.ActiveLinkRule, error) {
 	c.cuts.mu.Lock()
 	c.cuts.made++
 	made := &cut{all: &c.cuts, name: "cut" + strconv.Itoa(c.cuts.made), reset: how.Reset}
@@ -165,9 +165,9 @@ func parseMeasure(text, name string, senders []netip.Addr) measure {
 	return m
 }
 
-// Traffic implements faults.Hindered. What crossed is taken from the kernel's count for
+// Traffic implements control.ActiveLinkRule. What crossed is taken from the kernel's count for
 // each connection, which owes nothing to the rules.
-func (c *cut) Traffic() faults.Traffic {
+func (c *cut) Traffic() control.LinkTally {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.lifted {
@@ -175,7 +175,7 @@ func (c *cut) Traffic() faults.Traffic {
 	}
 	var (
 		adding sync.Mutex
-		sum    faults.Traffic
+		sum    control.LinkTally
 	)
 	err := c.eachSide(func(ctx context.Context, s *side) error {
 		now, err := c.measure(ctx, s)
@@ -199,7 +199,7 @@ func (c *cut) Traffic() faults.Traffic {
 	return c.traffic
 }
 
-// Lift implements faults.Hindered.
+// Lift implements control.ActiveLinkRule.
 func (c *cut) Lift() {
 	c.Traffic()
 	c.mu.Lock()

@@ -6,17 +6,17 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/etcdbench/etcdbench/faults"
 	"github.com/etcdbench/etcdbench/history"
 	"github.com/etcdbench/etcdbench/internal/cluster/kind/engine"
+	"github.com/etcdbench/etcdbench/internal/control"
 	"github.com/etcdbench/etcdbench/internal/sleep"
 )
 
 // This file is what faults may do to the members' processes.
 
 var (
-	_ faults.Processes = (*Cluster)(nil)
-	_ faults.Stopper   = (*Cluster)(nil)
+	_ control.Processes = (*Cluster)(nil)
+	_ control.Stopper   = (*Cluster)(nil)
 )
 
 // running gives a member's process, unless that has ended or is paused.
@@ -38,7 +38,7 @@ func (c *Cluster) running(member string) (*node, container, error) {
 
 var errNotRunning = errors.New("its process has ended, and no other has started")
 
-// Kill implements faults.Processes.
+// Kill implements control.Processes.
 func (c *Cluster) Kill(ctx context.Context, member string) (string, error) {
 	n, err := c.node(member)
 	if err != nil {
@@ -47,7 +47,7 @@ func (c *Cluster) Kill(ctx context.Context, member string) (string, error) {
 	return n.end(ctx, "KILL")
 }
 
-// Shutdown implements faults.Stopper. A member that does not end in time is killed, so
+// Shutdown implements control.Stopper. A member that does not end in time is killed, so
 // that it is in a known state.
 func (c *Cluster) Shutdown(ctx context.Context, member string) (string, error) {
 	n, err := c.node(member)
@@ -97,7 +97,7 @@ func (n *node) end(ctx context.Context, signal string) (string, error) {
 	return fmt.Sprintf("process %s of %s ended by SIG%s, unseen by the kubelet", process.pid, n.name, signal), nil
 }
 
-// Restart implements faults.Processes. It is the kubelet that starts the member, which
+// Restart implements control.Processes. It is the kubelet that starts the member, which
 // takes a second or two.
 func (c *Cluster) Restart(ctx context.Context, member string) error {
 	n, err := c.node(member)
@@ -146,7 +146,7 @@ func (n *node) awaitMember(ctx context.Context) error {
 	}
 }
 
-// Pause implements faults.Processes.
+// Pause implements control.Processes.
 func (c *Cluster) Pause(_ context.Context, member string) (string, error) {
 	n, process, err := c.running(member)
 	if err != nil {
@@ -162,7 +162,7 @@ func (c *Cluster) Pause(_ context.Context, member string) (string, error) {
 	return fmt.Sprintf("all %s threads of process %s of %s are stopped", threads, process.pid, n.name), nil
 }
 
-// Resume implements faults.Processes.
+// Resume implements control.Processes.
 func (c *Cluster) Resume(ctx context.Context, member string) error {
 	n, err := c.node(member)
 	if err != nil {

@@ -18,9 +18,9 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/etcdbench/etcdbench/faults"
 	"github.com/etcdbench/etcdbench/history"
 	"github.com/etcdbench/etcdbench/internal/cluster/volume"
+	"github.com/etcdbench/etcdbench/internal/control"
 )
 
 // The first arguments of the two kinds of process. JoinFlag is followed by the socket, and
@@ -107,12 +107,12 @@ type applied struct {
 // Plan is what an agent must know before the member starts.
 type Plan struct {
 	DataDir, Socket string
-	Rules           []faults.DiskRule
+	Rules           []control.DiskRule
 }
 
 // Order is a rule to apply, with the seed of its jitter.
 type Order struct {
-	Rule faults.DiskRule
+	Rule control.DiskRule
 	Seed uint64
 }
 
@@ -187,7 +187,7 @@ func (a *Agent) Apply(order Order, id *int) error {
 }
 
 // Tally works after Lift too.
-func (a *Agent) Tally(id int, tally *faults.DiskTally) error {
+func (a *Agent) Tally(id int, tally *control.DiskTally) error {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	*tally = a.rules[id].Tally()

@@ -11,8 +11,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/etcdbench/etcdbench/faults"
 	"github.com/etcdbench/etcdbench/internal/cluster/volume"
+	"github.com/etcdbench/etcdbench/internal/control"
 	"github.com/etcdbench/etcdbench/internal/testutil"
 )
 
@@ -73,7 +73,7 @@ func newPlan(t *testing.T) Plan {
 		t.Skip(err)
 	}
 	dir := t.TempDir()
-	return Plan{DataDir: dir, Socket: filepath.Join(dir, "s"), Rules: []faults.DiskRule{{WAL: true, Stall: true}}}
+	return Plan{DataDir: dir, Socket: filepath.Join(dir, "s"), Rules: []control.DiskRule{{WAL: true, Stall: true}}}
 }
 
 func TestAMemberIsHeldAndIsServedAfterTheRunHasGone(t *testing.T) {
@@ -92,7 +92,7 @@ func TestAMemberIsHeldAndIsServedAfterTheRunHasGone(t *testing.T) {
 		id, err := c.Apply(ctx, plan.Rules[0], 1)
 		testutil.Must(t, err)
 		member.beginSync(t)
-		for tally := (faults.DiskTally{}); tally.Hit == 0; time.Sleep(time.Millisecond) {
+		for tally := (control.DiskTally{}); tally.Hit == 0; time.Sleep(time.Millisecond) {
 			tally, err = c.Tally(ctx, id)
 			testutil.Must(t, err)
 		}

@@ -8,8 +8,8 @@ import (
 	"net/rpc"
 	"time"
 
-	"github.com/etcdbench/etcdbench/faults"
 	"github.com/etcdbench/etcdbench/history"
+	"github.com/etcdbench/etcdbench/internal/control"
 )
 
 // Client gives orders to an agent. Its methods are those of Agent, and are safe for
@@ -53,13 +53,13 @@ func (c *Client) Added(ctx context.Context, walFsync history.Histogram) (time.Du
 }
 
 // Apply is Agent.Apply.
-func (c *Client) Apply(ctx context.Context, rule faults.DiskRule, seed uint64) (id int, err error) {
+func (c *Client) Apply(ctx context.Context, rule control.DiskRule, seed uint64) (id int, err error) {
 	return call[int](ctx, c, "Apply", Order{rule, seed})
 }
 
 // Tally is Agent.Tally.
-func (c *Client) Tally(ctx context.Context, id int) (faults.DiskTally, error) {
-	return call[faults.DiskTally](ctx, c, "Tally", id)
+func (c *Client) Tally(ctx context.Context, id int) (control.DiskTally, error) {
+	return call[control.DiskTally](ctx, c, "Tally", id)
 }
 
 // Lift is Agent.Lift.
