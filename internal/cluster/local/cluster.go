@@ -12,6 +12,7 @@ import (
 	"net/netip"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 	"sync"
@@ -30,8 +31,10 @@ import (
 	"github.com/etcdbench/etcdbench/internal/cluster/local/security"
 	"github.com/etcdbench/etcdbench/internal/cluster/local/supervisor"
 	"github.com/etcdbench/etcdbench/internal/cluster/pki"
+	"github.com/etcdbench/etcdbench/internal/cluster/procfs"
 	"github.com/etcdbench/etcdbench/internal/cluster/tuning"
 	"github.com/etcdbench/etcdbench/internal/cluster/volume"
+	"github.com/etcdbench/etcdbench/internal/control"
 	"github.com/etcdbench/etcdbench/scenarios"
 )
 
@@ -51,7 +54,7 @@ type Config struct {
 	// NextBinary is the etcd to which a rolling restart may change, with the same default.
 	NextBinary string
 	// Faults are those that are planned. A mechanism that none needs is not set up.
-	Faults []faults.Spec
+	Faults faults.Specs
 	// Authority signs the certificates of Settings.TLS. The default is one of its own.
 	Authority *pki.Authority
 }
@@ -59,7 +62,7 @@ type Config struct {
 // Cluster is a running local cluster.
 type Cluster struct {
 	// Maintenance is the probe's, but for Status.
-	faults.Maintenance
+	control.Maintenance
 
 	// members holds those that faults will add too. It never changes.
 	members []*member
@@ -82,17 +85,36 @@ type Cluster struct {
 	stop         func() error
 }
 
-var (
-	_ cluster.Cluster     = (*Cluster)(nil)
-	_ faults.Processes    = (*Cluster)(nil)
-	_ faults.Stopper      = (*Cluster)(nil)
-	_ faults.Throttler    = (*Cluster)(nil)
-	_ faults.Residency    = (*Cluster)(nil)
-	_ faults.Leadership   = (*Cluster)(nil)
-	_ faults.Links        = (*Cluster)(nil)
-	_ faults.Disks        = (*Cluster)(nil)
-	_ faults.Certificates = (*Cluster)(nil)
-)
+// Offers says what faults may do to a local cluster.
+func Offers() control.Capabilities {
+	offers := control.CanKill | control.CanShutDown | control.CanThrottle | control.CanMoveLeader | control.CanRunCommands |
+		control.CanHoldDisks | control.CanFailDisks | control.CanDropUnsynced | control.CanAccessFiles |
+		control.CanCutPeerLinks | control.CanCutClientLinks | control.CanSlowLinks | control.CanSplitDirections |
+		control.CanMaintain | control.CanSnapshot | control.CanRestore | control.CanRestart | control.CanChangeMembership |
+		control.CanReplaceCertificates | control.CanReadLogs | control.CanFillRaftLog
+	if runtime.GOOS == "linux" {
+		offers |= control.CanReadMemory
+	}
+	return offers
+}
+
+// These are the interfaces behind Offers. Restores includes Processes, and RaftLog includes Logs.
+var _ interface {
+	cluster.Cluster
+	control.Stopper
+	control.Throttler
+	control.Memory
+	control.Leadership
+	control.Disks
+	control.Files
+	control.Links
+	control.Snapshots
+	control.Restores
+	control.Restarts
+	control.Membership
+	control.Certificates
+	control.RaftLog
+} = (*Cluster)(nil)
 
 // member is a unit, with its place in the cluster.
 type member struct {
@@ -162,7 +184,10 @@ func (c *Cluster) start(ctx context.Context, cfg Config) (err error) {
 		return err
 	}
 	for _, m := range c.members {
-		if m.Volume, err = volume.New(m.Dir, cfg.Faults); err == nil && m.votes() {
+		if rules := cfg.Faults.DiskRules(); len(rules) > 0 {
+			m.Volume, err = volume.Open(m.Dir, rules, cfg.Faults.Needs().Has(control.CanDropUnsynced))
+		}
+		if err == nil && m.votes() {
 			err = m.Start()
 		}
 		if err != nil {
@@ -208,7 +233,7 @@ func (c *Cluster) prepare(cfg Config) ([]datadir.Dir, error) {
 	}
 	names := cfg.Settings.MemberNames()
 	parents := slices.Clone(cfg.DataDirs)
-	for i, name := range faults.AddedMembers(len(names), cfg.Faults) {
+	for i, name := range cfg.Faults.AddedMembers(len(names)) {
 		if len(parents) == len(names) {
 			parents = append(parents, parents[i])
 		}
@@ -254,7 +279,7 @@ func (c *Cluster) connect(ctx context.Context, cfg Config, flags []scenarios.Fla
 			return fmt.Errorf("making the key for tokens: %w", err)
 		}
 	}
-	if err := c.network.start(c.members, faults.Needs(cfg.Faults), cfg.Settings.Endpoints.Many()); err != nil {
+	if err := c.network.start(c.members, cfg.Faults.Needs(), cfg.Settings.Endpoints.Many()); err != nil {
 		return fmt.Errorf("starting the proxies: %w", err)
 	}
 	var endpoints []cluster.Member
@@ -369,15 +394,12 @@ func (c *Cluster) Answers(ctx context.Context, name string) bool {
 	return err == nil
 }
 
-// Leader implements faults.Cluster.
+// Leader implements control.Cluster.
 func (c *Cluster) Leader(ctx context.Context) (string, error) {
-	return cluster.Leader(ctx, unpinged{c})
+	return cluster.FindLeader(ctx, c.Members(), c.statusWithoutPing)
 }
 
-// unpinged is a cluster whose members give their status sooner.
-type unpinged struct{ *Cluster }
-
-func (c unpinged) Status(ctx context.Context, name string) (*history.Status, error) {
+func (c *Cluster) statusWithoutPing(ctx context.Context, name string) (*history.Status, error) {
 	if _, err := c.running(name); err != nil {
 		return nil, err
 	}
@@ -391,7 +413,7 @@ func (c *Cluster) Status(ctx context.Context, name string) (*history.Status, err
 	if err != nil {
 		return nil, err
 	}
-	stopped := cluster.ThisMachine().Stopped(p.PID)
+	stopped := procfs.ThisMachine().Stopped(p.PID)
 	status, err := c.probe.Status(ctx, name)
 	if err != nil {
 		return nil, err
@@ -411,7 +433,7 @@ func (c *Cluster) Metrics(ctx context.Context, name string) (*history.Metrics, e
 		return nil, err
 	}
 	page.Metrics.DiskWritten = process.DiskWritten(p.PID)
-	page.Metrics.Scheduling = cluster.ThisMachine().Scheduling(p.PID)
+	page.Metrics.Scheduling = procfs.ThisMachine().Scheduling(p.PID)
 	page.Metrics.WALFsyncAdded = p.AddedToSyncs(page.Metrics.WALFsync)
 	return page.Metrics, nil
 }

@@ -3,25 +3,16 @@ package local
 import (
 	"context"
 	"fmt"
-	"runtime"
 	"time"
 
-	"github.com/etcdbench/etcdbench/faults"
-	"github.com/etcdbench/etcdbench/internal/cluster"
+	"github.com/etcdbench/etcdbench/internal/cluster/procfs"
 	"github.com/etcdbench/etcdbench/internal/cluster/tuning"
+	"github.com/etcdbench/etcdbench/internal/control"
 )
 
 // This file passes what faults ask of one member on to its unit or to its certificate.
 
-// Target describes local clusters.
-var Target = cluster.Target{
-	Name: "a local cluster (the default, or --etcd PATH)",
-	Can: func(fault faults.Spec) bool {
-		return fault.Needs()&faults.NeedResidency == 0 || runtime.GOOS == "linux"
-	},
-}
-
-// Shutdown implements faults.Stopper.
+// Shutdown implements control.Stopper.
 func (c *Cluster) Shutdown(ctx context.Context, name string) (string, error) {
 	m, err := c.member(name)
 	if err != nil {
@@ -30,16 +21,16 @@ func (c *Cluster) Shutdown(ctx context.Context, name string) (string, error) {
 	return m.Shutdown(ctx)
 }
 
-// Resident implements faults.Residency.
+// Resident implements control.Memory.
 func (c *Cluster) Resident(name string) (int64, error) {
 	p, err := c.running(name)
 	if err != nil {
 		return 0, err
 	}
-	return cluster.ResidentBytes(p.PID)
+	return procfs.ResidentBytes(p.PID)
 }
 
-// MoveLeader implements faults.Leadership.
+// MoveLeader implements control.Leadership.
 func (c *Cluster) MoveLeader(ctx context.Context, leader, to string) (string, error) {
 	for _, name := range []string{leader, to} {
 		if _, err := c.running(name); err != nil {
@@ -55,7 +46,7 @@ func (c *Cluster) MoveLeader(ctx context.Context, leader, to string) (string, er
 	return c.probe.MoveLeader(ctx, leader, to)
 }
 
-// Kill implements faults.Processes.
+// Kill implements control.Processes.
 func (c *Cluster) Kill(ctx context.Context, name string) (string, error) {
 	m, err := c.member(name)
 	if err != nil {
@@ -64,7 +55,7 @@ func (c *Cluster) Kill(ctx context.Context, name string) (string, error) {
 	return m.Kill(ctx)
 }
 
-// Restart implements faults.Processes.
+// Restart implements control.Processes.
 func (c *Cluster) Restart(_ context.Context, name string) error {
 	m, err := c.member(name)
 	if err != nil {
@@ -73,7 +64,7 @@ func (c *Cluster) Restart(_ context.Context, name string) error {
 	return m.Start()
 }
 
-// Pause implements faults.Processes.
+// Pause implements control.Processes.
 func (c *Cluster) Pause(ctx context.Context, name string) (string, error) {
 	m, err := c.member(name)
 	if err != nil {
@@ -82,7 +73,7 @@ func (c *Cluster) Pause(ctx context.Context, name string) (string, error) {
 	return m.Pause(ctx)
 }
 
-// Resume implements faults.Processes.
+// Resume implements control.Processes.
 func (c *Cluster) Resume(_ context.Context, name string) error {
 	m, err := c.member(name)
 	if err != nil {
@@ -91,8 +82,8 @@ func (c *Cluster) Resume(_ context.Context, name string) error {
 	return m.Resume()
 }
 
-// Throttle implements faults.Throttler.
-func (c *Cluster) Throttle(name string, share float64) (faults.Throttle, error) {
+// Throttle implements control.Throttler.
+func (c *Cluster) Throttle(name string, share float64) (control.Throttle, error) {
 	m, err := c.member(name)
 	if err != nil {
 		return nil, err
@@ -100,8 +91,8 @@ func (c *Cluster) Throttle(name string, share float64) (faults.Throttle, error) 
 	return m.Throttle(share), nil
 }
 
-// Impair implements faults.Disks.
-func (c *Cluster) Impair(name string, rule faults.DiskRule) (faults.Impairment, error) {
+// Impair implements control.Disks.
+func (c *Cluster) Impair(name string, rule control.DiskRule) (control.ActiveDiskRule, error) {
 	m, err := c.member(name)
 	if err != nil {
 		return nil, err
@@ -109,7 +100,7 @@ func (c *Cluster) Impair(name string, rule faults.DiskRule) (faults.Impairment, 
 	return m.Impair(rule)
 }
 
-// DropUnsynced implements faults.Disks.
+// DropUnsynced implements control.Disks.
 func (c *Cluster) DropUnsynced(name string) (int64, error) {
 	m, err := c.member(name)
 	if err != nil {
@@ -118,12 +109,12 @@ func (c *Cluster) DropUnsynced(name string) (int64, error) {
 	return m.DropUnsynced()
 }
 
-// Issue implements faults.Certificates.
+// Issue implements control.Certificates.
 func (c *Cluster) Issue(name string, expired bool) (string, error) {
 	return c.tls.Issue(name, expired)
 }
 
-// Handshake implements faults.Certificates.
+// Handshake implements control.Certificates.
 func (c *Cluster) Handshake(ctx context.Context, name string) (string, bool, error) {
 	m, err := c.member(name)
 	if err != nil {

@@ -11,16 +11,14 @@ import (
 	"sync"
 	"time"
 
-	"github.com/etcdbench/etcdbench/faults"
 	"github.com/etcdbench/etcdbench/history"
 	"github.com/etcdbench/etcdbench/internal/cluster"
 	"github.com/etcdbench/etcdbench/internal/cluster/local/damage"
 	"github.com/etcdbench/etcdbench/internal/cluster/local/supervisor"
+	"github.com/etcdbench/etcdbench/internal/control"
 )
 
 // This file is what faults may do to the members' files.
-
-var _ faults.Files = (*Cluster)(nil)
 
 // These say what damage does to a member's entries and votes.
 const (
@@ -66,30 +64,30 @@ func (m *member) mend() error {
 	return m.Mend()
 }
 
-// CorruptWAL implements faults.Files.
-func (c *Cluster) CorruptWAL(name string, how faults.Corruption, seed uint64) (string, error) {
-	return c.tamper(name, how != faults.Drop, func(m *member) (damage.Plan, error) {
+// CorruptWAL implements control.Files.
+func (c *Cluster) CorruptWAL(name string, how control.Corruption, seed uint64) (string, error) {
+	return c.tamper(name, how != control.Drop, func(m *member) (damage.Plan, error) {
 		t, err := damage.WAL(m.Files(), how, seed)
-		if err == nil && how == faults.Drop {
+		if err == nil && how == control.Drop {
 			c.noteForgetful(m)
 		}
 		return t, err
 	})
 }
 
-// CorruptDatabase implements faults.Files.
-func (c *Cluster) CorruptDatabase(name string, how faults.Corruption, seed uint64) (string, error) {
+// CorruptDatabase implements control.Files.
+func (c *Cluster) CorruptDatabase(name string, how control.Corruption, seed uint64) (string, error) {
 	return c.tamper(name, logKept, func(m *member) (damage.Plan, error) {
 		// bbolt would crash this process too.
 		if m.garbled.Load() {
 			return damage.Plan{}, errors.New("its database is garbled already")
 		}
-		m.garbled.Store(how == faults.Garble)
+		m.garbled.Store(how == control.Garble)
 		return damage.Database(m.Files(), c.preloaded.contents.FreePrefix, how, seed)
 	})
 }
 
-// Wipe implements faults.Files.
+// Wipe implements control.Files.
 func (c *Cluster) Wipe(name string, rejoin bool) (string, error) {
 	return c.tamper(name, logLost, func(m *member) (damage.Plan, error) {
 		return damage.Plan{Detail: "its data was wiped", Do: func() error {
@@ -107,7 +105,7 @@ func (c *Cluster) Wipe(name string, rejoin bool) (string, error) {
 // copied is where CopyData leaves its copy.
 func (m *member) copied() string { return filepath.Join(m.Dir, "copy") }
 
-// CopyData implements faults.Files.
+// CopyData implements control.Files.
 func (c *Cluster) CopyData(from, to string) error {
 	source, err := c.member(from)
 	if err != nil {
@@ -120,7 +118,7 @@ func (c *Cluster) CopyData(from, to string) error {
 	return damage.Copy(source.Files(), m.copied())
 }
 
-// SwapData implements faults.Files. The source counts as damaged too, since its peers
+// SwapData implements control.Files. The source counts as damaged too, since its peers
 // cannot tell the two apart.
 func (c *Cluster) SwapData(from, to string) (string, error) {
 	source, err := c.member(from)
@@ -139,7 +137,7 @@ func (c *Cluster) SwapData(from, to string) (string, error) {
 	})
 }
 
-// Reaction implements faults.Files.
+// Reaction implements control.Files.
 func (c *Cluster) Reaction(ctx context.Context, name string) (string, bool) {
 	m, err := c.member(name)
 	if err != nil {

@@ -13,7 +13,7 @@ import (
 func sharedFlags(settings scenarios.Cluster, minor int) ([]scenarios.Flag, error) {
 	var flags []scenarios.Flag
 	if minor == 4 {
-		// Later versions log JSON by themselves, which is what cluster.LastWords reads.
+		// Later versions log JSON by themselves, which is what crashlog.Reason reads.
 		flags = append(flags, scenarios.Flag{Name: "logger", Value: "zap"})
 	}
 	own := placement("", "", urls{}, "", "")

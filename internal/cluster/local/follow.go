@@ -13,29 +13,28 @@ import (
 	"time"
 
 	"github.com/etcdbench/etcdbench/faults"
+	"github.com/etcdbench/etcdbench/internal/control"
 	"github.com/etcdbench/etcdbench/internal/sleep"
 )
 
 // This file reads events from the members' logs, which tell of them sooner and more
 // cheaply than any request.
 
-var _ faults.Logs = (*Cluster)(nil)
-
 const logPoll = 2 * time.Millisecond
 
 // announcements are the same from etcd 3.4 to 3.7, at the level info.
 var announcements = []struct {
 	words []byte
-	event faults.Event
+	event control.LogEvent
 }{
-	{[]byte(" became leader at term "), faults.Election},
-	{[]byte("received and saved database snapshot"), faults.RaftSnapshot},
-	{[]byte("skip compaction since there is an inflight snapshot"), faults.LogKept},
+	{[]byte(" became leader at term "), control.Election},
+	{[]byte("received and saved database snapshot"), control.RaftSnapshot},
+	{[]byte("skip compaction since there is an inflight snapshot"), control.LogKept},
 }
 
 // checkLogLevel refuses flags that would hide the announcements from a fault.
 func checkLogLevel(cfg Config) error {
-	i := slices.IndexFunc(cfg.Faults, func(f faults.Spec) bool { return f.Needs()&faults.NeedLogs != 0 })
+	i := slices.IndexFunc(cfg.Faults, func(f faults.Spec) bool { return f.Needs().Has(control.CanReadLogs) })
 	for _, flag := range slices.Concat(cfg.Settings.Flags, laterFlags(cfg.Faults)) {
 		if level := strings.ToLower(flag.Value); i >= 0 && flag.Name == "log-level" && level != "info" && level != "debug" {
 			return fmt.Errorf("the fault %q reads the members' logs, and log-level %s hides what it looks for; remove that flag", cfg.Faults[i].Name, flag.Value)
@@ -52,8 +51,8 @@ type tail struct {
 	partial []byte
 }
 
-// Follow implements faults.Logs.
-func (c *Cluster) Follow(heard func(faults.Event, string)) (stop func(), err error) {
+// Follow implements control.Logs.
+func (c *Cluster) Follow(heard func(control.LogEvent, string)) (stop func(), err error) {
 	var tails []*tail
 	ctx, cancel := context.WithCancel(context.Background())
 	var reading sync.WaitGroup
@@ -87,7 +86,7 @@ func (c *Cluster) Follow(heard func(faults.Event, string)) (stop func(), err err
 	return stop, nil
 }
 
-func (t *tail) read(buffer []byte, heard func(faults.Event, string)) {
+func (t *tail) read(buffer []byte, heard func(control.LogEvent, string)) {
 	for n := len(buffer); n == len(buffer); {
 		n, _ = t.file.Read(buffer) // The end of the file is only the end so far.
 		t.partial = append(t.partial, buffer[:n]...)

@@ -14,7 +14,6 @@ import (
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 	"google.golang.org/grpc/status"
 
-	"github.com/etcdbench/etcdbench/faults"
 	"github.com/etcdbench/etcdbench/history"
 	"github.com/etcdbench/etcdbench/internal/cluster/local/supervisor"
 	"github.com/etcdbench/etcdbench/scenarios"
@@ -23,12 +22,10 @@ import (
 // This file is what faults may do to the list of members. It knows a member by its
 // peer URL, since the ID changes with a replacement or a restore.
 
-var _ faults.Membership = (*Cluster)(nil)
-
 // joining tells a member without data that its cluster exists.
 var joining = scenarios.Flag{Name: "initial-cluster-state", Value: "existing"}
 
-// AwaitQuorumWithout implements faults.Membership.
+// AwaitQuorumWithout implements control.Membership.
 func (c *Cluster) AwaitQuorumWithout(ctx context.Context, name string) error {
 	return retry(ctx, func(ctx context.Context) error {
 		members := c.current()
@@ -60,7 +57,7 @@ func (c *Cluster) countServing(ctx context.Context, members []*member) int {
 	return int(serving.Load())
 }
 
-// RemoveMember implements faults.Membership.
+// RemoveMember implements control.Membership.
 func (c *Cluster) RemoveMember(ctx context.Context, name string) error {
 	return c.reconfigure(ctx, name, operatorPatience,
 		func(entry *pb.Member) bool { return entry == nil },
@@ -70,7 +67,7 @@ func (c *Cluster) RemoveMember(ctx context.Context, name string) error {
 		})
 }
 
-// AddLearner implements faults.Membership.
+// AddLearner implements control.Membership.
 func (c *Cluster) AddLearner(ctx context.Context, name string) error {
 	m, err := c.member(name)
 	if err != nil {
@@ -102,7 +99,7 @@ func (c *Cluster) AddLearner(ctx context.Context, name string) error {
 	return nil
 }
 
-// AwaitCatchUp implements faults.Membership.
+// AwaitCatchUp implements control.Membership.
 func (c *Cluster) AwaitCatchUp(ctx context.Context, name string) (committed uint64, err error) {
 	m, err := c.member(name)
 	if err != nil {
@@ -133,7 +130,7 @@ func (c *Cluster) AwaitCatchUp(ctx context.Context, name string) (committed uint
 	})
 }
 
-// Promote implements faults.Membership.
+// Promote implements control.Membership.
 func (c *Cluster) Promote(ctx context.Context, name string) error {
 	// After a long catch-up there is a second, with what was written meanwhile.
 	const patience = 10 * operatorPatience

@@ -5,9 +5,9 @@ import (
 	"net"
 	"strconv"
 
-	"github.com/etcdbench/etcdbench/faults"
 	"github.com/etcdbench/etcdbench/internal/cluster/local/port"
 	"github.com/etcdbench/etcdbench/internal/cluster/local/proxy"
+	"github.com/etcdbench/etcdbench/internal/control"
 )
 
 // proxiedHost is the host in the peer URLs of members whose traffic is proxied. Go
@@ -28,14 +28,14 @@ type network struct {
 type route struct{ beside, member string }
 
 // start may leave something to release even if it fails.
-func (n *network) start(members []*member, needs faults.Need, allEndpoints bool) (err error) {
-	if needs&(faults.NeedPeerLinks|faults.NeedClientLinks) != 0 {
+func (n *network) start(members []*member, needs control.Capabilities, allEndpoints bool) (err error) {
+	if needs.HasAny(control.CanCutPeerLinks | control.CanCutClientLinks) {
 		n.proxies = proxy.New()
 	}
-	if needs&faults.NeedPeerLinks != 0 {
+	if needs.Has(control.CanCutPeerLinks) {
 		err = n.proxyPeers(members)
 	}
-	if needs&faults.NeedClientLinks != 0 && err == nil {
+	if needs.Has(control.CanCutClientLinks) && err == nil {
 		err = n.proxyClients(members, allEndpoints)
 	}
 	return err
@@ -102,8 +102,8 @@ func (n *network) release() {
 	n.ports.Release()
 }
 
-// Hinder implements faults.Links.
-func (c *Cluster) Hinder(links []faults.Link, how faults.Hindrance) (faults.Hindered, error) {
+// Hinder implements control.Links.
+func (c *Cluster) Hinder(links []control.Link, how control.LinkRule) (control.ActiveLinkRule, error) {
 	for _, link := range links {
 		ofClients := link.From.APIServer || link.To.APIServer
 		if ofClients && c.network.routes == nil || !ofClients && c.network.advertised == nil {

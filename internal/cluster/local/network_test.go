@@ -25,6 +25,7 @@ import (
 	"github.com/etcdbench/etcdbench/history"
 	"github.com/etcdbench/etcdbench/internal/cluster/local/supervisor"
 	"github.com/etcdbench/etcdbench/internal/cluster/tuning"
+	"github.com/etcdbench/etcdbench/internal/control"
 	"github.com/etcdbench/etcdbench/internal/testutil"
 	"github.com/etcdbench/etcdbench/scenarios"
 )
@@ -52,14 +53,14 @@ func TestGoProxiesTheHostOfPeers(t *testing.T) {
 
 func TestOnlyNeededProxiesStart(t *testing.T) {
 	for _, test := range []struct {
-		needs          faults.Need
+		needs          control.Capabilities
 		allEndpoints   bool
 		peers, clients int
 	}{
-		{faults.NeedProcesses, true, 0, 0},
-		{faults.NeedPeerLinks, true, 2, 0},
-		{faults.NeedClientLinks, false, 0, 2},
-		{faults.NeedPeerLinks | faults.NeedClientLinks, true, 2, 4},
+		{control.CanKill, true, 0, 0},
+		{control.CanCutPeerLinks, true, 2, 0},
+		{control.CanCutClientLinks, false, 0, 2},
+		{control.CanCutPeerLinks | control.CanCutClientLinks, true, 2, 4},
 	} {
 		c := &Cluster{members: []*member{{Unit: &supervisor.Unit{Name: "m0"}}, {Unit: &supervisor.Unit{Name: "m1"}}}}
 		testutil.Must(t, c.network.start(c.members, test.needs, test.allEndpoints))
@@ -68,8 +69,8 @@ func TestOnlyNeededProxiesStart(t *testing.T) {
 			t.Errorf("%+v started %+v", test, n)
 		}
 		for apiServer, proxies := range map[bool]int{false: test.peers, true: test.clients} {
-			link := faults.Link{From: faults.Node{Member: "m0", APIServer: apiServer}, To: faults.Node{Member: "m1"}}
-			if _, err := c.Hinder([]faults.Link{link}, faults.Hindrance{Cut: true}); (err == nil) != (proxies > 0) {
+			link := control.Link{From: control.Node{Member: "m0", APIServer: apiServer}, To: control.Node{Member: "m1"}}
+			if _, err := c.Hinder([]control.Link{link}, control.LinkRule{Cut: true}); (err == nil) != (proxies > 0) {
 				t.Errorf("%+v: cutting %v gave %v", test, link, err)
 			}
 		}

@@ -11,6 +11,7 @@ import (
 	"github.com/etcdbench/etcdbench/internal/cluster/local/etcdbin"
 	"github.com/etcdbench/etcdbench/internal/cluster/tuning"
 	"github.com/etcdbench/etcdbench/internal/cluster/volume"
+	"github.com/etcdbench/etcdbench/internal/control"
 	"github.com/etcdbench/etcdbench/scenarios"
 )
 
@@ -19,7 +20,7 @@ func CheckOperations(cfg Config) error {
 	if err := errors.Join(checkLogLevel(cfg), checkReach(cfg)); err != nil {
 		return err
 	}
-	if faults.Needs(cfg.Faults)&faults.NeedRestarts == 0 {
+	if !cfg.Faults.Needs().Has(control.CanRestart) {
 		return nil
 	}
 	first, err := etcdbin.Find(cfg.Binary, "--etcd")
@@ -34,7 +35,7 @@ func ChangesToNext(planned []faults.Spec) bool { return slices.ContainsFunc(plan
 
 func changesToNext(fault faults.Spec) bool {
 	change, _ := fault.Change()
-	return change.Etcd == faults.NextEtcd
+	return change.Etcd == control.NextEtcd
 }
 
 // planChanges checks the rolling restarts, and gives the program that they call next.
@@ -58,9 +59,9 @@ func planChanges(cfg Config, first etcdbin.Program) (next etcdbin.Program, err e
 		change, _ := fault.Change()
 		minor := max(first.Minor, next.Minor)
 		switch change.Etcd {
-		case faults.NextEtcd:
+		case control.NextEtcd:
 			minor = next.Minor
-		case faults.FirstEtcd:
+		case control.FirstEtcd:
 			minor = first.Minor
 		}
 		if _, err := sharedFlags(scenarios.Cluster{Flags: change.Flags}, minor); err != nil {
@@ -81,9 +82,9 @@ func checkKeptFlags(cfg Config, first, next etcdbin.Program) error {
 	for _, fault := range inOrder {
 		change, _ := fault.Change()
 		switch change.Etcd {
-		case faults.NextEtcd:
+		case control.NextEtcd:
 			minor = next.Minor
-		case faults.FirstEtcd:
+		case control.FirstEtcd:
 			minor = first.Minor
 		}
 		if err := line.Start(minor, change.Flags); err != nil {
@@ -106,7 +107,7 @@ func laterFlags(planned []faults.Spec) (flags []scenarios.Flag) {
 func CheckDisks(cfg Config) error {
 	var removals []string
 	for _, fault := range cfg.Faults {
-		if fault.Needs()&faults.NeedDisks != 0 {
+		if fault.Needs().Has(control.CanHoldDisks) {
 			removals = append(removals, "--set faults."+fault.Name+"=null")
 		}
 	}

@@ -13,12 +13,11 @@ import (
 
 	"github.com/etcdbench/etcdbench/faults"
 	"github.com/etcdbench/etcdbench/internal/cluster/tuning"
+	"github.com/etcdbench/etcdbench/internal/control"
 	"github.com/etcdbench/etcdbench/scenarios"
 )
 
 // This file is what a fault needs to leave a member behind the raft log.
-
-var _ faults.RaftLog = (*Cluster)(nil)
 
 const (
 	snapshotCountFlag = "snapshot-count"
@@ -33,7 +32,7 @@ const (
 // The scenario's own flags win.
 func shortenLog(cfg Config, oldestMinor int) []scenarios.Flag {
 	flags := slices.Clone(cfg.Settings.Flags)
-	if faults.Needs(cfg.Faults)&faults.NeedRaftLog == 0 {
+	if !cfg.Faults.Needs().Has(control.CanFillRaftLog) {
 		return flags
 	}
 	if _, given := tuning.LookUp(flags, snapshotCountFlag); !given {
@@ -49,7 +48,7 @@ func catchUp(flags []scenarios.Flag) int64 {
 	return max(tuning.Number(flags, catchUpFlag), tuning.Number(flags, tuning.Experimental+catchUpFlag))
 }
 
-// logReach is as in faults.RaftLog, for one member. At each snapshot, etcd truncates its log
+// logReach is as in control.RaftLog, for one member. At each snapshot, etcd truncates its log
 // to the entries for catching up.
 func logReach(flags []scenarios.Flag) int {
 	const oldSnapshotCount, defaultCatchUp = 100_000, 5000
@@ -59,7 +58,7 @@ func logReach(flags []scenarios.Flag) int {
 
 // checkReach refuses flags with which a fault would never outrun the log.
 func checkReach(cfg Config) error {
-	i := slices.IndexFunc(cfg.Faults, func(f faults.Spec) bool { return f.Needs()&faults.NeedRaftLog != 0 })
+	i := slices.IndexFunc(cfg.Faults, func(f faults.Spec) bool { return f.Needs().Has(control.CanFillRaftLog) })
 	if i >= 0 && logReach(slices.Concat(shortenLog(cfg, 0), laterFlags(cfg.Faults))) > longestReach {
 		return fmt.Errorf("the fault %q must outrun the raft log, and %s and %s add up to more than %d entries; lower them, or leave them out",
 			cfg.Faults[i].Name, snapshotCountFlag, catchUpFlag, longestReach)
@@ -67,7 +66,7 @@ func checkReach(cfg Config) error {
 	return nil
 }
 
-// Reach implements faults.RaftLog.
+// Reach implements control.RaftLog.
 func (c *Cluster) Reach() (entries int) {
 	for _, m := range c.current() {
 		entries = max(entries, logReach(m.Command().Tuning))
@@ -75,7 +74,7 @@ func (c *Cluster) Reach() (entries int) {
 	return entries
 }
 
-// Fill implements faults.RaftLog. A request for the list of alarms goes through raft,
+// Fill implements control.RaftLog. A request for the list of alarms goes through raft,
 // and touches no key.
 func (c *Cluster) Fill(ctx context.Context, name string, entries int) (int, error) {
 	const (
@@ -108,7 +107,7 @@ func (c *Cluster) Fill(ctx context.Context, name string, entries int) (int, erro
 	return int(applied.Load()), err
 }
 
-// Death implements faults.RaftLog.
+// Death implements control.RaftLog.
 func (c *Cluster) Death() error {
 	for _, m := range c.current() {
 		if m.State().Died {

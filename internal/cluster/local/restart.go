@@ -9,17 +9,15 @@ import (
 
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 
-	"github.com/etcdbench/etcdbench/faults"
 	"github.com/etcdbench/etcdbench/history"
 	"github.com/etcdbench/etcdbench/internal/cluster/local/etcdbin"
+	"github.com/etcdbench/etcdbench/internal/control"
 	"github.com/etcdbench/etcdbench/internal/sleep"
 )
 
 // This file is what a rolling restart may do to the members' commands.
 
-var _ faults.Restarts = (*Cluster)(nil)
-
-// AwaitServing implements faults.Health.
+// AwaitServing implements control.Health.
 func (c *Cluster) AwaitServing(ctx context.Context, name string) error {
 	m, err := c.member(name)
 	if err != nil {
@@ -32,18 +30,18 @@ func (c *Cluster) AwaitServing(ctx context.Context, name string) error {
 	return nil
 }
 
-func (c *Cluster) programFor(m *member, etcd faults.Etcd) etcdbin.Program {
+func (c *Cluster) programFor(m *member, etcd control.Etcd) etcdbin.Program {
 	switch etcd {
-	case faults.NextEtcd:
+	case control.NextEtcd:
 		return c.next
-	case faults.FirstEtcd:
+	case control.FirstEtcd:
 		return c.program
 	}
 	return m.Command().Program
 }
 
-// ChangeMember implements faults.Restarts.
-func (c *Cluster) ChangeMember(name string, change faults.Change) (func(), error) {
+// ChangeMember implements control.Restarts.
+func (c *Cluster) ChangeMember(name string, change control.Change) (func(), error) {
 	m, err := c.member(name)
 	if err != nil {
 		return nil, err
@@ -59,10 +57,10 @@ func (c *Cluster) ChangeMember(name string, change faults.Change) (func(), error
 // downgradesSince is the first minor version from which etcd's downgrade API works.
 const downgradesSince = 6
 
-// BeginChange implements faults.Restarts. A member refuses to join a cluster whose
+// BeginChange implements control.Restarts. A member refuses to join a cluster whose
 // version is above its own, so that must be lowered first.
-func (c *Cluster) BeginChange(ctx context.Context, change faults.Change) (string, error) {
-	if change.Etcd == faults.SameEtcd {
+func (c *Cluster) BeginChange(ctx context.Context, change control.Change) (string, error) {
+	if change.Etcd == control.SameEtcd {
 		return "", nil
 	}
 	members := c.current()
@@ -94,7 +92,7 @@ func (c *Cluster) BeginChange(ctx context.Context, change faults.Change) (string
 func (c *Cluster) oldestMinor() int {
 	var minors []int
 	for _, m := range c.current() {
-		minors = append(minors, c.programFor(m, faults.SameEtcd).Minor)
+		minors = append(minors, c.programFor(m, control.SameEtcd).Minor)
 	}
 	return slices.Min(minors)
 }
@@ -119,9 +117,9 @@ func (c *Cluster) awaitClusterVersion(ctx context.Context, minor int) error {
 	})
 }
 
-// ConfirmChange implements faults.Restarts.
-func (c *Cluster) ConfirmChange(ctx context.Context, change faults.Change) (string, error) {
-	if change.Etcd == faults.SameEtcd {
+// ConfirmChange implements control.Restarts.
+func (c *Cluster) ConfirmChange(ctx context.Context, change control.Change) (string, error) {
+	if change.Etcd == control.SameEtcd {
 		return "", nil
 	}
 	oldest := c.oldestMinor()
@@ -134,13 +132,13 @@ func (c *Cluster) ConfirmChange(ctx context.Context, change faults.Change) (stri
 		if err != nil {
 			return "", fmt.Errorf("%s does not tell its version: %w", m.Name, err)
 		}
-		if want := c.programFor(m, faults.SameEtcd).Release; identity.Version != want {
+		if want := c.programFor(m, control.SameEtcd).Release; identity.Version != want {
 			return "", fmt.Errorf("%s reports etcd %s, and its binary is %s", m.Name, identity.Version, want)
 		}
 		reports = append(reports, m.Name+" reports "+identity.Version)
 	}
 	evidence := fmt.Sprintf("%s, and the cluster version is 3.%d", strings.Join(reports, ", "), oldest)
-	if c.next.Release == c.program.Release && change.Etcd == faults.NextEtcd {
+	if c.next.Release == c.program.Release && change.Etcd == control.NextEtcd {
 		c.rec.Append(&history.Notice{Time: c.rec.Now(), ID: "same-etcd", Text: fmt.Sprintf(
 			"Both binaries are the same release, etcd %s, so this was a restart and no upgrade. Name them with --etcd OLD --next-etcd NEW.", c.next.Release)})
 	}

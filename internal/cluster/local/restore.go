@@ -12,17 +12,12 @@ import (
 	"go.uber.org/zap"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/etcdbench/etcdbench/faults"
 	"github.com/etcdbench/etcdbench/internal/cluster"
+	"github.com/etcdbench/etcdbench/internal/control"
 )
 
-var (
-	_ faults.Snapshots = (*Cluster)(nil)
-	_ faults.Restores  = (*Cluster)(nil)
-)
-
-// Snapshot implements faults.Snapshots. The file lies on the member's own disk.
-func (c *Cluster) Snapshot(ctx context.Context, name string) (*faults.Snapshot, error) {
+// Snapshot implements control.Snapshots. The file lies on the member's own disk.
+func (c *Cluster) Snapshot(ctx context.Context, name string) (*control.Snapshot, error) {
 	m, err := c.member(name)
 	if err != nil {
 		return nil, err
@@ -33,8 +28,8 @@ func (c *Cluster) Snapshot(ctx context.Context, name string) (*faults.Snapshot, 
 	return c.probe.Snapshot(ctx, name, filepath.Dir(m.Dir))
 }
 
-// Restore implements faults.Restores.
-func (c *Cluster) Restore(ctx context.Context, from *faults.Snapshot, bump int64) (touched bool, err error) {
+// Restore implements control.Restores.
+func (c *Cluster) Restore(ctx context.Context, from *control.Snapshot, bump int64) (touched bool, err error) {
 	members := c.current()
 	for _, m := range members {
 		if !m.State().Down {
@@ -65,7 +60,7 @@ func (c *Cluster) Restore(ctx context.Context, from *faults.Snapshot, bump int64
 	return true, group.Wait()
 }
 
-// AwaitRestored implements faults.Restores. It does without the members that another
+// AwaitRestored implements control.Restores. It does without the members that another
 // fault keeps down, unless the rest make no quorum.
 func (c *Cluster) AwaitRestored(ctx context.Context) error {
 	all := c.current()

@@ -1,6 +1,8 @@
 package local
 
 import (
+	"github.com/etcdbench/etcdbench/faults"
+	"github.com/etcdbench/etcdbench/internal/cluster"
 	"github.com/etcdbench/etcdbench/internal/cluster/local/datadir"
 	"github.com/etcdbench/etcdbench/internal/cluster/local/etcdbin"
 	"github.com/etcdbench/etcdbench/internal/cluster/local/kubeapiserver"
@@ -20,3 +22,8 @@ var ServeIfMember = etcdbin.ServeIfMember            // shim: etcdbin.ServeIfMem
 var StartControlPlane = kubeapiserver.Start          // shim: kubeapiserver.Start
 var CheckControlPlane = kubeapiserver.CheckSettings  // shim: kubeapiserver.CheckSettings
 var CheckAPIServer = kubeapiserver.CheckBinary       // shim: kubeapiserver.CheckBinary
+
+var Target = cluster.Target{ // by hand: local.Offers().Has(fault.Needs())
+	Name: "a local cluster (the default, or --etcd PATH)",
+	Can:  func(fault faults.Spec) bool { return Offers().Has(fault.Needs()) },
+}

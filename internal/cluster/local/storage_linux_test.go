@@ -15,6 +15,7 @@ import (
 
 	"github.com/etcdbench/etcdbench/faults"
 	"github.com/etcdbench/etcdbench/internal/cluster/local/process"
+	"github.com/etcdbench/etcdbench/internal/control"
 	"github.com/etcdbench/etcdbench/internal/testutil"
 	"github.com/etcdbench/etcdbench/scenarios"
 )
@@ -34,7 +35,7 @@ func onVolumes(t *testing.T, planned string, flags []scenarios.Flag, test func(*
 	}
 }
 
-func impairDisk(t *testing.T, c *Cluster, rule faults.DiskRule) faults.Impairment {
+func impairDisk(t *testing.T, c *Cluster, rule control.DiskRule) control.ActiveDiskRule {
 	t.Helper()
 	i, err := c.Impair("m0", rule)
 	testutil.Must(t, err)
@@ -72,14 +73,14 @@ func TestNoDiskFaultNoFilter(t *testing.T) {
 	if p, err := c.running("m0"); err != nil || p.Disk != nil {
 		t.Errorf("the member has a filter, or does not run: %v", err)
 	}
-	_, err := c.Impair("m0", faults.DiskRule{})
+	_, err := c.Impair("m0", control.DiskRule{})
 	testutil.WantError(t, err, "no disk fault was planned")
 }
 
 func TestLatencyShowsInEtcdsHistogramAfterARestart(t *testing.T) {
 	const latency = 20 * time.Millisecond
 	onVolumes(t, "slow-disk", nil, func(t *testing.T, c *Cluster, _ *memory) {
-		impairDisk(t, c, faults.DiskRule{WAL: true, Latency: latency})
+		impairDisk(t, c, control.DiskRule{WAL: true, Latency: latency})
 		_, err := c.Kill(limited(t), "m0")
 		testutil.Must(t, err)
 		testutil.Must(t, c.Restart(limited(t), "m0"))
@@ -97,7 +98,7 @@ func TestLatencyShowsInEtcdsHistogramAfterARestart(t *testing.T) {
 
 func TestAStalledMemberCanBePausedThrottledAndKilled(t *testing.T) {
 	onVolumes(t, "stall-disk", nil, func(t *testing.T, c *Cluster, rec *memory) {
-		stall := impairDisk(t, c, faults.DiskRule{WAL: true, DB: true, Stall: true})
+		stall := impairDisk(t, c, control.DiskRule{WAL: true, DB: true, Stall: true})
 		stop := keepWriting(t, connect(t, c, 0), 1)
 		eventually(t, "a sync is held", func() bool { return stall.Tally().Hit > 0 })
 		throttle, err := c.Throttle("m0", 0.5)
@@ -110,7 +111,7 @@ func TestAStalledMemberCanBePausedThrottledAndKilled(t *testing.T) {
 		// The released threads must stop too.
 		testutil.Must(t, stall.Lift())
 		eventually(t, "every thread has stopped", func() bool { _, err := process.Stopped(pidOf(c.members[0])); return err == nil })
-		stall = impairDisk(t, c, faults.DiskRule{WAL: true, Stall: true})
+		stall = impairDisk(t, c, control.DiskRule{WAL: true, Stall: true})
 		testutil.Must(t, c.Resume(limited(t), "m0"))
 		eventually(t, "another sync is held", func() bool { return stall.Tally().Hit > 0 })
 		_, err = c.Kill(limited(t), "m0")
@@ -135,14 +136,14 @@ func TestADeathOfAFailedCallIsPlannedAndUndone(t *testing.T) {
 			}
 		}
 		keepWriting(t, connect(t, c, 0), 1)
-		broken := impairDisk(t, c, faults.DiskRule{WAL: true, Errno: syscall.EIO})
+		broken := impairDisk(t, c, control.DiskRule{WAL: true, Errno: syscall.EIO})
 		then(" crashed")
 		_, err := c.Kill(limited(t), "m0")
 		testutil.Must(t, err)
 		testutil.Must(t, c.Restart(limited(t), "m0"))
 		then(" started crashed")
 
-		full := impairDisk(t, c, faults.DiskRule{DB: true, Errno: syscall.ENOSPC})
+		full := impairDisk(t, c, control.DiskRule{DB: true, Errno: syscall.ENOSPC})
 		testutil.Must(t, broken.Lift())
 		then("")
 		_, err = c.Pause(limited(t), "m0")
@@ -153,7 +154,7 @@ func TestADeathOfAFailedCallIsPlannedAndUndone(t *testing.T) {
 		then(" started")
 		testutil.Must(t, c.AwaitHealthy(limited(t)))
 
-		full = impairDisk(t, c, faults.DiskRule{DB: true, Errno: syscall.ENOSPC})
+		full = impairDisk(t, c, control.DiskRule{DB: true, Errno: syscall.ENOSPC})
 		eventually(t, "a call fails", func() bool { return full.Tally().Hit > 0 })
 		testutil.Must(t, full.Lift())
 		then(" crashed started")
@@ -167,7 +168,7 @@ func TestADeathOfAFailedCallIsPlannedAndUndone(t *testing.T) {
 
 // cutPower cuts it on all members once a sync of m0's files is under way, brings
 // them back, and returns what was dropped.
-func cutPower(t *testing.T, c *Cluster, during faults.Impairment) (dropped int64) {
+func cutPower(t *testing.T, c *Cluster, during control.ActiveDiskRule) (dropped int64) {
 	t.Helper()
 	if during != nil {
 		eventually(t, "a sync is held", func() bool { return during.Tally().Hit > 0 })
@@ -215,7 +216,7 @@ func lostKeys(t *testing.T, c *Cluster, keys []string) (lost int) {
 // survivesPowerLoss cuts the power in a sync of the WAL, and then of the database.
 func survivesPowerLoss(t *testing.T, c *Cluster, keys []string) {
 	t.Helper()
-	for _, rule := range []faults.DiskRule{{WAL: true, Stall: true}, {DB: true, Stall: true}} {
+	for _, rule := range []control.DiskRule{{WAL: true, Stall: true}, {DB: true, Stall: true}} {
 		stop := keepWriting(t, connect(t, c, 0), 100)
 		if dropped := cutPower(t, c, impairDisk(t, c, rule)); dropped == 0 && rule.WAL {
 			t.Error("a held sync had nothing to lose")
@@ -260,7 +261,7 @@ func TestPowerLossInAndAfterADefragmentation(t *testing.T) {
 		put(t, client, "before", "v")
 		// This one commits the put, so that the next sync is the next defragmentation's.
 		defragment(t, c)
-		stall := impairDisk(t, c, faults.DiskRule{DB: true, Stall: true})
+		stall := impairDisk(t, c, control.DiskRule{DB: true, Stall: true})
 		var cutShort sync.WaitGroup
 		cutShort.Go(func() { _, _ = client.Defragment(limited(t), c.Members()[0].Endpoint) })
 		cutPower(t, c, stall)
@@ -293,7 +294,7 @@ func TestPowerLossInAndAfterASnapshot(t *testing.T) {
 	}
 	fallBehind()
 	receiver := c.members[0]
-	slow := impairDisk(t, c, faults.DiskRule{DB: true, Latency: 200 * time.Millisecond})
+	slow := impairDisk(t, c, control.DiskRule{DB: true, Latency: 200 * time.Millisecond})
 	eventually(t, "a snapshot is arriving", func() bool {
 		return filesOf(receiver, "snap/tmp*") > 0 || logged(receiver, "applied snapshot")
 	})

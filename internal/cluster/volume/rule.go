@@ -6,23 +6,23 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/etcdbench/etcdbench/faults"
+	"github.com/etcdbench/etcdbench/internal/control"
 )
 
-// Rule is a faults.DiskRule in force. Its volume's lock guards it.
+// Rule is a control.DiskRule in force. Its volume's lock guards it.
 type Rule struct {
-	faults.DiskRule
+	control.DiskRule
 	volume *Volume
 	lifted chan struct{}
 	random *rand.Rand
 	meter  meter
 	// bytes and operations are the two limits.
 	bytes, operations bucket
-	tally             faults.DiskTally
+	tally             control.DiskTally
 }
 
 // Apply puts a rule in force. The seed decides its jitter.
-func (v *Volume) Apply(rule faults.DiskRule, seed uint64) *Rule {
+func (v *Volume) Apply(rule control.DiskRule, seed uint64) *Rule {
 	r := &Rule{
 		DiskRule: rule, volume: v, lifted: make(chan struct{}), random: rand.New(rand.NewPCG(seed, 0)),
 		bytes: bucket{rate: rule.Bandwidth}, operations: bucket{rate: rule.IOPS},
@@ -54,7 +54,7 @@ func (r *Rule) Lift() {
 }
 
 // Tally says what the rule has done.
-func (r *Rule) Tally() faults.DiskTally {
+func (r *Rule) Tally() control.DiskTally {
 	r.volume.mu.Lock()
 	defer r.volume.mu.Unlock()
 	return r.tally

@@ -12,7 +12,7 @@ import (
 	"sync"
 	"syscall"
 
-	"github.com/etcdbench/etcdbench/faults"
+	"github.com/etcdbench/etcdbench/internal/control"
 )
 
 // Volume is one member's data folder, through all of that member's processes.
@@ -41,21 +41,9 @@ const (
 	allWrites
 )
 
-// New returns the volume that the faults need for a folder, or nil if they need none.
-func New(dir string, planned []faults.Spec) (*Volume, error) {
-	rules, dropsUnsynced := faults.DiskPlan(planned)
-	if len(rules) == 0 {
-		return nil, nil
-	}
-	return newVolume(dir, rules, dropsUnsynced)
-}
-
-// ForRules is New for faults that will apply the rules, and take no write back.
-func ForRules(dir string, rules []faults.DiskRule) (*Volume, error) {
-	return newVolume(dir, rules, false)
-}
-
-func newVolume(dir string, rules []faults.DiskRule, dropsUnsynced bool) (*Volume, error) {
+// Open gives a volume on which the rules can be applied, and DropUnsynced called if that is asked for.
+// It traps no more calls than those need.
+func Open(dir string, rules []control.DiskRule, dropsUnsynced bool) (*Volume, error) {
 	// The kernel names files by their real paths.
 	dir, err := filepath.Abs(dir)
 	if err == nil {
@@ -66,7 +54,7 @@ func newVolume(dir string, rules []faults.DiskRule, dropsUnsynced bool) (*Volume
 	}
 	v := &Volume{dir: dir, traps: syncs, waiting: map[*call]bool{}}
 	switch {
-	case slices.ContainsFunc(rules, func(rule faults.DiskRule) bool { return rule.Writes }):
+	case slices.ContainsFunc(rules, func(rule control.DiskRule) bool { return rule.Writes }):
 		v.traps = allWrites
 	case dropsUnsynced || slices.ContainsFunc(rules, needsWrites):
 		v.traps = pageWrites
@@ -77,7 +65,7 @@ func newVolume(dir string, rules []faults.DiskRule, dropsUnsynced bool) (*Volume
 	return v, nil
 }
 
-func needsWrites(rule faults.DiskRule) bool {
+func needsWrites(rule control.DiskRule) bool {
 	return rule.DB && (rule.Bandwidth > 0 || rule.IOPS > 0 || rule.Errno == syscall.ENOSPC)
 }
 

@@ -13,6 +13,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/etcdbench/etcdbench/faults"
+	"github.com/etcdbench/etcdbench/internal/control"
 	"github.com/etcdbench/etcdbench/internal/testutil"
 )
 
@@ -31,7 +32,8 @@ func newBench(t *testing.T, planned string, changes ...func(*Volume)) *bench {
 	if err := Check(); err != nil {
 		t.Skip(err)
 	}
-	v, err := New(t.TempDir(), []faults.Spec{{Type: planned}})
+	specs := faults.Specs{{Type: planned}}
+	v, err := Open(t.TempDir(), specs.DiskRules(), specs.Needs().Has(control.CanDropUnsynced))
 	testutil.Must(t, err)
 	for _, change := range changes {
 		change(v)
@@ -115,8 +117,8 @@ func (b *bench) wantAfterLoss(dropped int64, files map[string]string) {
 }
 
 func TestOnlyWhatFaultsNeedIsTrapped(t *testing.T) {
-	if v, err := New(t.TempDir(), []faults.Spec{{Type: "kill"}}); v != nil || err != nil {
-		t.Errorf("a kill got the volume %v (%v)", v, err)
+	if rules := (faults.Specs{{Type: "kill"}}).DiskRules(); len(rules) > 0 {
+		t.Errorf("a kill would get a volume, for %v", rules)
 	}
 	for planned, want := range map[string]bool{"slow-disk": false, "stall-disk": false, "disk-error": false, "disk-full": true, "power-loss": true} {
 		b := newBench(t, planned)
@@ -125,7 +127,7 @@ func TestOnlyWhatFaultsNeedIsTrapped(t *testing.T) {
 			t.Errorf("%s traps writes: %v, want %v", planned, got, want)
 		}
 	}
-	if needsWrites(faults.DiskRule{WAL: true, IOPS: 1}) || !needsWrites(faults.DiskRule{DB: true, IOPS: 1}) {
+	if needsWrites(control.DiskRule{WAL: true, IOPS: 1}) || !needsWrites(control.DiskRule{DB: true, IOPS: 1}) {
 		t.Error("a limit needs writes just when it is on the database")
 	}
 }
@@ -139,10 +141,10 @@ func TestRulesKeepToTheirFiles(t *testing.T) {
 			t.Errorf("%s gave %v, want %v", what, got, errno)
 		}
 	}
-	broken := b.Apply(faults.DiskRule{WAL: true, Errno: syscall.EIO}, 1)
+	broken := b.Apply(control.DiskRule{WAL: true, Errno: syscall.EIO}, 1)
 	want("the WAL", b.sync(wal), syscall.EIO)
 	want("the database", b.sync(db), nil)
-	full := b.Apply(faults.DiskRule{DB: true, Errno: syscall.ENOSPC}, 1)
+	full := b.Apply(control.DiskRule{DB: true, Errno: syscall.ENOSPC}, 1)
 	broken.Lift()
 	want("the mended WAL", b.sync(wal), nil)
 	want("a write to a full disk", b.writeAt(db, "page", 0), syscall.ENOSPC)
@@ -155,10 +157,10 @@ func TestRulesKeepToTheirFiles(t *testing.T) {
 
 func TestEachRuleLiftsOnlyItsOwnHold(t *testing.T) {
 	b := newBench(t, "stall-disk")
-	slow := b.Apply(faults.DiskRule{WAL: true, Latency: time.Hour}, 1)
+	slow := b.Apply(control.DiskRule{WAL: true, Latency: time.Hour}, 1)
 	done := b.begin(b.create("wal/0.wal", "").Sync)
 	b.awaitHit(slow)
-	stall, later := b.Apply(faults.DiskRule{WAL: true, Stall: true}, 1), b.Apply(faults.DiskRule{WAL: true, Latency: time.Hour}, 1)
+	stall, later := b.Apply(control.DiskRule{WAL: true, Stall: true}, 1), b.Apply(control.DiskRule{WAL: true, Latency: time.Hour}, 1)
 	b.awaitHit(stall)
 	slow.Lift()
 	stall.Lift()
@@ -175,8 +177,8 @@ func TestEachRuleLiftsOnlyItsOwnHold(t *testing.T) {
 func TestLatenciesAddUp(t *testing.T) {
 	b := newBench(t, "slow-disk")
 	wal := b.create("wal/0.wal", "")
-	b.Apply(faults.DiskRule{WAL: true, Latency: 10 * time.Millisecond}, 1)
-	b.Apply(faults.DiskRule{WAL: true, Latency: 30 * time.Millisecond, Jitter: 10 * time.Millisecond}, 1)
+	b.Apply(control.DiskRule{WAL: true, Latency: 10 * time.Millisecond}, 1)
+	b.Apply(control.DiskRule{WAL: true, Latency: 30 * time.Millisecond, Jitter: 10 * time.Millisecond}, 1)
 	began := time.Now()
 	if testutil.Must(t, b.sync(wal)); time.Since(began) < 30*time.Millisecond {
 		t.Errorf("the sync took only %v", time.Since(began))
@@ -195,7 +197,7 @@ func TestPowerLossKeepsJustWhatWasSynced(t *testing.T) {
 	b.write(wal, strings.Repeat("\x00", 1<<20)+"too")
 	testutil.Must(t, errors.Join(b.writeAt(db, "once", 0), b.writeAt(db, "twice", 0), b.writeAt(db, "beyond", 5*pageSize)))
 	b.create("snap/tmp2", "half")
-	failing := b.Apply(faults.DiskRule{WAL: true, Errno: syscall.EIO}, 1)
+	failing := b.Apply(control.DiskRule{WAL: true, Errno: syscall.EIO}, 1)
 	if b.sync(wal) == nil {
 		t.Fatal("the sync did not fail")
 	}
@@ -245,10 +247,10 @@ func TestWritesAreHeldOnlyIfAskedFor(t *testing.T) {
 		_, err := wal.WriteString("a record of the WAL")
 		return err
 	}
-	defer b.Apply(faults.DiskRule{WAL: true, DB: true, Stall: true}, 0).Lift()
+	defer b.Apply(control.DiskRule{WAL: true, DB: true, Stall: true}, 0).Lift()
 	testutil.Must(t, <-b.begin(record))
 
-	stall := b.Apply(faults.DiskRule{WAL: true, Stall: true, Writes: true}, 0)
+	stall := b.Apply(control.DiskRule{WAL: true, Stall: true, Writes: true}, 0)
 	testutil.Must(t, b.writeAt(db, "page", 0))
 	written := b.begin(record)
 	b.awaitHit(stall)

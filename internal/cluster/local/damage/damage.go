@@ -24,7 +24,7 @@ import (
 	"go.etcd.io/etcd/api/v3/mvccpb"
 	"google.golang.org/protobuf/proto"
 
-	"github.com/etcdbench/etcdbench/faults"
+	"github.com/etcdbench/etcdbench/internal/control"
 )
 
 // A Plan is damage that has been chosen and not yet done, so that the record can first say what it is.
@@ -59,7 +59,7 @@ type walRecord struct{ start, end int64 }
 
 // WAL picks a record in the middle half of the last segment, since etcd takes
 // damage to the very last for a torn write, and repairs it.
-func WAL(dir string, how faults.Corruption, seed uint64) (Plan, error) {
+func WAL(dir string, how control.Corruption, seed uint64) (Plan, error) {
 	random := rand.New(rand.NewPCG(seed, 0))
 	segments, _ := filepath.Glob(filepath.Join(dir, "wal", "*.wal")) // An odd folder name finds none.
 	if len(segments) == 0 {
@@ -73,7 +73,7 @@ func WAL(dir string, how faults.Corruption, seed uint64) (Plan, error) {
 		return Plan{}, errors.New("its WAL holds too little")
 	}
 	i := len(records)/4 + random.IntN(len(records)/2)
-	if how == faults.Drop {
+	if how == control.Drop {
 		from, to := records[i].start, records[len(records)-1].end
 		return Plan{
 			fmt.Sprintf("the last %d of %d records in its WAL were lost", len(records)-i, len(records)),
@@ -140,11 +140,11 @@ func withDatabase(path string, write bool, use func(keys *bbolt.Bucket) error) e
 }
 
 // Database picks the root page of the keys, or one key below the prefix.
-func Database(dir, prefix string, how faults.Corruption, seed uint64) (plan Plan, err error) {
+func Database(dir, prefix string, how control.Corruption, seed uint64) (plan Plan, err error) {
 	path := filepath.Join(dir, "snap", "db")
 	random := rand.New(rand.NewPCG(seed, 0))
 	err = withDatabase(path, false, func(keys *bbolt.Bucket) error {
-		if how == faults.Garble {
+		if how == control.Garble {
 			// A small bucket has no page of its own, and lies in that of all buckets.
 			page := int64(cmp.Or(keys.Root(), keys.Tx().Cursor().Bucket().Root()))
 			size := int64(keys.Tx().DB().Info().PageSize)
@@ -160,7 +160,7 @@ func Database(dir, prefix string, how faults.Corruption, seed uint64) (plan Plan
 		}
 		detail := fmt.Sprintf("revision %d, the latest of %q, was dropped from its database", kv.GetModRevision(), kv.GetKey())
 		change := func(keys *bbolt.Bucket) error { return keys.Delete(revision) }
-		if how == faults.Alter {
+		if how == control.Alter {
 			detail = fmt.Sprintf("the value of %q at revision %d was altered in its database", kv.GetKey(), kv.GetModRevision())
 			scramble(kv.Value[len(kv.Value)-1:], random)
 			altered, err := proto.Marshal(kv)

@@ -62,7 +62,7 @@ type Servers struct {
 	stop    func() error
 }
 
-var _ cluster.ControlPlane = (*Servers)(nil)
+var _ cluster.APIServerSet = (*Servers)(nil)
 
 type server struct {
 	cluster.APIServer
@@ -256,18 +256,18 @@ func refusesWrites(ctx context.Context, c cluster.Cluster, field string) error {
 	return nil
 }
 
-// Describe implements cluster.ControlPlane.
+// Describe implements cluster.APIServerSet.
 func (p *Servers) Describe() cluster.APIServers { return p.described }
 
-// Login implements cluster.ControlPlane. Every user may do everything.
+// Login implements cluster.APIServerSet. Every user may do everything.
 func (p *Servers) Login(user, group string) (*tls.Config, error) {
 	return p.users.User(user, group)
 }
 
-// Life implements cluster.ControlPlane.
+// Life implements cluster.APIServerSet.
 func (p *Servers) Life() context.Context { return p.life }
 
-// Stop implements cluster.ControlPlane. It kills the servers.
+// Stop implements cluster.APIServerSet. It kills the servers.
 func (p *Servers) Stop() error { return p.stop() }
 
 func (p *Servers) release() error {

@@ -19,7 +19,7 @@ import (
 	"time"
 
 	"github.com/etcdbench/etcdbench/history"
-	"github.com/etcdbench/etcdbench/internal/cluster"
+	"github.com/etcdbench/etcdbench/internal/cluster/crashlog"
 	"github.com/etcdbench/etcdbench/internal/cluster/volume"
 )
 
@@ -146,7 +146,7 @@ func (p *Process) live(cmd *exec.Cmd, log *os.File, needsTether bool, started ch
 	// SIGKILL leaves no last words, and an earlier line would mislead.
 	if !e.Killed {
 		const all = 1 << 62
-		e.Reason = cluster.LastWords(io.NewSectionReader(log, offset, all))
+		e.Reason = crashlog.Reason(io.NewSectionReader(log, offset, all))
 	}
 	return e
 }

@@ -6,7 +6,7 @@ import (
 	"net/netip"
 	"sync"
 
-	"github.com/etcdbench/etcdbench/faults"
+	"github.com/etcdbench/etcdbench/internal/control"
 )
 
 // connection is what a wire knows of a connection that uses it.
@@ -17,7 +17,7 @@ type connection struct {
 
 // carry returns when a connection is over. Whatever keeps it from opening, the caller
 // sees a reset, which is as near to a refusal as an accepted connection gets.
-func (n *Network) carry(caller *net.TCPConn, from faults.Node, open func(*net.TCPConn) (opening, error)) {
+func (n *Network) carry(caller *net.TCPConn, from control.Node, open func(*net.TCPConn) (opening, error)) {
 	var readers, writers sync.WaitGroup
 	defer readers.Wait()
 	ctx, reset := context.WithCancel(n.ctx)
@@ -28,8 +28,8 @@ func (n *Network) carry(caller *net.TCPConn, from faults.Node, open func(*net.TC
 	if err != nil {
 		return
 	}
-	to, c := faults.Node{Member: o.to.Member}, &connection{reset}
-	out, back := newFlow(n.wire(faults.Link{From: from, To: to})), newFlow(n.wire(faults.Link{From: to, To: from}))
+	to, c := control.Node{Member: o.to.Member}, &connection{reset}
+	out, back := newFlow(n.wire(control.Link{From: from, To: to})), newFlow(n.wire(control.Link{From: to, To: from}))
 	defer out.wire.detach(c)
 	defer back.wire.detach(c)
 	if !out.wire.attach(c) || !back.wire.attach(c) {

@@ -5,12 +5,12 @@ import (
 	"sync"
 	"time"
 
-	"github.com/etcdbench/etcdbench/faults"
+	"github.com/etcdbench/etcdbench/internal/control"
 )
 
-// hindrance implements faults.Hindered.
+// hindrance implements control.ActiveLinkRule.
 type hindrance struct {
-	how   faults.Hindrance
+	how   control.LinkRule
 	wires []*wire
 	// open counts the connections that it found.
 	open int64
@@ -38,8 +38,8 @@ func (c *counters) add(w *wire, waiting bool) {
 	c.pieces += w.pieces.Load()
 }
 
-// Hinder is as in faults.Links. A link that no proxy serves just has no traffic.
-func (n *Network) Hinder(links []faults.Link, how faults.Hindrance) faults.Hindered {
+// Hinder is as in control.Links. A link that no proxy serves just has no traffic.
+func (n *Network) Hinder(links []control.Link, how control.LinkRule) control.ActiveLinkRule {
 	h := &hindrance{how: how}
 	found := map[*connection]*wire{}
 	for _, link := range links {
@@ -80,7 +80,7 @@ func (h *hindrance) Lift() {
 	}
 }
 
-func (h *hindrance) Traffic() faults.Traffic {
+func (h *hindrance) Traffic() control.LinkTally {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	now := h.after
@@ -90,7 +90,7 @@ func (h *hindrance) Traffic() faults.Traffic {
 			now.add(w, true)
 		}
 	}
-	return faults.Traffic{
+	return control.LinkTally{
 		Open: h.open, Stopped: now.stopped - h.before.stopped,
 		Held: now.held - h.before.held, Crossed: now.crossed - h.before.crossed,
 		Throttled: now.throttled - h.before.throttled,

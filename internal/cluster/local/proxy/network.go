@@ -13,7 +13,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/etcdbench/etcdbench/faults"
+	"github.com/etcdbench/etcdbench/internal/control"
 )
 
 // Network is the proxies of one cluster. Its methods are safe for concurrent use.
@@ -23,7 +23,7 @@ type Network struct {
 	running sync.WaitGroup
 
 	mu    sync.Mutex
-	wires map[faults.Link]*wire
+	wires map[control.Link]*wire
 }
 
 // Destination is a member, and the address at which it really listens.
@@ -35,7 +35,7 @@ type Destination struct {
 // New returns a network without proxies.
 func New() *Network {
 	ctx, cancel := context.WithCancel(context.Background())
-	return &Network{ctx: ctx, cancel: cancel, wires: map[faults.Link]*wire{}}
+	return &Network{ctx: ctx, cancel: cancel, wires: map[control.Link]*wire{}}
 }
 
 // Close ends every listener and connection, and waits for that.
@@ -47,16 +47,16 @@ func (n *Network) Close() {
 // ServeClients takes over a listener, and passes its connections on as those of the
 // API server beside a member.
 func (n *Network) ServeClients(l *net.TCPListener, beside string, to Destination) {
-	n.serve(l, faults.Node{Member: beside, APIServer: true}, func(*net.TCPConn) (opening, error) { return opening{to: to}, nil })
+	n.serve(l, control.Node{Member: beside, APIServer: true}, func(*net.TCPConn) (opening, error) { return opening{to: to}, nil })
 }
 
 // ServePeers takes over a listener, and makes it the HTTP proxy of one member. It
 // connects only to the peers, which are keyed by the host and port of their URLs.
 func (n *Network) ServePeers(l *net.TCPListener, member string, peers map[string]Destination) {
-	n.serve(l, faults.Node{Member: member}, func(caller *net.TCPConn) (opening, error) { return readOpening(caller, peers) })
+	n.serve(l, control.Node{Member: member}, func(caller *net.TCPConn) (opening, error) { return readOpening(caller, peers) })
 }
 
-func (n *Network) serve(l *net.TCPListener, from faults.Node, open func(*net.TCPConn) (opening, error)) {
+func (n *Network) serve(l *net.TCPListener, from control.Node, open func(*net.TCPConn) (opening, error)) {
 	n.running.Go(func() {
 		<-n.ctx.Done()
 		_ = l.Close() // It has nothing to flush.
@@ -76,7 +76,7 @@ func (n *Network) serve(l *net.TCPListener, from faults.Node, open func(*net.TCP
 	})
 }
 
-func (n *Network) wire(link faults.Link) *wire {
+func (n *Network) wire(link control.Link) *wire {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	if n.wires[link] == nil {

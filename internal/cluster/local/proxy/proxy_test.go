@@ -17,7 +17,7 @@ import (
 
 	"go.uber.org/goleak"
 
-	"github.com/etcdbench/etcdbench/faults"
+	"github.com/etcdbench/etcdbench/internal/control"
 	"github.com/etcdbench/etcdbench/internal/testutil"
 )
 
@@ -27,10 +27,10 @@ func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 const patience = time.Minute
 
 var (
-	server, member = faults.Node{Member: "m0", APIServer: true}, faults.Node{Member: "m0"}
-	inward         = []faults.Link{{From: server, To: member}}
-	outward        = []faults.Link{{From: member, To: server}}
-	cut            = faults.Hindrance{Cut: true}
+	server, member = control.Node{Member: "m0", APIServer: true}, control.Node{Member: "m0"}
+	inward         = []control.Link{{From: server, To: member}}
+	outward        = []control.Link{{From: member, To: server}}
+	cut            = control.LinkRule{Cut: true}
 )
 
 func eventually(t *testing.T, what string, holds func() bool) {
@@ -143,8 +143,8 @@ func TestCutHoldsOneDirectionUntilTheLastIsLifted(t *testing.T) {
 	if rest, err := io.ReadAll(callee); err != nil || string(rest) != "held" {
 		t.Errorf("after the cut came %q (%v)", rest, err)
 	}
-	for _, h := range []faults.Hindered{first, second} {
-		if got, want := h.Traffic(), (faults.Traffic{Open: 1, Held: 4}); got != want {
+	for _, h := range []control.ActiveLinkRule{first, second} {
+		if got, want := h.Traffic(), (control.LinkTally{Open: 1, Held: 4}); got != want {
 			t.Errorf("a cut met %+v, want %+v", got, want)
 		}
 	}
@@ -174,7 +174,7 @@ func TestResetEndsAndRefusesConnections(t *testing.T) {
 	caller, callee := r.connect()
 	send(t, callee, "up")
 	expect(t, caller, "up")
-	h := r.Hinder(inward, faults.Hindrance{Cut: true, Reset: true})
+	h := r.Hinder(inward, control.LinkRule{Cut: true, Reset: true})
 	wantReset(t, caller)
 	wantReset(t, callee)
 	r.wantRefused()
@@ -192,7 +192,7 @@ func TestMemberThatIsDownResets(t *testing.T) {
 	testutil.Must(t, r.member.Close())
 	r.wantRefused()
 
-	h := r.Hinder(outward, faults.Hindrance{Delay: time.Hour})
+	h := r.Hinder(outward, control.LinkRule{Delay: time.Hour})
 	caller := r.own(r.dial())
 	wantSilence(t, caller)
 	h.Lift()
@@ -203,8 +203,8 @@ func TestDelaysAddUpAndEndWithTheirFault(t *testing.T) {
 	const delay = 20 * time.Millisecond
 	r := newRig(t)
 	caller, callee := r.connect()
-	r.Hinder(inward, faults.Hindrance{Delay: delay})
-	h := r.Hinder(inward, faults.Hindrance{Delay: 2 * delay, Jitter: delay})
+	r.Hinder(inward, control.LinkRule{Delay: delay})
+	h := r.Hinder(inward, control.LinkRule{Delay: 2 * delay, Jitter: delay})
 	began := time.Now()
 	send(t, caller, "late")
 	expect(t, callee, "late")
@@ -213,7 +213,7 @@ func TestDelaysAddUpAndEndWithTheirFault(t *testing.T) {
 	}
 	eventually(t, "the wait is known", func() bool { return h.Traffic().Wait > delay })
 
-	for _, how := range []faults.Hindrance{{Delay: time.Hour}, {Bandwidth: 1}} {
+	for _, how := range []control.LinkRule{{Delay: time.Hour}, {Bandwidth: 1}} {
 		h, text := r.Hinder(inward, how), string(make([]byte, 1000))
 		send(t, caller, text)
 		eventually(t, "the bytes are held", func() bool { return h.Traffic().Held >= 1000 })
@@ -225,8 +225,8 @@ func TestDelaysAddUpAndEndWithTheirFault(t *testing.T) {
 func TestConnectionsShareTheLowestBandwidth(t *testing.T) {
 	const size, bandwidth = 50_000, 500_000
 	r := newRig(t)
-	lowest := r.Hinder(inward, faults.Hindrance{Bandwidth: bandwidth})
-	r.Hinder(inward, faults.Hindrance{Bandwidth: 100 * bandwidth})
+	lowest := r.Hinder(inward, control.LinkRule{Bandwidth: bandwidth})
+	r.Hinder(inward, control.LinkRule{Bandwidth: 100 * bandwidth})
 	caller, callee := r.connect()
 	otherCaller, otherCallee := r.connect()
 	text, began := string(make([]byte, size)), time.Now()
@@ -244,7 +244,7 @@ func TestConnectionsShareTheLowestBandwidth(t *testing.T) {
 
 func TestAmpleBandwidthThrottlesNothing(t *testing.T) {
 	r := newRig(t)
-	ample := r.Hinder(inward, faults.Hindrance{Bandwidth: 1e9})
+	ample := r.Hinder(inward, control.LinkRule{Bandwidth: 1e9})
 	caller, callee := r.connect()
 	send(t, caller, "a few bytes")
 	expect(t, callee, "a few bytes")
@@ -277,7 +277,7 @@ func TestStreamSurvivesFlappingAndCutsAreTight(t *testing.T) {
 		got, _ = io.ReadAll(callee)
 		close(done)
 	})
-	hindrances := []faults.Hindrance{cut, {Delay: time.Millisecond, Jitter: time.Millisecond}, {Bandwidth: 1e8}, {}}
+	hindrances := []control.LinkRule{cut, {Delay: time.Millisecond, Jitter: time.Millisecond}, {Bandwidth: 1e8}, {}}
 	for i, over := 0, false; !over; i++ {
 		how := hindrances[i%len(hindrances)]
 		h := r.Hinder(inward, how)
@@ -324,7 +324,7 @@ func TestEachRequestGoesToItsOwnPeerAndToNoStranger(t *testing.T) {
 		if got := get("m1") + get("m2") + get("m1") + get("stranger"); got != "m1m2m1" {
 			t.Errorf("%s: the answers were %q", scheme, got)
 		}
-		n.Hinder([]faults.Link{{From: faults.Node{Member: "m2"}, To: member}}, faults.Hindrance{Cut: true, Reset: true})
+		n.Hinder([]control.Link{{From: control.Node{Member: "m2"}, To: member}}, control.LinkRule{Cut: true, Reset: true})
 		if got := get("m2") + get("m1"); got != "m1" {
 			t.Errorf("%s: with m2 cut off the answers were %q", scheme, got)
 		}

@@ -8,7 +8,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/etcdbench/etcdbench/faults"
+	"github.com/etcdbench/etcdbench/internal/control"
 )
 
 // wire is one direction of all connections between two nodes.
@@ -35,7 +35,7 @@ type gate struct{ entered, left atomic.Int64 }
 
 // state is the sum of a wire's hindrances, until changed is closed.
 type state struct {
-	faults.Hindrance
+	control.LinkRule
 	changed chan struct{}
 
 	mu sync.Mutex
@@ -64,7 +64,7 @@ func (w *wire) update() {
 			sum.Bandwidth = limit
 		}
 	}
-	if sum.Hindrance == w.state.Hindrance {
+	if sum.LinkRule == w.state.LinkRule {
 		return
 	}
 	close(w.state.changed)
@@ -107,7 +107,7 @@ func (w *wire) cross(s *state, socket uintptr, data []byte) (int, error) {
 	}
 }
 
-func (s *state) clear() bool { return s.Hindrance == faults.Hindrance{} }
+func (s *state) clear() bool { return s.LinkRule == control.LinkRule{} }
 
 // luck draws a place in the range of any jitter. No seed could make it repeat, since
 // the kernel decides which bytes come together.

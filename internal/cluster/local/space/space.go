@@ -17,7 +17,6 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/etcdbench/etcdbench/faults"
 	"github.com/etcdbench/etcdbench/internal/cluster/local/datadir"
 	"github.com/etcdbench/etcdbench/internal/cluster/local/dbfile"
 	"github.com/etcdbench/etcdbench/internal/cluster/tuning"
@@ -122,24 +121,22 @@ func claimsOf(s *scenarios.Scenario, preload dbfile.Contents, dataDirs []string,
 		claims = append(claims, claim{dir, forDatabases, database}, claim{dir, forWALs, wal})
 	}
 	// A copy is as large as the database is by then, which a delete can leave at little.
-	first := float64(preload.InUse)
-	if !slices.ContainsFunc(s.Faults, func(f faults.Spec) bool { return f.Type == "delete" }) {
-		first += stored * firstOf(s, "defrag", "snapshot")
+	planned, first := copiesOf(s), float64(preload.InUse)
+	if !planned.deletes {
+		first += stored * planned.firstAt
 	}
 	for i := range s.Cluster.Members {
-		if dir := dataDirs[i%len(dataDirs)]; slices.ContainsFunc(s.Faults, faults.Spec.CopiesAtOnce) {
+		if dir := dataDirs[i%len(dataDirs)]; planned.atOnce {
 			claims = append(claims, claim{dir, forCopies, first})
-		} else if plans(s, "defrag") {
+		} else if planned.rewrites {
 			claims = append(claims, claim{dir, forDefrag, first})
 		}
 	}
-	var copies float64
-	for _, f := range s.Faults {
+	if !planned.restores {
 		// A snapshot is kept only for a restore.
-		if f.Type == "snapshot" && (copies == 0 || plans(s, "restore")) {
-			copies += max(first, float64(preload.Size))
-		}
+		planned.snapshots = min(planned.snapshots, 1)
 	}
+	copies := float64(planned.snapshots) * max(first, float64(preload.Size))
 	if generated := s.Cluster.Preload; generated.Size > 0 {
 		switch r := dbfile.RecipeOf(generated); {
 		case !cache.Keeps(r):
@@ -152,19 +149,30 @@ func claimsOf(s *scenarios.Scenario, preload dbfile.Contents, dataDirs []string,
 	return append(claims, claim{dataDirs[0], forCopies, copies})
 }
 
-func plans(s *scenarios.Scenario, types ...string) bool {
-	return slices.ContainsFunc(s.Faults, func(f faults.Spec) bool { return slices.Contains(types, f.Type) })
+// copyPlan is what a scenario's faults mean for copies of the database.
+type copyPlan struct {
+	deletes, rewrites, atOnce, restores bool
+	snapshots                           int
+	// firstAt is the share of the run that has passed at the first copy.
+	firstAt float64
 }
 
-// firstOf gives the share of the run that has passed when the first of such faults starts.
-func firstOf(s *scenarios.Scenario, types ...string) float64 {
-	share := 1.0
-	for _, f := range s.Faults {
-		if slices.Contains(types, f.Type) {
-			share = min(share, f.At.Seconds()/s.Duration.Seconds())
+func copiesOf(s *scenarios.Scenario) copyPlan {
+	plan := copyPlan{firstAt: 1}
+	for _, fault := range s.Faults {
+		traits := fault.Traits()
+		plan.deletes = plan.deletes || traits.DeletesObjects
+		plan.rewrites = plan.rewrites || traits.RewritesDatabase
+		plan.atOnce = plan.atOnce || fault.CopiesAtOnce()
+		plan.restores = plan.restores || traits.RestoresSnapshot
+		if traits.TakesSnapshot {
+			plan.snapshots++
+		}
+		if traits.TakesSnapshot || traits.RewritesDatabase {
+			plan.firstAt = min(plan.firstAt, fault.At.Seconds()/s.Duration.Seconds())
 		}
 	}
-	return share
+	return plan
 }
 
 // room is a file system, and the bytes on it that a user may still take.

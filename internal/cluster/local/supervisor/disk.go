@@ -5,8 +5,8 @@ import (
 
 	"github.com/cespare/xxhash/v2"
 
-	"github.com/etcdbench/etcdbench/faults"
 	"github.com/etcdbench/etcdbench/internal/cluster/volume"
+	"github.com/etcdbench/etcdbench/internal/control"
 )
 
 var errNoVolume = errors.New("no disk fault was planned")
@@ -37,8 +37,8 @@ func (u *Unit) ResettleStorage() error {
 	return u.Volume.Settle()
 }
 
-// Impair is as in faults.Disks.
-func (u *Unit) Impair(rule faults.DiskRule) (faults.Impairment, error) {
+// Impair is as in control.Disks.
+func (u *Unit) Impair(rule control.DiskRule) (control.ActiveDiskRule, error) {
 	if u.Volume == nil {
 		return nil, errNoVolume
 	}
@@ -58,7 +58,7 @@ func (i impairment) Lift() error {
 	return i.unit.revive()
 }
 
-// DropUnsynced is as in faults.Disks.
+// DropUnsynced is as in control.Disks.
 func (u *Unit) DropUnsynced() (int64, error) {
 	if u.Volume == nil {
 		return 0, errNoVolume
