@@ -2,10 +2,13 @@ package scenarios
 
 import (
 	"embed"
+	"io/fs"
 	"slices"
 )
 
-//go:embed *.yaml
+// builtInFiles has a directory for each question. A file's name is its scenario's, and is unique among all.
+//
+//go:embed builtin/*/*.yaml
 var builtInFiles embed.FS
 
 // BuiltIn is a scenario that is part of the program. Load takes its name.
@@ -32,9 +35,9 @@ func BuiltIns() []BuiltIn {
 
 func builtInNames() []string {
 	names := []string{"quickstart"}
-	files, _ := builtInFiles.ReadDir(".") // The embedded folder always exists.
+	files, _ := fs.Glob(builtInFiles, "builtin/*/*.yaml") // Only a bad pattern fails.
 	for _, file := range files {
-		if name := stem(file.Name()); !slices.Contains(names, name) {
+		if name := stem(file); name != names[0] {
 			names = append(names, name)
 		}
 	}
@@ -44,6 +47,7 @@ func builtInNames() []string {
 
 // builtInSource takes a name from builtInNames.
 func builtInSource(name string) []byte {
-	text, _ := builtInFiles.ReadFile(name + ".yaml")
+	files, _ := fs.Glob(builtInFiles, "builtin/*/"+name+".yaml")
+	text, _ := builtInFiles.ReadFile(files[0])
 	return text
 }

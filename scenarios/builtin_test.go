@@ -1,6 +1,7 @@
 package scenarios
 
 import (
+	"cmp"
 	"path/filepath"
 	"reflect"
 	"regexp"
@@ -43,6 +44,21 @@ func TestBuiltIns(t *testing.T) {
 		if !slices.Contains(names, pattern.Name) {
 			t.Errorf("the workload type %s has no built-in", pattern.Name)
 		}
+	}
+}
+
+func TestEachQuestionHasOneDirectory(t *testing.T) {
+	dirOf, questionOf := map[string]string{}, map[string]string{}
+	for _, builtIn := range BuiltIns() {
+		files, _ := filepath.Glob("builtin/*/" + builtIn.Name + ".yaml")
+		if len(files) != 1 {
+			t.Fatalf("the name %s belongs to %v", builtIn.Name, files)
+		}
+		dir, question := filepath.Dir(files[0]), builtIn.Question
+		if cmp.Or(dirOf[question], dir) != dir || cmp.Or(questionOf[dir], question) != question {
+			t.Errorf("%s asks %q, unlike the others of its directory", files[0], question)
+		}
+		dirOf[question], questionOf[dir] = dir, question
 	}
 }
 
