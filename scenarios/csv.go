@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/etcdbench/etcdbench/internal/textfile"
 	"github.com/etcdbench/etcdbench/units"
 	"github.com/etcdbench/etcdbench/workload"
 )
@@ -24,11 +25,11 @@ type csvOptions struct {
 func readRates(path string, options csvOptions) (series, error) {
 	// A shared scenario must not make us wait on a pipe or a terminal.
 	if info, err := os.Stat(path); err != nil {
-		return series{}, fmt.Errorf("%w; check the path", withoutPath(err))
+		return series{}, fmt.Errorf("%w; check the path", textfile.WithoutPath(err))
 	} else if !info.Mode().IsRegular() {
 		return series{}, errors.New("this is not a regular file; name a CSV file")
 	}
-	text, err := readText(path, maxCSVSize)
+	text, err := textfile.Read(path, maxCSVSize)
 	if err != nil {
 		return series{}, err
 	}

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/etcdbench/etcdbench/internal/textfile"
 	"github.com/etcdbench/etcdbench/internal/words"
 )
 
@@ -38,7 +39,7 @@ func LoadVariant(nameOrFile, variant string, overrides ...string) (*Scenario, er
 func open(nameOrFile string) (string, *source, error) {
 	info, err := os.Stat(nameOrFile)
 	if err == nil && !info.IsDir() {
-		text, err := readText(nameOrFile, maxFileSize)
+		text, err := textfile.Read(nameOrFile, maxFileSize)
 		return text, &source{name: nameOrFile, dir: filepath.Dir(nameOrFile)}, err
 	}
 	for _, name := range builtInNames() {
@@ -50,7 +51,7 @@ func open(nameOrFile string) (string, *source, error) {
 	case err == nil:
 		return "", nil, fmt.Errorf("this is a folder; name a scenario file, such as %s", filepath.Join(nameOrFile, "scenario.yaml"))
 	case !errors.Is(err, fs.ErrNotExist):
-		return "", nil, withoutPath(err)
+		return "", nil, textfile.WithoutPath(err)
 	}
 	if name, found := nearest(stem(nameOrFile), builtInNames()); found {
 		return "", nil, fmt.Errorf("no such file or built-in scenario; did you mean the built-in %q?", name)

@@ -17,6 +17,7 @@ import (
 	"golang.org/x/text/encoding/unicode/utf32"
 
 	"github.com/etcdbench/etcdbench/internal/testutil"
+	"github.com/etcdbench/etcdbench/internal/textfile"
 	"github.com/etcdbench/etcdbench/units"
 )
 
@@ -99,15 +100,10 @@ func TestInvalidFixtures(t *testing.T) {
 func TestEncodingsAndLineEndings(t *testing.T) {
 	want := mustLoad(t, plainFile)
 	for name, e := range map[string]encoding.Encoding{
-		"UTF-8":                 unicode.UTF8,
-		"UTF-8 with a BOM":      unicode.UTF8BOM,
-		"UTF-16LE":              unicode.UTF16(unicode.LittleEndian, unicode.UseBOM),
-		"UTF-16BE":              unicode.UTF16(unicode.BigEndian, unicode.UseBOM),
-		"UTF-16LE with no mark": unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM),
-		"UTF-16BE with no mark": unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM),
-		"UTF-32LE":              utf32.UTF32(utf32.LittleEndian, utf32.UseBOM),
-		"UTF-32BE":              utf32.UTF32(utf32.BigEndian, utf32.UseBOM),
-		"Windows-1252":          charmap.Windows1252,
+		"UTF-8":            unicode.UTF8,
+		"UTF-8 with a BOM": unicode.UTF8BOM,
+		"UTF-16LE":         unicode.UTF16(unicode.LittleEndian, unicode.UseBOM),
+		"UTF-16BE":         unicode.UTF16(unicode.BigEndian, unicode.UseBOM),
 	} {
 		t.Run(name, func(t *testing.T) {
 			for _, ending := range []string{"\n", "\r\n", "\r"} {
@@ -120,6 +116,30 @@ func TestEncodingsAndLineEndings(t *testing.T) {
 				}
 			}
 		})
+	}
+}
+
+func TestOtherEncodingsAreRefusedByName(t *testing.T) {
+	for cause, encodings := range map[string][]encoding.Encoding{
+		"UTF-16 with no byte-order mark": {
+			unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM), unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM),
+		},
+		"UTF-32":       {utf32.UTF32(utf32.LittleEndian, utf32.UseBOM), utf32.UTF32(utf32.BigEndian, utf32.UseBOM)},
+		"Windows-1252": {charmap.Windows1252},
+	} {
+		for _, e := range encodings {
+			encoded := func(text string) string {
+				text, err := e.NewEncoder().String(text)
+				testutil.Must(t, err)
+				return tempFile(t, text)
+			}
+			_, ofScenario := Load(encoded(readFile(t, plainFile)))
+			_, ofRates := Load(plainFile, "workloads.0.rate.csv="+encoded("t_µs,writes\n0,1\n5,1\n"))
+			for _, err := range []error{ofScenario, ofRates} {
+				testutil.WantError(t, err, cause)
+				testutil.WantError(t, err, "save it as UTF-8")
+			}
+		}
 	}
 }
 
@@ -213,7 +233,7 @@ func FuzzLoad(f *testing.F) {
 		f.Add(data, "workloads.0.rate=5")
 	}
 	f.Fuzz(func(t *testing.T, data []byte, override string) {
-		text, err := decodeText(data)
+		text, err := textfile.Decode(data)
 		if err != nil || strings.Contains(text+override, "csv") {
 			t.Skip("it is not text, or could name any file of this machine")
 		}

@@ -1,0 +1,63 @@
+// Package textfile reads the text files that people write or export, such as scenarios and CSV.
+//
+// A file is UTF-8, or UTF-16 with a byte-order mark, which is what Windows tools write.
+// Nothing is guessed: any other encoding is refused, since a wrong guess could turn a
+// heading's µs into s. No error repeats the path, which the caller words in its own way.
+package textfile
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"strings"
+	"unicode/utf8"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/etcdbench/etcdbench/units"
+)
+
+// Read decodes a file or a pipe of at most limit bytes.
+func Read(path string, limit units.Size) (string, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return "", WithoutPath(err)
+	}
+	defer file.Close() //nolint:errcheck // It was only read.
+	data, err := io.ReadAll(io.LimitReader(file, int64(limit)+1))
+	if err != nil {
+		return "", WithoutPath(err)
+	}
+	if len(data) > int(limit) {
+		return "", fmt.Errorf("the file is larger than the limit of %s; shorten it", limit)
+	}
+	return Decode(data)
+}
+
+// WithoutPath gives the cause of an error of package os.
+func WithoutPath(err error) error {
+	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+		return pathErr.Err
+	}
+	return err
+}
+
+// No-break spaces come with text that is copied from a web page. Ctrl-Z is the
+// end-of-file mark of old Windows tools.
+var tidy = strings.NewReplacer("\r\r\n", "\n", "\r\n", "\n", "\r", "\n", "\ufeff", "", "\u00a0", " ", "\x1a", "")
+
+// Decode gives UTF-8 with line feeds.
+func Decode(data []byte) (string, error) {
+	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+	switch {
+	case err != nil || bytes.IndexByte(text, 0) >= 0:
+		return "", errors.New("the file is not text, or is UTF-32, or UTF-16 with no byte-order mark; save it as UTF-8")
+	case !utf8.Valid(text):
+		return "", errors.New("the file is in another encoding than UTF-8, such as Windows-1252; save it as UTF-8")
+	}
+	return tidy.Replace(string(text)), nil
+}
