@@ -8,6 +8,7 @@ import (
 
 	"github.com/google/jsonschema-go/jsonschema"
 
+	"github.com/etcdbench/etcdbench/internal/yamltree"
 	"github.com/etcdbench/etcdbench/results"
 	"github.com/etcdbench/etcdbench/units"
 )
@@ -26,7 +27,7 @@ func (boundForm) name() string { return "the metric's" }
 
 // The limits keep a bound exact as a float64. That of a ratio also catches 5
 // written for 5%, which would always hold.
-func (boundForm) decode(d *decoder, n *node, f field) {
+func (boundForm) decode(d *decoder, n *yamltree.Node, f field) {
 	b := valueOf[bound](f)
 	switch b.unit {
 	case results.Seconds:
@@ -45,7 +46,7 @@ func (boundForm) decode(d *decoder, n *node, f field) {
 	f.value.Set(reflect.ValueOf(b))
 }
 
-func decodeBound[T any](d *decoder, n *node, label string, tag reflect.StructTag, convert func(T) float64) *float64 {
+func decodeBound[T any](d *decoder, n *yamltree.Node, label string, tag reflect.StructTag, convert func(T) float64) *float64 {
 	var value T
 	f := plainField(label, &value)
 	f.tag = tag
@@ -57,7 +58,7 @@ func decodeBound[T any](d *decoder, n *node, label string, tag reflect.StructTag
 
 func toFloat[T ~int | ~int64 | ~float64](value T) float64 { return float64(value) }
 
-func (boundForm) encode(f field) *node {
+func (boundForm) encode(f field) *yamltree.Node {
 	b := valueOf[bound](f)
 	if b.value == nil {
 		return nil
@@ -75,7 +76,7 @@ func (boundForm) encode(f field) *node {
 	case results.PerSecond:
 		return rateForm.write(units.Rate(value))
 	default:
-		return bareNode(strconv.FormatFloat(value, 'f', -1, 64))
+		return yamltree.Raw(strconv.FormatFloat(value, 'f', -1, 64))
 	}
 }
 

@@ -4,6 +4,8 @@ import (
 	"embed"
 	"io/fs"
 	"slices"
+
+	"github.com/etcdbench/etcdbench/internal/yamltree"
 )
 
 // builtInFiles has a directory for each question. A file's name is its scenario's, and is unique among all.
@@ -27,8 +29,8 @@ func BuiltIns() []BuiltIn {
 	var builtIns []BuiltIn
 	for _, name := range builtInNames() {
 		text := builtInSource(name)
-		root := parse(string(text), &source{name: name}, new(problems))
-		builtIns = append(builtIns, BuiltIn{name, root.textOf("description"), text, root.textOf("question"), variantsIn(root)})
+		root := yamltree.Parse(string(text), &yamltree.Source{Name: name}, new(yamltree.Problems))
+		builtIns = append(builtIns, BuiltIn{name, root.TextOf("description"), text, root.TextOf("question"), variantsIn(root)})
 	}
 	return builtIns
 }

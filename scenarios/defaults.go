@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/etcdbench/etcdbench/history"
+	"github.com/etcdbench/etcdbench/internal/yamltree"
 )
 
 // defaultExpectations are those of a scenario that states none.
@@ -43,10 +44,10 @@ func defaultsForEvents(all []history.Expectation, hasEvents bool) []history.Expe
 
 // isSavedRun knows the scenario of a result folder, which has the expectations of its run
 // even where it states none.
-func isSavedRun(from *source) bool {
-	if from.dir == "" || filepath.Base(from.name) != "scenario.yaml" {
+func isSavedRun(from *yamltree.Source) bool {
+	if from.Dir == "" || filepath.Base(from.Name) != "scenario.yaml" {
 		return false
 	}
-	_, err := os.Stat(filepath.Join(from.dir, history.FileName))
+	_, err := os.Stat(filepath.Join(from.Dir, history.FileName))
 	return err == nil
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/etcdbench/etcdbench/faults"
 	"github.com/etcdbench/etcdbench/history"
+	"github.com/etcdbench/etcdbench/internal/yamltree"
 	"github.com/etcdbench/etcdbench/units"
 	"github.com/etcdbench/etcdbench/workload"
 )
@@ -35,15 +36,15 @@ type eventsForm struct{}
 
 func (eventsForm) name() string { return "mapping" }
 
-func (eventsForm) decode(d *decoder, n *node, f field) {
-	if n.shape != null {
+func (eventsForm) decode(d *decoder, n *yamltree.Node, f field) {
+	if n.Kind != yamltree.Null {
 		events := new(EventsCluster)
 		structForm{}.decode(d, n, plainField(f.label, events))
 		f.value.Set(reflect.ValueOf(events))
 	}
 }
 
-func (eventsForm) encode(f field) *node {
+func (eventsForm) encode(f field) *yamltree.Node {
 	if f.value.IsNil() {
 		return nil
 	}
@@ -54,12 +55,12 @@ func (eventsForm) schema(f field) *jsonschema.Schema {
 	return withoutDefaults(structForm{}.schema(plainField(f.label, new(EventsCluster))))
 }
 
-func inheritForEvents(n *node, c *Cluster) {
+func inheritForEvents(n *yamltree.Node, c *Cluster) {
 	if c.Events == nil {
 		return
 	}
 	c.Events.Members, c.Events.Quota = cmp.Or(c.Events.Members, c.Members), cmp.Or(c.Events.Quota, c.Quota)
-	if n.get("events").get("compaction") == nil {
+	if n.Get("events").Get("compaction") == nil {
 		c.Events.Compaction = c.Compaction
 	}
 }
@@ -117,36 +118,36 @@ func (s *Scenario) clusterOf(e history.Expectation) string {
 }
 
 // checkEvents wants each cluster to have traffic, and nothing to name one that is not there.
-func (d *decoder) checkEvents(root *node, s *Scenario) {
+func (d *decoder) checkEvents(root *yamltree.Node, s *Scenario) {
 	main, events := s.Split()
 	if events == nil {
 		for _, key := range []string{"faults", "expect"} {
-			for _, item := range cmp.Or(root.get(key), &node{}).items {
-				if item.textOf("cluster") == eventsCluster && item.textOf("default") != "true" {
-					d.add(item.where("cluster"), "there is no cluster for events; add cluster.events: {}, or remove this field")
+			for _, item := range root.Lookup(key).Items {
+				if item.TextOf("cluster") == eventsCluster && item.TextOf("default") != "true" {
+					d.Add(item.Where("cluster"), "there is no cluster for events; add cluster.events: {}, or remove this field")
 				}
 			}
 		}
 		return
 	}
-	n := root.get("cluster").get("events")
+	n := root.Get("cluster").Get("events")
 	d.checkPreload(n, events.Cluster)
 	switch {
 	case !d.sound(root, "workloads"):
 		return
 	case len(events.Workloads) == 0:
-		d.add(n.at, "no workload uses events, so their cluster would be idle; add one such as {type: event-storm}, or remove cluster.events")
+		d.Add(n.At, "no workload uses events, so their cluster would be idle; add one such as {type: event-storm}, or remove cluster.events")
 	case len(main.Workloads) == 0:
-		d.add(n.at, "every workload uses events, so the main cluster would be idle; add one such as {type: lease-heartbeats}, or remove cluster.events")
+		d.Add(n.At, "every workload uses events, so the main cluster would be idle; add one such as {type: lease-heartbeats}, or remove cluster.events")
 	}
 	for i, e := range s.Expect {
 		named := func(w workload.Spec) bool { return w.Name == e.Workload }
 		onBoth := slices.ContainsFunc(main.Workloads, named) && slices.ContainsFunc(events.Workloads, named)
-		switch item, home := root.get("expect").items[i], s.clusterOf(history.Expectation{Workload: e.Workload}); {
+		switch item, home := root.Get("expect").Items[i], s.clusterOf(history.Expectation{Workload: e.Workload}); {
 		case onBoth && e.Cluster == "":
-			d.add(item.where("workload"), "the workload %s runs on both clusters, and an expectation counts one; add cluster: main or cluster: events", quote(e.Workload))
+			d.Add(item.Where("workload"), "the workload %s runs on both clusters, and an expectation counts one; add cluster: main or cluster: events", quote(e.Workload))
 		case !onBoth && e.Workload != "" && e.Cluster != "" && e.Cluster != home:
-			d.add(item.where("cluster"), "the workload %s runs on the %s cluster; remove this field", quote(e.Workload), home)
+			d.Add(item.Where("cluster"), "the workload %s runs on the %s cluster; remove this field", quote(e.Workload), home)
 		}
 	}
 }

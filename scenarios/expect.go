@@ -8,6 +8,8 @@ import (
 	"github.com/google/jsonschema-go/jsonschema"
 
 	"github.com/etcdbench/etcdbench/history"
+	"github.com/etcdbench/etcdbench/internal/words"
+	"github.com/etcdbench/etcdbench/internal/yamltree"
 	"github.com/etcdbench/etcdbench/results"
 )
 
@@ -29,14 +31,14 @@ type expectForm struct{}
 func (expectForm) name() string { return "list" }
 
 // decode keeps an expectation for each item, sound or not, so that the two line up.
-func (expectForm) decode(d *decoder, n *node, f field) {
+func (expectForm) decode(d *decoder, n *yamltree.Node, f field) {
 	const example = "{metric: latency.p99, max: 500ms}"
 	if !d.isList(n, f.label, example, maxItems) {
 		return
 	}
 	var expectations []history.Expectation
-	for i, item := range n.items {
-		metric, known := results.FindMetric(item.textOf("metric"))
+	for i, item := range n.Items {
+		metric, known := results.FindMetric(item.TextOf("metric"))
 		e := expectation{Min: bound{unit: metric.Unit}, Max: bound{unit: metric.Unit}}
 		label := f.label + "." + strconv.Itoa(i)
 		if d.isMapping(item, "an expectation", example) {
@@ -45,7 +47,7 @@ func (expectForm) decode(d *decoder, n *node, f field) {
 		if known {
 			d.checkBounds(item, e)
 		} else if d.sound(item, "metric") {
-			d.add(item.where("metric"), "unknown metric %s; %s", quote(e.Metric), suggest(e.Metric, metricNames()))
+			d.Add(item.Where("metric"), "unknown metric %s; %s", quote(e.Metric), words.Suggest(e.Metric, metricNames()))
 		}
 		expectations = append(expectations, history.Expectation{
 			Metric: e.Metric, Workload: e.Workload, During: e.During, Member: e.Member, Cluster: e.Cluster,
@@ -55,18 +57,18 @@ func (expectForm) decode(d *decoder, n *node, f field) {
 	f.value.Set(reflect.ValueOf(expectations))
 }
 
-func (d *decoder) checkBounds(item *node, e expectation) {
+func (d *decoder) checkBounds(item *yamltree.Node, e expectation) {
 	switch low, high := e.Min.value, e.Max.value; {
 	case low == nil && high == nil && d.whole(item):
-		d.add(item.at, `the expectation on %s has no bound; add "min" or "max"`, e.Metric)
+		d.Add(item.At, `the expectation on %s has no bound; add "min" or "max"`, e.Metric)
 	case low != nil && high != nil && *low > *high:
-		d.add(item.where("min"), `the expectation on %s can never hold; make "min" no higher than "max"`, e.Metric)
+		d.Add(item.Where("min"), `the expectation on %s can never hold; make "min" no higher than "max"`, e.Metric)
 	}
 }
 
 // checkNarrowing wants each of workload, during and member to suit the metric and
 // to name something that exists. Names of nil are not known, and are not checked.
-func (d *decoder) checkNarrowing(item *node, e history.Expectation, workloads, faults, members []string) {
+func (d *decoder) checkNarrowing(item *yamltree.Node, e history.Expectation, workloads, faults, members []string) {
 	metric, known := results.FindMetric(e.Metric)
 	for _, by := range []struct {
 		key, noun, name string
@@ -77,31 +79,31 @@ func (d *decoder) checkNarrowing(item *node, e history.Expectation, workloads, f
 		{"during", "fault", e.During, metric.ByFault, faults},
 		{"member", "member", e.Member, metric.ByMember, members},
 	} {
-		switch at := item.where(by.key); {
+		switch at := item.Where(by.key); {
 		case !d.sound(item, by.key):
 		case known && !by.allowed:
-			d.add(at, "%s is not measured for each %s; remove %q", e.Metric, by.noun, by.key)
+			d.Add(at, "%s is not measured for each %s; remove %q", e.Metric, by.noun, by.key)
 		case by.names == nil || slices.Contains(by.names, by.name):
 		case len(by.names) == 0:
-			d.add(at, "unknown %s %s, since the scenario has none; add one or remove %q", by.noun, quote(by.name), by.key)
+			d.Add(at, "unknown %s %s, since the scenario has none; add one or remove %q", by.noun, quote(by.name), by.key)
 		case by.key == "member":
 			// The names of members are all near each other.
-			d.add(at, "unknown member %s; use %s", quote(by.name), alternatives(by.names))
+			d.Add(at, "unknown member %s; use %s", quote(by.name), words.List(by.names, "or"))
 		default:
-			d.add(at, "unknown %s %s; %s", by.noun, quote(by.name), suggest(by.name, by.names))
+			d.Add(at, "unknown %s %s; %s", by.noun, quote(by.name), words.Suggest(by.name, by.names))
 		}
 	}
 	if metric.ByWorkload && metric.ByMember && e.Workload != "" && e.Member != "" {
-		d.add(item.where("member"), `%s is narrowed by "workload" or by "member"; write two expectations`, e.Metric)
+		d.Add(item.Where("member"), `%s is narrowed by "workload" or by "member"; write two expectations`, e.Metric)
 	}
-	if metric.NeedsFault && item.get("during") == nil && d.whole(item) {
-		d.add(item.at, `%s is measured for one fault; add "during" with the fault's name`, e.Metric)
+	if metric.NeedsFault && item.Get("during") == nil && d.whole(item) {
+		d.Add(item.At, `%s is measured for one fault; add "during" with the fault's name`, e.Metric)
 	}
 }
 
 // encode writes an empty list too, since a file without one gets the defaults.
-func (expectForm) encode(f field) *node {
-	n := listNode()
+func (expectForm) encode(f field) *yamltree.Node {
+	n := yamltree.NewList()
 	for _, e := range valueOf[[]history.Expectation](f) {
 		metric, _ := results.FindMetric(e.Metric)
 		written := expectation{
@@ -109,7 +111,7 @@ func (expectForm) encode(f field) *node {
 			Min: bound{metric.Unit, e.Min}, Max: bound{metric.Unit, e.Max}, Default: e.Default,
 		}
 		fields := slices.DeleteFunc(fieldsOf(reflect.ValueOf(written), f.label), func(f field) bool { return f.value.IsZero() })
-		n.items = append(n.items, encodeFields(fields))
+		n.Items = append(n.Items, encodeFields(fields))
 	}
 	return n
 }

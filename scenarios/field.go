@@ -9,6 +9,7 @@ import (
 
 	"github.com/etcdbench/etcdbench/faults"
 	"github.com/etcdbench/etcdbench/history"
+	"github.com/etcdbench/etcdbench/internal/yamltree"
 	"github.com/etcdbench/etcdbench/units"
 	"github.com/etcdbench/etcdbench/workload"
 )
@@ -34,10 +35,10 @@ type form interface {
 	// name is the form's name in the reference.
 	name() string
 	// decode stores the node in the field, or reports why not.
-	decode(d *decoder, n *node, f field)
+	decode(d *decoder, n *yamltree.Node, f field)
 	// encode returns a node that decodes to the field's value, or nil if leaving
 	// the field out does.
-	encode(f field) *node
+	encode(f field) *yamltree.Node
 	schema(f field) *jsonschema.Schema
 }
 

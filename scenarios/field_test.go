@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/etcdbench/etcdbench/faults"
+	"github.com/etcdbench/etcdbench/internal/yamltree"
 	"github.com/etcdbench/etcdbench/units"
 )
 
@@ -17,9 +18,9 @@ func TestDefaultsOfEveryTypeAreValid(t *testing.T) {
 				t.Errorf("%s has no doc tag", f.label)
 			}
 			if n := f.form().encode(f); n != nil && !meansAbsent(f) && !f.required() {
-				d := &decoder{problems: new(problems), failed: map[*node]bool{}}
+				d := &decoder{Problems: new(yamltree.Problems), failed: map[*yamltree.Node]bool{}}
 				if !d.decode(n, f) {
-					t.Error((*d.problems)[0].text)
+					t.Error(d.Err())
 				}
 			}
 		}
@@ -38,12 +39,12 @@ func TestSettingsOfANewTypeNeedNoCodeHere(t *testing.T) {
 	}
 	const text = "file: db\nreset: true\ngroups: [m0, [m1, m2]]\nlimits:\n  iops: 5/s\n"
 	var got settings
-	d := &decoder{problems: new(problems), failed: map[*node]bool{}}
+	d := &decoder{Problems: new(yamltree.Problems), failed: map[*yamltree.Node]bool{}}
 	fields := fieldsOf(reflect.ValueOf(&got), "")
-	d.decodeFields(parse(text, &source{}, d.problems), fields, "the test")
-	if err := d.err(); err != nil {
+	d.decodeFields(yamltree.Parse(text, &yamltree.Source{}, d.Problems), fields, "the test")
+	if err := d.Err(); err != nil {
 		t.Fatal(err)
 	}
 	wantEqual(t, got, settings{"db", true, []faults.Selector{{"m0"}, {"m1", "m2"}}, limits{5}})
-	wantEqual(t, emit(encodeFields(fields)), text)
+	wantEqual(t, encodeFields(fields).Emit(layout), text)
 }

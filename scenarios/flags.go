@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"github.com/google/jsonschema-go/jsonschema"
+
+	"github.com/etcdbench/etcdbench/internal/yamltree"
 )
 
 var (
@@ -69,23 +71,23 @@ type flagsForm struct{}
 
 func (flagsForm) name() string { return "mapping" }
 
-func (flagsForm) decode(d *decoder, n *node, f field) {
+func (flagsForm) decode(d *decoder, n *yamltree.Node, f field) {
 	if !d.isMapping(n, f.label, "{election-timeout: 1000}") {
 		return
 	}
 	var flags []Flag
 	seen := map[string]bool{}
-	for _, e := range n.entries {
-		flag := Flag{Name: strings.TrimLeft(e.key, "-"), Value: e.value.text}
+	for _, e := range n.Entries {
+		flag := Flag{Name: strings.TrimLeft(e.Key, "-"), Value: e.Text}
 		switch reason := whyRefused(flag); {
 		case reason != "":
-			d.add(e.at, "etcd flag %s %s", quote(flag.Name), reason)
+			d.Add(e.KeyAt, "etcd flag %s %s", quote(flag.Name), reason)
 		case seen[flag.Name]:
-			d.add(e.at, "etcd flag %q is given twice; remove one of them", flag.Name)
-		case e.value.shape != scalar:
-			d.add(e.value.at, "etcd flag %q cannot be %s; give it one value, such as true or 1000", flag.Name, e.value.describe())
+			d.Add(e.KeyAt, "etcd flag %q is given twice; remove one of them", flag.Name)
+		case e.Kind != yamltree.Scalar:
+			d.Add(e.At, "etcd flag %q cannot be %s; give it one value, such as true or 1000", flag.Name, e.Describe())
 		default:
-			d.decode(e.value, plainField("etcd flag "+quote(flag.Name), &flag.Value))
+			d.decode(e, plainField("etcd flag "+quote(flag.Name), &flag.Value))
 			flags = append(flags, flag)
 		}
 		seen[flag.Name] = true
@@ -94,13 +96,13 @@ func (flagsForm) decode(d *decoder, n *node, f field) {
 	f.value.Set(reflect.ValueOf(flags))
 }
 
-func (flagsForm) encode(f field) *node {
+func (flagsForm) encode(f field) *yamltree.Node {
 	if f.value.Len() == 0 {
 		return nil
 	}
-	n := &node{shape: mapping}
+	n := yamltree.NewMapping()
 	for _, flag := range valueOf[[]Flag](f) {
-		n.set(flag.Name, textNode(flag.Value))
+		n.Set(flag.Name, yamltree.Text(flag.Value))
 	}
 	return n
 }

@@ -4,6 +4,8 @@ import (
 	"reflect"
 
 	"github.com/google/jsonschema-go/jsonschema"
+
+	"github.com/etcdbench/etcdbench/internal/yamltree"
 )
 
 // listForm is a list that is not empty. One item may stand without brackets.
@@ -16,13 +18,13 @@ func (listForm) element(f field, value reflect.Value) field {
 	return field{label: f.label, tag: f.tag, value: value}
 }
 
-func (l listForm) decode(d *decoder, n *node, f field) {
-	items := n.items
-	if n.shape == scalar || n.shape == mapping {
-		items = []*node{n}
+func (l listForm) decode(d *decoder, n *yamltree.Node, f field) {
+	items := n.Items
+	if n.Kind == yamltree.Scalar || n.Kind == yamltree.Mapping {
+		items = []*yamltree.Node{n}
 	}
 	if len(items) == 0 {
-		d.add(n.at, "%s is empty; give it a value, or leave it out", f.label)
+		d.Add(n.At, "%s is empty; give it a value, or leave it out", f.label)
 		return
 	}
 	values := reflect.MakeSlice(f.value.Type(), len(items), len(items))
@@ -32,17 +34,17 @@ func (l listForm) decode(d *decoder, n *node, f field) {
 	f.value.Set(values)
 }
 
-func (l listForm) encode(f field) *node {
-	n := listNode()
+func (l listForm) encode(f field) *yamltree.Node {
+	n := yamltree.NewList()
 	for _, value := range f.value.Seq2() {
 		element := l.element(f, value)
-		n.items = append(n.items, element.form().encode(element))
+		n.Items = append(n.Items, element.form().encode(element))
 	}
 	switch {
-	case len(n.items) == 0:
+	case len(n.Items) == 0:
 		return nil
-	case len(n.items) == 1 && n.items[0].shape == scalar:
-		return n.items[0]
+	case len(n.Items) == 1 && n.Items[0].Kind == yamltree.Scalar:
+		return n.Items[0]
 	}
 	return n
 }

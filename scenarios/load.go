@@ -12,6 +12,7 @@ import (
 
 	"github.com/etcdbench/etcdbench/internal/textfile"
 	"github.com/etcdbench/etcdbench/internal/words"
+	"github.com/etcdbench/etcdbench/internal/yamltree"
 )
 
 // Load reads the file of that name or, if there is none, the built-in scenario.
@@ -36,15 +37,15 @@ func LoadVariant(nameOrFile, variant string, overrides ...string) (*Scenario, er
 	return loadVariant(text, from, variant, overrides)
 }
 
-func open(nameOrFile string) (string, *source, error) {
+func open(nameOrFile string) (string, *yamltree.Source, error) {
 	info, err := os.Stat(nameOrFile)
 	if err == nil && !info.IsDir() {
 		text, err := textfile.Read(nameOrFile, maxFileSize)
-		return text, &source{name: nameOrFile, dir: filepath.Dir(nameOrFile)}, err
+		return text, &yamltree.Source{Name: nameOrFile, Dir: filepath.Dir(nameOrFile)}, err
 	}
 	for _, name := range builtInNames() {
 		if name == nameOrFile {
-			return string(builtInSource(name)), &source{name: name + ".yaml"}, nil
+			return string(builtInSource(name)), &yamltree.Source{Name: name + ".yaml"}, nil
 		}
 	}
 	switch {
@@ -53,7 +54,7 @@ func open(nameOrFile string) (string, *source, error) {
 	case !errors.Is(err, fs.ErrNotExist):
 		return "", nil, textfile.WithoutPath(err)
 	}
-	if name, found := nearest(stem(nameOrFile), builtInNames()); found {
+	if name, found := words.Nearest(stem(nameOrFile), builtInNames()); found {
 		return "", nil, fmt.Errorf("no such file or built-in scenario; did you mean the built-in %q?", name)
 	}
 	return "", nil, errors.New(`no such file or built-in scenario; check the path, or see "etcdbench list"`)
@@ -68,56 +69,56 @@ func stem(path string) string {
 	return base
 }
 
-func load(text string, from *source, overrides []string) (*Scenario, error) {
+func load(text string, from *yamltree.Source, overrides []string) (*Scenario, error) {
 	return loadVariant(text, from, "", overrides)
 }
 
-func loadVariant(text string, from *source, variant string, overrides []string) (*Scenario, error) {
+func loadVariant(text string, from *yamltree.Source, variant string, overrides []string) (*Scenario, error) {
 	const example = "duration: 30s and workloads: [{type: pod-churn}]"
-	var found problems
-	root := parse(text, from, &found)
+	var found yamltree.Problems
+	root := yamltree.Parse(text, from, &found)
 	switch {
 	case root == nil:
-		return nil, found.err()
-	case root.shape == null:
-		found.add(root.at, "the file is empty; a scenario needs at least %s", example)
-		return nil, found.err()
-	case root.shape != mapping:
-		found.add(root.at, "a scenario must be a mapping, not %s; it needs at least %s", root.describe(), example)
-		return nil, found.err()
+		return nil, found.Err()
+	case root.Kind == yamltree.Null:
+		found.Add(root.At, "the file is empty; a scenario needs at least %s", example)
+		return nil, found.Err()
+	case root.Kind != yamltree.Mapping:
+		found.Add(root.At, "a scenario must be a mapping, not %s; it needs at least %s", root.Describe(), example)
+		return nil, found.Err()
 	}
 	applyVariant(root, variant, &found)
-	label := root.textOf("variant")
+	label := root.TextOf("variant")
 	for i, override := range overrides {
-		applyOverride(root, override, &source{name: "--set " + shorten(override, 200), order: i + 2}, &found)
+		applyOverride(root, override, &yamltree.Source{Name: "--set " + words.Shorten(override, 200), Order: i + 2}, &found)
 	}
-	if changed := root.textOf("variant"); changed != "" && changed != label {
-		found.add(root.where("variant"), "an override comes too late to pick a variant; use --variant")
+	if changed := root.TextOf("variant"); changed != "" && changed != label {
+		found.Add(root.Where("variant"), "an override comes too late to pick a variant; use --variant")
 	}
 	if err := checkVersion(root); err != nil {
 		return nil, err
 	}
-	root.entries = slices.DeleteFunc(root.entries, func(e entry) bool {
-		return e.key == "$schema" || strings.HasPrefix(e.key, "x-")
+	root.Entries = slices.DeleteFunc(root.Entries, func(e *yamltree.Node) bool {
+		return e.Key == "$schema" || strings.HasPrefix(e.Key, "x-")
 	})
 
 	doc := defaults()
-	d := &decoder{problems: &found, failed: map[*node]bool{}}
+	d := &decoder{Problems: &found, failed: map[*yamltree.Node]bool{}}
 	d.decodeFields(root, fieldsOf(reflect.ValueOf(doc), ""), "the scenario")
 	if doc.Name == "" {
-		doc.Name = safeName(stem(from.name))
+		doc.Name = safeName(stem(from.Name))
 	}
-	inheritForEvents(root.get("cluster"), &doc.Cluster)
-	protectSnapshots(root.get("cluster"), &doc.Cluster)
+	inheritForEvents(root.Get("cluster"), &doc.Cluster)
+	protectSnapshots(root.Get("cluster"), &doc.Cluster)
 	d.validate(root, &doc.Scenario)
-	if expect := root.get("expect"); (expect == nil || expect.shape == null) && !isSavedRun(from) {
+	if expect := root.Get("expect"); (expect == nil || expect.Kind == yamltree.Null) && !isSavedRun(from) {
 		doc.Expect = defaultExpectations()
 	}
 	doc.Expect = defaultsForEvents(doc.Expect, doc.Cluster.Events != nil)
 	if len(found) == 0 && !fitsInAFile(doc) {
-		found.add(root.at, "with its aliases and defaults written out, the scenario is above the limit of %s, %d keys or %d words; shorten it", maxFileSize, maxKeys, maxTokens)
+		found.Add(root.At, "with its aliases and defaults written out, the scenario is above the limit of %s, %d keys or %d words; shorten it", maxFileSize, yamltree.MaxKeys, yamltree.MaxTokens)
 	}
-	if err := found.err(); err != nil {
+	if err := found.Err(); err != nil {
 		return nil, err
 	}
 	return &doc.Scenario, nil
@@ -126,20 +127,20 @@ func loadVariant(text string, from *source, variant string, overrides []string) 
 // fitsInAFile reports whether a result's copy of the scenario would load again.
 func fitsInAFile(doc *document) bool {
 	text := doc.text()
-	return len(text) <= int(maxFileSize) && parse(text, &source{}, new(problems)) != nil
+	return len(text) <= int(maxFileSize) && yamltree.Parse(text, &yamltree.Source{}, new(yamltree.Problems)) != nil
 }
 
 // checkVersion comes first and alone, since nothing else can be judged in a
 // format that we do not know.
-func checkVersion(root *node) error {
-	var found problems
-	switch version, err := parseInt(root.textOf("version")); {
+func checkVersion(root *yamltree.Node) error {
+	var found yamltree.Problems
+	switch version, err := parseInt(root.TextOf("version")); {
 	case err != nil:
 		// An absent version is fine, and a malformed one is reported with the rest.
 	case version > formatVersion:
-		found.add(root.where("version"), "the file has format version %d, and this etcdbench reads up to %d; upgrade etcdbench", version, formatVersion)
+		found.Add(root.Where("version"), "the file has format version %d, and this etcdbench reads up to %d; upgrade etcdbench", version, formatVersion)
 	case version < 1:
-		found.add(root.where("version"), "there is no format version %d; write %d, or leave the field out", version, formatVersion)
+		found.Add(root.Where("version"), "there is no format version %d; write %d, or leave the field out", version, formatVersion)
 	}
-	return found.err()
+	return found.Err()
 }

@@ -18,6 +18,7 @@ import (
 
 	"github.com/etcdbench/etcdbench/internal/testutil"
 	"github.com/etcdbench/etcdbench/internal/textfile"
+	"github.com/etcdbench/etcdbench/internal/yamltree"
 	"github.com/etcdbench/etcdbench/units"
 )
 
@@ -204,9 +205,9 @@ func TestLimits(t *testing.T) {
 		"brackets":       {strings.Repeat("[", 10_000), "nested more than 16 deep"},
 		"dashes":         {strings.Repeat("- ", 10_000) + "x", "nested more than 16 deep"},
 		"indentation":    {numbered("%[1]*[1]d:\n", 40), "nested more than 16 deep"},
-		"keys":           {numbered("k%d: 1\n", maxKeys+1), "more than 10000 keys"},
+		"keys":           {numbered("k%d: 1\n", yamltree.MaxKeys+1), "more than 10000 keys"},
 		"key length":     {long + ": 1", "longer than 100 bytes"},
-		"words":          {"x-: [" + strings.Repeat("1,", maxTokens/2) + "]", "more than 100000 words"},
+		"words":          {"x-: [" + strings.Repeat("1,", yamltree.MaxTokens/2) + "]", "more than 100000 words"},
 		"anchors":        {"a: " + strings.Repeat("&a ", 1000) + "1", "& comes twice"},
 		"text length":    {minimal + "description: x" + long, "longer than the limit of 4096 bytes"},
 		"items":          {minimal + "faults: [" + strings.Repeat("{type: kill},", maxItems+1) + "]", "above the limit of 500"},
@@ -237,7 +238,7 @@ func FuzzLoad(f *testing.F) {
 		if err != nil || strings.Contains(text+override, "csv") {
 			t.Skip("it is not text, or could name any file of this machine")
 		}
-		if s, err := load(text, &source{name: "fuzz.yaml"}, []string{override}); err == nil {
+		if s, err := load(text, &yamltree.Source{Name: "fuzz.yaml"}, []string{override}); err == nil {
 			wantEqual(t, reload(t, s), s)
 		}
 	})

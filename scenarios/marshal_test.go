@@ -15,6 +15,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/etcdbench/etcdbench/internal/testutil"
+	"github.com/etcdbench/etcdbench/internal/yamltree"
 	"github.com/etcdbench/etcdbench/results"
 	"github.com/etcdbench/etcdbench/units"
 )
@@ -34,7 +35,7 @@ func reload(t rapid.TB, s *Scenario) *Scenario {
 	if err != nil {
 		t.Fatal(err)
 	}
-	again, err := load(string(data), &source{name: "again.yaml", dir: "nowhere"}, nil)
+	again, err := load(string(data), &yamltree.Source{Name: "again.yaml", Dir: "nowhere"}, nil)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -9,6 +9,8 @@ import (
 
 	"github.com/google/jsonschema-go/jsonschema"
 
+	"github.com/etcdbench/etcdbench/internal/series"
+	"github.com/etcdbench/etcdbench/internal/yamltree"
 	"github.com/etcdbench/etcdbench/units"
 	"github.com/etcdbench/etcdbench/workload"
 )
@@ -20,128 +22,128 @@ var paceWord = scalarForm[workload.Pace]{example: "200", parse: unmarshal[worklo
 
 func (paceForm) name() string { return "pace" }
 
-func (paceForm) decode(d *decoder, n *node, f field) {
-	if n.shape != mapping {
+func (paceForm) decode(d *decoder, n *yamltree.Node, f field) {
+	if n.Kind != yamltree.Mapping {
 		paceWord.decode(d, n, f)
 		return
 	}
-	before := len(*d.problems)
+	before := len(*d.Problems)
 	var given seriesFields
 	// The points need a decoder of their own.
-	others := &node{at: n.at, shape: mapping}
-	others.entries = slices.DeleteFunc(slices.Clone(n.entries), func(e entry) bool { return e.key == "points" })
+	others := &yamltree.Node{At: n.At, Kind: yamltree.Mapping}
+	others.Entries = slices.DeleteFunc(slices.Clone(n.Entries), func(e *yamltree.Node) bool { return e.Key == "points" })
 	d.decodeFields(others, fieldsOf(reflect.ValueOf(&given), f.label), f.label)
-	var whole series
-	switch file, inline := n.get("csv"), n.get("points"); {
-	case len(*d.problems) > before:
+	var whole series.Series
+	switch file, inline := n.Get("csv"), n.Get("points"); {
+	case len(*d.Problems) > before:
 	case (file == nil) == (inline == nil):
-		d.add(n.at, "%s takes one of csv and points; write {csv: FILE} or {points: [[0s, 10], [5s, 200]]}", f.label)
+		d.Add(n.At, "%s takes one of csv and points; write {csv: FILE} or {points: [[0s, 10], [5s, 200]]}", f.label)
 	case file != nil:
 		whole = d.decodeCSV(file, given, f.label+".csv")
 	case given.Column != "" || given.Decimal != "":
-		d.add(n.at, "%s has points, and column and decimal are for a csv; remove them", f.label)
+		d.Add(n.At, "%s has points, and column and decimal are for a csv; remove them", f.label)
 	default:
-		whole = series{offsetMoment(0), d.decodePoints(inline, f.label+".points")}
+		whole = series.Of(d.decodePoints(inline, f.label+".points"))
 	}
-	if len(*d.problems) > before {
+	if len(*d.Problems) > before {
 		return
 	}
 	points := d.pickSpan(n, whole, f.label)
 	if d.points += len(points); d.points > maxPoints && len(points) > 0 {
-		d.add(n.at, "%s brings the scenario's rates above the limit of %d points; use a longer step between points", f.label, maxPoints)
+		d.Add(n.At, "%s brings the scenario's rates above the limit of %d points; use a longer step between points", f.label, maxPoints)
 	}
 	f.value.Set(reflect.ValueOf(workload.Pace{Points: points}))
 }
 
 // seriesFields are the keys of a rate that is a mapping.
 type seriesFields struct {
-	CSV     string   `yaml:"csv" doc:"A file of times and rates, relative to this one."`
-	Points  []string `yaml:"points" doc:"Pairs of a time and a rate."`
-	Column  string   `yaml:"column" doc:"The heading of the series to play, if the file has several."`
-	Decimal string   `yaml:"decimal" enum:"point,comma" doc:"The file's decimal mark, if its numbers leave that open."`
-	From    string   `yaml:"from" doc:"Where the span to play starts: a time as in the file, or an offset such as 40m."`
-	To      string   `yaml:"to" doc:"Where the span to play ends."`
+	CSV     string             `yaml:"csv" doc:"A file of times and rates, relative to this one."`
+	Points  []string           `yaml:"points" doc:"Pairs of a time and a rate."`
+	Column  string             `yaml:"column" doc:"The heading of the series to play, if the file has several."`
+	Decimal series.DecimalMark `yaml:"decimal" enum:"point,comma" doc:"The file's decimal mark, if its numbers leave that open."`
+	From    string             `yaml:"from" doc:"Where the span to play starts: a time as in the file, or an offset such as 40m."`
+	To      string             `yaml:"to" doc:"Where the span to play ends."`
 }
 
 // pickSpan gives the points between the rate's from and to, or all if it has neither.
-func (d *decoder) pickSpan(n *node, whole series, label string) []workload.Point {
-	inOrder := slices.IsSortedFunc(whole.points, func(a, b workload.Point) int { return cmp.Compare(a.At, b.At) })
-	if (n.get("from") == nil && n.get("to") == nil) || !inOrder {
+func (d *decoder) pickSpan(n *yamltree.Node, whole series.Series, label string) []workload.Point {
+	inOrder := slices.IsSortedFunc(whole.Points, func(a, b workload.Point) int { return cmp.Compare(a.At, b.At) })
+	if (n.Get("from") == nil && n.Get("to") == nil) || !inOrder {
 		// The workload reports points that are out of order.
-		return whole.points
+		return whole.Points
 	}
 	sound := true
 	bound := func(key string, otherwise time.Duration) time.Duration {
-		if n.get(key) == nil {
+		if n.Get(key) == nil {
 			return otherwise
 		}
-		at, err := whole.locate(n.textOf(key))
+		at, err := whole.Locate(n.TextOf(key))
 		if err != nil {
-			d.add(n.where(key), "%s.%s: %v", label, key, err)
+			d.Add(n.Where(key), "%s.%s: %v", label, key, err)
 			sound = false
 		}
 		return at
 	}
-	from, to := bound("from", 0), bound("to", whole.length())
+	from, to := bound("from", 0), bound("to", whole.Length())
 	switch {
 	case !sound:
 		return nil
 	case from >= to:
-		d.add(n.where("from"), "%s has an empty span, from %s to %s of the series; put from before to",
+		d.Add(n.Where("from"), "%s has an empty span, from %s to %s of the series; put from before to",
 			label, units.FormatDuration(from), units.FormatDuration(to))
 		return nil
 	}
-	return whole.span(from, to)
+	return whole.Span(from, to)
 }
 
-func (d *decoder) decodePoints(n *node, label string) []workload.Point {
+func (d *decoder) decodePoints(n *yamltree.Node, label string) []workload.Point {
 	if !d.isList(n, label, "[0s, 10], [5s, 200]", maxPoints) {
 		return nil
 	}
-	if len(n.items) == 0 {
-		d.add(n.at, "%s is empty; write it like [[0s, 10], [5s, 200]]", label)
+	if len(n.Items) == 0 {
+		d.Add(n.At, "%s is empty; write it like [[0s, 10], [5s, 200]]", label)
 	}
-	points := make([]workload.Point, len(n.items))
-	for i, item := range n.items {
-		if len(item.items) != 2 {
-			d.add(item.at, "%s: a point is a time and a rate; write it like [5s, 200]", label)
+	points := make([]workload.Point, len(n.Items))
+	for i, item := range n.Items {
+		if len(item.Items) != 2 {
+			d.Add(item.At, "%s: a point is a time and a rate; write it like [5s, 200]", label)
 			continue
 		}
-		d.decode(item.items[0], plainField(label, &points[i].At))
-		d.decode(item.items[1], plainField(label, &points[i].Rate))
+		d.decode(item.Items[0], plainField(label, &points[i].At))
+		d.decode(item.Items[1], plainField(label, &points[i].Rate))
 	}
 	return points
 }
 
-func (d *decoder) decodeCSV(n *node, given seriesFields, label string) series {
+func (d *decoder) decodeCSV(n *yamltree.Node, given seriesFields, label string) series.Series {
 	if d.points > maxPoints {
 		// The limit is reported already, and reading on would only cost time.
-		d.add(n.at, "%s was not read, since the scenario has too many points; use a longer step between points", label)
-		return series{}
+		d.Add(n.At, "%s was not read, since the scenario has too many points; use a longer step between points", label)
+		return series.Series{}
 	}
 	path := given.CSV
 	if !filepath.IsAbs(path) {
-		path = filepath.Join(n.at.source.dir, path)
+		path = filepath.Join(n.At.Source.Dir, path)
 	}
-	whole, err := readRates(path, csvOptions{given.Column, decimalMark(given.Decimal)})
+	whole, err := series.Read(path, series.Options{Column: given.Column, Decimal: given.Decimal})
 	if err != nil {
-		d.add(n.at, "%s: %s: %v", label, path, err)
+		d.Add(n.At, "%s: %s: %v", label, path, err)
 	}
 	return whole
 }
 
-func (paceForm) encode(f field) *node {
+func (paceForm) encode(f field) *yamltree.Node {
 	pace := valueOf[workload.Pace](f)
 	// Only a pace with points has no text.
 	if text, err := pace.MarshalText(); err == nil {
-		return textNode(string(text))
+		return yamltree.Text(string(text))
 	}
-	points := listNode()
+	points := yamltree.NewList()
 	for _, point := range pace.Points {
-		points.items = append(points.items, listNode(durationForm.write(point.At), rateForm.write(point.Rate)))
+		points.Items = append(points.Items, yamltree.NewList(durationForm.write(point.At), rateForm.write(point.Rate)))
 	}
-	n := &node{shape: mapping}
-	n.set("points", points)
+	n := yamltree.NewMapping()
+	n.Set("points", points)
 	return n
 }
 

@@ -6,6 +6,7 @@ import (
 
 	"github.com/google/jsonschema-go/jsonschema"
 
+	"github.com/etcdbench/etcdbench/internal/yamltree"
 	"github.com/etcdbench/etcdbench/results"
 	"github.com/etcdbench/etcdbench/units"
 )
@@ -34,44 +35,44 @@ const (
 
 type preloadForm struct{ structForm }
 
-func (form preloadForm) decode(d *decoder, n *node, f field) {
-	before := len(*d.problems)
+func (form preloadForm) decode(d *decoder, n *yamltree.Node, f field) {
+	before := len(*d.Problems)
 	form.structForm.decode(d, n, f)
-	if len(*d.problems) > before || len(n.entries) == 0 {
+	if len(*d.Problems) > before || len(n.Entries) == 0 {
 		return
 	}
 	p := f.value.Addr().Interface().(*Preload)
 	switch {
 	case p.Snapshot != "" && *p != Preload{Snapshot: p.Snapshot}:
-		d.add(n.where("snapshot"), "%s has a snapshot, which brings its own size, keys and fragmentation; remove those, or the snapshot", f.label)
+		d.Add(n.Where("snapshot"), "%s has a snapshot, which brings its own size, keys and fragmentation; remove those, or the snapshot", f.label)
 	case p.Snapshot != "":
 		if !filepath.IsAbs(p.Snapshot) {
-			p.Snapshot = filepath.Join(n.where("snapshot").source.dir, p.Snapshot)
+			p.Snapshot = filepath.Join(n.Where("snapshot").Source.Dir, p.Snapshot)
 		}
 		// A result's copy of the scenario lies in another folder.
 		var err error
 		if p.Snapshot, err = filepath.Abs(p.Snapshot); err != nil {
-			d.add(n.where("snapshot"), "%s.snapshot: %v; give the whole path", f.label, err)
+			d.Add(n.Where("snapshot"), "%s.snapshot: %v; give the whole path", f.label, err)
 		}
 	case p.Size == 0 && p.Keys == 0:
-		d.add(n.at, "%s does not say what to load; add size, keys or snapshot", f.label)
+		d.Add(n.At, "%s does not say what to load; add size, keys or snapshot", f.label)
 	case p.Size == 0:
 		size := units.Size(float64(p.Keys) * float64(usualPerKey) / (1 - float64(p.Fragmentation)))
 		p.Size = min(max(size/units.KiB*units.KiB, units.MiB), 1024*units.GiB)
 	case p.Keys == 0:
 		p.Keys = int(min(p.InUse()/usualPerKey, 100_000_000))
 	case p.InUse()/units.Size(p.Keys) < leastPerKey:
-		d.add(n.where("keys"), "%s has %d keys in %s, and a key takes at least %d bytes; write at most %d keys, or raise size",
+		d.Add(n.Where("keys"), "%s has %d keys in %s, and a key takes at least %d bytes; write at most %d keys, or raise size",
 			f.label, p.Keys, inUseText(*p), leastPerKey, p.InUse()/leastPerKey)
 	case p.InUse() > mostPerKey*units.Size(p.Keys):
-		d.add(n.where("keys"), "%s has %d keys in %s, and a key takes at most %s; write at least %d keys, or lower size",
+		d.Add(n.Where("keys"), "%s has %d keys in %s, and a key takes at most %s; write at least %d keys, or lower size",
 			f.label, p.Keys, inUseText(*p), mostPerKey, (p.InUse()+mostPerKey-1)/mostPerKey)
 	}
 }
 
 func inUseText(p Preload) string { return results.Bytes.Format(float64(p.InUse())) + " in use" }
 
-func (preloadForm) encode(f field) *node {
+func (preloadForm) encode(f field) *yamltree.Node {
 	if f.value.IsZero() {
 		return nil
 	}
@@ -85,21 +86,21 @@ func (form preloadForm) schema(f field) *jsonschema.Schema {
 
 // protectSnapshots turns TLS on for a cluster that serves a user's data, unless the scenario
 // decides. Without it, every user of the machine could read the snapshot's secrets.
-func protectSnapshots(n *node, c *Cluster) {
+func protectSnapshots(n *yamltree.Node, c *Cluster) {
 	if c.Preload.Snapshot != "" || c.Events != nil && c.Events.Preload.Snapshot != "" {
-		if given := n.get("tls"); given == nil || given.shape == null {
+		if given := n.Get("tls"); given == nil || given.Kind == yamltree.Null {
 			c.TLS = true
 		}
 	}
 }
 
 // checkPreload judges a cluster's preload beside its other settings.
-func (d *decoder) checkPreload(n *node, c Cluster) {
-	if !d.sound(n, "preload") || n.get("quota") != nil && !d.sound(n, "quota") {
+func (d *decoder) checkPreload(n *yamltree.Node, c Cluster) {
+	if !d.sound(n, "preload") || n.Get("quota") != nil && !d.sound(n, "quota") {
 		return
 	}
 	if c.Preload.Size >= c.Quota {
-		d.add(n.where("preload"), "a preload of %s leaves no room below the quota of %s, so etcd would refuse every write; raise the quota or preload less",
+		d.Add(n.Where("preload"), "a preload of %s leaves no room below the quota of %s, so etcd would refuse every write; raise the quota or preload less",
 			results.Bytes.Format(float64(c.Preload.Size)), c.Quota)
 	}
 }

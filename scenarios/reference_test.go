@@ -74,7 +74,7 @@ func writeFields(page *strings.Builder, heading string, fields []field) {
 		if f.required() {
 			preset = "required"
 		} else if n := f.defaultValue(); n != nil && !meansAbsent(f) && f.tag.Get("derived") == "" {
-			preset = "`" + n.text + "`"
+			preset = "`" + n.Text + "`"
 		}
 		fmt.Fprintf(page, "| `%s` | %s | %s | %s |\n", f.key, value, preset, f.tag.Get("doc"))
 	}

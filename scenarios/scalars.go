@@ -14,6 +14,8 @@ import (
 
 	"github.com/google/jsonschema-go/jsonschema"
 
+	"github.com/etcdbench/etcdbench/internal/words"
+	"github.com/etcdbench/etcdbench/internal/yamltree"
 	"github.com/etcdbench/etcdbench/units"
 )
 
@@ -23,7 +25,7 @@ type scalarForm[T any] struct {
 	example string
 	parse   func(text string) (T, error)
 	// write returns nil for a value that is left out.
-	write func(T) *node
+	write func(T) *yamltree.Node
 	// jsonType is what the schema allows besides a string that matches pattern.
 	jsonType, pattern string
 }
@@ -32,23 +34,22 @@ const decimalPattern = `^\s*\+?(\d+\.?\d*|\.\d+)([eE][+-]?\d{1,3})?\s*`
 
 var (
 	boolForm = scalarForm[bool]{
-		noun: "boolean", example: "true", jsonType: "boolean", parse: parseBool,
-		write: func(b bool) *node { return bareNode(strconv.FormatBool(b)) },
+		noun: "boolean", example: "true", jsonType: "boolean", parse: parseBool, write: yamltree.Raw[bool],
 	}
 	intForm = scalarForm[int]{
 		noun: "integer", example: "3", jsonType: "integer", pattern: decimalPattern + "$", parse: parseInt,
-		write: func(i int) *node { return bareNode(strconv.Itoa(i)) },
+		write: yamltree.Raw[int],
 	}
 	seedForm = scalarForm[*uint64]{
 		noun: "integer", example: "7", jsonType: "integer", pattern: decimalPattern + "$", parse: parseSeed,
-		write: func(seed *uint64) *node {
+		write: func(seed *uint64) *yamltree.Node {
 			if seed == nil {
 				return nil
 			}
-			return bareNode(strconv.FormatUint(*seed, 10))
+			return yamltree.Raw(*seed)
 		},
 	}
-	textForm     = scalarForm[string]{noun: "text", example: `"some text"`, jsonType: "number", parse: parseText, write: textNode}
+	textForm     = scalarForm[string]{noun: "text", example: `"some text"`, jsonType: "number", parse: parseText, write: yamltree.Text}
 	durationForm = quantityForm("duration", "30s", `^\s*\+?(([\d.]+\s*(ns|us|µs|ms|s|m|h)\s*)+|[0.]+\s*)$`, units.ParseDuration, units.FormatDuration)
 	sizeForm     = quantityForm("size", "100KiB", decimalPattern+`([kKMgGtT][iI]?|m[iIbB])?[bB]?\s*$`, unmarshal[units.Size], units.Size.String)
 	ratioForm    = quantityForm("ratio", "1%", decimalPattern+`%?\s*$`, unmarshal[units.Ratio], units.Ratio.String)
@@ -59,31 +60,31 @@ var (
 )
 
 func quantityForm[T any](noun, example, pattern string, parse func(string) (T, error), format func(T) string) scalarForm[T] {
-	return scalarForm[T]{noun, example, parse, func(value T) *node { return textNode(format(value)) }, "number", pattern}
+	return scalarForm[T]{noun, example, parse, func(value T) *yamltree.Node { return yamltree.Text(format(value)) }, "number", pattern}
 }
 
 func (s scalarForm[T]) name() string { return s.noun }
 
-func (s scalarForm[T]) decode(d *decoder, n *node, f field) {
-	if n.shape != scalar {
+func (s scalarForm[T]) decode(d *decoder, n *yamltree.Node, f field) {
+	if n.Kind != yamltree.Scalar {
 		example := s.example
-		if words := f.enum(); len(words) > 0 {
-			example = words[0]
+		if allowed := f.enum(); len(allowed) > 0 {
+			example = allowed[0]
 		}
-		d.add(n.at, "%s cannot be %s; give it one value, such as %s", f.label, n.describe(), example)
+		d.Add(n.At, "%s cannot be %s; give it one value, such as %s", f.label, n.Describe(), example)
 		return
 	}
 	// Tools that follow YAML 1.1 rewrite off as false.
-	if on, err := parseBool(n.text); err == nil && !on && f.tag.Get("zero") != "" {
+	if on, err := parseBool(n.Text); err == nil && !on && f.tag.Get("zero") != "" {
 		f.value.SetZero()
 		return
 	}
-	parsed, err := s.parse(n.text)
+	parsed, err := s.parse(n.Text)
 	if err == nil {
-		err = s.check(reflect.ValueOf(parsed), n.text, f)
+		err = s.check(reflect.ValueOf(parsed), n.Text, f)
 	}
 	if err != nil {
-		d.add(n.at, "%s: %v", f.label, err)
+		d.Add(n.At, "%s: %v", f.label, err)
 		return
 	}
 	f.value.Set(reflect.ValueOf(parsed).Convert(f.value.Type()))
@@ -94,8 +95,8 @@ func (s scalarForm[T]) check(value reflect.Value, text string, f field) error {
 	if value.IsZero() && f.tag.Get("zero") != "" {
 		return nil
 	}
-	if words := f.enum(); len(words) > 0 && !slices.Contains(words, text) {
-		return fmt.Errorf("unknown value %s; %s", quote(text), suggest(text, words))
+	if allowed := f.enum(); len(allowed) > 0 && !slices.Contains(allowed, text) {
+		return fmt.Errorf("unknown value %s; %s", quote(text), words.Suggest(text, allowed))
 	}
 	if limit := s.limit(f, "min"); limit != nil && magnitude(value) < *limit {
 		return fmt.Errorf("%s is too low; write %s or more", quote(text), f.tag.Get("min"))
@@ -123,9 +124,9 @@ func magnitude(number reflect.Value) float64 {
 	return number.Convert(reflect.TypeFor[float64]()).Float()
 }
 
-func (s scalarForm[T]) encode(f field) *node {
+func (s scalarForm[T]) encode(f field) *yamltree.Node {
 	if word := f.tag.Get("zero"); word != "" && f.value.IsZero() {
-		return textNode(word)
+		return yamltree.Text(word)
 	}
 	if len(f.enum()) > 0 && f.value.IsZero() {
 		return nil
@@ -135,8 +136,8 @@ func (s scalarForm[T]) encode(f field) *node {
 }
 
 func (s scalarForm[T]) schema(f field) *jsonschema.Schema {
-	if words := f.enum(); len(words) > 0 {
-		return enumSchema(words)
+	if allowed := f.enum(); len(allowed) > 0 {
+		return enumSchema(allowed)
 	}
 	schema := &jsonschema.Schema{Types: []string{s.jsonType, "string"}, Pattern: s.pattern}
 	if s.pattern != "" {
@@ -152,9 +153,9 @@ func (s scalarForm[T]) schema(f field) *jsonschema.Schema {
 	return schema
 }
 
-func enumSchema(words []string) *jsonschema.Schema {
+func enumSchema(allowed []string) *jsonschema.Schema {
 	schema := &jsonschema.Schema{}
-	for _, word := range words {
+	for _, word := range allowed {
 		schema.Enum = append(schema.Enum, word)
 	}
 	return schema
@@ -186,7 +187,7 @@ var decimalNumber = regexp.MustCompile(decimalPattern + "$")
 func parseWhole(text string, bits int) (uint64, error) {
 	digits, negative := strings.CutPrefix(strings.TrimSpace(text), "-")
 	var exact *big.Rat
-	if len(digits) <= maxKeyLength && decimalNumber.MatchString(digits) {
+	if len(digits) <= maxDigits && decimalNumber.MatchString(digits) {
 		exact, _ = new(big.Rat).SetString(strings.TrimSpace(digits))
 	}
 	switch {

@@ -1,6 +1,8 @@
 package scenarios
 
-import "testing"
+import (
+	"testing"
+)
 
 func TestSettingReadsWhatAnOverrideWrites(t *testing.T) {
 	s, err := Load("storm-on-slow-disk", "workloads.storm.rate=700", "cluster.flags.election-timeout=2000")

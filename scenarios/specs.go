@@ -10,6 +10,8 @@ import (
 	"github.com/google/jsonschema-go/jsonschema"
 
 	"github.com/etcdbench/etcdbench/faults"
+	"github.com/etcdbench/etcdbench/internal/words"
+	"github.com/etcdbench/etcdbench/internal/yamltree"
 	"github.com/etcdbench/etcdbench/workload"
 )
 
@@ -58,16 +60,16 @@ func (s specsForm) typeNames() []string {
 
 // decode keeps a spec for each item, sound or not, so that the two line up and
 // the name of a broken item is still known.
-func (s specsForm) decode(d *decoder, n *node, f field) {
+func (s specsForm) decode(d *decoder, n *yamltree.Node, f field) {
 	example := "{type: " + s.types[0].name + "}"
 	if !d.isList(n, f.label, example, maxItems) {
 		return
 	}
-	if len(n.items) == 0 && f.required() {
-		d.add(n.at, "%s is empty; add a %s, such as %s", f.label, s.noun, example)
+	if len(n.Items) == 0 && f.required() {
+		d.Add(n.At, "%s is empty; add a %s, such as %s", f.label, s.noun, example)
 	}
 	names := specNames(n)
-	for i, item := range n.items {
+	for i, item := range n.Items {
 		spec := reflect.New(f.value.Type().Elem())
 		if t, known := s.typeOf(d, item, example); known {
 			spec = t.defaults()
@@ -78,7 +80,7 @@ func (s specsForm) decode(d *decoder, n *node, f field) {
 		}
 		// A Spec keeps "to the end" as zero, which is not what 0s says.
 		if d.sound(item, "for") && !d.failed[item] && spec.Elem().FieldByName("For").IsZero() {
-			d.add(item.where("for"), `%s %s lasts no time; write a time above zero, or leave "for" out to last to the end`, s.noun, quote(names[i]))
+			d.Add(item.Where("for"), `%s %s lasts no time; write a time above zero, or leave "for" out to last to the end`, s.noun, quote(names[i]))
 			d.failed[item] = true
 		}
 		spec.Elem().FieldByName("Name").SetString(names[i])
@@ -86,17 +88,17 @@ func (s specsForm) decode(d *decoder, n *node, f field) {
 	}
 }
 
-func (s specsForm) typeOf(d *decoder, item *node, example string) (t specType, known bool) {
-	name := item.get("type")
-	switch i := slices.Index(s.typeNames(), item.textOf("type")); {
+func (s specsForm) typeOf(d *decoder, item *yamltree.Node, example string) (t specType, known bool) {
+	name := item.Get("type")
+	switch i := slices.Index(s.typeNames(), item.TextOf("type")); {
 	case i >= 0:
 		return s.types[i], true
-	case item.shape != mapping:
-		d.add(item.at, "a %s must be a mapping, not %s; write it like %s", s.noun, item.describe(), example)
-	case name == nil || name.shape != scalar:
-		d.add(item.where("type"), `this %s has no type; set "type" to %s`, s.noun, alternatives(s.typeNames()))
+	case item.Kind != yamltree.Mapping:
+		d.Add(item.At, "a %s must be a mapping, not %s; write it like %s", s.noun, item.Describe(), example)
+	case name == nil || name.Kind != yamltree.Scalar:
+		d.Add(item.Where("type"), `this %s has no type; set "type" to %s`, s.noun, words.List(s.typeNames(), "or"))
 	default:
-		d.add(name.at, "unknown %s type %s; %s", s.noun, quote(name.text), suggest(name.text, s.typeNames()))
+		d.Add(name.At, "unknown %s type %s; %s", s.noun, quote(name.Text), words.Suggest(name.Text, s.typeNames()))
 	}
 	return specType{}, false
 }
@@ -106,31 +108,31 @@ var validName = regexp.MustCompile(`^[\pL\d][\pL\d_-]{0,` + strconv.Itoa(maxName
 
 var nameRemedy = "use up to " + strconv.Itoa(maxNameLength) + " letters, digits, - and _, and start with a letter or a digit"
 
-func (s specsForm) checkName(d *decoder, item *node, name string, earlier []string) {
+func (s specsForm) checkName(d *decoder, item *yamltree.Node, name string, earlier []string) {
 	_, err := strconv.Atoi(name)
-	switch at := item.where("name"); {
+	switch at := item.Where("name"); {
 	case !d.sound(item, "name"):
 	case !validName.MatchString(name):
-		d.add(at, "%s cannot be the name of a %s; %s", quote(name), s.noun, nameRemedy)
+		d.Add(at, "%s cannot be the name of a %s; %s", quote(name), s.noun, nameRemedy)
 	case err == nil:
-		d.add(at, "%s cannot be the name of a %s, since --set takes a number for an index; add a letter", quote(name), s.noun)
+		d.Add(at, "%s cannot be the name of a %s, since --set takes a number for an index; add a letter", quote(name), s.noun)
 	case slices.Contains(earlier, name):
-		d.add(at, "two %ss are named %q; rename one of them", s.noun, name)
+		d.Add(at, "two %ss are named %q; rename one of them", s.noun, name)
 	}
 }
 
 // specNames gives each item its own name, or else the first of TYPE, TYPE-2 and
 // so on that is free.
-func specNames(n *node) []string {
-	names := make([]string, len(n.items))
+func specNames(n *yamltree.Node) []string {
+	names := make([]string, len(n.Items))
 	taken := map[string]bool{}
-	for i, item := range n.items {
-		names[i] = item.textOf("name")
+	for i, item := range n.Items {
+		names[i] = item.TextOf("name")
 		taken[names[i]] = true
 	}
 	counts := map[string]int{}
-	for i, item := range n.items {
-		for kind := cmp.Or(item.textOf("type"), "untyped"); names[i] == ""; {
+	for i, item := range n.Items {
+		for kind := cmp.Or(item.TextOf("type"), "untyped"); names[i] == ""; {
 			counts[kind]++
 			name := kind
 			if counts[kind] > 1 {
@@ -150,13 +152,13 @@ func meansAbsent(f field) bool {
 	return slices.Contains([]string{"for", "every", "after", "within", "wait", "heal-gap"}, f.key) && f.value.IsZero()
 }
 
-func (specsForm) encode(f field) *node {
+func (specsForm) encode(f field) *yamltree.Node {
 	if f.value.Len() == 0 {
 		return nil
 	}
-	n := listNode()
+	n := yamltree.NewList()
 	for _, spec := range f.value.Seq2() {
-		n.items = append(n.items, encodeFields(slices.DeleteFunc(fieldsOf(spec, f.label), meansAbsent)))
+		n.Items = append(n.Items, encodeFields(slices.DeleteFunc(fieldsOf(spec, f.label), meansAbsent)))
 	}
 	return n
 }

@@ -5,6 +5,9 @@ import (
 	"slices"
 
 	"github.com/google/jsonschema-go/jsonschema"
+
+	"github.com/etcdbench/etcdbench/internal/words"
+	"github.com/etcdbench/etcdbench/internal/yamltree"
 )
 
 // structForm is a mapping with a key for each field of a struct.
@@ -12,14 +15,14 @@ type structForm struct{}
 
 func (structForm) name() string { return "mapping" }
 
-func (structForm) decode(d *decoder, n *node, f field) {
+func (structForm) decode(d *decoder, n *yamltree.Node, f field) {
 	fields := fieldsOf(f.value, f.label)
 	if d.isMapping(n, f.label, "{"+fields[0].key+": ...}") {
 		d.decodeFields(n, fields, f.label)
 	}
 }
 
-func (structForm) encode(f field) *node { return encodeFields(fieldsOf(f.value, f.label)) }
+func (structForm) encode(f field) *yamltree.Node { return encodeFields(fieldsOf(f.value, f.label)) }
 
 func (structForm) schema(f field) *jsonschema.Schema {
 	schema := objectSchema(fieldsOf(f.value, f.label))
@@ -28,35 +31,35 @@ func (structForm) schema(f field) *jsonschema.Schema {
 }
 
 // decodeFields stores a mapping's values. The owner is how messages call it.
-func (d *decoder) decodeFields(n *node, fields []field, owner string) {
+func (d *decoder) decodeFields(n *yamltree.Node, fields []field, owner string) {
 	var keys, misspelt []string
 	for _, f := range fields {
 		keys = append(keys, f.key)
 	}
-	for _, e := range n.entries {
-		if i := slices.Index(keys, e.key); i >= 0 {
-			d.decode(e.value, fields[i])
+	for _, e := range n.Entries {
+		if i := slices.Index(keys, e.Key); i >= 0 {
+			d.decode(e, fields[i])
 			continue
 		}
-		d.add(e.at, "unknown field %s in %s; %s", quote(e.key), owner, suggest(e.key, keys))
-		if meant, found := nearest(e.key, keys); found && n.get(meant) == nil {
+		d.Add(e.KeyAt, "unknown field %s in %s; %s", quote(e.Key), owner, words.Suggest(e.Key, keys))
+		if meant, found := words.Nearest(e.Key, keys); found && n.Get(meant) == nil {
 			misspelt = append(misspelt, meant)
-			d.failed[e.value] = true
+			d.failed[e] = true
 		}
 	}
 	for _, f := range fields {
-		if f.required() && n.get(f.key) == nil && !slices.Contains(misspelt, f.key) {
-			d.add(n.at, "%s has no %q; add that field", owner, f.key)
+		if f.required() && n.Get(f.key) == nil && !slices.Contains(misspelt, f.key) {
+			d.Add(n.At, "%s has no %q; add that field", owner, f.key)
 			d.failed[n] = true
 		}
 	}
 }
 
-func encodeFields(fields []field) *node {
-	n := &node{shape: mapping}
+func encodeFields(fields []field) *yamltree.Node {
+	n := yamltree.NewMapping()
 	for _, f := range fields {
 		if value := f.form().encode(f); value != nil {
-			n.set(f.key, value)
+			n.Set(f.key, value)
 		}
 	}
 	return n
@@ -72,10 +75,10 @@ func objectSchema(fields []field) *jsonschema.Schema {
 	for _, f := range fields {
 		property := f.form().schema(f)
 		property.Description = f.tag.Get("doc")
-		if value := f.defaultValue(); value != nil && value.bare {
-			property.Default = json.RawMessage(value.text)
+		if value := f.defaultValue(); value != nil && value.Raw {
+			property.Default = json.RawMessage(value.Text)
 		} else if value != nil {
-			property.Default, _ = json.Marshal(value.text) // A string cannot fail.
+			property.Default, _ = json.Marshal(value.Text) // A string cannot fail.
 		}
 		if f.required() {
 			object.Required = append(object.Required, f.key)
@@ -95,8 +98,8 @@ func withoutDefaults(object *jsonschema.Schema) *jsonschema.Schema {
 
 // defaultValue returns the scalar that a field holds, unless it has to be given
 // or is empty.
-func (f field) defaultValue() *node {
-	if value := f.form().encode(f); value != nil && value.text != "" && !f.required() {
+func (f field) defaultValue() *yamltree.Node {
+	if value := f.form().encode(f); value != nil && value.Text != "" && !f.required() {
 		return value
 	}
 	return nil

@@ -1,13 +1,14 @@
 package scenarios
 
 import (
-	"cmp"
 	"reflect"
 	"slices"
 
 	"github.com/google/jsonschema-go/jsonschema"
 
 	"github.com/etcdbench/etcdbench/history"
+	"github.com/etcdbench/etcdbench/internal/words"
+	"github.com/etcdbench/etcdbench/internal/yamltree"
 )
 
 // Variant is a named change to a scenario, such as the fix for the trouble that it shows.
@@ -30,54 +31,54 @@ func Variants(nameOrFile string) []Variant {
 	if err != nil {
 		return nil
 	}
-	return variantsIn(parse(text, from, new(problems)))
+	return variantsIn(yamltree.Parse(text, from, new(yamltree.Problems)))
 }
 
-func variantsIn(root *node) []Variant {
+func variantsIn(root *yamltree.Node) []Variant {
 	if root == nil {
 		return nil
 	}
 	var variants []Variant
-	for _, e := range cmp.Or(root.get("variants"), &node{}).entries {
-		variants = append(variants, Variant{e.key, e.value.textOf("description")})
+	for _, e := range root.Lookup("variants").Entries {
+		variants = append(variants, Variant{e.Key, e.TextOf("description")})
 	}
 	return variants
 }
 
 // applyVariant changes the nodes as the named variant says, or else the one that the
 // file itself picks. In a file without variants, that field is only a label.
-func applyVariant(root *node, name string, found *problems) {
-	all, at := cmp.Or(root.get("variants"), &node{}), position{source: &source{name: "--variant " + shorten(name, 200), order: 1}}
+func applyVariant(root *yamltree.Node, name string, found *yamltree.Problems) {
+	all, at := root.Lookup("variants"), yamltree.Position{Source: &yamltree.Source{Name: "--variant " + words.Shorten(name, 200), Order: 1}}
 	if name == "" {
-		if name, at = root.textOf("variant"), root.where("variant"); name == "" || len(all.entries) == 0 {
+		if name, at = root.TextOf("variant"), root.Where("variant"); name == "" || len(all.Entries) == 0 {
 			return
 		}
 	}
-	chosen := all.get(name)
+	chosen := all.Get(name)
 	if chosen == nil {
 		var names []string
-		for _, e := range all.entries {
-			names = append(names, e.key)
+		for _, e := range all.Entries {
+			names = append(names, e.Key)
 		}
 		if names == nil {
-			found.add(at, "the scenario has no variants; leave --variant out")
+			found.Add(at, "the scenario has no variants; leave --variant out")
 		} else {
-			found.add(at, "the scenario has no variant %s; %s", quote(name), suggest(name, names))
+			found.Add(at, "the scenario has no variant %s; %s", quote(name), words.Suggest(name, names))
 		}
 		return
 	}
-	root.set("variant", &node{at: at, shape: scalar, text: name})
+	root.Set("variant", &yamltree.Node{At: at, Kind: yamltree.Scalar, Text: name})
 	for _, key := range []string{"description", "expect"} {
-		if value := chosen.get(key); value != nil {
+		if value := chosen.Get(key); value != nil {
 			// Overrides may change it, and no node is shared.
-			root.set(key, value)
-			chosen.entries = slices.Delete(chosen.entries, chosen.index(key), chosen.index(key)+1)
+			root.Set(key, value)
+			chosen.Remove(key)
 		}
 	}
-	set := cmp.Or(chosen.get("set"), &node{})
-	for _, item := range slices.Concat([]*node{set}, set.items) {
-		if item.shape == scalar {
-			applyOverride(root, item.text, &source{name: item.at.String(), dir: item.at.source.dir, order: 1}, found)
+	set := chosen.Lookup("set")
+	for _, item := range slices.Concat([]*yamltree.Node{set}, set.Items) {
+		if item.Kind == yamltree.Scalar {
+			applyOverride(root, item.Text, &yamltree.Source{Name: item.At.String(), Dir: item.At.Source.Dir, Order: 1}, found)
 		}
 	}
 }
@@ -88,19 +89,19 @@ type variantsForm struct{}
 
 func (variantsForm) name() string { return "mapping" }
 
-func (variantsForm) decode(d *decoder, n *node, f field) {
+func (variantsForm) decode(d *decoder, n *yamltree.Node, f field) {
 	if !d.isMapping(n, f.label, "{fixed: {set: [cluster.quota=8GiB]}}") {
 		return
 	}
-	for _, e := range n.entries {
-		if !validName.MatchString(e.key) {
-			d.add(e.at, "%s cannot be the name of a variant; %s", quote(e.key), nameRemedy)
+	for _, e := range n.Entries {
+		if !validName.MatchString(e.Key) {
+			d.Add(e.KeyAt, "%s cannot be the name of a variant; %s", quote(e.Key), nameRemedy)
 		}
-		d.decode(e.value, plainField(f.label+"."+e.key, new(variantFields)))
+		d.decode(e, plainField(f.label+"."+e.Key, new(variantFields)))
 	}
 }
 
-func (variantsForm) encode(field) *node { return nil }
+func (variantsForm) encode(field) *yamltree.Node { return nil }
 
 func (variantsForm) schema(f field) *jsonschema.Schema {
 	return &jsonschema.Schema{

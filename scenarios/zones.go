@@ -7,6 +7,9 @@ import (
 	"strings"
 
 	"github.com/google/jsonschema-go/jsonschema"
+
+	"github.com/etcdbench/etcdbench/internal/words"
+	"github.com/etcdbench/etcdbench/internal/yamltree"
 )
 
 // takenByMember matches the words that already have a meaning in a fault's member.
@@ -17,36 +20,32 @@ type zonesForm struct{}
 
 func (zonesForm) name() string { return "mapping" }
 
-func (zonesForm) decode(d *decoder, n *node, f field) {
+func (zonesForm) decode(d *decoder, n *yamltree.Node, f field) {
 	if !d.isMapping(n, f.label, "{a: [m0, m1], b: [m2]}") {
 		return
 	}
 	var zones []Zone
-	for _, e := range n.entries {
-		zone := Zone{Name: e.key}
+	for _, e := range n.Entries {
+		zone := Zone{Name: e.Key}
 		if takenByMember.MatchString(zone.Name) {
-			d.add(e.at, "zone %q has a name that already means members in a fault; choose another name", zone.Name)
+			d.Add(e.KeyAt, "zone %q has a name that already means members in a fault; choose another name", zone.Name)
 		} else if !validName.MatchString(zone.Name) {
-			d.add(e.at, "%s cannot be the name of a zone; %s", quote(zone.Name), nameRemedy)
+			d.Add(e.KeyAt, "%s cannot be the name of a zone; %s", quote(zone.Name), nameRemedy)
 		}
-		d.decode(e.value, plainField(f.label+"."+zone.Name, &zone.Members))
+		d.decode(e, plainField(f.label+"."+zone.Name, &zone.Members))
 		zones = append(zones, zone)
 	}
 	slices.SortFunc(zones, func(a, b Zone) int { return strings.Compare(a.Name, b.Name) })
 	f.value.Set(reflect.ValueOf(zones))
 }
 
-func (zonesForm) encode(f field) *node {
+func (zonesForm) encode(f field) *yamltree.Node {
 	if f.value.Len() == 0 {
 		return nil
 	}
-	n := &node{shape: mapping}
+	n := yamltree.NewMapping()
 	for _, zone := range valueOf[[]Zone](f) {
-		members := listNode()
-		for _, member := range zone.Members {
-			members.items = append(members.items, textNode(member))
-		}
-		n.set(zone.Name, members)
+		n.Set(zone.Name, yamltree.TextList(zone.Members))
 	}
 	return n
 }
@@ -57,15 +56,15 @@ func (zonesForm) schema(field) *jsonschema.Schema {
 }
 
 // checkZones wants each member of a zone to exist, and to be in no other.
-func (d *decoder) checkZones(n *node, cluster Cluster) {
+func (d *decoder) checkZones(n *yamltree.Node, cluster Cluster) {
 	members := cluster.MemberNames()
 	home := map[string]string{}
 	for _, zone := range cluster.Zones {
 		for _, member := range zone.Members {
 			if !slices.Contains(members, member) {
-				d.add(n.where(zone.Name), "zone %q names the unknown member %s; use %s", zone.Name, quote(member), alternatives(members))
+				d.Add(n.Where(zone.Name), "zone %q names the unknown member %s; use %s", zone.Name, quote(member), words.List(members, "or"))
 			} else if other, taken := home[member]; taken {
-				d.add(n.where(zone.Name), "zone %q names %s, which is already in zone %q; name each member once", zone.Name, member, other)
+				d.Add(n.Where(zone.Name), "zone %q names %s, which is already in zone %q; name each member once", zone.Name, member, other)
 			}
 			home[member] = zone.Name
 		}

@@ -1,4 +1,4 @@
-package scenarios
+package series
 
 import (
 	"fmt"

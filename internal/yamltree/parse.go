@@ -1,4 +1,4 @@
-package scenarios
+package yamltree
 
 import (
 	"errors"
@@ -10,14 +10,27 @@ import (
 	"github.com/goccy/go-yaml/lexer"
 	"github.com/goccy/go-yaml/parser"
 	"github.com/goccy/go-yaml/token"
+
+	"github.com/etcdbench/etcdbench/internal/words"
+)
+
+// Files come from strangers, so the work that one can cause is bounded.
+const (
+	MaxKeys  = 10_000
+	MaxDepth = 16
+	// MaxTokens counts words and punctuation marks, but not comments.
+	MaxTokens = 100_000
+	// maxValues counts keys and values, with every alias expanded.
+	maxValues    = 100_000
+	maxKeyLength = 100
 )
 
 // A reader turns the YAML or JSON of one source into nodes.
 type reader struct {
-	*problems
-	source  *source
+	*Problems
+	source  *Source
 	text    string
-	anchors map[string]*node
+	anchors map[string]*Node
 	// values counts the nodes made so far.
 	values int
 	// broken is set when the nodes are not what the author meant, so that judging
@@ -25,14 +38,14 @@ type reader struct {
 	broken bool
 }
 
-// parse returns the one document in text, which is a null node if there is none.
+// Parse returns the one document in text, which is a null node if there is none.
 // It returns nil after a problem that leaves nothing to judge.
-func parse(text string, from *source, found *problems) (root *node) {
-	r := &reader{problems: found, source: from, text: text, anchors: map[string]*node{}}
+func Parse(text string, from *Source, found *Problems) (root *Node) {
+	r := &reader{Problems: found, source: from, text: text, anchors: map[string]*Node{}}
 	defer func() {
 		// The parser is not ours, and its input is anybody's.
 		if recover() != nil {
-			r.add(position{source: from}, "this is not valid YAML; check its brackets, tags and anchors")
+			r.Add(Position{Source: from}, "this is not valid YAML; check its brackets, tags and anchors")
 			root = nil
 		}
 	}()
@@ -40,15 +53,15 @@ func parse(text string, from *source, found *problems) (root *node) {
 	if !r.withinLimits(tokens) {
 		return nil
 	}
-	root = &node{at: position{from, 1, 1}}
+	root = &Node{At: Position{from, 1, 1}}
 	for _, document := range splitDocuments(tokens) {
 		body := r.body(document)
 		switch {
 		case r.broken:
 			return nil
 		case body == nil:
-		case root.shape != null:
-			r.add(body.at, "a second document starts here; keep one scenario in each file")
+		case root.Kind != Null:
+			r.Add(body.At, "a second document starts here; keep one scenario in each file")
 			return root
 		default:
 			root = body
@@ -76,7 +89,7 @@ func splitDocuments(tokens token.Tokens) []token.Tokens {
 }
 
 // body returns the value of a document, or nil if it has none.
-func (r *reader) body(document token.Tokens) *node {
+func (r *reader) body(document token.Tokens) *Node {
 	if len(document) == 0 {
 		return nil
 	}
@@ -95,7 +108,7 @@ func (r *reader) body(document token.Tokens) *node {
 var foreignLine = regexp.MustCompile("(?m)^[ \t]*(```|//)")
 
 func (r *reader) syntaxError(err error) {
-	at, message := position{source: r.source}, err.Error()
+	at, message := Position{Source: r.source}, err.Error()
 	if syntax, ok := errors.AsType[yaml.Error](err); ok {
 		at, message = r.position(syntax.GetToken()), syntax.GetMessage()
 	}
@@ -105,66 +118,68 @@ func (r *reader) syntaxError(err error) {
 	} else if strings.Contains(message, "\t") || strings.Contains(message, "tab") {
 		remedy = "indent with spaces, not tabs"
 	}
-	r.fail(at, "this is not valid YAML (%s); %s", shorten(strings.ReplaceAll(message, "\t", `\t`), 120), remedy)
+	r.fail(at, "this is not valid YAML (%s); %s", words.Shorten(strings.ReplaceAll(message, "\t", `\t`), 120), remedy)
 }
 
-func (r *reader) fail(at position, format string, args ...any) {
-	r.add(at, format, args...)
+func (r *reader) fail(at Position, format string, args ...any) {
+	r.Add(at, format, args...)
 	r.broken = true
 }
 
-func (r *reader) position(t *token.Token) position {
+func (r *reader) position(t *token.Token) Position {
 	if t == nil || t.Position == nil {
-		return position{source: r.source}
+		return Position{Source: r.source}
 	}
-	return position{r.source, t.Position.Line, t.Position.Column}
+	return Position{r.source, t.Position.Line, t.Position.Column}
 }
 
-func (r *reader) convert(from ast.Node) *node {
-	n := &node{at: r.position(from.GetToken()), shape: scalar}
+func (r *reader) convert(from ast.Node) *Node {
+	n := &Node{At: r.position(from.GetToken()), Kind: Scalar}
 	switch from := from.(type) {
 	case *ast.AnchorNode:
 		// An anchor exists only once its value is whole, so no value can hold itself.
 		n = r.convert(from.Value)
 		r.anchors[from.Name.GetToken().Value] = n
 	case *ast.AliasNode:
-		return r.expand(from.Value.GetToken().Value, n.at)
+		return r.expand(from.Value.GetToken().Value, n.At)
 	case *ast.TagNode:
 		if !strings.HasPrefix(from.Start.Value, "!!") || from.Start.Value == "!!binary" {
-			r.fail(n.at, "the tag %s has no meaning in a scenario; write the value itself", quote(from.Start.Value))
+			r.fail(n.At, "the tag %s has no meaning in a scenario; write the value itself", quote(from.Start.Value))
 		}
 		return r.convert(from.Value)
 	case *ast.MappingNode:
-		n.shape = mapping
+		n.Kind = Mapping
 		r.fill(n, from.Values)
 		if !from.IsFlowStyle && len(from.Values) > 0 {
-			n.at = r.position(from.Values[0].Key.GetToken())
+			n.At = r.position(from.Values[0].Key.GetToken())
 		}
 	case *ast.MappingValueNode:
-		n.shape, n.at = mapping, r.position(from.Key.GetToken())
+		n.Kind, n.At = Mapping, r.position(from.Key.GetToken())
 		r.fill(n, []*ast.MappingValueNode{from})
 	case *ast.SequenceNode:
-		n.shape = list
+		n.Kind = List
 		for _, item := range from.Values {
-			n.items = append(n.items, r.convert(item))
+			n.Items = append(n.Items, r.convert(item))
 		}
 	case *ast.NullNode:
-		n.shape = null
+		n.Kind = Null
 	case *ast.StringNode:
-		n.text = from.Value
+		n.Text = from.Value
 	case *ast.LiteralNode:
-		n.text = from.Value.Value
+		n.Text = from.Value.Value
 	case *ast.IntegerNode, *ast.FloatNode:
-		n.text = strings.ReplaceAll(from.GetToken().Value, "_", "")
+		n.Text, n.Raw = strings.ReplaceAll(from.GetToken().Value, "_", ""), true
+	case *ast.BoolNode:
+		n.Text, n.Raw = from.GetToken().Value, true
 	default:
-		n.text = from.GetToken().Value
+		n.Text = from.GetToken().Value
 	}
-	r.count(n.at)
+	r.count(n.At)
 	return n
 }
 
 // count reports whether there is room for one more node.
-func (r *reader) count(at position) bool {
+func (r *reader) count(at Position) bool {
 	r.values++
 	if r.values == maxValues+1 {
 		r.fail(at, "the scenario has more than %d values once its aliases are expanded; use fewer aliases", maxValues)
@@ -173,66 +188,52 @@ func (r *reader) count(at position) bool {
 }
 
 // expand returns a copy of an anchored value.
-func (r *reader) expand(anchor string, at position) *node {
+func (r *reader) expand(anchor string, at Position) *Node {
 	original, found := r.anchors[anchor]
 	if !found {
 		r.fail(at, "no anchor %s comes before this alias; define it above with &", quote(anchor))
-		return &node{at: at}
+		return &Node{At: at}
 	}
-	return r.clone(original, at)
-}
-
-func (r *reader) clone(original *node, alias position) *node {
-	n := &node{at: original.at, shape: original.shape, text: original.text}
-	for _, item := range original.items {
-		if !r.count(alias) {
-			break
-		}
-		n.items = append(n.items, r.clone(item, alias))
-	}
-	for _, e := range original.entries {
-		if !r.count(alias) {
-			break
-		}
-		n.entries = append(n.entries, entry{e.key, e.at, r.clone(e.value, alias)})
-	}
-	return n
+	clone := original.cloneWhile(func() bool { return r.count(at) })
+	clone.Key = ""
+	return clone
 }
 
 // fill gives a mapping its entries. Its own keys win over merged ones, and an
 // earlier merged mapping wins over a later one.
-func (r *reader) fill(n *node, pairs []*ast.MappingValueNode) {
-	var merged []*node
-	seen := map[string]position{}
+func (r *reader) fill(n *Node, pairs []*ast.MappingValueNode) {
+	var merged []*Node
+	seen := map[string]Position{}
 	for _, pair := range pairs {
 		key, value := r.convert(pair.Key), r.convert(pair.Value)
-		if value.shape == null {
-			value.at = key.at
+		if value.Kind == Null {
+			value.At = key.At
 		}
-		first, duplicate := seen[key.text]
+		first, duplicate := seen[key.Text]
 		switch {
-		case key.shape != scalar:
-			r.fail(key.at, "%s cannot be a key; write a name before the colon", key.describe())
+		case key.Kind != Scalar:
+			r.fail(key.At, "%s cannot be a key; write a name before the colon", key.Describe())
 		case duplicate:
-			r.add(key.at, "duplicate key %s, first given on line %d; remove one of them", quote(key.text), first.line)
+			r.Add(key.At, "duplicate key %s, first given on line %d; remove one of them", quote(key.Text), first.Line)
 			continue
 		case !pair.Key.IsMergeKey():
-			n.entries = append(n.entries, entry{key.text, key.at, value})
-		case value.shape == list:
-			merged = value.items
+			value.Key, value.KeyAt = key.Text, key.At
+			n.Entries = append(n.Entries, value)
+		case value.Kind == List:
+			merged = value.Items
 		default:
-			merged = []*node{value}
+			merged = []*Node{value}
 		}
-		seen[key.text] = key.at
+		seen[key.Text] = key.At
 	}
 	for _, other := range merged {
-		if other.shape != mapping && !r.broken {
-			r.fail(seen["<<"], "<< cannot merge %s; give it the alias of a mapping", other.describe())
+		if other.Kind != Mapping && !r.broken {
+			r.fail(seen["<<"], "<< cannot merge %s; give it the alias of a mapping", other.Describe())
 		}
-		for _, e := range other.entries {
-			if _, present := seen[e.key]; !present {
-				seen[e.key] = e.at
-				n.entries = append(n.entries, e)
+		for _, e := range other.Entries {
+			if _, present := seen[e.Key]; !present {
+				seen[e.Key] = e.KeyAt
+				n.Entries = append(n.Entries, e)
 			}
 		}
 	}
@@ -245,7 +246,7 @@ func (r *reader) withinLimits(tokens token.Tokens) bool {
 		brackets int
 		// columns holds the indentation of each open block.
 		columns     []int
-		keys, words int
+		keys, count int
 	)
 	open := func(t *token.Token) {
 		if brackets > 0 {
@@ -275,17 +276,17 @@ func (r *reader) withinLimits(tokens token.Tokens) bool {
 		case token.MappingValueType:
 			key := tokens[max(i-1, 0)]
 			open(key)
-			if keys++; keys > maxKeys {
-				r.fail(r.position(key), "the scenario has more than %d keys; split it", maxKeys)
+			if keys++; keys > MaxKeys {
+				r.fail(r.position(key), "the scenario has more than %d keys; split it", MaxKeys)
 			} else if len(key.Value) > maxKeyLength {
 				r.fail(r.position(key), "the key %s is longer than %d bytes; shorten it", quote(key.Value), maxKeyLength)
 			}
 		}
-		if words++; words > maxTokens {
-			r.fail(r.position(t), "the scenario has more than %d words and punctuation marks; shorten it", maxTokens)
+		if count++; count > MaxTokens {
+			r.fail(r.position(t), "the scenario has more than %d words and punctuation marks; shorten it", MaxTokens)
 		}
-		if brackets+len(columns) > maxDepth {
-			r.fail(r.position(t), "values are nested more than %d deep; check the brackets and the indentation", maxDepth)
+		if brackets+len(columns) > MaxDepth {
+			r.fail(r.position(t), "values are nested more than %d deep; check the brackets and the indentation", MaxDepth)
 		}
 		if r.broken {
 			return false

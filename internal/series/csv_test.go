@@ -1,6 +1,8 @@
-package scenarios
+package series
 
 import (
+	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -9,6 +11,13 @@ import (
 	"github.com/etcdbench/etcdbench/units"
 	"github.com/etcdbench/etcdbench/workload"
 )
+
+func wantEqual[T comparable](t *testing.T, got, want []T) {
+	t.Helper()
+	if !slices.Equal(got, want) {
+		t.Errorf("got %v, want %v", got, want)
+	}
+}
 
 func TestRateFiles(t *testing.T) {
 	want := []workload.Point{{Rate: 10}, {At: 15 * time.Second, Rate: 42.5}}
@@ -44,47 +53,47 @@ func TestRateFiles(t *testing.T) {
 		"three decimals":             "t,r\n0,10.000\n15,42.5\n",
 	} {
 		t.Run(name, func(t *testing.T) {
-			got, err := parseRates(text, csvOptions{})
+			got, err := parse(text, Options{})
 			if err != nil {
 				t.Fatal(err)
 			}
-			wantEqual(t, got.points, want)
+			wantEqual(t, got.Points, want)
 		})
 	}
 }
 
 func TestOffsetsDoNotCountFromTheFirstRow(t *testing.T) {
-	got, _ := parseRates("30,1\n", csvOptions{})
-	wantEqual(t, got.points, []workload.Point{{At: 30 * time.Second, Rate: 1}})
+	got, _ := parse("30,1\n", Options{})
+	wantEqual(t, got.Points, []workload.Point{{At: 30 * time.Second, Rate: 1}})
 }
 
 func TestOptionsAndOtherCellsSettleWhatIsAmbiguous(t *testing.T) {
 	const twoSeries = `"Time","RPC rate","RPC failed rate"` + "\n2026-03-02 09:00:00,10,0\n2026-03-02 09:00:02,42.5,3\n"
 	for _, c := range []struct {
 		text    string
-		options csvOptions
+		options Options
 		want    []units.Rate
 	}{
-		{twoSeries, csvOptions{column: "RPC rate"}, []units.Rate{10, 42.5}},
-		{twoSeries, csvOptions{column: "rpc failed rate"}, []units.Rate{0, 3}},
-		{",time,a\n0,0,7\n1,15,8\n", csvOptions{column: "a"}, []units.Rate{7, 8}},
-		{"t;r\n0;950\n1;1.200\n", csvOptions{decimal: decimalComma}, []units.Rate{950, 1200}},
-		{"t;r\n0;950\n1;1.200\n", csvOptions{decimal: decimalPoint}, []units.Rate{950, 1.2}},
-		{"t;r\n0;1.200\n1;9,5\n", csvOptions{}, []units.Rate{1200, 9.5}},
-		{"t,r\n0,\"1,200\"\n1,\"1,700.5\"\n", csvOptions{}, []units.Rate{1200, 1700.5}},
+		{twoSeries, Options{Column: "RPC rate"}, []units.Rate{10, 42.5}},
+		{twoSeries, Options{Column: "rpc failed rate"}, []units.Rate{0, 3}},
+		{",time,a\n0,0,7\n1,15,8\n", Options{Column: "a"}, []units.Rate{7, 8}},
+		{"t;r\n0;950\n1;1.200\n", Options{Decimal: decimalComma}, []units.Rate{950, 1200}},
+		{"t;r\n0;950\n1;1.200\n", Options{Decimal: decimalPoint}, []units.Rate{950, 1.2}},
+		{"t;r\n0;1.200\n1;9,5\n", Options{}, []units.Rate{1200, 9.5}},
+		{"t,r\n0,\"1,200\"\n1,\"1,700.5\"\n", Options{}, []units.Rate{1200, 1700.5}},
 	} {
-		got, err := parseRates(c.text, c.options)
+		got, err := parse(c.text, c.options)
 		if err != nil {
 			t.Fatal(err)
 		}
-		wantEqual(t, []units.Rate{got.points[0].Rate, got.points[1].Rate}, c.want)
+		wantEqual(t, []units.Rate{got.Points[0].Rate, got.Points[1].Rate}, c.want)
 	}
 	for text, want := range map[string]string{
 		twoSeries:        `no series is headed "a"; write column: "RPC rate" or "RPC failed rate"`,
 		"t,a,a\n0,1,2\n": `2 series are headed "a"`,
 		"0,1\n":          "no headings",
 	} {
-		_, err := parseRates(text, csvOptions{column: "a"})
+		_, err := parse(text, Options{Column: "a"})
 		testutil.WantError(t, err, want)
 	}
 }
@@ -95,7 +104,7 @@ func TestBadRateFiles(t *testing.T) {
 		{"time,rate\n", "no row has a time"},
 		{"t,r\n0,NaN\n", "no row has a time"},
 		{"0 10\n", `line 1: "0 10" is not a time and a rate`},
-		{strings.Repeat("0,1\n", maxPoints+1), "more than the limit of 10000 rows"},
+		{strings.Repeat("0,1\n", MaxPoints+1), "more than the limit of 10000 rows"},
 
 		{"t,r\n01/02/2026 12:00,5\n", `line 2: "01/02/2026 12:00" is ambiguous`},
 		{"t;r\n31.01.2026 12:00;5\n", `line 2: "31.01.2026 12:00" is not a time`},
@@ -142,23 +151,23 @@ func TestBadRateFiles(t *testing.T) {
 		{"date,w\n202601311200,1\n", "a date without its separators"},
 		{"t,etcd_mvcc_put_total\n0,100\n1,150\n", "may be a counter"},
 	} {
-		_, err := parseRates(c[0], csvOptions{})
+		_, err := parse(c[0], Options{})
 		testutil.WantError(t, err, c[1])
 	}
 }
 
 func TestARowNumberIsNoTime(t *testing.T) {
-	got, err := parseRates("id,minute,w\n0,0,5\n1,60,7\n", csvOptions{column: "w"})
+	got, err := parse("id,minute,w\n0,0,5\n1,60,7\n", Options{Column: "w"})
 	if err != nil {
 		t.Fatal(err)
 	}
-	wantEqual(t, got.points, []workload.Point{{Rate: 5}, {At: time.Hour, Rate: 7}})
+	wantEqual(t, got.Points, []workload.Point{{Rate: 5}, {At: time.Hour, Rate: 7}})
 }
 
 // headedRates reads rates that rise from 600, with one fall.
-func headedRates(heading string) (series, error) {
+func headedRates(heading string) (Series, error) {
 	rows := "\n0,600\n1,700\n2,800\n3,5\n4,90\n"
-	return parseRates(`Time,"`+strings.ReplaceAll(heading, `"`, `""`)+`"`+rows, csvOptions{})
+	return parse(`Time,"`+strings.ReplaceAll(heading, `"`, `""`)+`"`+rows, Options{})
 }
 
 func TestOrdinaryHeadingsAreReadAsPerSecond(t *testing.T) {
@@ -170,8 +179,8 @@ func TestOrdinaryHeadingsAreReadAsPerSecond(t *testing.T) {
 		"etcd-7d9f-5m2xh puts", "k8s-master-1",
 		"RPC Rate", "Write rate (5m)", "writes, 5 minute average", "Min", "min writes", "Total", "admin", "Value #A",
 	} {
-		if got, err := headedRates(heading); err != nil || got.points[0].Rate != 600 {
-			t.Errorf("%s gives %v, %v", heading, got.points, err)
+		if got, err := headedRates(heading); err != nil || got.Points[0].Rate != 600 {
+			t.Errorf("%s gives %v, %v", heading, got.Points, err)
 		}
 	}
 }
@@ -199,7 +208,7 @@ func TestHeadingsOfOtherThanRatesAreRefused(t *testing.T) {
 }
 
 func TestRateFileSizeLimit(t *testing.T) {
-	_, err := readRates(tempFile(t, strings.Repeat("\n", int(maxCSVSize)+1)), csvOptions{})
+	_, err := Read(testutil.WriteFile(t, filepath.Join(t.TempDir(), "a.csv"), strings.Repeat("\n", int(maxCSVSize)+1)), Options{})
 	testutil.WantError(t, err, "larger than the limit of 8MiB")
 }
 
@@ -207,10 +216,10 @@ func FuzzRates(f *testing.F) {
 	f.Add("time,writes\nms,1/min\n0,600\n15000,\"2,550.5\"\n", "writes")
 	f.Add("#;\n;0;1\n", "")
 	f.Fuzz(func(t *testing.T, text, column string) {
-		got, err := parseRates(text, csvOptions{column: column})
-		for i, p := range got.points {
-			if err != nil || p.Rate < 0 || p.At < 0 || (i > 0 && p.At < got.points[i-1].At) {
-				t.Fatal(got.points, err)
+		got, err := parse(text, Options{Column: column})
+		for i, p := range got.Points {
+			if err != nil || p.Rate < 0 || p.At < 0 || (i > 0 && p.At < got.Points[i-1].At) {
+				t.Fatal(got.Points, err)
 			}
 		}
 	})

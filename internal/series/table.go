@@ -1,4 +1,4 @@
-package scenarios
+package series
 
 import (
 	"encoding/csv"
@@ -163,8 +163,8 @@ func readRows(text string, separator rune, skipped int) ([]row, error) {
 			return nil, fmt.Errorf("line %d has a quote that does not end in that line, and would hide rows; remove it",
 				r.line)
 		case len(r.cells) == 0 || isComment:
-		case len(rows) == maxPoints:
-			return nil, fmt.Errorf("it has more than the limit of %d rows; export it with a longer step", maxPoints)
+		case len(rows) == MaxPoints:
+			return nil, fmt.Errorf("it has more than the limit of %d rows; export it with a longer step", MaxPoints)
 		default:
 			rows = append(rows, r)
 		}

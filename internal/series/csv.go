@@ -1,4 +1,4 @@
-package scenarios
+package series
 
 import (
 	"cmp"
@@ -11,73 +11,75 @@ import (
 	"time"
 
 	"github.com/etcdbench/etcdbench/internal/textfile"
+	"github.com/etcdbench/etcdbench/internal/words"
 	"github.com/etcdbench/etcdbench/units"
 	"github.com/etcdbench/etcdbench/workload"
 )
 
-// csvOptions says what a file cannot. Both may be empty.
-type csvOptions struct {
-	column  string
-	decimal decimalMark
+// Options says what a file cannot. Both may be empty.
+type Options struct {
+	// Column is the heading of the rates.
+	Column  string
+	Decimal DecimalMark
 }
 
-// readRates reads a table of times and rates. An error does not repeat the path.
-func readRates(path string, options csvOptions) (series, error) {
+// Read reads a CSV file of times and rates. An error does not repeat the path.
+func Read(path string, options Options) (Series, error) {
 	// A shared scenario must not make us wait on a pipe or a terminal.
 	if info, err := os.Stat(path); err != nil {
-		return series{}, fmt.Errorf("%w; check the path", textfile.WithoutPath(err))
+		return Series{}, fmt.Errorf("%w; check the path", textfile.WithoutPath(err))
 	} else if !info.Mode().IsRegular() {
-		return series{}, errors.New("this is not a regular file; name a CSV file")
+		return Series{}, errors.New("this is not a regular file; name a CSV file")
 	}
 	text, err := textfile.Read(path, maxCSVSize)
 	if err != nil {
-		return series{}, err
+		return Series{}, err
 	}
-	return parseRates(text, options)
+	return parse(text, options)
 }
 
-// parseRates reads rows of a time and a rate. Dates count from the first row.
+// parse reads rows of a time and a rate. Dates count from the first row.
 // A row without a rate is a gap in the series, which its neighbours bridge.
-func parseRates(text string, options csvOptions) (series, error) {
+func parse(text string, options Options) (Series, error) {
 	t, err := readTable(text)
 	if err != nil {
-		return series{}, err
+		return Series{}, err
 	}
-	timeColumn, err := t.timeColumn(options.column)
+	timeColumn, err := t.timeColumn(options.Column)
 	if err != nil {
-		return series{}, err
+		return Series{}, err
 	}
-	rateColumn, err := t.rateColumn(timeColumn, options.column)
+	rateColumn, err := t.rateColumn(timeColumn, options.Column)
 	if err != nil {
-		return series{}, err
+		return Series{}, err
 	}
 	above := t.headings.cell(timeColumn)
-	if isNumber(t.headings.cell(rateColumn)) && !headsTimes(above) && options.column == "" {
+	if isNumber(t.headings.cell(rateColumn)) && !headsTimes(above) && options.Column == "" {
 		// It is a row of data, not of headings.
-		return series{}, fmt.Errorf("line %d: %w", t.headings.line, notATime(above))
+		return Series{}, fmt.Errorf("line %d: %w", t.headings.line, notATime(above))
 	}
-	times, err := t.times(timeColumn, options.decimal)
+	times, err := t.times(timeColumn, options.Decimal)
 	if err != nil {
-		return series{}, err
+		return Series{}, err
 	}
-	rates, err := t.rates(rateColumn, options.decimal)
+	rates, err := t.rates(rateColumn, options.Decimal)
 	if err != nil {
-		return series{}, err
+		return Series{}, err
 	}
-	s := series{start: times[0]}
+	s := Series{start: times[0]}
 	if s.start.kind == offsetTime {
 		s.start = offsetMoment(0)
 	}
 	for i, rate := range rates {
 		if rate != nil {
-			s.points = append(s.points, workload.Point{At: times[i].Sub(s.start.Time), Rate: *rate})
+			s.Points = append(s.Points, workload.Point{At: times[i].Sub(s.start.Time), Rate: *rate})
 		}
 	}
-	if len(s.points) == 0 {
-		return series{}, errNoRates
+	if len(s.Points) == 0 {
+		return Series{}, errNoRates
 	}
-	if heading := t.heading(rateColumn); isCounter(heading, s.points) {
-		return series{}, fmt.Errorf("%s may be a counter; export its rate(), or head it like writes/s", quote(heading))
+	if heading := t.heading(rateColumn); isCounter(heading, s.Points) {
+		return Series{}, fmt.Errorf("%s may be a counter; export its rate(), or head it like writes/s", quote(heading))
 	}
 	return s, nil
 }
@@ -169,7 +171,7 @@ func (t table) rateColumn(timeColumn int, wanted string) (int, error) {
 		exact = loose
 	}
 	const mostNames = 15
-	choice := alternatives(names[:min(len(names), mostNames)])
+	choice := words.List(names[:min(len(names), mostNames)], "or")
 	switch {
 	case len(others) == 0:
 		return 0, errNoRates
@@ -196,7 +198,7 @@ func (t table) column(index int) []string {
 }
 
 // times has one for each row, each later than the one before.
-func (t table) times(column int, given decimalMark) ([]moment, error) {
+func (t table) times(column int, given DecimalMark) ([]moment, error) {
 	cells := t.column(column)
 	mark := cmp.Or(markOf(cells), given)
 	var unit time.Duration
@@ -233,7 +235,7 @@ func (t table) times(column int, given decimalMark) ([]moment, error) {
 	return times, nil
 }
 
-func timeIn(cell string, mark decimalMark, unit time.Duration) (moment, error) {
+func timeIn(cell string, mark DecimalMark, unit time.Duration) (moment, error) {
 	if !isNumber(cell) {
 		return parseMoment(cell)
 	}
@@ -269,7 +271,7 @@ func checkStart(cell string, at moment, unit time.Duration) error {
 var rateAndUnit = regexp.MustCompile(`^(.*?)\s*((?:ops|req|wr|rd|c)?\s*/\s*(?:s|sec|m|min|h)|ops|reqps|rps|wps)?$`)
 
 // rates has one for each row, which is nil for a gap.
-func (t table) rates(column int, given decimalMark) ([]*units.Rate, error) {
+func (t table) rates(column int, given DecimalMark) ([]*units.Rate, error) {
 	headed, err := periodOfRates(t.heading(column), t.titles)
 	if err != nil {
 		return nil, err
@@ -295,7 +297,7 @@ func (t table) rates(column int, given decimalMark) ([]*units.Rate, error) {
 }
 
 // rateIn reads a cell that starts with number, and may go on with a unit.
-func rateIn(cell, number string, mark decimalMark, headed time.Duration) (units.Rate, error) {
+func rateIn(cell, number string, mark DecimalMark, headed time.Duration) (units.Rate, error) {
 	switch {
 	case strings.HasPrefix(number, "-") && isNumber(number[1:]):
 		return 0, fmt.Errorf("%s is negative; write a rate of zero or more", quote(cell))

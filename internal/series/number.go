@@ -1,4 +1,4 @@
-package scenarios
+package series
 
 import (
 	"fmt"
@@ -7,23 +7,24 @@ import (
 	"strings"
 )
 
-// A decimalMark is the sign before a number's fraction. The other one groups thousands.
-type decimalMark string
+// A DecimalMark is the sign before a number's fraction. The other one groups thousands.
+type DecimalMark string
 
 const (
-	unknownMark  decimalMark = ""
-	decimalPoint decimalMark = "point"
-	decimalComma decimalMark = "comma"
+	unknownMark  DecimalMark = ""
+	decimalPoint DecimalMark = "point"
+	decimalComma DecimalMark = "comma"
 )
 
 var (
-	swapMarks  = strings.NewReplacer(".", ",", ",", ".")
-	thousands  = regexp.MustCompile(`^\+?[1-9]\d{0,2}([, '’\x{202f}\x{2009}]\d{3})+(\.\d*)?$`)
-	groupSigns = regexp.MustCompile(`[^\d.]`)
+	decimalNumber = regexp.MustCompile(`^\+?(\d+\.?\d*|\.\d+)([eE][+-]?\d{1,3})?$`)
+	swapMarks     = strings.NewReplacer(".", ",", ",", ".")
+	thousands     = regexp.MustCompile(`^\+?[1-9]\d{0,2}([, '’\x{202f}\x{2009}]\d{3})+(\.\d*)?$`)
+	groupSigns    = regexp.MustCompile(`[^\d.]`)
 )
 
 // read gives the value of a number that is written with this mark.
-func (m decimalMark) read(text string) (value float64, isNumber bool) {
+func (m DecimalMark) read(text string) (value float64, isNumber bool) {
 	if m == decimalComma {
 		text = swapMarks.Replace(text)
 	}
@@ -41,7 +42,7 @@ func isNumber(text string) bool {
 }
 
 // markOf goes by the first cell of a column that only one mark can read, as 42.5 or 1.200,5.
-func markOf(cells []string) decimalMark {
+func markOf(cells []string) DecimalMark {
 	for _, cell := range cells {
 		_, withPoint := decimalPoint.read(cell)
 		_, withComma := decimalComma.read(cell)
@@ -56,7 +57,7 @@ func markOf(cells []string) decimalMark {
 }
 
 // parse reads a text for which isNumber holds. It never guesses what 1.200 means.
-func (m decimalMark) parse(text string) (float64, error) {
+func (m DecimalMark) parse(text string) (float64, error) {
 	if m != unknownMark {
 		value, fits := m.read(text)
 		if !fits {
