@@ -11,6 +11,7 @@ import (
 
 	"github.com/etcdbench/etcdbench/internal/cluster"
 	"github.com/etcdbench/etcdbench/internal/words"
+	"github.com/etcdbench/etcdbench/internal/yamltree"
 	"github.com/etcdbench/etcdbench/results"
 	"github.com/etcdbench/etcdbench/units"
 )
@@ -30,7 +31,6 @@ const (
 
 // A twin replays the last part of what was counted. All before it is its starting population.
 type twin struct {
-	strings.Builder
 	*Report
 	scale float64
 	parts []twinPart
@@ -55,13 +55,19 @@ func (r *Report) Twin(scale float64) (string, error) {
 		return "", errors.New("there are no keys to imitate")
 	}
 	t.time()
-	t.opening()
-	t.WriteString("\nworkloads:\n")
+	root := yamltree.NewMapping()
+	root.Set("version", yamltree.Raw(1)).Comments = t.preface()
+	root.Set("description", yamltree.Raw("What does the traffic of one real cluster do to etcd?"))
+	root.Set("duration", yamltree.Text(units.FormatDuration(t.duration)))
+	root.Set("cluster", t.cluster()).BlankAbove = true
+	workloads := root.Set("workloads", yamltree.NewList())
+	workloads.BlankAbove = true
 	idle := !slices.ContainsFunc(t.parts, func(p twinPart) bool { return t.replayed(p).all() > 0 })
 	for i, p := range t.parts {
-		t.workload(p, idle && i == 0)
+		workloads.Items = append(workloads.Items, t.workload(p, idle && i == 0))
 	}
-	return t.String(), nil
+	// Only the classes of size are written on one line each.
+	return root.Emit(func(_ *yamltree.Node, depth int, _ bool) bool { return depth < 4 }), nil
 }
 
 func (t *twin) gather() {
@@ -145,50 +151,50 @@ func (t *twin) replayed(p twinPart) mix {
 	return p.timed.times(t.scale * t.duration.Seconds() / t.span.Seconds())
 }
 
-func (t *twin) comment(indent, text string) {
-	for _, line := range words.Wrap(text, 86-len(indent)) {
-		t.WriteString(indent + "# " + line + "\n")
-	}
-}
-
-func (t *twin) opening() {
-	t.comment("", fmt.Sprintf("A twin of an etcd with %s in a database of %s, at a scale of %s. It was written by etcdbench inspect, "+
-		"and holds no object's name, namespace or value: only the names of resources, and numbers.",
-		words.Count(t.Source.Keys, "key"), bytesText(t.Space.Size), strconv.FormatFloat(t.scale, 'g', -1, 64)))
-	t.WriteString("#\n")
+// preface gives the paragraphs of the file's opening comment.
+func (t *twin) preface() []string {
+	origin := fmt.Sprintf("A twin of an etcd with %s in a database of %s, at a scale of %g. "+
+		"It was written by etcdbench inspect, and holds no object's name, namespace or value: "+
+		"only the names of resources, and numbers.", words.Count(t.Source.Keys, "key"), bytesText(t.Space.Size), t.scale)
+	var rates string
 	switch {
 	case t.Writes == nil:
-		t.comment("", "ITS RATES ARE GUESSES, and cover no span of time: the cluster was not watched.")
+		rates = "ITS RATES ARE GUESSES, and cover no span of time: the cluster was not watched."
 	case t.guessed:
-		t.comment("", fmt.Sprintf("ITS RATES ARE GUESSES. The history has %s, but no heartbeats that tell their time, so they are taken to cover %s. "+
-			"Their mix is as it was found.", words.Count(t.Writes.Count, "write"), units.FormatDuration(guessedSpan)))
+		rates = fmt.Sprintf("ITS RATES ARE GUESSES. The history has %s, but no heartbeats that tell their time, "+
+			"so they are taken to cover %s. Their mix is as it was found.",
+			words.Count(t.Writes.Count, "write"), units.FormatDuration(guessedSpan))
 	default:
 		span := t.Writes.Timed
-		t.comment("", fmt.Sprintf("Its rates cover a span of %s, timed by the %s, with %s.", results.Seconds.Format(span.Seconds), span.Clock, words.Count(span.Count, "write")))
+		rates = fmt.Sprintf("Its rates cover a span of %s, timed by the %s, with %s.",
+			results.Seconds.Format(span.Seconds), span.Clock, words.Count(span.Count, "write"))
 	}
-	t.WriteString("#\n")
-	t.comment("", "It starts as the database was one duration before it was read, with the history that it had then, and ends as it was read. "+
-		"Raise duration to see what comes next. Free pages are not imitated.")
-	fmt.Fprintf(t, "version: 1\ndescription: What does the traffic of one real cluster do to etcd?\nduration: %s\n\ncluster:\n", units.FormatDuration(t.duration))
-
-	quota := max(2*units.GiB, (units.Size(2*t.scale*float64(t.Space.Size-t.Space.Free))/units.GiB+1)*units.GiB)
-	switch {
-	case t.Source.Quota > 0:
-		t.comment("  ", "The original's quota is "+bytesText(t.Source.Quota)+".")
-	case slices.Contains(t.Source.Alarms, "NOSPACE"):
-		t.comment("  ", "The original was full at about "+bytesText(t.Space.Size)+".")
-	}
-	t.comment("  ", "This one leaves the twin room to grow.")
-	fmt.Fprintf(t, "  quota: %s\n", quota)
-	if file := t.Source.File; file != nil && file.Compacted == 0 {
-		t.comment("  ", "The original had never been compacted. Kubernetes compacts every 5m.")
-		t.WriteString("  compaction: off\n")
-	}
+	return []string{origin, "", rates, "", "It starts as the database was one duration before it was read, " +
+		"with the history that it had then, and ends as it was read. " +
+		"Raise duration to see what comes next. Free pages are not imitated."}
 }
 
-// workload writes a part. With stir it gets some writes though it had none, since a run
+func (t *twin) cluster() *yamltree.Node {
+	settings := yamltree.NewMapping()
+	room := units.Size(2 * t.scale * float64(t.Space.Size-t.Space.Free))
+	quota := settings.Set("quota", yamltree.Raw(max(2*units.GiB, (room/units.GiB+1)*units.GiB)))
+	switch {
+	case t.Source.Quota > 0:
+		quota.Comments = []string{"The original's quota is " + bytesText(t.Source.Quota) + "."}
+	case slices.Contains(t.Source.Alarms, "NOSPACE"):
+		quota.Comments = []string{"The original was full at about " + bytesText(t.Space.Size) + "."}
+	}
+	quota.Comments = append(quota.Comments, "This one leaves the twin room to grow.")
+	if file := t.Source.File; file != nil && file.Compacted == 0 {
+		compaction := settings.Set("compaction", yamltree.Raw("off"))
+		compaction.Comments = []string{"The original had never been compacted. Kubernetes compacts every 5m."}
+	}
+	return settings
+}
+
+// workload imitates a part. With stir it gets some writes though it had none, since a run
 // without any proves nothing.
-func (t *twin) workload(p twinPart, stir bool) {
+func (t *twin) workload(p twinPart, stir bool) *yamltree.Node {
 	load, all := t.replayed(p), p.counted.times(t.scale)
 	end := max(scaled(p.objects, t.scale), min(p.objects, 1))
 	objects := max(end-load.creates+load.deletes, 0)
@@ -196,30 +202,28 @@ func (t *twin) workload(p twinPart, stir bool) {
 	// Of the earlier creates, those that no delete matches are of objects that are still there.
 	fresh := min(max(before.creates-before.deletes, 0), objects)
 
-	t.comment("  ", fmt.Sprintf("%s of the data, in %s.", results.Ratio.Format(p.share), words.Count(p.objects, "object")))
-	fmt.Fprintf(t, "  - type: objects\n    name: %q\n    resource: %q\n", p.name, p.path)
-	field := func(name, value, remark string) {
-		if remark != "" {
-			value = fmt.Sprintf("%-*s # %s", 20-len(name), value, remark)
-		}
-		fmt.Fprintf(t, "    %s: %s\n", name, value)
-	}
-	count := func(name string, n int64, remark string) {
+	w := yamltree.NewMapping()
+	w.Comments = []string{results.Ratio.Format(p.share) + " of the data, in " + words.Count(p.objects, "object") + "."}
+	set := func(key, value string) *yamltree.Node { return w.Set(key, yamltree.Raw(value)) }
+	count := func(key string, n int64, comment string) {
 		if n > 0 {
-			field(name, strconv.FormatInt(n, 10), remark)
+			w.Set(key, yamltree.Raw(n)).LineComment = comment
 		}
 	}
+	set("type", "objects")
+	set("name", strconv.Quote(p.name))
+	set("resource", strconv.Quote(p.path))
 	if p.encoding != "protobuf" {
-		field("encoding", p.encoding, "")
+		set("encoding", p.encoding)
 	}
-	field("objects", strconv.FormatInt(objects, 10), "")
+	w.Set("objects", yamltree.Raw(objects))
 	count("compacted", objects-fresh, "of those, written before the last compaction")
 	count("rewritten", before.updates, "updates in the history at the start")
 	count("removed", min(before.creates, before.deletes), "objects that came and went in it")
 	count("purged", before.deletes-before.creates, "older objects that were deleted in it")
 	count("key-size", min(p.keyBytes/max(p.objects, 1), 1024), "")
 	if ttl := p.ttl(); ttl > 0 {
-		field("ttl", units.FormatDuration(ttl), "")
+		set("ttl", units.FormatDuration(ttl))
 	}
 
 	rate, remark := float64(load.all())/t.duration.Seconds(), "writes a second"
@@ -229,20 +233,26 @@ func (t *twin) workload(p twinPart, stir bool) {
 	if rate > 0 && (t.guessed || stir) {
 		remark += "; a guess"
 	}
-	field("rate", floored(rate), remark)
+	set("rate", floored(rate)).LineComment = remark
 	if load.creates > 0 {
-		field("creates", floored(100*float64(load.creates)/float64(load.all()))+"%", "")
+		set("creates", floored(100*float64(load.creates)/float64(load.all()))+"%")
 	}
 	if load.deletes > 0 {
-		field("deletes", floored(100*float64(load.deletes)/float64(load.all()))+"%", "")
+		set("deletes", floored(100*float64(load.deletes)/float64(load.all()))+"%")
 	}
+	sizes := w.Set("sizes", yamltree.NewList())
 	if t.losesSizes(p) {
-		t.comment("    ", "AT THIS SCALE its rare large objects are too few to keep its bytes in proportion.")
+		sizes.Comments = []string{"AT THIS SCALE its rare large objects are too few to keep its bytes in proportion."}
 	}
-	t.WriteString("    sizes:\n")
 	for _, c := range p.sizeClasses() {
-		fmt.Fprintf(t, "      - {size: %d, objects: %d, writes: %d, deletes: %d}\n", min(c.size, largestValue), c.objects, c.writes, c.deletes)
+		class := yamltree.NewMapping()
+		class.Set("size", yamltree.Raw(min(c.size, largestValue)))
+		class.Set("objects", yamltree.Raw(c.objects))
+		class.Set("writes", yamltree.Raw(c.writes))
+		class.Set("deletes", yamltree.Raw(c.deletes))
+		sizes.Items = append(sizes.Items, class)
 	}
+	return w
 }
 
 // losesSizes says whether whole objects miss the part's bytes by more than a tenth.

@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/etcdbench/etcdbench/internal/yamltree"
 	"github.com/etcdbench/etcdbench/units"
 )
 
@@ -15,7 +16,7 @@ import (
 type cut struct {
 	// what says what it does, and in to which list, if it concerns the items of one.
 	what, in string
-	apply    func(node) node
+	apply    func(root *yamltree.Node)
 }
 
 // name is the same for the same cut of another draft.
@@ -42,33 +43,34 @@ var stages = []stage{
 	{"parts", partCuts, false}, {"time", timeCuts, false}, {"numbers", numberCuts, true},
 }
 
-func removal(name string, at ...string) cut {
-	return cut{what: name, apply: func(n node) node { return n.without(at) }}
+func removal(at ...string) func(*yamltree.Node) {
+	return func(root *yamltree.Node) { root.Remove(at...) }
+}
+
+// assignment changes a scalar, if it is there.
+func assignment(text string, at ...string) func(*yamltree.Node) {
+	return func(root *yamltree.Node) { root.Lookup(at...).Text = text }
 }
 
 // partCuts take out faults, workloads and members.
 func partCuts(_ desk, d draft) []cut {
 	// A scenario without the field would get the defaults.
-	cuts := []cut{{what: "no expectations",
-		apply: func(n node) node { return n.replace(path{"expect"}, node{key: "expect", shape: list}) }}}
-	faults := d.at("faults").parts
-	if len(faults) > 1 {
-		cuts = append(cuts, removal("no faults", "faults"))
+	cuts := []cut{{what: "no expectations", apply: func(n *yamltree.Node) { n.Lookup("expect").Items = nil }}}
+	if len(d.scenario.Faults) > 1 {
+		cuts = append(cuts, cut{what: "no faults", apply: removal("faults")})
 	}
 	// A fault may follow from an earlier one, which cannot go before it.
-	for _, f := range slices.Backward(faults) {
-		cuts = append(cuts, removal("no fault "+f.key, "faults", f.key))
+	for _, f := range slices.Backward(d.scenario.Faults) {
+		cuts = append(cuts, cut{what: "no fault " + f.Name, apply: removal("faults", f.Name)})
 	}
-	workloads := d.at("workloads").parts
-	for _, w := range slices.Backward(workloads) {
-		cuts = append(cuts, removal("no workload "+w.key, "workloads", w.key))
+	for _, w := range slices.Backward(d.scenario.Workloads) {
+		cuts = append(cuts, cut{what: "no workload " + w.Name, apply: removal("workloads", w.Name)})
 	}
-	for _, members := range []int{1, 3, 5} {
-		cuts = append(cuts, cut{what: fmt.Sprintf("cluster.members %d", members), apply: func(n node) node {
-			if now, _ := strconv.Atoi(n.at("cluster", "members").value()); now <= members {
-				return n
-			}
-			return n.with(path{"cluster", "members"}, strconv.Itoa(members))
+	for _, most := range []int{1, 3, 5} {
+		cuts = append(cuts, cut{what: fmt.Sprintf("cluster.members %d", most), apply: func(n *yamltree.Node) {
+			members := n.Lookup("cluster", "members")
+			now, _ := strconv.Atoi(members.Text)
+			members.Text = strconv.Itoa(min(now, most))
 		}})
 	}
 	return cuts
@@ -80,18 +82,17 @@ const shortestRun = 500 * time.Millisecond
 // timeCuts end the run sooner, and bring its parts forward if they must.
 func timeCuts(desk, draft) []cut {
 	shorter := func(name string, share float64, keys ...string) cut {
-		return cut{what: name, apply: func(n node) node {
-			if d, _ := units.ParseDuration(n.at("duration").value()); time.Duration(float64(d)*share) < shortestRun {
-				return n
+		return cut{what: name, apply: func(n *yamltree.Node) {
+			if d, _ := units.ParseDuration(n.TextOf("duration")); time.Duration(float64(d)*share) < shortestRun {
+				return
 			}
-			for _, at := range n.settings(nil) {
-				if at.String() == "duration" || at.String() == "warmup" || len(at) == 3 && at[0] != "cluster" && slices.Contains(keys, at.last()) {
-					if d, err := units.ParseDuration(n.at(at...).value()); err == nil {
-						n = n.with(at, scaled(d, share))
-					}
+			for _, at := range settingsIn(n, nil) {
+				ofRun := at.String() == "duration" || at.String() == "warmup"
+				ofSpec := len(at) == 3 && at[0] != "cluster" && slices.Contains(keys, at.last())
+				if d, err := units.ParseDuration(n.TextOf(at...)); err == nil && (ofRun || ofSpec) {
+					n.Lookup(at...).Text = scaled(d, share)
 				}
 			}
-			return n
 		}}
 	}
 	return []cut{
@@ -121,36 +122,37 @@ func identity(at path) bool {
 
 // defaultCuts take settings back to their defaults, unless that asks for more of something.
 func defaultCuts(desk desk, d draft) (cuts []cut) {
-	for _, at := range desk.tidy(d).settings(nil) {
+	for _, at := range settingsIn(desk.tidy(d), nil) {
 		if identity(at) || at.last() == "flags" || isChoice(d, at) {
 			continue
 		}
-		if reset, valid := desk.load(d.without(at)); !valid || at[0] != "workloads" || !isMore(reset.at(at...), d.at(at...)) {
-			cuts = append(cuts, removal("default "+at.String(), at...))
+		reset, valid := desk.load(d.root, removal(at...))
+		if !valid || at[0] != "workloads" || !isMore(reset.root.TextOf(at...), d.root.TextOf(at...)) {
+			cuts = append(cuts, cut{what: "default " + at.String(), apply: removal(at...)})
 		}
 	}
 	return cuts
 }
 
 // isMore compares two counts, rates or shares.
-func isMore(a, b node) bool {
-	x, unit, isNumber := quantity(a.value())
-	y, otherUnit, _ := quantity(b.value())
+func isMore(a, b string) bool {
+	x, unit, isNumber := quantity(a)
+	y, otherUnit, _ := quantity(b)
 	return isNumber && x > y && unit == otherUnit && slices.Contains([]string{"", "/s", "%"}, unit)
 }
 
 // numberCuts halve the numbers that differ from their defaults. They leave the
 // cluster's limits, intervals and weights, where less is not simpler.
 func numberCuts(desk desk, d draft) (cuts []cut) {
-	for _, at := range desk.tidy(d).settings(nil) {
-		if identity(at) || at[0] == "cluster" && !slices.Contains(at, "preload") || slices.Contains(at, "flags") || at.last() == "every" || isChoice(d, at) {
+	for _, at := range settingsIn(desk.tidy(d), nil) {
+		isLimit := at[0] == "cluster" && !slices.Contains(at, "preload") || slices.Contains(at, "flags")
+		if identity(at) || isLimit || at.last() == "every" || isChoice(d, at) {
 			continue
 		}
-		cuts = append(cuts, cut{what: "half of " + at.String(), apply: func(n node) node {
-			if half, possible := halve(n.at(at...).value()); possible {
-				return n.with(at, half)
+		cuts = append(cuts, cut{what: "half of " + at.String(), apply: func(n *yamltree.Node) {
+			if half, possible := halve(n.TextOf(at...)); possible {
+				n.Lookup(at...).Text = half
 			}
-			return n
 		}})
 	}
 	return cuts

@@ -52,7 +52,7 @@ func TestABrokenDefaultIsKept(t *testing.T) {
 			os.WriteFile(filepath.Join(dir, "scenario.yaml"), source, 0o600))
 	}
 	summary, smallest := shrunk(t.Context(), t, plan)
-	if expect := smallest.at("expect").parts; len(expect) != 1 || len(smallest.at("faults").parts) != 0 {
+	if expect := smallest.Lookup("expect").Items; len(expect) != 1 || len(smallest.Lookup("faults").Items) != 0 {
 		t.Errorf("it saved:\n%s", summary.Scenario)
 	}
 }

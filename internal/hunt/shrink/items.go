@@ -4,6 +4,8 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+
+	"github.com/etcdbench/etcdbench/internal/yamltree"
 )
 
 // This file cuts the settings that choose among several things: lists, and a workload's
@@ -14,33 +16,32 @@ const noItem = "none"
 
 // itemCuts switch things off, one by one.
 func itemCuts(_ desk, d draft) (cuts []cut) {
-	for _, w := range d.at("workloads").parts {
-		for _, choice := range lists(d, w.key) {
-			cuts = append(cuts, choiceCuts(d, path{"workloads", w.key}, choice)...)
+	for _, w := range d.scenario.Workloads {
+		for _, choice := range lists(d, w.Name) {
+			cuts = append(cuts, choiceCuts(d, path{"workloads", w.Name}, choice)...)
 		}
 	}
-	for _, at := range d.settings(nil) {
-		switch setting, ofWorkload := d.at(at...), at[0] == "workloads" && len(at) == 3; {
+	for _, at := range settingsIn(d.root, nil) {
+		switch setting, ofWorkload := d.root.Lookup(at...), at[0] == "workloads" && len(at) == 3; {
 		case identity(at) || at.last() == "points":
 		case ofWorkload && isWeights(setting):
 			cuts = append(cuts, weightCuts(at, setting)...)
-		case ofWorkload && isMore(setting, node{text: "0"}), ofWorkload && isMore(setting, node{text: "0%"}):
-			cuts = append(cuts, cut{what: at.String() + " 0", apply: func(n node) node { return n.with(at, "0") }})
-		case setting.shape == list:
-			for _, item := range setting.parts {
-				cuts = append(cuts, itemCut(at, item))
+		case ofWorkload && (isMore(setting.Text, "0") || isMore(setting.Text, "0%")):
+			cuts = append(cuts, cut{what: at.String() + " 0", apply: assignment("0", at...)})
+		default:
+			for _, item := range setting.Items {
+				cuts = append(cuts, itemCut(at, item.Key))
 			}
 		}
 	}
 	return cuts
 }
 
-func itemCut(at path, item node) cut {
-	return cut{what: "no " + item.key, in: at.String(), apply: func(n node) node {
-		if len(n.at(at...).parts) < 2 {
-			return n
+func itemCut(at path, key string) cut {
+	return cut{what: "no " + key, in: at.String(), apply: func(n *yamltree.Node) {
+		if list := n.Lookup(at...); len(list.Items) > 1 {
+			list.Remove(key)
 		}
-		return n.without(at.below(item.key))
 	}}
 }
 
@@ -69,57 +70,53 @@ func choiceCuts(d draft, workload path, setting listSetting) []cut {
 		return nil
 	}
 	at := workload.below(setting.key)
-	cuts := []cut{{what: at.String() + " " + noItem,
-		apply: func(n node) node { return n.set(workload, node{key: setting.key, text: noItem}) }}}
-	if _, written := d.find(at); written {
+	cuts := []cut{{what: at.String() + " " + noItem, apply: func(n *yamltree.Node) {
+		n.Lookup(workload...).Set(setting.key, yamltree.Text(noItem))
+	}}}
+	if has(d.root, at...) {
 		return cuts
 	}
-	all := node{key: setting.key, shape: list}
-	for _, word := range setting.words {
-		if word != noItem {
-			all.parts = append(all.parts, node{key: word, text: word})
-		}
-	}
-	for _, item := range all.parts {
-		drop := itemCut(at, item)
-		cuts = append(cuts, cut{what: drop.what, in: drop.in, apply: func(n node) node {
-			if _, written := n.find(at); !written {
-				n = n.set(workload, all)
+	all := yamltree.TextList(slices.DeleteFunc(setting.words, func(word string) bool { return word == noItem }))
+	for _, item := range all.Items {
+		item.Key = item.Text
+		drop := itemCut(at, item.Key)
+		cuts = append(cuts, cut{what: drop.what, in: drop.in, apply: func(n *yamltree.Node) {
+			if !has(n, at...) {
+				n.Lookup(workload...).Set(setting.key, all.Clone())
 			}
-			return drop.apply(n)
+			drop.apply(n)
 		}})
 	}
 	return cuts
 }
 
-func isWeights(n node) bool {
-	return n.shape == mapping && !slices.ContainsFunc(n.parts, func(part node) bool {
-		_, unit, isNumber := quantity(part.value())
+func isWeights(n *yamltree.Node) bool {
+	return n.Kind == yamltree.Mapping && !slices.ContainsFunc(n.Entries, func(part *yamltree.Node) bool {
+		_, unit, isNumber := quantity(part.Text)
 		return !isNumber || unit != ""
 	})
 }
 
-func weighed(n node) []node {
-	return slices.DeleteFunc(slices.Clone(n.parts), func(part node) bool { return part.value() == "0" })
+// aboveZero gives the weights that count.
+func aboveZero(n *yamltree.Node) []*yamltree.Node {
+	return slices.DeleteFunc(slices.Clone(n.Entries), func(part *yamltree.Node) bool { return part.Text == "0" })
 }
 
 // weightCuts set weights to zero. Where all are, and so stand for a mix that the scenario
 // does not show, they try an even one in its place.
-func weightCuts(at path, weights node) (cuts []cut) {
-	if len(weighed(weights)) == 0 {
-		return []cut{{what: "even weights", in: at.String(), apply: func(n node) node {
-			for _, part := range weights.parts {
-				n = n.with(at.below(part.key), "1")
+func weightCuts(at path, weights *yamltree.Node) (cuts []cut) {
+	if len(aboveZero(weights)) == 0 {
+		return []cut{{what: "even weights", in: at.String(), apply: func(n *yamltree.Node) {
+			for _, part := range n.Lookup(at...).Entries {
+				part.Text = "1"
 			}
-			return n
 		}}}
 	}
-	for _, part := range weighed(weights) {
-		cuts = append(cuts, cut{what: "no " + part.key, in: at.String(), apply: func(n node) node {
-			if len(weighed(n.at(at...))) < 2 {
-				return n
+	for _, part := range aboveZero(weights) {
+		cuts = append(cuts, cut{what: "no " + part.Key, in: at.String(), apply: func(n *yamltree.Node) {
+			if left := n.Lookup(at...); len(aboveZero(left)) > 1 {
+				left.Lookup(part.Key).Text = "0"
 			}
-			return n.with(at.below(part.key), "0")
 		}})
 	}
 	return cuts
@@ -127,6 +124,6 @@ func weightCuts(at path, weights node) (cuts []cut) {
 
 // isChoice says whether a path leads into a workload's list or weights.
 func isChoice(d draft, at path) bool {
-	return at[0] == "workloads" && len(at) >= 3 &&
-		(isWeights(d.at(at[:3]...)) || slices.ContainsFunc(lists(d, at[1]), func(l listSetting) bool { return l.key == at[2] }))
+	return at[0] == "workloads" && len(at) >= 3 && (isWeights(d.root.Lookup(at[:3]...)) ||
+		slices.ContainsFunc(lists(d, at[1]), func(l listSetting) bool { return l.key == at[2] }))
 }

@@ -59,7 +59,7 @@ func (s *search) reseeded(d draft) func(int) draft {
 			return d
 		}
 		seed := *d.scenario.Seed%1e9 + uint64(s.folders)
-		if other, valid := s.desk.load(d.with(path{"seed"}, strconv.FormatUint(seed, 10))); valid {
+		if other, valid := s.desk.load(d.root, assignment(strconv.FormatUint(seed, 10), "seed")); valid {
 			return other
 		}
 		return d

@@ -13,6 +13,7 @@ import (
 	"github.com/etcdbench/etcdbench/internal/hunt/explore"
 	"github.com/etcdbench/etcdbench/internal/run"
 	"github.com/etcdbench/etcdbench/internal/words"
+	"github.com/etcdbench/etcdbench/internal/yamltree"
 	"github.com/etcdbench/etcdbench/results"
 	"github.com/etcdbench/etcdbench/results/render"
 	"github.com/etcdbench/etcdbench/units"
@@ -25,10 +26,10 @@ type page struct {
 	*step
 	summary *Summary
 	// short is the scenario without its defaults.
-	short node
+	short *yamltree.Node
 }
 
-func report(summary *Summary, best *step, short node) []byte {
+func report(summary *Summary, best *step, short *yamltree.Node) []byte {
 	p := &page{step: best, summary: summary, short: short}
 	p.failure()
 	p.setUp()
@@ -125,20 +126,20 @@ func (p *page) setUp() {
 	fmt.Fprintf(p, "- etcd %s: %s\n", p.summary.Etcd.Release, build)
 	fmt.Fprintf(p, "- %s on one machine: %s\n", words.Count(c.Members, "member"), strings.Join(c.MemberNames(), ", "))
 	fmt.Fprintf(p, "- Flags, besides names, addresses and paths: %s\n", strings.Join(flags, " "))
-	if rest := settingsOf(p.short.at("cluster"), "members", "flags", "quota"); rest != "" {
+	if rest := settingsOf(p.short.Lookup("cluster"), "members", "flags", "quota"); rest != "" {
 		fmt.Fprintf(p, "- Other settings of the cluster: %s\n", rest)
 	}
 	p.paragraph("- %s/%s %s, %s; etcdbench %s", machine.OS, machine.Arch, machine.Kernel, words.Count(machine.CPUs, "CPU"), p.summary.Tool)
 }
 
-func settingsOf(n node, but ...string) string {
+func settingsOf(n *yamltree.Node, but ...string) string {
 	var all []string
-	for _, part := range n.parts {
+	for _, part := range n.Clone().Entries {
 		if isWeights(part) {
-			part.parts = weighed(part)
+			part.Entries = aboveZero(part)
 		}
-		if !slices.Contains(but, part.key) && part.line() != "{}" {
-			all = append(all, "`"+part.key+": "+part.line()+"`")
+		if !slices.Contains(but, part.Key) && part.Line() != "{}" {
+			all = append(all, "`"+part.Key+": "+part.Line()+"`")
 		}
 	}
 	return strings.Join(all, ", ")
@@ -155,11 +156,11 @@ func (p *page) steps() {
 		docs["faults "+t.Name] = t.Doc
 	}
 	for _, part := range []struct{ key, verb string }{{"workloads", "send the traffic"}, {"faults", "inject the fault"}} {
-		for _, spec := range p.at(part.key).parts {
-			kind := spec.at("type").value()
+		for _, spec := range p.root.Lookup(part.key).Items {
+			kind := spec.TextOf("type")
 			text := fmt.Sprintf("%s, %s `%s`", when(spec), part.verb, kind)
-			if spec.key != kind {
-				text += fmt.Sprintf(", named `%s`", spec.key)
+			if spec.Key != kind {
+				text += fmt.Sprintf(", named `%s`", spec.Key)
 			}
 			text += ". " + docs[part.key+" "+kind]
 			// A reader does not know the defaults.
@@ -176,18 +177,18 @@ func (p *page) steps() {
 	p.WriteString("\n")
 }
 
-func when(spec node) string {
-	text := "From " + cmp.Or(spec.at("at").value(), "0s")
-	if event := spec.at("after").value(); event != "" {
+func when(spec *yamltree.Node) string {
+	text := "From " + cmp.Or(spec.TextOf("at"), "0s")
+	if event := spec.TextOf("after"); event != "" {
 		text += ", at the next event `" + event + "`"
-		if within := cmp.Or(spec.at("within").value(), "0s"); within != "0s" {
+		if within := cmp.Or(spec.TextOf("within"), "0s"); within != "0s" {
 			text += " or up to " + within + " later"
 		}
 	}
-	if length := spec.at("for").value(); length != "" {
+	if length := spec.TextOf("for"); length != "" {
 		text += ", for " + length
 	}
-	if interval := spec.at("every").value(); interval != "" {
+	if interval := spec.TextOf("every"); interval != "" {
 		text += ", and again every " + interval
 	}
 	return text

@@ -218,7 +218,7 @@ func (s *search) pass(ctx context.Context, cuts []cut, together bool) {
 func (s *search) propose(cuts []cut, size int) (next step, used int) {
 	next.draft = s.best().draft
 	for ; used < len(cuts) && len(next.cuts) < size; used++ {
-		if smaller, valid := s.desk.load(cuts[used].apply(next.node)); valid && smaller.source != next.source {
+		if smaller, valid := s.desk.load(next.root, cuts[used].apply); valid && smaller.source != next.source {
 			next.draft, next.cuts = smaller, append(next.cuts, cuts[used])
 		}
 	}

@@ -20,6 +20,7 @@ import (
 	"github.com/etcdbench/etcdbench/internal/hunt/explore"
 	"github.com/etcdbench/etcdbench/internal/sleep"
 	"github.com/etcdbench/etcdbench/internal/testutil"
+	"github.com/etcdbench/etcdbench/internal/yamltree"
 	"github.com/etcdbench/etcdbench/results"
 	"github.com/etcdbench/etcdbench/scenarios"
 )
@@ -57,14 +58,14 @@ func violated(summary string) *results.Result {
 }
 
 // A bug gives the chance that a scenario shows it.
-type bug func(s node) float64
+type bug func(s *yamltree.Node) float64
 
 // needy needs a kill, a flag, and more than ten keys in contention.
 func needy(chance float64) bug {
-	return func(s node) float64 {
-		_, killed := s.find(path{"faults", "kill"})
-		_, flagged := s.find(path{"cluster", "flags", "snapshot-count"})
-		if keys, _, _ := quantity(s.at("workloads", "contention", "keys").value()); killed && flagged && keys > 10 {
+	return func(s *yamltree.Node) float64 {
+		killed := has(s, "faults", "kill")
+		flagged := has(s, "cluster", "flags", "snapshot-count")
+		if keys, _, _ := quantity(s.TextOf("workloads", "contention", "keys")); killed && flagged && keys > 10 {
 			return chance
 		}
 		return 0
@@ -100,12 +101,12 @@ func fake(t *testing.T, source string, seed uint64, chance bug) Plan {
 }
 
 // shrunk runs a plan, and checks that the saved run is one of the saved scenario.
-func shrunk(ctx context.Context, t *testing.T, plan Plan) (*Summary, node) {
+func shrunk(ctx context.Context, t *testing.T, plan Plan) (*Summary, *yamltree.Node) {
 	t.Helper()
 	summary, err := Run(ctx, plan)
 	testutil.Must(t, err)
 	if summary.Smallest == nil {
-		return summary, node{}
+		return summary, new(yamltree.Node)
 	}
 	scenario, err := scenarios.Load(filepath.Join(plan.Dir, "scenario.yaml"))
 	testutil.Must(t, err)
@@ -117,7 +118,7 @@ func shrunk(ctx context.Context, t *testing.T, plan Plan) (*Summary, node) {
 	if entries, _ := os.ReadDir(plan.Dir); len(entries) != 4 {
 		t.Errorf("the folder holds %v", entries)
 	}
-	return summary, smallest.node
+	return summary, smallest.root
 }
 
 func TestASureFailureKeepsOnlyWhatItNeeds(t *testing.T) {
@@ -159,23 +160,24 @@ func TestALuckyHitIsTakenBack(t *testing.T) {
 	t.Parallel()
 	// Each scenario without the pause fails at its first run, and never again.
 	seen := map[string]bool{}
-	summary, smallest := shrunk(t.Context(), t, fake(t, large, 1, func(s node) float64 {
-		_, paused := s.find(path{"faults", "pause"})
-		if line := s.without(path{"seed"}).line(); paused || !seen[line] {
+	summary, smallest := shrunk(t.Context(), t, fake(t, large, 1, func(s *yamltree.Node) float64 {
+		paused := has(s, "faults", "pause")
+		s.Remove("seed")
+		if line := s.Line(); paused || !seen[line] {
 			seen[line] = true
 			return 1
 		}
 		return 0
 	}))
-	if _, paused := smallest.find(path{"faults", "pause"}); !paused || summary.Smallest.Workloads != 1 || summary.Smallest.Rate.Hits != 10 {
+	if !has(smallest, "faults", "pause") || summary.Smallest.Workloads != 1 || summary.Smallest.Rate.Hits != 10 {
 		t.Errorf("it ended at %v:\n%s", summary.Smallest, summary.Scenario)
 	}
 }
 
 func TestACutThatNeedsAnotherSeedIsTaken(t *testing.T) {
 	t.Parallel()
-	summary, _ := shrunk(t.Context(), t, fake(t, "duration: 500ms\nworkloads: [{type: pod-churn}, {type: contention}]", 1, func(s node) float64 {
-		if len(s.at("workloads").parts) == 1 && s.at("seed").value() == "7" {
+	summary, _ := shrunk(t.Context(), t, fake(t, "duration: 500ms\nworkloads: [{type: pod-churn}, {type: contention}]", 1, func(s *yamltree.Node) float64 {
+		if len(s.Lookup("workloads").Items) == 1 && s.TextOf("seed") == "7" {
 			return 0
 		}
 		return 1
@@ -188,13 +190,13 @@ func TestACutThatNeedsAnotherSeedIsTaken(t *testing.T) {
 func TestListsAndWeightsLoseTheirItems(t *testing.T) {
 	t.Parallel()
 	for _, settings := range []string{"", ", requests: {put: 9, get: 5, delete: 2, compact: 1}, options: [sort, revision, limit], invalid: key"} {
-		summary, _ := shrunk(t.Context(), t, fake(t, "duration: 500ms\ncluster: {members: 1}\nworkloads: [{type: api-mix"+settings+"}]", 1, func(s node) float64 {
-			mix := s.at("workloads", "api-mix")
-			options, chosen := mix.find(path{"options"})
+		summary, _ := shrunk(t.Context(), t, fake(t, "duration: 500ms\ncluster: {members: 1}\nworkloads: [{type: api-mix"+settings+"}]", 1, func(s *yamltree.Node) float64 {
+			mix := s.Lookup("workloads", "api-mix")
+			options, chosen := mix.Lookup("options"), has(mix, "options")
 			sends := func(kind string) bool {
-				return len(weighed(mix.at("requests"))) == 0 || mix.at("requests", kind).value() != "0"
+				return len(aboveZero(mix.Lookup("requests"))) == 0 || mix.TextOf("requests", kind) != "0"
 			}
-			if sends("delete") && sends("compact") && (!chosen || strings.Contains(options.line(), "revision")) {
+			if sends("delete") && sends("compact") && (!chosen || strings.Contains(options.Line(), "revision")) {
 				return 1
 			}
 			return 0
@@ -282,8 +284,8 @@ func TestEveryBuiltInSurvivesBeingRewritten(t *testing.T) {
 		testutil.Must(t, err)
 		whole, err := draftOf(scenario)
 		testutil.Must(t, err)
-		if again, _ := desk.load(whole.node); again.source != whole.source {
-			t.Errorf("%s became:\n%s", builtIn.Name, whole.file())
+		if again, _ := desk.load(whole.root, func(*yamltree.Node) {}); again.source != whole.source {
+			t.Errorf("%s became:\n%s", builtIn.Name, whole.root.Emit(layout))
 		}
 	}
 }
@@ -305,7 +307,7 @@ func TestTheReportOfACrashQuotesTheLog(t *testing.T) {
 	writer.Append(&history.MemberEvent{Member: "m1", Change: history.MemberDied, LastWords: &history.LastWords{}})
 	testutil.Must(t, writer.Close())
 	testutil.Must(t, os.WriteFile(filepath.Join(dir, history.FileName), file.Bytes(), 0o600))
-	text := string(report(&Summary{Smallest: &Shape{}}, &step{draft: whole, hit: &hit{dir: dir, result: &results.Result{}, symptom: crash}}, whole.node))
+	text := string(report(&Summary{Smallest: &Shape{}}, &step{draft: whole, hit: &hit{dir: dir, result: &results.Result{}, symptom: crash}}, whole.root))
 	for _, want := range []string{"The member m1 ended by itself", "````\n```\n    main.go:7 \n````", "```\nat 0.0000s, call 3: {\"grant\":{\"ttl\":3}}\n```", "was not measured"} {
 		if !strings.Contains(text, want) {
 			t.Errorf("there is no %q in:\n%s", want, text)

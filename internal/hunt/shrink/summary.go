@@ -108,9 +108,9 @@ func (s *search) save(summary *Summary) (err error) {
 	write := func(name string, text []byte) error { return os.WriteFile(filepath.Join(s.Dir, name), text, 0o666) }
 	if best := s.best(); best.hit != nil {
 		short := s.desk.tidy(best.draft)
-		summary.Symptom, summary.Scenario = best.hit.symptom, string(short.file())
+		summary.Symptom, summary.Scenario = best.hit.symptom, short.Emit(layout)
 		err = errors.Join(
-			write(run.ScenarioFile, short.file()),
+			write(run.ScenarioFile, []byte(summary.Scenario)),
 			write(reportFile, report(summary, best, short)),
 			os.Rename(best.hit.dir, filepath.Join(s.Dir, resultFolder)),
 		)

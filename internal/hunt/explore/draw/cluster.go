@@ -1,23 +1,28 @@
 package draw
 
-import "time"
+import (
+	"time"
+
+	"github.com/etcdbench/etcdbench/internal/yamltree"
+)
 
 // election is the election timeout of most trials. It is short so that much happens in a
 // few seconds, and it lets a lease be as short as a second.
 const election = 300 * time.Millisecond
 
 func (t *trial) setDefaults() {
-	set(&t.flags, "heartbeat-interval", 30)
-	set(&t.flags, "election-timeout", int(election.Milliseconds()))
-	set(&t.cluster, "failover-delay", t.millis(100, 1000))
-	set(&t.cluster, "compaction", "off")
+	t.cluster, t.flags = yamltree.NewMapping(), yamltree.NewMapping()
+	set(t.flags, "heartbeat-interval", 30)
+	set(t.flags, "election-timeout", int(election.Milliseconds()))
+	set(t.cluster, "failover-delay", t.millis(100, 1000))
+	set(t.cluster, "compaction", "off")
 	t.mix.setDefaults(t)
 }
 
 func size(name string, weight, members int) ingredient {
 	return ingredient{name, weight, nil, func(t *trial) {
 		t.members = members
-		set(&t.cluster, "members", members)
+		set(t.cluster, "members", members)
 	}}
 }
 
@@ -32,23 +37,23 @@ func (t *trial) matured(flag string) string {
 }
 
 var settings = []ingredient{
-	{"tls", 2, nil, func(t *trial) { set(&t.cluster, "tls", true) }},
-	{"auth", 4, nil, func(t *trial) { set(&t.cluster, "auth", true) }},
-	{"all-endpoints", 1, (*trial).replicated, func(t *trial) { set(&t.cluster, "endpoints", "all") }},
-	{"frequent-snapshots", 4, nil, func(t *trial) { set(&t.flags, "snapshot-count", oneOf(t, 5, 50, 500)) }},
+	{"tls", 2, nil, func(t *trial) { set(t.cluster, "tls", true) }},
+	{"auth", 4, nil, func(t *trial) { set(t.cluster, "auth", true) }},
+	{"all-endpoints", 1, (*trial).replicated, func(t *trial) { set(t.cluster, "endpoints", "all") }},
+	{"frequent-snapshots", 4, nil, func(t *trial) { set(t.flags, "snapshot-count", oneOf(t, 5, 50, 500)) }},
 	{"eager-commits", 3, nil, func(t *trial) {
-		set(&t.flags, "backend-batch-interval", t.millis(1, 5, 20))
-		set(&t.flags, "backend-batch-limit", oneOf(t, 1, 10, 10_000))
+		set(t.flags, "backend-batch-interval", t.millis(1, 5, 20))
+		set(t.flags, "backend-batch-limit", oneOf(t, 1, 10, 10_000))
 	}},
-	{"lazy-commits", 2, nil, func(t *trial) { set(&t.flags, "backend-batch-interval", t.millis(1000, 5000)) }},
-	{"small-compaction-batches", 4, nil, func(t *trial) { set(&t.flags, t.matured("compaction-batch-limit"), oneOf(t, 2, 10, 50)) }},
-	{"no-pre-vote", 1, (*trial).replicated, func(t *trial) { set(&t.flags, "pre-vote", false) }},
+	{"lazy-commits", 2, nil, func(t *trial) { set(t.flags, "backend-batch-interval", t.millis(1000, 5000)) }},
+	{"small-compaction-batches", 4, nil, func(t *trial) { set(t.flags, t.matured("compaction-batch-limit"), oneOf(t, 2, 10, 50)) }},
+	{"no-pre-vote", 1, (*trial).replicated, func(t *trial) { set(t.flags, "pre-vote", false) }},
 	{"auto-compaction", 1, nil, func(t *trial) {
-		set(&t.flags, "auto-compaction-mode", "periodic")
-		set(&t.flags, "auto-compaction-retention", "1s")
+		set(t.flags, "auto-compaction-mode", "periodic")
+		set(t.flags, "auto-compaction-retention", "1s")
 	}},
 	{"small-quota", 1, nil, func(t *trial) {
-		set(&t.cluster, "quota", "4MiB")
+		set(t.cluster, "quota", "4MiB")
 		t.mix.size = max(t.mix.size, 4<<10)
 	}},
 }

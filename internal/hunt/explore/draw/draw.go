@@ -13,6 +13,8 @@ import (
 	"time"
 
 	"github.com/coreos/go-semver/semver"
+
+	"github.com/etcdbench/etcdbench/internal/yamltree"
 )
 
 // Plan is one trial.
@@ -55,9 +57,9 @@ type trial struct {
 	members  int
 	duration time.Duration
 
-	cluster, flags mapping
+	cluster, flags *yamltree.Node
 	mix            mix
-	workloads      []mapping
+	workloads      []*yamltree.Node
 	faults         []*fault
 	cues           []Cue
 }

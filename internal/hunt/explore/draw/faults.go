@@ -2,12 +2,15 @@ package draw
 
 import (
 	"slices"
+	"strings"
 	"time"
+
+	"github.com/etcdbench/etcdbench/internal/yamltree"
 )
 
 // A fault is one that is being drawn. Its timing comes last, when all are known.
 type fault struct {
-	mapping
+	spec *yamltree.Node
 	name string
 	at   time.Duration
 	// lasts is zero for one that ends by itself, and takes is about how long that is.
@@ -20,13 +23,13 @@ type fault struct {
 	backdrop bool
 }
 
-func (t *trial) inject(kind string, f fault) *mapping {
-	f.name, f.mapping = kind, mapping{{"type", kind}}
+func (t *trial) inject(kind string, f fault) *yamltree.Node {
+	f.name, f.spec = kind, newSpec(kind)
 	if f.aimed {
-		set(&f.mapping, "member", t.victim())
+		set(f.spec, "member", t.victim())
 	}
 	t.faults = append(t.faults, &f)
-	return &f.mapping
+	return f.spec
 }
 
 func (t *trial) victim() string {
@@ -72,7 +75,8 @@ var faults = []ingredient{
 	{"stall-disk", 10, nil, func(t *trial) { t.files(t.inject("stall-disk", fault{lasts: t.outage(), repeats: true, aimed: true})) }},
 	{"partition", 8, (*trial).replicated, func(t *trial) {
 		f := t.inject("partition", fault{lasts: t.outage(), repeats: true, aimed: true})
-		*f = append(*f, oneOf(t, entry{"mode", "hold"}, entry{"mode", "reset"}, entry{"direction", "in"}, entry{"direction", "out"}))
+		key, value, _ := strings.Cut(oneOf(t, "mode=hold", "mode=reset", "direction=in", "direction=out"), "=")
+		set(f, key, value)
 		set(f, "heal-gap", t.millis(0, 20, 200))
 	}},
 	{"slow-network", 3, (*trial).replicated, func(t *trial) {
@@ -92,14 +96,14 @@ var faults = []ingredient{
 	}},
 	{"leave-behind", 8, func(t *trial) bool { return t.replicated() && settled(t) }, func(t *trial) {
 		set(t.inject("leave-behind", fault{takes: 3 * time.Second}), "by", oneOf(t, "partition", "pause", "kill"))
-		set(&t.flags, "snapshot-count", oneOf(t, 50, 500))
+		set(t.flags, "snapshot-count", oneOf(t, 50, 500))
 	}},
 	{"restart-all", 1, settled, func(t *trial) {
 		set(t.inject("restart-all", fault{takes: 3 * time.Second}), "grace", 500*time.Millisecond)
 	}},
 }
 
-func (t *trial) files(f *mapping) {
+func (t *trial) files(f *yamltree.Node) {
 	set(f, "files", oneOf(t, "wal", "all", "all", "db"))
 	set(f, "writes", oneOf(t, true, false))
 }
@@ -139,12 +143,12 @@ func (t *trial) follow(event string, within time.Duration) {
 	}
 	t.cues = append(t.cues, Cue{t.has[len(t.has)-1], f.name})
 	f.takes += wait / 2
-	set(&f.mapping, "after", event)
-	set(&f.mapping, "within", within)
-	set(&f.mapping, "wait", wait)
+	set(f.spec, "after", event)
+	set(f.spec, "within", within)
+	set(f.spec, "wait", wait)
 	t.duration = max(t.duration, f.at+wait+f.lasts+time.Second)
 	if f.aimed && slices.Contains([]string{"ack", "compaction", "election", "snapshot"}, event) && t.random.IntN(2) == 0 {
-		set(&f.mapping, "member", "source")
+		set(f.spec, "member", "source")
 	}
 }
 
@@ -167,16 +171,16 @@ func (t *trial) schedule() {
 		f.at = start + headStart
 		switch {
 		case f.lasts > 0:
-			set(&f.mapping, "for", f.lasts)
+			set(f.spec, "for", f.lasts)
 		case f.repeats:
 			f.at, headStart = start/2, time.Second
 		default:
 			f.at, pause = start, 1500*time.Millisecond
 		}
 		t.choose(timings, 1)
-		set(&f.mapping, "at", f.at)
+		set(f.spec, "at", f.at)
 		if period := f.lasts + f.takes + election; f.repeats && period < 2*time.Second {
-			set(&f.mapping, "every", period+rest)
+			set(f.spec, "every", period+rest)
 			t.duration = max(t.duration, f.at+3500*time.Millisecond)
 		}
 		t.duration = max(t.duration, f.at+f.lasts+f.takes+rest+time.Second)

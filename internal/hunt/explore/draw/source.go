@@ -1,56 +1,50 @@
 package draw
 
 import (
-	"bytes"
-	"fmt"
 	"slices"
-	"strings"
 	"time"
+
+	"github.com/etcdbench/etcdbench/internal/yamltree"
 )
 
-// A mapping is a part of a scenario file, with its values as they are written there.
-type mapping []entry
-
-type entry struct{ key, value string }
-
-// set replaces what the key had.
-func set[V string | int | bool | time.Duration](m *mapping, key string, value V) {
-	*m = append(slices.DeleteFunc(*m, func(e entry) bool { return e.key == key }), entry{key, fmt.Sprint(value)})
+// set replaces what the key had, and makes it the last.
+func set[V string | int | bool | time.Duration](mapping *yamltree.Node, key string, value V) {
+	mapping.Remove(key)
+	mapping.Set(key, yamltree.Raw(value))
 }
 
-func (m mapping) String() string {
-	parts := make([]string, len(m))
-	for i, e := range m {
-		parts[i] = e.key + ": " + e.value
-	}
-	return "{" + strings.Join(parts, ", ") + "}"
+// newSpec starts a workload or a fault.
+func newSpec(kind string) *yamltree.Node {
+	spec := yamltree.NewMapping()
+	set(spec, "type", kind)
+	return spec
 }
 
-// words writes a list, or none for an empty one.
-func words(items []string) string {
+// listOrNone gives each of the items once, in order.
+func listOrNone(items []string) *yamltree.Node {
 	if len(items) == 0 {
-		return "none"
+		return yamltree.Text("none")
 	}
-	return "[" + strings.Join(slices.Compact(slices.Sorted(slices.Values(items))), ", ") + "]"
+	return yamltree.TextList(slices.Compact(slices.Sorted(slices.Values(items))))
 }
 
+// source writes the scenario, with a line for each workload and fault.
 func (t *trial) source(name string) []byte {
-	var b bytes.Buffer
-	fmt.Fprintf(&b, "version: 1\nname: %s\nseed: %d\nduration: %s\ndrain: 500ms\ncluster:\n", name, t.random.Uint32(), t.duration)
-	for _, e := range t.cluster {
-		fmt.Fprintf(&b, "  %s: %s\n", e.key, e.value)
-	}
-	fmt.Fprintf(&b, "  flags: %s\nworkloads:\n  - %s\n", t.flags, t.mix.workload())
-	for _, w := range t.workloads {
-		fmt.Fprintf(&b, "  - %s\n", w)
-	}
+	root := yamltree.NewMapping()
+	set(root, "version", 1)
+	set(root, "name", name)
+	root.Set("seed", yamltree.Raw(t.random.Uint32()))
+	set(root, "duration", t.duration)
+	set(root, "drain", "500ms")
+	root.Set("cluster", t.cluster).Set("flags", t.flags)
+	root.Set("workloads", yamltree.NewList(slices.Insert(t.workloads, 0, t.mix.workload())...))
 	if len(t.faults) > 0 {
-		b.WriteString("faults:\n")
-	}
-	for _, f := range t.faults {
-		fmt.Fprintf(&b, "  - %s\n", f.mapping)
+		list := root.Set("faults", yamltree.NewList())
+		for _, f := range t.faults {
+			list.Items = append(list.Items, f.spec)
+		}
 	}
 	// Its faults and invalid requests are meant to make operations fail.
-	b.WriteString("expect: []\n")
-	return b.Bytes()
+	root.Set("expect", yamltree.NewList())
+	return []byte(root.Emit(func(_ *yamltree.Node, depth int, _ bool) bool { return depth == 1 }))
 }

@@ -1,14 +1,14 @@
 package draw
 
 import (
-	"slices"
 	"time"
+
+	"github.com/etcdbench/etcdbench/internal/yamltree"
 )
 
 // mix gathers the settings of the trial's api-mix workload.
 type mix struct {
-	mapping
-	requests         mapping
+	spec, requests   *yamltree.Node
 	options, invalid []string
 	// rate is zero for a closed loop of clients.
 	rate, clients, keys, size int
@@ -20,14 +20,14 @@ type mix struct {
 
 func (m *mix) setDefaults(t *trial) {
 	m.keys, m.size = oneOf(t, 1, 4, 16, 64), 64
-	set(&m.mapping, "type", "api-mix")
-	set(&m.mapping, "edges", oneOf(t, "20%", "50%", "80%"))
-	set(&m.mapping, "timeout", t.millis(300, 1000, 3000))
-	set(&m.requests, "put", 20)
+	m.spec, m.requests = newSpec("api-mix"), yamltree.NewMapping()
+	set(m.spec, "edges", oneOf(t, "20%", "50%", "80%"))
+	set(m.spec, "timeout", t.millis(300, 1000, 3000))
+	set(m.requests, "put", 20)
 }
 
 // workload bounds what a trial has to record, so that it takes seconds on a small machine.
-func (m *mix) workload() mapping {
+func (m *mix) workload() *yamltree.Node {
 	const mostEvents, mostBytes = 40_000, 8 << 20
 	if m.keys*m.size > 1<<20 {
 		m.keys = max(1<<20/m.size, 1)
@@ -35,18 +35,20 @@ func (m *mix) workload() mapping {
 	if limit := min(mostEvents/max(m.streams*m.watches, 1), mostBytes/m.size); m.rate > limit || m.rate == 0 && limit < 4000 {
 		m.rate = min(limit, 1000)
 	}
-	w := slices.Clone(m.mapping)
-	set(&w, "requests", m.requests.String())
-	if set(&w, "rate", m.rate); m.rate == 0 {
-		set(&w, "rate", "max")
-		set(&w, "clients", m.clients)
+	w := m.spec
+	w.Set("requests", m.requests)
+	set(w, "rate", m.rate)
+	if m.rate == 0 {
+		set(w, "rate", "max")
+		set(w, "clients", m.clients)
 	}
-	set(&w, "keys", m.keys)
-	set(&w, "size", m.size)
-	set(&w, "options", words(m.options))
-	set(&w, "invalid", words(m.invalid))
-	if set(&w, "streams", m.streams); m.streams > 0 {
-		set(&w, "watches", m.watches)
+	set(w, "keys", m.keys)
+	set(w, "size", m.size)
+	w.Set("options", listOrNone(m.options))
+	w.Set("invalid", listOrNone(m.invalid))
+	set(w, "streams", m.streams)
+	if m.streams > 0 {
+		set(w, "watches", m.watches)
 	}
 	return w
 }
@@ -60,12 +62,12 @@ func (t *trial) allow(options ...string) {
 	}
 }
 
-func (t *trial) ask(kind string, weights ...int) { set(&t.mix.requests, kind, oneOf(t, weights...)) }
+func (t *trial) ask(kind string, weights ...int) { set(t.mix.requests, kind, oneOf(t, weights...)) }
 
 // watch gives each member a stream with at least some watches.
 func (t *trial) watch(watches int) {
 	if t.mix.streams == 0 {
-		set(&t.mix.mapping, "churn", 0)
+		set(t.mix.spec, "churn", 0)
 	}
 	t.mix.streams, t.mix.watches = t.members, max(t.mix.watches, watches)
 	t.allow("revision", "prev-kv", "filter", "fragment", "watch-id", "open-end")
@@ -121,21 +123,21 @@ var spices = []ingredient{
 	{"passing-watches", 6, nil, func(t *trial) {
 		t.watch(oneOf(t, 4, 10))
 		t.mix.options = append(t.mix.options, "revision")
-		set(&t.mix.mapping, "churn", oneOf(t, 10, 40))
+		set(t.mix.spec, "churn", oneOf(t, 10, 40))
 	}},
 	{"slow-streams", 5, nil, func(t *trial) {
 		t.watch(oneOf(t, 10, 20))
 		t.mix.size = max(t.mix.size, oneOf(t, 1<<10, 4<<10))
-		set(&t.mix.mapping, "read-rate", oneOf(t, 50, 200))
+		set(t.mix.spec, "read-rate", oneOf(t, 50, 200))
 	}},
 	{"progress-requests", 3, nil, func(t *trial) {
 		t.watch(2)
-		set(&t.mix.mapping, "progress", oneOf(t, 5, 50))
+		set(t.mix.spec, "progress", oneOf(t, 5, 50))
 	}},
 	{"progress-notices", 2, func(t *trial) bool { return t.since("3.4.11") }, func(t *trial) {
 		t.watch(4)
 		t.mix.options = append(t.mix.options, "notify")
-		set(&t.flags, t.matured("watch-progress-notify-interval"), 100*time.Millisecond)
+		set(t.flags, t.matured("watch-progress-notify-interval"), 100*time.Millisecond)
 	}},
 	{"large-values", 2, nil, func(t *trial) { t.mix.size = oneOf(t, 32<<10, 128<<10) }},
 	{"invalid-requests", 3, nil, func(t *trial) {
@@ -143,26 +145,32 @@ var spices = []ingredient{
 			t.mix.invalid = append(t.mix.invalid, oneOf(t, "key", "range", "revision", "sort", "put", "duplicate", "length", "size", "lease", "watch-id"))
 		}
 	}},
-	{"impatient-clients", 3, nil, func(t *trial) { set(&t.mix.mapping, "impatient", oneOf(t, "5%", "30%")) }},
+	{"impatient-clients", 3, nil, func(t *trial) { set(t.mix.spec, "impatient", oneOf(t, "5%", "30%")) }},
 }
 
 func (t *trial) lease() {
 	t.mix.options = append(t.mix.options, "lease")
-	set(&t.mix.mapping, "leases", oneOf(t, 3, 9, 30))
+	set(t.mix.spec, "leases", oneOf(t, 3, 9, 30))
 	t.mix.ttl = t.millis(1000, 1000, 2000)
-	set(&t.mix.mapping, "ttl", t.mix.ttl)
+	set(t.mix.spec, "ttl", t.mix.ttl)
 }
 
-func companion(name string, settings ...entry) ingredient {
+// companion adds a workload at a rate. If it has objects, the key is the setting that counts them.
+func companion(name, key string, objects, rate int) ingredient {
 	return ingredient{name, 1, nil, func(t *trial) {
-		t.workloads = append(t.workloads, append(mapping{{"type", name}}, settings...))
+		w := newSpec(name)
+		if objects > 0 {
+			set(w, key, objects)
+		}
+		set(w, "rate", rate)
+		t.workloads = append(t.workloads, w)
 	}}
 }
 
 // companions are Kubernetes' own patterns, beside the mix.
 var companions = []ingredient{
-	companion("contention", entry{"rate", "200"}),
-	companion("pod-churn", entry{"pods", "20"}, entry{"rate", "100"}),
-	companion("lease-heartbeats", entry{"nodes", "50"}, entry{"rate", "100"}),
-	{"api-compactor", 1, nil, func(t *trial) { set(&t.cluster, "compaction", t.millis(100, 500)) }},
+	companion("contention", "", 0, 200),
+	companion("pod-churn", "pods", 20, 100),
+	companion("lease-heartbeats", "nodes", 50, 100),
+	{"api-compactor", 1, nil, func(t *trial) { set(t.cluster, "compaction", t.millis(100, 500)) }},
 }
