@@ -11,6 +11,7 @@ import (
 
 	"github.com/etcdbench/etcdbench/faults"
 	"github.com/etcdbench/etcdbench/history"
+	"github.com/etcdbench/etcdbench/internal/control"
 	"github.com/etcdbench/etcdbench/units"
 	"github.com/etcdbench/etcdbench/workload"
 )
@@ -44,7 +45,7 @@ func (s *Scenario) FaultEnv() faults.Env {
 		}
 	}
 	for _, zone := range s.Cluster.Zones {
-		env.Zones = append(env.Zones, faults.Zone(zone))
+		env.Zones = append(env.Zones, control.Zone(zone))
 	}
 	return env
 }
@@ -93,7 +94,7 @@ func defaults() *document {
 }
 
 // Flag is an etcd flag, to be passed as the one argument --Name=Value.
-type Flag = faults.Flag
+type Flag = control.Flag
 
 // Zone is a group of members that a fault can name.
 type Zone struct {

@@ -18,6 +18,7 @@ import (
 
 	"github.com/etcdbench/etcdbench/internal/boltfile"
 	"github.com/etcdbench/etcdbench/internal/cluster"
+	"github.com/etcdbench/etcdbench/internal/control"
 	"github.com/etcdbench/etcdbench/internal/sleep"
 	"github.com/etcdbench/etcdbench/units"
 )
@@ -96,7 +97,7 @@ func Cluster(ctx context.Context, connect func() (*cluster.Probe, error), option
 	return report, err
 }
 
-func explain(err error, member cluster.Member) error {
+func explain(err error, member control.Member) error {
 	switch cause := rpctypes.Error(err); {
 	case err == nil:
 		return nil

@@ -11,26 +11,15 @@ import (
 	"time"
 
 	"github.com/etcdbench/etcdbench/history"
+	"github.com/etcdbench/etcdbench/internal/hunt"
 	"github.com/etcdbench/etcdbench/internal/hunt/explore/draw"
 	"github.com/etcdbench/etcdbench/results"
 )
 
-// A Runner runs the text of a scenario file, and saves the result in a folder that it
-// makes. An error means that the harness failed; a result may still come with it.
-// It returns soon after ctx ends, and may be called by several goroutines at once.
-type Runner func(ctx context.Context, source []byte, dir string) (*results.Result, error)
-
-// Etcd is what the members run.
-type Etcd struct {
-	Release string `json:"release"`
-	// Path is absolute, and empty for the embedded release.
-	Path string `json:"path,omitempty"`
-}
-
 // Plan is one exploration.
 type Plan struct {
 	Seed uint64
-	Etcd Etcd
+	Etcd hunt.Etcd
 	// Shard takes every Count-th trial from Index on.
 	Shard history.Shard
 	// Trials and For are zero for no limit.
@@ -44,7 +33,7 @@ type Plan struct {
 
 	Ingredients []string
 	Draw        func(seed uint64, number int, release string) draw.Plan
-	Run         Runner
+	Run         hunt.Runner
 	// Say gets a line or more about each trial, from one goroutine at a time.
 	Say func(string)
 }
@@ -62,7 +51,7 @@ type trial struct {
 	took   time.Duration
 	// result is nil if the harness left none.
 	result   *results.Result
-	symptoms []Symptom
+	symptoms []hunt.Symptom
 	// doubt says why a trial with no symptoms has not passed.
 	doubt *results.Reason
 }
@@ -153,7 +142,7 @@ func (e *exploration) try(ctx context.Context, number int) trial {
 	t.result, err = e.Run(ctx, drawn.Source, dir)
 	t.took = time.Since(start)
 	if t.result != nil {
-		t.symptoms = Symptoms(t.result, dir)
+		t.symptoms = hunt.Symptoms(t.result, dir)
 	}
 	switch {
 	case len(t.symptoms) > 0:

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/etcdbench/etcdbench/history"
+	"github.com/etcdbench/etcdbench/internal/hunt"
 	"github.com/etcdbench/etcdbench/results"
 )
 
@@ -38,7 +39,7 @@ type Summary struct {
 	// Version is the version of the format. New fields do not change it.
 	Version int           `json:"version"`
 	Tool    string        `json:"tool"`
-	Etcd    Etcd          `json:"etcd"`
+	Etcd    hunt.Etcd     `json:"etcd"`
 	Seed    uint64        `json:"seed"`
 	Shard   history.Shard `json:"shard"`
 	Started time.Time     `json:"started"`
@@ -73,7 +74,7 @@ type Group struct {
 
 // Finding is a failure and its repeats.
 type Finding struct {
-	Symptom
+	hunt.Symptom
 	Group
 	// second is set if its first trial had a graver symptom too.
 	second bool
@@ -120,7 +121,7 @@ func (s *Summary) add(t trial) (keep bool) {
 		s.Passed++
 	}
 	switch {
-	case slices.ContainsFunc(s.Findings, func(f Finding) bool { return f.Kind == Violation }):
+	case slices.ContainsFunc(s.Findings, func(f Finding) bool { return f.Kind == hunt.Violation }):
 		s.Outcome = results.Violation
 	case s.Failed > 0:
 		s.Outcome = results.Fail
@@ -130,7 +131,7 @@ func (s *Summary) add(t trial) (keep bool) {
 	return keep
 }
 
-func (s *Summary) findingOf(symptom Symptom) int {
+func (s *Summary) findingOf(symptom hunt.Symptom) int {
 	return slices.IndexFunc(s.Findings, func(f Finding) bool { return f.Signature == symptom.Signature })
 }
 

@@ -1,7 +1,6 @@
 package explore
 
 import (
-	"cmp"
 	"fmt"
 	"io"
 	"path/filepath"
@@ -9,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/etcdbench/etcdbench/internal/run"
+	"github.com/etcdbench/etcdbench/internal/resultdir"
 	"github.com/etcdbench/etcdbench/internal/words"
 	"github.com/etcdbench/etcdbench/results"
 )
@@ -28,21 +27,12 @@ func (s *Summary) line(t trial, kept bool, dir string) string {
 		if s.Findings[i].Count == 1 {
 			news = "new"
 		}
-		details += fmt.Sprintf("\n    finding %d, %s: %s: %s", i+1, news, symptom.Label(), words.Printable(symptom.Example+symptom.place))
+		details += fmt.Sprintf("\n    finding %d, %s: %s: %s", i+1, news, symptom.Label(), words.Printable(symptom.Example+symptom.Where))
 	}
 	if kept {
 		details += "\n    saved in " + filepath.Join(dir, t.folder)
 	}
 	return fmt.Sprintf("%s trial %d: %s in %.1fs (%s)%s", clock(s.Seconds), t.number, outcome, t.took.Seconds(), strings.Join(t.ingredients, ", "), details)
-}
-
-// Label names the properties that broke, or else the kind.
-func (s Symptom) Label() string {
-	names := []string{cmp.Or(string(s.Property), string(s.Kind))}
-	for _, also := range s.Also {
-		names = append(names, string(also))
-	}
-	return strings.Join(names, ", ")
 }
 
 func clock(seconds float64) string {
@@ -79,14 +69,10 @@ func (s *Summary) WriteText(w io.Writer, dir string, quote func(string) string) 
 			words.Printable(d.Example))
 	}
 
-	etcd := ""
-	if s.Etcd.Path != "" {
-		etcd = " --etcd " + quote(s.Etcd.Path)
-	}
 	for i, f := range s.Findings {
 		out.WriteString("\n")
 		say("", "Finding %d, %s: in %s, first in trial %d after %s", i+1, f.Label(), words.Count(f.Count, "trial"), f.FirstTrial, clock(f.FirstAfter))
-		say("  ", "%s%s", f.Example, f.place)
+		say("  ", "%s%s", f.Example, f.Where)
 		if f.Count > 1 && len(f.Ingredients) > 0 {
 			say("  ", "All of them had: %s", strings.Join(f.Ingredients, ", "))
 		}
@@ -99,7 +85,7 @@ func (s *Summary) WriteText(w io.Writer, dir string, quote func(string) string) 
 		if f.second {
 			match = " --match " + quote(f.Signature)
 		}
-		fmt.Fprintf(&out, "  etcdbench run %s%s\n  etcdbench shrink %s%s\n", quote(filepath.Join(folder, run.ScenarioFile)), etcd, quote(folder), match)
+		fmt.Fprintf(&out, "  etcdbench run %s%s\n  etcdbench shrink %s%s\n", quote(filepath.Join(folder, resultdir.ScenarioFile)), s.Etcd.Flag(quote), quote(folder), match)
 	}
 
 	out.WriteString("\n")

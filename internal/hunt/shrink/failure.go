@@ -7,8 +7,8 @@ import (
 	"strings"
 
 	"github.com/etcdbench/etcdbench/history"
-	"github.com/etcdbench/etcdbench/internal/hunt/explore"
-	"github.com/etcdbench/etcdbench/internal/run"
+	"github.com/etcdbench/etcdbench/internal/hunt"
+	"github.com/etcdbench/etcdbench/internal/resultdir"
 	"github.com/etcdbench/etcdbench/results"
 	"github.com/etcdbench/etcdbench/scenarios"
 )
@@ -18,9 +18,9 @@ type Failure struct {
 	Dir      string
 	Result   *results.Result
 	Scenario *scenarios.Scenario
-	Symptom  explore.Symptom
+	Symptom  hunt.Symptom
 	// Rest is the run's other symptoms.
-	Rest []explore.Symptom
+	Rest []hunt.Symptom
 	// match, if set, is a part of the signatures that count.
 	match string
 }
@@ -32,8 +32,8 @@ func Open(dir, match string) (f Failure, err error) {
 	if f.Result, err = results.Load(dir); err != nil {
 		return f, fmt.Errorf("%w; name the folder of one run that failed, such as a trial-N that explore saved", err)
 	}
-	symptoms := explore.Symptoms(f.Result, dir)
-	i := slices.IndexFunc(symptoms, func(s explore.Symptom) bool { return strings.Contains(s.Signature, match) })
+	symptoms := hunt.Symptoms(f.Result, dir)
+	i := slices.IndexFunc(symptoms, func(s hunt.Symptom) bool { return strings.Contains(s.Signature, match) })
 	switch {
 	case f.Result.Outcome == results.Pass:
 		return f, fmt.Errorf("%s holds a run that passed, so there is nothing to shrink", dir)
@@ -47,18 +47,18 @@ func Open(dir, match string) (f Failure, err error) {
 		return f, fmt.Errorf("no failure in %s has %q in its signature; give --match a part of one of these:\n  %s", dir, match, strings.Join(signatures, "\n  "))
 	}
 	f.Symptom, f.Rest = symptoms[i], slices.Concat(symptoms[:i], symptoms[i+1:])
-	if f.Scenario, err = scenarios.Load(filepath.Join(dir, run.ScenarioFile)); err != nil {
+	if f.Scenario, err = scenarios.Load(filepath.Join(dir, resultdir.ScenarioFile)); err != nil {
 		return f, err
 	}
 	// What the scenario said of itself will not be true of what is left.
 	f.Scenario.Description, f.Scenario.Question, f.Scenario.Variant, f.Scenario.Seed = "", "", "", &f.Result.Seed
 	// A default is no promise of etcd's, and a cut-down scenario easily breaks one by the way.
 	f.Scenario.Expect = slices.DeleteFunc(f.Scenario.Expect, func(e history.Expectation) bool {
-		return e.Default && (f.Symptom.Kind != explore.Expectation || !f.matches(explore.BrokenExpectation(e.Metric)))
+		return e.Default && (f.Symptom.Kind != hunt.Expectation || !f.matches(hunt.BrokenExpectation(e.Metric)))
 	})
 	return f, nil
 }
 
-func (f Failure) matches(s explore.Symptom) bool {
+func (f Failure) matches(s hunt.Symptom) bool {
 	return s.Repeats(f.Symptom) || f.match != "" && strings.Contains(s.Signature, f.match)
 }

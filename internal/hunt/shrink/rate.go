@@ -11,7 +11,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/etcdbench/etcdbench/internal/hunt/explore"
+	"github.com/etcdbench/etcdbench/internal/hunt"
 	"github.com/etcdbench/etcdbench/results"
 )
 
@@ -45,7 +45,7 @@ type hit struct {
 	draft   draft
 	dir     string
 	result  *results.Result
-	symptom explore.Symptom
+	symptom hunt.Symptom
 }
 
 // same gives every run the draft's own seed.
@@ -110,9 +110,9 @@ func (s *search) measure(ctx context.Context, drafts func(run int) draft, enough
 // judge counts a run, and notes what it showed in place of the failure.
 func (s *search) judge(rate *Rate, d draft, dir string, result *results.Result, err error) *hit {
 	rate.Runs++
-	var symptoms []explore.Symptom
+	var symptoms []hunt.Symptom
 	if result != nil {
-		symptoms = explore.Symptoms(result, dir)
+		symptoms = hunt.Symptoms(result, dir)
 	}
 	if i := slices.IndexFunc(symptoms, s.Failure.matches); i >= 0 {
 		rate.Hits++

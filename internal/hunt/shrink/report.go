@@ -10,8 +10,8 @@ import (
 	"github.com/etcdbench/etcdbench/checker"
 	"github.com/etcdbench/etcdbench/faults"
 	"github.com/etcdbench/etcdbench/history"
-	"github.com/etcdbench/etcdbench/internal/hunt/explore"
-	"github.com/etcdbench/etcdbench/internal/run"
+	"github.com/etcdbench/etcdbench/internal/hunt"
+	"github.com/etcdbench/etcdbench/internal/resultdir"
 	"github.com/etcdbench/etcdbench/internal/words"
 	"github.com/etcdbench/etcdbench/internal/yamltree"
 	"github.com/etcdbench/etcdbench/results"
@@ -56,14 +56,14 @@ func (p *page) block(language string, lines ...string) {
 func (p *page) failure() {
 	symptom, release := p.hit.symptom, p.summary.Etcd.Release
 	switch symptom.Kind {
-	case explore.Violation:
+	case hunt.Violation:
 		violations := p.hit.result.Consistency.Violations
 		i := slices.IndexFunc(violations, func(v checker.Violation) bool { return v.Property == symptom.Property })
 		p.paragraph("# etcd %s breaks the %s guarantee", release, symptom.Property)
 		p.paragraph("## What was promised\n\n%s", violations[i].Guarantee)
 		p.paragraph("## What happened")
 		p.violation(violations[i])
-	case explore.Crash:
+	case hunt.Crash:
 		p.paragraph("# etcd %s crashes", release)
 		p.paragraph("## What was promised\n\nA member keeps running until it is told to stop.")
 		p.paragraph("## What happened\n\nThe member %s ended by itself:", words.Printable(symptom.Member))
@@ -76,7 +76,7 @@ func (p *page) failure() {
 			p.paragraph("Its log says:")
 			p.block("", symptom.Log...)
 		}
-	case explore.Expectation:
+	case hunt.Expectation:
 		p.paragraph("# etcd %s misses an expectation", release)
 		p.paragraph("## What was promised\n\nThe scenario's own bound on a metric, which is no guarantee of etcd's.")
 		p.paragraph("## What happened")
@@ -231,13 +231,13 @@ func (p *page) timeline() {
 }
 
 func (p *page) again() {
-	p.paragraph("## How to run it again\n\nSave this as `%s`:", run.ScenarioFile)
+	p.paragraph("## How to run it again\n\nSave this as `%s`:", resultdir.ScenarioFile)
 	p.block("yaml", strings.Split(strings.TrimSpace(p.summary.Scenario), "\n")...)
 	rate, etcd := p.summary.Smallest.Rate, ""
 	if p.summary.Etcd.Path != "" {
 		etcd = " --etcd PATH/TO/etcd"
 	}
-	p.block("sh", fmt.Sprintf("etcdbench run %s%s --repeat %d", run.ScenarioFile, etcd, max(rate.Runs, finalRuns)))
+	p.block("sh", fmt.Sprintf("etcdbench run %s%s --repeat %d", resultdir.ScenarioFile, etcd, max(rate.Runs, finalRuns)))
 	if rate.Runs == 0 {
 		p.paragraph("How often it fails was not measured. The scenario from which it was shrunk failed in %v.", p.summary.Original.Rate)
 	} else {

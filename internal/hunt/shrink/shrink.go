@@ -14,13 +14,13 @@ import (
 	"strings"
 	"time"
 
-	"github.com/etcdbench/etcdbench/internal/hunt/explore"
+	"github.com/etcdbench/etcdbench/internal/hunt"
 )
 
 // Plan is one search for the smallest scenario.
 type Plan struct {
 	Failure Failure
-	Etcd    explore.Etcd
+	Etcd    hunt.Etcd
 	// Tries is how many runs a candidate gets, or zero to let the rate decide.
 	Tries    int
 	Parallel int
@@ -29,7 +29,7 @@ type Plan struct {
 	// Dir is an empty folder.
 	Dir  string
 	Tool string
-	Run  explore.Runner
+	Run  hunt.Runner
 	Say  func(string)
 }
 

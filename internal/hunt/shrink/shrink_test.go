@@ -17,7 +17,7 @@ import (
 
 	"github.com/etcdbench/etcdbench/checker"
 	"github.com/etcdbench/etcdbench/history"
-	"github.com/etcdbench/etcdbench/internal/hunt/explore"
+	"github.com/etcdbench/etcdbench/internal/hunt"
 	"github.com/etcdbench/etcdbench/internal/sleep"
 	"github.com/etcdbench/etcdbench/internal/testutil"
 	"github.com/etcdbench/etcdbench/internal/yamltree"
@@ -83,7 +83,7 @@ func fake(t *testing.T, source string, seed uint64, chance bug) Plan {
 	var mu sync.Mutex
 	runs := map[string]uint64{}
 	return Plan{
-		Failure: failure, Etcd: explore.Etcd{Release: "3.5.2", Path: "/bin/etcd"}, Parallel: 1, Dir: t.TempDir(), Tool: "test", Say: func(string) {},
+		Failure: failure, Etcd: hunt.Etcd{Release: "3.5.2", Path: "/bin/etcd"}, Parallel: 1, Dir: t.TempDir(), Tool: "test", Say: func(string) {},
 		Run: func(_ context.Context, source []byte, dir string) (*results.Result, error) {
 			mu.Lock()
 			defer mu.Unlock()
@@ -295,7 +295,7 @@ func TestTheReportOfACrashQuotesTheLog(t *testing.T) {
 	testutil.Must(t, err)
 	whole, err := draftOf(scenario)
 	testutil.Must(t, err)
-	crash := explore.Symptom{Kind: explore.Crash, Member: "m1", Example: "panic: oh", Log: []string{"```", "\tmain.go:7\x1b"}}
+	crash := hunt.Symptom{Kind: hunt.Crash, Member: "m1", Example: "panic: oh", Log: []string{"```", "\tmain.go:7\x1b"}}
 	dir := t.TempDir()
 	var file bytes.Buffer
 	writer, err := history.NewWriter(&file, &history.Header{})

@@ -10,8 +10,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/etcdbench/etcdbench/internal/hunt/explore"
-	"github.com/etcdbench/etcdbench/internal/run"
+	"github.com/etcdbench/etcdbench/internal/hunt"
+	"github.com/etcdbench/etcdbench/internal/resultdir"
 	"github.com/etcdbench/etcdbench/internal/words"
 	"github.com/etcdbench/etcdbench/units"
 )
@@ -40,12 +40,12 @@ const (
 // Summary is the content of shrink.json.
 type Summary struct {
 	// Version is the version of the format. New fields do not change it.
-	Version int          `json:"version"`
-	Tool    string       `json:"tool"`
-	Etcd    explore.Etcd `json:"etcd"`
+	Version int       `json:"version"`
+	Tool    string    `json:"tool"`
+	Etcd    hunt.Etcd `json:"etcd"`
 	// From is the folder that was shrunk.
-	From    string          `json:"from"`
-	Symptom explore.Symptom `json:"symptom"`
+	From    string       `json:"from"`
+	Symptom hunt.Symptom `json:"symptom"`
 	// Match and Parallel are the flags on which the rates depend.
 	Match    string  `json:"match,omitempty"`
 	Parallel int     `json:"parallel"`
@@ -110,7 +110,7 @@ func (s *search) save(summary *Summary) (err error) {
 		short := s.desk.tidy(best.draft)
 		summary.Symptom, summary.Scenario = best.hit.symptom, short.Emit(layout)
 		err = errors.Join(
-			write(run.ScenarioFile, []byte(summary.Scenario)),
+			write(resultdir.ScenarioFile, []byte(summary.Scenario)),
 			write(reportFile, report(summary, best, short)),
 			os.Rename(best.hit.dir, filepath.Join(s.Dir, resultFolder)),
 		)
@@ -149,12 +149,8 @@ func (s *Summary) WriteText(w io.Writer, dir string, quote func(string) string) 
 	say("It made %s in %s%s.", words.Count(s.Runs, "run"), duration(s.Seconds, time.Second),
 		map[Ending]string{OutOfTime: ", and ran out of time; --for gives it more", Interrupted: ", and was interrupted"}[s.Ended])
 	if s.Smallest != nil {
-		etcd := ""
-		if s.Etcd.Path != "" {
-			etcd = " --etcd " + quote(s.Etcd.Path)
-		}
 		say("The bug report is %s. To run the scenario:", filepath.Join(dir, reportFile))
-		say("  etcdbench run %s%s", quote(filepath.Join(dir, run.ScenarioFile)), etcd)
+		say("  etcdbench run %s%s", quote(filepath.Join(dir, resultdir.ScenarioFile)), s.Etcd.Flag(quote))
 	}
 	_, err := io.WriteString(w, out.String())
 	return err

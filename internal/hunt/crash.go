@@ -1,4 +1,4 @@
-package explore
+package hunt
 
 import (
 	"bufio"
@@ -35,8 +35,8 @@ func crashes(r *results.Result, dir string) (found []Symptom) {
 			s.Log = lastLines(filepath.Join(dir, crash.Log))
 		}
 		if anywhere.MatchString(line) {
-			s.place = place(s.Log)
-			s.Signature += s.place
+			s.Where = place(s.Log)
+			s.Signature += s.Where
 		}
 		found = append(found, s)
 	}

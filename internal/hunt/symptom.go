@@ -1,8 +1,9 @@
-package explore
+package hunt
 
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	"github.com/etcdbench/etcdbench/checker"
 	"github.com/etcdbench/etcdbench/results"
@@ -34,8 +35,8 @@ type Symptom struct {
 	// Member is the one that crashed, and Log what it wrote as it ended.
 	Member string   `json:"member,omitempty"`
 	Log    []string `json:"-"`
-	// place says where a crash was, if its words do not.
-	place string
+	// Where says where a crash was, if its words do not.
+	Where string `json:"-"`
 }
 
 // ofStore is false for what can be wrong while all keys are right.
@@ -114,4 +115,13 @@ func violations(all []checker.Violation) (found []Symptom) {
 	}
 	s.Also = slices.DeleteFunc(slices.Compact(slices.Sorted(slices.Values(broken))), func(p checker.Property) bool { return p == s.Property })
 	return []Symptom{s}
+}
+
+// Label names the properties that broke, or else the kind.
+func (s Symptom) Label() string {
+	names := []string{cmp.Or(string(s.Property), string(s.Kind))}
+	for _, also := range s.Also {
+		names = append(names, string(also))
+	}
+	return strings.Join(names, ", ")
 }
