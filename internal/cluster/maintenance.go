@@ -59,15 +59,15 @@ func (p *Probe) Disarm(ctx context.Context, member string) ([]string, error) {
 	return slices.Compact(kinds), nil
 }
 
-// handOverLimit is many election timeouts. A hand-over that has not worked by then
+// transferTimeout is many election timeouts. A hand-over that has not worked by then
 // has been abandoned.
-const handOverLimit = 10 * time.Second
+const transferTimeout = 10 * time.Second
 
 // MoveLeader has the leader hand over, and returns once the new one says that it leads.
 func (p *Probe) MoveLeader(ctx context.Context, leader, to string) (evidence string, err error) {
-	ctx, cancel := context.WithTimeout(ctx, handOverLimit)
+	ctx, cancel := context.WithTimeout(ctx, transferTimeout)
 	defer cancel()
-	heir, err := p.Identify(ctx, to)
+	transferee, err := p.Identify(ctx, to)
 	if err != nil {
 		return "", err
 	}
@@ -75,7 +75,7 @@ func (p *Probe) MoveLeader(ctx context.Context, leader, to string) (evidence str
 	if err != nil {
 		return "", err
 	}
-	if _, err := pb.NewMaintenanceClient(conn).MoveLeader(ctx, &pb.MoveLeaderRequest{TargetID: heir.ID}); err != nil {
+	if _, err := pb.NewMaintenanceClient(conn).MoveLeader(ctx, &pb.MoveLeaderRequest{TargetID: transferee.ID}); err != nil {
 		return "", fmt.Errorf("%s did not hand over to %s: %w", leader, to, err)
 	}
 	status, err := p.Status(ctx, to)

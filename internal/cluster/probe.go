@@ -24,10 +24,10 @@ import (
 // Probe asks members about themselves, over connections that the load does not
 // use. It is the part of a Cluster that is the same for every kind.
 type Probe struct {
-	members []control.Member
-	clients map[string]*clientv3.Client
-	web     *http.Client
-	token   token
+	members    []control.Member
+	clients    map[string]*clientv3.Client
+	httpClient *http.Client
+	token      token
 
 	mu sync.Mutex
 	// names holds the first member to answer with each ID. A member may get a new ID,
@@ -37,15 +37,15 @@ type Probe struct {
 	metricsURLs map[string]string
 }
 
-// redial is brisk, since a wait to reconnect would count as the member's time to
+// reconnect is brisk, since a wait to reconnect would count as the member's time to
 // recover.
-var redial = grpc.ConnectParams{
+var reconnect = grpc.ConnectParams{
 	Backoff:           backoff.Config{BaseDelay: 20 * time.Millisecond, Multiplier: 1.2, MaxDelay: 50 * time.Millisecond},
 	MinConnectTimeout: 5 * time.Second,
 }
 
-// loginLimit is how long a member gets to check a password.
-const loginLimit = 5 * time.Second
+// loginTimeout is how long a member gets to check a password.
+const loginTimeout = 5 * time.Second
 
 // NewProbe returns a probe of the members. With a user it logs in to each, which
 // ctx can cut short. Otherwise it connects when it is first used.
@@ -53,16 +53,16 @@ func NewProbe(ctx context.Context, members []control.Member, credentials Credent
 	p := &Probe{
 		members:     slices.Clone(members),
 		clients:     map[string]*clientv3.Client{},
-		web:         newWebClient(credentials.TLS),
+		httpClient:  newHTTPClient(credentials.TLS),
 		names:       map[uint64]string{},
 		metricsURLs: map[string]string{},
 	}
-	options = append([]grpc.DialOption{grpc.WithNoProxy(), grpc.WithConnectParams(redial), grpc.WithPerRPCCredentials(&p.token)}, options...)
+	options = append([]grpc.DialOption{grpc.WithNoProxy(), grpc.WithConnectParams(reconnect), grpc.WithPerRPCCredentials(&p.token)}, options...)
 	for _, m := range members {
 		// Only the client's connection is used, for the token that it keeps fresh.
 		client, err := clientv3.New(clientv3.Config{
 			Endpoints: []string{m.Endpoint}, TLS: credentials.TLS, Username: credentials.User, Password: credentials.Password,
-			Context: ctx, DialTimeout: loginLimit, Logger: zap.NewNop(),
+			Context: ctx, DialTimeout: loginTimeout, Logger: zap.NewNop(),
 			DialOptions: slices.Clip(options),
 		})
 		if err != nil {
@@ -88,7 +88,7 @@ func (p *Probe) Close() {
 	for _, client := range p.clients {
 		_ = client.Close() // It fails only if it is closed already.
 	}
-	p.web.CloseIdleConnections()
+	p.httpClient.CloseIdleConnections()
 }
 
 // Members lists the members.
@@ -111,15 +111,15 @@ func (p *Probe) Conn(member string) (*grpc.ClientConn, error) {
 func (p *Probe) AwaitRead(ctx context.Context, member, key string) error {
 	const (
 		// A read that was sent during an election may never be answered.
-		patience = time.Second
-		pause    = 20 * time.Millisecond
+		timeout = time.Second
+		pause   = 20 * time.Millisecond
 	)
 	conn, err := p.Conn(member)
 	if err != nil {
 		return err
 	}
 	last := errors.New("no answer")
-	for limit := patience; ; {
+	for limit := timeout; ; {
 		attempt, cancel := context.WithTimeout(ctx, limit)
 		_, err := pb.NewKVClient(conn).Range(attempt, &pb.RangeRequest{Key: []byte(key), CountOnly: true})
 		timedOut := attempt.Err() != nil
@@ -128,7 +128,7 @@ func (p *Probe) AwaitRead(ctx context.Context, member, key string) error {
 		case err == nil:
 			return nil
 		case timedOut:
-			limit += patience // The member may just be slow.
+			limit += timeout // The member may just be slow.
 		default:
 			last = err
 		}

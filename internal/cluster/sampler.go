@@ -16,8 +16,8 @@ const (
 	// For nudgeSpan after a nudge, the status is read every nudgedInterval.
 	nudgedInterval = 25 * time.Millisecond
 	nudgeSpan      = 5 * time.Second
-	// answerLimit is how long a member gets to answer one request.
-	answerLimit = 3 * time.Second
+	// sampleTimeout is how long a member gets to answer one request.
+	sampleTimeout = 3 * time.Second
 )
 
 // Sampler appends what each member says of itself to a history. A member that
@@ -107,10 +107,10 @@ func (s *Sampler) Nudge() {
 }
 
 func (s *Sampler) pollStatus(ctx context.Context, m *sampled) {
-	var calmAt time.Time
+	var nudgedUntil time.Time
 	for ctx.Err() == nil {
 		interval := statusInterval
-		if time.Now().Before(calmAt) {
+		if time.Now().Before(nudgedUntil) {
 			interval = nudgedInterval
 		}
 		next := time.After(interval)
@@ -119,7 +119,7 @@ func (s *Sampler) pollStatus(ctx context.Context, m *sampled) {
 		case <-ctx.Done():
 		case <-next:
 		case <-m.nudged:
-			calmAt = time.Now().Add(nudgeSpan)
+			nudgedUntil = time.Now().Add(nudgeSpan)
 		}
 	}
 }
@@ -152,9 +152,9 @@ func (s *Sampler) metrics(ctx context.Context, m *sampled) {
 	})
 }
 
-// inTurn calls ask once the turn is free. The wait counts against answerLimit.
+// inTurn calls ask once the turn is free. The wait counts against sampleTimeout.
 func inTurn(ctx context.Context, turn chan struct{}, ask func(context.Context)) {
-	ctx, cancel := context.WithTimeout(ctx, answerLimit)
+	ctx, cancel := context.WithTimeout(ctx, sampleTimeout)
 	defer cancel()
 	select {
 	case turn <- struct{}{}:

@@ -22,13 +22,13 @@ const pageLimit = 32 << 20
 
 // ScrapeURL reads /metrics below a URL once. No user, password or token goes with it.
 func ScrapeURL(ctx context.Context, url string, config *tls.Config) (*Page, error) {
-	web := newWebClient(config)
-	defer web.CloseIdleConnections()
-	return scrape(ctx, web, url)
+	client := newHTTPClient(config)
+	defer client.CloseIdleConnections()
+	return scrape(ctx, client, url)
 }
 
-func scrape(ctx context.Context, web *http.Client, url string) (*Page, error) {
-	body, err := fetch(ctx, web, url+"/metrics")
+func scrape(ctx context.Context, client *http.Client, url string) (*Page, error) {
+	body, err := fetch(ctx, client, url+"/metrics")
 	if err != nil {
 		return nil, err
 	}
@@ -36,12 +36,12 @@ func scrape(ctx context.Context, web *http.Client, url string) (*Page, error) {
 	return parseMetrics(io.LimitReader(body, pageLimit))
 }
 
-func fetch(ctx context.Context, web *http.Client, url string) (io.ReadCloser, error) {
+func fetch(ctx context.Context, client *http.Client, url string) (io.ReadCloser, error) {
 	req, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
 	if err != nil {
 		return nil, err
 	}
-	resp, err := web.Do(req)
+	resp, err := client.Do(req)
 	if err != nil {
 		return nil, err
 	}
@@ -73,9 +73,9 @@ func (p *Probe) Scrape(ctx context.Context, member string) (*Page, error) {
 	url := p.metricsURLs[member]
 	p.mu.Unlock()
 	if url == "" {
-		return scrape(ctx, p.web, m.Endpoint)
+		return scrape(ctx, p.httpClient, m.Endpoint)
 	}
-	page, err := scrape(ctx, p.web, url)
+	page, err := scrape(ctx, p.httpClient, url)
 	if err == nil && p.isAnother(member, page.ID) {
 		return nil, fmt.Errorf("%s served the metrics of another member, %x", url, page.ID)
 	}
@@ -97,7 +97,7 @@ func (p *Probe) Versions(ctx context.Context, member string) (version.Versions, 
 	if err != nil {
 		return versions, err
 	}
-	body, err := fetch(ctx, p.web, m.Endpoint+"/version")
+	body, err := fetch(ctx, p.httpClient, m.Endpoint+"/version")
 	if err != nil {
 		return versions, err
 	}
@@ -106,44 +106,44 @@ func (p *Probe) Versions(ctx context.Context, member string) (version.Versions, 
 	return versions, err
 }
 
-// newWebClient returns the client for /metrics. It uses no proxy.
-func newWebClient(config *tls.Config) *http.Client {
+// newHTTPClient returns the client for /metrics. It uses no proxy.
+func newHTTPClient(config *tls.Config) *http.Client {
 	return &http.Client{
 		// Compressing the page would cost the member more than sending it.
-		Transport: &http.Transport{DisableCompression: true, TLSClientConfig: config.Clone(), DialContext: dialToSpeakFirst},
+		Transport: &http.Transport{DisableCompression: true, TLSClientConfig: config.Clone(), DialContext: dialWriteFirst},
 		// A redirect could lead to a host that the user did not name.
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}
 }
 
-// speakFirst reads nothing until it has written. A port that serves only gRPC
+// writeFirstConn reads nothing until it has written. A port that serves only gRPC
 // speaks unasked, and net/http would print a complaint on the standard error.
-type speakFirst struct {
+type writeFirstConn struct {
 	net.Conn
-	spoken  chan struct{}
+	written chan struct{}
 	release func()
 }
 
-func dialToSpeakFirst(ctx context.Context, network, address string) (net.Conn, error) {
+func dialWriteFirst(ctx context.Context, network, address string) (net.Conn, error) {
 	conn, err := new(net.Dialer).DialContext(ctx, network, address)
 	if err != nil {
 		return nil, err
 	}
-	spoken := make(chan struct{})
-	return &speakFirst{conn, spoken, sync.OnceFunc(func() { close(spoken) })}, nil
+	written := make(chan struct{})
+	return &writeFirstConn{conn, written, sync.OnceFunc(func() { close(written) })}, nil
 }
 
-func (c *speakFirst) Read(p []byte) (int, error) {
-	<-c.spoken
+func (c *writeFirstConn) Read(p []byte) (int, error) {
+	<-c.written
 	return c.Conn.Read(p)
 }
 
-func (c *speakFirst) Write(p []byte) (int, error) {
+func (c *writeFirstConn) Write(p []byte) (int, error) {
 	c.release()
 	return c.Conn.Write(p)
 }
 
-func (c *speakFirst) Close() error {
+func (c *writeFirstConn) Close() error {
 	c.release()
 	return c.Conn.Close()
 }

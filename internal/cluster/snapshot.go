@@ -20,8 +20,8 @@ import (
 	"github.com/etcdbench/etcdbench/internal/control"
 )
 
-// Snapshot is as in control.Snapshots. The file takes its room from the disk of dir,
-// which is the system's temporary folder if empty.
+// Snapshot is as in control.Snapshots. The file takes its space from the disk of dir,
+// which is the system's temporary directory if empty.
 func (p *Probe) Snapshot(ctx context.Context, member, dir string) (_ *control.Snapshot, err error) {
 	conn, err := p.Conn(member)
 	if err != nil {

@@ -14,7 +14,7 @@ import (
 // readAdvertised looks for a member's /metrics at its client URLs. Those are the cluster's
 // word and not the user's, and may lead to anything, so only that member's own page counts.
 func readAdvertised(ctx context.Context, m *pb.Member, access Access) *metricsURL {
-	ctx, cancel := context.WithTimeout(ctx, extraLimit)
+	ctx, cancel := context.WithTimeout(ctx, optionalTimeout)
 	defer cancel()
 	access.MetricsURLs = advertisedURLs(m, access.Secure())
 	read := readMetricsURLs(ctx, access)

@@ -24,10 +24,10 @@ const (
 	pageKeys = 10_000
 	// leaseGap is how many unused IDs in a row end a search for leases.
 	leaseGap = 128
-	// A request is repeated for requestPatience, with attemptLimit for each try.
-	requestPatience = 20 * time.Second
-	attemptLimit    = 8 * time.Second
-	retryPause      = 200 * time.Millisecond
+	// A request is repeated for retryTimeout, with attemptTimeout for each try.
+	retryTimeout   = 20 * time.Second
+	attemptTimeout = 8 * time.Second
+	retryPause     = 200 * time.Millisecond
 )
 
 var anySize = grpc.MaxCallRecvMsgSize(math.MaxInt32)
@@ -38,7 +38,7 @@ type Removed struct{ Keys, Leases int64 }
 // Cleanup removes the keys and leases of a run that could not. One endpoint that
 // can be reached is enough. The counts are valid with an error too.
 func Cleanup(ctx context.Context, access Access, prefix Prefix) (Removed, error) {
-	problems, given := greetAll(ctx, access), access.Members
+	problems, given := checkEndpoints(ctx, access), access.Members
 	access.Members = nil
 	for i, m := range given {
 		if problems[i] == nil {
@@ -46,7 +46,7 @@ func Cleanup(ctx context.Context, access Access, prefix Prefix) (Removed, error)
 		}
 	}
 	if len(access.Members) == 0 {
-		return Removed{}, join(problems)
+		return Removed{}, joinDistinct(problems)
 	}
 	s, err := open(ctx, access, prefix, false)
 	if err != nil {
@@ -56,11 +56,11 @@ func Cleanup(ctx context.Context, access Access, prefix Prefix) (Removed, error)
 	if err := s.tryWriting(ctx); err != nil {
 		return Removed{}, err
 	}
-	return s.sweep(ctx)
+	return s.cleanUp(ctx)
 }
 
-// A sweeper removes what one run left.
-type sweeper struct {
+// A cleaner removes what one run left.
+type cleaner struct {
 	*session
 	Removed
 	// turn picks the member to ask.
@@ -71,38 +71,38 @@ type sweeper struct {
 	listed bool
 }
 
-// sweep goes on until it finds no key, since a write that the run gave up on can
+// cleanUp goes on until it finds no key, since a write that the run gave up on can
 // land late. Keys go before leases: a revoke deletes all its keys in one step.
-func (s *session) sweep(ctx context.Context) (Removed, error) {
+func (s *session) cleanUp(ctx context.Context) (Removed, error) {
 	const passes = 5
-	w := &sweeper{session: s}
+	c := &cleaner{session: s}
 	var kept error
 	for range passes {
-		if err := w.listLeases(ctx); err != nil {
-			return w.Removed, fmt.Errorf("list the leases: %w", err)
+		if err := c.listLeases(ctx); err != nil {
+			return c.Removed, fmt.Errorf("list the leases: %w", err)
 		}
-		found, err := w.deleteKeys(ctx)
+		found, err := c.deleteKeys(ctx)
 		if err != nil {
-			return w.Removed, fmt.Errorf("delete the keys: %w", err)
+			return c.Removed, fmt.Errorf("delete the keys: %w", err)
 		}
-		if kept = w.revokeLeases(ctx); !found || kept != nil && !errors.Is(kept, errBorrowed) {
-			return w.Removed, kept
+		if kept = c.revokeLeases(ctx); !found || kept != nil && !errors.Is(kept, errForeignKeys) {
+			return c.Removed, kept
 		}
 	}
-	return w.Removed, errors.Join(kept, errors.New("new keys keep appearing, so the run may still be going"))
+	return c.Removed, errors.Join(kept, errors.New("new keys keep appearing, so the run may still be going"))
 }
 
-func (w *sweeper) listLeases(ctx context.Context) error {
-	reply, err := ask(ctx, w, func(ctx context.Context, conn *grpc.ClientConn) (*pb.LeaseLeasesResponse, error) {
+func (c *cleaner) listLeases(ctx context.Context) error {
+	reply, err := retry(ctx, c, func(ctx context.Context, conn *grpc.ClientConn) (*pb.LeaseLeasesResponse, error) {
 		// A member lists what it has applied, and the read makes it catch up first.
-		if _, err := pb.NewKVClient(conn).Range(ctx, &pb.RangeRequest{Key: []byte(w.prefix.text)}); err != nil {
+		if _, err := pb.NewKVClient(conn).Range(ctx, &pb.RangeRequest{Key: []byte(c.prefix.text)}); err != nil {
 			return nil, err
 		}
 		return pb.NewLeaseClient(conn).LeaseLeases(ctx, &pb.LeaseLeasesRequest{}, anySize)
 	})
-	w.leases, w.listed = map[int64]bool{}, err == nil
+	c.leases, c.listed = map[int64]bool{}, err == nil
 	for _, lease := range reply.GetLeases() {
-		w.note(lease.GetID())
+		c.note(lease.GetID())
 	}
 	// etcd may deny the list to a user who cannot read every key that has a lease.
 	if denied(err) || status.Code(err) == codes.Unimplemented {
@@ -111,17 +111,17 @@ func (w *sweeper) listLeases(ctx context.Context) error {
 	return err
 }
 
-func (w *sweeper) note(lease int64) {
-	if w.prefix.ownsLease(lease) {
-		w.leases[lease] = true
+func (c *cleaner) note(lease int64) {
+	if c.prefix.ownsLease(lease) {
+		c.leases[lease] = true
 	}
 }
 
-func (w *sweeper) deleteKeys(ctx context.Context) (found bool, err error) {
+func (c *cleaner) deleteKeys(ctx context.Context) (found bool, err error) {
 	// Without a list of the leases, the keys must name them, which takes whole keys.
-	request := &pb.RangeRequest{Key: []byte(w.prefix.text), RangeEnd: []byte(w.prefix.end()), Limit: batchKeys, KeysOnly: w.listed}
+	request := &pb.RangeRequest{Key: []byte(c.prefix.text), RangeEnd: []byte(c.prefix.end()), Limit: batchKeys, KeysOnly: c.listed}
 	for {
-		page, err := ask(ctx, w, func(ctx context.Context, conn *grpc.ClientConn) (*pb.RangeResponse, error) {
+		page, err := retry(ctx, c, func(ctx context.Context, conn *grpc.ClientConn) (*pb.RangeResponse, error) {
 			return pb.NewKVClient(conn).Range(ctx, request, anySize)
 		})
 		if err != nil || len(page.GetKvs()) == 0 {
@@ -130,21 +130,21 @@ func (w *sweeper) deleteKeys(ctx context.Context) (found bool, err error) {
 		found = true
 		for batch := range slices.Chunk(page.GetKvs(), batchKeys) {
 			for _, kv := range batch {
-				w.note(kv.GetLease())
+				c.note(kv.GetLease())
 			}
 			// Whatever the answer holds, the range must stay within the prefix.
 			last := string(batch[len(batch)-1].GetKey())
-			if !strings.HasPrefix(last, w.prefix.text) || last < string(request.GetKey()) {
+			if !strings.HasPrefix(last, c.prefix.text) || last < string(request.GetKey()) {
 				return found, errors.New("etcd listed a key outside the range that was asked for")
 			}
 			deletion := &pb.DeleteRangeRequest{Key: request.GetKey(), RangeEnd: []byte(last + "\x00")}
-			reply, err := ask(ctx, w, func(ctx context.Context, conn *grpc.ClientConn) (*pb.DeleteRangeResponse, error) {
+			reply, err := retry(ctx, c, func(ctx context.Context, conn *grpc.ClientConn) (*pb.DeleteRangeResponse, error) {
 				return pb.NewKVClient(conn).DeleteRange(ctx, deletion)
 			})
 			if err != nil {
 				return found, err
 			}
-			w.Keys += reply.GetDeleted()
+			c.Keys += reply.GetDeleted()
 			request.Key = deletion.GetRangeEnd()
 		}
 		// For each page etcd counts all the keys that remain, and may load its values. So
@@ -153,23 +153,23 @@ func (w *sweeper) deleteKeys(ctx context.Context) (found bool, err error) {
 	}
 }
 
-var errBorrowed = errors.New("another client has attached a key to it")
+var errForeignKeys = errors.New("another client has attached a key to it")
 
-// revokeLeases carries on past a lease that is borrowed.
-func (w *sweeper) revokeLeases(ctx context.Context) error {
-	known, gap := slices.Sorted(maps.Keys(w.leases)), int64(0)
-	next := w.prefix.heartbeat()
-	if !w.listed {
+// revokeLeases carries on past a lease that has foreign keys.
+func (c *cleaner) revokeLeases(ctx context.Context) error {
+	known, gap := slices.Sorted(maps.Keys(c.leases)), int64(0)
+	next := c.prefix.heartbeat()
+	if !c.listed {
 		// IDs count up, so leases with no keys lie near the first or near those with keys.
 		known, gap = append([]int64{next}, known...), leaseGap
 	}
-	var borrowed []error
+	var foreign []error
 	for _, id := range known {
 		next = max(next, id-gap)
-		for last := id + gap; next <= last && w.prefix.ownsLease(next); next++ {
-			existed, err := w.revoke(ctx, next)
-			if errors.Is(err, errBorrowed) {
-				borrowed = append(borrowed, fmt.Errorf("the lease %x is left to expire: %w", next, err))
+		for last := id + gap; next <= last && c.prefix.ownsLease(next); next++ {
+			existed, err := c.revoke(ctx, next)
+			if errors.Is(err, errForeignKeys) {
+				foreign = append(foreign, fmt.Errorf("the lease %x is left to expire: %w", next, err))
 			} else if err != nil {
 				return fmt.Errorf("revoke the lease %x: %w", next, err)
 			}
@@ -178,23 +178,23 @@ func (w *sweeper) revokeLeases(ctx context.Context) error {
 			}
 		}
 	}
-	return errors.Join(borrowed...)
+	return errors.Join(foreign...)
 }
 
-func (w *sweeper) revoke(ctx context.Context, id int64) (existed bool, err error) {
-	lease, err := ask(ctx, w, func(ctx context.Context, conn *grpc.ClientConn) (*pb.LeaseTimeToLiveResponse, error) {
+func (c *cleaner) revoke(ctx context.Context, id int64) (existed bool, err error) {
+	lease, err := retry(ctx, c, func(ctx context.Context, conn *grpc.ClientConn) (*pb.LeaseTimeToLiveResponse, error) {
 		return pb.NewLeaseClient(conn).LeaseTimeToLive(ctx, &pb.LeaseTimeToLiveRequest{ID: id, Keys: true}, anySize)
 	})
-	foreign := func(key []byte) bool { return !strings.HasPrefix(string(key), w.prefix.text) }
+	foreign := func(key []byte) bool { return !strings.HasPrefix(string(key), c.prefix.text) }
 	if denied(err) || slices.ContainsFunc(lease.GetKeys(), foreign) {
-		return true, errBorrowed
+		return true, errForeignKeys
 	}
 	if err == nil && lease.GetGrantedTTL() > 0 {
-		_, err = ask(ctx, w, func(ctx context.Context, conn *grpc.ClientConn) (*pb.LeaseRevokeResponse, error) {
+		_, err = retry(ctx, c, func(ctx context.Context, conn *grpc.ClientConn) (*pb.LeaseRevokeResponse, error) {
 			return pb.NewLeaseClient(conn).LeaseRevoke(ctx, &pb.LeaseRevokeRequest{ID: id})
 		})
 		if existed = true; err == nil {
-			w.Leases++
+			c.Leases++
 		}
 	}
 	if errors.Is(rpctypes.Error(err), rpctypes.ErrLeaseNotFound) {
@@ -203,14 +203,14 @@ func (w *sweeper) revoke(ctx context.Context, id int64) (existed bool, err error
 	return existed, err
 }
 
-// ask sends a request that is safe to repeat, to one member after another until
+// retry sends a request that is safe to repeat, to one member after another until
 // one serves.
-func ask[Reply any](ctx context.Context, w *sweeper, send func(context.Context, *grpc.ClientConn) (*Reply, error)) (*Reply, error) {
-	ctx, cancel := context.WithTimeout(ctx, requestPatience)
+func retry[Reply any](ctx context.Context, c *cleaner, send func(context.Context, *grpc.ClientConn) (*Reply, error)) (*Reply, error) {
+	ctx, cancel := context.WithTimeout(ctx, retryTimeout)
 	defer cancel()
-	for ; ; w.turn++ {
-		attempt, cancel := context.WithTimeout(ctx, attemptLimit)
-		reply, err := send(attempt, w.members[w.turn%len(w.members)].conn)
+	for ; ; c.turn++ {
+		attempt, cancel := context.WithTimeout(ctx, attemptTimeout)
+		reply, err := send(attempt, c.members[c.turn%len(c.members)].conn)
 		timedOut := attempt.Err() != nil
 		cancel()
 		passing := timedOut || slices.Contains([]codes.Code{codes.Unavailable, codes.DeadlineExceeded, codes.ResourceExhausted}, status.Code(err))

@@ -33,7 +33,7 @@ const Offers = control.CanRunCommands | NeedsPermission
 // NeedsPermission is what a run may do to someone's cluster only with Config.Maintenance.
 const NeedsPermission = control.CanMaintain | control.CanSnapshot
 
-// Config is a visit to a cluster.
+// Config is the plan of a run on a cluster.
 type Config struct {
 	Access
 	// Prefix comes from NewPrefix.
@@ -59,12 +59,12 @@ type Cluster struct {
 	cfg Config
 	// quota is the least of all members that are known.
 	quota int64
-	// chores name what earlier runs left, and remove the key by which the run told other
+	// background names what earlier runs left, and removes the key by which the run told other
 	// shards that it was ready.
-	chores sync.WaitGroup
-	// stopBeating returns once the heartbeat has ended.
-	stopBeating func()
-	stop        func() error
+	background sync.WaitGroup
+	// stopHeartbeat returns once the heartbeat has ended.
+	stopHeartbeat func()
+	stop          func() error
 }
 
 var _ cluster.Cluster = (*Cluster)(nil)
@@ -72,7 +72,7 @@ var _ cluster.Cluster = (*Cluster)(nil)
 // Connect returns once every endpoint has shown that it can take a run. It sends no write
 // before the guard knows how much the cluster can take. The context bounds only the start.
 func Connect(ctx context.Context, cfg Config) (*Cluster, error) {
-	if err := join(greetAll(ctx, cfg.Access)); err != nil {
+	if err := joinDistinct(checkEndpoints(ctx, cfg.Access)); err != nil {
 		return nil, err
 	}
 	s, err := open(ctx, cfg.Access, cfg.Prefix, cfg.Maintenance)
@@ -80,25 +80,25 @@ func Connect(ctx context.Context, cfg Config) (*Cluster, error) {
 		return nil, err
 	}
 	c := &Cluster{session: s, Maintenance: s.probe, cfg: cfg}
-	c.stop = sync.OnceValue(c.leave)
+	c.stop = sync.OnceValue(c.release)
 	// They are named even if the run is refused, since they may be what fills the database.
 	found, more := s.otherRuns(ctx)
 	err = c.begin(ctx)
-	c.chores.Go(func() { c.nameLeftovers(context.WithoutCancel(ctx), found, more) })
+	c.background.Go(func() { c.recordLeftovers(context.WithoutCancel(ctx), found, more) })
 	if err != nil {
-		c.chores.Wait()
+		c.background.Wait()
 		cfg.Guard.End()
 		s.probe.Close()
 		return nil, err
 	}
-	c.stopBeating = s.startHeartbeat(ctx)
+	c.stopHeartbeat = s.startHeartbeat(ctx)
 	return c, nil
 }
 
 // begin gives the guard its first readings. The later ones come with the sampler's calls
 // of Status and Metrics.
 func (c *Cluster) begin(ctx context.Context) error {
-	others, err := c.survey(ctx, c.cfg.Access, !c.cfg.Disposable && !c.cfg.Guard.StatesBoth())
+	others, err := c.discover(ctx, c.cfg.Access, !c.cfg.Disposable && !c.cfg.Guard.StatesBoth())
 	if err != nil {
 		return err
 	}
@@ -209,7 +209,7 @@ func (c *Cluster) Answers(ctx context.Context, name string) bool {
 func (c *Cluster) AwaitHealthy(ctx context.Context) error {
 	return errors.Join(cluster.Parallel(c.members, func(m *member) error {
 		if err := c.probe.AwaitRead(ctx, m.Name, c.prefix.text); err != nil {
-			return fmt.Errorf("%s does not serve: %w", about(m.Member), err)
+			return fmt.Errorf("%s does not serve: %w", label(m.Member), err)
 		}
 		return nil
 	})...)
@@ -222,12 +222,12 @@ func (c *Cluster) member(name string) (*member, error) {
 // Stop implements cluster.Cluster. It removes the run's keys and leases.
 func (c *Cluster) Stop() error { return c.stop() }
 
-func (c *Cluster) leave() error {
+func (c *Cluster) release() error {
 	defer c.probe.Close()
-	defer c.chores.Wait()
+	defer c.background.Wait()
 	defer c.cfg.Guard.End()
-	defer c.stopBeating()
-	if _, err := c.sweep(context.Background()); err != nil {
+	defer c.stopHeartbeat()
+	if _, err := c.cleanUp(context.Background()); err != nil {
 		return fmt.Errorf("keys below %s or their leases may be left: %w; remove them with the cleanup command that the run printed at its start", c.prefix, err)
 	}
 	return nil

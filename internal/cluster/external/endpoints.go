@@ -67,5 +67,5 @@ func parseEndpoint(text string, withTLS bool) (endpoint string, ok bool) {
 	return (&url.URL{Scheme: u.Scheme, Host: u.Host}).String(), err == nil && port > 0 && bare
 }
 
-// about starts a sentence on a member.
-func about(m control.Member) string { return fmt.Sprintf("%s (%s)", m.Endpoint, m.Name) }
+// label starts a sentence on a member.
+func label(m control.Member) string { return fmt.Sprintf("%s (%s)", m.Endpoint, m.Name) }

@@ -60,7 +60,7 @@ func readMetricsURLs(ctx context.Context, access Access) []*metricsURL {
 }
 
 func readMetricsURL(ctx context.Context, url string, config *tls.Config) (*cluster.Page, error) {
-	ctx, cancel := context.WithTimeout(ctx, answerLimit)
+	ctx, cancel := context.WithTimeout(ctx, stepTimeout)
 	defer cancel()
 	page, err := cluster.ScrapeURL(ctx, url, config)
 	if err == nil && page.ID == 0 {
@@ -110,7 +110,7 @@ func metricsURLOf(urls []*metricsURL, id uint64) *metricsURL {
 // alike share their IDs. Where the member gives its status, the page must agree with it too.
 func (u *metricsURL) use(ctx context.Context, probe *cluster.Probe, m control.Member) error {
 	probe.UseMetricsURL(m.Name, u.url, u.page.ID)
-	ctx, cancel := context.WithTimeout(ctx, extraLimit)
+	ctx, cancel := context.WithTimeout(ctx, optionalTimeout)
 	defer cancel()
 	before, noStatus := probe.StatusWithoutPing(ctx, m.Name)
 	page, noPage := probe.Scrape(ctx, m.Name)
@@ -119,7 +119,7 @@ func (u *metricsURL) use(ctx context.Context, probe *cluster.Probe, m control.Me
 	if steady && page.DBSize != after.DBSize {
 		return fmt.Errorf("the metrics URL %s tells of a database of %d bytes and %s of %d, "+
 			"so it belongs to another cluster with the same member IDs; %w",
-			u.url, page.DBSize, about(m), after.DBSize, ErrMixedEndpoints)
+			u.url, page.DBSize, label(m), after.DBSize, ErrMixedEndpoints)
 	}
 	return nil
 }
@@ -130,7 +130,7 @@ func listMembers(ctx context.Context, probe *cluster.Probe, member string) (*pb.
 	if err != nil {
 		return nil, err
 	}
-	ctx, cancel := context.WithTimeout(ctx, extraLimit)
+	ctx, cancel := context.WithTimeout(ctx, optionalTimeout)
 	defer cancel()
 	return pb.NewClusterClient(conn).MemberList(ctx, &pb.MemberListRequest{})
 }

@@ -61,7 +61,7 @@ func Observe(ctx context.Context, access Access) (*Observer, error) {
 	for _, m := range access.Members {
 		o.members = append(o.members, &observed{Member: m})
 	}
-	err := join(cluster.Parallel(o.members, func(m *observed) error { return m.meet(ctx, access) }))
+	err := joinDistinct(cluster.Parallel(o.members, func(m *observed) error { return m.connect(ctx, access) }))
 	if err == nil {
 		err = o.checkOneCluster()
 	}
@@ -69,7 +69,7 @@ func Observe(ctx context.Context, access Access) (*Observer, error) {
 		err = o.useMetricsURLs(ctx, readMetricsURLs(ctx, access))
 	}
 	if err == nil && !slices.ContainsFunc(o.members, (*observed).read) {
-		err = errors.Join(errors.New("no member could be read"), join(cluster.Parallel(o.members, (*observed).whyUnread)))
+		err = errors.Join(errors.New("no member could be read"), joinDistinct(cluster.Parallel(o.members, (*observed).whyUnread)))
 	}
 	if err != nil {
 		o.Close()
@@ -78,10 +78,10 @@ func Observe(ctx context.Context, access Access) (*Observer, error) {
 	return o, nil
 }
 
-func (m *observed) meet(ctx context.Context, access Access) (err error) {
+func (m *observed) connect(ctx context.Context, access Access) (err error) {
 	one, credentials := []control.Member{m.Member}, access.Credentials
 	readOnly := gate.Housekeeping("", false)
-	if away, problem := reach(ctx, m.Member, access.TLS); away {
+	if away, problem := checkEndpoint(ctx, m.Member, access.TLS); away {
 		m.unreached = problem
 	} else {
 		m.refused = problem
@@ -103,7 +103,7 @@ func (m *observed) meet(ctx context.Context, access Access) (err error) {
 	if m.unreached != nil || m.refused != nil {
 		return nil
 	}
-	ctx, cancel := context.WithTimeout(ctx, extraLimit)
+	ctx, cancel := context.WithTimeout(ctx, optionalTimeout)
 	defer cancel()
 	var asking sync.WaitGroup
 	// Each keeps its error for the notices.
@@ -152,7 +152,7 @@ func (o *Observer) useMetricsURLs(ctx context.Context, urls []*metricsURL) error
 				"%s belongs to the member %x, which is not among the endpoints that answer", u.url, u.page.ID))
 		}
 	}
-	return join(cluster.Parallel(o.members, func(m *observed) error { return m.useMetricsURL(ctx, owners[m]) }))
+	return joinDistinct(cluster.Parallel(o.members, func(m *observed) error { return m.useMetricsURL(ctx, owners[m]) }))
 }
 
 func (m *observed) useMetricsURL(ctx context.Context, u *metricsURL) error {
@@ -174,9 +174,9 @@ func (o *Observer) checkOneCluster() error {
 		for _, other := range o.members[:i] {
 			switch {
 			case m.clusterID != 0 && other.clusterID != 0 && m.clusterID != other.clusterID:
-				return fmt.Errorf("%s and %s belong to different clusters; %w", about(other.Member), about(m.Member), ErrMixedEndpoints)
+				return fmt.Errorf("%s and %s belong to different clusters; %w", label(other.Member), label(m.Member), ErrMixedEndpoints)
 			case m.identity.ID != 0 && m.identity.ID == other.identity.ID:
-				return fmt.Errorf("%s and %s lead to the same member; %w", about(other.Member), about(m.Member), ErrMixedEndpoints)
+				return fmt.Errorf("%s and %s lead to the same member; %w", label(other.Member), label(m.Member), ErrMixedEndpoints)
 			}
 		}
 	}
@@ -234,7 +234,7 @@ func (m *observed) whyUnread() error {
 	if err := cmp.Or(m.unreached, m.refused); err != nil {
 		return err
 	}
-	return fmt.Errorf("%s gives neither its status (%s) nor its metrics (%s)", about(m.Member), reason(m.noStatus), reason(m.noMetrics))
+	return fmt.Errorf("%s gives neither its status (%s) nor its metrics (%s)", label(m.Member), reason(m.noStatus), reason(m.noMetrics))
 }
 
 func reason(err error) string {

@@ -53,14 +53,14 @@ func checkBase(base string) error {
 	return nil
 }
 
-// meeting gives the prefix, beside this one, that all runs of a group work out alike.
-func (p Prefix) meeting(group string) Prefix {
+// barrier gives the prefix, beside this one, that all runs of a group work out alike.
+func (p Prefix) barrier(group string) Prefix {
 	sum := sha256.Sum256([]byte(group))
 	return Prefix{gate.RunDir.ReplaceAllLiteralString(p.text, fmt.Sprintf("etcdbench-%x/", sum[:8]))}
 }
 
-// family starts the prefix of every run and meeting that has the same base.
-func (p Prefix) family() string { return gate.RunDir.ReplaceAllLiteralString(p.text, "etcdbench-") }
+// siblings starts the prefix of every run and barrier that has the same base.
+func (p Prefix) siblings() string { return gate.RunDir.ReplaceAllLiteralString(p.text, "etcdbench-") }
 
 func (p Prefix) String() string { return p.text }
 

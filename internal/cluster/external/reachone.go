@@ -9,12 +9,12 @@ import (
 	"github.com/etcdbench/etcdbench/internal/control"
 )
 
-// ReachOne gives a probe of the first member that can be reached. It changes nothing,
+// ProbeFirst gives a probe of the first member that can be reached. It changes nothing,
 // and may be used until ctx ends.
-func ReachOne(ctx context.Context, access Access) (*cluster.Probe, error) {
+func ProbeFirst(ctx context.Context, access Access) (*cluster.Probe, error) {
 	var problems []error
 	for _, m := range access.Members {
-		if err := greet(ctx, m, access.TLS); err != nil {
+		if _, err := checkEndpoint(ctx, m, access.TLS); err != nil {
 			problems = append(problems, err)
 			continue
 		}
@@ -31,7 +31,7 @@ func ReachOne(ctx context.Context, access Access) (*cluster.Probe, error) {
 		}
 		return probe, nil
 	}
-	return nil, join(problems)
+	return nil, joinDistinct(problems)
 }
 
 // findMetricsURL has the probe use the member's own, if it is among those given.
@@ -41,7 +41,7 @@ func findMetricsURL(ctx context.Context, probe *cluster.Probe, m control.Member,
 	}
 	list, err := listMembers(ctx, probe, m.Name)
 	if err != nil {
-		return fmt.Errorf("%s does not say which member it is: %s", about(m), reason(err))
+		return fmt.Errorf("%s does not say which member it is: %s", label(m), reason(err))
 	}
 	urls := readMetricsURLs(ctx, access)
 	if err := checkOwners(urls, list.GetMembers()); err != nil {
@@ -51,5 +51,5 @@ func findMetricsURL(ctx context.Context, probe *cluster.Probe, m control.Member,
 		return own.use(ctx, probe, m)
 	}
 	// One that cannot be read may be its own.
-	return join(cluster.Parallel(urls, func(u *metricsURL) error { return u.err }))
+	return joinDistinct(cluster.Parallel(urls, func(u *metricsURL) error { return u.err }))
 }

@@ -24,7 +24,7 @@ type session struct {
 	members []*member
 	prefix  Prefix
 	user    string
-	// listed counts the cluster's members, if survey could.
+	// listed counts the cluster's members, if discover could.
 	listed int
 }
 
@@ -32,7 +32,7 @@ type member struct {
 	control.Member
 	conn          *grpc.ClientConn
 	id, clusterID uint64
-	// The rest is set by survey.
+	// The rest is set by discover.
 	identity cluster.Identity
 	size     int64
 	alarms   []string
@@ -40,8 +40,8 @@ type member struct {
 	noStatus, noMetrics error
 }
 
-// join leaves out repeats, since members of one cluster often have one complaint.
-func join(errs []error) error {
+// joinDistinct leaves out repeats, since members of one cluster often have one complaint.
+func joinDistinct(errs []error) error {
 	var distinct []error
 	for _, err := range errs {
 		if err != nil && !slices.ContainsFunc(distinct, func(seen error) bool { return seen.Error() == err.Error() }) {
@@ -51,8 +51,11 @@ func join(errs []error) error {
 	return errors.Join(distinct...)
 }
 
-func greetAll(ctx context.Context, access Access) []error {
-	return cluster.Parallel(access.Members, func(m control.Member) error { return greet(ctx, m, access.TLS) })
+func checkEndpoints(ctx context.Context, access Access) []error {
+	return cluster.Parallel(access.Members, func(m control.Member) error {
+		_, err := checkEndpoint(ctx, m, access.TLS)
+		return err
+	})
 }
 
 // open only reads.
@@ -68,7 +71,7 @@ func open(ctx context.Context, access Access, prefix Prefix, maintenance bool) (
 	for _, m := range access.Members {
 		s.members = append(s.members, &member{Member: m})
 	}
-	if err = join(cluster.Parallel(s.members, func(m *member) error { return s.tryReading(ctx, m) })); err == nil {
+	if err = joinDistinct(cluster.Parallel(s.members, func(m *member) error { return s.tryReading(ctx, m) })); err == nil {
 		err = s.checkOneCluster()
 	}
 	if err != nil {
@@ -82,7 +85,7 @@ func (s *session) tryReading(ctx context.Context, m *member) (err error) {
 	if m.conn, err = s.probe.Conn(m.Name); err != nil {
 		return err
 	}
-	ctx, cancel := context.WithTimeout(ctx, answerLimit)
+	ctx, cancel := context.WithTimeout(ctx, stepTimeout)
 	defer cancel()
 	reply, err := pb.NewKVClient(m.conn).Range(ctx, &pb.RangeRequest{Key: []byte(s.prefix.text), RangeEnd: []byte(s.prefix.end()), CountOnly: true})
 	if err != nil {
@@ -94,9 +97,9 @@ func (s *session) tryReading(ctx context.Context, m *member) (err error) {
 
 // tryWriting deletes a key that no run writes, which needs the permission and changes no key.
 func (s *session) tryWriting(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, answerLimit)
+	ctx, cancel := context.WithTimeout(ctx, stepTimeout)
 	defer cancel()
-	return join(cluster.Parallel(s.members, func(m *member) error {
+	return joinDistinct(cluster.Parallel(s.members, func(m *member) error {
 		if _, err := pb.NewKVClient(m.conn).DeleteRange(ctx, &pb.DeleteRangeRequest{Key: []byte(s.prefix.text)}); err != nil {
 			return s.explain(m.Member, "write", err)
 		}
@@ -110,9 +113,9 @@ func (s *session) checkOneCluster() error {
 			switch {
 			case m.clusterID != other.clusterID:
 				return fmt.Errorf("%s and %s belong to different clusters, %x and %x; give the endpoints of one",
-					about(other.Member), about(m.Member), other.clusterID, m.clusterID)
+					label(other.Member), label(m.Member), other.clusterID, m.clusterID)
 			case m.id == other.id:
-				return fmt.Errorf("%s and %s lead to the same member, %x; give each member once", about(other.Member), about(m.Member), m.id)
+				return fmt.Errorf("%s and %s lead to the same member, %x; give each member once", label(other.Member), label(m.Member), m.id)
 			}
 		}
 	}
@@ -133,9 +136,9 @@ func (s *session) explain(m control.Member, do string, err error) error {
 	case denied(err):
 		return fmt.Errorf("%s has no permission to %s below %s; give --prefix one that its role may read and write", who, do, s.prefix)
 	case errors.Is(err, context.DeadlineExceeded) || status.Code(err) == codes.DeadlineExceeded:
-		return fmt.Errorf("%s did not let the run %s within %v; check that the cluster has a quorum", about(m), do, answerLimit)
+		return fmt.Errorf("%s did not let the run %s within %v; check that the cluster has a quorum", label(m), do, stepTimeout)
 	}
-	return fmt.Errorf("%s did not let the run %s: %s", about(m), do, status.Convert(err).Message())
+	return fmt.Errorf("%s did not let the run %s: %s", label(m), do, status.Convert(err).Message())
 }
 
 // denied goes by the text, since some requests to older versions get no proper code.

@@ -13,10 +13,10 @@ const (
 	slowSeconds = 5
 )
 
-// writes times the calls that write, from when they are sent, so that the run's own queue does
+// writeTimer times the calls that write, from when they are sent, so that the run's own queue does
 // not count. Each counts once: when it is answered, or as soon as it is slow, since a cluster
 // that stalls answers nothing.
-type writes struct {
+type writeTimer struct {
 	// open has when each was sent that is yet to count, and overdue those that counted as slow
 	// and have no answer yet.
 	open    map[uint64]time.Time
@@ -25,11 +25,13 @@ type writes struct {
 	quick, slow, streak int
 }
 
-func newWrites() writes { return writes{open: map[uint64]time.Time{}, overdue: map[uint64]bool{}} }
+func newWriteTimer() writeTimer {
+	return writeTimer{open: map[uint64]time.Time{}, overdue: map[uint64]bool{}}
+}
 
-func (w *writes) sent(call uint64) { w.open[call] = time.Now() }
+func (w *writeTimer) sent(call uint64) { w.open[call] = time.Now() }
 
-func (w *writes) answered(call uint64) {
+func (w *writeTimer) answered(call uint64) {
 	sent, isOpen := w.open[call]
 	switch {
 	case !isOpen:
@@ -44,7 +46,7 @@ func (w *writes) answered(call uint64) {
 }
 
 // endSecond gives the number of slow seconds in a row. One with no write under way changes nothing.
-func (w *writes) endSecond() int {
+func (w *writeTimer) endSecond() int {
 	for call, sent := range w.open {
 		if time.Since(sent) > slowWrite {
 			w.slow++
@@ -62,20 +64,20 @@ func (w *writes) endSecond() int {
 	return w.streak
 }
 
-// leaders holds for each member a count that rises with each election: its raft term, or its
+// leaderTracker holds for each member a count that rises with each election: its raft term, or its
 // leader changes. So a loss shows even if it was over between two samples.
-type leaders map[string]float64
+type leaderTracker map[string]float64
 
-func (l leaders) lostByStatus(member string, status *history.Status) bool {
+func (l leaderTracker) lostByStatus(member string, status *history.Status) bool {
 	return l.changed(member, float64(status.Term)) || status.Leader == ""
 }
 
-func (l leaders) lostByMetrics(member string, metrics *history.Metrics) bool {
+func (l leaderTracker) lostByMetrics(member string, metrics *history.Metrics) bool {
 	changed := metrics.LeaderChanges != nil && l.changed(member, *metrics.LeaderChanges)
 	return changed || metrics.HasLeader != nil && *metrics.HasLeader == 0
 }
 
-func (l leaders) changed(member string, count float64) bool {
+func (l leaderTracker) changed(member string, count float64) bool {
 	before, known := l[member]
 	l[member] = count
 	return known && count != before

@@ -50,10 +50,10 @@ type Guard struct {
 	rules Rules
 
 	mu sync.Mutex
-	// room is nil until Begin has succeeded.
-	room    *room
-	writes  writes
-	leaders leaders
+	// headroom is nil until Begin has succeeded.
+	headroom *headroom
+	writes   writeTimer
+	leaders  leaderTracker
 
 	maintenance maintenance
 	// loading is set from the starting population to the end of the load.
@@ -77,7 +77,7 @@ func New(rules Rules) *Guard {
 		rules.Disarms += rounds
 	}
 	return &Guard{
-		rules: rules, writes: newWrites(), leaders: leaders{},
+		rules: rules, writes: newWriteTimer(), leaders: leaderTracker{},
 		apiPuts: map[uint64]func(){}, deletes: map[uint64]int{},
 		maintenance: maintenance{compactions: map[uint64]bool{}, disarms: map[round]bool{}},
 	}
@@ -98,7 +98,7 @@ func (g *Guard) Begin(members []Database) ([]history.Notice, error) {
 	if err != nil {
 		return nil, err
 	}
-	if g.room, err = newRoom(databases, g.rules.Loads); err != nil {
+	if g.headroom, err = newHeadroom(databases, g.rules.Loads); err != nil {
 		return nil, err
 	}
 	ctx, cancel := context.WithCancel(context.Background())
@@ -120,7 +120,7 @@ func (g *Guard) End() {
 	if g.end != nil {
 		g.end()
 		g.end = nil
-		g.rules.Earlier.grown += g.room.worstGrowth()
+		g.rules.Earlier.grown += g.headroom.worstGrowth()
 	}
 }
 
@@ -150,7 +150,7 @@ func (g *Guard) stopForHarm(cause error) {
 	g.stop(cause)
 }
 
-func (g *Guard) alarmed(seen time.Time, alarms ...string) {
+func (g *Guard) sawAlarm(seen time.Time, alarms ...string) {
 	if g.awaitsDisarm(seen) {
 		return
 	}
@@ -158,8 +158,8 @@ func (g *Guard) alarmed(seen time.Time, alarms ...string) {
 		strings.Join(alarms, " and ")))
 }
 
-// suffers takes a symptom, which ends a sentence.
-func (g *Guard) suffers(symptom string) {
+// sawDistress takes a symptom, which ends a sentence.
+func (g *Guard) sawDistress(symptom string) {
 	if g.loading && !g.rules.Tolerant {
 		g.stopForHarm(fmt.Errorf("the load was stopped to spare the cluster: %s; "+
 			"send less, or look for the cause with etcdbench diagnose", symptom))
@@ -184,11 +184,11 @@ func (g *Guard) Admit(key, value int, mayCreate bool) (done func(), err error) {
 }
 
 func (g *Guard) admit(key, value int, mayCreate bool) (ended func(), err error) {
-	if g.room == nil {
+	if g.headroom == nil {
 		return nil, errNotBegun
 	}
 	if g.cause == nil {
-		if ended, err = g.room.admit(key, value, mayCreate); err != nil {
+		if ended, err = g.headroom.admit(key, value, mayCreate); err != nil {
 			g.stop(err)
 		}
 	}
@@ -200,10 +200,10 @@ func (g *Guard) SawStatus(member string, asked time.Time, status *history.Status
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if len(status.Alarms) > 0 {
-		g.alarmed(asked, status.Alarms...)
+		g.sawAlarm(asked, status.Alarms...)
 	}
 	if g.leaders.lostByStatus(member, status) {
-		g.suffers(member + " lost its leader")
+		g.sawDistress(member + " lost its leader")
 	}
 	g.sawSize(member, reading{asked, status.DBSize, status.Revision})
 }
@@ -213,7 +213,7 @@ func (g *Guard) SawMetrics(member string, asked time.Time, metrics *history.Metr
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if g.leaders.lostByMetrics(member, metrics) {
-		g.suffers(member + " lost its leader")
+		g.sawDistress(member + " lost its leader")
 	}
 	if metrics.DBSize != nil {
 		g.sawSize(member, reading{asked: asked, size: int64(*metrics.DBSize)})
@@ -221,8 +221,8 @@ func (g *Guard) SawMetrics(member string, asked time.Time, metrics *history.Metr
 }
 
 func (g *Guard) sawSize(member string, r reading) {
-	if g.room != nil {
-		g.room.observe(member, r)
+	if g.headroom != nil {
+		g.headroom.observe(member, r)
 	}
 }
 
@@ -277,8 +277,8 @@ func (g *Guard) answered(answer *history.Answer) {
 		delete(g.apiPuts, answer.Call)
 		ended()
 	}
-	if key, isDelete := g.deletes[answer.Call]; isDelete && answer.Response.Succeeded && g.room != nil {
-		g.room.removed(key)
+	if key, isDelete := g.deletes[answer.Call]; isDelete && answer.Response.Succeeded && g.headroom != nil {
+		g.headroom.removed(key)
 	}
 	delete(g.deletes, answer.Call)
 	// A real API server wraps etcd's message in its own.
@@ -286,11 +286,11 @@ func (g *Guard) answered(answer *history.Answer) {
 	switch {
 	case answer.Error == "":
 	case says(rpctypes.ErrNoSpace):
-		g.alarmed(time.Now(), "NOSPACE")
+		g.sawAlarm(time.Now(), "NOSPACE")
 	case says(rpctypes.ErrCorrupt):
-		g.alarmed(time.Now(), "CORRUPT")
+		g.sawAlarm(time.Now(), "CORRUPT")
 	case says(rpctypes.ErrNoLeader), says(rpctypes.ErrLeaderChanged), says(rpctypes.ErrTimeoutDueToLeaderFail):
-		g.suffers(fmt.Sprintf("it lost its leader, and answered %q", answer.Error))
+		g.sawDistress(fmt.Sprintf("it lost its leader, and answered %q", answer.Error))
 	}
 }
 
@@ -305,7 +305,7 @@ func (g *Guard) timeWrites(ctx context.Context) {
 		}
 		g.mu.Lock()
 		if g.writes.endSecond() >= slowSeconds {
-			g.suffers(fmt.Sprintf("most writes took over %v for %ds", slowWrite, slowSeconds))
+			g.sawDistress(fmt.Sprintf("most writes took over %v for %ds", slowWrite, slowSeconds))
 		}
 		g.mu.Unlock()
 	}

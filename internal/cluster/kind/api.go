@@ -16,32 +16,32 @@ import (
 	"github.com/etcdbench/etcdbench/internal/sleep"
 )
 
-// api asks the API servers what is no part of the load, and of the history.
-type api struct{ client *http.Client }
+// apiClient asks the API servers what is no part of the load, and of the history.
+type apiClient struct{ client *http.Client }
 
-func newAPI(login *tls.Config) api {
-	return api{&http.Client{Transport: &http.Transport{TLSClientConfig: login}, Timeout: 70 * time.Second}}
+func newAPIClient(login *tls.Config) apiClient {
+	return apiClient{&http.Client{Transport: &http.Transport{TLSClientConfig: login}, Timeout: 70 * time.Second}}
 }
 
-func (a api) close() { a.client.CloseIdleConnections() }
+func (a apiClient) close() { a.client.CloseIdleConnections() }
 
-// A refusal is an answer with an error's status.
-type refusal struct {
+// A statusError is an answer with an error's status.
+type statusError struct {
 	status  int
 	message string
 }
 
-func (r *refusal) Error() string { return fmt.Sprintf("%d %.300s", r.status, r.message) }
+func (r *statusError) Error() string { return fmt.Sprintf("%d %.300s", r.status, r.message) }
 
-// unless drops the error of an answer with a status.
-func unless(status int, err error) error {
-	if r, is := errors.AsType[*refusal](err); is && r.status == status {
+// ignoreStatus drops the error of an answer with a status.
+func ignoreStatus(status int, err error) error {
+	if r, is := errors.AsType[*statusError](err); is && r.status == status {
 		return nil
 	}
 	return err
 }
 
-func (a api) send(ctx context.Context, verb, url, body string) ([]byte, error) {
+func (a apiClient) send(ctx context.Context, verb, url, body string) ([]byte, error) {
 	request, err := http.NewRequestWithContext(ctx, verb, url, strings.NewReader(body))
 	if err != nil {
 		return nil, err
@@ -58,10 +58,10 @@ func (a api) send(ctx context.Context, verb, url, body string) ([]byte, error) {
 	}
 	status := metav1.Status{Message: response.Status}
 	_ = json.Unmarshal(answer, &status) // /readyz answers in plain text.
-	return nil, &refusal{response.StatusCode, status.Message}
+	return nil, &statusError{response.StatusCode, status.Message}
 }
 
-func get[Object any](ctx context.Context, a api, url string) (object Object, err error) {
+func get[Object any](ctx context.Context, a apiClient, url string) (object Object, err error) {
 	answer, err := a.send(ctx, http.MethodGet, url, "")
 	if err != nil {
 		return object, err
@@ -70,8 +70,8 @@ func get[Object any](ctx context.Context, a api, url string) (object Object, err
 	return object, err
 }
 
-// until repeats a step that is safe to repeat, and gives its last error if ctx ends first.
-func until(ctx context.Context, step func() error) error {
+// retry repeats a step that is safe to repeat, and gives its last error if ctx ends first.
+func retry(ctx context.Context, step func() error) error {
 	var last error
 	for {
 		err := step()

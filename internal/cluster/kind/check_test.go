@@ -63,9 +63,9 @@ func TestFlagsThatWouldMisleadARunAreRefused(t *testing.T) {
 
 func TestAFlagThatDidNotReachItsPodIsNamed(t *testing.T) {
 	p := pod{name: "etcd", flags: []scenarios.Flag{{Name: "a", Value: "1"}, {Name: "a", Value: "2"}}}
-	testutil.Must(t, p.took(p.flags))
+	testutil.Must(t, p.checkApplied(p.flags))
 	for _, asked := range []scenarios.Flag{{Name: "a", Value: "1"}, {Name: "b", Value: "2"}} {
-		if err := p.took([]scenarios.Flag{asked}); err == nil || !strings.Contains(err.Error(), "--"+asked.Name) {
+		if err := p.checkApplied([]scenarios.Flag{asked}); err == nil || !strings.Contains(err.Error(), "--"+asked.Name) {
 			t.Errorf("%v gives %v", asked, err)
 		}
 	}

@@ -57,11 +57,11 @@ type Cluster struct {
 	control.Maintenance
 
 	cfg Config
-	// made is nil for a cluster that the run only visits.
-	made         *provision.Cluster
+	// provisioned is nil for a cluster that existed before the run.
+	provisioned  *provision.Cluster
 	nodes        []*node
 	prefix       external.Prefix
-	login        *tls.Config
+	etcdTLS      *tls.Config
 	probe        *cluster.Probe
 	plane        *controlPlane
 	cuts         cuts
@@ -75,8 +75,8 @@ var (
 	_ control.Leadership = (*Cluster)(nil)
 )
 
-// settleLimit is how long a cluster whose nodes run gets to be fit for a run.
-const settleLimit = 5 * time.Minute
+// startTimeout is how long a cluster whose nodes run gets to be fit for a run.
+const startTimeout = 5 * time.Minute
 
 // Start returns once the members, the API servers and the controllers are all at work.
 // The context bounds only the start. After an error nothing is left but the logs.
@@ -98,22 +98,22 @@ func (c *Cluster) start(ctx context.Context) (err error) {
 		return err
 	}
 	if c.cfg.Blueprint != nil {
-		c.made = &provision.Cluster{
+		c.provisioned = &provision.Cluster{
 			Engine: c.cfg.Engine, Name: c.cfg.Name, File: c.cfg.Blueprint,
 			Scenario: c.cfg.Scenario, LogDir: c.cfg.LogDir, Say: c.cfg.Say,
 		}
-		if err := c.made.Create(ctx); err != nil {
+		if err := c.provisioned.Create(ctx); err != nil {
 			return err
 		}
 	}
-	ctx, cancel := context.WithTimeoutCause(ctx, settleLimit, fmt.Errorf("gave up after %v", settleLimit))
+	ctx, cancel := context.WithTimeoutCause(ctx, startTimeout, fmt.Errorf("gave up after %v", startTimeout))
 	defer cancel()
-	for _, step := range []func(context.Context) error{c.enter, c.connect, c.beginGuard, c.joinControlPlane, c.installAgents} {
+	for _, step := range []func(context.Context) error{c.openNodes, c.connect, c.beginGuard, c.connectControlPlane, c.installAgents} {
 		if err := step(ctx); err != nil {
 			return fmt.Errorf("the kind cluster %s cannot take the run: %w", c.cfg.Name, err)
 		}
 	}
-	if err := c.plane.settle(ctx); err != nil {
+	if err := c.plane.awaitStable(ctx); err != nil {
 		return fmt.Errorf("the kind cluster %s did not come to rest: %w", c.cfg.Name, err)
 	}
 	cluster.RecordNotices(c.cfg.Recorder, append(c.notices(), c.guardNotices...)...)
@@ -121,8 +121,8 @@ func (c *Cluster) start(ctx context.Context) (err error) {
 	return nil
 }
 
-// enter takes possession of each control plane, and finds out how it is set up.
-func (c *Cluster) enter(ctx context.Context) error {
+// openNodes takes possession of each control plane, and finds out how it is set up.
+func (c *Cluster) openNodes(ctx context.Context) error {
 	names, err := c.cfg.Engine.ControlPlanes(ctx, c.cfg.Name)
 	if err != nil {
 		return err
@@ -131,19 +131,19 @@ func (c *Cluster) enter(ctx context.Context) error {
 		c.nodes = append(c.nodes, newNode(c.cfg, name, i))
 	}
 	return c.eachNode(ctx, func(ctx context.Context, n *node) error {
-		if err := n.enter(ctx); err != nil || c.made == nil {
+		if err := n.open(ctx); err != nil || c.provisioned == nil {
 			return err
 		}
-		etcd, apiServer := c.made.Flags()
-		return errors.Join(n.etcd.took(etcd), n.apiServer.took(apiServer))
+		etcd, apiServer := c.provisioned.Flags()
+		return errors.Join(n.etcd.checkApplied(etcd), n.apiServer.checkApplied(apiServer))
 	})
 }
 
 func (c *Cluster) connect(ctx context.Context) (err error) {
-	if c.login, err = c.nodes[0].etcdLogin(ctx); err != nil {
+	if c.etcdTLS, err = c.nodes[0].etcdTLS(ctx); err != nil {
 		return err
 	}
-	if c.probe, err = cluster.NewProbe(ctx, c.Members(), cluster.Credentials{TLS: c.login}, c.probeGate()...); err != nil {
+	if c.probe, err = cluster.NewProbe(ctx, c.Members(), cluster.Credentials{TLS: c.etcdTLS}, c.probeGate()...); err != nil {
 		return err
 	}
 	c.Maintenance = c.probe
@@ -183,7 +183,7 @@ func (c *Cluster) notices() []history.Notice {
 		notices = append(notices, history.Notice{ID: "other-members", Text: "The scenario has cluster.members: " + strconv.Itoa(asked) +
 			", and the run had " + strconv.Itoa(len(c.nodes)) + ", one for each control plane of the kind cluster."})
 	}
-	if c.made == nil {
+	if c.provisioned == nil {
 		notices = append(notices, history.Notice{ID: "settings-ignored", Text: "The kind cluster existed, so the scenario's quota, " +
 			"flags and compaction, and the ttl of events that go via the API, gave way to its own."})
 	}
@@ -221,7 +221,7 @@ func (c *Cluster) Describe(context.Context) (history.Cluster, error) {
 // Terms implements cluster.Cluster.
 func (c *Cluster) Terms() cluster.Terms {
 	return cluster.Terms{
-		Credentials: cluster.Credentials{TLS: c.login}, Compacted: true, FirstLease: c.prefix.FirstLease(),
+		Credentials: cluster.Credentials{TLS: c.etcdTLS}, Compacted: true, FirstLease: c.prefix.FirstLease(),
 		Guard: c.cfg.Guard, Gated: c.gated(),
 	}
 }
@@ -237,7 +237,7 @@ func (c *Cluster) Answers(ctx context.Context, member string) bool {
 
 // AwaitHealthy implements cluster.Cluster. The kubelet starts a member that has died.
 func (c *Cluster) AwaitHealthy(ctx context.Context) error {
-	if err := c.cuts.stuck(); err != nil {
+	if err := c.cuts.healError(); err != nil {
 		return err
 	}
 	return c.eachNode(ctx, func(ctx context.Context, n *node) error {

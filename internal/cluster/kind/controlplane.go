@@ -25,7 +25,7 @@ type controlPlane struct {
 	nodes []*node
 	// users is the cluster's own CA.
 	users     *pki.Authority
-	api       api
+	api       apiClient
 	described cluster.APIServers
 	readiness readiness
 
@@ -45,8 +45,8 @@ const (
 	loadGroup = "etcdbench:load"
 )
 
-func (c *Cluster) joinControlPlane(ctx context.Context) error {
-	if err := c.refusesWrites(ctx); err != nil {
+func (c *Cluster) connectControlPlane(ctx context.Context) error {
+	if err := c.checkAlarms(ctx); err != nil {
 		return err
 	}
 	files, err := c.nodes[0].secrets(ctx, "ca.crt", "ca.key")
@@ -61,7 +61,7 @@ func (c *Cluster) joinControlPlane(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	p.api, p.stop = newAPI(admin), sync.OnceValue(p.release)
+	p.api, p.stop = newAPIClient(admin), sync.OnceValue(p.release)
 	p.life, p.end = context.WithCancelCause(context.Background())
 	if err := p.awaitServers(ctx, p.api, "/readyz"); err != nil {
 		p.api.close()
@@ -78,8 +78,8 @@ func (c *Cluster) joinControlPlane(ctx context.Context) error {
 		// The check of an event's life must allow for the server that keeps it shortest.
 		p.described.EventTTL = min(p.described.EventTTL, n.apiServer.duration(tuning.EventTTLFlag, time.Hour))
 	}
-	if c.made == nil {
-		if err := errors.Join(c.removeEarlierKeys(ctx), p.sweep(ctx)); err != nil {
+	if c.provisioned == nil {
+		if err := errors.Join(c.removeEarlierKeys(ctx), p.removeObjects(ctx)); err != nil {
 			return fmt.Errorf("removing what an earlier run left: %w", err)
 		}
 		if err := p.checkLeasesFree(ctx); err != nil {
@@ -91,9 +91,9 @@ func (c *Cluster) joinControlPlane(ctx context.Context) error {
 
 func (p *controlPlane) url(path string) string { return p.nodes[0].apiURL + path }
 
-func (p *controlPlane) awaitServers(ctx context.Context, as api, path string) error {
+func (p *controlPlane) awaitServers(ctx context.Context, as apiClient, path string) error {
 	for _, n := range p.nodes {
-		if err := until(ctx, func() error {
+		if err := retry(ctx, func() error {
 			_, err := as.send(ctx, http.MethodGet, n.apiURL+path, "")
 			return err
 		}); err != nil {
@@ -110,9 +110,9 @@ func (p *controlPlane) grantRights(ctx context.Context) error {
 	binding := fmt.Sprintf(`{"metadata": {"name": %q, "labels": {%[1]q: "true"}},
 		"roleRef": {"apiGroup": "rbac.authorization.k8s.io", "kind": "ClusterRole", "name": "cluster-admin"},
 		"subjects": [{"apiGroup": "rbac.authorization.k8s.io", "kind": "Group", "name": %q}]}`, label, loadGroup)
-	if err := until(ctx, func() error {
+	if err := retry(ctx, func() error {
 		_, err := p.api.send(ctx, http.MethodPost, p.url(bindings), binding)
-		return unless(http.StatusConflict, err)
+		return ignoreStatus(http.StatusConflict, err)
 	}); err != nil {
 		return fmt.Errorf("giving the load its rights: %w", err)
 	}
@@ -122,23 +122,23 @@ func (p *controlPlane) grantRights(ctx context.Context) error {
 func (p *controlPlane) revokeRights(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
-	return until(ctx, func() error { return p.delete(ctx, bindings+byLabel) })
+	return retry(ctx, func() error { return p.delete(ctx, bindings+byLabel) })
 }
 
-// settle waits for what a run could otherwise mistake for its own doing: the last of the
+// awaitStable waits for what a run could otherwise mistake for its own doing: the last of the
 // start-up, and the elections that follow a member's restart.
-func (p *controlPlane) settle(ctx context.Context) error {
+func (p *controlPlane) awaitStable(ctx context.Context) error {
 	login, err := p.Login("etcdbench", "system:authenticated")
 	if err != nil {
 		return err
 	}
-	user := newAPI(login)
+	user := newAPIClient(login)
 	defer user.close()
 	if err := errors.Join(p.awaitServers(ctx, p.api, "/readyz"), p.awaitServers(ctx, user, "/api/v1/namespaces/default")); err != nil {
 		return err
 	}
 	if b := p.cfg.Blueprint; b != nil && b.HasCNI() {
-		if err := until(ctx, func() error { return p.allReady(ctx) }); err != nil {
+		if err := retry(ctx, func() error { return p.allReady(ctx) }); err != nil {
 			return err
 		}
 	}
@@ -146,12 +146,12 @@ func (p *controlPlane) settle(ctx context.Context) error {
 		return err
 	}
 	// A stale list must not be the first, or the start-up would show as a change.
-	if err := until(ctx, func() error { return p.lookAtNodes(ctx, p.nodes[0], "") }); err != nil {
+	if err := retry(ctx, func() error { return p.pollNodes(ctx, p.nodes[0], "") }); err != nil {
 		return err
 	}
 	for _, n := range p.nodes {
 		for _, pod := range n.pods {
-			if err := n.follow(ctx, pod); err != nil {
+			if err := n.track(ctx, pod); err != nil {
 				return fmt.Errorf("node %s: %w", n.name, err)
 			}
 		}
@@ -162,7 +162,7 @@ func (p *controlPlane) settle(ctx context.Context) error {
 // awaitLeaders returns once each controller's lock has been renewed.
 func (p *controlPlane) awaitLeaders(ctx context.Context) error {
 	first := map[history.Component]time.Time{}
-	return until(ctx, func() (problem error) {
+	return retry(ctx, func() (problem error) {
 		for _, lock := range []history.Component{history.ComponentControllerManager, history.ComponentScheduler} {
 			lease, err := get[coordinationv1.Lease](ctx, p.api, p.url(leasesOf("kube-system")+"/"+string(lock)))
 			if renewed := lease.Spec.RenewTime; err == nil && renewed != nil {
@@ -182,15 +182,15 @@ func (p *controlPlane) awaitLeaders(ctx context.Context) error {
 // watch records what befalls the members and the components, until Stop.
 func (p *controlPlane) watch() {
 	p.stopping = make(chan struct{})
-	// A look is never cut short, or what it had found would be lost.
-	once := func(look func(context.Context) error) error {
+	// A poll is never cut short, or what it had found would be lost.
+	once := func(poll func(context.Context) error) error {
 		ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
 		defer cancel()
-		return look(ctx)
+		return poll(ctx)
 	}
-	repeat := func(every time.Duration, look func(context.Context) error) error {
+	repeat := func(every time.Duration, poll func(context.Context) error) error {
 		for tick := time.Tick(every); ; {
-			if err := once(look); err != nil {
+			if err := once(poll); err != nil {
 				return err
 			}
 			select {
@@ -203,19 +203,19 @@ func (p *controlPlane) watch() {
 	for _, n := range p.nodes {
 		n.recordMember(history.MemberStarted, "")
 		p.watching.Go(func() {
-			err := repeat(podPoll, n.look)
+			err := repeat(podPoll, n.poll)
 			if err == nil {
-				err = once(n.lookLast)
+				err = once(n.pollLast)
 			}
 			if err != nil {
-				n.loseSight(err)
+				n.recordUnwatched(err)
 				p.end(fmt.Errorf("the run has lost sight of %s (node %s): %w", n.member, n.name, err))
 			}
 		})
 		p.watching.Go(func() {
 			_ = repeat(readinessPoll, func(ctx context.Context) error {
 				// An answer that is missed is made up for by the next.
-				_ = p.lookAtNodes(ctx, n, cached)
+				_ = p.pollNodes(ctx, n, fromCache)
 				return nil
 			})
 		})
@@ -240,14 +240,14 @@ func (p *controlPlane) Login(user, group string) (*tls.Config, error) {
 // so it ends only if a node can no longer be watched.
 func (p *controlPlane) Life() context.Context { return p.life }
 
-// Stop implements cluster.APIServerSet. It takes a last look, and ends the watching.
+// Stop implements cluster.APIServerSet. It polls a last time, and ends the watching.
 func (p *controlPlane) Stop() error { return p.stop() }
 
 func (p *controlPlane) release() error {
 	defer p.end(errors.New("the run has left the cluster"))
 	if p.stopping != nil {
 		close(p.stopping)
-		p.lookAtNodesLast()
+		p.pollNodesLast()
 		p.watching.Wait()
 	}
 	return nil

@@ -69,7 +69,7 @@ func (c *Cluster) installAgents(ctx context.Context) error {
 	for _, n := range c.nodes {
 		err := n.wrapMember(ctx)
 		if err == nil {
-			err = c.renew(ctx, n, true)
+			err = c.replaceContainer(ctx, n, true)
 		}
 		if err == nil {
 			err = n.agent.Attached(ctx)
@@ -89,7 +89,7 @@ func (c *Cluster) removeAgents(ctx context.Context) error {
 		c.cfg.Say("starting " + n.member + " again, without the disk filter")
 		_, err := n.faultShell.Run(ctx, "restore_manifest")
 		if err == nil {
-			err = c.renew(ctx, n, false)
+			err = c.replaceContainer(ctx, n, false)
 		}
 		if err != nil {
 			return fmt.Errorf("%s (node %s) has not come back without the disk filter: %w", n.member, n.name, err)
@@ -98,10 +98,10 @@ func (c *Cluster) removeAgents(ctx context.Context) error {
 	return nil
 }
 
-// renew returns once the member serves from a container that has the agent, or that lacks
+// replaceContainer returns once the member serves from a container that has the agent, or that lacks
 // it. A kubelet from 1.31 on gives a new command only to the next container.
-func (c *Cluster) renew(ctx context.Context, n *node, withAgent bool) error {
-	if err := until(ctx, func() error {
+func (c *Cluster) replaceContainer(ctx context.Context, n *node, withAgent bool) error {
+	if err := retry(ctx, func() error {
 		old, err := n.await(ctx, n.etcd)
 		if err != nil {
 			return err
@@ -202,7 +202,7 @@ func (c *Cluster) Impair(member string, rule control.DiskRule) (control.ActiveDi
 	defer cancel()
 	// Members must not share their jitter, or a quorum would gain nothing by it.
 	id, err := n.agent.Apply(ctx, rule, xxhash.Sum64String(member))
-	return &impairment{agent: n.agent, id: id}, err
+	return &diskRule{agent: n.agent, id: id}, err
 }
 
 // DropUnsynced implements control.Disks.
@@ -210,7 +210,7 @@ func (*Cluster) DropUnsynced(string) (int64, error) {
 	return 0, errors.New("on kind, no write can be taken back")
 }
 
-type impairment struct {
+type diskRule struct {
 	agent *agent.Client
 	id    int
 
@@ -219,7 +219,7 @@ type impairment struct {
 }
 
 // Tally gives the last one if the agent has gone, which Lift then reports.
-func (i *impairment) Tally() control.DiskTally {
+func (i *diskRule) Tally() control.DiskTally {
 	ctx, cancel := context.WithTimeout(context.Background(), engine.Timeout)
 	defer cancel()
 	i.mu.Lock()
@@ -230,7 +230,7 @@ func (i *impairment) Tally() control.DiskTally {
 	return i.last
 }
 
-func (i *impairment) Lift() error {
+func (i *diskRule) Lift() error {
 	ctx, cancel := context.WithTimeout(context.Background(), engine.Timeout)
 	defer cancel()
 	return i.agent.Lift(ctx, i.id)

@@ -21,8 +21,8 @@ func endedBy(signal, status, log string) bool {
 }
 
 // explainEnd describes an end that the run did not cause. The status is empty if it is
-// unknown, and there are last words only if the process ended by its own doing.
-func explainEnd(status, log string) (detail, lastWords string) {
+// unknown, and there is a reason only if the process ended by its own doing.
+func explainEnd(status, log string) (detail, reason string) {
 	switch {
 	case status == "":
 		return "an unknown exit status", ""
@@ -32,6 +32,6 @@ func explainEnd(status, log string) (detail, lastWords string) {
 	case status == cleanStatus || status == terminatedStatus:
 		return "exit status " + status + ", as after a SIGTERM that was not from this run; the kubelet's probes may have failed", ""
 	}
-	lastWords = crashlog.Reason(strings.NewReader(log))
-	return "exit status " + status + ": " + lastWords, lastWords
+	reason = crashlog.Reason(strings.NewReader(log))
+	return "exit status " + status + ": " + reason, reason
 }

@@ -15,7 +15,7 @@ import (
 // gated says that the run may send only what kube-apiserver sends, and its own housekeeping.
 func (c *Cluster) gated() bool { return c.cfg.Blueprint == nil && !c.cfg.Disposable }
 
-// probeGate lets maintenance through, since on kind a fault needs no leave for it.
+// probeGate lets maintenance through, since on kind a fault needs no permission for it.
 func (c *Cluster) probeGate() []grpc.DialOption {
 	if !c.gated() {
 		return nil

@@ -16,7 +16,7 @@ import (
 const keyBase = "/etcdbench-kind/"
 
 func (c *Cluster) removeKeys(ctx context.Context, prefix external.Prefix) error {
-	access := external.Access{Members: c.Members(), Credentials: cluster.Credentials{TLS: c.login}}
+	access := external.Access{Members: c.Members(), Credentials: cluster.Credentials{TLS: c.etcdTLS}}
 	if _, err := external.Cleanup(ctx, access, prefix); err != nil {
 		return fmt.Errorf("keys below %s or their leases may be left: %w", prefix, err)
 	}

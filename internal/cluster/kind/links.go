@@ -23,18 +23,18 @@ var _ control.Links = (*Cluster)(nil)
 // cuts is what all the cuts of a cluster share.
 type cuts struct {
 	mu       sync.Mutex
-	made     int
+	count    int
 	unhealed error
 }
 
-// stuck says why a cut is still in force, if one could not be lifted.
-func (c *cuts) stuck() error {
+// healError says why a cut is still in force, if one could not be lifted.
+func (c *cuts) healError() error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	return c.unhealed
 }
 
-// A cut is one hindrance, on all its links.
+// A cut is one link rule, on all its links.
 type cut struct {
 	all *cuts
 	// name marks its rules.
@@ -60,8 +60,8 @@ type side struct {
 // Hinder implements control.Links, for cuts between members.
 func (c *Cluster) Hinder(links []control.Link, how control.LinkRule) (control.ActiveLinkRule, error) {
 	c.cuts.mu.Lock()
-	c.cuts.made++
-	made := &cut{all: &c.cuts, name: "cut" + strconv.Itoa(c.cuts.made), reset: how.Reset}
+	c.cuts.count++
+	made := &cut{all: &c.cuts, name: "cut" + strconv.Itoa(c.cuts.count), reset: how.Reset}
 	c.cuts.mu.Unlock()
 	for _, link := range links {
 		from, noSender := c.node(link.From.Member)
@@ -117,20 +117,20 @@ func (c *cut) begin(ctx context.Context, s *side) error {
 		return err
 	}
 	s.inForce = true
-	seen, err := c.measure(ctx, s)
+	seen, err := c.readCounters(ctx, s)
 	s.received = seen.received
 	return err
 }
 
-// A measure is what one node has seen of a cut.
-type measure struct {
+// counters is what one node has seen of a cut.
+type counters struct {
 	packets, bytes int64
 	received       map[string]int64
 }
 
-func (c *cut) measure(ctx context.Context, s *side) (measure, error) {
+func (c *cut) readCounters(ctx context.Context, s *side) (counters, error) {
 	text, err := s.node.faultShell.Run(ctx, "traffic", strconv.Itoa(peerPort))
-	return parseMeasure(text, c.name, s.senders), err
+	return parseCounters(text, c.name, s.senders), err
 }
 
 var (
@@ -139,13 +139,13 @@ var (
 	bytesReceived = regexp.MustCompile(`\bbytes_received:(\d+)`)
 )
 
-// parseMeasure reads what traffic prints in node.sh.
-func parseMeasure(text, name string, senders []netip.Addr) measure {
+// parseCounters reads what traffic prints in node.sh.
+func parseCounters(text, name string, senders []netip.Addr) counters {
 	number := func(digits string) int64 {
 		n, _ := strconv.ParseInt(digits, 10, 64)
 		return n
 	}
-	m := measure{received: map[string]int64{}}
+	m := counters{received: map[string]int64{}}
 	for line := range strings.Lines(text) {
 		if rule := ruleCounters.FindStringSubmatch(line); rule != nil && rule[1] == name {
 			m.packets, m.bytes = m.packets+number(rule[2]), m.bytes+number(rule[3])
@@ -178,7 +178,7 @@ func (c *cut) Traffic() control.LinkTally {
 		sum    control.LinkTally
 	)
 	err := c.eachSide(func(ctx context.Context, s *side) error {
-		now, err := c.measure(ctx, s)
+		now, err := c.readCounters(ctx, s)
 		adding.Lock()
 		defer adding.Unlock()
 		if sum.Open += int64(len(s.received)); c.reset {

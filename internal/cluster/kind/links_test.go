@@ -7,7 +7,7 @@ import (
 )
 
 func TestAMeasureCountsItsOwnRulesAndSenders(t *testing.T) {
-	got := parseMeasure(`-N ETCDBENCH
+	got := parseCounters(`-N ETCDBENCH
 -A ETCDBENCH -s 10.89.0.3/32 -p tcp -m multiport --ports 2380 -m comment --comment cut1 -c 5 700
 -A ETCDBENCH -s 10.89.0.4/32 -p tcp -m multiport --ports 2380 -m comment --comment "cut1" -c 1 60
 -A ETCDBENCH -s 10.89.0.4/32 -p tcp -m multiport --ports 2380 -m comment --comment cut12 -c 9 900

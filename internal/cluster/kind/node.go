@@ -38,7 +38,7 @@ type node struct {
 	// its etcd and its API server.
 	name, member, server string
 
-	// faultShell does what must not wait, and eyes what may take a while.
+	// faultShell does what must not wait, and queryShell what may take a while.
 	faultShell, queryShell *nodeshell.Shell
 	// agent is nil unless a disk fault is planned.
 	agent *agent.Client
@@ -73,7 +73,7 @@ func newNode(cfg Config, name string, index int) *node {
 	return n
 }
 
-func (n *node) enter(ctx context.Context) (err error) {
+func (n *node) open(ctx context.Context) (err error) {
 	if n.faultShell, err = nodeshell.Open(n.engine, n.name); err != nil {
 		return err
 	}
@@ -100,10 +100,10 @@ func (n *node) enter(ctx context.Context) (err error) {
 	if disk, err := n.queryShell.Run(ctx, "findmnt", "--noheadings", "--raw", "--nofsroot", "--output", "FSTYPE,SOURCE", "--target", dataDir); err == nil {
 		n.fileSystem, n.device, _ = strings.Cut(disk[strings.LastIndexByte(disk, '\n')+1:], " ")
 	}
-	if n.etcdURL, err = n.reach(ctx, provision.ClientPort); err != nil {
+	if n.etcdURL, err = n.urlOf(ctx, provision.ClientPort); err != nil {
 		return err
 	}
-	n.apiURL, err = n.reach(ctx, apiPort)
+	n.apiURL, err = n.urlOf(ctx, apiPort)
 	return err
 }
 
@@ -128,8 +128,8 @@ func (n *node) checkFlags() error {
 	return nil
 }
 
-// reach gives the URL at which this machine reaches a port of the node.
-func (n *node) reach(ctx context.Context, port uint16) (string, error) {
+// urlOf gives the URL at which this machine reaches a port of the node.
+func (n *node) urlOf(ctx context.Context, port uint16) (string, error) {
 	// Docker fails for a port that is not published, and Podman may print nothing.
 	published, _ := n.engine.Output(ctx, "port", n.name, fmt.Sprintf("%d/tcp", port))
 	for line := range strings.FieldsSeq(published) {
@@ -172,8 +172,8 @@ func (n *node) secrets(ctx context.Context, names ...string) (files [][]byte, er
 	return files, nil
 }
 
-// etcdLogin gives what the node's API server logs in to etcd with.
-func (n *node) etcdLogin(ctx context.Context) (*tls.Config, error) {
+// etcdTLS gives what the node's API server logs in to etcd with.
+func (n *node) etcdTLS(ctx context.Context) (*tls.Config, error) {
 	files, err := n.secrets(ctx, "etcd/ca.crt", "apiserver-etcd-client.crt", "apiserver-etcd-client.key")
 	if err != nil {
 		return nil, err
@@ -184,8 +184,8 @@ func (n *node) etcdLogin(ctx context.Context) (*tls.Config, error) {
 	return &tls.Config{RootCAs: roots, Certificates: []tls.Certificate{client}, MinVersion: tls.VersionTLS12}, err
 }
 
-// leave ends the shells, which undo whatever is still in force.
-func (n *node) leave() (err error) {
+// close ends the shells, which undo whatever is still in force.
+func (n *node) close() (err error) {
 	for _, s := range []*nodeshell.Shell{n.queryShell, n.faultShell} {
 		if s != nil {
 			err = errors.Join(err, s.Close())

@@ -22,7 +22,7 @@ import (
 // A pod is one of kubeadm's static pods, through all its containers.
 type pod struct {
 	name history.Component
-	// logName is that of its log in the result folder.
+	// logName is that of its log in the result directory.
 	logName string
 	// flags are read only for etcd and the API server.
 	flags []scenarios.Flag
@@ -56,8 +56,8 @@ func (n *node) find(ctx context.Context, p *pod) (container, error) {
 	return container{}, err
 }
 
-// unseen gives the containers that have started and are not accounted for, without their processes.
-func (n *node) unseen(ctx context.Context, p *pod) (found []container, err error) {
+// newContainers gives the containers that have started and are not accounted for, without their processes.
+func (n *node) newContainers(ctx context.Context, p *pod) (found []container, err error) {
 	logs, err := n.queryShell.Run(ctx, "born", string(p.name))
 	for log := range strings.FieldsSeq(logs) {
 		if id := strings.TrimSuffix(log[strings.LastIndexByte(log, '-')+1:], ".log"); !p.seen[id] {
@@ -67,12 +67,12 @@ func (n *node) unseen(ctx context.Context, p *pod) (found []container, err error
 	return found, err
 }
 
-// follow starts the count of a pod's containers with the one that runs.
-func (n *node) follow(ctx context.Context, p *pod) (err error) {
+// track starts the count of a pod's containers with the one that runs.
+func (n *node) track(ctx context.Context, p *pod) (err error) {
 	if p.current, err = n.await(ctx, p); err != nil {
 		return err
 	}
-	earlier, err := n.unseen(ctx, p)
+	earlier, err := n.newContainers(ctx, p)
 	p.seen = map[string]bool{p.current.id: true}
 	for _, c := range earlier {
 		p.seen[c.id] = true
@@ -115,8 +115,8 @@ func (n *node) readFlags(ctx context.Context, p *pod) error {
 	}
 }
 
-// took says which of the flags did not reach the pod, if any.
-func (p *pod) took(asked []scenarios.Flag) error {
+// checkApplied says which of the flags did not reach the pod, if any.
+func (p *pod) checkApplied(asked []scenarios.Flag) error {
 	for _, flag := range asked {
 		want, _ := tuning.LookUp(asked, flag.Name)
 		if got, _ := tuning.LookUp(p.flags, flag.Name); got != want {
@@ -134,7 +134,7 @@ func (p *pod) duration(flag string, byDefault time.Duration) time.Duration {
 	return byDefault
 }
 
-// saveLog appends a container's log to the pod's in the result folder, and gives it. A
+// saveLog appends a container's log to the pod's in the result directory, and gives it. A
 // log that cannot be had or saved changes no verdict, and says so in its place.
 func (n *node) saveLog(ctx context.Context, p *pod, c container) string {
 	text, err := n.queryShell.Run(ctx, "log", c.log)

@@ -44,7 +44,7 @@ func (c *Cluster) Kill(ctx context.Context, member string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	return n.end(ctx, "KILL")
+	return n.terminate(ctx, "KILL")
 }
 
 // Shutdown implements control.Stopper. A member that does not end in time is killed, so
@@ -54,18 +54,18 @@ func (c *Cluster) Shutdown(ctx context.Context, member string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	evidence, err := n.end(ctx, "TERM")
+	evidence, err := n.terminate(ctx, "TERM")
 	if err == nil || ctx.Err() == nil {
 		return evidence, err
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), engine.Timeout)
 	defer cancel()
-	evidence, err = n.end(ctx, "KILL")
+	evidence, err = n.terminate(ctx, "KILL")
 	return evidence + ", having outlasted SIGTERM", err
 }
 
-// end signals the member, and keeps its end from the kubelet until Restart.
-func (n *node) end(ctx context.Context, signal string) (string, error) {
+// terminate signals the member, and keeps its end from the kubelet until Restart.
+func (n *node) terminate(ctx context.Context, signal string) (string, error) {
 	n.mu.Lock()
 	process, wasDown := n.etcd.current, n.down
 	n.down = n.down || process.runs()
@@ -104,7 +104,7 @@ func (c *Cluster) Restart(ctx context.Context, member string) error {
 	if err != nil {
 		return err
 	}
-	err = n.revive(ctx)
+	err = n.releaseContainer(ctx)
 	n.mu.Lock()
 	n.down = false
 	n.mu.Unlock()
@@ -114,9 +114,9 @@ func (c *Cluster) Restart(ctx context.Context, member string) error {
 	return n.awaitMember(ctx)
 }
 
-// revive is the first chance to learn how the member ended. One that crashed just before
+// releaseContainer is the first chance to learn how the member ended. One that crashed just before
 // the signal, or on its way out, has still crashed.
-func (n *node) revive(ctx context.Context) error {
+func (n *node) releaseContainer(ctx context.Context) error {
 	n.mu.Lock()
 	ended, signal := n.ended, n.signal
 	n.mu.Unlock()

@@ -14,12 +14,12 @@ import (
 // This file records when Kubernetes' nodes go NotReady, the workers too.
 
 const (
-	readinessPoll  = 2 * time.Second
-	readinessLimit = 3 * time.Second
+	readinessPoll    = 2 * time.Second
+	readinessTimeout = 3 * time.Second
 	// realNodes leaves out the one that the load's pods are bound to.
 	realNodes = "/api/v1/nodes?labelSelector=%21" + label
-	// cached has an API server answer without etcd.
-	cached = "&resourceVersion=0"
+	// fromCache has an API server answer without etcd.
+	fromCache = "&resourceVersion=0"
 )
 
 // readiness follows the condition Ready of each node.
@@ -71,19 +71,19 @@ func (r *readiness) record(node string, change history.ComponentChange, detail s
 	r.rec.Append(&history.ComponentEvent{Time: r.rec.Now(), Component: history.ComponentNode, Node: node, Change: change, Detail: detail})
 }
 
-func (p *controlPlane) lookAtNodes(ctx context.Context, through *node, options string) error {
-	ctx, cancel := context.WithTimeout(ctx, readinessLimit)
+func (p *controlPlane) pollNodes(ctx context.Context, through *node, options string) error {
+	ctx, cancel := context.WithTimeout(ctx, readinessTimeout)
 	defer cancel()
 	list, err := get[corev1.NodeList](ctx, p.api, through.apiURL+realNodes+options)
 	p.readiness.note(list.Items)
 	return err
 }
 
-// lookAtNodesLast wants a current list, or records that there was none.
-func (p *controlPlane) lookAtNodesLast() {
+// pollNodesLast wants a current list, or records that there was none.
+func (p *controlPlane) pollNodesLast() {
 	var err error
 	for _, n := range p.nodes {
-		if err = p.lookAtNodes(context.Background(), n, ""); err == nil {
+		if err = p.pollNodes(context.Background(), n, ""); err == nil {
 			return
 		}
 	}

@@ -16,8 +16,8 @@ import (
 // This file records the ends and starts of the static pods' processes. It asks the node
 // and not the API, which is down when most of them happen.
 
-// look records what has changed since the last look.
-func (n *node) look(ctx context.Context) error {
+// poll records what has changed since the last poll.
+func (n *node) poll(ctx context.Context) error {
 	n.mu.Lock()
 	known, ask := map[*pod]container{}, []string{"ended"}
 	for _, p := range n.pods {
@@ -35,7 +35,7 @@ func (n *node) look(ctx context.Context) error {
 		switch c, watched := known[p]; {
 		case err != nil || !watched:
 		case !c.runs():
-			err = n.lookForStart(ctx, p)
+			err = n.pollForStart(ctx, p)
 		case slices.Contains(strings.Fields(ended), c.pid):
 			err = n.noteEnd(ctx, p, c)
 		}
@@ -43,14 +43,14 @@ func (n *node) look(ctx context.Context) error {
 	return err
 }
 
-func (n *node) lookForStart(ctx context.Context, p *pod) error {
-	born, err := n.unseen(ctx, p)
+func (n *node) pollForStart(ctx context.Context, p *pod) error {
+	born, err := n.newContainers(ctx, p)
 	if err != nil {
 		return err
 	}
 	for _, c := range born {
 		if _, err := n.queryShell.Run(ctx, "exit_code", c.id); err == nil {
-			// It began and ended between two looks.
+			// It began and ended between two polls.
 			n.noteStart(p, c)
 			if err := n.noteEnd(ctx, p, c); err != nil {
 				return err
@@ -114,18 +114,18 @@ func (n *node) noteEnd(ctx context.Context, p *pod, c container) error {
 }
 
 func (n *node) recordDeath(noticed time.Duration, status, log string) {
-	detail, words := explainEnd(status, log)
+	detail, reason := explainEnd(status, log)
 	death := &history.MemberEvent{Time: noticed, Member: n.member, Change: history.MemberDied, Detail: detail}
-	if words != "" {
-		death.LastWords = &history.LastWords{Line: words, Log: filepath.Join(filepath.Base(n.logDir), n.etcd.logName+".log")}
+	if reason != "" {
+		death.LastWords = &history.LastWords{Line: reason, Log: filepath.Join(filepath.Base(n.logDir), n.etcd.logName+".log")}
 	}
 	n.rec.Append(death)
 }
 
-// lookLast also saves the logs of what still runs. A controller that has lost its lock
+// pollLast also saves the logs of what still runs. A controller that has lost its lock
 // can take minutes to exit.
-func (n *node) lookLast(ctx context.Context) error {
-	if err := n.look(ctx); err != nil {
+func (n *node) pollLast(ctx context.Context) error {
+	if err := n.poll(ctx); err != nil {
 		return err
 	}
 	for _, p := range n.pods {
@@ -136,8 +136,8 @@ func (n *node) lookLast(ctx context.Context) error {
 	return nil
 }
 
-// loseSight records that the counts of the node's components may be too low.
-func (n *node) loseSight(why error) {
+// recordUnwatched records that the counts of the node's components may be too low.
+func (n *node) recordUnwatched(why error) {
 	for _, p := range n.pods {
 		if p != n.etcd {
 			n.record(p, history.ComponentUnseen, why.Error())

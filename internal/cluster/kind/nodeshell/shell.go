@@ -25,7 +25,7 @@ import (
 //go:embed node.sh
 var nodeScript string
 
-// Home is the folder in a node for what a run brings along. Programs cannot be started
+// Home is the directory in a node for what a run brings along. Programs cannot be started
 // from its /run or /tmp.
 const Home = "/var/lib/etcdbench"
 

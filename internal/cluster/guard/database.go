@@ -32,9 +32,9 @@ func (r Rules) complete(members []Database) ([]*database, []history.Notice, erro
 	var (
 		databases                              []*database
 		statedQuota, statedSize, contradicting []string
-		unknown                                gaps
+		unknown                                unknowns
 	)
-	blind := !slices.ContainsFunc(members, func(m Database) bool { return m.Sampled && m.Size > 0 })
+	unsampled := !slices.ContainsFunc(members, func(m Database) bool { return m.Sampled && m.Size > 0 })
 	for _, m := range members {
 		d := &database{member: m.Member, quota: m.Quota, size: m.Size, follows: !m.Sampled || m.Size <= 0}
 		databases = append(databases, d)
@@ -49,7 +49,7 @@ func (r Rules) complete(members []Database) ([]*database, []history.Notice, erro
 		}
 		if m.Size <= 0 && r.DBSize > 0 {
 			d.size = r.DBSize
-			if blind {
+			if unsampled {
 				d.size += r.Earlier.grown
 			}
 			statedSize = append(statedSize, m.Member)
@@ -66,61 +66,61 @@ func (r Rules) complete(members []Database) ([]*database, []history.Notice, erro
 	note("quota-stated", statedQuota, "The quota of %s is taken from --quota, as %s.", r.Quota)
 	note("quota-differs", contradicting, "--quota is %[2]s, but %[1]s. The run keeps below the lower.", r.Quota)
 	growth := "It grows with that of the other members."
-	if blind {
+	if unsampled {
 		growth = "The run adds its own writes, and sees no others."
 	}
 	note("size-stated", statedSize, "The size of the database of %s is taken from --db-size, as %s. "+growth, r.DBSize)
 	return databases, notices, unknown.explain()
 }
 
-// gaps gathers what neither the members nor the user have said.
-type gaps struct {
+// unknowns gathers what neither the members nor the user have said.
+type unknowns struct {
 	noQuota, quotaOff, noSize []string
 	remedies                  []string
 }
 
-func (g *gaps) add(told Database, completed *database) {
+func (u *unknowns) add(told Database, completed *database) {
 	switch {
 	case completed.quota < 0:
-		g.quotaOff = append(g.quotaOff, told.Member)
+		u.quotaOff = append(u.quotaOff, told.Member)
 	case completed.quota == 0:
-		g.noQuota = append(g.noQuota, told.Member)
+		u.noQuota = append(u.noQuota, told.Member)
 	}
 	if completed.size <= 0 {
-		g.noSize = append(g.noSize, told.Member)
+		u.noSize = append(u.noSize, told.Member)
 	}
 	hidden := completed.quota == 0 || completed.size <= 0
-	if hidden && told.Remedy != "" && !slices.Contains(g.remedies, told.Remedy) {
-		g.remedies = append(g.remedies, told.Remedy)
+	if hidden && told.Remedy != "" && !slices.Contains(u.remedies, told.Remedy) {
+		u.remedies = append(u.remedies, told.Remedy)
 	}
 }
 
-func (g *gaps) explain() error {
+func (u *unknowns) explain() error {
 	var facts, flags []string
 	list := func(members []string) string { return strings.Join(members, ", ") }
 	switch {
-	case len(g.noQuota) > 0 && slices.Equal(g.noQuota, g.noSize):
-		facts = append(facts, fmt.Sprintf("neither the quota nor the database's size of %s is known", list(g.noQuota)))
+	case len(u.noQuota) > 0 && slices.Equal(u.noQuota, u.noSize):
+		facts = append(facts, fmt.Sprintf("neither the quota nor the database's size of %s is known", list(u.noQuota)))
 	default:
-		if len(g.noQuota) > 0 {
-			facts = append(facts, fmt.Sprintf("the quota of %s is not known", list(g.noQuota)))
+		if len(u.noQuota) > 0 {
+			facts = append(facts, fmt.Sprintf("the quota of %s is not known", list(u.noQuota)))
 		}
-		if len(g.noSize) > 0 {
-			facts = append(facts, fmt.Sprintf("the database's size of %s is not known", list(g.noSize)))
+		if len(u.noSize) > 0 {
+			facts = append(facts, fmt.Sprintf("the database's size of %s is not known", list(u.noSize)))
 		}
 	}
-	if len(g.quotaOff) > 0 {
-		facts = append(facts, fmt.Sprintf("the quota of %s is turned off", list(g.quotaOff)))
+	if len(u.quotaOff) > 0 {
+		facts = append(facts, fmt.Sprintf("the quota of %s is turned off", list(u.quotaOff)))
 		flags = append(flags, "--quota SIZE (the most that the database may hold)")
-	} else if len(g.noQuota) > 0 {
+	} else if len(u.noQuota) > 0 {
 		flags = append(flags, "--quota SIZE (etcd's --quota-backend-bytes)")
 	}
-	if len(g.noSize) > 0 {
+	if len(u.noSize) > 0 {
 		flags = append(flags, "--db-size SIZE (the largest DB SIZE of etcdctl endpoint status --cluster)")
 	}
 	if facts == nil {
 		return nil
 	}
-	remedy := strings.Join(append(g.remedies, "give "+strings.Join(flags, " and ")), ", or ")
+	remedy := strings.Join(append(u.remedies, "give "+strings.Join(flags, " and ")), ", or ")
 	return fmt.Errorf("nothing was written, since %s; %s", strings.Join(facts, ", and "), remedy)
 }

@@ -10,7 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// This file keeps a run's objects apart from those of a cluster that it only visits.
+// This file keeps a run's objects apart from those of a cluster that existed before it.
 
 const byLabel = "?labelSelector=" + label + "%3Dtrue"
 
@@ -29,28 +29,28 @@ func (p *controlPlane) list(ctx context.Context, path string) ([]metav1.PartialO
 // delete gives no grace period, since no kubelet would end that of the load's pods.
 func (p *controlPlane) delete(ctx context.Context, path string) error {
 	_, err := p.api.send(ctx, http.MethodDelete, p.url(path), `{"kind": "DeleteOptions", "apiVersion": "v1", "gracePeriodSeconds": 0}`)
-	return unless(http.StatusNotFound, err)
+	return ignoreStatus(http.StatusNotFound, err)
 }
 
-// sweep returns once nothing is left that has the label, or that lay in a namespace with it.
-func (p *controlPlane) sweep(ctx context.Context) error {
+// removeObjects returns once nothing is left that has the label, or that lay in a namespace with it.
+func (p *controlPlane) removeObjects(ctx context.Context) error {
 	collections := []string{"/api/v1/namespaces", "/api/v1/nodes", "/apis/apiextensions.k8s.io/v1/customresourcedefinitions"}
 	for _, namespace := range sharedNamespaces {
 		collections = append(collections, leasesOf(namespace))
 	}
-	return until(ctx, func() (left error) {
+	return retry(ctx, func() (left error) {
 		for _, collection := range collections {
 			found, err := p.list(ctx, collection+byLabel)
 			if err == nil && len(found) > 0 {
-				err = errors.Join(fmt.Errorf("%s/%s is still there", collection, found[0].Name), p.remove(ctx, collection, found))
+				err = errors.Join(fmt.Errorf("%s/%s is still there", collection, found[0].Name), p.removeListed(ctx, collection, found))
 			}
 			left = errors.Join(left, err)
 		}
-		return errors.Join(left, p.removeStrays(ctx))
+		return errors.Join(left, p.removeDaemonSetPods(ctx))
 	})
 }
 
-func (p *controlPlane) remove(ctx context.Context, collection string, found []metav1.PartialObjectMetadata) (err error) {
+func (p *controlPlane) removeListed(ctx context.Context, collection string, found []metav1.PartialObjectMetadata) (err error) {
 	if collection != "/api/v1/namespaces" {
 		return p.delete(ctx, collection+byLabel)
 	}
@@ -63,9 +63,9 @@ func (p *controlPlane) remove(ctx context.Context, collection string, found []me
 	return err
 }
 
-// removeStrays deletes the pods that DaemonSets have made for the load's node, which has
+// removeDaemonSetPods deletes the pods that DaemonSets have made for the load's node, which has
 // the name of the label.
-func (p *controlPlane) removeStrays(ctx context.Context) error {
+func (p *controlPlane) removeDaemonSetPods(ctx context.Context) error {
 	pods, err := p.list(ctx, "/api/v1/pods?limit=50&fieldSelector=spec.nodeName%3D"+label)
 	for _, pod := range pods {
 		err = errors.Join(fmt.Errorf("the pod %s is still there", pod.Name), p.delete(ctx, "/api/v1/namespaces/"+pod.Namespace+"/pods/"+pod.Name))

@@ -17,20 +17,20 @@ import (
 	"github.com/etcdbench/etcdbench/internal/cluster/guard"
 )
 
-// extraLimit is how long a member gets to give what a run can do without.
-const extraLimit = 3 * time.Second
+// optionalTimeout is how long a member gets to give what a run can do without.
+const optionalTimeout = 3 * time.Second
 
-// survey finds out what each member is, and what it lets us see of it. What one hides
+// discover finds out what each member is, and what it lets us see of it. What one hides
 // now is never asked for again. It gives the databases of the members that are not among
 // the endpoints. With seek, it looks for their /metrics where they advertise themselves.
-func (s *session) survey(ctx context.Context, access Access, seek bool) ([]guard.Database, error) {
+func (s *session) discover(ctx context.Context, access Access, seek bool) ([]guard.Database, error) {
 	list, unlisted := listMembers(ctx, s.probe, s.members[0].Name)
 	urls := readMetricsURLs(ctx, access)
-	unread := join(cluster.Parallel(urls, func(u *metricsURL) error { return u.err }))
+	unread := joinDistinct(cluster.Parallel(urls, func(u *metricsURL) error { return u.err }))
 	if err := cmp.Or(unread, checkOwners(urls, list.GetMembers())); err != nil {
 		return nil, err
 	}
-	if err := join(cluster.Parallel(s.members, func(m *member) error { return s.surveyMember(ctx, m, urls) })); err != nil {
+	if err := joinDistinct(cluster.Parallel(s.members, func(m *member) error { return s.discoverMember(ctx, m, urls) })); err != nil {
 		return nil, err
 	}
 	if unlisted != nil {
@@ -81,7 +81,7 @@ func (m *otherMember) database() guard.Database {
 	return d
 }
 
-func (s *session) surveyMember(ctx context.Context, m *member, urls []*metricsURL) error {
+func (s *session) discoverMember(ctx context.Context, m *member, urls []*metricsURL) error {
 	if err := s.askStatus(ctx, m); err != nil {
 		return s.explain(m.Member, "read its status", err)
 	}
@@ -90,7 +90,7 @@ func (s *session) surveyMember(ctx context.Context, m *member, urls []*metricsUR
 			return err
 		}
 	}
-	ctx, cancel := context.WithTimeout(ctx, extraLimit)
+	ctx, cancel := context.WithTimeout(ctx, optionalTimeout)
 	defer cancel()
 	var page *cluster.Page
 	if page, m.noMetrics = s.probe.Scrape(ctx, m.Name); m.noMetrics == nil {
@@ -103,7 +103,7 @@ func (s *session) surveyMember(ctx context.Context, m *member, urls []*metricsUR
 
 // askStatus takes a member that keeps its status to itself for no error.
 func (s *session) askStatus(ctx context.Context, m *member) error {
-	ctx, cancel := context.WithTimeout(ctx, answerLimit)
+	ctx, cancel := context.WithTimeout(ctx, stepTimeout)
 	defer cancel()
 	m.identity, m.noStatus = s.probe.Identify(ctx, m.Name)
 	switch {

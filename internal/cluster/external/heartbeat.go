@@ -37,14 +37,14 @@ const (
 // startHeartbeat must come before the run's first key. The clean-up revokes the lease. If the
 // heartbeat fails, all that is lost is that another run may name this one as over.
 func (s *session) startHeartbeat(ctx context.Context) (stop func()) {
-	granting, granted := context.WithTimeout(ctx, answerLimit)
+	granting, granted := context.WithTimeout(ctx, stepTimeout)
 	defer granted()
 	grant := &pb.LeaseGrantRequest{ID: s.prefix.heartbeat(), TTL: heartbeatTTL}
 	_, _ = pb.NewLeaseClient(s.members[0].conn).LeaseGrant(granting, grant)
 
 	beating, cancel := context.WithCancel(context.WithoutCancel(ctx))
-	var heart sync.WaitGroup
-	heart.Go(func() {
+	var renewing sync.WaitGroup
+	renewing.Go(func() {
 		for turn := 0; sleep.For(beating, heartbeatInterval); {
 			attempt, cancel := context.WithTimeout(beating, time.Second)
 			if keepAlive(attempt, s.members[turn%len(s.members)].conn, grant.GetID()) != nil {
@@ -55,7 +55,7 @@ func (s *session) startHeartbeat(ctx context.Context) (stop func()) {
 	})
 	return func() {
 		cancel()
-		heart.Wait()
+		renewing.Wait()
 	}
 }
 
@@ -75,11 +75,11 @@ func keepAlive(ctx context.Context, conn *grpc.ClientConn, lease int64) error {
 // otherRuns finds the prefixes beside the run's own that have keys, with one short read for each.
 // more says that it gave up before the end.
 func (s *session) otherRuns(ctx context.Context) (found []Prefix, more bool) {
-	ctx, cancel := context.WithTimeout(ctx, answerLimit)
+	ctx, cancel := context.WithTimeout(ctx, stepTimeout)
 	defer cancel()
-	family := s.prefix.family()
+	siblings := s.prefix.siblings()
 	request := &pb.RangeRequest{
-		Key: []byte(family), RangeEnd: []byte(clientv3.GetPrefixRangeEnd(family)),
+		Key: []byte(siblings), RangeEnd: []byte(clientv3.GetPrefixRangeEnd(siblings)),
 		Limit: 1, KeysOnly: true, Serializable: true,
 	}
 	for range mostLookups {
@@ -92,11 +92,11 @@ func (s *session) otherRuns(ctx context.Context) (found []Prefix, more bool) {
 			request.Key = []byte(key + "\x00")
 			continue
 		}
-		folder := key[:len(s.prefix.text)]
-		request.Key = []byte(clientv3.GetPrefixRangeEnd(folder))
-		// The keys of shards that meet are numbers, and go with their leases.
-		isMeeting := strings.Trim(key[len(folder):], "0123456789") == ""
-		if prefix, err := ParsePrefix(folder); err == nil && !isMeeting {
+		dir := key[:len(s.prefix.text)]
+		request.Key = []byte(clientv3.GetPrefixRangeEnd(dir))
+		// The keys of a barrier are numbers, and go with their leases.
+		isBarrier := strings.Trim(key[len(dir):], "0123456789") == ""
+		if prefix, err := ParsePrefix(dir); err == nil && !isBarrier {
 			found = append(found, prefix)
 		}
 	}
@@ -105,7 +105,7 @@ func (s *session) otherRuns(ctx context.Context) (found []Prefix, more bool) {
 
 // leftovers gives those of the prefixes whose runs are over. It takes silenceSpan if one may be live.
 func (s *session) leftovers(ctx context.Context, prefixes []Prefix) []Prefix {
-	ctx, cancel := context.WithTimeout(ctx, silenceSpan+answerLimit)
+	ctx, cancel := context.WithTimeout(ctx, silenceSpan+stepTimeout)
 	defer cancel()
 	isLive := func(p Prefix) bool {
 		request := &pb.LeaseTimeToLiveRequest{ID: p.heartbeat()}
@@ -126,8 +126,8 @@ func (s *session) hasKeys(ctx context.Context, p Prefix) bool {
 	return err == nil && reply.GetCount() > 0
 }
 
-// nameLeftovers records a notice for each earlier run that has left keys.
-func (c *Cluster) nameLeftovers(ctx context.Context, found []Prefix, more bool) {
+// recordLeftovers records a notice for each earlier run that has left keys.
+func (c *Cluster) recordLeftovers(ctx context.Context, found []Prefix, more bool) {
 	left := c.leftovers(ctx, found)
 	for i, prefix := range left {
 		text := fmt.Sprintf("An earlier run left keys below %s. Remove them with: %s",

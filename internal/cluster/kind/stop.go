@@ -8,23 +8,23 @@ import (
 	"time"
 )
 
-// leaveLimit is how long it may take to put a cluster back as it was.
-const leaveLimit = 10 * time.Minute
+// cleanupTimeout is how long it may take to put a cluster back as it was.
+const cleanupTimeout = 10 * time.Minute
 
 // Stop implements cluster.Cluster. It deletes a cluster that the run made, and takes all
-// that is the run's out of one that it visited.
+// that is the run's out of one that existed.
 func (c *Cluster) Stop() error { return c.stop() }
 
 func (c *Cluster) release() (err error) {
-	ctx, cancel := context.WithTimeoutCause(context.Background(), leaveLimit, fmt.Errorf("gave up after %v", leaveLimit))
+	ctx, cancel := context.WithTimeoutCause(context.Background(), cleanupTimeout, fmt.Errorf("gave up after %v", cleanupTimeout))
 	defer cancel()
 	if c.plane != nil {
 		err = c.plane.Stop()
 		defer c.plane.api.close()
 	}
-	doomed := c.made != nil && !c.cfg.Keep
-	if !doomed && c.plane != nil {
-		err = errors.Join(err, c.tidy(ctx))
+	deleting := c.provisioned != nil && !c.cfg.Keep
+	if !deleting && c.plane != nil {
+		err = errors.Join(err, c.cleanUp(ctx))
 	}
 	if c.cfg.Guard != nil {
 		c.cfg.Guard.End()
@@ -32,12 +32,12 @@ func (c *Cluster) release() (err error) {
 	if c.probe != nil {
 		c.probe.Close()
 	}
-	if doomed {
+	if deleting {
 		// Before the shells end, so that they put nothing back for nothing.
-		err = c.made.Delete()
+		err = c.provisioned.Delete()
 	}
 	for _, n := range c.nodes {
-		err = errors.Join(err, n.leave())
+		err = errors.Join(err, n.close())
 	}
 	if c.cfg.Keep {
 		c.cfg.Say(fmt.Sprintf("The kind cluster %[1]s is kept. Look into it, run on it again or delete it with:\n"+
@@ -47,24 +47,24 @@ func (c *Cluster) release() (err error) {
 	return err
 }
 
-// tidy readies a cluster to live on.
-func (c *Cluster) tidy(ctx context.Context) error {
+// cleanUp readies a cluster to live on.
+func (c *Cluster) cleanUp(ctx context.Context) error {
 	if c.cfg.Keep {
 		return errors.Join(c.plane.revokeRights(ctx), c.removeAgents(ctx))
 	}
 	c.cfg.Say("removing what the run wrote to the kind cluster " + c.cfg.Name)
 	problems := []error{c.removeKeys(ctx, c.prefix)}
-	if err := c.refusesWrites(ctx); err != nil {
+	if err := c.checkAlarms(ctx); err != nil {
 		// Without writes no namespace can go.
 		problems = append(problems, fmt.Errorf("%w, so the run's objects are left for the next run to remove", err))
-	} else if err := errors.Join(c.plane.revokeRights(ctx), c.plane.sweep(ctx)); err != nil {
+	} else if err := errors.Join(c.plane.revokeRights(ctx), c.plane.removeObjects(ctx)); err != nil {
 		problems = append(problems, fmt.Errorf("objects with the label %s may be left, for the next run to remove: %w", label, err))
 	}
 	return errors.Join(append(problems, c.removeAgents(ctx))...)
 }
 
-// refusesWrites names the cluster's alarms, if it has any.
-func (c *Cluster) refusesWrites(ctx context.Context) error {
+// checkAlarms names the cluster's alarms, if it has any.
+func (c *Cluster) checkAlarms(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
 	defer cancel()
 	if status, err := c.probe.StatusWithoutPing(ctx, c.nodes[0].member); err == nil && len(status.Alarms) > 0 {

@@ -16,18 +16,12 @@ import (
 	"github.com/etcdbench/etcdbench/internal/control"
 )
 
-// answerLimit is how long an endpoint gets for each step of the first contact.
-const answerLimit = 5 * time.Second
+// stepTimeout is how long an endpoint gets for each step of the first contact.
+const stepTimeout = 5 * time.Second
 
-// greet opens one connection as gRPC would, and says what stands in the way. etcd's
-// client would only retry, and report in the end that its deadline had passed.
-func greet(ctx context.Context, m control.Member, config *tls.Config) error {
-	_, err := reach(ctx, m, config)
-	return err
-}
-
-// reach is greet, and also says whether nothing answered there at all.
-func reach(ctx context.Context, m control.Member, config *tls.Config) (away bool, err error) {
+// checkEndpoint opens one connection as gRPC would, and says what stands in the way, and whether
+// nothing answered at all. etcd's client would only retry, until its deadline had passed.
+func checkEndpoint(ctx context.Context, m control.Member, config *tls.Config) (away bool, err error) {
 	u, err := url.Parse(m.Endpoint)
 	if err != nil {
 		return false, err
@@ -37,16 +31,16 @@ func reach(ctx context.Context, m control.Member, config *tls.Config) (away bool
 	} else if config == nil {
 		config = &tls.Config{}
 	}
-	g := attempt(ctx, u, config)
-	if g.err == nil {
+	h := tryHandshake(ctx, u, config)
+	if h.err == nil {
 		return false, nil
 	}
-	network, isNetwork := errors.AsType[*net.OpError](g.err)
-	return !g.connected || isNetwork && network.Timeout(), fmt.Errorf("%s %s", about(m), g.explain(ctx, u, config))
+	network, isNetwork := errors.AsType[*net.OpError](h.err)
+	return !h.connected || isNetwork && network.Timeout(), fmt.Errorf("%s %s", label(m), h.explain(ctx, u, config))
 }
 
-// A greeting is how far one connection got.
-type greeting struct {
+// A handshake is how far one connection got.
+type handshake struct {
 	connected bool
 	// sawCertificate says that the server showed one, and wantsCertificate that it
 	// asked for ours.
@@ -54,27 +48,27 @@ type greeting struct {
 	err                              error
 }
 
-// attempt uses TLS unless config is nil.
-func attempt(ctx context.Context, u *url.URL, config *tls.Config) (g greeting) {
-	ctx, cancel := context.WithTimeout(ctx, answerLimit)
+// tryHandshake uses TLS unless config is nil.
+func tryHandshake(ctx context.Context, u *url.URL, config *tls.Config) (h handshake) {
+	ctx, cancel := context.WithTimeout(ctx, stepTimeout)
 	defer cancel()
 	raw, err := new(net.Dialer).DialContext(ctx, "tcp", u.Host)
 	if err != nil {
-		return greeting{err: err}
+		return handshake{err: err}
 	}
 	defer func() { _ = raw.Close() }()
 	defer context.AfterFunc(ctx, func() { _ = raw.SetDeadline(time.Now()) })()
-	g.connected = true
+	h.connected = true
 	conn := raw
 	if config != nil {
 		config = config.Clone()
 		config.ServerName, config.NextProtos = u.Hostname(), []string{"h2"}
 		config.VerifyConnection = func(tls.ConnectionState) error {
-			g.sawCertificate = true
+			h.sawCertificate = true
 			return nil
 		}
 		config.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) {
-			g.wantsCertificate = true
+			h.wantsCertificate = true
 			if len(config.Certificates) == 0 {
 				return &tls.Certificate{}, nil
 			}
@@ -83,8 +77,8 @@ func attempt(ctx context.Context, u *url.URL, config *tls.Config) (g greeting) {
 		conn = tls.Client(raw, config)
 	}
 	// Under TLS 1.3 a client learns only from its first read that it was turned away.
-	g.err = exchangeSettings(conn)
-	return g
+	h.err = exchangeSettings(conn)
+	return h
 }
 
 // exchangeSettings opens HTTP/2: the client's preface and an empty SETTINGS frame,
@@ -109,28 +103,28 @@ func exchangeSettings(conn io.ReadWriter) error {
 }
 
 // explain finishes a sentence that starts with the endpoint.
-func (g greeting) explain(ctx context.Context, u *url.URL, config *tls.Config) string {
-	unverified, isUnverified := errors.AsType[*tls.CertificateVerificationError](g.err)
-	network, isNetwork := errors.AsType[*net.OpError](g.err)
+func (h handshake) explain(ctx context.Context, u *url.URL, config *tls.Config) string {
+	unverified, isUnverified := errors.AsType[*tls.CertificateVerificationError](h.err)
+	network, isNetwork := errors.AsType[*net.OpError](h.err)
 	timedOut := isNetwork && network.Timeout()
 	switch {
-	case !g.connected && timedOut:
-		return fmt.Sprintf("cannot be reached: no answer in %v; check the address, and any firewall on the way", answerLimit)
-	case !g.connected:
-		return fmt.Sprintf("cannot be reached: %v; check the address, and that etcd runs there", g.err)
+	case !h.connected && timedOut:
+		return fmt.Sprintf("cannot be reached: no answer in %v; check the address, and any firewall on the way", stepTimeout)
+	case !h.connected:
+		return fmt.Sprintf("cannot be reached: %v; check the address, and that etcd runs there", h.err)
 	case timedOut:
-		return fmt.Sprintf("took the connection but said nothing for %v; check that it is etcd's client port, and that the member has a quorum", answerLimit)
+		return fmt.Sprintf("took the connection but said nothing for %v; check that it is etcd's client port, and that the member has a quorum", stepTimeout)
 	case isUnverified:
 		return explainServerCertificate(unverified, u.Hostname())
-	case g.wantsCertificate:
+	case h.wantsCertificate:
 		return explainClientCertificate(config.Certificates)
-	case config != nil && attempt(ctx, u, nil).err == nil:
+	case config != nil && tryHandshake(ctx, u, nil).err == nil:
 		return fmt.Sprintf("does not use TLS; write http://%s, with no TLS flags", u.Host)
 	// This only looks for a certificate. It sends no credentials and trusts nothing.
-	case config == nil && attempt(ctx, u, &tls.Config{InsecureSkipVerify: true}).sawCertificate:
+	case config == nil && tryHandshake(ctx, u, &tls.Config{InsecureSkipVerify: true}).sawCertificate:
 		return fmt.Sprintf("expects TLS; write https://%s, and give its CA with --cacert", u.Host)
 	}
-	return fmt.Sprintf("does not speak etcd's protocol: %v; check that it is etcd's client port, usually 2379", g.err)
+	return fmt.Sprintf("does not speak etcd's protocol: %v; check that it is etcd's client port, usually 2379", h.err)
 }
 
 func explainServerCertificate(err *tls.CertificateVerificationError, host string) string {
