@@ -13,8 +13,8 @@ type wait struct {
 	seen bool
 }
 
-// reportAftermath sets the figures that only a fault has, each for its worst round.
-func (t *traffic) reportAftermath(out *figures, f *fault) {
+// reportRecovery sets the figures that only a fault has, each for its worst round.
+func (t *traffic) reportRecovery(out *figures, f *fault) {
 	var failovers, recoveries, catchUps []wait
 	for _, r := range f.rounds {
 		if !r.confirmed {
@@ -60,7 +60,7 @@ func (t *traffic) recovery(r *round) wait {
 // round. The zero wait says that the leader was not lost.
 func (t *traffic) failover(r *round) wait {
 	statuses := t.timeline.statuses
-	first := after(statuses, r.start)
+	first := indexAfter(statuses, r.start)
 	var term uint64
 	var leader string
 	for _, s := range statuses[:first] {
@@ -74,7 +74,7 @@ func (t *traffic) failover(r *round) wait {
 			term = statuses[first+i].Term
 		}
 	}
-	if term == 0 || !slices.Contains(r.members, leader) && !slices.Contains(r.members, r.leader) && t.timeline.hurtSince(leader, r.start) {
+	if term == 0 || !slices.Contains(r.members, leader) && !slices.Contains(r.members, r.leader) && t.timeline.faultActiveOn(leader, r.start) {
 		return wait{}
 	}
 	// A member goes on naming a dead leader for a while, so only a write shows that
@@ -82,10 +82,10 @@ func (t *traffic) failover(r *round) wait {
 	settled, recovered := t.writes.nextSuccess(r.end)
 	limit := t.timeline.last
 	if !slices.Contains(r.members, r.leader) {
-		// An election after another fault has struck is that fault's.
-		limit = t.timeline.nextStrike(r.start)
-	} else if strike, found := t.strikeOnWorkingLeader(r); found {
-		limit = strike
+		// An election after another fault has started is that fault's.
+		limit = t.timeline.nextRoundStart(r.start)
+	} else if next, found := t.faultOnWorkingLeader(r); found {
+		limit = next
 	}
 	var leaderless wait
 	for _, s := range statuses[first:] {
@@ -103,9 +103,9 @@ func (t *traffic) failover(r *round) wait {
 	return leaderless
 }
 
-// strikeOnWorkingLeader finds the first later round that hit r's leader while writes
+// faultOnWorkingLeader finds the first later round that hit r's leader while writes
 // were still getting through. An election after that is not r's doing.
-func (t *traffic) strikeOnWorkingLeader(r *round) (first time.Duration, found bool) {
+func (t *traffic) faultOnWorkingLeader(r *round) (first time.Duration, found bool) {
 	const lately = 500 * time.Millisecond
 	for later := range t.timeline.rounds {
 		if later.start <= r.start+lately || !slices.Contains(later.members, r.leader) || found && first < later.start {
@@ -118,9 +118,9 @@ func (t *traffic) strikeOnWorkingLeader(r *round) (first time.Duration, found bo
 	return first, found
 }
 
-// hurtSince says whether a round that began before the given time is still on a member
+// faultActiveOn says whether a round that began before the given time is still on a member
 // then. If that member leads, an election is that round's doing.
-func (t *timeline) hurtSince(member string, at time.Duration) bool {
+func (t *timeline) faultActiveOn(member string, at time.Duration) bool {
 	for r := range t.rounds {
 		if r.start < at && at < r.end && slices.Contains(r.members, member) {
 			return true
@@ -129,9 +129,9 @@ func (t *timeline) hurtSince(member string, at time.Duration) bool {
 	return false
 }
 
-// nextStrike is the first start of any fault's round after the given time, or the
+// nextRoundStart is the first start of any fault's round after the given time, or the
 // end of the history.
-func (t *timeline) nextStrike(since time.Duration) time.Duration {
+func (t *timeline) nextRoundStart(since time.Duration) time.Duration {
 	next := t.last
 	for r := range t.rounds {
 		if r.start > since {
@@ -151,15 +151,15 @@ func (t *timeline) catchUps(r *round) (waits []wait) {
 // catchUp waits for a member to apply all that any had applied at the given time.
 func (t *timeline) catchUp(member string, since time.Duration) wait {
 	var applied uint64
-	before := t.statuses[:after(t.statuses, since)]
+	before := t.statuses[:indexAfter(t.statuses, since)]
 	for _, s := range before {
 		applied = max(applied, s.Applied)
 	}
 	if len(before) == 0 {
 		return wait{}
 	}
-	if o := t.members[member]; o != nil {
-		for _, s := range o.statuses[after(o.statuses, since):] {
+	if o := t.samples[member]; o != nil {
+		for _, s := range o.statuses[indexAfter(o.statuses, since):] {
 			if s.Applied >= applied {
 				return wait{s.time - since, true}
 			}
@@ -168,7 +168,7 @@ func (t *timeline) catchUp(member string, since time.Duration) wait {
 	return wait{took: t.statuses[len(t.statuses)-1].time - since}
 }
 
-// after is the index of the first status that is later than t.
-func after(statuses []status, t time.Duration) int {
+// indexAfter is the index of the first status that is later than t.
+func indexAfter(statuses []status, t time.Duration) int {
 	return sort.Search(len(statuses), func(i int) bool { return statuses[i].time > t })
 }

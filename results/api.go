@@ -72,8 +72,8 @@ func (c *statusCounts) report(m Metrics) {
 	m[otherStatuses] = float64(c[len(apiStatuses)])
 }
 
-// users is what went through real API servers: the probes, and some of the workloads.
-type users struct {
+// apiTraffic is what went through real API servers: the probes, and some of the workloads.
+type apiTraffic struct {
 	// probes is kept like a workload, but is none of traffic.workloads.
 	probes      *workload
 	probeErrors errorCounts
@@ -88,21 +88,21 @@ func ofProbe(r *history.Call) bool {
 }
 
 func (t *traffic) probe(op *history.Operation) {
-	if p := t.users.probes; t.timeline.measured.contains(op.Due) {
+	if p := t.api.probes; t.timeline.measured.contains(op.Due) {
 		p.measure(op, t.windows)
 		if op.Ending != history.Completed {
-			t.users.probeErrors.add(op)
+			t.api.probeErrors.add(op)
 		}
 	}
 	if op.Write && !op.Unchanged {
-		t.users.writes.add(op)
+		t.api.writes.add(op)
 	}
 }
 
 // watchStatus counts the status that ended a workload's watch, in the same windows as
 // the relist that may follow.
 func (t *traffic) watchStatus(r *history.WatchAnswer) {
-	s := t.setbacks.streams[r.Stream]
+	s := t.disruptions.streams[r.Stream]
 	w := t.byName[s.workload]
 	if r.Status == 0 || w == nil {
 		return
@@ -120,8 +120,8 @@ func (t *traffic) throughAPI() []*workload {
 		return nil
 	}
 	all := slices.DeleteFunc(slices.Clone(t.workloads), func(w *workload) bool { return !w.viaAPI() })
-	if t.users.probes.tallies[wholeRun].due.all > 0 {
-		all = append(all, t.users.probes)
+	if t.api.probes.tallies[wholeRun].due.all > 0 {
+		all = append(all, t.api.probes)
 	}
 	return all
 }
@@ -141,7 +141,7 @@ func (t *traffic) reportAPI(f *figures, window int) {
 	if due := f.api.due.all; due > 0 {
 		f.metrics["api.error-rate"] = float64(f.api.errors) / float64(due)
 	}
-	longest, total, observed := t.users.writes.unavailable(w)
+	longest, total, observed := t.api.writes.unavailable(w)
 	if !observed {
 		return
 	}
@@ -157,7 +157,7 @@ func (t *traffic) reportAPI(f *figures, window int) {
 
 // apiOutages gives those that api.unavailable.total adds up.
 func (t *traffic) apiOutages(w window) []span {
-	return slices.DeleteFunc(slices.Collect(t.users.writes.outagesIn(w)), func(s span) bool { return s.length() < leastOutage })
+	return slices.DeleteFunc(slices.Collect(t.api.writes.outagesIn(w)), func(s span) bool { return s.length() < leastOutage })
 }
 
 // readyInOutages gives, for each of the apiOutages, when any server was ready.
@@ -203,10 +203,10 @@ func (t *traffic) describeControlPlane() *ControlPlane {
 	if c == nil {
 		return nil
 	}
-	probes := &t.users.probes.tallies[wholeRun]
+	probes := &t.api.probes.tallies[wholeRun]
 	out := &ControlPlane{
 		Version: c.Version, Servers: append([]history.APIServer{}, c.Servers...),
-		Probes: probes.due.all, FailedProbes: probes.errors, ProbeErrors: t.users.probeErrors.commonest(),
+		Probes: probes.due.all, FailedProbes: probes.errors, ProbeErrors: t.api.probeErrors.commonest(),
 		Controllers: c.Controllers, Components: t.timeline.componentEvents(),
 	}
 	var parts []*series

@@ -9,7 +9,7 @@ import (
 // compaction. Nothing else tells of those that real API servers ask for.
 func (t *timeline) seenCompactions() window {
 	var seen []span
-	for _, o := range t.members {
+	for _, o := range t.samples {
 		for i := 1; i < len(o.scrapes); i++ {
 			before, after := &o.scrapes[i-1], &o.scrapes[i]
 			if _, restarted := o.restart(before, after); !restarted && after.time-before.time < leastScrapeSilence &&
@@ -26,7 +26,7 @@ func (t *timeline) seenCompactions() window {
 // if real API servers should have compacted, and were not seen to.
 func (t *traffic) compacting() (when window, lead float64, known bool) {
 	line, interval := t.timeline, t.timeline.cluster.Compaction
-	for _, at := range t.intake.compactions {
+	for _, at := range t.volume.compactions {
 		when = append(when, span{at, at + compactionTakes})
 	}
 	if line.controlPlane == nil || interval == 0 {

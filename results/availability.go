@@ -86,7 +86,7 @@ func (a *availability) outages() iter.Seq[span] {
 				continue
 			}
 			for _, part := range parts {
-				if !yield(a.witnessed(part)) {
+				if !yield(a.observed(part)) {
 					return
 				}
 			}
@@ -99,14 +99,14 @@ func (a *availability) outages() iter.Seq[span] {
 			if a.heldFrom > 0 {
 				parts[0].end = min(parts[0].end, a.heldFrom)
 			}
-			yield(a.witnessed(parts[0]))
+			yield(a.observed(parts[0]))
 		}
 	}
 }
 
-// witnessed ends an outage with the last write that came due, if only a minority of
+// observed ends an outage with the last write that came due, if only a minority of
 // the members had writes come due in it. The others might have served, and nothing asked them.
-func (a *availability) witnessed(outage span) span {
+func (a *availability) observed(outage span) span {
 	var last time.Duration
 	involved := 0
 	for _, due := range a.lastDue {

@@ -10,8 +10,8 @@ import (
 	"github.com/etcdbench/etcdbench/history"
 )
 
-// clues is what the findings need of the traffic. The zero value is ready for use.
-type clues struct {
+// signals is what the findings need of the traffic. The zero value is ready for use.
+type signals struct {
 	open map[uint64]openCall
 	// quickest holds, for each member and second, the quickest small request that
 	// needed a quorum. No queue and no stall slows every one of them, but distance does.
@@ -21,8 +21,8 @@ type clues struct {
 	refusedForSpace int64
 	// lateDrop is how late the harness came to an operation that it dropped at once.
 	lateDrop time.Duration
-	stock    stock
-	arrears  arrears
+	storage  storage
+	backlog  watchBacklog
 	// compactions holds each member's last count of them, and is nil without real API
 	// servers. interval is theirs.
 	compactions map[string]float64
@@ -33,8 +33,8 @@ type clues struct {
 	// warm is when the warm-up ends, once the load has begun.
 	warm time.Duration
 
-	// inquiry is nil until the findings have been made.
-	inquiry *inquiry
+	// diagnoser is nil until the findings have been made.
+	diagnoser *diagnoser
 }
 
 type memberSecond struct {
@@ -66,12 +66,12 @@ type keySize struct {
 // smallRequest is the size up to which a request's own bytes take no time to speak of.
 const smallRequest = 128 << 10
 
-func (c *clues) add(record history.Record) {
-	if c.open == nil {
-		c.queues = map[string]*ownQueue{}
-		c.open, c.quickest, c.oversized = map[uint64]openCall{}, map[memberSecond]time.Duration{}, map[string]oversize{}
+func (s *signals) add(record history.Record) {
+	if s.open == nil {
+		s.queues = map[string]*ownQueue{}
+		s.open, s.quickest, s.oversized = map[uint64]openCall{}, map[memberSecond]time.Duration{}, map[string]oversize{}
 	}
-	c.arrears.add(record)
+	s.backlog.add(record)
 	switch r := record.(type) {
 	case *history.Call:
 		call := openCall{sent: r.Time, member: r.Member, workload: r.Workload, api: r.API}
@@ -80,72 +80,72 @@ func (c *clues) add(record history.Record) {
 		}
 		call.read(&r.Request)
 		if call.needsQuorum || call.compactTo > 0 {
-			c.open[r.ID] = call
+			s.open[r.ID] = call
 		}
 	case *history.Answer:
-		if call, found := c.open[r.Call]; found {
-			delete(c.open, r.Call)
-			c.answer(call, r)
+		if call, found := s.open[r.Call]; found {
+			delete(s.open, r.Call)
+			s.answer(call, r)
 		}
 	case *history.WatchAnswer:
 		// Only a watch tells of every delete, a lease's expiry too.
 		for i := range r.Events {
 			if e := &r.Events[i]; e.Delete {
-				c.stock.remove(e.KV.Key, e.KV.ModRevision)
+				s.storage.remove(e.KV.Key, e.KV.ModRevision)
 			}
 		}
 	case *history.Operation:
 		if r.Ending == history.Dropped {
-			c.lateDrop = max(c.lateDrop, r.Time-r.Due)
+			s.lateDrop = max(s.lateDrop, r.Time-r.Due)
 		}
-		if c.queues[r.Workload] == nil {
-			c.queues[r.Workload] = &ownQueue{quickest: map[string][]time.Duration{}}
+		if s.queues[r.Workload] == nil {
+			s.queues[r.Workload] = &ownQueue{quickest: map[string][]time.Duration{}}
 		}
-		c.queues[r.Workload].add(r, r.Due >= c.warm)
+		s.queues[r.Workload].add(r, r.Due >= s.warm)
 	case *history.Header:
-		c.warm = r.Warmup
+		s.warm = r.Warmup
 	case *history.Phase:
 		if r.Name == history.PhaseLoad {
-			c.warm += r.Time
+			s.warm += r.Time
 		}
 	case *history.Cluster:
-		c.interval = r.Compaction
+		s.interval = r.Compaction
 	case *history.ControlPlane:
-		c.compactions = map[string]float64{}
+		s.compactions = map[string]float64{}
 	case *history.Sample:
-		c.sample(r)
+		s.sample(r)
 	case *history.Restore:
-		c.stock = stock{peak: c.stock.peak, full: c.stock.full}
+		s.storage = storage{peak: s.storage.peak, full: s.storage.full}
 	}
 }
 
 // sample follows the compactions of real API servers, each of which goes up to the
 // revision of one interval before.
-func (c *clues) sample(r *history.Sample) {
-	if c.compactions == nil || c.interval == 0 || r.Metrics == nil || r.Metrics.Compactions == nil {
+func (s *signals) sample(r *history.Sample) {
+	if s.compactions == nil || s.interval == 0 || r.Metrics == nil || r.Metrics.Compactions == nil {
 		return
 	}
-	if before, seen := c.compactions[r.Member]; seen && *r.Metrics.Compactions > before {
-		c.stock.compact(c.arrears.revisionBy(r.Time - c.interval))
+	if before, seen := s.compactions[r.Member]; seen && *r.Metrics.Compactions > before {
+		s.storage.compact(s.backlog.revisionBy(r.Time - s.interval))
 	}
-	c.compactions[r.Member] = *r.Metrics.Compactions
+	s.compactions[r.Member] = *r.Metrics.Compactions
 }
 
-// apiAnswer takes stock of a call through the API. Its time is no clue to etcd's
+// apiAnswer counts the bytes of a call through the API. Its time says nothing of etcd's
 // network, since most of it may be the API server's.
-func (c *clues) apiAnswer(call openCall, r *history.Answer) {
+func (s *signals) apiAnswer(call openCall, r *history.Answer) {
 	// A binding has no revision, nor has many a delete.
-	revision := cmp.Or(r.Response.Revision, c.arrears.revisionBy(r.Time)+1)
+	revision := cmp.Or(r.Response.Revision, s.backlog.revisionBy(r.Time)+1)
 	switch {
 	case r.Response.Succeeded:
 		for _, put := range call.puts {
-			c.stock.put(call.workload, put, revision)
+			s.storage.put(call.workload, put, revision)
 		}
 	case call.deletes == "":
 	case r.Response.Count > 0:
-		c.stock.remove(call.deletes, revision)
-	case marked(&r.Response):
-		c.stock.put(call.workload, keySize{call.deletes, c.stock.keys[call.deletes].size}, revision)
+		s.storage.remove(call.deletes, revision)
+	case markedForDeletion(&r.Response):
+		s.storage.put(call.workload, keySize{call.deletes, s.storage.keys[call.deletes].size}, revision)
 	}
 }
 
@@ -168,33 +168,33 @@ func (c *openCall) read(r *history.Request) {
 	}
 }
 
-func (c *clues) answer(call openCall, r *history.Answer) {
+func (s *signals) answer(call openCall, r *history.Answer) {
 	var size int64
 	for _, put := range call.puts {
 		size += put.size
 	}
 	switch {
 	case r.Outcome == history.Succeeded && call.compactTo > 0:
-		c.stock.compact(call.compactTo)
+		s.storage.compact(call.compactTo)
 	case r.Outcome == history.Succeeded && call.api:
-		c.apiAnswer(call, r)
+		s.apiAnswer(call, r)
 	case r.Outcome == history.Succeeded:
 		at, took := memberSecond{call.member, call.sent.Truncate(time.Second)}, r.Time-call.sent
 		if size <= smallRequest {
-			c.quickest[at] = min(cmp.Or(c.quickest[at], took), took)
+			s.quickest[at] = min(cmp.Or(s.quickest[at], took), took)
 		}
 		// The reply to a plain put has no branch.
 		if r.Response.Succeeded || len(r.Response.Responses) == 0 {
 			for _, put := range call.puts {
-				c.stock.put(call.workload, put, r.Response.Revision)
+				s.storage.put(call.workload, put, r.Response.Revision)
 			}
 		}
 	case strings.Contains(r.Error, noSpace):
-		c.refusedForSpace++
-		c.stock.full = true
+		s.refusedForSpace++
+		s.storage.full = true
 	case size > 0 && (strings.Contains(r.Error, "request is too large") || strings.Contains(r.Error, "message larger than max") ||
 		r.Response.Status == http.StatusRequestEntityTooLarge):
-		old := c.oversized[call.workload]
-		c.oversized[call.workload] = oversize{old.count + 1, max(old.largest, size), cmp.Or(old.message, r.Error)}
+		old := s.oversized[call.workload]
+		s.oversized[call.workload] = oversize{old.count + 1, max(old.largest, size), cmp.Or(old.message, r.Error)}
 	}
 }

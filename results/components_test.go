@@ -15,18 +15,18 @@ func withControllers(duration time.Duration) *run {
 	return r
 }
 
-func (r *run) befall(at time.Duration, c history.Component, change history.ComponentChange) {
+func (r *run) componentEvent(at time.Duration, c history.Component, change history.ComponentChange) {
 	r.add(&history.ComponentEvent{Time: origin + at, Component: c, Node: "n", Change: change})
 }
 
 func TestComponentsAreCountedUpToTheEndOfTheHistory(t *testing.T) {
 	r := withControllers(10 * time.Second)
 	r.fault("down", 0, 2*time.Second, 6*time.Second, "m0")
-	r.befall(-time.Second, history.ComponentScheduler, history.ComponentExited)
-	r.befall(5*time.Second, history.ComponentControllerManager, history.ComponentDeposed)
-	r.befall(5*time.Second, history.ComponentControllerManager, history.ComponentExited)
-	r.befall(7*time.Second, history.ComponentControllerManager, history.ComponentBack)
-	r.befall(10*time.Second+ms, history.ComponentControllerManager, history.ComponentExited)
+	r.componentEvent(-time.Second, history.ComponentScheduler, history.ComponentExited)
+	r.componentEvent(5*time.Second, history.ComponentControllerManager, history.ComponentDeposed)
+	r.componentEvent(5*time.Second, history.ComponentControllerManager, history.ComponentExited)
+	r.componentEvent(7*time.Second, history.ComponentControllerManager, history.ComponentBack)
+	r.componentEvent(10*time.Second+ms, history.ComponentControllerManager, history.ComponentExited)
 	got := r.evaluate(t)
 	want(t, got.Metrics, results.Metrics{
 		"controller-manager.restarts": 2, "controller-manager.leaderships-lost": 1, "scheduler.restarts": 0, "scheduler.leaderships-lost": 0, "api.restarts": 0,
@@ -42,12 +42,12 @@ func TestComponentsThatCouldNotHaveBeenSeenToFailHaveNoCount(t *testing.T) {
 	want(t, withControllers(time.Minute).evaluate(t).Metrics, results.Metrics{"nodes-not-ready": 0})
 
 	short := withControllers(10 * time.Second)
-	short.befall(time.Second, history.ComponentNode, history.ComponentNotReady)
+	short.componentEvent(time.Second, history.ComponentNode, history.ComponentNotReady)
 	want(t, short.evaluate(t).Metrics, results.Metrics{"nodes-not-ready": 1})
 
 	blind := withControllers(time.Minute)
-	blind.befall(time.Minute, history.ComponentNode, history.ComponentUnseen)
-	blind.befall(time.Second, history.ComponentScheduler, history.ComponentUnseen)
+	blind.componentEvent(time.Minute, history.ComponentNode, history.ComponentUnseen)
+	blind.componentEvent(time.Second, history.ComponentScheduler, history.ComponentUnseen)
 	wantAbsent(t, blind.evaluate(t).Metrics, "nodes-not-ready", "scheduler.restarts", "scheduler.leaderships-lost")
 
 	bare := newRun(time.Minute).withAPI("")

@@ -39,15 +39,15 @@ func Diagnose(records history.Records) (*Diagnosis, error) {
 		return nil, errors.New("the history describes no cluster")
 	}
 	t := newTraffic(line)
-	q := newInquiry(t, true)
-	q.examine(nil)
+	d := newDiagnoser(t, true)
+	d.examine(nil)
 	out := &Diagnosis{
 		Version: formatVersion, Tool: line.header.Tool, Started: line.header.Started,
 		Watched: line.measured.length().Seconds(), Cluster: *t.describeCluster(),
-		Findings: q.findings(), UnjudgedFindings: q.unjudged(), Notices: []Notice{},
+		Findings: d.findings(), UnjudgedFindings: d.unjudged(), Notices: []Notice{},
 		// A member that turned the observer away is not among the cluster's.
 		DisksSeen: !line.noticed("no-answer") &&
-			!slices.ContainsFunc(q.members, func(m *vitals) bool { return !q.seesDisk(m) }),
+			!slices.ContainsFunc(d.members, func(m *health) bool { return !d.seesDisk(m) }),
 	}
 	for _, n := range line.notices {
 		out.Notices = append(out.Notices, Notice{n.ID, n.Text})
@@ -71,13 +71,13 @@ func notJudged(findings []UnjudgedFinding) (notices []Notice) {
 	return notices
 }
 
-// An inquiry looks for causes in what was measured. It never reads the timeline's faults.
-type inquiry struct {
+// A diagnoser looks for causes in what was measured. It never reads the timeline's faults.
+type diagnoser struct {
 	traffic *traffic
 	line    *timeline
-	clues   *clues
+	signals *signals
 	watched span
-	members []*vitals
+	members []*health
 	// host is empty if the system did not say who used the CPUs. contended is when others did.
 	host      hostIntervals
 	contended window
@@ -100,75 +100,75 @@ type cause struct {
 	slows, stops window
 }
 
-// aftershock is how long after a cause has ended its symptoms may still start.
-const aftershock = 3 * time.Second
+// grace is how long after a cause has ended its symptoms may still start.
+const grace = 3 * time.Second
 
-// newInquiry takes a member's silence before its first answer for real if fromStart is set.
-func newInquiry(t *traffic, fromStart bool) *inquiry {
+// newDiagnoser takes a member's silence before its first answer for real if fromStart is set.
+func newDiagnoser(t *traffic, fromStart bool) *diagnoser {
 	line := t.timeline
-	q := &inquiry{traffic: t, line: line, clues: &t.clues, watched: line.measured, host: line.readHost()}
-	q.contended = q.host.contended()
+	d := &diagnoser{traffic: t, line: line, signals: &t.signals, watched: line.measured, host: line.readHost()}
+	d.contended = d.host.contended()
 	for _, m := range line.everyMember() {
-		if q.member(m.Name) == nil {
-			q.members = append(q.members, newVitals(line, m, fromStart))
+		if d.member(m.Name) == nil {
+			d.members = append(d.members, newHealth(line, m, fromStart))
 		}
 	}
-	q.elections = q.findElections()
-	return q
+	d.elections = d.findElections()
+	return d
 }
 
 // examine goes from causes to symptoms: each step may put what it sees down to a cause
 // that an earlier one found.
-func (q *inquiry) examine(projection *Projection) {
-	q.excuseSilences()
-	q.findStarved()
-	q.corruptAlarm()
-	q.defragStall()
-	q.slowDisk()
-	q.quorumLost()
-	q.crashLoop()
-	q.starvedAlone()
-	q.slowNetwork()
-	q.leaderUnstable()
-	q.absences()
-	q.cutOff()
-	q.explainElections()
-	q.database(projection)
-	q.requestTooLarge()
-	q.machineOverloaded()
-	q.harnessOverloaded()
-	q.selfQueued()
-	q.proposalsPending()
-	q.starvedTogether()
-	q.watchLagging()
+func (d *diagnoser) examine(projection *Projection) {
+	d.excuseSilences()
+	d.findStarved()
+	d.corruptAlarm()
+	d.defragStall()
+	d.slowDisk()
+	d.quorumLost()
+	d.crashLoop()
+	d.starvedAlone()
+	d.slowNetwork()
+	d.leaderUnstable()
+	d.absences()
+	d.cutOff()
+	d.explainElections()
+	d.database(projection)
+	d.requestTooLarge()
+	d.machineOverloaded()
+	d.harnessOverloaded()
+	d.selfQueued()
+	d.proposalsPending()
+	d.starvedTogether()
+	d.watchLagging()
 }
 
-func (q *inquiry) member(name string) *vitals {
-	if i := slices.IndexFunc(q.members, func(m *vitals) bool { return m.Name == name }); i >= 0 {
-		return q.members[i]
+func (d *diagnoser) member(name string) *health {
+	if i := slices.IndexFunc(d.members, func(m *health) bool { return m.Name == name }); i >= 0 {
+		return d.members[i]
 	}
 	return nil
 }
 
-func (q *inquiry) found(id FindingID) *cause {
-	if i := slices.IndexFunc(q.causes, func(c *cause) bool { return c.id == id }); i >= 0 {
-		return q.causes[i]
+func (d *diagnoser) found(id FindingID) *cause {
+	if i := slices.IndexFunc(d.causes, func(c *cause) bool { return c.id == id }); i >= 0 {
+		return d.causes[i]
 	}
 	return nil
 }
 
 // raise returns the cause with an ID, which it adds if it is new.
-func (q *inquiry) raise(id FindingID) *cause {
-	if q.found(id) == nil {
-		q.causes = append(q.causes, &cause{id: id})
+func (d *diagnoser) raise(id FindingID) *cause {
+	if d.found(id) == nil {
+		d.causes = append(d.causes, &cause{id: id})
 	}
-	return q.found(id)
+	return d.found(id)
 }
 
 // explaining returns the first cause that can have slowed things during s.
-func (q *inquiry) explaining(s span) *cause {
-	for _, c := range q.causes {
-		if s := s.widened(aftershock, 0); c.slows.overlaps(s) || c.stops.overlaps(s) {
+func (d *diagnoser) explaining(s span) *cause {
+	for _, c := range d.causes {
+		if s := s.widened(grace, 0); c.slows.overlaps(s) || c.stops.overlaps(s) {
 			return c
 		}
 	}
@@ -177,9 +177,9 @@ func (q *inquiry) explaining(s span) *cause {
 
 // stopping returns the first cause that can have stopped a member during s, or with no
 // member named, any member.
-func (q *inquiry) stopping(member string, s span) *cause {
-	for _, c := range q.causes {
-		if (member == "" || slices.Contains(c.members, member)) && c.stops.overlaps(s.widened(aftershock, 0)) {
+func (d *diagnoser) stopping(member string, s span) *cause {
+	for _, c := range d.causes {
+		if (member == "" || slices.Contains(c.members, member)) && c.stops.overlaps(s.widened(grace, 0)) {
 			return c
 		}
 	}
@@ -187,17 +187,17 @@ func (q *inquiry) stopping(member string, s span) *cause {
 }
 
 // during words a span on the clock of the result.
-func (q *inquiry) during(s span) string {
-	return fmt.Sprintf("from %s to %s", q.moment(s.start), q.moment(s.end))
+func (d *diagnoser) during(s span) string {
+	return fmt.Sprintf("from %s to %s", d.moment(s.start), d.moment(s.end))
 }
 
-func (q *inquiry) moment(at time.Duration) string {
-	return strings.TrimSuffix(fmt.Sprintf("%.1f", max(q.line.seconds(at), 0)), ".0") + "s"
+func (d *diagnoser) moment(at time.Duration) string {
+	return strings.TrimSuffix(fmt.Sprintf("%.1f", max(d.line.seconds(at), 0)), ".0") + "s"
 }
 
 // over words a window that is not empty.
-func (q *inquiry) over(w window) string {
-	all := q.during(span{w[0].start, w[len(w)-1].end})
+func (d *diagnoser) over(w window) string {
+	all := d.during(span{w[0].start, w[len(w)-1].end})
 	if len(w) == 1 {
 		return all
 	}
@@ -214,10 +214,10 @@ func (c *cause) explains(format string, args ...any) {
 
 func (c *cause) who() Names { return NamesOf(c.members...) }
 
-func (q *inquiry) findings() []Finding {
+func (d *diagnoser) findings() []Finding {
 	findings := []Finding{}
 	for _, kind := range findingKinds {
-		c := q.found(kind.id)
+		c := d.found(kind.id)
 		if c == nil {
 			continue
 		}

@@ -46,9 +46,9 @@ func (d *distribution) merge(other *distribution) {
 	d.longest = max(d.longest, other.longest)
 }
 
-// rank is the position, from 1, of a quantile among n values in order. It rounds
+// rankOf is the position, from 1, of a quantile among n values in order. It rounds
 // up, so that no more than the stated share lies above the quantile.
-func rank(perMille, n int64) int64 { return (perMille*n + 999) / 1000 }
+func rankOf(perMille, n int64) int64 { return (perMille*n + 999) / 1000 }
 
 // at returns the value of a rank from 1 to d.count, rounded up to its bucket's top.
 func (d *distribution) at(rank int64) time.Duration {
@@ -60,7 +60,7 @@ func (d *distribution) at(rank int64) time.Duration {
 	return min(time.Duration(top), d.longest)
 }
 
-func (d *distribution) quantile(perMille int64) time.Duration { return d.at(rank(perMille, d.count)) }
+func (d *distribution) quantile(perMille int64) time.Duration { return d.at(rankOf(perMille, d.count)) }
 
 // report sets name.p50 and the other quantiles, unless d is empty.
 func (d *distribution) report(m Metrics, name string) {

@@ -38,9 +38,9 @@ func (e effect) mayDelete() bool {
 	return e.delete || slices.ContainsFunc(e.then, effect.mayDelete) || slices.ContainsFunc(e.otherwise, effect.mayDelete)
 }
 
-// marked says whether the reply to a delete through the API is that of a pod which it
+// markedForDeletion says whether the reply to a delete through the API is that of a pod which it
 // rewrote, to mark it for deletion.
-func marked(reply *history.Response) bool {
+func markedForDeletion(reply *history.Response) bool {
 	return reply.Count == 0 && len(reply.KVs) > 0 && reply.Revision > 0
 }
 

@@ -81,7 +81,7 @@ func (t *traffic) figures(window int) figures {
 			w.heartbeats.report(f.metrics, window)
 		}
 	}
-	t.setbacks.reportAll(f.metrics, t.windows[window], t.workloads)
+	t.disruptions.reportAll(f.metrics, t.windows[window], t.workloads)
 	t.reportAPI(&f, window)
 	t.reportComponents(f.metrics, window)
 	t.reportMembers(&f, window)
@@ -91,7 +91,7 @@ func (t *traffic) figures(window int) figures {
 		t.reportHarness(f.metrics)
 		t.project(f.metrics)
 	} else {
-		t.reportAftermath(&f, t.timeline.faults[window-1])
+		t.reportRecovery(&f, t.timeline.faults[window-1])
 		t.timeline.faults[window-1].reportFigures(f.metrics)
 	}
 	return f
@@ -107,11 +107,11 @@ func (t *traffic) workloadFigures(w *workload, window int) figures {
 	if w.viaAPI() && length > 0 {
 		f.tally.statuses.report(f.metrics)
 	}
-	t.setbacks.reportWorkload(f.metrics, t.windows[window], w.Workload)
+	t.disruptions.reportWorkload(f.metrics, t.windows[window], w.Workload)
 	if w.heartbeats != nil {
 		w.heartbeats.report(f.metrics, window)
 	}
-	t.clues.reportFindings(f.metrics, window, w.Name, "")
+	t.signals.reportFindings(f.metrics, window, w.Name, "")
 	return f
 }
 

@@ -22,7 +22,7 @@ import (
 func complete() *run {
 	r := newRun(2 * s)
 	r.controllers = true
-	r.withAPI(history.ViaAPI).befall(s, history.ComponentNode, history.ComponentNotReady)
+	r.withAPI(history.ViaAPI).componentEvent(s, history.ComponentNode, history.ComponentNotReady)
 	r.readyz("a0", 0, 2*s, true)
 	r.header.Workloads[0].Nodes, r.header.Workloads[0].Grace = 1, s
 	r.report.Operations = 1

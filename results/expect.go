@@ -168,7 +168,7 @@ func formatBeside(value float64, e history.Expectation, unit Unit) string {
 }
 
 func (t *traffic) whyAbsent(e history.Expectation, described Metric, f figures) string {
-	if why := t.clues.whyUnjudged(e); why != "" {
+	if why := t.signals.whyUnjudged(e); why != "" {
 		return why
 	}
 	metric := e.Metric

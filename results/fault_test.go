@@ -69,7 +69,7 @@ func leaderKilled() *run {
 	return r
 }
 
-func TestAftermathOfALeadersDeath(t *testing.T) {
+func TestRecoveryFromALeadersDeath(t *testing.T) {
 	want(t, leaderKilled().evaluate(t).Faults[0].Metrics, results.Metrics{
 		"failover": 1.2, "recovery": 0.002, "catch-up": 0.6, "leader-changes": 1, "unavailable": 1.2,
 	})

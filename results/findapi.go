@@ -10,14 +10,14 @@ import (
 const longBlind = 5 * time.Second
 
 // readyButFailing takes the times that a server was ready in each outage of the API.
-func (q *inquiry) readyButFailing(outages []window) {
+func (d *diagnoser) readyButFailing(outages []window) {
 	blind := newWindow(slices.Concat(slices.DeleteFunc(outages, func(w window) bool { return w.length() < longBlind })...)...)
 	if len(blind) == 0 {
 		return
 	}
-	c := q.raise(FindingReadyButFailing)
+	c := d.raise(FindingReadyButFailing)
 	c.summary = "The API servers said that they were ready while no write got through."
-	c.note("No write through the API succeeded while /readyz said ok, %s", q.over(blind))
+	c.note("No write through the API succeeded while /readyz said ok, %s", d.over(blind))
 	c.remedy = "/readyz only reads from etcd, so it misses this, as it misses a full quota, and so do the load balancers that go by it. " +
 		"Alert on the API servers' 5xx answers to writes, and on etcd's alarms."
 }
@@ -28,15 +28,15 @@ const reconnecting = 40 * time.Second
 
 // besideReconnects lists slow watchers under the outage that came shortly before them, and
 // returns the rest. etcd counts each watch that resumes as slow, until it has caught up.
-func (q *inquiry) besideReconnects(when window, symptom string) window {
-	if q.line.controlPlane == nil {
+func (d *diagnoser) besideReconnects(when window, symptom string) window {
+	if d.line.controlPlane == nil {
 		return when
 	}
 	return slices.DeleteFunc(when, func(s span) bool {
 		if s.length() >= reconnecting {
 			return false
 		}
-		c := q.stopping("", span{s.end - reconnecting, s.start})
+		c := d.stopping("", span{s.end - reconnecting, s.start})
 		if c != nil && !slices.Contains(c.symptoms, symptom) {
 			c.explains("%s", symptom)
 		}
@@ -46,12 +46,12 @@ func (q *inquiry) besideReconnects(when window, symptom string) window {
 
 // sharedWithAPIServers adds what neither etcd's figures nor etcdbench's show to the
 // findings that may come of it.
-func (q *inquiry) sharedWithAPIServers() {
-	if q.line.controlPlane == nil {
+func (d *diagnoser) sharedWithAPIServers() {
+	if d.line.controlPlane == nil {
 		return
 	}
 	for _, id := range []FindingID{FindingCPUStarved, FindingProposalsPending, FindingHarnessOverloaded} {
-		if c := q.found(id); c != nil {
+		if c := d.found(id); c != nil {
 			c.note("Real API servers ran on the same CPUs, and their use is not measured")
 		}
 	}

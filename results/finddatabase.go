@@ -22,8 +22,8 @@ const (
 )
 
 // alarmed is when any member reported an alarm, and whether the last that any said had it.
-func (q *inquiry) alarmed(alarm string) (first time.Duration, active, ever bool) {
-	for _, s := range q.line.statuses {
+func (d *diagnoser) alarmed(alarm string) (first time.Duration, active, ever bool) {
+	for _, s := range d.line.statuses {
 		if active = slices.Contains(s.Alarms, alarm); active && !ever {
 			first, ever = s.time, true
 		}
@@ -33,14 +33,14 @@ func (q *inquiry) alarmed(alarm string) (first time.Duration, active, ever bool)
 
 // database raises at most one of quota-exceeded, fragmented and quota-approaching. The
 // last two are about how the database was left, so a cure during the run clears them.
-func (q *inquiry) database(projection *Projection) {
-	quota := q.line.cluster.Quota
+func (d *diagnoser) database(projection *Projection) {
+	quota := d.line.cluster.Quota
 	var fullest view
 	var near, fragmented []string
 	var waste view
-	for _, m := range q.members {
-		end, seen := m.viewAt(q.watched.end)
-		if !seen || m.outside.contains(q.watched.end) {
+	for _, m := range d.members {
+		end, seen := m.viewAt(d.watched.end)
+		if !seen || m.outside.contains(d.watched.end) {
 			continue
 		}
 		if end.size > fullest.size {
@@ -58,13 +58,13 @@ func (q *inquiry) database(projection *Projection) {
 	}
 
 	soon := projection != nil && projection.QuotaIn != nil &&
-		*projection.QuotaIn <= min(horizonFactor*q.watched.length(), horizon).Seconds()
-	_, _, alarmed := q.alarmed("NOSPACE")
+		*projection.QuotaIn <= min(horizonFactor*d.watched.length(), horizon).Seconds()
+	_, _, alarmed := d.alarmed("NOSPACE")
 	switch {
-	case alarmed || q.clues.refusedForSpace > 0:
-		q.quotaExceeded(fullest)
+	case alarmed || d.signals.refusedForSpace > 0:
+		d.quotaExceeded(fullest)
 	case len(fragmented) > 0 && !soon:
-		c := q.raise(FindingFragmented)
+		c := d.raise(FindingFragmented)
 		c.members = fragmented
 		c.summary = fmt.Sprintf("Most of the database file of %s is free space.", c.who())
 		c.note("%s of %s is in use", sizeOf(waste.inUse), sizeOf(waste.size))
@@ -73,19 +73,19 @@ func (q *inquiry) database(projection *Projection) {
 		}
 		c.remedy = "Defragment one member at a time, the leader last. The quota counts the whole file."
 	case len(near) > 0 || soon:
-		c := q.raise(FindingQuotaApproaching)
+		c := d.raise(FindingQuotaApproaching)
 		c.members, c.summary = near, "The database is nearing its quota"
 		c.note("It ended at %s of %s, with %s in use", sizeOf(fullest.size), sizeOf(quota), sizeOf(fullest.inUse))
 		if soon {
 			c.note("It is projected to reach the quota %s after the load", Seconds.Format(*projection.QuotaIn))
 		}
-		c.remedy = q.nameFiller(c, soon) + " Then defragment, or else raise the quota."
+		c.remedy = d.blameWorkload(c, soon) + " Then defragment, or else raise the quota."
 	}
 }
 
 // neededSpace is the most that was in use since the last compaction but one. The space
 // that each compaction frees and the load takes again is not wasted.
-func (v *vitals) neededSpace(end view) int64 {
+func (v *health) neededSpace(end view) int64 {
 	var compacted []time.Duration
 	for i := 1; i < len(v.scrapes) && v.scrapes[i].time <= end.time; i++ {
 		if before, after := v.scrapes[i-1].Compactions, v.scrapes[i].Compactions; before != nil && after != nil && *after > *before {
@@ -103,46 +103,46 @@ func (v *vitals) neededSpace(end view) int64 {
 	return needed
 }
 
-func (q *inquiry) quotaExceeded(end view) {
-	c := q.raise(FindingQuotaExceeded)
+func (d *diagnoser) quotaExceeded(end view) {
+	c := d.raise(FindingQuotaExceeded)
 	c.summary = "The database reached its quota"
-	if quota := q.line.cluster.Quota; quota > 0 {
+	if quota := d.line.cluster.Quota; quota > 0 {
 		c.summary += " of " + sizeOf(quota)
 	}
-	first, active, alarmed := q.alarmed("NOSPACE")
+	first, active, alarmed := d.alarmed("NOSPACE")
 	switch {
 	case active:
-		c.note("The alarm NOSPACE was on from %s to the end", q.moment(first))
+		c.note("The alarm NOSPACE was on from %s to the end", d.moment(first))
 	case alarmed:
-		c.note("The alarm NOSPACE was on from %s, and was disarmed", q.moment(first))
+		c.note("The alarm NOSPACE was on from %s, and was disarmed", d.moment(first))
 	}
-	if n := q.clues.refusedForSpace; n > 0 {
+	if n := d.signals.refusedForSpace; n > 0 {
 		c.note("etcd refused %s writes", Count.Format(float64(n)))
 	}
 	if end.size > 0 {
 		c.note("The file ended at %s, with %s in use", sizeOf(end.size), sizeOf(end.inUse))
 	}
-	for _, m := range q.members {
+	for _, m := range d.members {
 		if slices.ContainsFunc(m.statuses, func(s status) bool { return slices.Contains(s.Alarms, "NOSPACE") }) {
 			c.members = append(c.members, m.Name)
 		}
 	}
-	c.remedy = q.nameFiller(c, true) + " Writes come back only after a compaction, a defragmentation of each member, and etcdctl alarm disarm."
+	c.remedy = d.blameWorkload(c, true) + " Writes come back only after a compaction, a defragmentation of each member, and etcdctl alarm disarm."
 }
 
-// nameFiller ends the summary with the workload that holds most, and returns the remedy
+// blameWorkload ends the summary with the workload that holds most, and returns the remedy
 // that suits what it holds. Unless growth is what matters, a workload that added little
 // to a large database is not named.
-func (q *inquiry) nameFiller(c *cause, growing bool) string {
+func (d *diagnoser) blameWorkload(c *cause, growing bool) string {
 	var start, peak int64
-	for _, m := range q.members {
+	for _, m := range d.members {
 		for i, v := range m.views {
 			if peak = max(peak, v.inUse); i == 0 {
 				start = max(start, v.inUse)
 			}
 		}
 	}
-	held := q.clues.stock.peak
+	held := d.signals.storage.peak
 	names := slices.SortedFunc(maps.Keys(held), func(a, b string) int {
 		return cmp.Or(cmp.Compare(held[b].total(), held[a].total()), cmp.Compare(a, b))
 	})
@@ -169,23 +169,23 @@ func (q *inquiry) nameFiller(c *cause, growing bool) string {
 	return fmt.Sprintf("Delete or cap the objects of %s: no compaction frees live data.", name)
 }
 
-func (q *inquiry) corruptAlarm() {
-	first, _, alarmed := q.alarmed("CORRUPT")
+func (d *diagnoser) corruptAlarm() {
+	first, _, alarmed := d.alarmed("CORRUPT")
 	if !alarmed {
 		return
 	}
-	c := q.raise(FindingCorruptAlarm)
+	c := d.raise(FindingCorruptAlarm)
 	c.summary = "etcd found that its members hold different data."
-	c.note("The alarm CORRUPT was on from %s", q.moment(first))
+	c.note("The alarm CORRUPT was on from %s", d.moment(first))
 	c.remedy = "etcdctl alarm list names the member. Remove it, add it again with an empty data directory, and disarm the alarm."
 }
 
-func (q *inquiry) damagedData(excused []checker.Violation) {
+func (d *diagnoser) damagedData(excused []checker.Violation) {
 	if len(excused) == 0 {
 		return
 	}
-	c := q.raise(FindingDamagedData)
-	for _, damage := range q.line.damages {
+	c := d.raise(FindingDamagedData)
+	for _, damage := range d.line.damages {
 		c.members = append(c.members, damage.Member)
 	}
 	var told []checker.Property
@@ -199,11 +199,11 @@ func (q *inquiry) damagedData(excused []checker.Violation) {
 	c.remedy = "Never start a member on damaged or foreign files: remove it, and add it again with an empty data directory. etcd's corruption checks catch some of this."
 }
 
-func (q *inquiry) staleWatchers(count float64) {
+func (d *diagnoser) staleWatchers(count float64) {
 	if count == 0 {
 		return
 	}
-	c := q.raise(FindingStaleWatchers)
+	c := d.raise(FindingStaleWatchers)
 	c.summary = "The restore left watchers with a stale view."
 	c.note("%s of them went on from a revision that the restored cluster had not reached, and were not told to list again", Count.Format(count))
 	c.remedy = "Restore with etcdutl's --bump-revision and --mark-compacted, or restart every API server and controller afterwards."

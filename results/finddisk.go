@@ -50,19 +50,19 @@ const (
 	maybeHung gap = "the last syncs of %s may never have ended"
 )
 
-func (q *inquiry) slowDisk() {
+func (d *diagnoser) slowDisk() {
 	// Members may share a disk, which a defragmentation keeps busy.
 	var defragmenting window
-	for _, m := range q.members {
+	for _, m := range d.members {
 		defragmenting = defragmenting.with(m.defragmenting...)
 	}
-	for _, m := range q.members {
+	for _, m := range d.members {
 		var gaps []gap
 		for _, gauge := range diskGauges {
-			gaps = append(gaps, q.judgeGauge(m, gauge, defragmenting))
+			gaps = append(gaps, d.judgeGauge(m, gauge, defragmenting))
 		}
-		switch hung := q.hungSync(m); {
-		case q.names(FindingSlowDisk, "", m.Name):
+		switch hung := d.hungSync(m); {
+		case d.raisedFor(FindingSlowDisk, "", m.Name):
 		case hung != judged:
 			m.diskGap = hung
 		case slices.Contains(gaps, diskOrCPU):
@@ -71,7 +71,7 @@ func (q *inquiry) slowDisk() {
 			m.diskGap = fewSyncs
 		}
 	}
-	if c := q.found(FindingSlowDisk); c != nil {
+	if c := d.found(FindingSlowDisk); c != nil {
 		c.summary = fmt.Sprintf("The disk of %s is too slow for etcd.", c.who())
 		c.remedy = "Move the data to a faster disk that nothing else uses. " +
 			"Defragmenting will not cure it, and longer raft timers only stop the elections."
@@ -80,36 +80,36 @@ func (q *inquiry) slowDisk() {
 
 // judgeGauge blames the disk for what nothing else explains, and says what keeps the gauge
 // from clearing it.
-func (q *inquiry) judgeGauge(m *vitals, gauge diskGauge, defragmenting window) gap {
+func (d *diagnoser) judgeGauge(m *health, gauge diskGauge, defragmenting window) gap {
 	// A sync that a stopped process had begun is timed until it runs again.
 	gone := m.gone()
 	sound := slices.DeleteFunc(m.intervals(gauge.read), func(in interval) bool {
 		around := in.widened(time.Second, 0)
 		return gone.overlaps(around) || m.starved.overlaps(around) || defragmenting.overlaps(around)
 	})
-	q.diskStalls(m, gauge, sound)
-	sound = slices.DeleteFunc(sound, func(in interval) bool { return !newWindow(q.watched).covers(in.start, in.end) })
-	calm := slices.DeleteFunc(slices.Clone(sound), func(in interval) bool { return m.hesitant.overlaps(in.span) })
+	d.diskStalls(m, gauge, sound)
+	sound = slices.DeleteFunc(sound, func(in interval) bool { return !newWindow(d.watched).covers(in.start, in.end) })
+	calm := slices.DeleteFunc(slices.Clone(sound), func(in interval) bool { return m.latePings.overlaps(in.span) })
 	steady := sound
 	if gauge.computes {
-		steady = slices.DeleteFunc(slices.Clone(sound), func(in interval) bool { return m.strained.overlaps(in.span) })
+		steady = slices.DeleteFunc(slices.Clone(sound), func(in interval) bool { return m.mostlyLate.overlaps(in.span) })
 	}
-	worstWait := func(s span) float64 { return (wakeupsAtWorst * q.memberDelay(m, s)).Seconds() }
-	slow := gauge.slowThroughout(steady, func(in interval) float64 { return q.diskTime(m, gauge, in) })
+	worstWait := func(s span) float64 { return (wakeupsAtWorst * d.memberDelay(m, s)).Seconds() }
+	slow := gauge.slowThroughout(steady, func(in interval) float64 { return d.diskTime(m, gauge, in) })
 	if len(slow) == 0 {
 		slow = gauge.slowTail(calm, worstWait)
 	}
 	if len(slow) == 0 {
 		slow = gauge.graveSpell(steady, worstWait)
 	}
-	q.blameDisk(m, gauge, slow)
+	d.blameDisk(m, gauge, slow)
 
 	// A wait only adds to a time, so times that are good with it clear the disk.
 	noWait := func(span) float64 { return 0 }
 	looksSlow := func(intervals []interval) bool {
 		return len(gauge.slowTail(intervals, noWait)) > 0 || len(gauge.slowThroughout(intervals, interval.mean)) > 0
 	}
-	quiet := slices.DeleteFunc(calm, func(in interval) bool { return q.memberDelay(m, in.span) > 0 })
+	quiet := slices.DeleteFunc(calm, func(in interval) bool { return d.memberDelay(m, in.span) > 0 })
 	switch {
 	case !looksSlow(sound):
 		return unless(joinIntervals(sound).Count >= leastSamples, fewSyncs)
@@ -120,10 +120,10 @@ func (q *inquiry) judgeGauge(m *vitals, gauge diskGauge, defragmenting window) g
 }
 
 // diskTime is an interval's mean, less the wait to run again that a sync's time takes in.
-func (q *inquiry) diskTime(m *vitals, gauge diskGauge, in interval) float64 {
-	delay := q.memberDelay(m, in.span)
+func (d *diagnoser) diskTime(m *health, gauge diskGauge, in interval) float64 {
+	delay := d.memberDelay(m, in.span)
 	wait := time.Duration(gauge.wakeups) * delay
-	if m.strained.overlaps(in.span) {
+	if m.mostlyLate.overlaps(in.span) {
 		late, _ := m.lateness(in.widened(time.Second, time.Second))
 		wait = max(wait, late)
 	}
@@ -132,7 +132,7 @@ func (q *inquiry) diskTime(m *vitals, gauge diskGauge, in interval) float64 {
 		return own
 	}
 	// An imitated disk times its own holds, which few waits get into.
-	near := observations{scrapes: samplesAround(m.scrapes, in.span)}
+	near := samples{scrapes: samplesAround(m.scrapes, in.span)}
 	held, _ := near.growth(newWindow(in.span), func(s *scrape) *float64 { return s.WALFsyncAdded })
 	return max(own, held/float64(max(in.Count, 1))-(wakeupsPerHold*delay).Seconds())
 }
@@ -209,15 +209,15 @@ func (g diskGauge) graveSpell(intervals []interval, wait func(span) float64) (sl
 	return slow
 }
 
-func (q *inquiry) blameDisk(m *vitals, gauge diskGauge, slow []interval) {
+func (d *diagnoser) blameDisk(m *health, gauge diskGauge, slow []interval) {
 	if len(slow) == 0 {
 		return
 	}
-	c, sum := q.raise(FindingSlowDisk), joinIntervals(slow)
+	c, sum := d.raise(FindingSlowDisk), joinIntervals(slow)
 	// One piece of evidence for a member will do.
 	if !slices.Contains(c.members, m.Name) {
 		c.members = append(c.members, m.Name)
-		c.note("%s's %s p99 was %s, %s (limit %s)", m.Name, gauge.name, bucketOfP99(sum.Histogram), q.during(sum.span), Seconds.Format(gauge.limit))
+		c.note("%s's %s p99 was %s, %s (limit %s)", m.Name, gauge.name, bucketOfP99(sum.Histogram), d.during(sum.span), Seconds.Format(gauge.limit))
 	}
 	var slows, stops []span
 	for _, in := range slow {
@@ -231,13 +231,13 @@ func (q *inquiry) blameDisk(m *vitals, gauge diskGauge, slow []interval) {
 
 // diskStalls finds single syncs that took very long while the process ran. etcd times
 // one when it ends, which may be after the load.
-func (q *inquiry) diskStalls(m *vitals, gauge diskGauge, intervals []interval) {
+func (d *diagnoser) diskStalls(m *health, gauge diskGauge, intervals []interval) {
 	var stalls window
 	var count uint64
 	var longest float64
 	for _, in := range intervals {
 		n, _ := in.above(gauge.stalled)
-		if n == 0 || gauge.computes && m.strained.overlaps(in.span) {
+		if n == 0 || gauge.computes && m.mostlyLate.overlaps(in.span) {
 			continue
 		}
 		slowest := bucketOf(in.Histogram, in.Count)
@@ -246,7 +246,7 @@ func (q *inquiry) diskStalls(m *vitals, gauge diskGauge, intervals []interval) {
 		held := slices.ContainsFunc(m.statuses, func(s status) bool {
 			return s.slowestPing().Seconds() >= least/2 && stall.contains(s.time)
 		})
-		if !held && !m.gone().overlaps(stall) && newWindow(q.watched).overlaps(stall) {
+		if !held && !m.gone().overlaps(stall) && newWindow(d.watched).overlaps(stall) {
 			stalls, count, longest = stalls.with(stall), count+n, max(longest, least)
 		}
 	}
@@ -254,7 +254,7 @@ func (q *inquiry) diskStalls(m *vitals, gauge diskGauge, intervals []interval) {
 	if count < leastGrave && longest < 2*gauge.stalled {
 		return
 	}
-	c := q.raise(FindingSlowDisk)
+	c := d.raise(FindingSlowDisk)
 	if c.stops = c.stops.with(stalls...); slices.Contains(c.members, m.Name) {
 		return
 	}
@@ -265,11 +265,11 @@ func (q *inquiry) diskStalls(m *vitals, gauge diskGauge, intervals []interval) {
 
 // hungSync looks for a sync that had not ended by the last scrape, and that etcd has therefore
 // not timed. It blames the disk if nothing else can look the same, and else returns the doubt.
-func (q *inquiry) hungSync(m *vitals) gap {
+func (d *diagnoser) hungSync(m *health) gap {
 	wal, commit := diskGauges[0], diskGauges[1]
 	for _, gauge := range diskGauges {
 		hang := m.untimed(gauge)
-		if !newWindow(q.watched).overlaps(hang) || hang.length() < leastHang ||
+		if !newWindow(d.watched).overlaps(hang) || hang.length() < leastHang ||
 			m.gone().with(m.defragmenting...).with(m.starved...).with(m.leaderless...).overlaps(hang) {
 			continue
 		}
@@ -283,7 +283,7 @@ func (q *inquiry) hungSync(m *vitals) gap {
 		case len(statuses) == 0:
 			// A commit holds the lock that Status needs. So does a long transaction, but that computes.
 			cpu, timed := m.growth(newWindow(hang), func(s *scrape) *float64 { return s.CPUSeconds })
-			alike := !slices.ContainsFunc(q.members, func(o *vitals) bool { return o.untimed(wal).length() < leastHang })
+			alike := !slices.ContainsFunc(d.members, func(o *health) bool { return o.untimed(wal).length() < leastHang })
 			possible = waiting || m.blocked.overlaps(hang)
 			certain = waiting && (m.blocked.overlaps(hang) || alike) && m.untimed(commit).length() >= leastHang &&
 				timed && cpu < hang.length().Seconds()/4
@@ -292,15 +292,15 @@ func (q *inquiry) hungSync(m *vitals) gap {
 			// The raft loop waits for each sync, so the member neither commits nor misses its leader.
 			// A follower that gets no entries looks the same, but a leader writes each new proposal.
 			last := statuses[len(statuses)-1]
-			possible = waiting || q.leftBehind(m).atLeast(leastSilence).overlaps(hang)
-			certain = waiting && (arrived || len(q.members) == 1) &&
+			possible = waiting || d.leftBehind(m).atLeast(leastSilence).overlaps(hang)
+			certain = waiting && (arrived || len(d.members) == 1) &&
 				last.Leader == m.Name && last.Applied >= last.Committed
 		}
 		if certain {
-			c := q.raise(FindingSlowDisk)
+			c := d.raise(FindingSlowDisk)
 			c.members, c.stops = append(c.members, m.Name), c.stops.with(hang.widened(time.Second, 0))
 			c.note("%s ran and had proposals waiting, but ended no %s from %s on",
-				m.Name, gauge.name, q.moment(hang.start))
+				m.Name, gauge.name, d.moment(hang.start))
 		}
 		if possible {
 			return maybeHung
@@ -310,7 +310,7 @@ func (q *inquiry) hungSync(m *vitals) gap {
 }
 
 // untimed is the time up to a member's last scrape in which a gauge counted nothing.
-func (v *vitals) untimed(gauge diskGauge) (s span) {
+func (v *health) untimed(gauge diskGauge) (s span) {
 	intervals := v.intervals(gauge.read)
 	for i := len(intervals) - 1; i >= 0 && intervals[i].Count == 0; i-- {
 		s = span{intervals[i].start, intervals[len(intervals)-1].end}
@@ -319,7 +319,7 @@ func (v *vitals) untimed(gauge diskGauge) (s span) {
 }
 
 // proposalsDuring says whether some waited at the last readings in s, and whether more came in it.
-func (v *vitals) proposalsDuring(s span) (waiting, arrived bool) {
+func (v *health) proposalsDuring(s span) (waiting, arrived bool) {
 	var before *float64
 	inRow := 0
 	for _, one := range v.scrapes {
@@ -335,13 +335,13 @@ func (v *vitals) proposalsDuring(s span) (waiting, arrived bool) {
 	return inRow >= leastScrapes, arrived
 }
 
-func (q *inquiry) defragStall() {
-	for _, m := range q.members {
-		when := m.defragmenting.within(q.watched)
+func (d *diagnoser) defragStall() {
+	for _, m := range d.members {
+		when := m.defragmenting.within(d.watched)
 		if len(when) == 0 {
 			continue
 		}
-		took, _ := m.growth(newWindow(q.watched.widened(0, aftershock)), func(s *scrape) *float64 { return s.DefragSeconds })
+		took, _ := m.growth(newWindow(d.watched.widened(0, grace)), func(s *scrape) *float64 { return s.DefragSeconds })
 		var held window
 		for _, s := range m.silent {
 			if when.overlaps(s) {
@@ -355,7 +355,7 @@ func (q *inquiry) defragStall() {
 		if len(held) == 0 && (took < 1 || len(when) > 1) {
 			continue
 		}
-		c := q.raise(FindingDefragStall)
+		c := d.raise(FindingDefragStall)
 		c.members, c.stops = append(c.members, m.Name), c.stops.with(when...)
 		c.note("%s defragmented for %s", m.Name, Seconds.Format(max(took, held.length().Seconds())))
 		c.summary = fmt.Sprintf("A defragmentation blocked %s.", c.who())

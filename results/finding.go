@@ -129,17 +129,17 @@ func metricsOfFindings() []Metric {
 
 // reportFindings counts the findings that name a workload or a member, or with
 // neither given, all. It sets nothing before diagnose has run.
-func (c *clues) reportFindings(m Metrics, window int, workload, member string) {
-	q := c.inquiry
-	if q == nil || window != wholeRun {
+func (s *signals) reportFindings(m Metrics, window int, workload, member string) {
+	d := s.diagnoser
+	if d == nil || window != wholeRun {
 		return
 	}
 	raised, doubted := 0, false
 	for _, kind := range findingKinds {
 		// The run's metrics start out as those of its worst member.
 		delete(m, kind.id.metric())
-		switch g := q.gapOf(kind, workload, member); {
-		case q.names(kind.id, workload, member):
+		switch g := d.gapOf(kind, workload, member); {
+		case d.raisedFor(kind.id, workload, member):
 			m[kind.id.metric()] = 1
 			raised++
 		case g == judged:
@@ -157,9 +157,9 @@ func (c *clues) reportFindings(m Metrics, window int, workload, member string) {
 // whyUnjudged says what a metric of findings lacks for the part of the run that an
 // expectation names. It is empty if nothing, and for any other metric. A count of
 // findings that lacks something is only a lower bound.
-func (c *clues) whyUnjudged(e history.Expectation) string {
-	q := c.inquiry
-	if q == nil {
+func (s *signals) whyUnjudged(e history.Expectation) string {
+	d := s.diagnoser
+	if d == nil {
 		return ""
 	}
 	var open []string
@@ -167,8 +167,8 @@ func (c *clues) whyUnjudged(e history.Expectation) string {
 		if e.Metric != "findings" && e.Metric != kind.id.metric() {
 			continue
 		}
-		switch g := q.gapOf(kind, e.Workload, e.Member); {
-		case q.names(kind.id, e.Workload, e.Member):
+		switch g := d.gapOf(kind, e.Workload, e.Member); {
+		case d.raisedFor(kind.id, e.Workload, e.Member):
 		case e.Metric == kind.id.metric():
 			return string(g)
 		case g != judged && g != inapplicable:
@@ -188,21 +188,21 @@ func (t *traffic) diagnose(r *Result, whole figures) {
 	if r.Cluster == nil || r.Window == nil {
 		return
 	}
-	q := newInquiry(t, false)
-	q.damagedData(t.checked.Excused)
-	q.staleWatchers(whole.metrics["stale-watchers"])
-	q.examine(r.Projection)
-	q.readyButFailing(t.readyInOutages(t.windows[wholeRun]))
-	q.sharedWithAPIServers()
-	t.clues.inquiry = q
+	d := newDiagnoser(t, false)
+	d.damagedData(t.checked.Excused)
+	d.staleWatchers(whole.metrics["stale-watchers"])
+	d.examine(r.Projection)
+	d.readyButFailing(t.readyInOutages(t.windows[wholeRun]))
+	d.sharedWithAPIServers()
+	t.signals.diagnoser = d
 
-	r.Findings = q.findings()
-	r.UnjudgedFindings = slices.DeleteFunc(q.unjudged(), func(u UnjudgedFinding) bool { return q.found(u.ID) != nil })
+	r.Findings = d.findings()
+	r.UnjudgedFindings = slices.DeleteFunc(d.unjudged(), func(u UnjudgedFinding) bool { return d.found(u.ID) != nil })
 	for _, m := range r.Cluster.Members {
-		t.clues.reportFindings(m.Metrics, wholeRun, "", m.Name)
+		t.signals.reportFindings(m.Metrics, wholeRun, "", m.Name)
 	}
-	t.clues.reportFindings(r.Metrics, wholeRun, "", "")
+	t.signals.reportFindings(r.Metrics, wholeRun, "", "")
 	for _, w := range r.Workloads {
-		t.clues.reportFindings(w.Metrics, wholeRun, w.Name, "")
+		t.signals.reportFindings(w.Metrics, wholeRun, w.Name, "")
 	}
 }

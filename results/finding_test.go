@@ -12,8 +12,8 @@ import (
 	"github.com/etcdbench/etcdbench/results"
 )
 
-// wardMember is the state of one member during one poll. A case changes it from health.
-type wardMember struct {
+// fakeMember is the state of one member during one poll. A case changes it from health.
+type fakeMember struct {
 	name string
 	// frozen gives no sample, and blocked no status.
 	frozen, blocked, stuck bool
@@ -41,13 +41,13 @@ type wardMember struct {
 }
 
 const (
-	wardLength = 30 * s
-	wardPoll   = 200 * ms
-	wardQuota  = 100 << 20
+	fakeLength = 30 * s
+	fakePoll   = 200 * ms
+	fakeQuota  = 100 << 20
 )
 
-// wardHistogram has etcd's buckets for disks.
-func wardHistogram() *history.Histogram {
+// fakeHistogram has etcd's buckets for disks.
+func fakeHistogram() *history.Histogram {
 	h := &history.Histogram{Counts: make([]uint64, 14)}
 	for i := range h.Counts {
 		h.Bounds = append(h.Bounds, 0.001*float64(int(1)<<i))
@@ -55,7 +55,7 @@ func wardHistogram() *history.Histogram {
 	return h
 }
 
-func wardObserve(h *history.Histogram, values ...time.Duration) *history.Histogram {
+func observe(h *history.Histogram, values ...time.Duration) *history.Histogram {
 	next := &history.Histogram{Bounds: h.Bounds, Counts: slices.Clone(h.Counts), Count: h.Count, Sum: h.Sum}
 	for _, v := range values {
 		next.Count, next.Sum = next.Count+1, next.Sum+v.Seconds()
@@ -68,36 +68,36 @@ func wardObserve(h *history.Histogram, values ...time.Duration) *history.Histogr
 	return next
 }
 
-// ward builds a run on three members, each of which ail may change at each poll. It
+// fakeCluster builds a run on three members, each of which misbehave may change at each poll. It
 // records no fault.
-func ward(ail func(at time.Duration, m *wardMember)) *run {
-	r := newRun(wardLength)
-	r.header.Workloads = append(r.header.Workloads, history.Workload{Name: "flood", End: wardLength})
-	r.cluster.Quota = wardQuota
+func fakeCluster(misbehave func(at time.Duration, m *fakeMember)) *run {
+	r := newRun(fakeLength)
+	r.header.Workloads = append(r.header.Workloads, history.Workload{Name: "flood", End: fakeLength})
+	r.cluster.Quota = fakeQuota
 	for i := range 3 {
-		fsync, commit := wardHistogram(), wardHistogram()
+		fsync, commit := fakeHistogram(), fakeHistogram()
 		peers := history.Peers{{ID: 1}, {ID: 2}, {ID: 3}}
 		var index uint64
 		var scheduling history.Scheduling
 		var held float64
-		for at := time.Duration(0); at <= wardLength; at += wardPoll {
-			m := wardMember{
+		for at := time.Duration(0); at <= fakeLength; at += fakePoll {
+			m := fakeMember{
 				name: fmt.Sprint("m", i), leader: "m0", term: 2, ping: ms, request: 3 * ms, commit: 4 * ms, started: 1000,
 				syncs: slices.Repeat([]time.Duration{ms}, 10), trips: [3]time.Duration{ms, ms, ms}, size: 8 << 20, inUse: 7 << 20,
 				queued: 0.01, wakeup: ms / 50,
 			}
-			if ail != nil {
-				ail(at, &m)
+			if misbehave != nil {
+				misbehave(at, &m)
 			}
 			if m.frozen {
 				continue
 			}
-			if fsync = wardObserve(fsync, m.syncs...); !m.hung {
-				commit = wardObserve(commit, m.commit, m.commit)
+			if fsync = observe(fsync, m.syncs...); !m.hung {
+				commit = observe(commit, m.commit, m.commit)
 			}
 			held += float64(len(m.syncs)) * m.held.Seconds()
-			waited := time.Duration(m.queued * float64(wardPoll))
-			scheduling.Ran += wardPoll / 20
+			waited := time.Duration(m.queued * float64(fakePoll))
+			scheduling.Ran += fakePoll / 20
 			scheduling.Waited += waited
 			scheduling.Slices += int64(waited / m.wakeup)
 			if at == 25*s {
@@ -116,7 +116,7 @@ func ward(ail func(at time.Duration, m *wardMember)) *run {
 				continue
 			}
 			if !m.stuck && m.leader != "" {
-				index = uint64(at / wardPoll)
+				index = uint64(at / fakePoll)
 				read := r.call(at, history.Request{Range: &history.Range{Key: "k"}})
 				read.Member = m.name
 				r.answer(read, m.request, history.Succeeded, history.Response{Revision: int64(index)})
@@ -134,9 +134,9 @@ func ward(ail func(at time.Duration, m *wardMember)) *run {
 	return r
 }
 
-// spell changes the named members, or with none named all, from 10s to 16s.
-func spell(change func(*wardMember), names ...string) func(time.Duration, *wardMember) {
-	return func(at time.Duration, m *wardMember) {
+// forATime changes the named members, or with none named all, from 10s to 16s.
+func forATime(change func(*fakeMember), names ...string) func(time.Duration, *fakeMember) {
+	return func(at time.Duration, m *fakeMember) {
 		if 10*s <= at && at < 16*s && (len(names) == 0 || slices.Contains(names, m.name)) {
 			change(m)
 		}
@@ -144,8 +144,8 @@ func spell(change func(*wardMember), names ...string) func(time.Duration, *wardM
 }
 
 // shortSilence keeps m1 from answering for 1.2s, which one sync takes as well.
-func shortSilence(pingMeanwhile time.Duration, silence func(*wardMember)) func(time.Duration, *wardMember) {
-	return func(at time.Duration, m *wardMember) {
+func shortSilence(pingMeanwhile time.Duration, silence func(*fakeMember)) func(time.Duration, *fakeMember) {
+	return func(at time.Duration, m *fakeMember) {
 		switch {
 		case m.name != "m1":
 		case 10400*ms < at && at < 11800*ms:
@@ -156,11 +156,11 @@ func shortSilence(pingMeanwhile time.Duration, silence func(*wardMember)) func(t
 	}
 }
 
-func slowSyncs(m *wardMember) { m.syncs = slices.Repeat([]time.Duration{14 * ms}, 10) }
+func slowSyncs(m *fakeMember) { m.syncs = slices.Repeat([]time.Duration{14 * ms}, 10) }
 
 // killed takes members away from 10s to 16s.
-func killed(names ...string) func(time.Duration, *wardMember) {
-	return func(at time.Duration, m *wardMember) {
+func killed(names ...string) func(time.Duration, *fakeMember) {
+	return func(at time.Duration, m *fakeMember) {
 		if slices.Contains(names, m.name) && at >= 10*s {
 			m.frozen, m.started = at < 16*s, 2000
 		}
@@ -168,13 +168,13 @@ func killed(names ...string) func(time.Duration, *wardMember) {
 }
 
 // rotate passes the leadership on at 11s, 13s and 15s.
-func rotate(at time.Duration, m *wardMember) {
+func rotate(at time.Duration, m *fakeMember) {
 	changes := min(max((at-9*s)/(2*s), 0), 3)
 	m.leader, m.term = fmt.Sprint("m", int(changes%3)), 2+uint64(changes)
 }
 
-// wardWrites puts 1 MiB fifty times, over some keys, beside small writes of "w".
-func wardWrites(r *run, keys int) {
+// addWrites puts 1 MiB fifty times, over some keys, beside small writes of "w".
+func addWrites(r *run, keys int) {
 	for i := range 50 {
 		at := time.Duration(i) * 100 * ms
 		for workload, put := range map[string]*history.Put{
@@ -188,82 +188,82 @@ func wardWrites(r *run, keys int) {
 	}
 }
 
-// wardWatcher has "flood" get the event of 9s at 15s.
-func wardWatcher(r *run) {
+// addWatcher has "flood" get the event of 9s at 15s.
+func addWatcher(r *run) {
 	r.add(&history.WatchCall{Time: origin, Stream: 1, Workload: "flood", Slow: true, Create: &history.Watch{Key: "k"}},
-		&history.WatchAnswer{Time: origin + 15*s, Stream: 1, Events: []history.Event{{KV: history.KeyValue{Key: "k", ModRevision: int64(9 * s / wardPoll)}}}})
+		&history.WatchAnswer{Time: origin + 15*s, Stream: 1, Events: []history.Event{{KV: history.KeyValue{Key: "k", ModRevision: int64(9 * s / fakePoll)}}}})
 }
 
-func fillUp(at time.Duration, m *wardMember) {
+func fillUp(at time.Duration, m *fakeMember) {
 	if at >= 5*s {
-		m.size, m.inUse, m.alarm = wardQuota, wardQuota, "NOSPACE"
+		m.size, m.inUse, m.alarm = fakeQuota, fakeQuota, "NOSPACE"
 	}
 }
 
-var wardCases = map[string]struct {
-	ail func(time.Duration, *wardMember)
-	add func(*run)
+var findingCases = map[string]struct {
+	misbehave func(time.Duration, *fakeMember)
+	add       func(*run)
 	// want is the ID of the only finding, its members and its workloads, and says a part of its text.
 	want, says string
 }{
 	"healthy": {},
-	"a few slow syncs": {ail: func(at time.Duration, m *wardMember) {
+	"a few slow syncs": {misbehave: func(at time.Duration, m *fakeMember) {
 		if m.syncs = nil; at%(5*s) == 0 {
 			m.syncs = []time.Duration{ms, 90 * ms}
 		}
 	}},
-	"a p99 in the bucket that holds the limit": {ail: func(_ time.Duration, m *wardMember) { m.syncs[0] = 12 * ms }},
-	"one move of the leader":                   {ail: func(at time.Duration, m *wardMember) { rotate(min(at, 12*s), m) }},
-	"a queue for a moment": {ail: func(at time.Duration, m *wardMember) {
+	"a p99 in the bucket that holds the limit": {misbehave: func(_ time.Duration, m *fakeMember) { m.syncs[0] = 12 * ms }},
+	"one move of the leader":                   {misbehave: func(at time.Duration, m *fakeMember) { rotate(min(at, 12*s), m) }},
+	"a queue for a moment": {misbehave: func(at time.Duration, m *fakeMember) {
 		if at == 5*s {
 			m.pending = 900
 		}
 	}},
-	"a busy machine":             {ail: spell(func(m *wardMember) { m.ping, m.request, m.commit = 30*ms, 60*ms, 40*ms; slowSyncs(m) })},
+	"a busy machine":             {misbehave: forATime(func(m *fakeMember) { m.ping, m.request, m.commit = 30*ms, 60*ms, 40*ms; slowSyncs(m) })},
 	"a fault that nothing shows": {add: func(r *run) { r.fault("slow-disk", 0, s, 20*s, "m1") }},
-	"a harness that stood still": {ail: spell(func(m *wardMember) { m.frozen = true }), add: func(r *run) {
+	"a harness that stood still": {misbehave: forATime(func(m *fakeMember) { m.frozen = true }), add: func(r *run) {
 		r.add(&history.Usage{Time: origin + 9500*ms}, &history.Usage{Time: origin + 16*s})
 	}},
-	"a member that was removed": {ail: func(at time.Duration, m *wardMember) { m.frozen = m.name == "m2" && at > 10*s }, add: func(r *run) {
+	"a member that was removed": {misbehave: func(at time.Duration, m *fakeMember) { m.frozen = m.name == "m2" && at > 10*s }, add: func(r *run) {
 		r.add(&history.Membership{Time: origin + 10*s, Changing: true}, &history.Membership{Time: origin + 11*s, Members: r.cluster.Members[:2]})
 	}},
 
-	"slow disk on one":  {ail: spell(slowSyncs, "m1"), want: "slow-disk [m1] []", says: "8ms to 16ms"},
-	"slow tail of disk": {ail: spell(func(m *wardMember) { m.syncs[0] = 40 * ms }, "m1"), want: "slow-disk [m1] []", says: "32ms to 64ms"},
-	"slow commits":      {ail: spell(func(m *wardMember) { m.commit = 70 * ms }, "m2"), want: "slow-disk [m2] []", says: "commit p99"},
-	"slow disk on all, with its symptoms": {ail: func(at time.Duration, m *wardMember) {
+	"slow disk on one":  {misbehave: forATime(slowSyncs, "m1"), want: "slow-disk [m1] []", says: "8ms to 16ms"},
+	"slow tail of disk": {misbehave: forATime(func(m *fakeMember) { m.syncs[0] = 40 * ms }, "m1"), want: "slow-disk [m1] []", says: "32ms to 64ms"},
+	"slow commits":      {misbehave: forATime(func(m *fakeMember) { m.commit = 70 * ms }, "m2"), want: "slow-disk [m2] []", says: "commit p99"},
+	"slow disk on all, with its symptoms": {misbehave: func(at time.Duration, m *fakeMember) {
 		rotate(at, m)
-		spell(func(m *wardMember) { m.syncs, m.request, m.pending = []time.Duration{300 * ms}, 900*ms, 400 })(at, m)
-	}, add: wardWatcher, want: "slow-disk [m0 m1 m2] []", says: "the leader changed 3 times; up to 400 proposals"},
+		forATime(func(m *fakeMember) { m.syncs, m.request, m.pending = []time.Duration{300 * ms}, 900*ms, 400 })(at, m)
+	}, add: addWatcher, want: "slow-disk [m0 m1 m2] []", says: "the leader changed 3 times; up to 400 proposals"},
 	"slow disk on all, with a queue behind it": {
-		ail:  spell(func(m *wardMember) { m.syncs, m.commit, m.request = []time.Duration{100 * ms}, 200*ms, 990*ms }),
-		want: "slow-disk [m0 m1 m2] []",
+		misbehave: forATime(func(m *fakeMember) { m.syncs, m.commit, m.request = []time.Duration{100 * ms}, 200*ms, 990*ms }),
+		want:      "slow-disk [m0 m1 m2] []",
 	},
-	"stalled disk": {ail: func(at time.Duration, m *wardMember) {
-		spell(func(m *wardMember) { m.blocked, m.syncs = true, nil }, "m1")(at, m)
+	"stalled disk": {misbehave: func(at time.Duration, m *fakeMember) {
+		forATime(func(m *fakeMember) { m.blocked, m.syncs = true, nil }, "m1")(at, m)
 		if at == 16*s && m.name == "m1" {
 			m.syncs[0] = 6 * s
 		}
 	}, want: "slow-disk [m1] []", says: "stalled once"},
-	"very slow disk, for a few syncs": {ail: func(at time.Duration, m *wardMember) {
+	"very slow disk, for a few syncs": {misbehave: func(at time.Duration, m *fakeMember) {
 		if 10*s < at && at <= 13*s {
 			if m.syncs = nil; at%(600*ms) == 0 {
 				m.syncs = []time.Duration{450 * ms}
 			}
 		}
 	}, want: "slow-disk [m0 m1 m2] []", says: "256ms to 512ms"},
-	"a short spell among many quick syncs": {ail: func(at time.Duration, m *wardMember) {
+	"a short forATime among many quick syncs": {misbehave: func(at time.Duration, m *fakeMember) {
 		if m.name == "m1" && 10500*ms < at && at < 11500*ms {
 			m.syncs = []time.Duration{300 * ms}
 		}
 	}, want: "slow-disk [m1] []"},
-	"a stalled commit": {ail: func(at time.Duration, m *wardMember) {
-		spell(func(m *wardMember) { m.blocked, m.hung = true, true }, "m1")(at, m)
+	"a stalled commit": {misbehave: func(at time.Duration, m *fakeMember) {
+		forATime(func(m *fakeMember) { m.blocked, m.hung = true, true }, "m1")(at, m)
 		if at == 16*s && m.name == "m1" {
 			m.commit = 6 * s
 		}
 	}, want: "slow-disk [m1] []", says: "commit stalled"},
-	"a stall that ends long after the load": {ail: func(at time.Duration, m *wardMember) {
+	"a stall that ends long after the load": {misbehave: func(at time.Duration, m *fakeMember) {
 		if at > 25*s {
 			m.syncs = nil
 		}
@@ -275,41 +275,41 @@ var wardCases = map[string]struct {
 			}
 		}
 		r.scrape(54*s, "m0", last)
-		last.WALFsync = wardObserve(last.WALFsync, 30*s)
+		last.WALFsync = observe(last.WALFsync, 30*s)
 		r.scrape(55*s, "m0", last)
 	}, want: "slow-disk [m0] []", says: "over 8.192s"},
-	"a leader's sync that never ends": {ail: func(at time.Duration, m *wardMember) {
+	"a leader's sync that never ends": {misbehave: func(at time.Duration, m *fakeMember) {
 		if at > 20*s {
 			if m.syncs, m.stuck = nil, true; m.name == "m0" {
 				m.pending = at.Seconds()
 			}
 		}
 	}, want: "slow-disk [m0] []", says: "ended no WAL fsync from 20s on"},
-	"disks that hang for good": {ail: func(at time.Duration, m *wardMember) {
+	"disks that hang for good": {misbehave: func(at time.Duration, m *fakeMember) {
 		if at > 20*s {
 			m.syncs, m.blocked, m.hung, m.pending = nil, true, true, 5
 		}
 	}, want: "slow-disk [m0 m1 m2] []", says: "ended no"},
-	"a cluster that fell idle": {ail: func(at time.Duration, m *wardMember) {
+	"a cluster that fell idle": {misbehave: func(at time.Duration, m *fakeMember) {
 		if at > 20*s {
 			m.syncs, m.stuck, m.hung = nil, true, true
 		}
 	}},
-	"a queue on a member that is rarely scraped": {ail: func(at time.Duration, m *wardMember) {
-		spell(func(m *wardMember) { m.pending, m.unscraped = 200, at%(4*s) != 3*s }, "m0")(at, m)
+	"a queue on a member that is rarely scraped": {misbehave: func(at time.Duration, m *fakeMember) {
+		forATime(func(m *fakeMember) { m.pending, m.unscraped = 200, at%(4*s) != 3*s }, "m0")(at, m)
 	}, want: "proposals-pending [m0] []"},
 	"events that come only after the load": {add: func(r *run) {
-		wardWatcher(r)
+		addWatcher(r)
 		r.records[len(r.records)-1].(*history.WatchAnswer).Time = origin + 40*s
 	}, want: "watch-lagging [] [flood]", says: "31s"},
-	"slow links": {ail: func(_ time.Duration, m *wardMember) {
+	"slow links": {misbehave: func(_ time.Duration, m *fakeMember) {
 		if m.trips[2] = 90 * ms; m.name == "m2" {
 			m.trips = [3]time.Duration{90 * ms, 90 * ms, 0}
 		}
 	}, want: "slow-network [m2] []", says: "90ms between m0 and m2"},
-	"a spell of slow network": {ail: spell(func(m *wardMember) { m.request, m.pending = 100*ms, 80 }, "m2"), want: "slow-network [m2] []", says: "less than 100ms"},
-	"pause": {ail: func(at time.Duration, m *wardMember) {
-		spell(func(m *wardMember) { m.frozen = true }, "m1")(at, m)
+	"a forATime of slow network": {misbehave: forATime(func(m *fakeMember) { m.request, m.pending = 100*ms, 80 }, "m2"), want: "slow-network [m2] []", says: "less than 100ms"},
+	"pause": {misbehave: func(at time.Duration, m *fakeMember) {
+		forATime(func(m *fakeMember) { m.frozen = true }, "m1")(at, m)
 		if m.name != "m1" {
 			m.trips[1] = 700 * ms
 		} else if at == 16*s {
@@ -317,81 +317,81 @@ var wardCases = map[string]struct {
 		}
 	}, want: "member-unresponsive [m1] []", says: "same process"},
 	"a short pause that begins after a ping": {
-		ail:  shortSilence(1100*ms, func(m *wardMember) { m.frozen = true }),
-		want: "member-unresponsive [m1] []", says: "same process",
+		misbehave: shortSilence(1100*ms, func(m *fakeMember) { m.frozen = true }),
+		want:      "member-unresponsive [m1] []", says: "same process",
 	},
 	"the same, with no ping meanwhile": {
-		ail:  shortSilence(0, func(m *wardMember) { m.frozen = true }),
-		want: "member-unresponsive [m1] []", says: "same process",
+		misbehave: shortSilence(0, func(m *fakeMember) { m.frozen = true }),
+		want:      "member-unresponsive [m1] []", says: "same process",
 	},
 	"the same, with one scrape that got through": {
-		ail:  shortSilence(1100*ms, func(m *wardMember) { m.blocked, m.syncs = true, nil }),
-		want: "member-unresponsive [m1] []", says: "same process",
+		misbehave: shortSilence(1100*ms, func(m *fakeMember) { m.blocked, m.syncs = true, nil }),
+		want:      "member-unresponsive [m1] []", says: "same process",
 	},
 	"a short stall that holds the metrics too": {
-		ail: shortSilence(ms, func(m *wardMember) { m.frozen = true }), want: "slow-disk [m1] []", says: "stalled once",
+		misbehave: shortSilence(ms, func(m *fakeMember) { m.frozen = true }), want: "slow-disk [m1] []", says: "stalled once",
 	},
-	"starved of CPU": {ail: spell(func(m *wardMember) {
+	"starved of CPU": {misbehave: forATime(func(m *fakeMember) {
 		m.ping, m.request, m.commit, m.syncs[0], m.syncs[1] = 60*ms, 70*ms, 85*ms, 85*ms, 85*ms
 	}, "m1"), want: "cpu-starved [m1] []", says: "60ms"},
 	"defragmentation": {
-		ail: spell(func(m *wardMember) {
+		misbehave: forATime(func(m *fakeMember) {
 			m.blocked, m.defragmenting, m.commit, m.pending = true, 1, 200*ms, 90
 			slowSyncs(m)
 		}, "m1"),
 		want: "defrag-stall [m1] []",
 	},
-	"kill":      {ail: killed("m1"), want: "member-down [m1] []", says: "new process"},
-	"partition": {ail: spell(func(m *wardMember) { m.leader = "" }, "m2"), want: "member-cut-off [m2] []"},
-	"partition that held up the probes": {ail: func(at time.Duration, m *wardMember) {
-		spell(func(m *wardMember) { m.leader = "" }, "m2")(at, m)
+	"kill":      {misbehave: killed("m1"), want: "member-down [m1] []", says: "new process"},
+	"partition": {misbehave: forATime(func(m *fakeMember) { m.leader = "" }, "m2"), want: "member-cut-off [m2] []"},
+	"partition that held up the probes": {misbehave: func(at time.Duration, m *fakeMember) {
+		forATime(func(m *fakeMember) { m.leader = "" }, "m2")(at, m)
 		if m.trips[2] = s; m.name == "m2" {
 			m.trips = [3]time.Duration{s, s, 0}
 		}
 	}, want: "member-cut-off [m2] []"},
-	"a follower that gets no entries": {ail: spell(func(m *wardMember) { m.stuck = true }, "m2"), want: "member-cut-off [m2] []"},
-	"majority killed": {ail: func(at time.Duration, m *wardMember) {
+	"a follower that gets no entries": {misbehave: forATime(func(m *fakeMember) { m.stuck = true }, "m2"), want: "member-cut-off [m2] []"},
+	"majority killed": {misbehave: func(at time.Duration, m *fakeMember) {
 		killed("m1", "m2")(at, m)
-		spell(func(m *wardMember) { m.leader, m.pending = "", 300 })(at, m)
-	}, add: wardWatcher, want: "quorum-lost [m1 m2] []", says: "watchers of flood"},
-	"all cut apart":  {ail: spell(func(m *wardMember) { m.leader = "" }), want: "quorum-lost [m0 m1 m2] []"},
-	"leader changes": {ail: rotate, want: "leader-unstable [m0 m1 m2] []", says: "3 times"},
-	"crashes": {ail: killed("m1"), add: func(r *run) {
+		forATime(func(m *fakeMember) { m.leader, m.pending = "", 300 })(at, m)
+	}, add: addWatcher, want: "quorum-lost [m1 m2] []", says: "watchers of flood"},
+	"all cut apart":  {misbehave: forATime(func(m *fakeMember) { m.leader = "" }), want: "quorum-lost [m0 m1 m2] []"},
+	"leader changes": {misbehave: rotate, want: "leader-unstable [m0 m1 m2] []", says: "3 times"},
+	"crashes": {misbehave: killed("m1"), add: func(r *run) {
 		for _, at := range []time.Duration{10 * s, 12 * s} {
 			r.add(&history.MemberEvent{Time: origin + at, Member: "m1", Change: history.MemberCrashed, Detail: "walpb: crc mismatch"})
 		}
 	}, want: "crash-loop [m1] []", says: "crc mismatch"},
-	"restarts": {ail: func(at time.Duration, m *wardMember) {
+	"restarts": {misbehave: func(at time.Duration, m *fakeMember) {
 		if m.name == "m2" {
 			m.started += float64(at/(8*s)) * 8
 		}
 	}, want: "crash-loop [m2] []", says: "3 times"},
 	"restarts of all": {
-		ail: func(at time.Duration, m *wardMember) { m.started += float64(at/(8*s)) * 8 }, want: "member-down [m0 m1 m2] []",
+		misbehave: func(at time.Duration, m *fakeMember) { m.started += float64(at/(8*s)) * 8 }, want: "member-down [m0 m1 m2] []",
 	},
-	"quota filled by live data":    {ail: fillUp, add: func(r *run) { wardWrites(r, 50) }, want: "quota-exceeded [m0 m1 m2] [flood]", says: "live data of flood"},
-	"quota filled by history":      {ail: fillUp, add: func(r *run) { wardWrites(r, 2) }, want: "quota-exceeded [m0 m1 m2] [flood]", says: "history of flood"},
-	"quota filled by others":       {ail: fillUp, want: "quota-exceeded [m0 m1 m2] []"},
-	"near quota":                   {ail: func(_ time.Duration, m *wardMember) { m.size, m.inUse = 85<<20, 80<<20 }, want: "quota-approaching [m0 m1 m2] []"},
-	"fragmentation":                {ail: func(_ time.Duration, m *wardMember) { m.size = 85 << 20 }, want: "fragmented [m0 m1 m2] []", says: "85% of the quota"},
-	"fragmentation that was cured": {ail: spell(func(m *wardMember) { m.size = 85 << 20 })},
+	"quota filled by live data":    {misbehave: fillUp, add: func(r *run) { addWrites(r, 50) }, want: "quota-exceeded [m0 m1 m2] [flood]", says: "live data of flood"},
+	"quota filled by history":      {misbehave: fillUp, add: func(r *run) { addWrites(r, 2) }, want: "quota-exceeded [m0 m1 m2] [flood]", says: "history of flood"},
+	"quota filled by others":       {misbehave: fillUp, want: "quota-exceeded [m0 m1 m2] []"},
+	"near quota":                   {misbehave: func(_ time.Duration, m *fakeMember) { m.size, m.inUse = 85<<20, 80<<20 }, want: "quota-approaching [m0 m1 m2] []"},
+	"fragmentation":                {misbehave: func(_ time.Duration, m *fakeMember) { m.size = 85 << 20 }, want: "fragmented [m0 m1 m2] []", says: "85% of the quota"},
+	"fragmentation that was cured": {misbehave: forATime(func(m *fakeMember) { m.size = 85 << 20 })},
 	"oversized request": {add: func(r *run) {
 		call := r.call(s, history.Request{Put: &history.Put{Key: "k", Value: history.Value{Size: 2 << 20}}})
 		call.Workload = "flood"
 		r.add(&history.Answer{Time: call.Time, Call: call.ID, Outcome: history.Failed, Error: "etcdserver: request is too large"})
 	}, want: "request-too-large [] [flood]", says: "2MiB"},
-	"a queue":                 {ail: spell(func(m *wardMember) { m.pending = 200 }, "m0"), want: "proposals-pending [m0] []"},
-	"slow watcher":            {add: wardWatcher, want: "watch-lagging [] [flood]", says: "6s"},
-	"slow watchers by etcd's": {ail: spell(func(m *wardMember) { m.slowWatchers = 7 }, "m0"), want: "watch-lagging [m0] []"},
+	"a queue":                 {misbehave: forATime(func(m *fakeMember) { m.pending = 200 }, "m0"), want: "proposals-pending [m0] []"},
+	"slow watcher":            {add: addWatcher, want: "watch-lagging [] [flood]", says: "6s"},
+	"slow watchers by etcd's": {misbehave: forATime(func(m *fakeMember) { m.slowWatchers = 7 }, "m0"), want: "watch-lagging [m0] []"},
 	"overload": {add: func(r *run) {
 		for _, op := range r.steady(0, s, 20*ms, history.Completed) {
 			op.Started += 15 * ms
 		}
 	}, want: "harness-overloaded [] []"},
-	"overload that drops operations": {ail: spell(func(m *wardMember) { m.frozen = true }, "m1"), add: func(r *run) {
+	"overload that drops operations": {misbehave: forATime(func(m *fakeMember) { m.frozen = true }, "m1"), add: func(r *run) {
 		r.op(s, 20*s, history.Dropped)
 	}, want: "harness-overloaded [] []", says: "20s behind"},
-	"alarm of corruption": {ail: spell(func(m *wardMember) { m.alarm = "CORRUPT" }), want: "corrupt-alarm [] []"},
+	"alarm of corruption": {misbehave: forATime(func(m *fakeMember) { m.alarm = "CORRUPT" }), want: "corrupt-alarm [] []"},
 	"damaged data": {add: func(r *run) {
 		r.add(&history.Damage{Time: origin, Member: "m1"})
 		r.report.Excused = []checker.Violation{{Property: checker.Durability, Summary: "m1 lacks the key k"}}
@@ -402,9 +402,9 @@ var wardCases = map[string]struct {
 }
 
 func TestFindingsNameTheOneCause(t *testing.T) {
-	for name, c := range wardCases {
+	for name, c := range findingCases {
 		t.Run(name, func(t *testing.T) {
-			r := ward(c.ail)
+			r := fakeCluster(c.misbehave)
 			if c.add != nil {
 				c.add(r)
 			}
@@ -424,19 +424,19 @@ func TestFindingsNameTheOneCause(t *testing.T) {
 }
 
 func TestTwoCausesAreBothNamed(t *testing.T) {
-	result := ward(func(at time.Duration, m *wardMember) {
-		spell(slowSyncs, "m0")(at, m)
+	result := fakeCluster(func(at time.Duration, m *fakeMember) {
+		forATime(slowSyncs, "m0")(at, m)
 		killed("m1")(at, m)
 	}).evaluate(t)
 	want(t, result.Metrics, results.Metrics{"findings": 2, "finding.slow-disk": 1, "finding.member-down": 1})
 }
 
 func TestExpectationsOnFindings(t *testing.T) {
-	r := ward(func(at time.Duration, m *wardMember) {
+	r := fakeCluster(func(at time.Duration, m *fakeMember) {
 		fillUp(at, m)
-		spell(slowSyncs, "m1")(at, m)
+		forATime(slowSyncs, "m1")(at, m)
 	})
-	wardWrites(r, 50)
+	addWrites(r, 50)
 	r.steady(0, s, ms, history.Completed)
 	values := map[history.Expectation]float64{
 		{Metric: "findings"}:                                  2,
@@ -471,12 +471,12 @@ func TestFindingSurvivesJSON(t *testing.T) {
 
 func TestActivityIsCountedFromEtcdsOwnFigures(t *testing.T) {
 	r := newRun(4 * s)
-	pauses := wardHistogram()
+	pauses := fakeHistogram()
 	// The member replays its log at 2s.
 	for i, applied := range []uint64{100, 150, 20, 180} {
 		at := time.Duration(i) * s
 		r.status(at, "m0", history.Status{Applied: applied})
-		pauses = wardObserve(pauses, 20*ms)
+		pauses = observe(pauses, 20*ms)
 		r.scrape(at, "m0", history.Metrics{Keys: new(float64(applied % 160)), LeasesGranted: new(float64(5 * i)), CompactionPause: pauses})
 	}
 	want(t, r.evaluate(t).Metrics, results.Metrics{"raft-entries": 80, "keys.max": 150, "keys.end": 20, "leases-granted": 15, "compaction-pause.max": 0.032})

@@ -11,7 +11,7 @@ import (
 const longQueue, leastScrapes = 50, 3
 
 // sustained is when a gauge was at a level or above for leastScrapes in a row, with its peak.
-func (v *vitals) sustained(watched span, level float64, read func(*scrape) *float64) (when window, peak float64) {
+func (v *health) sustained(watched span, level float64, read func(*scrape) *float64) (when window, peak float64) {
 	count, highest := 0, 0.0
 	for i := range v.scrapes {
 		value := read(&v.scrapes[i])
@@ -30,10 +30,10 @@ func (v *vitals) sustained(watched span, level float64, read func(*scrape) *floa
 }
 
 // unexplained lists a symptom under each cause that explains a part of it, and returns the rest.
-func (q *inquiry) unexplained(when window, symptom string) window {
+func (d *diagnoser) unexplained(when window, symptom string) window {
 	return slices.DeleteFunc(when, func(s span) bool {
 		// A cause that came later did not start it.
-		c := q.explaining(span{s.start, min(s.end, s.start+aftershock)})
+		c := d.explaining(span{s.start, min(s.end, s.start+grace)})
 		if c != nil && c.id != FindingWatchLagging && !slices.Contains(c.symptoms, symptom) {
 			c.explains("%s", symptom)
 		}
@@ -41,28 +41,28 @@ func (q *inquiry) unexplained(when window, symptom string) window {
 	})
 }
 
-func (q *inquiry) proposalsPending() {
+func (d *diagnoser) proposalsPending() {
 	var queued window
-	for _, m := range q.members {
-		when, peak := m.sustained(q.watched, longQueue, func(s *scrape) *float64 { return s.ProposalsPending })
+	for _, m := range d.members {
+		when, peak := m.sustained(d.watched, longQueue, func(s *scrape) *float64 { return s.ProposalsPending })
 		symptom := fmt.Sprintf("up to %s proposals waited on %s", Count.Format(peak), m.Name)
-		if when = q.unexplained(when, symptom); len(when) == 0 {
+		if when = d.unexplained(when, symptom); len(when) == 0 {
 			continue
 		}
-		c := q.raise(FindingProposalsPending)
+		c := d.raise(FindingProposalsPending)
 		c.members, queued = append(c.members, m.Name), queued.with(when...)
-		c.note("%s %s", asSentence(symptom), q.over(when))
+		c.note("%s %s", asSentence(symptom), d.over(when))
 		c.summary = fmt.Sprintf("Writes queue up on %s.", c.who())
 		c.remedy = "No disk, link or member is at fault, so etcd gets more writes than it can apply. Lower the rate, give it more CPU, or move events to an etcd of their own."
 	}
-	if c := q.found(FindingProposalsPending); c != nil {
+	if c := d.found(FindingProposalsPending); c != nil {
 		c.slows = queued
 	}
 }
 
-func (q *inquiry) requestTooLarge() {
-	for _, name := range slices.Sorted(maps.Keys(q.clues.oversized)) {
-		c, refused := q.raise(FindingRequestTooLarge), q.clues.oversized[name]
+func (d *diagnoser) requestTooLarge() {
+	for _, name := range slices.Sorted(maps.Keys(d.signals.oversized)) {
+		c, refused := d.raise(FindingRequestTooLarge), d.signals.oversized[name]
 		c.workloads = append(c.workloads, name)
 		c.note("%s was refused %s, with up to %s: %s", name, timesOf(int(refused.count)), sizeOf(refused.largest), strings.TrimPrefix(refused.message, "etcdserver: "))
 		c.summary = fmt.Sprintf("Writes of %s are too large for etcd.", NamesOf(c.workloads...))

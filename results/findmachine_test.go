@@ -20,7 +20,7 @@ var (
 )
 
 func useCPUs(r *run, use cpuUse) {
-	for n := range int64(wardLength/s) + 1 {
+	for n := range int64(fakeLength/s) + 1 {
 		total := func(each time.Duration) time.Duration { return time.Duration(n) * each }
 		r.add(&history.Usage{
 			Time: origin + total(s), CPU: total(100 * ms),
@@ -36,9 +36,9 @@ func useCPUs(r *run, use cpuUse) {
 }
 
 // crowded is a member on a busy machine, and swamped one that is late for everything there.
-func crowded(_ time.Duration, m *wardMember) { m.queued, m.wakeup = 1.2, ms }
+func crowded(_ time.Duration, m *fakeMember) { m.queued, m.wakeup = 1.2, ms }
 
-func swamped(at time.Duration, m *wardMember) {
+func swamped(at time.Duration, m *fakeMember) {
 	m.queued, m.wakeup = 2.5, 1500*time.Microsecond
 	if at > s {
 		m.ping, m.request, m.commit, m.pending = 80*ms, 300*ms, 45*ms, 300
@@ -46,41 +46,41 @@ func swamped(at time.Duration, m *wardMember) {
 	}
 }
 
-func crowdedAnd(change func(*wardMember), names ...string) func(time.Duration, *wardMember) {
-	return func(at time.Duration, m *wardMember) {
+func crowdedAnd(change func(*fakeMember), names ...string) func(time.Duration, *fakeMember) {
+	return func(at time.Duration, m *fakeMember) {
 		crowded(at, m)
-		spell(change, names...)(at, m)
+		forATime(change, names...)(at, m)
 	}
 }
 
 func TestWhoseLimitItWas(t *testing.T) {
 	always := func(took time.Duration) func(*run) {
-		return func(r *run) { r.steady(0, wardLength, took, history.Completed) }
+		return func(r *run) { r.steady(0, fakeLength, took, history.Completed) }
 	}
 	slowInTheSpell := func(r *run) {
 		r.steady(0, 10*s, 15*ms, history.Completed)
 		r.steady(10*s, 16*s, 2*s, history.Completed)
-		r.steady(16*s, wardLength, 15*ms, history.Completed)
+		r.steady(16*s, fakeLength, 15*ms, history.Completed)
 		r.expect(history.Expectation{Metric: "latency.p99", Max: new(1.0)})
 	}
 	for name, c := range map[string]struct {
-		use  cpuUse
-		ail  func(time.Duration, *wardMember)
-		load func(*run)
+		use       cpuUse
+		misbehave func(time.Duration, *fakeMember)
+		load      func(*run)
 		// want has each finding with its members, and says a part of the text of the last.
 		want, says string
 	}{
-		"busy, and nothing is slow": {use: busyMachine, ail: crowded, load: always(15 * ms)},
-		"busy, with a tail of slow syncs": {use: busyMachine, load: always(15 * ms), ail: func(at time.Duration, m *wardMember) {
+		"busy, and nothing is slow": {use: busyMachine, misbehave: crowded, load: always(15 * ms)},
+		"busy, with a tail of slow syncs": {use: busyMachine, load: always(15 * ms), misbehave: func(at time.Duration, m *fakeMember) {
 			crowded(at, m)
 			m.syncs[0] = 40 * ms
 		}},
-		"etcd starves with us": {use: busyMachine, ail: swamped, load: always(2 * s), want: "machine-overloaded[]", says: "90%"},
-		"a strict limit": {use: busyMachine, ail: crowded, load: func(r *run) {
+		"etcd starves with us": {use: busyMachine, misbehave: swamped, load: always(2 * s), want: "machine-overloaded[]", says: "90%"},
+		"a strict limit": {use: busyMachine, misbehave: crowded, load: func(r *run) {
 			always(30 * ms)(r)
 			r.expect(history.Expectation{Metric: "latency.p99", Max: new(0.02)})
 		}, want: "machine-overloaded[]", says: "latency.p99"},
-		"a closed loop": {use: busyMachine, ail: crowded, load: func(r *run) {
+		"a closed loop": {use: busyMachine, misbehave: crowded, load: func(r *run) {
 			always(15 * ms)(r)
 			r.header.Workloads[0].Clients = 8
 		}, want: "machine-overloaded[]", says: "closed-loop"},
@@ -92,28 +92,28 @@ func TestWhoseLimitItWas(t *testing.T) {
 			use:  cpuUse{own: 500 * ms, idle: 1500 * ms, throttled: 700 * ms, waited: 5 * ms, wakeup: ms / 50},
 			load: always(s), want: "machine-overloaded[]", says: "cgroup",
 		},
-		"etcd uses up the CPUs by itself": {use: usedUpByUs, load: always(2 * s), ail: func(at time.Duration, m *wardMember) {
+		"etcd uses up the CPUs by itself": {use: usedUpByUs, load: always(2 * s), misbehave: func(at time.Duration, m *fakeMember) {
 			crowded(at, m)
 			m.pending = 300
 		}, want: "proposals-pending[m0 m1 m2]"},
-		"a slow disk on a busy machine": {use: busyMachine, load: slowInTheSpell, ail: crowdedAnd(func(m *wardMember) {
+		"a slow disk on a busy machine": {use: busyMachine, load: slowInTheSpell, misbehave: crowdedAnd(func(m *fakeMember) {
 			m.syncs = []time.Duration{60 * ms, 60 * ms}
 		}, "m1"), want: "slow-disk[m1]"},
-		"a barely slow imitated disk on a busy machine": {use: busyMachine, load: always(15 * ms), ail: crowdedAnd(func(m *wardMember) {
+		"a barely slow imitated disk on a busy machine": {use: busyMachine, load: always(15 * ms), misbehave: crowdedAnd(func(m *fakeMember) {
 			m.syncs, m.held = slices.Repeat([]time.Duration{20 * ms}, 10), 16*ms
 		}, "m1"), want: "slow-disk[m1]"},
 		"a pause on a busy machine": {
-			use: busyMachine, load: slowInTheSpell, ail: crowdedAnd(func(m *wardMember) { m.frozen = true }, "m1"),
+			use: busyMachine, load: slowInTheSpell, misbehave: crowdedAnd(func(m *fakeMember) { m.frozen = true }, "m1"),
 			want: "member-unresponsive[m1]",
 		},
 		"a CPU limit on a busy machine": {
-			use: busyMachine, load: slowInTheSpell, ail: crowdedAnd(func(m *wardMember) { m.ping, m.queued = 70*ms, 0.5 }, "m1"),
+			use: busyMachine, load: slowInTheSpell, misbehave: crowdedAnd(func(m *fakeMember) { m.ping, m.queued = 70*ms, 0.5 }, "m1"),
 			want: "cpu-starved[m1]",
 		},
-		"a CPU limit on a swamped machine": {use: busyMachine, load: slowInTheSpell, ail: func(at time.Duration, m *wardMember) {
-			crowdedAnd(func(m *wardMember) { m.ping, m.queued, m.stopped = 24*ms, 1.5, true }, "m1")(at, m)
+		"a CPU limit on a swamped machine": {use: busyMachine, load: slowInTheSpell, misbehave: func(at time.Duration, m *fakeMember) {
+			crowdedAnd(func(m *fakeMember) { m.ping, m.queued, m.stopped = 24*ms, 1.5, true }, "m1")(at, m)
 		}, want: "cpu-starved[m1]"},
-		"a member with hardly any CPU on a busy machine": {use: busyMachine, load: slowInTheSpell, ail: func(at time.Duration, m *wardMember) {
+		"a member with hardly any CPU on a busy machine": {use: busyMachine, load: slowInTheSpell, misbehave: func(at time.Duration, m *fakeMember) {
 			if crowded(at, m); 10*s <= at && at <= 18*s && m.name == "m1" {
 				m.ping, m.queued, m.blocked, m.syncs = 200*ms, 0.3, at%(2*s) != 0, []time.Duration{99 * ms}
 			}
@@ -124,7 +124,7 @@ func TestWhoseLimitItWas(t *testing.T) {
 		}},
 	} {
 		t.Run(name, func(t *testing.T) {
-			r := ward(c.ail)
+			r := fakeCluster(c.misbehave)
 			useCPUs(r, c.use)
 			c.load(r)
 			result := r.evaluate(t)
@@ -141,7 +141,7 @@ func TestWhoseLimitItWas(t *testing.T) {
 }
 
 func TestSyncsThatTheMachineMayHaveSlowedClearNoDisk(t *testing.T) {
-	r := loadedWard(swamped)
+	r := loadedCluster(swamped)
 	useCPUs(r, busyMachine)
 	result := r.evaluate(t)
 	wantAbsent(t, result.Metrics, "finding.slow-disk")

@@ -14,9 +14,9 @@ import (
 // needs is what must have been measured before a finding that was not raised reads 0.
 // The whole run needs it of every member and workload. A nil part asks for nothing.
 type needs struct {
-	run      func(*inquiry) gap
-	member   func(*inquiry, *vitals) gap
-	workload func(*inquiry, *workload) gap
+	run      func(*diagnoser) gap
+	member   func(*diagnoser, *health) gap
+	workload func(*diagnoser, *workload) gap
 }
 
 // A gap says why a finding is not judged. That of a member or workload has a %s for the names.
@@ -45,36 +45,36 @@ func (g gap) of(names ...string) gap {
 	return gap(fmt.Sprintf(string(g), NamesOf(names...)))
 }
 
-// names says whether a finding was raised, and names the workload or member if one is given.
-func (q *inquiry) names(id FindingID, workload, member string) bool {
-	c := q.found(id)
+// raisedFor says whether a finding was raised, and raisedFor the workload or member if one is given.
+func (d *diagnoser) raisedFor(id FindingID, workload, member string) bool {
+	c := d.found(id)
 	return c != nil && (workload == "" || slices.Contains(c.workloads, workload)) &&
 		(member == "" || slices.Contains(c.members, member))
 }
 
 // gapOf says what a finding lacks for a workload, a member, or with neither given the run.
-func (q *inquiry) gapOf(kind findingKind, workload, member string) gap {
+func (d *diagnoser) gapOf(kind findingKind, workload, member string) gap {
 	if kind.run != nil {
-		if g := kind.run(q); g == inapplicable || g != judged && q.found(kind.id) == nil {
+		if g := kind.run(d); g == inapplicable || g != judged && d.found(kind.id) == nil {
 			return g
 		}
 	}
-	m, w := q.member(member), q.traffic.byName[workload]
+	m, w := d.member(member), d.traffic.byName[workload]
 	switch {
 	case member != "" && m == nil:
 		return inapplicable
 	case m != nil && kind.member != nil:
-		return kind.member(q, m).of(member)
+		return kind.member(d, m).of(member)
 	case w != nil && kind.workload != nil:
-		return kind.workload(q, w).of(workload)
-	case (m != nil || w != nil) && q.found(kind.id) != nil:
+		return kind.workload(d, w).of(workload)
+	case (m != nil || w != nil) && d.found(kind.id) != nil:
 		return judged
 	}
-	return q.gapOfAll(kind.needs)
+	return d.gapOfAll(kind.needs)
 }
 
 // gapOfAll passes over a member that the run itself kept away, unless no other is left.
-func (q *inquiry) gapOfAll(n needs) gap {
+func (d *diagnoser) gapOfAll(n needs) gap {
 	var order []gap
 	lacking, applies := map[gap][]string{}, n.member == nil && n.workload == nil
 	note := func(g gap, name string) {
@@ -86,18 +86,18 @@ func (q *inquiry) gapOfAll(n needs) gap {
 		}
 		lacking[g] = append(lacking[g], name)
 	}
-	members := slices.DeleteFunc(slices.Clone(q.members), q.keptAway)
+	members := slices.DeleteFunc(slices.Clone(d.members), d.keptAway)
 	if len(members) == 0 {
-		members = q.members
+		members = d.members
 	}
 	if n.member != nil {
 		for _, m := range members {
-			note(n.member(q, m), m.Name)
+			note(n.member(d, m), m.Name)
 		}
 	}
 	if n.workload != nil {
-		for _, w := range q.traffic.workloads {
-			note(n.workload(q, w), w.Name)
+		for _, w := range d.traffic.workloads {
+			note(n.workload(d, w), w.Name)
 		}
 	}
 	var reasons []string
@@ -109,19 +109,19 @@ func (q *inquiry) gapOfAll(n needs) gap {
 
 // keptAway says whether a member spent most of the time outside the cluster, or down where
 // the run controls that. If it was not meant to be down, another finding says so.
-func (q *inquiry) keptAway(m *vitals) bool {
+func (d *diagnoser) keptAway(m *health) bool {
 	away := m.outside
-	if !q.line.remote() {
+	if !d.line.remote() {
 		away = away.with(m.gone()...)
 	}
-	return 2*away.within(q.watched).length() > q.watched.length()
+	return 2*away.within(d.watched).length() > d.watched.length()
 }
 
 // unjudged also lists a finding that was raised for one member and not judged for another.
-func (q *inquiry) unjudged() []UnjudgedFinding {
+func (d *diagnoser) unjudged() []UnjudgedFinding {
 	all := []UnjudgedFinding{}
 	for _, kind := range findingKinds {
-		if g := q.gapOf(kind, "", ""); g != judged && g != inapplicable {
+		if g := d.gapOf(kind, "", ""); g != judged && g != inapplicable {
 			all = append(all, UnjudgedFinding{kind.id, string(g)})
 		}
 	}
@@ -129,7 +129,7 @@ func (q *inquiry) unjudged() []UnjudgedFinding {
 }
 
 // followed says whether readings cover at least half of the time in which a member answered.
-func followed[S sample](q *inquiry, m *vitals, samples []S, has func(*S) bool) bool {
+func followed[S sample](d *diagnoser, m *health, samples []S, has func(*S) bool) bool {
 	// A member gets three seconds to answer, and is asked each second.
 	const longestGap = 5 * time.Second
 	var seen time.Duration
@@ -139,77 +139,79 @@ func followed[S sample](q *inquiry, m *vitals, samples []S, has func(*S) bool) b
 			continue
 		}
 		if last != nil && samples[i].when()-(*last).when() <= longestGap {
-			seen += span{max((*last).when(), q.watched.start), min(samples[i].when(), q.watched.end)}.length()
+			seen += span{max((*last).when(), d.watched.start), min(samples[i].when(), d.watched.end)}.length()
 		}
 		last = &samples[i]
 	}
 	// Up to a second may lie beyond the last reading.
-	answering := q.watched.length() - m.silent.with(m.outside...).within(q.watched).length() - time.Second
+	answering := d.watched.length() - m.silent.with(m.outside...).within(d.watched).length() - time.Second
 	return seen > 0 && 2*seen >= answering
 }
 
-func (q *inquiry) scraped(m *vitals, read func(*scrape) *float64) bool {
-	return followed(q, m, m.scrapes, func(s *scrape) bool { return read(s) != nil })
+func (d *diagnoser) scraped(m *health, read func(*scrape) *float64) bool {
+	return followed(d, m, m.scrapes, func(s *scrape) bool { return read(s) != nil })
 }
 
-func (q *inquiry) polled(m *vitals) bool {
-	return followed(q, m, m.views, func(*view) bool { return true })
+func (d *diagnoser) polled(m *health) bool {
+	return followed(d, m, m.views, func(*view) bool { return true })
 }
 
-func needVerdict(q *inquiry) gap {
-	verdict := q.traffic.checked.Verdict
-	return unless(len(q.line.damages) == 0 || verdict != checker.Unknown && verdict != checker.Skipped,
+func needVerdict(d *diagnoser) gap {
+	verdict := d.traffic.checked.Verdict
+	return unless(len(d.line.damages) == 0 || verdict != checker.Unknown && verdict != checker.Skipped,
 		"the check gave no verdict")
 }
 
-func needAlarms(q *inquiry) gap {
-	return unless(len(q.line.statuses) > 0, "only a member's status tells of alarms, and none was read")
+func needAlarms(d *diagnoser) gap {
+	return unless(len(d.line.statuses) > 0, "only a member's status tells of alarms, and none was read")
 }
 
-func needAlarmsOrWrites(q *inquiry) gap {
-	wrote := slices.ContainsFunc(q.traffic.workloads, func(w *workload) bool { return w.tallies[wholeRun].writes > 0 })
-	return unless(wrote, needAlarms(q))
+func needAlarmsOrWrites(d *diagnoser) gap {
+	wrote := slices.ContainsFunc(d.traffic.workloads, func(w *workload) bool { return w.tallies[wholeRun].writes > 0 })
+	return unless(wrote, needAlarms(d))
 }
 
-func needRestore(q *inquiry) gap {
-	restores := q.traffic.checked.Restores
-	if len(restores) == 0 && len(q.line.restores) == 0 {
+func needRestore(d *diagnoser) gap {
+	restores := d.traffic.checked.Restores
+	if len(restores) == 0 && len(d.line.restores) == 0 {
 		return inapplicable
 	}
 	partial := slices.ContainsFunc(restores, func(r checker.RestoreReport) bool { return r.Partial })
 	return unless(len(restores) > 0 && !partial, "the watchers were not checked after the restore")
 }
 
-func needLeadership(q *inquiry) gap {
-	return unless(slices.ContainsFunc(q.members, q.polled), "no member's status was read for long enough")
+func needLeadership(d *diagnoser) gap {
+	return unless(slices.ContainsFunc(d.members, d.polled), "no member's status was read for long enough")
 }
 
-func needReadiness(q *inquiry) gap {
+func needReadiness(d *diagnoser) gap {
 	// The probes, and so the checks of /readyz, belong to the main cluster alone.
-	if q.line.controlPlane == nil || q.line.header.SplitEvents && len(q.line.readiness) == 0 {
+	if d.line.controlPlane == nil || d.line.header.SplitEvents && len(d.line.readiness) == 0 {
 		return inapplicable
 	}
-	return unless(len(q.line.readiness) > 0, "/readyz was never read")
+	return unless(len(d.line.readiness) > 0, "/readyz was never read")
 }
 
-func needStarts(q *inquiry, m *vitals) gap {
-	return unless(len(m.starts) > 0 || q.scraped(m, func(s *scrape) *float64 { return s.ProcessStart }), noMetrics)
+func needStarts(d *diagnoser, m *health) gap {
+	return unless(len(m.starts) > 0 || d.scraped(m, func(s *scrape) *float64 { return s.ProcessStart }), noMetrics)
 }
 
-func (q *inquiry) seesDisk(m *vitals) bool {
-	return followed(q, m, m.scrapes, func(s *scrape) bool { return s.WALFsync != nil })
+func (d *diagnoser) seesDisk(m *health) bool {
+	return followed(d, m, m.scrapes, func(s *scrape) bool { return s.WALFsync != nil })
 }
 
-func needSyncs(q *inquiry, m *vitals) gap { return cmp.Or(unless(q.seesDisk(m), noMetrics), m.diskGap) }
+func needSyncs(d *diagnoser, m *health) gap {
+	return cmp.Or(unless(d.seesDisk(m), noMetrics), m.diskGap)
+}
 
-func needRoundTrips(q *inquiry, m *vitals) gap {
-	if len(q.members) == 1 && len(q.traffic.workloads) == 0 {
+func needRoundTrips(d *diagnoser, m *health) gap {
+	if len(d.members) == 1 && len(d.traffic.workloads) == 0 {
 		return inapplicable
 	}
-	for at, took := range q.clues.quickest {
+	for at, took := range d.signals.quickest {
 		through := at.member == "" || at.member == m.Name
-		if through && newWindow(q.watched).overlaps(span{at.start, at.start + time.Second}) &&
-			took-q.distanceTo(at.member) < slowFloor {
+		if through && newWindow(d.watched).overlaps(span{at.start, at.start + time.Second}) &&
+			took-d.distanceTo(at.member) < slowFloor {
 			return judged
 		}
 	}
@@ -217,70 +219,70 @@ func needRoundTrips(q *inquiry, m *vitals) gap {
 		"no quick request went through %s, and etcd gave no clear reading of a link, which it times every 30s")
 }
 
-func needPolls(q *inquiry, m *vitals) gap { return unless(q.polled(m), noStatuses) }
+func needPolls(d *diagnoser, m *health) gap { return unless(d.polled(m), noStatuses) }
 
-func needPings(q *inquiry, m *vitals) gap {
+func needPings(d *diagnoser, m *health) gap {
 	return cmp.Or(
-		unless(followed(q, m, m.statuses, func(s *status) bool { return s.Ping > 0 }), noStatuses),
-		unless(!m.unclearStrain,
+		unless(followed(d, m, m.statuses, func(s *status) bool { return s.Ping > 0 }), noStatuses),
+		unless(!m.unclearLateness,
 			"pings of %s were often late, which may be down to a member's CPU, to this machine's or to the way between"))
 }
 
-func needDefragmentations(q *inquiry, m *vitals) gap {
-	return unless(q.scraped(m, func(s *scrape) *float64 { return cmp.Or(s.Defragmenting, s.DefragSeconds) }), noMetrics)
+func needDefragmentations(d *diagnoser, m *health) gap {
+	return unless(d.scraped(m, func(s *scrape) *float64 { return cmp.Or(s.Defragmenting, s.DefragSeconds) }), noMetrics)
 }
 
-func needRequests(_ *inquiry, w *workload) gap {
+func needRequests(_ *diagnoser, w *workload) gap {
 	sum := &w.tallies[wholeRun]
 	return unless(sum.calls > 0 || sum.due.all > 0, inapplicable)
 }
 
-func needQuota(q *inquiry) gap { return unless(q.line.cluster.Quota > 0, "the quota is not known") }
+func needQuota(d *diagnoser) gap { return unless(d.line.cluster.Quota > 0, "the quota is not known") }
 
-func needSize(q *inquiry, m *vitals) gap {
-	end, seen := m.viewAt(q.watched.end)
-	return cmp.Or(needPolls(q, m), unless(seen && end.size > 0, "the size of the database of %s was not read"))
+func needSize(d *diagnoser, m *health) gap {
+	end, seen := m.viewAt(d.watched.end)
+	return cmp.Or(needPolls(d, m), unless(seen && end.size > 0, "the size of the database of %s was not read"))
 }
 
-func needProposals(q *inquiry, m *vitals) gap {
-	return q.needSustained(m, func(s *scrape) *float64 { return s.ProposalsPending })
+func needProposals(d *diagnoser, m *health) gap {
+	return d.needSustained(m, func(s *scrape) *float64 { return s.ProposalsPending })
 }
 
-func needSlowWatchers(q *inquiry, m *vitals) gap {
-	return q.needSustained(m, func(s *scrape) *float64 { return s.SlowWatchers })
+func needSlowWatchers(d *diagnoser, m *health) gap {
+	return d.needSustained(m, func(s *scrape) *float64 { return s.SlowWatchers })
 }
 
 // needSustained asks for as many readings as it takes to raise the finding, unless all were zero.
-func (q *inquiry) needSustained(m *vitals, read func(*scrape) *float64) gap {
+func (d *diagnoser) needSustained(m *health, read func(*scrape) *float64) gap {
 	readings, highest := 0, 0.0
 	for i := range m.scrapes {
-		if value := read(&m.scrapes[i]); value != nil && q.watched.contains(m.scrapes[i].time) {
+		if value := read(&m.scrapes[i]); value != nil && d.watched.contains(m.scrapes[i].time) {
 			readings, highest = readings+1, max(highest, *value)
 		}
 	}
-	return unless(q.scraped(m, read) && (readings >= leastScrapes || highest == 0), noMetrics)
+	return unless(d.scraped(m, read) && (readings >= leastScrapes || highest == 0), noMetrics)
 }
 
 // needWatchers allows for the watchers of others on a shared cluster.
-func needWatchers(q *inquiry) gap {
-	return unless(q.line.cluster.Shared || q.line.controlPlane != nil || len(q.clues.arrears.events) > 0, inapplicable)
+func needWatchers(d *diagnoser) gap {
+	return unless(d.line.cluster.Shared || d.line.controlPlane != nil || len(d.signals.backlog.events) > 0, inapplicable)
 }
 
-func needEvents(q *inquiry, w *workload) gap {
-	events, watches := q.clues.arrears.events[w.Name]
+func needEvents(d *diagnoser, w *workload) gap {
+	events, watches := d.signals.backlog.events[w.Name]
 	if !watches {
 		return inapplicable
 	}
 	return unless(events > 0, "no event reached the watchers of %s")
 }
 
-func needHost(q *inquiry) gap { return cmp.Or(needLag(q), q.hostGap) }
+func needHost(d *diagnoser) gap { return cmp.Or(needLag(d), d.hostGap) }
 
-func needLag(q *inquiry) gap {
-	if len(q.traffic.workloads) == 0 {
+func needLag(d *diagnoser) gap {
+	if len(d.traffic.workloads) == 0 {
 		return inapplicable
 	}
-	due := slices.ContainsFunc(q.traffic.workloads, func(w *workload) bool { return w.tallies[wholeRun].due.all > 0 })
+	due := slices.ContainsFunc(d.traffic.workloads, func(w *workload) bool { return w.tallies[wholeRun].due.all > 0 })
 	return unless(due, "no operation came due")
 }
 

@@ -23,14 +23,14 @@ func unjudged(result *results.Result) (ids []string) {
 	return ids
 }
 
-func loadedWard(ail func(time.Duration, *wardMember)) *run {
-	r := ward(ail)
-	r.steady(0, wardLength, 3*ms, history.Completed)
+func loadedCluster(misbehave func(time.Duration, *fakeMember)) *run {
+	r := fakeCluster(misbehave)
+	r.steady(0, fakeLength, 3*ms, history.Completed)
 	return r
 }
 
 func TestAWellMeasuredRunIsJudgedInFull(t *testing.T) {
-	r := loadedWard(nil)
+	r := loadedCluster(nil)
 	useCPUs(r, idleMachine)
 	result := r.evaluate(t)
 	inapplicable := []string{"finding.stale-watchers", "finding.ready-but-failing", "finding.watch-lagging"}
@@ -58,8 +58,8 @@ func TestNothingMeasuredClearsNothing(t *testing.T) {
 }
 
 func TestWhatEachFindingNeeds(t *testing.T) {
-	onM1 := func(change func(time.Duration, *wardMember)) func(time.Duration, *wardMember) {
-		return func(at time.Duration, m *wardMember) {
+	onM1 := func(change func(time.Duration, *fakeMember)) func(time.Duration, *fakeMember) {
+		return func(at time.Duration, m *fakeMember) {
 			if m.name == "m1" {
 				change(at, m)
 			}
@@ -67,24 +67,24 @@ func TestWhatEachFindingNeeds(t *testing.T) {
 	}
 	const ofMetrics = "crash-loop slow-disk defrag-stall proposals-pending"
 	for name, c := range map[string]struct {
-		ail  func(time.Duration, *wardMember)
-		add  func(*run)
-		want string
+		misbehave func(time.Duration, *fakeMember)
+		add       func(*run)
+		want      string
 	}{
-		"one member never scraped": {ail: onM1(func(_ time.Duration, m *wardMember) { m.unscraped = true }), want: ofMetrics},
+		"one member never scraped": {misbehave: onM1(func(_ time.Duration, m *fakeMember) { m.unscraped = true }), want: ofMetrics},
 		"one scraped only at first": {
-			ail: onM1(func(at time.Duration, m *wardMember) { m.unscraped = at > 5*s }), want: ofMetrics,
+			misbehave: onM1(func(at time.Duration, m *fakeMember) { m.unscraped = at > 5*s }), want: ofMetrics,
 		},
 		"one with few syncs": {
-			ail: onM1(func(_ time.Duration, m *wardMember) { m.syncs, m.hung = nil, true }), want: "slow-disk",
+			misbehave: onM1(func(_ time.Duration, m *fakeMember) { m.syncs, m.hung = nil, true }), want: "slow-disk",
 		},
-		"a follower whose sync may hang": {ail: onM1(func(at time.Duration, m *wardMember) {
+		"a follower whose sync may hang": {misbehave: onM1(func(at time.Duration, m *fakeMember) {
 			if at > 20*s {
 				m.syncs, m.stuck = nil, true
 			}
 		}), want: "slow-disk"},
-		"one that the run stopped": {ail: onM1(func(at time.Duration, m *wardMember) { m.frozen = at > 400*ms })},
-		"no pings":                 {ail: onM1(func(_ time.Duration, m *wardMember) { m.ping = 0 }), want: "cpu-starved"},
+		"one that the run stopped": {misbehave: onM1(func(at time.Duration, m *fakeMember) { m.frozen = at > 400*ms })},
+		"no pings":                 {misbehave: onM1(func(_ time.Duration, m *fakeMember) { m.ping = 0 }), want: "cpu-starved"},
 		"no quota":                 {add: func(r *run) { r.cluster.Quota = 0 }, want: "quota-approaching"},
 		"damage without a verdict": {add: func(r *run) {
 			r.add(&history.Damage{Time: origin, Member: "m1"})
@@ -99,7 +99,7 @@ func TestWhatEachFindingNeeds(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			r := loadedWard(c.ail)
+			r := loadedCluster(c.misbehave)
 			if c.add != nil {
 				c.add(r)
 			}
@@ -118,9 +118,9 @@ func TestWhatEachFindingNeeds(t *testing.T) {
 }
 
 func TestMembersAreJudgedOneByOne(t *testing.T) {
-	r := loadedWard(func(at time.Duration, m *wardMember) {
+	r := loadedCluster(func(at time.Duration, m *fakeMember) {
 		m.unscraped = m.name == "m2"
-		spell(slowSyncs, "m1")(at, m)
+		forATime(slowSyncs, "m1")(at, m)
 	})
 	result := r.evaluate(t)
 	members := result.Cluster.Members

@@ -21,12 +21,12 @@ const (
 	leastSlowSeconds = 3
 )
 
-// slowNetwork has two witnesses. etcd reads its peers' round trips only every 30 s, and
+// slowNetwork has two sources. etcd reads its peers' round trips only every 30 s, and
 // smooths them, so a short spell shows only in the requests.
-func (q *inquiry) slowNetwork() {
-	suspects := q.slowLinks()
-	q.slowRequests()
-	c := q.found(FindingSlowNetwork)
+func (d *diagnoser) slowNetwork() {
+	suspects := d.slowLinks()
+	d.slowRequests()
+	c := d.found(FindingSlowNetwork)
 	if c == nil {
 		return
 	}
@@ -41,7 +41,7 @@ func (q *inquiry) slowNetwork() {
 }
 
 // tripTo returns a member's worst reading of the round trip to a peer, and when it was taken.
-func (v *vitals) tripTo(peer *vitals, watched span) (worst time.Duration, when span, found bool) {
+func (v *health) tripTo(peer *health, watched span) (worst time.Duration, when span, found bool) {
 	var before history.PeerTrips
 	for i, s := range v.scrapes {
 		var now history.PeerTrips
@@ -63,23 +63,23 @@ func (v *vitals) tripTo(peer *vitals, watched span) (worst time.Duration, when s
 
 // slowLinks returns the member that all slow links share, or else all their ends. A link
 // must be slow from both ends, since a member that stood still earlier is slow only to its peers.
-func (q *inquiry) slowLinks() []string {
+func (d *diagnoser) slowLinks() []string {
 	ends, links := map[string]int{}, 0
-	for i, a := range q.members {
-		for _, b := range q.members[i+1:] {
-			there, when, foundThere := a.tripTo(b, q.watched)
-			back, _, foundBack := b.tripTo(a, q.watched)
+	for i, a := range d.members {
+		for _, b := range d.members[i+1:] {
+			there, when, foundThere := a.tripTo(b, d.watched)
+			back, _, foundBack := b.tripTo(a, d.watched)
 			trip := min(there, back)
 			if foundThere && foundBack && trip < slowTrip {
 				a.linkRead, b.linkRead = true, true
 			}
 			before := when.widened(30*time.Second, 0)
-			wait := max(q.waitForCPU(before), wakeupsPerRequest*q.memberDelay(nil, before))
-			if trip-wait < slowTrip || q.wasHeld(a, when.end) || q.wasHeld(b, when.end) {
+			wait := max(d.waitForCPU(before), wakeupsPerRequest*d.memberDelay(nil, before))
+			if trip-wait < slowTrip || d.wasHeld(a, when.end) || d.wasHeld(b, when.end) {
 				continue
 			}
 			a.linkRead, b.linkRead = true, true
-			c := q.raise(FindingSlowNetwork)
+			c := d.raise(FindingSlowNetwork)
 			c.note("etcd measured a round trip of %s between %s and %s (limit %s)", lengthOf(trip), a.Name, b.Name, lengthOf(slowTrip))
 			// A reading is an average over about the time since the last.
 			c.slowedBy(trip, when.widened(30*time.Second, 30*time.Second))
@@ -98,15 +98,15 @@ func (q *inquiry) slowLinks() []string {
 
 // wasHeld says whether a member stood still or was cut off before a time. A probe that
 // waited for it stays in etcd's average for minutes, and a cut takes a moment to show.
-func (q *inquiry) wasHeld(m *vitals, before time.Duration) bool {
+func (d *diagnoser) wasHeld(m *health, before time.Duration) bool {
 	const memory = 3 * time.Minute
-	apart := m.leaderless.with(q.leftBehind(m)...).atLeast(leastSilence / 2)
-	return apart.with(m.gone()...).with(m.starved...).overlaps(span{before - memory, before + aftershock})
+	apart := m.leaderless.with(d.leftBehind(m)...).atLeast(leastSilence / 2)
+	return apart.with(m.gone()...).with(m.starved...).overlaps(span{before - memory, before + grace})
 }
 
 // waitForCPU is what a busy machine may have added to an exchange between members.
-func (q *inquiry) waitForCPU(s span) (wait time.Duration) {
-	for _, m := range q.members {
+func (d *diagnoser) waitForCPU(s span) (wait time.Duration) {
+	for _, m := range d.members {
 		late, _ := m.lateness(s)
 		wait = max(wait, 2*late)
 	}
@@ -121,29 +121,29 @@ func (c *cause) slowedBy(trip time.Duration, s span) {
 
 // slowRequests finds the stretches in which even the quickest request through a member
 // was slow, while no disk, CPU or queue held it.
-func (q *inquiry) slowRequests() {
-	seconds := slices.SortedFunc(maps.Keys(q.clues.quickest), func(a, b memberSecond) int {
+func (d *diagnoser) slowRequests() {
+	seconds := slices.SortedFunc(maps.Keys(d.signals.quickest), func(a, b memberSecond) int {
 		return cmp.Or(cmp.Compare(a.member, b.member), cmp.Compare(a.start, b.start))
 	})
 	var disks [][]interval
-	for _, m := range q.members {
+	for _, m := range d.members {
 		for _, gauge := range diskGauges {
 			disks = append(disks, m.intervals(gauge.read))
 		}
 	}
-	troubled := q.troubled()
+	troubled := d.troubled()
 	slow, floors := map[string]window{}, map[string][]time.Duration{}
 	for _, at := range seconds {
-		floor, second := q.clues.quickest[at], span{at.start, at.start + time.Second}
-		if floor < slowFloor || !q.watched.contains(at.start) || troubled.overlaps(second.widened(time.Second, floor)) {
+		floor, second := d.signals.quickest[at], span{at.start, at.start + time.Second}
+		if floor < slowFloor || !d.watched.contains(at.start) || troubled.overlaps(second.widened(time.Second, floor)) {
 			continue
 		}
 		disk, timed := slowestMean(disks, second.widened(0, floor))
 		// A request waits for the sync under way and then its own, on two members. Behind
 		// a disk that is slow by itself, a queue makes that any number.
-		wait := max(q.waitForCPU(second), wakeupsPerSync*q.wakeupDelay(nil, second))
-		if timed && disk < slowFloor && floor-4*disk-q.distanceTo(at.member)-wait >= slowFloor &&
-			!q.busy(at.member, second) {
+		wait := max(d.waitForCPU(second), wakeupsPerSync*d.wakeupDelay(nil, second))
+		if timed && disk < slowFloor && floor-4*disk-d.distanceTo(at.member)-wait >= slowFloor &&
+			!d.busy(at.member, second) {
 			slow[at.member], floors[at.member] = slow[at.member].with(second), append(floors[at.member], floor)
 		}
 	}
@@ -152,29 +152,29 @@ func (q *inquiry) slowRequests() {
 		if when.length() < leastSlowSeconds*time.Second {
 			continue
 		}
-		c, floor := q.raise(FindingSlowNetwork), slices.Min(floors[name])
+		c, floor := d.raise(FindingSlowNetwork), slices.Min(floors[name])
 		c.members = append(c.members, name)
 		c.note("No request through %s took less than %s %s, while disks and CPUs kept up",
-			cmp.Or(name, "any member"), lengthOf(floor), q.over(when))
+			cmp.Or(name, "any member"), lengthOf(floor), d.over(when))
 		for _, s := range when {
-			c.slowedBy(floor/2, s.widened(aftershock, 0))
+			c.slowedBy(floor/2, s.widened(grace, 0))
 		}
 	}
 }
 
 // troubled is when requests had another reason to be slow.
-func (q *inquiry) troubled() window {
+func (d *diagnoser) troubled() window {
 	var all window
-	for _, e := range q.elections {
+	for _, e := range d.elections {
 		all = append(all, e.span)
 	}
-	for _, c := range q.causes {
+	for _, c := range d.causes {
 		if c.id != FindingSlowNetwork {
 			all = append(all, c.stops...)
 		}
 	}
-	for _, m := range q.members {
-		all = slices.Concat(all, m.silent, m.starved, m.crowdedOut, m.defragmenting, m.leaderless)
+	for _, m := range d.members {
+		all = slices.Concat(all, m.silent, m.starved, m.contended, m.defragmenting, m.leaderless)
 	}
 	return newWindow(all...)
 }
@@ -191,23 +191,23 @@ func slowestMean(series [][]interval, s span) (slowest time.Duration, found bool
 }
 
 // distanceTo is the harness's own round trip to a member, or to the furthest.
-func (q *inquiry) distanceTo(name string) (distance time.Duration) {
-	for _, m := range q.members {
+func (d *diagnoser) distanceTo(name string) (distance time.Duration) {
+	for _, m := range d.members {
 		if name == "" || m.Name == name {
-			distance = max(distance, m.nearest)
+			distance = max(distance, m.quickestPing)
 		}
 	}
 	return distance
 }
 
 // busy says whether work of etcd's own can have queued the requests through a member.
-func (q *inquiry) busy(name string, s span) bool {
+func (d *diagnoser) busy(name string, s span) bool {
 	// A member's raft loop and its applying each run on one CPU.
 	const fullCPU = 0.6
 	w := newWindow(s)
 	var all float64
-	for _, m := range q.members {
-		near := observations{statuses: samplesAround(m.statuses, s), scrapes: samplesAround(m.scrapes, s), starts: m.starts}
+	for _, m := range d.members {
+		near := samples{statuses: samplesAround(m.statuses, s), scrapes: samplesAround(m.scrapes, s), starts: m.starts}
 		cpu, _ := near.growth(w, func(s *scrape) *float64 { return s.CPUSeconds })
 		all += cpu
 		seen, behind := 0, 0
@@ -220,6 +220,6 @@ func (q *inquiry) busy(name string, s span) bool {
 			return true
 		}
 	}
-	cpus := q.line.header.Machine.CPUs
-	return !q.line.remote() && cpus > 0 && all >= fullCPU*float64(cpus)
+	cpus := d.line.header.Machine.CPUs
+	return !d.line.remote() && cpus > 0 && all >= fullCPU*float64(cpus)
 }

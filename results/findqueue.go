@@ -70,25 +70,25 @@ const (
 
 // selfQueued tells a queue of our own making from one behind an etcd that stalls or has no
 // room left. A stall would have held one operation for as long as others waited.
-func (q *inquiry) selfQueued() {
+func (d *diagnoser) selfQueued() {
 	var inFlight float64
-	for _, queue := range q.clues.queues {
+	for _, queue := range d.signals.queues {
 		inFlight += queue.inFlight()
 	}
 	// A load that swamps the CPUs from its first moment never shows etcd at its best.
-	sawBest := q.found(FindingMachineOverloaded) == nil && q.found(FindingHarnessOverloaded) == nil
-	for _, w := range q.traffic.workloads {
-		queue := q.clues.queues[w.Name]
+	sawBest := d.found(FindingMachineOverloaded) == nil && d.found(FindingHarnessOverloaded) == nil
+	for _, w := range d.traffic.workloads {
+		queue := d.signals.queues[w.Name]
 		// A queue that stands empty most of the time limits no rate.
 		if queue == nil || queue.queued.count == 0 || queue.inFlight() < 0.5 {
 			continue
 		}
 		wait, took := queue.waits.quantile(990), queue.queued.quantile(500)
 		prompt := sawBest && took <= promptFactor*queue.unloaded() || took <= promptAnswer && inFlight <= fewInFlight
-		if wait < longWait || 2*wait < 3*queue.slowest || !prompt || q.membersUseMostCPUs() {
+		if wait < longWait || 2*wait < 3*queue.slowest || !prompt || d.membersUseMostCPUs() {
 			continue
 		}
-		c := q.raise(FindingSelfQueued)
+		c := d.raise(FindingSelfQueued)
 		c.workloads = append(c.workloads, w.Name)
 		c.note("Operations of %s waited %s at p99 before they were sent, "+
 			"and then took %s at the median and %s at worst, with %.1f in flight",
@@ -101,12 +101,12 @@ func (q *inquiry) selfQueued() {
 }
 
 // membersUseMostCPUs says whether more operations at once would have found no CPU.
-func (q *inquiry) membersUseMostCPUs() bool {
+func (d *diagnoser) membersUseMostCPUs() bool {
 	var used float64
-	for _, m := range q.members {
-		cpu, _ := m.growth(newWindow(q.watched), func(s *scrape) *float64 { return s.CPUSeconds })
+	for _, m := range d.members {
+		cpu, _ := m.growth(newWindow(d.watched), func(s *scrape) *float64 { return s.CPUSeconds })
 		used += cpu
 	}
-	cpus := float64(q.line.header.Machine.CPUs)
-	return !q.line.remote() && cpus > 0 && 2*used >= cpus*q.watched.length().Seconds()
+	cpus := float64(d.line.header.Machine.CPUs)
+	return !d.line.remote() && cpus > 0 && 2*used >= cpus*d.watched.length().Seconds()
 }

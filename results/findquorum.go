@@ -9,8 +9,8 @@ import (
 )
 
 const (
-	// glance is the step at which the members' states are compared.
-	glance = 100 * time.Millisecond
+	// compareStep is the step at which the members' states are compared.
+	compareStep = 100 * time.Millisecond
 	// In an election, all members are without a leader for only a moment.
 	leastLeaderless = 1500 * time.Millisecond
 	// The leader is unstable after unstableChanges within unstableWithin.
@@ -24,10 +24,10 @@ type election struct {
 	loser string
 }
 
-func (q *inquiry) findElections() []election {
+func (d *diagnoser) findElections() []election {
 	var all []election
 	var last status
-	for _, s := range q.line.statuses {
+	for _, s := range d.line.statuses {
 		switch {
 		case s.Leader == "":
 		case last.Leader == "" || s.Term > last.Term:
@@ -39,15 +39,15 @@ func (q *inquiry) findElections() []election {
 			last = s
 		}
 	}
-	for _, m := range q.members {
-		if counted := m.countedElections(); len(q.line.statuses) == 0 && len(counted) > len(all) {
+	for _, m := range d.members {
+		if counted := m.countedElections(); len(d.line.statuses) == 0 && len(counted) > len(all) {
 			all = counted
 		}
 	}
-	return slices.DeleteFunc(all, func(e election) bool { return !newWindow(q.watched).overlaps(e.span) })
+	return slices.DeleteFunc(all, func(e election) bool { return !newWindow(d.watched).overlaps(e.span) })
 }
 
-func (v *vitals) countedElections() []election {
+func (v *health) countedElections() []election {
 	// A count that leaps is taken in only as far as it matters.
 	const most = 100
 	var all []election
@@ -63,9 +63,9 @@ func (v *vitals) countedElections() []election {
 }
 
 // voters names those that vote at a time.
-func (q *inquiry) voters(at time.Duration) []history.Member {
-	members := q.line.cluster.Members
-	for _, m := range q.line.memberships {
+func (d *diagnoser) voters(at time.Duration) []history.Member {
+	members := d.line.cluster.Members
+	for _, m := range d.line.memberships {
 		if m.Time <= at && !m.Changing {
 			members = m.Members
 		}
@@ -74,71 +74,71 @@ func (q *inquiry) voters(at time.Duration) []history.Member {
 }
 
 // whenever returns the watched times at which a condition holds.
-func (q *inquiry) whenever(holds func(at time.Duration) bool) window {
+func (d *diagnoser) whenever(holds func(at time.Duration) bool) window {
 	var w window
-	for at := q.watched.start; at < q.watched.end; at += glance {
+	for at := d.watched.start; at < d.watched.end; at += compareStep {
 		if holds(at) {
-			w = append(w, span{at, at + glance})
+			w = append(w, span{at, at + compareStep})
 		}
 	}
-	return w.within(q.watched)
+	return w.within(d.watched)
 }
 
 // led says whether a member that answers at a time has a leader, or with itself set, leads.
-func (q *inquiry) led(at time.Duration, itself bool) bool {
-	return slices.ContainsFunc(q.members, func(m *vitals) bool {
+func (d *diagnoser) led(at time.Duration, itself bool) bool {
+	return slices.ContainsFunc(d.members, func(m *health) bool {
 		v, known := m.viewAt(at)
 		return known && v.led && (v.leads || !itself) && !m.gone().contains(at) && !m.outside.contains(at)
 	})
 }
 
-func (q *inquiry) majorityGone(at time.Duration) bool {
-	voters, gone := q.voters(at), 0
+func (d *diagnoser) majorityGone(at time.Duration) bool {
+	voters, gone := d.voters(at), 0
 	for _, voter := range voters {
-		if m := q.member(voter.Name); m != nil && m.gone().contains(at) {
+		if m := d.member(voter.Name); m != nil && m.gone().contains(at) {
 			gone++
 		}
 	}
 	// On someone else's cluster, the fault may lie on our way to those members.
-	return len(voters) > 1 && 2*gone >= len(voters) && (!q.line.remote() || !q.led(at, false))
+	return len(voters) > 1 && 2*gone >= len(voters) && (!d.line.remote() || !d.led(at, false))
 }
 
-func (q *inquiry) quorumLost() {
-	partial := q.line.noticed("some-members")
+func (d *diagnoser) quorumLost() {
+	partial := d.line.noticed("some-members")
 	var gone window
 	if !partial {
-		gone = q.whenever(q.majorityGone).atLeast(min(leastSilence, q.watched.length()))
+		gone = d.whenever(d.majorityGone).atLeast(min(leastSilence, d.watched.length()))
 	}
-	leaderless := q.whenever(func(at time.Duration) bool {
-		return slices.ContainsFunc(q.members, func(m *vitals) bool { return m.leaderless.contains(at) }) && !q.led(at, false)
-	}).atLeast(min(leastLeaderless, q.watched.length()/2))
+	leaderless := d.whenever(func(at time.Duration) bool {
+		return slices.ContainsFunc(d.members, func(m *health) bool { return m.leaderless.contains(at) }) && !d.led(at, false)
+	}).atLeast(min(leastLeaderless, d.watched.length()/2))
 	leaderless = slices.DeleteFunc(leaderless, func(s span) bool {
-		c := q.stopping("", s)
+		c := d.stopping("", s)
 		if c == nil || gone.overlaps(s) {
 			return false
 		}
-		c.explains("there was no leader %s", q.during(s))
+		c.explains("there was no leader %s", d.during(s))
 		return true
 	})
 	lost := gone.with(leaderless...)
 	if len(lost) == 0 {
 		return
 	}
-	c := q.raise(FindingQuorumLost)
+	c := d.raise(FindingQuorumLost)
 	c.stops = lost
 	c.summary = fmt.Sprintf("The cluster had no quorum for %s, and could take no write.", lengthOf(lost.length()))
 	c.remedy = "Bring back a majority of the members, or the links between them. If a majority is lost for good, restore from a snapshot."
 	if len(leaderless) > 0 {
-		c.note("No member that answered had a leader %s", q.over(leaderless))
+		c.note("No member that answered had a leader %s", d.over(leaderless))
 	}
-	for _, m := range q.members {
+	for _, m := range d.members {
 		if absent := slices.DeleteFunc(m.gone(), func(s span) bool { return !lost.overlaps(s) }); len(absent) > 0 {
 			c.members = append(c.members, m.Name)
-			c.note("%s did not answer %s", m.Name, q.over(absent))
+			c.note("%s did not answer %s", m.Name, d.over(absent))
 		}
 	}
 	if len(c.members) == 0 {
-		for _, m := range q.members {
+		for _, m := range d.members {
 			c.members = append(c.members, m.Name)
 		}
 	}
@@ -147,8 +147,8 @@ func (q *inquiry) quorumLost() {
 	}
 }
 
-func (q *inquiry) leaderUnstable() {
-	unexplained := slices.DeleteFunc(slices.Clone(q.elections), func(e election) bool { return q.stopping("", e.span) != nil })
+func (d *diagnoser) leaderUnstable() {
+	unexplained := slices.DeleteFunc(slices.Clone(d.elections), func(e election) bool { return d.stopping("", e.span) != nil })
 	unstable := false
 	for i := unstableChanges - 1; i < len(unexplained); i++ {
 		unstable = unstable || unexplained[i].end-unexplained[i+1-unstableChanges].end <= unstableWithin
@@ -156,23 +156,23 @@ func (q *inquiry) leaderUnstable() {
 	if !unstable {
 		return
 	}
-	c := q.raise(FindingLeaderUnstable)
+	c := d.raise(FindingLeaderUnstable)
 	for _, e := range unexplained {
 		c.members, c.stops = append(c.members, e.loser), c.stops.with(e.span)
 	}
 	c.summary = fmt.Sprintf("The leader changed %s.", timesOf(len(unexplained)))
 	c.note("The changes came %s, and neither a slow disk nor a slow network explains them",
-		q.during(span{c.stops[0].start, unexplained[len(unexplained)-1].end}))
+		d.during(span{c.stops[0].start, unexplained[len(unexplained)-1].end}))
 	c.remedy = "Look in the old leaders' logs for restarts, pauses, lost links and moves of the leadership. Each change restarts the clock of every lease."
 }
 
 // explainElections lists the leader changes under what caused them.
-func (q *inquiry) explainElections() {
+func (d *diagnoser) explainElections() {
 	counts := map[*cause]int{}
-	for _, e := range q.elections {
-		counts[q.stopping("", e.span)]++
+	for _, e := range d.elections {
+		counts[d.stopping("", e.span)]++
 	}
-	for _, c := range q.causes {
+	for _, c := range d.causes {
 		if counts[c] > 0 && c.id != FindingLeaderUnstable {
 			c.explains("the leader changed %s", timesOf(counts[c]))
 		}
@@ -180,17 +180,17 @@ func (q *inquiry) explainElections() {
 }
 
 // cutOff finds the members that answered, but had lost touch with a working cluster.
-func (q *inquiry) cutOff() {
-	for _, m := range q.members {
-		alone := q.whenever(func(at time.Duration) bool { return m.leaderless.contains(at) && q.led(at, true) })
+func (d *diagnoser) cutOff() {
+	for _, m := range d.members {
+		alone := d.whenever(func(at time.Duration) bool { return m.leaderless.contains(at) && d.led(at, true) })
 		var apart window
-		for _, s := range alone.with(q.leftBehind(m)...).atLeast(leastSilence) {
-			c := q.stopping(m.Name, s)
-			switch lost := q.found(FindingQuorumLost); {
-			case lost != nil && lost.stops.overlaps(s.widened(aftershock, aftershock)), m.outside.overlaps(s):
-			case !alone.overlaps(s) && m.crowdedOut.overlaps(s) && s.length() < leastScrapeSilence:
+		for _, s := range alone.with(d.leftBehind(m)...).atLeast(leastSilence) {
+			c := d.stopping(m.Name, s)
+			switch lost := d.found(FindingQuorumLost); {
+			case lost != nil && lost.stops.overlaps(s.widened(grace, grace)), m.outside.overlaps(s):
+			case !alone.overlaps(s) && m.contended.overlaps(s) && s.length() < leastScrapeSilence:
 			case c != nil && c.id == FindingLeaderUnstable:
-				c.note("%s was out of touch %s", m.Name, q.during(s))
+				c.note("%s was out of touch %s", m.Name, d.during(s))
 			case c == nil:
 				apart = append(apart, s)
 			}
@@ -198,21 +198,21 @@ func (q *inquiry) cutOff() {
 		if len(apart) == 0 {
 			continue
 		}
-		c := q.raise(FindingMemberCutOff)
+		c := d.raise(FindingMemberCutOff)
 		c.members, c.stops = append(c.members, m.Name), c.stops.with(apart...)
-		c.note("%s answered, but had no leader or got no entries %s, while other members went on", m.Name, q.over(apart))
+		c.note("%s answered, but had no leader or got no entries %s, while other members went on", m.Name, d.over(apart))
 		c.summary = fmt.Sprintf("The cluster was out of touch with %s.", c.who())
 		c.remedy = "Check the links, firewalls and certificates between the members' peer ports. Until then, keep clients away from a member that has no leader."
 	}
 }
 
 // leftBehind is when a member kept answering with one commit index, which another had passed.
-func (q *inquiry) leftBehind(m *vitals) window {
+func (d *diagnoser) leftBehind(m *health) window {
 	var behind window
 	var highest uint64
 	var last status
 	passed := false
-	for _, s := range q.line.statuses {
+	for _, s := range d.line.statuses {
 		if s.member != m.Name {
 			highest = s.Committed
 			continue
@@ -222,5 +222,5 @@ func (q *inquiry) leftBehind(m *vitals) window {
 		}
 		last, passed = s, highest > s.Committed
 	}
-	return behind.within(q.watched)
+	return behind.within(d.watched)
 }

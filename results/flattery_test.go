@@ -135,7 +135,7 @@ func TestFaultOnABystanderHasNoShareInAFailover(t *testing.T) {
 	wantAbsent(t, result.Faults[1].Metrics, "failover")
 }
 
-func TestSetbackCountsDuringTheFaultThatCausedIt(t *testing.T) {
+func TestDisruptionCountsDuringTheFaultThatCausedIt(t *testing.T) {
 	r := newRun(10 * s)
 	r.steady(0, 10*s, ms, history.Completed)
 	r.header.Workloads[0].Locks = 1

@@ -24,7 +24,7 @@ type forecast struct {
 
 // A source is one workload in a forecast.
 type source struct {
-	*inflow
+	*volume
 	end float64
 	// rate is the bytes a second that it writes after the end, and record the mean
 	// bytes of one write.
@@ -38,8 +38,8 @@ type source struct {
 	tombstone, holding float64
 }
 
-func newSource(f *inflow, growth float64, expires bool, end float64) source {
-	s := source{inflow: f, end: end, growth: growth, holding: growth}
+func newSource(f *volume, growth float64, expires bool, end float64) source {
+	s := source{volume: f, end: end, growth: growth, holding: growth}
 	if f.puts == 0 {
 		return s
 	}

@@ -15,7 +15,7 @@ var databaseMetrics = []Metric{
 }
 
 // reportGrowth sets one member's figures of the database's growth in a window.
-func (t *traffic) reportGrowth(m Metrics, o *observations, w window) {
+func (t *traffic) reportGrowth(m Metrics, o *samples, w window) {
 	for s := range samplesIn(o.statuses, w) {
 		if s.DBSize > 0 {
 			m.raise("db-in-use.max", float64(s.DBInUse))

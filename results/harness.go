@@ -76,8 +76,8 @@ func (t *traffic) harmfulLag(latency *distribution) string {
 	return ""
 }
 
-func (q *inquiry) harnessOverloaded() {
-	t := q.traffic
+func (d *diagnoser) harnessOverloaded() {
+	t := d.traffic
 	if len(t.workloads) == 0 {
 		return
 	}
@@ -85,7 +85,7 @@ func (q *inquiry) harnessOverloaded() {
 	if lag := t.harmfulLag(t.total(wholeRun).latency()); lag != "" {
 		signs = append(signs, lag)
 	}
-	if late := t.clues.lateDrop; late >= harmfulDrop {
+	if late := t.signals.lateDrop; late >= harmfulDrop {
 		signs = append(signs, "it fell "+lengthOf(late)+" behind the schedule even in dropping operations")
 	}
 	if cost := t.timeline.harnessCost(); cost.covered > 0 {
@@ -103,7 +103,7 @@ func (q *inquiry) harnessOverloaded() {
 	if len(signs) == 0 {
 		return
 	}
-	c, who := q.raise(FindingHarnessOverloaded), "etcdbench, not etcd,"
+	c, who := d.raise(FindingHarnessOverloaded), "etcdbench, not etcd,"
 	c.remedy = "The figures understate etcd; lower the rate or use a less busy machine."
 	if t.timeline.controlPlane != nil {
 		who = "etcdbench, on CPUs that it shares with real API servers,"
@@ -113,7 +113,7 @@ func (q *inquiry) harnessOverloaded() {
 	c.note("etcdbench used %s of CPU time in %s, and started operations up to %s late",
 		lengthOf(t.timeline.harnessCost().cpu), lengthOf(t.timeline.measured.length()), lengthOf(t.lag.longest))
 	// Members on the same machine were short of the same CPUs.
-	if !t.timeline.remote() && (len(signs) > 1 || max(t.lag.longest, t.clues.lateDrop) >= lateEvent/2) {
+	if !t.timeline.remote() && (len(signs) > 1 || max(t.lag.longest, t.signals.lateDrop) >= lateEvent/2) {
 		c.slows = newWindow(t.timeline.measured)
 	}
 }

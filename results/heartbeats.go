@@ -16,12 +16,12 @@ type heartbeats struct {
 	renewed map[int64]time.Duration
 	// firstDue is nil unless shards have shifted the nodes' turns.
 	firstDue map[int64]time.Duration
-	windows  []gaps
+	windows  []heartbeatGaps
 }
 
-// gaps describes the times between renewals that touch one window, each at its
+// heartbeatGaps describes the times between renewals that touch one window, each at its
 // full length.
-type gaps struct {
+type heartbeatGaps struct {
 	window  window
 	longest time.Duration
 	lost    map[int64]bool
@@ -30,7 +30,7 @@ type gaps struct {
 func newHeartbeats(plan history.Workload, active span, windows []window) *heartbeats {
 	h := &heartbeats{nodes: plan.Nodes, grace: plan.Grace, interval: plan.Interval, active: active, renewed: map[int64]time.Duration{}}
 	for _, w := range windows {
-		h.windows = append(h.windows, gaps{window: w.within(active), lost: map[int64]bool{}})
+		h.windows = append(h.windows, heartbeatGaps{window: w.within(active), lost: map[int64]bool{}})
 	}
 	return h
 }

@@ -14,7 +14,7 @@ const leastHeld = 0.25
 // was still under way at the end of a part of w. etcd times a sync only when it ends, so a
 // disk that hangs until then would otherwise look fast. added is the part of those last
 // syncs that faults added.
-func (o *observations) syncs(w window, read func(*scrape) *history.Histogram) (h history.Histogram, added float64) {
+func (o *samples) syncs(w window, read func(*scrape) *history.Histogram) (h history.Histogram, added float64) {
 	h = o.histogram(w, read)
 	for _, part := range w {
 		next, pair, found := o.nextSyncs(part, w, read)
@@ -47,7 +47,7 @@ func (o *observations) syncs(w window, read func(*scrape) *history.Histogram) (h
 
 // nextSyncs gives the first syncs that ended after a part of w, and the two
 // scrapes that show them. It finds none if they count in w already.
-func (o *observations) nextSyncs(part span, w window, read func(*scrape) *history.Histogram) (history.Histogram, *observations, bool) {
+func (o *samples) nextSyncs(part span, w window, read func(*scrape) *history.Histogram) (history.Histogram, *samples, bool) {
 	first := sort.Search(len(o.scrapes), func(i int) bool { return o.scrapes[i].time >= part.end })
 	for i := max(first, 1); i < len(o.scrapes); i++ {
 		between := span{o.scrapes[i-1].time, o.scrapes[i].time}
@@ -57,7 +57,7 @@ func (o *observations) nextSyncs(part span, w window, read func(*scrape) *histor
 		if w.covers(between.start, between.end) {
 			break
 		}
-		pair := &observations{scrapes: o.scrapes[i-1 : i+1], starts: o.starts}
+		pair := &samples{scrapes: o.scrapes[i-1 : i+1], starts: o.starts}
 		if h := pair.histogram(window{between}, read); h.Count > 0 {
 			return h, pair, true
 		}

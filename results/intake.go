@@ -8,12 +8,12 @@ import (
 	"github.com/etcdbench/etcdbench/history"
 )
 
-// intake follows how much of the database the workloads' writes took. Its zero
+// writeVolume follows how much of the database the workloads' writes took. Its zero
 // value is ready for use.
-type intake struct {
+type writeVolume struct {
 	// byWorkload has the probes under no name.
-	byWorkload map[string]*inflow
-	inFlight   map[uint64]storing
+	byWorkload map[string]*volume
+	inFlight   map[uint64]pendingWrite
 	// grants holds the times of the grants that have no answer yet, and expiries
 	// when each lease runs out.
 	grants   map[uint64]time.Duration
@@ -28,8 +28,8 @@ type intake struct {
 	forecasted bool
 }
 
-// inflow is the records that one workload has added to the database.
-type inflow struct {
+// volume is the records that one workload has added to the database.
+type volume struct {
 	// population is the bytes written before the load, and bytes[i] those written up
 	// to the end of the load's second i.
 	population float64
@@ -44,16 +44,16 @@ type inflow struct {
 	leased, lives float64
 }
 
-// storing is a write that has no answer yet.
-type storing struct {
-	to                        *inflow
+// pendingWrite is a write that has no answer yet.
+type pendingWrite struct {
+	to                        *volume
 	key, value                int64
 	life                      time.Duration
 	put, guarded, leased, api bool
 }
 
 // add takes any record of a history whose load is given.
-func (in *intake) add(record history.Record, load span) {
+func (in *writeVolume) add(record history.Record, load span) {
 	switch r := record.(type) {
 	case *history.ControlPlane:
 		in.events, in.eventTTL = strings.TrimSuffix(r.Registry, "/")+"/events/", r.EventTTL
@@ -81,23 +81,23 @@ func (in *intake) add(record history.Record, load span) {
 }
 
 // settle says whether a reply added a record, and makes s that record.
-func (s *storing) settle(reply *history.Response) bool {
+func (s *pendingWrite) settle(reply *history.Response) bool {
 	switch {
 	case !s.api || s.put:
 		return reply.Succeeded || !s.guarded
-	case marked(reply):
+	case markedForDeletion(reply):
 		s.value, s.put = reply.KVs[0].Value.Size, true
 		return true
 	}
 	return reply.Count > 0
 }
 
-func (in *intake) call(r *history.Call) {
+func (in *writeVolume) call(r *history.Call) {
 	if in.inFlight == nil {
-		in.inFlight, in.byWorkload = map[uint64]storing{}, map[string]*inflow{}
+		in.inFlight, in.byWorkload = map[uint64]pendingWrite{}, map[string]*volume{}
 		in.grants, in.expiries = map[uint64]time.Duration{}, map[int64]time.Duration{}
 	}
-	request, s := &r.Request, storing{guarded: r.Request.Txn != nil, api: r.API}
+	request, s := &r.Request, pendingWrite{guarded: r.Request.Txn != nil, api: r.API}
 	if s.guarded && len(request.Txn.Then) > 0 {
 		request = &request.Txn.Then[0]
 	}
@@ -122,13 +122,13 @@ func (in *intake) call(r *history.Call) {
 		return
 	}
 	if in.byWorkload[r.Workload] == nil {
-		in.byWorkload[r.Workload] = &inflow{}
+		in.byWorkload[r.Workload] = &volume{}
 	}
 	s.to = in.byWorkload[r.Workload]
 	in.inFlight[r.ID] = s
 }
 
-func (f *inflow) add(s storing, at time.Duration) {
+func (f *volume) add(s pendingWrite, at time.Duration) {
 	if s.put {
 		f.puts++
 		f.keyBytes += float64(s.key)
@@ -152,7 +152,7 @@ func (f *inflow) add(s storing, at time.Duration) {
 }
 
 // upTo gives the bytes written in so many whole seconds of the load.
-func (f *inflow) upTo(seconds int) float64 {
+func (f *volume) upTo(seconds int) float64 {
 	if seconds = min(seconds, len(f.bytes)); seconds <= 0 {
 		return 0
 	}
@@ -160,7 +160,7 @@ func (f *inflow) upTo(seconds int) float64 {
 }
 
 // written gives the bytes written in the first seconds of a load that lasted until end.
-func (f *inflow) written(seconds, end float64) float64 {
+func (f *volume) written(seconds, end float64) float64 {
 	whole := math.Floor(max(seconds, 0))
 	before, after := f.upTo(int(whole)), f.upTo(int(whole)+1)
 	if seconds <= whole || end <= whole {

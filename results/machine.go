@@ -148,7 +148,7 @@ func (t *timeline) reportMachine(m Metrics) {
 
 // scheduled gives what the scheduler counted for a member from the scrape before s to the
 // one after it, and the time between those. That is zero if nothing was counted.
-func (v *vitals) scheduled(s span) (sum history.Scheduling, length time.Duration) {
+func (v *health) scheduled(s span) (sum history.Scheduling, length time.Duration) {
 	around := samplesAround(v.scrapes, s)
 	for i := 1; i < len(around); i++ {
 		before, after := &around[i-1], &around[i]
@@ -168,8 +168,8 @@ func (v *vitals) scheduled(s span) (sum history.Scheduling, length time.Duration
 
 // stoppedAround says whether a member was found stopped again and again in s, as under a CPU
 // limit. It widens s by the polls on either side that went on finding it so.
-func (v *vitals) stoppedAround(s span) (span, bool) {
-	first, end := after(v.statuses, s.start), after(v.statuses, s.end)
+func (v *health) stoppedAround(s span) (span, bool) {
+	first, end := indexAfter(v.statuses, s.start), indexAfter(v.statuses, s.end)
 	stops := 0
 	for _, one := range v.statuses[first:end] {
 		if one.Stopped {
@@ -190,7 +190,7 @@ func (v *vitals) stoppedAround(s span) (span, bool) {
 
 // runnable is the mean number of a member's threads that ran or waited for a CPU around s.
 // At 1 or more it wanted a CPU all the time. A process that is stopped wants none.
-func (v *vitals) runnable(s span) (threads float64, known bool) {
+func (v *health) runnable(s span) (threads float64, known bool) {
 	sum, length := v.scheduled(s)
 	return shareOf(sum.Ran+sum.Waited, length), length > 0
 }

@@ -69,9 +69,9 @@ func (t *traffic) memberFigures(name string, window int) figures {
 			f.metrics["unavailable.worst-member"] = longest.Seconds()
 		}
 	}
-	t.timeline.reportLife(f.metrics, name, w)
-	t.clues.reportFindings(f.metrics, window, "", name)
-	o := t.timeline.members[name]
+	t.timeline.reportRestarts(f.metrics, name, w)
+	t.signals.reportFindings(f.metrics, window, "", name)
+	o := t.timeline.samples[name]
 	if o == nil {
 		return f
 	}
@@ -109,7 +109,7 @@ func (t *traffic) memberFigures(name string, window int) figures {
 }
 
 // reportAddedTime splits the mean WAL fsync into what faults added and the rest.
-func (t *timeline) reportAddedTime(m Metrics, o *observations, w window) {
+func (t *timeline) reportAddedTime(m Metrics, o *samples, w window) {
 	h, addedLater := o.syncs(w, func(s *scrape) *history.Histogram { return s.WALFsync })
 	added, observed := o.growth(w, func(s *scrape) *float64 { return s.WALFsyncAdded })
 	if h.Count == 0 || !observed && slices.ContainsFunc(t.faults, (*fault).holdsSyncs) {
@@ -122,7 +122,7 @@ func (t *timeline) reportAddedTime(m Metrics, o *observations, w window) {
 
 func (f *fault) holdsSyncs() bool { return f.kind == "slow-disk" || f.kind == "stall-disk" }
 
-func reportGauges(m Metrics, o *observations, w window) {
+func reportGauges(m Metrics, o *samples, w window) {
 	for s := range samplesIn(o.statuses, w) {
 		m.raise("db-size.max", float64(s.DBSize))
 		m["db-size.end"] = float64(s.DBSize)
@@ -147,7 +147,7 @@ func reportGauges(m Metrics, o *observations, w window) {
 
 // reportEntries follows the applied index, which a restart does not reset. It falls
 // while a member replays its log, and entries that are applied again do not count.
-func reportEntries(m Metrics, o *observations, w window) {
+func reportEntries(m Metrics, o *samples, w window) {
 	var highest uint64
 	for i, s := range o.statuses {
 		if i > 0 && w.covers(o.statuses[i-1].time, s.time) {
@@ -157,7 +157,7 @@ func reportEntries(m Metrics, o *observations, w window) {
 	}
 }
 
-func reportCompactionPause(m Metrics, o *observations, w window) {
+func reportCompactionPause(m Metrics, o *samples, w window) {
 	h := o.histogram(w, func(s *scrape) *history.Histogram { return s.CompactionPause })
 	if h.Count == 0 {
 		return
@@ -166,7 +166,7 @@ func reportCompactionPause(m Metrics, o *observations, w window) {
 	m["compaction-pause.max"] = min(bucketOf(h, h.Count).top(), h.Sum+0.001)
 }
 
-func reportAlarms(m Metrics, w window, members ...*observations) {
+func reportAlarms(m Metrics, w window, members ...*samples) {
 	kinds := map[string]bool{}
 	for _, o := range members {
 		for s := range samplesIn(o.statuses, w) {
@@ -178,7 +178,7 @@ func reportAlarms(m Metrics, w window, members ...*observations) {
 	}
 }
 
-func bucketOfP99(h history.Histogram) Bucket { return bucketOf(h, uint64(rank(990, int64(h.Count)))) }
+func bucketOfP99(h history.Histogram) Bucket { return bucketOf(h, uint64(rankOf(990, int64(h.Count)))) }
 
 // bucketOf finds the observation of a rank, which counts from 1.
 func bucketOf(h history.Histogram, wanted uint64) Bucket {
@@ -203,7 +203,7 @@ func (b Bucket) top() float64 {
 // reportMembers sets the figures of the cluster: each is its worst member's, but
 // for those that only make sense together.
 func (t *traffic) reportMembers(f *figures, window int) {
-	names := slices.Concat(slices.Collect(maps.Keys(t.timeline.members)), slices.Collect(maps.Keys(t.memberWrites)))
+	names := slices.Concat(slices.Collect(maps.Keys(t.timeline.samples)), slices.Collect(maps.Keys(t.memberWrites)))
 	slices.Sort(names)
 	for _, name := range slices.Compact(names) {
 		member := t.memberFigures(name, window)
@@ -224,9 +224,9 @@ func (t *traffic) reportMembers(f *figures, window int) {
 			}
 		}
 	}
-	reportAlarms(f.metrics, t.windows[window], slices.Collect(maps.Values(t.timeline.members))...)
+	reportAlarms(f.metrics, t.windows[window], slices.Collect(maps.Values(t.timeline.samples))...)
 	reportLeaderChanges(f.metrics, t.timeline.statuses, t.windows[window])
-	t.clues.reportFindings(f.metrics, window, "", "")
+	t.signals.reportFindings(f.metrics, window, "", "")
 }
 
 // reportLeaderChanges goes by terms, since a member that is cut off may still name

@@ -25,9 +25,9 @@ func addsUp(metric string) bool {
 	return slices.Contains([]string{"restarts", "crashes", "members-down.end", "voters.end"}, metric)
 }
 
-// reportLife sets the figures of one member's starts and ends in a window. They are
+// reportRestarts sets the figures of one member's starts and ends in a window. They are
 // known only of a member that the run started.
-func (t *timeline) reportLife(m Metrics, name string, w window) {
+func (t *timeline) reportRestarts(m Metrics, name string, w window) {
 	if len(w) == 0 {
 		return
 	}
@@ -59,8 +59,8 @@ func oneIf(holds bool) float64 {
 }
 
 func (t *timeline) answered(name string, in span) bool {
-	o := t.members[name]
-	return o != nil && after(o.statuses, in.start) < after(o.statuses, in.end)
+	o := t.samples[name]
+	return o != nil && indexAfter(o.statuses, in.start) < indexAfter(o.statuses, in.end)
 }
 
 // membersAt gives the last list of members that was known by a time.

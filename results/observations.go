@@ -10,8 +10,8 @@ import (
 	"github.com/etcdbench/etcdbench/history"
 )
 
-// observations is what one member said of itself, in the order of time.
-type observations struct {
+// samples is what one member said of itself, in the order of time.
+type samples struct {
 	statuses []status
 	scrapes  []scrape
 	// starts holds the times at which the run started a process for it.
@@ -37,7 +37,7 @@ type sample interface{ when() time.Duration }
 
 func byTime[S sample](a, b S) int { return cmp.Compare(a.when(), b.when()) }
 
-func (o *observations) add(r *history.Sample) {
+func (o *samples) add(r *history.Sample) {
 	if r.Status != nil {
 		s := status{r.Time, r.Member, *r.Status}
 		s.Alarms = slices.Clone(s.Alarms)
@@ -65,7 +65,7 @@ func (o *observations) add(r *history.Sample) {
 	}
 }
 
-func (o *observations) sort() {
+func (o *samples) sort() {
 	slices.SortStableFunc(o.statuses, byTime)
 	slices.SortStableFunc(o.scrapes, byTime)
 }
@@ -94,7 +94,7 @@ func samplesAround[S sample](samples []S, s span) []S {
 // changes yields the pairs of readings of one counter or histogram whose
 // differences add up to its growth in w. The first of a pair is nil if the member
 // was restarted before the second, which then counts from zero.
-func changes[T any](o *observations, w window, read func(*scrape) *T) iter.Seq2[*T, *T] {
+func changes[T any](o *samples, w window, read func(*scrape) *T) iter.Seq2[*T, *T] {
 	return func(yield func(before, after *T) bool) {
 		var previous *scrape
 		for i := range o.scrapes {
@@ -118,7 +118,7 @@ func changes[T any](o *observations, w window, read func(*scrape) *T) iter.Seq2[
 
 // restart says whether two scrapes are of different processes, and the earliest
 // time at which the second can have started.
-func (o *observations) restart(before, after *scrape) (time.Duration, bool) {
+func (o *samples) restart(before, after *scrape) (time.Duration, bool) {
 	at, started := before.time, false
 	for _, start := range o.starts {
 		if before.time < start && start <= after.time {
@@ -135,7 +135,7 @@ func (o *observations) restart(before, after *scrape) (time.Duration, bool) {
 }
 
 // growth is how much a counter grew in w.
-func (o *observations) growth(w window, read func(*scrape) *float64) (sum float64, observed bool) {
+func (o *samples) growth(w window, read func(*scrape) *float64) (sum float64, observed bool) {
 	for before, after := range changes(o, w, read) {
 		observed = true
 		if before == nil || *after < *before {
@@ -148,7 +148,7 @@ func (o *observations) growth(w window, read func(*scrape) *float64) (sum float6
 }
 
 // histogram is what one of etcd's histograms took in during w.
-func (o *observations) histogram(w window, read func(*scrape) *history.Histogram) history.Histogram {
+func (o *samples) histogram(w window, read func(*scrape) *history.Histogram) history.Histogram {
 	var sum history.Histogram
 	for before, after := range changes(o, w, read) {
 		if len(after.Counts) != len(after.Bounds) {

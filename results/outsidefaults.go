@@ -48,8 +48,8 @@ func (o *outsideFaults) add(op *history.Operation) {
 // in the second served. Errors that go on from then without a break are part of it, if they
 // end in time. Those that do not end may be anything's, and get only the round's own length.
 func (o *outsideFaults) recoveryEnd(r *round, served int) int {
-	patience := int(max(r.length(), leastRecovery) / time.Second)
-	for i := served; i < len(o.seconds) && i <= served+patience; i++ {
+	limit := int(max(r.length(), leastRecovery) / time.Second)
+	for i := served; i < len(o.seconds) && i <= served+limit; i++ {
 		if o.seconds[i].due > 0 && o.seconds[i].errors == 0 {
 			return max(i-1, served)
 		}

@@ -47,10 +47,10 @@ func (t *traffic) project(m Metrics) *Projection {
 	if c.Preload != nil && c.Preload.Started > 0 {
 		m["start-time"] = c.Preload.Started.Seconds()
 	}
-	if !t.intake.forecasted {
-		t.intake.forecast, t.intake.forecasted = t.forecast(), true
+	if !t.volume.forecasted {
+		t.volume.forecast, t.volume.forecasted = t.forecast(), true
 	}
-	f := t.intake.forecast
+	f := t.volume.forecast
 	if f == nil {
 		return nil
 	}
@@ -189,7 +189,7 @@ func (t *traffic) forecast() *forecast {
 		}
 		f.sources = append(f.sources, s)
 	}
-	if probes := t.intake.byWorkload[""]; probes != nil {
+	if probes := t.volume.byWorkload[""]; probes != nil {
 		// They end with the run.
 		f.sources = append(f.sources, newSource(probes, 0, false, f.end))
 	}
@@ -228,7 +228,7 @@ const compactionTakes = 700 * time.Millisecond
 func (t *traffic) fullestMember() []status {
 	var fullest []status
 	for _, m := range t.timeline.everyMember() {
-		o := t.timeline.members[m.Name]
+		o := t.timeline.samples[m.Name]
 		if o == nil {
 			continue
 		}
@@ -244,7 +244,7 @@ func (t *traffic) fullestMember() []status {
 // sourceOf reports false for a workload whose future cannot be told from its past.
 func (t *traffic) sourceOf(w *workload) (source, bool) {
 	line, sum := t.timeline, &w.tallies[wholeRun]
-	end, written := line.seconds(line.load.end), t.intake.byWorkload[w.Name]
+	end, written := line.seconds(line.load.end), t.volume.byWorkload[w.Name]
 	lasts := w.active.end >= line.load.end
 	if lasts && w.everDue.all == 0 && (w.Rate > 0 || w.Growth == nil) {
 		// Its first operation is yet to come, and may be a write of any size.
@@ -252,7 +252,7 @@ func (t *traffic) sourceOf(w *workload) (source, bool) {
 	}
 	if written == nil {
 		// It only reads, unless none of its writes got through.
-		return newSource(&inflow{}, 0, false, end), w.everDue.writes == 0
+		return newSource(&volume{}, 0, false, end), w.everDue.writes == 0
 	}
 	goesOn := lasts && w.everDue.writes > 0
 	if w.Growth == nil {

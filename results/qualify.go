@@ -42,7 +42,7 @@ func (t *traffic) qualify(e *Expectation, metric Metric, f figures) {
 		e.doubt("no compaction ran")
 	}
 	// A count that lacks some kinds of finding may be too low.
-	if why := t.clues.whyUnjudged(e.Expectation); why != "" && e.restsOnNoMore() {
+	if why := t.signals.whyUnjudged(e.Expectation); why != "" && e.restsOnNoMore() {
 		e.doubt(why)
 	}
 	if have, need := f.samples(e.Metric); e.Verdict == Held && e.Max != nil && have < need {
@@ -233,7 +233,7 @@ func (t *timeline) votersThroughout(s span) (names []string) {
 func (t *timeline) readToEnd(member string, b basis, s span) bool {
 	// The sampler asks each second, and waits three for an answer.
 	const before, after = 5 * time.Second, 2 * time.Second
-	o, near := t.members[member], span{max(s.start, s.end-before), s.end + after}
+	o, near := t.samples[member], span{max(s.start, s.end-before), s.end + after}
 	switch {
 	case o == nil:
 		return false

@@ -9,7 +9,7 @@ var backupMetrics = []Metric{
 	{Name: "stale-watchers", Unit: Count, ByFault: true, Doc: "Watchers that went on with a wrong view after a restore, and were not told; absent without a restore, and with real API servers"},
 }
 
-// reportRestores sets the price of the restores in one of t.windows. It includes those of
+// reportRestores sets the data lost to the restores in one of t.windows. It includes those of
 // the warm-up, since the writes are gone all the same.
 func (t *traffic) reportRestores(m Metrics, window int) {
 	// A count that leaves out what went through real API servers would flatter.
@@ -36,20 +36,20 @@ func (t *traffic) reportRestores(m Metrics, window int) {
 func (t *timeline) continueRaft() {
 	for i, restore := range t.restores {
 		var term, index uint64
-		for _, s := range t.statuses[:after(t.statuses, restore.Time)] {
+		for _, s := range t.statuses[:indexAfter(t.statuses, restore.Time)] {
 			term, index = max(term, s.Term), max(index, s.Committed, s.Applied)
 		}
 		shift := func(statuses []status) {
 			if i+1 < len(t.restores) {
-				statuses = statuses[:after(statuses, t.restores[i+1].Time)]
+				statuses = statuses[:indexAfter(statuses, t.restores[i+1].Time)]
 			}
-			for j := after(statuses, restore.Time); j < len(statuses); j++ {
+			for j := indexAfter(statuses, restore.Time); j < len(statuses); j++ {
 				s := &statuses[j]
 				s.Term, s.Committed, s.Applied = s.Term+term, s.Committed+index, s.Applied+index
 			}
 		}
 		shift(t.statuses)
-		for _, o := range t.members {
+		for _, o := range t.samples {
 			shift(o.statuses)
 		}
 	}

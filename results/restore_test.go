@@ -8,7 +8,7 @@ import (
 	"github.com/etcdbench/etcdbench/results"
 )
 
-func TestPriceBelongsToItsRestore(t *testing.T) {
+func TestLostDataBelongsToItsRestore(t *testing.T) {
 	r := newRun(10 * s)
 	r.steady(0, 10*s, ms, history.Completed)
 	wantAbsent(t, r.evaluate(t).Metrics, "writes-lost", "stale-watchers")

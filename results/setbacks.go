@@ -9,16 +9,16 @@ import (
 	"github.com/etcdbench/etcdbench/history"
 )
 
-// setbacks counts what a control plane suffers though no request failed: a watch
+// disruptions counts what a control plane suffers though no request failed: a watch
 // that has to start again from a list, and a component that loses its lock.
-type setbacks struct {
+type disruptions struct {
 	// watched is set once any watch was opened, and streams holds the open ones.
 	watched bool
 	streams map[uint64]stream
 	// heard holds, for each watcher whose stream has ended, its last news.
 	heard map[watcher]time.Duration
 	// Each event has the workload that it befell, or none.
-	relists, lostLocks []setback
+	relists, lostLocks []disruption
 }
 
 // A watcher is told from the others as well as a history allows.
@@ -33,14 +33,14 @@ type stream struct {
 	heard time.Duration
 }
 
-// A setback runs from when all was last well until it showed, which may be after the
+// A disruption runs from when all was last well until it showed, which may be after the
 // fault that caused it.
-type setback struct {
+type disruption struct {
 	workload string
 	span
 }
 
-func (s *setbacks) add(record history.Record) {
+func (s *disruptions) add(record history.Record) {
 	switch r := record.(type) {
 	case *history.WatchCall:
 		if r.Create != nil {
@@ -50,7 +50,7 @@ func (s *setbacks) add(record history.Record) {
 	case *history.WatchAnswer:
 		st := s.streams[r.Stream]
 		if r.Canceled && r.CompactRevision > 0 || r.Status == http.StatusGone {
-			s.relists = append(s.relists, setback{st.workload, span{st.heard, r.Time + 1}})
+			s.relists = append(s.relists, disruption{st.workload, span{st.heard, r.Time + 1}})
 		}
 		if !r.Created {
 			st.heard = r.Time
@@ -61,23 +61,23 @@ func (s *setbacks) add(record history.Record) {
 		delete(s.streams, r.Stream)
 	case *history.Leadership:
 		if r.Lost {
-			s.lostLocks = append(s.lostLocks, setback{r.Workload, span{cmp.Or(r.Renewed, r.Time), r.Time + 1}})
+			s.lostLocks = append(s.lostLocks, disruption{r.Workload, span{cmp.Or(r.Renewed, r.Time), r.Time + 1}})
 		}
 	}
 }
 
 // reportAll sets the counts of the whole run, the API servers' own watches included.
-func (s *setbacks) reportAll(m Metrics, w window, workloads []*workload) {
+func (s *disruptions) reportAll(m Metrics, w window, workloads []*workload) {
 	if s.watched && len(w) > 0 {
-		m["relists"] = countIn(s.relists, w, func(setback) bool { return true })
+		m["relists"] = countIn(s.relists, w, func(disruption) bool { return true })
 	}
 	if slices.ContainsFunc(workloads, func(one *workload) bool { return one.Locks > 0 }) && len(w) > 0 {
-		m["leaderships-lost"] = countIn(s.lostLocks, w, func(setback) bool { return true })
+		m["leaderships-lost"] = countIn(s.lostLocks, w, func(disruption) bool { return true })
 	}
 }
 
-func (s *setbacks) reportWorkload(m Metrics, w window, plan history.Workload) {
-	own := func(e setback) bool { return e.workload == plan.Name }
+func (s *disruptions) reportWorkload(m Metrics, w window, plan history.Workload) {
+	own := func(e disruption) bool { return e.workload == plan.Name }
 	if plan.Watchers > 0 && len(w) > 0 {
 		m["relists"] = countIn(s.relists, w, own)
 	}
@@ -86,7 +86,7 @@ func (s *setbacks) reportWorkload(m Metrics, w window, plan history.Workload) {
 	}
 }
 
-func countIn(events []setback, w window, counts func(setback) bool) (n float64) {
+func countIn(events []disruption, w window, counts func(disruption) bool) (n float64) {
 	for _, e := range events {
 		if w.overlaps(e.span) && counts(e) {
 			n++

@@ -123,7 +123,7 @@ func (t *tally) latency() *distribution {
 // objective returns a quantile of latency with every error ranked as slower than
 // any success. It reports false if the quantile falls among the errors.
 func (t *tally) objective(perMille int64) (time.Duration, bool) {
-	r := rank(perMille, t.due.all)
+	r := rankOf(perMille, t.due.all)
 	if r == 0 || r > t.completed.count {
 		return 0, false
 	}

@@ -20,7 +20,7 @@ type timeline struct {
 	components   []history.ComponentEvent
 	phases       map[history.PhaseName]time.Duration
 	faults       []*fault
-	members      map[string]*observations
+	samples      map[string]*samples
 	// statuses holds those of all members, in the order of time.
 	statuses []status
 	usage    []history.Usage
@@ -42,7 +42,7 @@ type timeline struct {
 }
 
 func readTimeline(records history.Records) (*timeline, error) {
-	t := &timeline{phases: map[history.PhaseName]time.Duration{}, members: map[string]*observations{}, readiness: map[string][]history.Readiness{}}
+	t := &timeline{phases: map[history.PhaseName]time.Duration{}, samples: map[string]*samples{}, readiness: map[string][]history.Readiness{}}
 	for record, err := range records {
 		if err != nil {
 			return nil, err
@@ -71,9 +71,9 @@ func readTimeline(records history.Records) (*timeline, error) {
 	for _, f := range t.faults {
 		f.close(t.last)
 	}
-	for _, name := range slices.Sorted(maps.Keys(t.members)) {
-		t.members[name].sort()
-		t.statuses = append(t.statuses, t.members[name].statuses...)
+	for _, name := range slices.Sorted(maps.Keys(t.samples)) {
+		t.samples[name].sort()
+		t.statuses = append(t.statuses, t.samples[name].statuses...)
 	}
 	slices.SortStableFunc(t.statuses, byTime)
 	return t, nil
@@ -87,7 +87,7 @@ func (t *timeline) add(record history.Record) {
 	case *history.Header:
 		t.header = cloneHeader(r)
 		for _, name := range r.Faults {
-			t.fault(name)
+			t.faultNamed(name)
 		}
 	case *history.Cluster:
 		t.cluster = clone(r)
@@ -102,14 +102,14 @@ func (t *timeline) add(record history.Record) {
 	case *history.Phase:
 		t.phases[r.Name] = r.Time
 	case *history.Fault:
-		t.fault(r.Name).add(r)
+		t.faultNamed(r.Name).add(r)
 	case *history.Sample:
-		t.member(r.Member).add(r)
+		t.samplesOf(r.Member).add(r)
 	case *history.MemberEvent:
 		t.events = append(t.events, *r)
 		switch r.Change {
 		case history.MemberStarted:
-			m := t.member(r.Member)
+			m := t.samplesOf(r.Member)
 			m.starts = append(m.starts, r.Time)
 		case history.MemberDied:
 			t.deaths = append(t.deaths, *r)
@@ -146,7 +146,7 @@ func (t *timeline) active(w history.Workload) span {
 	return span{t.load.start + w.Start, min(t.load.start+w.End, t.load.end)}
 }
 
-func (t *timeline) fault(name string) *fault {
+func (t *timeline) faultNamed(name string) *fault {
 	if i := slices.IndexFunc(t.faults, func(f *fault) bool { return f.name == name }); i >= 0 {
 		return t.faults[i]
 	}
@@ -165,11 +165,11 @@ func (t *timeline) rounds(yield func(*round) bool) {
 	}
 }
 
-func (t *timeline) member(name string) *observations {
-	if t.members[name] == nil {
-		t.members[name] = &observations{}
+func (t *timeline) samplesOf(name string) *samples {
+	if t.samples[name] == nil {
+		t.samples[name] = &samples{}
 	}
-	return t.members[name]
+	return t.samples[name]
 }
 
 func cloneHeader(h *history.Header) *history.Header {

@@ -62,7 +62,7 @@ func (t *traffic) trace(whole *tally) Trace {
 	}
 	if line := t.timeline; line.cluster != nil && line.measured.length() > 0 {
 		for _, m := range line.everyMember() {
-			out.Members = append(out.Members, line.traceMember(newVitals(line, m, false)))
+			out.Members = append(out.Members, line.traceMember(newHealth(line, m, false)))
 		}
 	}
 	out.APIOutages = t.timeline.readings(t.apiOutages(t.windows[wholeRun]))
@@ -94,7 +94,7 @@ func (d *distribution) curve() []Percentile {
 	return append(points, Percentile{n, d.longest.Seconds()})
 }
 
-func (t *timeline) traceMember(v *vitals) MemberTrace {
+func (t *timeline) traceMember(v *health) MemberTrace {
 	m := MemberTrace{Name: v.Name}
 	m.WALFsync, m.SlowestWALFsync = t.traceHistogram(v, func(s *scrape) *history.Histogram { return s.WALFsync })
 	m.BackendCommit, m.SlowestBackendCommit = t.traceHistogram(v, func(s *scrape) *history.Histogram { return s.BackendCommit })
@@ -144,19 +144,19 @@ func (t *timeline) leaders() (all succession) {
 // deposed says whether a later term had a leader by then. A member that is cut off
 // may not know yet.
 func (all succession) deposed(s status) bool {
-	i := after(all, s.time)
+	i := indexAfter(all, s.time)
 	return i > 0 && all[i-1].Term > s.Term
 }
 
 // down takes in the restarts that were too quick to count as a silence.
-func (t *timeline) down(v *vitals) window {
+func (t *timeline) down(v *health) window {
 	down := append(window{}, v.silent...)
 	for _, e := range t.events {
 		if e.Member != v.Name || e.Change == history.MemberStarted || v.outside.contains(e.Time) {
 			continue
 		}
 		gap := span{e.Time, t.measured.end}
-		if i := after(v.statuses, e.Time); i < len(v.statuses) {
+		if i := indexAfter(v.statuses, e.Time); i < len(v.statuses) {
 			gap.end = v.statuses[i].time
 		}
 		if left, found := v.outside.enter(gap); found {
@@ -167,7 +167,7 @@ func (t *timeline) down(v *vitals) window {
 	return newWindow(down...)
 }
 
-func (t *timeline) traceHistogram(v *vitals, read func(*scrape) *history.Histogram) (means, slowest []Reading) {
+func (t *timeline) traceHistogram(v *health, read func(*scrape) *history.Histogram) (means, slowest []Reading) {
 	all := append(v.intervals(read), v.firstIntervals(read)...)
 	slices.SortFunc(all, func(a, b interval) int { return cmp.Compare(a.start, b.start) })
 	for _, in := range all {
@@ -186,7 +186,7 @@ func (t *timeline) traceHistogram(v *vitals, read func(*scrape) *history.Histogr
 
 // firstIntervals gives what a histogram took in before a process first showed it. etcd
 // lists the one of round trips only once it has a reading.
-func (v *vitals) firstIntervals(read func(*scrape) *history.Histogram) (all []interval) {
+func (v *health) firstIntervals(read func(*scrape) *history.Histogram) (all []interval) {
 	for i := 1; i < len(v.scrapes); i++ {
 		before, after := &v.scrapes[i-1], &v.scrapes[i]
 		from, restarted := v.restart(before, after)

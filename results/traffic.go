@@ -27,17 +27,17 @@ type traffic struct {
 	// lag is how late the harness started operations.
 	lag           distribution
 	errors        errorCounts
-	users         users
+	api           apiTraffic
 	outsideFaults outsideFaults
 	// full is when etcd last refused a write for want of space, or zero once it has
 	// stored a value that was sent after that.
 	full time.Duration
 
-	inFlight map[uint64]call
-	watchLag *watchLag
-	setbacks setbacks
-	intake   intake
-	clues    clues
+	inFlight    map[uint64]call
+	watchLag    *watchLag
+	disruptions disruptions
+	volume      writeVolume
+	signals     signals
 }
 
 // wholeRun is the index of the measured window in traffic.windows.
@@ -111,7 +111,7 @@ func newTraffic(line *timeline) *traffic {
 	t := &traffic{
 		timeline: line, windows: []window{newWindow(line.measured)}, byName: map[string]*workload{},
 		memberWrites: map[string]*availability{}, inFlight: map[uint64]call{},
-		errors: errorCounts{}, setbacks: setbacks{streams: map[uint64]stream{}, heard: map[watcher]time.Duration{}},
+		errors: errorCounts{}, disruptions: disruptions{streams: map[uint64]stream{}, heard: map[watcher]time.Duration{}},
 	}
 	t.watchLag = newWatchLag(func(write sending, arrived time.Duration) {
 		t.eachTally(write, func(sum *tally) { sum.watchLag.add(arrived - write.time) })
@@ -120,7 +120,7 @@ func newTraffic(line *timeline) *traffic {
 		t.windows = append(t.windows, f.window().within(line.measured))
 	}
 	t.outsideFaults = newOutsideFaults(line)
-	t.users = users{probes: t.newWorkload(history.Workload{End: line.header.Duration}), probeErrors: errorCounts{}}
+	t.api = apiTraffic{probes: t.newWorkload(history.Workload{End: line.header.Duration}), probeErrors: errorCounts{}}
 	for _, plan := range line.header.Workloads {
 		w := t.newWorkload(plan)
 		if plan.Nodes > 0 {
@@ -146,15 +146,15 @@ func (t *traffic) newWorkload(plan history.Workload) *workload {
 
 func (t *traffic) add(record history.Record) error {
 	if r, isWatch := record.(*history.WatchAnswer); isWatch {
-		// It needs the stream's last news, which setbacks is about to replace.
+		// It needs the stream's last news, which disruptions is about to replace.
 		t.watchStatus(r)
 	}
-	t.clues.add(record)
-	t.intake.add(record, t.timeline.load)
-	t.setbacks.add(record)
+	t.signals.add(record)
+	t.volume.add(record, t.timeline.load)
+	t.disruptions.add(record)
 	switch r := record.(type) {
 	case *history.Operation:
-		w, err := t.workload(r.Workload)
+		w, err := t.workloadNamed(r.Workload)
 		if err != nil {
 			return err
 		}
@@ -163,20 +163,20 @@ func (t *traffic) add(record history.Record) error {
 		t.probe(&r.Operation)
 	case *history.Call:
 		if ofProbe(r) {
-			t.inFlight[r.ID] = call{sending: sending{t.users.probes, r.Time}, api: true}
+			t.inFlight[r.ID] = call{sending: sending{t.api.probes, r.Time}, api: true}
 		}
 		if r.Purpose != history.PurposeLoad {
 			break
 		}
-		w, err := t.workload(r.Workload)
+		w, err := t.workloadNamed(r.Workload)
 		if err != nil {
 			return err
 		}
-		t.call(w, r)
+		t.send(w, r)
 	case *history.Answer:
 		t.answer(r)
 	case *history.WatchAnswer:
-		if s := t.setbacks.streams[r.Stream]; !s.slow {
+		if s := t.disruptions.streams[r.Stream]; !s.slow {
 			t.watchLag.arrive(r, s.opened)
 		}
 	case *history.Epoch:
@@ -187,7 +187,7 @@ func (t *traffic) add(record history.Record) error {
 	return nil
 }
 
-func (t *traffic) workload(name string) (*workload, error) {
+func (t *traffic) workloadNamed(name string) (*workload, error) {
 	if w := t.byName[name]; w != nil {
 		return w, nil
 	}
@@ -218,7 +218,7 @@ func (t *traffic) operation(w *workload, op *history.Operation) {
 
 func (t *traffic) followWrite(w *workload, op *history.Operation) {
 	if w.viaAPI() {
-		t.users.writes.add(op)
+		t.api.writes.add(op)
 	}
 	t.writes.add(op)
 	w.writes.add(op)
@@ -266,8 +266,8 @@ func (t *traffic) endHeldOutages() {
 		}
 		return false
 	}
-	if held(&t.users.writes) {
-		t.users.writes.heldFrom = end
+	if held(&t.api.writes) {
+		t.api.writes.heldFrom = end
 	}
 	if !held(&t.writes) {
 		return
@@ -281,7 +281,7 @@ func (t *traffic) endHeldOutages() {
 	}
 }
 
-func (t *traffic) call(w *workload, r *history.Call) {
+func (t *traffic) send(w *workload, r *history.Call) {
 	c := call{sending: sending{w, r.Time}, effect: effectOf(&r.Request), guarded: r.Request.Txn != nil, api: r.API}
 	t.eachTally(c.sending, func(sum *tally) { sum.calls++ })
 	t.watchLag.send(&c, &r.Request)
@@ -299,7 +299,7 @@ func (t *traffic) answer(r *history.Answer) {
 	delete(t.inFlight, r.Call)
 	took := r.Time - c.time
 	answered := r.Outcome == history.Succeeded
-	wrote := answered && (c.effect.changed(&r.Response) || c.api && c.effect.delete && marked(&r.Response))
+	wrote := answered && (c.effect.changed(&r.Response) || c.api && c.effect.delete && markedForDeletion(&r.Response))
 	if !answered && strings.Contains(r.Error, noSpace) {
 		t.full = r.Time
 	} else if answered && c.time > t.full && c.effect.stored(&r.Response) {

@@ -8,10 +8,10 @@ import (
 	"github.com/etcdbench/etcdbench/history"
 )
 
-// vitals is how one member fared, as far as its own answers tell.
-type vitals struct {
+// health is how one member fared, as far as its own answers tell.
+type health struct {
 	history.Member
-	*observations
+	*samples
 	// views come from its statuses or, if it gave none, from its metrics.
 	views []view
 	// silent is when it gave no view, and blocked the part of that in which its
@@ -23,21 +23,21 @@ type vitals struct {
 	outside       window
 	leaderless    window
 	defragmenting window
-	// nearest is its quickest ping. hesitant is around each ping that took much longer,
-	// and strained is when most did. starved is the part of that which was its own trouble,
+	// quickestPing is its quickest ping. latePings is around each ping that took much longer,
+	// and mostlyLate is when most did. starved is the part of that which was its own trouble,
 	// and not the harness's.
-	nearest                     time.Duration
-	hesitant, strained, starved window
-	// crawling is the part of strained in which it was so slow that it gave hardly any view.
+	quickestPing                   time.Duration
+	latePings, mostlyLate, starved window
+	// crawling is the part of mostlyLate in which it was so slow that it gave hardly any view.
 	crawling window
-	// crowdedOut is when a contended machine made it late.
-	crowdedOut window
+	// contended is when a contended machine made it late.
+	contended window
 	// heldOff says that it was starved without waiting in the run queue, as under a CPU limit.
 	heldOff bool
 
 	// The rules leave these for the table of needs.
-	diskGap                 gap
-	linkRead, unclearStrain bool
+	diskGap                   gap
+	linkRead, unclearLateness bool
 }
 
 type view struct {
@@ -52,14 +52,14 @@ const (
 	// leastSilence is several polls of the status. Metrics are read once a second.
 	leastSilence       = time.Second
 	leastScrapeSilence = 2500 * time.Millisecond
-	// A member is strained while its pings are latePing late for half of strainedWithin.
-	latePing, strainedWithin = 15 * time.Millisecond, 3 * time.Second
+	// Pings are mostly late while they are latePing late for half of strainedWithin.
+	latePing, mostlyLateWithin = 15 * time.Millisecond, 3 * time.Second
 	// heldPing is a ping so late that the process may not have run.
 	heldPing = 200 * time.Millisecond
 )
 
-func newVitals(line *timeline, m history.Member, fromStart bool) *vitals {
-	v := &vitals{Member: m, observations: cmp.Or(line.members[m.Name], &observations{})}
+func newHealth(line *timeline, m history.Member, fromStart bool) *health {
+	v := &health{Member: m, samples: cmp.Or(line.samples[m.Name], &samples{})}
 	least := v.readViews()
 	v.readMembership(line)
 	v.readScrapes(line.measured)
@@ -75,7 +75,7 @@ func newVitals(line *timeline, m history.Member, fromStart bool) *vitals {
 }
 
 // readViews returns the gap between them from which the member was silent.
-func (v *vitals) readViews() time.Duration {
+func (v *health) readViews() time.Duration {
 	for _, s := range v.statuses {
 		v.views = append(v.views, view{s.time, s.Leader != "", s.Leader == v.Name, s.DBSize, s.DBInUse})
 	}
@@ -92,7 +92,7 @@ func (v *vitals) readViews() time.Duration {
 
 // readMembership counts a member as outside from the start of the change that removes
 // it, until it first has a leader after one that adds it.
-func (v *vitals) readMembership(line *timeline) {
+func (v *health) readMembership(line *timeline) {
 	isIt := func(m history.Member) bool { return m.Name == v.Name }
 	inside, since, changing := slices.ContainsFunc(line.cluster.Members, isIt), time.Duration(0), time.Duration(0)
 	for _, m := range line.memberships {
@@ -106,7 +106,7 @@ func (v *vitals) readMembership(line *timeline) {
 			if i := slices.IndexFunc(v.views, func(w view) bool { return w.time > m.Time && w.led }); i >= 0 {
 				joined = v.views[i].time
 			}
-			inside, v.outside = true, v.outside.with(span{since, joined + aftershock})
+			inside, v.outside = true, v.outside.with(span{since, joined + grace})
 		}
 	}
 	if !inside {
@@ -114,7 +114,7 @@ func (v *vitals) readMembership(line *timeline) {
 	}
 }
 
-func (v *vitals) readScrapes(watched span) {
+func (v *health) readScrapes(watched span) {
 	for i := 1; i < len(v.scrapes); i++ {
 		before, after := &v.scrapes[i-1], &v.scrapes[i]
 		between := span{before.time, after.time}
@@ -133,7 +133,7 @@ func (v *vitals) readScrapes(watched span) {
 	v.defragmenting = newWindow(v.defragmenting...)
 }
 
-func (v *vitals) readSilences(line *timeline, least time.Duration, fromStart bool) {
+func (v *health) readSilences(line *timeline, least time.Duration, fromStart bool) {
 	var times []time.Duration
 	if fromStart {
 		times = append(times, 0)
@@ -178,7 +178,7 @@ func (t *timeline) unwatched() window {
 // livedThrough tells a member whose Status waited for its database from one that did
 // not run: it answered pings meanwhile, or its metrics kept coming. A prompt ping before
 // that Status proves nothing, since a pause may begin between the two.
-func (v *vitals) livedThrough(gap span) bool {
+func (v *health) livedThrough(gap span) bool {
 	if len(v.statuses) == 0 || newWindow(v.restarts...).overlaps(gap) {
 		return false
 	}
@@ -203,26 +203,26 @@ func (v *vitals) livedThrough(gap span) bool {
 func (s status) slowestPing() time.Duration { return max(s.Ping, s.PingMeanwhile) }
 
 // gone is when the process did not run, or did not exist.
-func (v *vitals) gone() window {
+func (v *health) gone() window {
 	return slices.DeleteFunc(slices.Clone(v.silent), v.blocked.overlaps)
 }
 
-func (v *vitals) readPings(watched span) {
+func (v *health) readPings(watched span) {
 	pings := slices.DeleteFunc(slices.Clone(v.statuses), func(s status) bool { return s.Ping <= 0 })
 	for _, s := range pings {
-		v.nearest = min(cmp.Or(v.nearest, s.Ping), s.Ping)
+		v.quickestPing = min(cmp.Or(v.quickestPing, s.Ping), s.Ping)
 	}
 	// Each late ping stands for the time until the next, since polls do not come evenly.
 	var late []span
 	var lateFor time.Duration
 	for i, s := range pings {
-		if s.PingMeanwhile >= v.nearest+heldPing {
-			v.hesitant = append(v.hesitant, span{s.time - s.PingMeanwhile, s.time}.widened(time.Second/2, time.Second/2))
+		if s.PingMeanwhile >= v.quickestPing+heldPing {
+			v.latePings = append(v.latePings, span{s.time - s.PingMeanwhile, s.time}.widened(time.Second/2, time.Second/2))
 		}
-		if s.Ping < v.nearest+latePing {
+		if s.Ping < v.quickestPing+latePing {
 			continue
 		}
-		v.hesitant = append(v.hesitant, span{s.time - s.Ping, s.time}.widened(time.Second/2, time.Second/2))
+		v.latePings = append(v.latePings, span{s.time - s.Ping, s.time}.widened(time.Second/2, time.Second/2))
 		if i+1 == len(pings) {
 			break
 		}
@@ -231,25 +231,25 @@ func (v *vitals) readPings(watched span) {
 			continue
 		}
 		late, lateFor = append(late, stands), lateFor+stands.length()
-		for stands.end-late[0].start > strainedWithin {
+		for stands.end-late[0].start > mostlyLateWithin {
 			late, lateFor = late[1:], lateFor-late[0].length()
 		}
-		if 2*lateFor >= strainedWithin {
-			v.strained = append(v.strained, span{late[0].start, stands.end})
+		if 2*lateFor >= mostlyLateWithin {
+			v.mostlyLate = append(v.mostlyLate, span{late[0].start, stands.end})
 		}
 	}
 	v.crawling = v.findCrawls(pings).within(watched)
-	v.hesitant, v.strained = newWindow(v.hesitant...), v.strained.with(v.crawling...).within(watched)
+	v.latePings, v.mostlyLate = newWindow(v.latePings...), v.mostlyLate.with(v.crawling...).within(watched)
 }
 
 // findCrawls finds a member with so little CPU that its polls are seconds apart. One that
 // was paused, or waited for its disk, answers pings promptly in between.
-func (v *vitals) findCrawls(pings []status) (crawls window) {
+func (v *health) findCrawls(pings []status) (crawls window) {
 	const leastGaps, crawlingPing = 3, 3 * latePing
 	var stretch span
 	gaps, prompt := 0, 0
 	for i := 1; i < len(pings); i++ {
-		gap, late := span{pings[i-1].time, pings[i].time}, pings[i].Ping-v.nearest
+		gap, late := span{pings[i-1].time, pings[i].time}, pings[i].Ping-v.quickestPing
 		if prompt++; late >= latePing {
 			prompt = 0
 		}
@@ -269,18 +269,18 @@ func (v *vitals) findCrawls(pings []status) (crawls window) {
 }
 
 // lateness is how much longer than at best its pings took during s, on average.
-func (v *vitals) lateness(s span) (mean time.Duration, pinged bool) {
+func (v *health) lateness(s span) (mean time.Duration, pinged bool) {
 	var sum, n time.Duration
 	for _, one := range samplesAround(v.statuses, s) {
 		if s.contains(one.time) && one.Ping > 0 && one.Ping < leastSilence {
-			sum, n = sum+one.Ping-v.nearest, n+1
+			sum, n = sum+one.Ping-v.quickestPing, n+1
 		}
 	}
 	return sum / max(n, 1), n > 0
 }
 
 // viewAt returns the latest view at a time, if there is one.
-func (v *vitals) viewAt(at time.Duration) (view, bool) {
+func (v *health) viewAt(at time.Duration) (view, bool) {
 	i, _ := slices.BinarySearchFunc(v.views, at+1, func(w view, t time.Duration) int { return cmp.Compare(w.time, t) })
 	if i == 0 {
 		return view{}, false
@@ -294,7 +294,7 @@ type interval struct {
 	history.Histogram
 }
 
-func (v *vitals) intervals(read func(*scrape) *history.Histogram) []interval {
+func (v *health) intervals(read func(*scrape) *history.Histogram) []interval {
 	var all []interval
 	for i := 1; i < len(v.scrapes); i++ {
 		a, b := &v.scrapes[i-1], &v.scrapes[i]
