@@ -134,6 +134,13 @@ type Scheduling struct {
 	Slices int64 `json:"slices"`
 }
 
+// Add counts the threads of another process, or another time, as well.
+func (s *Scheduling) Add(other Scheduling) {
+	s.Ran += other.Ran
+	s.Waited += other.Waited
+	s.Slices += other.Slices
+}
+
 // Host is how the CPUs that the harness may run on have been used. Its times count from
 // no set moment, so only their differences have a meaning.
 type Host struct {

@@ -1,11 +1,17 @@
 package results
 
 import (
-	"maps"
+	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/etcdbench/etcdbench/checker"
 	"github.com/etcdbench/etcdbench/history"
+	"github.com/etcdbench/etcdbench/results/internal/diagnose"
+	"github.com/etcdbench/etcdbench/results/internal/forecast"
+	"github.com/etcdbench/etcdbench/results/internal/metrics"
+	"github.com/etcdbench/etcdbench/results/internal/timeline"
+	"github.com/etcdbench/etcdbench/results/internal/traffic"
 )
 
 // Evaluate turns a history and the checker's report on it into a result. A run that
@@ -15,150 +21,80 @@ import (
 // them. It keeps the members' samples, a histogram for each workload and second,
 // and a fingerprint of each write.
 func Evaluate(records history.Records, report checker.Report) (*Result, error) {
-	line, err := readTimeline(records)
+	line, err := timeline.Read(records)
 	if err != nil {
 		return nil, err
 	}
-	t, err := readTraffic(records, line)
+	t, err := traffic.Read(records, line)
 	if err != nil {
 		return nil, err
 	}
-
-	t.checked = report
+	run := metrics.NewRun(t, report)
 
 	// Scripts get empty lists, never null.
 	report.Properties = append([]checker.PropertyReport{}, report.Properties...)
 	report.Violations = append([]checker.Violation{}, report.Violations...)
-	header, whole := line.header, t.figures(wholeRun)
+	header, whole := line.Header, run.Figures(traffic.WholeRun)
 	r := &Result{
-		Version: formatVersion, Scenario: header.Scenario, Description: header.Description, Variant: header.Variant, Seed: header.Seed,
-		Tool: header.Tool, Started: header.Started, Machine: header.Machine, Cluster: t.describeCluster(),
-		ControlPlane: t.describeControlPlane(),
-		Consistency:  report, Expectations: []Expectation{}, Findings: []Finding{}, Notices: t.notices(),
-		Errors:  t.errors.commonest(),
-		Metrics: whole.metrics, Buckets: whole.buckets, Workloads: []Workload{}, Faults: []Fault{},
-		log: newLatencyLog(t), trace: t.trace(whole.tally),
+		Version: formatVersion, Tool: header.Tool, Started: header.Started, Machine: header.Machine,
+		Scenario: header.Scenario, Description: header.Description, Variant: header.Variant, Seed: header.Seed,
+		Shard: header.Shard, Merge: header.Merge, Cluster: describeCluster(run), ControlPlane: describeControlPlane(t),
+		Consistency: report, Expectations: []Expectation{}, Findings: []Finding{}, Notices: notices(run),
+		Errors: t.Errors.Commonest(), Metrics: whole.Metrics, Buckets: whole.Buckets, Projection: forecast.Project(run),
+		Workloads: describeWorkloads(run), Faults: describeFaults(run), Series: t.Seconds(t.Workloads...),
+		Crashes: describeCrashes(line), log: traffic.NewLatencyLog(t), trace: newTrace(t, whole.Tally),
 	}
-	if line.reached(history.PhaseLoad) {
+	if line.Reached(history.PhaseLoad) {
 		r.Window = &Window{
-			Start: line.seconds(line.measured.start), End: line.seconds(line.measured.end),
-			Origin: line.load.start.Seconds(),
+			Start: line.Seconds(line.Measured.Start), End: line.Seconds(line.Measured.End),
+			Origin: line.Load.Start.Seconds(),
 		}
 	}
-	var allSeries []*series
-	for _, w := range t.workloads {
-		r.Workloads = append(r.Workloads, t.describeWorkload(w))
-		allSeries = append(allSeries, w.series)
+	// A run whose load never began has no findings to count.
+	var diagnosis *diagnose.Diagnoser
+	if r.Cluster != nil && r.Window != nil {
+		diagnosis = diagnose.Examine(run, r.Projection, false)
+		r.addFindings(diagnosis)
 	}
-	r.Series = secondsOf(line, allSeries...)
-	for i, f := range line.faults {
-		described, during := f.describe(line), t.figures(i+1)
-		described.Metrics, described.Buckets = during.metrics, during.buckets
-		r.Faults = append(r.Faults, described)
-	}
-	r.Projection = t.project(Metrics{})
-	t.diagnose(r, whole)
 	// A share of the load says little of a bound on the whole.
-	if r.Shard, r.Merge = header.Shard, header.Merge; r.Shard == nil || r.Shard.Count == 1 {
+	if r.Shard == nil || r.Shard.Count == 1 {
 		for _, e := range header.Expectations {
-			r.Expectations = append(r.Expectations, t.judge(e))
+			metric, _ := FindMetric(e.Metric)
+			r.Expectations = append(r.Expectations, run.Judge(e, metric, diagnosis))
 		}
 	}
-	r.Crashes = line.crashes()
-	r.decide(r.reasons(line, whole.tally))
+	r.decide(r.reasons(line, whole.Tally))
 	return r, nil
 }
 
-// figures gives the figures of all workloads and members in one of t.windows.
-func (t *traffic) figures(window int) figures {
-	f := figures{window: window, metrics: Metrics{}, tally: t.total(window)}
-	length := t.windows[window].length()
-	f.tally.reportOperations(f.metrics, length)
-	f.tally.reportCalls(f.metrics, length)
-	t.writes.report(f.metrics, t.windows[window])
-	for _, w := range t.workloads {
-		if w.heartbeats != nil {
-			w.heartbeats.report(f.metrics, window)
+// EvaluateMerged is Evaluate for a history that was merged from those of shards, given
+// each one's own result. What leaves a shard in doubt leaves the whole in doubt.
+func EvaluateMerged(records history.Records, shards []*Result) (*Result, error) {
+	report := checker.Report{Verdict: checker.Skipped}
+	for _, s := range shards {
+		if s.Shard == nil {
+			return nil, errors.New("a result is no shard's")
+		}
+		addReport(&report, s.Consistency, fmt.Sprintf("In shard %d: ", s.Shard.Index))
+	}
+	r, err := Evaluate(records, report)
+	if err != nil {
+		return nil, err
+	}
+	reasons := r.ReasonDetails
+	for _, s := range shards {
+		for _, reason := range s.ReasonDetails {
+			// The merged history has told of a shard whose load never began.
+			reason.Summary = fmt.Sprintf("in shard %d, %s", s.Shard.Index, reason.Summary)
+			if reason.voidsRun() && s.Window != nil && !slices.Contains(reasons, reason) {
+				reasons = append(reasons, reason)
+			}
+		}
+		// Among the others, one that is overloaded would not show.
+		if f := s.OwnLimit(); f != nil {
+			r.Notices = append(r.Notices, Notice{"shard-overloaded", fmt.Sprintf("In shard %d, %s", s.Shard.Index, f.Summary)})
 		}
 	}
-	t.disruptions.reportAll(f.metrics, t.windows[window], t.workloads)
-	t.reportAPI(&f, window)
-	t.reportComponents(f.metrics, window)
-	t.reportMembers(&f, window)
-	t.reportRestores(f.metrics, window)
-	if window == wholeRun {
-		t.outsideFaults.report(f.metrics)
-		t.reportHarness(f.metrics)
-		t.project(f.metrics)
-	} else {
-		t.reportRecovery(&f, t.timeline.faults[window-1])
-		t.timeline.faults[window-1].reportFigures(f.metrics)
-	}
-	return f
-}
-
-// workloadFigures gives the figures of one workload in one of t.windows.
-func (t *traffic) workloadFigures(w *workload, window int) figures {
-	f := figures{window: window, metrics: Metrics{}, tally: &w.tallies[window]}
-	length := t.windows[window].within(w.active).length()
-	f.tally.reportOperations(f.metrics, length)
-	f.tally.reportCalls(f.metrics, length)
-	w.writes.report(f.metrics, t.windows[window])
-	if w.viaAPI() && length > 0 {
-		f.tally.statuses.report(f.metrics)
-	}
-	t.disruptions.reportWorkload(f.metrics, t.windows[window], w.Workload)
-	if w.heartbeats != nil {
-		w.heartbeats.report(f.metrics, window)
-	}
-	t.signals.reportFindings(f.metrics, window, w.Name, "")
-	return f
-}
-
-// figuresFor gives the figures of the part of the run that an expectation names,
-// and none if there is no such part.
-func (t *traffic) figuresFor(e history.Expectation) figures {
-	window := wholeRun
-	if e.During != "" {
-		i := slices.IndexFunc(t.timeline.faults, func(f *fault) bool { return f.name == e.During })
-		if i < 0 {
-			return figures{}
-		}
-		window = i + 1
-	}
-	switch w := t.byName[e.Workload]; {
-	case e.Workload == "" && e.Member == "":
-		return t.figures(window)
-	case e.Workload == "":
-		return t.memberFigures(e.Member, window)
-	case e.Member == "" && w != nil:
-		return t.workloadFigures(w, window)
-	}
-	return figures{}
-}
-
-func (t *traffic) describeWorkload(w *workload) Workload {
-	out := Workload{
-		Name: w.Name, Type: w.Type, Via: w.Via, Clients: w.Clients, Metrics: t.workloadFigures(w, wholeRun).metrics,
-		Kinds: []Kind{}, Series: secondsOf(t.timeline, w.series),
-	}
-	for _, name := range slices.Sorted(maps.Keys(w.kinds)) {
-		kind := Kind{Name: name, Metrics: Metrics{}}
-		w.kinds[name].reportOperations(kind.Metrics, t.windows[wholeRun].within(w.active).length())
-		out.Kinds = append(out.Kinds, kind)
-	}
-	return out
-}
-
-func (t *traffic) describeCluster() *Cluster {
-	c := t.timeline.cluster
-	if c == nil {
-		return nil
-	}
-	out := &Cluster{Target: c.Target, Version: c.Version, Quota: c.Quota, Members: []Member{}}
-	for _, m := range t.timeline.everyMember() {
-		f := t.memberFigures(m.Name, wholeRun)
-		out.Members = append(out.Members, Member{Member: m, Metrics: f.metrics, Buckets: f.buckets})
-	}
-	return out
+	r.decide(reasons)
+	return r, nil
 }

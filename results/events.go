@@ -3,6 +3,10 @@ package results
 import (
 	"path"
 	"slices"
+	"strings"
+
+	"github.com/etcdbench/etcdbench/checker"
+	"github.com/etcdbench/etcdbench/results/internal/metrics"
 )
 
 const (
@@ -42,7 +46,7 @@ func (r *Result) AddEvents(events *Result) {
 	}
 	for _, f := range events.UnjudgedFindings {
 		if !slices.Contains(r.UnjudgedFindings, f) {
-			r.UnjudgedFindings = append(r.UnjudgedFindings, UnjudgedFinding{f.ID, "on the events cluster, " + f.Why})
+			r.UnjudgedFindings = append(r.UnjudgedFindings, UnjudgedFinding{ID: f.ID, Why: "on the events cluster, " + f.Why})
 		}
 	}
 	for _, n := range events.Notices {
@@ -74,4 +78,77 @@ func (r *Result) WorkloadTitle(w Workload) string {
 
 func (r *Result) onMainCluster(workload string) bool {
 	return slices.ContainsFunc(r.Workloads, func(w Workload) bool { return w.Name == workload && w.Cluster == "" })
+}
+
+// Overall gives the metrics of the whole run: those of its only cluster, or of both together.
+func (r *Result) Overall() Metrics {
+	if r.Events == nil {
+		return r.Metrics
+	}
+	if r.Combined != nil {
+		return r.Combined
+	}
+	return r.combine()
+}
+
+func (r *Result) combine() Metrics {
+	return metrics.Combine(r.Metrics, r.Events.Metrics, r.log, r.Events.log)
+}
+
+// This file adds up the checker's reports on the histories of one run.
+
+func graverVerdict(a, b checker.Verdict) checker.Verdict {
+	order := []checker.Verdict{checker.Skipped, checker.OK, checker.Unknown, checker.Violated}
+	if slices.Index(order, b) > slices.Index(order, a) {
+		return b
+	}
+	return a
+}
+
+// addReport starts the summaries of the part's violations with where.
+func addReport(sum *checker.Report, part checker.Report, where string) {
+	sum.Verdict = graverVerdict(sum.Verdict, part.Verdict)
+	sum.Operations += part.Operations
+	for _, p := range part.Properties {
+		i := slices.IndexFunc(sum.Properties, func(own checker.PropertyReport) bool { return own.Property == p.Property })
+		if i < 0 {
+			sum.Properties = append(sum.Properties, p)
+			continue
+		}
+		own := &sum.Properties[i]
+		own.NotExamined = slices.Concat(own.NotExamined, leftOut(*own, p, where))
+		if own.Cases += p.Cases; graverVerdict(own.Verdict, p.Verdict) != own.Verdict {
+			own.Verdict, own.Detail = p.Verdict, p.Detail
+		}
+	}
+	sum.Violations = appendFrom(sum.Violations, part.Violations, where)
+	sum.Restores = append(sum.Restores, part.Restores...)
+	sum.Excused = appendFrom(sum.Excused, part.Excused, where)
+}
+
+// leftOut names what a part did not examine, unless the sum says as much.
+func leftOut(sum, part checker.PropertyReport, where string) (phrases []string) {
+	place := " (" + strings.ToLower(strings.TrimSuffix(where, ": ")) + ")"
+	for _, phrase := range part.NotExamined {
+		if where == onEvents || !slices.Contains(sum.NotExamined, phrase) {
+			phrases = append(phrases, phrase+place)
+		}
+	}
+	switch {
+	case where != onEvents:
+		// Shards are alike, and all examine the same cluster.
+	case part.Verdict == checker.Skipped && sum.Verdict != checker.Skipped:
+		phrases = append(phrases, "the events cluster, where "+part.Detail)
+	case part.Verdict != checker.Skipped && sum.Verdict == checker.Skipped:
+		phrases = append(phrases, "the main cluster, where "+sum.Detail)
+	}
+	return phrases
+}
+
+func appendFrom(sum, part []checker.Violation, where string) []checker.Violation {
+	for _, v := range part {
+		v.Summary = where + v.Summary
+		sum = append(sum, v)
+	}
+	return sum
 }

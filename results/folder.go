@@ -34,7 +34,7 @@ func (r *Result) Save(dir string) error {
 	if err := replaceFile(filepath.Join(dir, resultFile), r.WriteJSON); err != nil || r.log == nil {
 		return err
 	}
-	return replaceFile(filepath.Join(dir, latencyFile), r.log.write)
+	return replaceFile(filepath.Join(dir, latencyFile), r.log.Write)
 }
 
 // Load reads the result.json in dir.

@@ -51,7 +51,7 @@ func TestErrorsAreNamed(t *testing.T) {
 	for _, message := range []string{"full", "a timeout", "full"} {
 		r.op(s, ms, history.Refused).Error = message
 	}
-	if got, want := r.evaluate(t).Errors, []results.ErrorCount{{"full", 2}, {"a timeout", 1}}; !slices.Equal(got, want) {
+	if got, want := r.evaluate(t).Errors, []results.ErrorCount{{Message: "full", Count: 2}, {Message: "a timeout", Count: 1}}; !slices.Equal(got, want) {
 		t.Errorf("the errors are %v, want %v", got, want)
 	}
 }

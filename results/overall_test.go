@@ -1,24 +1,27 @@
-package results
+package results_test
 
 import (
+	"maps"
 	"math"
 	"testing"
 	"time"
+
+	"github.com/etcdbench/etcdbench/history"
+	"github.com/etcdbench/etcdbench/results"
 )
 
 func TestOverallCountsBothClusters(t *testing.T) {
-	cluster := func(operations int, latency time.Duration, m Metrics) *Result {
-		var d distribution
+	cluster := func(operations int, latency time.Duration, m results.Metrics) *results.Result {
+		r := newRun(s)
 		for range operations {
-			d.add(latency)
+			r.op(0, latency, history.Completed)
 		}
-		d.report(m, "latency")
-		log := &latencyLog{}
-		log.intervals = append(log.intervals, d.histogram)
-		return &Result{Metrics: m, log: log}
+		result := r.evaluate(t)
+		maps.Copy(result.Metrics, m)
+		return result
 	}
-	r := cluster(40, 80*time.Millisecond, Metrics{"offered": 40, "throughput": 40, "error-rate": 0, "wal-fsync.mean": 0.01})
-	r.AddEvents(cluster(360, time.Millisecond, Metrics{"offered": 360, "throughput": 180, "error-rate": 0.5, "wal-fsync.mean": 0.002}))
+	r := cluster(40, 80*time.Millisecond, results.Metrics{"offered": 40, "throughput": 40, "error-rate": 0, "wal-fsync.mean": 0.01})
+	r.AddEvents(cluster(360, time.Millisecond, results.Metrics{"offered": 360, "throughput": 180, "error-rate": 0.5, "wal-fsync.mean": 0.002}))
 	for name, want := range map[string]float64{
 		"throughput": 220, "error-rate": 0.45, "latency.p50": 0.001, "latency.p99": 0.08, "wal-fsync.mean": 0.01,
 	} {
@@ -27,7 +30,7 @@ func TestOverallCountsBothClusters(t *testing.T) {
 		}
 	}
 
-	saved := &Result{Metrics: r.Metrics, Events: &Result{Metrics: r.Events.Metrics}}
+	saved := &results.Result{Metrics: r.Metrics, Events: &results.Result{Metrics: r.Events.Metrics}}
 	if _, has := saved.Overall()["latency.p50"]; has || saved.Overall()["throughput"] != 220 {
 		t.Errorf("without the histograms it gives %v", saved.Overall())
 	}

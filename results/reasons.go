@@ -7,23 +7,25 @@ import (
 
 	"github.com/etcdbench/etcdbench/checker"
 	"github.com/etcdbench/etcdbench/history"
+	"github.com/etcdbench/etcdbench/results/internal/timeline"
+	"github.com/etcdbench/etcdbench/results/internal/traffic"
 )
 
 // reasons finds all that keeps a run from passing, in the rest of its result.
-func (r *Result) reasons(line *timeline, measured *tally) []Reason {
-	stops := line.stops()
-	reasons := slices.Concat(violationReasons(r.Consistency), line.deathReasons(), stops)
-	if len(stops) > 0 && !line.reached(history.PhaseLoad) {
+func (r *Result) reasons(line *timeline.Timeline, measured *traffic.Tally) []Reason {
+	stops := stopReasons(line)
+	reasons := slices.Concat(violationReasons(r.Consistency), deathReasons(line), stops)
+	if len(stops) > 0 && !line.Reached(history.PhaseLoad) {
 		// All else follows from that.
 		return reasons
 	}
-	if measured.completed.count == 0 {
+	if measured.Completed.Count == 0 {
 		reasons = append(reasons, Reason{Code: ReasonNoSuccess, Summary: "no measured operation succeeded"})
-	} else if measured.due.writes > 0 && measured.changed == 0 {
+	} else if measured.Due.Writes > 0 && measured.Changed == 0 {
 		reasons = append(reasons, Reason{Code: ReasonNoSuccess, Summary: "no measured write succeeded"})
 	}
 	reasons = slices.Concat(reasons, faultReasons(r.Faults), undecided(r.Consistency))
-	if line.reached(history.PhaseLoad) {
+	if line.Reached(history.PhaseLoad) {
 		reasons = append(reasons, expectationReasons(r.Expectations)...)
 	}
 	return reasons
@@ -45,14 +47,14 @@ func violationReasons(report checker.Report) (reasons []Reason) {
 	return reasons
 }
 
-func (t *timeline) deathReasons() (reasons []Reason) {
-	for _, death := range t.deaths {
+func deathReasons(t *timeline.Timeline) (reasons []Reason) {
+	for _, death := range t.Deaths {
 		reason := Reason{Code: ReasonDeath, Subject: death.Member, Summary: "the member " + death.Member + " died unplanned"}
 		if death.LastWords != nil {
 			reason.Code = ReasonCrash
 		}
-		if t.reached(history.PhaseLoad) && death.Time >= t.load.start {
-			reason.Summary += " at " + Seconds.Format(t.seconds(death.Time))
+		if t.Reached(history.PhaseLoad) && death.Time >= t.Load.Start {
+			reason.Summary += " at " + Seconds.Format(t.Seconds(death.Time))
 		}
 		if death.Detail != "" {
 			reason.Summary += ": " + death.Detail
@@ -62,18 +64,18 @@ func (t *timeline) deathReasons() (reasons []Reason) {
 	return reasons
 }
 
-// stops says why the run did not reach its planned end.
-func (t *timeline) stops() (reasons []Reason) {
-	for _, abort := range t.aborts {
+// stopReasons says why the run did not reach its planned end.
+func stopReasons(t *timeline.Timeline) (reasons []Reason) {
+	for _, abort := range t.Aborts {
 		reasons = append(reasons, Reason{Code: ReasonAborted, Summary: cmp.Or(abort.Reason, "the run was aborted")})
 	}
 	if len(reasons) > 0 {
 		return reasons
 	}
-	if t.cluster == nil {
+	if t.Cluster == nil {
 		reasons = append(reasons, Reason{Code: ReasonAborted, Summary: "no cluster came up"})
 	}
-	if !t.reached(history.PhaseDone) {
+	if !t.Reached(history.PhaseDone) {
 		reasons = append(reasons, Reason{Code: ReasonCutOff, Summary: "the history is cut off before the end of the run"})
 	}
 	return reasons

@@ -5,6 +5,7 @@ import (
 
 	"github.com/etcdbench/etcdbench/checker"
 	"github.com/etcdbench/etcdbench/history"
+	"github.com/etcdbench/etcdbench/results/internal/traffic"
 )
 
 // Result is what a run showed, and the content of result.json. Its times are
@@ -37,7 +38,7 @@ type Result struct {
 	Cluster *Cluster `json:"cluster,omitempty"`
 	Window  *Window  `json:"window,omitempty"`
 	// ControlPlane is nil without real API servers.
-	ControlPlane *ControlPlane `json:"controlPlane,omitempty"`
+	ControlPlane *ControlPlaneResult `json:"controlPlane,omitempty"`
 
 	Consistency  checker.Report `json:"consistency"`
 	Expectations []Expectation  `json:"expectations"`
@@ -64,19 +65,8 @@ type Result struct {
 	Combined Metrics `json:"combined,omitempty"`
 
 	// log is nil in a result that Evaluate did not make.
-	log   *latencyLog
+	log   *traffic.LatencyLog
 	trace Trace
-}
-
-// Metrics holds values by their names in Catalog. A metric with no samples is
-// absent, so a reader must not take a missing one for zero.
-type Metrics map[string]float64
-
-// raise sets a metric, unless it has a higher value already.
-func (m Metrics) raise(name string, value float64) {
-	if old, present := m[name]; !present || value > old {
-		m[name] = value
-	}
 }
 
 // Window is the measured part of the load.
@@ -93,13 +83,13 @@ type Cluster struct {
 	Target  string `json:"target"`
 	Version string `json:"version"`
 	// Quota is in bytes, and zero if it is not known.
-	Quota   int64    `json:"quota,omitempty"`
-	Members []Member `json:"members"`
+	Quota   int64          `json:"quota,omitempty"`
+	Members []MemberResult `json:"members"`
 }
 
-// ControlPlane describes the real API servers, and what their users met. Its figures
+// ControlPlaneResult describes the real API servers, and what their users met. Its figures
 // are the metrics whose names start with "api.".
-type ControlPlane struct {
+type ControlPlaneResult struct {
 	Version string              `json:"version"`
 	Servers []history.APIServer `json:"servers"`
 	// Probes counts the measured ones, and ProbeErrors holds the ten commonest reasons
@@ -115,24 +105,11 @@ type ControlPlane struct {
 	Components  []ComponentEvent `json:"components,omitempty"`
 }
 
-// Member is one member and its figures.
-type Member struct {
+// MemberResult is one member and its figures.
+type MemberResult struct {
 	history.Member
 	Metrics Metrics  `json:"metrics"`
 	Buckets []Bucket `json:"buckets,omitempty"`
-}
-
-// Bucket is the range in which a percentile of one of etcd's histograms lies.
-// etcd's buckets double, so the mean is often the better guide.
-type Bucket struct {
-	Metric string `json:"metric"`
-	Member string `json:"member"`
-	// Lower and Upper are seconds. Upper is nil beyond etcd's last bound.
-	Lower float64  `json:"lower"`
-	Upper *float64 `json:"upper,omitempty"`
-	// Mean and Count cover the whole histogram, not only this bucket.
-	Mean  float64 `json:"mean"`
-	Count uint64  `json:"count"`
 }
 
 // Workload is one workload and its figures.
@@ -155,29 +132,6 @@ type Workload struct {
 type Kind struct {
 	Name    string  `json:"name"`
 	Metrics Metrics `json:"metrics"`
-}
-
-// Second is one step of a series. The last of a series takes what is left of the
-// window, so its length may differ.
-type Second struct {
-	Start  float64 `json:"start"`
-	Length float64 `json:"length"`
-	// Offered counts the operations that came due in it, and Errors those of them
-	// that did not succeed. Achieved counts those that succeeded in it.
-	Offered  int64 `json:"offered"`
-	Achieved int64 `json:"achieved"`
-	Errors   int64 `json:"errors"`
-	// Latency covers the operations that came due in it.
-	Latency *Quantiles `json:"latency,omitempty"`
-}
-
-// Quantiles describes a distribution of seconds.
-type Quantiles struct {
-	P50  float64 `json:"p50"`
-	P90  float64 `json:"p90"`
-	P99  float64 `json:"p99"`
-	P999 float64 `json:"p999"`
-	Max  float64 `json:"max"`
 }
 
 // Fault is one planned fault and the figures of its rounds together.
@@ -222,48 +176,29 @@ type Cause struct {
 	Member string `json:"member,omitempty"`
 }
 
-// Expectation is one of the scenario's expectations, judged.
-type Expectation struct {
-	history.Expectation
-	// Value is the metric's value, or nil if it is absent. Held need not follow
-	// from it alone: errors count against a max on latency.
-	Value   *float64 `json:"value,omitempty"`
-	Verdict Verdict  `json:"verdict"`
-	// Held says that the Verdict is Held.
-	Held    bool   `json:"held"`
-	Summary string `json:"summary"`
-}
-
-// Verdict is what became of an expectation.
-type Verdict string
-
-// The verdicts on an expectation.
-const (
-	Held   Verdict = "held"
-	Broken Verdict = "broken"
-	// NotJudged means that the run measured too little to tell.
-	NotJudged Verdict = "not-judged"
-	// Skipped is NotJudged for a default, which changes no outcome.
-	Skipped Verdict = "skipped"
-)
-
-// FindingID names a kind of finding.
-type FindingID string
-
-// UnjudgedFinding is a finding that was neither raised nor ruled out.
-type UnjudgedFinding struct {
-	ID  FindingID `json:"id"`
-	Why string    `json:"why"`
-}
-
 // Notice is something about the set-up that limits what the figures mean.
 type Notice struct {
 	ID      string `json:"id"`
 	Summary string `json:"summary"`
 }
 
-// ErrorCount is how many measured operations ended with one message.
-type ErrorCount struct {
-	Message string `json:"message"`
-	Count   int64  `json:"count"`
+// ComponentEvent is something that befell a part of Kubernetes itself.
+type ComponentEvent struct {
+	// Time is in seconds since the load began.
+	Time      float64                 `json:"time"`
+	Component history.Component       `json:"component"`
+	Node      string                  `json:"node"`
+	Change    history.ComponentChange `json:"change"`
+	Detail    string                  `json:"detail,omitempty"`
+}
+
+// Crash is a member that ended by itself, of nothing that the run did to it on purpose.
+type Crash struct {
+	Member string `json:"member"`
+	// Cluster is "events" if it belongs to the events' own cluster.
+	Cluster string `json:"cluster,omitempty"`
+	// Time is nil if the load had not begun.
+	Time *float64 `json:"time,omitempty"`
+	// LastWords has the log's path from the result folder.
+	history.LastWords
 }

@@ -3,10 +3,12 @@ package results
 import (
 	"cmp"
 	"maps"
-	"math"
 	"slices"
 
 	"github.com/etcdbench/etcdbench/history"
+	"github.com/etcdbench/etcdbench/results/internal/metrics"
+	"github.com/etcdbench/etcdbench/results/internal/timeline"
+	"github.com/etcdbench/etcdbench/results/internal/traffic"
 )
 
 // Trace is the detail that charts need and result.json leaves out. Its times are
@@ -48,92 +50,77 @@ type MemberTrace struct {
 // Reading is a value that held for a time.
 type Reading struct{ Start, End, Value float64 }
 
-// Percentile says that one operation in OneIn took longer than Latency, in seconds.
-// The last of a curve is the slowest operation.
-type Percentile struct{ OneIn, Latency float64 }
-
 // Trace is empty for a result that Evaluate did not make.
 func (r *Result) Trace() Trace { return r.trace }
 
-func (t *traffic) trace(whole *tally) Trace {
-	out := Trace{Latency: whole.latency().curve()}
-	for _, w := range t.workloads {
-		out.Workloads = append(out.Workloads, w.tallies[wholeRun].latency().curve())
+// A tracer turns times on the history's clock into readings.
+type tracer struct{ *timeline.Timeline }
+
+func newTrace(load *traffic.Traffic, whole *traffic.Tally) Trace {
+	t := tracer{load.Timeline}
+	out := Trace{Latency: whole.Latency().Curve(), APIOutages: t.readings(load.APIOutages(load.Windows[traffic.WholeRun]))}
+	for _, w := range load.Workloads {
+		out.Workloads = append(out.Workloads, w.Tallies[traffic.WholeRun].Latency().Curve())
 	}
-	if line := t.timeline; line.cluster != nil && line.measured.length() > 0 {
-		for _, m := range line.everyMember() {
-			out.Members = append(out.Members, line.traceMember(newHealth(line, m, false)))
+	if t.Cluster != nil && t.Measured.Length() > 0 {
+		for _, m := range t.EveryMember() {
+			out.Members = append(out.Members, t.traceMember(timeline.NewHealth(t.Timeline, m, false)))
 		}
 	}
-	out.APIOutages = t.timeline.readings(t.apiOutages(t.windows[wholeRun]))
-	for _, name := range slices.Sorted(maps.Keys(t.timeline.readiness)) {
-		ready, unready := t.timeline.readyz(name)
-		out.APIServers = append(out.APIServers, APIServerTrace{name, t.timeline.readings(ready), t.timeline.readings(unready)})
+	for _, name := range slices.Sorted(maps.Keys(t.Readiness)) {
+		ready, unready := t.Readyz(name)
+		out.APIServers = append(out.APIServers, APIServerTrace{name, t.readings(ready), t.readings(unready)})
 	}
 	return out
 }
 
-func (t *timeline) readings(spans []span) (readings []Reading) {
+func (t tracer) readings(spans []timeline.Span) (readings []Reading) {
 	for _, s := range spans {
 		readings = t.extend(readings, s, 0)
 	}
 	return readings
 }
 
-// curve has twenty points for each tenfold of rarity.
-func (d *distribution) curve() []Percentile {
-	if d.count == 0 {
-		return nil
-	}
-	var points []Percentile
-	n := float64(d.count)
-	for step := 0.0; math.Pow(10, step/20) < n; step++ {
-		oneIn := math.Pow(10, step/20)
-		points = append(points, Percentile{oneIn, d.at(max(d.count-int64(n/oneIn), 1)).Seconds()})
-	}
-	return append(points, Percentile{n, d.longest.Seconds()})
-}
-
-func (t *timeline) traceMember(v *health) MemberTrace {
-	m := MemberTrace{Name: v.Name}
-	m.WALFsync, m.SlowestWALFsync = t.traceHistogram(v, func(s *scrape) *history.Histogram { return s.WALFsync })
-	m.BackendCommit, m.SlowestBackendCommit = t.traceHistogram(v, func(s *scrape) *history.Histogram { return s.BackendCommit })
-	m.PeerRTT, _ = t.traceHistogram(v, func(s *scrape) *history.Histogram { return s.PeerRTT })
+func (t tracer) traceMember(h *timeline.Health) MemberTrace {
+	m := MemberTrace{Name: h.Name}
+	m.WALFsync, m.SlowestWALFsync = t.traceHistogram(h, func(s *timeline.Scrape) *history.Histogram { return s.WALFsync })
+	m.BackendCommit, m.SlowestBackendCommit = t.traceHistogram(h, func(s *timeline.Scrape) *history.Histogram { return s.BackendCommit })
+	m.PeerRTT, _ = t.traceHistogram(h, func(s *timeline.Scrape) *history.Histogram { return s.PeerRTT })
 
 	leaders := t.leaders()
-	for i, seen := range v.views {
+	for i, seen := range h.Views {
 		// A view stands until the next, unless the member fell silent.
-		held := span{seen.time, t.measured.end}
-		if i+1 < len(v.views) {
-			held.end = v.views[i+1].time
+		held := timeline.Between(seen.Time, t.Measured.End)
+		if i+1 < len(h.Views) {
+			held.End = h.Views[i+1].Time
 		}
-		if v.silent.overlaps(held) || held.length() >= leastScrapeSilence {
+		if h.Silent.Overlaps(held) || held.Length() >= timeline.LeastScrapeSilence {
 			continue
 		}
-		m.DBSize = t.extend(m.DBSize, held, float64(seen.size))
-		m.DBInUse = t.extend(m.DBInUse, held, float64(seen.inUse))
+		m.DBSize = t.extend(m.DBSize, held, float64(seen.Size))
+		m.DBInUse = t.extend(m.DBInUse, held, float64(seen.InUse))
 		switch {
-		case !seen.led:
+		case !seen.Led:
 			m.Leaderless = t.extend(m.Leaderless, held, 0)
-		case len(v.statuses) == 0:
+		case len(h.Statuses) == 0:
 			// Metrics do not say who leads.
-		case !seen.leads:
+		case !seen.Leads:
 			m.Following = t.extend(m.Following, held, 0)
-		case leaders.deposed(v.statuses[i]):
+		case leaders.deposed(h.Statuses[i]):
 			m.Leaderless = t.extend(m.Leaderless, held, 0)
 		default:
 			m.Leading = t.extend(m.Leading, held, 0)
 		}
 	}
-	m.Down = t.readings(t.down(v))
+	m.Down = t.readings(t.down(h))
 	return m
 }
 
 // succession holds the first status of each term that had a leader.
-type succession []status
+type succession []timeline.Status
 
-func (t *timeline) leaders() (all succession) {
-	for _, s := range t.statuses {
+func (t tracer) leaders() (all succession) {
+	for _, s := range t.Statuses {
 		if s.Leader != "" && (len(all) == 0 || s.Term > all[len(all)-1].Term) {
 			all = append(all, s)
 		}
@@ -143,66 +130,49 @@ func (t *timeline) leaders() (all succession) {
 
 // deposed says whether a later term had a leader by then. A member that is cut off
 // may not know yet.
-func (all succession) deposed(s status) bool {
-	i := indexAfter(all, s.time)
+func (all succession) deposed(s timeline.Status) bool {
+	i := timeline.IndexAfter(all, s.Time)
 	return i > 0 && all[i-1].Term > s.Term
 }
 
 // down takes in the restarts that were too quick to count as a silence.
-func (t *timeline) down(v *health) window {
-	down := append(window{}, v.silent...)
-	for _, e := range t.events {
-		if e.Member != v.Name || e.Change == history.MemberStarted || v.outside.contains(e.Time) {
+func (t tracer) down(h *timeline.Health) timeline.Window {
+	down := append(timeline.Window{}, h.Silent...)
+	for _, e := range t.Events {
+		if e.Member != h.Name || e.Change == history.MemberStarted || h.Outside.Contains(e.Time) {
 			continue
 		}
-		gap := span{e.Time, t.measured.end}
-		if i := indexAfter(v.statuses, e.Time); i < len(v.statuses) {
-			gap.end = v.statuses[i].time
+		gap := timeline.Between(e.Time, t.Measured.End)
+		if i := timeline.IndexAfter(h.Statuses, e.Time); i < len(h.Statuses) {
+			gap.End = h.Statuses[i].Time
 		}
-		if left, found := v.outside.enter(gap); found {
-			gap.end = left
+		if left, found := h.Outside.Enter(gap); found {
+			gap.End = left
 		}
 		down = append(down, gap)
 	}
-	return newWindow(down...)
+	return timeline.NewWindow(down...)
 }
 
-func (t *timeline) traceHistogram(v *health, read func(*scrape) *history.Histogram) (means, slowest []Reading) {
-	all := append(v.intervals(read), v.firstIntervals(read)...)
-	slices.SortFunc(all, func(a, b interval) int { return cmp.Compare(a.start, b.start) })
+func (t tracer) traceHistogram(h *timeline.Health, read func(*timeline.Scrape) *history.Histogram) (means, slowest []Reading) {
+	all := append(h.Intervals(read), h.FirstIntervals(read)...)
+	slices.SortFunc(all, func(a, b timeline.Interval) int { return cmp.Compare(a.Start, b.Start) })
 	for _, in := range all {
 		if in.Count == 0 {
 			continue
 		}
-		b := bucketOf(in.Histogram, in.Count)
-		top := max(b.Lower, b.Mean)
-		if b.Upper != nil {
-			top = *b.Upper
-		}
-		means, slowest = t.extend(means, in.span, in.mean()), t.extend(slowest, in.span, top)
+		means = t.extend(means, in.Span, in.Mean())
+		slowest = t.extend(slowest, in.Span, metrics.BucketOf(in.Histogram, in.Count).Figure())
 	}
 	return means, slowest
 }
 
-// firstIntervals gives what a histogram took in before a process first showed it. etcd
-// lists the one of round trips only once it has a reading.
-func (v *health) firstIntervals(read func(*scrape) *history.Histogram) (all []interval) {
-	for i := 1; i < len(v.scrapes); i++ {
-		before, after := &v.scrapes[i-1], &v.scrapes[i]
-		from, restarted := v.restart(before, after)
-		if h := read(after); h != nil && len(h.Counts) == len(h.Bounds) && (restarted || read(before) == nil) {
-			all = append(all, interval{span{from, after.time}, *h})
-		}
-	}
-	return all
-}
-
 // extend adds the measured part of s, to the last reading if it only prolongs that.
-func (t *timeline) extend(readings []Reading, s span, value float64) []Reading {
-	if s = (span{max(s.start, t.measured.start), min(s.end, t.measured.end)}); s.length() == 0 {
+func (t tracer) extend(readings []Reading, s timeline.Span, value float64) []Reading {
+	if s = (timeline.Between(max(s.Start, t.Measured.Start), min(s.End, t.Measured.End))); s.Length() == 0 {
 		return readings
 	}
-	next := Reading{t.seconds(s.start), t.seconds(s.end), value}
+	next := Reading{t.Seconds(s.Start), t.Seconds(s.End), value}
 	if last := len(readings) - 1; last >= 0 && readings[last].End == next.Start && readings[last].Value == value {
 		readings[last].End = next.End
 		return readings

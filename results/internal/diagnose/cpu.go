@@ -1,0 +1,123 @@
+package diagnose
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/etcdbench/etcdbench/results/internal/timeline"
+	"github.com/etcdbench/etcdbench/results/internal/traffic"
+)
+
+// excuseSilences takes away those that a contended machine made, which say nothing of a member.
+func (d *Diagnoser) excuseSilences() {
+	for _, m := range d.members {
+		m.Silent = slices.DeleteFunc(m.Silent, func(s timeline.Span) bool {
+			around := s.Widened(time.Second/2, time.Second/2)
+			stopped := slices.ContainsFunc(timeline.SamplesAround(m.Statuses, s), func(one timeline.Status) bool { return one.Stopped })
+			if stopped || !m.MostlyLate.Overlaps(around) || timeline.NewWindow(m.Restarts...).Overlaps(s) || !d.inRunQueue(m, s) {
+				return false
+			}
+			m.contended = m.contended.With(s)
+			return true
+		})
+	}
+}
+
+// findStarved tells whose trouble late pings were: the member's own, a contended machine's,
+// or nobody can say.
+func (d *Diagnoser) findStarved() {
+	const farSooner = 3
+	d.excuseSilences()
+	var lag time.Duration
+	lagKnown := d.run.Lag.Count > 0 && !d.line.Remote()
+	if lagKnown {
+		lag = d.run.Lag.Quantile(900)
+	}
+	for _, m := range d.members {
+		for _, s := range m.MostlyLate {
+			if wider, stopped := m.StoppedAround(s); stopped {
+				m.starved, m.heldOff = m.starved.With(wider), true
+				continue
+			}
+			late, pinged := m.Lateness(s)
+			if !pinged {
+				late = timeline.LeastSilence
+			}
+			threads, known := m.Runnable(s)
+			// outdone is set if a member that answered far sooner was in the run queue as much.
+			var otherPrompt, outdone bool
+			for _, other := range d.members {
+				if theirs, pinged := other.Lateness(s); pinged && farSooner*theirs < late {
+					theirThreads, _ := other.Runnable(s)
+					otherPrompt, outdone = true, outdone || theirThreads > threads
+				}
+			}
+			switch ours := late < wakeupsPerPing*d.wakeupDelay(m, s); {
+			case ours && !known:
+				m.unclearLateness = true
+			case ours || d.inRunQueue(m, s) && !outdone:
+				m.contended = m.contended.With(s)
+			case known && lagKnown && threads < 1 && farSooner*lag < late:
+				m.starved, m.heldOff = m.starved.With(s), true
+			case otherPrompt || lagKnown && lag < timeline.LatePing/5:
+				m.starved = m.starved.With(s)
+			default:
+				m.unclearLateness = true
+			}
+		}
+	}
+}
+
+// starvedAll says whether every member was short of CPU in a way that one load can cause.
+func (d *Diagnoser) starvedAll() bool {
+	return !slices.ContainsFunc(d.members, func(m *member) bool { return len(m.starved) == 0 || m.heldOff })
+}
+
+func (d *Diagnoser) starvedAlone() {
+	if !d.starvedAll() {
+		d.blameCPU()
+	}
+}
+
+func (d *Diagnoser) starvedTogether() {
+	if !d.starvedAll() {
+		return
+	}
+	if c := d.found(FindingProposalsPending); c != nil {
+		c.explains("every member was short of CPU")
+		return
+	}
+	d.blameCPU()
+}
+
+func (d *Diagnoser) blameCPU() {
+	for _, m := range d.members {
+		// A process that has just started has its log to replay.
+		if !slices.ContainsFunc(m.starved, func(s timeline.Span) bool {
+			return !timeline.NewWindow(m.Restarts...).Overlaps(s.Widened(grace, grace))
+		}) {
+			continue
+		}
+		var pings traffic.Distribution
+		for _, s := range m.Statuses {
+			if m.starved.Contains(s.Time) && s.Ping >= m.QuickestPing+timeline.LatePing {
+				pings.Add(s.Ping)
+			}
+		}
+		c := d.raise(FindingCPUStarved)
+		c.members, c.slows = append(c.members, m.Name), c.slows.With(m.starved...)
+		c.note("%s was late for pings, which need no disk, %s: those took a median of %s, against %s at best",
+			m.Name, d.over(m.starved), lengthOf(pings.Quantile(500)), lengthOf(m.QuickestPing))
+		c.summary = fmt.Sprintf("There was too little CPU for %s.", c.who())
+		c.remedy = "Lift the CPU limit, or move other work off the machine. Until then, etcd's disk and peer timings include the wait for the CPU."
+	}
+}
+
+func needPings(d *Diagnoser, m *member) gap {
+	return cmp.Or(
+		unless(followed(d, m, m.Statuses, func(s *timeline.Status) bool { return s.Ping > 0 }), noStatuses),
+		unless(!m.unclearLateness,
+			"pings of %s were often late, which may be down to a member's CPU, to this machine's or to the way between"))
+}

@@ -1,0 +1,194 @@
+package diagnose
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/etcdbench/etcdbench/results/internal/metrics"
+	"github.com/etcdbench/etcdbench/results/internal/timeline"
+	"github.com/etcdbench/etcdbench/results/internal/traffic"
+)
+
+const (
+	// nearQuota is the share of the quota from which the database is near it.
+	nearQuota = 0.8
+	// A projection counts up to horizonFactor times the measured time, and horizon at most.
+	horizonFactor, horizon = 10, 24 * time.Hour
+	// leastFree is the free space from which a defragmentation is worth its stall,
+	// unless a quarter of the quota is less.
+	leastFree = 16 << 20
+)
+
+// alarmed is when any member reported an alarm, and whether the last that any said had it.
+func (d *Diagnoser) alarmed(alarm string) (first time.Duration, active, ever bool) {
+	for _, s := range d.line.Statuses {
+		if active = slices.Contains(s.Alarms, alarm); active && !ever {
+			first, ever = s.Time, true
+		}
+	}
+	return first, active, ever
+}
+
+// database raises at most one of quota-exceeded, fragmented and quota-approaching. The
+// last two are about how the database was left, so a cure during the run clears them.
+func (d *Diagnoser) database() {
+	quota, projection := d.line.Cluster.Quota, d.projection
+	var fullest timeline.View
+	var near, fragmented []string
+	var waste timeline.View
+	for _, m := range d.members {
+		end, seen := m.ViewAt(d.watched.End)
+		if !seen || m.Outside.Contains(d.watched.End) {
+			continue
+		}
+		if end.Size > fullest.Size {
+			fullest = end
+		}
+		if quota > 0 && float64(end.Size) >= nearQuota*float64(quota) {
+			near = append(near, m.Name)
+		}
+		needed := m.neededSpace(end)
+		if free := end.Size - needed; needed > 0 && free > needed && (free >= leastFree || quota > 0 && free >= quota/4) {
+			if fragmented = append(fragmented, m.Name); end.Size > waste.Size {
+				waste = end
+			}
+		}
+	}
+
+	soon := projection != nil && projection.QuotaIn != nil &&
+		*projection.QuotaIn <= min(horizonFactor*d.watched.Length(), horizon).Seconds()
+	_, _, alarmed := d.alarmed("NOSPACE")
+	switch {
+	case alarmed || d.signals.RefusedForSpace > 0:
+		d.quotaExceeded(fullest)
+	case len(fragmented) > 0 && !soon:
+		c := d.raise(FindingFragmented)
+		c.members = fragmented
+		c.summary = fmt.Sprintf("Most of the database file of %s is free space.", c.who())
+		c.note("%s of %s is in use", sizeOf(waste.InUse), sizeOf(waste.Size))
+		if len(near) > 0 {
+			c.explains("the file is at %s of the quota", metrics.Ratio.Format(float64(fullest.Size)/float64(quota)))
+		}
+		c.remedy = "Defragment one member at a time, the leader last. The quota counts the whole file."
+	case len(near) > 0 || soon:
+		c := d.raise(FindingQuotaApproaching)
+		c.members, c.summary = near, "The database is nearing its quota"
+		c.note("It ended at %s of %s, with %s in use", sizeOf(fullest.Size), sizeOf(quota), sizeOf(fullest.InUse))
+		if soon {
+			c.note("It is projected to reach the quota %s after the load", metrics.Seconds.Format(*projection.QuotaIn))
+		}
+		c.remedy = d.blameWorkload(c, soon) + " Then defragment, or else raise the quota."
+	}
+}
+
+// neededSpace is the most that was in use since the last compaction but one. The space
+// that each compaction frees and the load takes again is not wasted.
+func (m *member) neededSpace(end timeline.View) int64 {
+	var compacted []time.Duration
+	for i := 1; i < len(m.Scrapes) && m.Scrapes[i].Time <= end.Time; i++ {
+		if before, after := m.Scrapes[i-1].Compactions, m.Scrapes[i].Compactions; before != nil && after != nil && *after > *before {
+			compacted = append(compacted, m.Scrapes[i].Time)
+		}
+	}
+	needed := end.InUse
+	if n := len(compacted); n >= 2 {
+		for _, w := range m.Views {
+			if compacted[n-2] <= w.Time && w.Time <= end.Time {
+				needed = max(needed, w.InUse)
+			}
+		}
+	}
+	return needed
+}
+
+func (d *Diagnoser) quotaExceeded(end timeline.View) {
+	c := d.raise(FindingQuotaExceeded)
+	c.summary = "The database reached its quota"
+	if quota := d.line.Cluster.Quota; quota > 0 {
+		c.summary += " of " + sizeOf(quota)
+	}
+	first, active, alarmed := d.alarmed("NOSPACE")
+	switch {
+	case active:
+		c.note("The alarm NOSPACE was on from %s to the end", d.moment(first))
+	case alarmed:
+		c.note("The alarm NOSPACE was on from %s, and was disarmed", d.moment(first))
+	}
+	if n := d.signals.RefusedForSpace; n > 0 {
+		c.note("etcd refused %s writes", metrics.Count.Format(float64(n)))
+	}
+	if end.Size > 0 {
+		c.note("The file ended at %s, with %s in use", sizeOf(end.Size), sizeOf(end.InUse))
+	}
+	for _, m := range d.members {
+		if slices.ContainsFunc(m.Statuses, func(s timeline.Status) bool { return slices.Contains(s.Alarms, "NOSPACE") }) {
+			c.members = append(c.members, m.Name)
+		}
+	}
+	c.remedy = d.blameWorkload(c, true) + " Writes come back only after a compaction, a defragmentation of each member, and etcdctl alarm disarm."
+}
+
+// blameWorkload ends the summary with the workload that holds most, and returns the remedy
+// that suits what it holds. Unless growth is what matters, a workload that added little
+// to a large database is not named.
+func (d *Diagnoser) blameWorkload(c *cause, growing bool) string {
+	var start, peak int64
+	for _, m := range d.members {
+		for i, v := range m.Views {
+			if peak = max(peak, v.InUse); i == 0 {
+				start = max(start, v.InUse)
+			}
+		}
+	}
+	held := d.signals.Storage.Peak
+	names := slices.SortedFunc(maps.Keys(held), func(a, b string) int {
+		return cmp.Or(cmp.Compare(held[b].Total(), held[a].Total()), cmp.Compare(a, b))
+	})
+	// Pages and revisions make the file take up to several times the bytes written.
+	if len(names) == 0 || names[0] == "" || 8*held.Total() < peak-start || !growing && 10*held.Total() < peak {
+		c.summary += "."
+		if len(names) > 0 {
+			c.note("This run's workloads held only %s of it", sizeOf(held.Total()))
+		}
+		return "Delete the keys that are not needed, and compact."
+	}
+	name, most := names[0], held[names[0]]
+	c.workloads = []string{name}
+	c.note("%s held %s of live data and %s of history, which is %s of what the workloads held",
+		name, sizeOf(most.Live), sizeOf(most.History), metrics.Ratio.Format(float64(most.Total())/float64(held.Total())))
+	if 2*start > peak {
+		c.note("%s was in use before the run", sizeOf(start))
+	}
+	if most.History > most.Live {
+		c.summary += fmt.Sprintf(", filled by the history of %s.", name)
+		return fmt.Sprintf("Compact more often, or have %s rewrite its objects less.", name)
+	}
+	c.summary += fmt.Sprintf(", filled by the live data of %s.", name)
+	return fmt.Sprintf("Delete or cap the objects of %s: no compaction frees live data.", name)
+}
+
+func needAlarmsOrWrites(d *Diagnoser) gap {
+	wrote := slices.ContainsFunc(d.run.Workloads, func(w *traffic.Workload) bool { return w.Tallies[traffic.WholeRun].Writes > 0 })
+	return unless(wrote, needAlarms(d))
+}
+
+func needQuota(d *Diagnoser) gap { return unless(d.line.Cluster.Quota > 0, "the quota is not known") }
+
+func needSize(d *Diagnoser, m *member) gap {
+	end, seen := m.ViewAt(d.watched.End)
+	return cmp.Or(needPolls(d, m), unless(seen && end.Size > 0, "the size of the database of %s was not read"))
+}
+
+func (d *Diagnoser) requestTooLarge() {
+	for _, name := range slices.Sorted(maps.Keys(d.signals.Oversized)) {
+		c, refused := d.raise(FindingRequestTooLarge), d.signals.Oversized[name]
+		c.workloads = append(c.workloads, name)
+		c.note("%s was refused %s, with up to %s: %s", name, timesOf(int(refused.Count)), sizeOf(refused.Largest), strings.TrimPrefix(refused.Message, "etcdserver: "))
+		c.summary = fmt.Sprintf("Writes of %s are too large for etcd.", NamesOf(c.workloads...))
+		c.remedy = "Trim or split the objects. Raising max-request-bytes (1.5MiB by default) lets them in, but each then holds up the other writes."
+	}
+}

@@ -1,0 +1,214 @@
+// Package diagnose finds the causes that the measurements show. It never looks at which
+// faults were planned, so it says the same of a run and of a cluster that was only watched.
+//
+// Each finding is one row of findingKinds, and has its rule in the file of its cause. The
+// rules run in stages, from causes to symptoms. A rule that raises a cause says when that
+// slowed or stopped things, and a later rule lists what it sees in those times as a symptom
+// of it. So a slow disk that costs the leader its followers is one finding, and not three.
+//
+// A finding that was not raised is ruled out only if its needs were measured. Otherwise it
+// is not judged, and its metric is absent.
+package diagnose
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/etcdbench/etcdbench/results/internal/forecast"
+	"github.com/etcdbench/etcdbench/results/internal/metrics"
+	"github.com/etcdbench/etcdbench/results/internal/timeline"
+	"github.com/etcdbench/etcdbench/results/internal/traffic"
+)
+
+// A Diagnoser looks for causes in what was measured.
+type Diagnoser struct {
+	run *metrics.Run
+	// projection is nil if there is none.
+	projection *forecast.Projection
+	// kinds is the table of findings, which its own rules cannot name without a cycle.
+	kinds   []findingKind
+	line    *timeline.Timeline
+	signals *traffic.Signals
+	watched timeline.Span
+	members []*member
+	// host is empty if the system did not say who used the CPUs. contended is when others did.
+	host      timeline.HostIntervals
+	contended timeline.Window
+	// hostGap is left by the rule of machine-overloaded for its needs.
+	hostGap gap
+	// elections holds the leader changes in watched.
+	elections []election
+	causes    []*cause
+}
+
+// A member is the health of one, and what the rules have made of it so far.
+type member struct {
+	*timeline.Health
+	// starved is when its late pings were its own trouble, and contended when they were
+	// those of a contended machine.
+	starved, contended timeline.Window
+	// heldOff says that it was starved without waiting in the run queue, as under a CPU limit.
+	heldOff bool
+
+	// The rules leave these for the needs.
+	diskGap                   gap
+	linkRead, unclearLateness bool
+}
+
+// A cause is a finding in the making.
+type cause struct {
+	id FindingID
+	traits
+	summary, remedy string
+	// evidence holds sentences, and symptoms clauses, all without a full stop.
+	evidence, symptoms []string
+	members, workloads []string
+	// slows is when it can explain a queue or a lag, and stops when it can explain an
+	// election or a member's silence as well.
+	slows, stops timeline.Window
+}
+
+// grace is how long after a cause has ended its symptoms may still start.
+const grace = 3 * time.Second
+
+// Examine makes the findings. If observing is set, there were only samples to go by, and
+// a member's silence before its first answer counts.
+func Examine(run *metrics.Run, projection *forecast.Projection, observing bool) *Diagnoser {
+	line := run.Timeline
+	d := &Diagnoser{
+		run: run, projection: projection, kinds: findingKinds, line: line,
+		signals: &run.Signals, watched: line.Measured, host: line.ReadHost(),
+	}
+	d.contended = d.host.Contended()
+	for _, m := range line.EveryMember() {
+		if d.member(m.Name) == nil {
+			d.members = append(d.members, &member{Health: timeline.NewHealth(line, m, observing)})
+		}
+	}
+	d.elections = d.findElections()
+	for stage := range stages {
+		for _, kind := range d.kinds {
+			if rule := kind.rules[stage]; rule != nil {
+				rule(d)
+			}
+		}
+	}
+	for _, c := range d.causes {
+		if c.has(sharesCPUs) && line.ControlPlane != nil && !observing {
+			c.note("Real API servers ran on the same CPUs, and their use is not measured")
+		}
+	}
+	return d
+}
+
+func (d *Diagnoser) member(name string) *member {
+	if i := slices.IndexFunc(d.members, func(m *member) bool { return m.Name == name }); i >= 0 {
+		return d.members[i]
+	}
+	return nil
+}
+
+func (d *Diagnoser) found(id FindingID) *cause {
+	if i := slices.IndexFunc(d.causes, func(c *cause) bool { return c.id == id }); i >= 0 {
+		return d.causes[i]
+	}
+	return nil
+}
+
+// raise returns the cause with an ID, which it adds if it is new.
+func (d *Diagnoser) raise(id FindingID) *cause {
+	if d.found(id) == nil {
+		i := slices.IndexFunc(d.kinds, func(kind findingKind) bool { return kind.id == id })
+		d.causes = append(d.causes, &cause{id: id, traits: d.kinds[i].traits})
+	}
+	return d.found(id)
+}
+
+// explaining returns the first cause that can have slowed things during s.
+func (d *Diagnoser) explaining(s timeline.Span) *cause {
+	for _, c := range d.causes {
+		if s := s.Widened(grace, 0); c.slows.Overlaps(s) || c.stops.Overlaps(s) {
+			return c
+		}
+	}
+	return nil
+}
+
+// stopping returns the first cause that can have stopped a member during s, or with no
+// member named, any member.
+func (d *Diagnoser) stopping(member string, s timeline.Span) *cause {
+	for _, c := range d.causes {
+		if (member == "" || slices.Contains(c.members, member)) && c.stops.Overlaps(s.Widened(grace, 0)) {
+			return c
+		}
+	}
+	return nil
+}
+
+// during words a span on the clock of the result.
+func (d *Diagnoser) during(s timeline.Span) string {
+	return fmt.Sprintf("from %s to %s", d.moment(s.Start), d.moment(s.End))
+}
+
+func (d *Diagnoser) moment(at time.Duration) string {
+	return strings.TrimSuffix(fmt.Sprintf("%.1f", max(d.line.Seconds(at), 0)), ".0") + "s"
+}
+
+// over words a window that is not empty.
+func (d *Diagnoser) over(w timeline.Window) string {
+	all := d.during(timeline.Between(w[0].Start, w[len(w)-1].End))
+	if len(w) == 1 {
+		return all
+	}
+	return fmt.Sprintf("%d times %s, for %s in all", len(w), all, lengthOf(w.Length()))
+}
+
+func (c *cause) note(format string, args ...any) {
+	c.evidence = append(c.evidence, fmt.Sprintf(format, args...))
+}
+
+func (c *cause) explains(format string, args ...any) {
+	c.symptoms = append(c.symptoms, fmt.Sprintf(format, args...))
+}
+
+// blame adds a member, which the cause may have stopped at the given times.
+func (c *cause) blame(m *member, stops ...timeline.Span) {
+	c.members = append(c.members, m.Name)
+	c.stops = c.stops.With(stops...)
+}
+
+func (c *cause) who() Names { return NamesOf(c.members...) }
+
+func lengthOf(d time.Duration) string { return metrics.Seconds.Format(d.Seconds()) }
+
+func sizeOf(bytes int64) string { return metrics.Bytes.Format(float64(bytes)) }
+
+func timesOf(n int) string {
+	if n == 1 {
+		return "once"
+	}
+	return metrics.Count.Format(float64(n)) + " times"
+}
+
+// raisedFor says whether a finding was raised, and raisedFor the workload or member if one is given.
+func (d *Diagnoser) raisedFor(id FindingID, workload, member string) bool {
+	c := d.found(id)
+	return c != nil && (workload == "" || slices.Contains(c.workloads, workload)) &&
+		(member == "" || slices.Contains(c.members, member))
+}
+
+func (c *cause) slowed() bool { return len(c.slows) > 0 || len(c.stops) > 0 }
+
+// unexplained lists a symptom under each cause that explains a part of it, and returns the rest.
+func (d *Diagnoser) unexplained(when timeline.Window, symptom string) timeline.Window {
+	return slices.DeleteFunc(when, func(s timeline.Span) bool {
+		// A cause that came later did not start it.
+		c := d.explaining(timeline.Between(s.Start, min(s.End, s.Start+grace)))
+		if c != nil && !slices.Contains(c.symptoms, symptom) {
+			c.explains("%s", symptom)
+		}
+		return c != nil
+	})
+}

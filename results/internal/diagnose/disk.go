@@ -1,0 +1,354 @@
+package diagnose
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/etcdbench/etcdbench/history"
+	"github.com/etcdbench/etcdbench/results/internal/metrics"
+	"github.com/etcdbench/etcdbench/results/internal/timeline"
+)
+
+// A diskGauge is one of etcd's histograms of its disk, with the p99 that etcd advises.
+type diskGauge struct {
+	name  string
+	limit float64
+	// computes says that its time has work for the CPU in it.
+	computes bool
+	// wakeups is how many waits for a CPU its time may take in.
+	wakeups int
+	// stalled is the bound of a bucket of etcd's, in seconds. One sync beyond it holds up
+	// several heartbeats.
+	stalled float64
+	read    func(*timeline.Scrape) *history.Histogram
+}
+
+var diskGauges = []diskGauge{
+	{
+		name: "WAL fsync", limit: 0.010, wakeups: wakeupsPerSync, stalled: stalledSync,
+		read: func(s *timeline.Scrape) *history.Histogram { return s.WALFsync },
+	},
+	{
+		name: "commit", limit: 0.025, computes: true, wakeups: wakeupsPerCommit, stalled: 2 * stalledSync,
+		read: func(s *timeline.Scrape) *history.Histogram { return s.BackendCommit },
+	},
+}
+
+const (
+	// A p99 takes leastSamples, and counts against a disk if leastSlow were slow.
+	leastSamples, leastSlow = 100, 10
+	// The slower a disk, the fewer syncs it makes, so leastGrave that took long enough will do.
+	leastGrave = 3
+	// tailStretch is the number of scrapes over which a p99 is also taken.
+	tailStretch = 10
+	stalledSync = 0.512
+	leastHang   = 3 * time.Second
+)
+
+const (
+	fewSyncs  gap = "there were too few syncs on %s for a p99, which takes 100"
+	diskOrCPU gap = "the syncs of %s were slow, but no more than a wait for the CPU can explain"
+	maybeHung gap = "the last syncs of %s may never have ended"
+)
+
+func (d *Diagnoser) slowDisk() {
+	// Members may share a disk, which a defragmentation keeps busy.
+	var defragmenting timeline.Window
+	for _, m := range d.members {
+		defragmenting = defragmenting.With(m.Defragmenting...)
+	}
+	for _, m := range d.members {
+		var gaps []gap
+		for _, gauge := range diskGauges {
+			gaps = append(gaps, d.judgeGauge(m, gauge, defragmenting))
+		}
+		switch hung := d.hungSync(m); {
+		case d.raisedFor(FindingSlowDisk, "", m.Name):
+		case hung != judged:
+			m.diskGap = hung
+		case slices.Contains(gaps, diskOrCPU):
+			m.diskGap = diskOrCPU
+		case !slices.Contains(gaps, judged):
+			m.diskGap = fewSyncs
+		}
+	}
+	if c := d.found(FindingSlowDisk); c != nil {
+		c.summary = fmt.Sprintf("The disk of %s is too slow for etcd.", c.who())
+		c.remedy = "Move the data to a faster disk that nothing else uses. " +
+			"Defragmenting will not cure it, and longer raft timers only stop the elections."
+	}
+}
+
+// judgeGauge blames the disk for what nothing else explains, and says what keeps the gauge
+// from clearing it.
+func (d *Diagnoser) judgeGauge(m *member, gauge diskGauge, defragmenting timeline.Window) gap {
+	// A sync that a stopped process had begun is timed until it runs again.
+	gone := m.Gone()
+	sound := slices.DeleteFunc(m.Intervals(gauge.read), func(in timeline.Interval) bool {
+		around := in.Widened(time.Second, 0)
+		return gone.Overlaps(around) || m.starved.Overlaps(around) || defragmenting.Overlaps(around)
+	})
+	d.diskStalls(m, gauge, sound)
+	sound = slices.DeleteFunc(sound, func(in timeline.Interval) bool { return !timeline.NewWindow(d.watched).Covers(in.Start, in.End) })
+	calm := slices.DeleteFunc(slices.Clone(sound), func(in timeline.Interval) bool { return m.LatePings.Overlaps(in.Span) })
+	steady := sound
+	if gauge.computes {
+		steady = slices.DeleteFunc(slices.Clone(sound), func(in timeline.Interval) bool { return m.MostlyLate.Overlaps(in.Span) })
+	}
+	worstWait := func(s timeline.Span) float64 { return (wakeupsAtWorst * d.memberDelay(m, s)).Seconds() }
+	slow := gauge.slowThroughout(steady, func(in timeline.Interval) float64 { return d.diskTime(m, gauge, in) })
+	if len(slow) == 0 {
+		slow = gauge.slowTail(calm, worstWait)
+	}
+	if len(slow) == 0 {
+		slow = gauge.graveSpell(steady, worstWait)
+	}
+	d.blameDisk(m, gauge, slow)
+
+	// A wait only adds to a time, so times that are good with it clear the disk.
+	noWait := func(timeline.Span) float64 { return 0 }
+	looksSlow := func(intervals []timeline.Interval) bool {
+		return len(gauge.slowTail(intervals, noWait)) > 0 || len(gauge.slowThroughout(intervals, timeline.Interval.Mean)) > 0
+	}
+	quiet := slices.DeleteFunc(calm, func(in timeline.Interval) bool { return d.memberDelay(m, in.Span) > 0 })
+	switch {
+	case !looksSlow(sound):
+		return unless(timeline.JoinIntervals(sound).Count >= leastSamples, fewSyncs)
+	case 2*len(quiet) >= len(sound) && timeline.JoinIntervals(quiet).Count >= leastSamples:
+		return judged
+	}
+	return diskOrCPU
+}
+
+// diskTime is an interval's mean, less the wait to run again that a sync's time takes in.
+func (d *Diagnoser) diskTime(m *member, gauge diskGauge, in timeline.Interval) float64 {
+	delay := d.memberDelay(m, in.Span)
+	wait := time.Duration(gauge.wakeups) * delay
+	if m.MostlyLate.Overlaps(in.Span) {
+		late, _ := m.Lateness(in.Widened(time.Second, time.Second))
+		wait = max(wait, late)
+	}
+	own := in.Mean() - wait.Seconds()
+	if gauge.computes {
+		return own
+	}
+	// An imitated disk times its own holds, which few waits get into.
+	near := timeline.Samples{Scrapes: timeline.SamplesAround(m.Scrapes, in.Span)}
+	held, _ := near.Growth(timeline.NewWindow(in.Span), func(s *timeline.Scrape) *float64 { return s.WALFsyncAdded })
+	return max(own, held/float64(max(in.Count, 1))-(wakeupsPerHold*delay).Seconds())
+}
+
+// slowThroughout returns the stretches in which the mean and most samples were slow.
+// These need far fewer samples than a p99.
+func (g diskGauge) slowThroughout(intervals []timeline.Interval, mean func(timeline.Interval) float64) []timeline.Interval {
+	const longWait = 0.75
+	var slow, stretch []timeline.Interval
+	end := func() {
+		sum := timeline.JoinIntervals(stretch)
+		if sum.Count >= leastSlow && len(stretch) >= 3 || sum.Count >= leastGrave && sum.Sum >= longWait {
+			slow = append(slow, stretch...)
+		}
+		stretch = nil
+	}
+	for _, in := range intervals {
+		switch _, perhaps := in.Above(g.limit); {
+		case in.Count == 0:
+		case 2*perhaps > in.Count && mean(in) > g.limit:
+			stretch = append(stretch, in)
+		default:
+			end()
+		}
+	}
+	end()
+	return slow
+}
+
+// slowTail returns all the intervals if their p99 is over the limit, or else those in
+// a stretch of which it is. wait gives what the machine may have added, in seconds.
+func (g diskGauge) slowTail(intervals []timeline.Interval, wait func(timeline.Span) float64) []timeline.Interval {
+	isSlow := func(sum timeline.Interval) bool {
+		return sum.Count >= leastSamples && tailIsOver(sum, g.limit+wait(sum.Span))
+	}
+	if isSlow(timeline.JoinIntervals(intervals)) {
+		return intervals
+	}
+	var slow []timeline.Interval
+	for start, taken := 0, 0; start+tailStretch <= len(intervals); start++ {
+		if end := start + tailStretch; isSlow(timeline.JoinIntervals(intervals[start:end])) {
+			slow, taken = append(slow, intervals[max(start, taken):end]...), end
+		}
+	}
+	return slow
+}
+
+func tailIsOver(sum timeline.Interval, limit float64) bool {
+	slow, perhaps := sum.Above(limit)
+	// A bucket that holds the limit counts only if the mean is over the limit too.
+	if sum.Mean() > limit {
+		slow = perhaps
+	}
+	return slow >= leastSlow && 100*slow > sum.Count
+}
+
+// graveSpell returns the intervals with a few very slow syncs, which the many quick ones
+// before and after a short spell would outnumber.
+func (g diskGauge) graveSpell(intervals []timeline.Interval, wait func(timeline.Span) float64) (slow []timeline.Interval) {
+	var spell []timeline.Interval
+	var count uint64
+	end := func() {
+		if count >= leastGrave && timeline.JoinIntervals(spell).Sum >= 2*g.stalled {
+			slow = append(slow, spell...)
+		}
+		spell, count = nil, 0
+	}
+	for _, in := range intervals {
+		if grave, _ := in.Above(max(g.stalled/4, wait(in.Span))); grave > 0 {
+			spell, count = append(spell, in), count+grave
+		} else if in.Count > 0 {
+			end()
+		}
+	}
+	end()
+	return slow
+}
+
+func (d *Diagnoser) blameDisk(m *member, gauge diskGauge, slow []timeline.Interval) {
+	if len(slow) == 0 {
+		return
+	}
+	c, sum := d.raise(FindingSlowDisk), timeline.JoinIntervals(slow)
+	// One piece of evidence for a member will do.
+	if !slices.Contains(c.members, m.Name) {
+		c.members = append(c.members, m.Name)
+		c.note("%s's %s p99 was %s, %s (limit %s)", m.Name, gauge.name, metrics.BucketOfP99(sum.Histogram), d.during(sum.Span), metrics.Seconds.Format(gauge.limit))
+	}
+	var slows, stops []timeline.Span
+	for _, in := range slow {
+		slows = append(slows, in.Span)
+		if grave, _ := in.Above(stalledSync / 2); grave > 0 {
+			stops = append(stops, in.Span)
+		}
+	}
+	c.slows, c.stops = c.slows.With(slows...), c.stops.With(stops...)
+}
+
+// diskStalls finds single syncs that took very long while the process ran. etcd times
+// one when it ends, which may be after the load.
+func (d *Diagnoser) diskStalls(m *member, gauge diskGauge, intervals []timeline.Interval) {
+	var stalls timeline.Window
+	var count uint64
+	var longest float64
+	for _, in := range intervals {
+		n, _ := in.Above(gauge.stalled)
+		if n == 0 || gauge.computes && m.MostlyLate.Overlaps(in.Span) {
+			continue
+		}
+		slowest := metrics.BucketOf(in.Histogram, in.Count)
+		least := slowest.Lower
+		stall := in.Widened(time.Duration(min(in.Sum, slowest.Top())*float64(time.Second)), 0)
+		held := slices.ContainsFunc(m.Statuses, func(s timeline.Status) bool {
+			return s.SlowestPing().Seconds() >= least/2 && stall.Contains(s.Time)
+		})
+		if !held && !m.Gone().Overlaps(stall) && d.watched.Overlaps(stall) {
+			stalls, count, longest = stalls.With(stall), count+n, max(longest, least)
+		}
+	}
+	// One short hiccup is no verdict on a disk.
+	if count < leastGrave && longest < 2*gauge.stalled {
+		return
+	}
+	c := d.raise(FindingSlowDisk)
+	if c.stops = c.stops.With(stalls...); slices.Contains(c.members, m.Name) {
+		return
+	}
+	c.members = append(c.members, m.Name)
+	c.note("%s's %s stalled %s, at worst for over %s, while its process ran",
+		m.Name, gauge.name, timesOf(int(count)), metrics.Seconds.FormatDigits(longest, 4))
+}
+
+// hungSync looks for a sync that had not ended by the last scrape, and that etcd has therefore
+// not timed. It blames the disk if nothing else can look the same, and else returns the doubt.
+func (d *Diagnoser) hungSync(m *member) gap {
+	wal, commit := diskGauges[0], diskGauges[1]
+	for _, gauge := range diskGauges {
+		hang := m.untimed(gauge)
+		if !d.watched.Overlaps(hang) || hang.Length() < leastHang ||
+			m.Gone().With(m.Defragmenting...).With(m.starved...).With(m.Leaderless...).Overlaps(hang) {
+			continue
+		}
+		waiting, arrived := m.proposalsDuring(hang)
+		// An answer that was under way may come just after the start.
+		statuses := slices.DeleteFunc(slices.Clone(m.Statuses), func(s timeline.Status) bool {
+			return !hang.Widened(-time.Second, 0).Contains(s.Time)
+		})
+		var certain, possible bool
+		switch {
+		case len(statuses) == 0:
+			// A commit holds the lock that Status needs. So does a long transaction, but that computes.
+			cpu, timed := m.Growth(timeline.NewWindow(hang), func(s *timeline.Scrape) *float64 { return s.CPUSeconds })
+			alike := !slices.ContainsFunc(d.members, func(o *member) bool { return o.untimed(wal).Length() < leastHang })
+			possible = waiting || m.Blocked.Overlaps(hang)
+			certain = waiting && (m.Blocked.Overlaps(hang) || alike) && m.untimed(commit).Length() >= leastHang &&
+				timed && cpu < hang.Length().Seconds()/4
+		case gauge.computes || statuses[0].Committed != statuses[len(statuses)-1].Committed:
+		default:
+			// The raft loop waits for each sync, so the member neither commits nor misses its leader.
+			// A follower that gets no entries looks the same, but a leader writes each new proposal.
+			last := statuses[len(statuses)-1]
+			possible = waiting || d.leftBehind(m).AtLeast(timeline.LeastSilence).Overlaps(hang)
+			certain = waiting && (arrived || len(d.members) == 1) &&
+				last.Leader == m.Name && last.Applied >= last.Committed
+		}
+		if certain {
+			c := d.raise(FindingSlowDisk)
+			c.blame(m, hang.Widened(time.Second, 0))
+			c.note("%s ran and had proposals waiting, but ended no %s from %s on",
+				m.Name, gauge.name, d.moment(hang.Start))
+		}
+		if possible {
+			return maybeHung
+		}
+	}
+	return judged
+}
+
+// untimed is the time up to a member's last scrape in which a gauge counted nothing.
+func (m *member) untimed(gauge diskGauge) (s timeline.Span) {
+	intervals := m.Intervals(gauge.read)
+	for i := len(intervals) - 1; i >= 0 && intervals[i].Count == 0; i-- {
+		s = timeline.Between(intervals[i].Start, intervals[len(intervals)-1].End)
+	}
+	return s
+}
+
+// proposalsDuring says whether some waited at the last readings in s, and whether more came in it.
+func (m *member) proposalsDuring(s timeline.Span) (waiting, arrived bool) {
+	var before *float64
+	inRow := 0
+	for _, one := range m.Scrapes {
+		now := one.ProposalsPending
+		if now == nil || one.Time < s.Start || one.Time > s.End {
+			continue
+		}
+		if inRow++; *now == 0 {
+			inRow = 0
+		}
+		arrived, before = arrived || before != nil && *now > *before, now
+	}
+	return inRow >= leastScrapes, arrived
+}
+
+func (d *Diagnoser) seesDisk(m *member) bool {
+	return followed(d, m, m.Scrapes, func(s *timeline.Scrape) bool { return s.WALFsync != nil })
+}
+
+func needSyncs(d *Diagnoser, m *member) gap {
+	return cmp.Or(unless(d.seesDisk(m), noMetrics), m.diskGap)
+}
+
+// SeesDisks says whether the disk timings of every member could be read.
+func (d *Diagnoser) SeesDisks() bool {
+	return !slices.ContainsFunc(d.members, func(m *member) bool { return !d.seesDisk(m) })
+}

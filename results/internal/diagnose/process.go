@@ -1,0 +1,151 @@
+package diagnose
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/etcdbench/etcdbench/history"
+	"github.com/etcdbench/etcdbench/results/internal/timeline"
+)
+
+// crashesOf lists the times that a member's process ended by itself.
+func (d *Diagnoser) crashesOf(m *member) []history.MemberEvent {
+	return slices.DeleteFunc(slices.Clone(d.line.Events), func(e history.MemberEvent) bool {
+		return e.Member != m.Name || e.Change != history.MemberCrashed && e.Change != history.MemberDied
+	})
+}
+
+func (d *Diagnoser) crashLoop() {
+	for _, m := range d.members {
+		crashes := d.crashesOf(m)
+		if len(crashes) < 2 && !d.keepsRestarting(m) {
+			continue
+		}
+		c := d.raise(FindingCrashLoop)
+		c.blame(m, slices.Concat(m.Gone(), m.Restarts)...)
+		c.summary = fmt.Sprintf("The process of %s keeps ending.", c.who())
+		c.remedy = "Remove the cause that the member's log gives. If its data is damaged, remove the member and add it again with an empty data directory."
+		if len(crashes) < 2 {
+			c.note("%s started anew %s, by its process's start time", m.Name, timesOf(len(m.Restarts)))
+			continue
+		}
+		last := crashes[len(crashes)-1]
+		c.stops = c.stops.With(timeline.Between(crashes[0].Time, last.Time+1))
+		c.note("%s crashed %s, last with: %s", m.Name, timesOf(len(crashes)), last.Detail)
+	}
+}
+
+// keepsRestarting goes by start times alone. Restarts that go round the members are an
+// upgrade or follow the leadership, and those of a restore start a new cluster.
+func (d *Diagnoser) keepsRestarting(m *member) bool {
+	var others []int
+	for _, other := range d.members {
+		if other != m {
+			others = append(others, len(other.Restarts))
+		}
+	}
+	if len(others) == 0 {
+		others = []int{len(d.line.Restores)}
+	}
+	asFollower := 0
+	for _, s := range m.Restarts {
+		if !slices.ContainsFunc(d.elections, func(e election) bool { return e.loser == m.Name && s.Overlaps(e.Span) }) {
+			asFollower++
+		}
+	}
+	return len(m.Restarts) >= slices.Min(others)+2 && (slices.Min(others) == slices.Max(others) || asFollower >= 3)
+}
+
+// absences reports each silence and restart that no cause explains.
+func (d *Diagnoser) absences() {
+	for _, m := range d.members {
+		var down, frozen timeline.Window
+		explained := map[*cause]timeline.Window{}
+		for _, s := range m.absent() {
+			ended := len(m.Views) > 0 && m.Views[len(m.Views)-1].Time >= s.End
+			restarted, c := timeline.NewWindow(m.Restarts...).Overlaps(s), d.stopping(m.Name, s)
+			switch {
+			case c != nil && (!restarted || !c.has(endsNoProcess)):
+				explained[c] = append(explained[c], s)
+			// A harness that is far behind is late to ask, too.
+			case !restarted && (m.waitedForCPU(s) || d.signals.LateDrop >= max(s.Length(), harmfulDrop)):
+			case restarted || !ended && !m.Blocked.Overlaps(s):
+				down = append(down, s)
+			default:
+				frozen = append(frozen, s)
+			}
+		}
+		for c, when := range explained {
+			switch {
+			case c.has(causeUnknown):
+				c.note("%s did not answer %s", m.Name, d.over(when))
+			case c.has(explainsSilence):
+				c.explains("%s did not answer %s", m.Name, d.over(when))
+			}
+		}
+		d.memberDown(m, down)
+		d.memberUnresponsive(m, frozen)
+	}
+}
+
+// waitedForCPU says whether a silence was only the worst of a run of late answers.
+func (m *member) waitedForCPU(s timeline.Span) bool {
+	around := s.Widened(time.Second/2, time.Second/2)
+	if m.Crawling.Overlaps(around) && m.starved.Overlaps(around) {
+		return true
+	}
+	return s.Length() < timeline.LeastScrapeSilence && m.starved.Overlaps(around) || s.Length() < 3*timeline.LeastSilence/2 && m.MostlyLate.Overlaps(around)
+}
+
+// absent adds to the silences the restarts that were too quick to be one.
+func (m *member) absent() timeline.Window {
+	return m.Silent.With(slices.DeleteFunc(slices.Clone(m.Restarts), m.Silent.Overlaps)...)
+}
+
+func (d *Diagnoser) memberDown(m *member, when timeline.Window) {
+	crashes := d.crashesOf(m)
+	if len(crashes) != 1 {
+		crashes = nil // More are a crash loop.
+	}
+	if len(when) == 0 && len(crashes) == 0 {
+		return
+	}
+	if lost := d.found(FindingQuorumLost); len(when) == 0 && lost != nil && slices.Contains(lost.members, m.Name) {
+		lost.note("%s ended with: %s", m.Name, crashes[0].Detail)
+		return
+	}
+	c := d.raise(FindingMemberDown)
+	c.blame(m, when...)
+	switch {
+	case len(when) == 0:
+	case len(m.Restarts) == 0:
+		c.note("%s did not answer %s", m.Name, d.over(when))
+	default:
+		c.note("%s was away %s, and came back as a new process", m.Name, d.over(when))
+	}
+	for _, crash := range crashes {
+		c.note("%s ended at %s with: %s", m.Name, d.moment(crash.Time), crash.Detail)
+	}
+	c.summary = fmt.Sprintf("The cluster had to do without %s.", c.who())
+	c.remedy = "Unless this was planned, look for the cause in the member's log and the kernel's. While one is down, the cluster bears one failure less."
+}
+
+func (d *Diagnoser) memberUnresponsive(m *member, when timeline.Window) {
+	if len(when) == 0 {
+		return
+	}
+	c := d.raise(FindingMemberUnresponsive)
+	c.blame(m, when...)
+	if slices.ContainsFunc(when, m.Blocked.Overlaps) {
+		c.note("%s gave no status %s though its process ran, so it was waiting for its database", m.Name, d.over(when))
+	} else {
+		c.note("%s did not answer %s, and then went on as the same process", m.Name, d.over(when))
+	}
+	c.summary = fmt.Sprintf("For a time, %s did not answer.", c.who())
+	c.remedy = "Look on its machine for what held the process or its clients' traffic: a paused or moved VM, a frozen container, swapping, a hung disk."
+}
+
+func needStarts(d *Diagnoser, m *member) gap {
+	return unless(len(m.Starts) > 0 || d.scraped(m, func(s *timeline.Scrape) *float64 { return s.ProcessStart }), noMetrics)
+}

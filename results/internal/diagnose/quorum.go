@@ -1,0 +1,140 @@
+package diagnose
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/etcdbench/etcdbench/history"
+	"github.com/etcdbench/etcdbench/results/internal/timeline"
+)
+
+const (
+	// compareStep is the step at which the members' states are compared.
+	compareStep = 100 * time.Millisecond
+	// In an election, all members are without a leader for only a moment.
+	leastLeaderless = 1500 * time.Millisecond
+	// The leader is unstable after unstableChanges within unstableWithin.
+	unstableChanges, unstableWithin = 3, 15 * time.Minute
+)
+
+// whenever returns the watched times at which a condition holds.
+func (d *Diagnoser) whenever(holds func(at time.Duration) bool) timeline.Window {
+	var w timeline.Window
+	for at := d.watched.Start; at < d.watched.End; at += compareStep {
+		if holds(at) {
+			w = append(w, timeline.Between(at, at+compareStep))
+		}
+	}
+	return w.Within(d.watched)
+}
+
+// led says whether a member that answers at a time has a leader, or with itself set, leads.
+func (d *Diagnoser) led(at time.Duration, itself bool) bool {
+	return slices.ContainsFunc(d.members, func(m *member) bool {
+		v, known := m.ViewAt(at)
+		return known && v.Led && (v.Leads || !itself) && !m.Gone().Contains(at) && !m.Outside.Contains(at)
+	})
+}
+
+func (d *Diagnoser) majorityGone(at time.Duration) bool {
+	voters := slices.DeleteFunc(slices.Clone(d.line.MembersAt(at)), func(m history.Member) bool { return m.Learner })
+	gone := 0
+	for _, voter := range voters {
+		if m := d.member(voter.Name); m != nil && m.Gone().Contains(at) {
+			gone++
+		}
+	}
+	// On someone else's cluster, the fault may lie on our way to those members.
+	return len(voters) > 1 && 2*gone >= len(voters) && (!d.line.Remote() || !d.led(at, false))
+}
+
+func (d *Diagnoser) quorumLost() {
+	partial := d.line.Noticed("some-members")
+	var gone timeline.Window
+	if !partial {
+		gone = d.whenever(d.majorityGone).AtLeast(min(timeline.LeastSilence, d.watched.Length()))
+	}
+	leaderless := d.whenever(func(at time.Duration) bool {
+		return slices.ContainsFunc(d.members, func(m *member) bool { return m.Leaderless.Contains(at) }) && !d.led(at, false)
+	}).AtLeast(min(leastLeaderless, d.watched.Length()/2))
+	leaderless = slices.DeleteFunc(leaderless, func(s timeline.Span) bool {
+		c := d.stopping("", s)
+		if c == nil || gone.Overlaps(s) {
+			return false
+		}
+		c.explains("there was no leader %s", d.during(s))
+		return true
+	})
+	lost := gone.With(leaderless...)
+	if len(lost) == 0 {
+		return
+	}
+	c := d.raise(FindingQuorumLost)
+	c.stops = lost
+	c.summary = fmt.Sprintf("The cluster had no quorum for %s, and could take no write.", lengthOf(lost.Length()))
+	c.remedy = "Bring back a majority of the members, or the links between them. If a majority is lost for good, restore from a snapshot."
+	if len(leaderless) > 0 {
+		c.note("No member that answered had a leader %s", d.over(leaderless))
+	}
+	for _, m := range d.members {
+		if absent := slices.DeleteFunc(m.Gone(), func(s timeline.Span) bool { return !lost.Overlaps(s) }); len(absent) > 0 {
+			c.members = append(c.members, m.Name)
+			c.note("%s did not answer %s", m.Name, d.over(absent))
+		}
+	}
+	if len(c.members) == 0 {
+		for _, m := range d.members {
+			c.members = append(c.members, m.Name)
+		}
+	}
+	if partial {
+		c.note("Not every member was asked, so these may only be cut off from the rest")
+	}
+}
+
+// cutOff finds the members that answered, but had lost touch with a working cluster.
+func (d *Diagnoser) cutOff() {
+	for _, m := range d.members {
+		alone := d.whenever(func(at time.Duration) bool { return m.Leaderless.Contains(at) && d.led(at, true) })
+		var apart timeline.Window
+		for _, s := range alone.With(d.leftBehind(m)...).AtLeast(timeline.LeastSilence) {
+			c := d.stopping(m.Name, s)
+			switch lost := d.found(FindingQuorumLost); {
+			case lost != nil && lost.stops.Overlaps(s.Widened(grace, grace)), m.Outside.Overlaps(s):
+			case !alone.Overlaps(s) && m.contended.Overlaps(s) && s.Length() < timeline.LeastScrapeSilence:
+			case c != nil && c.has(causeUnknown):
+				c.note("%s was out of touch %s", m.Name, d.during(s))
+			case c == nil:
+				apart = append(apart, s)
+			}
+		}
+		if len(apart) == 0 {
+			continue
+		}
+		c := d.raise(FindingMemberCutOff)
+		c.blame(m, apart...)
+		c.note("%s answered, but had no leader or got no entries %s, while other members went on", m.Name, d.over(apart))
+		c.summary = fmt.Sprintf("The cluster was out of touch with %s.", c.who())
+		c.remedy = "Check the links, firewalls and certificates between the members' peer ports. Until then, keep clients away from a member that has no leader."
+	}
+}
+
+// leftBehind is when a member kept answering with one commit index, which another had passed.
+func (d *Diagnoser) leftBehind(m *member) timeline.Window {
+	var behind timeline.Window
+	var highest uint64
+	var last timeline.Status
+	passed := false
+	for _, s := range d.line.Statuses {
+		if s.Member != m.Name {
+			highest = s.Committed
+			continue
+		}
+		if between := (timeline.Between(last.Time, s.Time)); passed && s.Committed == last.Committed && between.Length() < timeline.LeastSilence {
+			behind = append(behind, between)
+		}
+		last, passed = s, highest > s.Committed
+	}
+	return behind.Within(d.watched)
+}

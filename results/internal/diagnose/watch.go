@@ -1,0 +1,95 @@
+package diagnose
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/etcdbench/etcdbench/internal/words"
+	"github.com/etcdbench/etcdbench/results/internal/metrics"
+	"github.com/etcdbench/etcdbench/results/internal/timeline"
+	"github.com/etcdbench/etcdbench/results/internal/traffic"
+)
+
+func (d *Diagnoser) watchLagging() {
+	throughAPI := false
+	for _, who := range slices.SortedFunc(maps.Keys(d.signals.Backlog.Worst), func(a, b traffic.Watchers) int {
+		return cmp.Or(cmp.Compare(a.Workload, b.Workload), cmp.Compare(a.String(), b.String()))
+	}) {
+		var when timeline.Window
+		var worst time.Duration
+		for second, lag := range d.signals.Backlog.Worst[who] {
+			// The latest events of all come only after the load.
+			overdue := second >= d.watched.End && d.watched.End-(second-lag) >= 2*traffic.LateEvent
+			if d.watched.Contains(second) || overdue {
+				when, worst = append(when, timeline.Between(second-lag, second+time.Second)), max(worst, lag)
+			}
+		}
+		if len(when) < 2 && worst < 2*traffic.LateEvent {
+			continue
+		}
+		symptom := fmt.Sprintf("%s got events up to %s after the writes", who, lengthOf(worst))
+		if when = d.unexplained(when.Within(d.watched), symptom); len(when) > 0 {
+			c := d.raise(FindingWatchLagging)
+			c.workloads, throughAPI = append(c.workloads, who.Workload), throughAPI || who.API
+			c.note("%s, %s", words.Capital(symptom), d.over(when))
+		}
+	}
+	for _, m := range d.members {
+		when, peak := m.sustained(d.watched, 1, func(s *timeline.Scrape) *float64 { return s.SlowWatchers })
+		symptom := fmt.Sprintf("%s counted up to %s of its watchers as slow", m.Name, metrics.Count.Format(peak))
+		if when = d.unexplained(d.besideReconnects(when, symptom), symptom); len(when) > 0 {
+			c := d.raise(FindingWatchLagging)
+			c.members = append(c.members, m.Name)
+			c.note("%s %s", symptom, d.over(when))
+		}
+	}
+	if c := d.found(FindingWatchLagging); c != nil {
+		if throughAPI {
+			c.note("The delay behind a real API server may be that server's, and not etcd's")
+		}
+		c.summary = "Watchers fall behind the writes."
+		c.remedy = "Have them read faster or watch less, and keep large lists off their connections. One that a compaction overtakes must list again."
+	}
+}
+
+// reconnecting is how long after an outage real API servers may go on resuming watches,
+// since each resource has a connection with a back-off of its own.
+const reconnecting = 40 * time.Second
+
+// besideReconnects lists slow watchers under the outage that came shortly before them, and
+// returns the rest. etcd counts each watch that resumes as slow, until it has caught up.
+func (d *Diagnoser) besideReconnects(when timeline.Window, symptom string) timeline.Window {
+	if d.line.ControlPlane == nil {
+		return when
+	}
+	return slices.DeleteFunc(when, func(s timeline.Span) bool {
+		if s.Length() >= reconnecting {
+			return false
+		}
+		c := d.stopping("", timeline.Between(s.End-reconnecting, s.Start))
+		if c != nil && !slices.Contains(c.symptoms, symptom) {
+			c.explains("%s", symptom)
+		}
+		return c != nil
+	})
+}
+
+func needSlowWatchers(d *Diagnoser, m *member) gap {
+	return d.needSustained(m, func(s *timeline.Scrape) *float64 { return s.SlowWatchers })
+}
+
+// needWatchers allows for the watchers of others on a shared cluster.
+func needWatchers(d *Diagnoser) gap {
+	return unless(d.line.Cluster.Shared || d.line.ControlPlane != nil || len(d.signals.Backlog.Events) > 0, inapplicable)
+}
+
+func needEvents(d *Diagnoser, w *traffic.Workload) gap {
+	events, watches := d.signals.Backlog.Events[w.Name]
+	if !watches {
+		return inapplicable
+	}
+	return unless(events > 0, "no event reached the watchers of %s")
+}

@@ -1,0 +1,128 @@
+package metrics
+
+import (
+	"math"
+	"slices"
+	"sort"
+
+	"github.com/etcdbench/etcdbench/history"
+	"github.com/etcdbench/etcdbench/results/internal/timeline"
+	"github.com/etcdbench/etcdbench/results/internal/traffic"
+)
+
+// Bucket is the range in which a percentile of one of etcd's histograms lies.
+// etcd's buckets double, so the mean is often the better guide.
+type Bucket struct {
+	Metric string `json:"metric"`
+	Member string `json:"member"`
+	// Lower and Upper are seconds. Upper is nil beyond etcd's last bound.
+	Lower float64  `json:"lower"`
+	Upper *float64 `json:"upper,omitempty"`
+	// Mean and Count cover the whole histogram, not only this bucket.
+	Mean  float64 `json:"mean"`
+	Count uint64  `json:"count"`
+}
+
+// String gives the bucket's bounds and the mean, as in "8ms to 16ms, mean 3.2ms".
+func (b Bucket) String() string {
+	mean := ", mean " + Seconds.Format(b.Mean)
+	// A fourth digit shows etcd's bounds as they are: 1.024s.
+	switch lower := Seconds.FormatDigits(b.Lower, 4); {
+	case b.Upper == nil:
+		return "over " + lower + mean
+	case b.Lower == 0:
+		return "up to " + Seconds.FormatDigits(*b.Upper, 4) + mean
+	default:
+		return lower + " to " + Seconds.FormatDigits(*b.Upper, 4) + mean
+	}
+}
+
+func (b Bucket) Top() float64 {
+	if b.Upper == nil {
+		return math.Inf(1)
+	}
+	return *b.Upper
+}
+
+// Figure is the one number that stands for the bucket: its top, if it has one.
+func (b Bucket) Figure() float64 {
+	if b.Upper == nil {
+		return max(b.Lower, b.Mean)
+	}
+	return *b.Upper
+}
+
+func BucketOfP99(h history.Histogram) Bucket {
+	return BucketOf(h, uint64(traffic.RankOf(990, int64(h.Count))))
+}
+
+// BucketOf finds the observation of a rank, which counts from 1.
+func BucketOf(h history.Histogram, wanted uint64) Bucket {
+	b := Bucket{Mean: h.Sum / float64(h.Count), Count: h.Count}
+	for i, bound := range h.Bounds {
+		if h.Counts[i] >= wanted {
+			b.Upper = &bound
+			break
+		}
+		b.Lower = bound
+	}
+	return b
+}
+
+// leastHeld is the shortest sync, in seconds, that is looked for beyond the end of a window.
+const leastHeld = 0.25
+
+// syncs is what one of etcd's histograms of the disk took in during w, with each sync that
+// was still under way at the end of a part of w. etcd times a sync only when it ends, so a
+// disk that hangs until then would otherwise look fast. added is the part of those last
+// syncs that faults added.
+func syncs(member *timeline.Samples, w timeline.Window, read func(*timeline.Scrape) *history.Histogram) (h history.Histogram, added float64) {
+	h = member.Histogram(w, read)
+	for _, part := range w {
+		next, pair, found := nextSyncs(member, part, w, read)
+		if !found {
+			continue
+		}
+		after := timeline.Between(pair.Scrapes[0].Time, pair.Scrapes[1].Time)
+		slowest := BucketOf(next, next.Count)
+		took := min(next.Sum, slowest.Top())
+		if slowest.Lower < leastHeld || took <= (after.End-part.End).Seconds() {
+			continue
+		}
+		if h.Count == 0 {
+			h = history.Histogram{Bounds: next.Bounds, Counts: make([]uint64, len(next.Bounds))}
+		} else if !slices.Equal(h.Bounds, next.Bounds) {
+			continue
+		}
+		h.Count++
+		h.Sum += took
+		for i, bound := range h.Bounds {
+			if bound > slowest.Lower {
+				h.Counts[i]++
+			}
+		}
+		byFaults, _ := pair.Growth(timeline.Window{after}, func(s *timeline.Scrape) *float64 { return s.WALFsyncAdded })
+		added += min(byFaults, took)
+	}
+	return h, added
+}
+
+// nextSyncs gives the first syncs that ended after a part of w, and the two
+// scrapes that show them. It finds none if they count in w already.
+func nextSyncs(member *timeline.Samples, part timeline.Span, w timeline.Window, read func(*timeline.Scrape) *history.Histogram) (history.Histogram, *timeline.Samples, bool) {
+	first := sort.Search(len(member.Scrapes), func(i int) bool { return member.Scrapes[i].Time >= part.End })
+	for i := max(first, 1); i < len(member.Scrapes); i++ {
+		between := timeline.Between(member.Scrapes[i-1].Time, member.Scrapes[i].Time)
+		if (timeline.Window{part}).Covers(between.Start, between.End) {
+			continue
+		}
+		if w.Covers(between.Start, between.End) {
+			break
+		}
+		pair := &timeline.Samples{Scrapes: member.Scrapes[i-1 : i+1], Starts: member.Starts}
+		if h := pair.Histogram(timeline.Window{between}, read); h.Count > 0 {
+			return h, pair, true
+		}
+	}
+	return history.Histogram{}, nil, false
+}

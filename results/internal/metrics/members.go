@@ -1,0 +1,217 @@
+package metrics
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/etcdbench/etcdbench/history"
+	"github.com/etcdbench/etcdbench/results/internal/timeline"
+)
+
+// MemberFigures gives the figures of one member in one of t.windows.
+func (run *Run) MemberFigures(name string, window int) figures {
+	return once(run.ofMembers, part{name, window}, run.measureMember)
+}
+
+func (run *Run) measureMember(p part) figures {
+	name, window := p.name, p.window
+	f, w := figures{window: window, Metrics: Metrics{}}, run.Windows[window]
+	if writes := run.MemberWrites[name]; writes != nil {
+		if longest, _, observed := writes.Unavailable(w); observed {
+			f.Metrics["unavailable.worst-member"] = longest.Seconds()
+		}
+	}
+	reportRestarts(run.Timeline, f.Metrics, name, w)
+	member := run.Timeline.Samples[name]
+	if member == nil {
+		return f
+	}
+	reportEntries(f.Metrics, member, w)
+	reportCompactionPause(f.Metrics, member, w)
+	reportDatabase(f.Metrics, member, w)
+	reportAlarms(f.Metrics, w, member)
+	for _, metric := range Catalog {
+		if metric.measure != nil {
+			if value, measured := metric.measure(member, w); measured {
+				f.Metrics[metric.Name] = value
+			}
+		}
+		if metric.histogram == nil {
+			continue
+		}
+		if h := metric.histogram(member, w); h.Count > 0 {
+			b := BucketOfP99(h)
+			b.Metric, b.Member = metric.Name, name
+			f.Buckets = append(f.Buckets, b)
+			f.Metrics[b.Metric] = b.Figure()
+			f.Metrics[strings.TrimSuffix(b.Metric, ".p99")+".mean"] = b.Mean
+		}
+	}
+	reportAddedTime(run.Timeline, f.Metrics, member, w)
+	return f
+}
+
+// reportAddedTime splits the mean WAL fsync into what faults added and the rest.
+func reportAddedTime(t *timeline.Timeline, m Metrics, member *timeline.Samples, w timeline.Window) {
+	h, addedLater := syncs(member, w, func(s *timeline.Scrape) *history.Histogram { return s.WALFsync })
+	added, observed := member.Growth(w, func(s *timeline.Scrape) *float64 { return s.WALFsyncAdded })
+	if h.Count == 0 || !observed && slices.ContainsFunc(t.Faults, (*timeline.Fault).HoldsSyncs) {
+		return
+	}
+	added = min(added+addedLater, h.Sum)
+	m["wal-fsync.added.mean"] = added / float64(h.Count)
+	m["wal-fsync.own.mean"] = (h.Sum - added) / float64(h.Count)
+}
+
+// reportEntries follows the applied index, which a restart does not reset. It falls
+// while a member replays its log, and entries that are applied again do not count.
+func reportEntries(m Metrics, member *timeline.Samples, w timeline.Window) {
+	var highest uint64
+	for i, s := range member.Statuses {
+		if i > 0 && w.Covers(member.Statuses[i-1].Time, s.Time) {
+			m["raft-entries"] += float64(max(s.Applied, highest) - highest)
+		}
+		highest = max(highest, s.Applied)
+	}
+}
+
+func reportCompactionPause(m Metrics, member *timeline.Samples, w timeline.Window) {
+	h := member.Histogram(w, func(s *timeline.Scrape) *history.Histogram { return s.CompactionPause })
+	if h.Count == 0 {
+		return
+	}
+	// No pause is longer than all together, which etcd cuts to whole milliseconds.
+	m["compaction-pause.max"] = min(BucketOf(h, h.Count).Top(), h.Sum+0.001)
+}
+
+func reportAlarms(m Metrics, w timeline.Window, members ...*timeline.Samples) {
+	kinds := map[string]bool{}
+	for _, member := range members {
+		for s := range timeline.SamplesIn(member.Statuses, w) {
+			for _, alarm := range s.Alarms {
+				kinds[alarm] = true
+			}
+			m["alarms"] = float64(len(kinds))
+		}
+	}
+}
+
+// reportMembers sets the figures of the cluster: each is its worst member's, but
+// for those that only make sense together.
+func (run *Run) reportMembers(f *figures, window int) {
+	names := slices.Concat(slices.Collect(maps.Keys(run.Timeline.Samples)), slices.Collect(maps.Keys(run.MemberWrites)))
+	slices.Sort(names)
+	for _, name := range slices.Compact(names) {
+		member := run.MemberFigures(name, window)
+		for metric, value := range member.Metrics {
+			if Find(metric).sumOfMembers {
+				f.Metrics[metric] += value
+			} else {
+				f.Metrics.raise(metric, value)
+			}
+		}
+		for _, b := range member.Buckets {
+			i := slices.IndexFunc(f.Buckets, func(worst Bucket) bool { return worst.Metric == b.Metric })
+			if i < 0 {
+				f.Buckets = append(f.Buckets, b)
+			} else if worst := f.Buckets[i]; cmp.Or(cmp.Compare(b.Top(), worst.Top()), cmp.Compare(b.Mean, worst.Mean)) > 0 {
+				f.Buckets[i] = b
+			}
+		}
+	}
+	reportAlarms(f.Metrics, run.Windows[window], slices.Collect(maps.Values(run.Timeline.Samples))...)
+	reportLeaderChanges(f.Metrics, run.Timeline.Statuses, run.Windows[window])
+}
+
+// reportLeaderChanges goes by terms, since a member that is cut off may still name
+// an old leader. A change counts in each window that the time without a leader
+// touches, so an election belongs to the fault that caused it, however short.
+func reportLeaderChanges(m Metrics, statuses []timeline.Status, w timeline.Window) {
+	var term uint64
+	// led is when the leader of term last said that it led, or if it never did,
+	// when it was last named.
+	var led time.Duration
+	known, heard := false, false
+	for i, s := range statuses {
+		if w.Contains(s.Time) || i > 0 && w.Covers(statuses[i-1].Time, s.Time) {
+			m.raise("leader-changes", 0)
+		}
+		switch {
+		case s.Leader == "":
+		case !known || s.Term > term:
+			if known && w.Overlaps(timeline.Between(led, s.Time+1)) {
+				m["leader-changes"]++
+			}
+			term, led, known, heard = s.Term, s.Time, true, s.Member == s.Leader
+		case s.Term == term && (s.Member == s.Leader || !heard):
+			led, heard = s.Time, s.Member == s.Leader
+		}
+	}
+}
+
+// reportDatabase sets one member's figures of the database's size and growth in a window.
+func reportDatabase(m Metrics, member *timeline.Samples, w timeline.Window) {
+	for s := range timeline.SamplesIn(member.Statuses, w) {
+		m.raise("db-size.max", float64(s.DBSize))
+		m["db-size.end"] = float64(s.DBSize)
+		m["db-in-use.end"] = float64(s.DBInUse)
+		if s.DBSize > 0 {
+			m.raise("db-in-use.max", float64(s.DBInUse))
+			m["fragmentation"] = max(1-float64(s.DBInUse)/float64(s.DBSize), 0)
+		}
+	}
+	// What happens between the rounds of a fault is not the fault's.
+	var seconds, size, inUse float64
+	for i := 1; i < len(member.Statuses); i++ {
+		before, after := member.Statuses[i-1], member.Statuses[i]
+		if w.Covers(before.Time, after.Time) && before.DBSize > 0 && after.DBSize > 0 {
+			seconds += (after.Time - before.Time).Seconds()
+			size += float64(after.DBSize - before.DBSize)
+			inUse += float64(after.DBInUse - before.DBInUse)
+		}
+	}
+	if seconds > 0 {
+		m["db-growth"], m["db-in-use.growth"] = size/seconds, inUse/seconds
+	}
+}
+
+// reportRestarts sets the figures of one member's starts and ends in a window. They are
+// known only of a member that the run started.
+func reportRestarts(t *timeline.Timeline, m Metrics, name string, w timeline.Window) {
+	if len(w) == 0 {
+		return
+	}
+	end := w[len(w)-1].End
+	var latest time.Duration
+	for _, e := range t.Events {
+		if e.Member != name || e.Time >= end {
+			continue
+		}
+		latest = max(latest, e.Time)
+		m["restarts"] += oneIf(w.Contains(e.Time) && e.Change == history.MemberStarted)
+		m["crashes"] += oneIf(w.Contains(e.Time) && (e.Change == history.MemberCrashed || e.Change == history.MemberDied))
+	}
+	if _, started := m["restarts"]; !started {
+		return
+	}
+	votes := slices.ContainsFunc(t.MembersAt(end), func(m history.Member) bool { return m.Name == name && !m.Learner })
+	m["voters.end"] = oneIf(votes)
+	// The sampler waits this long for an answer.
+	const silence = 3 * time.Second
+	m["members-down.end"] = oneIf(votes && !answered(t, name, timeline.Between(max(latest, end-silence), end)))
+}
+
+func oneIf(holds bool) float64 {
+	if holds {
+		return 1
+	}
+	return 0
+}
+
+func answered(t *timeline.Timeline, name string, in timeline.Span) bool {
+	member := t.Samples[name]
+	return member != nil && timeline.IndexAfter(member.Statuses, in.Start) < timeline.IndexAfter(member.Statuses, in.End)
+}

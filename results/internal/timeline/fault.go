@@ -1,0 +1,128 @@
+package timeline
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/etcdbench/etcdbench/history"
+)
+
+// Fault is what became of one planned fault.
+type Fault struct {
+	Name, Type string
+	Rounds     []*Round
+}
+
+// Round runs from just before the cluster was touched until that was undone.
+type Round struct {
+	Span
+	number            int
+	Members           []string
+	Leader            string
+	Cause             *history.Cause
+	Confirmed, Ended  bool
+	Evidence, Failure string
+	Figures           []history.Figure
+}
+
+func (f *Fault) add(record *history.Fault) {
+	f.Type = cmp.Or(f.Type, record.Type)
+	i := slices.IndexFunc(f.Rounds, func(r *Round) bool { return r.number == record.Round })
+	if i < 0 {
+		i = len(f.Rounds)
+		f.Rounds = append(f.Rounds, &Round{Span: Span{record.Time, record.Time}, number: record.Round})
+	}
+	r := f.Rounds[i]
+	r.Members = Union(r.Members, record.Members)
+	r.Leader = cmp.Or(r.Leader, record.Leader)
+	if record.After != nil {
+		r.Cause = new(*record.After)
+	}
+	r.Figures = append(r.Figures, record.Figures...)
+	switch record.Stage {
+	case history.FaultConfirmed:
+		r.Confirmed, r.Evidence = true, record.Detail
+	case history.FaultEnded:
+		r.End, r.Ended = record.Time, true
+		r.Evidence = cmp.Or(record.Detail, r.Evidence)
+	case history.FaultFailed:
+		r.End = max(r.End, record.Time)
+		r.Failure = cmp.Or(r.Failure, record.Detail, "no reason was recorded")
+	}
+}
+
+// close makes the rounds that may still have been in force last to the given end.
+func (f *Fault) close(end time.Duration) {
+	for _, r := range f.Rounds {
+		if !r.Ended && (r.Confirmed || r.Failure == "") {
+			r.End = end
+		}
+	}
+}
+
+func (f *Fault) Window() Window {
+	var spans []Span
+	for _, r := range f.Rounds {
+		spans = append(spans, r.Span)
+	}
+	return NewWindow(spans...)
+}
+
+// Union is sorted, and never nil.
+func Union(a, b []string) []string {
+	all := append(append([]string{}, a...), b...)
+	slices.Sort(all)
+	return slices.Compact(all)
+}
+
+// RemovesData says whether it takes records out of the database.
+func (f *Fault) RemovesData() bool {
+	return slices.Contains([]string{"compact", "delete", "restore"}, f.Type)
+}
+
+// HoldsSyncs says whether it keeps the syncs of a member's disk waiting.
+func (f *Fault) HoldsSyncs() bool { return f.Type == "slow-disk" || f.Type == "stall-disk" }
+
+// Rounds yields the rounds of every fault.
+func (t *Timeline) Rounds(yield func(*Round) bool) {
+	for _, f := range t.Faults {
+		for _, r := range f.Rounds {
+			if !yield(r) {
+				return
+			}
+		}
+	}
+}
+
+// FaultActiveOn says whether a round that began before the given time is still on a member
+// then. If that member leads, an election is that round's doing.
+func (t *Timeline) FaultActiveOn(member string, at time.Duration) bool {
+	for r := range t.Rounds {
+		if r.Start < at && at < r.End && slices.Contains(r.Members, member) {
+			return true
+		}
+	}
+	return false
+}
+
+// NextRoundStart is the first start of any fault's round after the given time, or the
+// end of the history.
+func (t *Timeline) NextRoundStart(since time.Duration) time.Duration {
+	next := t.Last
+	for r := range t.Rounds {
+		if r.Start > since {
+			next = min(next, r.Start)
+		}
+	}
+	return next
+}
+
+func (t *Timeline) HitBefore(member string, at time.Duration) bool {
+	for r := range t.Rounds {
+		if r.Start < at && slices.Contains(r.Members, member) {
+			return true
+		}
+	}
+	return false
+}

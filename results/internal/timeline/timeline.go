@@ -1,0 +1,303 @@
+// Package timeline is the first pass over a history. It keeps all but the traffic:
+// the plan, the phases, the rounds of each fault, and the samples of the members and
+// of the machine. Those are few, and they fix the windows in which the second pass
+// adds the traffic up.
+//
+// Times are on the history's clock. A Span is one stretch of it and a Window a set of
+// them. Samples come at intervals, so a change between two counts towards the window
+// that holds their midpoint, and a counter starts from zero when its process does.
+//
+// Health reads one member's samples as windows: when it was silent, leaderless or late
+// for pings. It says what was seen, and leaves the cause to package diagnose.
+package timeline
+
+import (
+	"cmp"
+	"errors"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/etcdbench/etcdbench/history"
+)
+
+// Timeline is all of a history but its traffic: what was planned, and what was
+// done to the cluster and seen of it.
+type Timeline struct {
+	Header  *history.Header
+	Cluster *history.Cluster
+	// ControlPlane is nil without real API servers. readiness is keyed by their names.
+	ControlPlane *history.ControlPlane
+	Readiness    map[string][]history.Readiness
+	Components   []history.ComponentEvent
+	phases       map[history.PhaseName]time.Duration
+	Faults       []*Fault
+	Samples      map[string]*Samples
+	// Statuses holds those of all members, in the order of time.
+	Statuses []Status
+	usage    []history.Usage
+	Deaths   []history.MemberEvent
+	// Events holds every change in a member's life, the deaths too.
+	Events      []history.MemberEvent
+	memberships []history.Membership
+	Damages     []history.Damage
+	Restores    []history.Restore
+	Notices     []history.Notice
+	Aborts      []history.Abort
+
+	// Records counts the records, and last is the latest of their times.
+	Records int
+	Last    time.Duration
+	// Load runs from PhaseLoad to PhaseDrain, and Measured leaves out the warm-up.
+	// Both are empty if the load never began.
+	Load, Measured Span
+}
+
+func Read(records history.Records) (*Timeline, error) {
+	t := &Timeline{
+		phases: map[history.PhaseName]time.Duration{}, Samples: map[string]*Samples{},
+		Readiness: map[string][]history.Readiness{},
+	}
+	for record, err := range records {
+		if err != nil {
+			return nil, err
+		}
+		t.add(record)
+		if t.Header == nil {
+			break
+		}
+	}
+	if t.Header == nil {
+		return nil, errors.New("the history does not start with a header")
+	}
+	if start, began := t.phases[history.PhaseLoad]; began {
+		end, drained := t.phases[history.PhaseDrain]
+		if !drained {
+			end = t.Last
+			if closing, closed := t.phases[history.PhaseClosing]; closed {
+				end = closing
+			}
+		}
+		// Nothing comes due after the planned end, however late the run noted it.
+		end = min(end, start+t.Header.Duration)
+		t.Load = Span{start, end}
+		t.Measured = Span{min(start+t.Header.Warmup, end), end}
+	}
+	for _, f := range t.Faults {
+		f.close(t.Last)
+	}
+	for _, name := range slices.Sorted(maps.Keys(t.Samples)) {
+		t.Samples[name].sort()
+		t.Statuses = append(t.Statuses, t.Samples[name].Statuses...)
+	}
+	slices.SortStableFunc(t.Statuses, byTime)
+	return t, nil
+}
+
+// add copies what it keeps, since a record is valid only until the next.
+func (t *Timeline) add(record history.Record) {
+	t.Records++
+	t.Last = max(t.Last, record.When())
+	switch r := record.(type) {
+	case *history.Header:
+		t.Header = cloneHeader(r)
+		for _, name := range r.Faults {
+			t.faultNamed(name)
+		}
+	case *history.Cluster:
+		t.Cluster = clone(r)
+		t.Cluster.Members = slices.Clone(r.Members)
+	case *history.ControlPlane:
+		t.ControlPlane = clone(r)
+		t.ControlPlane.Servers = slices.Clone(r.Servers)
+	case *history.Readiness:
+		t.Readiness[r.Server] = append(t.Readiness[r.Server], *r)
+	case *history.ComponentEvent:
+		t.Components = append(t.Components, *r)
+	case *history.Phase:
+		t.phases[r.Name] = r.Time
+	case *history.Fault:
+		t.faultNamed(r.Name).add(r)
+	case *history.Sample:
+		t.samplesOf(r.Member).add(r)
+	case *history.MemberEvent:
+		t.Events = append(t.Events, *r)
+		switch r.Change {
+		case history.MemberStarted:
+			m := t.samplesOf(r.Member)
+			m.Starts = append(m.Starts, r.Time)
+		case history.MemberDied:
+			t.Deaths = append(t.Deaths, *r)
+		}
+	case *history.Membership:
+		t.memberships = append(t.memberships, history.Membership{Time: r.Time, Changing: r.Changing, Members: slices.Clone(r.Members)})
+	case *history.Damage:
+		t.Damages = append(t.Damages, *r)
+	case *history.Restore:
+		t.Restores = append(t.Restores, *r)
+	case *history.Usage:
+		t.usage = append(t.usage, *r)
+	case *history.Notice:
+		t.Notices = append(t.Notices, *r)
+	case *history.Abort:
+		t.Aborts = append(t.Aborts, *r)
+	}
+}
+
+// Remote says whether the cluster may be someone else's, on other machines. The run's own
+// API servers make it shared too.
+func (t *Timeline) Remote() bool { return t.Cluster.Shared && t.ControlPlane == nil }
+
+func (t *Timeline) Reached(phase history.PhaseName) bool {
+	_, found := t.phases[phase]
+	return found
+}
+
+// Seconds gives a time as a result shows it.
+func (t *Timeline) Seconds(at time.Duration) float64 { return (at - t.Load.Start).Seconds() }
+
+// Active is the time in which a workload was meant to send.
+func (t *Timeline) Active(w history.Workload) Span {
+	return Span{t.Load.Start + w.Start, min(t.Load.Start+w.End, t.Load.End)}
+}
+
+func (t *Timeline) faultNamed(name string) *Fault {
+	if i := slices.IndexFunc(t.Faults, func(f *Fault) bool { return f.Name == name }); i >= 0 {
+		return t.Faults[i]
+	}
+	t.Faults = append(t.Faults, &Fault{Name: name})
+	return t.Faults[len(t.Faults)-1]
+}
+
+func (t *Timeline) samplesOf(name string) *Samples {
+	if t.Samples[name] == nil {
+		t.Samples[name] = &Samples{}
+	}
+	return t.Samples[name]
+}
+
+func cloneHeader(h *history.Header) *history.Header {
+	c := *h
+	c.Workloads, c.Faults, c.Expectations = slices.Clone(h.Workloads), slices.Clone(h.Faults), slices.Clone(h.Expectations)
+	if c.Shard, c.Merge = clone(h.Shard), clone(h.Merge); c.Merge != nil {
+		c.Merge.Shards = slices.Clone(c.Merge.Shards)
+	}
+	for i := range c.Expectations {
+		e := &c.Expectations[i]
+		e.Min, e.Max = clone(e.Min), clone(e.Max)
+	}
+	return &c
+}
+
+func clone[T any](p *T) *T {
+	if p == nil {
+		return nil
+	}
+	return new(*p)
+}
+
+// Local says whether the members are processes that the run started on its own machine.
+func (t *Timeline) Local() bool { return !t.Remote() && t.Cluster.Target != "kind" }
+
+// Noticed says whether the run or the observer left a notice with an ID.
+func (t *Timeline) Noticed(id string) bool {
+	return slices.ContainsFunc(t.Notices, func(n history.Notice) bool { return n.ID == id })
+}
+
+func (t *Timeline) Alarms() []string {
+	var alarms []string
+	for _, s := range t.Statuses {
+		if len(s.Alarms) > 0 {
+			alarms = Union(alarms, s.Alarms)
+		}
+	}
+	return alarms
+}
+
+// ContinueRaft makes terms and indices go on after a restore from the highest before it.
+// They start again in the restored cluster's new log, whose leader would then pass for a
+// deposed one, and whose members for having fallen behind.
+func (t *Timeline) ContinueRaft() {
+	for i, restore := range t.Restores {
+		var term, index uint64
+		for _, s := range t.Statuses[:IndexAfter(t.Statuses, restore.Time)] {
+			term, index = max(term, s.Term), max(index, s.Committed, s.Applied)
+		}
+		shift := func(statuses []Status) {
+			if i+1 < len(t.Restores) {
+				statuses = statuses[:IndexAfter(statuses, t.Restores[i+1].Time)]
+			}
+			for j := IndexAfter(statuses, restore.Time); j < len(statuses); j++ {
+				s := &statuses[j]
+				s.Term, s.Committed, s.Applied = s.Term+term, s.Committed+index, s.Applied+index
+			}
+		}
+		shift(t.Statuses)
+		for _, member := range t.Samples {
+			shift(member.Statuses)
+		}
+	}
+}
+
+// Readyz says when a server was ready and when it was not. It is ready from an answer
+// of ok until the sending of the next check that got none, and its last word stands to
+// the end of the load.
+func (t *Timeline) Readyz(server string) (ready, unready Window) {
+	checks := slices.SortedStableFunc(slices.Values(t.Readiness[server]), func(a, b history.Readiness) int { return cmp.Compare(a.Sent, b.Sent) })
+	from := func(check history.Readiness) time.Duration {
+		if check.Ready {
+			return check.Time
+		}
+		return check.Sent
+	}
+	for i, check := range checks {
+		held := Span{from(check), max(check.Time, t.Load.End)}
+		if i+1 < len(checks) {
+			held.End = from(checks[i+1])
+		}
+		if check.Ready {
+			ready = append(ready, held)
+		} else {
+			unready = append(unready, held)
+		}
+	}
+	return NewWindow(ready...), NewWindow(unready...)
+}
+
+// MembersAt gives the last list of members that was known by a time.
+func (t *Timeline) MembersAt(at time.Duration) (members []history.Member) {
+	if t.Cluster != nil {
+		members = t.Cluster.Members
+	}
+	for _, change := range t.memberships {
+		if !change.Changing && change.Time <= at {
+			members = change.Members
+		}
+	}
+	return members
+}
+
+// EveryMember lists the members that ever belonged to the cluster, each as it last was.
+func (t *Timeline) EveryMember() []history.Member {
+	members := slices.Clone(t.Cluster.Members)
+	for _, change := range t.memberships {
+		for _, m := range change.Members {
+			if i := slices.IndexFunc(members, func(known history.Member) bool { return known.Name == m.Name }); i >= 0 {
+				members[i] = m
+			} else {
+				members = append(members, m)
+			}
+		}
+	}
+	return members
+}
+
+func (t *Timeline) VotersThroughout(s Span) (names []string) {
+	atEnd := t.MembersAt(s.End)
+	for _, m := range t.MembersAt(s.Start) {
+		if !m.Learner && slices.Contains(atEnd, m) {
+			names = append(names, m.Name)
+		}
+	}
+	return names
+}

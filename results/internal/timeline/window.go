@@ -1,0 +1,88 @@
+package timeline
+
+import (
+	"cmp"
+	"slices"
+	"sort"
+	"time"
+)
+
+// Span is the time from start up to, but without, end, on the history's clock.
+type Span struct{ Start, End time.Duration }
+
+func (s Span) Length() time.Duration { return max(s.End-s.Start, 0) }
+
+func (s Span) Contains(t time.Duration) bool { return s.Start <= t && t < s.End }
+
+// Between is the span from start up to end.
+func Between(start, end time.Duration) Span { return Span{start, end} }
+
+// Overlaps is false for an empty s.
+func (s Span) Overlaps(other Span) bool {
+	return s.Start < s.End && s.Start < other.End && other.Start < s.End
+}
+
+// Window is a set of times: spans that are in order, apart and not empty.
+type Window []Span
+
+func NewWindow(spans ...Span) Window {
+	var w Window
+	for _, s := range slices.SortedFunc(slices.Values(spans), func(a, b Span) int { return cmp.Compare(a.Start, b.Start) }) {
+		switch last := len(w) - 1; {
+		case s.Length() == 0:
+		case last >= 0 && s.Start <= w[last].End:
+			w[last].End = max(w[last].End, s.End)
+		default:
+			w = append(w, s)
+		}
+	}
+	return w
+}
+
+// Within is the part of w that lies in limit.
+func (w Window) Within(limit Span) Window {
+	var parts []Span
+	for _, s := range w {
+		parts = append(parts, Span{max(s.Start, limit.Start), min(s.End, limit.End)})
+	}
+	return NewWindow(parts...)
+}
+
+func (w Window) Length() time.Duration {
+	var sum time.Duration
+	for _, s := range w {
+		sum += s.Length()
+	}
+	return sum
+}
+
+func (w Window) Contains(t time.Duration) bool { return w.Overlaps(Span{t, t + 1}) }
+
+func (w Window) Overlaps(s Span) bool {
+	_, found := w.Enter(s)
+	return found
+}
+
+// Enter returns the first moment of s that lies in w.
+func (w Window) Enter(s Span) (time.Duration, bool) {
+	i := sort.Search(len(w), func(i int) bool { return w[i].End > s.Start })
+	if i == len(w) || w[i].Start >= s.End {
+		return 0, false
+	}
+	return max(s.Start, w[i].Start), true
+}
+
+// Covers says whether the change between two samples counts towards w. Judging by
+// the midpoint moves each edge of w to the sample that is nearest to it.
+func (w Window) Covers(before, after time.Duration) bool {
+	return w.Contains(before + (after-before)/2)
+}
+
+func (s Span) Widened(before, after time.Duration) Span { return Span{s.Start - before, s.End + after} }
+
+func (w Window) With(spans ...Span) Window { return NewWindow(slices.Concat(w, spans)...) }
+
+// AtLeast keeps the spans of a length.
+func (w Window) AtLeast(length time.Duration) Window {
+	return slices.DeleteFunc(slices.Clone(w), func(s Span) bool { return s.Length() < length })
+}

@@ -1,0 +1,185 @@
+package traffic
+
+import (
+	"iter"
+	"time"
+
+	"github.com/etcdbench/etcdbench/history"
+	"github.com/etcdbench/etcdbench/results/internal/timeline"
+)
+
+const (
+	tick = time.Millisecond
+	// leastOutage is the shortest outage that counts in unavailable.total. Every
+	// write is a short one.
+	leastOutage = 500 * time.Millisecond
+	// lull is a time without writes that ends an outage, unless the next write fails
+	// too. Otherwise a member whose clients had left would seem down until they return.
+	lull = time.Second
+)
+
+// Availability follows a stream of writes, to find when they were due and none
+// succeeded. It marks ticks, so the order in which writes are added does not matter.
+type Availability struct {
+	waiting, failed, succeeded ticks
+	// lastDue is when the latest write through each member came due.
+	lastDue map[string]time.Duration
+	// last is when the latest write ended.
+	last time.Duration
+	// heldFrom, if set, is where an outage that never ends is cut off.
+	heldFrom time.Duration
+}
+
+// ticks is a set of ticks of the history's clock.
+type ticks []uint64
+
+func tickOf(t time.Duration) int64 { return int64(max(t, 0) / tick) }
+
+func (s ticks) has(i int64) bool { return i/64 < int64(len(s)) && s[i/64]&(1<<(i%64)) != 0 }
+
+// mark adds the ticks from first up to, but without, end.
+func (s *ticks) mark(first, end int64) {
+	if missing := int((end+63)/64) - len(*s); missing > 0 {
+		*s = append(*s, make(ticks, missing)...)
+	}
+	for first < end {
+		n := min(64-first%64, end-first)
+		(*s)[first/64] |= ^uint64(0) >> (64 - n) << (first % 64)
+		first += n
+	}
+}
+
+func (a *Availability) add(op *history.Operation) {
+	end := tickOf(op.Time)
+	a.last = max(a.last, op.Time)
+	if a.lastDue == nil {
+		a.lastDue = map[string]time.Duration{}
+	}
+	a.lastDue[op.Member] = max(a.lastDue[op.Member], op.Due)
+	a.waiting.mark(tickOf(op.Due), end)
+	if op.Ending == history.Completed {
+		a.succeeded.mark(end, end+1)
+	} else {
+		a.failed.mark(end, end+1)
+	}
+}
+
+// outages yields each time from when a write was due until one succeeded, or until
+// the last was given up. A write that succeeded within a tick gives an empty one.
+func (a *Availability) outages() iter.Seq[timeline.Span] {
+	return func(yield func(timeline.Span) bool) {
+		// parts is the open outage, split at a lull until a failure joins it up.
+		var parts []timeline.Span
+		for i := range tickOf(a.last) + 1 {
+			succeeded, failed, waiting := a.succeeded.has(i), a.failed.has(i), a.waiting.has(i)
+			if !succeeded && !failed && !waiting {
+				continue
+			}
+			now := time.Duration(i) * tick
+			if len(parts) == 0 || now-parts[len(parts)-1].End >= lull {
+				parts = append(parts, timeline.Between(now, now))
+			}
+			parts[len(parts)-1].End = now
+			if !succeeded {
+				if failed {
+					parts = append(parts[:0], timeline.Between(parts[0].Start, now))
+				}
+				continue
+			}
+			for _, part := range parts {
+				if !yield(a.observed(part)) {
+					return
+				}
+			}
+			if parts = parts[:0]; waiting || failed {
+				parts = append(parts, timeline.Between(now, now))
+			}
+		}
+		// Its last write failed, or it would not be open.
+		if len(parts) > 0 {
+			if a.heldFrom > 0 {
+				parts[0].End = min(parts[0].End, a.heldFrom)
+			}
+			yield(a.observed(parts[0]))
+		}
+	}
+}
+
+// observed ends an outage with the last write that came due, if only a minority of
+// the members had writes come due in it. The others might have served, and nothing asked them.
+func (a *Availability) observed(outage timeline.Span) timeline.Span {
+	var last time.Duration
+	involved := 0
+	for _, due := range a.lastDue {
+		if last = max(last, due); due >= outage.Start {
+			involved++
+		}
+	}
+	if 2*involved < len(a.lastDue) {
+		outage.End = min(outage.End, max(last, outage.Start))
+	}
+	return outage
+}
+
+// outagesIn yields the outages that touch w. Each counts from where it enters w to its
+// own end, even beyond w: a fault of a moment that stops writes for a second has cost a second.
+func (a *Availability) outagesIn(w timeline.Window) iter.Seq[timeline.Span] {
+	return func(yield func(timeline.Span) bool) {
+		for outage := range a.outages() {
+			start, touches := w.Enter(timeline.Between(outage.Start, max(outage.End, outage.Start+1)))
+			if touches && !yield(timeline.Between(start, outage.End)) {
+				return
+			}
+		}
+	}
+}
+
+// Unavailable returns the longest outage in w, and the sum of the long ones. It reports
+// false if no write was due in w.
+func (a *Availability) Unavailable(w timeline.Window) (longest, total time.Duration, observed bool) {
+	for outage := range a.outagesIn(w) {
+		length := outage.Length()
+		longest, observed = max(longest, length), true
+		if length >= leastOutage {
+			total += length
+		}
+	}
+	return longest, total, observed
+}
+
+// nextSuccess returns the first tick after t in which a write succeeded.
+func (a *Availability) nextSuccess(t time.Duration) (time.Duration, bool) {
+	for i := tickOf(t) + 1; i <= tickOf(a.last); i++ {
+		if a.succeeded.has(i) {
+			return time.Duration(i) * tick, true
+		}
+	}
+	return 0, false
+}
+
+// endHeldOutages ends with the load the outages that only went on because the run
+// kept a fault in force until it had given the last write up.
+func (t *Traffic) endHeldOutages() {
+	end := t.Timeline.Load.End
+	held := func(writes *Availability) bool {
+		for r := range t.Timeline.Rounds {
+			if r.Confirmed && r.Start < end && r.End >= max(writes.last, end) {
+				return true
+			}
+		}
+		return false
+	}
+	if held(&t.API.Writes) {
+		t.API.Writes.heldFrom = end
+	}
+	if !held(&t.Writes) {
+		return
+	}
+	t.Writes.heldFrom = end
+	for _, w := range t.Workloads {
+		w.Writes.heldFrom = end
+	}
+	for _, writes := range t.MemberWrites {
+		writes.heldFrom = end
+	}
+}

@@ -1,0 +1,188 @@
+package traffic
+
+import (
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/etcdbench/etcdbench/history"
+)
+
+// sending says whose a request was, and when it left.
+type sending struct {
+	workload *Workload
+	time     time.Duration
+}
+
+// call is a request that has no answer yet. Its record is gone by then, so it keeps what
+// each reader needs of it.
+type call struct {
+	// sending has no workload unless the call is measured: that of the load, or of a probe.
+	sending
+	// owner names the workload that it came from, whatever its purpose.
+	member, owner string
+	guarded, api  bool
+
+	// effect is known for the load. put names the value of a put through the API, as watchLag knows it.
+	effect effect
+	put    uint64
+
+	// These are for the signals. puts holds those of a transaction's first branch, and
+	// deletes is the key of a delete through the API.
+	needsQuorum bool
+	puts        []keySize
+	deletes     string
+	compactTo   int64
+
+	// These are for the write volume.
+	grant bool
+	write pendingWrite
+}
+
+// send and answer are the one place that pairs calls with their answers.
+func (t *Traffic) send(r *history.Call) error {
+	c := &call{
+		sending: sending{time: r.Time}, member: r.Member, owner: r.Workload,
+		guarded: r.Request.Txn != nil, api: r.API,
+	}
+	t.inFlight[r.ID] = c
+	if r.API && r.Request.Delete != nil {
+		c.deletes = r.Request.Delete.Key
+	}
+	c.read(&r.Request)
+	t.Volume.send(c, &r.Request)
+	if ofProbe(r) {
+		c.workload = t.API.Probes
+	}
+	if r.Purpose != history.PurposeLoad {
+		return nil
+	}
+	var err error
+	if c.workload, err = t.workloadNamed(r.Workload); err != nil {
+		return err
+	}
+	c.effect = effectOf(&r.Request)
+	t.eachTally(c.sending, func(sum *Tally) { sum.Calls++ })
+	t.watchLag.send(c, &r.Request)
+	return nil
+}
+
+// noSpace is in etcd's refusal, and in a real API server's answer that passes it on.
+const noSpace = "database space exceeded"
+
+func (t *Traffic) answer(r *history.Answer) {
+	c := t.inFlight[r.Call]
+	if c == nil {
+		return
+	}
+	delete(t.inFlight, r.Call)
+	t.Signals.answer(c, r)
+	t.Volume.answer(c, r, t.Timeline.Load)
+	if c.workload == nil {
+		return
+	}
+	took := r.Time - c.time
+	answered := r.Outcome == history.Succeeded
+	wrote := answered && (c.effect.changed(&r.Response) || c.api && c.effect.delete && markedForDeletion(&r.Response))
+	if !answered && strings.Contains(r.Error, noSpace) {
+		t.full = r.Time
+	} else if answered && c.time > t.full && c.effect.stored(&r.Response) {
+		t.full = 0
+	}
+	conflict := c.guarded && !r.Response.Succeeded
+	if c.api {
+		conflict = r.Response.Status == http.StatusConflict
+	}
+	t.eachTally(c.sending, func(sum *Tally) {
+		if answered || took >= slowRefusal {
+			sum.Service.Add(took)
+		}
+		if wrote {
+			sum.Writes++
+		}
+		if answered && conflict {
+			sum.Conflicts++
+		}
+		if !answered || r.Response.Status != http.StatusNotFound {
+			sum.Statuses.add(r.Response.Status, 1)
+		}
+	})
+	t.watchLag.answer(c, wrote, r.Response.Revision)
+}
+
+// eachTally visits the tallies of the windows in which a request was sent. One that
+// left during the drain serves an operation that was due before, and so counts as
+// sent at the load's last moment.
+func (t *Traffic) eachTally(s sending, visit func(*Tally)) {
+	sent := min(s.time, t.Timeline.Load.End-1)
+	for i, window := range t.Windows {
+		if window.Contains(sent) {
+			visit(&s.workload.Tallies[i])
+		}
+	}
+}
+
+// effect is as much of a request as it takes to tell from the answer whether a
+// key changed.
+type effect struct {
+	put, delete bool
+	// then and otherwise are the branches of a transaction.
+	then, otherwise []effect
+}
+
+func effectOf(r *history.Request) effect {
+	if r.Txn == nil {
+		return effect{put: r.Put != nil, delete: r.Delete != nil}
+	}
+	return effect{then: effectsOf(r.Txn.Then), otherwise: effectsOf(r.Txn.Else)}
+}
+
+// effectsOf leaves out the reads at the end of a branch, which is mostly all of
+// the second.
+func effectsOf(requests []history.Request) []effect {
+	var effects []effect
+	for i := range requests {
+		if requests[i].Range == nil {
+			effects = append(effects, make([]effect, i-len(effects))...)
+			effects = append(effects, effectOf(&requests[i]))
+		}
+	}
+	return effects
+}
+
+func (e effect) mayDelete() bool {
+	return e.delete || slices.ContainsFunc(e.then, effect.mayDelete) || slices.ContainsFunc(e.otherwise, effect.mayDelete)
+}
+
+// markedForDeletion says whether the reply to a delete through the API is that of a pod which it
+// rewrote, to mark it for deletion.
+func markedForDeletion(reply *history.Response) bool {
+	return reply.Count == 0 && len(reply.KVs) > 0 && reply.Revision > 0
+}
+
+// changed says whether a request with the given reply changed a key.
+func (e effect) changed(reply *history.Response) bool {
+	if e.put || e.delete && reply.Count > 0 {
+		return true
+	}
+	branch := e.otherwise
+	if reply.Succeeded {
+		branch = e.then
+	}
+	for i, step := range branch {
+		if step.put || i < len(reply.Responses) && step.changed(&reply.Responses[i]) {
+			return true
+		}
+	}
+	return false
+}
+
+// stored says whether a request with the given reply put a value.
+func (e effect) stored(reply *history.Response) bool {
+	branch := e.otherwise
+	if reply.Succeeded {
+		branch = e.then
+	}
+	return e.put || slices.ContainsFunc(branch, func(step effect) bool { return step.put })
+}

@@ -1,0 +1,230 @@
+package traffic
+
+import (
+	"cmp"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/etcdbench/etcdbench/history"
+	"github.com/etcdbench/etcdbench/results/internal/timeline"
+)
+
+// Signals is what the findings need of the traffic.
+type Signals struct {
+	// Quickest holds, for each member and second, the quickest small request that
+	// needed a quorum. No queue and no stall slows every one of them, but distance does.
+	Quickest map[MemberSecond]time.Duration
+	// Oversized and refusedForSpace count refusals, the first for each workload.
+	Oversized       map[string]oversize
+	RefusedForSpace int64
+	// LateDrop is how late the harness came to an operation that it dropped at once.
+	LateDrop time.Duration
+	Storage  storage
+	Backlog  watchBacklog
+	// compactions holds each member's last count of them, and is nil without real API
+	// servers. interval is theirs.
+	compactions map[string]float64
+	interval    time.Duration
+
+	// Queues is keyed by workload.
+	Queues map[string]*ownQueue
+	// warm is when the warm-up ends, once the load has begun.
+	warm time.Duration
+}
+
+func newSignals() Signals {
+	return Signals{
+		Quickest: map[MemberSecond]time.Duration{}, Oversized: map[string]oversize{}, Queues: map[string]*ownQueue{},
+	}
+}
+
+type MemberSecond struct {
+	Member string
+	Start  time.Duration
+}
+
+type oversize struct {
+	Count, Largest int64
+	Message        string
+}
+
+type keySize struct {
+	key  string
+	size int64
+}
+
+// smallRequest is the size up to which a request's own bytes take no time to speak of.
+const smallRequest = 128 << 10
+
+func (s *Signals) add(record history.Record) {
+	s.Backlog.add(record)
+	switch r := record.(type) {
+	case *history.WatchAnswer:
+		// Only a watch tells of every delete, a lease's expiry too.
+		for i := range r.Events {
+			if e := &r.Events[i]; e.Delete {
+				s.Storage.remove(e.KV.Key, e.KV.ModRevision)
+			}
+		}
+	case *history.Operation:
+		if r.Ending == history.Dropped {
+			s.LateDrop = max(s.LateDrop, r.Time-r.Due)
+		}
+		if s.Queues[r.Workload] == nil {
+			s.Queues[r.Workload] = &ownQueue{quickest: map[string][]time.Duration{}}
+		}
+		s.Queues[r.Workload].add(r, r.Due >= s.warm)
+	case *history.Header:
+		s.warm = r.Warmup
+	case *history.Phase:
+		if r.Name == history.PhaseLoad {
+			s.warm += r.Time
+		}
+	case *history.Cluster:
+		s.interval = r.Compaction
+	case *history.ControlPlane:
+		s.compactions = map[string]float64{}
+	case *history.Sample:
+		s.sample(r)
+	case *history.Restore:
+		s.Storage = storage{Peak: s.Storage.Peak, full: s.Storage.full}
+	}
+}
+
+// sample follows the compactions of real API servers, each of which goes up to the
+// revision of one interval before.
+func (s *Signals) sample(r *history.Sample) {
+	if s.compactions == nil || s.interval == 0 || r.Metrics == nil || r.Metrics.Compactions == nil {
+		return
+	}
+	if before, seen := s.compactions[r.Member]; seen && *r.Metrics.Compactions > before {
+		s.Storage.compact(s.Backlog.revisionBy(r.Time - s.interval))
+	}
+	s.compactions[r.Member] = *r.Metrics.Compactions
+}
+
+// apiAnswer counts the bytes of a call through the API. Its time says nothing of etcd's
+// network, since most of it may be the API server's.
+func (s *Signals) apiAnswer(c *call, r *history.Answer) {
+	// A binding has no revision, nor has many a delete.
+	revision := cmp.Or(r.Response.Revision, s.Backlog.revisionBy(r.Time)+1)
+	switch {
+	case r.Response.Succeeded:
+		for _, put := range c.puts {
+			s.Storage.put(c.owner, put, revision)
+		}
+	case c.deletes == "":
+	case r.Response.Count > 0:
+		s.Storage.remove(c.deletes, revision)
+	case markedForDeletion(&r.Response):
+		s.Storage.put(c.owner, keySize{c.deletes, s.Storage.keys[c.deletes].size}, revision)
+	}
+}
+
+func (c *call) read(r *history.Request) {
+	switch {
+	case r.Put != nil:
+		c.needsQuorum = true
+		c.puts = append(c.puts, keySize{r.Put.Key, int64(len(r.Put.Key)) + r.Put.Value.Size})
+	case r.Delete != nil:
+		c.needsQuorum = r.Delete.End == ""
+	case r.Range != nil:
+		c.needsQuorum = c.needsQuorum || r.Range.End == "" && !r.Range.Serializable
+	case r.Compact != nil:
+		c.compactTo = r.Compact.Revision
+	case r.Txn != nil:
+		for i := range r.Txn.Then {
+			c.read(&r.Txn.Then[i])
+		}
+		c.puts = slices.Clip(c.puts)
+		c.needsQuorum = c.needsQuorum || len(c.puts) > 0
+	}
+}
+
+func (s *Signals) answer(c *call, r *history.Answer) {
+	if !c.needsQuorum && c.compactTo <= 0 {
+		return
+	}
+	var size int64
+	for _, put := range c.puts {
+		size += put.size
+	}
+	switch {
+	case r.Outcome == history.Succeeded && c.compactTo > 0:
+		s.Storage.compact(c.compactTo)
+	case r.Outcome == history.Succeeded && c.api:
+		s.apiAnswer(c, r)
+	case r.Outcome == history.Succeeded:
+		at, took := MemberSecond{c.member, c.time.Truncate(time.Second)}, r.Time-c.time
+		if size <= smallRequest {
+			s.Quickest[at] = min(cmp.Or(s.Quickest[at], took), took)
+		}
+		// The reply to a plain put has no branch.
+		if r.Response.Succeeded || len(r.Response.Responses) == 0 {
+			for _, put := range c.puts {
+				s.Storage.put(c.owner, put, r.Response.Revision)
+			}
+		}
+	case strings.Contains(r.Error, noSpace):
+		s.RefusedForSpace++
+		s.Storage.full = true
+	case size > 0 && (r.Response.Status == http.StatusRequestEntityTooLarge ||
+		strings.Contains(r.Error, "request is too large") || strings.Contains(r.Error, "message larger than max")):
+		old := s.Oversized[c.owner]
+		s.Oversized[c.owner] = oversize{old.Count + 1, max(old.Largest, size), cmp.Or(old.Message, r.Error)}
+	}
+}
+
+// ownQueue splits a workload's latency into the wait for its own earlier operations, and
+// the time that each then took.
+type ownQueue struct {
+	// Waits has every measured operation, and Queued the time taken by those that waited.
+	Waits, Queued Distribution
+	// Slowest is the most that any took, and busy what all took together.
+	Slowest, busy time.Duration
+	// first and last span the measured operations.
+	first, last time.Duration
+	// quickest holds, for each kind, the few that took least in the whole load, in order.
+	quickest map[string][]time.Duration
+}
+
+// fewQuickest leaves out the operations that came before a fault at the start was in force.
+const fewQuickest = 10
+
+func (o *ownQueue) add(op *history.Operation, measured bool) {
+	took := op.Time - op.Started
+	o.Slowest = max(o.Slowest, took)
+	if few := o.quickest[op.Kind]; op.Ending == history.Completed && (len(few) < fewQuickest || took < few[len(few)-1]) {
+		i, _ := slices.BinarySearch(few, took)
+		few = slices.Insert(few, i, took)
+		o.quickest[op.Kind] = few[:min(len(few), fewQuickest)]
+	}
+	if !measured || !CountsInLatency(op) {
+		return
+	}
+	if o.Waits.Count == 0 {
+		o.first = op.Due
+	}
+	o.last, o.busy = max(o.last, op.Time), o.busy+took
+	if !op.Queued {
+		o.Waits.Add(0)
+		return
+	}
+	if o.Waits.Add(op.Started - op.Due); op.Ending == history.Completed {
+		o.Queued.Add(took)
+	}
+}
+
+// Unloaded is what the slowest common kind of operation took at best.
+func (o *ownQueue) Unloaded() (took time.Duration) {
+	for _, few := range o.quickest {
+		if len(few) == fewQuickest {
+			took = max(took, few[fewQuickest-1])
+		}
+	}
+	return took
+}
+
+func (o *ownQueue) InFlight() float64 { return timeline.ShareOf(o.busy, o.last-o.first) }

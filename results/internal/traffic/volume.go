@@ -1,0 +1,162 @@
+package traffic
+
+import (
+	"math"
+	"strings"
+	"time"
+
+	"github.com/etcdbench/etcdbench/history"
+	"github.com/etcdbench/etcdbench/results/internal/timeline"
+)
+
+// writeVolume follows how much of the database the workloads' writes took.
+type writeVolume struct {
+	// ByWorkload has the probes under no name.
+	ByWorkload map[string]*Volume
+	// expiries holds when each lease runs out.
+	expiries map[int64]time.Duration
+	// Compactions holds the times at which one was asked for.
+	Compactions []time.Duration
+	// events starts the keys that real API servers keep for eventTTL.
+	events   string
+	eventTTL time.Duration
+}
+
+func newWriteVolume() writeVolume {
+	return writeVolume{ByWorkload: map[string]*Volume{}, expiries: map[int64]time.Duration{}}
+}
+
+// Volume is the records that one workload has added to the database.
+type Volume struct {
+	// Population is the bytes written before the load, and bytes[i] those written up
+	// to the end of the load's second i.
+	Population float64
+	Bytes      []float64
+	// Late is the bytes that were due during the load, and written after it.
+	Late float64
+	// Operations counts those of the load that completed.
+	Operations float64
+	// Puts counts the values among them, and KeyBytes adds up their keys' lengths.
+	Puts, KeyBytes float64
+	// Leased counts those with a lease, and Lives adds up the seconds that it had left.
+	Leased, Lives float64
+}
+
+// pendingWrite is a write that has no answer yet. For any other call, to is nil.
+type pendingWrite struct {
+	to          *Volume
+	key, value  int64
+	life        time.Duration
+	put, leased bool
+}
+
+func (v *writeVolume) answer(c *call, r *history.Answer, load timeline.Span) {
+	if c.grant {
+		v.expiries[r.Response.Lease] = c.time + time.Duration(r.Response.TTL)*time.Second
+	}
+	switch s := &c.write; {
+	case s.to == nil || r.Outcome != history.Succeeded || !c.settle(&r.Response):
+	case r.Time < load.End:
+		s.to.add(*s, r.Time-load.Start)
+	default:
+		s.to.Late += Footprint(s.key + s.value)
+	}
+}
+
+// settle says whether a reply added a record, and makes c.write that record.
+func (c *call) settle(reply *history.Response) bool {
+	switch s := &c.write; {
+	case !c.api || s.put:
+		return reply.Succeeded || !c.guarded
+	case markedForDeletion(reply):
+		s.value, s.put = reply.KVs[0].Value.Size, true
+		return true
+	}
+	return reply.Count > 0
+}
+
+func (v *writeVolume) send(c *call, request *history.Request) {
+	s := &c.write
+	if c.guarded && len(request.Txn.Then) > 0 {
+		request = &request.Txn.Then[0]
+	}
+	switch {
+	case request.Compact != nil:
+		v.Compactions = append(v.Compactions, c.time)
+		return
+	case c.owner == "" && !c.api:
+		return
+	case request.Grant != nil:
+		c.grant = true
+		return
+	case request.Put != nil:
+		s.life, s.leased = max(v.expiries[request.Put.Lease]-c.time, 0), request.Put.Lease != 0
+		if c.api && strings.HasPrefix(request.Put.Key, v.events) {
+			s.life, s.leased = v.eventTTL, true
+		}
+		s.key, s.value, s.put = int64(len(request.Put.Key)), request.Put.Value.Size, true
+	case request.Delete != nil:
+		s.key = int64(len(request.Delete.Key))
+	default:
+		return
+	}
+	if v.ByWorkload[c.owner] == nil {
+		v.ByWorkload[c.owner] = &Volume{}
+	}
+	s.to = v.ByWorkload[c.owner]
+}
+
+func (v *Volume) add(s pendingWrite, at time.Duration) {
+	if s.put {
+		v.Puts++
+		v.KeyBytes += float64(s.key)
+	}
+	if s.leased {
+		v.Leased++
+		v.Lives += s.life.Seconds()
+	}
+	size := Footprint(s.key + s.value)
+	if at < 0 {
+		v.Population += size
+		return
+	}
+	for len(v.Bytes) <= int(at/time.Second) {
+		v.Bytes = append(v.Bytes, v.UpTo(len(v.Bytes)))
+	}
+	// An answer is now and then recorded after a later one.
+	for i := int(at / time.Second); i < len(v.Bytes); i++ {
+		v.Bytes[i] += size
+	}
+}
+
+// UpTo gives the bytes written in so many whole seconds of the load.
+func (v *Volume) UpTo(seconds int) float64 {
+	if seconds = min(seconds, len(v.Bytes)); seconds <= 0 {
+		return 0
+	}
+	return v.Bytes[seconds-1]
+}
+
+// Written gives the bytes written in the first seconds of a load that lasted until end.
+func (v *Volume) Written(seconds, end float64) float64 {
+	whole := math.Floor(max(seconds, 0))
+	before, after := v.UpTo(int(whole)), v.UpTo(int(whole)+1)
+	if seconds <= whole || end <= whole {
+		return before
+	}
+	return before + (after-before)*min((seconds-whole)/min(end-whole, 1), 1)
+}
+
+const PageSize = 4096
+
+// Footprint is the bytes of the database that a key and its value take among their
+// like. etcd fills nine tenths of a page, and puts at least two records in a leaf,
+// which then takes whole pages.
+func Footprint(keyAndValue int64) float64 {
+	const framing = 55
+	record := max(keyAndValue, 0) + framing
+	if together := PageSize * 9 / 10 / record; together >= 2 {
+		return PageSize / float64(together)
+	}
+	return float64((2*record+PageSize-1)/PageSize) * PageSize / 2
+}

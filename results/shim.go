@@ -1,0 +1,4 @@
+package results
+
+type Member = MemberResult             // shim: results.MemberResult
+type ControlPlane = ControlPlaneResult // shim: results.ControlPlaneResult
