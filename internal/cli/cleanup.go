@@ -7,11 +7,12 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/etcdbench/etcdbench/internal/cluster/external"
+	"github.com/etcdbench/etcdbench/internal/target"
 )
 
 func cleanupCommand() *cobra.Command {
 	var (
-		flags  accessFlags
+		flags  target.Access
 		prefix string
 	)
 	cmd := &cobra.Command{
@@ -26,12 +27,12 @@ Exit codes: 0 nothing is left, 2 bad usage, 4 something may be left.`,
 		Args:    arguments(0, 0, "no arguments"),
 		RunE:    func(cmd *cobra.Command, _ []string) error { return cleanUp(cmd, &flags, prefix) },
 	}
-	flags.addEndpoints(cmd)
+	addAccessFlags(cmd, &flags)
 	cmd.Flags().StringVar(&prefix, "prefix", "", "remove the run whose own prefix is `RUN_PREFIX`")
 	return cmd
 }
 
-func cleanUp(cmd *cobra.Command, flags *accessFlags, text string) error {
+func cleanUp(cmd *cobra.Command, flags *target.Access, text string) error {
 	if !cmd.Flags().Changed("endpoints") || !cmd.Flags().Changed("prefix") {
 		return errors.New("cleanup needs --endpoints and --prefix; the run printed the whole command at its start")
 	}
@@ -39,7 +40,7 @@ func cleanUp(cmd *cobra.Command, flags *accessFlags, text string) error {
 	if err != nil {
 		return err
 	}
-	access, err := flags.resolve(cmd)
+	access, err := flags.Resolve(cmd.Flags().Changed)
 	if err != nil {
 		return err
 	}

@@ -12,6 +12,8 @@ import (
 
 	"github.com/etcdbench/etcdbench/internal/cluster/kind/agent"
 	"github.com/etcdbench/etcdbench/internal/cluster/local"
+	"github.com/etcdbench/etcdbench/internal/resultdir"
+	"github.com/etcdbench/etcdbench/internal/target"
 )
 
 // Main runs the program with the process's own arguments and streams, and returns
@@ -83,4 +85,33 @@ func version() string {
 		return info.Main.Version
 	}
 	return "devel"
+}
+
+// firstGiven returns the first of the flags that is on the command line, if any.
+func firstGiven(cmd *cobra.Command, names ...string) string {
+	return target.Given(cmd.Flags().Changed).First(names...)
+}
+
+// printAnswer prints a command's answer as JSON, or else by writeText.
+func printAnswer[T any](cmd *cobra.Command, asJSON bool, answer T, writeText func(io.Writer) error) error {
+	if asJSON {
+		return resultdir.WriteJSON(cmd.OutOrStdout(), answer)
+	}
+	return writeText(cmd.OutOrStdout())
+}
+
+// checkCount refuses the value of a flag that counts from 1 to most.
+func checkCount(flag string, n, most int) error {
+	if n < 1 || n > most {
+		return fmt.Errorf("--%s is %d; give a number from 1 to %d", flag, n, most)
+	}
+	return nil
+}
+
+// takeOut makes the empty directory that --out names, or else a new one that is called after name.
+func takeOut(cmd *cobra.Command, name string) (dir string, err error) {
+	if out := cmd.Flag("out"); out.Changed {
+		return out.Value.String(), resultdir.Use(out.Value.String())
+	}
+	return resultdir.New(name)
 }

@@ -28,15 +28,15 @@ func heldMarker(dir string) string { return filepath.Clean(dir) + ".held" }
 
 // hold keeps the process, and so its pod, until the result is released.
 func hold(s *session, dir string, limit time.Duration) {
-	if s.interrupted() {
+	if s.Interrupted() {
 		return
 	}
 	if err := os.WriteFile(heldMarker(dir), nil, 0o666); err != nil {
-		s.say("the result cannot be held: " + err.Error())
+		s.Say("the result cannot be held: " + err.Error())
 		return
 	}
 	defer func() { _ = os.Remove(heldMarker(dir)) }()
-	s.say(fmt.Sprintf("holding the result for %s, or until: etcdbench collect %s --release", units.FormatDuration(limit), words.ShellQuote(dir)))
+	s.Say(fmt.Sprintf("holding the result for %s, or until: etcdbench collect %s --release", units.FormatDuration(limit), words.ShellQuote(dir)))
 	for end := time.Now().Add(limit); time.Now().Before(end) && sleep.For(s.signals.first, holdPoll); {
 		if !resultdir.Exists(heldMarker(dir)) {
 			sleep.For(s.signals.first, holdGrace)

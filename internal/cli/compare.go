@@ -3,17 +3,12 @@ package cli
 import (
 	"errors"
 	"fmt"
-	"io/fs"
-	"os"
-	"path/filepath"
 	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
 
-	"github.com/etcdbench/etcdbench/history"
 	"github.com/etcdbench/etcdbench/internal/experiment/compare"
-	"github.com/etcdbench/etcdbench/internal/resultdir"
 	"github.com/etcdbench/etcdbench/results"
 )
 
@@ -44,16 +39,13 @@ more would.`,
 			if err != nil {
 				return err
 			}
-			before, oldErr := comparedSide(args[0])
-			after, newErr := comparedSide(args[1])
+			before, oldErr := compare.Load(args[0])
+			after, newErr := compare.Load(args[1])
 			if err := errors.Join(oldErr, newErr); err != nil {
 				return err
 			}
 			comparison := compare.Saved(before, after, options)
-			if !asJSON {
-				return exitFor(comparison.Outcome, comparison.WriteText(cmd.OutOrStdout()))
-			}
-			return exitFor(comparison.Outcome, writeIndented(cmd.OutOrStdout(), comparison))
+			return exitFor(comparison.Outcome, printAnswer(cmd, asJSON, comparison, comparison.WriteText))
 		},
 	}
 	flags.add(cmd)
@@ -93,78 +85,4 @@ func (f *compareFlags) options() (compare.Options, error) {
 		o.Metrics = f.metrics
 	}
 	return o, o.Validate()
-}
-
-// comparedSide loads the runs in a folder. The path of one result.json will do.
-func comparedSide(path string) ([]compare.Run, error) {
-	info, err := os.Stat(path)
-	if err != nil {
-		return nil, fmt.Errorf("%s cannot be read: %w", path, errors.Unwrap(err))
-	}
-	if !info.IsDir() {
-		if info.Name() != "result.json" {
-			return nil, fmt.Errorf("%s is not a folder; name a result folder, or a folder of them", path)
-		}
-		path = filepath.Dir(path)
-	}
-	runs, err := comparedRuns(path, map[string]bool{})
-	if err == nil && len(runs) == 0 {
-		err = fmt.Errorf("%s holds no result.json at any depth; name a result folder, or a folder of them", path)
-	}
-	return runs, err
-}
-
-// comparedRuns follows links, so a side may be put together from runs that lie elsewhere.
-func comparedRuns(dir string, visited map[string]bool) ([]compare.Run, error) {
-	resolved, err := filepath.EvalSymlinks(dir)
-	if err != nil || visited[resolved] {
-		return nil, err
-	}
-	visited[resolved] = true
-	if _, err := os.Lstat(filepath.Join(dir, "result.json")); err == nil {
-		run, err := comparedRun(dir)
-		return []compare.Run{run}, err
-	}
-	if resultdir.Exists(filepath.Join(dir, history.FileName)) {
-		// To skip it would hide a run that crashed.
-		return nil, fmt.Errorf("%s has a history but no result.json; remove the folder, or judge it with: etcdbench check --save %[1]s", dir)
-	}
-	entries, err := os.ReadDir(dir)
-	if err != nil {
-		return nil, fmt.Errorf("%s cannot be read: %w", dir, errors.Unwrap(err))
-	}
-	var runs []compare.Run
-	for _, entry := range entries {
-		path := filepath.Join(dir, entry.Name())
-		if info, err := os.Stat(path); err != nil {
-			return nil, fmt.Errorf("%s cannot be read: %w", path, errors.Unwrap(err))
-		} else if !info.IsDir() {
-			continue
-		}
-		below, err := comparedRuns(path, visited)
-		if err != nil {
-			return nil, err
-		}
-		runs = append(runs, below...)
-	}
-	return runs, nil
-}
-
-func comparedRun(dir string) (run compare.Run, err error) {
-	run.Dir = dir
-	if run.Result, err = results.Load(dir); err != nil {
-		return run, err
-	}
-	path := filepath.Join(dir, "scenario.yaml")
-	scenario, err := os.ReadFile(path)
-	if errors.Is(err, fs.ErrNotExist) {
-		// A baseline may be kept as its result.json alone.
-		return run, nil
-	} else if err == nil {
-		run.Settings, err = compare.ParseSettings(scenario)
-	}
-	if err != nil {
-		return run, fmt.Errorf("%s cannot be read as a scenario: %w", path, err)
-	}
-	return run, nil
 }

@@ -16,6 +16,8 @@ import (
 	"github.com/etcdbench/etcdbench/history"
 	"github.com/etcdbench/etcdbench/internal/cluster"
 	"github.com/etcdbench/etcdbench/internal/cluster/external"
+	"github.com/etcdbench/etcdbench/internal/resultdir"
+	"github.com/etcdbench/etcdbench/internal/target"
 	"github.com/etcdbench/etcdbench/results"
 	"github.com/etcdbench/etcdbench/results/render"
 )
@@ -25,7 +27,7 @@ const shortestWatch, longestWatch = time.Second, time.Hour
 
 func diagnoseCommand() *cobra.Command {
 	var (
-		flags  accessFlags
+		flags  target.Access
 		length time.Duration
 		asJSON bool
 	)
@@ -44,20 +46,21 @@ disk could not be seen, or nothing could be read.`,
 		Args: arguments(0, 0, "no arguments"),
 		RunE: func(cmd *cobra.Command, _ []string) error { return diagnose(cmd, &flags, length, asJSON) },
 	}
-	flags.add(cmd)
+	addAccessFlags(cmd, &flags)
+	addMetricsURLsFlag(cmd, &flags)
 	cmd.Flags().DurationVar(&length, "for", time.Minute, "watch for `DURATION`, from 1s to 1h")
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print the diagnosis as JSON")
 	return cmd
 }
 
-func diagnose(cmd *cobra.Command, flags *accessFlags, length time.Duration, asJSON bool) error {
+func diagnose(cmd *cobra.Command, flags *target.Access, length time.Duration, asJSON bool) error {
 	if !cmd.Flags().Changed("endpoints") {
 		return errors.New("diagnose needs --endpoints; give the client URL of each member")
 	}
 	if length < shortestWatch || length > longestWatch {
 		return fmt.Errorf("--for is %v; give from 1s to 1h", length)
 	}
-	access, err := flags.resolve(cmd)
+	access, err := flags.Resolve(cmd.Flags().Changed)
 	if err != nil {
 		return err
 	}
@@ -91,7 +94,7 @@ func printDiagnosis(out io.Writer, diagnosis *results.Diagnosis, asJSON bool) er
 	if !asJSON {
 		return render.Diagnosis(out, diagnosis, render.Options{Color: wantsColor(out)})
 	}
-	return writeIndented(out, diagnosis)
+	return resultdir.WriteJSON(out, diagnosis)
 }
 
 // watchCluster samples a cluster for a time, or until ctx ends.

@@ -9,6 +9,8 @@ import (
 	"github.com/etcdbench/etcdbench/history"
 	"github.com/etcdbench/etcdbench/internal/hunt/explore"
 	"github.com/etcdbench/etcdbench/internal/hunt/explore/draw"
+	"github.com/etcdbench/etcdbench/internal/resultdir"
+	"github.com/etcdbench/etcdbench/internal/run"
 	"github.com/etcdbench/etcdbench/internal/words"
 )
 
@@ -54,7 +56,7 @@ func (f *exploreFlags) plan(cmd *cobra.Command) (p explore.Plan, err error) {
 		Tool: version(), Ingredients: draw.Ingredients(), Draw: draw.Trial,
 	}
 	if !cmd.Flags().Changed("seed") {
-		p.Seed = newSeed()
+		p.Seed = run.NewSeed()
 	}
 	if cmd.Flags().Changed("trials") && f.trials < 1 {
 		return p, fmt.Errorf("--trials is %d; give at least 1", f.trials)
@@ -91,7 +93,7 @@ func (f *exploreFlags) run(cmd *cobra.Command) error {
 	plan.Say(fmt.Sprintf("exploring etcd %s with seed %d, %d at a time, in %s", plan.Etcd.Release, plan.Seed, plan.Parallel, plan.Dir))
 	summary, err := explore.Run(signals.first, plan)
 	if f.json {
-		return exitFor(summary.Outcome, errors.Join(err, writeIndented(cmd.OutOrStdout(), summary)))
+		return exitFor(summary.Outcome, errors.Join(err, resultdir.WriteJSON(cmd.OutOrStdout(), summary)))
 	}
 	return exitFor(summary.Outcome, errors.Join(err, summary.WriteText(cmd.OutOrStdout(), plan.Dir, words.ShellQuote)))
 }

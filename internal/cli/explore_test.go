@@ -34,7 +34,7 @@ func keepsFields[T any](t *testing.T, path string) {
 	var summary T
 	testutil.Must(t, json.Unmarshal(frozen, &summary))
 	var now strings.Builder
-	testutil.Must(t, writeIndented(&now, summary))
+	testutil.Must(t, resultdir.WriteJSON(&now, summary))
 	lines := strings.Split(strings.ReplaceAll(now.String(), ",\n", "\n"), "\n")
 	for line := range strings.Lines(string(frozen)) {
 		if !slices.Contains(lines, strings.TrimRight(line, ",\n")) {

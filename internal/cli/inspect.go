@@ -18,12 +18,13 @@ import (
 	"github.com/etcdbench/etcdbench/internal/cluster/external"
 	"github.com/etcdbench/etcdbench/internal/inspect"
 	"github.com/etcdbench/etcdbench/internal/resultdir"
+	"github.com/etcdbench/etcdbench/internal/target"
 	"github.com/etcdbench/etcdbench/internal/words"
 	"github.com/etcdbench/etcdbench/scenarios"
 )
 
 type inspectFlags struct {
-	access   accessFlags
+	access   target.Access
 	options  inspect.Options
 	length   time.Duration
 	skipHash bool
@@ -53,7 +54,8 @@ be used; 4 the cluster could not be read, or an interrupt.`,
 		Args: arguments(0, 1, "one file or folder, or --endpoints"),
 		RunE: f.run,
 	}
-	f.access.add(cmd)
+	addAccessFlags(cmd, &f.access)
+	addMetricsURLsFlag(cmd, &f.access)
 	flags := cmd.Flags()
 	flags.DurationVar(&f.length, "for", 10*time.Second, "with --endpoints, count the writes for `DURATION`, up to 1h; 0s counts none")
 	flags.BoolVar(&f.options.Namespaces, "namespaces", false, "also show each resource in each namespace")
@@ -68,7 +70,7 @@ be used; 4 the cluster could not be read, or an interrupt.`,
 
 func (f *inspectFlags) check(cmd *cobra.Command, args []string) error {
 	live, twin := cmd.Flags().Changed("endpoints"), cmd.Flags().Changed("twin")
-	switch needsCluster := firstGiven(cmd, slices.Concat(tlsFlagNames, loginFlagNames, []string{"for", "metrics-urls"})...); {
+	switch needsCluster := firstGiven(cmd, slices.Concat(target.CredentialFlags, []string{"for", "metrics-urls"})...); {
 	case live == (len(args) == 1):
 		return errors.New("inspect reads one thing; name a snapshot, a db file or a data folder, or give --endpoints")
 	case !live && needsCluster != "":
@@ -103,7 +105,7 @@ func (f *inspectFlags) run(cmd *cobra.Command, args []string) error {
 		return inspect.Path(ctx, args[0], inspect.FileOptions{Options: f.options, SkipHash: f.skipHash})
 	}
 	if len(args) == 0 {
-		access, err := f.access.resolve(cmd)
+		access, err := f.access.Resolve(cmd.Flags().Changed)
 		if err != nil {
 			return err
 		}
@@ -118,7 +120,7 @@ func (f *inspectFlags) run(cmd *cobra.Command, args []string) error {
 	case err != nil:
 		return err
 	case f.json:
-		err = writeIndented(cmd.OutOrStdout(), report)
+		err = resultdir.WriteJSON(cmd.OutOrStdout(), report)
 	default:
 		err = report.WriteText(cmd.OutOrStdout(), f.options.Top)
 	}

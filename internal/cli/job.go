@@ -10,22 +10,18 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/etcdbench/etcdbench/faults"
-	"github.com/etcdbench/etcdbench/history"
 	"github.com/etcdbench/etcdbench/internal/cluster"
 	"github.com/etcdbench/etcdbench/internal/cluster/external"
+	"github.com/etcdbench/etcdbench/internal/run"
 	"github.com/etcdbench/etcdbench/internal/shards"
-	"github.com/etcdbench/etcdbench/scenarios"
+	"github.com/etcdbench/etcdbench/internal/target"
 )
 
 type jobFlags struct {
-	scenario    scenarioFlags
-	seed        uint64
-	job         shards.Job
-	prefix      string
-	maintenance bool
-	guest       guestFlags
-	metricsURLs []string
+	scenario scenarioFlags
+	seed     uint64
+	job      shards.Job
+	target   target.Options
 }
 
 func jobCommand() *cobra.Command {
@@ -49,10 +45,10 @@ to make the Secret, and how to get the results back. It starts nothing itself.`,
 	flags.StringVar(&f.job.Namespace, "namespace", "", "put it in `NAMESPACE` (default that of kubectl)")
 	flags.StringVar(&f.job.Secret, "secret", "etcdbench-etcd", "take etcd's certificates from the Secret `NAME`")
 	flags.StringVar(&f.job.Endpoints, "endpoints", "", "load the members at `URL,...` (default the Secret's key endpoints)")
-	flags.StringVar(&f.prefix, "prefix", "/", "start each shard's own fresh prefix with `PREFIX`")
-	flags.BoolVar(&f.maintenance, "allow-maintenance", false, "let the first shard compact, defragment, disarm and take snapshots")
-	flags.StringArrayVar(&f.metricsURLs, "metrics-urls", nil, "read the members' /metrics at `URL,...`, if their endpoints do not serve it")
-	f.guest.add(cmd)
+	flags.StringVar(&f.target.Prefix, "prefix", "/", "start each shard's own fresh prefix with `PREFIX`")
+	flags.BoolVar(&f.target.Maintenance, "allow-maintenance", false, "let the first shard compact, defragment, disarm and take snapshots")
+	addMetricsURLsFlag(cmd, &f.target.Access)
+	addGuestFlags(cmd, &f.target.Guest)
 	flags.DurationVar(&f.job.Patience, "wait", 10*time.Minute, "have each shard wait up to `DURATION` for the others to be ready")
 	flags.DurationVar(&f.job.Hold, "hold", time.Hour, "have each pod keep its result for `DURATION`, or until it is released")
 	return cmd
@@ -70,13 +66,13 @@ func (f *jobFlags) print(cmd *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
-	if err := f.check(s); err != nil {
+	if err := f.target.CheckPods(s, job.Shards); err != nil {
 		return err
 	}
 	if cmd.Flags().Changed("seed") {
 		s.Seed = &f.seed
 	}
-	s.Seed = cmp.Or(s.Seed, new(newSeed()))
+	s.Seed = cmp.Or(s.Seed, new(run.NewSeed()))
 	source, err := s.Marshal()
 	if err != nil {
 		return err
@@ -89,34 +85,8 @@ func (f *jobFlags) print(cmd *cobra.Command, args []string) error {
 		}
 		job.Plain = !slices.ContainsFunc(members, func(m cluster.Member) bool { return strings.HasPrefix(m.Endpoint, "https:") })
 	}
-	if f.prefix != "/" {
-		job.Flags = append(job.Flags, "--prefix="+f.prefix)
-	}
-	if f.maintenance {
-		job.Flags = append(job.Flags, "--allow-maintenance")
-	}
-	if len(f.metricsURLs) > 0 {
-		urls, err := external.ParseMetricsURLs(strings.Join(f.metricsURLs, ","))
-		if err != nil {
-			return err
-		}
-		job.Flags = append(job.Flags, "--metrics-urls="+strings.Join(urls, ","))
-	}
-	job.Flags = append(job.Flags, f.guest.args()...)
-	return job.Write(cmd.OutOrStdout())
-}
-
-// check refuses here what every pod would refuse.
-func (f *jobFlags) check(s *scenarios.Scenario) error {
-	if err := f.guest.check(s); err != nil {
+	if job.Flags, err = f.target.PodFlags(); err != nil {
 		return err
 	}
-	for _, fault := range s.Faults {
-		if fault.Needs()&faults.NeedCommands != 0 {
-			return fmt.Errorf("the fault %q runs shell commands, and the Job's image has no shell; add --set faults.%[1]s=null", fault.Name)
-		}
-	}
-	_, badPrefix := external.NewPrefix(f.prefix)
-	_, indivisible := s.Shard(history.Shard{Count: f.job.Shards})
-	return cmp.Or(needsNoAPIServer(s, true), fitsEndpoints(s, f.maintenance), badPrefix, indivisible)
+	return job.Write(cmd.OutOrStdout())
 }

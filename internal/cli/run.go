@@ -13,6 +13,8 @@ import (
 
 	"github.com/etcdbench/etcdbench/internal/live"
 	"github.com/etcdbench/etcdbench/internal/resultdir"
+	"github.com/etcdbench/etcdbench/internal/run"
+	"github.com/etcdbench/etcdbench/internal/target"
 	"github.com/etcdbench/etcdbench/results"
 	"github.com/etcdbench/etcdbench/results/render"
 	"github.com/etcdbench/etcdbench/scenarios"
@@ -22,8 +24,7 @@ type runFlags struct {
 	scenario    scenarioFlags
 	seed        uint64
 	repeat      int
-	out         string
-	target      targetFlags
+	target      target.Options
 	shard       shardFlags
 	json        bool
 	metricsAddr string
@@ -64,9 +65,9 @@ file, 3 etcd broke a guarantee, 4 the run proves nothing.`,
 	flags.scenario.add(cmd)
 	cmd.Flags().Uint64Var(&flags.seed, "seed", 0, "plan traffic and faults from the number `N` (default: the scenario's, or a new one for each run)")
 	cmd.Flags().IntVar(&flags.repeat, "repeat", 1, "run each scenario `N` times, in turns")
-	cmd.Flags().StringVar(&flags.out, "out", "", "save the result in the new or empty folder `DIR` (default etcdbench-results/NAME-TIME)")
-	flags.target.add(cmd)
-	cmd.Flags().BoolVar(&flags.target.kind.keep, "keep", false, "with --kind, leave the cluster running, with all that the load wrote")
+	cmd.Flags().StringVar(&flags.target.Out, "out", "", "save the result in the new or empty folder `DIR` (default etcdbench-results/NAME-TIME)")
+	addTargetFlags(cmd, &flags.target)
+	cmd.Flags().BoolVar(&flags.target.Keep, "keep", false, "with --kind, leave the cluster running, with all that the load wrote")
 	flags.shard.add(cmd)
 	cmd.Flags().BoolVar(&flags.json, "json", false, "print each result as JSON")
 	cmd.Flags().StringVar(&flags.metricsAddr, "metrics-addr", "", "serve /metrics for Prometheus at `HOST:PORT` while it runs")
@@ -76,17 +77,17 @@ file, 3 etcd broke a guarantee, 4 the run proves nothing.`,
 // A plannedRun has passed every check that needs no cluster.
 type plannedRun struct {
 	scenario scenarios.Scenario
-	// target serves only the first round, since a run on a shared cluster needs a prefix of its own.
-	target target
+	// starter serves only the first round, since a run on a shared cluster needs a prefix of its own.
+	starter target.Starter
 	// folder is the scenario's own among several.
 	folder string
 }
 
 func (f *runFlags) plan(cmd *cobra.Command, names []string) (plans []plannedRun, err error) {
-	if f.repeat < 1 || f.repeat > mostRunRepeats {
-		return nil, fmt.Errorf("--repeat is %d; give a number from 1 to %d", f.repeat, mostRunRepeats)
+	if err := checkCount("repeat", f.repeat, mostRunRepeats); err != nil {
+		return nil, err
 	}
-	if f.target.kind.keep && len(names)*f.repeat > 1 {
+	if f.target.Keep && len(names)*f.repeat > 1 {
 		return nil, errors.New("--keep would leave a cluster for each run; keep one with a single run, and give the others --kind-cluster")
 	}
 	var problems []error
@@ -103,10 +104,10 @@ func (f *runFlags) plan(cmd *cobra.Command, names []string) (plans []plannedRun,
 		for n := 2; slices.ContainsFunc(plans, func(other plannedRun) bool { return other.folder == p.folder }); n++ {
 			p.folder = fmt.Sprintf("%s-%d", resultdir.SafeName(scenario.Name), n)
 		}
-		if f.target.shard, err = f.shard.choose(cmd, scenario, len(names)*f.repeat); err != nil {
+		if f.target.Shard, err = f.shard.choose(cmd, scenario, len(names)*f.repeat); err != nil {
 			return nil, err
 		}
-		if p.target, err = f.target.choose(cmd, scenario); err != nil && len(names) > 1 {
+		if p.starter, err = f.target.Choose(cmd.Context(), scenario); err != nil && len(names) > 1 {
 			err = fmt.Errorf("%s: %w", name, err)
 		}
 		plans, problems = append(plans, p), append(problems, err)
@@ -126,12 +127,7 @@ func (f *runFlags) run(cmd *cobra.Command, names []string) error {
 		}
 		defer metrics.Close()
 	}
-	root := f.out
-	if cmd.Flags().Changed("out") {
-		err = resultdir.Use(root)
-	} else {
-		root, err = resultdir.New(plans[0].scenario.Name)
-	}
+	root, err := takeOut(cmd, plans[0].scenario.Name)
 	if err != nil {
 		return err
 	}
@@ -140,14 +136,14 @@ func (f *runFlags) run(cmd *cobra.Command, names []string) error {
 	defer s.close()
 	if metrics != nil {
 		s.observe = metrics.Observe
-		s.say("serving " + metrics.URL())
+		s.Say("serving " + metrics.URL())
 	}
 	total, gravest, counts := len(plans)*f.repeat, results.Pass, map[results.Outcome]int{}
 	for i := 0; i < total && err == nil; i++ {
 		p, round, dir := plans[i%len(plans)], i/len(plans), root
 		if total > 1 {
 			dir = filepath.Join(root, p.folder, strconv.Itoa(round+1))
-			s.say(fmt.Sprintf("run %d of %d", i+1, total))
+			s.Say(fmt.Sprintf("run %d of %d", i+1, total))
 		}
 		if metrics != nil {
 			metrics.Begin(p.scenario.Name)
@@ -156,7 +152,7 @@ func (f *runFlags) run(cmd *cobra.Command, names []string) error {
 		outcome, err = f.once(s, p, round, dir)
 		gravest = gravest.Graver(outcome)
 		counts[outcome]++
-		if s.interrupted() && i+1 < total {
+		if s.Interrupted() && i+1 < total {
 			err = errors.Join(err, fmt.Errorf("interrupted after %d of %d runs", i+1, total))
 		}
 	}
@@ -173,15 +169,15 @@ func (f *runFlags) run(cmd *cobra.Command, names []string) error {
 // once carries out a run and prints its result. After an error no other should start.
 func (f *runFlags) once(s *session, p plannedRun, round int, dir string) (outcome results.Outcome, err error) {
 	if p.scenario.Seed == nil {
-		p.scenario.Seed = new(newSeed())
+		p.scenario.Seed = new(run.NewSeed())
 	}
 	if round > 0 {
-		p.target, err = f.target.choose(s.cmd, &p.scenario)
+		p.starter, err = f.target.Choose(s.cmd.Context(), &p.scenario)
 	}
 	if err = errors.Join(err, os.MkdirAll(dir, 0o777)); err != nil {
 		return results.Inconclusive, err
 	}
-	result, err := s.run(&p.scenario, p.target, dir)
+	result, err := s.Run(&p.scenario, p.starter, dir)
 	if result == nil {
 		return results.Inconclusive, err
 	}

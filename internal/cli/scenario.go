@@ -14,9 +14,11 @@ type scenarioFlags struct {
 	overrides []string
 }
 
-func (f *scenarioFlags) add(cmd *cobra.Command) {
-	cmd.Flags().StringVar(&f.variant, "variant", "", "use the scenario's variant `NAME`, such as fixed")
-	cmd.Flags().StringArrayVar(&f.overrides, "set", nil, "change a setting, given as `PATH=VALUE`; may be repeated")
+func (f *scenarioFlags) add(cmd *cobra.Command) { addScenarioFlags(cmd, &f.variant, &f.overrides) }
+
+func addScenarioFlags(cmd *cobra.Command, variant *string, overrides *[]string) {
+	cmd.Flags().StringVar(variant, "variant", "", "use the scenario's variant `NAME`, such as fixed")
+	cmd.Flags().StringArrayVar(overrides, "set", nil, "change a setting, given as `PATH=VALUE`; may be repeated")
 	cmd.ValidArgsFunction = completeScenario
 	_ = cmd.RegisterFlagCompletionFunc("variant", completeVariant) // The flag exists, and has no other.
 }

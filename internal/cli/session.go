@@ -2,8 +2,6 @@ package cli
 
 import (
 	"fmt"
-	"math/rand/v2"
-	"path/filepath"
 	"sync/atomic"
 
 	"github.com/spf13/cobra"
@@ -11,8 +9,7 @@ import (
 	"github.com/etcdbench/etcdbench/history"
 	"github.com/etcdbench/etcdbench/internal/cluster/external"
 	"github.com/etcdbench/etcdbench/internal/judge"
-	"github.com/etcdbench/etcdbench/internal/resultdir"
-	"github.com/etcdbench/etcdbench/internal/run"
+	"github.com/etcdbench/etcdbench/internal/target"
 	"github.com/etcdbench/etcdbench/results"
 	"github.com/etcdbench/etcdbench/scenarios"
 )
@@ -32,16 +29,16 @@ type session struct {
 // newSession must be followed by close.
 func newSession(cmd *cobra.Command) *session {
 	s := &session{cmd: cmd}
-	s.signals = watchSignals(s.say)
+	s.signals = watchSignals(s.Say)
 	return s
 }
 
 func (s *session) close() { s.signals.stop() }
 
-func (s *session) interrupted() bool { return s.signals.first.Err() != nil }
+func (s *session) Interrupted() bool { return s.signals.first.Err() != nil }
 
-// say writes a line of progress.
-func (s *session) say(line string) {
+// Say writes a line of progress.
+func (s *session) Say(line string) {
 	if p := s.progress.Load(); p != nil {
 		p.say(line)
 	} else {
@@ -49,42 +46,38 @@ func (s *session) say(line string) {
 	}
 }
 
-// run is judge.Run for a scenario with its seed set, on a target that was chosen for
-// this run alone, into an empty folder.
-func (s *session) run(scenario *scenarios.Scenario, on target, dir string) (*results.Result, error) {
-	if on.advice != "" {
-		s.say(on.advice)
+// Run is judge.Run for a scenario with its seed set, on a cluster that was chosen for
+// this run alone, into an empty directory.
+func (s *session) Run(scenario *scenarios.Scenario, on target.Starter, dir string) (*results.Result, error) {
+	if on.Advice != "" {
+		s.Say(on.Advice)
 	}
 	var p *progress
-	main := site{dir, func(string) {}}
+	say := func(string) {}
 	if !s.quiet {
-		main.say = s.say
+		say = s.Say
 		p = newProgress(s.cmd.ErrOrStderr(), scenario)
 		s.progress.Store(p)
 		defer p.close()
 		defer s.progress.Store(nil)
 	}
-	return judge.Run(s.signals.second, s.signals.first, run.Plan{
-		Scenario: scenario, Dir: dir, Tool: version(), Shard: on.shard,
-		Start: on.start.at(main), StartEvents: on.startEvents.at(site{filepath.Join(dir, resultdir.Events), main.say}),
-		StartControlPlane: on.startControlPlane.at(main),
-		Observe: func(record history.Record) {
-			if on.guard != nil {
-				on.guard.Observe(record)
-			}
-			// The summary would break the command over several lines, and a sweep prints none.
-			if notice, is := record.(*history.Notice); is && notice.ID == external.LeftoversNotice {
-				s.say(notice.Text)
-			}
-			if p != nil {
-				p.observe(record)
-			}
-			if s.observe != nil {
-				s.observe(record)
-			}
-		},
-	})
+	plan := on.Plan(dir, say)
+	plan.Scenario, plan.Dir, plan.Tool = scenario, dir, version()
+	guard := plan.Observe
+	plan.Observe = func(record history.Record) {
+		if guard != nil {
+			guard(record)
+		}
+		// The summary would break the command over several lines, and a sweep prints none.
+		if notice, is := record.(*history.Notice); is && notice.ID == external.LeftoversNotice {
+			s.Say(notice.Text)
+		}
+		if p != nil {
+			p.observe(record)
+		}
+		if s.observe != nil {
+			s.observe(record)
+		}
+	}
+	return judge.Run(s.signals.second, s.signals.first, plan)
 }
-
-// newSeed is short enough to type, and for any reader of JSON to keep exact.
-func newSeed() uint64 { return rand.Uint64N(1e9) }

@@ -6,14 +6,14 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
 
-	"github.com/etcdbench/etcdbench/faults"
 	"github.com/etcdbench/etcdbench/internal/hunt/explore"
 	"github.com/etcdbench/etcdbench/internal/hunt/shrink"
+	"github.com/etcdbench/etcdbench/internal/resultdir"
+	"github.com/etcdbench/etcdbench/internal/target"
 	"github.com/etcdbench/etcdbench/internal/words"
 	"github.com/etcdbench/etcdbench/results"
 )
@@ -66,7 +66,7 @@ func (f *shrinkFlags) plan(cmd *cobra.Command, dir string) (p shrink.Plan, err e
 	if p.Failure.Result.ControlPlane != nil {
 		return p, fmt.Errorf("the run in %s had real API servers, which shrink does not start", dir)
 	}
-	if slices.ContainsFunc(p.Failure.Scenario.Faults, func(f faults.Spec) bool { return f.Needs()&faults.NeedCommands != 0 }) {
+	if _, runs := target.FaultWithCommands(p.Failure.Scenario); runs {
 		return p, fmt.Errorf("the scenario in %s has a fault that runs shell commands, which shrink does not allow", dir)
 	}
 	if cmd.Flags().Changed("etcd") {
@@ -135,7 +135,7 @@ func (f *shrinkFlags) run(cmd *cobra.Command, dir string) error {
 	switch {
 	case summary == nil:
 	case f.json:
-		err = errors.Join(err, writeIndented(cmd.OutOrStdout(), summary))
+		err = errors.Join(err, resultdir.WriteJSON(cmd.OutOrStdout(), summary))
 	default:
 		err = errors.Join(err, summary.WriteText(cmd.OutOrStdout(), plan.Dir, words.ShellQuote))
 	}

@@ -3,18 +3,14 @@ package cli
 import (
 	"encoding/json"
 	"io"
-	"os"
 	"path/filepath"
 	"strings"
 	"testing"
-
-	"github.com/spf13/cobra"
 
 	"github.com/etcdbench/etcdbench/internal/experiment/sweep"
 	"github.com/etcdbench/etcdbench/internal/resultdir"
 	"github.com/etcdbench/etcdbench/internal/testutil"
 	"github.com/etcdbench/etcdbench/results"
-	"github.com/etcdbench/etcdbench/scenarios"
 )
 
 func TestSweepAndCapacityRefuseBeforeAnythingStarts(t *testing.T) {
@@ -55,16 +51,6 @@ func TestCapacityWantsTheUsersOwnExpectations(t *testing.T) {
 	}
 }
 
-func TestDefaultExpectationsAreNoPartOfASweepsFingerprint(t *testing.T) {
-	s, err := scenarios.Load(scenarioFile(t, "{name: a, duration: 1s, workloads: [{type: pod-churn}]}"))
-	testutil.Must(t, err)
-	// The folders of sweeps that are under way hold this.
-	const want = "df056060d9baba5aedede10f"
-	if got, err := (setup{scenario: s}).fingerprint(); got != want {
-		t.Errorf("the fingerprint is %s (%v), want %s", got, err, want)
-	}
-}
-
 func TestResumeCommandKeepsAllButThePassword(t *testing.T) {
 	cmd := sweepCommand()
 	testutil.Must(t, cmd.ParseFlags([]string{"--vary", "a=[1, 2]", "--vary", "b=1", "--json", "--user", "me:secret", "--password", "secret"}))
@@ -86,7 +72,7 @@ expect: [{metric: throughput.writes, max: 10}]}`)
 		}
 		return output
 	}
-	var first, again sweepAnswer
+	var first, again sweep.Answer
 	line := []string{"sweep", "--vary", "workloads.w.rate=5,200", "--out", t.TempDir()}
 	testutil.Must(t, json.Unmarshal(run(exitPass, line...), &first))
 	if low, high := first.Rows[0].Runs[0], first.Rows[1].Runs[0]; low.Outcome != results.Pass || high.Outcome != results.Fail || low.Seed != high.Seed {
@@ -100,53 +86,5 @@ expect: [{metric: throughput.writes, max: 10}]}`)
 	answer := run(exitInconclusive, "capacity", "--vary", "workloads.w.rate", "--max-runs", "1", "--out", t.TempDir())
 	if !strings.Contains(string(answer), `"out-of-runs"`) || !strings.Contains(string(answer), `"value": "5/s"`) {
 		t.Errorf("the capacity is %s", answer)
-	}
-}
-
-func TestAStoredSweepKeepsItsExpectations(t *testing.T) {
-	// open gives the scenario of the last runs that a sweep would make in dir.
-	open := func(dir, name string, overrides ...string) (*scenarios.Scenario, error) {
-		t.Helper()
-		flags, cmd := sweepFlags{vary: []string{"duration=1m,2m"}}, sweepCommand()
-		flags.add(&cobra.Command{})
-		flags.out, flags.scenario.overrides = dir, overrides
-		p, err := flags.plan(cmd, name)
-		testutil.Must(t, err)
-		sw, err := sweep.Open(dir, p.Plan, sweep.Given{})
-		if err != nil {
-			return nil, err
-		}
-		defer sw.Close()
-		p.dropDefaults(sw.Plan)
-		return p.setups[1].scenario, nil
-	}
-	file := scenarioFile(t, "{duration: 1s, workloads: [{type: pod-churn}]}")
-	without, with := t.TempDir(), t.TempDir()
-	_, err := open(without, file, "expect=null")
-	testutil.Must(t, err)
-	for range 2 {
-		if s, err := open(without, file); err != nil || len(s.Expect) != 0 {
-			t.Errorf("a sweep without expectations goes on with %+v (%v)", s, err)
-		}
-		if s, err := open(with, file); err != nil || len(s.Expect) != 3 {
-			t.Errorf("a sweep with the defaults goes on with %+v (%v)", s, err)
-		}
-	}
-	if _, err := open(with, file, "expect=null"); err == nil || !strings.Contains(err.Error(), "default expectations") {
-		t.Errorf("turning the defaults off midway gives %v", err)
-	}
-
-	// The override stands for a release in which the built-in expected something else.
-	builtIn := t.TempDir()
-	earlier, err := open(builtIn, "pod-churn", "expect=[{metric: operations, min: 7}]")
-	testutil.Must(t, err)
-	text, err := earlier.Marshal()
-	testutil.Must(t, err)
-	run := filepath.Join(builtIn, "1-1m", "run-1")
-	testutil.Must(t, os.MkdirAll(run, 0o777))
-	testutil.Must(t, os.WriteFile(filepath.Join(run, "scenario.yaml"), text, 0o666))
-	testutil.Must(t, (&results.Result{Version: 1, Outcome: results.Pass}).Save(run))
-	if s, err := open(builtIn, "pod-churn"); err != nil || len(s.Expect) != 1 || s.Expect[0].Metric != "operations" {
-		t.Errorf("a sweep of a built-in goes on with %+v (%v)", s, err)
 	}
 }

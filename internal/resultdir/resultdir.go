@@ -6,8 +6,10 @@
 package resultdir
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -79,4 +81,12 @@ func New(scenario string) (string, error) {
 func Exists(path string) bool {
 	_, err := os.Stat(path)
 	return err == nil
+}
+
+// WriteJSON writes a value as the files of a result have it, and as --json prints it.
+func WriteJSON[T any](w io.Writer, value T) error {
+	out := json.NewEncoder(w)
+	out.SetIndent("", "  ")
+	out.SetEscapeHTML(false)
+	return out.Encode(value)
 }

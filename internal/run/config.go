@@ -1,6 +1,7 @@
 package run
 
 import (
+	"math/rand/v2"
 	"runtime"
 	"slices"
 	"time"
@@ -86,3 +87,6 @@ func (r *run) faultEnv() faults.Env {
 func mayOutlastLoad(s *scenarios.Scenario) bool {
 	return slices.ContainsFunc(s.Faults, func(f faults.Spec) bool { return f.Outlasts(s.Duration) })
 }
+
+// NewSeed draws one that is short enough to type, and for any reader of JSON to keep exact.
+func NewSeed() uint64 { return rand.Uint64N(1e9) }

@@ -1,5 +1,3 @@
-// Package capacity looks for the highest value of a setting at which a scenario's
-// expectations hold. It takes a higher value to be the harder one.
 package capacity
 
 import (

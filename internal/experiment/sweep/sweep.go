@@ -94,8 +94,8 @@ func Open(dir string, plan Plan, given Given) (*Sweep, error) {
 	return s, nil
 }
 
-// SavedScenarios lists the scenario files of the runs that a folder holds, by combination.
-func SavedScenarios(dir string, axes []Axis) (files [][]string) {
+// savedScenarios lists the scenario files of the runs that a folder holds, by combination.
+func savedScenarios(dir string, axes []Axis) (files [][]string) {
 	for i, c := range Combine(axes) {
 		found, _ := fs.Glob(os.DirFS(dir), c.folder(i)+"/run-*/scenario.yaml") // The pattern is sound.
 		for j := range found {

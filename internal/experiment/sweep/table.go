@@ -149,7 +149,7 @@ func (r Row) outcomes(planned int) string {
 
 // grid has the headings in its first row.
 func (t Table) grid(heading func(Column) string) [][]string {
-	head := append(t.paths(), "runs")
+	head := append(paths(t.Axes), "runs")
 	for _, c := range t.Columns {
 		head = append(head, heading(c))
 	}
@@ -164,9 +164,8 @@ func (t Table) grid(heading func(Column) string) [][]string {
 	return grid
 }
 
-func (t Table) paths() []string {
-	var paths []string
-	for _, axis := range t.Axes {
+func paths(axes []Axis) (paths []string) {
+	for _, axis := range axes {
 		paths = append(paths, axis.Path)
 	}
 	return paths

@@ -69,7 +69,7 @@ func (t Table) WriteText(w io.Writer) error {
 
 // writeCSV writes a row for each run, with figures in seconds, bytes, counts and ratios.
 func (t Table) writeCSV(w io.Writer) error {
-	head := append(t.paths(), "round", "seed", "outcome", "harness-overloaded", "folder")
+	head := append(paths(t.Axes), "round", "seed", "outcome", "harness-overloaded", "folder")
 	for _, c := range t.Columns {
 		head = append(head, fmt.Sprintf("%s (%s)", c.title(), c.Unit))
 	}

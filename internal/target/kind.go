@@ -1,0 +1,85 @@
+package target
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"strconv"
+
+	"github.com/etcdbench/etcdbench/faults"
+	"github.com/etcdbench/etcdbench/history"
+	"github.com/etcdbench/etcdbench/internal/cluster"
+	"github.com/etcdbench/etcdbench/internal/cluster/kind"
+	"github.com/etcdbench/etcdbench/internal/resultdir"
+	"github.com/etcdbench/etcdbench/internal/run"
+	"github.com/etcdbench/etcdbench/scenarios"
+)
+
+// explainKindFlags has better words than a target's refusal for the flags that need a choice of kind.
+func (o *Options) explainKindFlags(selected []target) error {
+	switch flag := o.stray(selected, "kind-image", "keep"); {
+	case flag != "":
+		return fmt.Errorf("--%s is for a kind cluster that the run makes; add --kind, or leave it out", flag)
+	case o.Given("kind") && o.Given("kind-cluster"):
+		return errors.New("--kind makes a cluster, and --kind-cluster uses one that exists; keep one")
+	case o.stray(selected, "kind-agent") != "":
+		return errors.New("--kind-agent is for a kind cluster; add --kind or --kind-cluster, or leave it out")
+	}
+	return nil
+}
+
+// prepareKind looks at the files before it asks the engine, so that they can be checked without one.
+func prepareKind(ctx context.Context, o *Options, s *scenarios.Scenario) (starter Starter, err error) {
+	makes := o.Given("kind")
+	config := kind.Config{Name: o.KindCluster, Keep: o.Keep, Scenario: s}
+	if faults.Needs(s.Faults)&faults.NeedDisks != 0 {
+		if config.Agent, err = kind.FindAgent(o.KindAgent); err != nil {
+			return Starter{}, err
+		}
+	}
+	if makes {
+		if config.Blueprint, err = kind.ReadBlueprint(o.Kind, o.KindImage); err != nil {
+			return Starter{}, err
+		}
+		if err := fitsControlPlanes(s, config.Blueprint.Members()); err != nil {
+			return Starter{}, err
+		}
+	}
+	if config.Engine, err = kind.FindEngine(ctx); err != nil {
+		return Starter{}, err
+	}
+	var observe func(history.Record)
+	if makes {
+		config.Name = config.Blueprint.Name()
+		err = config.Engine.CheckFree(ctx, config.Name)
+		starter.Advice = "If this run is killed, delete its cluster with:\n  " + config.Engine.DeleteCommand(config.Name)
+	} else if nodes, unlisted := config.Engine.ControlPlanes(ctx, config.Name); unlisted != nil {
+		err = unlisted
+	} else {
+		config.Guard, config.Disposable = o.Guest.guard(s, 1, false), o.Guest.Disposable
+		observe = config.Guard.Observe
+		err = fitsControlPlanes(s, len(nodes))
+	}
+	starter.Plan = func(dir string, say func(string)) run.Plan {
+		return run.Plan{
+			Observe: observe,
+			Start: func(ctx context.Context, rec history.Recorder) (cluster.Cluster, error) {
+				config.LogDir, config.Say, config.Recorder = filepath.Join(dir, resultdir.Logs), say, rec
+				return kind.Start(ctx, config)
+			},
+			StartControlPlane: func(_ context.Context, storage cluster.Storage) (cluster.ControlPlane, error) {
+				return storage.Main.(*kind.Cluster).ControlPlane(), nil
+			},
+		}
+	}
+	return starter, err
+}
+
+func fitsControlPlanes(s *scenarios.Scenario, count int) error {
+	members := make([]cluster.Member, count)
+	for i := range members {
+		members[i].Name = "m" + strconv.Itoa(i)
+	}
+	return fitsMembers(s, members, "control planes")
+}

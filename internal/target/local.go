@@ -1,0 +1,84 @@
+package target
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"path/filepath"
+	"slices"
+
+	"github.com/etcdbench/etcdbench/history"
+	"github.com/etcdbench/etcdbench/internal/cluster"
+	"github.com/etcdbench/etcdbench/internal/cluster/local"
+	"github.com/etcdbench/etcdbench/internal/cluster/pki"
+	"github.com/etcdbench/etcdbench/internal/resultdir"
+	"github.com/etcdbench/etcdbench/internal/run"
+	"github.com/etcdbench/etcdbench/scenarios"
+)
+
+func prepareLocal(_ context.Context, o *Options, s *scenarios.Scenario) (_ Starter, err error) {
+	if o.Given("etcd") {
+		if err := local.CheckBinary(o.Etcd); err != nil {
+			return Starter{}, err
+		}
+	}
+	// An API server shows both of its clusters the same certificate.
+	var authority *pki.Authority
+	if o.Given("kube-apiserver") {
+		if err := errors.Join(local.CheckControlPlane(s.Cluster), local.CheckAPIServer(o.APIServer)); err != nil {
+			return Starter{}, err
+		}
+		if authority, err = pki.New(); err != nil {
+			return Starter{}, err
+		}
+	}
+	if o.NextEtcd != "" && !local.ChangesToNext(s.Faults) {
+		return Starter{}, errors.New(`no fault changes to --next-etcd; ` +
+			`add a rolling-restart with "etcd: next", as the built-in upgrade has, or leave the flag out`)
+	}
+	main, events := s.Split()
+	shares := []*scenarios.Scenario{main}
+	mainConfig, err := o.localConfig(main, o.DataDirs, authority)
+	var eventsConfig local.Config
+	if err == nil && events != nil {
+		// Its members lie on the disks of the main ones with the same names.
+		dataDirs := o.DataDirs
+		if len(dataDirs) > 1 {
+			dataDirs = slices.Repeat(dataDirs, events.Cluster.Members)[:events.Cluster.Members]
+		}
+		shares = append(shares, events)
+		eventsConfig, err = o.localConfig(events, dataDirs, authority)
+	}
+	if err != nil {
+		return Starter{}, err
+	}
+	servers := local.ControlPlaneConfig{Binary: o.APIServer, Scenario: s, Authority: authority}
+	return Starter{Plan: func(dir string, say func(string)) run.Plan {
+		plan := run.Plan{Start: startLocal(mainConfig, dir), StartEvents: startLocal(eventsConfig, filepath.Join(dir, resultdir.Events))}
+		if authority != nil {
+			plan.StartControlPlane = func(ctx context.Context, storage cluster.Storage) (cluster.ControlPlane, error) {
+				say("starting the API servers, one beside each member")
+				servers.Storage, servers.LogDir = storage, filepath.Join(dir, resultdir.Logs)
+				return local.StartControlPlane(ctx, servers)
+			}
+		}
+		return plan
+	}}, local.CheckSpace(o.DataDirs, cmp.Or(o.Out, "."), shares...)
+}
+
+func (o *Options) localConfig(s *scenarios.Scenario, dataDirs []string, authority *pki.Authority) (local.Config, error) {
+	config := local.Config{
+		Settings: s.Cluster, Faults: s.Faults, DataDirs: dataDirs, Binary: o.Etcd, NextBinary: o.NextEtcd, Authority: authority,
+	}
+	if err := local.CheckDataDirs(dataDirs, s.Cluster.Members); err != nil {
+		return config, err
+	}
+	return config, errors.Join(local.CheckDisks(config), local.CheckOperations(config))
+}
+
+func startLocal(config local.Config, dir string) func(context.Context, history.Recorder) (cluster.Cluster, error) {
+	return func(ctx context.Context, rec history.Recorder) (cluster.Cluster, error) {
+		config.LogDir, config.Recorder = filepath.Join(dir, resultdir.Logs), rec
+		return local.Start(ctx, config)
+	}
+}
