@@ -11,7 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/etcdbench/etcdbench/internal/cluster/kind/agent"
-	"github.com/etcdbench/etcdbench/internal/cluster/local"
+	"github.com/etcdbench/etcdbench/internal/cluster/local/etcdbin"
 	"github.com/etcdbench/etcdbench/internal/resultdir"
 	"github.com/etcdbench/etcdbench/internal/target"
 )
@@ -19,7 +19,7 @@ import (
 // Main runs the program with the process's own arguments and streams, and returns
 // its exit code.
 func Main() int {
-	local.ServeIfMember()
+	etcdbin.ServeIfMember()
 	agent.RunIfAsked()
 	return execute(os.Args[1:], os.Stdout, os.Stderr)
 }

@@ -10,13 +10,13 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 
-	"github.com/etcdbench/etcdbench/internal/cluster/local"
+	"github.com/etcdbench/etcdbench/internal/cluster/local/etcdbin"
 	"github.com/etcdbench/etcdbench/results"
 )
 
 // TestMain puts this binary on the PATH as etcdbench.
 func TestMain(m *testing.M) {
-	local.ServeIfMember()
+	etcdbin.ServeIfMember()
 	testscript.Main(m, map[string]func(){"etcdbench": func() { os.Exit(Main()) }})
 }
 

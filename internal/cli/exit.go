@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"errors"
 	"fmt"
 
 	"github.com/etcdbench/etcdbench/results"
@@ -35,4 +36,11 @@ func exitFor(outcome results.Outcome, err error) error {
 		return &exitError{code: exitFail}
 	}
 	return &exitError{exitInconclusive, err}
+}
+
+func codeOf(outcome results.Outcome) int {
+	if exit, failed := errors.AsType[*exitError](exitFor(outcome, nil)); failed {
+		return exit.code
+	}
+	return exitPass
 }

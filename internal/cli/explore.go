@@ -3,13 +3,13 @@ package cli
 import (
 	"errors"
 	"fmt"
+	"io"
 
 	"github.com/spf13/cobra"
 
 	"github.com/etcdbench/etcdbench/history"
 	"github.com/etcdbench/etcdbench/internal/hunt/explore"
 	"github.com/etcdbench/etcdbench/internal/hunt/explore/draw"
-	"github.com/etcdbench/etcdbench/internal/resultdir"
 	"github.com/etcdbench/etcdbench/internal/run"
 	"github.com/etcdbench/etcdbench/internal/words"
 )
@@ -44,7 +44,7 @@ Exit codes: 0 it found nothing, 1 etcd crashed and broke no guarantee, 2 bad usa
 	cmd.Flags().Uint64Var(&flags.seed, "seed", 0, "draw the trials from the number `N` (default: a new one)")
 	cmd.Flags().DurationVar(&flags.budget, "for", 0, "stop after `DURATION`")
 	cmd.Flags().IntVar(&flags.trials, "trials", 0, "stop after `N` trials")
-	cmd.Flags().StringVar(&flags.out, "out", "", "save what it finds in the new or empty folder `DIR` (default etcdbench-results/explore-TIME)")
+	cmd.Flags().String("out", "", "save what it finds in the new or empty folder `DIR` (default etcdbench-results/explore-TIME)")
 	cmd.Flags().StringVar(&flags.shard, "shard", "", "take share `I/N` of the seed's trials; I counts from 0")
 	cmd.Flags().BoolVar(&flags.keepGoing, "keep-going", false, "do not stop at the first finding")
 	return cmd
@@ -72,7 +72,7 @@ func (f *exploreFlags) plan(cmd *cobra.Command) (p explore.Plan, err error) {
 	if p.Etcd, err = findEtcd(f.etcd); err != nil {
 		return p, err
 	}
-	p.Dir, err = f.folder(cmd, "explore")
+	p.Dir, err = takeOut(cmd, "explore")
 	return p, err
 }
 
@@ -81,19 +81,18 @@ func (f *exploreFlags) run(cmd *cobra.Command) error {
 	if err != nil {
 		return err
 	}
-	children, err := f.children(plan.Etcd)
+	children, err := f.supervise(plan.Etcd.Path)
 	if err != nil {
 		return err
 	}
-	defer children.close()
-	plan.Run, plan.Say = children.run, func(line string) { fmt.Fprintln(cmd.ErrOrStderr(), line) }
+	defer children.Close()
+	plan.Run = children.Run
+	plan.Say = func(line string) { fmt.Fprintln(cmd.ErrOrStderr(), line) }
 	signals := watchSignals(func(string) { plan.Say("interrupted: dropping the trials under way") })
 	defer signals.stop()
 
 	plan.Say(fmt.Sprintf("exploring etcd %s with seed %d, %d at a time, in %s", plan.Etcd.Release, plan.Seed, plan.Parallel, plan.Dir))
 	summary, err := explore.Run(signals.first, plan)
-	if f.json {
-		return exitFor(summary.Outcome, errors.Join(err, resultdir.WriteJSON(cmd.OutOrStdout(), summary)))
-	}
-	return exitFor(summary.Outcome, errors.Join(err, summary.WriteText(cmd.OutOrStdout(), plan.Dir, words.ShellQuote)))
+	writeText := func(w io.Writer) error { return summary.WriteText(w, plan.Dir, words.ShellQuote) }
+	return exitFor(summary.Outcome, errors.Join(err, printAnswer(cmd, f.json, summary, writeText)))
 }

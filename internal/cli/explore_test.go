@@ -1,12 +1,9 @@
 package cli
 
 import (
-	"bufio"
 	"bytes"
 	"encoding/json"
-	"io"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -14,10 +11,10 @@ import (
 	"testing"
 	"time"
 
-	"github.com/etcdbench/etcdbench/internal/cluster/local"
 	"github.com/etcdbench/etcdbench/internal/hunt/explore"
 	"github.com/etcdbench/etcdbench/internal/hunt/shrink"
 	"github.com/etcdbench/etcdbench/internal/resultdir"
+	"github.com/etcdbench/etcdbench/internal/run/child"
 	"github.com/etcdbench/etcdbench/internal/testutil"
 	"github.com/etcdbench/etcdbench/results"
 )
@@ -73,27 +70,18 @@ func TestARunThatTheHarnessFailsKeepsItsScenarioAndItsOutput(t *testing.T) {
 		"unknown field": "duraton: 1s",
 		"--allow-exec":  "duration: 1s\nworkloads: [{type: contention}]\nfaults: [{type: external, start: 'true', stop: 'true'}]",
 	} {
-		dir, c := filepath.Join(t.TempDir(), "run"), children{name: "etcdbench", scratch: &local.Scratch{Path: t.TempDir()}, patience: 300*time.Millisecond - time.Hour, grace: time.Minute}
-		if want != "had not ended" {
-			c.patience = time.Hour
+		dir, c := filepath.Join(t.TempDir(), "run"), child.Supervisor{
+			Name: "etcdbench", ExitCode: codeOf, Timeout: 300*time.Millisecond - time.Hour, Grace: time.Minute,
 		}
-		_, err := c.run(t.Context(), []byte(source), dir)
-		if err == nil || !strings.Contains(err.Error(), want) || !resultdir.Exists(filepath.Join(dir, "scenario.yaml")) || !resultdir.Exists(filepath.Join(dir, harnessLog)) {
+		testutil.Must(t, c.Open(t.TempDir()))
+		t.Cleanup(c.Close)
+		if want != "had not ended" {
+			c.Timeout = time.Hour
+		}
+		_, err := c.Run(t.Context(), []byte(source), dir)
+		if err == nil || !strings.Contains(err.Error(), want) || !resultdir.Exists(filepath.Join(dir, "scenario.yaml")) || !resultdir.Exists(filepath.Join(dir, child.LogFile)) {
 			t.Errorf("the error is %v, want %q and the files", err, want)
 		}
-	}
-}
-
-func TestARunThatIgnoresSignalsIsKilled(t *testing.T) {
-	cmd := exec.CommandContext(t.Context(), "sh", "-c", `trap "" INT QUIT; echo; exec sleep 600`)
-	out, err := cmd.StdoutPipe()
-	testutil.Must(t, err)
-	testutil.Must(t, cmd.Start())
-	bufio.NewScanner(out).Scan()
-	(&children{grace: time.Millisecond}).stop(cmd.Process, nil, time.Millisecond)
-	_, _ = io.Copy(io.Discard, out)
-	if err := cmd.Wait(); err == nil || err.Error() != "signal: killed" {
-		t.Errorf("it ended with %v", err)
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"os/signal"
@@ -17,6 +18,7 @@ import (
 	"github.com/etcdbench/etcdbench/internal/cluster"
 	"github.com/etcdbench/etcdbench/internal/cluster/external"
 	"github.com/etcdbench/etcdbench/internal/inspect"
+	"github.com/etcdbench/etcdbench/internal/monitor"
 	"github.com/etcdbench/etcdbench/internal/resultdir"
 	"github.com/etcdbench/etcdbench/internal/target"
 	"github.com/etcdbench/etcdbench/internal/words"
@@ -77,7 +79,7 @@ func (f *inspectFlags) check(cmd *cobra.Command, args []string) error {
 		return fmt.Errorf("--%s is for a running cluster; leave it out", needsCluster)
 	case live && f.skipHash:
 		return errors.New("--skip-hash-check is for a snapshot; leave it out")
-	case f.length != 0 && (f.length < shortestWatch || f.length > longestWatch):
+	case f.length != 0 && (f.length < monitor.Shortest || f.length > monitor.Longest):
 		return fmt.Errorf("--for is %v; give from 1s to 1h, or 0s", f.length)
 	case f.options.Top < 1 || f.options.Top > 10_000:
 		return fmt.Errorf("--top is %d; give a number from 1 to 10000", f.options.Top)
@@ -119,11 +121,8 @@ func (f *inspectFlags) run(cmd *cobra.Command, args []string) error {
 		return &exitError{exitInconclusive, errors.New("interrupted before all was read")}
 	case err != nil:
 		return err
-	case f.json:
-		err = resultdir.WriteJSON(cmd.OutOrStdout(), report)
-	default:
-		err = report.WriteText(cmd.OutOrStdout(), f.options.Top)
 	}
+	err = printAnswer(cmd, f.json, report, func(w io.Writer) error { return report.WriteText(w, f.options.Top) })
 	if err != nil || f.twin == "" {
 		return err
 	}

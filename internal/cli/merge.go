@@ -10,7 +10,6 @@ import (
 
 	"github.com/etcdbench/etcdbench/history"
 	"github.com/etcdbench/etcdbench/internal/judge"
-	"github.com/etcdbench/etcdbench/internal/resultdir"
 	"github.com/etcdbench/etcdbench/internal/shards"
 	"github.com/etcdbench/etcdbench/results"
 )
@@ -32,16 +31,13 @@ makes the result inconclusive. Folders that are no shards of one load exit 2.`,
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
 			var set shards.Set
 			defer func() { _ = set.Close() }()
-			switch err = set.Open(args); {
-			case err != nil:
-			case !cmd.Flags().Changed("out"):
-				out, err = resultdir.New(set.Scenario())
-			case set.Holds(out):
-				err = fmt.Errorf("--out %s lies in a shard's own folder; name one beside it", out)
-			default:
-				err = resultdir.Use(out)
+			if err := set.Open(args); err != nil {
+				return err
 			}
-			if err != nil {
+			if cmd.Flags().Changed("out") && set.Holds(out) {
+				return fmt.Errorf("--out %s lies in a shard's own folder; name one beside it", out)
+			}
+			if out, err = takeOut(cmd, set.Scenario()); err != nil {
 				return err
 			}
 			if err := set.Merge(out); err != nil {

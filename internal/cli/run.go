@@ -14,6 +14,7 @@ import (
 	"github.com/etcdbench/etcdbench/internal/live"
 	"github.com/etcdbench/etcdbench/internal/resultdir"
 	"github.com/etcdbench/etcdbench/internal/run"
+	"github.com/etcdbench/etcdbench/internal/shards"
 	"github.com/etcdbench/etcdbench/internal/target"
 	"github.com/etcdbench/etcdbench/results"
 	"github.com/etcdbench/etcdbench/results/render"
@@ -161,7 +162,7 @@ func (f *runFlags) run(cmd *cobra.Command, names []string) error {
 			counts[results.Pass], counts[results.Fail], counts[results.Inconclusive], counts[results.Violation], root)
 	}
 	if f.shard.hold > 0 {
-		hold(s, root, f.shard.hold)
+		shards.Hold(s.signals.first, root, f.shard.hold, s.Say)
 	}
 	return exitFor(gravest, err)
 }

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"time"
@@ -12,7 +13,6 @@ import (
 
 	"github.com/etcdbench/etcdbench/internal/hunt/explore"
 	"github.com/etcdbench/etcdbench/internal/hunt/shrink"
-	"github.com/etcdbench/etcdbench/internal/resultdir"
 	"github.com/etcdbench/etcdbench/internal/target"
 	"github.com/etcdbench/etcdbench/internal/words"
 	"github.com/etcdbench/etcdbench/results"
@@ -48,7 +48,7 @@ did not come back.`,
 	cmd.Flags().DurationVar(&flags.budget, "for", 15*time.Minute, "stop after `DURATION`")
 	cmd.Flags().IntVar(&flags.tries, "tries", 0, "give each candidate up to `N` runs to fail (default: from how often the original fails)")
 	cmd.Flags().StringVar(&flags.match, "match", "", "keep any failure with `TEXT` in its signature, such as a property's name (default: the folder's gravest, exactly)")
-	cmd.Flags().StringVar(&flags.out, "out", "", "write into the new or empty folder `DIR` (default etcdbench-results/shrink-TIME)")
+	cmd.Flags().String("out", "", "write into the new or empty folder `DIR` (default etcdbench-results/shrink-TIME)")
 	return cmd
 }
 
@@ -77,7 +77,7 @@ func (f *shrinkFlags) plan(cmd *cobra.Command, dir string) (p shrink.Plan, err e
 	if err != nil {
 		return p, err
 	}
-	p.Dir, err = f.folder(cmd, "shrink")
+	p.Dir, err = takeOut(cmd, "shrink")
 	return p, err
 }
 
@@ -115,13 +115,14 @@ func (f *shrinkFlags) run(cmd *cobra.Command, dir string) error {
 	if err != nil {
 		return err
 	}
-	children, err := f.children(plan.Etcd)
+	children, err := f.supervise(plan.Etcd.Path)
 	if err != nil {
 		return err
 	}
-	defer children.close()
+	defer children.Close()
 	start := time.Now()
-	plan.Run, plan.Say = children.run, func(line string) {
+	plan.Run = children.Run
+	plan.Say = func(line string) {
 		fmt.Fprintln(cmd.ErrOrStderr(), time.Since(start).Round(time.Second), line)
 	}
 	signals := watchSignals(func(string) { plan.Say("interrupted: writing the best so far") })
@@ -132,12 +133,9 @@ func (f *shrinkFlags) run(cmd *cobra.Command, dir string) error {
 		plan.Say("the run has another failure, which --match can pick: " + other.Signature)
 	}
 	summary, err := shrink.Run(signals.first, plan)
-	switch {
-	case summary == nil:
-	case f.json:
-		err = errors.Join(err, resultdir.WriteJSON(cmd.OutOrStdout(), summary))
-	default:
-		err = errors.Join(err, summary.WriteText(cmd.OutOrStdout(), plan.Dir, words.ShellQuote))
+	if summary != nil {
+		writeText := func(w io.Writer) error { return summary.WriteText(w, plan.Dir, words.ShellQuote) }
+		err = errors.Join(err, printAnswer(cmd, f.json, summary, writeText))
 	}
 	if err != nil || summary.Smallest == nil {
 		return &exitError{exitInconclusive, err}

@@ -17,7 +17,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/etcdbench/etcdbench/internal/cluster/local"
+	"github.com/etcdbench/etcdbench/internal/cluster/local/etcdbin"
 	"github.com/etcdbench/etcdbench/internal/run"
 	"github.com/etcdbench/etcdbench/internal/target"
 	"github.com/etcdbench/etcdbench/results"
@@ -85,7 +85,7 @@ func (b *Subject) At(ctx context.Context, paths, values []string) (s Setup, err 
 			overrides = append(overrides, path+"="+value)
 		case value != "embedded":
 			s.Target.Etcd = value
-			if err := local.CheckBinary(value); err != nil {
+			if err := etcdbin.Check(value); err != nil {
 				return s, err
 			}
 		}

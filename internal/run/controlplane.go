@@ -19,7 +19,7 @@ type controlPlane struct {
 	start    func() error
 	stop     func() error
 	// servers is nil until they have started.
-	servers cluster.ControlPlane
+	servers cluster.APIServerSet
 	unwatch func() bool
 }
 

@@ -9,7 +9,7 @@ import (
 
 	"github.com/etcdbench/etcdbench/faults"
 	"github.com/etcdbench/etcdbench/history"
-	"github.com/etcdbench/etcdbench/internal/cluster"
+	"github.com/etcdbench/etcdbench/internal/cluster/procfs"
 	"github.com/etcdbench/etcdbench/internal/resultdir"
 	"github.com/etcdbench/etcdbench/scenarios"
 )
@@ -84,7 +84,7 @@ func (r *recorder) sawDeath() bool { return r.death.Load() }
 func (r *recorder) phase(name history.PhaseName) { r.Append(&history.Phase{Time: r.Now(), Name: name}) }
 
 func (r *recorder) usage() {
-	usage := cluster.OwnUsage()
+	usage := procfs.OwnUsage()
 	usage.Time, usage.Stalled = r.Now(), r.writer.Stalled()
 	r.Append(&usage)
 }

@@ -53,7 +53,7 @@ type Plan struct {
 	// Start brings the cluster up, and StartEvents the one of Cluster.Events.
 	Start, StartEvents func(context.Context, history.Recorder) (cluster.Cluster, error)
 	// StartControlPlane, if set, brings up real API servers on top of them.
-	StartControlPlane func(context.Context, cluster.Storage) (cluster.ControlPlane, error)
+	StartControlPlane func(context.Context, cluster.Storage) (cluster.APIServerSet, error)
 	// Shard is nil unless the run takes only a share of the load.
 	Shard *Shard
 	// Tool is the version of this program.

@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/etcdbench/etcdbench/history"
-	"github.com/etcdbench/etcdbench/internal/cluster"
 	"github.com/etcdbench/etcdbench/internal/sleep"
 	"github.com/etcdbench/etcdbench/units"
 )
@@ -36,12 +35,12 @@ func (r *run) awaitStart() (err error) {
 		sleep.For(r.going, time.Until(s.StartAt))
 		return context.Cause(r.going)
 	}
-	place, can := r.cluster.(cluster.MeetingPlace)
-	if !can {
+	barrier := r.cluster.Terms().Barrier
+	if barrier == nil {
 		return errors.New("shards cannot meet on this kind of cluster")
 	}
 	var absent []int
-	if r.meeting, absent, err = place.Meet(r.going, s.Group, s.Shard, s.Patience); len(absent) > 0 {
+	if r.meeting, absent, err = barrier.Await(r.going, s.Group, s.Shard, s.Patience); len(absent) > 0 {
 		r.rec.Append(&history.Notice{Time: r.rec.Now(), ID: "shards-apart", Text: fmt.Sprintf(
 			"Shard %d started without the shards %v, which were not ready within %s. All need the same scenario, --prefix and --group.",
 			s.Index, absent, units.FormatDuration(s.Patience))})

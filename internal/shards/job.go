@@ -11,6 +11,8 @@ import (
 	"text/template"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/validation"
+
 	"github.com/etcdbench/etcdbench/units"
 )
 
@@ -45,18 +47,18 @@ var jobTemplate = template.Must(template.New("job").Funcs(template.FuncMap{
 	},
 }).Parse(jobText))
 
+// longestName leaves room for the index and the suffix with which a pod's name must still do for a host.
+const longestName = 52
+
 var (
-	// A pod's name adds its index and a suffix to the Job's, and must still do for a host.
-	jobName       = regexp.MustCompile(`^[a-z0-9]([-a-z0-9]{0,50}[a-z0-9])?$`)
-	namespaceName = regexp.MustCompile(`^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$`)
-	objectName    = regexp.MustCompile(`^[a-z0-9]([-.a-z0-9]{0,251}[a-z0-9])?$`)
-	unfitInName   = regexp.MustCompile(`[^a-z0-9]+`)
+	secretName  = regexp.MustCompile(`^[a-z0-9]([-.a-z0-9]{0,251}[a-z0-9])?$`)
+	unfitInName = regexp.MustCompile(`[^a-z0-9]+`)
 )
 
 // JobName makes a name for the Job of a scenario.
 func JobName(scenario string) string {
 	name := unfitInName.ReplaceAllString("etcdbench-"+strings.ToLower(scenario), "-")
-	return strings.TrimRight(name[:min(len(name), 52)], "-")
+	return strings.TrimRight(name[:min(len(name), longestName)], "-")
 }
 
 // configMapLimit is what Kubernetes lets a ConfigMap hold.
@@ -65,11 +67,11 @@ const configMapLimit = 1 << 20
 // Write prints the Job and its ConfigMap, or nothing if Kubernetes would refuse them.
 func (j Job) Write(w io.Writer) error {
 	switch {
-	case !jobName.MatchString(j.Name):
-		return fmt.Errorf("%q cannot name a Job; use up to 52 small letters, digits and inner hyphens", j.Name)
-	case j.Namespace != "" && !namespaceName.MatchString(j.Namespace):
+	case len(j.Name) > longestName || validation.IsDNS1123Label(j.Name) != nil:
+		return fmt.Errorf("%q cannot name a Job; use up to %d small letters, digits and inner hyphens", j.Name, longestName)
+	case j.Namespace != "" && validation.IsDNS1123Label(j.Namespace) != nil:
 		return fmt.Errorf("%q cannot name a namespace; use small letters, digits and inner hyphens", j.Namespace)
-	case !objectName.MatchString(j.Secret):
+	case !secretName.MatchString(j.Secret):
 		return fmt.Errorf("%q cannot name a Secret; use small letters, digits, and inner hyphens or dots", j.Secret)
 	case strings.TrimSpace(j.Image) == "":
 		return errors.New("the image is empty; name the one that you built from the Dockerfile")

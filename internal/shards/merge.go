@@ -107,7 +107,7 @@ type Set struct {
 	scratch string
 }
 
-// Open reads result folders, or archives of them from Pack. It changes none. Close must
+// Open reads result folders, or archives of them from Collect. It changes none. Close must
 // follow, even after an error.
 func (set *Set) Open(paths []string) error {
 	for _, path := range paths {

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/etcdbench/etcdbench/history"
+	"github.com/etcdbench/etcdbench/workload"
 )
 
 // A strand is one shard's history, on its way into the merged one.
@@ -181,7 +182,7 @@ func (l *loom) usage(at time.Duration) history.Record {
 
 func (l *loom) note(header *history.Header) {
 	for _, w := range header.Workloads {
-		if l.count > 1 && (w.Watchers > 0 || w.Type == "list-storm") {
+		if l.count > 1 && workload.ShardsRepeatReads(w) {
 			l.out.Append(&history.Notice{ID: "sharded-readers", Text: fmt.Sprintf(
 				"Every shard ran all the lists or watchers of %s, on its own share of the objects. So there were %d times as many, each lighter than in one run.",
 				w.Name, l.count)})

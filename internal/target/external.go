@@ -50,14 +50,14 @@ func (g *Guest) check(s *scenarios.Scenario) error {
 // guard gives that of one run of the whole scenario, which is one of shards if that is above one.
 // mayDisarm says that this run does the scenario's faults, with --allow-maintenance.
 func (g *Guest) guard(s *scenarios.Scenario, shards int, mayDisarm bool) *guard.Guard {
-	var disarms int64
+	disarms := map[string]int64{}
 	for _, fault := range s.Faults {
-		if mayDisarm && fault.Type == "disarm" {
-			disarms += fault.Rounds(s.Duration)
+		if mayDisarm && fault.Traits().ClearsAlarms {
+			disarms[fault.Name] += fault.Rounds(s.Duration)
 		}
 	}
 	return guard.New(guard.Rules{
-		Quota: int64(g.Quota), DBSize: int64(g.DBSize), Loads: shards, Disarms: disarms,
+		Quota: int64(g.Quota), DBSize: int64(g.DBSize), Loads: shards, DisarmRounds: disarms,
 		Tolerant: g.Disposable || len(s.Faults) > 0, Earlier: g.Earlier,
 	})
 }
@@ -108,7 +108,7 @@ func fitsEndpoints(s *scenarios.Scenario, maintenance bool) error {
 		return errors.New("cluster.events starts a second cluster, and --endpoints names only one; add --set cluster.events=null")
 	}
 	for _, fault := range s.Faults {
-		if fault.Needs()&external.NeedsLeave != 0 && !maintenance {
+		if fault.Needs()&external.NeedsPermission != 0 && !maintenance {
 			return fmt.Errorf("the fault %q (type %s) affects every client of the cluster; add --allow-maintenance if you mean it", fault.Name, fault.Type)
 		}
 	}
@@ -144,4 +144,9 @@ func (o *Options) PodFlags() (flags []string, err error) {
 	add(o.Guest.Quota > 0, "--quota="+o.Guest.Quota.String())
 	add(o.Guest.DBSize > 0, "--db-size="+o.Guest.DBSize.String())
 	return flags, err
+}
+
+func rerunExternal(Past) (flags string, advice []string) {
+	return " --endpoints URL,...",
+		[]string{"Add the cluster's TLS and login flags, and any --prefix or --allow-maintenance that the run had."}
 }

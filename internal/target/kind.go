@@ -11,8 +11,12 @@ import (
 	"github.com/etcdbench/etcdbench/history"
 	"github.com/etcdbench/etcdbench/internal/cluster"
 	"github.com/etcdbench/etcdbench/internal/cluster/kind"
+	"github.com/etcdbench/etcdbench/internal/cluster/kind/engine"
+	"github.com/etcdbench/etcdbench/internal/cluster/kind/provision"
+	"github.com/etcdbench/etcdbench/internal/control"
 	"github.com/etcdbench/etcdbench/internal/resultdir"
 	"github.com/etcdbench/etcdbench/internal/run"
+	"github.com/etcdbench/etcdbench/internal/words"
 	"github.com/etcdbench/etcdbench/scenarios"
 )
 
@@ -33,20 +37,20 @@ func (o *Options) explainKindFlags(selected []target) error {
 func prepareKind(ctx context.Context, o *Options, s *scenarios.Scenario) (starter Starter, err error) {
 	makes := o.Given("kind")
 	config := kind.Config{Name: o.KindCluster, Keep: o.Keep, Scenario: s}
-	if faults.Needs(s.Faults)&faults.NeedDisks != 0 {
+	if faults.Specs(s.Faults).Needs().Has(control.CanHoldDisks) {
 		if config.Agent, err = kind.FindAgent(o.KindAgent); err != nil {
 			return Starter{}, err
 		}
 	}
 	if makes {
-		if config.Blueprint, err = kind.ReadBlueprint(o.Kind, o.KindImage); err != nil {
+		if config.Blueprint, err = provision.ReadClusterFile(o.Kind, o.KindImage); err != nil {
 			return Starter{}, err
 		}
 		if err := fitsControlPlanes(s, config.Blueprint.Members()); err != nil {
 			return Starter{}, err
 		}
 	}
-	if config.Engine, err = kind.FindEngine(ctx); err != nil {
+	if config.Engine, err = engine.Find(ctx); err != nil {
 		return Starter{}, err
 	}
 	var observe func(history.Record)
@@ -68,7 +72,7 @@ func prepareKind(ctx context.Context, o *Options, s *scenarios.Scenario) (starte
 				config.LogDir, config.Say, config.Recorder = filepath.Join(dir, resultdir.Logs), say, rec
 				return kind.Start(ctx, config)
 			},
-			StartControlPlane: func(_ context.Context, storage cluster.Storage) (cluster.ControlPlane, error) {
+			StartControlPlane: func(_ context.Context, storage cluster.Storage) (cluster.APIServerSet, error) {
 				return storage.Main.(*kind.Cluster).ControlPlane(), nil
 			},
 		}
@@ -82,4 +86,9 @@ func fitsControlPlanes(s *scenarios.Scenario, count int) error {
 		members[i].Name = "m" + strconv.Itoa(i)
 	}
 	return fitsMembers(s, members, "control planes")
+}
+
+func rerunKind(past Past) (flags string, advice []string) {
+	return " --kind NAME_OR_FILE",
+		[]string{"The cluster had " + words.Count(past.Members, "control plane") + ". Add any --kind-image that the run had."}
 }

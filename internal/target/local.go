@@ -10,6 +10,10 @@ import (
 	"github.com/etcdbench/etcdbench/history"
 	"github.com/etcdbench/etcdbench/internal/cluster"
 	"github.com/etcdbench/etcdbench/internal/cluster/local"
+	"github.com/etcdbench/etcdbench/internal/cluster/local/datadir"
+	"github.com/etcdbench/etcdbench/internal/cluster/local/etcdbin"
+	"github.com/etcdbench/etcdbench/internal/cluster/local/kubeapiserver"
+	"github.com/etcdbench/etcdbench/internal/cluster/local/space"
 	"github.com/etcdbench/etcdbench/internal/cluster/pki"
 	"github.com/etcdbench/etcdbench/internal/resultdir"
 	"github.com/etcdbench/etcdbench/internal/run"
@@ -18,14 +22,14 @@ import (
 
 func prepareLocal(_ context.Context, o *Options, s *scenarios.Scenario) (_ Starter, err error) {
 	if o.Given("etcd") {
-		if err := local.CheckBinary(o.Etcd); err != nil {
+		if err := etcdbin.Check(o.Etcd); err != nil {
 			return Starter{}, err
 		}
 	}
 	// An API server shows both of its clusters the same certificate.
 	var authority *pki.Authority
 	if o.Given("kube-apiserver") {
-		if err := errors.Join(local.CheckControlPlane(s.Cluster), local.CheckAPIServer(o.APIServer)); err != nil {
+		if err := errors.Join(kubeapiserver.CheckSettings(s.Cluster), kubeapiserver.CheckBinary(o.APIServer)); err != nil {
 			return Starter{}, err
 		}
 		if authority, err = pki.New(); err != nil {
@@ -52,25 +56,25 @@ func prepareLocal(_ context.Context, o *Options, s *scenarios.Scenario) (_ Start
 	if err != nil {
 		return Starter{}, err
 	}
-	servers := local.ControlPlaneConfig{Binary: o.APIServer, Scenario: s, Authority: authority}
+	servers := kubeapiserver.Config{Binary: o.APIServer, Scenario: s, Authority: authority}
 	return Starter{Plan: func(dir string, say func(string)) run.Plan {
 		plan := run.Plan{Start: startLocal(mainConfig, dir), StartEvents: startLocal(eventsConfig, filepath.Join(dir, resultdir.Events))}
 		if authority != nil {
-			plan.StartControlPlane = func(ctx context.Context, storage cluster.Storage) (cluster.ControlPlane, error) {
+			plan.StartControlPlane = func(ctx context.Context, storage cluster.Storage) (cluster.APIServerSet, error) {
 				say("starting the API servers, one beside each member")
 				servers.Storage, servers.LogDir = storage, filepath.Join(dir, resultdir.Logs)
-				return local.StartControlPlane(ctx, servers)
+				return kubeapiserver.Start(ctx, servers)
 			}
 		}
 		return plan
-	}}, local.CheckSpace(o.DataDirs, cmp.Or(o.Out, "."), shares...)
+	}}, space.Check(o.DataDirs, cmp.Or(o.Out, "."), shares...)
 }
 
 func (o *Options) localConfig(s *scenarios.Scenario, dataDirs []string, authority *pki.Authority) (local.Config, error) {
 	config := local.Config{
 		Settings: s.Cluster, Faults: s.Faults, DataDirs: dataDirs, Binary: o.Etcd, NextBinary: o.NextEtcd, Authority: authority,
 	}
-	if err := local.CheckDataDirs(dataDirs, s.Cluster.Members); err != nil {
+	if err := datadir.Check(dataDirs, s.Cluster.Members); err != nil {
 		return config, err
 	}
 	return config, errors.Join(local.CheckDisks(config), local.CheckOperations(config))
@@ -81,4 +85,15 @@ func startLocal(config local.Config, dir string) func(context.Context, history.R
 		config.LogDir, config.Recorder = filepath.Join(dir, resultdir.Logs), rec
 		return local.Start(ctx, config)
 	}
+}
+
+func rerunLocal(past Past) (flags string, advice []string) {
+	if past.Target == "binary" {
+		flags, advice = " --etcd PATH", []string{"PATH is a binary of etcd " + past.Version + "."}
+	}
+	advice = append(advice, "If the run had --data-dir, add it to test the same disk.")
+	if past.Upgrades {
+		advice = append(advice, "If it upgraded with --next-etcd, add that too.")
+	}
+	return flags, advice
 }

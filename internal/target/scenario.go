@@ -6,10 +6,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/etcdbench/etcdbench/faults"
 	"github.com/etcdbench/etcdbench/history"
 	"github.com/etcdbench/etcdbench/internal/cluster"
-	"github.com/etcdbench/etcdbench/internal/cluster/local"
+	"github.com/etcdbench/etcdbench/internal/cluster/local/kubeapiserver"
+	"github.com/etcdbench/etcdbench/internal/control"
 	"github.com/etcdbench/etcdbench/scenarios"
 )
 
@@ -56,7 +56,7 @@ func (t target) checkFaults(s *scenarios.Scenario, all []target) error {
 // FaultWithCommands names the first fault that runs shell commands.
 func FaultWithCommands(s *scenarios.Scenario) (name string, found bool) {
 	for _, fault := range s.Faults {
-		if fault.Needs()&faults.NeedCommands != 0 {
+		if fault.Needs()&control.CanRunCommands != 0 {
 			return fault.Name, true
 		}
 	}
@@ -75,7 +75,7 @@ func needsNoAPIServer(s *scenarios.Scenario, runningCluster bool) error {
 	if lines == nil {
 		return nil
 	}
-	remedy := "add --kube-apiserver PATH, or --kind ha; " + local.WhereToGetAPIServer
+	remedy := "add --kube-apiserver PATH, or --kind ha; " + kubeapiserver.WhereToGet
 	if runningCluster {
 		remedy = "give --kube-apiserver PATH in place of --endpoints, since only a cluster that the run starts can have one"
 	}

@@ -84,6 +84,9 @@ type target struct {
 	// check, if set, refuses the settings that it cannot follow. prepare checks all else.
 	check   func(s *scenarios.Scenario, made bool) error
 	prepare func(ctx context.Context, o *Options, s *scenarios.Scenario) (Starter, error)
+	// recorded is the history.Cluster.Target of its runs, and rerun is Rerun for them.
+	recorded string
+	rerun    func(Past) (flags string, advice []string)
 }
 
 const (
@@ -101,6 +104,7 @@ var targets = []target{{
 	refusal:      "--%s is for a running cluster; add --endpoints, or leave it out",
 	can:          local.Target.Can,
 	prepare:      prepareLocal,
+	rerun:        rerunLocal,
 }, {
 	flag: "endpoints", name: "a running cluster (--endpoints)",
 	takes:   append([]string{"prefix", "allow-maintenance", "metrics-urls", "db-size", "disposable", "quota"}, CredentialFlags...),
@@ -108,7 +112,8 @@ var targets = []target{{
 	can:     external.Target.Can,
 	running: true,
 	ignores: regexp.MustCompile(`^(` + ownersChoice + `)$`), ignoredOn: "the running cluster of --endpoints",
-	prepare: prepareExternal,
+	prepare:  prepareExternal,
+	recorded: "external", rerun: rerunExternal,
 }, {
 	flag: "kind-cluster", name: kindName, refusal: kindRefusal,
 	takes:   []string{"kind-agent", "disposable", "quota"},
@@ -123,6 +128,7 @@ var targets = []target{{
 	apiServers: true,
 	ignores:    regexp.MustCompile(`^(etcd|data-dir|cluster\.(members|tls))$`), ignoredOn: "a kind cluster",
 	check: kind.CheckScenario, prepare: prepareKind,
+	recorded: "kind", rerun: rerunKind,
 }}
 
 // selected lists the targets whose flags were given, or else the default.
@@ -209,4 +215,20 @@ func (o *Options) CheckVaried(path string) error {
 		}
 	}
 	return nil
+}
+
+// Past is what a result says of its cluster.
+type Past struct {
+	// Target is as in history.Cluster.
+	Target, Version string
+	Members         int
+	// Upgrades says that a fault may have changed to another etcd.
+	Upgrades bool
+}
+
+// Rerun gives the flags that choose such a cluster again, each after a space, and advice on
+// those that no result holds.
+func Rerun(past Past) (flags string, advice []string) {
+	i := slices.IndexFunc(targets, func(t target) bool { return t.recorded == past.Target })
+	return targets[max(i, 0)].rerun(past)
 }
