@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"github.com/etcdbench/etcdbench/history"
+	"github.com/etcdbench/etcdbench/internal/control"
+	"github.com/etcdbench/etcdbench/internal/inject"
 )
 
 const ms = time.Millisecond
@@ -34,10 +36,10 @@ func acks(times ...time.Duration) (all []exchange) {
 // underLoad plays the specs for 10s, and gives what was done to the members.
 func underLoad(t *testing.T, seed uint64, load []exchange, specs ...Spec) (w *world, actions string) {
 	t.Helper()
-	w = &world{states: map[string]state{}, silenced: map[string]int{}, promises: map[string][]string{}}
+	w = &world{states: map[string]inject.State{}, silenced: map[string]int{}, promises: map[string][]string{}}
 	synctest.Test(t, func(t *testing.T) {
 		w.began = time.Now()
-		plan := Plan{Env: envOf(3), Seed: seed, Answers: NewAnswers(specs)}
+		plan := Plan{Env: envOf(3), Seed: seed, Answers: Specs(specs).Answers()}
 		for i, e := range load {
 			time.AfterFunc(e.at, func() {
 				plan.Answers.Observe(&history.Call{ID: uint64(i), Member: "m2", Request: e.request})
@@ -54,7 +56,7 @@ func underLoad(t *testing.T, seed uint64, load []exchange, specs ...Spec) (w *wo
 }
 
 func TestFaultsFollowEvents(t *testing.T) {
-	source, swap := Selector{"source"}, history.Request{Txn: &history.Txn{Then: []history.Request{put}}}
+	source, swap := inject.Selector{"source"}, history.Request{Txn: &history.Txn{Then: []history.Request{put}}}
 	for name, test := range map[string]struct {
 		load  []exchange
 		specs []Spec
@@ -62,7 +64,7 @@ func TestFaultsFollowEvents(t *testing.T) {
 	}{
 		"the first ack once armed": {
 			acks(500*ms, 1200*ms, 1300*ms),
-			[]Spec{{Type: "kill", After: Ack, Member: source, At: second, For: second}}, "1.2s kill m2, 2.2s restart m2",
+			[]Spec{{Type: "kill", After: inject.Ack, Member: source, At: second, For: second}}, "1.2s kill m2, 2.2s restart m2",
 		},
 		"no answer but an ack": {
 			[]exchange{
@@ -73,18 +75,18 @@ func TestFaultsFollowEvents(t *testing.T) {
 				{5 * second, history.Request{Compact: &history.AtRevision{}}, history.Succeeded, history.Response{}},
 				{6 * second, swap, history.Succeeded, history.Response{Succeeded: true}},
 			},
-			[]Spec{{Type: "kill", After: Ack, For: second}, {Type: "pause", After: Compaction, Member: source, For: 100 * ms}},
+			[]Spec{{Type: "kill", After: inject.Ack, For: second}, {Type: "pause", After: inject.Compaction, Member: source, For: 100 * ms}},
 			"5s pause m2, 5.1s resume m2, 6s kill m0, 7s restart m0",
 		},
 		"rounds never overlap": {
 			acks(1900*ms, 2100*ms, 3*second),
-			[]Spec{{Type: "kill", After: Ack, For: second, Every: 2 * second}}, "1.9s kill m0, 2.9s restart m0, 3s kill m0, 4s restart m0",
+			[]Spec{{Type: "kill", After: inject.Ack, For: second, Every: 2 * second}}, "1.9s kill m0, 2.9s restart m0, 3s kill m0, 4s restart m0",
 		},
-		"a wait": {nil, []Spec{{Type: "kill", After: Ack, At: second, Wait: second, For: second}}, "2s kill m0, 3s restart m0"},
+		"a wait": {nil, []Spec{{Type: "kill", After: inject.Ack, At: second, Wait: second, For: second}}, "2s kill m0, 3s restart m0"},
 		"a start at the moment of arming, and an end": {
 			nil,
 			[]Spec{
-				{Type: "external", Name: "first", Member: Selector{"m1"}, At: second, For: 2 * second},
+				{Type: "external", Name: "first", Member: inject.Selector{"m1"}, At: second, For: 2 * second},
 				{Type: "pause", After: "first", Member: source, At: second, For: second},
 				{Type: "kill", After: "first.end", For: second},
 			},
@@ -99,7 +101,7 @@ func TestFaultsFollowEvents(t *testing.T) {
 }
 
 func TestEventThatNeverComesFailsTheFault(t *testing.T) {
-	w, actions := underLoad(t, 1, acks(second), Spec{Type: "kill", After: Ack, At: 2 * second})
+	w, actions := underLoad(t, 1, acks(second), Spec{Type: "kill", After: inject.Ack, At: 2 * second})
 	if actions != "" || w.stages() != "10s failed" || !strings.Contains(w.records[0].Detail, "before the ack") {
 		t.Errorf("did %q, and recorded %+v", actions, w.records)
 	}
@@ -107,7 +109,7 @@ func TestEventThatNeverComesFailsTheFault(t *testing.T) {
 
 func TestDelayFollowsTheSeed(t *testing.T) {
 	start := func(seed uint64) time.Duration {
-		w, _ := underLoad(t, seed, acks(second), Spec{Type: "kill", After: Ack, Within: 50 * ms})
+		w, _ := underLoad(t, seed, acks(second), Spec{Type: "kill", After: inject.Ack, Within: 50 * ms})
 		if cause := *w.records[0].After; cause != (history.Cause{Event: "ack", Time: second, Member: "m2"}) {
 			t.Errorf("the cause is %+v", cause)
 		}
@@ -126,11 +128,11 @@ func TestInvalidEvents(t *testing.T) {
 		"(kill after a after b after kill": {After: "a"},
 		"(kill after kill)":                {After: "kill"},
 		`give that fault a "for"`:          {After: "endless.end"},
-		"both an event and a fault":        {After: raftSnapshot},
+		"both an event and a fault":        {After: inject.RaftSnapshot},
 		`has "within"`:                     {Within: second},
 		`has "wait"`:                       {Wait: second},
-		"source of an event":               {Member: Selector{"source"}},
-		"until the run ends":               {After: Ack, At: 9 * second, Wait: second},
+		"source of an event":               {Member: inject.Selector{"source"}},
+		"until the run ends":               {After: inject.Ack, At: 9 * second, Wait: second},
 	} {
 		with := env
 		spec.Type = "kill"
@@ -149,12 +151,14 @@ type cutLinks struct {
 
 type oneCut struct {
 	*cutLinks
-	links []Link
+	links []control.Link
 }
 
-func (c *cutLinks) Hinder(links []Link, _ Hindrance) (Hindered, error) { return oneCut{c, links}, nil }
-func (oneCut) Traffic() Traffic                                        { return Traffic{Held: 1} }
-func (c oneCut) Lift()                                                 { c.healed = append(c.healed, fmt.Sprint(c.Now(), " ", drawn(c.links))) }
+func (c *cutLinks) Hinder(links []control.Link, _ control.LinkRule) (control.ActiveLinkRule, error) {
+	return oneCut{c, links}, nil
+}
+func (oneCut) Traffic() control.LinkTally { return control.LinkTally{Held: 1} }
+func (c oneCut) Lift()                    { c.healed = append(c.healed, fmt.Sprint(c.Now(), " ", drawn(c.links))) }
 
 func TestLinksHealOneAtATime(t *testing.T) {
 	orders := map[string]bool{}

@@ -7,6 +7,9 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/etcdbench/etcdbench/internal/control"
+	"github.com/etcdbench/etcdbench/internal/inject"
 )
 
 // archive is a cluster whose snapshots hold 10 keys, and the clients that count them.
@@ -17,9 +20,9 @@ type archive struct {
 	file      *os.File
 }
 
-func (a *archive) Snapshot(context.Context, string) (_ *Snapshot, err error) {
+func (a *archive) Snapshot(context.Context, string) (_ *control.Snapshot, err error) {
 	a.file, err = os.Open(os.DevNull)
-	return &Snapshot{File: a.file, Revision: 5, Keys: 10}, err
+	return &control.Snapshot{File: a.file, Revision: 5, Keys: 10}, err
 }
 
 func (a *archive) Revision(context.Context) (int64, error) { return 5, nil }
@@ -34,13 +37,13 @@ func TestSnapshotIsVerifiedAndNotKept(t *testing.T) {
 		"holds 10 keys at revision 5, where the cluster has 11": {counted: 11},
 		"10 keys, not verified":                                 {compacted: true},
 	} {
-		at := site{spec: &Spec{Type: "snapshot"}, members: []string{"m0"}}
-		e, err := new(snapshot).inject(t.Context(), &target{cluster: a, clients: a, rec: a}, at)
+		at := inject.Round{Fault: &inject.Fault{Name: "snapshot"}, Placement: inject.Placement{Members: []string{"m0"}}}
+		e, err := new(snapshot).inject(t.Context(), &target{Target: &inject.Target{Cluster: a}, clients: a, rec: a}, at)
 		if err != nil {
-			e.evidence = err.Error()
+			e.Evidence = err.Error()
 		}
-		if !strings.Contains(e.evidence, want) || (err != nil) != (a.counted == 11) || (len(a.notices) > 0) != a.compacted {
-			t.Errorf("want %q, got %q with the error %v and the notices %v", want, e.evidence, err, a.notices)
+		if !strings.Contains(e.Evidence, want) || (err != nil) != (a.counted == 11) || (len(a.notices) > 0) != a.compacted {
+			t.Errorf("want %q, got %q with the error %v and the notices %v", want, e.Evidence, err, a.notices)
 		}
 		if !errors.Is(a.file.Close(), os.ErrClosed) {
 			t.Errorf("%s: the file was left open", want)

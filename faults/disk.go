@@ -5,20 +5,17 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/etcdbench/etcdbench/history"
+	"github.com/etcdbench/etcdbench/internal/control"
+	"github.com/etcdbench/etcdbench/internal/inject"
+	"github.com/etcdbench/etcdbench/internal/sleep"
+	"github.com/etcdbench/etcdbench/internal/words"
+	"github.com/etcdbench/etcdbench/units"
 )
-
-// diskTypes lists the faults of disks.
-var diskTypes = []Type{slowDiskType, stallDiskType, diskErrorType, diskFullType, powerLossType}
-
-// DiskRules gives the rules that the faults will apply, so that a cluster can prepare for no more.
-func (specs Specs) DiskRules() (rules []DiskRule) {
-	for _, spec := range specs {
-		if s, has := spec.settings().(interface{ rule() DiskRule }); has {
-			rules = append(rules, s.rule())
-		}
-	}
-	return rules
-}
 
 // diskFiles is the setting files.
 type diskFiles string
@@ -29,8 +26,8 @@ const (
 	allFiles diskFiles = "all"
 )
 
-func (f diskFiles) rule() DiskRule {
-	return DiskRule{WAL: f != dbFiles, DB: f != walFiles}
+func (f diskFiles) rule() control.DiskRule {
+	return control.DiskRule{WAL: f != dbFiles, DB: f != walFiles}
 }
 
 const syncsNeed = "to sync, a member must run, be sent writes, and not have unsafe-no-fsync"
@@ -40,13 +37,13 @@ var errNoDisks = errors.New("this cluster's disks are out of reach")
 // impaired is one rule on each member of a round.
 type impaired struct {
 	members []string
-	each    []Impairment
+	each    []control.ActiveDiskRule
 }
 
 // impair returns what it has done even with an error, to be lifted.
-func impair(t *target, members []string, rule DiskRule) (*impaired, error) {
+func impair(t *target, members []string, rule control.DiskRule) (*impaired, error) {
 	done := &impaired{}
-	disks, ok := t.cluster.(Disks)
+	disks, ok := t.Cluster.(control.Disks)
 	if !ok {
 		return done, errNoDisks
 	}
@@ -55,18 +52,19 @@ func impair(t *target, members []string, rule DiskRule) (*impaired, error) {
 		if err != nil {
 			return done, fmt.Errorf("%s: %w", member, err)
 		}
-		done.members, done.each = append(done.members, member), append(done.each, one)
+		done.members = append(done.members, member)
+		done.each = append(done.each, one)
 	}
 	return done, nil
 }
 
 func (d *impaired) lift(context.Context) error {
-	return together(d.members, func(i int, _ string) error { return d.each[i].Lift() })
+	return inject.ForEach(d.members, func(i int, _ string) error { return d.each[i].Lift() })
 }
 
 // effect is confirmed once the rule has met a sync or hit a call on every member,
 // and describe accepts each tally.
-func (d *impaired) effect(describe func(i int, tally DiskTally) (string, error)) effect {
+func (d *impaired) effect(describe func(i int, tally control.DiskTally) (string, error)) inject.Effect {
 	look := func() (string, error) {
 		var evidence []string
 		for i, member := range d.members {
@@ -82,20 +80,288 @@ func (d *impaired) effect(describe func(i int, tally DiskTally) (string, error))
 		}
 		return strings.Join(evidence, "; "), nil
 	}
-	return effect{bite: awaiting(look), lingers: true, totals: look, undo: d.lift}
+	return inject.Effect{Confirm: inject.Poll(look), Lingers: true, Totals: look, Undo: d.lift}
 }
 
 // heldWrites is the end of a sentence of evidence, which may be empty.
-func heldWrites(t DiskTally) string {
+func heldWrites(t control.DiskTally) string {
 	if t.Writes == 0 {
 		return ""
 	}
-	return " and " + countOf(t.Writes, "write")
+	return " and " + words.Count(t.Writes, "write")
 }
 
-func countOf[N int | int64](n N, noun string) string {
-	if n == 1 {
-		return "1 " + noun
+var stallDiskType = Type{
+	Name:     "stall-disk",
+	Doc:      "Holds the member's syncs until the fault ends, as a hung volume does.",
+	Traits:   Traits{HangsMember: true, HoldsSyncs: true},
+	Defaults: func() Settings { return &stallDisk{Files: allFiles} },
+}
+
+type stallDisk struct {
+	alwaysValid
+	Files  diskFiles `yaml:"files" enum:"wal,db,all" doc:"The files that it hits: the WAL, the database with its snapshots, or both."`
+	Writes bool      `yaml:"writes" doc:"Holds each write call on those files too, and not only their syncs."`
+}
+
+func (s *stallDisk) profile() profile {
+	return profile{needs: control.CanHoldDisks, diskRule: new(s.rule())}
+}
+
+func (s *stallDisk) rule() control.DiskRule {
+	rule := s.Files.rule()
+	rule.Stall = true
+	rule.Writes = s.Writes
+	return rule
+}
+
+func (s *stallDisk) inject(_ context.Context, t *target, at inject.Round) (inject.Effect, error) {
+	stalled, err := impair(t, at.Members, s.rule())
+	return stalled.effect(func(_ int, tally control.DiskTally) (string, error) {
+		return "held " + words.Count(tally.Hit-tally.Writes, "sync") + heldWrites(tally), nil
+	}), err
+}
+
+var diskErrorType = Type{
+	Name:     "disk-error",
+	Doc:      "Fails the member's syncs with EIO. etcd exits on that, and is started again afterwards.",
+	Defaults: func() Settings { return &diskError{Files: allFiles} },
+}
+
+type diskError struct {
+	alwaysValid
+	Files diskFiles `yaml:"files" enum:"wal,db,all" doc:"The files that it hits: the WAL, the database with its snapshots, or both."`
+}
+
+func (s *diskError) profile() profile {
+	return profile{needs: control.CanHoldDisks | control.CanFailDisks, diskRule: new(s.rule())}
+}
+
+func (s *diskError) rule() control.DiskRule { return s.Files.failing(syscall.EIO) }
+
+func (s *diskError) inject(_ context.Context, t *target, at inject.Round) (inject.Effect, error) {
+	return failCalls(t, at.Members, s.rule())
+}
+
+var diskFullType = Type{
+	Name:     "disk-full",
+	Doc:      "Fails the member's syncs and database writes with ENOSPC. etcd exits on that, and is started again afterwards.",
+	Defaults: func() Settings { return &diskFull{Files: allFiles} },
+}
+
+type diskFull diskError
+
+func (s *diskFull) profile() profile {
+	return profile{needs: control.CanHoldDisks | control.CanFailDisks, diskRule: new(s.rule())}
+}
+
+func (s *diskFull) rule() control.DiskRule { return s.Files.failing(syscall.ENOSPC) }
+
+func (s *diskFull) inject(_ context.Context, t *target, at inject.Round) (inject.Effect, error) {
+	return failCalls(t, at.Members, s.rule())
+}
+
+func (f diskFiles) failing(errno syscall.Errno) control.DiskRule {
+	rule := f.rule()
+	rule.Errno = errno
+	return rule
+}
+
+// failCalls takes one member's failed call for enough. Once that member has
+// exited, the others may have no majority left, and so nothing to write.
+func failCalls(t *target, members []string, rule control.DiskRule) (inject.Effect, error) {
+	failing, err := impair(t, members, rule)
+	look := func() (evidence string, err error) {
+		for i, member := range failing.members {
+			if hit := failing.each[i].Tally().Hit; hit > 0 {
+				evidence += fmt.Sprintf("; %s: failed %s with %q", member, words.Count(hit, "call"), rule.Errno.Error())
+			}
+		}
+		if evidence == "" {
+			return "", fmt.Errorf("no member synced any of those files; %s", syncsNeed)
+		}
+		return evidence[len("; "):], nil
 	}
-	return fmt.Sprintf("%d %ss", n, noun)
+	return inject.Effect{Confirm: inject.Poll(look), Totals: look, Undo: failing.lift}, err
+}
+
+var powerLossType = Type{
+	Name:     "power-loss",
+	Doc:      "Kills the member and discards what it had not synced. Starts it again on what is left afterwards.",
+	Defaults: func() Settings { return &powerLoss{} },
+}
+
+// brownout is how long the disk is dead before the process is. A member that
+// answers ahead of its syncs gets the time to do so, and is then found out.
+const brownout = 50 * time.Millisecond
+
+type powerLoss struct{ alwaysValid }
+
+func (s *powerLoss) profile() profile {
+	return profile{needs: control.CanKill | control.CanHoldDisks | control.CanDropUnsynced, diskRule: new(s.rule())}
+}
+
+func (*powerLoss) rule() control.DiskRule { return control.DiskRule{WAL: true, DB: true, Stall: true} }
+
+func (s *powerLoss) inject(ctx context.Context, t *target, at inject.Round) (e inject.Effect, err error) {
+	disks, ok := t.Cluster.(control.Disks)
+	if !ok {
+		return inject.Effect{}, errNoDisks
+	}
+	dead, err := impair(t, at.Members, s.rule())
+	defer func() { err = errors.Join(err, dead.lift(ctx)) }()
+	if err != nil {
+		return inject.Effect{}, err
+	}
+	sleep.For(ctx, brownout)
+	if e, err = t.Hold(ctx, at.Members, inject.Killed); err != nil {
+		return e, err
+	}
+	dropped := make([]string, len(at.Members))
+	err = inject.ForEach(at.Members, func(i int, member string) error {
+		bytes, err := disks.DropUnsynced(member)
+		dropped[i] = fmt.Sprintf("%s: discarded %s", member, words.Count(bytes, "unsynced byte"))
+		return err
+	})
+	e.Evidence += "; " + strings.Join(dropped, "; ")
+	return e, err
+}
+
+var slowDiskType = Type{
+	Name:     "slow-disk",
+	Doc:      "Makes the member's syncs wait, for a latency or to keep to a volume's limits. The real disk's time comes on top.",
+	Traits:   Traits{HoldsSyncs: true},
+	Defaults: func() Settings { return &slowDisk{Files: allFiles} },
+}
+
+type slowDisk struct {
+	Latency   time.Duration   `yaml:"latency" max:"1h" doc:"Added to each sync."`
+	Jitter    time.Duration   `yaml:"jitter" doc:"Each sync's latency is drawn evenly from this much below to this much above."`
+	Bandwidth units.Bandwidth `yaml:"bandwidth" zero:"off" min:"1kB/s" doc:"The most that each member may flush, such as 125MiB/s, or off."`
+	IOPS      int             `yaml:"iops" min:"0" doc:"The most write operations a second for each member, or 0 for no limit."`
+	Files     diskFiles       `yaml:"files" enum:"wal,db,all" doc:"The files that it hits: the WAL, the database with its snapshots, or both."`
+	Writes    bool            `yaml:"writes" doc:"Holds each write call on those files too, and not only their syncs."`
+}
+
+func (s *slowDisk) profile() profile {
+	return profile{needs: control.CanHoldDisks, diskRule: new(s.rule())}
+}
+
+func (s *slowDisk) limited() bool { return s.Bandwidth > 0 || s.IOPS > 0 }
+
+func (s *slowDisk) rule() control.DiskRule {
+	rule := s.Files.rule()
+	rule.Latency, rule.Jitter = s.Latency, s.Jitter
+	rule.Bandwidth, rule.IOPS = float64(s.Bandwidth), float64(s.IOPS)
+	rule.Writes = s.Writes
+	return rule
+}
+
+func (s *slowDisk) validate(_ Spec, _ Env, report reporter) {
+	switch {
+	case s.Latency == 0 && !s.limited():
+		report("latency", "would slow nothing; set latency, such as latency: 15ms, or bandwidth or iops")
+	case s.Latency == 0 && s.Writes:
+		report("writes", "holds writes for no time; set latency, such as latency: 15ms, or leave writes out")
+	case s.Jitter > s.Latency:
+		report("jitter", fmt.Sprintf("has a jitter of %v around a latency of %v; make the latency at least as long", s.Jitter, s.Latency))
+	}
+}
+
+func (s *slowDisk) inject(_ context.Context, t *target, at inject.Round) (inject.Effect, error) {
+	slowed, err := impair(t, at.Members, s.rule())
+	if err != nil {
+		return inject.Effect{Undo: slowed.lift}, err
+	}
+	witnesses := make([]fsyncWitness, len(at.Members))
+	ctx, dismiss := context.WithCancel(context.Background())
+	var watching sync.WaitGroup
+	if source, has := t.Cluster.(control.Metrics); has && s.rule().WAL {
+		for i, member := range at.Members {
+			watching.Go(func() { witnesses[i].watch(ctx, source, member, slowed.each[i]) })
+		}
+	}
+	e := slowed.effect(func(i int, tally control.DiskTally) (string, error) {
+		seen, err := s.describe(tally)
+		if err != nil {
+			return "", err
+		}
+		agreed, err := witnesses[i].testimony()
+		return seen + agreed, err
+	})
+	e.Undo = func(ctx context.Context) error {
+		dismiss()
+		defer watching.Wait()
+		return slowed.lift(ctx)
+	}
+	return e, nil
+}
+
+func (s *slowDisk) describe(tally control.DiskTally) (string, error) {
+	flushed := fmt.Sprintf("flushed %s in %s", words.Count(tally.Bytes, "byte"), words.Count(tally.Operations, "operation"))
+	if tally.Hit == 0 {
+		return "", fmt.Errorf("%s and never reached the limit; raise the load, or add the volume's latency", flushed)
+	}
+	seen := "held " + words.Number(float64(tally.Hit-tally.Writes), 3) + " of " + words.Count(tally.Syncs, "sync") + heldWrites(tally)
+	if tally.Held > 0 {
+		seen += fmt.Sprintf(" for %s in all", tally.Held.Round(100*time.Microsecond))
+	}
+	if s.limited() {
+		seen += ", " + flushed
+	}
+	return seen, nil
+}
+
+// witnessPoll keeps the witness's scrapes few, since each costs the member time.
+const witnessPoll = 500 * time.Millisecond
+
+// An fsyncWitness checks held WAL syncs against etcd's own histogram. It has
+// nothing to say of a member that does not answer, or of a very short round.
+type fsyncWitness struct {
+	mu   sync.Mutex
+	seen string
+	err  error
+}
+
+// watch returns once it has compared the two, or ctx has ended.
+func (w *fsyncWitness) watch(ctx context.Context, source control.Metrics, member string, rule control.ActiveDiskRule) {
+	var (
+		first     *history.Metrics
+		heldFirst time.Duration
+	)
+	for live := true; live; live = sleep.For(ctx, witnessPoll) {
+		tally := rule.Tally()
+		now, err := source.Metrics(ctx, member)
+		if err != nil || now.WALFsync == nil || now.ProcessStart == nil {
+			continue
+		}
+		if first == nil || *first.ProcessStart != *now.ProcessStart || now.WALFsync.Count < first.WALFsync.Count {
+			first, heldFirst = now, rule.Tally().WALHeld
+			continue
+		}
+		// etcd may not have timed the last of the held syncs yet.
+		if held := tally.WALHeld - heldFirst - tally.Longest; held > 0 {
+			w.compare(held, first.WALFsync, now.WALFsync)
+			return
+		}
+	}
+}
+
+func (w *fsyncWitness) compare(held time.Duration, before, after *history.Histogram) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	timed := time.Duration((after.Sum - before.Sum) * float64(time.Second))
+	if after.Count == before.Count || timed < held {
+		w.err = fmt.Errorf("had its WAL syncs held for %s or more, but its own histogram shows only %s", held, timed)
+		return
+	}
+	mean := timed / time.Duration(after.Count-before.Count)
+	w.seen = fmt.Sprintf(", and etcd timed a sample of its WAL syncs at %s each", mean.Round(100*time.Microsecond))
+}
+
+// testimony gives the end of a sentence of evidence, which may be empty.
+func (w *fsyncWitness) testimony() (string, error) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.seen, w.err
 }

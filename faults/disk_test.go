@@ -10,13 +10,15 @@ import (
 	"time"
 
 	"github.com/etcdbench/etcdbench/history"
+	"github.com/etcdbench/etcdbench/internal/control"
+	"github.com/etcdbench/etcdbench/internal/inject"
 )
 
 // drives is a world whose disks all report one tally, and whose members all give
 // one histogram. Both are functions of the time.
 type drives struct {
 	*world
-	tally   func(time.Duration) DiskTally
+	tally   func(time.Duration) control.DiskTally
 	timed   func(time.Duration) time.Duration
 	dropErr error
 
@@ -30,14 +32,17 @@ func (d *drives) count(change int) {
 	d.rules += change
 }
 
-func (d *drives) Impair(string, DiskRule) (Impairment, error) { d.count(1); return d, nil }
-func (d *drives) Lift() error                                 { d.count(-1); return nil }
-func (d *drives) Tally() DiskTally                            { return d.tally(d.Now()) }
+func (d *drives) Impair(string, control.DiskRule) (control.ActiveDiskRule, error) {
+	d.count(1)
+	return d, nil
+}
+func (d *drives) Lift() error              { d.count(-1); return nil }
+func (d *drives) Tally() control.DiskTally { return d.tally(d.Now()) }
 
 func (d *drives) DropUnsynced(member string) (int64, error) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if d.states[member] != killed {
+	if d.states[member] != inject.Killed {
 		return 0, errors.New("it runs")
 	}
 	return 4096, d.dropErr
@@ -53,10 +58,10 @@ func (d *drives) Metrics(context.Context, string) (*history.Metrics, error) {
 
 func TestDiskRoundsNeedEvidence(t *testing.T) {
 	const ms = time.Millisecond
-	nothing := func(time.Duration) DiskTally { return DiskTally{} }
-	unheld := func(time.Duration) DiskTally { return DiskTally{Syncs: 9, Bytes: 8192, Operations: 2} }
-	held := func(now time.Duration) DiskTally {
-		return DiskTally{Syncs: 9, Hit: 9, Held: now / 2, WALHeld: now / 2, Longest: 25 * ms}
+	nothing := func(time.Duration) control.DiskTally { return control.DiskTally{} }
+	unheld := func(time.Duration) control.DiskTally { return control.DiskTally{Syncs: 9, Bytes: 8192, Operations: 2} }
+	held := func(now time.Duration) control.DiskTally {
+		return control.DiskTally{Syncs: 9, Hit: 9, Held: now / 2, WALHeld: now / 2, Longest: 25 * ms}
 	}
 	for name, c := range map[string]struct {
 		settings Settings
@@ -74,13 +79,13 @@ func TestDiskRoundsNeedEvidence(t *testing.T) {
 		"broken":          {&diskError{}, &drives{tally: held}, false, "input/output error"},
 		"full":            {&diskFull{}, &drives{tally: held}, false, "no space left"},
 		"full and idle":   {&diskFull{}, &drives{tally: nothing}, true, "no member synced"},
-		"unpowered":       {&powerLoss{}, &drives{}, false, "m0: discarded 4096 unsynced bytes"},
+		"unpowered":       {&powerLoss{}, &drives{}, false, "m0: discarded 4,096 unsynced bytes"},
 		"only killed":     {&powerLoss{}, &drives{dropErr: errors.New("lost track")}, true, "lost track"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				d := c.drives
-				d.world = &world{began: time.Now(), states: map[string]state{}, silenced: map[string]int{}, promises: map[string][]string{}}
+				d.world = &world{began: time.Now(), states: map[string]inject.State{}, silenced: map[string]int{}, promises: map[string][]string{}}
 				ctx, cancel := context.WithTimeout(t.Context(), 5*time.Second)
 				defer cancel()
 				plan := Plan{Env: Env{Duration: 5 * time.Second, Members: []string{"m0", "m1", "m2"}}}
@@ -94,7 +99,7 @@ func TestDiskRoundsNeedEvidence(t *testing.T) {
 				if failed != c.failed || !strings.Contains(details, c.detail) {
 					t.Errorf("failed: %v, want %v and %q in:\n%s", failed, c.failed, c.detail, details)
 				}
-				if d.rules != 0 || d.states["m0"] != running || len(d.lies) > 0 {
+				if d.rules != 0 || d.states["m0"] != inject.Running || len(d.lies) > 0 {
 					t.Errorf("%d rules are left, m0 is in state %v, and it broke %q", d.rules, d.states["m0"], d.lies)
 				}
 			})

@@ -11,6 +11,8 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/etcdbench/etcdbench/internal/control"
+	"github.com/etcdbench/etcdbench/internal/inject"
 	"github.com/etcdbench/etcdbench/internal/sleep"
 )
 
@@ -25,40 +27,40 @@ var externalType = Type{
 const confirmInterval = 250 * time.Millisecond
 
 type external struct {
+	alwaysValid
 	Start   string        `yaml:"start" doc:"A command that starts the fault, and then exits with 0."`
 	Confirm string        `yaml:"confirm" doc:"A command that exits with 0 once the fault has bitten. It is tried until the fault ends."`
 	Stop    string        `yaml:"stop" doc:"A command that undoes the fault. It runs even if start failed."`
 	Timeout time.Duration `yaml:"timeout" min:"100ms" max:"1h" doc:"How long a command may take."`
 }
 
-func (s *external) needs() Need {
-	if s.Start+s.Confirm+s.Stop == "" {
-		return 0
+func (s *external) profile() profile {
+	p := profile{timing: inject.Timing{Timeout: s.Timeout}, member: inject.Selector{inject.Nobody}}
+	if s.Start+s.Confirm+s.Stop != "" {
+		p.needs = control.CanRunCommands
 	}
-	return NeedCommands
+	return p
 }
 
-func (*external) defaultMember() Selector { return Selector{wordNobody} }
-func (s *external) limit() time.Duration  { return s.Timeout }
-
-func (s *external) inject(ctx context.Context, _ *target, at site) (effect, error) {
-	e := effect{evidence: "it only marks a window", undo: func(context.Context) error { return nil }}
+func (s *external) inject(ctx context.Context, _ *target, at inject.Round) (inject.Effect, error) {
+	e := inject.Effect{Evidence: "it only marks a window", Undo: func(context.Context) error { return nil }}
 	if s.Stop != "" {
-		e.undo = func(ctx context.Context) error { return runCommand(ctx, "stop", s.Stop, at) }
+		e.Undo = func(ctx context.Context) error { return runCommand(ctx, "stop", s.Stop, at) }
 	}
 	if s.Confirm != "" {
-		e.bite = func(round context.Context) (string, error) { return s.confirm(round, at) }
+		e.Confirm = func(round context.Context) (string, error) { return s.confirm(round, at) }
 	}
 	if s.Start == "" {
 		return e, nil
 	}
-	e.evidence, e.gradual = "the start command exited with 0; there is no confirm command", true
+	e.Evidence = "the start command exited with 0; there is no confirm command"
+	e.Gradual = true
 	return e, runCommand(ctx, "start", s.Start, at)
 }
 
 // confirm lets a try that is under way at the round's end go on for a moment, so that
 // a short round is not failed by its own end.
-func (s *external) confirm(round context.Context, at site) (string, error) {
+func (s *external) confirm(round context.Context, at inject.Round) (string, error) {
 	late, giveUp := context.WithCancel(context.Background())
 	defer giveUp()
 	defer context.AfterFunc(round, func() {
@@ -79,7 +81,7 @@ func (s *external) confirm(round context.Context, at site) (string, error) {
 }
 
 // runCommand runs a line with sh. What it puts in the background is left to run.
-func runCommand(ctx context.Context, name, line string, at site) error {
+func runCommand(ctx context.Context, name, line string, at inject.Round) error {
 	// Unlike a pipe, a file does not keep us waiting for a background process.
 	stderr, err := os.CreateTemp("", "etcdbench-command-")
 	if err != nil {
@@ -91,7 +93,7 @@ func runCommand(ctx context.Context, name, line string, at site) error {
 	}
 	cmd := exec.CommandContext(ctx, "sh", "-c", line)
 	cmd.Stderr = stderr
-	cmd.Env = append(os.Environ(), "ETCDBENCH_FAULT="+at.spec.name(), "ETCDBENCH_MEMBERS="+strings.Join(at.members, " "))
+	cmd.Env = append(os.Environ(), "ETCDBENCH_FAULT="+at.Fault.Name, "ETCDBENCH_MEMBERS="+strings.Join(at.Members, " "))
 	// A group of its own keeps Ctrl-C from a stop command, and lets a timeout end all
 	// that the command started.
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}

@@ -12,6 +12,8 @@ import (
 	"time"
 
 	"github.com/etcdbench/etcdbench/history"
+	"github.com/etcdbench/etcdbench/internal/control"
+	"github.com/etcdbench/etcdbench/internal/inject"
 )
 
 // workshop is a cluster that notes what an operator does to it. m0 leads at first.
@@ -65,18 +67,18 @@ func (w *workshop) MoveLeader(_ context.Context, _, to string) (string, error) {
 	return "", w.do("lead", to)
 }
 
-func (w *workshop) Kill(_ context.Context, m string) (string, error)      { return "", w.do("kill", m) }
-func (w *workshop) Pause(_ context.Context, m string) (string, error)     { return "", w.do("pause", m) }
-func (w *workshop) Shutdown(_ context.Context, m string) (string, error)  { return "", w.do("stop", m) }
-func (w *workshop) Restart(_ context.Context, m string) error             { return w.do("start", m) }
-func (w *workshop) Resume(_ context.Context, m string) error              { return w.do("resume", m) }
-func (w *workshop) AwaitServing(_ context.Context, m string) error        { return w.do("await", m) }
-func (w *workshop) AwaitQuorumWithout(_ context.Context, m string) error  { return w.do("spare", m) }
-func (w *workshop) RemoveMember(_ context.Context, m string) error        { return w.do("remove", m) }
-func (w *workshop) AddLearner(_ context.Context, m string) error          { return w.do("add", m) }
-func (w *workshop) Promote(_ context.Context, m string) error             { return w.do("promote", m) }
-func (w *workshop) BeginChange(context.Context, Change) (string, error)   { return "", nil }
-func (w *workshop) ConfirmChange(context.Context, Change) (string, error) { return "", nil }
+func (w *workshop) Kill(_ context.Context, m string) (string, error)              { return "", w.do("kill", m) }
+func (w *workshop) Pause(_ context.Context, m string) (string, error)             { return "", w.do("pause", m) }
+func (w *workshop) Shutdown(_ context.Context, m string) (string, error)          { return "", w.do("stop", m) }
+func (w *workshop) Restart(_ context.Context, m string) error                     { return w.do("start", m) }
+func (w *workshop) Resume(_ context.Context, m string) error                      { return w.do("resume", m) }
+func (w *workshop) AwaitServing(_ context.Context, m string) error                { return w.do("await", m) }
+func (w *workshop) AwaitQuorumWithout(_ context.Context, m string) error          { return w.do("spare", m) }
+func (w *workshop) RemoveMember(_ context.Context, m string) error                { return w.do("remove", m) }
+func (w *workshop) AddLearner(_ context.Context, m string) error                  { return w.do("add", m) }
+func (w *workshop) Promote(_ context.Context, m string) error                     { return w.do("promote", m) }
+func (w *workshop) BeginChange(context.Context, control.Change) (string, error)   { return "", nil }
+func (w *workshop) ConfirmChange(context.Context, control.Change) (string, error) { return "", nil }
 func (w *workshop) Issue(m string, expired bool) (string, error) {
 	return "2", w.do(fmt.Sprint("issue expired=", expired), m)
 }
@@ -93,13 +95,13 @@ func (w *workshop) AwaitCatchUp(_ context.Context, m string) (uint64, error) {
 	return 9, w.do("catch-up", m)
 }
 
-func (w *workshop) ChangeMember(m string, _ Change) (func(), error) {
+func (w *workshop) ChangeMember(m string, _ control.Change) (func(), error) {
 	return func() { _ = w.do("revert", m) }, w.do("change", m)
 }
 
 func TestOperatorsSteps(t *testing.T) {
-	upgrade := Spec{Type: "rolling-restart", Settings: &rollingRestart{Etcd: NextEtcd, Restart: defaultRestart}}
-	replacement := Spec{Type: "replace-member", Member: Selector{"m0"}}
+	upgrade := Spec{Type: "rolling-restart", Settings: &rollingRestart{Etcd: control.NextEtcd, Restart: defaultRestart}}
+	replacement := Spec{Type: "replace-member", Member: inject.Selector{"m0"}}
 	for name, test := range map[string]struct {
 		specs          []Spec
 		broken         string
@@ -133,11 +135,11 @@ func TestOperatorsSteps(t *testing.T) {
 			specs: []Spec{{Type: "add-member"}, on("pause", "m3", 1, 1)}, broken: "add m3", steps: "add m3", failure: "m3: it was not added",
 		},
 		"a certificate that is not shown fails the round": {
-			specs: []Spec{{Type: "rotate-certs", Member: Selector{"m2"}}},
+			specs: []Spec{{Type: "rotate-certs", Member: inject.Selector{"m2"}}},
 			steps: "issue expired=false m2", failure: "shows the serial 1, and the new certificate has 2",
 		},
 		"an expiry that refuses nobody fails the round, and is renewed": {
-			specs: []Spec{{Type: "expire-certs", Member: Selector{"m1"}, For: second}},
+			specs: []Spec{{Type: "expire-certs", Member: inject.Selector{"m1"}, For: second}},
 			steps: "issue expired=true m1, issue expired=false m1", failure: "took no effect",
 		},
 	} {
@@ -172,19 +174,19 @@ func TestImpossibleOperationsAreRefused(t *testing.T) {
 		{2, []Spec{{Type: "replace-member"}}, "none to spare"},
 		{3, []Spec{{Type: "add-member", Settings: &addMember{Count: 5}}}, "to 8 members"},
 		{3, []Spec{{Type: "add-member", Every: second}}, "to 13 members"},
-		{3, []Spec{{Type: "add-member", Member: Selector{"m0"}}}, "names its new members itself"},
+		{3, []Spec{{Type: "add-member", Member: inject.Selector{"m0"}}}, "names its new members itself"},
 		{3, []Spec{{Type: "add-member", At: second}, on("kill", "m3", 1, 1)}, "has not added m3"},
 		{3, []Spec{{Type: "add-member"}, on("kill", "m4", 1, 1)}, `unknown member "m4"`},
 		{3, []Spec{{Type: "rotate-certs"}}, "set cluster.tls"},
 		{3, []Spec{{Type: "expire-certs"}}, "set cluster.tls"},
-		{3, []Spec{{Type: "corrupt", Settings: &corrupt{File: walFiles, How: Alter}}}, "only the database has"},
-		{3, []Spec{{Type: "swap-data", Member: Selector{"all"}}}, "leaves no other member"},
-		{3, []Spec{{Type: "swap-data", Settings: &swapData{From: Selector{"majority"}}}}, "several members"},
-		{3, []Spec{{Type: "swap-data", Member: Selector{"m1"}, Settings: &swapData{From: Selector{"m1"}}}}, "its own data"},
+		{3, []Spec{{Type: "corrupt", Settings: &corrupt{File: walFiles, How: control.Alter}}}, "only the database has"},
+		{3, []Spec{{Type: "swap-data", Member: inject.Selector{"all"}}}, "leaves no other member"},
+		{3, []Spec{{Type: "swap-data", Settings: &swapData{From: inject.Selector{"majority"}}}}, "several members"},
+		{3, []Spec{{Type: "swap-data", Member: inject.Selector{"m1"}, Settings: &swapData{From: inject.Selector{"m1"}}}}, "its own data"},
 	} {
 		env := envOf(test.members)
 		env.Faults = test.specs
-		if _, err := prepare(test.specs, env); err == nil || !strings.Contains(err.Error(), test.want) {
+		if err := validateAll(test.specs, env); err == nil || !strings.Contains(err.Error(), test.want) {
 			t.Errorf("%+v gives %v, want %q", test.specs, err, test.want)
 		}
 	}

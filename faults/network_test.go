@@ -11,25 +11,27 @@ import (
 	"time"
 
 	"github.com/etcdbench/etcdbench/history"
+	"github.com/etcdbench/etcdbench/internal/control"
+	"github.com/etcdbench/etcdbench/internal/inject"
 )
 
 // wiring is a world with links, on which each hindrance meets the same traffic.
 type wiring struct {
 	world
-	traffic Traffic
+	traffic control.LinkTally
 	refusal error
 	// links are those of the last round, and lifted counts the rounds undone.
-	links  []Link
+	links  []control.Link
 	lifted int
 }
 
-func (w *wiring) Hinder(links []Link, _ Hindrance) (Hindered, error) {
+func (w *wiring) Hinder(links []control.Link, _ control.LinkRule) (control.ActiveLinkRule, error) {
 	w.links = links
 	return w, w.refusal
 }
 
-func (w *wiring) Traffic() Traffic { return w.traffic }
-func (w *wiring) Lift()            { w.lifted++ }
+func (w *wiring) Traffic() control.LinkTally { return w.traffic }
+func (w *wiring) Lift()                      { w.lifted++ }
 
 func (w *wiring) play(t *testing.T, env Env, seed uint64, spec Spec) {
 	t.Helper()
@@ -45,8 +47,8 @@ func (w *wiring) play(t *testing.T, env Env, seed uint64, spec Spec) {
 
 // drawn writes links as "m0-m1" for both directions and "m0>a1" for one, where a1 is
 // the API server beside m1.
-func drawn(links []Link) string {
-	name := func(n Node) string {
+func drawn(links []control.Link) string {
+	name := func(n control.Node) string {
 		if n.APIServer {
 			return "a" + n.Member[1:]
 		}
@@ -65,7 +67,7 @@ func drawn(links []Link) string {
 }
 
 // groupsOf reads a text such as "m0 m1|m2".
-func groupsOf(text string) (groups []Selector) {
+func groupsOf(text string) (groups []inject.Selector) {
 	for group := range strings.SplitSeq(text, "|") {
 		groups = append(groups, strings.Fields(group))
 	}
@@ -118,7 +120,7 @@ func zonedEnv(zones string) Env {
 	env := Env{Duration: 10 * second, AllEndpoints: true}
 	for i, members := range groupsOf(zones) {
 		env.Members = append(env.Members, members...)
-		env.Zones = append(env.Zones, Zone{Name: string(rune('a' + i)), Members: members})
+		env.Zones = append(env.Zones, control.Zone{Name: string(rune('a' + i)), Members: members})
 	}
 	return env
 }
@@ -149,7 +151,7 @@ func TestNetworkFaultsHitTheirLinksOnce(t *testing.T) {
 		{networkSpec("zone-loss", "member=b"), two, "m1", "a0-m1 a1-m0 a1-m1 m0-m1"},
 		{networkSpec("zone-loss", "member=leader"), zonedEnv("m0 m1|m2"), "m0 m1", "a0-m0 a0-m1 a0-m2 a1-m0 a1-m1 a1-m2 a2-m0 a2-m1 m0-m1 m0-m2 m1-m2"},
 	} {
-		w := wiring{traffic: Traffic{Held: 1}}
+		w := wiring{traffic: control.LinkTally{Held: 1}}
 		w.play(t, test.env, 1, test.spec)
 		confirmed := w.records[1]
 		if members, links := strings.Join(confirmed.Members, " "), drawn(w.links); members != test.members || links != test.links || w.lifted != 1 {
@@ -170,7 +172,7 @@ func TestNetworkFaultsHitTheirLinksOnce(t *testing.T) {
 
 func TestBridgeOfFiveHasTwoSidesThatFollowTheSeed(t *testing.T) {
 	sides := func(seed uint64) string {
-		w := wiring{traffic: Traffic{Held: 1}}
+		w := wiring{traffic: control.LinkTally{Held: 1}}
 		w.play(t, envOf(5), seed, networkSpec("partition", "shape=bridge"))
 		if links := drawn(w.links); strings.Count(links, "-") != 4 || strings.Contains(links, "m0") {
 			t.Errorf("the bridge m0 cut %s", links)
@@ -193,21 +195,21 @@ func TestNetworkRoundNeedsEvidence(t *testing.T) {
 	const bit, missed = "starting confirmed undoing ended", "starting failed undoing ended"
 	for _, test := range []struct {
 		spec         Spec
-		traffic      Traffic
+		traffic      control.LinkTally
 		refusal      error
 		stages, says string
 	}{
-		{networkSpec("partition"), Traffic{Held: 70, Stopped: 1}, nil, bit, "m0 | m1 m2: 70 bytes and 1 new connection held, and no byte crossed"},
-		{networkSpec("partition", "mode=reset"), Traffic{Stopped: 8}, nil, bit, "8 connections reset or refused"},
-		{networkSpec("slow-network", "delay=1s"), Traffic{Held: 9, Crossed: 9, Wait: second}, nil, bit, "9 bytes held, and 9 let through after 1s on average"},
-		{networkSpec("slow-network", "bandwidth=1Mbit"), Traffic{Held: 9, Crossed: 9, Throttled: 9}, nil, bit, "9 bytes held"},
-		{networkSpec("slow-network", "bandwidth=1Gbit"), Traffic{Held: 9, Crossed: 9}, nil, missed, "never reached the limit"},
-		{networkSpec("partition", "for=1s"), Traffic{Open: 4}, nil, bit, "idle"},
-		{networkSpec("partition", "for=3s"), Traffic{Open: 4}, nil, missed, "nothing tried to cross"},
-		{networkSpec("partition", "for=1s"), Traffic{}, nil, missed, "nothing tried to cross"},
-		{networkSpec("slow-network", "delay=1s"), Traffic{Open: 4}, nil, missed, "nothing tried to cross"},
-		{networkSpec("partition"), Traffic{Held: 9, Crossed: 3}, nil, missed, "3 bytes crossed the cut"},
-		{networkSpec("partition"), Traffic{}, errors.New("no proxies"), "starting failed", "no proxies"},
+		{networkSpec("partition"), control.LinkTally{Held: 70, Stopped: 1}, nil, bit, "m0 | m1 m2: 70 bytes and 1 new connection held, and no byte crossed"},
+		{networkSpec("partition", "mode=reset"), control.LinkTally{Stopped: 8}, nil, bit, "8 connections reset or refused"},
+		{networkSpec("slow-network", "delay=1s"), control.LinkTally{Held: 9, Crossed: 9, Wait: second}, nil, bit, "9 bytes held, and 9 let through after 1s on average"},
+		{networkSpec("slow-network", "bandwidth=1Mbit"), control.LinkTally{Held: 9, Crossed: 9, Throttled: 9}, nil, bit, "9 bytes held"},
+		{networkSpec("slow-network", "bandwidth=1Gbit"), control.LinkTally{Held: 9, Crossed: 9}, nil, missed, "never reached the limit"},
+		{networkSpec("partition", "for=1s"), control.LinkTally{Open: 4}, nil, bit, "idle"},
+		{networkSpec("partition", "for=3s"), control.LinkTally{Open: 4}, nil, missed, "nothing tried to cross"},
+		{networkSpec("partition", "for=1s"), control.LinkTally{}, nil, missed, "nothing tried to cross"},
+		{networkSpec("slow-network", "delay=1s"), control.LinkTally{Open: 4}, nil, missed, "nothing tried to cross"},
+		{networkSpec("partition"), control.LinkTally{Held: 9, Crossed: 3}, nil, missed, "3 bytes crossed the cut"},
+		{networkSpec("partition"), control.LinkTally{}, errors.New("no proxies"), "starting failed", "no proxies"},
 	} {
 		w := wiring{traffic: test.traffic, refusal: test.refusal}
 		w.play(t, envOf(3), 1, test.spec)

@@ -13,23 +13,25 @@ import (
 	"time"
 
 	"github.com/etcdbench/etcdbench/history"
+	"github.com/etcdbench/etcdbench/internal/control"
+	"github.com/etcdbench/etcdbench/internal/inject"
 	"github.com/etcdbench/etcdbench/units"
 )
 
 func (w *world) Shutdown(ctx context.Context, member string) (string, error) {
 	time.Sleep(2 * second)
-	return "left", w.act(ctx, "shutdown", member, killed, running)
+	return "left", w.act(ctx, "shutdown", member, inject.Killed, inject.Running)
 }
 
 func (w *world) MoveLeader(ctx context.Context, leader, to string) (string, error) {
-	return "moved", w.act(ctx, "move "+leader+" to", to, running, running)
+	return "moved", w.act(ctx, "move "+leader+" to", to, inject.Running, inject.Running)
 }
 
 // Resident has a member grow by 1MiB a second from each start.
 func (w *world) Resident(member string) (int64, error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if w.states[member] != running {
+	if w.states[member] != inject.Running {
 		return 0, errors.New("down")
 	}
 	var started time.Duration
@@ -91,9 +93,9 @@ func wantFailure(t *testing.T, records []history.Fault, want string) {
 // idle is a cluster whose throttles never hold anything.
 type idle struct{ *world }
 
-func (idle) Throttle(string, float64) (Throttle, error) { return idle{}, nil }
-func (idle) Held() (int, time.Duration)                 { return 0, 0 }
-func (idle) Lift()                                      {}
+func (idle) Throttle(string, float64) (control.Throttle, error) { return idle{}, nil }
+func (idle) Held() (int, time.Duration)                         { return 0, 0 }
+func (idle) Lift()                                              {}
 
 // wallClock records rounds that have real work to do, and says when the first is over.
 type wallClock struct {
@@ -114,7 +116,7 @@ func (c *wallClock) Append(r history.Record) {
 	}
 }
 
-func playOnce(t *testing.T, cluster Cluster, spec Spec) ([]history.Fault, error) {
+func playOnce(t *testing.T, cluster control.Cluster, spec Spec) ([]history.Fault, error) {
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
 	rec := &wallClock{began: time.Now(), over: cancel}
@@ -132,13 +134,13 @@ func TestThrottleThatNeverHoldsTookNoEffect(t *testing.T) {
 func TestExternalCommands(t *testing.T) {
 	for name, test := range map[string]struct {
 		settings              external
-		member                Selector
+		member                inject.Selector
 		log, failure, runFail string
 	}{
 		"a window only": {},
 		"all three": {
 			settings: external{Start: `say start $ETCDBENCH_FAULT $ETCDBENCH_MEMBERS`, Confirm: "say confirm", Stop: "say stop"},
-			member:   Selector{"m0", "m2"}, log: "start mine m0 m2\nconfirm\nstop\n",
+			member:   inject.Selector{"m0", "m2"}, log: "start mine m0 m2\nconfirm\nstop\n",
 		},
 		"start fails":     {settings: external{Start: "echo no such disk >&2; exit 3", Stop: "say stop"}, log: "stop\n", failure: "exit status 3: no such disk"},
 		"start hangs":     {settings: external{Start: "sleep 600; say late", Timeout: 100 * time.Millisecond}, failure: "did not end in time"},
@@ -156,7 +158,7 @@ func TestExternalCommands(t *testing.T) {
 				s.Timeout = time.Minute
 			}
 			spec := Spec{Type: "external", Name: "mine", Member: test.member, For: 500 * time.Millisecond, Settings: &s}
-			if needsLeave := spec.Needs() == NeedCommands; needsLeave == (test.settings == external{}) {
+			if needsLeave := spec.Needs() == control.CanRunCommands; needsLeave == (test.settings == external{}) {
 				t.Errorf("it needs %b", spec.Needs())
 			}
 			records, err := playOnce(t, &world{began: time.Now()}, spec)
@@ -174,27 +176,9 @@ func TestExternalCommands(t *testing.T) {
 func TestRepeatThatTheEndOvertakesIsANotice(t *testing.T) {
 	w := &world{}
 	// Each stop takes 2s, so the rounds fall behind.
-	spec := Spec{Type: "stop", Member: Selector{"follower"}, For: second / 2, Every: second}
+	spec := Spec{Type: "stop", Member: inject.Selector{"follower"}, For: second / 2, Every: second}
 	if err := w.run(t, Plan{}, 14*second, spec); err != nil || !slices.Contains(w.notices, "fewer-rounds") {
 		t.Errorf("the notices are %v, and the error %v", w.notices, err)
 	}
 	wantFailure(t, w.records, "")
-}
-
-func TestWorkOnSeveralMembersIsCutShortOnlyIfNothingElseFailed(t *testing.T) {
-	for other, want := range map[error]bool{nil: true, errCutShort: true, errNoRestarts: false} {
-		err := together([]string{"m0", "m1"}, func(i int, _ string) error { return []error{errCutShort, other}[i] })
-		if errors.Is(err, errCutShort) != want {
-			t.Errorf("beside %v, the error is %v", other, err)
-		}
-	}
-}
-
-func TestZoneNamesItsMember(t *testing.T) {
-	env := Env{Members: []string{"m0", "m1"}, Zones: []Zone{{Name: "a", Members: []string{"m0"}}}}
-	for word, want := range map[string]bool{"a": true, "m0": true, "m1": false, "leader": false, "random": false} {
-		if got := namesMember(Selector{word}, env, "m0"); got != want {
-			t.Errorf("%s names m0: %t", word, got)
-		}
-	}
 }

@@ -1,14 +1,17 @@
 package faults
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"sync"
-	"sync/atomic"
+	"time"
+
+	"github.com/etcdbench/etcdbench/internal/control"
+	"github.com/etcdbench/etcdbench/internal/inject"
+	"github.com/etcdbench/etcdbench/internal/sleep"
+	"github.com/etcdbench/etcdbench/units"
 )
 
 var killType = Type{
@@ -17,12 +20,12 @@ var killType = Type{
 	Defaults: func() Settings { return &kill{} },
 }
 
-type kill struct{}
+type kill struct{ alwaysValid }
 
-func (*kill) needs() Need { return NeedProcesses }
+func (*kill) profile() profile { return profile{needs: control.CanKill} }
 
-func (*kill) inject(ctx context.Context, t *target, at site) (effect, error) {
-	return silence(ctx, t, at.members, killed)
+func (*kill) inject(ctx context.Context, t *target, at inject.Round) (inject.Effect, error) {
+	return t.Hold(ctx, at.Members, inject.Killed)
 }
 
 var pauseType = Type{
@@ -32,139 +35,165 @@ var pauseType = Type{
 	Defaults: func() Settings { return &pause{} },
 }
 
-type pause struct{}
+type pause struct{ alwaysValid }
 
-func (*pause) needs() Need { return NeedProcesses }
+func (*pause) profile() profile { return profile{needs: control.CanKill} }
 
-func (*pause) inject(ctx context.Context, t *target, at site) (effect, error) {
-	return silence(ctx, t, at.members, paused)
+func (*pause) inject(ctx context.Context, t *target, at inject.Round) (inject.Effect, error) {
+	return t.Hold(ctx, at.Members, inject.Paused)
 }
 
-// state is how far from running a member is. A later state covers an earlier.
-type state int
+var stopType = Type{
+	Name:     "stop",
+	Doc:      "Shuts the member down with SIGTERM, as for an upgrade, and starts it again afterwards. A leader hands over first.",
+	Defaults: func() Settings { return &stop{} },
+}
 
-const (
-	running state = iota
-	paused
-	stopped
-	killed
-)
+type stop struct{ alwaysValid }
 
-// silence holds the members in a state. It hits them all at once, so that none
-// gets to react to the loss of another.
-func silence(ctx context.Context, t *target, members []string, want state) (effect, error) {
-	control, ok := t.cluster.(Processes)
+func (*stop) profile() profile { return profile{needs: control.CanKill | control.CanShutDown} }
+
+func (*stop) inject(ctx context.Context, t *target, at inject.Round) (inject.Effect, error) {
+	e, err := t.Hold(ctx, at.Members, inject.Stopped)
+	e.Gradual = true
+	return e, err
+}
+
+var slowCPUType = Type{
+	Name:     "slow-cpu",
+	Doc:      "Lets the member run for only a share of each 100ms, as a tight CPU limit or a noisy neighbour does.",
+	Defaults: func() Settings { return &slowCPU{Share: 0.2} },
+}
+
+type slowCPU struct {
+	alwaysValid
+	Share units.Ratio `yaml:"share" min:"1%" max:"95%" doc:"The share of the time in which the member may run."`
+}
+
+func (*slowCPU) profile() profile { return profile{needs: control.CanThrottle} }
+
+func (s *slowCPU) inject(_ context.Context, t *target, at inject.Round) (inject.Effect, error) {
+	throttler, ok := t.Cluster.(control.Throttler)
 	if !ok {
-		return effect{}, errors.New("this cluster's members cannot be killed or paused")
+		return inject.Effect{}, errors.New("this cluster's members cannot be slowed")
 	}
-	evidence := make([]string, len(members))
-	held := make([]bool, len(members))
-	err := together(members, func(i int, member string) error {
-		seen, err := t.processes[member].hold(ctx, control, want)
-		evidence[i], held[i] = member+": "+seen, err == nil
-		return err
-	})
-	undo := func(ctx context.Context) error {
-		return together(members, func(i int, member string) error {
-			if !held[i] {
-				return nil
+	var throttles []control.Throttle
+	held := func() (string, error) {
+		var evidence []string
+		for i, throttle := range throttles {
+			times, total := throttle.Held()
+			if times == 0 {
+				return "", fmt.Errorf("%s was never seen to stop", at.Members[i])
 			}
-			return t.processes[member].release(ctx, control)
-		})
-	}
-	return effect{evidence: strings.Join(evidence, "; "), silenced: members, undo: undo}, err
-}
-
-// together calls do for all members at once, and joins the errors on one line.
-func together(members []string, do func(i int, member string) error) error {
-	errs := make([]error, len(members))
-	var wg sync.WaitGroup
-	for i, member := range members {
-		if i == len(members)-1 {
-			// A goroutine might have to wait for its turn.
-			errs[i] = do(i, member)
-			break
+			evidence = append(evidence, fmt.Sprintf("%s: stopped %d times, for %s in all", at.Members[i], times, total.Round(time.Millisecond)))
 		}
-		wg.Go(func() { errs[i] = do(i, member) })
+		return strings.Join(evidence, "; "), nil
 	}
-	wg.Wait()
-	var problems []string
-	for i, err := range errs {
+	e := inject.Effect{Confirm: inject.Poll(held), Totals: held, Undo: func(context.Context) error {
+		for _, throttle := range throttles {
+			throttle.Lift()
+		}
+		return nil
+	}}
+	for _, member := range at.Members {
+		throttle, err := throttler.Throttle(member, float64(s.Share))
 		if err != nil {
-			problems = append(problems, fmt.Sprintf("%s: %v", members[i], err))
+			return e, fmt.Errorf("%s: %w", member, err)
+		}
+		throttles = append(throttles, throttle)
+	}
+	return e, nil
+}
+
+var memoryLimitType = Type{
+	Name:     "memory-limit",
+	Doc:      "Kills the member whenever its resident memory is above a limit, and starts it again, as a kubelet does.",
+	Defaults: func() Settings { return &memoryLimit{Limit: 256 << 20, Backoff: time.Second} },
+}
+
+// memoryPoll is how long a member can be above its limit unseen.
+const memoryPoll = 10 * time.Millisecond
+
+type memoryLimit struct {
+	alwaysValid
+	Limit   units.Size    `yaml:"limit" min:"1MiB" doc:"The resident size above which the member is killed."`
+	Backoff time.Duration `yaml:"backoff" min:"100ms" doc:"How long it then stays down."`
+}
+
+func (*memoryLimit) profile() profile { return profile{needs: control.CanKill | control.CanReadMemory} }
+
+// A reaper holds the members of one round to their limit.
+type reaper struct {
+	*memoryLimit
+	members []string
+
+	mu    sync.Mutex
+	peak  int64
+	kills map[string][]int64
+}
+
+func (s *memoryLimit) inject(_ context.Context, t *target, at inject.Round) (inject.Effect, error) {
+	memory, ok := t.Cluster.(control.Memory)
+	if !ok {
+		return inject.Effect{}, errors.New("this cluster's members' memory is not known")
+	}
+	r := &reaper{memoryLimit: s, members: at.Members, kills: map[string][]int64{}}
+	ctx, lift := context.WithCancel(context.Background())
+	ended := make(chan error, 1)
+	go func() {
+		ended <- inject.ForEach(at.Members, func(_ int, member string) error { return r.watch(ctx, t, memory, member) })
+	}()
+	return inject.Effect{Confirm: inject.Poll(r.evidence), Totals: r.evidence, Undo: func(context.Context) error {
+		lift()
+		return <-ended
+	}}, nil
+}
+
+// watch returns once ctx has ended and the member is started again.
+func (r *reaper) watch(ctx context.Context, t *target, memory control.Memory, member string) error {
+	for sleep.For(ctx, memoryPoll) {
+		resident, err := memory.Resident(member)
+		if err != nil || !r.exceeded(resident) {
+			continue
+		}
+		acting, cancel := context.WithTimeout(context.Background(), inject.ActionTimeout)
+		down, err := t.Hold(acting, []string{member}, inject.Killed)
+		cancel()
+		if err != nil {
+			// It ended of something else first.
+			continue
+		}
+		r.mu.Lock()
+		r.kills[member] = append(r.kills[member], resident)
+		r.mu.Unlock()
+		sleep.For(ctx, r.Backoff)
+		if err := down.Undo(context.Background()); err != nil {
+			return err
 		}
 	}
-	if problems == nil {
-		return nil
-	}
-	if !slices.ContainsFunc(errs, func(err error) bool { return err != nil && !errors.Is(err, errCutShort) }) {
-		// All say the same, and the caller must be able to tell.
-		return cmp.Or(errs...)
-	}
-	return errors.New(strings.Join(problems, "; "))
+	return nil
 }
 
-// process counts the rounds that keep one member from running. The member runs
-// again only when the last has let go. So one whose kill ends during a pause
-// stays down, since the pause has promised that it does not run.
-type process struct {
-	member string
-
-	mu       sync.Mutex
-	holds    int
-	state    state
-	evidence string
-	// leaving is set while the member shuts down, for which mu is held.
-	leaving atomic.Bool
-	// expiries counts the rounds that keep its certificate expired.
-	expiries atomic.Int32
+func (r *reaper) exceeded(resident int64) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.peak = max(r.peak, resident)
+	return resident > int64(r.Limit)
 }
 
-func (p *process) hold(ctx context.Context, control Processes, want state) (string, error) {
-	var cutShort string
-	if want != stopped && p.leaving.Load() {
-		// A shutdown takes seconds, and this fault is due now. The kill fails only if
-		// the member has just ended by itself.
-		cutShort, _ = control.Kill(ctx, p.member)
+// evidence takes one kill for enough, since which member outgrows a limit is chance.
+func (r *reaper) evidence() (string, error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	var evidence []string
+	for _, member := range r.members {
+		if kills := r.kills[member]; len(kills) > 0 {
+			evidence = append(evidence, fmt.Sprintf("%s: killed at %dMiB resident (kills: %d)", member, kills[0]>>20, len(kills)))
+		}
 	}
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if p.holds > 0 && p.state >= min(want, stopped) {
-		p.holds++
-		return cmp.Or(cutShort, p.evidence+" (since an earlier fault)"), nil
+	if evidence == nil {
+		return "", fmt.Errorf("memory peaked at %dMiB, within the limit of %s; to show that it stays there, expect a max on memory.max instead",
+			r.peak>>20, r.Limit)
 	}
-	act := control.Kill
-	stopper, stops := control.(Stopper)
-	switch {
-	case want == paused:
-		act = control.Pause
-	case want == stopped && !stops:
-		return "", errors.New("it cannot be shut down")
-	case want == stopped && p.holds == 0:
-		// A paused member is killed instead, since it would have to run to shut down.
-		act = stopper.Shutdown
-		p.leaving.Store(true)
-		defer p.leaving.Store(false)
-	}
-	evidence, err := act(ctx, p.member)
-	if err != nil {
-		return "", err
-	}
-	p.holds++
-	p.state, p.evidence = want, evidence
-	return evidence, nil
-}
-
-func (p *process) release(ctx context.Context, control Processes) error {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if p.holds--; p.holds > 0 {
-		return nil
-	}
-	act := control.Resume
-	if p.state >= stopped {
-		act = control.Restart
-	}
-	p.state = running
-	return act(ctx, p.member)
+	return strings.Join(evidence, "; "), nil
 }

@@ -15,6 +15,8 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/etcdbench/etcdbench/history"
+	"github.com/etcdbench/etcdbench/internal/control"
+	"github.com/etcdbench/etcdbench/internal/inject"
 )
 
 // world is a cluster and its history, on the fake clock of a synctest bubble.
@@ -26,7 +28,7 @@ type world struct {
 	broken []string
 
 	mu      sync.Mutex
-	states  map[string]state
+	states  map[string]inject.State
 	actions []string
 	records []history.Fault
 	// silenced counts the promises in force that a member does not run.
@@ -53,7 +55,7 @@ func (w *world) Append(r history.Record) {
 		w.promises[key] = f.Silenced
 		for _, member := range f.Silenced {
 			w.silenced[member]++
-			if w.states[member] == running {
+			if w.states[member] == inject.Running {
 				w.lies = append(w.lies, key+" is confirmed while "+member+" runs")
 			}
 		}
@@ -74,11 +76,11 @@ func (w *world) Leader(context.Context) (string, error) {
 	return "", errors.New("nobody leads")
 }
 
-func (w *world) act(ctx context.Context, verb, member string, to state, from ...state) error {
+func (w *world) act(ctx context.Context, verb, member string, to inject.State, from ...inject.State) error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	action := verb + " " + member
-	if ctx.Err() != nil || !slices.Contains(from, w.states[member]) || to == running && w.silenced[member] > 0 {
+	if ctx.Err() != nil || !slices.Contains(from, w.states[member]) || to == inject.Running && w.silenced[member] > 0 {
 		w.lies = append(w.lies, fmt.Sprint(w.Now(), " ", action, " is out of turn"))
 	}
 	if slices.Contains(w.broken, action) {
@@ -90,26 +92,26 @@ func (w *world) act(ctx context.Context, verb, member string, to state, from ...
 }
 
 func (w *world) Kill(ctx context.Context, member string) (string, error) {
-	return "ended", w.act(ctx, "kill", member, killed, running, paused)
+	return "ended", w.act(ctx, "kill", member, inject.Killed, inject.Running, inject.Paused)
 }
 
 func (w *world) Restart(ctx context.Context, member string) error {
-	return w.act(ctx, "restart", member, running, killed)
+	return w.act(ctx, "restart", member, inject.Running, inject.Killed)
 }
 
 func (w *world) Pause(ctx context.Context, member string) (string, error) {
-	return "stopped", w.act(ctx, "pause", member, paused, running)
+	return "stopped", w.act(ctx, "pause", member, inject.Paused, inject.Running)
 }
 
 func (w *world) Resume(ctx context.Context, member string) error {
-	return w.act(ctx, "resume", member, running, paused)
+	return w.act(ctx, "resume", member, inject.Running, inject.Paused)
 }
 
 // run plays the specs on three members until the time to cancel.
 func (w *world) run(t *testing.T, plan Plan, cancelAt time.Duration, specs ...Spec) (err error) {
 	t.Helper()
 	synctest.Test(t, func(t *testing.T) {
-		w.began, w.states, w.silenced, w.promises = time.Now(), map[string]state{}, map[string]int{}, map[string][]string{}
+		w.began, w.states, w.silenced, w.promises = time.Now(), map[string]inject.State{}, map[string]int{}, map[string][]string{}
 		ctx, cancel := context.WithTimeout(t.Context(), cancelAt)
 		defer cancel()
 		plan.Env = envOf(3)
@@ -133,7 +135,7 @@ func (w *world) stages() string {
 
 func TestRoundIsRecorded(t *testing.T) {
 	var w world
-	if err := w.run(t, Plan{Start: 100 * second}, 110*second, Spec{Type: "kill", Member: Selector{"m2", "m1"}, At: second, For: 2 * second}); err != nil {
+	if err := w.run(t, Plan{Start: 100 * second}, 110*second, Spec{Type: "kill", Member: inject.Selector{"m2", "m1"}, At: second, For: 2 * second}); err != nil {
 		t.Fatal(err)
 	}
 	both := []string{"m1", "m2"}
@@ -152,7 +154,7 @@ func TestRoundIsRecorded(t *testing.T) {
 }
 
 func on(kind, member string, at, lasts time.Duration) Spec {
-	return Spec{Type: kind, Name: fmt.Sprint(kind, member, at), Member: Selector{member}, At: at * second, For: lasts * second} //nolint:durationcheck // They count seconds.
+	return Spec{Type: kind, Name: fmt.Sprint(kind, member, at), Member: inject.Selector{member}, At: at * second, For: lasts * second} //nolint:durationcheck // They count seconds.
 }
 
 func TestActions(t *testing.T) {
@@ -205,7 +207,7 @@ func TestActions(t *testing.T) {
 
 func TestStagesWhenThingsGoWrong(t *testing.T) {
 	nobody := func(time.Duration) string { return "" }
-	spec := Spec{Type: "kill", Member: Selector{"leader", "m1"}, At: second, For: 2 * second}
+	spec := Spec{Type: "kill", Member: inject.Selector{"leader", "m1"}, At: second, For: 2 * second}
 	for name, test := range map[string]struct {
 		world            *world
 		cancelAt         time.Duration
@@ -257,7 +259,7 @@ func TestClusterWithoutProcesses(t *testing.T) {
 		w := &world{began: time.Now()}
 		ctx, cancel := context.WithTimeout(t.Context(), second)
 		defer cancel()
-		err := Run(ctx, struct{ Cluster }{w}, []Spec{{Type: "pause"}}, Plan{Env: envOf(3)}, w)
+		err := Run(ctx, struct{ control.Cluster }{w}, []Spec{{Type: "pause"}}, Plan{Env: envOf(3)}, w)
 		if got := w.stages(); err != nil || got != "0s starting, 0s failed" {
 			t.Errorf("got %s, and the error %v", got, err)
 		}
@@ -265,7 +267,7 @@ func TestClusterWithoutProcesses(t *testing.T) {
 }
 
 func TestInvalidSpecIsNotRun(t *testing.T) {
-	for _, spec := range []Spec{{Type: "flood"}, {Type: "kill", Member: Selector{"m9"}}} {
+	for _, spec := range []Spec{{Type: "flood"}, {Type: "kill", Member: inject.Selector{"m9"}}} {
 		var w world
 		if err := w.run(t, Plan{}, 10*second, Spec{Type: "pause"}, spec); err == nil || w.records != nil {
 			t.Errorf("%+v gives the error %v and the stages %q", spec, err, w.stages())
@@ -276,7 +278,7 @@ func TestInvalidSpecIsNotRun(t *testing.T) {
 // Whatever the overlap, no member runs while a round says that it does not, all
 // run in the end, and the same seed picks the same members.
 func TestAnySchedule(t *testing.T) {
-	words := append([]string{"m0", "m1", "m2", "east"}, keywords...)
+	words := append([]string{"m0", "m1", "m2", "east"}, inject.Keywords...)
 	rapid.Check(t, func(r *rapid.T) {
 		seconds := func(label string, low, high int) time.Duration {
 			return time.Duration(rapid.IntRange(low, high).Draw(r, label)) * second
@@ -285,7 +287,7 @@ func TestAnySchedule(t *testing.T) {
 		for i := range rapid.IntRange(1, 5).Draw(r, "faults") {
 			spec := Spec{
 				Name: fmt.Sprint("f", i), Type: rapid.SampledFrom([]string{"kill", "pause"}).Draw(r, "type"),
-				Member: Selector{rapid.SampledFrom(words).Draw(r, "member")}, At: seconds("at", 0, 9), For: seconds("for", 0, 4),
+				Member: inject.Selector{rapid.SampledFrom(words).Draw(r, "member")}, At: seconds("at", 0, 9), For: seconds("for", 0, 4),
 			}
 			if spec.For > 0 && rapid.Bool().Draw(r, "repeats") {
 				spec.Every = spec.For + seconds("gap", 1, 3)
@@ -300,7 +302,7 @@ func TestAnySchedule(t *testing.T) {
 				r.Fatal(err, w.lies)
 			}
 			for member, state := range w.states {
-				if state != running {
+				if state != inject.Running {
 					r.Fatalf("%s does not run in the end", member)
 				}
 			}

@@ -1,6 +1,9 @@
 package faults
 
-import "github.com/etcdbench/etcdbench/internal/control"
+import (
+	"github.com/etcdbench/etcdbench/internal/control"
+	"github.com/etcdbench/etcdbench/internal/inject"
+)
 
 type Cluster = control.Cluster                          // shim: control.Cluster
 type Clients = control.Clients                          // shim: control.Clients
@@ -75,4 +78,7 @@ func DiskPlan(specs []Spec) ([]DiskRule, bool) {
 }                           // by hand: Specs(specs).DiskRules()
 func (s Spec) OneWay() bool { return s.Needs().Has(control.CanSplitDirections) }
 
-type Zone = control.Zone // shim: control.Zone
+type Zone = control.Zone               // shim: control.Zone
+type Selector = inject.Selector        // shim: inject.Selector
+type Answers = inject.Answers          // shim: inject.Answers
+func NewAnswers(specs []Spec) *Answers { return Specs(specs).Answers() } // by hand: Specs(specs).Answers()

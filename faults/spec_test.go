@@ -6,6 +6,9 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/etcdbench/etcdbench/internal/control"
+	"github.com/etcdbench/etcdbench/internal/inject"
 )
 
 const second = time.Second
@@ -17,7 +20,7 @@ func envOf(members int) Env {
 		env.Members = append(env.Members, "m"+strconv.Itoa(i))
 	}
 	if members >= 3 {
-		env.Zones = []Zone{{Name: "east", Members: env.Members[:2]}}
+		env.Zones = []control.Zone{{Name: "east", Members: env.Members[:2]}}
 	}
 	return env
 }
@@ -35,9 +38,9 @@ func TestValidSpecs(t *testing.T) {
 		{At: 10*second - 1},
 		{At: 5 * second, For: math.MaxInt64},
 		{For: second, Every: math.MaxInt64},
-		{Member: Selector{"leader", "follower", "random"}},
-		{Member: Selector{"east", "m2", "m2", "all"}},
-		{Member: Selector{"minority", "majority"}},
+		{Member: inject.Selector{"leader", "follower", "random"}},
+		{Member: inject.Selector{"east", "m2", "m2", "all"}},
+		{Member: inject.Selector{"minority", "majority"}},
 	} {
 		if got := problems(spec, envOf(3)); got != "" {
 			t.Errorf("%+v is refused: %s", spec, got)
@@ -62,16 +65,27 @@ func TestInvalidSpecs(t *testing.T) {
 		{Spec{Every: second}, envOf(3), "repeats but never ends"},
 		{Spec{For: second, Every: second}, envOf(3), "leaves no gap"},
 		{Spec{For: 1, Every: second}, long, "would run 86400 times"},
-		{Spec{Member: Selector{"Leadr"}}, envOf(3), `member: fault "kill" names the unknown member "Leadr"; did you mean "leader"?`},
-		{Spec{Member: Selector{"m3"}}, envOf(3), "random, m0, m1, m2, east"},
-		{Spec{Member: Selector{""}}, envOf(3), "unknown member"},
-		{Spec{Member: Selector{"follower"}}, envOf(1), "a lone member has none"},
-		{Spec{Member: Selector{"minority"}}, envOf(2), "no member to spare"},
-		{Spec{Member: Selector{"majority", "majority"}}, envOf(3), "more members than the 3"},
-		{Spec{Member: Selector{"east", "follower"}}, envOf(3), "more members than the 3"},
+		{Spec{Member: inject.Selector{"Leadr"}}, envOf(3), `member: fault "kill" names the unknown member "Leadr"; did you mean "leader"?`},
+		{Spec{Member: inject.Selector{"m3"}}, envOf(3), "random, m0, m1, m2, east"},
+		{Spec{Member: inject.Selector{""}}, envOf(3), "unknown member"},
+		{Spec{Member: inject.Selector{"follower"}}, envOf(1), "a lone member has none"},
+		{Spec{Member: inject.Selector{"minority"}}, envOf(2), "no member to spare"},
+		{Spec{Member: inject.Selector{"majority", "majority"}}, envOf(3), "more members than the 3"},
+		{Spec{Member: inject.Selector{"east", "follower"}}, envOf(3), "more members than the 3"},
 	} {
 		if got := problems(test.spec, test.env); !strings.Contains(got, test.want) || strings.Contains(got, "\n") {
 			t.Errorf("%+v gives %q, want one problem with %q", test.spec, got, test.want)
+		}
+	}
+}
+
+func TestRounds(t *testing.T) {
+	for _, test := range []struct {
+		spec Spec
+		want int64
+	}{{Spec{At: 6 * second}, 1}, {Spec{At: 2 * second, Every: 4 * second}, 2}, {Spec{Every: math.MaxInt64}, 1}} {
+		if got := test.spec.Rounds(10 * second); got != test.want {
+			t.Errorf("%+v has %d rounds, want %d", test.spec, got, test.want)
 		}
 	}
 }

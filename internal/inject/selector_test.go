@@ -1,10 +1,24 @@
-package faults
+package inject
 
 import (
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
+
+	"github.com/etcdbench/etcdbench/internal/control"
 )
+
+// topologyOf has m0 and m1 in the zone east, if there are three members or more.
+func topologyOf(members int) (t Topology) {
+	for i := range members {
+		t.Members = append(t.Members, "m"+strconv.Itoa(i))
+	}
+	if members >= 3 {
+		t.Zones = []control.Zone{{Name: "east", Members: t.Members[:2]}}
+	}
+	return t
+}
 
 func TestResolve(t *testing.T) {
 	// m4 leads, and is the first choice wherever it may be.
@@ -23,7 +37,7 @@ func TestResolve(t *testing.T) {
 		"east m1 leader":    "m0 m1 m4",
 		"all random":        "",
 	} {
-		got, ok := Selector(strings.Fields(words)).resolve(envOf(5), "m4", preferred)
+		got, ok := Selector(strings.Fields(words)).Resolve(Candidates{topologyOf(5), "m4", preferred})
 		if strings.Join(got, " ") != want || ok != (want != "") {
 			t.Errorf("[%s] gives %v, %v; want [%s]", words, got, ok, want)
 		}
@@ -32,9 +46,9 @@ func TestResolve(t *testing.T) {
 
 func TestMinorityKeepsTheQuorumAndMajorityHoldsIt(t *testing.T) {
 	for members, want := range map[int][2]int{1: {0, 1}, 2: {0, 2}, 3: {1, 2}, 4: {1, 3}, 5: {2, 3}, 6: {2, 4}, 7: {3, 4}} {
-		env := envOf(members)
-		minority, _ := Selector{"minority"}.resolve(env, "", env.Members)
-		majority, _ := Selector{"majority"}.resolve(env, "", env.Members)
+		from := topologyOf(members).LedBy("")
+		minority, _ := Selector{"minority"}.Resolve(from)
+		majority, _ := Selector{"majority"}.Resolve(from)
 		if got := [2]int{len(minority), len(majority)}; got != want {
 			t.Errorf("of %d members they take %v, want %v", members, got, want)
 		}
@@ -42,8 +56,8 @@ func TestMinorityKeepsTheQuorumAndMajorityHoldsIt(t *testing.T) {
 }
 
 func TestPreference(t *testing.T) {
-	members := envOf(3).Members
-	r := round{spec: &Spec{Type: "kill"}}
+	members := topologyOf(3).Members
+	r := Round{Fault: &Fault{Name: "kill"}}
 	firsts := map[string]bool{}
 	for seed := range uint64(50) {
 		order := preference(members, nil, r.random(seed))
@@ -52,10 +66,19 @@ func TestPreference(t *testing.T) {
 		}
 		firsts[order[0]] = true
 		if order := preference(members, map[string]int{"m1": 1}, r.random(seed)); order[2] != "m1" {
-			t.Fatalf("m1 is hurt, and the order is %v", order)
+			t.Fatalf("a fault is active on m1, and the order is %v", order)
 		}
 	}
 	if len(firsts) != len(members) {
 		t.Errorf("only %v ever come first", firsts)
+	}
+}
+
+func TestZoneNamesItsMember(t *testing.T) {
+	topology := Topology{Members: []string{"m0", "m1"}, Zones: []control.Zone{{Name: "a", Members: []string{"m0"}}}}
+	for word, want := range map[string]bool{"a": true, "m0": true, "m1": false, "leader": false, "random": false} {
+		if got := (Selector{word}).Names(topology, "m0"); got != want {
+			t.Errorf("%s names m0: %t", word, got)
+		}
 	}
 }

@@ -1,0 +1,118 @@
+package faults
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/etcdbench/etcdbench/internal/control"
+	"github.com/etcdbench/etcdbench/internal/inject"
+)
+
+// certificates is what the faults on certificates share.
+type certificates struct{}
+
+func (certificates) validate(_ Spec, env Env, report reporter) {
+	if !env.TLS {
+		report("type", "changes certificates, and the cluster has none; set cluster.tls to true")
+	}
+}
+
+// issue replaces the members' certificates, and returns a look for the evidence of that.
+func issue(t *target, members []string, expired bool) (look func() (string, error), err error) {
+	certs, ok := t.Cluster.(control.Certificates)
+	if !ok {
+		return nil, errors.New("this cluster's certificates cannot be replaced")
+	}
+	serials, evidence := make([]string, len(members)), make([]string, len(members))
+	err = inject.ForEach(members, func(i int, member string) (err error) {
+		serials[i], err = certs.Issue(member, expired)
+		return err
+	})
+	return func() (string, error) {
+		ctx, cancel := context.WithTimeout(context.Background(), 3*inject.LookupTimeout)
+		defer cancel()
+		err := inject.ForEach(members, func(i int, member string) error {
+			if evidence[i] != "" {
+				return nil
+			}
+			switch serial, refused, err := certs.Handshake(ctx, member); {
+			case err != nil:
+				return err
+			case serial != serials[i] || refused != expired:
+				return fmt.Errorf("a new handshake shows the serial %s, and the new certificate has %s", serial, serials[i])
+			case expired:
+				evidence[i] = fmt.Sprintf("%s: a new handshake fails, since serial %s has expired", member, serial)
+			default:
+				evidence[i] = fmt.Sprintf("%s: a new handshake shows serial %s", member, serial)
+			}
+			return nil
+		})
+		return strings.Join(evidence, "; "), err
+	}, err
+}
+
+var rotateCertsType = Type{
+	Name:     "rotate-certs",
+	Doc:      "Gives the members, by default all, a new certificate and key from the same CA, without a restart.",
+	Defaults: func() Settings { return &rotateCerts{} },
+}
+
+type rotateCerts struct{ certificates }
+
+func (*rotateCerts) profile() profile { return operation(inject.All, control.CanReplaceCertificates) }
+
+func (*rotateCerts) inject(ctx context.Context, t *target, at inject.Round) (inject.Effect, error) {
+	look, err := issue(t, at.Members, false)
+	if err != nil {
+		return inject.Effect{}, err
+	}
+	// A member that is down shows its certificate once it is back.
+	const limit = time.Minute
+	looking, cancel := context.WithTimeout(ctx, limit)
+	defer cancel()
+	evidence, err := inject.Poll(look)(looking)
+	return inject.Effect{Evidence: evidence}, err
+}
+
+var expireCertsType = Type{
+	Name:     "expire-certs",
+	Doc:      "Gives the members, by default all, a certificate that has just expired, and renews it afterwards. Open connections live on, and new ones fail.",
+	Defaults: func() Settings { return &expireCerts{} },
+}
+
+type expireCerts struct{ certificates }
+
+func (*expireCerts) profile() profile {
+	return profile{needs: control.CanReplaceCertificates, member: inject.Selector{inject.All}}
+}
+
+// expiries counts, for each member, the rounds that keep its certificate expired.
+type expiries struct {
+	mu     sync.Mutex
+	rounds map[string]int
+}
+
+// add returns those of the members that have none left.
+func (e *expiries) add(members []string, change int) (due []string) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	for _, member := range members {
+		if e.rounds[member] += change; e.rounds[member] == 0 {
+			due = append(due, member)
+		}
+	}
+	return due
+}
+
+func (*expireCerts) inject(_ context.Context, t *target, at inject.Round) (inject.Effect, error) {
+	t.expiries.add(at.Members, 1)
+	look, err := issue(t, at.Members, true)
+	return inject.Effect{Confirm: inject.Poll(look), Undo: func(context.Context) error {
+		_, err := issue(t, t.expiries.add(at.Members, -1), false)
+		return err
+	}}, err
+}
