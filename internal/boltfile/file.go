@@ -1,6 +1,9 @@
 // Package boltfile reads the files in which etcd keeps its data, and trusts nothing in
 // them. bbolt's own reader does: a page that leads back to itself, or that claims
 // billions more, makes it crash or take memory until the process is killed.
+//
+// Open maps a file and checks its meta pages. Walk then visits each page at most once, and
+// hands out records that are parts of the mapping, which ReadChange decodes without a copy.
 package boltfile
 
 import (

@@ -1,27 +1,37 @@
-// Package local runs a cluster on this machine, without root. Each member is a
-// child process, so that a kill is a real SIGKILL: this program serving as etcd,
-// or a stock etcd binary.
+// Package local runs a cluster on this machine, without root. Each member is a child
+// process, so that a kill is a real SIGKILL.
+//
+// A Cluster puts mechanisms together, which lie in the packages below this one and know
+// nothing of it:
+//
+//	etcdbin     the etcd to run: a stock binary, or this program
+//	process     one child process
+//	supervisor  one member through all its processes, and why each ended
+//	port        ports that stay a member's own
+//	datadir     data directories, and their disks
+//	dbfile      the databases of preloads
+//	damage      corruption of a member's files
+//	security    mutual TLS, and etcd's own authentication
+//	proxy       the links between members, and from API servers
+//
+// What is left here takes several members, or etcd's API: the start, changes of membership,
+// restores, rolling restarts, and who is excused after damage. Start reads the planned
+// faults, and sets up only the proxies and disk filters that they need, so that other runs
+// do not pay for them. Offers lists what faults may ask.
 package local
 
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
-	"errors"
 	"fmt"
 	"net/netip"
-	"os"
-	"path/filepath"
 	"runtime"
 	"slices"
-	"strings"
-	"sync"
 	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/etcdbench/etcdbench/faults"
 	"github.com/etcdbench/etcdbench/history"
 	"github.com/etcdbench/etcdbench/internal/cluster"
 	"github.com/etcdbench/etcdbench/internal/cluster/local/datadir"
@@ -30,34 +40,11 @@ import (
 	"github.com/etcdbench/etcdbench/internal/cluster/local/process"
 	"github.com/etcdbench/etcdbench/internal/cluster/local/security"
 	"github.com/etcdbench/etcdbench/internal/cluster/local/supervisor"
-	"github.com/etcdbench/etcdbench/internal/cluster/pki"
 	"github.com/etcdbench/etcdbench/internal/cluster/procfs"
-	"github.com/etcdbench/etcdbench/internal/cluster/tuning"
-	"github.com/etcdbench/etcdbench/internal/cluster/volume"
 	"github.com/etcdbench/etcdbench/internal/control"
+	"github.com/etcdbench/etcdbench/internal/sleep"
 	"github.com/etcdbench/etcdbench/scenarios"
 )
-
-// Config is the plan of a cluster.
-type Config struct {
-	Settings scenarios.Cluster
-	// DataDirs are the folders below which the members keep their data: one for
-	// all, or one for each. The default is the system's temporary folder.
-	DataDirs []string
-	// LogDir gets m0.log and so on. It is made if need be, and never removed.
-	LogDir string
-	// Recorder gets the members' events, and notices about their disks.
-	Recorder history.Recorder
-	// Binary is a stock etcd to run, as for etcdbin.Find. The default is this
-	// program, whose main must call etcdbin.ServeIfMember.
-	Binary string
-	// NextBinary is the etcd to which a rolling restart may change, with the same default.
-	NextBinary string
-	// Faults are those that are planned. A mechanism that none needs is not set up.
-	Faults faults.Specs
-	// Authority signs the certificates of Settings.TLS. The default is one of its own.
-	Authority *pki.Authority
-}
 
 // Cluster is a running local cluster.
 type Cluster struct {
@@ -139,198 +126,11 @@ func (m *member) describe(id uint64, learner bool) history.Member {
 	return history.Member{Name: m.Name, ID: id, Learner: learner, Zone: m.zone, FileSystem: m.disk.FileSystem, Device: m.disk.Device}
 }
 
-// startLimit is how long a new cluster gets to serve, besides its first election.
-const startLimit = time.Minute
+// healthKey is read to see whether a member serves. It need not exist.
+const healthKey = "health"
 
-// Start starts the members and returns once all of them serve. The context bounds
-// only the start: the cluster runs until Stop, or until this process ends. After
-// an error nothing is left but the logs.
-func Start(ctx context.Context, cfg Config) (*Cluster, error) {
-	c := &Cluster{}
-	c.stop = sync.OnceValue(c.release)
-	if err := c.start(ctx, cfg); err != nil {
-		return nil, errors.Join(err, c.Stop())
-	}
-	return c, nil
-}
-
-func (c *Cluster) start(ctx context.Context, cfg Config) (err error) {
-	if cfg.Settings.Members < 1 {
-		return errors.New("a cluster needs at least one member")
-	}
-	if c.program, err = etcdbin.Find(cfg.Binary, "--etcd"); err != nil {
-		return err
-	}
-	if c.next, err = planChanges(cfg, c.program); err != nil {
-		return err
-	}
-	cfg.Settings.Flags = shortenLog(cfg, min(c.program.Minor, c.next.Minor))
-	flags, err := sharedFlags(cfg.Settings, c.program.Minor)
-	if err != nil {
-		return err
-	}
-	c.settings, c.rec = cfg.Settings, cfg.Recorder
-	c.token = rand.Text()
-	everyFlag := slices.Concat(flags, laterFlags(cfg.Faults))
-	c.quota, c.autoCompacts = tuning.Quota(flags), tuning.AutoCompacts(everyFlag)
-	dirs, err := c.prepare(cfg)
-	if err != nil {
-		return err
-	}
-	if err := c.connect(ctx, cfg, flags); err != nil {
-		return err
-	}
-	if err := c.preload(ctx, cfg); err != nil {
-		return err
-	}
-	for _, m := range c.members {
-		if rules := cfg.Faults.DiskRules(); len(rules) > 0 {
-			m.Volume, err = volume.Open(m.Dir, rules, cfg.Faults.Needs().Has(control.CanDropUnsynced))
-		}
-		if err == nil && m.votes() {
-			err = m.Start()
-		}
-		if err != nil {
-			return fmt.Errorf("member %s did not start: %w", m.Name, err)
-		}
-		m.AwaitFirstLog(ctx)
-	}
-
-	limit := startLimit + 2*electionTimeout(flags) + c.preloaded.allowance()
-	ctx, cancel := context.WithTimeoutCause(ctx, limit, fmt.Errorf("gave up after %v; the logs are in %s", limit, cfg.LogDir))
-	defer cancel()
-	err = c.await(ctx, "did not start", func(ctx context.Context, m *member) (err error) {
-		if err = c.awaitRead(ctx, m); err == nil {
-			m.identity, err = c.probe.Identify(ctx, m.Name)
-		}
-		return err
-	})
-	if err != nil {
-		return err
-	}
-	c.preloaded.served()
-	if cfg.Settings.Auth {
-		if err := c.enableAuth(ctx); err != nil {
-			return err
-		}
-	}
-	for _, m := range c.current() {
-		if err := errors.Join(m.SettleStorage(), m.Enlist()); err != nil {
-			return fmt.Errorf("member %s did not start: %w", m.Name, err)
-		}
-	}
-	for _, notice := range append(datadir.Notices(dirs), tuning.Notices(everyFlag)...) {
-		notice.Time = cfg.Recorder.Now()
-		cfg.Recorder.Append(&notice)
-	}
-	return nil
-}
-
-// prepare gives each member its folder and ports.
-func (c *Cluster) prepare(cfg Config) ([]datadir.Dir, error) {
-	if err := os.MkdirAll(cfg.LogDir, 0o777); err != nil {
-		return nil, fmt.Errorf("making the folder for the members' logs: %w", err)
-	}
-	names := cfg.Settings.MemberNames()
-	parents := slices.Clone(cfg.DataDirs)
-	for i, name := range cfg.Faults.AddedMembers(len(names)) {
-		if len(parents) == len(names) {
-			parents = append(parents, parents[i])
-		}
-		names = append(names, name)
-	}
-	dirs, err := c.data.Make(parents, names)
-	if err != nil {
-		return nil, err
-	}
-	for i, name := range names {
-		m := &member{
-			Unit: &supervisor.Unit{Name: name, Dir: dirs[i].Path, Log: filepath.Join(cfg.LogDir, name+".log"), Recorder: cfg.Recorder},
-			zone: cluster.ZoneOf(cfg.Settings, name), disk: dirs[i].Disk,
-		}
-		c.members = append(c.members, m)
-		if i >= cfg.Settings.Members {
-			m.outside.Store(true)
-			m.Postpone()
-		}
-		if m.client, err = c.ports.Reserve(); err == nil {
-			m.peer, err = c.ports.Reserve()
-		}
-		if err != nil {
-			return nil, fmt.Errorf("finding a free port: %w", err)
-		}
-	}
-	return dirs, nil
-}
-
-// connect sets up the ways to each member, and gives it its command line.
-func (c *Cluster) connect(ctx context.Context, cfg Config, flags []scenarios.Flag) (err error) {
-	if cfg.Settings.TLS {
-		var names []string
-		for _, m := range c.members {
-			names = append(names, m.Name)
-		}
-		if err := c.tls.Enable(names, cfg.Authority, &c.secrets); err != nil {
-			return fmt.Errorf("making the certificates: %w", err)
-		}
-	}
-	if cfg.Settings.Auth {
-		if err := c.auth.Prepare(&c.secrets); err != nil {
-			return fmt.Errorf("making the key for tokens: %w", err)
-		}
-	}
-	if err := c.network.start(c.members, cfg.Faults.Needs(), cfg.Settings.Endpoints.Many()); err != nil {
-		return fmt.Errorf("starting the proxies: %w", err)
-	}
-	var endpoints []cluster.Member
-	for _, m := range c.members {
-		endpoints = append(endpoints, cluster.Member{Name: m.Name, Endpoint: c.urls(m).client})
-		command := supervisor.Command{Program: c.program, Tuning: flags, Place: c.place(m, c.current())}
-		m.Edit(func(first *supervisor.Command) { *first = command })
-	}
-	c.probe, err = cluster.NewProbe(ctx, endpoints, c.Terms().Credentials)
-	c.Maintenance = c.probe
-	return err
-}
-
-// place gives the flags with which a member finds its peers, and is known to them.
-func (c *Cluster) place(m *member, peers []*member) []scenarios.Flag {
-	return slices.Concat(c.tls.Flags(m.Name), c.auth.Flags(), placement(m.Name, m.Dir, c.urls(m), c.initialCluster(peers), c.token))
-}
-
-func (c *Cluster) initialCluster(peers []*member) string {
-	var list []string
-	for _, peer := range peers {
-		list = append(list, peer.Name+"="+c.urls(peer).advertised)
-	}
-	return strings.Join(list, ",")
-}
-
-// enableAuth returns once every member asks for a token.
-func (c *Cluster) enableAuth(ctx context.Context) error {
-	conn, err := c.probe.Conn(c.members[0].Name)
-	if err != nil {
-		return err
-	}
-	if err := c.auth.Enable(ctx, conn, retry); err != nil {
-		return err
-	}
-	c.probe.UseToken(c.auth.RootToken)
-	return c.AwaitHealthy(ctx)
-}
-
-func (c *Cluster) urls(m *member) urls {
-	peer := m.peer.String()
-	return urls{
-		client:     c.tls.URL(m.client.String()),
-		peer:       c.tls.URL(peer),
-		advertised: c.tls.URL(cmp.Or(c.network.advertised[m.Name], peer)),
-	}
-}
-
-// awaitRead returns once a member serves. The key need not exist.
 func (c *Cluster) awaitRead(ctx context.Context, m *member) error {
-	return c.probe.AwaitRead(ctx, m.Name, "health")
+	return c.probe.AwaitRead(ctx, m.Name, healthKey)
 }
 
 // AwaitHealthy implements cluster.Cluster.
@@ -341,19 +141,10 @@ func (c *Cluster) AwaitHealthy(ctx context.Context) error {
 
 // await waits for all members at once, and stops at the first whose process ends.
 func (c *Cluster) await(ctx context.Context, failure string, wait func(context.Context, *member) error) error {
-	group, ctx := errgroup.WithContext(ctx)
-	for _, m := range c.current() {
-		if m.excused.Load() {
-			continue
-		}
-		group.Go(func() error {
-			if err := m.WhileAlive(ctx, func(ctx context.Context) error { return wait(ctx, m) }); err != nil {
-				return fmt.Errorf("member %s %s: %w", m.Name, failure, err)
-			}
-			return nil
-		})
-	}
-	return group.Wait()
+	awaited := slices.DeleteFunc(c.current(), func(m *member) bool { return m.excused.Load() })
+	return forEach(ctx, awaited, "member %s "+failure, func(ctx context.Context, m *member) error {
+		return m.WhileAlive(ctx, func(ctx context.Context) error { return wait(ctx, m) })
+	})
 }
 
 // Members implements cluster.Cluster.
@@ -368,7 +159,8 @@ func (c *Cluster) Members() []cluster.Member {
 // Describe implements cluster.Cluster. It answers from what the members said at
 // the start, so it works while they are down.
 func (c *Cluster) Describe(context.Context) (history.Cluster, error) {
-	described := history.Cluster{Target: c.program.Target, Version: c.members[0].identity.Version, Quota: c.quota, AutoCompacts: c.autoCompacts}
+	version := c.members[0].identity.Version
+	described := history.Cluster{Target: c.program.Target, Version: version, Quota: c.quota, AutoCompacts: c.autoCompacts}
 	for _, m := range c.members[:c.settings.Members] {
 		described.Members = append(described.Members, m.describe(m.identity.ID, m.identity.Learner))
 	}
@@ -432,7 +224,7 @@ func (c *Cluster) Metrics(ctx context.Context, name string) (*history.Metrics, e
 	if err != nil {
 		return nil, err
 	}
-	page.Metrics.DiskWritten = process.DiskWritten(p.PID)
+	page.Metrics.DiskWritten = p.DiskWritten()
 	page.Metrics.Scheduling = procfs.ThisMachine().Scheduling(p.PID)
 	page.Metrics.WALFsyncAdded = p.AddedToSyncs(page.Metrics.WALFsync)
 	return page.Metrics, nil
@@ -444,39 +236,62 @@ func (c *Cluster) current() []*member {
 }
 
 func (c *Cluster) member(name string) (*member, error) {
-	i := slices.IndexFunc(c.members, func(m *member) bool { return m.Name == name })
-	if i < 0 {
-		return nil, fmt.Errorf("there is no member %q", name)
+	return cluster.FindMember(c.members, name, func(m *member) string { return m.Name })
+}
+
+func onMember[T any](c *Cluster, name string, do func(*member) (T, error)) (none T, _ error) {
+	m, err := c.member(name)
+	if err != nil {
+		return none, err
 	}
-	return c.members[i], nil
+	return do(m)
+}
+
+// forEach does all at once, and stops at the first error, which it starts with what the
+// format says of that member.
+func forEach(ctx context.Context, members []*member, format string, do func(context.Context, *member) error) error {
+	group, ctx := errgroup.WithContext(ctx)
+	for _, m := range members {
+		group.Go(func() error {
+			if err := do(ctx, m); err != nil {
+				return fmt.Errorf(format+": %w", m.Name, err)
+			}
+			return nil
+		})
+	}
+	return group.Wait()
 }
 
 func (c *Cluster) running(name string) (*process.Process, error) {
-	m, err := c.member(name)
-	if err != nil {
-		return nil, err
-	}
-	return m.Running()
+	return onMember(c, name, (*member).Running)
 }
 
-// Stop implements cluster.Cluster. It kills the members and removes their data.
-func (c *Cluster) Stop() error {
-	return c.stop()
+const (
+	// operatorPatience is how long a step is tried that etcd allows only after a while.
+	operatorPatience = time.Minute
+	operatorPoll     = 50 * time.Millisecond
+	// attemptLimit is above etcd's own for a request.
+	attemptLimit = 10 * time.Second
+)
+
+func retry(ctx context.Context, attempt func(context.Context) error) error {
+	return persevere(ctx, operatorPatience, attempt)
 }
 
-func (c *Cluster) release() error {
-	ctx, cancel := context.WithTimeout(context.Background(), process.KillLimit)
-	defer cancel()
-	errs := make([]error, len(c.members))
-	var wg sync.WaitGroup
-	for i, m := range c.members {
-		wg.Go(func() { errs[i] = m.Retire(ctx) })
+// persevere repeats an attempt until it succeeds. After the limit it gives the last error
+// that was not of its own making.
+func persevere(ctx context.Context, limit time.Duration, attempt func(context.Context) error) (last error) {
+	for began := time.Now(); ; {
+		trying, cancel := context.WithTimeout(ctx, attemptLimit)
+		err := attempt(trying)
+		cancel()
+		if err == nil {
+			return nil
+		} else if last == nil || ctx.Err() == nil {
+			last = err
+		}
+		if time.Since(began) > limit || !sleep.For(ctx, operatorPoll) {
+			return fmt.Errorf("after %v: %w", time.Since(began).Round(100*time.Millisecond), last)
+		}
 	}
-	wg.Wait()
-	if c.probe != nil {
-		c.probe.Close()
-	}
-	c.network.release()
-	c.ports.Release()
-	return errors.Join(append(errs, c.secrets.Forget(), c.data.Remove())...)
 }

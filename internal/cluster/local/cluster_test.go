@@ -14,7 +14,6 @@ import (
 
 	"github.com/etcdbench/etcdbench/faults"
 	"github.com/etcdbench/etcdbench/history"
-	"github.com/etcdbench/etcdbench/internal/cluster/local/process"
 	"github.com/etcdbench/etcdbench/internal/testutil"
 	"github.com/etcdbench/etcdbench/scenarios"
 )
@@ -89,7 +88,7 @@ func testFaults(t *testing.T, c *Cluster, rec *memory) {
 		})
 		victim := slices.Index(names, confirmed.Silenced[0])
 		pid := pidOf(c.members[victim])
-		if _, err := process.Stopped(pid); gone(pid) != (kind == "kill") || (err == nil) != (kind == "pause") {
+		if _, err := stopped(pid); gone(pid) != (kind == "kill") || (err == nil) != (kind == "pause") {
 			t.Fatalf("%s is confirmed with %q, but gone is %v and stopped gives %v", kind, confirmed.Detail, gone(pid), err)
 		}
 		if awaitLeader(t, c) == names[victim] {

@@ -14,11 +14,7 @@ import (
 
 // Shutdown implements control.Stopper.
 func (c *Cluster) Shutdown(ctx context.Context, name string) (string, error) {
-	m, err := c.member(name)
-	if err != nil {
-		return "", err
-	}
-	return m.Shutdown(ctx)
+	return onMember(c, name, func(m *member) (string, error) { return m.Shutdown(ctx) })
 }
 
 // Resident implements control.Memory.
@@ -48,11 +44,7 @@ func (c *Cluster) MoveLeader(ctx context.Context, leader, to string) (string, er
 
 // Kill implements control.Processes.
 func (c *Cluster) Kill(ctx context.Context, name string) (string, error) {
-	m, err := c.member(name)
-	if err != nil {
-		return "", err
-	}
-	return m.Kill(ctx)
+	return onMember(c, name, func(m *member) (string, error) { return m.Kill(ctx) })
 }
 
 // Restart implements control.Processes.
@@ -66,11 +58,7 @@ func (c *Cluster) Restart(_ context.Context, name string) error {
 
 // Pause implements control.Processes.
 func (c *Cluster) Pause(ctx context.Context, name string) (string, error) {
-	m, err := c.member(name)
-	if err != nil {
-		return "", err
-	}
-	return m.Pause(ctx)
+	return onMember(c, name, func(m *member) (string, error) { return m.Pause(ctx) })
 }
 
 // Resume implements control.Processes.
@@ -84,29 +72,17 @@ func (c *Cluster) Resume(_ context.Context, name string) error {
 
 // Throttle implements control.Throttler.
 func (c *Cluster) Throttle(name string, share float64) (control.Throttle, error) {
-	m, err := c.member(name)
-	if err != nil {
-		return nil, err
-	}
-	return m.Throttle(share), nil
+	return onMember(c, name, func(m *member) (control.Throttle, error) { return m.Throttle(share), nil })
 }
 
 // Impair implements control.Disks.
 func (c *Cluster) Impair(name string, rule control.DiskRule) (control.ActiveDiskRule, error) {
-	m, err := c.member(name)
-	if err != nil {
-		return nil, err
-	}
-	return m.Impair(rule)
+	return onMember(c, name, func(m *member) (control.ActiveDiskRule, error) { return m.Impair(rule) })
 }
 
 // DropUnsynced implements control.Disks.
 func (c *Cluster) DropUnsynced(name string) (int64, error) {
-	m, err := c.member(name)
-	if err != nil {
-		return 0, err
-	}
-	return m.DropUnsynced()
+	return onMember(c, name, (*member).DropUnsynced)
 }
 
 // Issue implements control.Certificates.

@@ -1,7 +1,10 @@
 package local
 
 import (
+	"cmp"
 	"fmt"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/etcdbench/etcdbench/internal/cluster/tuning"
@@ -49,4 +52,26 @@ func placement(name, dir string, at urls, peers, token string) []scenarios.Flag 
 func electionTimeout(flags []scenarios.Flag) time.Duration {
 	const etcdDefault, etcdMax = 1000, 50_000
 	return time.Duration(min(max(tuning.Number(flags, "election-timeout"), etcdDefault), etcdMax)) * time.Millisecond
+}
+
+// place gives the flags with which a member finds its peers, and is known to them.
+func (c *Cluster) place(m *member, peers []*member) []scenarios.Flag {
+	return slices.Concat(c.tls.Flags(m.Name), c.auth.Flags(), placement(m.Name, m.Dir, c.urls(m), c.initialCluster(peers), c.token))
+}
+
+func (c *Cluster) initialCluster(peers []*member) string {
+	var list []string
+	for _, peer := range peers {
+		list = append(list, peer.Name+"="+c.urls(peer).advertised)
+	}
+	return strings.Join(list, ",")
+}
+
+func (c *Cluster) urls(m *member) urls {
+	peer := m.peer.String()
+	return urls{
+		client:     c.tls.URL(m.client.String()),
+		peer:       c.tls.URL(peer),
+		advertised: c.tls.URL(cmp.Or(c.network.advertised[m.Name], peer)),
+	}
 }

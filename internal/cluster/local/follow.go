@@ -4,15 +4,12 @@ import (
 	"bytes"
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"os"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
-	"github.com/etcdbench/etcdbench/faults"
 	"github.com/etcdbench/etcdbench/internal/control"
 	"github.com/etcdbench/etcdbench/internal/sleep"
 )
@@ -30,17 +27,6 @@ var announcements = []struct {
 	{[]byte(" became leader at term "), control.Election},
 	{[]byte("received and saved database snapshot"), control.RaftSnapshot},
 	{[]byte("skip compaction since there is an inflight snapshot"), control.LogKept},
-}
-
-// checkLogLevel refuses flags that would hide the announcements from a fault.
-func checkLogLevel(cfg Config) error {
-	i := slices.IndexFunc(cfg.Faults, func(f faults.Spec) bool { return f.Needs().Has(control.CanReadLogs) })
-	for _, flag := range slices.Concat(cfg.Settings.Flags, laterFlags(cfg.Faults)) {
-		if level := strings.ToLower(flag.Value); i >= 0 && flag.Name == "log-level" && level != "info" && level != "debug" {
-			return fmt.Errorf("the fault %q reads the members' logs, and log-level %s hides what it looks for; remove that flag", cfg.Faults[i].Name, flag.Value)
-		}
-	}
-	return nil
 }
 
 // tail is the part of a member's log that is yet to be read.

@@ -155,12 +155,14 @@ func pidOf(m *member) int {
 	return m.State().PID
 }
 
+func stopped(pid int) (string, error) { return (&process.Process{PID: pid}).Frozen() }
+
 // gone takes a zombie for gone, since a container may have nobody to reap it.
 func gone(pid int) bool {
 	if syscall.Kill(pid, 0) != nil {
 		return true
 	}
-	_, err := process.Stopped(pid)
+	_, err := stopped(pid)
 	return err != nil && strings.HasSuffix(err.Error(), "state Z")
 }
 

@@ -7,14 +7,13 @@ import (
 	"math"
 	"slices"
 	"strings"
-	"sync"
-	"sync/atomic"
 	"time"
 
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 	"google.golang.org/grpc/status"
 
 	"github.com/etcdbench/etcdbench/history"
+	"github.com/etcdbench/etcdbench/internal/cluster"
 	"github.com/etcdbench/etcdbench/internal/cluster/local/supervisor"
 	"github.com/etcdbench/etcdbench/scenarios"
 )
@@ -42,19 +41,10 @@ func (c *Cluster) AwaitQuorumWithout(ctx context.Context, name string) error {
 func (c *Cluster) countServing(ctx context.Context, members []*member) int {
 	ctx, cancel := context.WithTimeout(ctx, 3*time.Second)
 	defer cancel()
-	var (
-		serving atomic.Int32
-		wg      sync.WaitGroup
-	)
-	for _, m := range members {
-		wg.Go(func() {
-			if m.WhileAlive(ctx, func(ctx context.Context) error { return c.awaitRead(ctx, m) }) == nil {
-				serving.Add(1)
-			}
-		})
-	}
-	wg.Wait()
-	return int(serving.Load())
+	errs := cluster.Parallel(members, func(m *member) error {
+		return m.WhileAlive(ctx, func(ctx context.Context) error { return c.awaitRead(ctx, m) })
+	})
+	return len(slices.DeleteFunc(errs, func(err error) bool { return err != nil }))
 }
 
 // RemoveMember implements control.Membership.

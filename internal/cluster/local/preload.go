@@ -8,8 +8,6 @@ import (
 	"path/filepath"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/etcdbench/etcdbench/history"
 	"github.com/etcdbench/etcdbench/internal/cluster/local/dbfile"
 	"github.com/etcdbench/etcdbench/scenarios"
@@ -38,16 +36,9 @@ func (c *Cluster) preload(ctx context.Context, cfg Config) error {
 	defer source.Close()
 
 	token := rand.Text()
-	group, ctx := errgroup.WithContext(ctx)
-	for _, m := range c.members {
-		group.Go(func() error {
-			if err := c.plant(ctx, m, source, token); err != nil {
-				return fmt.Errorf("preloading member %s: %w", m.Name, err)
-			}
-			return nil
-		})
-	}
-	err = group.Wait()
+	err = forEach(ctx, c.members, "preloading member %s", func(ctx context.Context, m *member) error {
+		return c.plant(ctx, m, source, token)
+	})
 	c.preloaded = preloaded{contents: source.Contents, snapshot: plan.Snapshot != "", ready: time.Now()}
 	return err
 }
@@ -87,9 +78,6 @@ func (p preloaded) allowance() time.Duration {
 	const bytesPerSecond, keysPerSecond = 20 << 20, 20_000
 	return time.Duration(p.contents.Size/bytesPerSecond+p.contents.Keys/keysPerSecond) * time.Second
 }
-
-// served notes that all members have started.
-func (p *preloaded) served() { p.started = time.Since(p.ready) }
 
 // describe says what a preload means for the run.
 func (p preloaded) describe(c *history.Cluster) {

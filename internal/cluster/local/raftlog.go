@@ -11,7 +11,6 @@ import (
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/etcdbench/etcdbench/faults"
 	"github.com/etcdbench/etcdbench/internal/cluster/tuning"
 	"github.com/etcdbench/etcdbench/internal/control"
 	"github.com/etcdbench/etcdbench/scenarios"
@@ -54,16 +53,6 @@ func logReach(flags []scenarios.Flag) int {
 	const oldSnapshotCount, defaultCatchUp = 100_000, 5000
 	within := func(n, unset int64) int { return int(min(max(cmp.Or(n, unset), 0), longestReach)) }
 	return within(tuning.Number(flags, snapshotCountFlag), oldSnapshotCount) + within(catchUp(flags), defaultCatchUp)
-}
-
-// checkReach refuses flags with which a fault would never outrun the log.
-func checkReach(cfg Config) error {
-	i := slices.IndexFunc(cfg.Faults, func(f faults.Spec) bool { return f.Needs().Has(control.CanFillRaftLog) })
-	if i >= 0 && logReach(slices.Concat(shortenLog(cfg, 0), laterFlags(cfg.Faults))) > longestReach {
-		return fmt.Errorf("the fault %q must outrun the raft log, and %s and %s add up to more than %d entries; lower them, or leave them out",
-			cfg.Faults[i].Name, snapshotCountFlag, catchUpFlag, longestReach)
-	}
-	return nil
 }
 
 // Reach implements control.RaftLog.

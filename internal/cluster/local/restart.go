@@ -5,14 +5,12 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 
 	"github.com/etcdbench/etcdbench/history"
 	"github.com/etcdbench/etcdbench/internal/cluster/local/etcdbin"
 	"github.com/etcdbench/etcdbench/internal/control"
-	"github.com/etcdbench/etcdbench/internal/sleep"
 )
 
 // This file is what a rolling restart may do to the members' commands.
@@ -143,34 +141,4 @@ func (c *Cluster) ConfirmChange(ctx context.Context, change control.Change) (str
 			"Both binaries are the same release, etcd %s, so this was a restart and no upgrade. Name them with --etcd OLD --next-etcd NEW.", c.next.Release)})
 	}
 	return evidence, nil
-}
-
-const (
-	// operatorPatience is how long a step is tried that etcd allows only after a while.
-	operatorPatience = time.Minute
-	operatorPoll     = 50 * time.Millisecond
-	// attemptLimit is above etcd's own for a request.
-	attemptLimit = 10 * time.Second
-)
-
-func retry(ctx context.Context, attempt func(context.Context) error) error {
-	return persevere(ctx, operatorPatience, attempt)
-}
-
-// persevere repeats an attempt until it succeeds. After the limit it gives the last error
-// that was not of its own making.
-func persevere(ctx context.Context, limit time.Duration, attempt func(context.Context) error) (last error) {
-	for began := time.Now(); ; {
-		trying, cancel := context.WithTimeout(ctx, attemptLimit)
-		err := attempt(trying)
-		cancel()
-		if err == nil {
-			return nil
-		} else if last == nil || ctx.Err() == nil {
-			last = err
-		}
-		if time.Since(began) > limit || !sleep.For(ctx, operatorPoll) {
-			return fmt.Errorf("after %v: %w", time.Since(began).Round(100*time.Millisecond), last)
-		}
-	}
 }

@@ -68,16 +68,9 @@ func (c *Cluster) AwaitRestored(ctx context.Context) error {
 	if 2*len(awaited) <= len(all) {
 		awaited = all
 	}
-	group, ctx := errgroup.WithContext(ctx)
-	for _, m := range awaited {
-		group.Go(func() error {
-			if err := c.AwaitServing(ctx, m.Name); err != nil {
-				return fmt.Errorf("%s does not serve: %w", m.Name, err)
-			}
-			return nil
-		})
-	}
-	return group.Wait()
+	return forEach(ctx, awaited, "%s does not serve", func(ctx context.Context, m *member) error {
+		return c.AwaitServing(ctx, m.Name)
+	})
 }
 
 // seed replaces the data of a member that does not run with a database file, as

@@ -14,7 +14,6 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"github.com/etcdbench/etcdbench/faults"
-	"github.com/etcdbench/etcdbench/internal/cluster/local/process"
 	"github.com/etcdbench/etcdbench/internal/control"
 	"github.com/etcdbench/etcdbench/internal/testutil"
 	"github.com/etcdbench/etcdbench/scenarios"
@@ -110,7 +109,7 @@ func TestAStalledMemberCanBePausedThrottledAndKilled(t *testing.T) {
 
 		// The released threads must stop too.
 		testutil.Must(t, stall.Lift())
-		eventually(t, "every thread has stopped", func() bool { _, err := process.Stopped(pidOf(c.members[0])); return err == nil })
+		eventually(t, "every thread has stopped", func() bool { _, err := stopped(pidOf(c.members[0])); return err == nil })
 		stall = impairDisk(t, c, control.DiskRule{WAL: true, Stall: true})
 		testutil.Must(t, c.Resume(limited(t), "m0"))
 		eventually(t, "another sync is held", func() bool { return stall.Tally().Hit > 0 })

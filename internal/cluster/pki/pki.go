@@ -1,4 +1,8 @@
 // Package pki makes the certificates of one run.
+//
+// An Authority signs for members and for their clients. It is made anew for a local
+// cluster, or loaded from a kind cluster, whose API servers trust only their own CA.
+// Certificates and keys are returned in memory, and this package writes no file.
 package pki
 
 import (

@@ -1,5 +1,9 @@
-// Package tuning turns a scenario's settings into the flags of etcd and of the API
-// server, and reads such flags back, for every kind of cluster that a run starts.
+// Package tuning turns a scenario's settings into the flags of etcd and of the API server,
+// and reads such flags back, for every kind of cluster that a run starts.
+//
+// etcd renames flags between minor versions. Translate spells a setting as one version does,
+// so a scenario serves them all. CommandLine follows what an operator's members would
+// keep through an upgrade, so a flag that would stop them is refused rather than respelled.
 package tuning
 
 import (

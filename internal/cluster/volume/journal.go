@@ -110,10 +110,13 @@ func (r *record) save(from, to int64) error {
 
 // walk visits the member's files. Those that a running member deletes or renames
 // meanwhile are left out.
-func (j *journal) walk(visit func(path string, info fs.FileInfo) error) error {
+func (j *journal) walk(visit func(path string, r *record) error) error {
 	return filepath.Walk(filepath.Join(j.dir, "member"), func(path string, info fs.FileInfo, err error) error {
 		if err == nil && info.Mode().IsRegular() {
-			err = visit(path, info)
+			var r *record
+			if r, err = j.track(inodeOf(info), path, areaOf(j.dir, path)); err == nil {
+				err = visit(path, r)
+			}
 		}
 		if errors.Is(err, fs.ErrNotExist) {
 			return nil
@@ -125,11 +128,7 @@ func (j *journal) walk(visit func(path string, info fs.FileInfo) error) error {
 func (j *journal) settle() error {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	return j.walk(func(path string, info fs.FileInfo) error {
-		r, err := j.track(inodeOf(info), path, areaOf(j.dir, path))
-		if err != nil {
-			return err
-		}
+	return j.walk(func(path string, r *record) (err error) {
 		if r.area == walArea {
 			r.end, err = dataEnd(r.file, r.end)
 		}
@@ -145,11 +144,7 @@ func (j *journal) settle() error {
 func (j *journal) drop() (dropped int64, err error) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	err = j.walk(func(path string, info fs.FileInfo) error {
-		r, err := j.track(inodeOf(info), path, areaOf(j.dir, path))
-		if err != nil {
-			return err
-		}
+	err = j.walk(func(path string, r *record) (err error) {
 		var n int64
 		if r.durable {
 			n, err = r.rollBack()

@@ -85,7 +85,8 @@ func (r *Rule) meet(c *call, now time.Time) (hold time.Duration, errno syscall.E
 		hold = forever
 	case limited:
 		cost := r.meter.synced(c)
-		r.tally.Bytes, r.tally.Operations = r.tally.Bytes+cost.bytes, r.tally.Operations+cost.operations
+		r.tally.Bytes += cost.bytes
+		r.tally.Operations += cost.operations
 		hold = max(r.bytes.take(cost.bytes, now), r.operations.take(cost.operations, now))
 	}
 	hold += r.latency()
@@ -104,7 +105,8 @@ func (r *Rule) holdWrite() time.Duration {
 	if !r.Writes {
 		return 0
 	}
-	r.tally.Writes, r.tally.Hit = r.tally.Writes+1, r.tally.Hit+1
+	r.tally.Writes++
+	r.tally.Hit++
 	if r.Stall {
 		return forever
 	}
@@ -114,7 +116,8 @@ func (r *Rule) holdWrite() time.Duration {
 func (r *Rule) noteHeld(c *call, held time.Duration) {
 	r.volume.mu.Lock()
 	defer r.volume.mu.Unlock()
-	r.tally.Held, r.tally.Longest = r.tally.Held+held, max(r.tally.Longest, held)
+	r.tally.Held += held
+	r.tally.Longest = max(r.tally.Longest, held)
 	if c.area == walArea && !c.write {
 		r.tally.WALHeld += held
 	}

@@ -1,12 +1,21 @@
-// Package volume stands between a member and its disk, without root and without
-// changing etcd. A seccomp filter hands the member's syncs, and if need be its
-// writes, to this process, which lets each go on, holds it or fails it.
+// Package volume stands between a member and its disk, without root and without changing etcd.
+//
+// A seccomp filter hands the member's syncs, and if need be its writes, to this process,
+// which lets each go on, holds it or fails it. A Volume is one data directory with the
+// rules in force on it, and outlasts restarts. An Attachment is its hold on one process,
+// which either inherits the filter from the thread that starts it (Attach), or installs it
+// itself and hands it over (Join and Receive), as inside a kind node.
+//
+// For a loss of power, a journal keeps what it takes to put each file back as it was at
+// its last sync. If it ever misses a call it refuses, rather than drop what was synced.
 package volume
 
 import (
 	"errors"
 	"fmt"
+	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 	"sync"
@@ -136,4 +145,38 @@ func areaOf(dir, path string) area {
 		return walArea
 	}
 	return dbArea
+}
+
+// Check says why volumes cannot work on this machine. It tries one out, on a
+// thread of its own.
+func Check() error {
+	result := make(chan error)
+	go func() {
+		runtime.LockOSThread()
+		result <- tryOut()
+	}()
+	return <-result
+}
+
+func tryOut() error {
+	file, err := os.Open(os.DevNull)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = file.Close() }()
+	// With a journal, each call is looked up in /proc.
+	v := &Volume{journal: &journal{}}
+	a, err := v.Attach()
+	if err != nil {
+		return err
+	}
+	_ = file.Sync() // It only has to be seen.
+	a.Detach()
+	switch {
+	case !a.Trapped():
+		return errors.New("a sandbox around this process keeps system calls from its seccomp filter")
+	case v.blind != nil:
+		return fmt.Errorf("/proc does not show this process's files (%w)", v.blind)
+	}
+	return nil
 }

@@ -1,10 +1,11 @@
 package dbfile
 
 import (
+	"bytes"
 	"context"
-	"encoding/binary"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -13,7 +14,8 @@ import (
 	"time"
 
 	"github.com/cespare/xxhash/v2"
-	bolt "go.etcd.io/bbolt"
+
+	"github.com/etcdbench/etcdbench/internal/sleep"
 )
 
 // CacheVariable is the environment variable that names the cache's folder, or is "off".
@@ -111,36 +113,26 @@ func (r Recipe) contents(size int64) Contents {
 }
 
 func build(ctx context.Context, r Recipe, path string) (*File, error) {
-	if err := generate(ctx, r, path); err != nil {
-		return nil, err
-	}
-	db, err := bolt.Open(path, 0, &bolt.Options{ReadOnly: true})
+	size, err := generate(ctx, r, path)
 	if err != nil {
 		return nil, err
 	}
-	f := &File{}
-	err = db.View(func(tx *bolt.Tx) error {
-		f.Contents = r.contents(tx.Size())
-		return nil
-	})
-	if err = errors.Join(err, db.Close()); err != nil {
+	file, err := os.OpenFile(path, os.O_RDWR, 0)
+	if err != nil {
 		return nil, err
 	}
-	if f.file, err = os.OpenFile(path, os.O_RDWR, 0); err != nil {
-		return nil, err
-	}
-	return f, nil
+	return &File{r.contents(size), file}, nil
 }
 
 const sealSize = 8
 
 // seal ends the file with its hash. A damaged copy would otherwise pass for a bug in etcd.
 func seal(ctx context.Context, f *File) error {
-	hash := xxhash.New()
-	if err := feed(ctx, hash, f.file, f.Size); err != nil {
+	sum, err := hashOf(ctx, f.file, f.Size)
+	if err != nil {
 		return err
 	}
-	_, err := f.file.WriteAt(hash.Sum(nil), f.Size)
+	_, err = f.file.WriteAt(sum, f.Size)
 	return errors.Join(err, f.file.Truncate(f.Size+sealSize), f.file.Sync())
 }
 
@@ -167,14 +159,20 @@ func unseal(ctx context.Context, file *os.File) (size int64, err error) {
 	if _, err := file.ReadAt(sealed[:], size); err != nil {
 		return 0, err
 	}
-	hash := xxhash.New()
-	if err := feed(ctx, hash, file, size); err != nil {
-		return 0, err
+	sum, err := hashOf(ctx, file, size)
+	if err == nil && !bytes.Equal(sum, sealed[:]) {
+		err = errors.New("the cached database is damaged")
 	}
-	if hash.Sum64() != binary.BigEndian.Uint64(sealed[:]) {
-		return 0, errors.New("the cached database is damaged")
-	}
-	return size, nil
+	return size, err
+}
+
+func hashOf(ctx context.Context, file *os.File, size int64) ([]byte, error) {
+	hash, buffer := xxhash.New(), make([]byte, 1<<20)
+	err := inChunks(ctx, size, func(at, length int64) error {
+		_, err := io.CopyBuffer(hash, io.NewSectionReader(file, at, length), buffer)
+		return err
+	})
+	return hash.Sum(nil), err
 }
 
 // lock waits for the right to change the cache. The system takes it back from a
@@ -195,10 +193,8 @@ func (c Cache) lock(ctx context.Context) (unlock func(), err error) {
 		if !errors.Is(err, syscall.EWOULDBLOCK) {
 			return nil, errors.Join(err, file.Close())
 		}
-		select {
-		case <-ctx.Done():
+		if !sleep.For(ctx, 50*time.Millisecond) {
 			return nil, errors.Join(context.Cause(ctx), file.Close())
-		case <-time.After(50 * time.Millisecond):
 		}
 	}
 }

@@ -1,4 +1,9 @@
 // Package dbfile makes, checks and copies etcd's database files, with no etcd running.
+//
+// A preload begins as a File: the user's snapshot, of which every page is checked first, or
+// a database that is generated from a Recipe and kept in a Cache that runs share. Each
+// member gets a copy of its own, which Adopt then makes part of the new cluster. That is
+// much quicker than a restore, which would read the whole file several times.
 package dbfile
 
 import (
@@ -33,8 +38,16 @@ type File struct {
 // Close releases the file.
 func (f *File) Close() { _ = f.file.Close() }
 
-// chunk is how much is read or copied between two looks at a context.
-const chunk = 32 << 20
+// inChunks goes through a file's size in steps, and looks at the context between them.
+func inChunks(ctx context.Context, size int64, do func(at, length int64) error) (err error) {
+	const chunk = 32 << 20
+	for at := int64(0); at < size && err == nil; at += chunk {
+		if err = context.Cause(ctx); err == nil {
+			err = do(at, min(chunk, size-at))
+		}
+	}
+	return err
+}
 
 // CopyTo writes the database to a new file, and syncs it, so that no write-back is
 // left to disturb a run. Several copies may be made at once.
@@ -44,13 +57,8 @@ func (f *File) CopyTo(ctx context.Context, path string) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, to.Close()) }()
-	for at := int64(0); at < f.Size; at += chunk {
-		if ctx.Err() != nil {
-			return context.Cause(ctx)
-		}
-		if err := copyRange(to, f.file, at, min(chunk, f.Size-at)); err != nil {
-			return err
-		}
+	if err := inChunks(ctx, f.Size, func(at, length int64) error { return copyRange(to, f.file, at, length) }); err != nil {
+		return err
 	}
 	return to.Sync()
 }
@@ -61,20 +69,6 @@ func copyThroughMemory(to, from *os.File, at, length int64) error {
 		return io.ErrUnexpectedEOF
 	}
 	return err
-}
-
-// feed writes the start of a file to a hash.
-func feed(ctx context.Context, hash io.Writer, from *os.File, length int64) error {
-	buffer := make([]byte, 1<<20)
-	for at := int64(0); at < length; at += chunk {
-		if ctx.Err() != nil {
-			return context.Cause(ctx)
-		}
-		if _, err := io.CopyBuffer(hash, io.NewSectionReader(from, at, min(chunk, length-at)), buffer); err != nil {
-			return err
-		}
-	}
-	return nil
 }
 
 // create makes a database with etcd's buckets and nothing in them.

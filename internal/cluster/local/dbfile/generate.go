@@ -55,37 +55,41 @@ type generator struct {
 	used int64
 }
 
-// generate writes a new file, and does not sync it.
-func generate(ctx context.Context, recipe Recipe, path string) (err error) {
+// generate writes a new file, does not sync it, and gives its size as etcd reports it.
+func generate(ctx context.Context, recipe Recipe, path string) (size int64, err error) {
 	// The other kind of freelist picks pages in the order of a map, and so gives each file another size.
 	db, err := create(path, &bolt.Options{
 		NoSync: true, NoGrowSync: true, NoFreelistSync: true, FreelistType: bolt.FreelistArrayType,
 		InitialMmapSize: int(recipe.Size + recipe.Size/8),
 	})
 	if err != nil {
-		return err
+		return 0, err
 	}
 	defer func() { err = errors.Join(err, db.Close()) }()
 	g := &generator{Recipe: recipe, db: db, bytes: rand.NewChaCha8([32]byte{}), random: rand.New(rand.NewPCG(1, 1))}
 	for g.keys < g.Keys {
 		if ctx.Err() != nil {
-			return context.Cause(ctx)
+			return 0, context.Cause(ctx)
 		}
 		if err := db.Update(g.addKeys); err != nil {
-			return err
+			return 0, err
 		}
 		if err := g.addScrap(); err != nil {
-			return err
+			return 0, err
 		}
 	}
 	// With the list of free pages in the file, Adopt need not read all of it.
 	db.NoFreelistSync = false
-	return db.Update(func(tx *bolt.Tx) error {
+	err = db.Update(func(tx *bolt.Tx) error {
 		if tx.Bucket(scrapBucket) == nil {
 			return nil
 		}
 		return tx.DeleteBucket(scrapBucket)
 	})
+	if err == nil {
+		size, _, err = g.measure()
+	}
+	return size, err
 }
 
 // addKeys writes one batch. How well values fill pages depends on their sizes, so

@@ -17,7 +17,8 @@ func TestGeneratedDatabaseIsAsAsked(t *testing.T) {
 	} {
 		t.Run(fmt.Sprint(r), func(t *testing.T) {
 			path := filepath.Join(t.TempDir(), "db")
-			testutil.Must(t, generate(t.Context(), r, path))
+			_, err := generate(t.Context(), r, path)
+			testutil.Must(t, err)
 			f, err := OpenSnapshot(t.Context(), path)
 			testutil.Must(t, err)
 			defer f.Close()

@@ -25,7 +25,8 @@ import (
 func bare(t *testing.T, change func(*bolt.Tx) error) []byte {
 	t.Helper()
 	path := filepath.Join(t.TempDir(), "db")
-	testutil.Must(t, generate(t.Context(), small, path))
+	_, err := generate(t.Context(), small, path)
+	testutil.Must(t, err)
 	db, err := bolt.Open(path, 0, &bolt.Options{NoSync: true, NoFreelistSync: true})
 	testutil.Must(t, err)
 	testutil.Must(t, db.Update(change))

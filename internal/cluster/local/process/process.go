@@ -167,14 +167,6 @@ func (p *Process) Signal(sig syscall.Signal) error {
 	return err
 }
 
-// Frozen gives the evidence that no thread of the process runs, or says why not.
-func (p *Process) Frozen() (string, error) {
-	if p.Disk == nil {
-		return Stopped(p.PID)
-	}
-	return stoppedOrHeld(p.PID, p.Disk.Holds)
-}
-
 // tether kills a process group, even a paused one, when cut is called or when
 // this process ends. It stands in where the kernel will not do that: on macOS,
 // and for the children of a wrapper script.
@@ -214,4 +206,16 @@ func (p *Process) AddedToSyncs(walFsync *history.Histogram) *float64 {
 		return nil
 	}
 	return new(p.Disk.Added(walFsync).Seconds())
+}
+
+// DiskWritten gives the bytes that the process has sent to the block layer, or nil if
+// the kernel does not say, as on macOS.
+func (p *Process) DiskWritten() *float64 {
+	counters, _ := os.ReadFile(fmt.Sprintf("/proc/%d/io", p.PID))
+	_, rest, _ := strings.Cut(string(counters), "\nwrite_bytes:")
+	var bytes uint64
+	if _, err := fmt.Sscan(rest, &bytes); err != nil {
+		return nil
+	}
+	return new(float64(bytes))
 }

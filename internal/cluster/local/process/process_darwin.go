@@ -14,25 +14,18 @@ func attributes() *syscall.SysProcAttr {
 	return &syscall.SysProcAttr{Setpgid: true}
 }
 
-// Stopped gives the evidence that no thread of a process runs, or says why not.
-func Stopped(pid int) (string, error) {
+// Frozen gives the evidence that no thread of the process runs, or says why not.
+func (p *Process) Frozen() (string, error) {
 	const sstop = 4 // From sys/proc.h.
-	info, err := unix.SysctlKinfoProc("kern.proc.pid", pid)
+	info, err := unix.SysctlKinfoProc("kern.proc.pid", p.PID)
 	if err != nil {
 		return "", err
 	}
 	if info.Proc.P_stat != sstop {
 		return "", fmt.Errorf("it is in state %d", info.Proc.P_stat)
 	}
-	return fmt.Sprintf("process %d stopped", pid), nil
+	return fmt.Sprintf("process %d stopped", p.PID), nil
 }
 
-// stoppedOrHeld and stopThreads have nothing to add, since no call is ever held.
-func stoppedOrHeld(pid int, _ func(int) bool) (string, error) { return Stopped(pid) }
-
+// stopThreads has nothing to add, since no call is ever held.
 func stopThreads(int) {}
-
-// DiskWritten is not to be had without cgo.
-func DiskWritten(int) *float64 {
-	return nil
-}

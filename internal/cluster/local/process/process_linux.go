@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"os"
 	"strconv"
-	"strings"
 	"syscall"
 )
 
@@ -16,21 +15,16 @@ func attributes() *syscall.SysProcAttr {
 	return &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL}
 }
 
-// Stopped gives the evidence that no thread of a process runs, or says why not.
-func Stopped(pid int) (string, error) {
-	return stoppedOrHeld(pid, func(int) bool { return false })
-}
-
-// stoppedOrHeld also accepts threads that are held in a system call. They have the
-// signal too, and stop before they run again.
-func stoppedOrHeld(pid int, held func(thread int) bool) (string, error) {
-	tasks := fmt.Sprintf("/proc/%d/task/", pid)
+// Frozen gives the evidence that no thread of the process runs, or says why not. It accepts
+// threads that the volume holds in a call: they have the signal too, and stop before they run again.
+func (p *Process) Frozen() (string, error) {
+	tasks := fmt.Sprintf("/proc/%d/task/", p.PID)
 	threads, err := os.ReadDir(tasks)
 	if err != nil {
 		return "", err
 	}
 	for _, thread := range threads {
-		if id, err := strconv.Atoi(thread.Name()); err == nil && held(id) {
+		if id, err := strconv.Atoi(thread.Name()); err == nil && p.Disk != nil && p.Disk.Holds(id) {
 			continue
 		}
 		stat, err := os.ReadFile(tasks + thread.Name() + "/stat")
@@ -44,9 +38,9 @@ func stoppedOrHeld(pid int, held func(thread int) bool) (string, error) {
 		}
 	}
 	if len(threads) == 0 {
-		return "", fmt.Errorf("process %d has no threads", pid)
+		return "", fmt.Errorf("process %d has no threads", p.PID)
 	}
-	return fmt.Sprintf("all %d threads of process %d stopped", len(threads), pid), nil
+	return fmt.Sprintf("all %d threads of process %d stopped", len(threads), p.PID), nil
 }
 
 // stopThreads sends SIGSTOP to each thread. One SIGCONT takes all of them back.
@@ -57,21 +51,4 @@ func stopThreads(pid int) {
 			_ = syscall.Tgkill(pid, id, syscall.SIGSTOP)
 		}
 	}
-}
-
-// DiskWritten gives the bytes that a process has sent to the block layer, or nil
-// if the kernel does not say.
-func DiskWritten(pid int) *float64 {
-	counters, err := os.ReadFile(fmt.Sprintf("/proc/%d/io", pid))
-	if err != nil {
-		return nil
-	}
-	for line := range strings.Lines(string(counters)) {
-		if text, ok := strings.CutPrefix(line, "write_bytes:"); ok {
-			if n, err := strconv.ParseUint(strings.TrimSpace(text), 10, 64); err == nil {
-				return new(float64(n))
-			}
-		}
-	}
-	return nil
 }

@@ -10,7 +10,7 @@ import (
 )
 
 func TestRunningProcessIsNoEvidenceOfAPause(t *testing.T) {
-	if evidence, err := Stopped(os.Getpid()); err == nil {
+	if evidence, err := (&Process{PID: os.Getpid()}).Frozen(); err == nil {
 		t.Errorf("this very process is said to be stopped: %s", evidence)
 	}
 }
@@ -23,12 +23,12 @@ func TestTetherKillsAPausedGroup(t *testing.T) {
 	testutil.Must(t, err)
 	testutil.Must(t, cmd.Process.Signal(syscall.SIGSTOP))
 	testutil.Eventually(t, "it is stopped", func() bool {
-		_, err := Stopped(cmd.Process.Pid)
+		_, err := (&Process{PID: cmd.Process.Pid}).Frozen()
 		return err == nil
 	})
 	cut()
 	testutil.Eventually(t, "it is gone", func() bool {
-		_, err := Stopped(cmd.Process.Pid)
+		_, err := (&Process{PID: cmd.Process.Pid}).Frozen()
 		return err != nil
 	})
 	testutil.WantError(t, cmd.Wait(), "killed")

@@ -2,10 +2,13 @@ package process
 
 import (
 	"cmp"
+	"context"
 	"slices"
 	"sync"
 	"syscall"
 	"time"
+
+	"github.com/etcdbench/etcdbench/internal/sleep"
 )
 
 // throttlePeriod is that of Linux's own CPU limits.
@@ -16,8 +19,9 @@ const throttlePeriod = 100 * time.Millisecond
 type Throttler struct {
 	mu        sync.Mutex
 	throttles []*Throttle
-	// Closing quit ends the cycle, which then closes ended.
-	quit, ended chan struct{}
+	// quit ends the cycle, which then closes ended.
+	quit  context.CancelFunc
+	ended chan struct{}
 }
 
 // Throttle is one limit on the share of the time in which a process runs.
@@ -37,39 +41,32 @@ func (th *Throttler) Add(share float64, signal Signaller) *Throttle {
 	defer th.mu.Unlock()
 	t := &Throttle{throttler: th, share: share}
 	if th.throttles = append(th.throttles, t); len(th.throttles) == 1 {
+		ctx, quit := context.WithCancel(context.Background())
 		before := th.ended
-		th.quit, th.ended = make(chan struct{}), make(chan struct{})
-		go th.cycle(signal, before, th.quit, th.ended)
+		th.quit, th.ended = quit, make(chan struct{})
+		go th.cycle(ctx, signal, before, th.ended)
 	}
 	return t
 }
 
 // cycle waits for the cycle before it, so that only one signals the member.
-func (th *Throttler) cycle(signal Signaller, before, quit <-chan struct{}, ended chan<- struct{}) {
+func (th *Throttler) cycle(ctx context.Context, signal Signaller, before <-chan struct{}, ended chan<- struct{}) {
 	defer close(ended)
 	if before != nil {
 		<-before
-	}
-	wait := func(d time.Duration) bool {
-		select {
-		case <-time.After(d):
-			return true
-		case <-quit:
-			return false
-		}
 	}
 	for {
 		running := time.Duration(th.share() * float64(throttlePeriod))
 		p := signal(syscall.SIGSTOP)
 		began := time.Now()
-		goOn := wait(throttlePeriod - running)
+		goOn := sleep.For(ctx, throttlePeriod-running)
 		if p != nil {
 			if _, err := p.Frozen(); err == nil {
 				th.note(time.Since(began))
 			}
 		}
 		signal(syscall.SIGCONT)
-		if !goOn || !wait(running) {
+		if !goOn || !sleep.For(ctx, running) {
 			return
 		}
 	}
@@ -109,7 +106,7 @@ func (t *Throttle) Lift() {
 	quit, ended := th.quit, th.ended
 	th.mu.Unlock()
 	if last {
-		close(quit)
+		quit()
 		<-ended
 	}
 }

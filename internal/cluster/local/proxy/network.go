@@ -2,7 +2,8 @@
 // slow it without root. It passes bytes on as they are, and never ends TLS.
 //
 // A connection is two flows, one each way. All flows from one node to another share
-// a wire, whichever node dialled, and a hindrance is put on wires.
+// a wire, whichever node dialled, and a link rule is put on wires. On a wire without
+// rules, bytes go straight from one socket to the other.
 package proxy
 
 import (

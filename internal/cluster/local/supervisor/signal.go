@@ -30,11 +30,11 @@ func (u *Unit) signal(sig syscall.Signal) (*process.Process, <-chan struct{}, er
 
 // keepDown does what a kill, a shutdown and a pause share. A member that has died
 // of a disk fault or of damage, before or meanwhile, is as silent as any of them could make it.
-func (u *Unit) keepDown(silence func() (string, error)) (string, error) {
+func (u *Unit) keepDown(ctx context.Context, silence func(context.Context) (string, error)) (string, error) {
 	u.mu.Lock()
 	u.kept = true
 	u.mu.Unlock()
-	evidence, err := silence()
+	evidence, err := silence(ctx)
 	u.mu.Lock()
 	defer u.mu.Unlock()
 	if u.felled {
@@ -48,19 +48,13 @@ func (u *Unit) keepDown(silence func() (string, error)) (string, error) {
 }
 
 // Kill sends SIGKILL, and gives the evidence of the end.
-func (u *Unit) Kill(ctx context.Context) (string, error) {
-	return u.keepDown(func() (string, error) { return u.sigkill(ctx) })
-}
+func (u *Unit) Kill(ctx context.Context) (string, error) { return u.keepDown(ctx, u.sigkill) }
 
 // Shutdown sends SIGTERM, and gives the evidence of the end.
-func (u *Unit) Shutdown(ctx context.Context) (string, error) {
-	return u.keepDown(func() (string, error) { return u.sigterm(ctx) })
-}
+func (u *Unit) Shutdown(ctx context.Context) (string, error) { return u.keepDown(ctx, u.sigterm) }
 
 // Pause sends SIGSTOP, and gives the evidence that no thread runs.
-func (u *Unit) Pause(ctx context.Context) (string, error) {
-	return u.keepDown(func() (string, error) { return u.sigstop(ctx) })
-}
+func (u *Unit) Pause(ctx context.Context) (string, error) { return u.keepDown(ctx, u.sigstop) }
 
 func (u *Unit) sigkill(ctx context.Context) (string, error) {
 	p, ended, err := u.signal(syscall.SIGKILL)

@@ -53,40 +53,30 @@ func planChanges(cfg Config, first etcdbin.Program) (next etcdbin.Program, err e
 	if _, err := sharedFlags(cfg.Settings, next.Minor); err != nil {
 		return next, err
 	}
+	minors := map[control.Etcd]int{control.FirstEtcd: first.Minor, control.NextEtcd: next.Minor}
 	for _, fault := range cfg.Faults {
 		// Flags that come with the next program need not suit the first. If a member goes
 		// back with them, that round says so.
 		change, _ := fault.Change()
-		minor := max(first.Minor, next.Minor)
-		switch change.Etcd {
-		case control.NextEtcd:
-			minor = next.Minor
-		case control.FirstEtcd:
-			minor = first.Minor
-		}
+		minor := cmp.Or(minors[change.Etcd], max(first.Minor, next.Minor))
 		if _, err := sharedFlags(scenarios.Cluster{Flags: change.Flags}, minor); err != nil {
 			return next, fmt.Errorf("the fault %q: %s", fault.Name, strings.ReplaceAll(err.Error(), "cluster.flags", "faults."+fault.Name+".flags"))
 		}
 	}
-	return next, checkKeptFlags(cfg, first, next)
+	return next, checkKeptFlags(cfg, minors)
 }
 
 // checkKeptFlags refuses a change of binary after which a real member would not start.
-func checkKeptFlags(cfg Config, first, next etcdbin.Program) error {
+func checkKeptFlags(cfg Config, minors map[control.Etcd]int) error {
 	var line tuning.CommandLine
-	minor := first.Minor
+	minor := minors[control.FirstEtcd]
 	if err := line.Start(minor, cfg.Settings.Flags); err != nil {
 		return err
 	}
 	inOrder := slices.SortedStableFunc(slices.Values(cfg.Faults), func(a, b faults.Spec) int { return cmp.Compare(a.At, b.At) })
 	for _, fault := range inOrder {
 		change, _ := fault.Change()
-		switch change.Etcd {
-		case control.NextEtcd:
-			minor = next.Minor
-		case control.FirstEtcd:
-			minor = first.Minor
-		}
+		minor = cmp.Or(minors[change.Etcd], minor)
 		if err := line.Start(minor, change.Flags); err != nil {
 			return fmt.Errorf("the fault %q: %w, in cluster.flags or for this roll in faults.%[1]s.flags", fault.Name, err)
 		}
@@ -118,6 +108,27 @@ func CheckDisks(cfg Config) error {
 		return fmt.Errorf("disk faults cannot be done here: %w\n"+
 			"they work on Linux 5.19 or later, in a virtual machine too; here, kill, pause, slow-cpu and the network faults work\n"+
 			"to go without, add %s, and --set expect=null if the expectations count on them", err, strings.Join(removals, " "))
+	}
+	return nil
+}
+
+// checkLogLevel refuses flags that would hide the announcements from a fault.
+func checkLogLevel(cfg Config) error {
+	i := slices.IndexFunc(cfg.Faults, func(f faults.Spec) bool { return f.Needs().Has(control.CanReadLogs) })
+	for _, flag := range slices.Concat(cfg.Settings.Flags, laterFlags(cfg.Faults)) {
+		if level := strings.ToLower(flag.Value); i >= 0 && flag.Name == "log-level" && level != "info" && level != "debug" {
+			return fmt.Errorf("the fault %q reads the members' logs, and log-level %s hides what it looks for; remove that flag", cfg.Faults[i].Name, flag.Value)
+		}
+	}
+	return nil
+}
+
+// checkReach refuses flags with which a fault would never outrun the log.
+func checkReach(cfg Config) error {
+	i := slices.IndexFunc(cfg.Faults, func(f faults.Spec) bool { return f.Needs().Has(control.CanFillRaftLog) })
+	if i >= 0 && logReach(slices.Concat(shortenLog(cfg, 0), laterFlags(cfg.Faults))) > longestReach {
+		return fmt.Errorf("the fault %q must outrun the raft log, and %s and %s add up to more than %d entries; lower them, or leave them out",
+			cfg.Faults[i].Name, snapshotCountFlag, catchUpFlag, longestReach)
 	}
 	return nil
 }

@@ -1,0 +1,225 @@
+package local
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/etcdbench/etcdbench/faults"
+	"github.com/etcdbench/etcdbench/history"
+	"github.com/etcdbench/etcdbench/internal/cluster"
+	"github.com/etcdbench/etcdbench/internal/cluster/local/datadir"
+	"github.com/etcdbench/etcdbench/internal/cluster/local/etcdbin"
+	"github.com/etcdbench/etcdbench/internal/cluster/local/process"
+	"github.com/etcdbench/etcdbench/internal/cluster/local/supervisor"
+	"github.com/etcdbench/etcdbench/internal/cluster/pki"
+	"github.com/etcdbench/etcdbench/internal/cluster/tuning"
+	"github.com/etcdbench/etcdbench/internal/cluster/volume"
+	"github.com/etcdbench/etcdbench/internal/control"
+	"github.com/etcdbench/etcdbench/scenarios"
+)
+
+// Config is the plan of a cluster.
+type Config struct {
+	Settings scenarios.Cluster
+	// DataDirs are the folders below which the members keep their data: one for
+	// all, or one for each. The default is the system's temporary folder.
+	DataDirs []string
+	// LogDir gets m0.log and so on. It is made if need be, and never removed.
+	LogDir string
+	// Recorder gets the members' events, and notices about their disks.
+	Recorder history.Recorder
+	// Binary is a stock etcd to run, as for etcdbin.Find. The default is this
+	// program, whose main must call etcdbin.ServeIfMember.
+	Binary string
+	// NextBinary is the etcd to which a rolling restart may change, with the same default.
+	NextBinary string
+	// Faults are those that are planned. A mechanism that none needs is not set up.
+	Faults faults.Specs
+	// Authority signs the certificates of Settings.TLS. The default is one of its own.
+	Authority *pki.Authority
+}
+
+// startLimit is how long a new cluster gets to serve, besides its first election.
+const startLimit = time.Minute
+
+// Start starts the members and returns once all of them serve. The context bounds
+// only the start: the cluster runs until Stop, or until this process ends. After
+// an error nothing is left but the logs.
+func Start(ctx context.Context, cfg Config) (*Cluster, error) {
+	c := &Cluster{}
+	c.stop = sync.OnceValue(c.release)
+	if err := c.start(ctx, cfg); err != nil {
+		return nil, errors.Join(err, c.Stop())
+	}
+	return c, nil
+}
+
+func (c *Cluster) start(ctx context.Context, cfg Config) (err error) {
+	if cfg.Settings.Members < 1 {
+		return errors.New("a cluster needs at least one member")
+	}
+	if c.program, err = etcdbin.Find(cfg.Binary, "--etcd"); err != nil {
+		return err
+	}
+	if c.next, err = planChanges(cfg, c.program); err != nil {
+		return err
+	}
+	cfg.Settings.Flags = shortenLog(cfg, min(c.program.Minor, c.next.Minor))
+	flags, err := sharedFlags(cfg.Settings, c.program.Minor)
+	if err != nil {
+		return err
+	}
+	c.settings, c.rec = cfg.Settings, cfg.Recorder
+	c.token = rand.Text()
+	everyFlag := slices.Concat(flags, laterFlags(cfg.Faults))
+	c.quota = tuning.Quota(flags)
+	c.autoCompacts = tuning.AutoCompacts(everyFlag)
+	dirs, err := c.prepare(cfg)
+	if err != nil {
+		return err
+	}
+	if err := c.connect(ctx, cfg, flags); err != nil {
+		return err
+	}
+	if err := c.preload(ctx, cfg); err != nil {
+		return err
+	}
+	for _, m := range c.members {
+		if rules := cfg.Faults.DiskRules(); len(rules) > 0 {
+			m.Volume, err = volume.Open(m.Dir, rules, cfg.Faults.Needs().Has(control.CanDropUnsynced))
+		}
+		if err == nil && m.votes() {
+			err = m.Start()
+		}
+		if err != nil {
+			return fmt.Errorf("member %s did not start: %w", m.Name, err)
+		}
+		m.AwaitFirstLog(ctx)
+	}
+
+	limit := startLimit + 2*electionTimeout(flags) + c.preloaded.allowance()
+	ctx, cancel := context.WithTimeoutCause(ctx, limit, fmt.Errorf("gave up after %v; the logs are in %s", limit, cfg.LogDir))
+	defer cancel()
+	err = c.await(ctx, "did not start", func(ctx context.Context, m *member) (err error) {
+		m.identity, err = c.probe.AwaitIdentity(ctx, m.Name, healthKey)
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	c.preloaded.started = time.Since(c.preloaded.ready)
+	if cfg.Settings.Auth {
+		if err := c.enableAuth(ctx); err != nil {
+			return err
+		}
+	}
+	for _, m := range c.current() {
+		if err := errors.Join(m.SettleStorage(), m.Enlist()); err != nil {
+			return fmt.Errorf("member %s did not start: %w", m.Name, err)
+		}
+	}
+	cluster.RecordNotices(c.rec, append(datadir.Notices(dirs), tuning.Notices(everyFlag)...)...)
+	return nil
+}
+
+// prepare gives each member its folder and ports.
+func (c *Cluster) prepare(cfg Config) ([]datadir.Dir, error) {
+	if err := os.MkdirAll(cfg.LogDir, 0o777); err != nil {
+		return nil, fmt.Errorf("making the folder for the members' logs: %w", err)
+	}
+	names := cfg.Settings.MemberNames()
+	parents := slices.Clone(cfg.DataDirs)
+	for i, name := range cfg.Faults.AddedMembers(len(names)) {
+		if len(parents) == len(names) {
+			parents = append(parents, parents[i])
+		}
+		names = append(names, name)
+	}
+	dirs, err := c.data.Make(parents, names)
+	if err != nil {
+		return nil, err
+	}
+	for i, name := range names {
+		m := &member{
+			Unit: &supervisor.Unit{Name: name, Dir: dirs[i].Path, Log: filepath.Join(cfg.LogDir, name+".log"), Recorder: cfg.Recorder},
+			zone: cluster.ZoneOf(cfg.Settings, name), disk: dirs[i].Disk,
+		}
+		c.members = append(c.members, m)
+		if i >= cfg.Settings.Members {
+			m.outside.Store(true)
+			m.Postpone()
+		}
+		if m.client, err = c.ports.Reserve(); err == nil {
+			m.peer, err = c.ports.Reserve()
+		}
+		if err != nil {
+			return nil, fmt.Errorf("finding a free port: %w", err)
+		}
+	}
+	return dirs, nil
+}
+
+// connect sets up the ways to each member, and gives it its command line.
+func (c *Cluster) connect(ctx context.Context, cfg Config, flags []scenarios.Flag) (err error) {
+	if cfg.Settings.TLS {
+		var names []string
+		for _, m := range c.members {
+			names = append(names, m.Name)
+		}
+		if err := c.tls.Enable(names, cfg.Authority, &c.secrets); err != nil {
+			return fmt.Errorf("making the certificates: %w", err)
+		}
+	}
+	if cfg.Settings.Auth {
+		if err := c.auth.Prepare(&c.secrets); err != nil {
+			return fmt.Errorf("making the key for tokens: %w", err)
+		}
+	}
+	if err := c.network.start(c.members, cfg.Faults.Needs(), cfg.Settings.Endpoints.Many()); err != nil {
+		return fmt.Errorf("starting the proxies: %w", err)
+	}
+	var endpoints []cluster.Member
+	for _, m := range c.members {
+		endpoints = append(endpoints, cluster.Member{Name: m.Name, Endpoint: c.urls(m).client})
+		command := supervisor.Command{Program: c.program, Tuning: flags, Place: c.place(m, c.current())}
+		m.Edit(func(first *supervisor.Command) { *first = command })
+	}
+	c.probe, err = cluster.NewProbe(ctx, endpoints, c.Terms().Credentials)
+	c.Maintenance = c.probe
+	return err
+}
+
+// enableAuth returns once every member asks for a token.
+func (c *Cluster) enableAuth(ctx context.Context) error {
+	conn, err := c.probe.Conn(c.members[0].Name)
+	if err != nil {
+		return err
+	}
+	if err := c.auth.Enable(ctx, conn, retry); err != nil {
+		return err
+	}
+	c.probe.UseToken(c.auth.RootToken)
+	return c.AwaitHealthy(ctx)
+}
+
+// Stop implements cluster.Cluster. It kills the members and removes their data.
+func (c *Cluster) Stop() error { return c.stop() }
+
+func (c *Cluster) release() error {
+	ctx, cancel := context.WithTimeout(context.Background(), process.KillLimit)
+	defer cancel()
+	errs := cluster.Parallel(c.members, func(m *member) error { return m.Retire(ctx) })
+	if c.probe != nil {
+		c.probe.Close()
+	}
+	c.network.release()
+	c.ports.Release()
+	return errors.Join(append(errs, c.secrets.Forget(), c.data.Remove())...)
+}
