@@ -17,31 +17,6 @@ func (c *Cluster) Shutdown(ctx context.Context, name string) (string, error) {
 	return onMember(c, name, func(m *member) (string, error) { return m.Shutdown(ctx) })
 }
 
-// Resident implements control.Memory.
-func (c *Cluster) Resident(name string) (int64, error) {
-	p, err := c.running(name)
-	if err != nil {
-		return 0, err
-	}
-	return procfs.ResidentBytes(p.PID)
-}
-
-// MoveLeader implements control.Leadership.
-func (c *Cluster) MoveLeader(ctx context.Context, leader, to string) (string, error) {
-	for _, name := range []string{leader, to} {
-		if _, err := c.running(name); err != nil {
-			return "", fmt.Errorf("%s does not run: %w", name, err)
-		}
-	}
-	// raft abandons a hand-over after one election timeout, and etcd then never answers.
-	if timeout := tuning.Number(c.settings.Flags, "election-timeout"); timeout > 0 {
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, time.Second+5*time.Duration(timeout)*time.Millisecond)
-		defer cancel()
-	}
-	return c.probe.MoveLeader(ctx, leader, to)
-}
-
 // Kill implements control.Processes.
 func (c *Cluster) Kill(ctx context.Context, name string) (string, error) {
 	return onMember(c, name, func(m *member) (string, error) { return m.Kill(ctx) })
@@ -83,6 +58,31 @@ func (c *Cluster) Impair(name string, rule control.DiskRule) (control.ActiveDisk
 // DropUnsynced implements control.Disks.
 func (c *Cluster) DropUnsynced(name string) (int64, error) {
 	return onMember(c, name, (*member).DropUnsynced)
+}
+
+// Resident implements control.Memory.
+func (c *Cluster) Resident(name string) (int64, error) {
+	p, err := c.running(name)
+	if err != nil {
+		return 0, err
+	}
+	return procfs.ResidentBytes(p.PID)
+}
+
+// MoveLeader implements control.Leadership.
+func (c *Cluster) MoveLeader(ctx context.Context, leader, to string) (string, error) {
+	for _, name := range []string{leader, to} {
+		if _, err := c.running(name); err != nil {
+			return "", fmt.Errorf("%s does not run: %w", name, err)
+		}
+	}
+	// raft abandons a hand-over after one election timeout, and etcd then never answers.
+	if timeout := tuning.Number(c.settings.Flags, "election-timeout"); timeout > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, time.Second+5*time.Duration(timeout)*time.Millisecond)
+		defer cancel()
+	}
+	return c.probe.MoveLeader(ctx, leader, to)
 }
 
 // Issue implements control.Certificates.

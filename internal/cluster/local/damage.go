@@ -18,8 +18,6 @@ import (
 	"github.com/etcdbench/etcdbench/internal/control"
 )
 
-// This file is what faults may do to the members' files.
-
 // These say what damage does to a member's entries and votes.
 const (
 	// logKept is also for a log that etcd refuses to start on.
@@ -33,7 +31,7 @@ func (c *Cluster) tamper(name string, keepsLog bool, plan func(*member) (damage.
 	if err != nil {
 		return "", err
 	}
-	if !m.State().Down {
+	if m.State().Down == nil {
 		return "", errors.New("it is still running")
 	}
 	t, err := plan(m)

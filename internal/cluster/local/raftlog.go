@@ -99,7 +99,7 @@ func (c *Cluster) Fill(ctx context.Context, name string, entries int) (int, erro
 // Death implements control.RaftLog.
 func (c *Cluster) Death() error {
 	for _, m := range c.current() {
-		if m.State().Died {
+		if m.State().Died() {
 			return fmt.Errorf("%s has died", m.Name)
 		}
 	}

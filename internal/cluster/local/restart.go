@@ -3,7 +3,7 @@ package local
 import (
 	"context"
 	"fmt"
-	"slices"
+	"math"
 	"strings"
 
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
@@ -80,7 +80,8 @@ func (c *Cluster) BeginChange(ctx context.Context, change control.Change) (strin
 	asking, cancel := context.WithTimeout(ctx, operatorPatience)
 	defer cancel()
 	for _, action := range []pb.DowngradeRequest_DowngradeAction{pb.DowngradeRequest_VALIDATE, pb.DowngradeRequest_ENABLE} {
-		if _, err := pb.NewMaintenanceClient(conn).Downgrade(asking, &pb.DowngradeRequest{Action: action, Version: fmt.Sprintf("3.%d", to)}); err != nil {
+		request := &pb.DowngradeRequest{Action: action, Version: fmt.Sprintf("3.%d", to)}
+		if _, err := pb.NewMaintenanceClient(conn).Downgrade(asking, request); err != nil {
 			return "", fmt.Errorf("etcd refused the downgrade to 3.%d: %w", to, err)
 		}
 	}
@@ -88,11 +89,11 @@ func (c *Cluster) BeginChange(ctx context.Context, change control.Change) (strin
 }
 
 func (c *Cluster) oldestMinor() int {
-	var minors []int
+	oldest := math.MaxInt
 	for _, m := range c.current() {
-		minors = append(minors, c.programFor(m, control.SameEtcd).Minor)
+		oldest = min(oldest, m.Command().Program.Minor)
 	}
-	return slices.Min(minors)
+	return oldest
 }
 
 // awaitClusterVersion waits until every member has the version, in its files too.
@@ -130,7 +131,7 @@ func (c *Cluster) ConfirmChange(ctx context.Context, change control.Change) (str
 		if err != nil {
 			return "", fmt.Errorf("%s does not tell its version: %w", m.Name, err)
 		}
-		if want := c.programFor(m, control.SameEtcd).Release; identity.Version != want {
+		if want := m.Command().Program.Release; identity.Version != want {
 			return "", fmt.Errorf("%s reports etcd %s, and its binary is %s", m.Name, identity.Version, want)
 		}
 		reports = append(reports, m.Name+" reports "+identity.Version)

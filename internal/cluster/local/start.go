@@ -88,7 +88,7 @@ func (c *Cluster) start(ctx context.Context, cfg Config) (err error) {
 	if err := c.connect(ctx, cfg, flags); err != nil {
 		return err
 	}
-	if err := c.preload(ctx, cfg); err != nil {
+	if err := c.preload(ctx, cfg.Settings.Preload); err != nil {
 		return err
 	}
 	for _, m := range c.members {
@@ -129,7 +129,7 @@ func (c *Cluster) start(ctx context.Context, cfg Config) (err error) {
 	return nil
 }
 
-// prepare gives each member its folder and ports.
+// prepare gives each member its folder, ports and keys.
 func (c *Cluster) prepare(cfg Config) ([]datadir.Dir, error) {
 	if err := os.MkdirAll(cfg.LogDir, 0o777); err != nil {
 		return nil, fmt.Errorf("making the folder for the members' logs: %w", err)
@@ -163,25 +163,21 @@ func (c *Cluster) prepare(cfg Config) ([]datadir.Dir, error) {
 			return nil, fmt.Errorf("finding a free port: %w", err)
 		}
 	}
+	if cfg.Settings.TLS {
+		if err := c.tls.Enable(names, cfg.Authority, &c.secrets); err != nil {
+			return nil, fmt.Errorf("making the certificates: %w", err)
+		}
+	}
+	if cfg.Settings.Auth {
+		if err := c.auth.Prepare(&c.secrets); err != nil {
+			return nil, fmt.Errorf("making the key for tokens: %w", err)
+		}
+	}
 	return dirs, nil
 }
 
 // connect sets up the ways to each member, and gives it its command line.
 func (c *Cluster) connect(ctx context.Context, cfg Config, flags []scenarios.Flag) (err error) {
-	if cfg.Settings.TLS {
-		var names []string
-		for _, m := range c.members {
-			names = append(names, m.Name)
-		}
-		if err := c.tls.Enable(names, cfg.Authority, &c.secrets); err != nil {
-			return fmt.Errorf("making the certificates: %w", err)
-		}
-	}
-	if cfg.Settings.Auth {
-		if err := c.auth.Prepare(&c.secrets); err != nil {
-			return fmt.Errorf("making the key for tokens: %w", err)
-		}
-	}
 	if err := c.network.start(c.members, cfg.Faults.Needs(), cfg.Settings.Endpoints.Many()); err != nil {
 		return fmt.Errorf("starting the proxies: %w", err)
 	}

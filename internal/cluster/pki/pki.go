@@ -60,10 +60,8 @@ func (a *Authority) Member(expires time.Time) (file []byte, serial string, err e
 	return slices.Concat(encode("CERTIFICATE", member.Leaf.Raw), encode("PRIVATE KEY", key)), Serial(member.Leaf), err
 }
 
-// Client gives a configuration that trusts the members, and is trusted by them.
-func (a *Authority) Client() (*tls.Config, error) { return a.User("etcdbench client") }
-
-// User is Client with the name and groups that a Kubernetes API server reads.
+// User gives a configuration that trusts the members, and is trusted by them. A Kubernetes
+// API server reads the name and the groups.
 func (a *Authority) User(name string, groups ...string) (*tls.Config, error) {
 	client, err := issue(a.own, &x509.Certificate{
 		Subject: pkix.Name{CommonName: name, Organization: groups}, NotAfter: Lasting(),

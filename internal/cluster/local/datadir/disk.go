@@ -70,11 +70,8 @@ func (d Disk) inMemory() bool {
 
 // Notices says where the disk figures are not what production would give.
 func Notices(dirs []Dir) []history.Notice {
-	var (
-		inMemory, drives []string
-		sharers          = map[string][]string{}
-		devices          = map[string]string{}
-	)
+	var inMemory, drives []string
+	sharers, devices := map[string][]string{}, map[string]string{}
 	for _, dir := range dirs {
 		switch drive := dir.Disk.drive; {
 		case dir.Disk.inMemory():

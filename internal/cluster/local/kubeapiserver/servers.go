@@ -22,7 +22,6 @@ import (
 	"strconv"
 	"strings"
 	"sync"
-	"syscall"
 	"time"
 
 	"github.com/etcdbench/etcdbench/internal/cluster"
@@ -69,8 +68,6 @@ type server struct {
 	address netip.AddrPort
 	flags   []scenarios.Flag
 	process *process.Process
-	// ended is closed once process has.
-	ended chan struct{}
 }
 
 // startLimit is how long each server adds to the time that all get to be ready.
@@ -80,16 +77,16 @@ const startLimit = time.Minute
 // bounds only the start: they run until Stop, or until this process ends. After an
 // error nothing is left but the logs.
 func Start(ctx context.Context, cfg Config) (*Servers, error) {
-	p := &Servers{}
-	p.life, p.end = context.WithCancelCause(context.Background())
-	p.stop = sync.OnceValue(p.release)
-	if err := p.start(ctx, cfg); err != nil {
-		return nil, errors.Join(fmt.Errorf("the API servers did not start: %w", err), p.Stop())
+	set := &Servers{}
+	set.life, set.end = context.WithCancelCause(context.Background())
+	set.stop = sync.OnceValue(set.release)
+	if err := set.start(ctx, cfg); err != nil {
+		return nil, errors.Join(fmt.Errorf("the API servers did not start: %w", err), set.Stop())
 	}
-	return p, nil
+	return set, nil
 }
 
-func (p *Servers) start(ctx context.Context, cfg Config) error {
+func (set *Servers) start(ctx context.Context, cfg Config) error {
 	path, release, err := find(cfg.Binary)
 	if err != nil {
 		return err
@@ -97,68 +94,67 @@ func (p *Servers) start(ctx context.Context, cfg Config) error {
 	if err := os.MkdirAll(cfg.LogDir, 0o777); err != nil {
 		return err
 	}
-	files, err := p.keepFiles(cfg)
+	files, err := set.keepFiles(cfg)
 	if err != nil {
 		return fmt.Errorf("making their keys: %w", err)
 	}
 	ttl, common := sharedFlags(cfg.Scenario, cfg.Storage.Registry)
-	p.described = cluster.APIServers{Version: release, EventTTL: ttl}
+	set.described = cluster.APIServers{Version: release, EventTTL: ttl}
 	for i := range cfg.Storage.Main.Members() {
-		s := &server{ended: make(chan struct{})}
-		if s.address, err = p.ports.Reserve(); err != nil {
+		s := &server{}
+		if s.address, err = set.ports.Reserve(); err != nil {
 			return fmt.Errorf("finding a free port: %w", err)
 		}
-		p.servers = append(p.servers, s)
+		set.servers = append(set.servers, s)
 		s.Name = "kube" + strconv.Itoa(i)
 		s.Endpoint = "https://" + s.address.String()
 		s.flags = slices.Concat(common, files, s.place(i, cfg.Storage, cfg.Scenario.Cluster.Endpoints.Many()))
-		p.described.Servers = append(p.described.Servers, s.APIServer)
+		set.described.Servers = append(set.described.Servers, s.APIServer)
 	}
 
-	limit := time.Duration(len(p.servers)) * startLimit
+	limit := time.Duration(len(set.servers)) * startLimit
 	ctx, cancel := context.WithTimeoutCause(ctx, limit, fmt.Errorf("gave up after %v; the logs are in %s", limit, cfg.LogDir))
 	defer cancel()
 	// The first one writes the cluster's own objects alone, as under kubeadm. A server that
 	// starts while another gives the Service "kubernetes" its address may never be ready.
-	for _, group := range [][]*server{p.servers[:1], p.servers[1:]} {
+	for _, group := range [][]*server{set.servers[:1], set.servers[1:]} {
 		for _, s := range group {
-			if err := p.launch(s, path, filepath.Join(cfg.LogDir, s.Name+".log")); err != nil {
+			if err := set.launch(s, path, filepath.Join(cfg.LogDir, s.Name+".log")); err != nil {
 				return err
 			}
 		}
-		if err := p.awaitReady(ctx, group, cfg.Storage); err != nil {
+		if err := set.awaitReady(ctx, group, cfg.Storage); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (p *Servers) launch(s *server, path, log string) (err error) {
+func (set *Servers) launch(s *server, path, log string) (err error) {
 	if s.process, err = process.Start(process.Command{Path: path, Args: tuning.Arguments(s.flags), Log: log}); err != nil {
 		return err
 	}
 	go func() {
-		p.end(fmt.Errorf("the API server %s ended: %s (see %s)", s.Name, s.process.Wait().Explain(), log))
-		close(s.ended)
+		set.end(fmt.Errorf("the API server %s ended: %s (see %s)", s.Name, s.process.Wait().Explain(), log))
 	}()
 	return nil
 }
 
 // keepFiles makes the keys that all servers share, and gives the flags that name them.
-func (p *Servers) keepFiles(cfg Config) (flags []scenarios.Flag, err error) {
+func (set *Servers) keepFiles(cfg Config) (flags []scenarios.Flag, err error) {
 	type file struct {
 		content []byte
 		flags   []string
 	}
-	if p.users, err = pki.New(); err != nil {
+	if set.users, err = pki.New(); err != nil {
 		return nil, err
 	}
-	serving, _, err := p.users.Member(pki.Lasting())
+	serving, _, err := set.users.Member(pki.Lasting())
 	if err != nil {
 		return nil, err
 	}
 	files := []file{
-		{p.users.Certificate(), []string{"client-ca-file"}},
+		{set.users.Certificate(), []string{"client-ca-file"}},
 		// A server will not start without a key for tokens, though none is ever issued.
 		{serving, []string{"tls-cert-file", "tls-private-key-file", "service-account-key-file", "service-account-signing-key-file"}},
 	}
@@ -175,7 +171,7 @@ func (p *Servers) keepFiles(cfg Config) (flags []scenarios.Flag, err error) {
 		files = append(files, file{encryptionConfig(provider, key), []string{"encryption-provider-config"}})
 	}
 	for _, f := range files {
-		path, err := p.secrets.Keep(f.content)
+		path, err := set.secrets.Keep(f.content)
 		if err != nil {
 			return nil, err
 		}
@@ -186,8 +182,8 @@ func (p *Servers) keepFiles(cfg Config) (flags []scenarios.Flag, err error) {
 	return flags, nil
 }
 
-func (p *Servers) awaitReady(ctx context.Context, servers []*server, storage cluster.Storage) error {
-	config, err := p.Login("etcdbench", "system:masters")
+func (set *Servers) awaitReady(ctx context.Context, servers []*server, storage cluster.Storage) error {
+	config, err := set.Login("etcdbench", "system:masters")
 	if err != nil {
 		return err
 	}
@@ -200,11 +196,12 @@ func (p *Servers) awaitReady(ctx context.Context, servers []*server, storage clu
 				unready = s.serves(ctx, client, "/api/v1/namespaces/default/services/kubernetes")
 			}
 			// A server would try its first writes for half a minute before it gave up.
-			if err := errors.Join(refusesWrites(ctx, storage.Main, "cluster"), refusesWrites(ctx, storage.Events, "cluster.events")); err != nil && unready != nil {
-				return err
+			full := errors.Join(refusesWrites(ctx, storage.Main, "cluster"), refusesWrites(ctx, storage.Events, "cluster.events"))
+			if full != nil && unready != nil {
+				return full
 			}
-			if p.life.Err() != nil {
-				return context.Cause(p.life)
+			if set.life.Err() != nil {
+				return context.Cause(set.life)
 			}
 			if unready == nil {
 				break
@@ -257,46 +254,29 @@ func refusesWrites(ctx context.Context, c cluster.Cluster, field string) error {
 }
 
 // Describe implements cluster.APIServerSet.
-func (p *Servers) Describe() cluster.APIServers { return p.described }
+func (set *Servers) Describe() cluster.APIServers { return set.described }
 
 // Login implements cluster.APIServerSet. Every user may do everything.
-func (p *Servers) Login(user, group string) (*tls.Config, error) {
-	return p.users.User(user, group)
+func (set *Servers) Login(user, group string) (*tls.Config, error) {
+	return set.users.User(user, group)
 }
 
 // Life implements cluster.APIServerSet.
-func (p *Servers) Life() context.Context { return p.life }
+func (set *Servers) Life() context.Context { return set.life }
 
 // Stop implements cluster.APIServerSet. It kills the servers.
-func (p *Servers) Stop() error { return p.stop() }
+func (set *Servers) Stop() error { return set.stop() }
 
-func (p *Servers) release() error {
-	p.end(errors.New("the API servers have been stopped"))
+func (set *Servers) release() error {
+	set.end(errors.New("the API servers have been stopped"))
 	ctx, cancel := context.WithTimeout(context.Background(), process.KillLimit)
 	defer cancel()
 	var errs []error
-	for _, s := range p.servers {
-		errs = append(errs, s.kill(ctx))
+	for _, s := range set.servers {
+		if s.process != nil && !s.process.Kill(ctx) {
+			errs = append(errs, fmt.Errorf("the API server %s, process %d, has not ended after SIGKILL", s.Name, s.process.PID))
+		}
 	}
-	p.ports.Release()
-	return errors.Join(append(errs, p.secrets.Forget())...)
-}
-
-func (s *server) kill(ctx context.Context) error {
-	if s.process == nil {
-		return nil
-	}
-	select {
-	case <-s.ended:
-		// Its number may be another process's by now.
-		return nil
-	default:
-	}
-	_ = s.process.Signal(syscall.SIGKILL) // Whether it ends decides.
-	select {
-	case <-s.ended:
-		return nil
-	case <-ctx.Done():
-		return fmt.Errorf("the API server %s, process %d, has not ended after SIGKILL", s.Name, s.process.PID)
-	}
+	set.ports.Release()
+	return errors.Join(append(errs, set.secrets.Forget())...)
 }

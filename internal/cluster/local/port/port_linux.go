@@ -1,7 +1,6 @@
 package port
 
 import (
-	"errors"
 	"io"
 	"os"
 
@@ -35,9 +34,5 @@ func bindLoopback(fd int) (int, error) {
 	if err != nil {
 		return 0, os.NewSyscallError("getsockname", err)
 	}
-	address, ok := name.(*unix.SockaddrInet4)
-	if !ok {
-		return 0, errors.New("the socket has no IPv4 address")
-	}
-	return address.Port, nil
+	return name.(*unix.SockaddrInet4).Port, nil
 }

@@ -8,6 +8,7 @@
 package process
 
 import (
+	"context"
 	"fmt"
 	"io"
 	"os"
@@ -42,8 +43,10 @@ type Command struct {
 type Process struct {
 	PID int
 	// Disk is nil unless the command had a volume.
-	Disk  *volume.Attachment
-	exits chan Exit
+	Disk *volume.Attachment
+	// ended is closed once exit is set.
+	ended chan struct{}
+	exit  Exit
 }
 
 // Exit is how a process ended.
@@ -84,9 +87,9 @@ func Start(c Command) (*Process, error) {
 	cmd.Env = append(environment(), c.Env...)
 	cmd.Stdout, cmd.Stderr = log, log
 	cmd.SysProcAttr = attributes()
-	needsTether := !kernelKillsOrphans || isScript(c.Path)
+	needsTether := runtime.GOOS != "linux" || isScript(c.Path)
 
-	p := &Process{exits: make(chan Exit, 1)}
+	p := &Process{ended: make(chan struct{})}
 	started := make(chan error)
 	go func() {
 		// Linux kills the child when the thread that started it ends, and Go
@@ -94,18 +97,16 @@ func Start(c Command) (*Process, error) {
 		// It is never unlocked, since it may carry the volume's filter.
 		runtime.LockOSThread()
 		defer func() { _ = log.Close() }()
+		defer close(p.ended)
 		if c.Volume != nil {
 			var err error
 			if p.Disk, err = c.Volume.Attach(); err != nil {
 				started <- fmt.Errorf("installing the disk filter: %w", err)
 				return
 			}
+			defer p.Disk.Detach()
 		}
-		e := p.live(cmd, log, needsTether, started)
-		if p.Disk != nil {
-			p.Disk.Detach()
-		}
-		p.exits <- e
+		p.exit = p.live(cmd, log, needsTether, started)
 	}()
 	if err := <-started; err != nil {
 		return nil, err
@@ -151,9 +152,27 @@ func (p *Process) live(cmd *exec.Cmd, log *os.File, needsTether bool, started ch
 	return e
 }
 
-// Wait waits for the end. It may be called once.
+// Wait waits for the end.
 func (p *Process) Wait() Exit {
-	return <-p.exits
+	<-p.ended
+	return p.exit
+}
+
+// Kill ends the process unless it has ended, and reports whether it has before ctx does.
+func (p *Process) Kill(ctx context.Context) bool {
+	select {
+	case <-p.ended:
+		// Its number may be another process's by now.
+		return true
+	default:
+	}
+	_ = p.Signal(syscall.SIGKILL) // Whether it ends decides.
+	select {
+	case <-p.ended:
+		return true
+	case <-ctx.Done():
+		return false
+	}
 }
 
 // Signal goes to the whole group, in case the program is a wrapper around etcd.

@@ -7,9 +7,6 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// kernelKillsOrphans says that attributes ties a child's life to ours.
-const kernelKillsOrphans = false
-
 func attributes() *syscall.SysProcAttr {
 	return &syscall.SysProcAttr{Setpgid: true}
 }

@@ -8,9 +8,7 @@ import (
 	"syscall"
 )
 
-// kernelKillsOrphans says that attributes ties a child's life to ours.
-const kernelKillsOrphans = true
-
+// attributes tie the child's life to ours.
 func attributes() *syscall.SysProcAttr {
 	return &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL}
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"math/rand/v2"
 	"net"
 	"sync"
 	"syscall"
@@ -42,7 +43,8 @@ type piece struct {
 	data    []byte
 	end     error
 	arrived time.Time
-	luck    float64
+	// luck is its place in the range of any jitter, from -1 to 1.
+	luck float64
 }
 
 func newFlow(w *wire) *flow {
@@ -104,7 +106,9 @@ func (f *flow) push(data []byte) {
 }
 
 func (f *flow) enqueue(p piece) {
-	p.arrived, p.luck = time.Now(), luck()
+	p.arrived = time.Now()
+	// No seed could make the draw repeat, since the kernel decides which bytes come together.
+	p.luck = 2*rand.Float64() - 1
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if f.discarded {
@@ -187,7 +191,7 @@ func (f *flow) write(ctx context.Context, receiver *net.TCPConn, reset func()) {
 func (f *flow) deliver(ctx context.Context, receiver syscall.RawConn, p piece) error {
 	for data := p.data; ; {
 		s := f.wire.current()
-		due, size := p.arrived.Add(s.delay(p.luck)), 0
+		due, size := p.arrived.Add(s.Delay+time.Duration(p.luck*float64(s.Jitter))), 0
 		err := s.await(ctx, due)
 		if err == nil {
 			size, due = s.reserve(len(data), due)

@@ -30,7 +30,7 @@ func (t *TLS) Enable(members []string, authority *pki.Authority, secrets *Secret
 			return err
 		}
 	}
-	if t.Client, err = t.authority.Client(); err != nil {
+	if t.Client, err = t.authority.User("etcdbench client"); err != nil {
 		return err
 	}
 	if t.trusted, err = secrets.Keep(t.authority.Certificate()); err != nil {

@@ -198,10 +198,8 @@ func roomAt(dir string) (room, error) {
 // fit adds the claims up for each file system. One that will not say how much it has
 // free is given the benefit of the doubt.
 func fit(claims []claim, look func(dir string) (room, error)) error {
-	var (
-		rooms    []room
-		byDevice = map[uint64][]claim{}
-	)
+	var rooms []room
+	byDevice := map[uint64][]claim{}
 	for _, c := range claims {
 		r, err := look(c.dir)
 		if err != nil || c.bytes <= 0 {
@@ -228,10 +226,8 @@ func fit(claims []claim, look func(dir string) (room, error)) error {
 
 func (r room) hold(claims []claim) error {
 	slices.SortStableFunc(claims, func(a, b claim) int { return cmp.Compare(b.bytes, a.bytes) })
-	var (
-		needed float64
-		parts  []string
-	)
+	var needed float64
+	var parts []string
 	for _, c := range claims {
 		needed += c.bytes
 		parts = append(parts, sizeText(c.bytes)+" for "+c.purpose.name)

@@ -65,7 +65,7 @@ func (u *Unit) DropUnsynced() (int64, error) {
 	}
 	u.mu.Lock()
 	defer u.mu.Unlock()
-	if u.fate == nil {
+	if u.state.Down == nil {
 		return 0, errors.New("it is still running")
 	}
 	return u.Volume.DropUnsynced()
@@ -74,7 +74,7 @@ func (u *Unit) DropUnsynced() (int64, error) {
 // revive starts a member that died of its disk, unless a fault still keeps it
 // down. The caller holds u.mu.
 func (u *Unit) revive() error {
-	if !u.felled || u.kept || u.retired || u.Volume.Failing() {
+	if !u.state.felled || u.state.KeptDown || u.retired || u.Volume.Failing() {
 		return nil
 	}
 	return u.launch()

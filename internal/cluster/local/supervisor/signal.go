@@ -14,8 +14,8 @@ import (
 func (u *Unit) signal(sig syscall.Signal) (*process.Process, <-chan struct{}, error) {
 	u.mu.Lock()
 	defer u.mu.Unlock()
-	if u.fate != nil {
-		return nil, nil, fmt.Errorf("it was down already: %w", u.fate)
+	if u.state.Down != nil {
+		return nil, nil, fmt.Errorf("it was down already: %w", u.state.Down)
 	}
 	// A process that has only just ended is left for watch to explain.
 	if err := u.process.Signal(sig); err != nil && !errors.Is(err, syscall.ESRCH) {
@@ -32,18 +32,18 @@ func (u *Unit) signal(sig syscall.Signal) (*process.Process, <-chan struct{}, er
 // of a disk fault or of damage, before or meanwhile, is as silent as any of them could make it.
 func (u *Unit) keepDown(ctx context.Context, silence func(context.Context) (string, error)) (string, error) {
 	u.mu.Lock()
-	u.kept = true
+	u.state.KeptDown = true
 	u.mu.Unlock()
 	evidence, err := silence(ctx)
 	u.mu.Lock()
 	defer u.mu.Unlock()
-	if u.felled {
+	if u.state.felled {
 		return fmt.Sprintf("process %d had ended of a disk fault", u.process.PID), nil
 	}
-	if u.crashed {
+	if u.state.crashed {
 		return fmt.Sprintf("process %d had crashed", u.process.PID), nil
 	}
-	u.kept = err == nil
+	u.state.KeptDown = err == nil
 	return evidence, err
 }
 
@@ -66,8 +66,8 @@ func (u *Unit) sigkill(ctx context.Context) (string, error) {
 	case <-ctx.Done():
 		return "", fmt.Errorf("process %d has not ended after SIGKILL: %w", p.PID, ctx.Err())
 	}
-	if _, fate := u.Running(); !errors.Is(fate, errKilled) {
-		return "", fmt.Errorf("it died of something else: %w", fate)
+	if _, down := u.Running(); !errors.Is(down, errKilled) {
+		return "", fmt.Errorf("it died of something else: %w", down)
 	}
 	return fmt.Sprintf("process %d ended by SIGKILL", p.PID), nil
 }
@@ -87,8 +87,8 @@ func (u *Unit) sigterm(ctx context.Context) (string, error) {
 		evidence, err := u.sigkill(killing)
 		return fmt.Sprintf("%s, having outlasted SIGTERM by %s", evidence, time.Since(began).Round(time.Second)), err
 	}
-	if _, fate := u.Running(); !errors.Is(fate, errKilled) {
-		return "", fmt.Errorf("it died of something else: %w", fate)
+	if _, down := u.Running(); !errors.Is(down, errKilled) {
+		return "", fmt.Errorf("it died of something else: %w", down)
 	}
 	return fmt.Sprintf("process %d ended %s after SIGTERM", p.PID, time.Since(began).Round(time.Millisecond)), nil
 }
@@ -107,8 +107,8 @@ func (u *Unit) sigstop(ctx context.Context) (string, error) {
 		}
 		select {
 		case <-ended:
-			_, fate := u.Running()
-			return "", fmt.Errorf("it ended instead: %w", fate)
+			_, down := u.Running()
+			return "", fmt.Errorf("it ended instead: %w", down)
 		case <-ctx.Done():
 			return "", errors.Join(fmt.Errorf("process %d has not stopped: %w", p.PID, err), u.Resume())
 		case <-time.After(time.Millisecond):
@@ -122,9 +122,10 @@ func (u *Unit) Resume() error {
 	_, _, err := u.signal(syscall.SIGCONT)
 	u.mu.Lock()
 	defer u.mu.Unlock()
-	if u.kept = false; u.crashed {
+	u.state.KeptDown = false
+	if u.state.crashed {
 		return u.launch()
-	} else if u.fate != nil {
+	} else if u.state.Down != nil {
 		return u.revive()
 	}
 	return err
@@ -138,7 +139,7 @@ func (u *Unit) Throttle(share float64) *process.Throttle { return u.throttler.Ad
 func (u *Unit) nudge(sig syscall.Signal) *process.Process {
 	u.mu.Lock()
 	defer u.mu.Unlock()
-	if u.fate != nil || u.paused || u.process.Signal(sig) != nil {
+	if u.state.Down != nil || u.paused || u.process.Signal(sig) != nil {
 		return nil
 	}
 	return u.process

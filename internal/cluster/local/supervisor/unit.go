@@ -47,23 +47,15 @@ type Unit struct {
 
 	mu      sync.Mutex
 	command Command
+	state   State
 	// process is the latest, which may have ended.
 	process *process.Process
-	// ended is closed once the end of process has been recorded, and fate set.
+	// ended is closed once the end of process has been recorded, and state.Down set.
 	ended chan struct{}
-	fate  error
 	// doomed is set once the run has sent SIGKILL to process, and leaving SIGTERM.
 	doomed, leaving, paused bool
-	// felled is set if process died of a disk fault, and crashed if it ended by itself
-	// while damaged or on trial.
-	felled, crashed bool
-	// kept is set from a kill, a shutdown or a pause until its undoing, and keeps such a member down.
-	kept bool
-	// damaged is set from NoteDamage until Mend, and onTrial from a Change until Served.
-	damaged, onTrial bool
-	// crashes counts those since the latest damage, and cause explains the last.
-	crashes int
-	cause   string
+	// onTrial is set from a Change until Served.
+	onTrial bool
 	// Ends are recorded only while a member is enlisted. Before, they are errors
 	// of the cluster's start; after it is retired, the history may be closed.
 	enlisted, retired bool
@@ -73,28 +65,29 @@ type Unit struct {
 type State struct {
 	// PID is that of its latest process, or zero if it has had none.
 	PID int
-	// Down is set while it has none, and Died if nothing that the run did explains that.
-	Down, Died bool
-	// KeptDown is set while a fault keeps it from running.
-	KeptDown bool
-	Damaged  bool
+	// Down says why it has no process. It is nil while it has one.
+	Down error
+	// KeptDown is set from a kill, a shutdown or a pause until its undoing, and Damaged
+	// from NoteDamage until Mend.
+	KeptDown, Damaged bool
 	// Crashes counts those since the latest damage, and Cause explains the last.
 	Crashes int
 	Cause   string
+	// felled is set if the latest process died of a disk fault, and crashed if it ended
+	// by itself while damaged or on trial.
+	felled, crashed bool
+}
+
+// Died says whether it is down, and nothing that the run did explains that.
+func (s State) Died() bool {
+	return s.Down != nil && !s.crashed && !s.felled && !errors.Is(s.Down, errKilled)
 }
 
 // State says how the unit stands.
 func (u *Unit) State() State {
 	u.mu.Lock()
 	defer u.mu.Unlock()
-	state := State{
-		Down: u.fate != nil, Died: u.fate != nil && !u.crashed && !u.felled && !errors.Is(u.fate, errKilled),
-		KeptDown: u.kept, Damaged: u.damaged, Crashes: u.crashes, Cause: u.cause,
-	}
-	if u.process != nil {
-		state.PID = u.process.PID
-	}
-	return state
+	return u.state
 }
 
 var errKilled = errors.New("a fault has ended it")
@@ -103,7 +96,7 @@ var errKilled = errors.New("a fault has ended it")
 func (u *Unit) Start() error {
 	u.mu.Lock()
 	defer u.mu.Unlock()
-	u.kept = false
+	u.state.KeptDown = false
 	return u.launch()
 }
 
@@ -115,7 +108,7 @@ func (u *Unit) AwaitFirstLog(ctx context.Context) {
 	for live := true; live; live = sleep.For(ctx, 2*time.Millisecond) {
 		entries, _ := os.ReadDir(u.Files()) // It may not be there yet.
 		begun := slices.ContainsFunc(entries, func(e os.DirEntry) bool { return strings.HasPrefix(e.Name(), "wal") })
-		if _, fate := u.Running(); begun || fate != nil {
+		if _, down := u.Running(); begun || down != nil {
 			return
 		}
 	}
@@ -126,7 +119,7 @@ func (u *Unit) launch() error {
 	switch {
 	case u.retired:
 		return errors.New("the cluster has been stopped")
-	case u.process != nil && u.fate == nil:
+	case u.process != nil && u.state.Down == nil:
 		return errors.New("it is running already")
 	}
 	c := u.command
@@ -135,8 +128,10 @@ func (u *Unit) launch() error {
 	if err != nil {
 		return err
 	}
-	u.process, u.ended, u.fate = p, make(chan struct{}), nil
-	u.doomed, u.leaving, u.paused, u.felled, u.crashed = false, false, false, false, false
+	u.process, u.ended = p, make(chan struct{})
+	u.doomed, u.leaving, u.paused = false, false, false
+	u.state.PID, u.state.Down = p.PID, nil
+	u.state.felled, u.state.crashed = false, false
 	u.record(history.MemberStarted, "")
 	go u.watch(p)
 	return nil
@@ -149,12 +144,12 @@ func (u *Unit) watch(p *process.Process) {
 	u.mu.Lock()
 	defer u.mu.Unlock()
 	change, detail := history.MemberStopped, exit.Status
-	u.fate = errKilled
-	if u.felled = p.DiedOfDisk(exit); u.felled {
+	u.state.Down = errKilled
+	if u.state.felled = p.DiedOfDisk(exit); u.state.felled {
 		change, detail = history.MemberCrashed, exit.Explain()
 	} else if planned := u.doomed && exit.Killed || u.leaving && exit.Terminated; !planned {
 		change, detail = history.MemberDied, exit.Explain()
-		u.fate = fmt.Errorf("%s (see %s)", detail, u.Log)
+		u.state.Down = fmt.Errorf("%s (see %s)", detail, u.Log)
 		if u.supervise(p, exit) {
 			change = history.MemberCrashed
 		}
@@ -165,7 +160,8 @@ func (u *Unit) watch(p *process.Process) {
 		event := history.MemberEvent{Time: u.Recorder.Now(), Member: u.Name, Change: change, Detail: detail}
 		if change == history.MemberDied && exit.OwnDoing() {
 			// The folder of the logs lies beside the history.
-			event.LastWords = &history.LastWords{Line: exit.Reason, Log: filepath.Join(filepath.Base(filepath.Dir(u.Log)), filepath.Base(u.Log))}
+			log := filepath.Join(filepath.Base(filepath.Dir(u.Log)), filepath.Base(u.Log))
+			event.LastWords = &history.LastWords{Line: exit.Reason, Log: log}
 		}
 		u.Recorder.Append(&event)
 	}
@@ -177,8 +173,8 @@ func (u *Unit) watch(p *process.Process) {
 // noteFailedStart is for a start that has no caller to fail. The caller holds u.mu.
 func (u *Unit) noteFailedStart(err error) {
 	if err != nil {
-		u.fate = fmt.Errorf("it could not be started again: %w", err)
-		u.record(history.MemberDied, u.fate.Error())
+		u.state.Down = fmt.Errorf("it could not be started again: %w", err)
+		u.record(history.MemberDied, u.state.Down.Error())
 	}
 }
 
@@ -186,11 +182,10 @@ func (u *Unit) record(change history.MemberChange, detail string) {
 	u.Recorder.Append(&history.MemberEvent{Time: u.Recorder.Now(), Member: u.Name, Change: change, Detail: detail})
 }
 
-// Postpone takes the place of the start-up, for a member that a fault will add.
+// Postpone takes the place of the start-up, for a member that a fault will add. It comes
+// before any other call.
 func (u *Unit) Postpone() {
-	u.mu.Lock()
-	defer u.mu.Unlock()
-	u.fate = errors.New("it has not been added")
+	u.state.Down = errors.New("it has not been added")
 	u.enlisted = true
 }
 
@@ -199,7 +194,7 @@ func (u *Unit) Enlist() error {
 	u.mu.Lock()
 	defer u.mu.Unlock()
 	u.enlisted = true
-	return u.fate
+	return u.state.Down
 }
 
 // WhileAlive calls do, and cuts it short if the member's process ends. If the
@@ -219,11 +214,11 @@ func (u *Unit) WhileAlive(ctx context.Context, do func(context.Context) error) e
 	}()
 	err := do(life)
 	u.mu.Lock()
-	fate, revived := u.fate, u.ended != ended
+	down, revived := u.state.Down, u.ended != ended
 	u.mu.Unlock()
 	switch {
-	case fate != nil:
-		return fate
+	case down != nil:
+		return down
 	case revived:
 		return u.WhileAlive(ctx, do)
 	}
@@ -248,8 +243,8 @@ func (u *Unit) Running() (*process.Process, error) {
 	u.mu.Lock()
 	defer u.mu.Unlock()
 	switch {
-	case u.fate != nil:
-		return nil, u.fate
+	case u.state.Down != nil:
+		return nil, u.state.Down
 	case u.paused:
 		return nil, errors.New("it is paused")
 	}
@@ -260,16 +255,15 @@ func (u *Unit) Running() (*process.Process, error) {
 func (u *Unit) Retire(ctx context.Context) error {
 	u.mu.Lock()
 	u.retired = true
-	started := u.process != nil
 	u.mu.Unlock()
 	if u.Volume != nil {
 		defer u.Volume.Close()
 	}
-	if !started {
+	if u.State().PID == 0 {
 		return nil
 	}
 	_, err := u.Kill(ctx)
-	if !u.State().Down {
+	if u.State().Down == nil {
 		return fmt.Errorf("stopping member %s: %w", u.Name, err)
 	}
 	return nil
@@ -285,17 +279,17 @@ const (
 // has damaged the member, starts that again after a while. The caller holds u.mu.
 func (u *Unit) supervise(p *process.Process, end process.Exit) bool {
 	// No damage makes a process get a signal from outside.
-	if !u.damaged && !u.onTrial || !end.OwnDoing() {
+	if !u.state.Damaged && !u.onTrial || !end.OwnDoing() {
 		return false
 	}
-	backoff := firstBackoff << min(u.crashes, maxDoublings)
-	u.crashed, u.cause = true, end.Explain()
-	u.crashes++
-	if u.damaged {
+	backoff := firstBackoff << min(u.state.Crashes, maxDoublings)
+	u.state.crashed, u.state.Cause = true, end.Explain()
+	u.state.Crashes++
+	if u.state.Damaged {
 		time.AfterFunc(backoff, func() {
 			u.mu.Lock()
 			defer u.mu.Unlock()
-			if u.process == p && !u.kept && !u.retired {
+			if u.process == p && !u.state.KeptDown && !u.retired {
 				u.noteFailedStart(u.launch())
 			}
 		})
@@ -306,7 +300,7 @@ func (u *Unit) supervise(p *process.Process, end process.Exit) bool {
 // Mend is called when a member that does not run has been given sound files, or none.
 func (u *Unit) Mend() error {
 	u.mu.Lock()
-	u.damaged, u.crashes = false, 0
+	u.state.Damaged, u.state.Crashes = false, 0
 	u.mu.Unlock()
 	return u.ResettleStorage()
 }
@@ -316,7 +310,7 @@ func (u *Unit) Mend() error {
 func (u *Unit) NoteDamage(detail string, logKept bool) {
 	u.mu.Lock()
 	defer u.mu.Unlock()
-	u.damaged, u.crashes = true, 0
+	u.state.Damaged, u.state.Crashes = true, 0
 	u.Recorder.Append(&history.Damage{Time: u.Recorder.Now(), Member: u.Name, Detail: detail, LogKept: logKept})
 }
 

@@ -2,15 +2,68 @@ package kubeapiserver
 
 import (
 	"encoding/base64"
+	"errors"
 	"fmt"
+	"regexp"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/etcdbench/etcdbench/internal/cluster"
+	"github.com/etcdbench/etcdbench/internal/cluster/local/process"
 	"github.com/etcdbench/etcdbench/internal/cluster/tuning"
 	"github.com/etcdbench/etcdbench/scenarios"
+	"github.com/etcdbench/etcdbench/units"
 )
+
+// WhereToGet fits into a sentence.
+const WhereToGet = "kube-apiserver is among the server binaries at https://kubernetes.io/releases/download/, and in conda-forge's kubernetes-server"
+
+var (
+	kubernetesVersion = regexp.MustCompile(`(?m)^Kubernetes (v\S+)`)
+	usage             = regexp.MustCompile(`(?m)^\s*(kube-apiserver) \[flags\]`)
+)
+
+// CheckBinary says whether Start could use the file. A bare name is
+// looked up in PATH. It runs the file with --version and with --help.
+func CheckBinary(binary string) error {
+	path, _, err := find(binary)
+	if err == nil {
+		// The other servers of Kubernetes give the same version.
+		_, err = process.Ask(path, "--help", usage, "kube-apiserver [flags]")
+	}
+	if err != nil {
+		return fmt.Errorf("cannot use %q as kube-apiserver: %w; give --kube-apiserver that program\n%s", binary, err, WhereToGet)
+	}
+	return nil
+}
+
+func find(binary string) (path, release string, err error) {
+	if path, err = process.Locate(binary); err == nil {
+		release, err = process.Ask(path, "--version", kubernetesVersion, "Kubernetes v1")
+	}
+	return path, release, err
+}
+
+// CheckSettings refuses the settings that a real API server cannot follow.
+func CheckSettings(settings scenarios.Cluster) (problems error) {
+	refuse := func(wrong bool, why, remedy string) {
+		if wrong {
+			problems = errors.Join(problems, fmt.Errorf("a real API server %s; add --set %s, or leave --kube-apiserver out", why, remedy))
+		}
+	}
+	refuse(settings.Endpoints == scenarios.EndpointsHealthy,
+		"does not follow etcd's health checks, as cluster.endpoints: healthy asks", "cluster.endpoints=all")
+	refuse(settings.Auth, "cannot log in to etcd, as cluster.auth asks", "cluster.auth=false")
+	refuse(settings.Provider() == "kms", "needs a plugin for cluster.encryption: kms, and the run has none", "cluster.encryption=aesgcm")
+	interval := "off"
+	if settings.Compaction > 0 {
+		interval = units.FormatDuration(settings.Compaction)
+	}
+	refuse(settings.Events != nil && settings.Events.Compaction != settings.Compaction,
+		"compacts both of its clusters at one interval", "cluster.events.compaction="+interval)
+	return problems
+}
 
 // sharedFlags gives the flags that all servers have, and how long they keep events.
 func sharedFlags(s *scenarios.Scenario, registry string) (eventTTL time.Duration, flags []scenarios.Flag) {
