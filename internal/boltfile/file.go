@@ -105,7 +105,7 @@ var order = binary.NativeEndian
 
 // Parse reads the start of a file that is in memory.
 func Parse(data []byte) (f *File, err error) {
-	defer survive(&err)()
+	defer recoverFault(&err)()
 	if len(data) < magicAt+4 || order.Uint32(data[magicAt:]) != magic {
 		return nil, identify(data)
 	}
@@ -177,7 +177,7 @@ func (f *File) Verify(ctx context.Context) (err error) {
 	if !f.Hashed() {
 		return nil
 	}
-	defer survive(&err)()
+	defer recoverFault(&err)()
 	const chunk = 16 << 20
 	end, hash := len(f.data)-sha256.Size, sha256.New()
 	for at := 0; at < end && ctx.Err() == nil; at += chunk {
@@ -191,13 +191,13 @@ func (f *File) Verify(ctx context.Context) (err error) {
 
 // Guard calls read, which may use what the file has handed out.
 func (f *File) Guard(read func() error) (err error) {
-	defer survive(&err)()
+	defer recoverFault(&err)()
 	return read()
 }
 
-// survive turns the fault on a mapped page that cannot be read into an error. Its result
+// recoverFault turns the fault on a mapped page that cannot be read into an error. Its result
 // is to be deferred.
-func survive(err *error) func() {
+func recoverFault(err *error) func() {
 	before := debug.SetPanicOnFault(true)
 	return func() {
 		debug.SetPanicOnFault(before)

@@ -46,7 +46,7 @@ type cursor struct {
 // Walk checks every page that is in use, and gives their bytes. It asks visit about
 // each bucket in the order of their names.
 func (f *File) Walk(ctx context.Context, visit func(bucket string) Visitor) (inUse int64, err error) {
-	defer survive(&err)()
+	defer recoverFault(&err)()
 	w := &walk{File: f, ctx: ctx, seen: make([]bool, f.Size/f.PageSize)}
 	err = w.descend(f.root, 0, &cursor{bucket: func(name, header []byte) error {
 		if len(header) < HeaderSize {

@@ -112,7 +112,7 @@ func CheckDisks(cfg Config) error {
 	return nil
 }
 
-// checkLogLevel refuses flags that would hide the announcements from a fault.
+// checkLogLevel refuses flags that would hide the eventLines from a fault.
 func checkLogLevel(cfg Config) error {
 	i := slices.IndexFunc(cfg.Faults, func(f faults.Spec) bool { return f.Needs().Has(control.CanReadLogs) })
 	for _, flag := range slices.Concat(cfg.Settings.Flags, laterFlags(cfg.Faults)) {

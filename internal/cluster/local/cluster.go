@@ -111,16 +111,16 @@ type member struct {
 	client, peer netip.AddrPort
 	// identity is what it said at the start. Its ID and version may have changed since.
 	identity cluster.Identity
-	// outside is set while it has no vote: before it is added, and while it is replaced.
-	outside atomic.Bool
+	// nonVoting is set while it has no vote: before it is added, and while it is replaced.
+	nonVoting atomic.Bool
 	// excused is set if damage explains that it does not serve at the end of the run.
 	excused atomic.Bool
-	// garbled is set if its database can no longer be opened safely, and forgetful if
+	// garbled is set if its database can no longer be opened safely, and lostEntries if
 	// it has lost entries of its log.
-	garbled, forgetful atomic.Bool
+	garbled, lostEntries atomic.Bool
 }
 
-func (m *member) votes() bool { return !m.outside.Load() }
+func (m *member) votes() bool { return !m.nonVoting.Load() }
 
 func (m *member) describe(id uint64, learner bool) history.Member {
 	return history.Member{Name: m.Name, ID: id, Learner: learner, Zone: m.zone, FileSystem: m.disk.FileSystem, Device: m.disk.Device}
@@ -141,7 +141,7 @@ func (c *Cluster) AwaitHealthy(ctx context.Context) error {
 
 // await waits for all members at once, and stops at the first whose process ends.
 func (c *Cluster) await(ctx context.Context, failure string, wait func(context.Context, *member) error) error {
-	awaited := slices.DeleteFunc(c.current(), func(m *member) bool { return m.excused.Load() })
+	awaited := slices.DeleteFunc(c.voters(), func(m *member) bool { return m.excused.Load() })
 	return forEach(ctx, awaited, "member %s "+failure, func(ctx context.Context, m *member) error {
 		return m.WhileAlive(ctx, func(ctx context.Context) error { return wait(ctx, m) })
 	})
@@ -150,7 +150,7 @@ func (c *Cluster) await(ctx context.Context, failure string, wait func(context.C
 // Members implements cluster.Cluster.
 func (c *Cluster) Members() []cluster.Member {
 	var members []cluster.Member
-	for _, m := range c.current() {
+	for _, m := range c.voters() {
 		members = append(members, cluster.Member{Name: m.Name, Endpoint: c.urls(m).client})
 	}
 	return members
@@ -230,8 +230,8 @@ func (c *Cluster) Metrics(ctx context.Context, name string) (*history.Metrics, e
 	return page.Metrics, nil
 }
 
-// current lists the members that vote now.
-func (c *Cluster) current() []*member {
+// voters lists the members that vote now.
+func (c *Cluster) voters() []*member {
 	return slices.DeleteFunc(slices.Clone(c.members), func(m *member) bool { return !m.votes() })
 }
 
@@ -267,20 +267,20 @@ func (c *Cluster) running(name string) (*process.Process, error) {
 }
 
 const (
-	// operatorPatience is how long a step is tried that etcd allows only after a while.
-	operatorPatience = time.Minute
-	operatorPoll     = 50 * time.Millisecond
+	// retryLimit is how long a step is tried that etcd allows only after a while.
+	retryLimit = time.Minute
+	retryPause = 50 * time.Millisecond
 	// attemptLimit is above etcd's own for a request.
 	attemptLimit = 10 * time.Second
 )
 
 func retry(ctx context.Context, attempt func(context.Context) error) error {
-	return persevere(ctx, operatorPatience, attempt)
+	return retryFor(ctx, retryLimit, attempt)
 }
 
-// persevere repeats an attempt until it succeeds. After the limit it gives the last error
+// retryFor repeats an attempt until it succeeds. After the limit it gives the last error
 // that was not of its own making.
-func persevere(ctx context.Context, limit time.Duration, attempt func(context.Context) error) (last error) {
+func retryFor(ctx context.Context, limit time.Duration, attempt func(context.Context) error) (last error) {
 	for began := time.Now(); ; {
 		trying, cancel := context.WithTimeout(ctx, attemptLimit)
 		err := attempt(trying)
@@ -290,7 +290,7 @@ func persevere(ctx context.Context, limit time.Duration, attempt func(context.Co
 		} else if last == nil || ctx.Err() == nil {
 			last = err
 		}
-		if time.Since(began) > limit || !sleep.For(ctx, operatorPoll) {
+		if time.Since(began) > limit || !sleep.For(ctx, retryPause) {
 			return fmt.Errorf("after %v: %w", time.Since(began).Round(100*time.Millisecond), last)
 		}
 	}

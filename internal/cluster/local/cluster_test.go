@@ -72,13 +72,13 @@ func TestFaultsOnRealMembers(t *testing.T) {
 }
 
 // testFaults takes the leader out with each fault, and sees the others carry on.
-func testFaults(t *testing.T, c *Cluster, rec *memory) {
+func testFaults(t *testing.T, c *Cluster, rec *memoryRecorder) {
 	names := []string{"m0", "m1", "m2"}
 	for _, kind := range []string{"kill", "pause"} {
 		ctx, cancel := context.WithCancel(limited(t))
 		defer cancel()
 		done := make(chan error, 1)
-		plan := faults.Plan{Env: faults.Env{Duration: patience, Members: names}, Start: rec.Now()}
+		plan := faults.Plan{Env: faults.Env{Duration: waitLimit, Members: names}, Start: rec.Now()}
 		go func() { done <- faults.Run(ctx, c, []faults.Spec{{Type: kind}}, plan, rec) }()
 
 		var confirmed history.Fault
@@ -141,7 +141,7 @@ func TestPausedMemberIsNotHealthy(t *testing.T) {
 	c := start(t, cfg)
 	_, err := c.Pause(limited(t), "m0")
 	testutil.Must(t, err)
-	ctx, cancel := context.WithTimeout(t.Context(), patience/1000)
+	ctx, cancel := context.WithTimeout(t.Context(), waitLimit/1000)
 	defer cancel()
 	testutil.WantError(t, c.AwaitHealthy(ctx), "member m0 does not serve")
 }

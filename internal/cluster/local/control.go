@@ -52,7 +52,7 @@ func (c *Cluster) Throttle(name string, share float64) (control.Throttle, error)
 
 // Impair implements control.Disks.
 func (c *Cluster) Impair(name string, rule control.DiskRule) (control.ActiveDiskRule, error) {
-	return onMember(c, name, func(m *member) (control.ActiveDiskRule, error) { return m.Impair(rule) })
+	return onMember(c, name, func(m *member) (control.ActiveDiskRule, error) { return m.ApplyDiskRule(rule) })
 }
 
 // DropUnsynced implements control.Disks.

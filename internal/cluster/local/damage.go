@@ -25,8 +25,8 @@ const (
 	logLost = false
 )
 
-// tamper damages the files of a member that does not run.
-func (c *Cluster) tamper(name string, keepsLog bool, plan func(*member) (damage.Plan, error)) (string, error) {
+// applyDamage damages the files of a member that does not run.
+func (c *Cluster) applyDamage(name string, keepsLog bool, plan func(*member) (damage.Plan, error)) (string, error) {
 	m, err := c.member(name)
 	if err != nil {
 		return "", err
@@ -39,15 +39,15 @@ func (c *Cluster) tamper(name string, keepsLog bool, plan func(*member) (damage.
 		return "", err
 	}
 	m.NoteDamage(t.Detail, keepsLog)
-	return t.Detail, errors.Join(t.Do(), m.ResettleStorage())
+	return t.Detail, errors.Join(t.Do(), m.ResetVolume())
 }
 
-// noteForgetful is for a member that loses entries of its log. A majority of those can
+// noteLostEntries is for a member that loses entries of its log. A majority of those can
 // elect a leader that contradicts what the others have committed, which ends them.
-func (c *Cluster) noteForgetful(m *member) {
-	m.forgetful.Store(true)
-	members := c.current()
-	rest := slices.DeleteFunc(slices.Clone(members), func(m *member) bool { return m.forgetful.Load() })
+func (c *Cluster) noteLostEntries(m *member) {
+	m.lostEntries.Store(true)
+	members := c.voters()
+	rest := slices.DeleteFunc(slices.Clone(members), func(m *member) bool { return m.lostEntries.Load() })
 	for _, other := range rest {
 		if len(members)-len(rest) > len(members)/2 && !other.State().Damaged {
 			other.NoteDamage("a majority of the members has lost entries that it holds", logLost)
@@ -55,19 +55,19 @@ func (c *Cluster) noteForgetful(m *member) {
 	}
 }
 
-// mend is called when a member that does not run has been given sound files, or none.
-func (m *member) mend() error {
+// clearDamage is called when a member that does not run has been given sound files, or none.
+func (m *member) clearDamage() error {
 	m.garbled.Store(false)
-	m.forgetful.Store(false)
-	return m.Mend()
+	m.lostEntries.Store(false)
+	return m.ClearDamage()
 }
 
 // CorruptWAL implements control.Files.
 func (c *Cluster) CorruptWAL(name string, how control.Corruption, seed uint64) (string, error) {
-	return c.tamper(name, how != control.Drop, func(m *member) (damage.Plan, error) {
-		t, err := damage.WAL(m.Files(), how, seed)
+	return c.applyDamage(name, how != control.Drop, func(m *member) (damage.Plan, error) {
+		t, err := damage.WAL(m.MemberDir(), how, seed)
 		if err == nil && how == control.Drop {
-			c.noteForgetful(m)
+			c.noteLostEntries(m)
 		}
 		return t, err
 	})
@@ -75,33 +75,33 @@ func (c *Cluster) CorruptWAL(name string, how control.Corruption, seed uint64) (
 
 // CorruptDatabase implements control.Files.
 func (c *Cluster) CorruptDatabase(name string, how control.Corruption, seed uint64) (string, error) {
-	return c.tamper(name, logKept, func(m *member) (damage.Plan, error) {
+	return c.applyDamage(name, logKept, func(m *member) (damage.Plan, error) {
 		// bbolt would crash this process too.
 		if m.garbled.Load() {
 			return damage.Plan{}, errors.New("its database is garbled already")
 		}
 		m.garbled.Store(how == control.Garble)
-		return damage.Database(m.Files(), c.preloaded.contents.FreePrefix, how, seed)
+		return damage.Database(m.MemberDir(), c.preloaded.contents.FreePrefix, how, seed)
 	})
 }
 
 // Wipe implements control.Files.
 func (c *Cluster) Wipe(name string, rejoin bool) (string, error) {
-	return c.tamper(name, logLost, func(m *member) (damage.Plan, error) {
+	return c.applyDamage(name, logLost, func(m *member) (damage.Plan, error) {
 		return damage.Plan{Detail: "its data was wiped", Do: func() error {
 			m.garbled.Store(false)
-			c.noteForgetful(m)
+			c.noteLostEntries(m)
 			if rejoin {
-				place := append(c.place(m, c.current()), joining)
-				m.Edit(func(next *supervisor.Command) { next.Place = place })
+				place := append(c.placementAmong(m, c.voters()), joining)
+				m.EditCommand(func(next *supervisor.Command) { next.Placement = place })
 			}
 			return m.Erase()
 		}}, nil
 	})
 }
 
-// copied is where CopyData leaves its copy.
-func (m *member) copied() string { return filepath.Join(m.Dir, "copy") }
+// copyDir is where CopyData leaves its copy.
+func (m *member) copyDir() string { return filepath.Join(m.Dir, "copy") }
 
 // CopyData implements control.Files.
 func (c *Cluster) CopyData(from, to string) error {
@@ -113,7 +113,7 @@ func (c *Cluster) CopyData(from, to string) error {
 	if err != nil {
 		return err
 	}
-	return damage.Copy(source.Files(), m.copied())
+	return damage.Copy(source.MemberDir(), m.copyDir())
 }
 
 // SwapData implements control.Files. The source counts as damaged too, since its peers
@@ -123,14 +123,14 @@ func (c *Cluster) SwapData(from, to string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	return c.tamper(to, logLost, func(m *member) (damage.Plan, error) {
+	return c.applyDamage(to, logLost, func(m *member) (damage.Plan, error) {
 		return damage.Plan{Detail: "its data was replaced with a copy of " + from + "'s", Do: func() error {
 			source.NoteDamage(to+" was given a copy of its data, and so its ID", logLost)
 			m.garbled.Store(source.garbled.Load())
 			if err := m.Erase(); err != nil {
 				return err
 			}
-			return os.Rename(m.copied(), m.Files())
+			return os.Rename(m.copyDir(), m.MemberDir())
 		}}, nil
 	})
 }
@@ -142,8 +142,8 @@ func (c *Cluster) Reaction(ctx context.Context, name string) (string, bool) {
 		return err.Error(), true
 	}
 	// loop is the number of crashes that make a loop.
-	const glance, loop = 500 * time.Millisecond, 3
-	ctx, cancel := context.WithTimeout(ctx, glance)
+	const limit, loop = 500 * time.Millisecond, 3
+	ctx, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
 	var status *history.Status
 	err = m.WhileAlive(ctx, func(ctx context.Context) (err error) {
@@ -171,20 +171,20 @@ func (c *Cluster) Reaction(ctx context.Context, name string) (string, bool) {
 	return strings.Join(seen, ", and "), err == nil
 }
 
-// damagedPatience is how long a damaged member gets to serve at the end of a run.
-const damagedPatience = 10 * time.Second
+// damagedLimit is how long a damaged member gets to serve at the end of a run.
+const damagedLimit = 10 * time.Second
 
 // excuseDamaged waits for the damaged members, and stops those that do not serve. If
 // that leaves no quorum, it excuses the rest too. The error wraps cluster.ErrDamaged.
 func (c *Cluster) excuseDamaged(ctx context.Context) error {
-	members := c.current()
+	members := c.voters()
 	var wg sync.WaitGroup
 	for _, m := range members {
 		if !m.State().Damaged {
 			continue
 		}
 		wg.Go(func() {
-			waiting, cancel := context.WithTimeout(ctx, damagedPatience)
+			waiting, cancel := context.WithTimeout(ctx, damagedLimit)
 			defer cancel()
 			err := m.WhileAlive(waiting, func(ctx context.Context) error { return c.awaitRead(ctx, m) })
 			if err != nil && ctx.Err() == nil {

@@ -54,8 +54,8 @@ func electionTimeout(flags []scenarios.Flag) time.Duration {
 	return time.Duration(min(max(tuning.Number(flags, "election-timeout"), etcdDefault), etcdMax)) * time.Millisecond
 }
 
-// place gives the flags with which a member finds its peers, and is known to them.
-func (c *Cluster) place(m *member, peers []*member) []scenarios.Flag {
+// placementAmong gives the flags with which a member finds its peers, and is known to them.
+func (c *Cluster) placementAmong(m *member, peers []*member) []scenarios.Flag {
 	return slices.Concat(c.tls.Flags(m.Name), c.auth.Flags(), placement(m.Name, m.Dir, c.urls(m), c.initialCluster(peers), c.token))
 }
 

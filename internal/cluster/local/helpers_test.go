@@ -28,11 +28,11 @@ func TestMain(m *testing.M) {
 	goleak.VerifyTestMain(m)
 }
 
-// patience ends a wait that would otherwise hang. No test measures against it.
-const patience = 2 * time.Minute
+// waitLimit ends a wait that would otherwise hang. No test measures against it.
+const waitLimit = 2 * time.Minute
 
 func limited(t *testing.T) context.Context {
-	ctx, cancel := context.WithTimeout(t.Context(), patience)
+	ctx, cancel := context.WithTimeout(t.Context(), waitLimit)
 	t.Cleanup(cancel)
 	return ctx
 }
@@ -53,8 +53,8 @@ func wantEmpty(t *testing.T, dir string) {
 	}
 }
 
-// memory is a history.Recorder that keeps what a cluster and its faults append.
-type memory struct {
+// memoryRecorder is a history.Recorder that keeps what a cluster and its faults append.
+type memoryRecorder struct {
 	mu      sync.Mutex
 	events  []history.MemberEvent
 	faults  []history.Fault
@@ -63,9 +63,9 @@ type memory struct {
 
 var epoch = time.Now()
 
-func (*memory) Now() time.Duration { return time.Since(epoch) }
+func (*memoryRecorder) Now() time.Duration { return time.Since(epoch) }
 
-func (m *memory) Append(r history.Record) {
+func (m *memoryRecorder) Append(r history.Record) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	switch r := r.(type) {
@@ -79,7 +79,7 @@ func (m *memory) Append(r history.Record) {
 }
 
 // life gives a member's changes between spaces, and the detail of the last.
-func (m *memory) life(member string) (changes, detail string) {
+func (m *memoryRecorder) life(member string) (changes, detail string) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	for _, e := range m.events {
@@ -90,7 +90,7 @@ func (m *memory) life(member string) (changes, detail string) {
 	return strings.TrimSpace(changes), detail
 }
 
-func (m *memory) reached(name string, stage history.FaultStage) (history.Fault, bool) {
+func (m *memoryRecorder) reached(name string, stage history.FaultStage) (history.Fault, bool) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	for _, f := range m.faults {
@@ -101,12 +101,12 @@ func (m *memory) reached(name string, stage history.FaultStage) (history.Fault, 
 	return history.Fault{}, false
 }
 
-func configure(t *testing.T, members int, flags ...scenarios.Flag) (Config, *memory) {
+func configure(t *testing.T, members int, flags ...scenarios.Flag) (Config, *memoryRecorder) {
 	t.Helper()
 	if testing.Short() {
 		t.Skip("starts real members")
 	}
-	rec := &memory{}
+	rec := &memoryRecorder{}
 	return Config{
 		Settings: scenarios.Cluster{Members: members, Flags: flags},
 		DataDirs: []string{t.TempDir()}, LogDir: t.TempDir(), Recorder: rec,

@@ -27,7 +27,7 @@ var joining = scenarios.Flag{Name: "initial-cluster-state", Value: "existing"}
 // AwaitQuorumWithout implements control.Membership.
 func (c *Cluster) AwaitQuorumWithout(ctx context.Context, name string) error {
 	return retry(ctx, func(ctx context.Context) error {
-		members := c.current()
+		members := c.voters()
 		others := slices.DeleteFunc(slices.Clone(members), func(m *member) bool { return m.Name == name })
 		if serving := c.countServing(ctx, others); serving <= len(members)/2 {
 			return fmt.Errorf("%d of the %d others serve, and a quorum is %d", serving, len(others), len(members)/2+1)
@@ -49,7 +49,7 @@ func (c *Cluster) countServing(ctx context.Context, members []*member) int {
 
 // RemoveMember implements control.Membership.
 func (c *Cluster) RemoveMember(ctx context.Context, name string) error {
-	return c.reconfigure(ctx, name, operatorPatience,
+	return c.reconfigure(ctx, name, retryLimit,
 		func(entry *pb.Member) bool { return entry == nil },
 		func(ctx context.Context, leader pb.ClusterClient, _ *member, entry *pb.Member) error {
 			_, err := leader.MemberRemove(ctx, &pb.MemberRemoveRequest{ID: entry.GetID()})
@@ -63,10 +63,10 @@ func (c *Cluster) AddLearner(ctx context.Context, name string) error {
 	if err != nil {
 		return err
 	}
-	if err := errors.Join(m.Erase(), m.mend()); err != nil {
+	if err := errors.Join(m.Erase(), m.clearDamage()); err != nil {
 		return err
 	}
-	err = c.reconfigure(ctx, name, operatorPatience,
+	err = c.reconfigure(ctx, name, retryLimit,
 		func(entry *pb.Member) bool { return entry != nil },
 		func(ctx context.Context, leader pb.ClusterClient, m *member, _ *pb.Member) error {
 			_, err := leader.MemberAdd(ctx, &pb.MemberAddRequest{PeerURLs: []string{c.urls(m).advertised}, IsLearner: true})
@@ -76,7 +76,7 @@ func (c *Cluster) AddLearner(ctx context.Context, name string) error {
 		return err
 	}
 	// It will ask any peer for the list, and give up if that one does not have it yet.
-	voters := c.current()
+	voters := c.voters()
 	c.countServing(ctx, voters)
 
 	// A new member runs what the cluster has been rolled to.
@@ -84,8 +84,8 @@ func (c *Cluster) AddLearner(ctx context.Context, name string) error {
 	if m.State().PID == 0 {
 		command = voters[0].Command()
 	}
-	command.Place = append(c.place(m, append(voters, m)), joining)
-	m.Edit(func(next *supervisor.Command) { *next = command })
+	command.Placement = append(c.placementAmong(m, append(voters, m)), joining)
+	m.EditCommand(func(next *supervisor.Command) { *next = command })
 	return nil
 }
 
@@ -110,7 +110,7 @@ func (c *Cluster) AwaitCatchUp(ctx context.Context, name string) (committed uint
 		return 0, err
 	}
 	return committed, m.OnceRunning(ctx, func(ctx context.Context) error {
-		return persevere(ctx, math.MaxInt64, func(ctx context.Context) error {
+		return retryFor(ctx, math.MaxInt64, func(ctx context.Context) error {
 			status, err := c.probe.Status(ctx, name)
 			if err == nil && status.Applied < committed {
 				err = fmt.Errorf("it has applied %d of %d entries", status.Applied, committed)
@@ -123,8 +123,8 @@ func (c *Cluster) AwaitCatchUp(ctx context.Context, name string) (committed uint
 // Promote implements control.Membership.
 func (c *Cluster) Promote(ctx context.Context, name string) error {
 	// After a long catch-up there is a second, with what was written meanwhile.
-	const patience = 10 * operatorPatience
-	return c.reconfigure(ctx, name, patience,
+	const limit = 10 * retryLimit
+	return c.reconfigure(ctx, name, limit,
 		func(entry *pb.Member) bool { return entry != nil && !entry.GetIsLearner() },
 		func(ctx context.Context, leader pb.ClusterClient, _ *member, entry *pb.Member) error {
 			_, err := leader.MemberPromote(ctx, &pb.MemberPromoteRequest{ID: entry.GetID()})
@@ -143,7 +143,7 @@ func (c *Cluster) reconfigure(ctx context.Context, name string, limit time.Durat
 		return err
 	}
 	c.rec.Append(&history.Membership{Time: c.rec.Now(), Changing: true})
-	return persevere(ctx, limit, func(ctx context.Context) error {
+	return retryFor(ctx, limit, func(ctx context.Context) error {
 		leader, err := c.Leader(ctx)
 		if err != nil {
 			return err
@@ -159,7 +159,7 @@ func (c *Cluster) reconfigure(ctx context.Context, name string, limit time.Durat
 			}
 			entry := c.entryOf(m, list.GetMembers())
 			if done(entry) {
-				c.adopt(list.GetMembers())
+				c.recordMembership(list.GetMembers())
 				return nil
 			} else if asked {
 				return errors.New("etcd agreed, and its list does not show that")
@@ -180,12 +180,12 @@ func (c *Cluster) entryOf(m *member, list []*pb.Member) *pb.Member {
 	return nil
 }
 
-// adopt takes etcd's list of members for the cluster's, and records it.
-func (c *Cluster) adopt(list []*pb.Member) {
+// recordMembership takes etcd's list of members for the cluster's, and records it.
+func (c *Cluster) recordMembership(list []*pb.Member) {
 	var members []history.Member
 	for _, m := range c.members {
 		entry := c.entryOf(m, list)
-		m.outside.Store(entry == nil || entry.GetIsLearner())
+		m.nonVoting.Store(entry == nil || entry.GetIsLearner())
 		if entry != nil {
 			members = append(members, m.describe(entry.GetID(), entry.GetIsLearner()))
 		}

@@ -24,7 +24,7 @@ func playHarness(dir string) {
 	ctx := context.Background()
 	c, err := Start(ctx, Config{
 		Settings: scenarios.Cluster{Members: 2}, DataDirs: []string{dir}, LogDir: dir,
-		Recorder: &memory{}, Binary: os.Getenv(harnessBinary),
+		Recorder: &memoryRecorder{}, Binary: os.Getenv(harnessBinary),
 	})
 	if err == nil {
 		_, err = c.Pause(ctx, "m0")

@@ -57,7 +57,7 @@ func logReach(flags []scenarios.Flag) int {
 
 // Reach implements control.RaftLog.
 func (c *Cluster) Reach() (entries int) {
-	for _, m := range c.current() {
+	for _, m := range c.voters() {
 		entries = max(entries, logReach(m.Command().Tuning))
 	}
 	return entries
@@ -69,7 +69,7 @@ func (c *Cluster) Fill(ctx context.Context, name string, entries int) (int, erro
 	const (
 		inFlight = 128
 		// A proposal that an election has lost is never answered.
-		patience = time.Second
+		stallLimit = time.Second
 	)
 	conn, err := c.probe.Conn(name)
 	if err != nil {
@@ -77,7 +77,7 @@ func (c *Cluster) Fill(ctx context.Context, name string, entries int) (int, erro
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	stalled := time.AfterFunc(patience, cancel)
+	stalled := time.AfterFunc(stallLimit, cancel)
 	defer stalled.Stop()
 	var sent, applied atomic.Int64
 	senders, ctx := errgroup.WithContext(ctx)
@@ -87,7 +87,7 @@ func (c *Cluster) Fill(ctx context.Context, name string, entries int) (int, erro
 				if _, err := client.Alarm(ctx, &pb.AlarmRequest{Action: pb.AlarmRequest_GET}); err != nil {
 					return err
 				}
-				stalled.Reset(patience)
+				stalled.Reset(stallLimit)
 			}
 			return nil
 		})
@@ -98,7 +98,7 @@ func (c *Cluster) Fill(ctx context.Context, name string, entries int) (int, erro
 
 // Death implements control.RaftLog.
 func (c *Cluster) Death() error {
-	for _, m := range c.current() {
+	for _, m := range c.voters() {
 		if m.State().Died() {
 			return fmt.Errorf("%s has died", m.Name)
 		}

@@ -61,7 +61,7 @@ func (c *Cluster) BeginChange(ctx context.Context, change control.Change) (strin
 	if change.Etcd == control.SameEtcd {
 		return "", nil
 	}
-	members := c.current()
+	members := c.voters()
 	to := c.programFor(members[0], change.Etcd).Minor
 	// The cluster's version follows its oldest member within seconds.
 	from := c.oldestMinor()
@@ -77,7 +77,7 @@ func (c *Cluster) BeginChange(ctx context.Context, change control.Change) (strin
 	if err != nil {
 		return "", err
 	}
-	asking, cancel := context.WithTimeout(ctx, operatorPatience)
+	asking, cancel := context.WithTimeout(ctx, retryLimit)
 	defer cancel()
 	for _, action := range []pb.DowngradeRequest_DowngradeAction{pb.DowngradeRequest_VALIDATE, pb.DowngradeRequest_ENABLE} {
 		request := &pb.DowngradeRequest{Action: action, Version: fmt.Sprintf("3.%d", to)}
@@ -90,7 +90,7 @@ func (c *Cluster) BeginChange(ctx context.Context, change control.Change) (strin
 
 func (c *Cluster) oldestMinor() int {
 	oldest := math.MaxInt
-	for _, m := range c.current() {
+	for _, m := range c.voters() {
 		oldest = min(oldest, m.Command().Program.Minor)
 	}
 	return oldest
@@ -100,7 +100,7 @@ func (c *Cluster) oldestMinor() int {
 func (c *Cluster) awaitClusterVersion(ctx context.Context, minor int) error {
 	want := fmt.Sprintf("3.%d.0", minor)
 	return retry(ctx, func(ctx context.Context) error {
-		for _, m := range c.current() {
+		for _, m := range c.voters() {
 			versions, err := c.probe.Versions(ctx, m.Name)
 			if err != nil {
 				return fmt.Errorf("%s does not tell its version: %w", m.Name, err)
@@ -126,7 +126,7 @@ func (c *Cluster) ConfirmChange(ctx context.Context, change control.Change) (str
 		return "", err
 	}
 	var reports []string
-	for _, m := range c.current() {
+	for _, m := range c.voters() {
 		identity, err := c.probe.Identify(ctx, m.Name)
 		if err != nil {
 			return "", fmt.Errorf("%s does not tell its version: %w", m.Name, err)

@@ -37,7 +37,7 @@ func (c *Cluster) Snapshot(ctx context.Context, name string) (*control.Snapshot,
 
 // Restore implements control.Restores.
 func (c *Cluster) Restore(ctx context.Context, from *control.Snapshot, bump int64) (touched bool, err error) {
-	members := c.current()
+	members := c.voters()
 	for _, m := range members {
 		if m.State().Down == nil {
 			return false, fmt.Errorf("%s is still running", m.Name)
@@ -58,10 +58,10 @@ func (c *Cluster) Restore(ctx context.Context, from *control.Snapshot, bump int6
 	token := rand.Text()
 	for _, m := range members {
 		group.Go(func() error {
-			if err := c.seed(m, cluster.DescriptorPath(from.File), token, uint64(bump), true); err != nil {
+			if err := c.restoreMember(m, cluster.DescriptorPath(from.File), token, uint64(bump), true); err != nil {
 				return err
 			}
-			return m.mend()
+			return m.clearDamage()
 		})
 	}
 	return true, group.Wait()
@@ -70,7 +70,7 @@ func (c *Cluster) Restore(ctx context.Context, from *control.Snapshot, bump int6
 // AwaitRestored implements control.Restores. It does without the members that another
 // fault keeps down, unless the rest make no quorum.
 func (c *Cluster) AwaitRestored(ctx context.Context) error {
-	all := c.current()
+	all := c.voters()
 	awaited := slices.DeleteFunc(slices.Clone(all), func(m *member) bool { return m.State().KeptDown })
 	if 2*len(awaited) <= len(all) {
 		awaited = all
@@ -80,15 +80,15 @@ func (c *Cluster) AwaitRestored(ctx context.Context) error {
 	})
 }
 
-// seed replaces the data of a member that does not run with a database file, as
+// restoreMember replaces the data of a member that does not run with a database file, as
 // etcdutl snapshot restore does. All members of a cluster get the same token.
-func (c *Cluster) seed(m *member, file, token string, bump uint64, hashed bool) error {
+func (c *Cluster) restoreMember(m *member, file, token string, bump uint64, hashed bool) error {
 	if err := m.Erase(); err != nil {
 		return err
 	}
 	err := snapshot.NewV3(zap.NewNop()).Restore(snapshot.RestoreConfig{
 		SnapshotPath: file, SkipHashCheck: !hashed, Name: m.Name, OutputDataDir: m.Dir,
-		PeerURLs: []string{c.urls(m).advertised}, InitialCluster: c.initialCluster(c.current()), InitialClusterToken: token,
+		PeerURLs: []string{c.urls(m).advertised}, InitialCluster: c.initialCluster(c.voters()), InitialClusterToken: token,
 		RevisionBump: bump, MarkCompacted: bump > 0,
 	})
 	if err != nil {
@@ -101,13 +101,13 @@ func (c *Cluster) seed(m *member, file, token string, bump uint64, hashed bool) 
 type preloaded struct {
 	contents dbfile.Contents
 	snapshot bool
-	// ready is when the members' folders were filled.
+	// ready is when the members' directories were filled.
 	ready time.Time
 	// started is how long the members then took to serve.
 	started time.Duration
 }
 
-// preload fills the members' folders before they first start.
+// preload fills the members' directories before they first start.
 func (c *Cluster) preload(ctx context.Context, plan scenarios.Preload) (err error) {
 	if plan == (scenarios.Preload{}) {
 		return nil
@@ -125,26 +125,26 @@ func (c *Cluster) preload(ctx context.Context, plan scenarios.Preload) (err erro
 
 	token := rand.Text()
 	err = forEach(ctx, c.members, "preloading member %s", func(ctx context.Context, m *member) error {
-		return c.plant(ctx, m, source, token)
+		return c.preloadMember(ctx, m, source, token)
 	})
 	c.preloaded = preloaded{contents: source.Contents, snapshot: plan.Snapshot != "", ready: time.Now()}
 	return err
 }
 
-// plant gives a member a private copy of a database. A restore would read the whole
+// preloadMember gives a member a private copy of a database. A restore would read the whole
 // of it four times and could not be interrupted, so an empty one is restored, and
 // the copy takes its place and its identity.
-func (c *Cluster) plant(ctx context.Context, m *member, source *dbfile.File, token string) error {
-	// It lies beside the member's folder, which a restore wants empty.
+func (c *Cluster) preloadMember(ctx context.Context, m *member, source *dbfile.File, token string) error {
+	// It lies beside the member's directory, which a restore wants empty.
 	empty := m.Dir + ".empty"
 	defer func() { _ = os.Remove(empty) }()
 	if err := dbfile.Empty(empty); err != nil {
 		return err
 	}
-	if err := c.seed(m, empty, token, 0, false); err != nil {
+	if err := c.restoreMember(m, empty, token, 0, false); err != nil {
 		return err
 	}
-	db := filepath.Join(m.Files(), "snap", "db")
+	db := filepath.Join(m.MemberDir(), "snap", "db")
 	if err := source.CopyTo(ctx, db+".preload"); err != nil {
 		return err
 	}
@@ -154,8 +154,8 @@ func (c *Cluster) plant(ctx context.Context, m *member, source *dbfile.File, tok
 	return os.Rename(db+".preload", db)
 }
 
-// allowance is the time that members get to load the database, on top of the usual.
-func (p preloaded) allowance() time.Duration {
+// loadTime is the time that members get to load the database, on top of the usual.
+func (p preloaded) loadTime() time.Duration {
 	const bytesPerSecond, keysPerSecond = 20 << 20, 20_000
 	return time.Duration(p.contents.Size/bytesPerSecond+p.contents.Keys/keysPerSecond) * time.Second
 }

@@ -28,8 +28,8 @@ import (
 // Config is the plan of a cluster.
 type Config struct {
 	Settings scenarios.Cluster
-	// DataDirs are the folders below which the members keep their data: one for
-	// all, or one for each. The default is the system's temporary folder.
+	// DataDirs are the directories below which the members keep their data: one for
+	// all, or one for each. The default is the system's temporary directory.
 	DataDirs []string
 	// LogDir gets m0.log and so on. It is made if need be, and never removed.
 	LogDir string
@@ -101,10 +101,10 @@ func (c *Cluster) start(ctx context.Context, cfg Config) (err error) {
 		if err != nil {
 			return fmt.Errorf("member %s did not start: %w", m.Name, err)
 		}
-		m.AwaitFirstLog(ctx)
+		m.AwaitWAL(ctx)
 	}
 
-	limit := startLimit + 2*electionTimeout(flags) + c.preloaded.allowance()
+	limit := startLimit + 2*electionTimeout(flags) + c.preloaded.loadTime()
 	ctx, cancel := context.WithTimeoutCause(ctx, limit, fmt.Errorf("gave up after %v; the logs are in %s", limit, cfg.LogDir))
 	defer cancel()
 	err = c.await(ctx, "did not start", func(ctx context.Context, m *member) (err error) {
@@ -120,8 +120,8 @@ func (c *Cluster) start(ctx context.Context, cfg Config) (err error) {
 			return err
 		}
 	}
-	for _, m := range c.current() {
-		if err := errors.Join(m.SettleStorage(), m.Enlist()); err != nil {
+	for _, m := range c.voters() {
+		if err := errors.Join(m.SettleVolume(), m.FinishStartup()); err != nil {
 			return fmt.Errorf("member %s did not start: %w", m.Name, err)
 		}
 	}
@@ -129,7 +129,7 @@ func (c *Cluster) start(ctx context.Context, cfg Config) (err error) {
 	return nil
 }
 
-// prepare gives each member its folder, ports and keys.
+// prepare gives each member its directory, ports and keys.
 func (c *Cluster) prepare(cfg Config) ([]datadir.Dir, error) {
 	if err := os.MkdirAll(cfg.LogDir, 0o777); err != nil {
 		return nil, fmt.Errorf("making the folder for the members' logs: %w", err)
@@ -153,7 +153,7 @@ func (c *Cluster) prepare(cfg Config) ([]datadir.Dir, error) {
 		}
 		c.members = append(c.members, m)
 		if i >= cfg.Settings.Members {
-			m.outside.Store(true)
+			m.nonVoting.Store(true)
 			m.Postpone()
 		}
 		if m.client, err = c.ports.Reserve(); err == nil {
@@ -184,8 +184,8 @@ func (c *Cluster) connect(ctx context.Context, cfg Config, flags []scenarios.Fla
 	var endpoints []cluster.Member
 	for _, m := range c.members {
 		endpoints = append(endpoints, cluster.Member{Name: m.Name, Endpoint: c.urls(m).client})
-		command := supervisor.Command{Program: c.program, Tuning: flags, Place: c.place(m, c.current())}
-		m.Edit(func(first *supervisor.Command) { *first = command })
+		command := supervisor.Command{Program: c.program, Tuning: flags, Placement: c.placementAmong(m, c.voters())}
+		m.EditCommand(func(first *supervisor.Command) { *first = command })
 	}
 	c.probe, err = cluster.NewProbe(ctx, endpoints, c.Terms().Credentials)
 	c.Maintenance = c.probe
@@ -211,7 +211,7 @@ func (c *Cluster) Stop() error { return c.stop() }
 func (c *Cluster) release() error {
 	ctx, cancel := context.WithTimeout(context.Background(), process.KillLimit)
 	defer cancel()
-	errs := cluster.Parallel(c.members, func(m *member) error { return m.Retire(ctx) })
+	errs := cluster.Parallel(c.members, func(m *member) error { return m.Stop(ctx) })
 	if c.probe != nil {
 		c.probe.Close()
 	}

@@ -40,7 +40,7 @@ func (c *call) link() string {
 	return "/proc/" + strconv.Itoa(c.thread) + "/fd/" + strconv.Itoa(c.fd)
 }
 
-// inspect finds out, by the call's link, which file of the data folder it is on. The process
+// inspect finds out, by the call's link, which file of the data directory it is on. The process
 // may be killed at any step, and the call then stays one that no journal takes in.
 func (c *call) inspect(dir, link string) error {
 	path, err := os.Readlink(link)

@@ -24,7 +24,7 @@ import (
 	"github.com/etcdbench/etcdbench/internal/control"
 )
 
-// Volume is one member's data folder, through all of that member's processes.
+// Volume is one member's data directory, through all of that member's processes.
 type Volume struct {
 	dir   string
 	traps traps
@@ -35,8 +35,8 @@ type Volume struct {
 	rules []*Rule
 	// waiting holds the calls that some rule holds.
 	waiting map[*call]bool
-	// blind is the first failure to learn what a call did.
-	blind error
+	// trackingErr is the first failure to learn what a call did.
+	trackingErr error
 }
 
 // traps says which calls the filter hands over. Each takes in those before it.
@@ -101,11 +101,11 @@ func (v *Volume) DropUnsynced() (int64, error) {
 		return 0, errors.New("no loss of power was planned")
 	}
 	v.mu.Lock()
-	blind := v.blind
+	trackingErr := v.trackingErr
 	v.mu.Unlock()
-	if blind != nil {
+	if trackingErr != nil {
 		// To go on might discard what was synced, and so accuse etcd falsely.
-		return 0, fmt.Errorf("what it synced is not known: %w", blind)
+		return 0, fmt.Errorf("what it synced is not known: %w", trackingErr)
 	}
 	return v.journal.drop()
 }
@@ -120,12 +120,12 @@ func (v *Volume) Close() {
 func (v *Volume) lostTrack(err error) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	if v.blind == nil {
-		v.blind = err
+	if v.trackingErr == nil {
+		v.trackingErr = err
 	}
 }
 
-// area is a part of the data folder.
+// area is a part of the data directory.
 type area int
 
 const (
@@ -135,7 +135,7 @@ const (
 	dbArea
 )
 
-// areaOf goes by folders, since new WAL segments, received snapshots and
+// areaOf goes by directories, since new WAL segments, received snapshots and
 // defragmented databases all begin under temporary names.
 func areaOf(dir, path string) area {
 	switch below, inside := strings.CutPrefix(path+"/", dir+"/member/"); {
@@ -175,8 +175,8 @@ func tryOut() error {
 	switch {
 	case !a.Trapped():
 		return errors.New("a sandbox around this process keeps system calls from its seccomp filter")
-	case v.blind != nil:
-		return fmt.Errorf("/proc does not show this process's files (%w)", v.blind)
+	case v.trackingErr != nil:
+		return fmt.Errorf("/proc does not show this process's files (%w)", v.trackingErr)
 	}
 	return nil
 }

@@ -17,7 +17,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Default is the folder below which members keep their data if the user names none. Many
+// Default is the directory below which members keep their data if the user names none. Many
 // systems keep /tmp in memory, where a sync costs nothing and every figure would flatter.
 func Default() string {
 	if os.Getenv("TMPDIR") != "" {
@@ -35,7 +35,7 @@ func firstOnDisk(usual, other string) string {
 }
 
 // Check says whether a Set could keep the data of that many members below
-// the folders. It leaves nothing behind.
+// the directories. It leaves nothing behind.
 func Check(dirs []string, members int) error {
 	var trial Set
 	_, err := trial.Make(dirs, slices.Repeat([]string{"trial"}, max(members, 0)))
@@ -56,7 +56,7 @@ type Set struct {
 	parents []string
 }
 
-// Make gives each member a new folder. Call Remove even after an error.
+// Make gives each member a new directory. Call Remove even after an error.
 func (s *Set) Make(parents, members []string) ([]Dir, error) {
 	switch len(parents) {
 	case 0:

@@ -11,10 +11,10 @@ import (
 	"github.com/etcdbench/etcdbench/history"
 )
 
-// Disk is where a folder lies. Its fields are empty if the system will not say.
+// Disk is where a directory lies. Its fields are empty if the system will not say.
 type Disk struct {
 	FileSystem, Device string
-	// drive is the same for folders whose writes compete, such as those on two
+	// drive is the same for directories whose writes compete, such as those on two
 	// partitions of one drive.
 	drive string
 }
@@ -53,7 +53,7 @@ func driveOf(mount *mountinfo.Info) string {
 		// A source such as "overlay" is only a label, which unrelated mounts share.
 		return fmt.Sprintf("%s %d:%d", mount.Source, mount.Major, mount.Minor)
 	}
-	// In Linux's /sys, a partition is a folder inside its drive's.
+	// In Linux's /sys, a partition is a directory inside its drive's.
 	device, err := filepath.EvalSymlinks(fmt.Sprintf("/sys/dev/block/%d:%d", mount.Major, mount.Minor))
 	if err != nil {
 		return mount.Source

@@ -18,7 +18,7 @@ import (
 	"github.com/etcdbench/etcdbench/internal/sleep"
 )
 
-// CacheVariable is the environment variable that names the cache's folder, or is "off".
+// CacheVariable is the environment variable that names the cache's directory, or is "off".
 const CacheVariable = "ETCDBENCH_CACHE"
 
 // Cache keeps generated databases for later runs. Any number of processes may share it.
@@ -41,7 +41,7 @@ func UserCache() Cache {
 	return Cache{Dir: dir, Limit: 16 << 30}
 }
 
-// The folder may hold the user's own files too, so only such names are ever removed.
+// The directory may hold the user's own files too, so only such names are ever removed.
 var cachedName = regexp.MustCompile(`^preload-v\d+(-\d+){3}\.db$`)
 
 const (
@@ -63,7 +63,7 @@ func (c Cache) Holds(r Recipe) bool {
 }
 
 // Open gives the database of a recipe. If the cache cannot keep it, it is generated
-// in the folder scratch, where it takes room until it is closed but has no name.
+// in the directory scratch, where it takes room until it is closed but has no name.
 func (c Cache) Open(ctx context.Context, r Recipe, scratch string) (*File, error) {
 	if c.Keeps(r) {
 		if f, err := c.open(ctx, r); err == nil {
@@ -97,7 +97,7 @@ func (c Cache) open(ctx context.Context, r Recipe) (*File, error) {
 	c.evict(c.Limit - r.Size)
 	f, err := build(ctx, r, partial)
 	if err == nil {
-		if err = errors.Join(seal(ctx, f), os.Rename(partial, c.path(r))); err != nil {
+		if err = errors.Join(appendHash(ctx, f), os.Rename(partial, c.path(r))); err != nil {
 			f.Close()
 		}
 	}
@@ -124,16 +124,16 @@ func build(ctx context.Context, r Recipe, path string) (*File, error) {
 	return &File{r.contents(size), file}, nil
 }
 
-const sealSize = 8
+const hashSize = 8
 
-// seal ends the file with its hash. A damaged copy would otherwise pass for a bug in etcd.
-func seal(ctx context.Context, f *File) error {
+// appendHash ends the file with its hash. A damaged copy would otherwise pass for a bug in etcd.
+func appendHash(ctx context.Context, f *File) error {
 	sum, err := hashOf(ctx, f.file, f.Size)
 	if err != nil {
 		return err
 	}
 	_, err = f.file.WriteAt(sum, f.Size)
-	return errors.Join(err, f.file.Truncate(f.Size+sealSize), f.file.Sync())
+	return errors.Join(err, f.file.Truncate(f.Size+hashSize), f.file.Sync())
 }
 
 func (c Cache) reuse(ctx context.Context, r Recipe) (*File, error) {
@@ -141,7 +141,7 @@ func (c Cache) reuse(ctx context.Context, r Recipe) (*File, error) {
 	if err != nil {
 		return nil, err
 	}
-	size, err := unseal(ctx, file)
+	size, err := verifyHash(ctx, file)
 	if err != nil {
 		return nil, errors.Join(err, file.Close())
 	}
@@ -149,18 +149,18 @@ func (c Cache) reuse(ctx context.Context, r Recipe) (*File, error) {
 	return &File{r.contents(size), file}, nil
 }
 
-func unseal(ctx context.Context, file *os.File) (size int64, err error) {
+func verifyHash(ctx context.Context, file *os.File) (size int64, err error) {
 	info, err := file.Stat()
 	if err != nil {
 		return 0, err
 	}
-	size = info.Size() - sealSize
-	var sealed [sealSize]byte
-	if _, err := file.ReadAt(sealed[:], size); err != nil {
+	size = info.Size() - hashSize
+	var stored [hashSize]byte
+	if _, err := file.ReadAt(stored[:], size); err != nil {
 		return 0, err
 	}
 	sum, err := hashOf(ctx, file, size)
-	if err == nil && !bytes.Equal(sum, sealed[:]) {
+	if err == nil && !bytes.Equal(sum, stored[:]) {
 		err = errors.New("the cached database is damaged")
 	}
 	return size, err

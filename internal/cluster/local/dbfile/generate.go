@@ -28,8 +28,8 @@ func RecipeOf(p scenarios.Preload) Recipe {
 // generation changes whenever a recipe comes to give another database.
 const generation = 1
 
-// folders takes the keys in turn, so that half of them are pods.
-var folders = [...]string{"pods", "configmaps", "pods", "secrets", "pods", "replicasets", "pods", "deployments"}
+// resources takes the keys in turn, so that half of them are pods.
+var resources = [...]string{"pods", "configmaps", "pods", "secrets", "pods", "replicasets", "pods", "deployments"}
 
 const (
 	// A value stays below etcd's default limit on a request.
@@ -41,16 +41,16 @@ const (
 	leastBatches = 64
 )
 
-// scrapBucket holds the pages that are to be free, until the last key is written.
-var scrapBucket = []byte("scrap")
+// fillerBucket holds the pages that are to be free, until the last key is written.
+var fillerBucket = []byte("scrap")
 
 type generator struct {
 	Recipe
 	db     *bolt.DB
 	bytes  *rand.ChaCha8
 	random *rand.Rand
-	// keys and values count what is written, and scrap is the bytes to be freed.
-	keys, values, scrap int64
+	// keys and values count what is written, and filler is the bytes to be freed.
+	keys, values, filler int64
 	// used is the bytes of the pages that hold the keys.
 	used int64
 }
@@ -74,17 +74,17 @@ func generate(ctx context.Context, recipe Recipe, path string) (size int64, err 
 		if err := db.Update(g.addKeys); err != nil {
 			return 0, err
 		}
-		if err := g.addScrap(); err != nil {
+		if err := g.addFiller(); err != nil {
 			return 0, err
 		}
 	}
 	// With the list of free pages in the file, Adopt need not read all of it.
 	db.NoFreelistSync = false
 	err = db.Update(func(tx *bolt.Tx) error {
-		if tx.Bucket(scrapBucket) == nil {
+		if tx.Bucket(fillerBucket) == nil {
 			return nil
 		}
-		return tx.DeleteBucket(scrapBucket)
+		return tx.DeleteBucket(fillerBucket)
 	})
 	if err == nil {
 		size, _, err = g.measure()
@@ -127,19 +127,19 @@ func (g *generator) object(size int) *mvccpb.KeyValue {
 	_, _ = g.bytes.Read(value)
 	copy(value, "k8s\x00")
 	key := fmt.Appendf(nil, "%s%s/team-%02d/app-%08x-%05x",
-		history.RegistryPrefix, folders[g.keys%int64(len(folders))], g.random.IntN(100), g.random.Uint32(), g.keys)
+		history.RegistryPrefix, resources[g.keys%int64(len(resources))], g.random.IntN(100), g.random.Uint32(), g.keys)
 	return &mvccpb.KeyValue{Key: key, Value: value, CreateRevision: g.keys + 2, ModRevision: g.keys + 2, Version: 1}
 }
 
-// addScrap follows a batch with its share of the pages that are to be free.
-func (g *generator) addScrap() error {
+// addFiller follows a batch with its share of the pages that are to be free.
+func (g *generator) addFiller() error {
 	page := int64(g.db.Info().PageSize)
 	for {
 		size, inUse, err := g.measure()
 		if err != nil {
 			return err
 		}
-		g.used = inUse - g.scrap
+		g.used = inUse - g.filler
 		lacking := int64(float64(g.Size-g.InUse)*float64(g.keys)/float64(g.Keys)) - (size - g.used)
 		if g.keys == g.Keys && g.Size > g.InUse {
 			lacking = g.Size - size
@@ -152,16 +152,16 @@ func (g *generator) addScrap() error {
 		// The headers of the page and of its one record take the rest of the last page.
 		piece := make([]byte, pages*page-page/2)
 		_, _ = g.bytes.Read(piece)
-		if err := g.db.Update(func(tx *bolt.Tx) error { return putScrap(tx, piece) }); err != nil {
+		if err := g.db.Update(func(tx *bolt.Tx) error { return putFiller(tx, piece) }); err != nil {
 			return err
 		}
-		g.scrap += pages * page
+		g.filler += pages * page
 	}
 }
 
-// putScrap gives each piece a bucket, since a leaf that gains a record is written anew.
-func putScrap(tx *bolt.Tx, piece []byte) error {
-	all, err := tx.CreateBucketIfNotExists(scrapBucket)
+// putFiller gives each piece a bucket, since a leaf that gains a record is written anew.
+func putFiller(tx *bolt.Tx, piece []byte) error {
+	all, err := tx.CreateBucketIfNotExists(fillerBucket)
 	if err != nil {
 		return err
 	}

@@ -75,7 +75,7 @@ func inspect(ctx context.Context, path string) (Contents, error) {
 	if err := file.Verify(ctx); err != nil {
 		return Contents{}, err
 	}
-	contents, keys := Contents{Size: file.Size}, census{live: map[uint64]bool{}, prefixes: map[string]bool{}}
+	contents, keys := Contents{Size: file.Size}, keyCount{live: map[uint64]bool{}, prefixes: map[string]bool{}}
 	var hasKeys, hasMeta bool
 	contents.InUse, err = file.Walk(ctx, func(bucket string) (v boltfile.Visitor) {
 		switch bucket {
@@ -117,8 +117,8 @@ func alarmError(record []byte) error {
 	return fmt.Errorf("holds a %s alarm, so etcd would refuse every write; restore it to a scratch etcd, run etcdctl alarm disarm there, and save a new snapshot", alarm.GetAlarm())
 }
 
-// census follows the keys through a database's revisions.
-type census struct {
+// keyCount follows the keys through a database's revisions.
+type keyCount struct {
 	// live says of each key's hash whether the key is in the registry.
 	live map[uint64]bool
 	// prefixes holds those that earlier runs have used.
@@ -127,7 +127,7 @@ type census struct {
 
 const prefixStem = "/etcdbench"
 
-func (c *census) add(revision, record []byte) error {
+func (c *keyCount) add(revision, record []byte) error {
 	change, err := boltfile.ReadChange(revision, record)
 	if err != nil {
 		return err
@@ -145,7 +145,7 @@ func (c *census) add(revision, record []byte) error {
 	return nil
 }
 
-func (c *census) describe(contents *Contents) {
+func (c *keyCount) describe(contents *Contents) {
 	contents.Keys, contents.FreePrefix = int64(len(c.live)), usualPrefix
 	for _, inRegistry := range c.live {
 		if inRegistry {

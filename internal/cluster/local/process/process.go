@@ -2,7 +2,7 @@
 //
 // Each child leads a process group of its own. That keeps the terminal's Ctrl-C from it,
 // and lets a signal reach the etcd behind a wrapper script. No child outlives this process,
-// however that ends: Linux kills it, and where the kernel will not, a tether does.
+// however that ends: Linux kills it, and where the kernel will not, a watchdog does.
 //
 // A Process is one life, and knows nothing of restarts or of why it was signalled.
 package process
@@ -61,8 +61,8 @@ type Exit struct {
 	Reason string
 }
 
-// OwnDoing is false if a signal from outside ended the process.
-func (e Exit) OwnDoing() bool {
+// ByItself is false if a signal from outside ended the process.
+func (e Exit) ByItself() bool {
 	return !e.Killed && !strings.Contains(e.Reason, "received signal")
 }
 
@@ -87,7 +87,7 @@ func Start(c Command) (*Process, error) {
 	cmd.Env = append(environment(), c.Env...)
 	cmd.Stdout, cmd.Stderr = log, log
 	cmd.SysProcAttr = attributes()
-	needsTether := runtime.GOOS != "linux" || isScript(c.Path)
+	needsWatchdog := runtime.GOOS != "linux" || isScript(c.Path)
 
 	p := &Process{ended: make(chan struct{})}
 	started := make(chan error)
@@ -106,7 +106,7 @@ func Start(c Command) (*Process, error) {
 			}
 			defer p.Disk.Detach()
 		}
-		p.exit = p.live(cmd, log, needsTether, started)
+		p.exit = p.run(cmd, log, needsWatchdog, started)
 	}()
 	if err := <-started; err != nil {
 		return nil, err
@@ -114,8 +114,8 @@ func Start(c Command) (*Process, error) {
 	return p, nil
 }
 
-// live starts the command, says how that went, and waits for its end.
-func (p *Process) live(cmd *exec.Cmd, log *os.File, needsTether bool, started chan<- error) Exit {
+// run starts the command, says how that went, and waits for its end.
+func (p *Process) run(cmd *exec.Cmd, log *os.File, needsWatchdog bool, started chan<- error) Exit {
 	offset, err := log.Seek(0, io.SeekEnd)
 	if err == nil {
 		err = cmd.Start()
@@ -126,8 +126,8 @@ func (p *Process) live(cmd *exec.Cmd, log *os.File, needsTether bool, started ch
 	}
 	p.PID = cmd.Process.Pid
 	cut := func() {}
-	if needsTether {
-		if cut, err = tether(p.PID); err != nil {
+	if needsWatchdog {
+		if cut, err = startWatchdog(p.PID); err != nil {
 			_ = p.Signal(syscall.SIGKILL)
 			_ = cmd.Wait()
 			started <- fmt.Errorf("starting its watchdog: %w", err)
@@ -144,7 +144,7 @@ func (p *Process) live(cmd *exec.Cmd, log *os.File, needsTether bool, started ch
 		e.Killed = status.Signaled() && status.Signal() == syscall.SIGKILL
 		e.Terminated = status.Signaled() && status.Signal() == syscall.SIGTERM || cmd.ProcessState.Success()
 	}
-	// SIGKILL leaves no last words, and an earlier line would mislead.
+	// SIGKILL leaves no reason in the log, and an earlier line would mislead.
 	if !e.Killed {
 		const all = 1 << 62
 		e.Reason = crashlog.Reason(io.NewSectionReader(log, offset, all))
@@ -186,12 +186,12 @@ func (p *Process) Signal(sig syscall.Signal) error {
 	return err
 }
 
-// tether kills a process group, even a paused one, when cut is called or when
+// startWatchdog kills a process group, even a paused one, when cut is called or when
 // this process ends. It stands in where the kernel will not do that: on macOS,
 // and for the children of a wrapper script.
 //
 // A shell waits for the end of a pipe whose other side only this process holds.
-func tether(group int) (cut func(), err error) {
+func startWatchdog(group int) (cut func(), err error) {
 	cmd := exec.Command("/bin/sh", "-c", `read -r line; kill -s KILL -- "-$1"`, "etcdbench-watchdog", strconv.Itoa(group))
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	pipe, err := cmd.StdinPipe()

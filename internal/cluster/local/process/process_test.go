@@ -15,11 +15,11 @@ func TestRunningProcessIsNoEvidenceOfAPause(t *testing.T) {
 	}
 }
 
-func TestTetherKillsAPausedGroup(t *testing.T) {
+func TestWatchdogKillsAPausedGroup(t *testing.T) {
 	cmd := exec.CommandContext(t.Context(), "sleep", "1000")
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	testutil.Must(t, cmd.Start())
-	cut, err := tether(cmd.Process.Pid)
+	cut, err := startWatchdog(cmd.Process.Pid)
 	testutil.Must(t, err)
 	testutil.Must(t, cmd.Process.Signal(syscall.SIGSTOP))
 	testutil.Eventually(t, "it is stopped", func() bool {

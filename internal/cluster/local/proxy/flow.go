@@ -43,8 +43,8 @@ type piece struct {
 	data    []byte
 	end     error
 	arrived time.Time
-	// luck is its place in the range of any jitter, from -1 to 1.
-	luck float64
+	// jitter is its place in the range of any jitter, from -1 to 1.
+	jitter float64
 }
 
 func newFlow(w *wire) *flow {
@@ -108,7 +108,7 @@ func (f *flow) push(data []byte) {
 func (f *flow) enqueue(p piece) {
 	p.arrived = time.Now()
 	// No seed could make the draw repeat, since the kernel decides which bytes come together.
-	p.luck = 2*rand.Float64() - 1
+	p.jitter = 2*rand.Float64() - 1
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if f.discarded {
@@ -187,11 +187,11 @@ func (f *flow) write(ctx context.Context, receiver *net.TCPConn, reset func()) {
 }
 
 // deliver writes a piece when the wire lets it. It plans anew whenever the wire
-// changes, so that a hindrance that is lifted leaves no wait behind.
+// changes, so that a rule that is lifted leaves no wait behind.
 func (f *flow) deliver(ctx context.Context, receiver syscall.RawConn, p piece) error {
 	for data := p.data; ; {
 		s := f.wire.current()
-		due, size := p.arrived.Add(s.Delay+time.Duration(p.luck*float64(s.Jitter))), 0
+		due, size := p.arrived.Add(s.Delay+time.Duration(p.jitter*float64(s.Jitter))), 0
 		err := s.await(ctx, due)
 		if err == nil {
 			size, due = s.reserve(len(data), due)

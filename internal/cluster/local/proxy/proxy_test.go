@@ -23,8 +23,8 @@ import (
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
-// patience ends a wait that would otherwise hang. No test measures against it.
-const patience = time.Minute
+// waitLimit ends a wait that would otherwise hang. No test measures against it.
+const waitLimit = time.Minute
 
 var (
 	server, member = control.Node{Member: "m0", APIServer: true}, control.Node{Member: "m0"}
@@ -36,7 +36,7 @@ var (
 func eventually(t *testing.T, what string, holds func() bool) {
 	t.Helper()
 	for began := time.Now(); !holds(); time.Sleep(time.Millisecond) {
-		if time.Since(began) > patience {
+		if time.Since(began) > waitLimit {
 			t.Fatalf("gave up waiting until %s", what)
 		}
 	}
@@ -47,7 +47,7 @@ func listen(t *testing.T) (*net.TCPListener, netip.AddrPort) {
 	l, err := net.ListenTCP("tcp4", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
 	testutil.Must(t, err)
 	t.Cleanup(func() { _ = l.Close() })
-	testutil.Must(t, l.SetDeadline(time.Now().Add(patience)))
+	testutil.Must(t, l.SetDeadline(time.Now().Add(waitLimit)))
 	return l, netip.MustParseAddrPort(l.Addr().String())
 }
 
@@ -74,7 +74,7 @@ func (r *rig) own(conn *net.TCPConn, err error) *net.TCPConn {
 	r.t.Helper()
 	testutil.Must(r.t, err)
 	r.t.Cleanup(func() { _ = conn.Close() })
-	testutil.Must(r.t, conn.SetDeadline(time.Now().Add(patience)))
+	testutil.Must(r.t, conn.SetDeadline(time.Now().Add(waitLimit)))
 	return conn
 }
 
@@ -123,7 +123,7 @@ func wantSilence(t *testing.T, conn net.Conn) {
 	if n, err := conn.Read(make([]byte, 1)); !errors.As(err, &timeout) || !timeout.Timeout() {
 		t.Fatalf("read %d bytes (%v), want silence", n, err)
 	}
-	testutil.Must(t, conn.SetReadDeadline(time.Now().Add(patience)))
+	testutil.Must(t, conn.SetReadDeadline(time.Now().Add(waitLimit)))
 }
 
 func TestCutHoldsOneDirectionUntilTheLastIsLifted(t *testing.T) {
@@ -277,9 +277,9 @@ func TestStreamSurvivesFlappingAndCutsAreTight(t *testing.T) {
 		got, _ = io.ReadAll(callee)
 		close(done)
 	})
-	hindrances := []control.LinkRule{cut, {Delay: time.Millisecond, Jitter: time.Millisecond}, {Bandwidth: 1e8}, {}}
+	rules := []control.LinkRule{cut, {Delay: time.Millisecond, Jitter: time.Millisecond}, {Bandwidth: 1e8}, {}}
 	for i, over := 0, false; !over; i++ {
-		how := hindrances[i%len(hindrances)]
+		how := rules[i%len(rules)]
 		h := r.Hinder(inward, how)
 		select {
 		case <-done:

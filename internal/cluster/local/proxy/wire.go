@@ -16,12 +16,12 @@ type wire struct {
 	// mu is held for reading during each write to a socket, none of which blocks. So
 	// once a cut has taken it, no further byte crosses.
 	mu          sync.RWMutex
-	hindrances  []*hindrance
+	rules       []*activeRule
 	state       *state
 	connections map[*connection]bool
 
 	// bytes and dials count what had to wait.
-	bytes, dials gate
+	bytes, dials waitCount
 	// resets counts the connections that were reset or refused.
 	resets, crossed atomic.Int64
 	// throttled counts the bytes that waited for bandwidth for at least noticeable.
@@ -30,10 +30,10 @@ type wire struct {
 	waited, pieces atomic.Int64
 }
 
-// gate counts what began to wait, and what has stopped waiting.
-type gate struct{ entered, left atomic.Int64 }
+// waitCount counts what began to wait, and what has stopped waiting.
+type waitCount struct{ entered, left atomic.Int64 }
 
-// state is the sum of a wire's hindrances, until changed is closed.
+// state is the sum of a wire's rules, until changed is closed.
 type state struct {
 	control.LinkRule
 	changed chan struct{}
@@ -53,10 +53,10 @@ func (w *wire) current() *state {
 	return w.state
 }
 
-// update must follow each change of the hindrances, under the same lock.
+// update must follow each change of the rules, under the same lock.
 func (w *wire) update() {
 	sum := &state{changed: make(chan struct{})}
-	for _, h := range w.hindrances {
+	for _, h := range w.rules {
 		sum.Cut, sum.Reset = sum.Cut || h.how.Cut, sum.Reset || h.how.Reset
 		sum.Delay += h.how.Delay
 		sum.Jitter += h.how.Jitter
@@ -136,8 +136,8 @@ func (s *state) reserve(bytes int, ready time.Time) (int, time.Time) {
 	return bytes, s.busyUntil
 }
 
-// hindrance implements control.ActiveLinkRule.
-type hindrance struct {
+// activeRule implements control.ActiveLinkRule.
+type activeRule struct {
 	how   control.LinkRule
 	wires []*wire
 	// open counts the connections that it found.
@@ -152,7 +152,7 @@ type hindrance struct {
 type counters struct{ held, stopped, crossed, throttled, waited, pieces int64 }
 
 // add takes in a wire's counters. What is still waiting counts only if asked for,
-// so that a hindrance's share includes what was already waiting when it began.
+// so that a rule's share includes what was already waiting when it began.
 func (c *counters) add(w *wire, waiting bool) {
 	bytes, dials := &w.bytes.left, &w.dials.left
 	if waiting {
@@ -168,7 +168,7 @@ func (c *counters) add(w *wire, waiting bool) {
 
 // Hinder is as in control.Links. A link that no proxy serves just has no traffic.
 func (n *Network) Hinder(links []control.Link, how control.LinkRule) control.ActiveLinkRule {
-	h := &hindrance{how: how}
+	h := &activeRule{how: how}
 	found := map[*connection]*wire{}
 	for _, link := range links {
 		w := n.wire(link)
@@ -178,7 +178,7 @@ func (n *Network) Hinder(links []control.Link, how control.LinkRule) control.Act
 		h.wires = append(h.wires, w)
 		w.mu.Lock()
 		h.before.add(w, false)
-		w.hindrances = append(w.hindrances, h)
+		w.rules = append(w.rules, h)
 		w.update()
 		for c := range w.connections {
 			found[c] = w
@@ -195,20 +195,20 @@ func (n *Network) Hinder(links []control.Link, how control.LinkRule) control.Act
 	return h
 }
 
-func (h *hindrance) Lift() {
+func (h *activeRule) Lift() {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.after = &counters{}
 	for _, w := range h.wires {
 		w.mu.Lock()
 		h.after.add(w, true)
-		w.hindrances = slices.DeleteFunc(w.hindrances, func(other *hindrance) bool { return other == h })
+		w.rules = slices.DeleteFunc(w.rules, func(other *activeRule) bool { return other == h })
 		w.update()
 		w.mu.Unlock()
 	}
 }
 
-func (h *hindrance) Traffic() control.LinkTally {
+func (h *activeRule) Traffic() control.LinkTally {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	now := h.after

@@ -9,7 +9,7 @@ import (
 )
 
 // A secret has a path at which this user's processes can read it until forget is
-// called. It is a file in this process's memory, so it reaches no folder and ends
+// called. It is a file in this process's memory, so it reaches no directory and ends
 // with the process, even under SIGKILL.
 type secret struct {
 	path string

@@ -39,7 +39,7 @@ func Check(dataDirs []string, resultDir string, clusters ...*scenarios.Scenario)
 		}
 		claims = append(claims, claimsOf(s, preload, dataDirs, resultDir, dbfile.UserCache())...)
 	}
-	return fit(claims, roomAt)
+	return fit(claims, fileSystemOf)
 }
 
 // preloadContents says what the members will start with.
@@ -65,7 +65,7 @@ func preloadContents(s *scenarios.Scenario) (dbfile.Contents, error) {
 	return f.Contents, nil
 }
 
-// A claim is the bytes that a run needs in a folder for one purpose.
+// A claim is the bytes that a run needs in a directory for one purpose.
 type claim struct {
 	dir     string
 	purpose purpose
@@ -175,30 +175,30 @@ func copiesOf(s *scenarios.Scenario) copyPlan {
 	return plan
 }
 
-// room is a file system, and the bytes on it that a user may still take.
-type room struct {
+// fileSystem is a file system, and the bytes on it that a user may still take.
+type fileSystem struct {
 	device uint64
 	free   float64
 }
 
-// roomAt looks at the nearest folder that exists.
-func roomAt(dir string) (room, error) {
+// fileSystemOf looks at the nearest directory that exists.
+func fileSystemOf(dir string) (fileSystem, error) {
 	var file unix.Stat_t
 	err := unix.Stat(dir, &file)
 	if parent := filepath.Dir(dir); errors.Is(err, unix.ENOENT) && parent != dir {
-		return roomAt(parent)
+		return fileSystemOf(parent)
 	}
 	var system unix.Statfs_t
 	if err = errors.Join(err, unix.Statfs(dir, &system)); err == nil && system.Blocks == 0 {
 		err = errors.New("the file system has no size")
 	}
-	return room{uint64(file.Dev), float64(system.Bavail) * float64(system.Bsize)}, err //nolint:unconvert // The type differs by system.
+	return fileSystem{uint64(file.Dev), float64(system.Bavail) * float64(system.Bsize)}, err //nolint:unconvert // The type differs by system.
 }
 
 // fit adds the claims up for each file system. One that will not say how much it has
 // free is given the benefit of the doubt.
-func fit(claims []claim, look func(dir string) (room, error)) error {
-	var rooms []room
+func fit(claims []claim, look func(dir string) (fileSystem, error)) error {
+	var rooms []fileSystem
 	byDevice := map[uint64][]claim{}
 	for _, c := range claims {
 		r, err := look(c.dir)
@@ -224,7 +224,7 @@ func fit(claims []claim, look func(dir string) (room, error)) error {
 	return errors.Join(problems...)
 }
 
-func (r room) hold(claims []claim) error {
+func (r fileSystem) hold(claims []claim) error {
 	slices.SortStableFunc(claims, func(a, b claim) int { return cmp.Compare(b.bytes, a.bytes) })
 	var needed float64
 	var parts []string

@@ -21,8 +21,8 @@ func spaceScenario(t *testing.T, overrides ...string) *scenarios.Scenario {
 }
 
 func TestWhatFitsOnDisksOf10GiB(t *testing.T) {
-	// The first letter of a folder names its disk.
-	look := func(dir string) (room, error) { return room{uint64(dir[0]), 10 << 30}, nil }
+	// The first letter of a directory names its disk.
+	look := func(dir string) (fileSystem, error) { return fileSystem{uint64(dir[0]), 10 << 30}, nil }
 	const day, large = "duration=24h", "cluster.preload.size=2800MiB"
 	for name, c := range map[string]struct {
 		set         []string

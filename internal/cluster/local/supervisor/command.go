@@ -13,7 +13,7 @@ type Command struct {
 	Program etcdbin.Program
 	// Tuning has the flags that members may share, as the program spells them, and
 	// Place those that say who and where this one is.
-	Tuning, Place []scenarios.Flag
+	Tuning, Placement []scenarios.Flag
 	// changed holds the flags of each Change so far.
 	changed [][]scenarios.Flag
 }
@@ -25,8 +25,8 @@ func (u *Unit) Command() Command {
 	return u.command
 }
 
-// Edit changes the command of the next process.
-func (u *Unit) Edit(edit func(*Command)) {
+// EditCommand changes the command of the next process.
+func (u *Unit) EditCommand(edit func(*Command)) {
 	u.mu.Lock()
 	defer u.mu.Unlock()
 	edit(&u.command)
@@ -38,7 +38,7 @@ func (u *Unit) Change(program etcdbin.Program, base, more []scenarios.Flag) (und
 	u.mu.Lock()
 	defer u.mu.Unlock()
 	before := u.command
-	after := Command{Program: program, Tuning: base, Place: before.Place, changed: append(slices.Clip(before.changed), more)}
+	after := Command{Program: program, Tuning: base, Placement: before.Placement, changed: append(slices.Clip(before.changed), more)}
 	for _, flags := range after.changed {
 		if flags, err = tuning.Translate(flags, program.Minor); err != nil {
 			return nil, err
@@ -47,7 +47,7 @@ func (u *Unit) Change(program etcdbin.Program, base, more []scenarios.Flag) (und
 	}
 	u.command = after
 	u.onTrial = len(more) > 0 || program.Path != before.Program.Path
-	return func() { u.Edit(func(c *Command) { *c = before }) }, nil
+	return func() { u.EditCommand(func(c *Command) { *c = before }) }, nil
 }
 
 // Served notes that the member has served with its present command.

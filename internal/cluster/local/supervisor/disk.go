@@ -11,9 +11,9 @@ import (
 
 var errNoVolume = errors.New("no disk fault was planned")
 
-// SettleStorage is called once the member has served for the first time. With
+// SettleVolume is called once the member has served for the first time. With
 // unsafe-no-fsync, a loss of power would otherwise take even its identity.
-func (u *Unit) SettleStorage() error {
+func (u *Unit) SettleVolume() error {
 	if u.Volume == nil {
 		return nil
 	}
@@ -27,9 +27,9 @@ func (u *Unit) SettleStorage() error {
 	return u.Volume.Settle()
 }
 
-// ResettleStorage is called when the run has changed the files of a member that does
+// ResetVolume is called when the run has changed the files of a member that does
 // not run. A loss of power must neither undo that nor bring old files back.
-func (u *Unit) ResettleStorage() error {
+func (u *Unit) ResetVolume() error {
 	if u.Volume == nil {
 		return nil
 	}
@@ -37,25 +37,25 @@ func (u *Unit) ResettleStorage() error {
 	return u.Volume.Settle()
 }
 
-// Impair is as in control.Disks.
-func (u *Unit) Impair(rule control.DiskRule) (control.ActiveDiskRule, error) {
+// ApplyDiskRule is as in control.Disks.
+func (u *Unit) ApplyDiskRule(rule control.DiskRule) (control.ActiveDiskRule, error) {
 	if u.Volume == nil {
 		return nil, errNoVolume
 	}
 	// Members must not share their jitter, or a quorum would gain nothing by it.
-	return impairment{u.Volume.Apply(rule, xxhash.Sum64String(u.Name)), u}, nil
+	return activeRule{u.Volume.Apply(rule, xxhash.Sum64String(u.Name)), u}, nil
 }
 
-type impairment struct {
+type activeRule struct {
 	*volume.Rule
 	unit *Unit
 }
 
-func (i impairment) Lift() error {
+func (i activeRule) Lift() error {
 	i.Rule.Lift()
 	i.unit.mu.Lock()
 	defer i.unit.mu.Unlock()
-	return i.unit.revive()
+	return i.unit.restartAfterDiskCrash()
 }
 
 // DropUnsynced is as in control.Disks.
@@ -71,10 +71,10 @@ func (u *Unit) DropUnsynced() (int64, error) {
 	return u.Volume.DropUnsynced()
 }
 
-// revive starts a member that died of its disk, unless a fault still keeps it
+// restartAfterDiskCrash starts a member that died of its disk, unless a fault still keeps it
 // down. The caller holds u.mu.
-func (u *Unit) revive() error {
-	if !u.state.felled || u.state.KeptDown || u.retired || u.Volume.Failing() {
+func (u *Unit) restartAfterDiskCrash() error {
+	if !u.state.diskCrashed || u.state.KeptDown || u.stopped || u.Volume.Failing() {
 		return nil
 	}
 	return u.launch()

@@ -21,9 +21,9 @@ func (u *Unit) signal(sig syscall.Signal) (*process.Process, <-chan struct{}, er
 	if err := u.process.Signal(sig); err != nil && !errors.Is(err, syscall.ESRCH) {
 		return nil, nil, fmt.Errorf("signalling process %d: %w", u.process.PID, err)
 	} else if err == nil && sig == syscall.SIGKILL {
-		u.doomed = true
+		u.sentKill = true
 	}
-	u.leaving = u.leaving || sig == syscall.SIGTERM
+	u.sentTerm = u.sentTerm || sig == syscall.SIGTERM
 	u.paused = sig == syscall.SIGSTOP
 	return u.process, u.ended, nil
 }
@@ -37,7 +37,7 @@ func (u *Unit) keepDown(ctx context.Context, silence func(context.Context) (stri
 	evidence, err := silence(ctx)
 	u.mu.Lock()
 	defer u.mu.Unlock()
-	if u.state.felled {
+	if u.state.diskCrashed {
 		return fmt.Sprintf("process %d had ended of a disk fault", u.process.PID), nil
 	}
 	if u.state.crashed {
@@ -126,17 +126,19 @@ func (u *Unit) Resume() error {
 	if u.state.crashed {
 		return u.launch()
 	} else if u.state.Down != nil {
-		return u.revive()
+		return u.restartAfterDiskCrash()
 	}
 	return err
 }
 
 // Throttle lets the member run for only a share of the time, through restarts too.
-func (u *Unit) Throttle(share float64) *process.Throttle { return u.throttler.Add(share, u.nudge) }
+func (u *Unit) Throttle(share float64) *process.Throttle {
+	return u.throttler.Add(share, u.signalUnlessPaused)
+}
 
-// nudge signals a member that runs, and returns its process. It leaves alone one
+// signalUnlessPaused signals a member that runs, and returns its process. It leaves alone one
 // that a fault has paused, which must not get to run.
-func (u *Unit) nudge(sig syscall.Signal) *process.Process {
+func (u *Unit) signalUnlessPaused(sig syscall.Signal) *process.Process {
 	u.mu.Lock()
 	defer u.mu.Unlock()
 	if u.state.Down != nil || u.paused || u.process.Signal(sig) != nil {

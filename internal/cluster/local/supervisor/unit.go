@@ -52,13 +52,13 @@ type Unit struct {
 	process *process.Process
 	// ended is closed once the end of process has been recorded, and state.Down set.
 	ended chan struct{}
-	// doomed is set once the run has sent SIGKILL to process, and leaving SIGTERM.
-	doomed, leaving, paused bool
+	// sentKill is set once the run has sent SIGKILL to process, and sentTerm SIGTERM.
+	sentKill, sentTerm, paused bool
 	// onTrial is set from a Change until Served.
 	onTrial bool
-	// Ends are recorded only while a member is enlisted. Before, they are errors
-	// of the cluster's start; after it is retired, the history may be closed.
-	enlisted, retired bool
+	// Ends are recorded only from FinishStartup until Stop. Before, they are errors
+	// of the cluster's start; after, the history may be closed.
+	recording, stopped bool
 }
 
 // State is how a unit stands at one moment.
@@ -68,19 +68,19 @@ type State struct {
 	// Down says why it has no process. It is nil while it has one.
 	Down error
 	// KeptDown is set from a kill, a shutdown or a pause until its undoing, and Damaged
-	// from NoteDamage until Mend.
+	// from NoteDamage until ClearDamage.
 	KeptDown, Damaged bool
 	// Crashes counts those since the latest damage, and Cause explains the last.
 	Crashes int
 	Cause   string
-	// felled is set if the latest process died of a disk fault, and crashed if it ended
+	// diskCrashed is set if the latest process died of a disk fault, and crashed if it ended
 	// by itself while damaged or on trial.
-	felled, crashed bool
+	diskCrashed, crashed bool
 }
 
 // Died says whether it is down, and nothing that the run did explains that.
 func (s State) Died() bool {
-	return s.Down != nil && !s.crashed && !s.felled && !errors.Is(s.Down, errKilled)
+	return s.Down != nil && !s.crashed && !s.diskCrashed && !errors.Is(s.Down, errKilled)
 }
 
 // State says how the unit stands.
@@ -100,13 +100,13 @@ func (u *Unit) Start() error {
 	return u.launch()
 }
 
-// AwaitFirstLog gives a new member a moment to make its WAL. Before that it asks its peers
+// AwaitWAL gives a new member a moment to make its WAL. Before that it asks its peers
 // whether they know it, and two that ask each other both wait a second for the answer.
-func (u *Unit) AwaitFirstLog(ctx context.Context) {
+func (u *Unit) AwaitWAL(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, time.Second)
 	defer cancel()
 	for live := true; live; live = sleep.For(ctx, 2*time.Millisecond) {
-		entries, _ := os.ReadDir(u.Files()) // It may not be there yet.
+		entries, _ := os.ReadDir(u.MemberDir()) // It may not be there yet.
 		begun := slices.ContainsFunc(entries, func(e os.DirEntry) bool { return strings.HasPrefix(e.Name(), "wal") })
 		if _, down := u.Running(); begun || down != nil {
 			return
@@ -117,21 +117,21 @@ func (u *Unit) AwaitFirstLog(ctx context.Context) {
 // launch starts a process. The caller holds u.mu.
 func (u *Unit) launch() error {
 	switch {
-	case u.retired:
+	case u.stopped:
 		return errors.New("the cluster has been stopped")
 	case u.process != nil && u.state.Down == nil:
 		return errors.New("it is running already")
 	}
 	c := u.command
-	args := slices.Concat(c.Program.Args, tuning.Arguments(slices.Concat(c.Tuning, c.Place)))
+	args := slices.Concat(c.Program.Args, tuning.Arguments(slices.Concat(c.Tuning, c.Placement)))
 	p, err := process.Start(process.Command{Path: c.Program.Path, Args: args, Env: u.Env, Log: u.Log, Volume: u.Volume})
 	if err != nil {
 		return err
 	}
 	u.process, u.ended = p, make(chan struct{})
-	u.doomed, u.leaving, u.paused = false, false, false
+	u.sentKill, u.sentTerm, u.paused = false, false, false
 	u.state.PID, u.state.Down = p.PID, nil
-	u.state.felled, u.state.crashed = false, false
+	u.state.diskCrashed, u.state.crashed = false, false
 	u.record(history.MemberStarted, "")
 	go u.watch(p)
 	return nil
@@ -145,9 +145,9 @@ func (u *Unit) watch(p *process.Process) {
 	defer u.mu.Unlock()
 	change, detail := history.MemberStopped, exit.Status
 	u.state.Down = errKilled
-	if u.state.felled = p.DiedOfDisk(exit); u.state.felled {
+	if u.state.diskCrashed = p.DiedOfDisk(exit); u.state.diskCrashed {
 		change, detail = history.MemberCrashed, exit.Explain()
-	} else if planned := u.doomed && exit.Killed || u.leaving && exit.Terminated; !planned {
+	} else if planned := u.sentKill && exit.Killed || u.sentTerm && exit.Terminated; !planned {
 		change, detail = history.MemberDied, exit.Explain()
 		u.state.Down = fmt.Errorf("%s (see %s)", detail, u.Log)
 		if u.supervise(p, exit) {
@@ -155,11 +155,11 @@ func (u *Unit) watch(p *process.Process) {
 		}
 	}
 	// Any other end during the start-up is an error of the set-up.
-	panicked := strings.HasPrefix(exit.Reason, "panic: ") && !u.doomed
-	if (u.enlisted || panicked) && !u.retired {
+	panicked := strings.HasPrefix(exit.Reason, "panic: ") && !u.sentKill
+	if (u.recording || panicked) && !u.stopped {
 		event := history.MemberEvent{Time: u.Recorder.Now(), Member: u.Name, Change: change, Detail: detail}
-		if change == history.MemberDied && exit.OwnDoing() {
-			// The folder of the logs lies beside the history.
+		if change == history.MemberDied && exit.ByItself() {
+			// The directory of the logs lies beside the history.
 			log := filepath.Join(filepath.Base(filepath.Dir(u.Log)), filepath.Base(u.Log))
 			event.LastWords = &history.LastWords{Line: exit.Reason, Log: log}
 		}
@@ -167,7 +167,7 @@ func (u *Unit) watch(p *process.Process) {
 	}
 	close(u.ended)
 	// The fault may have ended while the member was on its way out.
-	u.noteFailedStart(u.revive())
+	u.noteFailedStart(u.restartAfterDiskCrash())
 }
 
 // noteFailedStart is for a start that has no caller to fail. The caller holds u.mu.
@@ -186,19 +186,19 @@ func (u *Unit) record(change history.MemberChange, detail string) {
 // before any other call.
 func (u *Unit) Postpone() {
 	u.state.Down = errors.New("it has not been added")
-	u.enlisted = true
+	u.recording = true
 }
 
-// Enlist ends the start-up. It fails if the member has died already.
-func (u *Unit) Enlist() error {
+// FinishStartup ends the start-up. It fails if the member has died already.
+func (u *Unit) FinishStartup() error {
 	u.mu.Lock()
 	defer u.mu.Unlock()
-	u.enlisted = true
+	u.recording = true
 	return u.state.Down
 }
 
 // WhileAlive calls do, and cuts it short if the member's process ends. If the
-// member was revived at once, it calls do again.
+// member was restarted at once, it calls do again.
 func (u *Unit) WhileAlive(ctx context.Context, do func(context.Context) error) error {
 	u.mu.Lock()
 	ended := u.ended
@@ -214,12 +214,12 @@ func (u *Unit) WhileAlive(ctx context.Context, do func(context.Context) error) e
 	}()
 	err := do(life)
 	u.mu.Lock()
-	down, revived := u.state.Down, u.ended != ended
+	down, restarted := u.state.Down, u.ended != ended
 	u.mu.Unlock()
 	switch {
 	case down != nil:
 		return down
-	case revived:
+	case restarted:
 		return u.WhileAlive(ctx, do)
 	}
 	return err
@@ -251,10 +251,10 @@ func (u *Unit) Running() (*process.Process, error) {
 	return u.process, nil
 }
 
-// Retire ends the member for good.
-func (u *Unit) Retire(ctx context.Context) error {
+// Stop ends the member for good.
+func (u *Unit) Stop(ctx context.Context) error {
 	u.mu.Lock()
-	u.retired = true
+	u.stopped = true
 	u.mu.Unlock()
 	if u.Volume != nil {
 		defer u.Volume.Close()
@@ -279,7 +279,7 @@ const (
 // has damaged the member, starts that again after a while. The caller holds u.mu.
 func (u *Unit) supervise(p *process.Process, end process.Exit) bool {
 	// No damage makes a process get a signal from outside.
-	if !u.state.Damaged && !u.onTrial || !end.OwnDoing() {
+	if !u.state.Damaged && !u.onTrial || !end.ByItself() {
 		return false
 	}
 	backoff := firstBackoff << min(u.state.Crashes, maxDoublings)
@@ -289,7 +289,7 @@ func (u *Unit) supervise(p *process.Process, end process.Exit) bool {
 		time.AfterFunc(backoff, func() {
 			u.mu.Lock()
 			defer u.mu.Unlock()
-			if u.process == p && !u.state.KeptDown && !u.retired {
+			if u.process == p && !u.state.KeptDown && !u.stopped {
 				u.noteFailedStart(u.launch())
 			}
 		})
@@ -297,15 +297,15 @@ func (u *Unit) supervise(p *process.Process, end process.Exit) bool {
 	return true
 }
 
-// Mend is called when a member that does not run has been given sound files, or none.
-func (u *Unit) Mend() error {
+// ClearDamage is called when a member that does not run has been given sound files, or none.
+func (u *Unit) ClearDamage() error {
 	u.mu.Lock()
 	u.state.Damaged, u.state.Crashes = false, 0
 	u.mu.Unlock()
-	return u.ResettleStorage()
+	return u.ResetVolume()
 }
 
-// NoteDamage records that the run damages the member, which explains its crashes until Mend.
+// NoteDamage records that the run damages the member, which explains its crashes until ClearDamage.
 // logKept is as in history.Damage.
 func (u *Unit) NoteDamage(detail string, logKept bool) {
 	u.mu.Lock()
@@ -314,8 +314,8 @@ func (u *Unit) NoteDamage(detail string, logKept bool) {
 	u.Recorder.Append(&history.Damage{Time: u.Recorder.Now(), Member: u.Name, Detail: detail, LogKept: logKept})
 }
 
-// Files is the folder in which etcd keeps all of a member's data.
-func (u *Unit) Files() string { return filepath.Join(u.Dir, "member") }
+// MemberDir is the directory in which etcd keeps all of a member's data.
+func (u *Unit) MemberDir() string { return filepath.Join(u.Dir, "member") }
 
 // Erase deletes the data of a member that does not run.
-func (u *Unit) Erase() error { return os.RemoveAll(u.Files()) }
+func (u *Unit) Erase() error { return os.RemoveAll(u.MemberDir()) }

@@ -19,8 +19,8 @@ import (
 
 const logPoll = 2 * time.Millisecond
 
-// announcements are the same from etcd 3.4 to 3.7, at the level info.
-var announcements = []struct {
+// eventLines are the same from etcd 3.4 to 3.7, at the level info.
+var eventLines = []struct {
 	words []byte
 	event control.LogEvent
 }{
@@ -78,7 +78,7 @@ func (t *tail) read(buffer []byte, heard func(control.LogEvent, string)) {
 		t.partial = append(t.partial, buffer[:n]...)
 		whole := bytes.LastIndexByte(t.partial, '\n') + 1
 		for line := range bytes.Lines(t.partial[:whole]) {
-			for _, a := range announcements {
+			for _, a := range eventLines {
 				if bytes.Contains(line, a.words) {
 					heard(a.event, t.member)
 				}

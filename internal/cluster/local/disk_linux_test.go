@@ -20,7 +20,7 @@ import (
 )
 
 // onVolumes runs a test on one member of the embedded etcd, and of each stock binary that is listed.
-func onVolumes(t *testing.T, planned string, flags []scenarios.Flag, test func(*testing.T, *Cluster, *memory)) {
+func onVolumes(t *testing.T, planned string, flags []scenarios.Flag, test func(*testing.T, *Cluster, *memoryRecorder)) {
 	binaries := filepath.SplitList(os.Getenv(stockBinaries))
 	for _, binary := range append([]string{""}, binaries...) {
 		t.Run(filepath.Base("embedded/"+binary), func(t *testing.T) {
@@ -34,7 +34,7 @@ func onVolumes(t *testing.T, planned string, flags []scenarios.Flag, test func(*
 	}
 }
 
-func impairDisk(t *testing.T, c *Cluster, rule control.DiskRule) control.ActiveDiskRule {
+func applyDiskRule(t *testing.T, c *Cluster, rule control.DiskRule) control.ActiveDiskRule {
 	t.Helper()
 	i, err := c.Impair("m0", rule)
 	testutil.Must(t, err)
@@ -78,8 +78,8 @@ func TestNoDiskFaultNoFilter(t *testing.T) {
 
 func TestLatencyShowsInEtcdsHistogramAfterARestart(t *testing.T) {
 	const latency = 20 * time.Millisecond
-	onVolumes(t, "slow-disk", nil, func(t *testing.T, c *Cluster, _ *memory) {
-		impairDisk(t, c, control.DiskRule{WAL: true, Latency: latency})
+	onVolumes(t, "slow-disk", nil, func(t *testing.T, c *Cluster, _ *memoryRecorder) {
+		applyDiskRule(t, c, control.DiskRule{WAL: true, Latency: latency})
 		_, err := c.Kill(limited(t), "m0")
 		testutil.Must(t, err)
 		testutil.Must(t, c.Restart(limited(t), "m0"))
@@ -96,8 +96,8 @@ func TestLatencyShowsInEtcdsHistogramAfterARestart(t *testing.T) {
 }
 
 func TestAStalledMemberCanBePausedThrottledAndKilled(t *testing.T) {
-	onVolumes(t, "stall-disk", nil, func(t *testing.T, c *Cluster, rec *memory) {
-		stall := impairDisk(t, c, control.DiskRule{WAL: true, DB: true, Stall: true})
+	onVolumes(t, "stall-disk", nil, func(t *testing.T, c *Cluster, rec *memoryRecorder) {
+		stall := applyDiskRule(t, c, control.DiskRule{WAL: true, DB: true, Stall: true})
 		stop := keepWriting(t, connect(t, c, 0), 1)
 		eventually(t, "a sync is held", func() bool { return stall.Tally().Hit > 0 })
 		throttle, err := c.Throttle("m0", 0.5)
@@ -110,7 +110,7 @@ func TestAStalledMemberCanBePausedThrottledAndKilled(t *testing.T) {
 		// The released threads must stop too.
 		testutil.Must(t, stall.Lift())
 		eventually(t, "every thread has stopped", func() bool { _, err := stopped(pidOf(c.members[0])); return err == nil })
-		stall = impairDisk(t, c, control.DiskRule{WAL: true, Stall: true})
+		stall = applyDiskRule(t, c, control.DiskRule{WAL: true, Stall: true})
 		testutil.Must(t, c.Resume(limited(t), "m0"))
 		eventually(t, "another sync is held", func() bool { return stall.Tally().Hit > 0 })
 		_, err = c.Kill(limited(t), "m0")
@@ -124,7 +124,7 @@ func TestAStalledMemberCanBePausedThrottledAndKilled(t *testing.T) {
 }
 
 func TestADeathOfAFailedCallIsPlannedAndUndone(t *testing.T) {
-	onVolumes(t, "disk-full", nil, func(t *testing.T, c *Cluster, rec *memory) {
+	onVolumes(t, "disk-full", nil, func(t *testing.T, c *Cluster, rec *memoryRecorder) {
 		want := "started"
 		then := func(changes string) {
 			t.Helper()
@@ -135,14 +135,14 @@ func TestADeathOfAFailedCallIsPlannedAndUndone(t *testing.T) {
 			}
 		}
 		keepWriting(t, connect(t, c, 0), 1)
-		broken := impairDisk(t, c, control.DiskRule{WAL: true, Errno: syscall.EIO})
+		broken := applyDiskRule(t, c, control.DiskRule{WAL: true, Errno: syscall.EIO})
 		then(" crashed")
 		_, err := c.Kill(limited(t), "m0")
 		testutil.Must(t, err)
 		testutil.Must(t, c.Restart(limited(t), "m0"))
 		then(" started crashed")
 
-		full := impairDisk(t, c, control.DiskRule{DB: true, Errno: syscall.ENOSPC})
+		full := applyDiskRule(t, c, control.DiskRule{DB: true, Errno: syscall.ENOSPC})
 		testutil.Must(t, broken.Lift())
 		then("")
 		_, err = c.Pause(limited(t), "m0")
@@ -153,7 +153,7 @@ func TestADeathOfAFailedCallIsPlannedAndUndone(t *testing.T) {
 		then(" started")
 		testutil.Must(t, c.AwaitHealthy(limited(t)))
 
-		full = impairDisk(t, c, control.DiskRule{DB: true, Errno: syscall.ENOSPC})
+		full = applyDiskRule(t, c, control.DiskRule{DB: true, Errno: syscall.ENOSPC})
 		eventually(t, "a call fails", func() bool { return full.Tally().Hit > 0 })
 		testutil.Must(t, full.Lift())
 		then(" crashed started")
@@ -217,7 +217,7 @@ func survivesPowerLoss(t *testing.T, c *Cluster, keys []string) {
 	t.Helper()
 	for _, rule := range []control.DiskRule{{WAL: true, Stall: true}, {DB: true, Stall: true}} {
 		stop := keepWriting(t, connect(t, c, 0), 100)
-		if dropped := cutPower(t, c, impairDisk(t, c, rule)); dropped == 0 && rule.WAL {
+		if dropped := cutPower(t, c, applyDiskRule(t, c, rule)); dropped == 0 && rule.WAL {
 			t.Error("a held sync had nothing to lose")
 		}
 		keys = append(keys, stop()...)
@@ -249,18 +249,18 @@ func defragment(t *testing.T, c *Cluster) {
 }
 
 func TestPowerLossAfterAWALRollover(t *testing.T) {
-	onVolumes(t, "power-loss", nil, func(t *testing.T, c *Cluster, _ *memory) {
+	onVolumes(t, "power-loss", nil, func(t *testing.T, c *Cluster, _ *memoryRecorder) {
 		survivesPowerLoss(t, c, rollOver(t, c))
 	})
 }
 
 func TestPowerLossInAndAfterADefragmentation(t *testing.T) {
-	onVolumes(t, "power-loss", nil, func(t *testing.T, c *Cluster, _ *memory) {
+	onVolumes(t, "power-loss", nil, func(t *testing.T, c *Cluster, _ *memoryRecorder) {
 		client := connect(t, c, 0)
 		put(t, client, "before", "v")
 		// This one commits the put, so that the next sync is the next defragmentation's.
 		defragment(t, c)
-		stall := impairDisk(t, c, control.DiskRule{DB: true, Stall: true})
+		stall := applyDiskRule(t, c, control.DiskRule{DB: true, Stall: true})
 		var cutShort sync.WaitGroup
 		cutShort.Go(func() { _, _ = client.Defragment(limited(t), c.Members()[0].Endpoint) })
 		cutPower(t, c, stall)
@@ -293,7 +293,7 @@ func TestPowerLossInAndAfterASnapshot(t *testing.T) {
 	}
 	fallBehind()
 	receiver := c.members[0]
-	slow := impairDisk(t, c, control.DiskRule{DB: true, Latency: 200 * time.Millisecond})
+	slow := applyDiskRule(t, c, control.DiskRule{DB: true, Latency: 200 * time.Millisecond})
 	eventually(t, "a snapshot is arriving", func() bool {
 		return filesOf(receiver, "snap/tmp*") > 0 || logged(receiver, "applied snapshot")
 	})
@@ -308,7 +308,7 @@ func TestPowerLossInAndAfterASnapshot(t *testing.T) {
 }
 
 func TestPowerLossWithoutSyncsLosesWritesAndStillStarts(t *testing.T) {
-	onVolumes(t, "power-loss", parseFlags("unsafe-no-fsync=true snapshot-count=20"), func(t *testing.T, c *Cluster, _ *memory) {
+	onVolumes(t, "power-loss", parseFlags("unsafe-no-fsync=true snapshot-count=20"), func(t *testing.T, c *Cluster, _ *memoryRecorder) {
 		keys := rollOver(t, c)
 		cutPower(t, c, nil)
 		if lost := lostKeys(t, c, keys); lost != len(keys) {

@@ -59,7 +59,7 @@ func timedPuts(b *testing.B, planned ...faults.Spec) func() time.Duration {
 	const writers, putsEach = 32, 25
 	cfg := Config{
 		Settings: scenarios.Cluster{Members: 3}, DataDirs: []string{b.TempDir()}, LogDir: b.TempDir(),
-		Recorder: &memory{}, Faults: planned,
+		Recorder: &memoryRecorder{}, Faults: planned,
 	}
 	cfg.Binary, _, _ = strings.Cut(os.Getenv(stockBinaries), ":")
 	if err := CheckDisks(cfg); err != nil {

@@ -20,8 +20,8 @@ import (
 	"github.com/etcdbench/etcdbench/scenarios"
 )
 
-// runbook loads faults as a scenario file would have them.
-func runbook(t *testing.T, list string) []faults.Spec {
+// loadFaults loads faults as a scenario file would have them.
+func loadFaults(t *testing.T, list string) []faults.Spec {
 	t.Helper()
 	path := filepath.Join(t.TempDir(), "runbook.yaml")
 	testutil.Must(t, os.WriteFile(path, []byte("{duration: 1h, cluster: {tls: true}, workloads: [{type: pod-churn}], faults: ["+list+"]}"), 0o600))
@@ -30,8 +30,8 @@ func runbook(t *testing.T, list string) []faults.Spec {
 	return scenario.Faults
 }
 
-// rehearse plays the faults until the last has ended, and gives its evidence or its failure.
-func rehearse(t *testing.T, c *Cluster, rec *memory, specs []faults.Spec) (detail string, failed bool) {
+// runFaults plays the faults until the last has ended, and gives its evidence or its failure.
+func runFaults(t *testing.T, c *Cluster, rec *memoryRecorder, specs []faults.Spec) (detail string, failed bool) {
 	t.Helper()
 	plan := faults.Plan{Start: rec.Now(), Env: faults.Env{Duration: time.Hour, TLS: true, Faults: specs}}
 	for _, m := range c.Members() {
@@ -69,19 +69,19 @@ func TestImpossibleUpgradesAreRefused(t *testing.T) {
 		{"", "/no/such/etcd", upgrade, "give --next-etcd the server binary"},
 		{release("3.5.1"), "", "{type: rolling-restart, name: roll, flags: {feature-gates: New=true}}", "remove it from faults.roll.flags"},
 	} {
-		testutil.WantError(t, CheckOperations(Config{Binary: test.first, NextBinary: test.next, Faults: runbook(t, test.faults)}), test.want)
+		testutil.WantError(t, CheckOperations(Config{Binary: test.first, NextBinary: test.next, Faults: loadFaults(t, test.faults)}), test.want)
 	}
-	testutil.Must(t, CheckOperations(Config{Binary: release("3.5.1"), NextBinary: release("3.6.0"), Faults: runbook(t, upgrade)}))
+	testutil.Must(t, CheckOperations(Config{Binary: release("3.5.1"), NextBinary: release("3.6.0"), Faults: loadFaults(t, upgrade)}))
 }
 
 func TestRollChangesFlagsAndTakesBadOnesBack(t *testing.T) {
 	t.Parallel()
 	cfg, rec := configure(t, 1)
 	c := start(t, cfg)
-	if detail, failed := rehearse(t, c, rec, runbook(t, "{type: rolling-restart, name: good, flags: {max-request-bytes: 1000}}")); failed {
+	if detail, failed := runFaults(t, c, rec, loadFaults(t, "{type: rolling-restart, name: good, flags: {max-request-bytes: 1000}}")); failed {
 		t.Fatal(detail)
 	}
-	detail, failed := rehearse(t, c, rec, runbook(t, "{type: rolling-restart, name: bad, flags: {no-such-flag: 1}}"))
+	detail, failed := runFaults(t, c, rec, loadFaults(t, "{type: rolling-restart, name: bad, flags: {no-such-flag: 1}}"))
 	if !failed || !strings.Contains(detail, "flag provided but not defined: -no-such-flag") || !strings.Contains(detail, "serves again") {
 		t.Errorf("got %q", detail)
 	}
@@ -114,7 +114,7 @@ func TestCertificatesChangeForNewConnectionsOnly(t *testing.T) {
 	}
 }
 
-func TestDamageBites(t *testing.T) {
+func TestDamageTakesEffect(t *testing.T) {
 	const keys = 40
 	for fault, test := range map[string]struct {
 		reaction string
@@ -136,7 +136,7 @@ func TestDamageBites(t *testing.T) {
 			for i := range keys {
 				put(t, client, fmt.Sprint("key", i), value)
 			}
-			detail, failed := rehearse(t, c, rec, runbook(t, "{member: m0, type: "+fault+"}"))
+			detail, failed := runFaults(t, c, rec, loadFaults(t, "{member: m0, type: "+fault+"}"))
 			if failed {
 				t.Fatal(detail)
 			}
@@ -172,11 +172,11 @@ func TestDamageBites(t *testing.T) {
 func TestWipedMemberIsReplacedAndClusterGrows(t *testing.T) {
 	t.Parallel()
 	cfg, rec := configure(t, 3)
-	specs := runbook(t, "{type: wipe, member: m1}, {type: replace-member, member: m1, at: 1ms}, {type: add-member, at: 2ms}, "+
+	specs := loadFaults(t, "{type: wipe, member: m1}, {type: replace-member, member: m1, at: 1ms}, {type: add-member, at: 2ms}, "+
 		"{type: partition, member: m3, at: 3ms, for: 2s}")
 	cfg.Faults, cfg.Settings.TLS = specs, true
 	c := start(t, cfg)
-	if detail, failed := rehearse(t, c, rec, specs); failed {
+	if detail, failed := runFaults(t, c, rec, specs); failed {
 		t.Fatalf("%s; the faults were %+v", detail, rec.faults)
 	}
 	testutil.Must(t, c.AwaitHealthy(limited(t)))
