@@ -148,10 +148,10 @@ func (c *Cluster) await(ctx context.Context, failure string, wait func(context.C
 }
 
 // Members implements cluster.Cluster.
-func (c *Cluster) Members() []cluster.Member {
-	var members []cluster.Member
+func (c *Cluster) Members() []control.Member {
+	var members []control.Member
 	for _, m := range c.voters() {
-		members = append(members, cluster.Member{Name: m.Name, Endpoint: c.urls(m).client})
+		members = append(members, control.Member{Name: m.Name, Endpoint: c.urls(m).client})
 	}
 	return members
 }

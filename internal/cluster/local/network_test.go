@@ -26,6 +26,7 @@ import (
 	"github.com/etcdbench/etcdbench/internal/cluster/local/supervisor"
 	"github.com/etcdbench/etcdbench/internal/cluster/tuning"
 	"github.com/etcdbench/etcdbench/internal/control"
+	"github.com/etcdbench/etcdbench/internal/inject"
 	"github.com/etcdbench/etcdbench/internal/testutil"
 	"github.com/etcdbench/etcdbench/scenarios"
 )
@@ -99,7 +100,7 @@ func TestNoByteCrossesAPartitionOfStockBinaries(t *testing.T) {
 // needs a snapshot. The witness is etcd's own count of the bytes from each peer.
 func testPartition(t *testing.T, binary string, members int, secure bool) {
 	cfg, rec := configure(t, members)
-	spec := faults.Spec{Type: "partition", Member: faults.Selector{"leader", "follower"}[:members/2]}
+	spec := faults.Spec{Type: "partition", Member: inject.Selector{"leader", "follower"}[:members/2]}
 	cfg.Binary, cfg.Settings.TLS, cfg.Faults = binary, secure, []faults.Spec{spec}
 	if binary == "" {
 		cfg.Settings.Flags = []scenarios.Flag{{Name: "snapshot-count", Value: "5"}, {Name: "snapshot-catchup-entries", Value: "5"}}

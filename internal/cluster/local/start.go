@@ -181,9 +181,9 @@ func (c *Cluster) connect(ctx context.Context, cfg Config, flags []scenarios.Fla
 	if err := c.network.start(c.members, cfg.Faults.Needs(), cfg.Settings.Endpoints.Many()); err != nil {
 		return fmt.Errorf("starting the proxies: %w", err)
 	}
-	var endpoints []cluster.Member
+	var endpoints []control.Member
 	for _, m := range c.members {
-		endpoints = append(endpoints, cluster.Member{Name: m.Name, Endpoint: c.urls(m).client})
+		endpoints = append(endpoints, control.Member{Name: m.Name, Endpoint: c.urls(m).client})
 		command := supervisor.Command{Program: c.program, Tuning: flags, Placement: c.placementAmong(m, c.voters())}
 		m.EditCommand(func(first *supervisor.Command) { *first = command })
 	}

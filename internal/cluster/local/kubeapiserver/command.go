@@ -12,6 +12,7 @@ import (
 	"github.com/etcdbench/etcdbench/internal/cluster"
 	"github.com/etcdbench/etcdbench/internal/cluster/local/process"
 	"github.com/etcdbench/etcdbench/internal/cluster/tuning"
+	"github.com/etcdbench/etcdbench/internal/control"
 	"github.com/etcdbench/etcdbench/scenarios"
 	"github.com/etcdbench/etcdbench/units"
 )
@@ -106,7 +107,7 @@ func reach(c cluster.Cluster, index int, toAll bool) (only string, urls []string
 	members, route := c.Members(), c.Terms().Route
 	beside := members[index%len(members)]
 	if !toAll || len(members) == 1 {
-		only, members = beside.Name, []cluster.Member{beside}
+		only, members = beside.Name, []control.Member{beside}
 	}
 	for _, member := range members {
 		if route != nil {
