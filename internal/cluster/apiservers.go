@@ -28,7 +28,7 @@ type APIServers struct {
 	Version  string
 	Servers  []APIServer
 	EventTTL time.Duration
-	// Label is set if they are part of a whole cluster, and is as in workload.ControlPlane.
+	// Label is set if they are part of a whole cluster, and marks the objects that the load makes.
 	Label string
 }
 
@@ -62,7 +62,8 @@ func ShareKeys(clusters ...*history.Cluster) (registry string) {
 		}
 	}
 	for _, c := range clusters {
-		c.Shared, c.Prefix = true, cmp.Or(c.Prefix, directPrefix)
+		c.Shared = true
+		c.Prefix = cmp.Or(c.Prefix, directPrefix)
 		if free != nil {
 			c.Prefix += "direct/"
 		}

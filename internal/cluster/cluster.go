@@ -1,5 +1,13 @@
-// Package cluster is what a run needs of an etcd cluster of any kind, and the
-// means to watch one. Each kind is a subpackage.
+// Package cluster is what a run needs of an etcd cluster, and the means to watch one.
+//
+// Each target implements Cluster in a subpackage: local starts members on this machine, kind uses
+// the static pods of a kind cluster, and external is a guest on one that someone else runs. What
+// faults may ask beyond that is in internal/control, and each target lists its share as Offers.
+// Terms tell the load how to get in, and what it must keep to.
+//
+// What the targets share is here. A Probe asks members about themselves, over connections that the
+// load does not use, and does their maintenance. A Sampler reads a Cluster at intervals, and
+// appends what it hears to the history. An APIServerSet is real API servers on top of a Cluster.
 package cluster
 
 import (

@@ -21,8 +21,7 @@ import (
 	"github.com/etcdbench/etcdbench/internal/sleep"
 )
 
-// Probe asks members about themselves, over connections that the load does not
-// use. It is the part of a Cluster that is the same for every kind.
+// Probe is the part of a Cluster that is the same for every target.
 type Probe struct {
 	members    []control.Member
 	clients    map[string]*clientv3.Client
@@ -57,13 +56,13 @@ func NewProbe(ctx context.Context, members []control.Member, credentials Credent
 		names:       map[uint64]string{},
 		metricsURLs: map[string]string{},
 	}
-	options = append([]grpc.DialOption{grpc.WithNoProxy(), grpc.WithConnectParams(reconnect), grpc.WithPerRPCCredentials(&p.token)}, options...)
+	own := []grpc.DialOption{grpc.WithNoProxy(), grpc.WithConnectParams(reconnect), grpc.WithPerRPCCredentials(&p.token)}
 	for _, m := range members {
 		// Only the client's connection is used, for the token that it keeps fresh.
 		client, err := clientv3.New(clientv3.Config{
-			Endpoints: []string{m.Endpoint}, TLS: credentials.TLS, Username: credentials.User, Password: credentials.Password,
-			Context: ctx, DialTimeout: loginTimeout, Logger: zap.NewNop(),
-			DialOptions: slices.Clip(options),
+			Endpoints: []string{m.Endpoint}, TLS: credentials.TLS,
+			Username: credentials.User, Password: credentials.Password,
+			Context: ctx, DialTimeout: loginTimeout, DialOptions: slices.Concat(own, options), Logger: zap.NewNop(),
 		})
 		if err != nil {
 			p.Close()
@@ -92,9 +91,7 @@ func (p *Probe) Close() {
 }
 
 // Members lists the members.
-func (p *Probe) Members() []control.Member {
-	return slices.Clone(p.members)
-}
+func (p *Probe) Members() []control.Member { return slices.Clone(p.members) }
 
 // Conn returns the connection to a member, for requests that are no part of the
 // history. A request on it fails at once while the member is out of reach.

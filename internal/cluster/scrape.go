@@ -91,8 +91,7 @@ func (p *Probe) isAnother(member string, id uint64) bool {
 
 // Versions reads a member's /version page: its own release, the version that the
 // cluster has agreed on, and since etcd 3.6 that of its files.
-func (p *Probe) Versions(ctx context.Context, member string) (version.Versions, error) {
-	var versions version.Versions
+func (p *Probe) Versions(ctx context.Context, member string) (versions version.Versions, err error) {
 	m, err := FindMember(p.members, member, func(m control.Member) string { return m.Name })
 	if err != nil {
 		return versions, err

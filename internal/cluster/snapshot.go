@@ -46,8 +46,10 @@ func (p *Probe) Snapshot(ctx context.Context, member, dir string) (_ *control.Sn
 		return nil, err
 	}
 	var system unix.Statfs_t
-	if unix.Fstatfs(int(file.Fd()), &system) == nil && system.Blocks > 0 && float64(system.Bavail)*float64(system.Bsize) < float64(before.GetDbSize()) {
-		return nil, fmt.Errorf("%s has no room for its %d bytes; free some, or for a running cluster set TMPDIR", filepath.Dir(file.Name()), before.GetDbSize())
+	known := unix.Fstatfs(int(file.Fd()), &system) == nil && system.Blocks > 0
+	if known && float64(system.Bavail)*float64(system.Bsize) < float64(before.GetDbSize()) {
+		return nil, fmt.Errorf("%s has no room for its %d bytes; free some, or for a running cluster set TMPDIR",
+			filepath.Dir(file.Name()), before.GetDbSize())
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
@@ -134,7 +136,8 @@ func inspectSnapshot(ctx context.Context, s *control.Snapshot) error {
 			return ctx.Err()
 		})
 		s.Keys = int64(len(live))
-		s.Revision = max(1, s.LastChange, revisionOf(meta.Get([]byte("finishedCompactRev"))), revisionOf(meta.Get([]byte("scheduledCompactRev"))))
+		finished, scheduled := meta.Get([]byte("finishedCompactRev")), meta.Get([]byte("scheduledCompactRev"))
+		s.Revision = max(1, s.LastChange, revisionOf(finished), revisionOf(scheduled))
 		return err
 	})
 }

@@ -12,7 +12,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"unicode"
+
+	"github.com/etcdbench/etcdbench/internal/words"
 )
 
 // entry is a line of etcd's JSON log.
@@ -45,7 +46,8 @@ var kubernetesFatal = regexp.MustCompile(`^(Error: |F\d{4} |E\d{4} .*\] "command
 
 // causes are in the messages that etcd or a controller logs, below the level fatal, as it leaves.
 var causes = []string{
-	"failed to verify flags", "error verifying flags", "failed to start", "received signal", "server error", "leaderelection lost",
+	"failed to verify flags", "error verifying flags", "failed to start",
+	"received signal", "server error", "leaderelection lost",
 }
 
 // Reason finds the line that says why a process ended, in what it logged.
@@ -77,12 +79,7 @@ func bestLine(log io.Reader) (best string, bestRank int) {
 		}
 	}
 	// The line ends up on a terminal, and may quote a scenario's flags.
-	runes := []rune(strings.Map(func(r rune) rune {
-		if unicode.IsControl(r) {
-			return ' '
-		}
-		return r
-	}, best))
+	runes := []rune(words.Printable(best))
 	if len(runes) > longestReason {
 		return string(runes[:longestReason]) + "...", bestRank
 	}

@@ -108,7 +108,5 @@ func (k *barrierKey) renew(ctx context.Context) error {
 func (c *Cluster) removeBarrierKey(k *barrierKey) {
 	time.Sleep(barrierLinger)
 	// If this fails, the lease runs out.
-	_, _ = retry(context.Background(), &cleaner{session: c.session}, func(ctx context.Context, conn *grpc.ClientConn) (*pb.LeaseRevokeResponse, error) {
-		return pb.NewLeaseClient(conn).LeaseRevoke(ctx, &pb.LeaseRevokeRequest{ID: k.lease})
-	})
+	_ = (&cleaner{session: c.session}).sendRevoke(context.Background(), k.lease)
 }

@@ -15,6 +15,8 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
+
+	"github.com/etcdbench/etcdbench/internal/sleep"
 )
 
 const (
@@ -100,7 +102,8 @@ func (c *cleaner) listLeases(ctx context.Context) error {
 		}
 		return pb.NewLeaseClient(conn).LeaseLeases(ctx, &pb.LeaseLeasesRequest{}, anySize)
 	})
-	c.leases, c.listed = map[int64]bool{}, err == nil
+	c.leases = map[int64]bool{}
+	c.listed = err == nil
 	for _, lease := range reply.GetLeases() {
 		c.note(lease.GetID())
 	}
@@ -190,10 +193,8 @@ func (c *cleaner) revoke(ctx context.Context, id int64) (existed bool, err error
 		return true, errForeignKeys
 	}
 	if err == nil && lease.GetGrantedTTL() > 0 {
-		_, err = retry(ctx, c, func(ctx context.Context, conn *grpc.ClientConn) (*pb.LeaseRevokeResponse, error) {
-			return pb.NewLeaseClient(conn).LeaseRevoke(ctx, &pb.LeaseRevokeRequest{ID: id})
-		})
-		if existed = true; err == nil {
+		existed = true
+		if err = c.sendRevoke(ctx, id); err == nil {
 			c.Leases++
 		}
 	}
@@ -202,6 +203,16 @@ func (c *cleaner) revoke(ctx context.Context, id int64) (existed bool, err error
 	}
 	return existed, err
 }
+
+func (c *cleaner) sendRevoke(ctx context.Context, id int64) error {
+	_, err := retry(ctx, c, func(ctx context.Context, conn *grpc.ClientConn) (*pb.LeaseRevokeResponse, error) {
+		return pb.NewLeaseClient(conn).LeaseRevoke(ctx, &pb.LeaseRevokeRequest{ID: id})
+	})
+	return err
+}
+
+// transient are the codes of errors that another try may not meet.
+var transient = []codes.Code{codes.Unavailable, codes.DeadlineExceeded, codes.ResourceExhausted}
 
 // retry sends a request that is safe to repeat, to one member after another until
 // one serves.
@@ -213,14 +224,11 @@ func retry[Reply any](ctx context.Context, c *cleaner, send func(context.Context
 		reply, err := send(attempt, c.members[c.turn%len(c.members)].conn)
 		timedOut := attempt.Err() != nil
 		cancel()
-		passing := timedOut || slices.Contains([]codes.Code{codes.Unavailable, codes.DeadlineExceeded, codes.ResourceExhausted}, status.Code(err))
-		if err == nil || !passing {
+		if err == nil || !timedOut && !slices.Contains(transient, status.Code(err)) {
 			return reply, err
 		}
-		select {
-		case <-ctx.Done():
+		if !sleep.For(ctx, retryPause) {
 			return nil, err
-		case <-time.After(retryPause):
 		}
 	}
 }

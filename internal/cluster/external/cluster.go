@@ -1,6 +1,12 @@
 // Package external lets a run be a guest on a cluster that someone else runs. It
 // keeps the load below a prefix and away from the quota, and removes what the load left.
 //
+// Connect goes in steps, and writes nothing before the last: a handshake with each endpoint, which
+// turns a TLS mistake into advice; a read below the Prefix; the discovery of each member's quota and
+// size, for the guard; and a trial write. A Prefix also determines the IDs of its run's leases, so
+// Cleanup needs nothing else, and one of those leases is the heartbeat by which later runs tell a live
+// run from leftovers. An Observer only reads, from a cluster that may have no quorum.
+//
 // It dials the endpoints and metrics URLs that it is given, with one exception. For a member
 // that is among neither, a run reads /metrics once at the client URLs that the member list
 // advertises, unless the user states both quota and size or calls the cluster disposable.
@@ -26,6 +32,8 @@ import (
 	"github.com/etcdbench/etcdbench/internal/cluster/guard"
 	"github.com/etcdbench/etcdbench/internal/control"
 )
+
+const targetName = "external"
 
 // Offers is all that faults may ask of an external cluster. A run has no hold on its machines.
 const Offers = control.CanRunCommands | NeedsPermission
@@ -67,7 +75,10 @@ type Cluster struct {
 	stop          func() error
 }
 
-var _ cluster.Cluster = (*Cluster)(nil)
+var (
+	_ cluster.Cluster   = (*Cluster)(nil)
+	_ control.Snapshots = (*Cluster)(nil)
+)
 
 // Connect returns once every endpoint has shown that it can take a run. It sends no write
 // before the guard knows how much the cluster can take. The context bounds only the start.
@@ -137,12 +148,13 @@ func (c *Cluster) Members() []control.Member { return c.probe.Members() }
 
 // Describe implements cluster.Cluster.
 func (c *Cluster) Describe(context.Context) (history.Cluster, error) {
-	described := history.Cluster{
-		Target: "external", Version: c.version(), Prefix: c.prefix.text, Shared: true, Quota: c.quota,
-	}
+	described := history.Cluster{Target: targetName, Prefix: c.prefix.text, Shared: true, Quota: c.quota}
+	var versions []string
 	for _, m := range c.members {
 		described.Members = append(described.Members, history.Member{Name: m.Name, ID: m.id, Learner: m.identity.Learner})
+		versions = append(versions, m.identity.Version)
 	}
+	described.Version = joinVersions(versions)
 	return described, nil
 }
 
@@ -228,7 +240,13 @@ func (c *Cluster) release() error {
 	defer c.cfg.Guard.End()
 	defer c.stopHeartbeat()
 	if _, err := c.cleanUp(context.Background()); err != nil {
-		return fmt.Errorf("keys below %s or their leases may be left: %w; remove them with the cleanup command that the run printed at its start", c.prefix, err)
+		return fmt.Errorf("keys below %s or their leases may be left: %w; "+
+			"remove them with the cleanup command that the run printed at its start", c.prefix, err)
 	}
 	return nil
+}
+
+// Snapshot implements control.Snapshots.
+func (c *Cluster) Snapshot(ctx context.Context, member string) (*control.Snapshot, error) {
+	return c.probe.Snapshot(ctx, member, "")
 }

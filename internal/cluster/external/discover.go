@@ -26,11 +26,11 @@ const optionalTimeout = 3 * time.Second
 func (s *session) discover(ctx context.Context, access Access, seek bool) ([]guard.Database, error) {
 	list, unlisted := listMembers(ctx, s.probe, s.members[0].Name)
 	urls := readMetricsURLs(ctx, access)
-	unread := joinDistinct(cluster.Parallel(urls, func(u *metricsURL) error { return u.err }))
+	unread := checkAll(urls, func(u *metricsURL) error { return u.err })
 	if err := cmp.Or(unread, checkOwners(urls, list.GetMembers())); err != nil {
 		return nil, err
 	}
-	if err := joinDistinct(cluster.Parallel(s.members, func(m *member) error { return s.discoverMember(ctx, m, urls) })); err != nil {
+	if err := checkAll(s.members, func(m *member) error { return s.discoverMember(ctx, m, urls) }); err != nil {
 		return nil, err
 	}
 	if unlisted != nil {
@@ -162,21 +162,13 @@ func (c *Cluster) notices() []history.Notice {
 	return notices
 }
 
-func (s *session) version() string {
-	var identities []cluster.Identity
-	for _, m := range s.members {
-		identities = append(identities, m.identity)
-	}
-	return versionOf(identities)
-}
-
-// versionOf names each version that the members run.
-func versionOf(identities []cluster.Identity) string {
-	var versions []string
-	for _, identity := range identities {
-		if v := identity.Version; v != "" && !slices.Contains(versions, v) {
-			versions = append(versions, v)
+// joinVersions names each version that the members run.
+func joinVersions(versions []string) string {
+	var distinct []string
+	for _, v := range versions {
+		if v != "" && !slices.Contains(distinct, v) {
+			distinct = append(distinct, v)
 		}
 	}
-	return cmp.Or(strings.Join(versions, ", "), "unknown")
+	return cmp.Or(strings.Join(distinct, ", "), "unknown")
 }

@@ -13,6 +13,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/etcdbench/etcdbench/internal/cluster"
 	"github.com/etcdbench/etcdbench/internal/control"
 )
 
@@ -164,4 +165,11 @@ func outOfDate(c *x509.Certificate) string {
 		return "is not valid before " + c.NotBefore.UTC().Format(time.RFC3339)
 	}
 	return ""
+}
+
+func checkEndpoints(ctx context.Context, access Access) []error {
+	return cluster.Parallel(access.Members, func(m control.Member) error {
+		_, err := checkEndpoint(ctx, m, access.TLS)
+		return err
+	})
 }

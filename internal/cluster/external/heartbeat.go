@@ -121,8 +121,7 @@ func (s *session) leftovers(ctx context.Context, prefixes []Prefix) []Prefix {
 }
 
 func (s *session) hasKeys(ctx context.Context, p Prefix) bool {
-	request := &pb.RangeRequest{Key: []byte(p.text), RangeEnd: []byte(p.end()), CountOnly: true}
-	reply, err := pb.NewKVClient(s.members[0].conn).Range(ctx, request)
+	reply, err := pb.NewKVClient(s.members[0].conn).Range(ctx, p.count())
 	return err == nil && reply.GetCount() > 0
 }
 
@@ -130,8 +129,7 @@ func (s *session) hasKeys(ctx context.Context, p Prefix) bool {
 func (c *Cluster) recordLeftovers(ctx context.Context, found []Prefix, more bool) {
 	left := c.leftovers(ctx, found)
 	for i, prefix := range left {
-		text := fmt.Sprintf("An earlier run left keys below %s. Remove them with: %s",
-			prefix, c.cfg.CleanupCommand(prefix))
+		text := fmt.Sprintf("An earlier run left keys below %s. Remove them with: %s", prefix, c.cfg.CleanupCommand(prefix))
 		if more && i == len(left)-1 {
 			text = "Further runs may have left keys too, which the next run names. " + text
 		}

@@ -6,6 +6,8 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
+	"net/netip"
+	"net/url"
 	"slices"
 	"strings"
 
@@ -67,8 +69,7 @@ func readMetricsURL(ctx context.Context, url string, config *tls.Config) (*clust
 		err = errors.New("it has no etcd_server_id, so it is not an etcd member's")
 	}
 	if err != nil {
-		return nil, fmt.Errorf("the metrics URL %s cannot be used: %w; give one of a member's --listen-metrics-urls",
-			url, err)
+		return nil, fmt.Errorf("the metrics URL %s cannot be used: %w; give one of a member's --listen-metrics-urls", url, err)
 	}
 	return page, nil
 }
@@ -124,13 +125,56 @@ func (u *metricsURL) use(ctx context.Context, probe *cluster.Probe, m control.Me
 	return nil
 }
 
-// listMembers reads a member's own list, which takes no quorum.
-func listMembers(ctx context.Context, probe *cluster.Probe, member string) (*pb.MemberListResponse, error) {
-	conn, err := probe.Conn(member)
-	if err != nil {
-		return nil, err
-	}
+// readAdvertised looks for a member's /metrics at its client URLs. Those are the cluster's
+// word and not the user's, and may lead to anything, so only that member's own page counts.
+func readAdvertised(ctx context.Context, m *pb.Member, access Access) *metricsURL {
 	ctx, cancel := context.WithTimeout(ctx, optionalTimeout)
 	defer cancel()
-	return pb.NewClusterClient(conn).MemberList(ctx, &pb.MemberListRequest{})
+	access.MetricsURLs = advertisedURLs(m, access.Secure())
+	read := readMetricsURLs(ctx, access)
+	switch own := metricsURLOf(read, m.GetID()); {
+	case own != nil:
+		return own
+	case len(read) == 0:
+		return &metricsURL{err: errors.New("no such URL has the endpoints' scheme, a host and a port")}
+	case slices.ContainsFunc(read, func(u *metricsURL) bool { return u.page != nil }):
+		return &metricsURL{err: errors.New("/metrics there is another member's")}
+	}
+	return &metricsURL{err: errors.New("its /metrics cannot be read there")}
+}
+
+// advertisedURLs gives those of a member's client URLs that may be dialled.
+func advertisedURLs(m *pb.Member, withTLS bool) (urls []string) {
+	for _, text := range m.GetClientURLs() {
+		base, ok := parseEndpoint(text, withTLS)
+		u, err := url.Parse(base)
+		if !ok || err != nil || strings.HasPrefix(base, "https://") != withTLS || slices.Contains(urls, base) {
+			continue
+		}
+		// An unspecified address would lead to this machine.
+		if ip, err := netip.ParseAddr(u.Hostname()); err != nil || !ip.WithZone("").Unmap().IsUnspecified() {
+			urls = append(urls, base)
+		}
+	}
+	return urls
+}
+
+// findMetricsURL has the probe use the member's own, if it is among those given.
+func findMetricsURL(ctx context.Context, probe *cluster.Probe, m control.Member, access Access) error {
+	if len(access.MetricsURLs) == 0 {
+		return nil
+	}
+	list, err := listMembers(ctx, probe, m.Name)
+	if err != nil {
+		return fmt.Errorf("%s does not say which member it is: %s", label(m), reason(err))
+	}
+	urls := readMetricsURLs(ctx, access)
+	if err := checkOwners(urls, list.GetMembers()); err != nil {
+		return err
+	}
+	if own := metricsURLOf(urls, list.GetHeader().GetMemberId()); own != nil {
+		return own.use(ctx, probe, m)
+	}
+	// One that cannot be read may be its own.
+	return checkAll(urls, func(u *metricsURL) error { return u.err })
 }

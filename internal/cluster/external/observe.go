@@ -61,7 +61,7 @@ func Observe(ctx context.Context, access Access) (*Observer, error) {
 	for _, m := range access.Members {
 		o.members = append(o.members, &observed{Member: m})
 	}
-	err := joinDistinct(cluster.Parallel(o.members, func(m *observed) error { return m.connect(ctx, access) }))
+	err := checkAll(o.members, func(m *observed) error { return m.connect(ctx, access) })
 	if err == nil {
 		err = o.checkOneCluster()
 	}
@@ -69,7 +69,7 @@ func Observe(ctx context.Context, access Access) (*Observer, error) {
 		err = o.useMetricsURLs(ctx, readMetricsURLs(ctx, access))
 	}
 	if err == nil && !slices.ContainsFunc(o.members, (*observed).read) {
-		err = errors.Join(errors.New("no member could be read"), joinDistinct(cluster.Parallel(o.members, (*observed).whyUnread)))
+		err = errors.Join(errors.New("no member could be read"), checkAll(o.members, (*observed).whyUnread))
 	}
 	if err != nil {
 		o.Close()
@@ -152,7 +152,7 @@ func (o *Observer) useMetricsURLs(ctx context.Context, urls []*metricsURL) error
 				"%s belongs to the member %x, which is not among the endpoints that answer", u.url, u.page.ID))
 		}
 	}
-	return joinDistinct(cluster.Parallel(o.members, func(m *observed) error { return m.useMetricsURL(ctx, owners[m]) }))
+	return checkAll(o.members, func(m *observed) error { return m.useMetricsURL(ctx, owners[m]) })
 }
 
 func (m *observed) useMetricsURL(ctx context.Context, u *metricsURL) error {
@@ -202,7 +202,8 @@ func (m *observed) status(ctx context.Context) (*history.Status, error) {
 		return nil, err
 	}
 	identity.Quota = cmp.Or(identity.Quota, m.identity.Quota)
-	m.gotStatus, m.identity = true, identity
+	m.gotStatus = true
+	m.identity = identity
 	return reply, nil
 }
 
@@ -293,12 +294,12 @@ func (o *Observer) Metrics(ctx context.Context, name string) (*history.Metrics, 
 // Describe gives the cluster's record, and says what could not be read. It must not be
 // called while members are being asked.
 func (o *Observer) Describe(now time.Duration) (history.Cluster, []history.Notice) {
-	described := history.Cluster{Time: now, Target: "external", Shared: true}
+	described := history.Cluster{Time: now, Target: targetName, Shared: true}
 	var notices []history.Notice
 	note := func(id, format string, args ...any) {
 		notices = append(notices, history.Notice{Time: now, ID: id, Text: fmt.Sprintf(format, args...)})
 	}
-	var identities []cluster.Identity
+	var versions []string
 	size := 0
 	noStatus := map[string][]string{}
 	var noMetrics []string
@@ -314,16 +315,17 @@ func (o *Observer) Describe(now time.Duration) (history.Cluster, []history.Notic
 				note("metrics-url-unused", "One of --metrics-urls was left out: %s.", m.silentURL)
 			}
 		}
-		if size = max(size, len(m.listed)); m.hidden() {
+		size = max(size, len(m.listed))
+		if m.hidden() {
 			continue
 		}
 		described.Members = append(described.Members, history.Member{Name: m.Name, ID: m.identity.ID, Learner: m.identity.Learner})
-		identities = append(identities, m.identity)
+		versions = append(versions, m.identity.Version)
 		if quota := m.identity.Quota; quota > 0 {
 			described.Quota = min(cmp.Or(described.Quota, quota), quota)
 		}
 	}
-	described.Version = versionOf(identities)
+	described.Version = joinVersions(versions)
 	for _, why := range slices.Sorted(maps.Keys(noStatus)) {
 		note("no-status", "The Status of %s cannot be read (%s), so /metrics stands in for it, and a lack of CPU is not told from a slow disk.",
 			strings.Join(noStatus[why], ", "), why)

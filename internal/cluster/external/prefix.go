@@ -10,6 +10,8 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
+
 	"github.com/etcdbench/etcdbench/internal/cluster"
 	"github.com/etcdbench/etcdbench/internal/gate"
 )
@@ -31,7 +33,8 @@ func NewPrefix(base string) (Prefix, error) {
 // ParsePrefix accepts only what NewPrefix can return.
 func ParsePrefix(text string) (Prefix, error) {
 	if base, ok := gate.CutRunDir(text); !ok || checkBase(base) != nil {
-		return Prefix{}, fmt.Errorf("%q is not a run's own prefix; give the one that the run printed, which looks like /etcdbench-0123456789abcdef/", text)
+		return Prefix{}, fmt.Errorf("%q is not a run's own prefix; give the one that the run printed, "+
+			"which looks like /etcdbench-0123456789abcdef/", text)
 	}
 	return Prefix{text}, nil
 }
@@ -67,12 +70,17 @@ func (p Prefix) String() string { return p.text }
 // end is the first key after those with the prefix, whose last byte is a slash.
 func (p Prefix) end() string { return strings.TrimSuffix(p.text, "/") + "0" }
 
+// count asks for the number of its keys.
+func (p Prefix) count() *pb.RangeRequest {
+	return &pb.RangeRequest{Key: []byte(p.text), RangeEnd: []byte(p.end()), CountOnly: true}
+}
+
 // leaseBits is how many low bits of a lease's ID count the run's leases. The 40
 // above them come from the prefix.
 const leaseBits = 24
 
-// FirstLease is the ID of the run's first lease. It goes through a hash, so that no prefix that a person makes up leads
-// to the round IDs that a person might give to leases.
+// FirstLease is the ID of the run's first lease. It goes through a hash, so that no prefix that a
+// person makes up leads to the round IDs that a person might give to leases.
 func (p Prefix) FirstLease() int64 {
 	sum := sha256.Sum256([]byte(p.text))
 	positive := int64(binary.BigEndian.Uint64(sum[:]) >> 1)

@@ -40,6 +40,11 @@ type member struct {
 	noStatus, noMetrics error
 }
 
+// checkAll checks all items at once.
+func checkAll[T any](items []T, check func(T) error) error {
+	return joinDistinct(cluster.Parallel(items, check))
+}
+
 // joinDistinct leaves out repeats, since members of one cluster often have one complaint.
 func joinDistinct(errs []error) error {
 	var distinct []error
@@ -51,27 +56,17 @@ func joinDistinct(errs []error) error {
 	return errors.Join(distinct...)
 }
 
-func checkEndpoints(ctx context.Context, access Access) []error {
-	return cluster.Parallel(access.Members, func(m control.Member) error {
-		_, err := checkEndpoint(ctx, m, access.TLS)
-		return err
-	})
-}
-
 // open only reads.
 func open(ctx context.Context, access Access, prefix Prefix, maintenance bool) (*session, error) {
 	s := &session{prefix: prefix, user: access.User}
-	var err error
-	if s.probe, err = cluster.NewProbe(ctx, access.Members, access.Credentials, gate.Housekeeping(prefix.text, maintenance)...); err != nil {
-		if login, is := errors.AsType[*cluster.LoginError](err); is {
-			err = s.explain(login.Member, "log in", login.Err)
-		}
+	err := s.logIn(ctx, access.Members, access.Credentials, gate.Housekeeping(prefix.text, maintenance)...)
+	if err != nil {
 		return nil, err
 	}
 	for _, m := range access.Members {
 		s.members = append(s.members, &member{Member: m})
 	}
-	if err = joinDistinct(cluster.Parallel(s.members, func(m *member) error { return s.tryReading(ctx, m) })); err == nil {
+	if err = checkAll(s.members, func(m *member) error { return s.tryReading(ctx, m) }); err == nil {
 		err = s.checkOneCluster()
 	}
 	if err != nil {
@@ -81,13 +76,22 @@ func open(ctx context.Context, access Access, prefix Prefix, maintenance bool) (
 	return s, nil
 }
 
+// logIn gives the session its probe.
+func (s *session) logIn(ctx context.Context, members []control.Member, as cluster.Credentials, options ...grpc.DialOption) (err error) {
+	s.probe, err = cluster.NewProbe(ctx, members, as, options...)
+	if login, is := errors.AsType[*cluster.LoginError](err); is {
+		return s.explain(login.Member, "log in", login.Err)
+	}
+	return err
+}
+
 func (s *session) tryReading(ctx context.Context, m *member) (err error) {
 	if m.conn, err = s.probe.Conn(m.Name); err != nil {
 		return err
 	}
 	ctx, cancel := context.WithTimeout(ctx, stepTimeout)
 	defer cancel()
-	reply, err := pb.NewKVClient(m.conn).Range(ctx, &pb.RangeRequest{Key: []byte(s.prefix.text), RangeEnd: []byte(s.prefix.end()), CountOnly: true})
+	reply, err := pb.NewKVClient(m.conn).Range(ctx, s.prefix.count())
 	if err != nil {
 		return s.explain(m.Member, "read", err)
 	}
@@ -99,12 +103,12 @@ func (s *session) tryReading(ctx context.Context, m *member) (err error) {
 func (s *session) tryWriting(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, stepTimeout)
 	defer cancel()
-	return joinDistinct(cluster.Parallel(s.members, func(m *member) error {
+	return checkAll(s.members, func(m *member) error {
 		if _, err := pb.NewKVClient(m.conn).DeleteRange(ctx, &pb.DeleteRangeRequest{Key: []byte(s.prefix.text)}); err != nil {
 			return s.explain(m.Member, "write", err)
 		}
 		return nil
-	}))
+	})
 }
 
 func (s *session) checkOneCluster() error {
@@ -144,4 +148,37 @@ func (s *session) explain(m control.Member, do string, err error) error {
 // denied goes by the text, since some requests to older versions get no proper code.
 func denied(err error) bool {
 	return err != nil && strings.HasSuffix(err.Error(), ": permission denied")
+}
+
+// ProbeFirst gives a probe of the first member that can be reached. It changes nothing,
+// and may be used until ctx ends.
+func ProbeFirst(ctx context.Context, access Access) (*cluster.Probe, error) {
+	var problems []error
+	for _, m := range access.Members {
+		if _, err := checkEndpoint(ctx, m, access.TLS); err != nil {
+			problems = append(problems, err)
+			continue
+		}
+		s := &session{user: access.User}
+		if err := s.logIn(ctx, []control.Member{m}, access.Credentials); err != nil {
+			return nil, err
+		}
+		if err := findMetricsURL(ctx, s.probe, m, access); err != nil {
+			s.probe.Close()
+			return nil, err
+		}
+		return s.probe, nil
+	}
+	return nil, joinDistinct(problems)
+}
+
+// listMembers reads a member's own list, which takes no quorum.
+func listMembers(ctx context.Context, probe *cluster.Probe, member string) (*pb.MemberListResponse, error) {
+	conn, err := probe.Conn(member)
+	if err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, optionalTimeout)
+	defer cancel()
+	return pb.NewClusterClient(conn).MemberList(ctx, &pb.MemberListRequest{})
 }

@@ -98,10 +98,9 @@ func (u *unknowns) add(told Database, completed *database) {
 func (u *unknowns) explain() error {
 	var facts, flags []string
 	list := func(members []string) string { return strings.Join(members, ", ") }
-	switch {
-	case len(u.noQuota) > 0 && slices.Equal(u.noQuota, u.noSize):
+	if len(u.noQuota) > 0 && slices.Equal(u.noQuota, u.noSize) {
 		facts = append(facts, fmt.Sprintf("neither the quota nor the database's size of %s is known", list(u.noQuota)))
-	default:
+	} else {
 		if len(u.noQuota) > 0 {
 			facts = append(facts, fmt.Sprintf("the quota of %s is not known", list(u.noQuota)))
 		}

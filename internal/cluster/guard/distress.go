@@ -1,6 +1,8 @@
 package guard
 
 import (
+	"context"
+	"fmt"
 	"time"
 
 	"github.com/etcdbench/etcdbench/history"
@@ -81,4 +83,21 @@ func (l leaderTracker) changed(member string, count float64) bool {
 	before, known := l[member]
 	l[member] = count
 	return known && count != before
+}
+
+func (g *Guard) timeWrites(ctx context.Context) {
+	second := time.NewTicker(time.Second)
+	defer second.Stop()
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-second.C:
+		}
+		g.mu.Lock()
+		if g.writes.endSecond() >= slowSeconds {
+			g.sawDistress(fmt.Sprintf("most writes took over %v for %ds", slowWrite, slowSeconds))
+		}
+		g.mu.Unlock()
+	}
 }

@@ -2,7 +2,10 @@
 // before a database nears its quota, at the first alarm that no planned disarm will end, and
 // when the cluster plainly suffers.
 //
-// A Guard asks the cluster nothing. The run shows it the members' samples and its own calls.
+// A Guard asks the cluster nothing. Begin takes what is known of each database, and refuses to
+// guess the rest. From then on the run shows it the members' samples and its own records, and has
+// each put admitted. A sampled size is always out of date, so the headroom below the quota is
+// reckoned from the worst that the writes since may have added, their later removal included.
 package guard
 
 import (
@@ -11,8 +14,6 @@ import (
 	"strings"
 	"sync"
 	"time"
-
-	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 
 	"github.com/etcdbench/etcdbench/history"
 )
@@ -128,7 +129,8 @@ func (g *Guard) End() {
 func (g *Guard) OnStop(halt func(error)) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if g.halt = halt; g.cause != nil {
+	g.halt = halt
+	if g.cause != nil {
 		halt(g.cause)
 	}
 }
@@ -137,7 +139,8 @@ func (g *Guard) stop(cause error) {
 	if g.cause != nil {
 		return
 	}
-	if g.cause = cause; g.halt != nil {
+	g.cause = cause
+	if g.halt != nil {
 		g.halt(cause)
 	}
 }
@@ -223,90 +226,5 @@ func (g *Guard) SawMetrics(member string, asked time.Time, metrics *history.Metr
 func (g *Guard) sawSize(member string, r reading) {
 	if g.headroom != nil {
 		g.headroom.observe(member, r)
-	}
-}
-
-// Observe must see each record of the run, as it is made.
-func (g *Guard) Observe(record history.Record) {
-	switch r := record.(type) {
-	case *history.Phase:
-		g.entered(r.Name)
-	case *history.Call:
-		if isWrite(r.Request) {
-			g.sent(r)
-		} else if r.Request.Compact != nil {
-			g.sentCompaction(r.ID)
-		}
-	case *history.Fault:
-		g.sawFault(r)
-	case *history.Answer:
-		g.answered(r)
-	}
-}
-
-func (g *Guard) entered(phase history.PhaseName) {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	g.loading = phase == history.PhasePopulate || phase == history.PhaseLoad
-}
-
-func (g *Guard) sent(call *history.Call) {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	g.writes.sent(call.ID)
-	write, exists := soleWrite(call.Request)
-	// A real API server may answer a delete before the key is gone.
-	if write.Delete != nil && exists && !call.API {
-		g.deletes[call.ID] = len(write.Delete.Key)
-	}
-	// What goes through a real API server asks nobody first. The margin below the quota takes
-	// the few calls that are sent while the load stops.
-	if call.API && write.Put != nil {
-		if ended, err := g.admit(len(write.Put.Key), int(write.Put.Value.Size), !exists); err == nil {
-			g.apiPuts[call.ID] = ended
-		}
-	}
-}
-
-func (g *Guard) answered(answer *history.Answer) {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	g.writes.answered(answer.Call)
-	g.checkCompaction(answer)
-	if ended := g.apiPuts[answer.Call]; ended != nil {
-		delete(g.apiPuts, answer.Call)
-		ended()
-	}
-	if key, isDelete := g.deletes[answer.Call]; isDelete && answer.Response.Succeeded && g.headroom != nil {
-		g.headroom.removed(key)
-	}
-	delete(g.deletes, answer.Call)
-	// A real API server wraps etcd's message in its own.
-	says := func(err error) bool { return strings.Contains(answer.Error, err.Error()) }
-	switch {
-	case answer.Error == "":
-	case says(rpctypes.ErrNoSpace):
-		g.sawAlarm(time.Now(), "NOSPACE")
-	case says(rpctypes.ErrCorrupt):
-		g.sawAlarm(time.Now(), "CORRUPT")
-	case says(rpctypes.ErrNoLeader), says(rpctypes.ErrLeaderChanged), says(rpctypes.ErrTimeoutDueToLeaderFail):
-		g.sawDistress(fmt.Sprintf("it lost its leader, and answered %q", answer.Error))
-	}
-}
-
-func (g *Guard) timeWrites(ctx context.Context) {
-	second := time.NewTicker(time.Second)
-	defer second.Stop()
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-second.C:
-		}
-		g.mu.Lock()
-		if g.writes.endSecond() >= slowSeconds {
-			g.sawDistress(fmt.Sprintf("most writes took over %v for %ds", slowWrite, slowSeconds))
-		}
-		g.mu.Unlock()
 	}
 }

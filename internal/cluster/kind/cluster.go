@@ -1,10 +1,16 @@
 // Package kind runs on the etcd of a kind cluster: the static pods of a kubeadm control
-// plane, under a real kubelet and real controllers. It makes the cluster, or visits one
-// that exists. All that it does to a node is undone from inside the node, so that even a
-// run that is killed leaves no fault in force.
+// plane, under a real kubelet and real controllers. It has provision make the cluster, or uses one
+// that exists, under the guard and the gate.
+//
+// Each control plane is a node, with two shells in it (package nodeshell). Faults go through one:
+// signals to etcd, hidden from the kubelet until the restart; iptables rules between peers; and for
+// disks, the agent, through which the static pod is started. The other polls the pods' processes,
+// since the API is down when most of them end. All that is done to a node is undone from inside
+// it, so that even a run that is killed leaves no fault in force.
 package kind
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -16,6 +22,7 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
+	"google.golang.org/grpc"
 
 	"github.com/etcdbench/etcdbench/history"
 	"github.com/etcdbench/etcdbench/internal/cluster"
@@ -25,6 +32,7 @@ import (
 	"github.com/etcdbench/etcdbench/internal/cluster/kind/provision"
 	"github.com/etcdbench/etcdbench/internal/cluster/tuning"
 	"github.com/etcdbench/etcdbench/internal/control"
+	"github.com/etcdbench/etcdbench/internal/gate"
 	"github.com/etcdbench/etcdbench/scenarios"
 )
 
@@ -173,20 +181,19 @@ func (c *Cluster) eachNode(ctx context.Context, do func(context.Context, *node) 
 
 func (c *Cluster) notices() []history.Notice {
 	notices := tuning.Notices(c.nodes[0].etcd.flags)
-	if len(c.nodes) > 1 {
-		notices = append(notices, history.Notice{ID: "shared-device", Text: "The nodes share one machine's CPUs and disk, which they would not in production."})
+	add := func(applies bool, id, text string) {
+		if applies {
+			notices = append(notices, history.Notice{ID: id, Text: text})
+		}
 	}
-	if c.cfg.Engine == engine.Docker && strings.HasPrefix(c.nodes[0].etcdURL, "https://127.") {
-		notices = append(notices, history.Notice{ID: "port-forwarder", Text: "The load reached the nodes through Docker's published ports, and each latency includes the forwarding."})
-	}
-	if asked := c.cfg.Scenario.Cluster.Members; asked != len(c.nodes) {
-		notices = append(notices, history.Notice{ID: "other-members", Text: "The scenario has cluster.members: " + strconv.Itoa(asked) +
-			", and the run had " + strconv.Itoa(len(c.nodes)) + ", one for each control plane of the kind cluster."})
-	}
-	if c.provisioned == nil {
-		notices = append(notices, history.Notice{ID: "settings-ignored", Text: "The kind cluster existed, so the scenario's quota, " +
-			"flags and compaction, and the ttl of events that go via the API, gave way to its own."})
-	}
+	add(len(c.nodes) > 1, "shared-device", "The nodes share one machine's CPUs and disk, which they would not in production.")
+	add(c.cfg.Engine == engine.Docker && strings.HasPrefix(c.nodes[0].etcdURL, "https://127."), "port-forwarder",
+		"The load reached the nodes through Docker's published ports, and each latency includes the forwarding.")
+	asked := c.cfg.Scenario.Cluster.Members
+	add(asked != len(c.nodes), "other-members", "The scenario has cluster.members: "+strconv.Itoa(asked)+
+		", and the run had "+strconv.Itoa(len(c.nodes))+", one for each control plane of the kind cluster.")
+	add(c.provisioned == nil, "settings-ignored", "The kind cluster existed, so the scenario's quota, "+
+		"flags and compaction, and the ttl of events that go via the API, gave way to its own.")
 	return notices
 }
 
@@ -206,8 +213,9 @@ func (c *Cluster) Members() (members []control.Member) {
 func (c *Cluster) Describe(context.Context) (history.Cluster, error) {
 	first := c.nodes[0]
 	described := history.Cluster{
-		Target: "kind", Version: first.identity.Version, Prefix: c.prefix.String(), Shared: true, Quota: tuning.Quota(first.etcd.flags),
-		AutoCompacts: tuning.AutoCompacts(first.etcd.flags), Compaction: first.apiServer.duration(tuning.CompactionFlag, 5*time.Minute),
+		Target: "kind", Version: first.identity.Version, Prefix: c.prefix.String(), Shared: true,
+		Quota: tuning.Quota(first.etcd.flags), AutoCompacts: tuning.AutoCompacts(first.etcd.flags),
+		Compaction: first.apiServer.duration(tuning.CompactionFlag, 5*time.Minute),
 	}
 	for _, n := range c.nodes {
 		described.Members = append(described.Members, history.Member{
@@ -303,3 +311,36 @@ func (c *Cluster) Snapshot(ctx context.Context, member string) (*control.Snapsho
 func (c *Cluster) MoveLeader(ctx context.Context, leader, to string) (string, error) {
 	return c.probe.MoveLeader(ctx, leader, to)
 }
+
+// gated says that the run may send only what kube-apiserver sends, and its own housekeeping.
+func (c *Cluster) gated() bool { return c.cfg.Blueprint == nil && !c.cfg.Disposable }
+
+// probeGate lets maintenance through, since on kind a fault needs no permission for it.
+func (c *Cluster) probeGate() []grpc.DialOption {
+	if !c.gated() {
+		return nil
+	}
+	return gate.Housekeeping(c.prefix.String(), true)
+}
+
+// beginGuard comes before the first write to a cluster that exists.
+func (c *Cluster) beginGuard(ctx context.Context) (err error) {
+	if c.cfg.Guard == nil {
+		return nil
+	}
+	var databases []guard.Database
+	for _, n := range c.nodes {
+		status, err := c.probe.StatusWithoutPing(ctx, n.member)
+		if err != nil {
+			return fmt.Errorf("%s (node %s) does not give its status: %w", n.member, n.name, err)
+		}
+		databases = append(databases, guard.Database{
+			Member: n.member, Quota: n.quota(), Size: status.DBSize, Alarms: status.Alarms, Sampled: true,
+		})
+	}
+	c.guardNotices, err = c.cfg.Guard.Begin(databases)
+	return err
+}
+
+// quota is the member's own word, or before etcd 3.6 that of its flags. It is negative if there is none.
+func (n *node) quota() int64 { return cmp.Or(n.identity.Quota, tuning.Quota(n.etcd.flags), -1) }

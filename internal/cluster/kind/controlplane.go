@@ -5,6 +5,7 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
+	"math"
 	"net/http"
 	"strings"
 	"sync"
@@ -61,7 +62,8 @@ func (c *Cluster) connectControlPlane(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	p.api, p.stop = newAPIClient(admin), sync.OnceValue(p.release)
+	p.api = newAPIClient(admin)
+	p.stop = sync.OnceValue(p.release)
 	p.life, p.end = context.WithCancelCause(context.Background())
 	if err := p.awaitServers(ctx, p.api, "/readyz"); err != nil {
 		p.api.close()
@@ -72,7 +74,7 @@ func (c *Cluster) connectControlPlane(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	p.described = cluster.APIServers{Version: release.GitVersion, EventTTL: c.nodes[0].apiServer.duration(tuning.EventTTLFlag, time.Hour), Label: label}
+	p.described = cluster.APIServers{Version: release.GitVersion, EventTTL: math.MaxInt64, Label: label}
 	for _, n := range c.nodes {
 		p.described.Servers = append(p.described.Servers, cluster.APIServer{Name: n.server, Endpoint: n.apiURL, Member: n.member})
 		// The check of an event's life must allow for the server that keeps it shortest.

@@ -50,7 +50,8 @@ func FindAgent(path string) (_ string, err error) {
 	case err == nil:
 		return path, file.Close()
 	case given:
-		return "", fmt.Errorf("--kind-agent %s is no program for Linux: %w; give it this release of etcdbench, built for Linux and the nodes' architecture", path, err)
+		return "", fmt.Errorf("--kind-agent %s is no program for Linux: %w; "+
+			"give it this release of etcdbench, built for Linux and the nodes' architecture", path, err)
 	}
 	return "", errors.New("a disk fault on kind runs etcdbench inside the nodes, and this build is not for Linux; " +
 		"add --kind-agent PATH, with this release built for Linux and the nodes' architecture")
@@ -106,7 +107,8 @@ func (c *Cluster) replaceContainer(ctx context.Context, n *node, withAgent bool)
 		if err != nil {
 			return err
 		}
-		if found, err := n.queryShell.Run(ctx, "existing", "/proc/"+old.pid+"/root"+nodeshell.Home); err != nil || (found != "") == withAgent {
+		found, err := n.queryShell.Run(ctx, "existing", "/proc/"+old.pid+"/root"+nodeshell.Home)
+		if err != nil || (found != "") == withAgent {
 			return err
 		}
 		if _, err := n.faultShell.Run(ctx, "renew", old.id, old.pid); err != nil {
@@ -136,8 +138,8 @@ func (n *node) startAgent(ctx context.Context, program string, rules []control.D
 	dataDir, _ := tuning.LookUp(n.etcd.flags, "data-dir")
 	err = n.agent.Begin(ctx, agent.Plan{DataDir: dataDir, Socket: agentSocket, Rules: rules})
 	if errors.Is(err, agent.ErrGone) {
-		return fmt.Errorf("%s does not run in it: %s; give --kind-agent this release of etcdbench, built for Linux and the nodes' architecture with CGO_ENABLED=0",
-			program, s.WhyEnded())
+		return fmt.Errorf("%s does not run in it: %s; give --kind-agent this release of etcdbench, "+
+			"built for Linux and the nodes' architecture with CGO_ENABLED=0", program, s.WhyEnded())
 	}
 	return err
 }
@@ -165,7 +167,7 @@ func (n *node) wrapMember(ctx context.Context) error {
 }
 
 // wrap has etcd's pod start through the agent's program. etcd's image has no C library,
-// so a build that needs one borrows the node's folders.
+// so a build that needs one borrows the node's directories.
 //
 // The pod keeps its UID, which is otherwise a hash of the manifest. Before it started a new
 // pod, the kubelet would wait 34s for an API server that needs this very member.
@@ -181,10 +183,11 @@ func wrap(manifest []byte, uid types.UID, libraries []string) ([]byte, error) {
 	pod.UID = uid
 	etcd := &pod.Spec.Containers[i]
 	etcd.Command = append([]string{agentPath, agent.JoinFlag, agentSocket}, etcd.Command...)
-	for i, folder := range append([]string{nodeshell.Home}, libraries...) {
+	for i, dir := range append([]string{nodeshell.Home}, libraries...) {
 		name := fmt.Sprint("etcdbench-", i)
-		etcd.VolumeMounts = append(etcd.VolumeMounts, corev1.VolumeMount{Name: name, MountPath: folder, ReadOnly: true})
-		pod.Spec.Volumes = append(pod.Spec.Volumes, corev1.Volume{Name: name, VolumeSource: corev1.VolumeSource{HostPath: &corev1.HostPathVolumeSource{Path: folder}}})
+		etcd.VolumeMounts = append(etcd.VolumeMounts, corev1.VolumeMount{Name: name, MountPath: dir, ReadOnly: true})
+		source := corev1.VolumeSource{HostPath: &corev1.HostPathVolumeSource{Path: dir}}
+		pod.Spec.Volumes = append(pod.Spec.Volumes, corev1.Volume{Name: name, VolumeSource: source})
 	}
 	return json.Marshal(pod)
 }

@@ -74,7 +74,8 @@ func (c *Cluster) Hinder(links []control.Link, how control.LinkRule) (control.Ac
 		}
 		i := slices.IndexFunc(made.sides, func(s *side) bool { return s.node == to })
 		if i < 0 {
-			i, made.sides = len(made.sides), append(made.sides, &side{node: to})
+			i = len(made.sides)
+			made.sides = append(made.sides, &side{node: to})
 		}
 		made.sides[i].senders = append(made.sides[i].senders, from.address)
 	}
@@ -107,7 +108,8 @@ func (c *cut) rules(s *side, counting, stopping string) []string {
 			// The other side's own resets must get through.
 			match, verdict = match+" -m tcp ! --tcp-flags RST RST", "REJECT --reject-with tcp-reset"
 		}
-		lines = append(lines, fmt.Sprintf("%s %s -m comment --comment %s", counting, match, c.name), fmt.Sprintf("%s %s -j %s", stopping, match, verdict))
+		lines = append(lines, fmt.Sprintf("%s %s -m comment --comment %s", counting, match, c.name),
+			fmt.Sprintf("%s %s -j %s", stopping, match, verdict))
 	}
 	return lines
 }
@@ -181,7 +183,8 @@ func (c *cut) Traffic() control.LinkTally {
 		now, err := c.readCounters(ctx, s)
 		adding.Lock()
 		defer adding.Unlock()
-		if sum.Open += int64(len(s.received)); c.reset {
+		sum.Open += int64(len(s.received))
+		if c.reset {
 			sum.Stopped += now.packets
 		} else {
 			sum.Held += now.bytes

@@ -64,7 +64,8 @@ type node struct {
 func newNode(cfg Config, name string, index int) *node {
 	number := strconv.Itoa(index)
 	n := &node{engine: cfg.Engine, rec: cfg.Recorder, logDir: cfg.LogDir, name: name, member: "m" + number, server: "kube" + number}
-	n.etcd, n.apiServer = &pod{name: "etcd", logName: n.member}, &pod{name: history.ComponentAPIServer, logName: n.server}
+	n.etcd = &pod{name: "etcd", logName: n.member}
+	n.apiServer = &pod{name: history.ComponentAPIServer, logName: n.server}
 	n.pods = []*pod{
 		n.etcd, n.apiServer,
 		{name: history.ComponentControllerManager, logName: "controller-manager" + number},
@@ -97,7 +98,8 @@ func (n *node) open(ctx context.Context) (err error) {
 		return err
 	}
 	dataDir, _ := tuning.LookUp(n.etcd.flags, "data-dir")
-	if disk, err := n.queryShell.Run(ctx, "findmnt", "--noheadings", "--raw", "--nofsroot", "--output", "FSTYPE,SOURCE", "--target", dataDir); err == nil {
+	findmnt := []string{"findmnt", "--noheadings", "--raw", "--nofsroot", "--output", "FSTYPE,SOURCE", "--target", dataDir}
+	if disk, err := n.queryShell.Run(ctx, findmnt...); err == nil {
 		n.fileSystem, n.device, _ = strings.Cut(disk[strings.LastIndexByte(disk, '\n')+1:], " ")
 	}
 	if n.etcdURL, err = n.urlOf(ctx, provision.ClientPort); err != nil {
@@ -115,7 +117,8 @@ func (n *node) checkFlags() error {
 	if parsed, err := url.Parse(advertised); err == nil {
 		peer, _ = netip.ParseAddrPort(parsed.Host)
 	}
-	if n.address = peer.Addr(); !n.address.Is4() || peer.Port() != peerPort {
+	n.address = peer.Addr()
+	if !n.address.Is4() || peer.Port() != peerPort {
 		return fmt.Errorf("its peers reach etcd at %q, and not at an IPv4 address with the port %d", advertised, peerPort)
 	}
 	for name, usual := range map[string]string{

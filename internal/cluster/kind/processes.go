@@ -91,7 +91,8 @@ func (n *node) terminate(ctx context.Context, signal string) (string, error) {
 	defer n.mu.Unlock()
 	// A kill may have cut a shutdown short, and both get here.
 	if n.etcd.current == process {
-		n.etcd.current, n.ended, n.signal, n.paused = container{}, process, signal, false
+		n.etcd.current, n.paused = container{}, false
+		n.ended, n.signal = process, signal
 		n.recordMember(history.MemberStopped, "SIG"+signal)
 	}
 	return fmt.Sprintf("process %s of %s ended by SIG%s, unseen by the kubelet", process.pid, n.name, signal), nil

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/etcdbench/etcdbench/history"
+	"github.com/etcdbench/etcdbench/internal/cluster/crashlog"
 	"github.com/etcdbench/etcdbench/internal/cluster/kind/nodeshell"
 )
 
@@ -25,7 +26,8 @@ func (n *node) poll(ctx context.Context) error {
 		if p == n.etcd && n.down {
 			continue
 		}
-		if known[p] = p.current; p.current.runs() {
+		known[p] = p.current
+		if p.current.runs() {
 			ask = append(ask, p.current.pid)
 		}
 	}
@@ -68,10 +70,12 @@ func (n *node) pollForStart(ctx context.Context, p *pod) error {
 func (n *node) noteStart(p *pod, c container) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	if p.current, p.seen[c.id] = c, true; p == n.etcd {
+	p.current = c
+	p.seen[c.id] = true
+	if p == n.etcd {
 		n.recordMember(history.MemberStarted, "")
 	} else {
-		n.record(p, history.ComponentBack, "")
+		n.record(n.rec.Now(), p, history.ComponentBack, "")
 	}
 }
 
@@ -107,9 +111,9 @@ func (n *node) noteEnd(ctx context.Context, p *pod, c container) error {
 	}
 	detail, _ := explainEnd(status, log)
 	if p != n.apiServer && (beganToLead.MatchString(log) || lostTheLock.MatchString(log)) {
-		n.rec.Append(&history.ComponentEvent{Time: noticed, Component: p.name, Node: n.name, Change: history.ComponentDeposed})
+		n.record(noticed, p, history.ComponentDeposed, "")
 	}
-	n.rec.Append(&history.ComponentEvent{Time: noticed, Component: p.name, Node: n.name, Change: history.ComponentExited, Detail: detail})
+	n.record(noticed, p, history.ComponentExited, detail)
 	return nil
 }
 
@@ -130,7 +134,7 @@ func (n *node) pollLast(ctx context.Context) error {
 	}
 	for _, p := range n.pods {
 		if c := p.current; c.runs() && lostTheLock.MatchString(n.saveLog(ctx, p, c)) && p != n.etcd && p != n.apiServer {
-			n.record(p, history.ComponentDeposed, "")
+			n.record(n.rec.Now(), p, history.ComponentDeposed, "")
 		}
 	}
 	return nil
@@ -140,15 +144,46 @@ func (n *node) pollLast(ctx context.Context) error {
 func (n *node) recordUnwatched(why error) {
 	for _, p := range n.pods {
 		if p != n.etcd {
-			n.record(p, history.ComponentUnseen, why.Error())
+			n.record(n.rec.Now(), p, history.ComponentUnseen, why.Error())
 		}
 	}
 }
 
-func (n *node) record(p *pod, change history.ComponentChange, detail string) {
-	n.rec.Append(&history.ComponentEvent{Time: n.rec.Now(), Component: p.name, Node: n.name, Change: change, Detail: detail})
+func (n *node) record(at time.Duration, p *pod, change history.ComponentChange, detail string) {
+	n.rec.Append(&history.ComponentEvent{Time: at, Component: p.name, Node: n.name, Change: change, Detail: detail})
 }
 
 func (n *node) recordMember(change history.MemberChange, detail string) {
 	n.rec.Append(&history.MemberEvent{Time: n.rec.Now(), Member: n.member, Change: change, Detail: detail})
+}
+
+// The exit statuses of a container after the run's signals. As its first process, etcd
+// answers SIGTERM with 0.
+const (
+	killedStatus     = "137"
+	terminatedStatus = "143"
+	cleanStatus      = "0"
+)
+
+// endedBy says whether a signal explains an end. A shutdown may end just before a kill. A
+// crash may be cut short by one, since a stopped shim takes only 64KiB of its stack traces.
+func endedBy(signal, status, log string) bool {
+	fits := status == cleanStatus || status == terminatedStatus || status == killedStatus && signal == "KILL"
+	return fits && !crashlog.Fatal(strings.NewReader(log))
+}
+
+// explainEnd describes an end that the run did not cause. The status is empty if it is
+// unknown, and there is a reason only if the process ended by its own doing.
+func explainEnd(status, log string) (detail, reason string) {
+	switch {
+	case status == "":
+		return "an unknown exit status", ""
+	case crashlog.Fatal(strings.NewReader(log)):
+	case status == killedStatus:
+		return "SIGKILL, not from this run; the kubelet's probes may have failed, or memory run out", ""
+	case status == cleanStatus || status == terminatedStatus:
+		return "exit status " + status + ", as after a SIGTERM that was not from this run; the kubelet's probes may have failed", ""
+	}
+	reason = crashlog.Reason(strings.NewReader(log))
+	return "exit status " + status + ": " + reason, reason
 }

@@ -126,7 +126,7 @@ func (a *Agent) Begin(plan Plan, _ *None) (err error) {
 	}
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	if a.volume, err = volume.ForRules(plan.DataDir, plan.Rules); err != nil {
+	if a.volume, err = volume.Open(plan.DataDir, plan.Rules, false); err != nil {
 		return err
 	}
 	if a.listener, err = net.ListenUnix("unix", &net.UnixAddr{Name: plan.Socket}); err != nil {
@@ -182,7 +182,8 @@ func (a *Agent) Added(walFsync history.Histogram, added *time.Duration) error {
 func (a *Agent) Apply(order Order, id *int) error {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	*id, a.rules = len(a.rules), append(a.rules, applied{Rule: a.volume.Apply(order.Rule, order.Seed)})
+	*id = len(a.rules)
+	a.rules = append(a.rules, applied{Rule: a.volume.Apply(order.Rule, order.Seed)})
 	return nil
 }
 

@@ -66,7 +66,8 @@ func readText(nameOrFile string) ([]byte, error) {
 	file, err := os.Open(nameOrFile)
 	if errors.Is(err, fs.ErrNotExist) {
 		names, _ := fs.Glob(kindconfigs.Files, "*.yaml")
-		return nil, fmt.Errorf("--kind %q is neither a file nor a built-in cluster; give a cluster file of kind's, or %s\nfor a cluster that exists, use --kind-cluster NAME",
+		return nil, fmt.Errorf("--kind %q is neither a file nor a built-in cluster; give a cluster file of kind's, or %s\n"+
+			"for a cluster that exists, use --kind-cluster NAME",
 			nameOrFile, strings.ReplaceAll(strings.Join(names, " or "), ".yaml", ""))
 	} else if err != nil {
 		return nil, err
@@ -127,7 +128,8 @@ func (f *ClusterFile) nodes() (names, images []string) {
 				continue
 			}
 			name := f.config.Name + "-" + string(role)
-			if count++; count > 1 {
+			count++
+			if count > 1 {
 				name += strconv.Itoa(count)
 			}
 			names, images = append(names, name), append(images, node.Image)
@@ -156,7 +158,8 @@ func (f *ClusterFile) patched(etcd, apiServer []scenarios.Flag) (*v1alpha4.Clust
 		} `json:"etcd"`
 		APIServer component `json:"apiServer"`
 	}
-	patch.Kind, patch.Etcd.Local, patch.APIServer = "ClusterConfiguration", withFlags(etcd), withFlags(apiServer)
+	patch.Kind = "ClusterConfiguration"
+	patch.Etcd.Local, patch.APIServer = withFlags(etcd), withFlags(apiServer)
 	text, err := json.Marshal(patch)
 	config := f.config.DeepCopy()
 	config.KubeadmConfigPatches = append(config.KubeadmConfigPatches, string(text))

@@ -107,11 +107,11 @@ func (c *Cluster) pull(ctx context.Context, image string) error {
 	case err == nil || ctx.Err() != nil:
 		return err
 	case image == balancerImage:
-		return fmt.Errorf("%s does not have %s, which kind puts before several control planes, and cannot pull it: %w; check the network, or load it with %[1]s load",
-			c.Engine, image, err)
+		return fmt.Errorf("%s does not have %s, which kind puts before several control planes, and cannot pull it: %w; "+
+			"check the network, or load it with %[1]s load", c.Engine, image, err)
 	}
-	return fmt.Errorf("%s does not have the node image %s, and cannot pull it: %w; check its name and the network, load it with %[1]s load, or name another with --kind-image",
-		c.Engine, image, err)
+	return fmt.Errorf("%s does not have the node image %s, and cannot pull it: %w; "+
+		"check its name and the network, load it with %[1]s load, or name another with --kind-image", c.Engine, image, err)
 }
 
 // qualified adds the registry that Docker would assume, and Podman would not.
@@ -222,7 +222,7 @@ func withoutKubeconfig(do func(path string) error) error {
 	return errors.Join(do(filepath.Join(dir, "kubeconfig")), os.RemoveAll(dir))
 }
 
-// explain gives the gist of kind's error, which may quote a whole command and its output.
+// explain shortens kind's error, which may quote a whole command and its output.
 func (c *Cluster) explain(err error) error {
 	failed, is := errors.AsType[*kindexec.RunError](err)
 	if !is {
@@ -230,7 +230,8 @@ func (c *Cluster) explain(err error) error {
 	}
 	path := filepath.Join(c.LogDir, "kind.log")
 	unsaved := os.WriteFile(path, fmt.Appendf(nil, "%v\n%s", err, failed.Output), 0o666)
-	return errors.Join(fmt.Errorf("kind could not make the cluster: %s (see %s)", engine.ErrorLine(failed.Inner.Error()+"\n"+string(failed.Output)), path), unsaved)
+	why := engine.ErrorLine(failed.Inner.Error() + "\n" + string(failed.Output))
+	return errors.Join(fmt.Errorf("kind could not make the cluster: %s (see %s)", why, path), unsaved)
 }
 
 func (c *Cluster) deleteNodes() error {
