@@ -26,9 +26,6 @@ type Rules struct {
 	Loads int
 	// Tolerant lets the load go on while the cluster suffers, since that is planned or accepted.
 	Tolerant bool
-	// Disarms counts the rounds of disarm that the run plans and may do. An alarm that comes
-	// during the load waits for them.
-	Disarms int64
 	// DisarmRounds has the planned rounds of each fault that clears alarms, by its name, if the
 	// run may do them. An alarm that comes during the load waits for them.
 	DisarmRounds map[string]int64
@@ -74,13 +71,14 @@ func New(rules Rules) *Guard {
 	if rules.Earlier == nil {
 		rules.Earlier = new(Earlier)
 	}
+	var disarms int64
 	for _, rounds := range rules.DisarmRounds {
-		rules.Disarms += rounds
+		disarms += rounds
 	}
 	return &Guard{
 		rules: rules, writes: newWriteTimer(), leaders: leaderTracker{},
 		apiPuts: map[uint64]func(){}, deletes: map[uint64]int{},
-		maintenance: maintenance{compactions: map[uint64]bool{}, disarms: map[round]bool{}},
+		maintenance: maintenance{compactions: map[uint64]bool{}, planned: disarms, disarms: map[round]bool{}},
 	}
 }
 

@@ -16,7 +16,9 @@ import (
 func (g *Guard) Observe(record history.Record) {
 	switch r := record.(type) {
 	case *history.Phase:
-		g.entered(r.Name)
+		g.mu.Lock()
+		defer g.mu.Unlock()
+		g.loading = r.Name == history.PhasePopulate || r.Name == history.PhaseLoad
 	case *history.Call:
 		if isWrite(r.Request) {
 			g.sent(r)
@@ -28,12 +30,6 @@ func (g *Guard) Observe(record history.Record) {
 	case *history.Answer:
 		g.answered(r)
 	}
-}
-
-func (g *Guard) entered(phase history.PhaseName) {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	g.loading = phase == history.PhasePopulate || phase == history.PhaseLoad
 }
 
 func (g *Guard) sent(call *history.Call) {
@@ -109,7 +105,9 @@ var errMayNotCompact = errors.New("the load was stopped, since the cluster denie
 type maintenance struct {
 	// compactions holds the calls that have no answer yet.
 	compactions map[uint64]bool
-	// disarms holds the rounds of disarm that are over, and disarmed when the last ended.
+	// planned counts the rounds of disarm, disarms holds those that are over, and disarmed is when
+	// the last ended.
+	planned  int64
 	disarms  map[round]bool
 	disarmed time.Time
 }
@@ -137,8 +135,8 @@ func (g *Guard) checkCompaction(answer *history.Answer) {
 func (g *Guard) sawFault(f *history.Fault) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	_, planned := g.rules.DisarmRounds[f.Name]
-	if (planned || g.rules.DisarmRounds == nil && f.Type == "disarm") && (f.Stage == history.FaultEnded || f.Stage == history.FaultFailed) {
+	_, clearsAlarms := g.rules.DisarmRounds[f.Name]
+	if clearsAlarms && (f.Stage == history.FaultEnded || f.Stage == history.FaultFailed) {
 		g.maintenance.disarms[round{f.Name, f.Round}] = true
 		g.maintenance.disarmed = time.Now()
 	}
@@ -147,6 +145,6 @@ func (g *Guard) sawFault(f *history.Fault) {
 // awaitsDisarm reports whether an alarm that was on at a time is left to a planned disarm.
 // A member may go on showing one for a moment after that.
 func (g *Guard) awaitsDisarm(seen time.Time) bool {
-	return g.loading && int64(len(g.maintenance.disarms)) < g.rules.Disarms ||
-		g.rules.Disarms > 0 && seen.Before(g.maintenance.disarmed.Add(settleTime))
+	return g.loading && int64(len(g.maintenance.disarms)) < g.maintenance.planned ||
+		g.maintenance.planned > 0 && seen.Before(g.maintenance.disarmed.Add(settleTime))
 }

@@ -186,14 +186,8 @@ func ResidentBytes(pid int) (int64, error) {
 func OwnUsage() history.Usage {
 	pid, machine := os.Getpid(), ThisMachine()
 	resident, _ := ResidentBytes(pid) // Zero stands for unknown.
-	return history.Usage{CPU: cpuTime(), Resident: resident, Scheduling: machine.Scheduling(pid), Host: machine.host(pid)}
-}
-
-// cpuTime is what this process has used, without its children.
-func cpuTime() time.Duration {
-	var usage syscall.Rusage
-	if syscall.Getrusage(syscall.RUSAGE_SELF, &usage) != nil {
-		return 0
-	}
-	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
+	var self syscall.Rusage
+	_ = syscall.Getrusage(syscall.RUSAGE_SELF, &self) // Likewise. It leaves out the children.
+	cpu := time.Duration(self.Utime.Nano() + self.Stime.Nano())
+	return history.Usage{CPU: cpu, Resident: resident, Scheduling: machine.Scheduling(pid), Host: machine.host(pid)}
 }
