@@ -115,7 +115,7 @@ func (s *apiMixSettings) shape() shape {
 // sent, since their edges are where the store is by then.
 type apiMix struct {
 	*apiMixSettings
-	planning
+	env
 	kinds []mixKind
 	total int
 	// lanes carry the requests that are about no lease, and are too many to queue up.
@@ -124,8 +124,8 @@ type apiMix struct {
 	slots []leaseSlot
 
 	// The rest is set by connect. folder starts every key.
-	load   *Load
-	folder string
+	load *Load
+	dir  string
 	// alone is set if no key but its own can be hurt by a delete with an open end.
 	alone   bool
 	streams []*mixStream
@@ -136,9 +136,9 @@ type apiMix struct {
 	head, deleted, compacted atomic.Int64
 }
 
-func (s *apiMixSettings) plan(p planning) pattern {
+func (s *apiMixSettings) plan(p env) pattern {
 	m := &apiMix{
-		apiMixSettings: s, planning: p, kinds: cmp.Or(s.Requests, someOfEach).kinds(),
+		apiMixSettings: s, env: p, kinds: cmp.Or(s.Requests, someOfEach).kinds(),
 		lanes: make([]object, 4096), slots: make([]leaseSlot, s.Leases), seen: make([]atomic.Pointer[mvccpb.KeyValue], s.Keys),
 	}
 	for i := range m.lanes {
@@ -155,7 +155,7 @@ func (s *apiMixSettings) plan(p planning) pattern {
 
 // connect gives the mix what a pattern otherwise leaves to its store.
 func (m *apiMix) connect(l *Load) error {
-	m.load, m.folder = l, l.keys.folder(mixKeys)+m.name+"/"
+	m.load, m.dir = l, l.keys.dir(mixKeys)+m.name+"/"
 	m.alone = l.config.Prefix == "" && len(l.config.Workloads) == 1 && l.config.ControlPlane == nil
 	if i := slices.IndexFunc(m.kinds, func(k mixKind) bool { return k.name == "compact" }); l.config.Guest {
 		if m.total -= m.kinds[i].weight; m.total == 0 {
@@ -171,7 +171,7 @@ func (m *apiMix) connect(l *Load) error {
 		if err != nil {
 			return err
 		}
-		m.streams = append(m.streams, &mixStream{mixDraw: m.draw(m.random.Uint64()), client: c, member: target.Member})
+		m.streams = append(m.streams, &mixStream{generator: m.newGenerator(m.random.Uint64()), client: c, member: target.Member})
 	}
 	return nil
 }
@@ -201,7 +201,7 @@ func (m *apiMix) next() operation {
 	op.do = func(ctx context.Context, s store, _ operation) error {
 		// Validation keeps the workload from going via the API.
 		via, _ := s.(*etcdStore)
-		c := &mixCall{mixDraw: m.draw(seed), via: via, slot: slot}
+		c := &mixCall{generator: m.newGenerator(seed), via: via, slot: slot}
 		timeout := m.Timeout
 		if c.random.Float64() < float64(m.Impatient) {
 			timeout = 50 * time.Microsecond << c.random.IntN(7)
@@ -209,7 +209,7 @@ func (m *apiMix) next() operation {
 		}
 		ctx, cancel := context.WithTimeout(ctx, timeout)
 		defer cancel()
-		if err := kind.send(c, ctx); !etcdclient.Objected(err) {
+		if err := kind.send(c, ctx); !etcdclient.Rejected(err) {
 			return err
 		}
 		return nil
@@ -217,6 +217,6 @@ func (m *apiMix) next() operation {
 	return op
 }
 
-func (m *apiMix) draw(seed uint64) mixDraw {
-	return mixDraw{mix: m, random: rand.New(rand.NewPCG(seed, 0))}
+func (m *apiMix) newGenerator(seed uint64) generator {
+	return generator{mix: m, random: rand.New(rand.NewPCG(seed, 0))}
 }

@@ -16,7 +16,7 @@ import (
 )
 
 // runMix sends a number of requests, whatever time that takes, and reads the final state.
-func runMix(t *testing.T, config Config, requests int, change func(*apiMixSettings)) *memory {
+func runMix(t *testing.T, config Config, requests int, change func(*apiMixSettings)) *recorder {
 	t.Helper()
 	settings, _ := apiMixType.Defaults().(*apiMixSettings)
 	settings.Rate, settings.Timeout, settings.Churn, settings.Progress = Pace{Max: true}, 30*time.Second, 100, 20
@@ -38,7 +38,7 @@ func runMix(t *testing.T, config Config, requests int, change func(*apiMixSettin
 	return rec
 }
 
-func refusals(rec *memory) []string {
+func refusals(rec *recorder) []string {
 	seen := map[string]bool{}
 	for _, answer := range recorded[*history.Answer](rec) {
 		if answer.Error != "" {

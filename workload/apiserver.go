@@ -61,23 +61,23 @@ func (l *Load) newAPIServer(index int) (*apiServer, error) {
 	return s, nil
 }
 
-// imitatedFronts gives a part of a workload its way through each imitated API server.
-func (l *Load) imitatedFronts(shape shape) (fronts []front) {
+// imitatedUpstreams gives a part of a workload its way through each imitated API server.
+func (l *Load) imitatedUpstreams(shape shape) (upstreams []upstream) {
 	for _, server := range l.servers {
 		var leases *sharedLeases
 		if shape.ttl > 0 {
-			leases = newSharedLeases(shape.ttl, shape.sharing, l.nextLeaseID)
+			leases = newSharedLeases(shape.ttl, shape.leaseSharing, l.nextLeaseID)
 		}
-		fronts = append(fronts, front{server.target.Member, &server.health, func(why etcdclient.Cause) store {
+		upstreams = append(upstreams, upstream{server.target.Member, &server.health, func(why etcdclient.Cause) store {
 			return l.newEtcdStore(server, shape.resource, why, leases)
 		}})
 	}
-	return fronts
+	return upstreams
 }
 
 func (l *Load) newEtcdStore(server *apiServer, r resource, why etcdclient.Cause, leases *sharedLeases) *etcdStore {
 	return &etcdStore{
-		client: server.clients[r], cause: why, resource: r, folder: l.keys.folder(r), values: l.values, leases: leases, admit: l.config.Admit,
+		client: server.clients[r], cause: why, resource: r, dir: l.keys.dir(r), values: l.values, leases: leases, admit: l.config.Admit,
 	}
 }
 
@@ -95,9 +95,9 @@ func (s *apiServer) checkHealth(ctx context.Context, stop <-chan struct{}) {
 // gatherStatistics keeps the API server's count of objects fresh. A cached resource
 // needs only the revision, which it returns, but etcd has to count the others' keys.
 func (s *apiServer) gatherStatistics(ctx context.Context, r resource) int64 {
-	request := below(s.keys.folder(r)).count()
+	request := below(s.keys.dir(r)).count()
 	if r.cached {
-		request = &pb.RangeRequest{Key: []byte(strings.TrimSuffix(s.keys.folder(r), "/")), Limit: 1}
+		request = &pb.RangeRequest{Key: []byte(strings.TrimSuffix(s.keys.dir(r), "/")), Limit: 1}
 	}
 	reply, _ := s.clients[r].Range(ctx, background, request)
 	return reply.GetHeader().GetRevision()

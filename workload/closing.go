@@ -19,9 +19,9 @@ import (
 var closing = etcdclient.Cause{Purpose: history.PurposeClosing, Housekeeping: true}
 
 const (
-	// closingPatience is how long a closing request is repeated while its member
+	// retryLimit is how long a closing request is repeated while its member
 	// is electing a leader or catching up.
-	closingPatience = 30 * time.Second
+	retryLimit = 30 * time.Second
 	// pageBytes bounds a page of the closing list.
 	pageBytes = 8 << 20
 )
@@ -38,7 +38,7 @@ func (l *Load) SetMembers(members []Member) { l.lastMembers = slices.Clone(membe
 // read; the rest is recorded all the same.
 func (l *Load) ReadFinalState(ctx context.Context, members []string) error {
 	// A compaction after this point could take the revision away.
-	l.chores.stop(min(cmp.Or(l.config.Drain, healthDeadline), healthDeadline))
+	l.tasks.stop(min(cmp.Or(l.config.Drain, healthDeadline), healthDeadline))
 
 	for _, member := range l.config.Members {
 		if !slices.Contains(members, member.Name) || !slices.Contains(l.lastMembers, member) {
@@ -61,8 +61,8 @@ func (l *Load) ReadFinalState(ctx context.Context, members []string) error {
 	}
 
 	var throughAPI error
-	if l.plane != nil {
-		throughAPI = l.plane.readFinalState(ctx, l.down, l.pageLimit)
+	if l.real != nil {
+		throughAPI = l.real.readFinalState(ctx, l.down, l.pageLimit)
 	}
 
 	// Another client of a shared cluster may compact the revision away.
@@ -71,7 +71,7 @@ func (l *Load) ReadFinalState(ctx context.Context, members []string) error {
 	for round := 1; round < rounds && errors.Is(err, rpctypes.ErrGRPCCompacted); round++ {
 		revision, err = l.readMembers(ctx, readers)
 	}
-	if errors.Is(err, rpctypes.ErrGRPCCompacted) && l.plane != nil {
+	if errors.Is(err, rpctypes.ErrGRPCCompacted) && l.real != nil {
 		err = fmt.Errorf("%w; the API servers compact faster than the members can be read, so raise cluster.compaction", err)
 	}
 	if revision == 0 || errors.Is(err, errFellBehind) {
@@ -89,7 +89,7 @@ type reader struct {
 // got one.
 func (l *Load) readMembers(ctx context.Context, readers []reader) (revision int64, err error) {
 	turn := 0
-	if err := persist(ctx, func(ctx context.Context) (err error) {
+	if err := retry(ctx, func(ctx context.Context) (err error) {
 		turn++
 		revision, err = l.currentRevision(ctx, readers[turn%len(readers)].client, closing)
 		return err
@@ -102,7 +102,7 @@ func (l *Load) readMembers(ctx context.Context, readers []reader) (revision int6
 		reading.Go(func() {
 			ctx, giveUp := context.WithCancelCause(ctx)
 			defer giveUp(nil)
-			reading.Go(func() { l.doubt(ctx, r.client, revision, giveUp) })
+			reading.Go(func() { l.detectDivergence(ctx, r.client, revision, giveUp) })
 			if err := l.readMember(ctx, r.client, revision); err != nil {
 				if errors.Is(context.Cause(ctx), errFellBehind) {
 					err = errFellBehind
@@ -117,9 +117,9 @@ func (l *Load) readMembers(ctx context.Context, readers []reader) (revision int6
 
 var errFellBehind = errors.New("it has applied all that was committed, and is at a lower revision")
 
-// doubt ends the wait for a member that will never reach a revision. It first leaves the
+// detectDivergence ends the wait for a member that will never reach a revision. It first leaves the
 // checker time to see that for itself.
-func (l *Load) doubt(ctx context.Context, c *etcdclient.Client, revision int64, giveUp context.CancelCauseFunc) {
+func (l *Load) detectDivergence(ctx context.Context, c *etcdclient.Client, revision int64, giveUp context.CancelCauseFunc) {
 	const after = 6 * time.Second
 	if !sleep.For(ctx, after) {
 		return
@@ -133,16 +133,16 @@ func (l *Load) doubt(ctx context.Context, c *etcdclient.Client, revision int64, 
 func (l *Load) readMember(ctx context.Context, c *etcdclient.Client, revision int64) error {
 	all := listing{span: below(l.config.Prefix), revision: revision, local: true}
 	page := func(limit int64) error {
-		return persist(ctx, func(ctx context.Context) error { return all.page(ctx, c, closing, limit) })
+		return retry(ctx, func(ctx context.Context) error { return all.page(ctx, c, closing, limit) })
 	}
 	// etcd counts all the remaining keys for every page, so small objects need long
 	// pages, while large ones need short ones. Counting each resource first keeps a
 	// long page from running on into large objects.
 	limit, counted := int64(listLimit), int64(0)
 	for _, r := range l.resources {
-		count := below(l.keys.folder(r)).count()
+		count := below(l.keys.dir(r)).count()
 		count.Revision, count.Serializable = revision, true
-		if err := persist(ctx, func(ctx context.Context) error {
+		if err := retry(ctx, func(ctx context.Context) error {
 			reply, err := c.Range(ctx, housekeeping, count)
 			counted += reply.GetCount()
 			return err
@@ -164,7 +164,7 @@ func (l *Load) readMember(ctx context.Context, c *etcdclient.Client, revision in
 	if err := l.readObjectKeys(ctx, c, revision); err != nil {
 		return err
 	}
-	err := persist(ctx, func(ctx context.Context) error { return c.Hash(ctx, closing, revision) })
+	err := retry(ctx, func(ctx context.Context) error { return c.Hash(ctx, closing, revision) })
 	if etcdclient.Denied(err) {
 		// Only root may ask for a hash. The checker says that it had none.
 		return nil
@@ -175,13 +175,13 @@ func (l *Load) readMember(ctx context.Context, c *etcdclient.Client, revision in
 // readObjectKeys lists the keys of the real API servers' objects in one member's own
 // state, since the servers' lists come from their caches.
 func (l *Load) readObjectKeys(ctx context.Context, c *etcdclient.Client, revision int64) error {
-	if l.plane == nil {
+	if l.real == nil {
 		return nil
 	}
-	for _, r := range l.plane.resources {
-		keys := listing{span: below(l.plane.dialer.Folder(kindOf[r])), revision: revision, local: true, keysOnly: true}
+	for _, r := range l.real.resources {
+		keys := listing{span: below(l.real.dialer.Dir(kindOf[r])), revision: revision, local: true, keysOnly: true}
 		for !keys.done {
-			if err := persist(ctx, func(ctx context.Context) error { return keys.page(ctx, c, closing, l.pageLimit(r)) }); err != nil {
+			if err := retry(ctx, func(ctx context.Context) error { return keys.page(ctx, c, closing, l.pageLimit(r)) }); err != nil {
 				return err
 			}
 		}
@@ -203,10 +203,10 @@ func (l *Load) largest(r resource) int {
 	return size
 }
 
-// persist repeats a read, as a new call each time, while its member is not serving
+// retry repeats a read, as a new call each time, while its member is not serving
 // or has yet to reach the revision.
-func persist(ctx context.Context, read func(context.Context) error) error {
-	ctx, cancel := context.WithTimeout(ctx, closingPatience)
+func retry(ctx context.Context, read func(context.Context) error) error {
+	ctx, cancel := context.WithTimeout(ctx, retryLimit)
 	defer cancel()
 	for {
 		err := read(ctx)

@@ -29,15 +29,15 @@ func (s *contentionSettings) shape() shape {
 }
 
 type contention struct {
-	planning
+	env
 	plainObjects
 	// views holds each writer's own idea of each key.
 	views [][]object
 	turn  int
 }
 
-func (s *contentionSettings) plan(p planning) pattern {
-	c := &contention{planning: p, plainObjects: newPlainObjects(p, int(s.Size)), views: make([][]object, s.Writers)}
+func (s *contentionSettings) plan(p env) pattern {
+	c := &contention{env: p, plainObjects: newPlainObjects(p, int(s.Size)), views: make([][]object, s.Writers)}
 	for writer := range c.views {
 		c.views[writer] = make([]object, s.Keys)
 		for key := range c.views[writer] {

@@ -21,19 +21,19 @@ type driver struct {
 	label   string
 	shape   shape
 	pattern pattern
-	// folder starts the keys of its resource.
-	folder string
-	// fronts and queues have an entry for each API server, imitated or real.
-	fronts   []front
-	queues   []*queue
-	balancer balancer
-	// audience is empty for most workloads.
-	audience  *audience
-	deadlines deadlines
+	// dir starts the keys of its resource.
+	dir string
+	// upstreams and queues have an entry for each API server, imitated or real.
+	upstreams []upstream
+	queues    []*queue
+	balancer  balancer
+	// watchGroup is empty for most workloads.
+	watchGroup *watchGroup
+	deadlines  deadlines
 }
 
-// A front is an API server, as one driver reaches it.
-type front struct {
+// An upstream is an API server, as one driver reaches it.
+type upstream struct {
 	// member is the one behind it, or empty if there are several.
 	member   string
 	health   *health
@@ -45,22 +45,22 @@ type front struct {
 func newPattern(p part, objects int, seed uint64) pattern {
 	name := fnv.New64a()
 	_, _ = name.Write([]byte(p.label + p.spec.Name))
-	return p.plan(planning{name: p.spec.Name, objects: objects, random: rand.New(rand.NewPCG(seed, name.Sum64()))})
+	return p.plan(env{name: p.spec.Name, objects: objects, random: rand.New(rand.NewPCG(seed, name.Sum64()))})
 }
 
 func (l *Load) newDriver(p part, shape shape) (d *driver, err error) {
 	d = &driver{load: l, spec: p.spec, label: p.label, shape: shape, pattern: newPattern(p, shape.objects, l.config.Seed)}
 	d.deadlines.parent, d.balancer.delay = l.operations, l.config.FailoverDelay
 	if d.spec.ViaAPI() {
-		d.folder = l.plane.dialer.Folder(kindOf[shape.resource])
-		d.fronts, err = l.plane.fronts(p, shape)
+		d.dir = l.real.dialer.Dir(kindOf[shape.resource])
+		d.upstreams, err = l.real.upstreams(p, shape)
 	} else {
-		d.folder, d.fronts = l.keys.folder(shape.resource), l.imitatedFronts(shape)
+		d.dir, d.upstreams = l.keys.dir(shape.resource), l.imitatedUpstreams(shape)
 	}
 	if err != nil {
 		return nil, err
 	}
-	for _, f := range d.fronts {
+	for _, f := range d.upstreams {
 		d.balancer.servers = append(d.balancer.servers, f.health)
 		d.queues = append(d.queues, newQueue(d.shape.workers(), func() func(*job) {
 			s := f.newStore(d.cause(history.PurposeLoad))
@@ -72,7 +72,7 @@ func (l *Load) newDriver(p part, shape shape) (d *driver, err error) {
 			return nil, err
 		}
 	}
-	d.audience, err = l.newAudience(p, shape)
+	d.watchGroup, err = l.newWatchGroup(p, shape)
 	return d, err
 }
 
@@ -155,7 +155,7 @@ func (d *driver) submit(j *job) bool {
 	server := d.balancer.pick(j.object.number, now)
 	if !d.queues[server].submit(j) {
 		j.queued = true
-		d.record(j, d.fronts[server], now, now, history.Dropped, "too many operations were waiting")
+		d.record(j, d.upstreams[server], now, now, history.Dropped, "too many operations were waiting")
 		return false
 	}
 	return true
@@ -163,7 +163,7 @@ func (d *driver) submit(j *job) bool {
 
 // execute carries out a job. Its deadline counts from when it was due, as that of
 // a request does from when it reaches the API server.
-func (d *driver) execute(j *job, server front, s store) {
+func (d *driver) execute(j *job, server upstream, s store) {
 	rec := d.load.rec
 	started := rec.Now()
 	left := j.due + j.deadline - started
@@ -194,7 +194,7 @@ func (d *driver) execute(j *job, server front, s store) {
 	}
 }
 
-func (d *driver) record(j *job, server front, started, ended time.Duration, ending history.Ending, problem string) {
+func (d *driver) record(j *job, server upstream, started, ended time.Duration, ending history.Ending, problem string) {
 	op := history.Operation{
 		Time: ended, Workload: d.spec.Name, Kind: d.label + j.kind, Object: j.object.number, Write: !j.read, Unchanged: j.unchanged,
 		Member: server.member,
@@ -217,13 +217,13 @@ func (d *driver) run(ctx context.Context, zero time.Duration) {
 	var watching sync.WaitGroup
 	defer watching.Wait()
 	stay := end == zero+d.load.config.Duration
-	watching.Go(func() { d.audience.attend(ctx, d.load, start, end, stay) })
+	watching.Go(func() { d.watchGroup.run(ctx, d.load, start, end, stay) })
 	if mix, is := d.pattern.(*apiMix); is {
 		watching.Go(func() { mix.attend(ctx, start, end, stay) })
 	}
 	switch p := d.pattern.(type) {
 	case cast:
-		d.perform(ctx, p, start, end)
+		d.runActors(ctx, p, start, end)
 	case paced:
 		if d.shape.pace.Max {
 			d.closedLoop(ctx, p, start, end)

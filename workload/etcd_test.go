@@ -18,16 +18,16 @@ import (
 	"github.com/etcdbench/etcdbench/internal/testutil"
 )
 
-// memory is a Recorder for tests. It copies the kinds of record that the load reuses.
-type memory struct {
+// recorder is a Recorder for tests. It copies the kinds of record that the load reuses.
+type recorder struct {
 	started time.Time
 	mu      sync.Mutex
 	records []history.Record
 }
 
-func (m *memory) Now() time.Duration { return time.Since(m.started) }
+func (m *recorder) Now() time.Duration { return time.Since(m.started) }
 
-func (m *memory) Append(r history.Record) {
+func (m *recorder) Append(r history.Record) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	switch reused := r.(type) {
@@ -70,7 +70,7 @@ func copyOf[T any](p *T) *T {
 	return new(*p)
 }
 
-func recorded[R history.Record](m *memory) []R {
+func recorded[R history.Record](m *recorder) []R {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	var found []R
@@ -121,12 +121,12 @@ func startEtcd(t *testing.T) string {
 }
 
 // connect returns a load on a new member, with its population written.
-func connect(t *testing.T, config Config) (*Load, *memory) {
+func connect(t *testing.T, config Config) (*Load, *recorder) {
 	t.Helper()
 	if config.Members == nil {
 		config.Members = []Member{{"m0", startEtcd(t)}}
 	}
-	rec := &memory{started: time.Now()}
+	rec := &recorder{started: time.Now()}
 	l, err := Connect(config, rec)
 	testutil.Must(t, err)
 	t.Cleanup(l.Close)

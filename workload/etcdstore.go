@@ -17,7 +17,7 @@ type etcdStore struct {
 	client   *etcdclient.Client
 	cause    etcdclient.Cause
 	resource resource
-	folder   string
+	dir      string
 	values   *values
 	// leases is nil for objects that do not expire.
 	leases *sharedLeases
@@ -105,7 +105,7 @@ func (s *etcdStore) delete(ctx context.Context, o *object) error {
 }
 
 func (s *etcdStore) list(ctx context.Context, limit int64) error {
-	_, err := list(ctx, s.client, s.cause, below(s.folder), limit)
+	_, err := list(ctx, s.client, s.cause, below(s.dir), limit)
 	return err
 }
 
@@ -139,9 +139,9 @@ func (s *etcdStore) read(ctx context.Context, o *object) (*mvccpb.KeyValue, erro
 // put writes a new value if the object is at the given revision, and reports
 // whether it was.
 func (s *etcdStore) put(ctx context.Context, o *object, size int, revision int64, h holder) (bool, error) {
-	key := s.folder + o.name
+	key := s.dir + o.name
 	if s.admit != nil {
-		done, err := s.admit(len(key), s.values.seal.size(size), revision == 0)
+		done, err := s.admit(len(key), s.values.envelope.size(size), revision == 0)
 		if err != nil {
 			return false, err
 		}
@@ -169,5 +169,5 @@ func (s *etcdStore) put(ctx context.Context, o *object, size int, revision int64
 }
 
 func (s *etcdStore) key(o *object) []byte {
-	return append(append(make([]byte, 0, len(s.folder)+len(o.name)), s.folder...), o.name...)
+	return append(append(make([]byte, 0, len(s.dir)+len(o.name)), s.dir...), o.name...)
 }

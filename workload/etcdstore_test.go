@@ -12,7 +12,7 @@ import (
 
 func TestStoreSettlesConflicts(t *testing.T) {
 	l, rec := connect(t, Config{Workloads: []Spec{{Name: "w", Settings: &podChurnSettings{Pods: 1, Size: 1000}}}})
-	s, ctx := l.drivers[0].fronts[0].newStore(l.drivers[0].cause(history.PurposeLoad)), t.Context()
+	s, ctx := l.drivers[0].upstreams[0].newStore(l.drivers[0].cause(history.PurposeLoad)), t.Context()
 	o := &object{name: "ns/pod"}
 	const stale = 1
 	for _, step := range []struct {

@@ -59,7 +59,7 @@ func (s *eventStormSettings) shape() shape {
 	return shape{
 		resource: events, pace: s.Rate, clients: s.Clients, objects: s.Events, size: int(s.Size),
 		ttl: s.TTL, growth: max(1-float64(s.Bumps), 0.01),
-		sharing: leaseSharing{puts: s.LeaseObjects, reuse: s.LeaseReuse},
+		leaseSharing: leaseSharing{puts: s.LeaseObjects, reuse: s.LeaseReuse},
 	}
 }
 
@@ -68,7 +68,7 @@ func (s *eventStormSettings) shape() shape {
 const recentEvents = 4096
 
 type eventStorm struct {
-	planning
+	env
 	settings *eventStormSettings
 	recent   [recentEvents]*object
 	made     int64
@@ -82,8 +82,8 @@ type eventSource struct {
 	refilled time.Duration
 }
 
-func (s *eventStormSettings) plan(p planning) pattern {
-	return &eventStorm{planning: p, settings: s, sources: make([]eventSource, s.Sources)}
+func (s *eventStormSettings) plan(p env) pattern {
+	return &eventStorm{env: p, settings: s, sources: make([]eventSource, s.Sources)}
 }
 
 func (e *eventStorm) population() iter.Seq[operation] {

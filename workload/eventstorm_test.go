@@ -16,7 +16,7 @@ import (
 func TestDefaultPlansStayTheSame(t *testing.T) {
 	for kind, want := range map[*Type]string{&eventStormType: "182b3378e94efaa8", &reportFloodType: "86c1bfa28d49d38"} {
 		sum := fnv.New64a()
-		population, load := plan(kind.Defaults(), 7, 10_000)
+		population, load := planOf(kind.Defaults(), 7, 10_000)
 		for _, op := range append(population, load...) {
 			_, _ = fmt.Fprintln(sum, op.kind, op.object.number, op.object.name, op.size)
 		}

@@ -94,7 +94,7 @@ func TestEveryOptionIsTriedAtTheGate(t *testing.T) {
 }
 
 // gated returns a load behind the gate, and a context that its first refusal ends.
-func gated(t *testing.T, config Config) (context.Context, *Load, *memory) {
+func gated(t *testing.T, config Config) (context.Context, *Load, *recorder) {
 	t.Helper()
 	ctx, halt := context.WithCancelCause(t.Context())
 	config.Gated, config.Halt = true, halt
@@ -123,8 +123,8 @@ func TestEveryWorkloadPassesTheGateOrSaysSo(t *testing.T) {
 	ctx, l, rec := gated(t, config)
 	l.Run(ctx, rec.Now())
 	l.Drain(ctx, 0)
-	l.chores.stop(time.Minute)
-	for _, c := range l.choresOf(0) {
+	l.tasks.stop(time.Minute)
+	for _, c := range l.tasksOf(0) {
 		c.do(ctx)
 	}
 	revision, err := l.Revision(ctx)
@@ -143,7 +143,7 @@ func TestWhatTheGateRefusesIsNeitherSentNorRecorded(t *testing.T) {
 	calls, watches := len(recorded[*history.Call](rec)), len(recorded[*history.WatchCall](rec))
 
 	outside := l.newEtcdStore(server, pods, background, nil)
-	outside.folder = "/registry/pods/"
+	outside.dir = "/registry/pods/"
 	for _, err := range []error{outside.create(t.Context(), &object{name: "a"}, 100), l.Compact(t.Context(), before)} {
 		if _, refused := errors.AsType[*gate.Refusal](err); !refused {
 			t.Errorf("got %v, want a refusal", err)

@@ -75,7 +75,7 @@ type heartbeats struct {
 	turn int
 }
 
-func (s *heartbeatSettings) plan(p planning) pattern {
+func (s *heartbeatSettings) plan(p env) pattern {
 	h := &heartbeats{plainObjects: newPlainObjects(p, nodeLeaseSize)}
 	for i := range h.objects {
 		h.objects[i].name = fmt.Sprintf("kube-node-lease/%s-%d", p.name, i)

@@ -17,7 +17,7 @@ func (k keyspace) registry() string {
 	return string(k) + "registry/"
 }
 
-func (k keyspace) folder(r resource) string { return k.registry() + r.path + "/" }
+func (k keyspace) dir(r resource) string { return k.registry() + r.path + "/" }
 
 // health is read by health checks, and never written.
 func (k keyspace) health() string { return k.registry() + "health" }

@@ -86,7 +86,7 @@ type runningPods struct{ count, size int }
 
 func (r runningPods) shape() shape { return shape{resource: pods, objects: r.count, size: r.size} }
 
-func (r runningPods) plan(p planning) pattern {
+func (r runningPods) plan(p env) pattern {
 	running := newPlainObjects(p, r.size)
 	for i := range running.objects {
 		running.objects[i].scheduled.Store(true)

@@ -24,7 +24,7 @@ func TestWholeClusterAddsUpItsParts(t *testing.T) {
 	if w.Nodes != 500 || w.Heartbeat != "node-renew" || w.Locks != 2 || w.Rate != 50+80+70 || *w.Growth != 70*620.0/(50*466+10*17396+70*620) {
 		t.Errorf("described as %+v with a growth of %v", w, *w.Growth)
 	}
-	population, _ := plan(spec.Settings, 1, 0)
+	population, _ := planOf(spec.Settings, 1, 0)
 	if want := 500 + 5000 + 2; len(population) != want {
 		t.Errorf("%d objects at the start, want %d", len(population), want)
 	}
@@ -45,7 +45,7 @@ func TestWholeClusterIsSharedBetweenTwoEtcds(t *testing.T) {
 	}
 }
 
-func TestWholeClusterKeepsHouse(t *testing.T) {
+func TestWholeClusterSendsBackgroundTraffic(t *testing.T) {
 	l, rec := connect(t, Config{Workloads: []Spec{wholeCluster(func(s *kubernetesSettings) { s.Nodes, s.Pods = 3, 50 })}})
 	watched := map[string]bool{}
 	for _, call := range recorded[*history.WatchCall](rec) {
@@ -58,9 +58,9 @@ func TestWholeClusterKeepsHouse(t *testing.T) {
 	}
 
 	before := len(recorded[*history.Call](rec))
-	for _, c := range l.choresOf(0) {
+	for _, c := range l.tasksOf(0) {
 		if c.first >= c.interval {
-			t.Errorf("a chore of every %v first comes after %v", c.interval, c.first)
+			t.Errorf("a task of every %v first comes after %v", c.interval, c.first)
 		}
 		c.do(t.Context())
 	}
@@ -77,7 +77,7 @@ func TestWholeClusterKeepsHouse(t *testing.T) {
 	}
 	want := map[string]int{"count /registry/events/": 2, "list": 55 + 1, "get": 55 + 3, "create": 2, "grant 15": 1}
 	if !maps.Equal(sent, want) {
-		t.Errorf("one round of chores sent %v, want %v", sent, want)
+		t.Errorf("one round of tasks sent %v, want %v", sent, want)
 	}
 }
 

@@ -59,7 +59,7 @@ type candidate struct {
 	random *rand.Rand
 }
 
-func (s *electionSettings) plan(p planning) pattern {
+func (s *electionSettings) plan(p env) pattern {
 	e := new(election)
 	for lock := range s.Locks {
 		for index := range s.Candidates {
@@ -83,7 +83,7 @@ func (e *election) population() iter.Seq[operation] {
 	}
 }
 
-func (e *election) actors() (actors []func(*stage)) {
+func (e *election) actors() (actors []func(*actorEnv)) {
 	for _, c := range e.candidates {
 		actors = append(actors, c.run)
 	}
@@ -91,7 +91,7 @@ func (e *election) actors() (actors []func(*stage)) {
 }
 
 // run is a component's life. One that has lost stands again, as after a restart.
-func (c *candidate) run(s *stage) {
+func (c *candidate) run(s *actorEnv) {
 	first := s.start + time.Duration(c.random.Float64()*float64(c.RetryPeriod))
 	if !c.leads {
 		if !c.campaign(s, first) {
@@ -108,8 +108,8 @@ func (c *candidate) run(s *stage) {
 	}
 }
 
-// campaign returns true once the candidate leads, or false if the stage closes.
-func (c *candidate) campaign(s *stage, due time.Duration) bool {
+// campaign returns true once the candidate leads, or false if the workload ends.
+func (c *candidate) campaign(s *actorEnv, due time.Duration) bool {
 	var seenRevision int64
 	var seenSince time.Duration
 	for ; s.wait(due); due = s.now() + time.Duration((1+1.2*c.random.Float64())*float64(c.RetryPeriod)) {
@@ -137,8 +137,8 @@ func (c *candidate) campaign(s *stage, due time.Duration) bool {
 	return false
 }
 
-// lead returns true once the leadership is lost, or false if the stage closes.
-func (c *candidate) lead(s *stage, due time.Duration) bool {
+// lead returns true once the leadership is lost, or false if the workload ends.
+func (c *candidate) lead(s *actorEnv, due time.Duration) bool {
 	giveUp := due + c.RenewDeadline
 	c.renewed = due
 	for s.wait(min(due, giveUp)) {

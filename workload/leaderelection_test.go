@@ -63,7 +63,7 @@ func elect(t *testing.T, reach func(lock *oneLock, candidate int, now time.Durat
 		}
 		var actors sync.WaitGroup
 		for i, act := range p.actors() {
-			s := &stage{now: func() time.Duration { return time.Since(began) }}
+			s := &actorEnv{now: func() time.Duration { return time.Since(began) }}
 			s.wait = func(until time.Duration) bool { return until < 2*time.Minute && sleep.For(t.Context(), until-s.now()) }
 			s.do = func(op operation, due, deadline time.Duration) (bool, bool) {
 				if reached := reach(lock, i, due); reached != nil {

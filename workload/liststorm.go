@@ -50,7 +50,7 @@ type listStorm struct {
 	made  int64
 }
 
-func (s *listStormSettings) plan(p planning) pattern {
+func (s *listStormSettings) plan(p env) pattern {
 	if s.Preloaded != "" {
 		return newPreloadLists(s)
 	}

@@ -22,7 +22,7 @@ type Config struct {
 	// Workloads are valid, and have different names.
 	Workloads []Spec
 	Duration  time.Duration
-	// Drain, if set, is the most that the closing read waits for the API servers' chores.
+	// Drain, if set, is the most that the closing read waits for the API servers' tasks.
 	Drain time.Duration
 	Seed  uint64
 	// Shard is set if the Workloads come from Spec.Shard.
@@ -108,14 +108,14 @@ type Load struct {
 	servers []*apiServer
 	// balancer picks a server for an operator, who waits for no failover.
 	balancer balancer
-	// plane is nil without real API servers.
-	plane   *plane
+	// real is nil without real API servers.
+	real    *realServers
 	drivers []*driver
 	// listEvery is zero unless the imitated API servers do all that those of a whole cluster do.
 	listEvery time.Duration
-	// watchers are those of the API servers, and the witnesses.
-	watchers  []*watcher
-	witnesses witnesses
+	// watchers are those of the API servers, and those of the checker.
+	watchers       []*watcher
+	checkerWatches checkerWatches
 	// lastMembers are the members at the end. down names those of the Config that do
 	// not take part in the closing read.
 	lastMembers []Member
@@ -127,7 +127,7 @@ type Load struct {
 	// lastEnd is when an operation that was sent last ended.
 	lastEnd atomic.Int64
 
-	chores chores
+	tasks taskGroup
 	// watches bounds the watchers, which outlive Drain.
 	watches  context.Context
 	unwatch  context.CancelFunc
@@ -183,13 +183,13 @@ func (l *Load) assemble() (err error) {
 	}
 	largest, shapes := identityLeaseSize, shapesOf(parts, l.config.Duration, max(l.config.Shard.Count, 1))
 	for i, shape := range shapes {
-		largest = max(largest, shape.size, shape.outlier)
+		largest = max(largest, shape.size, shape.largest)
 		if !parts[i].spec.ViaAPI() {
 			l.resources = append(l.resources, shape.resource)
 		}
 	}
 	l.values = newValues(largest, l.config.Encryption)
-	slices.SortFunc(l.resources, func(a, b resource) int { return strings.Compare(l.keys.folder(a), l.keys.folder(b)) })
+	slices.SortFunc(l.resources, func(a, b resource) int { return strings.Compare(l.keys.dir(a), l.keys.dir(b)) })
 	l.resources = slices.Compact(l.resources)
 
 	for i := range l.config.Members {
@@ -201,7 +201,7 @@ func (l *Load) assemble() (err error) {
 		l.balancer.servers = append(l.balancer.servers, &server.health)
 	}
 	if l.config.ControlPlane != nil {
-		if l.plane, err = l.newPlane(largest); err != nil {
+		if l.real, err = l.dialRealServers(largest); err != nil {
 			return err
 		}
 	}
@@ -212,7 +212,7 @@ func (l *Load) assemble() (err error) {
 		}
 		l.drivers = append(l.drivers, d)
 		if g := l.dialer.Gate; g != nil && p.spec.ViaAPI() && p.spec.HasNamespace() {
-			g.Namespaces = append(g.Namespaces, d.namespaceFolder())
+			g.Namespaces = append(g.Namespaces, d.namespaceDir())
 		}
 	}
 	return nil
@@ -234,8 +234,8 @@ func (l *Load) Populate(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if l.plane != nil {
-		if err := l.plane.prepare(ctx); err != nil {
+	if l.real != nil {
+		if err := l.real.prepare(ctx); err != nil {
 			return err
 		}
 	}
@@ -250,7 +250,7 @@ func (l *Load) Populate(ctx context.Context) error {
 	}
 	for _, d := range l.drivers {
 		if d.spec.At == 0 {
-			d.audience.gather(l)
+			d.watchGroup.open(l)
 		}
 	}
 	_, err = l.catchUp(ctx)
@@ -291,7 +291,7 @@ func (l *Load) currentRevision(ctx context.Context, c *etcdclient.Client, why et
 // clock. It returns when the duration is over or ctx ends, and leaves operations
 // under way.
 func (l *Load) Run(ctx context.Context, start time.Duration) {
-	l.startChores()
+	l.startTasks()
 	var drivers sync.WaitGroup
 	for _, d := range l.drivers {
 		drivers.Go(func() { d.run(ctx, start) })
@@ -326,14 +326,14 @@ func (l *Load) Close() {
 	for _, d := range l.drivers {
 		d.drain()
 	}
-	l.chores.stop(0)
+	l.tasks.stop(0)
 	l.unwatch()
 	l.watching.Wait()
-	l.witnesses.stop()
+	l.checkerWatches.stop()
 	for _, c := range l.clients {
 		c.Close()
 	}
-	if l.plane != nil {
-		l.plane.close()
+	if l.real != nil {
+		l.real.close()
 	}
 }

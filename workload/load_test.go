@@ -121,7 +121,7 @@ func TestClosedLoopKeepsToItsClients(t *testing.T) {
 
 func TestOversizedPopulationIsReported(t *testing.T) {
 	flood := Spec{Name: "big", Settings: &reportFloodSettings{Reports: 1, Size: 1800 << 10}}
-	l, err := Connect(Config{Workloads: []Spec{flood}, Members: []Member{{"m0", startEtcd(t)}}}, &memory{started: time.Now()})
+	l, err := Connect(Config{Workloads: []Spec{flood}, Members: []Member{{"m0", startEtcd(t)}}}, &recorder{started: time.Now()})
 	testutil.Must(t, err)
 	defer l.Close()
 	if err := l.Populate(t.Context()); err == nil || !strings.Contains(err.Error(), `"big"`) || !strings.Contains(err.Error(), "too large") {
@@ -132,7 +132,7 @@ func TestOversizedPopulationIsReported(t *testing.T) {
 func TestOccupiedPrefixIsRefused(t *testing.T) {
 	config := Config{Workloads: allFour()[:1], Members: []Member{{"m0", startEtcd(t)}}, Prefix: "/mine/"}
 	connect(t, config)
-	l, err := Connect(config, &memory{started: time.Now()})
+	l, err := Connect(config, &recorder{started: time.Now()})
 	testutil.Must(t, err)
 	defer l.Close()
 	if err := l.Populate(t.Context()); err == nil || !strings.Contains(err.Error(), `10 keys below "/mine/"`) {
@@ -170,7 +170,7 @@ func TestAMemberThatHasDivergedIsNotAwaited(t *testing.T) {
 	t.Parallel()
 	ahead, behind := startEtcd(t), startEtcd(t)
 	connect(t, Config{Members: []Member{{"m0", ahead}}, Workloads: []Spec{{Name: "nodes", Settings: &heartbeatSettings{Nodes: 50, Interval: time.Second}}}})
-	l, err := Connect(Config{Members: []Member{{"m0", behind}, {"m1", ahead}}}, &memory{started: time.Now()})
+	l, err := Connect(Config{Members: []Member{{"m0", behind}, {"m1", ahead}}}, &recorder{started: time.Now()})
 	testutil.Must(t, err)
 	defer l.Close()
 	if err := l.ReadFinalState(t.Context(), []string{"m0", "m1"}); !errors.Is(err, errFellBehind) || !strings.Contains(err.Error(), "read m0") {

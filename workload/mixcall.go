@@ -26,7 +26,7 @@ func (s *leaseSlot) replace(lease int64) {
 
 // A mixCall sends one request of api-mix, and learns from the answer.
 type mixCall struct {
-	mixDraw
+	generator
 	via  *etcdStore
 	slot *leaseSlot
 }
@@ -41,7 +41,7 @@ func (m *apiMix) deletesRanges() bool {
 // see notes what an answer showed of some keys.
 func (m *apiMix) see(kvs ...*mvccpb.KeyValue) {
 	for _, kv := range kvs {
-		number, err := strconv.Atoi(strings.TrimPrefix(string(kv.GetKey()), m.folder+"k"))
+		number, err := strconv.Atoi(strings.TrimPrefix(string(kv.GetKey()), m.dir+"k"))
 		if err == nil && number >= 0 && number < len(m.seen) {
 			// Holding large values would cost more memory than a compare of them is worth.
 			if len(kv.Value) > 1<<10 {
@@ -126,16 +126,16 @@ func (c *mixCall) remove(ctx context.Context, keys span) error {
 }
 
 func (c *mixCall) txn(ctx context.Context) error {
-	return c.transact(ctx, txnDraw{mixDraw: c.mixDraw, serializable: c.with("serializable", 8)})
+	return c.transact(ctx, txnGenerator{generator: c.generator, serializable: c.with("serializable", 8)})
 }
 
 func (c *mixCall) readTxn(ctx context.Context) error {
-	return c.transact(ctx, txnDraw{mixDraw: c.mixDraw, readOnly: true, serializable: c.with("serializable", 2)})
+	return c.transact(ctx, txnGenerator{generator: c.generator, readOnly: true, serializable: c.with("serializable", 2)})
 }
 
-func (c *mixCall) transact(ctx context.Context, d txnDraw) error {
+func (c *mixCall) transact(ctx context.Context, d txnGenerator) error {
 	r := d.txn(0, &footprint{})
-	d.spoil(r)
+	d.invalidate(r)
 	reply, err := admitted(c, putsOf(r), func() (*pb.TxnResponse, error) {
 		return c.via.client.Txn(ctx, c.via.cause, r)
 	})
@@ -159,7 +159,7 @@ func (c *mixCall) compact(ctx context.Context) error {
 		compact = c.via.client.CompactPhysically
 	}
 	if c.edge() {
-		revision = oneOf(c.mixDraw, c.mix.head.Load(), c.mix.deleted.Load())
+		revision = oneOf(c.generator, c.mix.head.Load(), c.mix.deleted.Load())
 	}
 	err := compact(ctx, c.via.cause, revision)
 	if err == nil {
@@ -173,7 +173,7 @@ func (c *mixCall) grant(ctx context.Context) error {
 	if held := c.slot.held.Load(); held != 0 && c.flawed("lease") {
 		id = held
 	} else if id == 0 && c.edge() {
-		id = oneOf[int64](c.mixDraw, 1, -1) * (1<<32 + c.random.Int64N(1<<62))
+		id = oneOf[int64](c.generator, 1, -1) * (1<<32 + c.random.Int64N(1<<62))
 	}
 	granted, err := c.via.client.Grant(ctx, c.via.cause, id, c.ttl())
 	if err == nil {

@@ -19,59 +19,59 @@ type (
 	mixFlaw   string
 )
 
-// A mixDraw draws the arguments of api-mix's requests. It serves one goroutine.
-type mixDraw struct {
+// A generator draws the arguments of api-mix's requests. It serves one goroutine.
+type generator struct {
 	mix    *apiMix
 	random *rand.Rand
 }
 
-func (d mixDraw) oneIn(n int) bool { return d.random.IntN(n) == 0 }
-func (d mixDraw) edge() bool       { return d.random.Float64() < float64(d.mix.Edges) }
+func (d generator) oneIn(n int) bool { return d.random.IntN(n) == 0 }
+func (d generator) edge() bool       { return d.random.Float64() < float64(d.mix.Edges) }
 
-func oneOf[T any](d mixDraw, choices ...T) T { return choices[d.random.IntN(len(choices))] }
+func oneOf[T any](d generator, choices ...T) T { return choices[d.random.IntN(len(choices))] }
 
 // with says whether a request gets an option: one time in n, if the workload has it.
-func (d mixDraw) with(option mixOption, n int) bool {
+func (d generator) with(option mixOption, n int) bool {
 	return (d.mix.Options == nil || slices.Contains(d.mix.Options, option)) && d.oneIn(n)
 }
 
 // flawed says whether an argument is to be invalid in some way.
-func (d mixDraw) flawed(flaw mixFlaw) bool {
+func (d generator) flawed(flaw mixFlaw) bool {
 	return (d.mix.Invalid == nil || slices.Contains(d.mix.Invalid, flaw)) && d.oneIn(50)
 }
 
 func keyName(number int) string { return fmt.Sprintf("k%05d", number) }
 
-func (m *apiMix) key(number int) string { return m.folder + keyName(number) }
+func (m *apiMix) key(number int) string { return m.dir + keyName(number) }
 
-func (d mixDraw) key() string {
+func (d generator) key() string {
 	switch m := d.mix; {
 	case d.flawed("key"):
 		return ""
 	case d.edge() && d.oneIn(4):
-		return oneOf(d, m.key(0), m.key(m.Keys-1), m.key(0)+"\x00", m.folder)
+		return oneOf(d, m.key(0), m.key(m.Keys-1), m.key(0)+"\x00", m.dir)
 	default:
 		return m.key(d.random.IntN(m.Keys))
 	}
 }
 
 // span draws a range. It has an open end only if that reaches no key that is another's.
-func (d mixDraw) span(writes bool) span {
+func (d generator) span(writes bool) span {
 	m := d.mix
-	all, from := below(m.folder), d.random.IntN(m.Keys)
+	all, from := below(m.dir), d.random.IntN(m.Keys)
 	switch {
 	case d.flawed("range"):
-		return span{m.key(from), oneOf(d, m.key(from), m.folder)}
+		return span{m.key(from), oneOf(d, m.key(from), m.dir)}
 	case !d.edge():
 		return span{m.key(from), m.key(from + 1 + d.random.IntN(8))}
 	case d.with("open-end", 4) && m.load.config.Prefix == "" && (m.alone || !writes):
-		return span{oneOf(d, m.key(from), m.folder), "\x00"}
+		return span{oneOf(d, m.key(from), m.dir), "\x00"}
 	}
 	return oneOf(d, all, all, all, span{m.key(from), all.end}, span{all.key, m.key(from)}, span{m.key(from), m.key(from) + "\x00"})
 }
 
 // revision draws one that the store has as a rule, and at the edges one that it may lack.
-func (d mixDraw) revision() int64 {
+func (d generator) revision() int64 {
 	head, compacted := max(d.mix.head.Load(), 1), d.mix.compacted.Load()
 	if d.flawed("revision") {
 		return oneOf[int64](d, -1, -2, math.MinInt64, math.MaxInt64)
@@ -83,7 +83,7 @@ func (d mixDraw) revision() int64 {
 	return head - d.random.Int64N(min(max(head-compacted, 1), 1<<d.random.IntN(10)))
 }
 
-func (d mixDraw) value() []byte {
+func (d generator) value() []byte {
 	size := int(d.mix.Size)
 	if d.edge() && d.oneIn(4) {
 		if d.oneIn(4) {
@@ -99,7 +99,7 @@ func (d mixDraw) value() []byte {
 	return value
 }
 
-func (d mixDraw) rangeRequest(keys span, serializable bool) *pb.RangeRequest {
+func (d generator) rangeRequest(keys span, serializable bool) *pb.RangeRequest {
 	r := keys.request()
 	r.Serializable, r.KeysOnly, r.CountOnly = serializable, d.with("keys-only", 6), d.with("count-only", 8)
 	if d.with("revision", 3) {
@@ -129,7 +129,7 @@ func (d mixDraw) rangeRequest(keys span, serializable bool) *pb.RangeRequest {
 	return r
 }
 
-func (d mixDraw) putRequest() *pb.PutRequest {
+func (d generator) putRequest() *pb.PutRequest {
 	r := &pb.PutRequest{Key: []byte(d.key()), PrevKv: d.with("prev-kv", 3), IgnoreValue: d.with("ignore", 12), IgnoreLease: d.with("ignore", 12)}
 	if !r.IgnoreValue {
 		r.Value = d.value()
@@ -143,12 +143,12 @@ func (d mixDraw) putRequest() *pb.PutRequest {
 	return r
 }
 
-func (d mixDraw) deleteRequest(keys span) *pb.DeleteRangeRequest {
+func (d generator) deleteRequest(keys span) *pb.DeleteRangeRequest {
 	return &pb.DeleteRangeRequest{Key: []byte(keys.key), RangeEnd: []byte(keys.end), PrevKv: d.with("prev-kv", 3)}
 }
 
 // lease draws the lease of a slot, which is zero if it has none, or else one that is over.
-func (d mixDraw) lease(slot *leaseSlot) int64 {
+func (d generator) lease(slot *leaseSlot) int64 {
 	if d.flawed("lease") {
 		// On a shared cluster, any ID but one of the run's own could be somebody's lease.
 		if id := d.mix.load.nextLeaseID(); id != 0 {
@@ -162,7 +162,7 @@ func (d mixDraw) lease(slot *leaseSlot) int64 {
 	return slot.held.Load()
 }
 
-func (d mixDraw) ttl() int64 {
+func (d generator) ttl() int64 {
 	const longest = 9_000_000_000
 	switch {
 	case d.flawed("lease"):
@@ -173,8 +173,8 @@ func (d mixDraw) ttl() int64 {
 	return int64(d.mix.TTL / time.Second)
 }
 
-func (d mixDraw) watch() history.Watch {
-	keys := below(d.mix.folder)
+func (d generator) watch() history.Watch {
+	keys := below(d.mix.dir)
 	switch d.random.IntN(4) {
 	case 0:
 		keys = span{key: d.mix.key(d.random.IntN(d.mix.Keys))}

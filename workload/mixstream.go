@@ -20,15 +20,15 @@ const mixTick = 10 * time.Millisecond
 // A mixStream keeps a number of random watches on one stream, and opens another stream
 // when that breaks. It resumes nothing: the checker judges each watch by itself.
 type mixStream struct {
-	mixDraw
+	generator
 	client *etcdclient.Client
 	member string
 	// lastID is the last watch ID that it chose.
 	lastID int64
 
-	// begun is set from the workload's start. From its end, calm is, and the stream
+	// begun is set from the workload's start. From its end, settling is, and the stream
 	// then reads at full speed and asks for no more watches.
-	begun, calm atomic.Bool
+	begun, settling atomic.Bool
 	// owed is set by the closing phase, to the revision that every watch must reach.
 	// awaited is the same if they failed to.
 	owed, awaited atomic.Int64
@@ -57,14 +57,14 @@ func (m *apiMix) attend(ctx context.Context, start, end time.Duration, stay bool
 	for _, s := range m.streams {
 		s.begun.Store(true)
 		l.watching.Go(func() {
-			for ok := true; ok && !s.calm.Load(); ok = sleep.For(watches, resumeDelay) {
+			for ok := true; ok && !s.settling.Load(); ok = sleep.For(watches, resumeDelay) {
 				s.follow(watches)
 			}
 		})
 	}
 	sleep.For(ctx, end-l.rec.Now())
 	for _, s := range m.streams {
-		s.calm.Store(true)
+		s.settling.Store(true)
 	}
 	if context.AfterFunc(l.watches, leave); !stay {
 		leave()
@@ -80,7 +80,7 @@ func (s *mixStream) follow(ctx context.Context) {
 	s.reset(map[int64]int64{})
 	sending, stop := context.WithCancel(ctx)
 	var sender sync.WaitGroup
-	sender.Go(func() { s.steer(sending, stream) })
+	sender.Go(func() { s.send(sending, stream) })
 	defer func() {
 		stop()
 		stream.Close(s.awaited.Load())
@@ -93,7 +93,7 @@ func (s *mixStream) follow(ctx context.Context) {
 			return
 		}
 		s.note(answer)
-		if rate := s.mix.ReadRate; rate > 0 && !s.calm.Load() {
+		if rate := s.mix.ReadRate; rate > 0 && !s.settling.Load() {
 			// Sleeps that ran late are made up for, but no time that the stream was idle.
 			next = next.Add(max(time.Second/time.Duration(rate), time.Since(next)-mixTick))
 			sleep.For(ctx, time.Until(next))
@@ -129,16 +129,16 @@ func (s *mixStream) note(answer *history.WatchAnswer) {
 	s.heard = time.Now()
 }
 
-// steer sends what is due at each tick.
-func (s *mixStream) steer(ctx context.Context, stream *etcdclient.Stream) {
+// send sends what is due at each tick.
+func (s *mixStream) send(ctx context.Context, stream *etcdclient.Stream) {
 	times := func(rate int) int { return int(float64(rate)*mixTick.Seconds() + s.random.Float64()) }
 	var asked time.Time
 	for ok := true; ok; ok = sleep.For(ctx, mixTick) {
 		churn, progress := times(s.mix.Churn), times(s.mix.Progress)
-		if s.calm.Load() {
+		if s.settling.Load() {
 			churn, progress = 0, 0
 			// As watcher.await does, it asks only a stream that has been quiet.
-			if quiet, done := s.standing(); !done && min(quiet, time.Since(asked)) >= progressInterval {
+			if quiet, done := s.progress(); !done && min(quiet, time.Since(asked)) >= progressInterval {
 				progress, asked = 1, time.Now()
 			}
 		}
@@ -168,7 +168,7 @@ func (s *mixStream) turnOver(churn int) (cancel []int64, create []history.Watch)
 			delete(s.open, id)
 		}
 	}
-	for !s.calm.Load() && len(s.open)+len(s.asked) < s.mix.Watches {
+	for !s.settling.Load() && len(s.open)+len(s.asked) < s.mix.Watches {
 		w := s.watch()
 		create, s.asked = append(create, w), append(s.asked, w.Revision)
 	}
@@ -192,8 +192,8 @@ func (s *mixStream) watchID() int64 {
 	return 1<<32 + s.lastID
 }
 
-// standing says for how long nothing has come, and whether the closing phase has all it wants.
-func (s *mixStream) standing() (quiet time.Duration, done bool) {
+// progress says for how long nothing has come, and whether the closing phase has all it wants.
+func (s *mixStream) progress() (quiet time.Duration, done bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return time.Since(s.heard), len(s.asked) == 0 && (len(s.open) == 0 || s.reached >= s.owed.Load())
@@ -203,13 +203,13 @@ func (s *mixStream) standing() (quiet time.Duration, done bool) {
 func (s *mixStream) await(ctx context.Context, revision int64) error {
 	s.owed.Store(revision)
 	for since := time.Now(); ; {
-		quiet, done := s.standing()
+		quiet, done := s.progress()
 		switch {
 		case done:
 			return nil
-		case min(quiet, time.Since(since)) > watchPatience:
+		case min(quiet, time.Since(since)) > stallLimit:
 			s.awaited.Store(revision)
-			return fmt.Errorf("a stream of workload %q was silent for %s, and never reached revision %d", s.mix.name, watchPatience, revision)
+			return fmt.Errorf("a stream of workload %q was silent for %s, and never reached revision %d", s.mix.name, stallLimit, revision)
 		case !sleep.For(ctx, mixTick):
 			return ctx.Err()
 		}

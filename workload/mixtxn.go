@@ -7,16 +7,16 @@ import (
 	"go.etcd.io/etcd/api/v3/mvccpb"
 )
 
-// A txnDraw draws one transaction of api-mix, with those nested in it.
-type txnDraw struct {
-	mixDraw
+// A txnGenerator draws one transaction of api-mix, with those nested in it.
+type txnGenerator struct {
+	generator
 	readOnly, serializable bool
 }
 
 // txn draws a transaction that changes no key twice, given what is written around it.
-func (d txnDraw) txn(depth int, around *footprint) *pb.TxnRequest {
+func (d txnGenerator) txn(depth int, around *footprint) *pb.TxnRequest {
 	t := &pb.TxnRequest{}
-	for range oneOf(d.mixDraw, 0, 1, 1, 1, 2, 3) {
+	for range oneOf(d.generator, 0, 1, 1, 1, 2, 3) {
 		t.Compare = append(t.Compare, d.compare())
 	}
 	other := footprint{slices.Clone(around.puts), slices.Clone(around.deletes)}
@@ -25,8 +25,8 @@ func (d txnDraw) txn(depth int, around *footprint) *pb.TxnRequest {
 	return t
 }
 
-func (d txnDraw) branch(depth int, written *footprint) (ops []*pb.RequestOp) {
-	for range oneOf(d.mixDraw, 0, 1, 1, 2, 2, 3, 5) {
+func (d txnGenerator) branch(depth int, written *footprint) (ops []*pb.RequestOp) {
+	for range oneOf(d.generator, 0, 1, 1, 2, 2, 3, 5) {
 		keys := span{key: d.key()}
 		switch n := d.random.IntN(10); {
 		case depth < 2 && d.with("nested", 8):
@@ -52,11 +52,11 @@ func (d txnDraw) branch(depth int, written *footprint) (ops []*pb.RequestOp) {
 	return ops
 }
 
-// spoil makes a few transactions invalid as a whole, in a branch that may not even run.
-func (d txnDraw) spoil(t *pb.TxnRequest) {
-	branch, key := oneOf(d.mixDraw, &t.Success, &t.Failure), []byte(d.mix.key(d.random.IntN(d.mix.Keys)))
+// invalidate makes a few transactions invalid as a whole, in a branch that may not even run.
+func (d txnGenerator) invalidate(t *pb.TxnRequest) {
+	branch, key := oneOf(d.generator, &t.Success, &t.Failure), []byte(d.mix.key(d.random.IntN(d.mix.Keys)))
 	if !d.readOnly && d.flawed("duplicate") {
-		*branch = append(*branch, oneOf(d.mixDraw, putOp(key, d.value(), 0), deleteOp(key)), putOp(key, d.value(), 0))
+		*branch = append(*branch, oneOf(d.generator, putOp(key, d.value(), 0), deleteOp(key)), putOp(key, d.value(), 0))
 	}
 	if d.flawed("length") {
 		const defaultLimit = 128
@@ -65,13 +65,13 @@ func (d txnDraw) spoil(t *pb.TxnRequest) {
 }
 
 // compare draws one whose operand is at or beside what its key was last seen to have.
-func (d txnDraw) compare() *pb.Compare {
+func (d txnGenerator) compare() *pb.Compare {
 	number := d.random.IntN(d.mix.Keys)
 	c := &pb.Compare{Key: []byte(d.mix.key(number)), Result: pb.Compare_CompareResult(d.random.IntN(4))}
 	seen := d.mix.seen[number].Load()
 	near := func(field func(*mvccpb.KeyValue) int64) int64 {
 		if d.edge() {
-			return oneOf(d.mixDraw, 0, -1, field(seen)-1, field(seen)+1)
+			return oneOf(d.generator, 0, -1, field(seen)-1, field(seen)+1)
 		}
 		return field(seen)
 	}

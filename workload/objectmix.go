@@ -9,13 +9,15 @@ import (
 
 // This file plans the operations of the workload objects.
 
-// A rota gives out turns in proportion to weights, as evenly as whole numbers allow.
-type rota struct{ weights, turns []float64 }
+// A roundRobin gives out turns in proportion to weights, as evenly as whole numbers allow.
+type roundRobin struct{ weights, turns []float64 }
 
-func newRota(weights ...float64) *rota { return &rota{weights, make([]float64, len(weights))} }
+func newRoundRobin(weights ...float64) *roundRobin {
+	return &roundRobin{weights, make([]float64, len(weights))}
+}
 
 // next picks among those that are able, and gives -1 if none is.
-func (r *rota) next(able func(int) bool) int {
+func (r *roundRobin) next(able func(int) bool) int {
 	best := -1
 	for i, weight := range r.weights {
 		if able(i) && (best < 0 || weight*(2*r.turns[best]+1) > r.weights[best]*(2*r.turns[i]+1)) {
@@ -31,27 +33,27 @@ func (r *rota) next(able func(int) bool) int {
 func anyone(int) bool { return true }
 
 type objectMix struct {
-	planning
+	env
 	settings *objectsSettings
 	classes  []sizeClass
 	// pools has the objects of each class, the oldest first.
 	pools [][]*object
-	// doomed has those that are purged before the clock starts.
-	doomed []operation
-	// lasting picks whether a new object adds to the stock or makes up for a delete.
-	kinds, lasting *rota
+	// purged has those that are purged before the clock starts.
+	purged []operation
+	// lasting picks whether a new object adds to the count or makes up for a delete.
+	kinds, lasting *roundRobin
 	// These pick a class.
-	creating, replacing, rewriting, deleting *rota
+	creating, replacing, rewriting, deleting *roundRobin
 	made                                     int64
 }
 
-func (s *objectsSettings) mix(p planning) *objectMix {
+func (s *objectsSettings) mix(p env) *objectMix {
 	creates, deletes := float64(s.Creates), float64(s.Deletes)
 	return &objectMix{
-		planning: p, settings: s, classes: s.classes(), pools: make([][]*object, len(s.classes())),
-		kinds: newRota(creates, deletes, max(1-creates-deletes, 0)), lasting: newRota(max(creates-deletes, 0), min(creates, deletes)),
-		creating: newRota(s.weights(byObjects)...), rewriting: newRota(s.weights(byWrites)...),
-		replacing: newRota(s.weights(byDeletes)...), deleting: newRota(s.weights(byDeletes)...),
+		env: p, settings: s, classes: s.classes(), pools: make([][]*object, len(s.classes())),
+		kinds: newRoundRobin(creates, deletes, max(1-creates-deletes, 0)), lasting: newRoundRobin(max(creates-deletes, 0), min(creates, deletes)),
+		creating: newRoundRobin(s.weights(byObjects)...), rewriting: newRoundRobin(s.weights(byWrites)...),
+		replacing: newRoundRobin(s.weights(byDeletes)...), deleting: newRoundRobin(s.weights(byDeletes)...),
 	}
 }
 
@@ -78,7 +80,7 @@ func (m *objectMix) addOrReplace() operation {
 	return m.addTo(m.replacing.next(anyone))
 }
 
-func (m *objectMix) stocked(class int) bool { return len(m.pools[class]) > 0 }
+func (m *objectMix) hasObjects(class int) bool { return len(m.pools[class]) > 0 }
 
 func (m *objectMix) rewriteIn(class int) operation {
 	pool := m.pools[class]
@@ -87,14 +89,14 @@ func (m *objectMix) rewriteIn(class int) operation {
 
 // rewrite and drop add an object if there is none.
 func (m *objectMix) rewrite() operation {
-	if class := m.rewriting.next(m.stocked); class >= 0 {
+	if class := m.rewriting.next(m.hasObjects); class >= 0 {
 		return m.rewriteIn(class)
 	}
 	return m.add()
 }
 
 func (m *objectMix) drop() operation {
-	class := m.deleting.next(m.stocked)
+	class := m.deleting.next(m.hasObjects)
 	if class < 0 {
 		return m.add()
 	}
@@ -117,14 +119,14 @@ func times(count int, plan func() operation, yield func(operation) bool) bool {
 	return true
 }
 
-func (m *objectMix) elders() iter.Seq[operation] {
-	sizes := newRota(m.settings.weights(byDeletes)...)
-	doom := func() operation {
-		m.doomed = append(m.doomed, m.creation(sizes.next(anyone)))
-		return m.doomed[len(m.doomed)-1]
+func (m *objectMix) compacted() iter.Seq[operation] {
+	sizes := newRoundRobin(m.settings.weights(byDeletes)...)
+	purge := func() operation {
+		m.purged = append(m.purged, m.creation(sizes.next(anyone)))
+		return m.purged[len(m.purged)-1]
 	}
 	return func(yield func(operation) bool) {
-		_ = times(m.settings.Compacted, m.add, yield) && times(m.settings.Purged, doom, yield)
+		_ = times(m.settings.Compacted, m.add, yield) && times(m.settings.Purged, purge, yield)
 	}
 }
 
@@ -136,9 +138,9 @@ func (m *objectMix) population() iter.Seq[operation] {
 // of a class without objects go to the next of its own that comes and goes.
 func (m *objectMix) past() iter.Seq[operation] {
 	s := m.settings
-	turns, passing := newRota(float64(s.Rewritten), float64(s.Removed)), newRota(s.weights(byDeletes)...)
-	rewriting, owed := newRota(s.weights(byWrites)...), make([]int, len(m.classes))
-	writable := func(class int) bool { return m.stocked(class) || s.Removed > 0 && passing.weights[class] > 0 }
+	turns, passing := newRoundRobin(float64(s.Rewritten), float64(s.Removed)), newRoundRobin(s.weights(byDeletes)...)
+	rewriting, owed := newRoundRobin(s.weights(byWrites)...), make([]int, len(m.classes))
+	writable := func(class int) bool { return m.hasObjects(class) || s.Removed > 0 && passing.weights[class] > 0 }
 	return func(yield func(operation) bool) {
 		for range s.Rewritten + s.Removed {
 			var op operation
@@ -146,7 +148,7 @@ func (m *objectMix) past() iter.Seq[operation] {
 				class := passing.next(anyone)
 				op = m.creation(class)
 				op.do, owed[class] = comeAndGo(owed[class]), 0
-			} else if class := rewriting.next(writable); class >= 0 && m.stocked(class) {
+			} else if class := rewriting.next(writable); class >= 0 && m.hasObjects(class) {
 				op = m.rewriteIn(class)
 			} else if class >= 0 {
 				// All of an object's writes share one deadline.
@@ -167,12 +169,12 @@ func (m *objectMix) past() iter.Seq[operation] {
 				}
 			}
 		}
-		for _, op := range m.doomed {
+		for _, op := range m.purged {
 			if op.kind, op.do = "delete", remove; !yield(op) {
 				return
 			}
 		}
-		m.doomed = nil
+		m.purged = nil
 	}
 }
 

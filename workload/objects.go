@@ -95,7 +95,7 @@ func byWrites(c sizeClass) int  { return c.Writes }
 func byDeletes(c sizeClass) int { return c.Deletes }
 
 func (s *objectsSettings) shape() shape {
-	r := resource{path: s.Resource, cached: s.Resource != events.path, custom: s.Encoding == "json", sealed: s.Encoding == "encrypted"}
+	r := resource{path: s.Resource, cached: s.Resource != events.path, custom: s.Encoding == "json", encrypted: s.Encoding == "encrypted"}
 	var bytes, objects float64
 	var largest units.Size
 	for i, weight := range s.weights(byObjects) {
@@ -103,9 +103,9 @@ func (s *objectsSettings) shape() shape {
 		bytes, objects, largest = bytes+float64(size)*weight, objects+weight, max(largest, size)
 	}
 	return shape{
-		resource: r, pace: s.Rate, clients: s.Clients, objects: s.Objects, size: max(int(bytes/objects), 1), outlier: int(largest),
-		earlier: s.Rewritten + s.Removed + s.Purged, growth: max(float64(s.Creates-s.Deletes), 0), ttl: s.TTL, sharing: leaseSharing{puts: putsPerLease},
+		resource: r, pace: s.Rate, clients: s.Clients, objects: s.Objects, size: max(int(bytes/objects), 1), largest: int(largest),
+		historyValues: s.Rewritten + s.Removed + s.Purged, growth: max(float64(s.Creates-s.Deletes), 0), ttl: s.TTL, leaseSharing: leaseSharing{puts: putsPerLease},
 	}
 }
 
-func (s *objectsSettings) plan(p planning) pattern { return s.mix(p) }
+func (s *objectsSettings) plan(p env) pattern { return s.mix(p) }

@@ -11,7 +11,7 @@ import (
 )
 
 func TestObjectsKeepToTheirWeights(t *testing.T) {
-	population, load := plan(&objectsSettings{
+	population, load := planOf(&objectsSettings{
 		Resource: "secrets", Objects: 1000, KeySize: 60, Creates: 0.2, Deletes: 0.1,
 		Sizes: []sizeClass{{Size: 100, Objects: 999, Writes: 1}, {Size: 9000, Objects: 1, Writes: 6}},
 	}, 1, 100)

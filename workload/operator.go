@@ -39,7 +39,7 @@ func (l *Load) Delete(ctx context.Context, workload string) (int64, error) {
 	if i < 0 {
 		return 0, fmt.Errorf("there is no workload %q", workload)
 	}
-	keys := below(l.drivers[i].namespaceFolder())
+	keys := below(l.drivers[i].namespaceDir())
 	request := deleteOp([]byte(keys.key))
 	request.GetRequestDeleteRange().RangeEnd = []byte(keys.end)
 	reply, err := l.healthyServer().control.Txn(ctx, housekeeping, &pb.TxnRequest{Success: []*pb.RequestOp{request}})
@@ -49,8 +49,8 @@ func (l *Load) Delete(ctx context.Context, workload string) (int64, error) {
 	return reply.GetResponses()[0].GetResponseDeleteRange().GetDeleted(), nil
 }
 
-// namespaceFolder starts the keys of a workload that has a namespace.
-func (d *driver) namespaceFolder() string { return d.folder + d.spec.Name + "/" }
+// namespaceDir starts the keys of a workload that has a namespace.
+func (d *driver) namespaceDir() string { return d.dir + d.spec.Name + "/" }
 
 // healthyServer is the first API server that has not been failing, if there is one.
 func (l *Load) healthyServer() *apiServer {

@@ -10,7 +10,7 @@ import (
 type traffic interface {
 	// shape is what the settings come to, whatever the seed.
 	shape() shape
-	plan(p planning) pattern
+	plan(p env) pattern
 }
 
 // A mixture is Settings that stand for several patterns at once.

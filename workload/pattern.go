@@ -36,11 +36,11 @@ type throttled interface {
 type cast interface {
 	pattern
 	// actors returns functions that run at once, each until its stage closes.
-	actors() []func(*stage)
+	actors() []func(*actorEnv)
 }
 
-// planning is what a pattern is made from, beside its settings.
-type planning struct {
+// env is what a pattern is made from, beside its settings.
+type env struct {
 	// name is the workload's, and keeps its objects apart from the others'.
 	name   string
 	random *rand.Rand

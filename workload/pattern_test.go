@@ -12,37 +12,37 @@ import (
 	"github.com/etcdbench/etcdbench/internal/load/kubeclient"
 )
 
-// diary is a store that notes what is asked of each object.
-type diary struct {
+// fakeStore is a store that notes what is asked of each object.
+type fakeStore struct {
 	store
 	notes map[*object][]string
 }
 
-func (d diary) note(o *object, what string) error {
+func (d fakeStore) note(o *object, what string) error {
 	d.notes[o] = append(d.notes[o], what)
 	return nil
 }
-func (d diary) get(_ context.Context, o *object) error    { return d.note(o, "get") }
-func (d diary) delete(_ context.Context, o *object) error { return d.note(o, "delete") }
-func (d diary) create(_ context.Context, o *object, size int) error {
+func (d fakeStore) get(_ context.Context, o *object) error    { return d.note(o, "get") }
+func (d fakeStore) delete(_ context.Context, o *object) error { return d.note(o, "delete") }
+func (d fakeStore) create(_ context.Context, o *object, size int) error {
 	return d.note(o, fmt.Sprint("create ", size))
 }
-func (d diary) update(_ context.Context, o *object, size int) error {
+func (d fakeStore) update(_ context.Context, o *object, size int) error {
 	return d.note(o, fmt.Sprint("update ", size))
 }
 
-func (d diary) patch(ctx context.Context, o *object, size int, edit kubeclient.Edit) error {
+func (d fakeStore) patch(ctx context.Context, o *object, size int, edit kubeclient.Edit) error {
 	if edit == kubeclient.Bump {
 		return d.terminate(ctx, o, size)
 	}
 	return d.update(ctx, o, size)
 }
-func (d diary) terminate(ctx context.Context, o *object, size int) error {
+func (d fakeStore) terminate(ctx context.Context, o *object, size int) error {
 	return getAndUpdate(ctx, d, operation{object: o, size: size})
 }
 
-// plan returns the population and the first operations of a workload.
-func plan(settings Settings, seed uint64, count int) (population, load []operation) {
+// planOf returns the population and the first operations of a workload.
+func planOf(settings Settings, seed uint64, count int) (population, load []operation) {
 	for _, part := range (Spec{Name: "w", Settings: settings}).parts() {
 		p := newPattern(part, part.shape().objects, seed)
 		population = slices.AppendSeq(population, p.population())
@@ -67,7 +67,7 @@ func TestSeedDecidesThePlan(t *testing.T) {
 	for _, kind := range Types() {
 		text := func(seed uint64) string {
 			var b strings.Builder
-			population, load := plan(kind.Defaults(), seed, 1000)
+			population, load := planOf(kind.Defaults(), seed, 1000)
 			for _, op := range append(population, load...) {
 				fmt.Fprintln(&b, op.kind, op.object.number, op.object.name, op.size)
 			}
@@ -84,8 +84,8 @@ func TestSeedDecidesThePlan(t *testing.T) {
 }
 
 func TestPodLife(t *testing.T) {
-	population, load := plan(podChurnType.Defaults(), 1, 500*20)
-	d, alive := diary{notes: map[*object][]string{}}, len(population)
+	population, load := planOf(podChurnType.Defaults(), 1, 500*20)
+	d, alive := fakeStore{notes: map[*object][]string{}}, len(population)
 	var pod *object
 	for _, op := range load {
 		_ = op.do(t.Context(), d, op)
@@ -125,7 +125,7 @@ func TestMixOfOperations(t *testing.T) {
 		{&reportFloodSettings{Reports: 20}, 20, "rewrite", 10_000, 10_000},
 		{&heartbeatSettings{Nodes: 30}, 30, "renew", 10_000, 10_000},
 	} {
-		population, load := plan(c.settings, 1, 10_000)
+		population, load := planOf(c.settings, 1, 10_000)
 		if n := kinds(load)[c.kind]; len(population) != c.population || n < c.least || n > c.most {
 			t.Errorf("%+v: a population of %d, then %v", c.settings, len(population), kinds(load))
 		}
@@ -140,7 +140,7 @@ func TestMixOfOperations(t *testing.T) {
 }
 
 func TestNodesRenewInTurn(t *testing.T) {
-	_, load := plan(&heartbeatSettings{Nodes: 3}, 1, 7)
+	_, load := planOf(&heartbeatSettings{Nodes: 3}, 1, 7)
 	for i, op := range load {
 		if want := fmt.Sprint("kube-node-lease/w-", i%3); op.object.name != want || op.object.number != int64(i%3) {
 			t.Errorf("renewal %d is of %s, want %s", i, op.object.name, want)

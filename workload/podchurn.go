@@ -77,7 +77,7 @@ func (s *podChurnSettings) sizeAt(step int) int {
 // podChurn gives each replica a step of its pod's life in turn. The pods start at
 // different ages, so the mix of requests is the same all through the run.
 type podChurn struct {
-	planning
+	env
 	settings *podChurnSettings
 	replicas []replica
 	turn     int
@@ -90,8 +90,8 @@ type replica struct {
 	step int
 }
 
-func (s *podChurnSettings) plan(p planning) pattern {
-	churn := &podChurn{planning: p, settings: s, replicas: make([]replica, s.Pods)}
+func (s *podChurnSettings) plan(p env) pattern {
+	churn := &podChurn{env: p, settings: s, replicas: make([]replica, s.Pods)}
 	for i := range churn.replicas {
 		churn.replicas[i] = replica{pod: churn.newPod(), step: 1 + p.random.IntN(len(podLife)-1)}
 		churn.replicas[i].pod.scheduled.Store(churn.replicas[i].step > 1)

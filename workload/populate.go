@@ -14,24 +14,24 @@ import (
 // An aged pattern starts with a history as well as with objects.
 type aged interface {
 	pattern
-	// elders yields the creates that come before a compaction, and so before population.
-	elders() iter.Seq[operation]
+	// compacted yields the creates that come before a compaction, and so before population.
+	compacted() iter.Seq[operation]
 	// past yields the writes that follow population.
 	past() iter.Seq[operation]
 }
 
 // writePopulations writes all that comes before the clock starts.
 func (l *Load) writePopulations(ctx context.Context) error {
-	var elders int64
+	var total int64
 	for _, d := range l.drivers {
 		if p, is := d.pattern.(aged); is {
-			written, err := d.populate(ctx, p.elders())
-			if elders += written; err != nil {
+			written, err := d.populate(ctx, p.compacted())
+			if total += written; err != nil {
 				return err
 			}
 		}
 	}
-	if elders > 0 && !l.config.Guest {
+	if total > 0 && !l.config.Guest {
 		// A watch that the compaction overtook would have to list again.
 		revision, err := l.catchUp(ctx)
 		if err == nil {
@@ -68,17 +68,17 @@ func (l *Load) catchUp(ctx context.Context) (int64, error) {
 func (d *driver) populate(ctx context.Context, planned iter.Seq[operation]) (done int64, err error) {
 	group, ctx := errgroup.WithContext(ctx)
 	// More bytes in flight would only make etcd's own deadline pass on a slow disk.
-	writers := min(max((4<<20)/d.shape.size, 1), 128, d.shape.objects+d.shape.earlier)
+	writers := min(max((4<<20)/d.shape.size, 1), 128, d.shape.objects+d.shape.historyValues)
 	if d.spec.ViaAPI() {
 		// More would only be queued by the servers' priority and fairness, or turned away.
-		writers = min(writers, 8*len(d.fronts))
+		writers = min(writers, 8*len(d.upstreams))
 	}
 	// The operations on one object go to one writer, so that they never conflict.
 	lanes := make([]chan operation, writers)
 	var completed atomic.Int64
 	for i := range lanes {
 		lanes[i] = make(chan operation, 16)
-		s := d.fronts[i%len(d.fronts)].newStore(d.cause(history.PurposePopulate))
+		s := d.upstreams[i%len(d.upstreams)].newStore(d.cause(history.PurposePopulate))
 		group.Go(func() error {
 			for op := range lanes[i] {
 				opCtx, cancel := context.WithTimeout(ctx, writeDeadline)

@@ -31,7 +31,7 @@ type probe struct {
 	turn int
 }
 
-func (probeSettings) plan(p planning) pattern {
+func (probeSettings) plan(p env) pattern {
 	objects := newPlainObjects(p, probeSize)
 	for i := range objects.objects {
 		objects.objects[i].name = fmt.Sprintf("%s/probe-%d", p.name, i)

@@ -61,7 +61,7 @@ func (s *reportFloodSettings) shape() shape {
 // reportFlood scans its subjects in turn. A subject that has changed gets a new
 // report, and the others have theirs rewritten.
 type reportFlood struct {
-	planning
+	env
 	settings *reportFloodSettings
 	current  []scanReport
 	turn     int
@@ -74,8 +74,8 @@ type scanReport struct {
 	size  int
 }
 
-func (s *reportFloodSettings) plan(p planning) pattern {
-	f := &reportFlood{planning: p, settings: s, current: make([]scanReport, s.Reports)}
+func (s *reportFloodSettings) plan(p env) pattern {
+	f := &reportFlood{env: p, settings: s, current: make([]scanReport, s.Reports)}
 	for i := range f.current {
 		f.current[i] = f.newReport(int(s.Size))
 	}

@@ -15,7 +15,7 @@ func TestCircuitBreakerStopsOnlyNewReports(t *testing.T) {
 }
 
 func TestLargeReportsStayLarge(t *testing.T) {
-	population, load := plan(&reportFloodSettings{Reports: 20, Size: 100, Creates: 0.5, Large: 0.2, LargeSize: 9000}, 1, 10_000)
+	population, load := planOf(&reportFloodSettings{Reports: 20, Size: 100, Creates: 0.5, Large: 0.2, LargeSize: 9000}, 1, 10_000)
 	if slices.ContainsFunc(population, func(op operation) bool { return op.size != 100 }) {
 		t.Error("a report of the starting population is large")
 	}
@@ -35,8 +35,8 @@ func TestLargeReportsStayLarge(t *testing.T) {
 }
 
 func TestSplitReportsKeepAllTheirBytes(t *testing.T) {
-	population, load := plan(&reportFloodSettings{Reports: 1, Size: 250_000, Split: 100_000}, 1, 1)
-	d, names := diary{notes: map[*object][]string{}}, map[string]bool{}
+	population, load := planOf(&reportFloodSettings{Reports: 1, Size: 250_000, Split: 100_000}, 1, 1)
+	d, names := fakeStore{notes: map[*object][]string{}}, map[string]bool{}
 	for _, op := range append(population, load...) {
 		testutil.Must(t, op.do(t.Context(), d, op))
 	}

@@ -13,8 +13,8 @@ type resource struct {
 	cached bool
 	// custom resources are stored as JSON, and the others as protobuf.
 	custom bool
-	// sealed ones look encrypted, whatever the others do.
-	sealed bool
+	// encrypted ones look encrypted, whatever the others do.
+	encrypted bool
 }
 
 var (
@@ -36,7 +36,7 @@ type plainObjects struct {
 	size    int
 }
 
-func newPlainObjects(p planning, size int) plainObjects {
+func newPlainObjects(p env, size int) plainObjects {
 	objects := make([]object, p.objects)
 	for i := range objects {
 		objects[i].number, objects[i].name = int64(i), fmt.Sprintf("%s/object-%d", p.name, i)

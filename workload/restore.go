@@ -19,7 +19,7 @@ func (l *Load) Count(ctx context.Context, member string, revision int64) (keys i
 	for _, prefix := range slices.Compact([]string{l.config.Prefix, ""}) {
 		request := below(prefix).count()
 		request.Revision, request.Serializable = revision, true
-		err := persist(ctx, func(ctx context.Context) error {
+		err := retry(ctx, func(ctx context.Context) error {
 			reply, err := server.control.Range(ctx, housekeeping, request)
 			keys = reply.GetCount()
 			return err
@@ -37,18 +37,18 @@ func (l *Load) Count(ctx context.Context, member string, revision int64) (keys i
 // revision. Only the watches that serve the checker start over from there: the API
 // servers are not told, as real ones are not.
 func (l *Load) Restored(revision int64) {
-	l.witnesses.stop()
-	if l.plane != nil {
-		for _, server := range l.plane.servers {
+	l.checkerWatches.stop()
+	if l.real != nil {
+		for _, server := range l.real.servers {
 			server.lost.Store(true)
 		}
 	}
 	all := slices.Clone(l.watchers)
 	for _, d := range l.drivers {
-		all = append(all, d.audience.watchers...)
+		all = append(all, d.watchGroup.watchers...)
 	}
 	for _, w := range all {
 		w.outdated.Store(true)
 	}
-	l.startWitnesses(revision)
+	l.startCheckerWatches(revision)
 }

@@ -12,14 +12,14 @@ type shape struct {
 	objects int
 	size    int
 	// Where sizes differ widely, size is their mean and outlier the largest.
-	outlier int
-	// earlier counts the values that are in the history at the start.
-	earlier int
+	largest int
+	// historyValues counts the values that are in the history at the start.
+	historyValues int
 	// growth is the share of operations that add an object.
 	growth float64
 	// ttl is above zero if the objects expire.
-	ttl     time.Duration
-	sharing leaseSharing
+	ttl          time.Duration
+	leaseSharing leaseSharing
 	// grace and interval are above zero if each object is a node's heartbeat.
 	grace, interval time.Duration
 	// lists says that each operation lists the resource. resourceBytes estimates

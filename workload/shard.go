@@ -79,7 +79,7 @@ type objectsShare struct {
 	before int
 }
 
-func (s objectsShare) plan(p planning) pattern {
+func (s objectsShare) plan(p env) pattern {
 	m := s.mix(p)
 	for range s.before {
 		m.creating.next(anyone)

@@ -34,7 +34,7 @@ func TestRareSizeIsInOneShard(t *testing.T) {
 	for index := range 3 {
 		share, err := whole.Shard(history.Shard{Index: index, Count: 3})
 		testutil.Must(t, err)
-		population, _ := plan(share.Settings, 1, 0)
+		population, _ := planOf(share.Settings, 1, 0)
 		large += len(slices.DeleteFunc(population, func(op operation) bool { return op.size != 9000 }))
 	}
 	if large != 1 {

@@ -11,7 +11,7 @@ import (
 )
 
 // loadAnswers returns the replies to the workloads' own calls.
-func loadAnswers(rec *memory) (calls []*history.Call, replies []history.Response) {
+func loadAnswers(rec *recorder) (calls []*history.Call, replies []history.Response) {
 	byID := map[uint64]*history.Call{}
 	for _, call := range recorded[*history.Call](rec) {
 		byID[call.ID] = call
@@ -80,16 +80,16 @@ func TestSlowWatcherIsOvertakenAndCatchesUp(t *testing.T) {
 		defer close(ended)
 		l.Run(ctx, rec.Now())
 	}()
-	<-l.drivers[0].audience.begun
+	<-l.drivers[0].watchGroup.begun
 
 	// More than etcd and gRPC buffer for one stream.
 	var revision int64
-	o, s := &object{name: "ns/pod"}, l.drivers[0].fronts[0].newStore(l.drivers[0].cause(history.PurposeLoad))
+	o, s := &object{name: "ns/pod"}, l.drivers[0].upstreams[0].newStore(l.drivers[0].cause(history.PurposeLoad))
 	for range 500 {
 		testutil.Must(t, s.update(t.Context(), o, 4<<10))
 		revision = o.revision.Load()
 	}
-	for _, quick := range l.drivers[0].audience.watchers[1:] {
+	for _, quick := range l.drivers[0].watchGroup.watchers[1:] {
 		if !quick.await(t.Context(), revision, time.Minute) {
 			t.Fatal("a slow watcher held up a quick one")
 		}
@@ -143,20 +143,20 @@ func TestElectionOnRealEtcd(t *testing.T) {
 	}
 }
 
-func TestAudienceGetsItsLateEventsBeforeItLeaves(t *testing.T) {
+func TestWatchGroupGetsItsLateEventsBeforeItCloses(t *testing.T) {
 	settings := &watchFanoutSettings{Resource: "pods", Watchers: 1, Slow: 1, Stall: time.Hour, Objects: 1, Size: 100, Rate: steady(100)}
 	l, rec := connect(t, Config{Workloads: []Spec{{Name: "w", For: time.Second / 2, Settings: settings}}, Duration: time.Second})
-	cache, slow := l.watchers[0], l.drivers[0].audience.watchers[0]
+	cache, slow := l.watchers[0], l.drivers[0].watchGroup.watchers[0]
 	revision := write(t, l, &object{name: "ns/pod"})
-	l.drivers[0].audience.gather(l)
+	l.drivers[0].watchGroup.open(l)
 	testutil.Must(t, l.awaitWatchers(t.Context(), revision))
-	close(l.drivers[0].audience.begun)
+	close(l.drivers[0].watchGroup.begun)
 	for range 5 {
 		revision = write(t, l, &object{name: "ns/pod"})
 	}
 	eventually(t, "the cache has the last write", func() bool { return cache.reached.Load() >= revision })
-	l.drivers[0].audience.disperse(l)
-	close(l.drivers[0].audience.over)
+	l.drivers[0].watchGroup.closeWhenCaughtUp(l)
+	close(l.drivers[0].watchGroup.over)
 	eventually(t, "the watcher has left", func() bool { return len(recorded[*history.WatchEnd](rec)) > 0 })
 	if reached := slow.reached.Load(); reached < revision {
 		t.Errorf("it left at revision %d, and was owed %d", reached, revision)

@@ -12,23 +12,23 @@ import (
 type values struct {
 	// filler is random text, or random bytes if it stands for encrypted data, which a
 	// compressing file system cannot make vanish.
-	filler []byte
-	seal   seal
-	stamps atomic.Uint64
+	filler   []byte
+	envelope envelope
+	stamps   atomic.Uint64
 }
 
 // fillerSlack is how many different starts a value's filler can have.
 const fillerSlack = 1 << 16
 
-// A seal is what an encryption provider makes of a value. The zero value is none.
-type seal struct {
+// An envelope is what an encryption provider makes of a value. The zero value is none.
+type envelope struct {
 	prefix string
 	// added counts the prefix, and what the cipher adds before it pads to blocks.
 	added, block int
 }
 
-// seals has the providers by Kubernetes' names, each with a key named key1.
-var seals = map[string]seal{
+// envelopes has the providers by Kubernetes' names, each with a key named key1.
+var envelopes = map[string]envelope{
 	"aescbc":    {"k8s:enc:aescbc:v1:key1:", 39, 16},
 	"aesgcm":    {"k8s:enc:aesgcm:v1:key1:", 51, 0},
 	"secretbox": {"k8s:enc:secretbox:v1:key1:", 66, 0},
@@ -36,7 +36,7 @@ var seals = map[string]seal{
 }
 
 // size is that of a value once it is encrypted.
-func (s seal) size(plain int) int {
+func (s envelope) size(plain int) int {
 	if s.block > 0 {
 		plain += s.block - plain%s.block
 	}
@@ -46,8 +46,8 @@ func (s seal) size(plain int) int {
 // newValues makes values of up to the given size, as the provider would encrypt them.
 func newValues(largest int, provider string) *values {
 	const letters = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_"
-	v := &values{seal: seals[provider]}
-	v.filler = make([]byte, v.seal.size(largest)+fillerSlack)
+	v := &values{envelope: envelopes[provider]}
+	v.filler = make([]byte, v.envelope.size(largest)+fillerSlack)
 	_, _ = rand.NewChaCha8([32]byte{}).Read(v.filler)
 	if provider != "" {
 		return v
@@ -60,11 +60,11 @@ func newValues(largest int, provider string) *values {
 
 // frame gives what the API server puts around a value of the resource.
 func (v *values) frame(r resource) (head, middle, tail string) {
-	if v.seal.prefix != "" {
-		return v.seal.prefix, "", ""
+	if v.envelope.prefix != "" {
+		return v.envelope.prefix, "", ""
 	}
-	if r.sealed {
-		return seals["aescbc"].prefix, "", ""
+	if r.encrypted {
+		return envelopes["aescbc"].prefix, "", ""
 	}
 	if r.custom {
 		return `{"stamp":"`, `","data":"`, "\"}\n"
@@ -96,7 +96,7 @@ func (v *values) encode(buf []byte, r resource, size int, h holder) []byte {
 
 	start := len(buf)
 	buf = append(hex.AppendEncode(append(buf, head...), raw[:]), middle...)
-	fill := max(0, v.seal.size(size)-(len(buf)-start)-len(tail))
+	fill := max(0, v.envelope.size(size)-(len(buf)-start)-len(tail))
 	return append(append(buf, v.fill(stamp, fill)...), tail...)
 }
 

@@ -26,7 +26,7 @@ func (s Spec) Volume(duration, compaction time.Duration) (sum Volume) {
 
 func (p part) volume(length, compaction time.Duration) Volume {
 	shape, size := p.shape(), p.meanWrite()
-	objects := float64(shape.objects + shape.earlier)
+	objects := float64(shape.objects + shape.historyValues)
 	v := Volume{Operations: objects, Writes: objects, Written: objects * size, Stored: objects * size}
 	if shape.pace.Max || p.holdsBack() {
 		return v

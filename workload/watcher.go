@@ -30,15 +30,15 @@ type watcher struct {
 	// lists says that it starts from a list, and lists again when it has fallen
 	// behind a compaction. Otherwise it skips what was compacted.
 	lists bool
-	// forgets says that it also lists again whenever its stream has broken.
-	forgets bool
+	// relists says that it also lists again whenever its stream has broken.
+	relists bool
 	// latest is set if it cannot learn how far it has come but from events. It gives the
 	// revision of the last one that it is sure to get.
 	latest func() int64
-	// listers, if set, is where it waits for its turn to list.
-	listers *listers
-	// dawdle, if set, is called after each message with events.
-	dawdle func(context.Context)
+	// limiter, if set, is where it waits for its turn to list.
+	limiter *listLimiter
+	// stall, if set, is called after each message with events.
+	stall func(context.Context)
 
 	// reached is the revision up to which it has seen everything.
 	reached atomic.Int64
@@ -54,8 +54,8 @@ type watcher struct {
 	left atomic.Bool
 }
 
-// listers bounds the lists that a group of watchers has under way, and so their memory.
-type listers struct {
+// listLimiter bounds the lists that a group of watchers has under way, and so their memory.
+type listLimiter struct {
 	turns chan struct{}
 	// finished counts the lists that succeeded.
 	finished atomic.Int64
@@ -64,9 +64,9 @@ type listers struct {
 // newCache returns a watcher like an API server's cache of one resource, over one of
 // that server's connections.
 func (l *Load) newCache(server *apiServer, r resource, c *etcdclient.Client, why etcdclient.Cause) *watcher {
-	keys := below(l.keys.folder(r))
+	keys := below(l.keys.dir(r))
 	from := etcdSource{c, why, history.Watch{Key: keys.key, End: keys.end, PrevKV: true, ProgressNotify: true}}
-	return &watcher{sources: []source{from}, member: server.target.Member, key: keys.key, lists: true, forgets: l.config.Relist}
+	return &watcher{sources: []source{from}, member: server.target.Member, key: keys.key, lists: true, relists: l.config.Relist}
 }
 
 // run watches until ctx ends. At the given revision the span held no key.
@@ -86,7 +86,7 @@ func (w *watcher) run(ctx context.Context, epoch int64) {
 		}
 		if !stale {
 			compacted, refused := w.follow(ctx, c)
-			if stale = w.forgets || compacted > 0 && w.lists; compacted > 0 && !w.lists {
+			if stale = w.relists || compacted > 0 && w.lists; compacted > 0 && !w.lists {
 				w.reached.Store(compacted)
 			}
 			if refused {
@@ -103,20 +103,20 @@ func (w *watcher) run(ctx context.Context, epoch int64) {
 }
 
 func (w *watcher) list(ctx context.Context, from source) (int64, error) {
-	if w.listers == nil {
+	if w.limiter == nil {
 		return from.list(ctx)
 	}
 	w.listing.Store(true)
 	defer w.listing.Store(false)
 	select {
-	case w.listers.turns <- struct{}{}:
-		defer func() { <-w.listers.turns }()
+	case w.limiter.turns <- struct{}{}:
+		defer func() { <-w.limiter.turns }()
 	case <-ctx.Done():
 		return 0, ctx.Err()
 	}
 	revision, err := from.list(ctx)
 	if err == nil {
-		w.listers.finished.Add(1)
+		w.limiter.finished.Add(1)
 	}
 	return revision, err
 }
@@ -143,8 +143,8 @@ func (w *watcher) follow(ctx context.Context, from source) (compacted int64, ref
 			w.stream.Store(&stream)
 		case len(answer.Events) > 0:
 			w.advance(answer.Events[len(answer.Events)-1].KV.ModRevision)
-			if w.dawdle != nil {
-				w.dawdle(ctx)
+			if w.stall != nil {
+				w.stall(ctx)
 			}
 		default:
 			w.advance(answer.Revision)
@@ -185,8 +185,8 @@ func (w *watcher) await(ctx context.Context, revision int64, patience time.Durat
 			moved, at = time.Now(), reached
 		}
 		// One that is in a line of lists does not stand still while the line moves.
-		if w.listing.Load() && w.listers.finished.Load() != listed {
-			moved, listed = time.Now(), w.listers.finished.Load()
+		if w.listing.Load() && w.limiter.finished.Load() != listed {
+			moved, listed = time.Now(), w.limiter.finished.Load()
 		}
 		// Old releases answer at once, even ahead of events that they owe, and so
 		// Kubernetes does not ask them. A run should not provoke that for its own ends.

@@ -12,7 +12,7 @@ import (
 // write makes one revision, and returns it.
 func write(t *testing.T, l *Load, o *object) int64 {
 	t.Helper()
-	testutil.Must(t, l.drivers[0].fronts[0].newStore(l.drivers[0].cause(history.PurposeLoad)).update(t.Context(), o, 100))
+	testutil.Must(t, l.drivers[0].upstreams[0].newStore(l.drivers[0].cause(history.PurposeLoad)).update(t.Context(), o, 100))
 	return o.revision.Load()
 }
 

@@ -12,8 +12,8 @@ import (
 	"github.com/etcdbench/etcdbench/history"
 )
 
-// watchPatience is how long a watch on a healthy cluster may stand still.
-const watchPatience = 15 * time.Second
+// stallLimit is how long a watch on a healthy cluster may stand still.
+const stallLimit = 15 * time.Second
 
 // startWatchers opens the API servers' watches, and for each resource that they do
 // not watch, one for the checker: only a watch shows when a lease's keys expired.
@@ -30,14 +30,14 @@ func (l *Load) startWatchers(epoch int64) error {
 			l.watchers = append(l.watchers, &watcher{sources: []source{from}, member: server.target.Member, key: from.span.Key})
 		}
 	}
-	if l.plane != nil {
-		l.watchers = append(l.watchers, l.plane.informers()...)
+	if l.real != nil {
+		l.watchers = append(l.watchers, l.real.informers()...)
 	}
 	for _, r := range l.resources {
 		if r.cached {
 			continue
 		}
-		keys := below(l.keys.folder(r))
+		keys := below(l.keys.dir(r))
 		w := &watcher{key: keys.key}
 		for _, member := range l.config.Members {
 			// Its events count in watch-lag, so it has no faster link than the others.
@@ -48,33 +48,33 @@ func (l *Load) startWatchers(epoch int64) error {
 			}
 			w.sources = append(w.sources, etcdSource{c, background, history.Watch{Key: keys.key, End: keys.end}})
 		}
-		l.witnesses.watchers = append(l.witnesses.watchers, w)
+		l.checkerWatches.watchers = append(l.checkerWatches.watchers, w)
 	}
 
 	for _, w := range l.watchers {
 		l.watching.Go(func() { w.run(l.watches, epoch) })
 	}
-	l.watchers = append(l.watchers, l.witnesses.watchers...)
-	l.startWitnesses(epoch)
+	l.watchers = append(l.watchers, l.checkerWatches.watchers...)
+	l.startCheckerWatches(epoch)
 	return nil
 }
 
-// witnesses are the watchers that only the checker needs.
-type witnesses struct {
+// checkerWatches are the watchers that only the checker needs.
+type checkerWatches struct {
 	watchers []*watcher
 	running  sync.WaitGroup
 	cancel   context.CancelFunc
 }
 
-func (l *Load) startWitnesses(revision int64) {
+func (l *Load) startCheckerWatches(revision int64) {
 	ctx, cancel := context.WithCancel(l.watches)
-	l.witnesses.cancel = cancel
-	for _, w := range l.witnesses.watchers {
-		l.witnesses.running.Go(func() { w.run(ctx, revision) })
+	l.checkerWatches.cancel = cancel
+	for _, w := range l.checkerWatches.watchers {
+		l.checkerWatches.running.Go(func() { w.run(ctx, revision) })
 	}
 }
 
-func (w *witnesses) stop() {
+func (w *checkerWatches) stop() {
 	if w.cancel != nil {
 		w.cancel()
 	}
@@ -85,8 +85,8 @@ func (w *witnesses) stop() {
 func (l *Load) openWatchers() []*watcher {
 	all := slices.Clone(l.watchers)
 	for _, d := range l.drivers {
-		if d.audience.present() {
-			all = append(all, d.audience.watchers...)
+		if d.watchGroup.isOpen() {
+			all = append(all, d.watchGroup.watchers...)
 		}
 	}
 	// Nobody expects the watches of a member that is down to move, nor those of a real API
@@ -104,7 +104,7 @@ func (l *Load) awaitWatchers(ctx context.Context, revision int64) error {
 	for _, w := range l.openWatchers() {
 		group.Go(func() error {
 			revision := w.owed(revision)
-			if w.await(ctx, revision, watchPatience) {
+			if w.await(ctx, revision, stallLimit) {
 				return nil
 			}
 			if ctx.Err() != nil {
@@ -112,7 +112,7 @@ func (l *Load) awaitWatchers(ctx context.Context, revision int64) error {
 			}
 			w.awaited.Store(revision)
 			return fmt.Errorf("a watch on %s stood at revision %d for %s, and never reached %d",
-				w.key, w.reached.Load(), watchPatience, revision)
+				w.key, w.reached.Load(), stallLimit, revision)
 		})
 	}
 	for _, d := range l.drivers {

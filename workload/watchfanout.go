@@ -43,14 +43,14 @@ func (s *watchFanoutSettings) shape() shape {
 	}
 }
 
-// watchFanout gives its audience something to see.
+// watchFanout gives its watchers something to see.
 type watchFanout struct {
 	plainObjects
 	order []int
 	turn  int
 }
 
-func (s *watchFanoutSettings) plan(p planning) pattern {
+func (s *watchFanoutSettings) plan(p env) pattern {
 	return &watchFanout{plainObjects: newPlainObjects(p, int(s.Size)), order: p.random.Perm(p.objects)}
 }
 

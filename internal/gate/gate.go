@@ -32,32 +32,32 @@ func (r *Refusal) Error() string {
 	return fmt.Sprintf("a request (%s) was not sent to a cluster that the run did not make, since %s", r.request, r.why)
 }
 
-// A verdict is why a request is refused, or admitted.
-type verdict string
+// A reason is why a request is refused, or admitted.
+type reason string
 
 const (
-	admitted         verdict = ""
-	notKubernetes    verdict = "kube-apiserver sends none like it; if the cluster may be destroyed, say --disposable"
-	notHousekeeping  verdict = "it is not among the requests that a run needs for itself"
-	outsidePrefix    verdict = "it reaches outside the run's prefix"
-	needsMaintenance verdict = "it affects every client; --allow-maintenance permits it"
+	admitted         reason = ""
+	notKubernetes    reason = "kube-apiserver sends none like it; if the cluster may be destroyed, say --disposable"
+	notHousekeeping  reason = "it is not among the requests that a run needs for itself"
+	outsidePrefix    reason = "it reaches outside the run's prefix"
+	needsMaintenance reason = "it affects every client; --allow-maintenance permits it"
 )
 
-func (v verdict) on(request proto.Message) error {
-	if v == admitted {
+func (r reason) on(request proto.Message) error {
+	if r == admitted {
 		return nil
 	}
-	return &Refusal{string(proto.MessageName(request).Name()), string(v)}
+	return &Refusal{string(proto.MessageName(request).Name()), string(r)}
 }
 
-func (g *Gate) maintenance() verdict {
+func (g *Gate) maintenance() reason {
 	if g.Maintenance {
 		return admitted
 	}
 	return needsMaintenance
 }
 
-func (g *Gate) own(key, end []byte) verdict {
+func (g *Gate) own(key, end []byte) reason {
 	if within(g.Prefix, string(key), string(end)) {
 		return admitted
 	}

@@ -17,21 +17,21 @@ import (
 
 const (
 	prefix  = "/team/etcdbench-0123456789abcdef/"
-	meeting = "/team/etcdbench-fedcba9876543210/"
+	barrier = "/team/etcdbench-fedcba9876543210/"
 )
 
 // A sample is a request in protobuf's text form, where P/ is the run's prefix, P0 its end, and
-// M/ and M0 the same of the shards' meeting.
+// M/ and M0 the same of the shards' barrier.
 type sample struct {
 	kind proto.Message
 	text string
-	want verdict
+	want reason
 }
 
 func (s sample) request(t *testing.T) proto.Message {
 	t.Helper()
 	end := func(folder string) string { return strings.TrimSuffix(folder, "/") + "0" }
-	text := strings.NewReplacer("P/", prefix, "P0", end(prefix), "M/", meeting, "M0", end(meeting)).Replace(s.text)
+	text := strings.NewReplacer("P/", prefix, "P0", end(prefix), "M/", barrier, "M0", end(barrier)).Replace(s.text)
 	request := s.kind.ProtoReflect().New().Interface()
 	if err := prototext.Unmarshal([]byte(text), request); err != nil {
 		t.Fatalf("%s: %v", s.text, err)
@@ -156,9 +156,9 @@ func TestLists(t *testing.T) {
 				if maintenance && s.want == needsMaintenance {
 					s.want = admitted
 				}
-				var got verdict
+				var got reason
 				if refusal, is := errors.AsType[*Refusal](list(s.request(t))); is {
-					got = verdict(refusal.why)
+					got = reason(refusal.why)
 				}
 				if got != s.want {
 					t.Errorf("%T {%s}, maintenance %t: got %q, want %q", s.kind, s.text, maintenance, got, s.want)

@@ -14,14 +14,14 @@ import (
 )
 
 // This file is the list for what a run sends for itself: probes, closing reads, the
-// shards' meeting, clean-up, and the faults that are requests.
+// shards' barrier, clean-up, and the faults that are requests.
 
 // CheckHousekeeping returns a *Refusal unless a run needs such a request for itself.
 func (g *Gate) CheckHousekeeping(request proto.Message) error {
 	return g.housekeeping(request).on(request)
 }
 
-func (g *Gate) housekeeping(request proto.Message) verdict {
+func (g *Gate) housekeeping(request proto.Message) reason {
 	switch r := request.(type) {
 	case *grpc_health_v1.HealthCheckRequest, *pb.AuthenticateRequest, *pb.StatusRequest, *pb.MemberListRequest,
 		*pb.HashKVRequest, *pb.LeaseLeasesRequest, *pb.LeaseTimeToLiveRequest:
@@ -33,7 +33,7 @@ func (g *Gate) housekeeping(request proto.Message) verdict {
 		return g.read(r)
 	case *pb.PutRequest:
 		plain := &pb.PutRequest{Key: r.Key, Value: r.Value, Lease: r.Lease}
-		if r.Lease != 0 && g.isSeat(string(r.Key)) && proto.Equal(r, plain) {
+		if r.Lease != 0 && g.isBarrierKey(string(r.Key)) && proto.Equal(r, plain) {
 			return admitted
 		}
 	case *pb.DeleteRangeRequest:
@@ -56,7 +56,7 @@ func (g *Gate) housekeeping(request proto.Message) verdict {
 }
 
 // read admits a range of others' keys only if its reply is bounded.
-func (g *Gate) read(r *pb.RangeRequest) verdict {
+func (g *Gate) read(r *pb.RangeRequest) reason {
 	plain := &pb.RangeRequest{
 		Key: r.Key, RangeEnd: r.RangeEnd, Limit: r.Limit, Revision: r.Revision,
 		Serializable: r.Serializable, KeysOnly: r.KeysOnly, CountOnly: r.CountOnly,
@@ -71,7 +71,7 @@ func (g *Gate) read(r *pb.RangeRequest) verdict {
 	return g.own(r.Key, r.RangeEnd)
 }
 
-func (g *Gate) delete(r *pb.DeleteRangeRequest) verdict {
+func (g *Gate) delete(r *pb.DeleteRangeRequest) reason {
 	holds := func(prefix string) bool { return within(prefix, string(r.Key), string(r.RangeEnd)) }
 	switch {
 	case !proto.Equal(r, &pb.DeleteRangeRequest{Key: r.Key, RangeEnd: r.RangeEnd}):
@@ -95,20 +95,20 @@ func CutRunDir(prefix string) (base string, ok bool) {
 }
 
 // isRunPrefix reports whether a prefix differs from the run's in its ID at most, as that
-// of the shards' meeting does.
+// of the shards' barrier does.
 func (g *Gate) isRunPrefix(prefix string) bool {
 	base, ok := CutRunDir(prefix)
 	own, hasOwn := CutRunDir(g.Prefix)
 	return ok && hasOwn && base == own
 }
 
-// isSeat reports whether a key is one by which a shard says that it is ready.
-func (g *Gate) isSeat(key string) bool {
-	meeting, shard := path.Split(key)
-	return g.isRunPrefix(meeting) && shard != "" && strings.Trim(shard, "0123456789") == ""
+// isBarrierKey reports whether a key is one by which a shard says that it is ready.
+func (g *Gate) isBarrierKey(key string) bool {
+	barrier, shard := path.Split(key)
+	return g.isRunPrefix(barrier) && shard != "" && strings.Trim(shard, "0123456789") == ""
 }
 
-func (g *Gate) stream(method string) verdict {
+func (g *Gate) stream(method string) reason {
 	switch method {
 	case pb.Lease_LeaseKeepAlive_FullMethodName:
 		return admitted
@@ -134,8 +134,8 @@ func (g *Gate) interceptCall(
 	invoke grpc.UnaryInvoker, options ...grpc.CallOption,
 ) error {
 	message, _ := request.(proto.Message)
-	if v := g.housekeeping(message); v != admitted {
-		return &Refusal{path.Base(method), string(v)}
+	if why := g.housekeeping(message); why != admitted {
+		return &Refusal{path.Base(method), string(why)}
 	}
 	return invoke(ctx, method, request, reply, conn, options...)
 }
@@ -144,8 +144,8 @@ func (g *Gate) interceptStream(
 	ctx context.Context, desc *grpc.StreamDesc, conn *grpc.ClientConn, method string,
 	open grpc.Streamer, options ...grpc.CallOption,
 ) (grpc.ClientStream, error) {
-	if v := g.stream(method); v != admitted {
-		return nil, &Refusal{path.Base(method), string(v)}
+	if why := g.stream(method); why != admitted {
+		return nil, &Refusal{path.Base(method), string(why)}
 	}
 	return open(ctx, desc, conn, method, options...)
 }

@@ -26,7 +26,7 @@ func (g *Gate) CheckGuardedPut(key string) error {
 	return outsidePrefix.on(new(pb.TxnRequest))
 }
 
-func (g *Gate) workload(request proto.Message) verdict {
+func (g *Gate) workload(request proto.Message) reason {
 	switch r := request.(type) {
 	case *pb.RangeRequest:
 		read := &pb.RangeRequest{
@@ -48,7 +48,7 @@ func (g *Gate) workload(request proto.Message) verdict {
 }
 
 // txn admits a create, an update, a delete and the compactor's turn.
-func (g *Gate) txn(r *pb.TxnRequest) verdict {
+func (g *Gate) txn(r *pb.TxnRequest) reason {
 	if len(r.Compare) != 1 || len(r.Success) != 1 {
 		return notKubernetes
 	}
@@ -77,7 +77,7 @@ func (g *Gate) txn(r *pb.TxnRequest) verdict {
 }
 
 // watch admits no cancel, since the API server closes the stream instead.
-func (g *Gate) watch(r *pb.WatchRequest) verdict {
+func (g *Gate) watch(r *pb.WatchRequest) reason {
 	asked := r.GetCreateRequest()
 	if asked == nil {
 		progress := &pb.WatchRequest_ProgressRequest{ProgressRequest: &pb.WatchProgressRequest{}}
@@ -90,7 +90,7 @@ func (g *Gate) watch(r *pb.WatchRequest) verdict {
 	return cmp.Or(same(asked, create), g.own(asked.Key, asked.RangeEnd))
 }
 
-func same(request, fromKubernetes proto.Message) verdict {
+func same(request, fromKubernetes proto.Message) reason {
 	if proto.Equal(request, fromKubernetes) {
 		return admitted
 	}

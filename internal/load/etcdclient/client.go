@@ -102,7 +102,7 @@ type Target struct {
 	Endpoints []string
 	// Member is the member behind the endpoint, or empty if there are several.
 	Member string
-	// Slow is for watchers that dawdle. It keeps gRPC from growing its buffers, so
+	// Slow is for watchers that stall. It keeps gRPC from growing its buffers, so
 	// that the backlog builds up in etcd.
 	Slow bool
 	// Wide starts with the largest windows that gRPC would grow to, which saves the

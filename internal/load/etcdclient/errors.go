@@ -35,8 +35,8 @@ func (e *Error) Is(target error) bool {
 	return isStatus && s.Code() == e.code && s.Message() == e.message
 }
 
-// objections are what etcd answers to a request that is invalid, or does not fit its state.
-var objections = []error{
+// rejections are what etcd answers to a request that is invalid, or does not fit its state.
+var rejections = []error{
 	rpctypes.ErrGRPCEmptyKey,
 	rpctypes.ErrGRPCKeyNotFound,
 	rpctypes.ErrGRPCValueProvided,
@@ -62,12 +62,12 @@ var refusals = append([]error{
 	rpctypes.ErrGRPCInvalidAuthToken,
 	rpctypes.ErrGRPCAuthOldRevision,
 	rpctypes.ErrGRPCNotSupportedForLearner,
-}, objections...)
+}, rejections...)
 
-// Objected reports whether err is etcd's considered answer to the request, and no sign of trouble.
-func Objected(err error) bool {
+// Rejected reports whether err is etcd's considered answer to the request, and no sign of trouble.
+func Rejected(err error) bool {
 	e, isOurs := errors.AsType[*Error](err)
-	return isOurs && slices.ContainsFunc(objections, e.Is)
+	return isOurs && slices.ContainsFunc(rejections, e.Is)
 }
 
 func (e *Error) outcome() history.Outcome {

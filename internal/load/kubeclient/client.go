@@ -39,8 +39,8 @@ func NewDialer(etcd *etcdclient.Dialer, registry string, filler func(number uint
 	return &Dialer{numbers: etcd, rec: etcd.Recorder, registry: registry, marks: newMarks(filler)}
 }
 
-// Folder starts the keys in etcd of a kind's objects.
-func (d *Dialer) Folder(k Kind) string { return d.registry + kinds[k].folder + "/" }
+// Dir starts the keys in etcd of a kind's objects.
+func (d *Dialer) Dir(k Kind) string { return d.registry + kinds[k].dir + "/" }
 
 // Server is an API server.
 type Server struct {

@@ -190,9 +190,9 @@ func TestPagesAreRecordedAsRanges(t *testing.T) {
 	if revision != 8 || err != nil || len(rec.records) != 4 || api.dialer.Latest(Reports) != 6 {
 		t.Fatal(revision, err, len(rec.records), api.dialer.Latest(Reports))
 	}
-	const folder = "/registry/wgpolicyk8s.io/policyreports"
+	const dir = "/registry/wgpolicyk8s.io/policyreports"
 	second, _ := rec.records[2].(*history.Call)
-	if want := (history.Range{Key: folder + "/ns/a\x00", End: folder + "0", Limit: 1, Revision: 8}); *second.Request.Range != want {
+	if want := (history.Range{Key: dir + "/ns/a\x00", End: dir + "0", Limit: 1, Revision: 8}); *second.Request.Range != want {
 		t.Errorf("the second page is %+v, want %+v", *second.Request.Range, want)
 	}
 }

@@ -111,8 +111,8 @@ func Unavailable(err error) bool {
 	return isOurs && (e.status == 0 || e.status == http.StatusServiceUnavailable || TimedOut(err))
 }
 
-// Passing reports whether a read that ended in err may succeed if it is made afresh.
-func Passing(err error) bool {
+// Transient reports whether a read that ended in err may succeed if it is made afresh.
+func Transient(err error) bool {
 	e, isOurs := errors.AsType[*Error](err)
 	return isOurs && (e.outcome() == history.Unknown || e.status == http.StatusGone || e.status == http.StatusTooManyRequests)
 }

@@ -29,10 +29,10 @@ const (
 	kindCount
 )
 
-// A form is how the objects of one kind are addressed and written.
-type form struct {
-	// api is the path of its group and version, and folder its place in etcd.
-	api, plural, folder string
+// A kindInfo is how the objects of one kind are addressed and written.
+type kindInfo struct {
+	// api is the path of its group and version, and dir its place in etcd.
+	api, plural, dir string
 	// media is protobuf, as Kubernetes' own components use, where the server has it.
 	media string
 	// manager is the component that writes it, as managedFields name it.
@@ -52,29 +52,29 @@ type marked struct {
 	mark string
 }
 
-var kinds = [kindCount]form{
-	Pods: inProtobuf(form{api: "/api/v1", plural: "pods", folder: "pods", manager: "kube-controller-manager", bare: barePod, build: buildPod},
+var kinds = [kindCount]kindInfo{
+	Pods: inProtobuf(kindInfo{api: "/api/v1", plural: "pods", dir: "pods", manager: "kube-controller-manager", bare: barePod, build: buildPod},
 		func(o *metav1.PartialObjectMetadata) marked {
 			return marked{o.ObjectMeta, o.Annotations[podAnnotation]}
 		},
 		func(l *metav1.PartialObjectMetadataList) (metav1.ListMeta, []metav1.PartialObjectMetadata) {
 			return l.ListMeta, l.Items
 		}),
-	Events: inProtobuf(form{api: "/api/v1", plural: "events", folder: "events", manager: "kubelet", bare: bareEvent, build: buildEvent},
+	Events: inProtobuf(kindInfo{api: "/api/v1", plural: "events", dir: "events", manager: "kubelet", bare: bareEvent, build: buildEvent},
 		func(o *corev1.Event) marked { return marked{o.ObjectMeta, o.Message} },
 		func(l *corev1.EventList) (metav1.ListMeta, []corev1.Event) { return l.ListMeta, l.Items }),
-	Leases: inProtobuf(form{api: "/apis/coordination.k8s.io/v1", plural: "leases", folder: "leases", manager: "kubelet", bare: bareLease, build: buildLease},
+	Leases: inProtobuf(kindInfo{api: "/apis/coordination.k8s.io/v1", plural: "leases", dir: "leases", manager: "kubelet", bare: bareLease, build: buildLease},
 		func(o *coordinationv1.Lease) marked {
 			return marked{o.ObjectMeta, ptr.Deref(o.Spec.HolderIdentity, "")}
 		},
 		func(l *coordinationv1.LeaseList) (metav1.ListMeta, []coordinationv1.Lease) {
 			return l.ListMeta, l.Items
 		}),
-	ConfigMaps: inProtobuf(form{api: "/api/v1", plural: "configmaps", folder: "configmaps", manager: "controller", bare: bareConfigMap, build: buildConfigMap},
+	ConfigMaps: inProtobuf(kindInfo{api: "/api/v1", plural: "configmaps", dir: "configmaps", manager: "controller", bare: bareConfigMap, build: buildConfigMap},
 		func(o *corev1.ConfigMap) marked { return marked{o.ObjectMeta, o.Data[configMapKey]} },
 		func(l *corev1.ConfigMapList) (metav1.ListMeta, []corev1.ConfigMap) { return l.ListMeta, l.Items }),
 	Reports: {
-		api: "/apis/" + reportVersion, plural: reportPlural, folder: reportGroup + "/" + reportPlural, media: runtime.ContentTypeJSON,
+		api: "/apis/" + reportVersion, plural: reportPlural, dir: reportGroup + "/" + reportPlural, media: runtime.ContentTypeJSON,
 		manager: "scanner", bare: bareReport, build: buildReport, parse: parseReport, parseList: parseReports,
 	},
 }
@@ -85,7 +85,7 @@ type message[T any] interface {
 	Unmarshal([]byte) error
 }
 
-func inProtobuf[O, L any, PO message[O], PL message[L]](f form, one func(PO) marked, many func(PL) (metav1.ListMeta, []O)) form {
+func inProtobuf[O, L any, PO message[O], PL message[L]](f kindInfo, one func(PO) marked, many func(PL) (metav1.ListMeta, []O)) kindInfo {
 	f.media = runtime.ContentTypeProtobuf
 	f.parse = func(body []byte) (marked, error) {
 		object := PO(new(O))
@@ -129,7 +129,7 @@ func unwrap(body []byte, into interface{ Unmarshal([]byte) error }) error {
 	return into.Unmarshal(envelope.Raw)
 }
 
-func (f *form) parseStatus(body []byte) (status metav1.Status, err error) {
+func (f *kindInfo) parseStatus(body []byte) (status metav1.Status, err error) {
 	if f.media == runtime.ContentTypeJSON {
 		err = json.Unmarshal(body, &status)
 	} else {
@@ -139,15 +139,15 @@ func (f *form) parseStatus(body []byte) (status metav1.Status, err error) {
 }
 
 // everywhere is the path of the kind's objects in all namespaces.
-func (f *form) everywhere() string { return f.api + "/" + f.plural }
+func (f *kindInfo) everywhere() string { return f.api + "/" + f.plural }
 
 // collection is the path to which an object is posted, given as NAMESPACE/NAME.
-func (f *form) collection(object string) string {
+func (f *kindInfo) collection(object string) string {
 	namespace, _, _ := strings.Cut(object, "/")
 	return f.api + "/namespaces/" + namespace + "/" + f.plural
 }
 
-func (f *form) path(object string) string { return f.collection(object) + "/" + nameOf(object) }
+func (f *kindInfo) path(object string) string { return f.collection(object) + "/" + nameOf(object) }
 
 func nameOf(object string) string {
 	_, name, _ := strings.Cut(object, "/")

@@ -42,10 +42,10 @@ func ofNode(w Write) bool { return strings.HasPrefix(w.Object, corev1.NamespaceN
 
 func bareLease(w Write) int {
 	switch {
-	case w.aloof() && ofNode(w):
-		return 460 + len(w.Object) - aloofNodeLeaseSaves
-	case w.aloof():
-		return 355 + len(w.Object) + aloofLeaseAdds
+	case w.amongControllers() && ofNode(w):
+		return 460 + len(w.Object) - isolatedNodeLeaseSaves
+	case w.amongControllers():
+		return 355 + len(w.Object) + isolatedLeaseAdds
 	case ofNode(w):
 		return 460 + len(w.Object)
 	}
@@ -60,8 +60,8 @@ func buildLease(meta metav1.ObjectMeta, w Write, mark string) ([]byte, error) {
 	} else {
 		spec.LeaseDurationSeconds, spec.AcquireTime, spec.LeaseTransitions = new(int32(15)), &now, new(int32(0))
 	}
-	if w.aloof() {
-		keepLeaseAloof(&meta, w.label)
+	if w.amongControllers() {
+		isolateLease(&meta, w.label)
 	}
 	return wrap("coordination.k8s.io/v1", "Lease", &coordinationv1.Lease{ObjectMeta: meta, Spec: spec})
 }

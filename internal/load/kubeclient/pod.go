@@ -13,8 +13,8 @@ const podAnnotation = "etcdbench"
 var barePods = map[Edit]int{0: 1186, Bind: 1234, Starting: 2158, Running: 2345, Stopped: 2391}
 
 func barePod(w Write) int {
-	if w.aloof() {
-		return barePods[w.Edit] + len(w.Object) - aloofPodSaves
+	if w.amongControllers() {
+		return barePods[w.Edit] + len(w.Object) - isolatedPodSaves
 	}
 	return barePods[w.Edit] + len(w.Object)
 }
@@ -39,8 +39,8 @@ func buildPod(meta metav1.ObjectMeta, w Write, mark string) ([]byte, error) {
 	if w.Scheduled {
 		pod.Spec.NodeName = w.node()
 	}
-	if w.aloof() {
-		keepPodAloof(&pod)
+	if w.amongControllers() {
+		isolatePod(&pod)
 	}
 	return wrap("v1", "Pod", &pod)
 }
@@ -80,8 +80,8 @@ func podStatus(w Write) corev1.PodStatus {
 		{Type: corev1.ContainersReady, Status: ready, LastTransitionTime: now},
 		{Type: corev1.PodReady, Status: ready, LastTransitionTime: now},
 	}
-	if w.aloof() {
-		keepStatusAloof(&status)
+	if w.amongControllers() {
+		isolateStatus(&status)
 	}
 	return status
 }

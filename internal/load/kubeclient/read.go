@@ -17,7 +17,7 @@ func (c *Client) Get(ctx context.Context, why etcdclient.Cause, k Kind, object s
 	f := &kinds[k]
 	_, err = c.call(ctx, why, exchange{
 		name: nameOf(object), request: c.request(http.MethodGet, f.path(object)).SetHeader("Accept", f.media), negative: (*Error).missing,
-		recorded: history.Request{Range: &history.Range{Key: c.dialer.Folder(k) + object}},
+		recorded: history.Request{Range: &history.Range{Key: c.dialer.Dir(k) + object}},
 		read: func(body []byte, response *history.Response) error {
 			kv, found, err := c.keyValue(k, body)
 			_, holder = c.dialer.marks.read(found.mark)
@@ -40,8 +40,8 @@ type Listing struct {
 
 // Page reads up to limit more objects, or with zero all of them.
 func (c *Client) Page(ctx context.Context, why etcdclient.Cause, l *Listing, limit int64) error {
-	f, folder := &kinds[l.Kind], c.dialer.Folder(l.Kind)
-	asked := &history.Range{Key: folder, End: clientv3.GetPrefixRangeEnd(folder), Limit: limit, Revision: l.Revision}
+	f, dir := &kinds[l.Kind], c.dialer.Dir(l.Kind)
+	asked := &history.Range{Key: dir, End: clientv3.GetPrefixRangeEnd(dir), Limit: limit, Revision: l.Revision}
 	request := c.request(http.MethodGet, f.everywhere()).SetHeader("Accept", f.media)
 	if limit > 0 {
 		request.Param("limit", strconv.FormatInt(limit, 10))
@@ -109,6 +109,6 @@ func (c *Client) describe(k Kind, object marked) (history.KeyValue, error) {
 	revision, err := revisionOf(object.ResourceVersion)
 	c.dialer.latest.raise(k, revision)
 	return history.KeyValue{
-		Key: c.dialer.Folder(k) + object.Namespace + "/" + object.Name, ModRevision: revision, Value: c.dialer.marks.value(object.mark),
+		Key: c.dialer.Dir(k) + object.Namespace + "/" + object.Name, ModRevision: revision, Value: c.dialer.marks.value(object.mark),
 	}, err
 }

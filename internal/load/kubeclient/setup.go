@@ -22,7 +22,7 @@ func (c *Client) MakeNamespace(ctx context.Context, name string) error {
 	if strings.HasPrefix(name, "kube-") && c.dialer.label != "" {
 		return nil
 	}
-	return c.claim(ctx, "/api/v1/namespaces", fmt.Sprintf(`{"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": %q, "labels": %s}}`, name, c.dialer.labels()))
+	return c.createOwn(ctx, "/api/v1/namespaces", fmt.Sprintf(`{"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": %q, "labels": %s}}`, name, c.dialer.labels()))
 }
 
 const reportDefinition = `{
@@ -39,7 +39,7 @@ const reportDefinition = `{
 
 // DefineReports makes sure that the custom resource of Reports is defined.
 func (c *Client) DefineReports(ctx context.Context) error {
-	return c.claim(ctx, "/apis/apiextensions.k8s.io/v1/customresourcedefinitions", fmt.Sprintf(reportDefinition, c.dialer.labels()))
+	return c.createOwn(ctx, "/apis/apiextensions.k8s.io/v1/customresourcedefinitions", fmt.Sprintf(reportDefinition, c.dialer.labels()))
 }
 
 // Serves says why the server would not yet serve a kind from its cache, if it would not.
@@ -54,8 +54,8 @@ func (c *Client) ensure(ctx context.Context, collection, object string) error {
 	return err
 }
 
-// claim is ensure, but among controllers an object that exists is someone else's.
-func (c *Client) claim(ctx context.Context, collection, object string) error {
+// createOwn is ensure, but among controllers an object that exists is someone else's.
+func (c *Client) createOwn(ctx context.Context, collection, object string) error {
 	existed, err := c.post(ctx, collection, object)
 	if existed && c.dialer.label != "" {
 		return errors.New("the cluster has one of its own, which the run will not touch; rename or leave out the workload, or use a new cluster")

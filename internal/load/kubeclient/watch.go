@@ -24,7 +24,7 @@ type Watch struct {
 	// Revision is the first one wanted, and is above one.
 	Revision int64
 	// Workload is empty for a watch that is not a workload's own. Slow says that its
-	// reader dawdles on purpose.
+	// reader stalls on purpose.
 	Workload string
 	Slow     bool
 }
@@ -46,10 +46,10 @@ type Stream struct {
 func (c *Client) Watch(ctx context.Context, w Watch) *Stream {
 	s := &Stream{client: c, Watch: w, id: c.dialer.numbers.NextStream(), buf: make([]byte, 16<<10)}
 	s.ctx, s.cancel = context.WithCancel(ctx)
-	folder := c.dialer.Folder(w.Kind)
+	dir := c.dialer.Dir(w.Kind)
 	c.dialer.rec.Append(&history.WatchCall{
 		Time: c.dialer.rec.Now(), Stream: s.id, Client: c.server.Name, Member: c.server.Member, Workload: w.Workload, Slow: w.Slow, API: true,
-		Create: &history.Watch{Key: folder, End: clientv3.GetPrefixRangeEnd(folder), Revision: w.Revision, ProgressNotify: true},
+		Create: &history.Watch{Key: dir, End: clientv3.GetPrefixRangeEnd(dir), Revision: w.Revision, ProgressNotify: true},
 	})
 	return s
 }

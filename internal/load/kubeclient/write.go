@@ -87,7 +87,7 @@ func (c *Client) Patch(ctx context.Context, why etcdclient.Cause, w Write) (stor
 		body, err = json.Marshal(eventBump{Count: 2, LastTimestamp: metav1.Now(), Message: mark})
 	default:
 		path += "/status"
-		f = &form{media: f.media, manager: "kubelet"}
+		f = &kindInfo{media: f.media, manager: "kubelet"}
 		body, err = json.Marshal(statusPatch{withMark(metav1.ObjectMeta{}, mark), podStatus(w)})
 	}
 	if err != nil {
@@ -111,7 +111,7 @@ func AlreadyBound(err error) bool {
 
 // guarded starts the exchange of a write, whose guard compares the object's revision.
 func (c *Client) guarded(w Write, mark string, relation history.Relation, revision int64) exchange {
-	key := c.dialer.Folder(w.Kind) + w.Object
+	key := c.dialer.Dir(w.Kind) + w.Object
 	return exchange{
 		name: nameOf(w.Object),
 		recorded: history.Request{Txn: &history.Txn{
@@ -141,7 +141,7 @@ func (c *Client) Delete(ctx context.Context, why etcdclient.Cause, k Kind, objec
 	}
 	response, err := c.call(ctx, why, exchange{
 		name: nameOf(object), request: request, negative: (*Error).missing,
-		recorded: history.Request{Delete: &history.Delete{Key: c.dialer.Folder(k) + object}},
+		recorded: history.Request{Delete: &history.Delete{Key: c.dialer.Dir(k) + object}},
 		read: func(body []byte, response *history.Response) error {
 			// Only a pod comes back. For the others the answer is a bare Status.
 			if response.Count = 1; k != Pods {
@@ -162,7 +162,7 @@ func (c *Client) Delete(ctx context.Context, why etcdclient.Cause, k Kind, objec
 	return response.Count > 0 || len(response.KVs) > 0, err
 }
 
-func (f *form) carrying(request *rest.Request, media string, body []byte) *rest.Request {
+func (f *kindInfo) carrying(request *rest.Request, media string, body []byte) *rest.Request {
 	return request.SetHeader("Accept", f.media).SetHeader("Content-Type", media).Param("fieldManager", f.manager).Body(body)
 }
 

@@ -9,12 +9,12 @@ import (
 func TestAWatcherInALineOfListsWaitsWhileTheLineMoves(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		const lists, patience = 5, time.Second
-		w := &watcher{listers: &listers{turns: make(chan struct{})}}
+		w := &watcher{limiter: &listLimiter{turns: make(chan struct{})}}
 		go func() { _, _ = w.list(t.Context(), nil) }()
 		go func() {
 			for range lists {
 				time.Sleep(patience / 2)
-				w.listers.finished.Add(1)
+				w.limiter.finished.Add(1)
 			}
 		}()
 		began := time.Now()

@@ -26,8 +26,8 @@ const (
 	definitionSettles = 5 * time.Second
 )
 
-// plane is a load's side of the real API servers.
-type plane struct {
+// realServers is a load's side of the real API servers.
+type realServers struct {
 	ControlPlane
 	rec     history.Recorder
 	dialer  *kubeclient.Dialer
@@ -72,8 +72,8 @@ func serviceAccount(namespace string) user {
 	return user{"system:serviceaccount:" + namespace + ":default", "system:serviceaccounts"}
 }
 
-func (l *Load) newPlane(largest int) (p *plane, err error) {
-	p = &plane{ControlPlane: *l.config.ControlPlane, rec: l.rec, relist: l.config.Relist}
+func (l *Load) dialRealServers(largest int) (p *realServers, err error) {
+	p = &realServers{ControlPlane: *l.config.ControlPlane, rec: l.rec, relist: l.config.Relist}
 	if len(p.Servers) == 0 {
 		return nil, errors.New("a control plane needs at least one API server")
 	}
@@ -89,7 +89,7 @@ func (l *Load) newPlane(largest int) (p *plane, err error) {
 	return p, nil
 }
 
-func (p *plane) dial(server *realServer, as user) (*kubeclient.Client, error) {
+func (p *realServers) dial(server *realServer, as user) (*kubeclient.Client, error) {
 	login, err := p.Login(as.name, as.group)
 	if err != nil {
 		return nil, fmt.Errorf("log in as %s: %w", as.name, err)
@@ -102,14 +102,14 @@ func (p *plane) dial(server *realServer, as user) (*kubeclient.Client, error) {
 	return c, nil
 }
 
-func (p *plane) close() {
+func (p *realServers) close() {
 	for _, c := range p.clients {
 		c.Close()
 	}
 }
 
-// fronts gives a part of a workload its own connection to each server.
-func (p *plane) fronts(of part, s shape) (fronts []front, err error) {
+// upstreams gives a part of a workload its own connection to each server.
+func (p *realServers) upstreams(of part, s shape) (upstreams []upstream, err error) {
 	p.resources, p.namespaces = including(p.resources, s.resource), including(p.namespaces, s.namespace(of.spec.Name))
 	if s.resource == pods {
 		p.ofPods = including(p.ofPods, s.namespace(of.spec.Name))
@@ -122,11 +122,11 @@ func (p *plane) fronts(of part, s shape) (fronts []front, err error) {
 		if err != nil {
 			return nil, err
 		}
-		fronts = append(fronts, front{server.Member, &server.health, func(why etcdclient.Cause) store {
+		upstreams = append(upstreams, upstream{server.Member, &server.health, func(why etcdclient.Cause) store {
 			return &apiStore{client: c, cause: why, kind: kindOf[s.resource]}
 		}})
 	}
-	return fronts, nil
+	return upstreams, nil
 }
 
 func including[T comparable](set []T, item T) []T {
@@ -137,7 +137,7 @@ func including[T comparable](set []T, item T) []T {
 }
 
 // prepare makes the namespaces and the custom resource, and waits until all is served.
-func (p *plane) prepare(ctx context.Context) error {
+func (p *realServers) prepare(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, readDeadline)
 	defer cancel()
 	first, custom := p.servers[0].admin, slices.Contains(p.resources, reports)
@@ -173,7 +173,7 @@ func (p *plane) prepare(ctx context.Context) error {
 
 // informers gives the watchers that stand for controllers: one at each server for each
 // resource that it caches. Events get one in all, since etcd has to serve that itself.
-func (p *plane) informers() (watchers []*watcher) {
+func (p *realServers) informers() (watchers []*watcher) {
 	for _, r := range p.watched {
 		for i, server := range p.servers {
 			if r.cached || i == 0 {
@@ -184,7 +184,7 @@ func (p *plane) informers() (watchers []*watcher) {
 	return watchers
 }
 
-func (p *plane) seat(index int, workload string, s shape, slow bool) (seating, error) {
+func (p *realServers) dialWatchers(index int, workload string, s shape, slow bool) (watcherFactory, error) {
 	c, err := p.dial(p.servers[index], serviceAccount(workload))
 	why := etcdclient.Cause{Purpose: history.PurposeLoad, Workload: workload}
 	return func() *watcher {
@@ -192,15 +192,15 @@ func (p *plane) seat(index int, workload string, s shape, slow bool) (seating, e
 	}, err
 }
 
-func (p *plane) newWatcher(from apiSource) *watcher {
+func (p *realServers) newWatcher(from apiSource) *watcher {
 	return &watcher{
-		sources: []source{from}, member: from.server.Member, key: p.dialer.Folder(from.kind), lists: true, forgets: p.relist && !from.brief,
+		sources: []source{from}, member: from.server.Member, key: p.dialer.Dir(from.kind), lists: true, relists: p.relist && !from.brief,
 		latest: func() int64 { return p.dialer.Latest(from.kind) },
 	}
 }
 
 // checkReadiness asks /readyz as a load balancer does, until stop is closed.
-func (p *plane) checkReadiness(ctx context.Context, stop <-chan struct{}, server *realServer) {
+func (p *realServers) checkReadiness(ctx context.Context, stop <-chan struct{}, server *realServer) {
 	repeat(0, healthInterval, stop, func() {
 		asking, cancel := context.WithTimeout(ctx, readinessDeadline)
 		defer cancel()
@@ -215,7 +215,7 @@ func (p *plane) checkReadiness(ctx context.Context, stop <-chan struct{}, server
 }
 
 // readFinalState has each server whose member is not down list each resource.
-func (p *plane) readFinalState(ctx context.Context, down []string, pageLimit func(resource) int64) error {
+func (p *realServers) readFinalState(ctx context.Context, down []string, pageLimit func(resource) int64) error {
 	problems := make([]error, len(p.servers))
 	var reading sync.WaitGroup
 	for i, server := range p.servers {
@@ -224,7 +224,7 @@ func (p *plane) readFinalState(ctx context.Context, down []string, pageLimit fun
 		}
 		reading.Go(func() {
 			for _, r := range p.resources {
-				if err := server.listAtLast(ctx, kindOf[r], pageLimit(r)); err != nil {
+				if err := server.finalList(ctx, kindOf[r], pageLimit(r)); err != nil {
 					server.lost.Store(true)
 					problems[i] = fmt.Errorf("list %s through %s: %w", r.path, server.Name, err)
 					return
@@ -236,14 +236,14 @@ func (p *plane) readFinalState(ctx context.Context, down []string, pageLimit fun
 	return errors.Join(problems...)
 }
 
-// listAtLast starts the list over, as new calls, while the server is finding its way
+// finalList starts the list over, as new calls, while the server is finding its way
 // back to etcd.
-func (s *realServer) listAtLast(ctx context.Context, kind kubeclient.Kind, limit int64) error {
+func (s *realServer) finalList(ctx context.Context, kind kubeclient.Kind, limit int64) error {
 	ctx, cancel := context.WithTimeout(ctx, reconnectLimit)
 	defer cancel()
 	for {
 		_, err := s.admin.List(ctx, closing, kind, limit)
-		if !kubeclient.Passing(err) || !sleep.For(ctx, relistDelay) {
+		if !kubeclient.Transient(err) || !sleep.For(ctx, relistDelay) {
 			return err
 		}
 	}

@@ -39,11 +39,11 @@ const (
 	masterLeaseTTL    = 15 * time.Second
 )
 
-// householdChores spreads each chore over its interval, by the seed.
-func (l *Load) householdChores(index int) (chores []chore) {
+// clusterTasks spreads each task over its interval, by the seed.
+func (l *Load) clusterTasks(index int) (tasks []task) {
 	server, random := l.servers[index], rand.New(rand.NewPCG(l.config.Seed, uint64(index)))
 	add := func(interval time.Duration, do func(context.Context)) {
-		chores = append(chores, chore{time.Duration(random.Int64N(int64(interval))), interval, do})
+		tasks = append(tasks, task{time.Duration(random.Int64N(int64(interval))), interval, do})
 	}
 	add(identityInterval, l.renewIdentity(server))
 	add(identityInterval, l.advertise(server))
@@ -59,10 +59,10 @@ func (l *Load) householdChores(index int) (chores []chore) {
 			}
 		}
 	}
-	return chores
+	return tasks
 }
 
-// renewIdentity gives the chore that keeps the server's own Lease fresh.
+// renewIdentity gives the task that keeps the server's own Lease fresh.
 func (l *Load) renewIdentity(server *apiServer) func(context.Context) {
 	leases, own := l.newEtcdStore(server, leaseObjects, background, nil), &object{name: "kube-system/apiserver." + server.name}
 	return func(ctx context.Context) {
@@ -72,7 +72,7 @@ func (l *Load) renewIdentity(server *apiServer) func(context.Context) {
 	}
 }
 
-// advertise gives the chore that keeps the server among the endpoints of the Service
+// advertise gives the task that keeps the server among the endpoints of the Service
 // named kubernetes.
 func (l *Load) advertise(server *apiServer) func(context.Context) {
 	addresses := l.newEtcdStore(server, masterLeases, background, newSharedLeases(masterLeaseTTL, leaseSharing{puts: 1}, l.nextLeaseID))
@@ -99,7 +99,7 @@ func (s *apiServer) freshenCache(ctx context.Context, r resource) {
 
 // checkCache lists a resource at the revision of its cache, to compare the two.
 func (s *apiServer) checkCache(ctx context.Context, r resource) {
-	all := listing{span: below(s.keys.folder(r)), revision: s.caches[r].reached.Load()}
+	all := listing{span: below(s.keys.dir(r)), revision: s.caches[r].reached.Load()}
 	for !all.done {
 		if all.page(ctx, s.clients[r], background, listLimit) != nil {
 			return

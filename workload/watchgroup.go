@@ -11,29 +11,29 @@ import (
 	"github.com/etcdbench/etcdbench/internal/sleep"
 )
 
-// An audience is a workload's own watchers, spread over the API servers.
-type audience struct {
+// A watchGroup is a workload's own watchers, spread over the API servers.
+type watchGroup struct {
 	watchers []*watcher
-	// leave ends the watch of each, and is empty until they have come.
-	leave []context.CancelFunc
+	// cancels ends the watch of each, and is empty until they have come.
+	cancels []context.CancelFunc
 	// begun and over are closed at the workload's start and end. The slow watchers
-	// dawdle only between them.
+	// stall only between them.
 	begun, over chan struct{}
 }
 
-// A seating makes the watchers that share one connection to an API server.
-type seating func() *watcher
+// A watcherFactory makes the watchers that share one connection to an API server.
+type watcherFactory func() *watcher
 
-func (l *Load) newAudience(p part, s shape) (a *audience, err error) {
-	a = &audience{begun: make(chan struct{}), over: make(chan struct{})}
-	servers, seat := len(l.servers), l.seat
+func (l *Load) newWatchGroup(p part, s shape) (a *watchGroup, err error) {
+	a = &watchGroup{begun: make(chan struct{}), over: make(chan struct{})}
+	servers, seat := len(l.servers), l.dialWatchers
 	if p.spec.ViaAPI() {
-		servers, seat = len(l.plane.servers), l.plane.seat
+		servers, seat = len(l.real.servers), l.real.dialWatchers
 	}
 	for i := range servers {
-		line := &listers{turns: make(chan struct{}, s.listers())}
+		line := &listLimiter{turns: make(chan struct{}, s.listers())}
 		// One connection serves the slow watchers, and one the others.
-		connections := map[bool]seating{}
+		connections := map[bool]watcherFactory{}
 		for n := i; n < s.watchers; n += servers {
 			slow := n < s.slow
 			if connections[slow] == nil {
@@ -42,8 +42,8 @@ func (l *Load) newAudience(p part, s shape) (a *audience, err error) {
 				}
 			}
 			w := connections[slow]()
-			if w.listers = line; slow {
-				w.dawdle = a.dawdler(s.stall)
+			if w.limiter = line; slow {
+				w.stall = a.stalls(s.stall)
 			}
 			a.watchers = append(a.watchers, w)
 		}
@@ -51,7 +51,7 @@ func (l *Load) newAudience(p part, s shape) (a *audience, err error) {
 	return a, nil
 }
 
-func (l *Load) seat(index int, workload string, s shape, slow bool) (seating, error) {
+func (l *Load) dialWatchers(index int, workload string, s shape, slow bool) (watcherFactory, error) {
 	server := l.servers[index]
 	target := server.target
 	target.Slow, target.Wide = slow, false
@@ -61,9 +61,9 @@ func (l *Load) seat(index int, workload string, s shape, slow bool) (seating, er
 	}, err
 }
 
-// dawdler returns a slow watcher's habit. A reader that is merely slow would not do:
+// stalls returns a slow watcher's habit. A reader that is merely slow would not do:
 // etcd queues 128 messages for it, and the news of a compaction comes behind them.
-func (a *audience) dawdler(stall time.Duration) func(context.Context) {
+func (a *watchGroup) stalls(stall time.Duration) func(context.Context) {
 	var readUntil time.Time
 	return func(ctx context.Context) {
 		select {
@@ -83,37 +83,37 @@ func (a *audience) dawdler(stall time.Duration) func(context.Context) {
 	}
 }
 
-func (a *audience) present() bool { return len(a.leave) > 0 }
+func (a *watchGroup) isOpen() bool { return len(a.cancels) > 0 }
 
-// gather starts the watchers, unless they are there.
-func (a *audience) gather(l *Load) {
-	if a.present() {
+// open starts the watchers, unless they are there.
+func (a *watchGroup) open(l *Load) {
+	if a.isOpen() {
 		return
 	}
 	for _, w := range a.watchers {
 		ctx, cancel := context.WithCancel(l.watches)
-		a.leave = append(a.leave, cancel)
+		a.cancels = append(a.cancels, cancel)
 		l.watching.Go(func() { w.run(ctx, 0) })
 	}
 }
 
-// attend has the audience watch from start to end. If that is the end of the run,
+// run has the group watch from start to end. If that is the end of the run,
 // it stays, so that the closing phase can see whether it missed anything.
-func (a *audience) attend(ctx context.Context, l *Load, start, end time.Duration, stay bool) {
+func (a *watchGroup) run(ctx context.Context, l *Load, start, end time.Duration, stay bool) {
 	defer close(a.over)
 	if len(a.watchers) == 0 || !sleep.For(ctx, start-l.rec.Now()) {
 		return
 	}
-	a.gather(l)
+	a.open(l)
 	close(a.begun)
 	if sleep.For(ctx, end-l.rec.Now()) && !stay {
-		a.disperse(l)
+		a.closeWhenCaughtUp(l)
 	}
 }
 
-// disperse lets each watcher go once it has come as far as any watch has by now. If
+// closeWhenCaughtUp lets each watcher go once it has come as far as any watch has by now. If
 // they left at once, the events that were late would be missing from the lag.
-func (a *audience) disperse(l *Load) {
+func (a *watchGroup) closeWhenCaughtUp(l *Load) {
 	var furthest int64
 	for _, w := range slices.Concat(l.watchers, a.watchers) {
 		if !w.outdated.Load() {
@@ -124,7 +124,7 @@ func (a *audience) disperse(l *Load) {
 		l.watching.Go(func() {
 			if w.await(l.watches, w.owed(furthest), math.MaxInt64) {
 				w.left.Store(true)
-				a.leave[i]()
+				a.cancels[i]()
 			}
 		})
 	}

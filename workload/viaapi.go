@@ -46,7 +46,7 @@ func (s Spec) ViaAPI() bool { return s.Via == history.ViaAPI }
 func (s Spec) EventLease() (ttl, reuse time.Duration) {
 	for _, p := range s.parts() {
 		if shape := p.shape(); s.ViaAPI() && shape.ttl > 0 {
-			return shape.ttl, shape.sharing.reuse
+			return shape.ttl, shape.leaseSharing.reuse
 		}
 	}
 	return 0, 0
@@ -83,10 +83,10 @@ func (s Spec) validateForAPI(report func(field, problem string)) {
 			report("via", fmt.Sprintf("goes via the API, where %s can be made no larger than %s; lower their size", shape.resource.path, units.Size(limit)))
 			return
 		}
-		if shape.ttl > 0 && shape.sharing.puts != putsPerLease {
+		if shape.ttl > 0 && shape.leaseSharing.puts != putsPerLease {
 			report("lease-objects", fmt.Sprintf("goes via the API, whose servers always put %d events on a lease; remove lease-objects or via", putsPerLease))
 		}
-		if shape.sharing.reuse > shape.ttl/20 {
+		if shape.leaseSharing.reuse > shape.ttl/20 {
 			report("lease-reuse", "goes via the API, whose servers share a lease for 5% of ttl at most; lower lease-reuse or raise ttl")
 		}
 	}

@@ -8,23 +8,23 @@ import (
 	"github.com/etcdbench/etcdbench/history"
 )
 
-// A stage is where one actor of a cast has its operations carried out. Its times
+// An actorEnv is where one actor of a cast has its operations carried out. Its times
 // are on the history's clock.
-type stage struct {
+type actorEnv struct {
 	// start is when the workload starts.
 	start time.Duration
 	now   func() time.Duration
-	// wait sleeps until a time, and reports whether the stage is still open then.
+	// wait sleeps until a time, and reports whether the workload is still open then.
 	wait func(until time.Duration) bool
 	// do carries out an operation that was due at the given time, and reports
-	// whether it completed. Open is false if the stage closed first.
+	// whether it completed. Open is false if the workload closed first.
 	do func(op operation, due, deadline time.Duration) (completed, open bool)
 	// announce records a change of leadership, and fills in its time and workload.
 	announce func(history.Leadership)
 }
 
-// perform runs a cast's actors from start to end.
-func (d *driver) perform(ctx context.Context, c cast, start, end time.Duration) {
+// runActors runs a cast's actors from start to end.
+func (d *driver) runActors(ctx context.Context, c cast, start, end time.Duration) {
 	rec := d.load.rec
 	ctx, cancel := context.WithTimeout(ctx, end-rec.Now())
 	defer cancel()
@@ -34,7 +34,7 @@ func (d *driver) perform(ctx context.Context, c cast, start, end time.Duration) 
 			alarm, release := newAlarm(ctx)
 			defer release()
 			done := make(chan struct{}, 1)
-			act(&stage{
+			act(&actorEnv{
 				start: start, now: rec.Now,
 				wait: func(until time.Duration) bool { return until < end && alarm(until-rec.Now()) },
 				do: func(op operation, due, deadline time.Duration) (bool, bool) {

@@ -41,10 +41,10 @@ func (d *Dialer) labels() string {
 	return fmt.Sprintf(`{%q: "true"}`, d.label)
 }
 
-func (w Write) aloof() bool { return w.label != "" }
+func (w Write) amongControllers() bool { return w.label != "" }
 
 func (w Write) node() string {
-	if w.aloof() {
+	if w.amongControllers() {
 		return idleNode
 	}
 	return nodeName
@@ -52,20 +52,20 @@ func (w Write) node() string {
 
 // What the functions below do to the bytes that kube-apiserver 1.34 stores of a pod and of a Lease.
 const (
-	aloofPodSaves       = 202
-	aloofNodeLeaseSaves = 91
-	aloofLeaseAdds      = 72
+	isolatedPodSaves       = 202
+	isolatedNodeLeaseSaves = 91
+	isolatedLeaseAdds      = 72
 )
 
-// keepPodAloof leaves nothing for the garbage collector, the scheduler or an eviction.
-func keepPodAloof(pod *corev1.Pod) {
+// isolatePod leaves nothing for the garbage collector, the scheduler or an eviction.
+func isolatePod(pod *corev1.Pod) {
 	pod.OwnerReferences, pod.Spec.SchedulerName, pod.Spec.AutomountServiceAccountToken = nil, "etcdbench", new(false)
 	pod.Spec.Tolerations = []corev1.Toleration{{Operator: corev1.TolerationOpExists}}
 }
 
-// keepStatusAloof has a pod neither ready, which the controller manager would take back
+// isolateStatus has a pod neither ready, which the controller manager would take back
 // on a node that is not, nor finished, since it deletes those when there are many.
-func keepStatusAloof(status *corev1.PodStatus) {
+func isolateStatus(status *corev1.PodStatus) {
 	if status.Phase == corev1.PodSucceeded {
 		status.Phase = corev1.PodRunning
 	}
@@ -76,7 +76,7 @@ func keepStatusAloof(status *corev1.PodStatus) {
 	}
 }
 
-// keepLeaseAloof is for an object that lies in one of the cluster's own namespaces.
-func keepLeaseAloof(meta *metav1.ObjectMeta, label string) {
+// isolateLease is for an object that lies in one of the cluster's own namespaces.
+func isolateLease(meta *metav1.ObjectMeta, label string) {
 	meta.OwnerReferences, meta.Labels = nil, map[string]string{label: "true"}
 }
