@@ -1,6 +1,10 @@
 package workload
 
 import (
+	"time"
+
+	"github.com/etcdbench/etcdbench/internal/load/pace"
+	"github.com/etcdbench/etcdbench/internal/load/plan"
 	"github.com/etcdbench/etcdbench/units"
 )
 
@@ -8,53 +12,53 @@ var contentionType = Type{
 	Name: "contention",
 	Doc:  "Many writers that compare and swap a few keys, and try again until they win.",
 	Defaults: func() Settings {
-		return &contentionSettings{Keys: 4, Writers: 16, Rate: steady(100), Size: 512}
+		return &contentionSettings{Keys: 4, Writers: 16, Rate: pace.Steady(100), Size: 512}
 	},
 }
 
 type contentionSettings struct {
 	Keys    int        `yaml:"keys" min:"1" max:"1000" doc:"How many ConfigMaps they fight over."`
 	Writers int        `yaml:"writers" min:"2" max:"1000" doc:"How many writers there are, each with its own view of the keys."`
-	Rate    Pace       `yaml:"rate" doc:"Writes a second, not counting the attempts that lose."`
+	Rate    pace.Pace  `yaml:"rate" doc:"Writes a second, not counting the attempts that lose."`
 	Clients int        `yaml:"clients" min:"0" max:"10000" doc:"Operations in flight, with rate: max."`
 	Size    units.Size `yaml:"size" min:"64" max:"3MiB" doc:"The size of a ConfigMap."`
 }
 
 func (s *contentionSettings) validate(report func(field, problem string)) {
-	s.Rate.validate(s.Clients, report)
+	s.Rate.Validate(s.Clients, report)
 }
 
-func (s *contentionSettings) shape() shape {
-	return shape{resource: configMaps, pace: s.Rate, clients: s.Clients, objects: s.Keys, size: int(s.Size)}
+func (s *contentionSettings) shapes() []plan.Shape {
+	return []plan.Shape{{Resource: plan.ConfigMaps, Pace: s.Rate, Clients: s.Clients, Objects: s.Keys, Size: int(s.Size)}}
 }
 
-type contention struct {
-	env
-	plainObjects
+func (s *contentionSettings) shard(d *divider) Settings {
+	own := *s
+	own.Keys = d.some("keys", s.Keys)
+	own.Rate, own.Clients = d.pace(s.Rate), d.some("clients", s.Clients)
+	return &own
+}
+
+// plan has each writer in turn change a key: after reading it, or from the copy that it
+// last saw, as a controller does from a cache that has fallen behind.
+func (s *contentionSettings) plan(e plan.Env) plan.Pattern {
+	keys := plan.NewObjects(e.Name+"/object-", e.Objects)
 	// views holds each writer's own idea of each key.
-	views [][]object
-	turn  int
-}
-
-func (s *contentionSettings) plan(p env) pattern {
-	c := &contention{env: p, plainObjects: newPlainObjects(p, int(s.Size)), views: make([][]object, s.Writers)}
-	for writer := range c.views {
-		c.views[writer] = make([]object, s.Keys)
-		for key := range c.views[writer] {
-			c.views[writer][key].number, c.views[writer][key].name = int64(writer), c.plainObjects.objects[key].name
+	views := make([][]plan.Object, s.Writers)
+	for writer := range views {
+		views[writer] = make([]plan.Object, s.Keys)
+		for key := range s.Keys {
+			views[writer][key] = plan.Object{Number: int64(writer), Name: keys[key].Name}
 		}
 	}
-	return c
-}
-
-// next has a writer change a key: after reading it, or from the copy that it last
-// saw, as a controller does from a cache that has fallen behind.
-func (c *contention) next() operation {
-	views := c.views[c.turn]
-	c.turn = (c.turn + 1) % len(c.views)
-	op := operation{kind: "swap", object: &views[c.random.IntN(len(views))], size: c.size, do: update}
-	if c.random.IntN(2) == 0 {
-		op.kind, op.do = "read-swap", getAndUpdate
+	turn := -1
+	next := func(time.Duration) plan.Operation {
+		turn = (turn + 1) % s.Writers
+		op := plan.Operation{Kind: "swap", Object: &views[turn][e.Random.IntN(s.Keys)], Size: int(s.Size), Do: plan.Update}
+		if e.Random.IntN(2) == 0 {
+			op.Kind, op.Do = "read-swap", plan.GetAndUpdate
+		}
+		return op
 	}
-	return op
+	return plan.Pattern{Population: plan.Creates(keys, int(s.Size)), Next: next}
 }

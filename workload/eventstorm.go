@@ -3,10 +3,10 @@ package workload
 import (
 	"context"
 	"fmt"
-	"iter"
 	"time"
 
-	"github.com/etcdbench/etcdbench/internal/load/kubeclient"
+	"github.com/etcdbench/etcdbench/internal/load/pace"
+	"github.com/etcdbench/etcdbench/internal/load/plan"
 	"github.com/etcdbench/etcdbench/units"
 )
 
@@ -15,13 +15,13 @@ var eventStormType = Type{
 	Doc:  "Events that are created and counted up, on shared etcd leases that expire.",
 	Defaults: func() Settings {
 		return &eventStormSettings{
-			Rate: steady(200), TTL: time.Hour, Size: 650, Bumps: 0.25, SpamRefill: 5 * time.Minute, LeaseObjects: putsPerLease,
+			Rate: pace.Steady(200), TTL: time.Hour, Size: 650, Bumps: 0.25, SpamRefill: 5 * time.Minute, LeaseObjects: putsPerLease,
 		}
 	},
 }
 
 type eventStormSettings struct {
-	Rate    Pace          `yaml:"rate" doc:"Writes a second."`
+	Rate    pace.Pace     `yaml:"rate" doc:"Writes a second."`
 	Clients int           `yaml:"clients" min:"0" max:"10000" doc:"Operations in flight, with rate: max."`
 	TTL     time.Duration `yaml:"ttl" min:"1s" max:"8760h" doc:"How long an event is kept, as the API server's --event-ttl."`
 	Size    units.Size    `yaml:"size" min:"64" max:"3MiB" doc:"The size of an event."`
@@ -37,13 +37,9 @@ type eventStormSettings struct {
 }
 
 func (s *eventStormSettings) validate(report func(field, problem string)) {
-	s.Rate.validate(s.Clients, report)
-	if s.TTL%time.Second != 0 {
-		report("ttl", "has a ttl that is not a whole number of seconds, which etcd's leases need; round it")
-	}
-	if s.LeaseReuse%time.Second != 0 {
-		report("lease-reuse", "has a lease-reuse that is not a whole number of seconds, which etcd's leases need; round it")
-	}
+	s.Rate.Validate(s.Clients, report)
+	checkWholeSeconds("a", "ttl", s.TTL, report)
+	checkWholeSeconds("a", "lease-reuse", s.LeaseReuse, report)
 	if s.LeaseReuse > 0 && s.LeaseObjects == 1 {
 		report("lease-reuse", "has a lease-reuse, but with lease-objects: 1 it shares no lease; remove one of them")
 	}
@@ -55,12 +51,20 @@ func (s *eventStormSettings) validate(report func(field, problem string)) {
 	}
 }
 
-func (s *eventStormSettings) shape() shape {
-	return shape{
-		resource: events, pace: s.Rate, clients: s.Clients, objects: s.Events, size: int(s.Size),
-		ttl: s.TTL, growth: max(1-float64(s.Bumps), 0.01),
-		leaseSharing: leaseSharing{puts: s.LeaseObjects, reuse: s.LeaseReuse},
-	}
+func (s *eventStormSettings) shapes() []plan.Shape {
+	return []plan.Shape{{
+		Resource: plan.Events, Pace: s.Rate, Clients: s.Clients, Withholds: s.SpamBurst > 0,
+		Objects: s.Events, Size: int(s.Size), Growth: max(1-float64(s.Bumps), 0.01),
+		TTL: s.TTL, LeaseSharing: plan.LeaseSharing{Puts: s.LeaseObjects, Reuse: s.LeaseReuse},
+	}}
+}
+
+func (s *eventStormSettings) shard(d *divider) Settings {
+	own := *s
+	own.Events = d.count(s.Events)
+	own.Sources = d.some("sources", s.Sources)
+	own.Rate, own.Clients = d.pace(s.Rate), d.some("clients", s.Clients)
+	return &own
 }
 
 // recentEvents is how many events can be bumped: as many as the event recorder of
@@ -68,48 +72,38 @@ func (s *eventStormSettings) shape() shape {
 const recentEvents = 4096
 
 type eventStorm struct {
-	env
+	plan.Env
 	settings *eventStormSettings
-	recent   [recentEvents]*object
+	recent   [recentEvents]*plan.Object
 	made     int64
 	sources  []eventSource
 }
 
 // An eventSource is an object that events are about.
 type eventSource struct {
-	latest *object
+	latest *plan.Object
 	// refilled is when the spam filter will allow it a whole burst again.
 	refilled time.Duration
 }
 
-func (s *eventStormSettings) plan(p env) pattern {
-	return &eventStorm{env: p, settings: s, sources: make([]eventSource, s.Sources)}
+func (s *eventStormSettings) plan(e plan.Env) plan.Pattern {
+	storm := &eventStorm{Env: e, settings: s, sources: make([]eventSource, s.Sources)}
+	population := plan.Each(s.Events, func(int) plan.Operation { return storm.emit(storm.pick()) })
+	return plan.Pattern{Population: population, Next: storm.next}
 }
 
-func (e *eventStorm) population() iter.Seq[operation] {
-	return func(yield func(operation) bool) {
-		for range e.settings.Events {
-			if !yield(e.emit(e.pick())) {
-				return
-			}
-		}
-	}
-}
-
-func (e *eventStorm) next() operation { return e.about(e.pick()) }
-
-// nextAt is client-go's spam filter: a bucket of tokens for each source.
-func (e *eventStorm) nextAt(offset time.Duration) (operation, bool) {
+// next passes through client-go's spam filter: a bucket of tokens for each source.
+func (e *eventStorm) next(offset time.Duration) plan.Operation {
 	subject := e.pick()
 	if burst, refill := e.settings.SpamBurst, e.settings.SpamRefill; burst > 0 {
 		source := &e.sources[subject]
 		refilled := max(source.refilled, offset) + refill
 		if refilled-offset > time.Duration(burst)*refill {
-			return operation{}, false
+			return plan.Operation{Withheld: true}
 		}
 		source.refilled = refilled
 	}
-	return e.about(subject), true
+	return e.about(subject)
 }
 
 // anyObject is the subject of an event in a storm without sources.
@@ -119,38 +113,39 @@ func (e *eventStorm) pick() (subject int) {
 	if len(e.sources) == 0 {
 		return anyObject
 	}
-	return e.random.IntN(len(e.sources))
+	return e.Random.IntN(len(e.sources))
 }
 
-func (e *eventStorm) about(subject int) operation {
+func (e *eventStorm) about(subject int) plan.Operation {
 	first := e.made == 0 || (subject != anyObject && e.sources[subject].latest == nil)
-	if first || e.random.Float64() >= float64(e.settings.Bumps) {
+	if first || e.Random.Float64() >= float64(e.settings.Bumps) {
 		return e.emit(subject)
 	}
-	bump := operation{kind: "bump", size: int(e.settings.Size), do: countUp}
+	bump := plan.Operation{Kind: "bump", Size: int(e.settings.Size), Do: countUp}
 	if subject == anyObject {
-		bump.object = e.recent[e.random.Int64N(min(e.made, recentEvents))]
+		bump.Object = e.recent[e.Random.Int64N(min(e.made, recentEvents))]
 	} else {
-		bump.object = e.sources[subject].latest
+		bump.Object = e.sources[subject].latest
 	}
 	return bump
 }
 
-func countUp(ctx context.Context, s store, op operation) error {
-	return s.patch(ctx, op.object, op.size, kubeclient.Bump)
+func countUp(ctx context.Context, s plan.Store, op plan.Operation) error {
+	return s.Patch(ctx, op.Object, op.Size, plan.Bump)
 }
 
 // emit plans a new event. Kubernetes ends the name with the time in nanoseconds;
 // a count in its place keeps the order and leaves the plan to the seed.
-func (e *eventStorm) emit(subject int) operation {
+func (e *eventStorm) emit(subject int) plan.Operation {
 	const firstStamp = 0x1880_0000_0000_0000
-	event := &object{number: e.made}
+	event := &plan.Object{Number: e.made}
 	if subject == anyObject {
-		subject, e.recent[e.made%recentEvents] = e.random.IntN(1<<10), event
+		subject = e.Random.IntN(1 << 10)
+		e.recent[e.made%recentEvents] = event
 	} else {
 		e.sources[subject].latest = event
 	}
-	event.name = fmt.Sprintf("%s/app-%03x.%016x", e.name, subject, firstStamp+e.made)
+	event.Name = fmt.Sprintf("%s/app-%03x.%016x", e.Name, subject, firstStamp+e.made)
 	e.made++
-	return operation{kind: "create", object: event, size: int(e.settings.Size), do: create}
+	return plan.Operation{Kind: "create", Object: event, Size: int(e.settings.Size), Do: plan.Create}
 }

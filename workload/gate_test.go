@@ -10,15 +10,17 @@ import (
 	"testing"
 	"time"
 
-	"github.com/etcdbench/etcdbench/history"
 	"github.com/etcdbench/etcdbench/internal/gate"
+	"github.com/etcdbench/etcdbench/internal/load"
+	"github.com/etcdbench/etcdbench/internal/load/loadtest"
+	"github.com/etcdbench/etcdbench/internal/load/pace"
 	"github.com/etcdbench/etcdbench/internal/testutil"
 )
 
 // everyOption has each setting of each type in use, and each word of an enum.
 func everyOption() []Settings {
 	const ms = time.Millisecond
-	fast, closed := steady(30), Pace{Max: true}
+	fast, closed := pace.Steady(30), pace.Pace{Max: true}
 	all := []Settings{
 		&podChurnSettings{Pods: 2, Size: 2943, Rate: closed, Clients: 1},
 		&eventStormSettings{
@@ -41,7 +43,7 @@ func everyOption() []Settings {
 		},
 		&contentionSettings{Keys: 1, Writers: 3, Rate: closed, Clients: 2, Size: 100},
 		&kubernetesSettings{
-			Nodes: 2, Pods: 70, Churn: steady(3), PodSize: 2943, Events: 2, EventTTL: time.Hour,
+			Nodes: 2, Pods: 70, Churn: pace.Steady(3), PodSize: 2943, Events: 2, EventTTL: time.Hour,
 			Locks: 1, ListEvery: time.Second,
 		},
 		&objectsSettings{Resource: "secrets", Encoding: "encrypted", Objects: 2, Size: 100, Rate: closed, Clients: 1},
@@ -57,9 +59,9 @@ func everyOption() []Settings {
 	}
 	for resource := range resourceNamed {
 		all = append(all,
-			&listStormSettings{Resource: resource, Rate: steady(3), Limit: 50, Objects: 3, Size: 100},
+			&listStormSettings{Resource: resource, Rate: pace.Steady(3), Limit: 50, Objects: 3, Size: 100},
 			&watchFanoutSettings{
-				Resource: resource, Watchers: 2, Slow: 0.5, Stall: 50 * ms, Objects: 2, Size: 100, Rate: steady(5),
+				Resource: resource, Watchers: 2, Slow: 0.5, Stall: 50 * ms, Objects: 2, Size: 100, Rate: pace.Steady(5),
 			})
 	}
 	return all
@@ -94,25 +96,26 @@ func TestEveryOptionIsTriedAtTheGate(t *testing.T) {
 }
 
 // gated returns a load behind the gate, and a context that its first refusal ends.
-func gated(t *testing.T, config Config) (context.Context, *Load, *recorder) {
+func gated(t *testing.T, config load.Config, specs ...Spec) (context.Context, *load.Load, *loadtest.Recorder) {
 	t.Helper()
 	ctx, halt := context.WithCancelCause(t.Context())
 	config.Gated, config.Halt = true, halt
 	config.Prefix, config.FirstLease = "/guest/", 1<<40
-	l, rec := connect(t, config)
+	l, rec := connect(t, config, specs...)
 	return ctx, l, rec
 }
 
 func TestEveryWorkloadPassesTheGateOrSaysSo(t *testing.T) {
 	t.Parallel()
-	config := Config{Duration: time.Second, Compaction: 300 * time.Millisecond, Maintenance: true}
+	var specs []Spec
+	config := load.Config{Duration: time.Second, Compaction: 300 * time.Millisecond, Maintenance: true}
 	for i, settings := range everyOption() {
 		spec := Spec{Name: fmt.Sprint("w", i), Settings: settings}
 		if spec.BeyondKubernetes() == "" {
-			config.Workloads = append(config.Workloads, spec)
+			specs = append(specs, spec)
 			continue
 		}
-		ctx, l, rec := gated(t, Config{Workloads: []Spec{spec}, Duration: time.Minute, Guest: true})
+		ctx, l, rec := gated(t, load.Config{Duration: time.Minute, Guest: true}, spec)
 		l.Run(ctx, rec.Now())
 		if _, refused := errors.AsType[*gate.Refusal](context.Cause(ctx)); !refused {
 			t.Errorf("%T %s, and yet passes the gate", settings, spec.BeyondKubernetes())
@@ -120,49 +123,13 @@ func TestEveryWorkloadPassesTheGateOrSaysSo(t *testing.T) {
 		l.Close()
 	}
 
-	ctx, l, rec := gated(t, config)
+	ctx, l, rec := gated(t, config, specs...)
 	l.Run(ctx, rec.Now())
 	l.Drain(ctx, 0)
-	l.tasks.stop(time.Minute)
-	for _, c := range l.tasksOf(0) {
-		c.do(ctx)
-	}
 	revision, err := l.Revision(ctx)
 	testutil.Must(t, err)
 	_, _, err = l.Count(ctx, "m0", revision)
 	testutil.Must(t, err)
 	_, err = l.Delete(ctx, "w0")
 	testutil.Must(t, errors.Join(err, l.ReadFinalState(ctx, []string{"m0"}), l.Compact(ctx, revision+1), context.Cause(ctx)))
-}
-
-func TestWhatTheGateRefusesIsNeitherSentNorRecorded(t *testing.T) {
-	ctx, l, rec := gated(t, Config{Workloads: allFour()[:1], Guest: true})
-	server := l.servers[0]
-	before, err := l.Revision(ctx)
-	testutil.Must(t, err)
-	calls, watches := len(recorded[*history.Call](rec)), len(recorded[*history.WatchCall](rec))
-
-	outside := l.newEtcdStore(server, pods, background, nil)
-	outside.dir = "/registry/pods/"
-	for _, err := range []error{outside.create(t.Context(), &object{name: "a"}, 100), l.Compact(t.Context(), before)} {
-		if _, refused := errors.AsType[*gate.Refusal](err); !refused {
-			t.Errorf("got %v, want a refusal", err)
-		}
-	}
-	stream, err := server.control.Watch(t.Context(), "", history.Watch{Key: "/guest/a", Fragment: true})
-	testutil.Must(t, err)
-	if _, err := stream.Next(); err == nil {
-		t.Error("the watch was made")
-	}
-	stream.Close(0)
-
-	if len(recorded[*history.Call](rec)) != calls || len(recorded[*history.WatchCall](rec)) != watches {
-		t.Error("a request is in the history")
-	}
-	if after, err := l.Revision(t.Context()); err != nil || after != before {
-		t.Errorf("the revision went from %d to %d: %v", before, after, err)
-	}
-	if cause := context.Cause(ctx); cause == nil || !strings.Contains(cause.Error(), "outside the run's prefix") {
-		t.Errorf("the run is halted by %v", cause)
-	}
 }

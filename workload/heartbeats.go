@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/etcdbench/etcdbench/internal/load/pace"
+	"github.com/etcdbench/etcdbench/internal/load/plan"
 	"github.com/etcdbench/etcdbench/units"
 )
 
@@ -24,14 +26,14 @@ type heartbeatSettings struct {
 	Nodes    int           `yaml:"nodes" min:"1" max:"1000000" doc:"How many nodes there are."`
 	Interval time.Duration `yaml:"interval" min:"10ms" max:"24h" doc:"The time between a node's renewals."`
 	Grace    time.Duration `yaml:"grace" min:"10ms" max:"24h" doc:"How long a node may go without a renewal, as the controller manager's --node-monitor-grace-period."`
-	Rate     Pace          `yaml:"rate" doc:"Renewals a second of all nodes together, in place of interval. With 0, interval sets the pace."`
+	Rate     pace.Pace     `yaml:"rate" doc:"Renewals a second of all nodes together, in place of interval. With 0, interval sets the pace."`
 	Clients  int           `yaml:"clients" min:"0" max:"10000" doc:"Renewals in flight, with rate: max."`
 }
 
 func (s *heartbeatSettings) validate(report func(field, problem string)) {
-	if !s.Rate.idle() || s.Clients > 0 {
-		s.Rate.validate(s.Clients, report)
-		if peak := s.Rate.peak(); peak > 0 && s.Grace <= s.interval() {
+	if !s.Rate.Idle() || s.Clients > 0 {
+		s.Rate.Validate(s.Clients, report)
+		if peak := s.Rate.Peak(); peak > 0 && s.Grace <= s.interval() {
 			report("rate", fmt.Sprintf("renews each node every %s at best, so every node would outlast its grace period of %s; raise rate or grace",
 				units.FormatDuration(s.interval()), units.FormatDuration(s.Grace)))
 		}
@@ -41,8 +43,8 @@ func (s *heartbeatSettings) validate(report func(field, problem string)) {
 		report("interval", fmt.Sprintf("renews every %s, so every node would outlast its grace period of %s; shorten interval or raise grace",
 			units.FormatDuration(s.Interval), units.FormatDuration(s.Grace)))
 	}
-	if s.shape().pace.peak() > maxRate {
-		report("nodes", fmt.Sprintf("renews more than the limit of %d Leases a second; lower nodes or raise interval", maxRate))
+	if s.shapes()[0].Pace.Peak() > pace.MaxRate {
+		report("nodes", fmt.Sprintf("renews more than the limit of %d Leases a second; lower nodes or raise interval", pace.MaxRate))
 	}
 }
 
@@ -52,40 +54,38 @@ func (s *heartbeatSettings) interval() time.Duration {
 	if s.Rate.Max {
 		return 0
 	}
-	if peak := s.Rate.peak(); peak > 0 {
+	if peak := s.Rate.Peak(); peak > 0 {
 		const year = 365 * 24 * time.Hour
 		return time.Duration(min(float64(s.Nodes)/peak*float64(time.Second), float64(year)))
 	}
 	return s.Interval
 }
 
-func (s *heartbeatSettings) shape() shape {
-	pace := s.Rate
-	if pace.idle() {
-		pace = steady(units.Rate(float64(s.Nodes) / s.Interval.Seconds()))
+func (s *heartbeatSettings) shapes() []plan.Shape {
+	rate := s.Rate
+	if rate.Idle() {
+		rate = pace.Steady(units.Rate(float64(s.Nodes) / s.Interval.Seconds()))
 	}
-	return shape{
-		resource: leaseObjects, pace: pace, clients: s.Clients, objects: s.Nodes, size: nodeLeaseSize,
-		grace: s.Grace, interval: s.interval(),
-	}
+	return []plan.Shape{{
+		Resource: plan.Leases, Pace: rate, Clients: s.Clients, Objects: s.Nodes, Size: nodeLeaseSize,
+		Heartbeat: renewal, Grace: s.Grace, Interval: s.interval(),
+	}}
 }
 
-type heartbeats struct {
-	plainObjects
-	turn int
+func (s *heartbeatSettings) shard(d *divider) Settings {
+	own := *s
+	own.Nodes = d.some("nodes", s.Nodes)
+	own.Rate, own.Clients = d.pace(s.Rate), d.some("clients", s.Clients)
+	return &own
 }
 
-func (s *heartbeatSettings) plan(p env) pattern {
-	h := &heartbeats{plainObjects: newPlainObjects(p, nodeLeaseSize)}
-	for i := range h.objects {
-		h.objects[i].name = fmt.Sprintf("kube-node-lease/%s-%d", p.name, i)
+// plan has the kubelets take turns. A heartbeat is a guarded update of a Lease, with no read.
+func (s *heartbeatSettings) plan(e plan.Env) plan.Pattern {
+	leases := plan.NewObjects("kube-node-lease/"+e.Name+"-", e.Objects)
+	turn := -1
+	next := func(time.Duration) plan.Operation {
+		turn = (turn + 1) % len(leases)
+		return plan.Operation{Kind: renewal, Object: &leases[turn], Size: nodeLeaseSize, Do: plan.Update}
 	}
-	return h
-}
-
-// next is one kubelet's heartbeat: a guarded update of its Lease, with no read.
-func (h *heartbeats) next() operation {
-	lease := &h.objects[h.turn]
-	h.turn = (h.turn + 1) % len(h.objects)
-	return operation{kind: renewal, object: lease, size: nodeLeaseSize, do: update}
+	return plan.Pattern{Population: plan.Creates(leases, nodeLeaseSize), Next: next}
 }

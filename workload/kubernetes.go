@@ -3,8 +3,11 @@ package workload
 import (
 	"fmt"
 	"math"
+	"slices"
 	"time"
 
+	"github.com/etcdbench/etcdbench/internal/load/pace"
+	"github.com/etcdbench/etcdbench/internal/load/plan"
 	"github.com/etcdbench/etcdbench/units"
 )
 
@@ -12,14 +15,14 @@ var kubernetesType = Type{
 	Name: "kubernetes",
 	Doc:  "A whole cluster: its nodes' heartbeats, its pods and their events, its elections, and all that its API servers do by themselves.",
 	Defaults: func() Settings {
-		return &kubernetesSettings{Nodes: 100, Pods: 1000, Churn: steady(2), PodSize: 2943, EventTTL: time.Hour, Locks: 2, ListEvery: 5 * time.Minute}
+		return &kubernetesSettings{Nodes: 100, Pods: 1000, Churn: pace.Steady(2), PodSize: 2943, EventTTL: time.Hour, Locks: 2, ListEvery: 5 * time.Minute}
 	},
 }
 
 type kubernetesSettings struct {
 	Nodes     int           `yaml:"nodes" min:"1" max:"1000000" doc:"How many nodes there are. Each renews its Lease every 10s."`
 	Pods      int           `yaml:"pods" min:"1" max:"1000000" doc:"How many pods exist at any time."`
-	Churn     Pace          `yaml:"churn" doc:"Pods that are replaced a second. Each takes eight writes and seven events."`
+	Churn     pace.Pace     `yaml:"churn" doc:"Pods that are replaced a second. Each takes eight writes and seven events."`
 	PodSize   units.Size    `yaml:"pod-size" min:"256" max:"3MiB" doc:"The size of a running pod."`
 	Events    int           `yaml:"events" min:"0" max:"10000000" doc:"How many events exist at the start. A cluster that has run for event-ttl has seven for each pod replaced in that time."`
 	EventTTL  time.Duration `yaml:"event-ttl" min:"1s" max:"8760h" doc:"How long an event is kept."`
@@ -38,58 +41,85 @@ func (s *kubernetesSettings) validate(report func(field, problem string)) {
 	switch {
 	case s.Churn.Max:
 		report("churn", "cannot replace pods at rate max, since their events must keep step; give a rate, such as 20, or a ramp")
-	case s.Churn.peak()*float64(len(podLife)) > maxRate:
-		report("churn", fmt.Sprintf("has a churn above the limit of %d pods a second; lower it", maxRate/len(podLife)))
-	case !s.Churn.idle():
-		s.Churn.validate(0, func(_, problem string) { report("churn", problem) })
+	case s.Churn.Peak()*float64(len(podLife)) > pace.MaxRate:
+		report("churn", fmt.Sprintf("has a churn above the limit of %d pods a second; lower it", pace.MaxRate/len(podLife)))
+	case !s.Churn.Idle():
+		s.Churn.Validate(0, func(_, problem string) { report("churn", problem) })
 	}
-	if s.EventTTL%time.Second != 0 {
-		report("event-ttl", "has an event-ttl that is not a whole number of seconds, which etcd's leases need; round it")
-	}
+	checkWholeSeconds("an", "event-ttl", s.EventTTL, report)
 }
 
-func (s *kubernetesSettings) parts() []part {
+// A clusterPart is one of the patterns that a whole cluster mixes.
+type clusterPart struct {
+	label string
+	shape plan.Shape
+	plan  func(plan.Env) plan.Pattern
+}
+
+func (s *kubernetesSettings) parts() (parts []clusterPart) {
+	add := func(label string, of Settings) { parts = append(parts, clusterPart{label, of.shapes()[0], of.plan}) }
+
 	nodes := defaultsOf[*heartbeatSettings](leaseHeartbeatsType)
 	nodes.Nodes = s.Nodes
-	parts := []part{{traffic: nodes, label: "node-"}}
+	add("node-", nodes)
+	// The nodes are always there, and on the main cluster, as is all else that API servers list.
+	parts[0].shape.ListEvery = s.ListEvery
 
 	// Most pods just run, while a few at a time go through their lives.
-	busy := min(int(math.Ceil(s.Churn.peak()*podLifetime.Seconds())), s.Pods)
+	busy := min(int(math.Ceil(s.Churn.Peak()*podLifetime.Seconds())), s.Pods)
 	if busy < s.Pods {
-		parts = append(parts, part{traffic: runningPods{s.Pods - busy, int(s.PodSize)}, label: "running-"})
+		running := plan.Shape{Resource: plan.Pods, Objects: s.Pods - busy, Size: int(s.PodSize)}
+		parts = append(parts, clusterPart{"running-", running, s.planRunningPods})
 	}
 	if busy > 0 {
-		parts = append(parts, part{traffic: &podChurnSettings{Pods: busy, Rate: s.Churn.times(float64(len(podLife))), Size: s.PodSize}, label: "pod-"})
+		add("pod-", &podChurnSettings{Pods: busy, Rate: s.Churn.Times(float64(len(podLife))), Size: s.PodSize})
 	}
 	if busy > 0 || s.Events > 0 {
 		events := defaultsOf[*eventStormSettings](eventStormType)
-		events.Rate, events.Bumps, events.Size, events.TTL, events.Events = s.Churn.times(eventsPerPod), 0, podEventSize, s.EventTTL, s.Events
-		parts = append(parts, part{traffic: events, label: "event-"})
+		events.Rate, events.Bumps = s.Churn.Times(eventsPerPod), 0
+		events.Size, events.TTL, events.Events = podEventSize, s.EventTTL, s.Events
+		add("event-", events)
 	}
 	if s.Locks > 0 {
 		elections := defaultsOf[*electionSettings](leaderElectionType)
 		elections.Locks = s.Locks
-		parts = append(parts, part{traffic: elections, label: "lock-"})
+		add("lock-", elections)
 	}
 	return parts
 }
 
-func (s *kubernetesSettings) listEvery() time.Duration { return s.ListEvery }
+func (s *kubernetesSettings) shapes() (shapes []plan.Shape) {
+	for _, part := range s.parts() {
+		part.shape.Label = part.label
+		shapes = append(shapes, part.shape)
+	}
+	return shapes
+}
+
+func (s *kubernetesSettings) shard(d *divider) Settings {
+	own := *s
+	own.Nodes = d.some("nodes", s.Nodes)
+	own.Pods = d.some("pods", s.Pods)
+	own.Churn = d.pace(s.Churn)
+	own.Events, own.Locks = d.count(s.Events), d.count(s.Locks)
+	return &own
+}
+
+func (s *kubernetesSettings) plan(e plan.Env) plan.Pattern {
+	parts := s.parts()
+	return parts[slices.IndexFunc(parts, func(p clusterPart) bool { return p.label == e.Label })].plan(e)
+}
+
+// planRunningPods writes them once. Then they are only listed.
+func (s *kubernetesSettings) planRunningPods(e plan.Env) plan.Pattern {
+	running := plan.NewObjects(e.Name+"/object-", e.Objects)
+	for i := range running {
+		running[i].Scheduled.Store(true)
+	}
+	return plan.Pattern{Population: plan.Creates(running, int(s.PodSize))}
+}
 
 func defaultsOf[S Settings](t Type) S {
 	settings, _ := t.Defaults().(S)
 	return settings
-}
-
-// runningPods are written once, and then only listed.
-type runningPods struct{ count, size int }
-
-func (r runningPods) shape() shape { return shape{resource: pods, objects: r.count, size: r.size} }
-
-func (r runningPods) plan(p env) pattern {
-	running := newPlainObjects(p, r.size)
-	for i := range running.objects {
-		running.objects[i].scheduled.Store(true)
-	}
-	return running
 }

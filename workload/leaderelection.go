@@ -3,11 +3,12 @@ package workload
 import (
 	"context"
 	"fmt"
-	"iter"
 	"math/rand/v2"
+	"slices"
 	"time"
 
 	"github.com/etcdbench/etcdbench/history"
+	"github.com/etcdbench/etcdbench/internal/load/plan"
 	"github.com/etcdbench/etcdbench/units"
 )
 
@@ -42,12 +43,15 @@ func (s *electionSettings) validate(report func(field, problem string)) {
 	}
 }
 
-func (s *electionSettings) shape() shape {
-	return shape{resource: leaseObjects, objects: s.Locks, size: lockSize, locks: s.Locks}
+func (s *electionSettings) shapes() []plan.Shape {
+	return []plan.Shape{{Resource: plan.Leases, Objects: s.Locks, Size: lockSize, Locks: s.Locks}}
 }
 
-// An election starts with each lock held by one of its candidates.
-type election struct{ candidates []*candidate }
+func (s *electionSettings) shard(d *divider) Settings {
+	own := *s
+	own.Locks = d.some("locks", s.Locks)
+	return &own
+}
 
 type candidate struct {
 	*electionSettings
@@ -55,82 +59,71 @@ type candidate struct {
 	leads       bool
 	renewed     time.Duration
 	// lease is its own view of the lock.
-	lease  object
+	lease  plan.Object
 	random *rand.Rand
 }
 
-func (s *electionSettings) plan(p env) pattern {
-	e := new(election)
+// plan starts with each lock held by one of its candidates.
+func (s *electionSettings) plan(e plan.Env) plan.Pattern {
+	var claims []plan.Operation
+	var actors []func(*plan.ActorEnv)
 	for lock := range s.Locks {
 		for index := range s.Candidates {
-			e.candidates = append(e.candidates, &candidate{
+			c := &candidate{
 				electionSettings: s, lock: lock, index: index, leads: index == lock%s.Candidates,
-				lease:  object{number: int64(index), name: fmt.Sprintf("kube-system/%s-%d", p.name, lock)},
-				random: rand.New(rand.NewPCG(p.random.Uint64(), 0)),
-			})
-		}
-	}
-	return e
-}
-
-func (e *election) population() iter.Seq[operation] {
-	return func(yield func(operation) bool) {
-		for _, c := range e.candidates {
-			if c.leads && !yield(c.claim("create", new(bool))) {
-				return
+				lease:  plan.Object{Number: int64(index), Name: fmt.Sprintf("kube-system/%s-%d", e.Name, lock)},
+				random: rand.New(rand.NewPCG(e.Random.Uint64(), 0)),
 			}
+			if c.leads {
+				claims = append(claims, c.claim("create", new(bool)))
+			}
+			actors = append(actors, c.run)
 		}
 	}
-}
-
-func (e *election) actors() (actors []func(*actorEnv)) {
-	for _, c := range e.candidates {
-		actors = append(actors, c.run)
-	}
-	return actors
+	return plan.Pattern{Population: slices.Values(claims), Actors: actors}
 }
 
 // run is a component's life. One that has lost stands again, as after a restart.
-func (c *candidate) run(s *actorEnv) {
-	first := s.start + time.Duration(c.random.Float64()*float64(c.RetryPeriod))
+func (c *candidate) run(s *plan.ActorEnv) {
+	first := s.Start + time.Duration(c.random.Float64()*float64(c.RetryPeriod))
 	if !c.leads {
 		if !c.campaign(s, first) {
 			return
 		}
-		first = s.now()
+		first = s.Now()
 	}
 	for c.lead(s, first) {
-		s.announce(history.Leadership{Lock: c.lock, Candidate: c.index, Lost: true, Renewed: c.renewed})
-		if !c.campaign(s, s.now()+c.RetryPeriod) {
+		s.Announce(history.Leadership{Lock: c.lock, Candidate: c.index, Lost: true, Renewed: c.renewed})
+		if !c.campaign(s, s.Now()+c.RetryPeriod) {
 			return
 		}
-		first = s.now()
+		first = s.Now()
 	}
 }
 
 // campaign returns true once the candidate leads, or false if the workload ends.
-func (c *candidate) campaign(s *actorEnv, due time.Duration) bool {
+func (c *candidate) campaign(s *plan.ActorEnv, due time.Duration) bool {
 	var seenRevision int64
 	var seenSince time.Duration
-	for ; s.wait(due); due = s.now() + time.Duration((1+1.2*c.random.Float64())*float64(c.RetryPeriod)) {
-		var owner holder
-		completed, open := s.do(c.observe(&owner), due, c.requestDeadline())
+	for ; s.Wait(due); due = s.Now() + time.Duration((1+1.2*c.random.Float64())*float64(c.RetryPeriod)) {
+		var owner plan.Holder
+		completed, open := s.Do(c.observe(&owner), due, c.requestDeadline())
 		if !open {
 			return false
 		} else if !completed {
 			continue
 		}
-		if revision := c.lease.revision.Load(); revision != seenRevision {
-			seenRevision, seenSince = revision, s.now()
+		if revision := c.lease.Revision.Load(); revision != seenRevision {
+			seenRevision, seenSince = revision, s.Now()
 		}
-		if owner != nobody && s.now()-seenSince < c.LeaseDuration {
+		if owner != plan.Nobody && s.Now()-seenSince < c.LeaseDuration {
 			continue
 		}
 		var won bool
-		if _, open := s.do(c.claim("acquire", &won), s.now(), c.requestDeadline()); !open {
+		if _, open := s.Do(c.claim("acquire", &won), s.Now(), c.requestDeadline()); !open {
 			return false
 		} else if won {
-			s.announce(history.Leadership{Lock: c.lock, Candidate: c.index})
+			s.Announce(history.Leadership{Lock: c.lock, Candidate: c.index})
 			return true
 		}
 	}
@@ -138,19 +131,20 @@ func (c *candidate) campaign(s *actorEnv, due time.Duration) bool {
 }
 
 // lead returns true once the leadership is lost, or false if the workload ends.
-func (c *candidate) lead(s *actorEnv, due time.Duration) bool {
+func (c *candidate) lead(s *plan.ActorEnv, due time.Duration) bool {
 	giveUp := due + c.RenewDeadline
 	c.renewed = due
-	for s.wait(min(due, giveUp)) {
+	for s.Wait(min(due, giveUp)) {
 		if due >= giveUp {
 			return true
 		}
 		var renewed bool
-		if _, open := s.do(c.renew(&renewed), due, min(c.requestDeadline(), giveUp-due)); !open {
+		if _, open := s.Do(c.renew(&renewed), due, min(c.requestDeadline(), giveUp-due)); !open {
 			return false
 		}
-		if due = s.now() + c.RetryPeriod; renewed {
-			giveUp, c.renewed = due+c.RenewDeadline, s.now()
+		if due = s.Now() + c.RetryPeriod; renewed {
+			giveUp = due + c.RenewDeadline
+			c.renewed = s.Now()
 		}
 	}
 	return false
@@ -159,35 +153,35 @@ func (c *candidate) lead(s *actorEnv, due time.Duration) bool {
 // requestDeadline leaves time for a second attempt, as Kubernetes does.
 func (c *candidate) requestDeadline() time.Duration { return max(c.RenewDeadline/2, time.Second) }
 
-func (c *candidate) self() holder { return holder(c.index + 1) }
+func (c *candidate) self() plan.Holder { return plan.Holder(c.index + 1) }
 
-func (c *candidate) observe(owner *holder) operation {
-	return operation{kind: "observe", object: &c.lease, read: true, do: func(ctx context.Context, s store, op operation) (err error) {
-		*owner, err = s.holder(ctx, op.object)
+func (c *candidate) observe(owner *plan.Holder) plan.Operation {
+	return plan.Operation{Kind: "observe", Object: &c.lease, Read: true, Do: func(ctx context.Context, s plan.Store, op plan.Operation) (err error) {
+		*owner, err = s.Holder(ctx, op.Object)
 		return err
 	}}
 }
 
-func (c *candidate) claim(kind string, won *bool) operation {
-	return operation{kind: kind, object: &c.lease, size: lockSize, do: func(ctx context.Context, s store, op operation) (err error) {
-		*won, err = s.claim(ctx, op.object, op.size, c.self())
+func (c *candidate) claim(kind string, won *bool) plan.Operation {
+	return plan.Operation{Kind: kind, Object: &c.lease, Size: lockSize, Do: func(ctx context.Context, s plan.Store, op plan.Operation) (err error) {
+		*won, err = s.Claim(ctx, op.Object, op.Size, c.self())
 		return err
 	}}
 }
 
 // renew updates the lock without a read. After a conflict it looks whose the lock
 // is, since a renewal of its own may have landed after it timed out.
-func (c *candidate) renew(renewed *bool) operation {
-	return operation{kind: "renew", object: &c.lease, size: lockSize, do: func(ctx context.Context, s store, op operation) (err error) {
-		if *renewed, err = s.claim(ctx, op.object, op.size, c.self()); *renewed || err != nil {
+func (c *candidate) renew(renewed *bool) plan.Operation {
+	return plan.Operation{Kind: "renew", Object: &c.lease, Size: lockSize, Do: func(ctx context.Context, s plan.Store, op plan.Operation) (err error) {
+		if *renewed, err = s.Claim(ctx, op.Object, op.Size, c.self()); *renewed || err != nil {
 			return err
 		}
-		look := &object{name: op.object.name}
-		if owner, err := s.holder(ctx, look); err != nil || owner != c.self() {
+		look := &plan.Object{Name: op.Object.Name}
+		if owner, err := s.Holder(ctx, look); err != nil || owner != c.self() {
 			return err
 		}
-		op.object.revision.Store(look.revision.Load())
-		*renewed, err = s.claim(ctx, op.object, op.size, c.self())
+		op.Object.Revision.Store(look.Revision.Load())
+		*renewed, err = s.Claim(ctx, op.Object, op.Size, c.self())
 		return err
 	}}
 }

@@ -8,34 +8,36 @@ import (
 	"time"
 
 	"github.com/etcdbench/etcdbench/history"
+	"github.com/etcdbench/etcdbench/internal/load"
+	"github.com/etcdbench/etcdbench/internal/load/loadtest"
 )
 
 func TestObjectsKeepToTheirWeights(t *testing.T) {
-	population, load := planOf(&objectsSettings{
+	population, timed := planOf(&objectsSettings{
 		Resource: "secrets", Objects: 1000, KeySize: 60, Creates: 0.2, Deletes: 0.1,
 		Sizes: []sizeClass{{Size: 100, Objects: 999, Writes: 1}, {Size: 9000, Objects: 1, Writes: 6}},
 	}, 1, 100)
 	sizes := map[string]int{}
-	for _, op := range append(population, load...) {
-		if op.size == 9000 {
-			sizes[op.kind]++
+	for _, op := range append(population, timed...) {
+		if op.Size == 9000 {
+			sizes[op.Kind]++
 		}
-		if key := "/registry/secrets/" + op.object.name; len(key) != 60 {
+		if key := "/registry/secrets/" + op.Object.Name; len(key) != 60 {
 			t.Fatalf("the key %s is not filled to its size", key)
 		}
 	}
-	if want := map[string]int{"create": 20, "delete": 10, "update": 70}; !maps.Equal(kinds(load), want) || sizes["create"] != 1 || sizes["update"] != 60 {
-		t.Errorf("the load is %v, of which large: %v", kinds(load), sizes)
+	if want := map[string]int{"create": 20, "delete": 10, "update": 70}; !maps.Equal(kinds(timed), want) || sizes["create"] != 1 || sizes["update"] != 60 {
+		t.Errorf("the load is %v, of which large: %v", kinds(timed), sizes)
 	}
 }
 
 func TestObjectsStartWithTheirHistory(t *testing.T) {
 	settings := &objectsSettings{Resource: "widgets", Size: 100, Objects: 10, Compacted: 4, Rewritten: 30, Removed: 5, Purged: 3}
 	for guest, want := range map[bool]string{false: "7 compact 41", true: "48"} {
-		_, rec := connect(t, Config{Workloads: []Spec{{Name: "w", Settings: settings}}, Guest: guest})
+		_, rec := connect(t, load.Config{Guest: guest}, Spec{Name: "w", Settings: settings})
 		got, puts := "", 0
-		for _, call := range recorded[*history.Call](rec) {
-			if shape := shapeOf(call.Request); shape == "create" || shape == "update" {
+		for _, call := range loadtest.Recorded[*history.Call](rec) {
+			if shape := loadtest.ShapeOf(call.Request); shape == "create" || shape == "update" {
 				puts++
 			} else if call.Request.Compact != nil {
 				got, puts = fmt.Sprint(puts, " compact "), 0

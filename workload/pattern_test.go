@@ -1,64 +1,69 @@
 package workload
 
 import (
-	"bytes"
 	"context"
-	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
-	"github.com/etcdbench/etcdbench/internal/load/kubeclient"
+	"github.com/etcdbench/etcdbench/internal/load/plan"
 )
 
 // fakeStore is a store that notes what is asked of each object.
 type fakeStore struct {
-	store
-	notes map[*object][]string
+	plan.Store
+	notes map[*plan.Object][]string
 }
 
-func (d fakeStore) note(o *object, what string) error {
+func (d fakeStore) note(o *plan.Object, what string) error {
 	d.notes[o] = append(d.notes[o], what)
 	return nil
 }
-func (d fakeStore) get(_ context.Context, o *object) error    { return d.note(o, "get") }
-func (d fakeStore) delete(_ context.Context, o *object) error { return d.note(o, "delete") }
-func (d fakeStore) create(_ context.Context, o *object, size int) error {
+func (d fakeStore) Get(_ context.Context, o *plan.Object) error    { return d.note(o, "get") }
+func (d fakeStore) Delete(_ context.Context, o *plan.Object) error { return d.note(o, "delete") }
+func (d fakeStore) Create(_ context.Context, o *plan.Object, size int) error {
 	return d.note(o, fmt.Sprint("create ", size))
 }
-func (d fakeStore) update(_ context.Context, o *object, size int) error {
+func (d fakeStore) Update(_ context.Context, o *plan.Object, size int) error {
 	return d.note(o, fmt.Sprint("update ", size))
 }
 
-func (d fakeStore) patch(ctx context.Context, o *object, size int, edit kubeclient.Edit) error {
-	if edit == kubeclient.Bump {
-		return d.terminate(ctx, o, size)
+func (d fakeStore) Patch(ctx context.Context, o *plan.Object, size int, edit plan.Edit) error {
+	if edit == plan.Bump {
+		return d.Terminate(ctx, o, size)
 	}
-	return d.update(ctx, o, size)
+	return d.Update(ctx, o, size)
 }
-func (d fakeStore) terminate(ctx context.Context, o *object, size int) error {
-	return getAndUpdate(ctx, d, operation{object: o, size: size})
+func (d fakeStore) Terminate(ctx context.Context, o *plan.Object, size int) error {
+	return plan.GetAndUpdate(ctx, d, plan.Operation{Object: o, Size: size})
+}
+
+// patternsOf gives the pattern of each part of a workload.
+func patternsOf(settings Settings, seed uint64) (patterns []plan.Pattern) {
+	w := Spec{Name: "w", Settings: settings}.Plan(time.Hour)
+	for _, shape := range w.Shapes {
+		patterns = append(patterns, w.Pattern(shape, seed))
+	}
+	return patterns
 }
 
 // planOf returns the population and the first operations of a workload.
-func planOf(settings Settings, seed uint64, count int) (population, load []operation) {
-	for _, part := range (Spec{Name: "w", Settings: settings}).parts() {
-		p := newPattern(part, part.shape().objects, seed)
-		population = slices.AppendSeq(population, p.population())
-		if p, isPaced := p.(paced); isPaced {
-			for range count {
-				load = append(load, p.next())
-			}
+func planOf(settings Settings, seed uint64, count int) (population, timed []plan.Operation) {
+	for _, p := range patternsOf(settings, seed) {
+		population = slices.AppendSeq(population, p.Population)
+		for i := 0; i < count && p.Next != nil; i++ {
+			timed = append(timed, p.Next(0))
 		}
 	}
-	return population, load
+	return population, timed
 }
 
-func kinds(operations []operation) map[string]int {
+func kinds(operations []plan.Operation) map[string]int {
 	counts := map[string]int{}
 	for _, op := range operations {
-		counts[op.kind]++
+		counts[op.Kind]++
 	}
 	return counts
 }
@@ -67,9 +72,9 @@ func TestSeedDecidesThePlan(t *testing.T) {
 	for _, kind := range Types() {
 		text := func(seed uint64) string {
 			var b strings.Builder
-			population, load := planOf(kind.Defaults(), seed, 1000)
-			for _, op := range append(population, load...) {
-				fmt.Fprintln(&b, op.kind, op.object.number, op.object.name, op.size)
+			population, timed := planOf(kind.Defaults(), seed, 1000)
+			for _, op := range append(population, timed...) {
+				fmt.Fprintln(&b, op.Kind, op.Object.Number, op.Object.Name, op.Size)
 			}
 			return b.String()
 		}
@@ -84,16 +89,16 @@ func TestSeedDecidesThePlan(t *testing.T) {
 }
 
 func TestPodLife(t *testing.T) {
-	population, load := planOf(podChurnType.Defaults(), 1, 500*20)
-	d, alive := fakeStore{notes: map[*object][]string{}}, len(population)
-	var pod *object
-	for _, op := range load {
-		_ = op.do(t.Context(), d, op)
-		switch op.kind {
+	population, timed := planOf(podChurnType.Defaults(), 1, 500*20)
+	d, alive := fakeStore{notes: map[*plan.Object][]string{}}, len(population)
+	var pod *plan.Object
+	for _, op := range timed {
+		_ = op.Do(t.Context(), d, op)
+		switch op.Kind {
 		case "create":
 			alive++
 			if pod == nil {
-				pod = op.object
+				pod = op.Object
 			}
 		case "delete":
 			alive--
@@ -106,7 +111,7 @@ func TestPodLife(t *testing.T) {
 	if got := strings.Join(d.notes[pod], ", "); got != want {
 		t.Errorf("a pod's life is\n%s, want\n%s", got, want)
 	}
-	if first := kinds(load[:400]); len(first) != 6 {
+	if first := kinds(timed[:400]); len(first) != 6 {
 		t.Errorf("the load starts with %v, want every kind of operation", first)
 	}
 }
@@ -125,40 +130,25 @@ func TestMixOfOperations(t *testing.T) {
 		{&reportFloodSettings{Reports: 20}, 20, "rewrite", 10_000, 10_000},
 		{&heartbeatSettings{Nodes: 30}, 30, "renew", 10_000, 10_000},
 	} {
-		population, load := planOf(c.settings, 1, 10_000)
-		if n := kinds(load)[c.kind]; len(population) != c.population || n < c.least || n > c.most {
-			t.Errorf("%+v: a population of %d, then %v", c.settings, len(population), kinds(load))
+		population, timed := planOf(c.settings, 1, 10_000)
+		if n := kinds(timed)[c.kind]; len(population) != c.population || n < c.least || n > c.most {
+			t.Errorf("%+v: a population of %d, then %v", c.settings, len(population), kinds(timed))
 		}
 		names := map[string]bool{}
-		for _, op := range append(population, load...) {
-			if created := op.kind == "create"; created == names[op.object.name] {
-				t.Fatalf("%+v: %s of %s, which exists: %t", c.settings, op.kind, op.object.name, created)
+		for _, op := range append(population, timed...) {
+			if created := op.Kind == "create"; created == names[op.Object.Name] {
+				t.Fatalf("%+v: %s of %s, which exists: %t", c.settings, op.Kind, op.Object.Name, created)
 			}
-			names[op.object.name] = true
+			names[op.Object.Name] = true
 		}
 	}
 }
 
 func TestNodesRenewInTurn(t *testing.T) {
-	_, load := planOf(&heartbeatSettings{Nodes: 3}, 1, 7)
-	for i, op := range load {
-		if want := fmt.Sprint("kube-node-lease/w-", i%3); op.object.name != want || op.object.number != int64(i%3) {
-			t.Errorf("renewal %d is of %s, want %s", i, op.object.name, want)
+	_, timed := planOf(&heartbeatSettings{Nodes: 3}, 1, 7)
+	for i, op := range timed {
+		if want := fmt.Sprint("kube-node-lease/w-", i%3); op.Object.Name != want || op.Object.Number != int64(i%3) {
+			t.Errorf("renewal %d is of %s, want %s", i, op.Object.Name, want)
 		}
-	}
-}
-
-func TestValuesAreUniqueAndOfTheirSize(t *testing.T) {
-	v, seen := newValues(5000, ""), map[string]bool{}
-	for i := range 2 * fillerSlack {
-		size := []int{64, 65, 5000}[i%3]
-		custom, builtIn := v.encode(nil, reports, size, nobody), v.encode(nil, pods, 64, 7)
-		if len(custom) != size || v.holderOf(pods, builtIn) != 7 || len(builtIn) != 64 || seen[string(builtIn)] {
-			t.Fatalf("value %d: sizes %d and %d, seen before: %t", i, len(custom), len(builtIn), seen[string(builtIn)])
-		}
-		if i < 100 && (!json.Valid(custom) || !bytes.HasPrefix(builtIn, []byte("k8s\x00"))) {
-			t.Fatalf("badly framed: %q and %q", custom, builtIn)
-		}
-		seen[string(builtIn)] = true
 	}
 }

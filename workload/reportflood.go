@@ -3,9 +3,10 @@ package workload
 import (
 	"context"
 	"fmt"
-	"iter"
 	"time"
 
+	"github.com/etcdbench/etcdbench/internal/load/pace"
+	"github.com/etcdbench/etcdbench/internal/load/plan"
 	"github.com/etcdbench/etcdbench/units"
 )
 
@@ -13,14 +14,14 @@ var reportFloodType = Type{
 	Name: "crd-report-flood",
 	Doc:  "A scanner that creates large custom resources, rewrites them whole and deletes none.",
 	Defaults: func() Settings {
-		return &reportFloodSettings{Reports: 100, Size: 100 << 10, Rate: steady(5), Creates: 0.1, LargeSize: 1700 << 10}
+		return &reportFloodSettings{Reports: 100, Size: 100 << 10, Rate: pace.Steady(5), Creates: 0.1, LargeSize: 1700 << 10}
 	},
 }
 
 type reportFloodSettings struct {
 	Reports int         `yaml:"reports" min:"1" max:"1000000" doc:"How many reports exist at the start, and how many are being rewritten."`
 	Size    units.Size  `yaml:"size" min:"64" max:"3MiB" doc:"The size of a report. By default etcd refuses one above about 1.5MiB."`
-	Rate    Pace        `yaml:"rate" doc:"Writes a second."`
+	Rate    pace.Pace   `yaml:"rate" doc:"Writes a second."`
 	Clients int         `yaml:"clients" min:"0" max:"10000" doc:"Operations in flight, with rate: max."`
 	Creates units.Ratio `yaml:"creates" min:"0" max:"100%" doc:"The share of writes that add a report. The one that it supersedes stays in etcd."`
 
@@ -34,7 +35,7 @@ type reportFloodSettings struct {
 const smallestSplit = 64 << 10
 
 func (s *reportFloodSettings) validate(report func(field, problem string)) {
-	s.Rate.validate(s.Clients, report)
+	s.Rate.Validate(s.Clients, report)
 	switch {
 	case s.MaxReports == 0:
 	case s.MaxReports < s.Reports:
@@ -50,18 +51,29 @@ func (s *reportFloodSettings) validate(report func(field, problem string)) {
 	}
 }
 
-func (s *reportFloodSettings) shape() shape {
+func (s *reportFloodSettings) shapes() []plan.Shape {
 	size := s.Size
 	if s.Large > 0 {
 		size = max(size, s.LargeSize)
 	}
-	return shape{resource: reports, pace: s.Rate, clients: s.Clients, objects: s.Reports, size: int(size), growth: float64(s.Creates)}
+	return []plan.Shape{{
+		Resource: plan.Reports, Pace: s.Rate, Clients: s.Clients, Withholds: s.MaxReports > 0,
+		Objects: s.Reports, Size: int(size), MeanWrite: float64(s.Size), Growth: float64(s.Creates),
+	}}
+}
+
+func (s *reportFloodSettings) shard(d *divider) Settings {
+	own := *s
+	own.Reports = d.some("reports", s.Reports)
+	own.MaxReports = d.count(s.MaxReports)
+	own.Rate, own.Clients = d.pace(s.Rate), d.some("clients", s.Clients)
+	return &own
 }
 
 // reportFlood scans its subjects in turn. A subject that has changed gets a new
 // report, and the others have theirs rewritten.
 type reportFlood struct {
-	env
+	plan.Env
 	settings *reportFloodSettings
 	current  []scanReport
 	turn     int
@@ -70,35 +82,36 @@ type reportFlood struct {
 
 // A scanReport is one object, or several if it was split. The first stands for all.
 type scanReport struct {
-	parts []*object
+	parts []*plan.Object
 	size  int
 }
 
-func (s *reportFloodSettings) plan(p env) pattern {
-	f := &reportFlood{env: p, settings: s, current: make([]scanReport, s.Reports)}
+func (s *reportFloodSettings) plan(e plan.Env) plan.Pattern {
+	f := &reportFlood{Env: e, settings: s, current: make([]scanReport, s.Reports)}
 	for i := range f.current {
 		f.current[i] = f.newReport(int(s.Size))
 	}
-	return f
+	population := plan.Each(s.Reports, func(i int) plan.Operation { return f.current[i].write("create", plan.Create) })
+	return plan.Pattern{Population: population, Next: f.next}
 }
 
 func (f *reportFlood) newReport(size int) scanReport {
 	f.made++
-	name := fmt.Sprintf("%s/report-%08x-%05x", f.name, f.random.Uint32(), f.made)
-	r := scanReport{parts: []*object{{number: f.made - 1, name: name}}, size: size}
+	name := fmt.Sprintf("%s/report-%08x-%05x", f.Name, f.Random.Uint32(), f.made)
+	r := scanReport{parts: []*plan.Object{{Number: f.made - 1, Name: name}}, size: size}
 	for split := int(f.settings.Split); split > 0 && len(r.parts)*split < size; {
-		r.parts = append(r.parts, &object{number: f.made - 1, name: fmt.Sprintf("%s-part-%d", name, len(r.parts)+1)})
+		r.parts = append(r.parts, &plan.Object{Number: f.made - 1, Name: fmt.Sprintf("%s-part-%d", name, len(r.parts)+1)})
 	}
 	return r
 }
 
 // write plans an operation that does the same to each part, up to the first error.
-func (r scanReport) write(kind string, do func(context.Context, store, operation) error) operation {
-	op := operation{kind: kind, object: r.parts[0], size: (r.size + len(r.parts) - 1) / len(r.parts), do: do}
+func (r scanReport) write(kind string, do func(context.Context, plan.Store, plan.Operation) error) plan.Operation {
+	op := plan.Operation{Kind: kind, Object: r.parts[0], Size: (r.size + len(r.parts) - 1) / len(r.parts), Do: do}
 	if len(r.parts) > 1 {
-		op.do = func(ctx context.Context, s store, op operation) error {
+		op.Do = func(ctx context.Context, s plan.Store, op plan.Operation) error {
 			for _, part := range r.parts {
-				op.object = part
+				op.Object = part
 				if err := do(ctx, s, op); err != nil {
 					return err
 				}
@@ -109,35 +122,19 @@ func (r scanReport) write(kind string, do func(context.Context, store, operation
 	return op
 }
 
-func (f *reportFlood) population() iter.Seq[operation] {
-	return func(yield func(operation) bool) {
-		for _, report := range f.current {
-			if !yield(report.write("create", create)) {
-				return
-			}
-		}
-	}
-}
-
-// next serves a closed loop, which has no circuit breaker.
-func (f *reportFlood) next() operation {
-	op, _ := f.nextAt(0)
-	return op
-}
-
-func (f *reportFlood) nextAt(time.Duration) (operation, bool) {
+func (f *reportFlood) next(time.Duration) plan.Operation {
 	s, subject := f.settings, f.turn
 	f.turn = (f.turn + 1) % len(f.current)
-	if f.random.Float64() >= float64(s.Creates) {
-		return f.current[subject].write("rewrite", update), true
+	if f.Random.Float64() >= float64(s.Creates) {
+		return f.current[subject].write("rewrite", plan.Update)
 	}
 	if s.MaxReports > 0 && f.made >= int64(s.MaxReports) {
-		return operation{}, false
+		return plan.Operation{Withheld: true}
 	}
 	size := s.Size
-	if s.Large > 0 && f.random.Float64() < float64(s.Large) {
+	if s.Large > 0 && f.Random.Float64() < float64(s.Large) {
 		size = s.LargeSize
 	}
 	f.current[subject] = f.newReport(int(size))
-	return f.current[subject].write("create", create), true
+	return f.current[subject].write("create", plan.Create)
 }

@@ -4,6 +4,8 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/etcdbench/etcdbench/internal/load/pace"
+	"github.com/etcdbench/etcdbench/internal/load/plan"
 	"github.com/etcdbench/etcdbench/internal/testutil"
 )
 
@@ -15,18 +17,18 @@ func TestCircuitBreakerStopsOnlyNewReports(t *testing.T) {
 }
 
 func TestLargeReportsStayLarge(t *testing.T) {
-	population, load := planOf(&reportFloodSettings{Reports: 20, Size: 100, Creates: 0.5, Large: 0.2, LargeSize: 9000}, 1, 10_000)
-	if slices.ContainsFunc(population, func(op operation) bool { return op.size != 100 }) {
+	population, timed := planOf(&reportFloodSettings{Reports: 20, Size: 100, Creates: 0.5, Large: 0.2, LargeSize: 9000}, 1, 10_000)
+	if slices.ContainsFunc(population, func(op plan.Operation) bool { return op.Size != 100 }) {
 		t.Error("a report of the starting population is large")
 	}
-	sizes, large := map[*object]int{}, 0
-	for _, op := range append(population, load...) {
-		if op.kind == "create" {
-			sizes[op.object] = op.size
-			large += op.size / 9000
+	sizes, large := map[*plan.Object]int{}, 0
+	for _, op := range append(population, timed...) {
+		if op.Kind == "create" {
+			sizes[op.Object] = op.Size
+			large += op.Size / 9000
 		}
-		if op.size != sizes[op.object] {
-			t.Fatalf("%s went from %d to %d bytes", op.object.name, sizes[op.object], op.size)
+		if op.Size != sizes[op.Object] {
+			t.Fatalf("%s went from %d to %d bytes", op.Object.Name, sizes[op.Object], op.Size)
 		}
 	}
 	if large < 900 || large > 1100 {
@@ -35,15 +37,15 @@ func TestLargeReportsStayLarge(t *testing.T) {
 }
 
 func TestSplitReportsKeepAllTheirBytes(t *testing.T) {
-	population, load := planOf(&reportFloodSettings{Reports: 1, Size: 250_000, Split: 100_000}, 1, 1)
-	d, names := fakeStore{notes: map[*object][]string{}}, map[string]bool{}
-	for _, op := range append(population, load...) {
-		testutil.Must(t, op.do(t.Context(), d, op))
+	population, timed := planOf(&reportFloodSettings{Reports: 1, Size: 250_000, Split: 100_000}, 1, 1)
+	d, names := fakeStore{notes: map[*plan.Object][]string{}}, map[string]bool{}
+	for _, op := range append(population, timed...) {
+		testutil.Must(t, op.Do(t.Context(), d, op))
 	}
 	for part, notes := range d.notes {
-		names[part.name] = true
+		names[part.Name] = true
 		if !slices.Equal(notes, []string{"create 83334", "update 83334"}) {
-			t.Errorf("%s: %q", part.name, notes)
+			t.Errorf("%s: %q", part.Name, notes)
 		}
 	}
 	if len(names) != 3 {
@@ -53,10 +55,10 @@ func TestSplitReportsKeepAllTheirBytes(t *testing.T) {
 
 func TestReportFloodProblems(t *testing.T) {
 	for want, s := range map[string]*reportFloodSettings{
-		"max-reports: starts with 10":        {Rate: steady(1), Reports: 10, MaxReports: 9},
-		"max-reports: has a circuit breaker": {Rate: Pace{Max: true}, Clients: 1, MaxReports: 9},
-		"large: adds no reports":             {Rate: steady(1), Large: 0.1},
-		"split: would split":                 {Rate: steady(1), Split: 100},
+		"max-reports: starts with 10":        {Rate: pace.Steady(1), Reports: 10, MaxReports: 9},
+		"max-reports: has a circuit breaker": {Rate: pace.Pace{Max: true}, Clients: 1, MaxReports: 9},
+		"large: adds no reports":             {Rate: pace.Steady(1), Large: 0.1},
+		"split: would split":                 {Rate: pace.Steady(1), Split: 100},
 	} {
 		wantProblem(t, s, want)
 	}

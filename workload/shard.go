@@ -5,88 +5,34 @@ import (
 	"slices"
 
 	"github.com/etcdbench/etcdbench/history"
+	"github.com/etcdbench/etcdbench/internal/load/pace"
+	"github.com/etcdbench/etcdbench/internal/load/plan"
 )
+
+// This file divides a workload among shards, and between a main cluster and one for events.
 
 // Shard gives the share of the workload that one of several runs sends, each below a
 // prefix of its own. The shares add up to the whole. Lists and watchers are not
 // divided, since each then sees only a share of the objects.
 func (s Spec) Shard(of history.Shard) (Spec, error) {
 	d := divider{Shard: of}
-	switch whole := s.Settings.(type) {
-	case *podChurnSettings:
-		own := *whole
-		own.Pods, own.Rate, own.Clients = d.some("pods", own.Pods), d.pace(own.Rate), d.some("clients", own.Clients)
-		s.Settings = &own
-	case *eventStormSettings:
-		own := *whole
-		own.Events, own.Sources = d.count(own.Events), d.some("sources", own.Sources)
-		own.Rate, own.Clients = d.pace(own.Rate), d.some("clients", own.Clients)
-		s.Settings = &own
-	case *heartbeatSettings:
-		own := *whole
-		own.Nodes, own.Rate, own.Clients = d.some("nodes", own.Nodes), d.pace(own.Rate), d.some("clients", own.Clients)
-		s.Settings = &own
-	case *reportFloodSettings:
-		own := *whole
-		own.Reports, own.MaxReports = d.some("reports", own.Reports), d.count(own.MaxReports)
-		own.Rate, own.Clients = d.pace(own.Rate), d.some("clients", own.Clients)
-		s.Settings = &own
-	case *listStormSettings:
-		own := *whole
-		own.Objects = d.some("objects", own.Objects)
-		s.Settings = &own
-	case *watchFanoutSettings:
-		own := *whole
-		own.Objects, own.Rate, own.Clients = d.some("objects", own.Objects), d.pace(own.Rate), d.some("clients", own.Clients)
-		s.Settings = &own
-	case *electionSettings:
-		own := *whole
-		own.Locks = d.some("locks", own.Locks)
-		s.Settings = &own
-	case *contentionSettings:
-		own := *whole
-		own.Keys, own.Rate, own.Clients = d.some("keys", own.Keys), d.pace(own.Rate), d.some("clients", own.Clients)
-		s.Settings = &own
-	case *kubernetesSettings:
-		own := *whole
-		own.Nodes, own.Pods, own.Churn = d.some("nodes", own.Nodes), d.some("pods", own.Pods), d.pace(own.Churn)
-		own.Events, own.Locks = d.count(own.Events), d.count(own.Locks)
-		s.Settings = &own
-	case *objectsSettings:
-		own := *whole
-		own.Objects, own.Compacted, own.Rewritten, own.Removed = d.count(own.Objects), d.count(own.Compacted), d.count(own.Rewritten), d.count(own.Removed)
-		own.Purged = d.count(own.Purged)
-		own.Rate, own.Clients = d.pace(own.Rate), d.some("clients", own.Clients)
-		s.Settings = objectsShare{&own, of.Index*(whole.Objects/of.Count) + min(of.Index, whole.Objects%of.Count)}
-	case *apiMixSettings:
-		own := *whole
-		own.Keys, own.Leases = d.some("keys", own.Keys), d.some("leases", own.Leases)
-		own.Rate, own.Clients = d.pace(own.Rate), d.some("clients", own.Clients)
-		s.Settings = &own
-	default:
-		return s, fmt.Errorf("%s cannot be divided among shards", s.title())
-	}
+	s.Settings = s.Settings.shard(&d)
 	if d.scarce != "" {
-		return s, fmt.Errorf("%s has too few %s for %d shards to have one each; raise that, or use fewer shards", s.title(), d.scarce, of.Count)
+		return s, fmt.Errorf("workload %q has too few %s for %d shards to have one each; raise that, or use fewer shards",
+			s.Name, d.scarce, of.Count)
 	}
 	return s, nil
 }
 
-// An objectsShare follows on from the objects of the shards before it. Otherwise each
-// would begin with the commonest sizes, and none come to the rare ones.
-type objectsShare struct {
-	*objectsSettings
-	before int
+// ShardsRepeatReads says whether every shard of a recorded workload runs all of its
+// lists or watchers, as Spec.Shard has it.
+func ShardsRepeatReads(w history.Workload) bool {
+	return w.Watchers > 0 || slices.ContainsFunc(Types(), func(t Type) bool {
+		return t.Name == w.Type && slices.ContainsFunc(t.Defaults().shapes(), func(s plan.Shape) bool { return s.Lists })
+	})
 }
 
-func (s objectsShare) plan(p env) pattern {
-	m := s.mix(p)
-	for range s.before {
-		m.creating.next(anyone)
-	}
-	return m
-}
-
+// A divider gives one shard its part of each setting.
 type divider struct {
 	history.Shard
 	// scarce names a setting that does not go round.
@@ -104,23 +50,37 @@ func (d *divider) some(setting string, whole int) int {
 	return d.count(whole)
 }
 
-func (d *divider) pace(whole Pace) Pace {
+func (d *divider) pace(whole pace.Pace) pace.Pace {
 	if whole.Max {
 		return whole
 	}
-	return whole.times(1 / float64(d.Count))
+	return whole.Times(1 / float64(d.Count))
 }
 
-// stagger gives the part of an operation by which a shard's schedule is late, so that
-// shards take turns where they would otherwise all send at the same moments.
-func (c Config) stagger() float64 {
-	return float64(c.Shard.Index) / float64(max(c.Shard.Count, 1))
+// OnEvents says whether all the workload's traffic would go to a cluster for events.
+func (s Spec) OnEvents() bool {
+	shapes := s.shapes()
+	return len(shapes) == 1 && shapes[0].Resource.Path == plan.Events.Path
 }
 
-// ShardsRepeatReads says whether every shard of a recorded workload runs all of its
-// lists or watchers, as Spec.Shard has it.
-func ShardsRepeatReads(w history.Workload) bool {
-	return w.Watchers > 0 || slices.ContainsFunc(Types(), func(t Type) bool {
-		return t.Name == w.Type && slices.ContainsFunc(Spec{Settings: t.Defaults()}.parts(), func(p part) bool { return p.shape().lists })
-	})
+// Share gives the workload's share of a run whose events have a cluster of their own:
+// that of the events' cluster, or that of the main one. It reports false if there is none.
+func (s Spec) Share(ofEvents bool) (Spec, bool) {
+	if shapes := s.shapes(); len(shapes) == 0 || shapes[0].Label == "" {
+		return s, s.OnEvents() == ofEvents
+	}
+	s.Settings = share{s.Settings, ofEvents}
+	return s, len(s.shapes()) > 0
 }
+
+// A share is those parts of a workload that run on one of two clusters.
+type share struct {
+	Settings
+	ofEvents bool
+}
+
+func (s share) shapes() []plan.Shape {
+	return slices.DeleteFunc(s.Settings.shapes(), func(part plan.Shape) bool { return (part.Resource == plan.Events) != s.ofEvents })
+}
+
+func (s share) shard(d *divider) Settings { return share{s.Settings.shard(d), s.ofEvents} }

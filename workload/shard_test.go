@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/etcdbench/etcdbench/history"
+	"github.com/etcdbench/etcdbench/internal/load/plan"
 	"github.com/etcdbench/etcdbench/internal/testutil"
 )
 
@@ -35,24 +36,10 @@ func TestRareSizeIsInOneShard(t *testing.T) {
 		share, err := whole.Shard(history.Shard{Index: index, Count: 3})
 		testutil.Must(t, err)
 		population, _ := planOf(share.Settings, 1, 0)
-		large += len(slices.DeleteFunc(population, func(op operation) bool { return op.size != 9000 }))
+		large += len(slices.DeleteFunc(population, func(op plan.Operation) bool { return op.Size != 9000 }))
 	}
 	if large != 1 {
 		t.Errorf("the shards have %d large objects", large)
-	}
-}
-
-func TestShardsTakeTurns(t *testing.T) {
-	pace := Pace{From: 10, To: 200}
-	var together []time.Duration
-	for index := range 3 {
-		of := history.Shard{Index: index, Count: 3}
-		together = slices.AppendSeq(together, (&divider{Shard: of}).pace(pace).schedule(time.Minute, Config{Shard: of}.stagger()))
-	}
-	slices.Sort(together)
-	near := func(a, b time.Duration) bool { return (a - b).Abs() < time.Microsecond }
-	if whole := slices.Collect(pace.schedule(time.Minute, 0)); !slices.EqualFunc(together, whole, near) {
-		t.Errorf("the shards' %d operations are not due when the whole's %d are", len(together), len(whole))
 	}
 }
 

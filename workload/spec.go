@@ -1,14 +1,12 @@
-// Package workload sends traffic shaped like Kubernetes' own, and records it.
-//
-// A pattern plans operations on objects. The pacer starts each when it is due,
-// and a store turns it into the requests that an API server would send.
 package workload
 
 import (
+	"cmp"
 	"fmt"
+	"slices"
 	"time"
 
-	"github.com/etcdbench/etcdbench/history"
+	"github.com/etcdbench/etcdbench/internal/load/plan"
 	"github.com/etcdbench/etcdbench/units"
 )
 
@@ -29,6 +27,12 @@ type Spec struct {
 type Settings interface {
 	// validate reports what the tags cannot express.
 	validate(report func(field, problem string))
+	// shapes has one entry, unless the type mixes several patterns.
+	shapes() []plan.Shape
+	// plan is called once for each shape.
+	plan(e plan.Env) plan.Pattern
+	// shard gives new settings, for one of several runs that together send the whole.
+	shard(d *divider) Settings
 }
 
 // Type is a traffic pattern.
@@ -42,8 +46,17 @@ type Type struct {
 // Types lists the traffic patterns.
 func Types() []Type {
 	return []Type{
-		podChurnType, eventStormType, leaseHeartbeatsType, reportFloodType,
-		listStormType, watchFanoutType, leaderElectionType, contentionType, kubernetesType, objectsType, apiMixType,
+		podChurnType,
+		eventStormType,
+		leaseHeartbeatsType,
+		reportFloodType,
+		listStormType,
+		watchFanoutType,
+		leaderElectionType,
+		contentionType,
+		kubernetesType,
+		objectsType,
+		apiMixType,
 	}
 }
 
@@ -66,87 +79,46 @@ func (s Spec) Validate(duration time.Duration, report func(field, problem string
 	}
 }
 
-// Memory estimates the bytes that the harness needs for this workload at worst,
-// with three API servers: when all are stalled, or all list its objects at once.
-func (s Spec) Memory() (total int64) {
-	for _, p := range s.parts() {
-		total += p.shape().memory()
+// checkWholeSeconds is for a setting that becomes the TTL of an etcd lease.
+func checkWholeSeconds(article, field string, d time.Duration, report func(field, problem string)) {
+	if d%time.Second != 0 {
+		report(field, "has "+article+" "+field+" that is not a whole number of seconds, which etcd's leases need; round it")
 	}
-	return total
 }
 
-func (s shape) memory() int64 {
-	const (
-		servers    = 3
-		perObject  = 200
-		perJob     = 200
-		perWorker  = 32 << 10
-		perWatcher = 128 << 10
-		// A value is held as built and as encoded, or as received and as decoded.
-		copies = 2
-	)
-	waiting := min(int64(s.pace.peak()*writeDeadline.Seconds()), servers*maxWaiting)
-	sending := max(min(waiting, servers*int64(s.workers())), int64(s.clients))
-	total := int64(s.objects)*perObject + waiting*perJob + sending*(perWorker+copies*int64(s.size))
-	total += int64(s.watchers) * perWatcher
-	if s.resource.cached || s.lists {
-		total += servers * copies * int64(min(s.objects, listLimit)) * int64(s.size)
+// Plan gives the workload as the load of a run of the given duration takes it.
+func (s Spec) Plan(duration time.Duration) plan.Workload {
+	return plan.Workload{
+		Name: s.Name, Start: s.At, End: s.end(duration), ViaAPI: s.ViaAPI(),
+		Shapes: s.shapes(), NewPattern: s.Settings.plan,
 	}
-	return total
 }
 
-// Describe gives the workload's entry in a history's header.
-func (s Spec) Describe(duration time.Duration) history.Workload {
-	w := history.Workload{Name: s.Name, Type: s.Type, Start: s.At, End: s.end(duration)}
-	if s.ViaAPI() {
-		w.Via = history.ViaAPI
+// shapes gives none for a spec of an unknown type, which a scenario with problems may have.
+func (s Spec) shapes() []plan.Shape {
+	if s.Settings == nil {
+		return nil
 	}
-	var rate, bytes, adding, growth float64
-	level := true
-	for _, p := range s.parts() {
-		shape := p.shape()
-		w.Clients, w.Locks, w.Watchers, w.TTL = w.Clients+shape.clients, w.Locks+shape.locks, w.Watchers+shape.watchers, max(w.TTL, shape.ttl)
-		level = level && len(shape.pace.Points) == 0 && shape.pace.From == shape.pace.To && !p.holdsBack()
-		written := float64(shape.pace.From) * p.meanWrite()
-		rate, bytes, adding, growth = rate+float64(shape.pace.From), bytes+written, adding+written*shape.growth, shape.growth
-		if shape.grace > 0 {
-			w.Nodes, w.Grace, w.Interval = shape.objects, shape.grace, shape.interval
-			if p.label != "" {
-				w.Heartbeat = p.label + renewal
-			}
-		}
-	}
-	if len(s.parts()) > 1 {
-		growth = adding / bytes
-	}
-	if level {
-		w.Growth, w.Rate = &growth, rate
-	}
-	return w
-}
-
-// unlikeKubernetes is Settings that may call for requests which kube-apiserver does not
-// send. For all others, TestEveryWorkloadPassesTheGateOrSaysSo shows that they do not.
-type unlikeKubernetes interface {
-	// beyondKubernetes is as Spec.BeyondKubernetes.
-	beyondKubernetes() string
+	return s.Settings.shapes()
 }
 
 // BeyondKubernetes says why the gate would refuse the workload's requests, in words that
 // follow its name. It is empty if they are all kube-apiserver's, below the run's prefix.
-func (s Spec) BeyondKubernetes() string {
-	for _, p := range s.parts() {
-		if t, may := p.traffic.(unlikeKubernetes); may && t.beyondKubernetes() != "" {
-			return t.beyondKubernetes()
-		}
+func (s Spec) BeyondKubernetes() (why string) {
+	for _, shape := range s.shapes() {
+		why = cmp.Or(why, shape.BeyondKubernetes)
 	}
-	return ""
+	return why
 }
 
 // ListsPreload says whether the workload reads keys that the run did not write.
 func (s Spec) ListsPreload() bool {
-	lists, ok := s.Settings.(*listStormSettings)
-	return ok && lists.Preloaded != ""
+	return slices.ContainsFunc(s.shapes(), func(shape plan.Shape) bool { return shape.ListsPreload })
+}
+
+// HasNamespace says whether the workload's objects lie in a namespace of its own name.
+func (s Spec) HasNamespace() bool {
+	return plan.Workload{Name: s.Name, Shapes: s.shapes()}.HasNamespace()
 }
 
 func (s Spec) end(duration time.Duration) time.Duration {
@@ -154,4 +126,9 @@ func (s Spec) end(duration time.Duration) time.Duration {
 		return duration
 	}
 	return min(s.At+s.For, duration)
+}
+
+// resourceNamed holds the values of the setting resource.
+var resourceNamed = map[string]plan.Resource{
+	"pods": plan.Pods, "events": plan.Events, "leases": plan.Leases, "configmaps": plan.ConfigMaps, "reports": plan.Reports,
 }

@@ -4,6 +4,8 @@ import (
 	"math"
 	"time"
 
+	"github.com/etcdbench/etcdbench/internal/load/pace"
+	"github.com/etcdbench/etcdbench/internal/load/plan"
 	"github.com/etcdbench/etcdbench/units"
 )
 
@@ -12,7 +14,7 @@ var watchFanoutType = Type{
 	Doc:  "Many watchers of one resource, some of them slow, which list again when a compaction overtakes them.",
 	Defaults: func() Settings {
 		return &watchFanoutSettings{
-			Resource: "pods", Watchers: 50, Slow: 0.1, Stall: 10 * time.Second, Objects: 100, Size: 2943, Rate: steady(50),
+			Resource: "pods", Watchers: 50, Slow: 0.1, Stall: 10 * time.Second, Objects: 100, Size: 2943, Rate: pace.Steady(50),
 		}
 	},
 }
@@ -24,37 +26,39 @@ type watchFanoutSettings struct {
 	Stall    time.Duration `yaml:"stall" min:"1ms" max:"1h" doc:"How long a slow one stops reading. Then it reads for as long, and so on."`
 	Objects  int           `yaml:"objects" min:"1" max:"1000000" doc:"Objects that it adds at the start, and updates."`
 	Size     units.Size    `yaml:"size" min:"64" max:"3MiB" doc:"The size of those objects."`
-	Rate     Pace          `yaml:"rate" doc:"Updates a second. With 0, the watchers see only other workloads' writes."`
+	Rate     pace.Pace     `yaml:"rate" doc:"Updates a second. With 0, the watchers see only other workloads' writes."`
 	Clients  int           `yaml:"clients" min:"0" max:"10000" doc:"Updates in flight, with rate: max."`
 }
 
 func (s *watchFanoutSettings) validate(report func(field, problem string)) {
-	if !s.Rate.idle() || s.Clients > 0 {
-		s.Rate.validate(s.Clients, report)
+	if !s.Rate.Idle() || s.Clients > 0 {
+		s.Rate.Validate(s.Clients, report)
 	}
 }
 
-func (s *watchFanoutSettings) shape() shape {
+func (s *watchFanoutSettings) shapes() []plan.Shape {
 	// The margin keeps 10% of 30 from being rounded up to 4.
 	slow := int(math.Ceil(float64(s.Slow)*float64(s.Watchers) - 1e-9))
-	return shape{
-		resource: resourceNamed[s.Resource], pace: s.Rate, clients: s.Clients, objects: s.Objects, size: int(s.Size),
-		watchers: s.Watchers, slow: slow, stall: s.Stall,
+	return []plan.Shape{{
+		Resource: resourceNamed[s.Resource], Pace: s.Rate, Clients: s.Clients, Objects: s.Objects, Size: int(s.Size),
+		Watchers: s.Watchers, Slow: slow, Stall: s.Stall,
+	}}
+}
+
+func (s *watchFanoutSettings) shard(d *divider) Settings {
+	own := *s
+	own.Objects = d.some("objects", s.Objects)
+	own.Rate, own.Clients = d.pace(s.Rate), d.some("clients", s.Clients)
+	return &own
+}
+
+// plan gives the watchers something to see.
+func (s *watchFanoutSettings) plan(e plan.Env) plan.Pattern {
+	objects := plan.NewObjects(e.Name+"/object-", e.Objects)
+	order, turn := e.Random.Perm(e.Objects), 0
+	next := func(time.Duration) plan.Operation {
+		turn = (turn + 1) % len(order)
+		return plan.Operation{Kind: "update", Object: &objects[order[turn]], Size: int(s.Size), Do: plan.Update}
 	}
-}
-
-// watchFanout gives its watchers something to see.
-type watchFanout struct {
-	plainObjects
-	order []int
-	turn  int
-}
-
-func (s *watchFanoutSettings) plan(p env) pattern {
-	return &watchFanout{plainObjects: newPlainObjects(p, int(s.Size)), order: p.random.Perm(p.objects)}
-}
-
-func (f *watchFanout) next() operation {
-	f.turn = (f.turn + 1) % len(f.order)
-	return operation{kind: "update", object: &f.objects[f.order[f.turn]], size: f.size, do: update}
+	return plan.Pattern{Population: plan.Creates(objects, int(s.Size)), Next: next}
 }

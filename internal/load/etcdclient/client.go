@@ -169,6 +169,9 @@ func (c *Client) Connected() bool {
 	return c.conn.GetState() == connectivity.Ready
 }
 
+// Member is the member behind its endpoint, or empty if there are several.
+func (c *Client) Member() string { return c.member }
+
 // Close ends the client's connections.
 func (c *Client) Close() {
 	c.closed.Store(true)

@@ -18,6 +18,7 @@ import (
 
 	"github.com/etcdbench/etcdbench/history"
 	"github.com/etcdbench/etcdbench/internal/load/etcdclient"
+	"github.com/etcdbench/etcdbench/internal/load/plan"
 )
 
 // memory is a Recorder for one goroutine.
@@ -250,7 +251,7 @@ func TestBindingTellsEtcdsErrorsFromItsOwn(t *testing.T) {
 			w.WriteHeader(http.StatusConflict)
 			fmt.Fprint(w, status(http.StatusConflict, "app", conflict+message))
 		})
-		_, _, err := api.Patch(t.Context(), etcdclient.Cause{}, Write{Kind: Pods, Object: "ns/app", Size: 1000, Edit: Bind})
+		_, _, err := api.Patch(t.Context(), etcdclient.Cause{}, Write{Kind: Pods, Object: "ns/app", Size: 1000, Edit: plan.Bind})
 		if err == nil || AlreadyBound(err) != bound || rec.lastAnswer().Outcome != history.Unknown {
 			t.Errorf("%s: the error is %v, and the record %+v", message, err, rec.lastAnswer())
 		}

@@ -3,6 +3,8 @@ package kubeclient
 import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/etcdbench/etcdbench/internal/load/plan"
 )
 
 // podAnnotation holds a pod's mark. It is the one field that its creation, its binding
@@ -10,7 +12,7 @@ import (
 const podAnnotation = "etcdbench"
 
 // barePods is what kube-apiserver 1.34 stores of a pod after each edit, less its name.
-var barePods = map[Edit]int{0: 1186, Bind: 1234, Starting: 2158, Running: 2345, Stopped: 2391}
+var barePods = map[plan.Edit]int{0: 1186, plan.Bind: 1234, plan.Starting: 2158, plan.Running: 2345, plan.Stopped: 2391}
 
 func barePod(w Write) int {
 	if w.amongControllers() {
@@ -59,18 +61,18 @@ func podStatus(w Write) corev1.PodStatus {
 	const id = "containerd://3f1c9a7be2d84065a1c7e9f2b8d3065c4a9e71d2f08b6c35e4a1d97f2c6b8e05"
 	now, edit := metav1.Now(), w.Edit
 	status := corev1.PodStatus{Phase: corev1.PodPending, StartTime: &now, HostIP: "192.0.2.10", HostIPs: []corev1.HostIP{{IP: "192.0.2.10"}}}
-	app := corev1.ContainerStatus{Name: container, Image: image, Started: new(edit == Running), Ready: edit == Running}
+	app := corev1.ContainerStatus{Name: container, Image: image, Started: new(edit == plan.Running), Ready: edit == plan.Running}
 	ready := corev1.ConditionFalse
 	switch edit {
-	case Running:
+	case plan.Running:
 		status.Phase, ready, app.State.Running = corev1.PodRunning, corev1.ConditionTrue, &corev1.ContainerStateRunning{StartedAt: now}
-	case Stopped:
+	case plan.Stopped:
 		status.Phase = corev1.PodSucceeded
 		app.State.Terminated = &corev1.ContainerStateTerminated{Reason: "Completed", StartedAt: now, FinishedAt: now}
 	default:
 		app.State.Waiting = &corev1.ContainerStateWaiting{Reason: "ContainerCreating"}
 	}
-	if edit != Starting {
+	if edit != plan.Starting {
 		status.PodIP, status.PodIPs, app.ContainerID = "198.51.100.7", []corev1.PodIP{{IP: "198.51.100.7"}}, id
 	}
 	status.ContainerStatuses = []corev1.ContainerStatus{app}

@@ -14,6 +14,7 @@ import (
 
 	"github.com/etcdbench/etcdbench/history"
 	"github.com/etcdbench/etcdbench/internal/load/etcdclient"
+	"github.com/etcdbench/etcdbench/internal/load/plan"
 )
 
 // Write is a new state for an object.
@@ -28,22 +29,10 @@ type Write struct {
 	// Scheduled has a new pod name its node.
 	Scheduled bool
 	// Edit is set for Patch.
-	Edit Edit
+	Edit plan.Edit
 	// label is the Dialer's.
 	label string
 }
-
-// Edit is a change to part of an object, which names no resourceVersion.
-type Edit int
-
-// The edits. All but Bump, which counts an event up, are a pod's.
-const (
-	Bind Edit = iota + 1
-	Starting
-	Running
-	Stopped
-	Bump
-)
 
 // Put writes a whole object, and reports false if that is not at the given revision. From
 // zero it creates one.
@@ -76,14 +65,14 @@ func (c *Client) Patch(ctx context.Context, why etcdclient.Cause, w Write) (stor
 	verb, path, media := http.MethodPatch, f.path(w.Object), string(types.StrategicMergePatchType)
 	var body []byte
 	switch w.Edit {
-	case Bind:
+	case plan.Bind:
 		verb, path, media = http.MethodPost, path+"/binding", f.media
 		body, err = buildBinding(metaOf(w.Object, 0), w, mark)
 		x.read = func(_ []byte, response *history.Response) error {
 			response.Succeeded = true
 			return nil
 		}
-	case Bump:
+	case plan.Bump:
 		body, err = json.Marshal(eventBump{Count: 2, LastTimestamp: metav1.Now(), Message: mark})
 	default:
 		path += "/status"

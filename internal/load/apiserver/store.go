@@ -1,0 +1,201 @@
+package apiserver
+
+import (
+	"bytes"
+	"context"
+
+	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
+	"go.etcd.io/etcd/api/v3/mvccpb"
+
+	"github.com/etcdbench/etcdbench/internal/load/etcdclient"
+	"github.com/etcdbench/etcdbench/internal/load/plan"
+)
+
+// store is a store that sends etcd the API server's own requests. It serves
+// one goroutine.
+type store struct {
+	plan.EtcdConn
+	resource plan.Resource
+	dir      string
+	values   *Values
+	// leases is nil for objects that do not expire.
+	leases *sharedLeases
+	buf    []byte
+}
+
+func (s *store) Get(ctx context.Context, o *plan.Object) error {
+	_, err := s.read(ctx, o)
+	return err
+}
+
+func (s *store) Create(ctx context.Context, o *plan.Object, size int) error {
+	if created, err := s.put(ctx, o, size, 0, plan.Nobody); created || err != nil {
+		return err
+	}
+	kv, err := s.read(ctx, o)
+	if bytes.Equal(kv.GetValue(), s.buf) {
+		// The create was resent, and lost to its own first attempt.
+		s.Changed++
+	}
+	return err
+}
+
+func (s *store) Update(ctx context.Context, o *plan.Object, size int) error {
+	for {
+		revision := o.Revision.Load()
+		if revision == 0 && o.Deleted.Load() {
+			return s.Get(ctx, o)
+		}
+		if stored, err := s.put(ctx, o, size, revision, plan.Nobody); stored || err != nil {
+			return err
+		}
+		// A create has no else branch from which to learn the revision.
+		if revision == 0 {
+			if err := s.Get(ctx, o); err != nil {
+				return err
+			}
+		}
+	}
+}
+
+// Patch takes the old object from the API server's cache, if that has the resource.
+func (s *store) Patch(ctx context.Context, o *plan.Object, size int, _ plan.Edit) error {
+	if s.resource.Cached {
+		return s.Update(ctx, o, size)
+	}
+	return plan.GetAndUpdate(ctx, s, plan.Operation{Object: o, Size: size})
+}
+
+func (s *store) Terminate(ctx context.Context, o *plan.Object, size int) error {
+	return plan.GetAndUpdate(ctx, s, plan.Operation{Object: o, Size: size})
+}
+
+func (s *store) Delete(ctx context.Context, o *plan.Object) error {
+	o.Deleted.Store(true)
+	key := s.key(o)
+	// An API server deletes a pod straight after its last update, with the revision in its
+	// cache. Three times in five that is still the one before, and the caller is never told.
+	for outdated := s.resource == plan.Pods && o.Number%5 >= 2; ; outdated = false {
+		revision := o.Revision.Load()
+		if revision == 0 {
+			kv, err := s.read(ctx, o)
+			if revision = kv.GetModRevision(); revision == 0 {
+				return err
+			}
+		}
+		cause := s.Cause
+		if outdated {
+			cause = etcdclient.Background
+			revision--
+		}
+		reply, err := s.Client.Txn(ctx, cause, guarded(key, revision, etcdclient.DeleteOp(key)))
+		if err != nil {
+			return err
+		}
+		if reply.GetSucceeded() {
+			o.Revision.Store(0)
+			s.Changed++
+			return nil
+		}
+		o.Revision.Store(found(reply).GetModRevision())
+	}
+}
+
+func (s *store) List(ctx context.Context, limit int64) error {
+	all := etcdclient.Listing{Span: etcdclient.Below(s.dir)}
+	return all.ReadAll(ctx, s.Client, s.Cause, limit)
+}
+
+func (s *store) Claim(ctx context.Context, o *plan.Object, size int, h plan.Holder) (bool, error) {
+	seen := o.Revision.Load()
+	stored, err := s.put(ctx, o, size, seen, h)
+	if !stored {
+		// The caller has not looked at the object that it lost to.
+		o.Revision.Store(seen)
+	}
+	return stored, err
+}
+
+func (s *store) Holder(ctx context.Context, o *plan.Object) (plan.Holder, error) {
+	kv, err := s.read(ctx, o)
+	return s.values.holderOf(s.resource, kv.GetValue()), err
+}
+
+func (s *store) Changes() int64 { return s.Changed }
+
+func (s *store) Etcd() *plan.EtcdConn { return &s.EtcdConn }
+
+// read returns nil for an object that does not exist.
+func (s *store) read(ctx context.Context, o *plan.Object) (*mvccpb.KeyValue, error) {
+	reply, err := s.Client.Range(ctx, s.Cause, &pb.RangeRequest{Key: s.key(o), Limit: 1})
+	if err != nil {
+		return nil, err
+	}
+	o.Revision.Store(first(reply).GetModRevision())
+	return first(reply), nil
+}
+
+// put writes a new value if the object is at the given revision, and reports
+// whether it was.
+func (s *store) put(ctx context.Context, o *plan.Object, size int, revision int64, h plan.Holder) (bool, error) {
+	key := s.dir + o.Name
+	if s.Admit != nil {
+		done, err := s.Admit(len(key), s.values.envelope.size(size), revision == 0)
+		if err != nil {
+			return false, err
+		}
+		defer done()
+	}
+	var lease int64
+	if s.leases != nil {
+		var err error
+		if lease, err = s.leases.take(ctx, s.Client, s.Cause); err != nil {
+			return false, err
+		}
+	}
+	s.buf = s.values.Encode(s.buf[:0], s.resource, size, h)
+	stored, current, err := s.Client.Put(ctx, s.Cause, etcdclient.GuardedPut{Key: key, Revision: revision, Value: s.buf, Lease: lease})
+	switch {
+	case err != nil:
+		return false, err
+	case stored:
+		o.Revision.Store(current)
+		s.Changed++
+	case revision != 0:
+		o.Revision.Store(current)
+	}
+	return stored, nil
+}
+
+func (s *store) key(o *plan.Object) []byte {
+	return append(append(make([]byte, 0, len(s.dir)+len(o.Name)), s.dir...), o.Name...)
+}
+
+// guarded is the API server's only kind of write: it happens if the key was last
+// changed at the given revision. Otherwise the key is read, except by a create.
+func guarded(key []byte, revision int64, write *pb.RequestOp) *pb.TxnRequest {
+	txn := &pb.TxnRequest{
+		Compare: []*pb.Compare{{Key: key, Target: pb.Compare_MOD, TargetUnion: &pb.Compare_ModRevision{ModRevision: revision}}},
+		Success: []*pb.RequestOp{write},
+	}
+	if revision != 0 {
+		txn.Failure = []*pb.RequestOp{etcdclient.GetOp(key)}
+	}
+	return txn
+}
+
+// first returns the first key of a reply, or nil.
+func first(reply *pb.RangeResponse) *mvccpb.KeyValue {
+	if len(reply.GetKvs()) == 0 {
+		return nil
+	}
+	return reply.GetKvs()[0]
+}
+
+// found returns the key that a transaction's else branch read, or nil.
+func found(reply *pb.TxnResponse) *mvccpb.KeyValue {
+	if len(reply.GetResponses()) == 0 {
+		return nil
+	}
+	return first(reply.GetResponses()[0].GetResponseRange())
+}

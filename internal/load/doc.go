@@ -1,0 +1,17 @@
+// Package load sends the traffic of one run, and records all that it does.
+//
+// A [Load] takes workloads in the terms of package plan, and gives each of their parts a
+// driver. An operation then goes this way:
+//
+//	pattern ─▶ driver ─▶ balancer ─▶ queue ─▶ store ─▶ client ─▶ etcd, or a real API server
+//
+// The driver asks the pattern for it when it is due, whatever became of the earlier ones.
+// The balancer picks its object's API server, or another if that one is failing. The queue
+// keeps the operations on one object in order, and bounds the workers. The store is that of
+// an imitated API server (package apiserver) or of a real one (package kubeclient). The client
+// records each request, and the driver the operation, whose latency counts from when it was due.
+//
+// Around that, populate.go writes the starting objects, watches.go and tasks.go run what
+// API servers do by themselves, operator.go serves the faults that are requests, and
+// closing.go reads the final state that the checker compares the history with.
+package load

@@ -1,0 +1,294 @@
+package load
+
+import (
+	"context"
+	"fmt"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/etcdbench/etcdbench/history"
+	"github.com/etcdbench/etcdbench/internal/load/etcdclient"
+	"github.com/etcdbench/etcdbench/internal/load/kubeclient"
+	"github.com/etcdbench/etcdbench/internal/load/pace"
+	"github.com/etcdbench/etcdbench/internal/load/plan"
+	"github.com/etcdbench/etcdbench/internal/load/watch"
+	"github.com/etcdbench/etcdbench/internal/sleep"
+)
+
+// A driver runs one part of a workload: it takes operations from the pattern when they are
+// due, and has the API servers carry them out.
+type driver struct {
+	part
+	load    *Load
+	pattern plan.Pattern
+	// dir starts the keys of its resource.
+	dir string
+	// upstreams and queues have an entry for each API server, imitated or real.
+	upstreams []upstream
+	queues    []*queue
+	balancer  balancer
+	// watchGroup and streams are empty for most workloads. streaming is set once the streams run.
+	watchGroup *watchGroup
+	streams    []plan.WatchStream
+	streaming  atomic.Bool
+	deadlines  deadlines
+}
+
+// An upstream is an API server, as one driver reaches it.
+type upstream struct {
+	// member is the one behind it, or empty if there are several.
+	member   string
+	health   *health
+	newStore func(etcdclient.Cause) plan.Store
+	// dialWatchers makes a connection for watchers that are the workload's own.
+	dialWatchers func(slow bool) (watcherFactory, error)
+}
+
+func (l *Load) newDriver(p part) (d *driver, err error) {
+	d = &driver{
+		part: p, load: l, pattern: p.workload.Pattern(p.shape, l.config.Seed),
+		deadlines: deadlines{parent: l.operations}, balancer: balancer{delay: l.config.FailoverDelay},
+	}
+	if p.workload.ViaAPI {
+		d.dir = l.real.dialer.Dir(kubeclient.KindOf[p.shape.Resource])
+		if d.upstreams, err = l.real.upstreams(p); err != nil {
+			return nil, err
+		}
+	} else {
+		d.dir = l.keys.Dir(p.shape.Resource)
+		d.upstreams = l.imitatedUpstreams(p)
+	}
+	for _, server := range d.upstreams {
+		d.balancer.servers = append(d.balancer.servers, server.health)
+		d.queues = append(d.queues, newQueue(d.shape.Workers(), func() func(*job) {
+			s := server.newStore(d.cause(history.PurposeLoad))
+			return func(j *job) { d.execute(j, server, s) }
+		}))
+	}
+	if d.pattern.Connect != nil {
+		if d.streams, err = d.pattern.Connect(d.etcdEnv()); err != nil {
+			return nil, err
+		}
+	}
+	d.watchGroup, err = newWatchGroup(d.shape, d.upstreams)
+	return d, err
+}
+
+// imitatedUpstreams gives a part its way through each imitated API server.
+func (l *Load) imitatedUpstreams(p part) (upstreams []upstream) {
+	for i, server := range l.servers {
+		dialWatchers := func(slow bool) (watcherFactory, error) {
+			c, err := server.DialWatches(p.workload.Name, slow)
+			return func() *watch.Watcher { return server.NewCache(p.shape.Resource, c, p.cause(history.PurposeLoad)) }, err
+		}
+		upstreams = append(upstreams, upstream{server.Target.Member, l.balancer.servers[i], server.Stores(p.shape), dialWatchers})
+	}
+	return upstreams
+}
+
+func (d *driver) etcdEnv() plan.EtcdEnv {
+	l := d.load
+	return plan.EtcdEnv{
+		Dir: d.dir, Prefix: l.config.Prefix, Guest: l.config.Guest, NextLeaseID: l.nextLeaseID,
+		Alone:    l.config.Prefix == "" && len(l.config.Workloads) == 1 && l.config.RealServers == nil,
+		NewValue: func(size int) []byte { return l.values.Encode(nil, d.shape.Resource, size, plan.Nobody) },
+		DialStream: func(number int, slow bool) (*etcdclient.Client, error) {
+			return l.servers[number%len(l.servers)].DialWatches(fmt.Sprintf("%s/stream%d", d.workload.Name, number), slow)
+		},
+	}
+}
+
+// openLoop submits each operation at its time, whatever became of the earlier
+// ones. When it is late it skips none, and each keeps the time that it was due.
+func (d *driver) openLoop(ctx context.Context, start, end time.Duration) {
+	wait, release := pace.NewAlarm(ctx)
+	defer release()
+	for offset := range d.shape.Pace.Schedule(end-start, stagger(d.load.config.Shard)) {
+		op := d.pattern.Next(offset)
+		if d.leavesOut(op) && ctx.Err() == nil {
+			continue
+		}
+		j := newJob(op, start+offset)
+		if early := j.due - d.load.rec.Now(); (early > 0 && !wait(early)) || ctx.Err() != nil {
+			return
+		}
+		d.submit(j)
+	}
+}
+
+// stagger gives the part of an operation by which a shard's schedule is late, so that
+// shards take turns where they would otherwise all send at the same moments.
+func stagger(of history.Shard) float64 { return float64(of.Index) / float64(max(of.Count, 1)) }
+
+// closedLoop keeps a fixed number of operations under way.
+func (d *driver) closedLoop(ctx context.Context, start, end time.Duration) {
+	if !sleep.For(ctx, start-d.load.rec.Now()) {
+		return
+	}
+	// A worker that ends one operation submits the next, and as a rule gets it
+	// itself, so that no goroutine has to be woken.
+	var (
+		planning sync.Mutex
+		over     bool
+		next     func()
+	)
+	next = func() {
+		planning.Lock()
+		defer planning.Unlock()
+		if now := d.load.rec.Now(); !over && now < end {
+			op := d.pattern.Next(now - start)
+			for d.leavesOut(op) {
+				op = d.pattern.Next(now - start)
+			}
+			j := newJob(op, now)
+			j.done = next
+			// The limit on clients is far below maxWaiting, so it is not dropped.
+			d.submit(j)
+		}
+	}
+	for range d.shape.Clients {
+		next()
+	}
+	sleep.For(ctx, end-d.load.rec.Now())
+	planning.Lock()
+	defer planning.Unlock()
+	over = true
+}
+
+// runActors runs the pattern's actors from start to end.
+func (d *driver) runActors(ctx context.Context, start, end time.Duration) {
+	rec := d.load.rec
+	ctx, cancel := context.WithTimeout(ctx, end-rec.Now())
+	defer cancel()
+	var actors sync.WaitGroup
+	for _, act := range d.pattern.Actors {
+		actors.Go(func() {
+			alarm, release := pace.NewAlarm(ctx)
+			defer release()
+			done := make(chan struct{}, 1)
+			act(&plan.ActorEnv{
+				Start: start, Now: rec.Now,
+				Wait: func(until time.Duration) bool { return until < end && alarm(until-rec.Now()) },
+				Do: func(op plan.Operation, due, deadline time.Duration) (bool, bool) {
+					j := &job{Operation: op, due: due, deadline: deadline, done: func() { done <- struct{}{} }}
+					if !d.submit(j) {
+						return false, true
+					}
+					select {
+					case <-done:
+						return j.completed, true
+					case <-ctx.Done():
+						return false, false
+					}
+				},
+				Announce: func(change history.Leadership) {
+					change.Time, change.Workload = rec.Now(), d.workload.Name
+					rec.Append(&change)
+				},
+			})
+		})
+	}
+	actors.Wait()
+}
+
+func (d *driver) leavesOut(op plan.Operation) bool {
+	return op.Withheld || op.Implied && d.workload.ViaAPI
+}
+
+func newJob(op plan.Operation, due time.Duration) *job {
+	if op.Read {
+		return &job{Operation: op, due: due, deadline: plan.ReadDeadline}
+	}
+	return &job{Operation: op, due: due, deadline: plan.WriteDeadline}
+}
+
+// submit reports false if it dropped the job, whose done is then not called.
+func (d *driver) submit(j *job) bool {
+	now := d.load.rec.Now()
+	server := d.balancer.pick(j.Object.Number, now)
+	if !d.queues[server].submit(j) {
+		j.queued = true
+		d.record(j, d.upstreams[server], now, now, history.Dropped, "too many operations were waiting")
+		return false
+	}
+	return true
+}
+
+// execute carries out a job. Its deadline counts from when it was due, as that of
+// a request does from when it reaches the API server.
+func (d *driver) execute(j *job, server upstream, s plan.Store) {
+	rec := d.load.rec
+	started := rec.Now()
+	left := j.due + j.deadline - started
+	if left <= 0 || d.load.operations.Err() != nil {
+		d.record(j, server, started, started, history.Expired, "it was still waiting for earlier operations")
+		return
+	}
+	ctx, release := d.deadlines.after(left)
+	changes := s.Changes()
+	err := j.Do(ctx, s, j.Operation)
+	ended := rec.Now()
+	release()
+	d.load.lastEnd.Store(int64(ended))
+
+	switch {
+	case err == nil:
+		j.completed = true
+		j.unchanged = !j.Read && s.Changes() == changes
+		d.record(j, server, started, ended, history.Completed, "")
+	case d.load.operations.Err() != nil:
+		d.record(j, server, started, ended, history.TimedOut, "it had no answer when the run ended")
+	case etcdclient.TimedOut(err) || kubeclient.TimedOut(err):
+		d.record(j, server, started, ended, history.TimedOut, err.Error())
+	default:
+		d.record(j, server, started, ended, history.Refused, err.Error())
+	}
+	if etcdclient.Unavailable(err) || kubeclient.Unavailable(err) {
+		server.health.failed(ended)
+	}
+}
+
+func (d *driver) record(j *job, server upstream, started, ended time.Duration, ending history.Ending, problem string) {
+	op := history.Operation{
+		Time: ended, Workload: d.workload.Name, Kind: d.shape.Label + j.Kind, Object: j.Object.Number,
+		Write: !j.Read, Unchanged: j.unchanged, Member: server.member,
+		Due: j.due, Started: started, Queued: j.queued, Ending: ending, Error: problem,
+	}
+	if d.workload.Probe {
+		d.load.rec.Append(&history.Probe{Operation: op})
+		return
+	}
+	d.load.rec.Append(&op)
+	if j.Carries != "" && d.workload.ViaAPI {
+		op.Kind = d.shape.Label + j.Carries
+		d.load.rec.Append(&op)
+	}
+}
+
+// run returns when the last operation has come due. The load started at zero.
+func (d *driver) run(ctx context.Context, zero time.Duration) {
+	start, end := zero+d.workload.Start, zero+d.workload.End
+	var watching sync.WaitGroup
+	defer watching.Wait()
+	// Watches that last to the end of the run stay, so that the closing phase can see
+	// whether they missed anything.
+	stay := d.workload.End == d.load.config.Duration
+	watching.Go(func() { d.watchGroup.run(ctx, d.load, start, end, stay) })
+	watching.Go(func() { d.runStreams(ctx, start, end, stay) })
+	switch {
+	case d.pattern.Next == nil:
+		d.runActors(ctx, start, end)
+	case d.shape.Pace.Max:
+		d.closedLoop(ctx, start, end)
+	default:
+		d.openLoop(ctx, start, end)
+	}
+}
+
+// drain waits until every operation has ended.
+func (d *driver) drain() {
+	for _, q := range d.queues {
+		q.close()
+	}
+}

@@ -1,0 +1,153 @@
+package load
+
+import (
+	"context"
+	"fmt"
+	"iter"
+	"sync/atomic"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/etcdbench/etcdbench/history"
+	"github.com/etcdbench/etcdbench/internal/load/etcdclient"
+	"github.com/etcdbench/etcdbench/internal/load/plan"
+)
+
+// Populate starts the watches, writes each workload's starting population, and
+// waits until the watches have delivered it.
+func (l *Load) Populate(ctx context.Context) error {
+	epoch, err := l.beginEpoch(ctx)
+	if err != nil {
+		return err
+	}
+	if l.real != nil {
+		if err := l.real.prepare(ctx); err != nil {
+			return err
+		}
+	}
+	if err := l.startWatchers(epoch); err != nil {
+		return err
+	}
+	if err := l.awaitWatchers(ctx, epoch); err != nil {
+		return err
+	}
+	if err := l.writePopulations(ctx); err != nil {
+		return err
+	}
+	for _, d := range l.drivers {
+		if d.workload.Start == 0 {
+			d.watchGroup.open(l)
+		}
+	}
+	_, err = l.catchUp(ctx)
+	return err
+}
+
+// beginEpoch makes sure that the run's keys are its own.
+func (l *Load) beginEpoch(ctx context.Context) (int64, error) {
+	ctx, cancel := context.WithTimeout(ctx, plan.ReadDeadline)
+	defer cancel()
+	reply, err := l.servers[0].Control.Range(ctx, etcdclient.Background, etcdclient.Below(l.config.Prefix).Count())
+	if err != nil {
+		return 0, fmt.Errorf("count the keys before the load: %w", err)
+	}
+	if reply.GetCount() > 0 {
+		return 0, fmt.Errorf("the cluster already has %d keys below %q, and a run needs that prefix to itself", reply.GetCount(), l.config.Prefix)
+	}
+	epoch := &history.Epoch{Time: l.rec.Now(), Revision: reply.GetHeader().GetRevision()}
+	l.rec.Append(epoch)
+	return epoch.Revision, nil
+}
+
+// writePopulations writes all that comes before the clock starts.
+func (l *Load) writePopulations(ctx context.Context) error {
+	var total int64
+	for _, d := range l.drivers {
+		written, err := d.populate(ctx, d.pattern.Compacted)
+		if err != nil {
+			return err
+		}
+		total += written
+	}
+	if total > 0 && !l.config.Guest {
+		// A watch that the compaction overtook would have to list again.
+		revision, err := l.catchUp(ctx)
+		if err == nil {
+			compacting, cancel := context.WithTimeout(ctx, plan.WriteDeadline)
+			defer cancel()
+			err = l.Compact(compacting, revision)
+		}
+		if err != nil {
+			return fmt.Errorf("compact the first objects: %w", err)
+		}
+	}
+	for _, d := range l.drivers {
+		if _, err := d.populate(ctx, d.pattern.Population); err != nil {
+			return err
+		}
+		if _, err := d.populate(ctx, d.pattern.History); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// catchUp waits until the watches have delivered all so far, and gives that revision.
+func (l *Load) catchUp(ctx context.Context) (int64, error) {
+	revision, err := l.currentRevision(ctx, l.servers[0].Control, etcdclient.Background)
+	if err != nil {
+		return 0, fmt.Errorf("read the revision after the starting population: %w", err)
+	}
+	return revision, l.awaitWatchers(ctx, revision)
+}
+
+// populate carries out operations off the clock, and stops at the first error.
+func (d *driver) populate(ctx context.Context, planned iter.Seq[plan.Operation]) (done int64, err error) {
+	if planned == nil {
+		return 0, nil
+	}
+	group, ctx := errgroup.WithContext(ctx)
+	// More bytes in flight would only make etcd's own deadline pass on a slow disk.
+	writers := min(max((4<<20)/d.shape.Size, 1), 128, d.shape.Objects+d.shape.HistoryValues)
+	if d.workload.ViaAPI {
+		// More would only be queued by the servers' priority and fairness, or turned away.
+		writers = min(writers, 8*len(d.upstreams))
+	}
+	// The operations on one object go to one writer, so that they never conflict.
+	lanes := make([]chan plan.Operation, writers)
+	var completed atomic.Int64
+	for i := range lanes {
+		lanes[i] = make(chan plan.Operation, 16)
+		s := d.upstreams[i%len(d.upstreams)].newStore(d.cause(history.PurposePopulate))
+		group.Go(func() error {
+			for op := range lanes[i] {
+				opCtx, cancel := context.WithTimeout(ctx, plan.WriteDeadline)
+				err := op.Do(opCtx, s, op)
+				cancel()
+				if err != nil {
+					return fmt.Errorf("%s could not write object %d of its starting population of %d: %w",
+						titleOf(d.workload), op.Object.Number+1, d.shape.Objects, err)
+				}
+				completed.Add(1)
+			}
+			return nil
+		})
+	}
+	group.Go(func() error {
+		defer func() {
+			for _, lane := range lanes {
+				close(lane)
+			}
+		}()
+		for op := range planned {
+			select {
+			case lanes[op.Object.Number%int64(writers)] <- op:
+			case <-ctx.Done():
+				return ctx.Err()
+			}
+		}
+		return nil
+	})
+	err = group.Wait()
+	return completed.Load(), err
+}

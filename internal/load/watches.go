@@ -1,0 +1,123 @@
+package load
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/etcdbench/etcdbench/history"
+	"github.com/etcdbench/etcdbench/internal/load/etcdclient"
+	"github.com/etcdbench/etcdbench/internal/load/watch"
+	"github.com/etcdbench/etcdbench/internal/sleep"
+)
+
+// startWatchers opens the API servers' watches, and for each resource that they do
+// not watch, one for the checker: only a watch shows when a lease's keys expired.
+func (l *Load) startWatchers(epoch int64) error {
+	for _, server := range l.servers {
+		l.watchers = append(l.watchers, server.Watchers...)
+	}
+	if l.real != nil {
+		l.watchers = append(l.watchers, l.real.informers()...)
+	}
+	for _, r := range l.resources {
+		if r.Cached {
+			continue
+		}
+		keys := etcdclient.Below(l.keys.Dir(r))
+		w := &watch.Watcher{Key: keys.Key}
+		for _, member := range l.config.Members {
+			// Its events count in watch-lag, so it has no faster link than the others.
+			member.Endpoint = l.config.endpoint(member, member)
+			c, err := l.dial("checker/"+r.Path, targetOf(member))
+			if err != nil {
+				return err
+			}
+			w.Sources = append(w.Sources, watch.FromEtcd(c, etcdclient.Background, history.Watch{Key: keys.Key, End: keys.End}))
+		}
+		l.checkerWatches.watchers = append(l.checkerWatches.watchers, w)
+	}
+
+	for _, w := range l.watchers {
+		l.watching.Go(func() { w.Run(l.watches, epoch) })
+	}
+	l.watchers = append(l.watchers, l.checkerWatches.watchers...)
+	l.startCheckerWatches(epoch)
+	return nil
+}
+
+// checkerWatches are the watchers that only the checker needs.
+type checkerWatches struct {
+	watchers []*watch.Watcher
+	running  sync.WaitGroup
+	cancel   context.CancelFunc
+}
+
+func (l *Load) startCheckerWatches(revision int64) {
+	ctx, cancel := context.WithCancel(l.watches)
+	l.checkerWatches.cancel = cancel
+	for _, w := range l.checkerWatches.watchers {
+		l.checkerWatches.running.Go(func() { w.Run(ctx, revision) })
+	}
+}
+
+func (w *checkerWatches) stop() {
+	if w.cancel != nil {
+		w.cancel()
+	}
+	w.running.Wait()
+}
+
+// openWatchers lists the watchers that are meant to be watching.
+func (l *Load) openWatchers() []*watch.Watcher {
+	all := slices.Clone(l.watchers)
+	for _, d := range l.drivers {
+		if d.watchGroup.isOpen() {
+			all = append(all, d.watchGroup.watchers...)
+		}
+	}
+	// Nobody expects the watches of a member that is down to move, nor those of a real API
+	// server that is out of touch.
+	return slices.DeleteFunc(all, func(w *watch.Watcher) bool {
+		return slices.Contains(l.down, w.Member) || w.Lost != nil && w.Lost()
+	})
+}
+
+// awaitWatchers waits until every watch has reached a revision.
+func (l *Load) awaitWatchers(ctx context.Context, revision int64) error {
+	var group errgroup.Group
+	for _, w := range l.openWatchers() {
+		group.Go(func() error { return w.Expect(ctx, revision) })
+	}
+	for _, d := range l.drivers {
+		for _, s := range d.streams {
+			if d.streaming.Load() && !slices.Contains(l.down, s.Member()) {
+				group.Go(func() error { return s.Expect(ctx, revision) })
+			}
+		}
+	}
+	return group.Wait()
+}
+
+// runStreams runs the pattern's own streams from start to end, or with stay, until the load closes.
+func (d *driver) runStreams(ctx context.Context, start, end time.Duration, stay bool) {
+	l := d.load
+	if len(d.streams) == 0 || !sleep.For(ctx, start-l.rec.Now()) {
+		return
+	}
+	watches, leave := context.WithCancel(l.watches)
+	d.streaming.Store(true)
+	for _, s := range d.streams {
+		l.watching.Go(func() { s.Run(watches) })
+	}
+	sleep.For(ctx, end-l.rec.Now())
+	for _, s := range d.streams {
+		s.Settle()
+	}
+	if context.AfterFunc(l.watches, leave); !stay {
+		leave()
+	}
+}
