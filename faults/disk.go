@@ -133,14 +133,10 @@ type diskError struct {
 	Files diskFiles `yaml:"files" enum:"wal,db,all" doc:"The files that it hits: the WAL, the database with its snapshots, or both."`
 }
 
-func (s *diskError) profile() profile {
-	return profile{needs: control.CanHoldDisks | control.CanFailDisks, diskRule: new(s.rule())}
-}
-
-func (s *diskError) rule() control.DiskRule { return s.Files.failing(syscall.EIO) }
+func (s *diskError) profile() profile { return s.Files.failing(syscall.EIO) }
 
 func (s *diskError) inject(_ context.Context, t *target, at inject.Round) (inject.Effect, error) {
-	return failCalls(t, at.Members, s.rule())
+	return failCalls(t, at.Members, *s.profile().diskRule)
 }
 
 var diskFullType = Type{
@@ -151,20 +147,16 @@ var diskFullType = Type{
 
 type diskFull diskError
 
-func (s *diskFull) profile() profile {
-	return profile{needs: control.CanHoldDisks | control.CanFailDisks, diskRule: new(s.rule())}
-}
-
-func (s *diskFull) rule() control.DiskRule { return s.Files.failing(syscall.ENOSPC) }
+func (s *diskFull) profile() profile { return s.Files.failing(syscall.ENOSPC) }
 
 func (s *diskFull) inject(_ context.Context, t *target, at inject.Round) (inject.Effect, error) {
-	return failCalls(t, at.Members, s.rule())
+	return failCalls(t, at.Members, *s.profile().diskRule)
 }
 
-func (f diskFiles) failing(errno syscall.Errno) control.DiskRule {
+func (f diskFiles) failing(errno syscall.Errno) profile {
 	rule := f.rule()
 	rule.Errno = errno
-	return rule
+	return profile{needs: control.CanHoldDisks | control.CanFailDisks, diskRule: &rule}
 }
 
 // failCalls takes one member's failed call for enough. Once that member has
@@ -325,10 +317,8 @@ type fsyncWitness struct {
 
 // watch returns once it has compared the two, or ctx has ended.
 func (w *fsyncWitness) watch(ctx context.Context, source control.Metrics, member string, rule control.ActiveDiskRule) {
-	var (
-		first     *history.Metrics
-		heldFirst time.Duration
-	)
+	var first *history.Metrics
+	var heldFirst time.Duration
 	for live := true; live; live = sleep.For(ctx, witnessPoll) {
 		tally := rule.Tally()
 		now, err := source.Metrics(ctx, member)

@@ -182,9 +182,8 @@ var defragType = Type{
 
 type defragOrder string
 
-const rollingDefrag defragOrder = "rolling"
-
 const (
+	rollingDefrag defragOrder = "rolling"
 	// worthReclaiming keeps a small database, which is always partly free, from being
 	// defragmented over and over.
 	worthReclaiming   = units.MiB
@@ -241,23 +240,20 @@ type defragmented struct {
 }
 
 func (w *defragging) pass(ctx context.Context, members []string) error {
+	one := func(member string) error { return w.try(ctx, func() error { return w.once(ctx, member) }) }
 	if w.order != rollingDefrag {
-		return inject.ForEach(members, func(_ int, member string) error { return w.one(ctx, member) })
+		return inject.ForEach(members, func(_ int, member string) error { return one(member) })
 	}
 	for left := slices.Clone(members); len(left) > 0; {
 		// The leader may change on the way. Without one, any order will do.
 		leader, _ := w.target.LeaderWithin(ctx, inject.LookupTimeout)
 		next := max(slices.IndexFunc(left, func(member string) bool { return member != leader }), 0)
-		if err := w.one(ctx, left[next]); err != nil {
+		if err := one(left[next]); err != nil {
 			return fmt.Errorf("%s: %w", left[next], err)
 		}
 		left = slices.Delete(left, next, next+1)
 	}
 	return nil
-}
-
-func (w *defragging) one(ctx context.Context, member string) error {
-	return w.try(ctx, func() error { return w.once(ctx, member) })
 }
 
 func (w *defragging) once(ctx context.Context, member string) error {
@@ -319,7 +315,8 @@ func (w *defragging) fragmented(ctx context.Context, members []string, above uni
 		ctx, cancel := context.WithTimeout(ctx, inject.LookupTimeout)
 		defer cancel()
 		status, err := w.maintenance.Status(ctx, member)
-		return err != nil || status.DBSize-status.DBInUse < max(int64(worthReclaiming), int64(float64(above)*float64(status.DBSize)))
+		return err != nil ||
+			status.DBSize-status.DBInUse < max(int64(worthReclaiming), int64(float64(above)*float64(status.DBSize)))
 	})
 }
 

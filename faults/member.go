@@ -94,10 +94,8 @@ func (s *addMember) inject(ctx context.Context, t *target, _ inject.Round) (inje
 	}
 	t.reconfiguring.Lock()
 	defer t.reconfiguring.Unlock()
-	var (
-		watch    stopwatch
-		evidence []string
-	)
+	var watch stopwatch
+	var evidence []string
 	for range s.Count {
 		member := memberName(len(t.Topology().Members))
 		watch.reset()
@@ -160,10 +158,8 @@ func (*replaceMember) inject(ctx context.Context, t *target, at inject.Round) (i
 	}
 	t.reconfiguring.Lock()
 	defer t.reconfiguring.Unlock()
-	var (
-		watch    stopwatch
-		evidence []string
-	)
+	var watch stopwatch
+	var evidence []string
 	for _, member := range at.Members {
 		replaced, err := replace(ctx, t, membership, member, &watch)
 		if err != nil {
@@ -267,7 +263,7 @@ type rollingRestart struct {
 
 func (s *rollingRestart) profile() profile {
 	p := operation(inject.All, control.CanKill|control.CanShutDown|control.CanRestart)
-	p.change = &control.Change{Etcd: s.Etcd, Flags: s.Flags}
+	p.change = control.Change{Etcd: s.Etcd, Flags: s.Flags}
 	return p
 }
 
@@ -276,7 +272,7 @@ func (s *rollingRestart) inject(ctx context.Context, t *target, at inject.Round)
 	if !ok {
 		return inject.Effect{}, errNoRestarts
 	}
-	r := &roll{restart: s.Restart, change: *s.profile().change, target: t, restarts: restarts, everyone: at.Topology.Members}
+	r := &roll{restart: s.Restart, change: s.profile().change, target: t, restarts: restarts, everyone: at.Topology.Members}
 	if err := r.run(ctx, at.Members); err != nil {
 		return inject.Effect{}, fmt.Errorf("the roll stopped after %d of %s: %w", len(r.done), words.Count(len(at.Members), "member"), err)
 	}

@@ -167,7 +167,6 @@ func (l *leaveBehind) whileOut(ctx context.Context, t *target, at inject.Round, 
 		return t.WhileHeld(ctx, at.Members, inject.Paused, do)
 	case byKill:
 		return t.WhileHeld(ctx, at.Members, inject.Killed, do)
-	case byPartition:
 	}
 	cut, err := defaultReach().round(at, control.LinkRule{Cut: true}).apply(t)
 	if err != nil {

@@ -2,13 +2,19 @@ package faults
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"iter"
+	"math/rand/v2"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/etcdbench/etcdbench/history"
 	"github.com/etcdbench/etcdbench/internal/control"
 	"github.com/etcdbench/etcdbench/internal/inject"
+	"github.com/etcdbench/etcdbench/internal/sleep"
+	"github.com/etcdbench/etcdbench/internal/words"
 	"github.com/etcdbench/etcdbench/units"
 )
 
@@ -180,4 +186,328 @@ func (*zoneLoss) inject(_ context.Context, t *target, at inject.Round) (inject.E
 	}
 	cut := &linkRound{links: links, rule: control.LinkRule{Cut: true}, label: "all links of " + strings.Join(at.Members, " ")}
 	return cut.apply(t)
+}
+
+// reach says which links a partition or a slow network is on.
+type reach struct {
+	Groups    []inject.Selector `yaml:"groups" doc:"In place of member: two or more groups, as in [[m0, m1], [m2, m3]]. It hits the links between groups, and the members left out form one more."`
+	Between   []inject.Selector `yaml:"between" doc:"Like groups, but the members left out keep all their links. [leader, follower] is one link."`
+	Links     linkKind          `yaml:"links" enum:"peers,clients,all" doc:"Which links it hits: those between members, those between API servers and members, or both."`
+	Direction direction         `yaml:"direction" enum:"both,in,out" doc:"Whether it hits what member, or the earlier of two groups, receives (in), sends (out), or both."`
+}
+
+type (
+	linkKind  string
+	direction string
+)
+
+const (
+	peerLinks   linkKind = "peers"
+	clientLinks linkKind = "clients"
+
+	bothWays direction = "both"
+	inward   direction = "in"
+	outward  direction = "out"
+)
+
+func defaultReach() reach { return reach{Links: peerLinks, Direction: bothWays} }
+
+func (r reach) needs() (need control.Capabilities) {
+	if r.Links != clientLinks {
+		need |= control.CanCutPeerLinks
+	}
+	if r.Links != peerLinks {
+		need |= control.CanCutClientLinks
+	}
+	if r.Direction != bothWays {
+		need |= control.CanSplitDirections
+	}
+	return need
+}
+
+// sides returns Groups or Between.
+func (r reach) sides() []inject.Selector {
+	if len(r.Groups) > 0 {
+		return r.Groups
+	}
+	return r.Between
+}
+
+func (r reach) hasSides() bool { return len(r.Groups)+len(r.Between) > 0 }
+
+func (r reach) validate(s Spec, env Env, report reporter) {
+	sides, field := r.sides(), "between"
+	if len(r.Groups) > 0 {
+		field = "groups"
+	}
+	switch {
+	case len(env.Members) == 1 && r.Links != clientLinks:
+		report("links", "is on the links between members, and a lone member has none; add members, or write links: clients")
+	case !r.hasSides():
+	case len(r.Groups) > 0 && len(r.Between) > 0:
+		report("between", `has both "groups" and "between"; remove one of them`)
+	case len(s.Member) > 0:
+		report("member", fmt.Sprintf(`has both "member" and %q; remove one of them`, field))
+	case len(sides) == 1:
+		report(field, `has only one group; add another, as in [[m0, m1], [m2]], or use "member" to part these from the rest`)
+	case r.Links == clientLinks && !env.AllEndpoints:
+		report("links", `is on the client links between groups, and each API server talks only to the member beside it; use "member", or set cluster.endpoints to all`)
+	default:
+		inject.ValidateGroups(sides, env.topology(), env.added(), func(problem string) { report(field, problem) })
+	}
+}
+
+// place replaces the words of the groups by members, and takes in all of those.
+func (r reach) place(picked []string, from inject.Candidates) (inject.Placement, bool) {
+	if !r.hasSides() {
+		return inject.Placement{Members: picked}, true
+	}
+	groups, err := inject.ResolveGroups(r.sides(), from)
+	if err != nil {
+		return inject.Placement{}, false
+	}
+	rest := inject.Without(from.Members, slices.Concat(groups...)...)
+	if len(r.Groups) > 0 && len(rest) > 0 {
+		return inject.Placement{Members: from.Members, Groups: append(groups, rest)}, true
+	}
+	return inject.Placement{Members: inject.Without(from.Members, rest...), Groups: groups}, true
+}
+
+// round lists the links that a rule is for in one round, and describes them.
+func (r reach) round(at inject.Round, rule control.LinkRule) *linkRound {
+	// From here on, the groups are those of the placement.
+	r.Groups, r.Between = nil, at.Groups
+	var links []control.Link
+	join := func(near, far control.Node) {
+		if r.Direction != inward {
+			links = append(links, control.Link{From: near, To: far})
+		}
+		if r.Direction != outward {
+			links = append(links, control.Link{From: far, To: near})
+		}
+	}
+	sides, rest := r.Between, inject.Without(at.Topology.Members, at.Members...)
+	switch {
+	case r.hasSides():
+	case len(rest) > 0:
+		sides = []inject.Selector{at.Members, rest}
+	default:
+		for _, member := range at.Members {
+			sides = append(sides, inject.Selector{member})
+		}
+	}
+	for near, far := range pairsAcross(sides) {
+		if r.Links != clientLinks {
+			join(control.Node{Member: near}, control.Node{Member: far})
+		}
+		// An API server is in the group of the member beside it.
+		if r.Links != peerLinks && r.hasSides() {
+			join(control.Node{Member: near, APIServer: true}, control.Node{Member: far})
+			join(control.Node{Member: near}, control.Node{Member: far, APIServer: true})
+		}
+	}
+	if r.Links != peerLinks && !r.hasSides() {
+		for _, member := range at.Members {
+			for _, server := range at.Topology.Members {
+				join(control.Node{Member: member}, control.Node{Member: server, APIServer: true})
+			}
+		}
+	}
+	return &linkRound{links: links, rule: rule, label: r.describe(sides, at.Members)}
+}
+
+// describe gives a text such as "m0 m1 | m2", with an arrow for one direction.
+func (r reach) describe(sides []inject.Selector, members []string) string {
+	bar := map[direction]string{bothWays: " | ", inward: " <- ", outward: " -> "}[r.Direction]
+	var groups []string
+	for _, side := range sides {
+		groups = append(groups, strings.Join(side, " "))
+	}
+	peers, clients := strings.Join(groups, bar), strings.Join(members, " ")+bar+"API servers"
+	switch {
+	case r.Links == peerLinks:
+		return peers
+	case r.hasSides() && r.Links == clientLinks:
+		return "client links of " + peers
+	case r.hasSides():
+		return "all links of " + peers
+	case r.Links == clientLinks:
+		return clients
+	}
+	return peers + ", and " + clients
+}
+
+// pairsAcross yields each two members of different groups, that of the earlier first.
+func pairsAcross(groups []inject.Selector) iter.Seq2[string, string] {
+	return func(yield func(near, far string) bool) {
+		for i, group := range groups {
+			for _, near := range group {
+				for _, far := range slices.Concat(groups[i+1:]...) {
+					if !yield(near, far) {
+						return
+					}
+				}
+			}
+		}
+	}
+}
+
+// longestSilence is how long a live connection can go unused. Between two followers
+// etcd sends only a heartbeat of the stream itself, every 1.7 s.
+const longestSilence = 2 * time.Second
+
+// linkRound is one rule on the links of one round, which the label describes.
+type linkRound struct {
+	links []control.Link
+	rule  control.LinkRule
+	label string
+
+	began time.Time
+	// active has the rule on each batch of the links. The first of them have been lifted.
+	active []control.ActiveLinkRule
+	lifted int
+}
+
+func (l *linkRound) apply(t *target) (inject.Effect, error) {
+	return l.applyBatches(t, [][]control.Link{l.links})
+}
+
+// applyToHealInTurn is for links that heal one at a time, in a random order. The two
+// directions between two nodes heal together.
+func (l *linkRound) applyToHealInTurn(t *target, gap time.Duration, random *rand.Rand) (inject.Effect, error) {
+	pairs := pairUp(l.links)
+	random.Shuffle(len(pairs), func(i, j int) { pairs[i], pairs[j] = pairs[j], pairs[i] })
+	e, err := l.applyBatches(t, pairs)
+	e.Taper = func(ctx context.Context) {
+		for more := true; more; {
+			more = l.liftNext() && sleep.For(ctx, gap)
+		}
+	}
+	return e, err
+}
+
+// pairUp groups the links by the two nodes that they join.
+func pairUp(links []control.Link) (pairs [][]control.Link) {
+	for _, link := range links {
+		i := slices.IndexFunc(pairs, func(pair []control.Link) bool { return pair[0] == link || pair[0] == link.Reverse() })
+		if i < 0 {
+			i, pairs = len(pairs), append(pairs, nil)
+		}
+		pairs[i] = append(pairs[i], link)
+	}
+	return pairs
+}
+
+func (l *linkRound) applyBatches(t *target, batches [][]control.Link) (inject.Effect, error) {
+	network, ok := t.Cluster.(control.Links)
+	if !ok {
+		return inject.Effect{}, errors.New("this cluster's links cannot be cut or slowed")
+	}
+	for _, batch := range batches {
+		active, err := network.Hinder(batch, l.rule)
+		if err != nil {
+			l.lift()
+			return inject.Effect{}, err
+		}
+		l.active = append(l.active, active)
+	}
+	l.began = time.Now()
+	e := inject.Effect{Confirm: l.confirm, Lingers: true, Totals: l.evidence, Undo: func(context.Context) error {
+		l.lift()
+		return nil
+	}}
+	// Bytes that passed before the cut may still lie in the receiver's buffers. They
+	// cannot carry a write that is sent later, and the quorum check looks at no other.
+	for _, link := range l.links {
+		if l.rule.Cut && !link.From.APIServer && !link.To.APIServer {
+			e.Cuts = append(e.Cuts, history.Link{From: link.From.Member, To: link.To.Member})
+		}
+	}
+	return e, nil
+}
+
+// liftNext reports whether any batch is left.
+func (l *linkRound) liftNext() bool {
+	if l.lifted < len(l.active) {
+		l.active[l.lifted].Lift()
+		l.lifted++
+	}
+	return l.lifted < len(l.active)
+}
+
+func (l *linkRound) lift() {
+	for more := true; more; {
+		more = l.liftNext()
+	}
+}
+
+// tally adds up the batches, and gives the longest of their waits.
+func (l *linkRound) tally() (sum control.LinkTally) {
+	for _, active := range l.active {
+		one := active.Traffic()
+		sum.Open += one.Open
+		sum.Stopped += one.Stopped
+		sum.Held += one.Held
+		sum.Crossed += one.Crossed
+		sum.Throttled += one.Throttled
+		sum.Wait = max(sum.Wait, one.Wait)
+	}
+	return sum
+}
+
+func (l *linkRound) confirm(ctx context.Context) (string, error) {
+	for ctx.Err() == nil && !l.tookHold() {
+		sleep.For(ctx, 5*time.Millisecond)
+	}
+	// A round may be too short to meet the traffic of a live but quiet link.
+	if tally := l.tally(); !metTraffic(tally) && (tally.Open == 0 || time.Since(l.began) > longestSilence) {
+		return "", fmt.Errorf("%s: nothing tried to cross", l.label)
+	}
+	return l.evidence()
+}
+
+func (l *linkRound) evidence() (string, error) {
+	seen, err := describeTally(l.tally(), l.rule)
+	return l.label + ": " + seen, err
+}
+
+// tookHold asks more of a lone bandwidth limit than that traffic met it.
+func (l *linkRound) tookHold() bool {
+	if onlyThrottles(l.rule) {
+		return l.tally().Throttled > 0
+	}
+	return metTraffic(l.tally())
+}
+
+func metTraffic(t control.LinkTally) bool { return t.Held > 0 || t.Stopped > 0 }
+
+func onlyThrottles(rule control.LinkRule) bool {
+	return rule.Bandwidth > 0 && rule.Delay == 0 && !rule.Cut
+}
+
+// describeTally fails if the traffic shows that the rule did not hold.
+func describeTally(t control.LinkTally, rule control.LinkRule) (string, error) {
+	switch {
+	case rule.Cut && t.Crossed > 0:
+		return "", fmt.Errorf("%d bytes crossed the cut", t.Crossed)
+	case onlyThrottles(rule) && t.Crossed > 0 && t.Throttled == 0:
+		return "", fmt.Errorf("the traffic never reached the limit, and %s crossed unhindered", words.Count(t.Crossed, "byte"))
+	case !metTraffic(t):
+		return "in force on open connections, which were idle", nil
+	case rule.Reset:
+		return fmt.Sprintf("%s reset or refused, and no byte crossed", words.Count(t.Stopped, "connection")), nil
+	case rule.Cut:
+		var held []string
+		if t.Held > 0 {
+			held = append(held, words.Count(t.Held, "byte"))
+		}
+		if t.Stopped > 0 {
+			held = append(held, words.Count(t.Stopped, "new connection"))
+		}
+		return strings.Join(held, " and ") + " held, and no byte crossed", nil
+	case t.Crossed == 0:
+		return words.Count(t.Held, "byte") + " held", nil
+	}
+	return fmt.Sprintf("%s held, and %s let through after %s on average",
+		words.Count(t.Held, "byte"), words.Number(float64(t.Crossed), 3), t.Wait.Round(10*time.Microsecond)), nil
 }

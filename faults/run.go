@@ -41,13 +41,8 @@ type target struct {
 	reconfiguring sync.Mutex
 }
 
-// Run injects the faults and appends each stage of each round to rec. It returns
-// once ctx is cancelled and every fault is undone; a fault without For lasts
-// until then.
-//
-// A round that takes no effect is recorded as history.FaultFailed, and the
-// others go on. Run's error says that a fault could not be undone, or, at once
-// and with nothing done, that a spec is invalid.
+// Run plays the faults as inject.Run does, until ctx is cancelled and every fault is undone.
+// If a spec is invalid, it fails at once and does nothing.
 func Run(ctx context.Context, cluster control.Cluster, specs []Spec, plan Plan, rec history.Recorder) error {
 	if err := validateAll(specs, plan.Env); err != nil {
 		return err

@@ -86,10 +86,8 @@ func (s Spec) Needs() control.Capabilities {
 
 // Change says what the fault changes about each member that it restarts, if it can change any.
 func (s Spec) Change() (control.Change, bool) {
-	if change := s.profile().change; change != nil {
-		return *change, true
-	}
-	return control.Change{}, false
+	change := s.profile().change
+	return change, change.Etcd != ""
 }
 
 // CopiesAtOnce says whether the fault has all members write a second copy of their

@@ -100,9 +100,9 @@ type profile struct {
 	groups []inject.Selector
 	place  inject.Place
 
-	// The rest lets a cluster prepare. diskRule and change are nil unless it applies one.
+	// The rest lets a cluster prepare. diskRule is nil, and change zero, unless it applies one.
 	diskRule *control.DiskRule
-	change   *control.Change
+	change   control.Change
 	// adds counts the members that a round adds.
 	adds int
 	// copiesTogether is set if its members write copies of their databases at the same time.

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
-	"sync"
 	"time"
 
 	"github.com/cespare/xxhash/v2"
@@ -38,8 +37,8 @@ type Round struct {
 	start time.Duration
 	// cause is nil unless the fault follows an event.
 	cause *history.Cause
-	// released is closed, by release, once the rounds that are planned to follow may start.
-	released chan struct{}
+	// released is ended, by release, once the rounds that are planned to follow may start.
+	released context.Context
 	release  func()
 	// load ends when the load is over, and disturbed is as in runner.
 	load      context.Context
@@ -47,20 +46,9 @@ type Round struct {
 }
 
 func newRound(fault *Fault, number int) *Round {
-	released := make(chan struct{})
-	return &Round{
-		Fault: fault, number: number, start: fault.At + time.Duration(number)*fault.Every,
-		released: released, release: sync.OnceFunc(func() { close(released) }),
-	}
-}
-
-func (r *Round) isReleased() bool {
-	select {
-	case <-r.released:
-		return true
-	default:
-		return false
-	}
+	round := &Round{Fault: fault, number: number, start: fault.At + time.Duration(number)*fault.Every}
+	round.released, round.release = context.WithCancel(context.Background())
+	return round
 }
 
 // endsBy reports whether the round is planned to be over at t.

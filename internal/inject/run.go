@@ -90,7 +90,7 @@ func Run(ctx context.Context, target *Target, faults []*Fault, plan Plan, rec hi
 		// A round that began late also ends late. The rounds planned to follow
 		// it wait, since an overlap that nobody planned could cost the quorum.
 		var before []*Round
-		open = slices.DeleteFunc(open, (*Round).isReleased)
+		open = slices.DeleteFunc(open, func(round *Round) bool { return round.released.Err() != nil })
 		for _, round := range open {
 			if round.endsBy(start) {
 				before = append(before, round)
@@ -131,7 +131,7 @@ func schedule(faults []*Fault) (batches [][]*Round) {
 // acts, so that they agree on who leads.
 func (r *runner) runBatch(ctx context.Context, batch, before []*Round) {
 	for _, round := range before {
-		<-round.released
+		<-round.released.Done()
 	}
 	// These rounds see the members that earlier ones have added.
 	topology := r.target.Topology()
@@ -190,9 +190,10 @@ func (r *runner) findLeader(ctx context.Context, needed bool) (string, error) {
 		})
 		select {
 		case a := <-answers:
-			if last = a.err; a.err == nil || !sleep.For(ctx, ElectionPoll) {
+			if a.err == nil || !sleep.For(ctx, ElectionPoll) {
 				return a.leader, a.err
 			}
+			last = a.err
 		case <-time.After(askAgain):
 		case <-ctx.Done():
 			return "", last

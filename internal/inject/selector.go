@@ -137,30 +137,17 @@ func (s Selector) Resolve(from Candidates) ([]string, bool) {
 	if slices.Contains(s, Nobody) {
 		return nil, true
 	}
-	picked := map[string]bool{}
-	fixed, followers, others := s.demands(len(from.Members))
+	fixed, _, _ := s.demands(len(from.Members))
 	for _, word := range fixed {
-		for _, member := range from.named(word) {
-			if !slices.Contains(from.Members, member) {
-				return nil, false
-			}
-			picked[member] = true
+		if len(Without(from.named(word), from.Members...)) > 0 {
+			return nil, false
 		}
 	}
-	draw := func(count int, except string) bool {
-		for _, member := range from.Preferred {
-			if count > 0 && !picked[member] && member != except {
-				picked[member] = true
-				count--
-			}
-		}
-		return count == 0
-	}
-	if !draw(followers, from.Leader) || !draw(others, "") {
+	groups, err := ResolveGroups([]Selector{s}, from)
+	if err != nil {
 		return nil, false
 	}
-	members := slices.DeleteFunc(slices.Clone(from.Members), func(m string) bool { return !picked[m] })
-	return members, len(members) > 0
+	return groups[0], len(groups[0]) > 0
 }
 
 // demands returns the words that leave no choice, and counts the followers and the
@@ -235,7 +222,7 @@ func ValidateGroups(groups []Selector, t Topology, added []string, report func(p
 	}
 }
 
-// ResolveGroups gives each group its members, as Selector.Resolve does, and no member
+// ResolveGroups gives each group its members, in the topology's order, and no member
 // to two. Its error is the rest of a sentence about the fault.
 func ResolveGroups(groups []Selector, from Candidates) ([]Selector, error) {
 	home, namedBy := map[string]int{}, map[string]string{}
@@ -248,7 +235,8 @@ func ResolveGroups(groups []Selector, from Candidates) ([]Selector, error) {
 				if earlier, taken := home[member]; taken && earlier != i {
 					return nil, overlap(member, namedBy[member], word)
 				}
-				home[member], namedBy[member] = i, word
+				home[member] = i
+				namedBy[member] = word
 			}
 		}
 	}

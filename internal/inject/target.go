@@ -86,7 +86,8 @@ func (t *Target) Hold(ctx context.Context, members []string, want State) (Effect
 	held := make([]bool, len(members))
 	err := ForEach(members, func(i int, member string) error {
 		seen, err := t.process(member).hold(ctx, processes, want)
-		evidence[i], held[i] = member+": "+seen, err == nil
+		evidence[i] = member + ": " + seen
+		held[i] = err == nil
 		return err
 	})
 	undo := func(ctx context.Context) error {

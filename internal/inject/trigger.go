@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -13,7 +14,83 @@ import (
 	"github.com/etcdbench/etcdbench/internal/sleep"
 )
 
-// This file plays the faults that follow an event.
+// Event is something that a fault can follow: one of the constants, another fault's
+// name for its start, or that name and ".end".
+type Event string
+
+// The events that are not faults. Ack is the acknowledgement of a write, and Compaction
+// that of a compaction.
+const (
+	Ack          Event = "ack"
+	Compaction   Event = "compaction"
+	Election           = Event(control.Election)
+	RaftSnapshot       = Event(control.RaftSnapshot)
+)
+
+// EndSuffix after a fault's name is the event of its end.
+const EndSuffix = ".end"
+
+// ClusterEvents lists those that are not faults.
+var ClusterEvents = []Event{Ack, Compaction, Election, RaftSnapshot}
+
+// OfFault reports whether it is the start or the end of a fault.
+func (e Event) OfFault() bool { return e != "" && !slices.Contains(ClusterEvents, e) }
+
+// Answered reports whether it takes Answers to find it.
+func (e Event) Answered() bool { return e == Ack || e == Compaction }
+
+// Logged reports whether it takes the members' logs to find it.
+func (e Event) Logged() bool { return e == Election || e == RaftSnapshot }
+
+// An occurrence is one time that an event came.
+type occurrence struct {
+	time time.Duration
+	// members are those that it came from. There are none if that is not known.
+	members []string
+}
+
+// eventBus hands the occurrences of events to the rounds that are armed. The zero value is ready.
+type eventBus struct {
+	mu      sync.Mutex
+	waiting map[Event][]chan occurrence
+	last    map[Event]occurrence
+}
+
+// await gives the next occurrence, or the latest if that came at since or later.
+func (b *eventBus) await(event Event, since time.Duration) (next <-chan occurrence, cancel func()) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	one := make(chan occurrence, 1)
+	if last, came := b.last[event]; came && last.time >= since {
+		one <- last
+		return one, func() {}
+	}
+	if b.waiting == nil {
+		b.waiting = map[Event][]chan occurrence{}
+	}
+	b.waiting[event] = append(b.waiting[event], one)
+	return one, func() {
+		b.mu.Lock()
+		defer b.mu.Unlock()
+		b.waiting[event] = slices.DeleteFunc(b.waiting[event], func(other chan occurrence) bool { return other == one })
+	}
+}
+
+// publish reports whether a round was waiting.
+func (b *eventBus) publish(event Event, seen occurrence) bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.last == nil {
+		b.last = map[Event]occurrence{}
+	}
+	b.last[event] = seen
+	waiting := b.waiting[event]
+	for _, one := range waiting {
+		one <- seen
+	}
+	delete(b.waiting, event)
+	return len(waiting) > 0
+}
 
 // leaderPoll is how old an armed round's knowledge of the leader may be, if it picks its
 // members by that. One that only notes who leads asks a fifth as often.
