@@ -12,27 +12,27 @@ import (
 	"github.com/etcdbench/etcdbench/internal/inject"
 )
 
-// archive is a cluster whose snapshots hold 10 keys, and the clients that count them.
-type archive struct {
-	world
+// fakeSnapshots is a cluster whose snapshots hold 10 keys, and the clients that count them.
+type fakeSnapshots struct {
+	fakeCluster
 	counted   int64
 	compacted bool
 	file      *os.File
 }
 
-func (a *archive) Snapshot(context.Context, string) (_ *control.Snapshot, err error) {
+func (a *fakeSnapshots) Snapshot(context.Context, string) (_ *control.Snapshot, err error) {
 	a.file, err = os.Open(os.DevNull)
 	return &control.Snapshot{File: a.file, Revision: 5, Keys: 10}, err
 }
 
-func (a *archive) Revision(context.Context) (int64, error) { return 5, nil }
+func (a *fakeSnapshots) Revision(context.Context) (int64, error) { return 5, nil }
 
-func (a *archive) Count(context.Context, string, int64) (int64, bool, error) {
+func (a *fakeSnapshots) Count(context.Context, string, int64) (int64, bool, error) {
 	return a.counted, !a.compacted, nil
 }
 
 func TestSnapshotIsVerifiedAndNotKept(t *testing.T) {
-	for want, a := range map[string]*archive{
+	for want, a := range map[string]*fakeSnapshots{
 		"10 keys, as the cluster counts them":                   {counted: 10},
 		"holds 10 keys at revision 5, where the cluster has 11": {counted: 11},
 		"10 keys, not verified":                                 {compacted: true},

@@ -34,15 +34,15 @@ const syncsNeed = "to sync, a member must run, be sent writes, and not have unsa
 
 var errNoDisks = errors.New("this cluster's disks are out of reach")
 
-// impaired is one rule on each member of a round.
-type impaired struct {
+// diskRound is one rule on each member of a round.
+type diskRound struct {
 	members []string
 	each    []control.ActiveDiskRule
 }
 
-// impair returns what it has done even with an error, to be lifted.
-func impair(t *target, members []string, rule control.DiskRule) (*impaired, error) {
-	done := &impaired{}
+// applyDiskRule returns what it has done even with an error, to be lifted.
+func applyDiskRule(t *target, members []string, rule control.DiskRule) (*diskRound, error) {
+	done := &diskRound{}
 	disks, ok := t.Cluster.(control.Disks)
 	if !ok {
 		return done, errNoDisks
@@ -58,13 +58,13 @@ func impair(t *target, members []string, rule control.DiskRule) (*impaired, erro
 	return done, nil
 }
 
-func (d *impaired) lift(context.Context) error {
+func (d *diskRound) lift(context.Context) error {
 	return inject.ForEach(d.members, func(i int, _ string) error { return d.each[i].Lift() })
 }
 
 // effect is confirmed once the rule has met a sync or hit a call on every member,
 // and describe accepts each tally.
-func (d *impaired) effect(describe func(i int, tally control.DiskTally) (string, error)) inject.Effect {
+func (d *diskRound) effect(describe func(i int, tally control.DiskTally) (string, error)) inject.Effect {
 	look := func() (string, error) {
 		var evidence []string
 		for i, member := range d.members {
@@ -116,7 +116,7 @@ func (s *stallDisk) rule() control.DiskRule {
 }
 
 func (s *stallDisk) inject(_ context.Context, t *target, at inject.Round) (inject.Effect, error) {
-	stalled, err := impair(t, at.Members, s.rule())
+	stalled, err := applyDiskRule(t, at.Members, s.rule())
 	return stalled.effect(func(_ int, tally control.DiskTally) (string, error) {
 		return "held " + words.Count(tally.Hit-tally.Writes, "sync") + heldWrites(tally), nil
 	}), err
@@ -162,7 +162,7 @@ func (f diskFiles) failing(errno syscall.Errno) profile {
 // failCalls takes one member's failed call for enough. Once that member has
 // exited, the others may have no majority left, and so nothing to write.
 func failCalls(t *target, members []string, rule control.DiskRule) (inject.Effect, error) {
-	failing, err := impair(t, members, rule)
+	failing, err := applyDiskRule(t, members, rule)
 	look := func() (evidence string, err error) {
 		for i, member := range failing.members {
 			if hit := failing.each[i].Tally().Hit; hit > 0 {
@@ -200,7 +200,7 @@ func (s *powerLoss) inject(ctx context.Context, t *target, at inject.Round) (e i
 	if !ok {
 		return inject.Effect{}, errNoDisks
 	}
-	dead, err := impair(t, at.Members, s.rule())
+	dead, err := applyDiskRule(t, at.Members, s.rule())
 	defer func() { err = errors.Join(err, dead.lift(ctx)) }()
 	if err != nil {
 		return inject.Effect{}, err
@@ -261,16 +261,16 @@ func (s *slowDisk) validate(_ Spec, _ Env, report reporter) {
 }
 
 func (s *slowDisk) inject(_ context.Context, t *target, at inject.Round) (inject.Effect, error) {
-	slowed, err := impair(t, at.Members, s.rule())
+	slowed, err := applyDiskRule(t, at.Members, s.rule())
 	if err != nil {
 		return inject.Effect{Undo: slowed.lift}, err
 	}
-	witnesses := make([]fsyncWitness, len(at.Members))
-	ctx, dismiss := context.WithCancel(context.Background())
+	checks := make([]fsyncCheck, len(at.Members))
+	ctx, stopChecks := context.WithCancel(context.Background())
 	var watching sync.WaitGroup
 	if source, has := t.Cluster.(control.Metrics); has && s.rule().WAL {
 		for i, member := range at.Members {
-			watching.Go(func() { witnesses[i].watch(ctx, source, member, slowed.each[i]) })
+			watching.Go(func() { checks[i].watch(ctx, source, member, slowed.each[i]) })
 		}
 	}
 	e := slowed.effect(func(i int, tally control.DiskTally) (string, error) {
@@ -278,11 +278,11 @@ func (s *slowDisk) inject(_ context.Context, t *target, at inject.Round) (inject
 		if err != nil {
 			return "", err
 		}
-		agreed, err := witnesses[i].testimony()
+		agreed, err := checks[i].result()
 		return seen + agreed, err
 	})
 	e.Undo = func(ctx context.Context) error {
-		dismiss()
+		stopChecks()
 		defer watching.Wait()
 		return slowed.lift(ctx)
 	}
@@ -304,22 +304,22 @@ func (s *slowDisk) describe(tally control.DiskTally) (string, error) {
 	return seen, nil
 }
 
-// witnessPoll keeps the witness's scrapes few, since each costs the member time.
-const witnessPoll = 500 * time.Millisecond
+// fsyncCheckPoll keeps the scrapes of an fsyncCheck few, since each costs the member time.
+const fsyncCheckPoll = 500 * time.Millisecond
 
-// An fsyncWitness checks held WAL syncs against etcd's own histogram. It has
+// An fsyncCheck sets held WAL syncs against etcd's own histogram. It has
 // nothing to say of a member that does not answer, or of a very short round.
-type fsyncWitness struct {
+type fsyncCheck struct {
 	mu   sync.Mutex
 	seen string
 	err  error
 }
 
 // watch returns once it has compared the two, or ctx has ended.
-func (w *fsyncWitness) watch(ctx context.Context, source control.Metrics, member string, rule control.ActiveDiskRule) {
+func (c *fsyncCheck) watch(ctx context.Context, source control.Metrics, member string, rule control.ActiveDiskRule) {
 	var first *history.Metrics
 	var heldFirst time.Duration
-	for live := true; live; live = sleep.For(ctx, witnessPoll) {
+	for live := true; live; live = sleep.For(ctx, fsyncCheckPoll) {
 		tally := rule.Tally()
 		now, err := source.Metrics(ctx, member)
 		if err != nil || now.WALFsync == nil || now.ProcessStart == nil {
@@ -331,27 +331,27 @@ func (w *fsyncWitness) watch(ctx context.Context, source control.Metrics, member
 		}
 		// etcd may not have timed the last of the held syncs yet.
 		if held := tally.WALHeld - heldFirst - tally.Longest; held > 0 {
-			w.compare(held, first.WALFsync, now.WALFsync)
+			c.compare(held, first.WALFsync, now.WALFsync)
 			return
 		}
 	}
 }
 
-func (w *fsyncWitness) compare(held time.Duration, before, after *history.Histogram) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
+func (c *fsyncCheck) compare(held time.Duration, before, after *history.Histogram) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
 	timed := time.Duration((after.Sum - before.Sum) * float64(time.Second))
 	if after.Count == before.Count || timed < held {
-		w.err = fmt.Errorf("had its WAL syncs held for %s or more, but its own histogram shows only %s", held, timed)
+		c.err = fmt.Errorf("had its WAL syncs held for %s or more, but its own histogram shows only %s", held, timed)
 		return
 	}
 	mean := timed / time.Duration(after.Count-before.Count)
-	w.seen = fmt.Sprintf(", and etcd timed a sample of its WAL syncs at %s each", mean.Round(100*time.Microsecond))
+	c.seen = fmt.Sprintf(", and etcd timed a sample of its WAL syncs at %s each", mean.Round(100*time.Microsecond))
 }
 
-// testimony gives the end of a sentence of evidence, which may be empty.
-func (w *fsyncWitness) testimony() (string, error) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	return w.seen, w.err
+// result gives the end of a sentence of evidence, which may be empty.
+func (c *fsyncCheck) result() (string, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.seen, c.err
 }

@@ -14,10 +14,10 @@ import (
 	"github.com/etcdbench/etcdbench/internal/inject"
 )
 
-// drives is a world whose disks all report one tally, and whose members all give
+// fakeDisks is a fakeCluster whose disks all report one tally, and whose members all give
 // one histogram. Both are functions of the time.
-type drives struct {
-	*world
+type fakeDisks struct {
+	*fakeCluster
 	tally   func(time.Duration) control.DiskTally
 	timed   func(time.Duration) time.Duration
 	dropErr error
@@ -26,20 +26,20 @@ type drives struct {
 	rules   int
 }
 
-func (d *drives) count(change int) {
+func (d *fakeDisks) count(change int) {
 	d.rulesMu.Lock()
 	defer d.rulesMu.Unlock()
 	d.rules += change
 }
 
-func (d *drives) Impair(string, control.DiskRule) (control.ActiveDiskRule, error) {
+func (d *fakeDisks) Impair(string, control.DiskRule) (control.ActiveDiskRule, error) {
 	d.count(1)
 	return d, nil
 }
-func (d *drives) Lift() error              { d.count(-1); return nil }
-func (d *drives) Tally() control.DiskTally { return d.tally(d.Now()) }
+func (d *fakeDisks) Lift() error              { d.count(-1); return nil }
+func (d *fakeDisks) Tally() control.DiskTally { return d.tally(d.Now()) }
 
-func (d *drives) DropUnsynced(member string) (int64, error) {
+func (d *fakeDisks) DropUnsynced(member string) (int64, error) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if d.states[member] != inject.Killed {
@@ -48,7 +48,7 @@ func (d *drives) DropUnsynced(member string) (int64, error) {
 	return 4096, d.dropErr
 }
 
-func (d *drives) Metrics(context.Context, string) (*history.Metrics, error) {
+func (d *fakeDisks) Metrics(context.Context, string) (*history.Metrics, error) {
 	if d.timed == nil {
 		return nil, errors.New("no answer")
 	}
@@ -65,27 +65,27 @@ func TestDiskRoundsNeedEvidence(t *testing.T) {
 	}
 	for name, c := range map[string]struct {
 		settings Settings
-		drives   *drives
+		disks    *fakeDisks
 		failed   bool
 		detail   string
 	}{
-		"slow":            {&slowDisk{Latency: 20 * time.Millisecond}, &drives{tally: held, timed: func(now time.Duration) time.Duration { return now * 6 / 10 }}, false, "its WAL syncs at 30ms each"},
-		"slow but silent": {&slowDisk{Latency: 20 * time.Millisecond}, &drives{tally: held}, false, "held 9 of 9 syncs"},
-		"slow unseen":     {&slowDisk{Latency: 20 * time.Millisecond}, &drives{tally: held, timed: func(now time.Duration) time.Duration { return now / 10 }}, true, "its own histogram shows only"},
-		"slow and idle":   {&slowDisk{Latency: 20 * time.Millisecond}, &drives{tally: nothing}, true, "synced none"},
-		"within a limit":  {&slowDisk{IOPS: 3000}, &drives{tally: unheld}, true, "never reached the limit"},
-		"stalled":         {&stallDisk{}, &drives{tally: held}, false, "held 9 syncs"},
-		"stalled idle":    {&stallDisk{}, &drives{tally: nothing}, true, "synced none"},
-		"broken":          {&diskError{}, &drives{tally: held}, false, "input/output error"},
-		"full":            {&diskFull{}, &drives{tally: held}, false, "no space left"},
-		"full and idle":   {&diskFull{}, &drives{tally: nothing}, true, "no member synced"},
-		"unpowered":       {&powerLoss{}, &drives{}, false, "m0: discarded 4,096 unsynced bytes"},
-		"only killed":     {&powerLoss{}, &drives{dropErr: errors.New("lost track")}, true, "lost track"},
+		"slow":            {&slowDisk{Latency: 20 * time.Millisecond}, &fakeDisks{tally: held, timed: func(now time.Duration) time.Duration { return now * 6 / 10 }}, false, "its WAL syncs at 30ms each"},
+		"slow but silent": {&slowDisk{Latency: 20 * time.Millisecond}, &fakeDisks{tally: held}, false, "held 9 of 9 syncs"},
+		"slow unseen":     {&slowDisk{Latency: 20 * time.Millisecond}, &fakeDisks{tally: held, timed: func(now time.Duration) time.Duration { return now / 10 }}, true, "its own histogram shows only"},
+		"slow and idle":   {&slowDisk{Latency: 20 * time.Millisecond}, &fakeDisks{tally: nothing}, true, "synced none"},
+		"within a limit":  {&slowDisk{IOPS: 3000}, &fakeDisks{tally: unheld}, true, "never reached the limit"},
+		"stalled":         {&stallDisk{}, &fakeDisks{tally: held}, false, "held 9 syncs"},
+		"stalled idle":    {&stallDisk{}, &fakeDisks{tally: nothing}, true, "synced none"},
+		"broken":          {&diskError{}, &fakeDisks{tally: held}, false, "input/output error"},
+		"full":            {&diskFull{}, &fakeDisks{tally: held}, false, "no space left"},
+		"full and idle":   {&diskFull{}, &fakeDisks{tally: nothing}, true, "no member synced"},
+		"unpowered":       {&powerLoss{}, &fakeDisks{}, false, "m0: discarded 4,096 unsynced bytes"},
+		"only killed":     {&powerLoss{}, &fakeDisks{dropErr: errors.New("lost track")}, true, "lost track"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
-				d := c.drives
-				d.world = &world{began: time.Now(), states: map[string]inject.State{}, silenced: map[string]int{}, promises: map[string][]string{}}
+				d := c.disks
+				d.fakeCluster = &fakeCluster{began: time.Now(), states: map[string]inject.State{}, silenced: map[string]int{}, promises: map[string][]string{}}
 				ctx, cancel := context.WithTimeout(t.Context(), 5*time.Second)
 				defer cancel()
 				plan := Plan{Env: Env{Duration: 5 * time.Second, Members: []string{"m0", "m1", "m2"}}}
@@ -121,5 +121,20 @@ func TestSlowDiskThatAddsNothingIsRefused(t *testing.T) {
 	Spec{Type: "slow-disk"}.Validate(envOf(3), func(_, problem string) { problems = append(problems, problem) })
 	if len(problems) != 1 || !strings.Contains(problems[0], "would slow nothing") {
 		t.Errorf("the problems are %q", problems)
+	}
+}
+
+func TestDiskRoundStaysForItsEvidence(t *testing.T) {
+	for syncsAt, want := range map[time.Duration]string{3 * second: "3s confirmed, 3s undoing", 9 * second: "6s failed"} {
+		d := &fakeDisks{fakeCluster: &fakeCluster{}, tally: func(now time.Duration) control.DiskTally {
+			if now < syncsAt {
+				return control.DiskTally{}
+			}
+			return control.DiskTally{Syncs: 1, Hit: 1}
+		}}
+		playOn(t, d, d.fakeCluster, Spec{Type: "stall-disk", For: second})
+		if !strings.Contains(d.stages(), want) {
+			t.Errorf("the stages are %s, want %s", d.stages(), want)
+		}
 	}
 }

@@ -208,7 +208,7 @@ func (d *defrag) inject(ctx context.Context, t *target, at inject.Round) (inject
 	if err != nil {
 		return inject.Effect{}, err
 	}
-	work := &defragging{target: t, maintenance: maintenance, order: d.Order, try: at.Retry}
+	work := &defragRound{target: t, maintenance: maintenance, order: d.Order, try: at.Retry}
 	if d.Above > 0 {
 		work.try = func(_ context.Context, step func() error) error { return step() }
 		return work.whenever(ctx, at.Members, d.Above), nil
@@ -219,8 +219,8 @@ func (d *defrag) inject(ctx context.Context, t *target, at inject.Round) (inject
 	return inject.Effect{Evidence: work.evidence(), Figures: work.figures()}, nil
 }
 
-// defragging is the work of one round.
-type defragging struct {
+// defragRound is the work of one round.
+type defragRound struct {
 	target      *target
 	maintenance control.Maintenance
 	order       defragOrder
@@ -239,7 +239,7 @@ type defragmented struct {
 	took          time.Duration
 }
 
-func (w *defragging) pass(ctx context.Context, members []string) error {
+func (w *defragRound) pass(ctx context.Context, members []string) error {
 	one := func(member string) error { return w.try(ctx, func() error { return w.once(ctx, member) }) }
 	if w.order != rollingDefrag {
 		return inject.ForEach(members, func(_ int, member string) error { return one(member) })
@@ -256,7 +256,7 @@ func (w *defragging) pass(ctx context.Context, members []string) error {
 	return nil
 }
 
-func (w *defragging) once(ctx context.Context, member string) error {
+func (w *defragRound) once(ctx context.Context, member string) error {
 	before, err := w.maintenance.Status(ctx, member)
 	if err != nil {
 		return err
@@ -277,7 +277,7 @@ func (w *defragging) once(ctx context.Context, member string) error {
 }
 
 // whenever keeps watch until the round is undone.
-func (w *defragging) whenever(ctx context.Context, members []string, above units.Ratio) inject.Effect {
+func (w *defragRound) whenever(ctx context.Context, members []string, above units.Ratio) inject.Effect {
 	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	var watching sync.WaitGroup
 	watching.Go(func() {
@@ -310,7 +310,7 @@ func (w *defragging) whenever(ctx context.Context, members []string, above units
 	}}
 }
 
-func (w *defragging) fragmented(ctx context.Context, members []string, above units.Ratio) []string {
+func (w *defragRound) fragmented(ctx context.Context, members []string, above units.Ratio) []string {
 	return slices.DeleteFunc(slices.Clone(members), func(member string) bool {
 		ctx, cancel := context.WithTimeout(ctx, inject.LookupTimeout)
 		defer cancel()
@@ -320,7 +320,7 @@ func (w *defragging) fragmented(ctx context.Context, members []string, above uni
 	})
 }
 
-func (w *defragging) evidence() string {
+func (w *defragRound) evidence() string {
 	const most = 7
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -336,7 +336,7 @@ func (w *defragging) evidence() string {
 }
 
 // figures gives the most that one defragmentation reclaimed, and then the longest that one took.
-func (w *defragging) figures() []history.Figure {
+func (w *defragRound) figures() []history.Figure {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if len(w.done) == 0 {

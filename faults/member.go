@@ -21,16 +21,16 @@ func awaitServing(ctx context.Context, health control.Health, members []string, 
 }
 
 // handOver moves the leadership off a member that is about to go, to the first of the
-// heirs that takes it. It returns that one, or "" if the member did not lead or could
+// successors that takes it. It returns that one, or "" if the member did not lead or could
 // not hand over, in which case the others will elect a leader.
-func handOver(ctx context.Context, t *target, member string, heirs []string) string {
+func handOver(ctx context.Context, t *target, member string, successors []string) string {
 	leadership, moves := t.Cluster.(control.Leadership)
 	if !moves || t.Leader(ctx) != member {
 		return ""
 	}
-	for _, heir := range inject.Without(heirs, member) {
-		if _, err := leadership.MoveLeader(ctx, member, heir); err == nil {
-			return heir
+	for _, successor := range inject.Without(successors, member) {
+		if _, err := leadership.MoveLeader(ctx, member, successor); err == nil {
+			return successor
 		}
 	}
 	return ""
@@ -192,17 +192,17 @@ func replace(ctx context.Context, t *target, membership control.Membership, memb
 	return fmt.Sprintf("removed in %v, %s", removed, joined), err
 }
 
-// restart is the settings that all restarts share.
-type restart struct {
+// restartLimits is the settings that all restarts share.
+type restartLimits struct {
 	Grace   time.Duration `yaml:"grace" min:"100ms" doc:"How long a member gets to shut down before it is killed."`
 	Timeout time.Duration `yaml:"timeout" min:"1s" doc:"How long members get to serve, at each wait for health."`
 }
 
-var defaultRestart = restart{Grace: inject.ActionTimeout, Timeout: 5 * time.Minute}
+var defaultRestartLimits = restartLimits{Grace: inject.ActionTimeout, Timeout: 5 * time.Minute}
 
 // bounce shuts members down together, starts them, and waits until they serve. It
 // calls between while they are down.
-func (r restart) bounce(ctx context.Context, t *target, health control.Health, members []string, watch *stopwatch, between func() error) (string, error) {
+func (r restartLimits) bounce(ctx context.Context, t *target, health control.Health, members []string, watch *stopwatch, between func() error) (string, error) {
 	watch.reset()
 	grace, cancel := context.WithTimeout(ctx, r.Grace)
 	defer cancel()
@@ -223,12 +223,12 @@ func (r restart) bounce(ctx context.Context, t *target, health control.Health, m
 var restartAllType = Type{
 	Name:     "restart-all",
 	Doc:      "Shuts the members, by default all, down at once, starts them again, and waits until they serve.",
-	Defaults: func() Settings { return &restartAll{Restart: defaultRestart} },
+	Defaults: func() Settings { return &restartAll{Restart: defaultRestartLimits} },
 }
 
 type restartAll struct {
 	alwaysValid
-	Restart restart `yaml:",inline"`
+	Restart restartLimits `yaml:",inline"`
 }
 
 func (*restartAll) profile() profile {
@@ -251,14 +251,14 @@ var rollingRestartType = Type{
 	Name:     "rolling-restart",
 	Doc:      "Restarts the members, by default all, one at a time with the leader last, and waits for health at each step. It can change their flags or their etcd.",
 	Traits:   Traits{MayChangeEtcd: true},
-	Defaults: func() Settings { return &rollingRestart{Etcd: control.SameEtcd, Restart: defaultRestart} },
+	Defaults: func() Settings { return &rollingRestart{Etcd: control.SameEtcd, Restart: defaultRestartLimits} },
 }
 
 type rollingRestart struct {
 	alwaysValid
 	Etcd    control.Etcd   `yaml:"etcd" enum:"same,next,first" doc:"The binary on which members come back: the one they have, that of --next-etcd, or the one that the cluster began with."`
 	Flags   []control.Flag `yaml:"flags" doc:"etcd flags that members get from then on, over those that they have. None may name an address or a path."`
-	Restart restart        `yaml:",inline"`
+	Restart restartLimits  `yaml:",inline"`
 }
 
 func (s *rollingRestart) profile() profile {
@@ -281,7 +281,7 @@ func (s *rollingRestart) inject(ctx context.Context, t *target, at inject.Round)
 
 // roll is one round of a rolling restart.
 type roll struct {
-	restart  restart
+	restart  restartLimits
 	change   control.Change
 	target   *target
 	restarts control.Restarts
@@ -303,8 +303,8 @@ func (r *roll) run(ctx context.Context, members []string) error {
 		}
 		// The leader is asked for at each step, since it may have changed.
 		next := slices.Concat(inject.Without(left, r.target.Leader(ctx)), left)[0]
-		if heir := handOver(ctx, r.target, next, slices.Concat(r.done, inject.Without(r.everyone, r.done...))); heir != "" {
-			r.evidence = append(r.evidence, next+" handed over to "+heir)
+		if successor := handOver(ctx, r.target, next, slices.Concat(r.done, inject.Without(r.everyone, r.done...))); successor != "" {
+			r.evidence = append(r.evidence, next+" handed over to "+successor)
 		}
 		if err := r.step(ctx, next); err != nil {
 			return err

@@ -15,15 +15,15 @@ import (
 
 var errNoFiles = errors.New("this cluster's members' files are out of reach")
 
-// mistake is embedded in the settings of the faults that damage files.
-type mistake struct{}
+// damaging is embedded in the settings of the faults that damage files.
+type damaging struct{}
 
-func (mistake) profile() profile {
+func (damaging) profile() profile {
 	return operation(inject.Follower, control.CanKill|control.CanAccessFiles)
 }
 
-// reactionLimit is how long a round looks on, for a member that neither serves nor crashes.
-const reactionLimit = 5 * time.Second
+// reactionTimeout is how long a round looks on, for a member that neither serves nor crashes.
+const reactionTimeout = 5 * time.Second
 
 // A tampering changes the files of one member, and says what it did.
 type tampering func(files control.Files, member string) (string, error)
@@ -61,7 +61,7 @@ func damage(ctx context.Context, t *target, members, bystanders []string, tamper
 		})
 		return strings.Join(evidence, "; "), unsettled
 	}
-	looking, cancel := context.WithTimeout(ctx, reactionLimit)
+	looking, cancel := context.WithTimeout(ctx, reactionTimeout)
 	defer cancel()
 	evidence, _ := inject.Poll(look)(looking)
 	// A check of etcd's may notice later, within the round's For.
@@ -78,7 +78,7 @@ var corruptType = Type{
 }
 
 type corrupt struct {
-	mistake
+	damaging
 	File diskFiles          `yaml:"file" enum:"wal,db" doc:"The file that is damaged."`
 	How  control.Corruption `yaml:"how" enum:"garble,alter,drop" doc:"garble overwrites bytes of a WAL record or a database page. alter changes one key's value in the database. drop loses the later part of the WAL, or one key's latest revision."`
 }
@@ -107,7 +107,7 @@ var wipeType = Type{
 
 type wipe struct {
 	alwaysValid
-	mistake
+	damaging
 	Rejoin bool `yaml:"rejoin" doc:"Starts it with initial-cluster-state=existing, which gets it past etcd's first refusal."`
 }
 
@@ -125,7 +125,7 @@ var swapDataType = Type{
 }
 
 type swapData struct {
-	mistake
+	damaging
 	From inject.Selector `yaml:"from" doc:"The member whose data is copied. The default is another follower, or else the leader."`
 }
 

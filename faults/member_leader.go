@@ -97,11 +97,11 @@ const (
 
 const (
 	leaveBehindTimeout = 5 * time.Minute
-	// overtime is how long a round may go on once the other faults are undone.
-	overtime = 5 * time.Second
-	// snapshotPatience is how long a member that serves gets to show that it was sent a
+	// leaveBehindGrace is how long a round may go on once the other faults are undone.
+	leaveBehindGrace = 5 * time.Second
+	// snapshotWait is how long a member that serves gets to show that it was sent a
 	// snapshot. It has had one by then if it needed one.
-	snapshotPatience = 100 * time.Millisecond
+	snapshotWait = 100 * time.Millisecond
 )
 
 func (l *leaveBehind) profile() profile {
@@ -138,11 +138,11 @@ func (l *leaveBehind) inject(load context.Context, t *target, at inject.Round) (
 	defer context.AfterFunc(load, func() {
 		if errors.Is(load.Err(), context.DeadlineExceeded) {
 			cancel(fmt.Errorf("it gave up after %v", leaveBehindTimeout))
-		} else if sleep.For(ctx, overtime) {
+		} else if sleep.For(ctx, leaveBehindGrace) {
 			cancel(inject.ErrCutShort)
 		}
 	})()
-	f := &filling{target: t, log: log, rest: inject.Without(at.Topology.Members, at.Members...), heard: map[control.LogEvent][]string{}}
+	f := &logFiller{target: t, log: log, rest: inject.Without(at.Topology.Members, at.Members...), heard: map[control.LogEvent][]string{}}
 	stop, err := log.Follow(f.note)
 	if err != nil {
 		return inject.Effect{}, err
@@ -168,15 +168,15 @@ func (l *leaveBehind) whileOut(ctx context.Context, t *target, at inject.Round, 
 	case byKill:
 		return t.WhileHeld(ctx, at.Members, inject.Killed, do)
 	}
-	cut, err := defaultReach().round(at, control.LinkRule{Cut: true}).apply(t)
+	cut, err := defaultLinks().round(at, control.LinkRule{Cut: true}).apply(t)
 	if err != nil {
 		return err
 	}
 	return errors.Join(do(), cut.Undo(ctx))
 }
 
-// filling is one round of leave-behind.
-type filling struct {
+// logFiller is one round of leave-behind.
+type logFiller struct {
 	target *target
 	log    control.RaftLog
 	// rest are the members that stay.
@@ -187,27 +187,27 @@ type filling struct {
 	heard map[control.LogEvent][]string
 }
 
-func (f *filling) note(event control.LogEvent, member string) {
+func (f *logFiller) note(event control.LogEvent, member string) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.heard[event] = append(f.heard[event], member)
 }
 
 // silentOn gives those of the members that have not told of the event.
-func (f *filling) silentOn(event control.LogEvent, members []string) []string {
+func (f *logFiller) silentOn(event control.LogEvent, members []string) []string {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	return inject.Without(members, f.heard[event]...)
 }
 
-func (f *filling) forget(event control.LogEvent) {
+func (f *logFiller) forget(event control.LogEvent) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	delete(f.heard, event)
 }
 
 // outrun returns once a member leads whose log no longer reaches back to its start.
-func (f *filling) outrun(ctx context.Context) error {
+func (f *logFiller) outrun(ctx context.Context) error {
 	// A leader sends up to 512 messages that a silent member has not answered, and they
 	// arrive later.
 	const inFlight = 700
@@ -228,7 +228,7 @@ func (f *filling) outrun(ctx context.Context) error {
 }
 
 // fill goes on through elections and other faults, and returns the last leader.
-func (f *filling) fill(ctx context.Context, entries int) (string, error) {
+func (f *logFiller) fill(ctx context.Context, entries int) (string, error) {
 	for {
 		if err := f.log.Death(); err != nil {
 			return "", err
@@ -250,7 +250,7 @@ func (f *filling) fill(ctx context.Context, entries int) (string, error) {
 }
 
 // awaitSnapshots returns once each member has been sent one, or has caught up without.
-func (f *filling) awaitSnapshots(ctx context.Context, health control.Health, members []string) (sent bool, err error) {
+func (f *logFiller) awaitSnapshots(ctx context.Context, health control.Health, members []string) (sent bool, err error) {
 	serving, cancel := context.WithCancel(ctx)
 	var asking sync.WaitGroup
 	defer asking.Wait()
@@ -260,7 +260,7 @@ func (f *filling) awaitSnapshots(ctx context.Context, health control.Health, mem
 	var notServing error
 	asking.Go(func() {
 		notServing = awaitServing(serving, health, members, 2*inject.ActionTimeout)
-		sleep.For(serving, snapshotPatience)
+		sleep.For(serving, snapshotWait)
 		giveUp()
 	})
 	for sleep.For(polling, 2*time.Millisecond) {

@@ -21,12 +21,12 @@ import (
 var partitionType = Type{
 	Name:     "partition",
 	Doc:      "Cuts links, by default those between the member and the rest. Several members stay connected among themselves.",
-	Defaults: func() Settings { return &partition{Shape: shapeSplit, Mode: modeHold, Reach: defaultReach()} },
+	Defaults: func() Settings { return &partition{Shape: shapeSplit, Mode: modeHold, Which: defaultLinks()} },
 }
 
 type partition struct {
 	Shape   partitionShape `yaml:"shape" enum:"split,bridge" doc:"With bridge, the other members form two halves that reach the member but not each other."`
-	Reach   reach          `yaml:",inline"`
+	Which   linkSelector   `yaml:",inline"`
 	Mode    partitionMode  `yaml:"mode" enum:"hold,reset" doc:"Whether bytes wait in silence until the cut heals, or connections are reset and refused."`
 	HealGap time.Duration  `yaml:"heal-gap" max:"1h" doc:"Heals the links one at a time, in a random order, this far apart. By default all heal at once."`
 }
@@ -45,43 +45,43 @@ const (
 )
 
 func (p *partition) profile() profile {
-	return profile{needs: p.Reach.needs(), groups: p.Reach.sides(), place: p.place}
+	return profile{needs: p.Which.needs(), groups: p.Which.sides(), place: p.place}
 }
 
 func (p *partition) validate(s Spec, env Env, report reporter) {
-	if p.Mode == modeReset && p.Reach.Direction != bothWays {
+	if p.Mode == modeReset && p.Which.Direction != bothWays {
 		report("direction", "resets connections, which ends both their directions; write mode: hold, or leave direction out")
 	}
 	most := s.Member.Most(env.topology())
 	switch {
 	case p.Shape == shapeBridge && len(env.Members) < 3:
 		report("shape", "is a bridge, which takes 3 members: one on each side and one between; add members")
-	case p.Shape == shapeBridge && p.Reach.hasSides():
+	case p.Shape == shapeBridge && p.Which.hasSides():
 		report("shape", `is a bridge with groups; to choose its sides write them under "between", and leave shape out`)
 	case p.Shape == shapeBridge && len(env.Members)-most < 2:
 		report("member", "is a bridge that leaves fewer than 2 members for its sides; pick fewer members as the bridge")
-	case p.Shape == shapeBridge && p.Reach.Direction != bothWays:
+	case p.Shape == shapeBridge && p.Which.Direction != bothWays:
 		report("direction", `is a bridge, whose sides have no order; for one direction write them under "between", and leave shape out`)
-	case p.Shape == shapeBridge && p.Reach.Links == clientLinks:
+	case p.Shape == shapeBridge && p.Which.Links == clientLinks:
 		report("links", "is a bridge on client links alone; write links: peers or links: all")
-	case len(env.Members) > 1 && most == len(env.Members) && !p.Reach.hasSides() && p.Reach.Links != clientLinks:
+	case len(env.Members) > 1 && most == len(env.Members) && !p.Which.hasSides() && p.Which.Links != clientLinks:
 		report("member", "parts all members from the rest, and there is no rest; pick fewer, or part each from each with groups: [m0, m1, ...]")
 	default:
-		p.Reach.validate(s, env, report)
+		p.Which.validate(s, env, report)
 	}
 }
 
 func (p *partition) place(picked []string, from inject.Candidates) (inject.Placement, bool) {
-	reach := p.Reach
+	which := p.Which
 	if p.Shape == shapeBridge {
 		others := inject.Without(from.Preferred, picked...)
-		reach.Between = slices.Collect(slices.Chunk(inject.Selector(others), (len(others)+1)/2))
+		which.Between = slices.Collect(slices.Chunk(inject.Selector(others), (len(others)+1)/2))
 	}
-	return reach.place(picked, from)
+	return which.place(picked, from)
 }
 
 func (p *partition) inject(_ context.Context, t *target, at inject.Round) (inject.Effect, error) {
-	cut := p.Reach.round(at, control.LinkRule{Cut: true, Reset: p.Mode == modeReset})
+	cut := p.Which.round(at, control.LinkRule{Cut: true, Reset: p.Mode == modeReset})
 	if p.HealGap > 0 {
 		return cut.applyToHealInTurn(t, p.HealGap, at.Random)
 	}
@@ -91,18 +91,18 @@ func (p *partition) inject(_ context.Context, t *target, at inject.Round) (injec
 var slowNetworkType = Type{
 	Name:     "slow-network",
 	Doc:      "Delays or throttles links, by default those between the member and the rest. With member: all it is on every link.",
-	Defaults: func() Settings { return &slowNetwork{Reach: defaultReach()} },
+	Defaults: func() Settings { return &slowNetwork{Which: defaultLinks()} },
 }
 
 type slowNetwork struct {
 	Delay     time.Duration   `yaml:"delay" max:"1m" doc:"What it adds each way, so a round trip gains twice this."`
 	Jitter    time.Duration   `yaml:"jitter" max:"1m" doc:"Varies the delay evenly, by up to this much above and below."`
 	Bandwidth units.Bandwidth `yaml:"bandwidth" zero:"off" min:"1kB/s" doc:"The most that each link carries each way, or off."`
-	Reach     reach           `yaml:",inline"`
+	Which     linkSelector    `yaml:",inline"`
 }
 
 func (s *slowNetwork) profile() profile {
-	return profile{needs: s.Reach.needs() | control.CanSlowLinks, groups: s.Reach.sides(), place: s.Reach.place}
+	return profile{needs: s.Which.needs() | control.CanSlowLinks, groups: s.Which.sides(), place: s.Which.place}
 }
 
 func (s *slowNetwork) validate(spec Spec, env Env, report reporter) {
@@ -112,15 +112,15 @@ func (s *slowNetwork) validate(spec Spec, env Env, report reporter) {
 	case s.Delay == 0 && s.Bandwidth == 0:
 		report("delay", "slows nothing; give it a delay, such as 25ms, or a bandwidth, such as 100Mbit")
 	}
-	everyLink := len(env.Members) > 1 && !s.Reach.hasSides() && spec.Member.Most(env.topology()) == len(env.Members)
-	if everyLink && s.Reach.Links != clientLinks && s.Reach.Direction != bothWays {
+	everyLink := len(env.Members) > 1 && !s.Which.hasSides() && spec.Member.Most(env.topology()) == len(env.Members)
+	if everyLink && s.Which.Links != clientLinks && s.Which.Direction != bothWays {
 		report("direction", "is on all members, so what goes out of one comes in to another; pick fewer members, or leave direction out")
 	}
-	s.Reach.validate(spec, env, report)
+	s.Which.validate(spec, env, report)
 }
 
 func (s *slowNetwork) inject(_ context.Context, t *target, at inject.Round) (inject.Effect, error) {
-	return s.Reach.round(at, control.LinkRule{Delay: s.Delay, Jitter: s.Jitter, Bandwidth: s.Bandwidth}).apply(t)
+	return s.Which.round(at, control.LinkRule{Delay: s.Delay, Jitter: s.Jitter, Bandwidth: s.Bandwidth}).apply(t)
 }
 
 var zoneLossType = Type{
@@ -188,8 +188,8 @@ func (*zoneLoss) inject(_ context.Context, t *target, at inject.Round) (inject.E
 	return cut.apply(t)
 }
 
-// reach says which links a partition or a slow network is on.
-type reach struct {
+// linkSelector says which links a partition or a slow network is on.
+type linkSelector struct {
 	Groups    []inject.Selector `yaml:"groups" doc:"In place of member: two or more groups, as in [[m0, m1], [m2, m3]]. It hits the links between groups, and the members left out form one more."`
 	Between   []inject.Selector `yaml:"between" doc:"Like groups, but the members left out keep all their links. [leader, follower] is one link."`
 	Links     linkKind          `yaml:"links" enum:"peers,clients,all" doc:"Which links it hits: those between members, those between API servers and members, or both."`
@@ -210,9 +210,9 @@ const (
 	outward  direction = "out"
 )
 
-func defaultReach() reach { return reach{Links: peerLinks, Direction: bothWays} }
+func defaultLinks() linkSelector { return linkSelector{Links: peerLinks, Direction: bothWays} }
 
-func (r reach) needs() (need control.Capabilities) {
+func (r linkSelector) needs() (need control.Capabilities) {
 	if r.Links != clientLinks {
 		need |= control.CanCutPeerLinks
 	}
@@ -226,16 +226,16 @@ func (r reach) needs() (need control.Capabilities) {
 }
 
 // sides returns Groups or Between.
-func (r reach) sides() []inject.Selector {
+func (r linkSelector) sides() []inject.Selector {
 	if len(r.Groups) > 0 {
 		return r.Groups
 	}
 	return r.Between
 }
 
-func (r reach) hasSides() bool { return len(r.Groups)+len(r.Between) > 0 }
+func (r linkSelector) hasSides() bool { return len(r.Groups)+len(r.Between) > 0 }
 
-func (r reach) validate(s Spec, env Env, report reporter) {
+func (r linkSelector) validate(s Spec, env Env, report reporter) {
 	sides, field := r.sides(), "between"
 	if len(r.Groups) > 0 {
 		field = "groups"
@@ -258,7 +258,7 @@ func (r reach) validate(s Spec, env Env, report reporter) {
 }
 
 // place replaces the words of the groups by members, and takes in all of those.
-func (r reach) place(picked []string, from inject.Candidates) (inject.Placement, bool) {
+func (r linkSelector) place(picked []string, from inject.Candidates) (inject.Placement, bool) {
 	if !r.hasSides() {
 		return inject.Placement{Members: picked}, true
 	}
@@ -274,7 +274,7 @@ func (r reach) place(picked []string, from inject.Candidates) (inject.Placement,
 }
 
 // round lists the links that a rule is for in one round, and describes them.
-func (r reach) round(at inject.Round, rule control.LinkRule) *linkRound {
+func (r linkSelector) round(at inject.Round, rule control.LinkRule) *linkRound {
 	// From here on, the groups are those of the placement.
 	r.Groups, r.Between = nil, at.Groups
 	var links []control.Link
@@ -317,7 +317,7 @@ func (r reach) round(at inject.Round, rule control.LinkRule) *linkRound {
 }
 
 // describe gives a text such as "m0 m1 | m2", with an arrow for one direction.
-func (r reach) describe(sides []inject.Selector, members []string) string {
+func (r linkSelector) describe(sides []inject.Selector, members []string) string {
 	bar := map[direction]string{bothWays: " | ", inward: " <- ", outward: " -> "}[r.Direction]
 	var groups []string
 	for _, side := range sides {

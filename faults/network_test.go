@@ -15,9 +15,9 @@ import (
 	"github.com/etcdbench/etcdbench/internal/inject"
 )
 
-// wiring is a world with links, on which each hindrance meets the same traffic.
-type wiring struct {
-	world
+// fakeLinks is a fakeCluster with links, on which each rule meets the same traffic.
+type fakeLinks struct {
+	fakeCluster
 	traffic control.LinkTally
 	refusal error
 	// links are those of the last round, and lifted counts the rounds undone.
@@ -25,15 +25,15 @@ type wiring struct {
 	lifted int
 }
 
-func (w *wiring) Hinder(links []control.Link, _ control.LinkRule) (control.ActiveLinkRule, error) {
+func (w *fakeLinks) Hinder(links []control.Link, _ control.LinkRule) (control.ActiveLinkRule, error) {
 	w.links = links
 	return w, w.refusal
 }
 
-func (w *wiring) Traffic() control.LinkTally { return w.traffic }
-func (w *wiring) Lift()                      { w.lifted++ }
+func (w *fakeLinks) Traffic() control.LinkTally { return w.traffic }
+func (w *fakeLinks) Lift()                      { w.lifted++ }
 
-func (w *wiring) play(t *testing.T, env Env, seed uint64, spec Spec) {
+func (w *fakeLinks) play(t *testing.T, env Env, seed uint64, spec Spec) {
 	t.Helper()
 	synctest.Test(t, func(t *testing.T) {
 		w.began, w.promises = time.Now(), map[string][]string{}
@@ -78,12 +78,12 @@ func groupsOf(text string) (groups []inject.Selector) {
 func networkSpec(kind string, settings ...string) Spec {
 	spec := Spec{Type: kind}
 	spec.Settings = spec.settings()
-	cut, slow, r := &partition{}, &slowNetwork{}, &reach{}
+	cut, slow, r := &partition{}, &slowNetwork{}, &linkSelector{}
 	switch s := spec.Settings.(type) {
 	case *partition:
-		cut, r = s, &s.Reach
+		cut, r = s, &s.Which
 	case *slowNetwork:
-		slow, r = s, &s.Reach
+		slow, r = s, &s.Which
 	}
 	for _, setting := range settings {
 		switch key, value, _ := strings.Cut(setting, "="); key {
@@ -151,7 +151,7 @@ func TestNetworkFaultsHitTheirLinksOnce(t *testing.T) {
 		{networkSpec("zone-loss", "member=b"), two, "m1", "a0-m1 a1-m0 a1-m1 m0-m1"},
 		{networkSpec("zone-loss", "member=leader"), zonedEnv("m0 m1|m2"), "m0 m1", "a0-m0 a0-m1 a0-m2 a1-m0 a1-m1 a1-m2 a2-m0 a2-m1 m0-m1 m0-m2 m1-m2"},
 	} {
-		w := wiring{traffic: control.LinkTally{Held: 1}}
+		w := fakeLinks{traffic: control.LinkTally{Held: 1}}
 		w.play(t, test.env, 1, test.spec)
 		confirmed := w.records[1]
 		if members, links := strings.Join(confirmed.Members, " "), drawn(w.links); members != test.members || links != test.links || w.lifted != 1 {
@@ -172,7 +172,7 @@ func TestNetworkFaultsHitTheirLinksOnce(t *testing.T) {
 
 func TestBridgeOfFiveHasTwoSidesThatFollowTheSeed(t *testing.T) {
 	sides := func(seed uint64) string {
-		w := wiring{traffic: control.LinkTally{Held: 1}}
+		w := fakeLinks{traffic: control.LinkTally{Held: 1}}
 		w.play(t, envOf(5), seed, networkSpec("partition", "shape=bridge"))
 		if links := drawn(w.links); strings.Count(links, "-") != 4 || strings.Contains(links, "m0") {
 			t.Errorf("the bridge m0 cut %s", links)
@@ -192,26 +192,26 @@ func TestBridgeOfFiveHasTwoSidesThatFollowTheSeed(t *testing.T) {
 }
 
 func TestNetworkRoundNeedsEvidence(t *testing.T) {
-	const bit, missed = "starting confirmed undoing ended", "starting failed undoing ended"
+	const confirmed, missed = "starting confirmed undoing ended", "starting failed undoing ended"
 	for _, test := range []struct {
 		spec         Spec
 		traffic      control.LinkTally
 		refusal      error
 		stages, says string
 	}{
-		{networkSpec("partition"), control.LinkTally{Held: 70, Stopped: 1}, nil, bit, "m0 | m1 m2: 70 bytes and 1 new connection held, and no byte crossed"},
-		{networkSpec("partition", "mode=reset"), control.LinkTally{Stopped: 8}, nil, bit, "8 connections reset or refused"},
-		{networkSpec("slow-network", "delay=1s"), control.LinkTally{Held: 9, Crossed: 9, Wait: second}, nil, bit, "9 bytes held, and 9 let through after 1s on average"},
-		{networkSpec("slow-network", "bandwidth=1Mbit"), control.LinkTally{Held: 9, Crossed: 9, Throttled: 9}, nil, bit, "9 bytes held"},
+		{networkSpec("partition"), control.LinkTally{Held: 70, Stopped: 1}, nil, confirmed, "m0 | m1 m2: 70 bytes and 1 new connection held, and no byte crossed"},
+		{networkSpec("partition", "mode=reset"), control.LinkTally{Stopped: 8}, nil, confirmed, "8 connections reset or refused"},
+		{networkSpec("slow-network", "delay=1s"), control.LinkTally{Held: 9, Crossed: 9, Wait: second}, nil, confirmed, "9 bytes held, and 9 let through after 1s on average"},
+		{networkSpec("slow-network", "bandwidth=1Mbit"), control.LinkTally{Held: 9, Crossed: 9, Throttled: 9}, nil, confirmed, "9 bytes held"},
 		{networkSpec("slow-network", "bandwidth=1Gbit"), control.LinkTally{Held: 9, Crossed: 9}, nil, missed, "never reached the limit"},
-		{networkSpec("partition", "for=1s"), control.LinkTally{Open: 4}, nil, bit, "idle"},
+		{networkSpec("partition", "for=1s"), control.LinkTally{Open: 4}, nil, confirmed, "idle"},
 		{networkSpec("partition", "for=3s"), control.LinkTally{Open: 4}, nil, missed, "nothing tried to cross"},
 		{networkSpec("partition", "for=1s"), control.LinkTally{}, nil, missed, "nothing tried to cross"},
 		{networkSpec("slow-network", "delay=1s"), control.LinkTally{Open: 4}, nil, missed, "nothing tried to cross"},
 		{networkSpec("partition"), control.LinkTally{Held: 9, Crossed: 3}, nil, missed, "3 bytes crossed the cut"},
 		{networkSpec("partition"), control.LinkTally{}, errors.New("no proxies"), "starting failed", "no proxies"},
 	} {
-		w := wiring{traffic: test.traffic, refusal: test.refusal}
+		w := fakeLinks{traffic: test.traffic, refusal: test.refusal}
 		w.play(t, envOf(3), 1, test.spec)
 		var stages []string
 		for _, record := range w.records {
@@ -265,5 +265,48 @@ func TestImpossibleNetworkFaults(t *testing.T) {
 		if len(got) != 1 || !strings.Contains(got[0], test.want) || !strings.Contains(got[0], "; ") {
 			t.Errorf("%+v gives %q, want one problem with %q and a remedy", test.spec.Settings, got, test.want)
 		}
+	}
+}
+
+// cutLinks notes when each cut is lifted.
+type cutLinks struct {
+	fakeCluster
+	healed []string
+}
+
+type oneCut struct {
+	*cutLinks
+	links []control.Link
+}
+
+func (c *cutLinks) Hinder(links []control.Link, _ control.LinkRule) (control.ActiveLinkRule, error) {
+	return oneCut{c, links}, nil
+}
+
+func (oneCut) Traffic() control.LinkTally { return control.LinkTally{Held: 1} }
+
+func (c oneCut) Lift() { c.healed = append(c.healed, fmt.Sprint(c.Now(), " ", drawn(c.links))) }
+
+func TestLinksHealOneAtATime(t *testing.T) {
+	orders := map[string]bool{}
+	for seed := range uint64(10) {
+		c := &cutLinks{}
+		synctest.Test(t, func(t *testing.T) {
+			c.began, c.promises = time.Now(), map[string][]string{}
+			ctx, cancel := context.WithTimeout(t.Context(), 10*second)
+			defer cancel()
+			spec := Spec{Type: "partition", For: second, Settings: &partition{Which: defaultLinks(), HealGap: 300 * ms}}
+			if err := Run(ctx, c, []Spec{spec}, Plan{Env: envOf(3), Seed: seed}, c); err != nil {
+				t.Error(err)
+			}
+		})
+		// The checker must not count on a cut once one link has healed.
+		if got := c.stages(); got != "0s starting, 0s confirmed, 1s undoing, 1.3s ended" {
+			t.Errorf("the stages are %s", got)
+		}
+		orders[strings.Join(c.healed, ", ")] = true
+	}
+	if len(orders) != 2 || !orders["1s m0-m1, 1.3s m0-m2"] || !orders["1s m0-m2, 1.3s m0-m1"] {
+		t.Errorf("the links healed as %v", orders)
 	}
 }

@@ -122,8 +122,8 @@ type memoryLimit struct {
 
 func (*memoryLimit) profile() profile { return profile{needs: control.CanKill | control.CanReadMemory} }
 
-// A reaper holds the members of one round to their limit.
-type reaper struct {
+// A memoryLimiter holds the members of one round to their limit.
+type memoryLimiter struct {
 	*memoryLimit
 	members []string
 
@@ -137,7 +137,7 @@ func (s *memoryLimit) inject(_ context.Context, t *target, at inject.Round) (inj
 	if !ok {
 		return inject.Effect{}, errors.New("this cluster's members' memory is not known")
 	}
-	r := &reaper{memoryLimit: s, members: at.Members, kills: map[string][]int64{}}
+	r := &memoryLimiter{memoryLimit: s, members: at.Members, kills: map[string][]int64{}}
 	ctx, lift := context.WithCancel(context.Background())
 	ended := make(chan error, 1)
 	go func() {
@@ -150,7 +150,7 @@ func (s *memoryLimit) inject(_ context.Context, t *target, at inject.Round) (inj
 }
 
 // watch returns once ctx has ended and the member is started again.
-func (r *reaper) watch(ctx context.Context, t *target, memory control.Memory, member string) error {
+func (r *memoryLimiter) watch(ctx context.Context, t *target, memory control.Memory, member string) error {
 	for sleep.For(ctx, memoryPoll) {
 		resident, err := memory.Resident(member)
 		if err != nil || !r.exceeded(resident) {
@@ -174,7 +174,7 @@ func (r *reaper) watch(ctx context.Context, t *target, memory control.Memory, me
 	return nil
 }
 
-func (r *reaper) exceeded(resident int64) bool {
+func (r *memoryLimiter) exceeded(resident int64) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.peak = max(r.peak, resident)
@@ -182,7 +182,7 @@ func (r *reaper) exceeded(resident int64) bool {
 }
 
 // evidence takes one kill for enough, since which member outgrows a limit is chance.
-func (r *reaper) evidence() (string, error) {
+func (r *memoryLimiter) evidence() (string, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	var evidence []string

@@ -2,11 +2,9 @@ package faults
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
-	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -19,122 +17,8 @@ import (
 	"github.com/etcdbench/etcdbench/internal/inject"
 )
 
-// world is a cluster and its history, on the fake clock of a synctest bubble.
-type world struct {
-	began time.Time
-	// leader says who leads at a time, or "" for nobody. The default is m0.
-	leader func(now time.Duration) string
-	// broken holds the actions that fail, such as "kill m1".
-	broken []string
-
-	mu      sync.Mutex
-	states  map[string]inject.State
-	actions []string
-	records []history.Fault
-	// silenced counts the promises in force that a member does not run.
-	silenced map[string]int
-	promises map[string][]string
-	lies     []string
-	notices  []string
-}
-
-func (w *world) Now() time.Duration { return time.Since(w.began) }
-
-func (w *world) Append(r history.Record) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	if notice, isNotice := r.(*history.Notice); isNotice {
-		w.notices = append(w.notices, notice.ID)
-		return
-	}
-	f := *r.(*history.Fault)
-	w.records = append(w.records, f)
-	key := fmt.Sprint(f.Name, "#", f.Round)
-	switch f.Stage {
-	case history.FaultConfirmed:
-		w.promises[key] = f.Silenced
-		for _, member := range f.Silenced {
-			w.silenced[member]++
-			if w.states[member] == inject.Running {
-				w.lies = append(w.lies, key+" is confirmed while "+member+" runs")
-			}
-		}
-	case history.FaultUndoing:
-		for _, member := range w.promises[key] {
-			w.silenced[member]--
-		}
-	}
-}
-
-func (w *world) Leader(context.Context) (string, error) {
-	if w.leader == nil {
-		return "m0", nil
-	}
-	if leader := w.leader(w.Now()); leader != "" {
-		return leader, nil
-	}
-	return "", errors.New("nobody leads")
-}
-
-func (w *world) act(ctx context.Context, verb, member string, to inject.State, from ...inject.State) error {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	action := verb + " " + member
-	if ctx.Err() != nil || !slices.Contains(from, w.states[member]) || to == inject.Running && w.silenced[member] > 0 {
-		w.lies = append(w.lies, fmt.Sprint(w.Now(), " ", action, " is out of turn"))
-	}
-	if slices.Contains(w.broken, action) {
-		return errors.New("broken")
-	}
-	w.states[member] = to
-	w.actions = append(w.actions, fmt.Sprint(w.Now(), " ", action))
-	return nil
-}
-
-func (w *world) Kill(ctx context.Context, member string) (string, error) {
-	return "ended", w.act(ctx, "kill", member, inject.Killed, inject.Running, inject.Paused)
-}
-
-func (w *world) Restart(ctx context.Context, member string) error {
-	return w.act(ctx, "restart", member, inject.Running, inject.Killed)
-}
-
-func (w *world) Pause(ctx context.Context, member string) (string, error) {
-	return "stopped", w.act(ctx, "pause", member, inject.Paused, inject.Running)
-}
-
-func (w *world) Resume(ctx context.Context, member string) error {
-	return w.act(ctx, "resume", member, inject.Running, inject.Paused)
-}
-
-// run plays the specs on three members until the time to cancel.
-func (w *world) run(t *testing.T, plan Plan, cancelAt time.Duration, specs ...Spec) (err error) {
-	t.Helper()
-	synctest.Test(t, func(t *testing.T) {
-		w.began, w.states, w.silenced, w.promises = time.Now(), map[string]inject.State{}, map[string]int{}, map[string][]string{}
-		ctx, cancel := context.WithTimeout(t.Context(), cancelAt)
-		defer cancel()
-		plan.Env = envOf(3)
-		if err = Run(ctx, w, specs, plan, w); err == nil && w.Now() != cancelAt {
-			t.Errorf("Run returned at %v, and was cancelled at %v", w.Now(), cancelAt)
-		}
-	})
-	if w.lies != nil {
-		t.Errorf("%+v: %q", specs, w.lies)
-	}
-	return err
-}
-
-func (w *world) stages() string {
-	var all []string
-	for _, f := range w.records {
-		all = append(all, fmt.Sprint(f.Time, " ", f.Stage))
-	}
-	return strings.Join(all, ", ")
-}
-
 func TestRoundIsRecorded(t *testing.T) {
-	var w world
+	var w fakeCluster
 	if err := w.run(t, Plan{Start: 100 * second}, 110*second, Spec{Type: "kill", Member: inject.Selector{"m2", "m1"}, At: second, For: 2 * second}); err != nil {
 		t.Fatal(err)
 	}
@@ -191,7 +75,7 @@ func TestActions(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			w := world{leader: test.leader}
+			w := fakeCluster{leader: test.leader}
 			if err := w.run(t, Plan{}, 12*second, test.specs...); err != nil {
 				t.Error(err)
 			}
@@ -209,33 +93,33 @@ func TestStagesWhenThingsGoWrong(t *testing.T) {
 	nobody := func(time.Duration) string { return "" }
 	spec := Spec{Type: "kill", Member: inject.Selector{"leader", "m1"}, At: second, For: 2 * second}
 	for name, test := range map[string]struct {
-		world            *world
+		fakeCluster      *fakeCluster
 		cancelAt         time.Duration
 		want, actions    string
 		detail, runError string
 	}{
-		"interrupt before": {world: &world{}, cancelAt: second / 2},
+		"interrupt before": {fakeCluster: &fakeCluster{}, cancelAt: second / 2},
 		"interrupt during": {
-			world: &world{}, cancelAt: 2 * second, want: "1s starting, 1s confirmed, 2s undoing, 2s ended",
+			fakeCluster: &fakeCluster{}, cancelAt: 2 * second, want: "1s starting, 1s confirmed, 2s undoing, 2s ended",
 			actions: "1s kill m0, 1s kill m1, 2s restart m0, 2s restart m1",
 		},
-		"no leader in the run": {world: &world{leader: nobody}, cancelAt: 10 * second, want: "10s failed", detail: "nobody leads"},
-		"no leader for long":   {world: &world{leader: nobody}, cancelAt: 60 * second, want: "16s failed", detail: "nobody leads"},
+		"no leader in the run": {fakeCluster: &fakeCluster{leader: nobody}, cancelAt: 10 * second, want: "10s failed", detail: "nobody leads"},
+		"no leader for long":   {fakeCluster: &fakeCluster{leader: nobody}, cancelAt: 60 * second, want: "16s failed", detail: "nobody leads"},
 		"a leader after the load": {
-			world: &world{leader: func(now time.Duration) string { return map[bool]string{true: "m0"}[now > 11*second] }}, cancelAt: 20 * second,
+			fakeCluster: &fakeCluster{leader: func(now time.Duration) string { return map[bool]string{true: "m0"}[now > 11*second] }}, cancelAt: 20 * second,
 			want: "11.02s failed", detail: "the load ended before it could start",
 		},
 		"one kill of two fails": {
-			world: &world{broken: []string{"kill m1"}}, cancelAt: 10 * second, want: "1s starting, 1s failed, 1s undoing, 1s ended",
+			fakeCluster: &fakeCluster{broken: []string{"kill m1"}}, cancelAt: 10 * second, want: "1s starting, 1s failed, 1s undoing, 1s ended",
 			actions: "1s kill m0, 1s restart m0", detail: "took no effect: m1: broken",
 		},
 		"a restart fails": {
-			world: &world{broken: []string{"restart m0"}}, cancelAt: 10 * second, want: "1s starting, 1s confirmed, 3s undoing, 3s failed",
+			fakeCluster: &fakeCluster{broken: []string{"restart m0"}}, cancelAt: 10 * second, want: "1s starting, 1s confirmed, 3s undoing, 3s failed",
 			actions: "1s kill m0, 1s kill m1, 3s restart m1", detail: "m0: broken", runError: `fault "kill" could not be undone: m0: broken`,
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			w := test.world
+			w := test.fakeCluster
 			var runError string
 			if err := w.run(t, Plan{}, test.cancelAt, spec); err != nil {
 				runError = err.Error()
@@ -256,7 +140,7 @@ func TestStagesWhenThingsGoWrong(t *testing.T) {
 
 func TestClusterWithoutProcesses(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		w := &world{began: time.Now()}
+		w := &fakeCluster{began: time.Now()}
 		ctx, cancel := context.WithTimeout(t.Context(), second)
 		defer cancel()
 		err := Run(ctx, struct{ control.Cluster }{w}, []Spec{{Type: "pause"}}, Plan{Env: envOf(3)}, w)
@@ -268,7 +152,7 @@ func TestClusterWithoutProcesses(t *testing.T) {
 
 func TestInvalidSpecIsNotRun(t *testing.T) {
 	for _, spec := range []Spec{{Type: "flood"}, {Type: "kill", Member: inject.Selector{"m9"}}} {
-		var w world
+		var w fakeCluster
 		if err := w.run(t, Plan{}, 10*second, Spec{Type: "pause"}, spec); err == nil || w.records != nil {
 			t.Errorf("%+v gives the error %v and the stages %q", spec, err, w.stages())
 		}
@@ -297,7 +181,7 @@ func TestAnySchedule(t *testing.T) {
 		plan := Plan{Seed: rapid.Uint64().Draw(r, "seed")}
 		var picks [2][]string
 		for i := range picks {
-			var w world
+			var w fakeCluster
 			if err := w.run(t, plan, 10*second, specs...); err != nil || w.lies != nil {
 				r.Fatal(err, w.lies)
 			}
@@ -315,4 +199,14 @@ func TestAnySchedule(t *testing.T) {
 			r.Fatal(diff)
 		}
 	})
+}
+
+func TestRepeatThatTheEndOvertakesIsANotice(t *testing.T) {
+	w := &fakeCluster{}
+	// Each stop takes 2s, so the rounds fall behind.
+	spec := Spec{Type: "stop", Member: inject.Selector{"follower"}, For: second / 2, Every: second}
+	if err := w.run(t, Plan{}, 14*second, spec); err != nil || !slices.Contains(w.notices, "fewer-rounds") {
+		t.Errorf("the notices are %v, and the error %v", w.notices, err)
+	}
+	wantFailure(t, w.records, "")
 }

@@ -16,8 +16,8 @@ import (
 	"github.com/etcdbench/etcdbench/internal/inject"
 )
 
-// workshop is a cluster that notes what an operator does to it. m0 leads at first.
-type workshop struct {
+// fakeMembers is a cluster that notes what an operator does to it. m0 leads at first.
+type fakeMembers struct {
 	began time.Time
 	// broken holds the steps that fail, each once.
 	broken []string
@@ -29,9 +29,9 @@ type workshop struct {
 	last map[string]history.Fault
 }
 
-func (w *workshop) Now() time.Duration { return time.Since(w.began) }
+func (w *fakeMembers) Now() time.Duration { return time.Since(w.began) }
 
-func (w *workshop) Append(r history.Record) {
+func (w *fakeMembers) Append(r history.Record) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if f, is := r.(*history.Fault); is && (f.Stage == history.FaultConfirmed || f.Stage == history.FaultFailed) {
@@ -39,7 +39,7 @@ func (w *workshop) Append(r history.Record) {
 	}
 }
 
-func (w *workshop) do(verb, member string) error {
+func (w *fakeMembers) do(verb, member string) error {
 	time.Sleep(100 * time.Millisecond)
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -54,53 +54,55 @@ func (w *workshop) do(verb, member string) error {
 	return nil
 }
 
-func (w *workshop) Leader(context.Context) (string, error) {
+func (w *fakeMembers) Leader(context.Context) (string, error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	return w.leader, nil
 }
 
-func (w *workshop) MoveLeader(_ context.Context, _, to string) (string, error) {
+func (w *fakeMembers) MoveLeader(_ context.Context, _, to string) (string, error) {
 	w.mu.Lock()
 	w.leader = to
 	w.mu.Unlock()
 	return "", w.do("lead", to)
 }
 
-func (w *workshop) Kill(_ context.Context, m string) (string, error)              { return "", w.do("kill", m) }
-func (w *workshop) Pause(_ context.Context, m string) (string, error)             { return "", w.do("pause", m) }
-func (w *workshop) Shutdown(_ context.Context, m string) (string, error)          { return "", w.do("stop", m) }
-func (w *workshop) Restart(_ context.Context, m string) error                     { return w.do("start", m) }
-func (w *workshop) Resume(_ context.Context, m string) error                      { return w.do("resume", m) }
-func (w *workshop) AwaitServing(_ context.Context, m string) error                { return w.do("await", m) }
-func (w *workshop) AwaitQuorumWithout(_ context.Context, m string) error          { return w.do("spare", m) }
-func (w *workshop) RemoveMember(_ context.Context, m string) error                { return w.do("remove", m) }
-func (w *workshop) AddLearner(_ context.Context, m string) error                  { return w.do("add", m) }
-func (w *workshop) Promote(_ context.Context, m string) error                     { return w.do("promote", m) }
-func (w *workshop) BeginChange(context.Context, control.Change) (string, error)   { return "", nil }
-func (w *workshop) ConfirmChange(context.Context, control.Change) (string, error) { return "", nil }
-func (w *workshop) Issue(m string, expired bool) (string, error) {
+func (w *fakeMembers) Kill(_ context.Context, m string) (string, error)  { return "", w.do("kill", m) }
+func (w *fakeMembers) Pause(_ context.Context, m string) (string, error) { return "", w.do("pause", m) }
+func (w *fakeMembers) Shutdown(_ context.Context, m string) (string, error) {
+	return "", w.do("stop", m)
+}
+func (w *fakeMembers) Restart(_ context.Context, m string) error                     { return w.do("start", m) }
+func (w *fakeMembers) Resume(_ context.Context, m string) error                      { return w.do("resume", m) }
+func (w *fakeMembers) AwaitServing(_ context.Context, m string) error                { return w.do("await", m) }
+func (w *fakeMembers) AwaitQuorumWithout(_ context.Context, m string) error          { return w.do("spare", m) }
+func (w *fakeMembers) RemoveMember(_ context.Context, m string) error                { return w.do("remove", m) }
+func (w *fakeMembers) AddLearner(_ context.Context, m string) error                  { return w.do("add", m) }
+func (w *fakeMembers) Promote(_ context.Context, m string) error                     { return w.do("promote", m) }
+func (w *fakeMembers) BeginChange(context.Context, control.Change) (string, error)   { return "", nil }
+func (w *fakeMembers) ConfirmChange(context.Context, control.Change) (string, error) { return "", nil }
+func (w *fakeMembers) Issue(m string, expired bool) (string, error) {
 	return "2", w.do(fmt.Sprint("issue expired=", expired), m)
 }
 
 // Handshake never shows the new certificate of m2.
-func (w *workshop) Handshake(_ context.Context, m string) (string, bool, error) {
+func (w *fakeMembers) Handshake(_ context.Context, m string) (string, bool, error) {
 	if m == "m2" {
 		return "1", false, nil
 	}
 	return "2", false, nil
 }
 
-func (w *workshop) AwaitCatchUp(_ context.Context, m string) (uint64, error) {
+func (w *fakeMembers) AwaitCatchUp(_ context.Context, m string) (uint64, error) {
 	return 9, w.do("catch-up", m)
 }
 
-func (w *workshop) ChangeMember(m string, _ control.Change) (func(), error) {
+func (w *fakeMembers) ChangeMember(m string, _ control.Change) (func(), error) {
 	return func() { _ = w.do("revert", m) }, w.do("change", m)
 }
 
 func TestOperatorsSteps(t *testing.T) {
-	upgrade := Spec{Type: "rolling-restart", Settings: &rollingRestart{Etcd: control.NextEtcd, Restart: defaultRestart}}
+	upgrade := Spec{Type: "rolling-restart", Settings: &rollingRestart{Etcd: control.NextEtcd, Restart: defaultRestartLimits}}
 	replacement := Spec{Type: "replace-member", Member: inject.Selector{"m0"}}
 	for name, test := range map[string]struct {
 		specs          []Spec
@@ -145,7 +147,7 @@ func TestOperatorsSteps(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
-				w := &workshop{began: time.Now(), leader: "m0", broken: []string{test.broken}, last: map[string]history.Fault{}}
+				w := &fakeMembers{began: time.Now(), leader: "m0", broken: []string{test.broken}, last: map[string]history.Fault{}}
 				ctx, cancel := context.WithTimeout(t.Context(), 10*second)
 				defer cancel()
 				env := envOf(3)

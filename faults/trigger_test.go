@@ -2,7 +2,6 @@ package faults
 
 import (
 	"context"
-	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -10,7 +9,6 @@ import (
 	"time"
 
 	"github.com/etcdbench/etcdbench/history"
-	"github.com/etcdbench/etcdbench/internal/control"
 	"github.com/etcdbench/etcdbench/internal/inject"
 )
 
@@ -34,9 +32,9 @@ func acks(times ...time.Duration) (all []exchange) {
 }
 
 // underLoad plays the specs for 10s, and gives what was done to the members.
-func underLoad(t *testing.T, seed uint64, load []exchange, specs ...Spec) (w *world, actions string) {
+func underLoad(t *testing.T, seed uint64, load []exchange, specs ...Spec) (w *fakeCluster, actions string) {
 	t.Helper()
-	w = &world{states: map[string]inject.State{}, silenced: map[string]int{}, promises: map[string][]string{}}
+	w = &fakeCluster{states: map[string]inject.State{}, silenced: map[string]int{}, promises: map[string][]string{}}
 	synctest.Test(t, func(t *testing.T) {
 		w.began = time.Now()
 		plan := Plan{Env: envOf(3), Seed: seed, Answers: Specs(specs).Answers()}
@@ -140,46 +138,5 @@ func TestInvalidEvents(t *testing.T) {
 		if got := problems(spec, with); !strings.Contains(got, want) || strings.Contains(got, "\n") {
 			t.Errorf("%+v gives %q, want one problem with %q", spec, got, want)
 		}
-	}
-}
-
-// cutLinks notes when each cut is lifted.
-type cutLinks struct {
-	world
-	healed []string
-}
-
-type oneCut struct {
-	*cutLinks
-	links []control.Link
-}
-
-func (c *cutLinks) Hinder(links []control.Link, _ control.LinkRule) (control.ActiveLinkRule, error) {
-	return oneCut{c, links}, nil
-}
-func (oneCut) Traffic() control.LinkTally { return control.LinkTally{Held: 1} }
-func (c oneCut) Lift()                    { c.healed = append(c.healed, fmt.Sprint(c.Now(), " ", drawn(c.links))) }
-
-func TestLinksHealOneAtATime(t *testing.T) {
-	orders := map[string]bool{}
-	for seed := range uint64(10) {
-		c := &cutLinks{}
-		synctest.Test(t, func(t *testing.T) {
-			c.began, c.promises = time.Now(), map[string][]string{}
-			ctx, cancel := context.WithTimeout(t.Context(), 10*second)
-			defer cancel()
-			spec := Spec{Type: "partition", For: second, Settings: &partition{Reach: defaultReach(), HealGap: 300 * ms}}
-			if err := Run(ctx, c, []Spec{spec}, Plan{Env: envOf(3), Seed: seed}, c); err != nil {
-				t.Error(err)
-			}
-		})
-		// The checker must not count on a cut once one link has healed.
-		if got := c.stages(); got != "0s starting, 0s confirmed, 1s undoing, 1.3s ended" {
-			t.Errorf("the stages are %s", got)
-		}
-		orders[strings.Join(c.healed, ", ")] = true
-	}
-	if len(orders) != 2 || !orders["1s m0-m1, 1.3s m0-m2"] || !orders["1s m0-m2, 1.3s m0-m1"] {
-		t.Errorf("the links healed as %v", orders)
 	}
 }
