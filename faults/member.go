@@ -80,7 +80,8 @@ func (*addMember) validate(s Spec, env Env, report reporter) {
 	all := env.EveryMember()
 	for _, other := range env.Faults {
 		joined := min(int64(len(env.Members))+env.addedBefore(other.At), int64(len(all)))
-		if i := slices.IndexFunc(other.selector(), func(word string) bool { return slices.Contains(all[joined:], word) }); i >= 0 {
+		notYet := func(word string) bool { return slices.Contains(all[joined:], word) }
+		if i := slices.IndexFunc(other.selector(), notYet); i >= 0 {
 			report("at", fmt.Sprintf("has not added %s when the fault %q hits it; start that one later", other.selector()[i], other.name()))
 		}
 	}
@@ -303,7 +304,8 @@ func (r *roll) run(ctx context.Context, members []string) error {
 		}
 		// The leader is asked for at each step, since it may have changed.
 		next := slices.Concat(inject.Without(left, r.target.Leader(ctx)), left)[0]
-		if successor := handOver(ctx, r.target, next, slices.Concat(r.done, inject.Without(r.everyone, r.done...))); successor != "" {
+		doneFirst := slices.Concat(r.done, inject.Without(r.everyone, r.done...))
+		if successor := handOver(ctx, r.target, next, doneFirst); successor != "" {
 			r.evidence = append(r.evidence, next+" handed over to "+successor)
 		}
 		if err := r.step(ctx, next); err != nil {

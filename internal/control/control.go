@@ -98,7 +98,7 @@ const (
 	CanReadMemory                          // Memory
 	CanMoveLeader                          // Leadership
 
-	CanHoldDisks    // Disks. Every disk fault needs it, and some one of the next two as well.
+	CanHoldDisks    // Disks. Every disk fault needs it, even one that needs the next two.
 	CanFailDisks    // a DiskRule with an Errno
 	CanDropUnsynced // Disks.DropUnsynced
 
