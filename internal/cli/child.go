@@ -15,7 +15,7 @@ import (
 
 	"github.com/etcdbench/etcdbench/internal/cluster/local/datadir"
 	"github.com/etcdbench/etcdbench/internal/cluster/local/etcdbin"
-	"github.com/etcdbench/etcdbench/internal/hunt/explore"
+	"github.com/etcdbench/etcdbench/internal/hunt"
 	"github.com/etcdbench/etcdbench/internal/run/child"
 )
 
@@ -55,9 +55,9 @@ func (f *childFlags) check(cmd *cobra.Command) error {
 var releaseLine = regexp.MustCompile(`(?m)^etcd Version: (\S+)`)
 
 // findEtcd takes a path, a name in PATH, or the word for the embedded release.
-func findEtcd(binary string) (etcd explore.Etcd, err error) {
+func findEtcd(binary string) (etcd hunt.Etcd, err error) {
 	if binary == embeddedEtcd {
-		return explore.Etcd{Release: etcdversion.Version}, nil
+		return hunt.Etcd{Release: etcdversion.Version}, nil
 	}
 	if err := etcdbin.Check(binary); err != nil {
 		return etcd, err

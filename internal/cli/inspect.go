@@ -130,7 +130,7 @@ func (f *inspectFlags) run(cmd *cobra.Command, args []string) error {
 }
 
 func (f *inspectFlags) visit(ctx context.Context, cmd *cobra.Command, access external.Access) (*inspect.Report, error) {
-	connect := func() (*cluster.Probe, error) { return external.ReachOne(ctx, access) }
+	connect := func() (*cluster.Probe, error) { return external.ProbeFirst(ctx, access) }
 	say := func(line string) { fmt.Fprintln(cmd.ErrOrStderr(), line) }
 	report, err := inspect.Cluster(ctx, connect, inspect.ClusterOptions{Options: f.options, Watch: f.length, Say: say})
 	if err != nil && !errors.Is(err, external.ErrMixedEndpoints) {

@@ -10,8 +10,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/etcdbench/etcdbench/internal/cluster"
 	"github.com/etcdbench/etcdbench/internal/cluster/external"
+	"github.com/etcdbench/etcdbench/internal/control"
 	"github.com/etcdbench/etcdbench/internal/run"
 	"github.com/etcdbench/etcdbench/internal/shards"
 	"github.com/etcdbench/etcdbench/internal/target"
@@ -83,7 +83,7 @@ func (f *jobFlags) print(cmd *cobra.Command, args []string) error {
 		if err != nil {
 			return err
 		}
-		job.Plain = !slices.ContainsFunc(members, func(m cluster.Member) bool { return strings.HasPrefix(m.Endpoint, "https:") })
+		job.Plain = !slices.ContainsFunc(members, func(m control.Member) bool { return strings.HasPrefix(m.Endpoint, "https:") })
 	}
 	if job.Flags, err = f.target.PodFlags(); err != nil {
 		return err

@@ -11,6 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/etcdbench/etcdbench/internal/hunt"
 	"github.com/etcdbench/etcdbench/internal/hunt/explore"
 	"github.com/etcdbench/etcdbench/internal/hunt/shrink"
 	"github.com/etcdbench/etcdbench/internal/target"
@@ -82,9 +83,9 @@ func (f *shrinkFlags) plan(cmd *cobra.Command, dir string) (p shrink.Plan, err e
 }
 
 // etcdOf finds the release that a result folder was run on.
-func etcdOf(dir string, ran *results.Cluster) (explore.Etcd, error) {
+func etcdOf(dir string, ran *results.Cluster) (hunt.Etcd, error) {
 	if ran == nil {
-		return explore.Etcd{}, fmt.Errorf("the run in %s does not say which etcd it had; give --etcd a binary, or embedded", dir)
+		return hunt.Etcd{}, fmt.Errorf("the run in %s does not say which etcd it had; give --etcd a binary, or embedded", dir)
 	}
 	binaries := []string{embeddedEtcd}
 	if ran.Target != embeddedEtcd {
@@ -95,13 +96,13 @@ func etcdOf(dir string, ran *results.Cluster) (explore.Etcd, error) {
 			return etcd, nil
 		}
 	}
-	return explore.Etcd{}, fmt.Errorf("the run in %s was on etcd %s, and that binary cannot be found; name it with --etcd PATH, or give --etcd embedded to try that release", dir, ran.Version)
+	return hunt.Etcd{}, fmt.Errorf("the run in %s was on etcd %s, and that binary cannot be found; name it with --etcd PATH, or give --etcd embedded to try that release", dir, ran.Version)
 }
 
 // binaryBeside is the binary in the summary of the command that saved a result folder, if any.
 func binaryBeside(dir, summary string) string {
 	var saved struct {
-		Etcd explore.Etcd `json:"etcd"`
+		Etcd hunt.Etcd `json:"etcd"`
 	}
 	text, err := os.ReadFile(filepath.Join(dir, "..", summary))
 	if err != nil || json.Unmarshal(text, &saved) != nil || !filepath.IsAbs(saved.Etcd.Path) {

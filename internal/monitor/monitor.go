@@ -16,6 +16,7 @@ import (
 	"github.com/etcdbench/etcdbench/history"
 	"github.com/etcdbench/etcdbench/internal/cluster"
 	"github.com/etcdbench/etcdbench/internal/cluster/external"
+	"github.com/etcdbench/etcdbench/internal/cluster/procfs"
 )
 
 // The bounds of a recording. Its samples stay in memory.
@@ -50,7 +51,7 @@ func Record(ctx context.Context, access external.Access, length time.Duration, t
 	defer ticker.Stop()
 	for seconds := 0; watching.Err() == nil; seconds++ {
 		// A gap in these tells that the silence of the members was our own.
-		usage := cluster.OwnUsage()
+		usage := procfs.OwnUsage()
 		usage.Time = rec.Now()
 		rec.Append(&usage)
 		if seconds > 0 && (seconds == 2 || seconds%10 == 0) {

@@ -108,7 +108,7 @@ func fitsEndpoints(s *scenarios.Scenario, maintenance bool) error {
 		return errors.New("cluster.events starts a second cluster, and --endpoints names only one; add --set cluster.events=null")
 	}
 	for _, fault := range s.Faults {
-		if fault.Needs()&external.NeedsPermission != 0 && !maintenance {
+		if fault.Needs().HasAny(external.NeedsPermission) && !maintenance {
 			return fmt.Errorf("the fault %q (type %s) affects every client of the cluster; add --allow-maintenance if you mean it", fault.Name, fault.Type)
 		}
 	}

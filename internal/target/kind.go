@@ -81,7 +81,7 @@ func prepareKind(ctx context.Context, o *Options, s *scenarios.Scenario) (starte
 }
 
 func fitsControlPlanes(s *scenarios.Scenario, count int) error {
-	members := make([]cluster.Member, count)
+	members := make([]control.Member, count)
 	for i := range members {
 		members[i].Name = "m" + strconv.Itoa(i)
 	}

@@ -20,12 +20,12 @@ import (
 func (t target) checkFaults(s *scenarios.Scenario, all []target) error {
 	var lines, names []string
 	for _, fault := range s.Faults {
-		if t.can(fault) {
+		if t.offers.Has(fault.Needs()) {
 			continue
 		}
 		var able []string
 		for _, other := range all {
-			if other.can(fault) && !slices.Contains(able, other.name) {
+			if other.offers.Has(fault.Needs()) && !slices.Contains(able, other.name) {
 				able = append(able, other.name)
 			}
 		}
@@ -56,7 +56,7 @@ func (t target) checkFaults(s *scenarios.Scenario, all []target) error {
 // FaultWithCommands names the first fault that runs shell commands.
 func FaultWithCommands(s *scenarios.Scenario) (name string, found bool) {
 	for _, fault := range s.Faults {
-		if fault.Needs()&control.CanRunCommands != 0 {
+		if fault.Needs().Has(control.CanRunCommands) {
 			return fault.Name, true
 		}
 	}
@@ -88,7 +88,7 @@ func needsNoAPIServer(s *scenarios.Scenario, runningCluster bool) error {
 
 // fitsMembers refuses what names a member that a cluster lacks, which need not have as many
 // as the scenario. things says what it has one of for each.
-func fitsMembers(s *scenarios.Scenario, members []cluster.Member, things string) error {
+func fitsMembers(s *scenarios.Scenario, members []control.Member, things string) error {
 	env := cluster.FaultEnv(s, members)
 	var problems []error
 	for _, fault := range s.Faults {

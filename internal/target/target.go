@@ -5,7 +5,7 @@
 // a Starter, which makes the run.Plan. A Starter serves one run, since a run on a shared cluster
 // needs a prefix and a guard of its own.
 //
-// The table targets says of each kind of cluster which flags it takes and which faults it can do.
+// The table targets says of each kind of cluster which flags it takes and what it offers to faults.
 // Both are allow-lists, so a new flag or capability is refused wherever no row has it. A new
 // target is a package below internal/cluster, and a row here with its prepare function.
 package target
@@ -17,10 +17,10 @@ import (
 	"regexp"
 	"slices"
 
-	"github.com/etcdbench/etcdbench/faults"
 	"github.com/etcdbench/etcdbench/internal/cluster/external"
 	"github.com/etcdbench/etcdbench/internal/cluster/kind"
 	"github.com/etcdbench/etcdbench/internal/cluster/local"
+	"github.com/etcdbench/etcdbench/internal/control"
 	"github.com/etcdbench/etcdbench/internal/run"
 	"github.com/etcdbench/etcdbench/scenarios"
 )
@@ -75,7 +75,8 @@ type target struct {
 	// of several, it names those of refusedFirst before the rest.
 	takes, refusedFirst []string
 	refusal             string
-	can                 func(faults.Spec) bool
+	// offers is all that faults may ask of it.
+	offers control.Capabilities
 	// running says that the cluster is someone else's, and apiServers that it brings its own.
 	running, apiServers bool
 	// ignores matches the settings that have no effect on it, and ignoredOn names it to say so.
@@ -102,14 +103,14 @@ var targets = []target{{
 	takes:        []string{"etcd", "next-etcd", "data-dir", "kube-apiserver"},
 	refusedFirst: CredentialFlags,
 	refusal:      "--%s is for a running cluster; add --endpoints, or leave it out",
-	can:          local.Target.Can,
+	offers:       local.Offers(),
 	prepare:      prepareLocal,
 	rerun:        rerunLocal,
 }, {
 	flag: "endpoints", name: "a running cluster (--endpoints)",
 	takes:   append([]string{"prefix", "allow-maintenance", "metrics-urls", "db-size", "disposable", "quota"}, CredentialFlags...),
 	refusal: "--%s is for a cluster that the run starts, and --endpoints for one that is running; keep one",
-	can:     external.Target.Can,
+	offers:  external.Offers,
 	running: true,
 	ignores: regexp.MustCompile(`^(` + ownersChoice + `)$`), ignoredOn: "the running cluster of --endpoints",
 	prepare:  prepareExternal,
@@ -117,14 +118,14 @@ var targets = []target{{
 }, {
 	flag: "kind-cluster", name: kindName, refusal: kindRefusal,
 	takes:   []string{"kind-agent", "disposable", "quota"},
-	can:     kind.Target.Can,
+	offers:  kind.Offers,
 	running: true, apiServers: true,
 	ignores: regexp.MustCompile(`^(` + ownersChoice + `|cluster\.compaction)$`), ignoredOn: "the running cluster of --kind-cluster",
 	check: kind.CheckScenario, prepare: prepareKind,
 }, {
 	flag: "kind", name: kindName, refusal: kindRefusal,
 	takes:      []string{"kind-agent", "kind-image", "keep"},
-	can:        kind.Target.Can,
+	offers:     kind.Offers,
 	apiServers: true,
 	ignores:    regexp.MustCompile(`^(etcd|data-dir|cluster\.(members|tls))$`), ignoredOn: "a kind cluster",
 	check: kind.CheckScenario, prepare: prepareKind,

@@ -18,7 +18,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/etcdbench/etcdbench/internal/cluster/local"
+	"github.com/etcdbench/etcdbench/internal/cluster/local/datadir"
 	"github.com/etcdbench/etcdbench/internal/resultdir"
 	"github.com/etcdbench/etcdbench/results"
 	"github.com/etcdbench/etcdbench/scenarios"
@@ -39,7 +39,7 @@ type Supervisor struct {
 	// to wind up after that.
 	Timeout, Grace time.Duration
 
-	scratch *local.Scratch
+	scratch *datadir.Scratch
 }
 
 // Open makes room for etcd's data below dataDir, which may be empty. Close must follow.
@@ -49,7 +49,7 @@ func (s *Supervisor) Open(dataDir string) (err error) {
 			return err
 		}
 	}
-	if s.scratch, err = local.NewScratch(cmp.Or(dataDir, local.DefaultDataDir()), "runs"); err != nil {
+	if s.scratch, err = datadir.NewScratch(cmp.Or(dataDir, datadir.Default()), "runs"); err != nil {
 		return fmt.Errorf("there is no place for etcd's data: %w; give --data-dir a folder that you can write to", err)
 	}
 	return nil

@@ -1,7 +1,0 @@
-package run
-
-import (
-	"github.com/etcdbench/etcdbench/internal/resultdir"
-)
-
-const ScenarioFile = resultdir.ScenarioFile // shim: resultdir.ScenarioFile
