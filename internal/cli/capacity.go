@@ -60,7 +60,7 @@ func (f *capacityFlags) plan(cmd *cobra.Command) (p capacity.Plan, err error) {
 	if err := precision.UnmarshalText([]byte(f.precision)); err != nil || precision < 0.01 || precision > 1 {
 		return p, fmt.Errorf("--precision is %q; give a share from 1%% to 100%%", f.precision)
 	}
-	if err := checkCount("repeat", f.repeat, mostRunRepeats); err != nil {
+	if err := checkCount(cmd, "repeat", f.repeat, mostRunRepeats); err != nil {
 		return p, err
 	}
 	p.Precision, p.Repeat, p.MaxRuns = float64(precision), f.repeat, valuesAllowed*f.repeat

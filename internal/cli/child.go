@@ -1,21 +1,14 @@
 package cli
 
 import (
-	"errors"
 	"fmt"
 	"os"
-	"os/exec"
-	"path/filepath"
-	"regexp"
 	"runtime"
 	"time"
 
 	"github.com/spf13/cobra"
-	etcdversion "go.etcd.io/etcd/api/v3/version"
 
 	"github.com/etcdbench/etcdbench/internal/cluster/local/datadir"
-	"github.com/etcdbench/etcdbench/internal/cluster/local/etcdbin"
-	"github.com/etcdbench/etcdbench/internal/hunt"
 	"github.com/etcdbench/etcdbench/internal/run/child"
 )
 
@@ -27,11 +20,7 @@ type childFlags struct {
 	json          bool
 }
 
-const (
-	mostParallel = 256
-	// embeddedEtcd is the word for the embedded release, in place of a path.
-	embeddedEtcd = "embedded"
-)
+const mostParallel = 256
 
 func (f *childFlags) add(cmd *cobra.Command) {
 	// Runs mostly wait, so there can be more of them than of cores.
@@ -41,7 +30,7 @@ func (f *childFlags) add(cmd *cobra.Command) {
 }
 
 func (f *childFlags) check(cmd *cobra.Command) error {
-	switch err := checkCount("parallel", f.parallel, mostParallel); {
+	switch err := checkCount(cmd, "parallel", f.parallel, mostParallel); {
 	case err != nil:
 		return err
 	case cmd.Flags().Changed("for") && f.budget <= 0:
@@ -50,31 +39,6 @@ func (f *childFlags) check(cmd *cobra.Command) error {
 		return datadir.Check([]string{f.dataDir}, 1)
 	}
 	return nil
-}
-
-var releaseLine = regexp.MustCompile(`(?m)^etcd Version: (\S+)`)
-
-// findEtcd takes a path, a name in PATH, or the word for the embedded release.
-func findEtcd(binary string) (etcd hunt.Etcd, err error) {
-	if binary == embeddedEtcd {
-		return hunt.Etcd{Release: etcdversion.Version}, nil
-	}
-	if err := etcdbin.Check(binary); err != nil {
-		return etcd, err
-	}
-	if path, err := exec.LookPath(binary); err == nil {
-		binary = path
-	}
-	if etcd.Path, err = filepath.Abs(binary); err != nil {
-		return etcd, err
-	}
-	answer, err := exec.Command(etcd.Path, "--version").CombinedOutput()
-	match := releaseLine.FindSubmatch(answer)
-	if match == nil {
-		return etcd, errors.Join(fmt.Errorf("%s does not say which release it is", binary), err)
-	}
-	etcd.Release = string(match[1])
-	return etcd, nil
 }
 
 // supervise must be followed by Close.

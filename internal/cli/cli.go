@@ -100,9 +100,9 @@ func printAnswer[T any](cmd *cobra.Command, asJSON bool, answer T, writeText fun
 	return writeText(cmd.OutOrStdout())
 }
 
-// checkCount refuses the value of a flag that counts from 1 to most.
-func checkCount(flag string, n, most int) error {
-	if n < 1 || n > most {
+// checkCount refuses a value outside 1 to most, if the flag was given.
+func checkCount(cmd *cobra.Command, flag string, n, most int) error {
+	if cmd.Flags().Changed(flag) && (n < 1 || n > most) {
 		return fmt.Errorf("--%s is %d; give a number from 1 to %d", flag, n, most)
 	}
 	return nil

@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/etcdbench/etcdbench/history"
+	"github.com/etcdbench/etcdbench/internal/hunt"
 	"github.com/etcdbench/etcdbench/internal/hunt/explore"
 	"github.com/etcdbench/etcdbench/internal/hunt/explore/draw"
 	"github.com/etcdbench/etcdbench/internal/run"
@@ -40,7 +41,7 @@ Exit codes: 0 it found nothing, 1 etcd crashed and broke no guarantee, 2 bad usa
 		RunE: func(cmd *cobra.Command, _ []string) error { return flags.run(cmd) },
 	}
 	flags.add(cmd)
-	cmd.Flags().StringVar(&flags.etcd, "etcd", embeddedEtcd, "run the stock etcd binary `PATH`, 3.4 or later")
+	cmd.Flags().StringVar(&flags.etcd, "etcd", hunt.Embedded, "run the stock etcd binary `PATH`, 3.4 or later")
 	cmd.Flags().Uint64Var(&flags.seed, "seed", 0, "draw the trials from the number `N` (default: a new one)")
 	cmd.Flags().DurationVar(&flags.budget, "for", 0, "stop after `DURATION`")
 	cmd.Flags().IntVar(&flags.trials, "trials", 0, "stop after `N` trials")
@@ -69,7 +70,7 @@ func (f *exploreFlags) plan(cmd *cobra.Command) (p explore.Plan, err error) {
 	if err := f.check(cmd); err != nil {
 		return p, err
 	}
-	if p.Etcd, err = findEtcd(f.etcd); err != nil {
+	if p.Etcd, err = hunt.FindEtcd(f.etcd); err != nil {
 		return p, err
 	}
 	p.Dir, err = takeOut(cmd, "explore")

@@ -16,7 +16,6 @@ import (
 	"github.com/etcdbench/etcdbench/internal/resultdir"
 	"github.com/etcdbench/etcdbench/internal/run/child"
 	"github.com/etcdbench/etcdbench/internal/testutil"
-	"github.com/etcdbench/etcdbench/results"
 )
 
 func TestFrozenSummariesKeepTheirFields(t *testing.T) {
@@ -81,21 +80,6 @@ func TestARunThatTheHarnessFailsKeepsItsScenarioAndItsOutput(t *testing.T) {
 		_, err := c.Run(t.Context(), []byte(source), dir)
 		if err == nil || !strings.Contains(err.Error(), want) || !resultdir.Exists(filepath.Join(dir, "scenario.yaml")) || !resultdir.Exists(filepath.Join(dir, child.LogFile)) {
 			t.Errorf("the error is %v, want %q and the files", err, want)
-		}
-	}
-}
-
-func TestShrinkFindsTheBinaryOnlyIfItIsTheSameRelease(t *testing.T) {
-	root := t.TempDir()
-	binary, trial := filepath.Join(root, "etcd"), filepath.Join(root, "trial-1")
-	testutil.Must(t, os.WriteFile(binary, []byte("#!/bin/sh\necho etcd Version: 3.5.999\n"), 0o700))
-	testutil.Must(t, os.WriteFile(filepath.Join(root, explore.FileName), []byte(`{"etcd": {"path": "`+binary+`"}}`), 0o600))
-	if etcd, err := etcdOf(trial, &results.Cluster{Target: "binary", Version: "3.5.999"}); etcd.Path != binary {
-		t.Errorf("it found %v: %v", etcd, err)
-	}
-	for _, target := range []string{"binary", "embedded"} {
-		if _, err := etcdOf(trial, &results.Cluster{Target: target, Version: "3.5.998"}); err == nil || !strings.Contains(err.Error(), "--etcd") {
-			t.Errorf("for another release the error is %v", err)
 		}
 	}
 }

@@ -85,7 +85,7 @@ type plannedRun struct {
 }
 
 func (f *runFlags) plan(cmd *cobra.Command, names []string) (plans []plannedRun, err error) {
-	if err := checkCount("repeat", f.repeat, mostRunRepeats); err != nil {
+	if err := checkCount(cmd, "repeat", f.repeat, mostRunRepeats); err != nil {
 		return nil, err
 	}
 	if f.target.Keep && len(names)*f.repeat > 1 {

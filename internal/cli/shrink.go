@@ -1,22 +1,18 @@
 package cli
 
 import (
-	"encoding/json"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
-	"os"
-	"path/filepath"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/etcdbench/etcdbench/internal/hunt"
-	"github.com/etcdbench/etcdbench/internal/hunt/explore"
 	"github.com/etcdbench/etcdbench/internal/hunt/shrink"
 	"github.com/etcdbench/etcdbench/internal/target"
 	"github.com/etcdbench/etcdbench/internal/words"
-	"github.com/etcdbench/etcdbench/results"
 )
 
 type shrinkFlags struct {
@@ -55,10 +51,7 @@ did not come back.`,
 
 func (f *shrinkFlags) plan(cmd *cobra.Command, dir string) (p shrink.Plan, err error) {
 	p = shrink.Plan{Tries: f.tries, Parallel: f.parallel, For: f.budget, Tool: version()}
-	if cmd.Flags().Changed("tries") && (f.tries < 1 || f.tries > mostTries) {
-		return p, fmt.Errorf("--tries is %d; give a number from 1 to %d", f.tries, mostTries)
-	}
-	if err := f.check(cmd); err != nil {
+	if err := cmp.Or(checkCount(cmd, "tries", f.tries, mostTries), f.check(cmd)); err != nil {
 		return p, err
 	}
 	if p.Failure, err = shrink.Open(dir, f.match); err != nil {
@@ -71,44 +64,15 @@ func (f *shrinkFlags) plan(cmd *cobra.Command, dir string) (p shrink.Plan, err e
 		return p, fmt.Errorf("the scenario in %s has a fault that runs shell commands, which shrink does not allow", dir)
 	}
 	if cmd.Flags().Changed("etcd") {
-		p.Etcd, err = findEtcd(f.etcd)
+		p.Etcd, err = hunt.FindEtcd(f.etcd)
 	} else {
-		p.Etcd, err = etcdOf(dir, p.Failure.Result.Cluster)
+		p.Etcd, err = shrink.EtcdOf(dir, p.Failure.Result.Cluster)
 	}
 	if err != nil {
 		return p, err
 	}
 	p.Dir, err = takeOut(cmd, "shrink")
 	return p, err
-}
-
-// etcdOf finds the release that a result folder was run on.
-func etcdOf(dir string, ran *results.Cluster) (hunt.Etcd, error) {
-	if ran == nil {
-		return hunt.Etcd{}, fmt.Errorf("the run in %s does not say which etcd it had; give --etcd a binary, or embedded", dir)
-	}
-	binaries := []string{embeddedEtcd}
-	if ran.Target != embeddedEtcd {
-		binaries = []string{binaryBeside(dir, explore.FileName), binaryBeside(dir, shrink.FileName), "etcd"}
-	}
-	for _, binary := range binaries {
-		if etcd, err := findEtcd(binary); err == nil && etcd.Release == ran.Version {
-			return etcd, nil
-		}
-	}
-	return hunt.Etcd{}, fmt.Errorf("the run in %s was on etcd %s, and that binary cannot be found; name it with --etcd PATH, or give --etcd embedded to try that release", dir, ran.Version)
-}
-
-// binaryBeside is the binary in the summary of the command that saved a result folder, if any.
-func binaryBeside(dir, summary string) string {
-	var saved struct {
-		Etcd hunt.Etcd `json:"etcd"`
-	}
-	text, err := os.ReadFile(filepath.Join(dir, "..", summary))
-	if err != nil || json.Unmarshal(text, &saved) != nil || !filepath.IsAbs(saved.Etcd.Path) {
-		return ""
-	}
-	return saved.Etcd.Path
 }
 
 func (f *shrinkFlags) run(cmd *cobra.Command, dir string) error {

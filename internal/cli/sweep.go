@@ -79,13 +79,8 @@ func (f *sweepFlags) prepare(cmd *cobra.Command) (*sweep.Prepared, error) {
 	if len(f.vary) == 0 {
 		return nil, errors.New("a sweep needs a setting to vary; add one, such as --vary cluster.members=3,5")
 	}
-	if cmd.Flags().Changed("repeat") {
-		if err := checkCount("repeat", f.repeat, sweep.MaxRepeat); err != nil {
-			return nil, err
-		}
-	}
 	axes, err := sweep.ParseAxes(f.vary)
-	if err != nil {
+	if err := cmp.Or(checkCount(cmd, "repeat", f.repeat, sweep.MaxRepeat), err); err != nil {
 		return nil, err
 	}
 	if err := f.logIn(); err != nil {
