@@ -87,9 +87,8 @@ func (f *capacityFlags) run(cmd *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
-	s := newSession(cmd)
+	s := newSession(cmd, true)
 	defer s.close()
-	s.quiet = true
 	answer, err := p.Run(cmd.Context(), s, root)
 	return exitFor(answer.Outcome, errors.Join(err, printAnswer(cmd, f.json, answer, answer.WriteText)))
 }

@@ -1,4 +1,11 @@
 // Package cli is the command line. It alone prints and picks exit codes.
+//
+// A command turns its flags into the plain structs of other packages, calls them, and prints their
+// answer. It holds no engine: target chooses the cluster, run records, judge gives the result, and
+// experiment and hunt make many runs. Commands that share flags or helpers share a file.
+//
+// A plain error means that nothing was started, and exits 2; any other ending is an exitError.
+// Runs go through a runner, which shows their progress and turns signals into contexts.
 package cli
 
 import (

@@ -44,7 +44,7 @@ more would.`,
 			if err := errors.Join(oldErr, newErr); err != nil {
 				return err
 			}
-			comparison := compare.Saved(before, after, options)
+			comparison := compare.Compare(before, after, options)
 			return exitFor(comparison.Outcome, printAnswer(cmd, asJSON, comparison, comparison.WriteText))
 		},
 	}

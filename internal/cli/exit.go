@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"errors"
 	"fmt"
 
 	"github.com/etcdbench/etcdbench/results"
@@ -27,20 +26,20 @@ func (e *exitError) Error() string { return fmt.Sprintf("exit %d: %v", e.code, e
 // exitFor gives the exit of a run. One whose result could not be saved or printed
 // proves nothing to the script that waits for it, unless it found a violation.
 func exitFor(outcome results.Outcome, err error) error {
-	switch {
-	case outcome == results.Violation:
-		return &exitError{exitViolation, err}
-	case outcome == results.Pass && err == nil:
-		return nil
-	case outcome == results.Fail && err == nil:
-		return &exitError{code: exitFail}
+	if err != nil && outcome != results.Violation {
+		outcome = results.Inconclusive
 	}
-	return &exitError{exitInconclusive, err}
+	return &exitError{codeOf(outcome), err}
 }
 
 func codeOf(outcome results.Outcome) int {
-	if exit, failed := errors.AsType[*exitError](exitFor(outcome, nil)); failed {
-		return exit.code
+	switch outcome {
+	case results.Pass:
+		return exitPass
+	case results.Fail:
+		return exitFail
+	case results.Violation:
+		return exitViolation
 	}
-	return exitPass
+	return exitInconclusive
 }

@@ -77,7 +77,8 @@ func (f *jobFlags) print(cmd *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
-	job.Scenario, job.Name = string(source), cmp.Or(job.Name, shards.JobName(s.Name))
+	job.Scenario = string(source)
+	job.Name = cmp.Or(job.Name, shards.JobName(s.Name))
 	if cmd.Flags().Changed("endpoints") {
 		members, err := external.ParseEndpoints(job.Endpoints, true)
 		if err != nil {

@@ -111,7 +111,8 @@ func (f *runFlags) plan(cmd *cobra.Command, names []string) (plans []plannedRun,
 		if p.starter, err = f.target.Choose(cmd.Context(), scenario); err != nil && len(names) > 1 {
 			err = fmt.Errorf("%s: %w", name, err)
 		}
-		plans, problems = append(plans, p), append(problems, err)
+		plans = append(plans, p)
+		problems = append(problems, err)
 	}
 	return plans, errors.Join(problems...)
 }
@@ -133,7 +134,7 @@ func (f *runFlags) run(cmd *cobra.Command, names []string) error {
 		return err
 	}
 
-	s := newSession(cmd)
+	s := newSession(cmd, false)
 	defer s.close()
 	if metrics != nil {
 		s.observe = metrics.Observe

@@ -27,8 +27,8 @@ type session struct {
 }
 
 // newSession must be followed by close.
-func newSession(cmd *cobra.Command) *session {
-	s := &session{cmd: cmd}
+func newSession(cmd *cobra.Command, quiet bool) *session {
+	s := &session{cmd: cmd, quiet: quiet}
 	s.signals = watchSignals(s.Say)
 	return s
 }

@@ -113,9 +113,8 @@ func (f *sweepFlags) run(cmd *cobra.Command, args []string) error {
 			return err
 		}
 	}
-	s := newSession(cmd)
+	s := newSession(cmd, true)
 	defer s.close()
-	s.quiet = true
 	answer, err := p.Run(cmd.Context(), s, dir, resumeCommand(cmd, args[0], dir))
 	if answer == nil {
 		return err

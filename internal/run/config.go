@@ -3,14 +3,11 @@ package run
 import (
 	"math/rand/v2"
 	"runtime"
-	"slices"
 	"time"
 
 	"golang.org/x/sys/unix"
 
-	"github.com/etcdbench/etcdbench/faults"
 	"github.com/etcdbench/etcdbench/history"
-	"github.com/etcdbench/etcdbench/internal/cluster"
 	"github.com/etcdbench/etcdbench/scenarios"
 	"github.com/etcdbench/etcdbench/workload"
 )
@@ -77,15 +74,6 @@ func (r *run) members() (members []workload.Member) {
 		members = append(members, workload.Member(member))
 	}
 	return members
-}
-
-func (r *run) faultEnv() faults.Env {
-	return cluster.FaultEnv(r.Scenario, r.cluster.Members())
-}
-
-// mayOutlastLoad says whether a fault can still be in force when the load is over.
-func mayOutlastLoad(s *scenarios.Scenario) bool {
-	return slices.ContainsFunc(s.Faults, func(f faults.Spec) bool { return f.Outlasts(s.Duration) })
 }
 
 // NewSeed draws one that is short enough to type, and for any reader of JSON to keep exact.

@@ -11,7 +11,7 @@ import (
 	"github.com/etcdbench/etcdbench/internal/resultdir"
 )
 
-// This file keeps two clusters in step. Each has a run and a history of its own.
+// This file keeps a run in step with others: the one on the other cluster, and the other shards.
 
 // newRuns opens the history of each cluster, the main one's first.
 func newRuns(plan Plan, c control) ([]*run, error) {

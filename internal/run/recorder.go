@@ -79,8 +79,6 @@ func (r *recorder) Append(record history.Record) {
 // onFault has do called at each stage of a fault.
 func (r *recorder) onFault(do func(*history.Fault)) { r.staged.Store(&do) }
 
-func (r *recorder) sawDeath() bool { return r.death.Load() }
-
 func (r *recorder) phase(name history.PhaseName) { r.Append(&history.Phase{Time: r.Now(), Name: name}) }
 
 func (r *recorder) usage() {

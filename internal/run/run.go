@@ -17,6 +17,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
@@ -214,7 +215,7 @@ func (r *run) underLoad() error {
 		ctx, cancel := context.WithCancel(ctx)
 		defer cancel()
 		defer context.AfterFunc(r.going, cancel)()
-		plan := faults.Plan{Env: r.faultEnv(), Start: start, Seed: *scenario.Seed, Clients: r.load, Folder: r.Dir, Answers: r.rec.answers}
+		plan := faults.Plan{Env: cluster.FaultEnv(scenario, r.cluster.Members()), Start: start, Seed: *scenario.Seed, Clients: r.load, Folder: r.Dir, Answers: r.rec.answers}
 		notUndone = faults.Run(ctx, r.cluster, scenario.Faults, plan, r.faultRecorder())
 	})
 	stopMetering := inBackground(func(ctx context.Context) { r.meter(ctx, start) })
@@ -234,7 +235,7 @@ func (r *run) underLoad() error {
 		defer time.AfterFunc(scenario.Drain, cancel).Stop()
 	}
 	var patience time.Duration
-	if mayOutlastLoad(scenario) {
+	if slices.ContainsFunc(scenario.Faults, func(f faults.Spec) bool { return f.Outlasts(scenario.Duration) }) {
 		patience = drainPatience
 	}
 	r.load.Drain(ctx, patience)
@@ -272,7 +273,7 @@ func (r *run) closing() error {
 	case errors.Is(unhealthy, cluster.ErrDamaged) && len(up) == 0:
 		// What the damage did is for the expectations to judge.
 		return nil
-	case errors.Is(unhealthy, cluster.ErrDamaged), r.rec.sawDeath():
+	case errors.Is(unhealthy, cluster.ErrDamaged), r.rec.death.Load():
 		// That the member stays down is no news, and a death fails the run.
 		unhealthy = nil
 	}
@@ -319,11 +320,8 @@ func (r *run) meter(ctx context.Context, start time.Duration) {
 func (r *run) untilInterrupted(grace time.Duration) (context.Context, context.CancelFunc) {
 	ctx, cancel := context.WithCancel(r.ctx)
 	stop := context.AfterFunc(r.unhurried, func() {
-		select {
-		case <-time.After(grace):
-			cancel()
-		case <-ctx.Done():
-		}
+		sleep.For(ctx, grace)
+		cancel()
 	})
 	return ctx, func() {
 		stop()

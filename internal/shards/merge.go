@@ -1,4 +1,12 @@
 // Package shards spreads a load over a Kubernetes Job, and adds up what its runs recorded.
+//
+// Job writes the manifest. Each pod runs one shard, and holds its result until Collect has packed
+// it. A Set opens the shards' results, refuses those of another load, and merges them.
+//
+// No two machines' clocks are trusted to agree. Each history is kept, and checked on its own clock;
+// the merged one serves the figures, with every load shifted to start at the same moment. Whatever
+// makes that untrue, such as a missing shard or a late start that the order of revisions
+// betrays, becomes an Abort in it, so the result cannot pass.
 package shards
 
 import (

@@ -1,6 +1,7 @@
 package shards
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -61,10 +62,8 @@ func weave(w io.Writer, shards []*shard) (err error) {
 		defer stop()
 		l.strands = append(l.strands, &strand{shard: s, shift: start - s.load.Time, next: next})
 	}
-	for _, s := range l.strands {
-		if l.observer == nil || s.loaded > l.observer.loaded {
-			l.observer = s
-		}
+	if len(loaded) > 0 {
+		l.observer = slices.MaxFunc(l.strands, func(a, b *strand) int { return cmp.Compare(a.loaded, b.loaded) })
 	}
 	return l.run()
 }
@@ -175,7 +174,9 @@ func (l *loom) usage(at time.Duration) history.Record {
 		if s.usage.Time == 0 {
 			return nil
 		}
-		sum.CPU, sum.Resident, sum.Stalled = sum.CPU+s.usage.CPU, max(sum.Resident, s.usage.Resident), max(sum.Stalled, s.usage.Stalled)
+		sum.CPU += s.usage.CPU
+		sum.Resident = max(sum.Resident, s.usage.Resident)
+		sum.Stalled = max(sum.Stalled, s.usage.Stalled)
 	}
 	return sum
 }

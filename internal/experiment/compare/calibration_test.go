@@ -57,8 +57,8 @@ func TestCalibrationOnRealRuns(t *testing.T) {
 		equal, caught := map[results.Outcome]int{}, 0
 		for range trials {
 			ten := draw(c.pool, 10)
-			equal[Compare(ten[:5], ten[5:], Defaults()).Outcome]++
-			if Compare(ten[:5], draw(slower, 5), Defaults()).Outcome == results.Fail {
+			equal[compareResults(ten[:5], ten[5:], Defaults()).Outcome]++
+			if compareResults(ten[:5], draw(slower, 5), Defaults()).Outcome == results.Fail {
 				caught++
 			}
 		}

@@ -1,7 +1,12 @@
 // Package compare says whether one set of runs is worse than another, beyond noise.
 //
-// Runs are the samples, since the requests of one run share its luck. The package
-// reads no file and draws no random number.
+// Runs are the samples, since the requests of one run share its luck. They are paired by
+// scenario, and each metric of a pair is a Change. A gating metric is worse if a Mann-Whitney test
+// finds it so, at an equal share of alpha, and its Hodges-Lehmann shift exceeds the threshold.
+// Fisher's test does the same for outliers and broken expectations. What looks worse but is not
+// significant makes the comparison inconclusive, with the number of runs that would settle it.
+//
+// Only Load and LoadRun read files, and nothing draws a random number.
 package compare
 
 import (
@@ -45,19 +50,7 @@ type Scenario struct {
 }
 
 // Compare judges the new runs against the old. The options must be valid.
-func Compare(before, after []*results.Result, o Options) Comparison {
-	wrap := func(side []*results.Result) []Run {
-		runs := make([]Run, len(side))
-		for i, r := range side {
-			runs[i].Result = r
-		}
-		return runs
-	}
-	return Saved(wrap(before), wrap(after), o)
-}
-
-// Saved is Compare for runs whose folders and scenario files are known.
-func Saved(before, after []Run, o Options) Comparison {
+func Compare(before, after []Run, o Options) Comparison {
 	if len(o.Metrics) == 0 {
 		o.Metrics = Defaults().Metrics
 	}

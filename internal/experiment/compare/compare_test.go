@@ -167,7 +167,7 @@ func TestOutcomes(t *testing.T) {
 		t.Run(c.name, func(t *testing.T) {
 			o := Defaults()
 			o.Metrics = c.metrics
-			got := Compare(c.before, c.after, o)
+			got := compareResults(c.before, c.after, o)
 			var text strings.Builder
 			if err := got.WriteText(&text); err != nil {
 				t.Fatal(err)
@@ -194,7 +194,7 @@ func TestFalseAlarmsStayWithinAlpha(t *testing.T) {
 	const trials = 2000
 	alarms := 0
 	for range trials {
-		if Compare(runs(5, noisy), runs(5, noisy), Defaults()).Outcome == results.Fail {
+		if compareResults(runs(5, noisy), runs(5, noisy), Defaults()).Outcome == results.Fail {
 			alarms++
 		}
 	}
@@ -231,7 +231,7 @@ func TestARunsTwoClustersCountAgainstOne(t *testing.T) {
 			runs(5), runs(5, split(1), func(r *results.Result) { r.Combined = nil }), results.Inconclusive,
 		},
 	} {
-		if got := Compare(c.before, c.after, Defaults()); got.Outcome != c.want {
+		if got := compareResults(c.before, c.after, Defaults()); got.Outcome != c.want {
 			t.Errorf("%s: %s, want %s: %q", name, got.Outcome, c.want, got.Reasons)
 		}
 	}
@@ -264,7 +264,7 @@ func TestTheAPIIsPartOfTheSetUp(t *testing.T) {
 	}
 	o := Defaults()
 	o.Metrics = []string{"api.unavailable"}
-	c := Compare(runs(5, set("api.unavailable", 1)), runs(5, set("api.unavailable", 3), viaAPI), o)
+	c := compareResults(runs(5, set("api.unavailable", 1)), runs(5, set("api.unavailable", 3), viaAPI), o)
 	want := []Difference{
 		{"via the API", []string{"none"}, []string{"pods"}},
 		{"kube-apiserver", []string{"none"}, []string{"v1.34.3"}},
@@ -280,10 +280,10 @@ func TestADeathOnTheNewSideAloneIsARegression(t *testing.T) {
 		r.Outcome = results.Fail
 		r.ReasonDetails = []results.Reason{{Code: results.ReasonDeath}}
 	}
-	if c := Compare(runs(5), slices.Concat(runs(4), runs(1, died)), Defaults()); c.Outcome != results.Fail {
+	if c := compareResults(runs(5), slices.Concat(runs(4), runs(1, died)), Defaults()); c.Outcome != results.Fail {
 		t.Error(c.Outcome, c.Reasons)
 	}
-	if c := Compare(runs(5, died), runs(5, died), Defaults()); c.Outcome != results.Pass {
+	if c := compareResults(runs(5, died), runs(5, died), Defaults()); c.Outcome != results.Pass {
 		t.Error(c.Outcome, c.Reasons)
 	}
 }
@@ -317,7 +317,7 @@ func TestRunsThatTookTheirCourseCountAndNoRunsAreAskedForInVain(t *testing.T) {
 		"the old are aborted":           {runs(5, aborted), runs(5), results.Inconclusive},
 		"few, and a metric is lost":     {runs(2), runs(2, without("latency.p50")), results.Inconclusive},
 	} {
-		got := Compare(c.before, c.after, Defaults())
+		got := compareResults(c.before, c.after, Defaults())
 		text := strings.Join(got.Reasons, "; ")
 		advises := got.Outcome == results.Inconclusive && strings.Contains(text, "would settle")
 		if got.Outcome != c.want || got.MoreRuns != 0 || advises {
@@ -352,8 +352,18 @@ func TestAStarvedNewSideBreaksNoExpectationOnTime(t *testing.T) {
 		"an alarm":               {runs(5, silent), runs(5, alarmed, busy), results.Fail},
 		"too much gets done":     {runs(5, few), runs(5, many, busy), results.Fail},
 	} {
-		if got := Compare(c.before, c.after, Defaults()); got.Outcome != c.want {
+		if got := compareResults(c.before, c.after, Defaults()); got.Outcome != c.want {
 			t.Errorf("%s: %s, want %s: %q", name, got.Outcome, c.want, got.Reasons)
 		}
 	}
+}
+
+func compareResults(before, after []*results.Result, o Options) Comparison {
+	wrap := func(side []*results.Result) (runs []Run) {
+		for _, r := range side {
+			runs = append(runs, Run{Result: r})
+		}
+		return runs
+	}
+	return Compare(wrap(before), wrap(after), o)
 }

@@ -21,8 +21,8 @@ func (p *Prepared) Run(ctx context.Context, in experiment.Session, dir, resume s
 		return nil, err
 	}
 	defer s.Close()
-	finished, planned := s.Progress()
-	in.Say(fmt.Sprintf("sweep of %s, seed %d, in %s: %d of %d runs to do", p.Scenario, s.Seed, dir, planned-finished, planned))
+	planned := s.planned()
+	in.Say(fmt.Sprintf("sweep of %s, seed %d, in %s: %d of %d runs to do", p.Scenario, s.Seed, dir, planned-len(s.finished), planned))
 	if p.dropDefaults(s.Plan) {
 		in.Say("this sweep was begun without the default expectations, and goes on without them")
 	}
@@ -73,7 +73,7 @@ func (a *Answer) compare(p *Prepared) error {
 		a.Outcome = results.Pass
 	}
 	for _, pair := range p.pairs {
-		c := compare.Saved(sides[pair.Old], sides[pair.New], p.options)
+		c := compare.Compare(sides[pair.Old], sides[pair.New], p.options)
 		a.Comparisons = append(a.Comparisons, baselineComparison{p.labels[pair.Old], p.labels[pair.New], c})
 		a.Outcome = compare.Graver(a.Outcome, c.Outcome)
 	}

@@ -1,5 +1,11 @@
 // Package sweep runs a scenario at each combination of some settings, keeps the runs
-// in a folder from which it can go on, and sums them up.
+// in a directory from which it can go on, and sums them up.
+//
+// Prepare checks every combination before the first run, and takes a fingerprint of each. The runs
+// go in rounds with one seed each, in an order that cancels a drift of the machine. sweep.json
+// holds the plan and the run under way, so a sweep that was cut goes on where it stopped, and
+// one with other fingerprints is refused. The Table has a row for each combination; with a
+// baseline, package compare decides the outcome.
 package sweep
 
 import (

@@ -75,7 +75,7 @@ func (p *Prepared) Compare(pairs []Pair, options compare.Options) {
 		// Each metric gates on both clusters.
 		options.Alpha /= 2
 	}
-	p.runsNeeded = compare.Saved(nil, nil, options).RunsNeeded
+	p.runsNeeded = compare.Compare(nil, nil, options).RunsNeeded
 	if !p.given.Repeat {
 		p.Repeat = max(baselineRepeat, p.runsNeeded)
 	}

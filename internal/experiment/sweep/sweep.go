@@ -202,10 +202,7 @@ func (s *Sweep) runDir(slot Slot) string {
 	return filepath.Join(s.combinationDir(slot.Combination), fmt.Sprintf("run-%d", slot.Round+1))
 }
 
-// Progress counts the finished runs and the planned ones.
-func (s *Sweep) Progress() (finished, planned int) {
-	return len(s.finished), s.Repeat * len(s.combinations)
-}
+func (s *Sweep) planned() int { return s.Repeat * len(s.combinations) }
 
 // A Runner makes one run of a combination in an empty folder, as judge.Run does.
 type Runner func(combination int, seed uint64, dir string) (*results.Result, error)
@@ -245,21 +242,10 @@ func (s *Sweep) Run(runner Runner, interrupted func() bool) error {
 	return nil
 }
 
-// Results gives the finished runs of a combination.
-func (s *Sweep) Results(combination int) []*results.Result {
-	var runs []*results.Result
-	for round := range s.Repeat {
-		if r := s.finished[Slot{combination, round}]; r != nil {
-			runs = append(runs, r)
-		}
-	}
-	return runs
-}
-
 // Outcome is never Fail: where the expectations break is what a sweep is there to show.
 func (s *Sweep) Outcome() results.Outcome {
 	outcome := results.Pass
-	if finished, planned := s.Progress(); finished < planned {
+	if len(s.finished) < s.planned() {
 		outcome = results.Inconclusive
 	}
 	for _, r := range s.finished {

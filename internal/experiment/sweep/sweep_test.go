@@ -227,7 +227,7 @@ func TestAColumnCoversBothClustersAndNoDefault(t *testing.T) {
 
 func TestTheTableNamesALimitOfOurOwn(t *testing.T) {
 	s, _ := carryOut(t, t.TempDir(), twoSizes(), Given{}, false, pass, pass, pass, pass)
-	s.Results(1)[0].Findings = []results.Finding{{ID: "machine-overloaded"}}
+	s.finished[Slot{1, 0}].Findings = []results.Finding{{ID: "machine-overloaded"}}
 	if notes := s.Table(nil).notes(); !slices.Contains(notes, "The limit was not etcd in runs at size==2 (machine-overloaded).") {
 		t.Error(notes)
 	}

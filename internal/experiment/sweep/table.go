@@ -63,6 +63,7 @@ func (s *Sweep) Table(columns []Column) Table {
 	t := Table{Version: 1, Scenario: s.Scenario, Folder: s.dir, Outcome: s.Outcome(), Seed: s.Seed, Repeat: s.Repeat, Axes: s.Axes, Columns: columns}
 	for i, values := range s.combinations {
 		row := Row{Values: values, Folder: s.combinationDir(i), Runs: []Run{}}
+		var finished []*results.Result
 		for round := range s.Repeat {
 			r := s.finished[Slot{i, round}]
 			if r == nil {
@@ -81,9 +82,10 @@ func (s *Sweep) Table(columns []Column) Table {
 				run.Figures = append(run.Figures, value)
 			}
 			row.Runs = append(row.Runs, run)
+			finished = append(finished, r)
 		}
 		for _, c := range columns {
-			row.Cells = append(row.Cells, cellOf(c, s.Results(i)))
+			row.Cells = append(row.Cells, cellOf(c, finished))
 		}
 		t.Rows = append(t.Rows, row)
 	}
