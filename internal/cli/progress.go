@@ -4,9 +4,12 @@ import (
 	"cmp"
 	"fmt"
 	"io"
+	"os"
 	"strings"
 	"sync"
 	"time"
+
+	"golang.org/x/term"
 
 	"github.com/etcdbench/etcdbench/history"
 	"github.com/etcdbench/etcdbench/scenarios"
@@ -196,4 +199,20 @@ func (p *progress) print() {
 func (p *progress) close() {
 	close(p.closing)
 	<-p.closed
+}
+
+// terminalWidth is zero unless w is a terminal that takes escape codes.
+func terminalWidth(w io.Writer) int {
+	file, isFile := w.(*os.File)
+	if !isFile || os.Getenv("TERM") == "dumb" || !term.IsTerminal(int(file.Fd())) {
+		return 0
+	}
+	if width, _, err := term.GetSize(int(file.Fd())); err == nil && width > 0 {
+		return width
+	}
+	return 80
+}
+
+func wantsColor(w io.Writer) bool {
+	return terminalWidth(w) > 0 && os.Getenv("NO_COLOR") == ""
 }

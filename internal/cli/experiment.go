@@ -1,0 +1,309 @@
+package cli
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/etcdbench/etcdbench/internal/experiment"
+	"github.com/etcdbench/etcdbench/internal/experiment/capacity"
+	"github.com/etcdbench/etcdbench/internal/experiment/compare"
+	"github.com/etcdbench/etcdbench/internal/experiment/sweep"
+	"github.com/etcdbench/etcdbench/internal/resultdir"
+	"github.com/etcdbench/etcdbench/internal/words"
+	"github.com/etcdbench/etcdbench/results"
+	"github.com/etcdbench/etcdbench/units"
+)
+
+// variedFlags are those of a command that runs one scenario at several settings.
+type variedFlags struct {
+	subject experiment.Subject
+	json    bool
+}
+
+func (f *variedFlags) add(cmd *cobra.Command) {
+	addScenarioFlags(cmd, &f.subject.Variant, &f.subject.Overrides)
+	addTargetFlags(cmd, &f.subject.Target)
+	cmd.Flags().Uint64Var(&f.subject.Seed, "seed", 0,
+		"plan the first round from the number `N`, and each further one from the next (default: the scenario's, or a new one)")
+	cmd.Flags().StringVar(&f.subject.Target.Out, "out", "", "save the runs below `DIR` (default etcdbench-results/NAME-TIME)")
+	cmd.Flags().BoolVar(&f.json, "json", false, "print the answer as JSON")
+}
+
+// logIn asks for a missing password once, and not before each run.
+func (f *variedFlags) logIn() error {
+	if !f.subject.Target.Given("endpoints") {
+		return nil
+	}
+	return f.subject.Target.Access.LogIn()
+}
+
+type sweepFlags struct {
+	variedFlags
+	vary, columns []string
+	repeat        int
+	baseline      string
+	compare       compareFlags
+}
+
+func sweepCommand() *cobra.Command {
+	var flags sweepFlags
+	cmd := &cobra.Command{
+		Use:   "sweep SCENARIO --vary PATH=A,B,C",
+		Short: "Run a scenario at each value of some settings, and make one table",
+		Long: `Sweep runs a scenario at each combination of the values, in rounds, so that a drift of
+the machine hits all alike. It prints one table, and saves sweep.csv, sweep.html and
+every run. Run again with the same --out, it goes on where it stopped.
+
+PATH is what --set takes, or etcd or data-dir for those flags. The value embedded
+names the built-in etcd.
+
+Exit codes: 0 every run passed or failed, 2 bad usage, 3 etcd broke a guarantee, 4 a
+run is inconclusive or missing. With --baseline they are those of compare.`,
+		Example: `  etcdbench sweep storm-on-slow-disk --vary faults.disk.latency=5ms,25ms,100ms --repeat 3
+  etcdbench sweep pod-churn --vary cluster.members=3,5 --vary data-dir=/mnt/ssd,/mnt/ebs
+  etcdbench sweep pod-churn --vary etcd=./etcd-3.5,./etcd-3.6 --baseline ./etcd-3.5`,
+		Args: arguments(1, 1, "one argument, a scenario file or the name of a built-in"),
+		RunE: flags.run,
+	}
+	flags.add(cmd)
+	cmd.Flags().StringArrayVar(&flags.vary, "vary", nil, "run at each value of a setting, given as `PATH=A,B,C`; may be repeated")
+	cmd.Flags().IntVar(&flags.repeat, "repeat", 0, "run each combination `N` times (default 1, or with --baseline 5 or as many as it needs)")
+	cmd.Flags().StringSliceVar(&flags.columns, "column", nil, "show the metric `[WORKLOAD:|FAULT:]NAME` in place of each workload's p99 and the error rate; may be repeated")
+	cmd.Flags().StringVar(&flags.baseline, "baseline", "", "compare the other values with `[PATH=]VALUE`, and exit as compare does")
+	flags.compare.add(cmd)
+	return cmd
+}
+
+func (f *sweepFlags) prepare(cmd *cobra.Command) (*sweep.Prepared, error) {
+	if len(f.vary) == 0 {
+		return nil, errors.New("a sweep needs a setting to vary; add one, such as --vary cluster.members=3,5")
+	}
+	axes, err := sweep.ParseAxes(f.vary)
+	if err := cmp.Or(checkCount(cmd, "repeat", f.repeat, sweep.MaxRepeat), err); err != nil {
+		return nil, err
+	}
+	if err := f.logIn(); err != nil {
+		return nil, err
+	}
+	p, err := sweep.Prepare(cmd.Context(), &f.subject, axes, f.columns, f.repeat)
+	switch flag := firstGiven(cmd, "threshold", "alpha", "metric"); {
+	case err != nil:
+	case cmd.Flags().Changed("baseline"):
+		pairs, unpaired := sweep.Pairs(axes, f.baseline)
+		options, invalid := f.compare.options()
+		if err = cmp.Or(unpaired, invalid); err == nil {
+			p.Compare(pairs, options)
+		}
+	case flag != "":
+		err = fmt.Errorf("--%s says what counts as a regression; add --baseline, or choose the table's metrics with --column", flag)
+	}
+	return p, err
+}
+
+func (f *sweepFlags) run(cmd *cobra.Command, args []string) error {
+	f.subject.Name = args[0]
+	p, err := f.prepare(cmd)
+	if err != nil {
+		return err
+	}
+	dir := f.subject.Target.Out
+	if !cmd.Flags().Changed("out") {
+		if dir, err = resultdir.New(p.Scenario); err != nil {
+			return err
+		}
+	}
+	s := newSession(cmd, true)
+	defer s.close()
+	answer, err := p.Run(cmd.Context(), s, dir, resumeCommand(cmd, args[0], dir))
+	if answer == nil {
+		return err
+	}
+	return exitFor(answer.Outcome, errors.Join(err, printAnswer(cmd, f.json, answer, answer.WriteText)))
+}
+
+// resumeCommand is the command as it was given, with its folder and without its password.
+func resumeCommand(cmd *cobra.Command, name, dir string) string {
+	args := []string{cmd.CommandPath(), words.ShellQuote(name)}
+	cmd.Flags().Visit(func(flag *pflag.Flag) {
+		values := []string{flag.Value.String()}
+		if list, isList := flag.Value.(pflag.SliceValue); isList {
+			values = list.GetSlice()
+		}
+		for _, value := range values {
+			switch {
+			case flag.Name == "out" || flag.Name == "password":
+			case flag.Name == "user":
+				user, _, _ := strings.Cut(value, ":")
+				args = append(args, "--user", words.ShellQuote(user))
+			case flag.NoOptDefVal != "":
+				args = append(args, "--"+flag.Name+"="+value)
+			default:
+				args = append(args, "--"+flag.Name, words.ShellQuote(value))
+			}
+		}
+	})
+	return strings.Join(append(args, "--out", words.ShellQuote(dir)), " ")
+}
+
+type capacityFlags struct {
+	variedFlags
+	vary            []string
+	precision       string
+	repeat, maxRuns int
+}
+
+// valuesAllowed is how many values a search may try by default.
+const valuesAllowed = 20
+
+func capacityCommand() *cobra.Command {
+	var flags capacityFlags
+	cmd := &cobra.Command{
+		Use:   "capacity SCENARIO --vary PATH[=LOW..HIGH]",
+		Short: "Find the highest value of a setting at which the expectations hold",
+		Long: `Capacity starts from the scenario's own count, rate, size or duration at PATH. It
+doubles or halves it until one value holds and another breaks, and then narrows the gap.
+
+Exit codes: 0 it found the bracket, or nothing broke up to the limit, 1 even the lowest
+value broke, 2 bad usage, 3 etcd broke a guarantee, 4 there is no answer, because the
+machine, etcdbench or a workload's own queue was the limit, a run was inconclusive, or
+the search was cut short.`,
+		Example: `  etcdbench capacity storm-on-slow-disk --vary faults.disk.latency
+  etcdbench capacity lease-heartbeats --vary workloads.lease-heartbeats.nodes=1000..50000`,
+		Args: arguments(1, 1, "one argument, a scenario file or the name of a built-in"),
+		RunE: flags.run,
+	}
+	flags.add(cmd)
+	cmd.Flags().StringArrayVar(&flags.vary, "vary", nil, "the setting to raise, given as `PATH[=LOW..HIGH]`")
+	cmd.Flags().StringVar(&flags.precision, "precision", "10%", "stop when the value that broke is within this `share` of the one that held")
+	cmd.Flags().IntVar(&flags.repeat, "repeat", 1, "a value holds only if it passes `N` runs")
+	cmd.Flags().IntVar(&flags.maxRuns, "max-runs", 0, fmt.Sprintf("make at most `N` runs (default %d times --repeat)", valuesAllowed))
+	return cmd
+}
+
+// plan leaves Own and Check to be filled in.
+func (f *capacityFlags) plan(cmd *cobra.Command) (p capacity.Plan, err error) {
+	if len(f.vary) != 1 {
+		return p, errors.New("capacity takes one --vary, such as --vary workloads.storm.rate; use sweep for several settings")
+	}
+	path, limits, limited := strings.Cut(f.vary[0], "=")
+	p.Path = strings.TrimSpace(path)
+	if p.Low, p.High, _ = strings.Cut(limits, ".."); p.Path == "" || limited && (p.Low == "" || p.High == "") {
+		return p, fmt.Errorf("--vary %s is neither PATH nor PATH=LOW..HIGH; use sweep for a list of values", f.vary[0])
+	}
+	var precision units.Ratio
+	if err := precision.UnmarshalText([]byte(f.precision)); err != nil || precision < 0.01 || precision > 1 {
+		return p, fmt.Errorf("--precision is %q; give a share from 1%% to 100%%", f.precision)
+	}
+	if err := checkCount(cmd, "repeat", f.repeat, mostRunRepeats); err != nil {
+		return p, err
+	}
+	p.Precision, p.Repeat, p.MaxRuns = float64(precision), f.repeat, valuesAllowed*f.repeat
+	if cmd.Flags().Changed("max-runs") {
+		p.MaxRuns = f.maxRuns
+	}
+	if p.MaxRuns < p.Repeat {
+		return p, fmt.Errorf("--max-runs is %d, too few for one value; give at least %d", p.MaxRuns, p.Repeat)
+	}
+	return p, f.logIn()
+}
+
+func (f *capacityFlags) run(cmd *cobra.Command, args []string) error {
+	f.subject.Name = args[0]
+	plan, err := f.plan(cmd)
+	if err != nil {
+		return err
+	}
+	p, err := capacity.Prepare(cmd.Context(), &f.subject, plan)
+	if err != nil {
+		return err
+	}
+	root, err := takeOut(cmd, p.Scenario.Name)
+	if err != nil {
+		return err
+	}
+	s := newSession(cmd, true)
+	defer s.close()
+	answer, err := p.Run(cmd.Context(), s, root)
+	return exitFor(answer.Outcome, errors.Join(err, printAnswer(cmd, f.json, answer, answer.WriteText)))
+}
+
+func compareCommand() *cobra.Command {
+	var (
+		flags  compareFlags
+		asJSON bool
+	)
+	cmd := &cobra.Command{
+		Use:   "compare OLD NEW",
+		Short: "Say whether the new runs are worse than the old, beyond noise",
+		Long: `Compare takes each run as one sample, and shows each change with its interval. Each
+side is a result folder, or a folder of them at any depth. Five runs a side are enough.
+
+It exits 3 if a new run had a violation. Otherwise it exits 1 if a gating metric is worse
+both significantly and by more than the threshold, or the new runs break an expectation
+that the old ones held. Otherwise it exits 4 if the runs cannot tell, and says how many
+more would.`,
+		Example: `  etcdbench run pod-churn --repeat 5 --out old
+  etcdbench run pod-churn --repeat 5 --out new --etcd ./etcd
+  etcdbench compare old new`,
+		Args: arguments(2, 2, "two arguments, the folders of the old and the new runs"),
+		ValidArgsFunction: func(*cobra.Command, []string, string) ([]string, cobra.ShellCompDirective) {
+			return nil, cobra.ShellCompDirectiveFilterDirs
+		},
+		RunE: func(cmd *cobra.Command, args []string) error {
+			options, err := flags.options()
+			if err != nil {
+				return err
+			}
+			before, oldErr := compare.Load(args[0])
+			after, newErr := compare.Load(args[1])
+			if err := errors.Join(oldErr, newErr); err != nil {
+				return err
+			}
+			comparison := compare.Compare(before, after, options)
+			return exitFor(comparison.Outcome, printAnswer(cmd, asJSON, comparison, comparison.WriteText))
+		},
+	}
+	flags.add(cmd)
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print the comparison as JSON, with every metric")
+	return cmd
+}
+
+// compareFlags say what counts as a regression.
+type compareFlags struct {
+	threshold string
+	alpha     float64
+	metrics   []string
+}
+
+func (f *compareFlags) add(cmd *cobra.Command) {
+	defaults := compare.Defaults()
+	cmd.Flags().StringVar(&f.threshold, "threshold", results.Ratio.Format(defaults.Threshold),
+		"the `share` of the old value by which a metric may get worse")
+	cmd.Flags().Float64Var(&f.alpha, "alpha", defaults.Alpha, "the greatest `chance` of a false alarm, over all gating metrics")
+	cmd.Flags().StringSliceVar(&f.metrics, "metric", nil,
+		"gate on the metric of this `name`, in place of "+strings.Join(defaults.Metrics, ", ")+"; may be repeated")
+}
+
+func (f *compareFlags) options() (compare.Options, error) {
+	o := compare.Defaults()
+	number, percent := strings.CutSuffix(f.threshold, "%")
+	threshold, err := strconv.ParseFloat(number, 64)
+	// A bare 5 is more likely meant as 5% than as 500%, which would let all pass.
+	if err != nil || (!percent && threshold >= 1) {
+		return o, fmt.Errorf("--threshold is %q; give a share such as 10%% or 0.1", f.threshold)
+	}
+	if percent {
+		threshold /= 100
+	}
+	o.Threshold, o.Alpha = threshold, f.alpha
+	if len(f.metrics) > 0 {
+		o.Metrics = f.metrics
+	}
+	return o, o.Validate()
+}
