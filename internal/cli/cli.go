@@ -144,7 +144,10 @@ func (e *exitError) Error() string { return fmt.Sprintf("exit %d: %v", e.code, e
 // exitFor gives the exit of a run. One whose result could not be saved or printed
 // proves nothing to the script that waits for it, unless it found a violation.
 func exitFor(outcome results.Outcome, err error) error {
-	if err != nil && outcome != results.Violation {
+	switch {
+	case err == nil && outcome == results.Pass:
+		return nil
+	case err != nil && outcome != results.Violation:
 		outcome = results.Inconclusive
 	}
 	return &exitError{codeOf(outcome), err}

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -179,7 +178,10 @@ did not come back.`,
 
 func (f *shrinkFlags) plan(cmd *cobra.Command, dir string) (p shrink.Plan, err error) {
 	p = shrink.Plan{Tries: f.tries, Parallel: f.parallel, For: f.budget, Tool: version()}
-	if err := cmp.Or(checkCount(cmd, "tries", f.tries, mostTries), f.check(cmd)); err != nil {
+	if err := checkCount(cmd, "tries", f.tries, mostTries); err != nil {
+		return p, err
+	}
+	if err := f.check(cmd); err != nil {
 		return p, err
 	}
 	if p.Failure, err = shrink.Open(dir, f.match); err != nil {

@@ -10,6 +10,7 @@ import (
 	"github.com/etcdbench/etcdbench/faults"
 	"github.com/etcdbench/etcdbench/history"
 	"github.com/etcdbench/etcdbench/internal/cluster/procfs"
+	"github.com/etcdbench/etcdbench/internal/inject"
 	"github.com/etcdbench/etcdbench/internal/resultdir"
 	"github.com/etcdbench/etcdbench/scenarios"
 )
@@ -24,7 +25,7 @@ type recorder struct {
 	// crashed is called when a member has ended by itself.
 	crashed func()
 	// answers is nil unless a fault follows one.
-	answers *faults.Answers
+	answers *inject.Answers
 }
 
 // newRun opens the history of one cluster's share of the whole scenario.
@@ -43,7 +44,7 @@ func newRecorder(plan Plan, whole *scenarios.Scenario, crashed func()) (*recorde
 	if err != nil {
 		return nil, err
 	}
-	r := &recorder{file: file, observe: plan.Observe, crashed: crashed, answers: faults.NewAnswers(plan.Scenario.Faults)}
+	r := &recorder{file: file, observe: plan.Observe, crashed: crashed, answers: faults.Specs(plan.Scenario.Faults).Answers()}
 	if err = os.WriteFile(filepath.Join(plan.Dir, resultdir.ScenarioFile), source, 0o666); err == nil {
 		r.writer, err = history.NewWriter(file, header(plan, whole, source))
 	}
