@@ -118,7 +118,7 @@ func (f *sweepFlags) run(cmd *cobra.Command, args []string) error {
 			return err
 		}
 	}
-	s := newSession(cmd, true)
+	s := newRunner(cmd, true)
 	defer s.close()
 	answer, err := p.Run(cmd.Context(), s, dir, resumeCommand(cmd, args[0], dir))
 	if answer == nil {
@@ -127,7 +127,7 @@ func (f *sweepFlags) run(cmd *cobra.Command, args []string) error {
 	return exitFor(answer.Outcome, errors.Join(err, printAnswer(cmd, f.json, answer, answer.WriteText)))
 }
 
-// resumeCommand is the command as it was given, with its folder and without its password.
+// resumeCommand is the command as it was given, with its directory and without its password.
 func resumeCommand(cmd *cobra.Command, name, dir string) string {
 	args := []string{cmd.CommandPath(), words.ShellQuote(name)}
 	cmd.Flags().Visit(func(flag *pflag.Flag) {
@@ -227,7 +227,7 @@ func (f *capacityFlags) run(cmd *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
-	s := newSession(cmd, true)
+	s := newRunner(cmd, true)
 	defer s.close()
 	answer, err := p.Run(cmd.Context(), s, root)
 	return exitFor(answer.Outcome, errors.Join(err, printAnswer(cmd, f.json, answer, answer.WriteText)))

@@ -147,6 +147,6 @@ func TestEndpointsTakeCredentialsFromTheEnvironment(t *testing.T) {
 	if slices.Contains(noticeIDs(result), "no-metrics") {
 		t.Error("/metrics was not read over TLS")
 	}
-	// The command that it printed needs neither the variables nor the folder.
+	// The command that it printed needs neither the variables nor the directory.
 	cleanUpAsTold(t, string(output))
 }

@@ -54,7 +54,7 @@ func (f *childFlags) check(cmd *cobra.Command) error {
 // supervise must be followed by Close.
 func (f *childFlags) supervise(etcd string) (*child.Supervisor, error) {
 	s := &child.Supervisor{
-		Name: os.Args[0], Etcd: etcd, ExitCode: codeOf, SignalGap: echoTime, Timeout: 3 * time.Minute, Grace: 20 * time.Second,
+		Name: os.Args[0], Etcd: etcd, ExitCode: codeOf, SignalGap: signalGap, Timeout: 3 * time.Minute, Grace: 20 * time.Second,
 	}
 	return s, s.Open(f.dataDir)
 }

@@ -111,7 +111,7 @@ func (f *inspectFlags) run(cmd *cobra.Command, args []string) error {
 		if err != nil {
 			return err
 		}
-		read = func(ctx context.Context) (*inspect.Report, error) { return f.visit(ctx, cmd, access) }
+		read = func(ctx context.Context) (*inspect.Report, error) { return f.readCluster(ctx, cmd, access) }
 	}
 	ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
@@ -129,7 +129,7 @@ func (f *inspectFlags) run(cmd *cobra.Command, args []string) error {
 	return f.writeTwin(cmd, report)
 }
 
-func (f *inspectFlags) visit(ctx context.Context, cmd *cobra.Command, access external.Access) (*inspect.Report, error) {
+func (f *inspectFlags) readCluster(ctx context.Context, cmd *cobra.Command, access external.Access) (*inspect.Report, error) {
 	connect := func() (*cluster.Probe, error) { return external.ProbeFirst(ctx, access) }
 	say := func(line string) { fmt.Fprintln(cmd.ErrOrStderr(), line) }
 	report, err := inspect.Cluster(ctx, connect, inspect.ClusterOptions{Options: f.options, Watch: f.length, Say: say})

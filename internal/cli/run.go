@@ -80,8 +80,8 @@ type plannedRun struct {
 	scenario scenarios.Scenario
 	// starter serves only the first round, since a run on a shared cluster needs a prefix of its own.
 	starter target.Starter
-	// folder is the scenario's own among several.
-	folder string
+	// subdir is the scenario's own among several.
+	subdir string
 }
 
 func (f *runFlags) plan(cmd *cobra.Command, names []string) (plans []plannedRun, err error) {
@@ -101,9 +101,9 @@ func (f *runFlags) plan(cmd *cobra.Command, names []string) (plans []plannedRun,
 		if cmd.Flags().Changed("seed") {
 			scenario.Seed = &f.seed
 		}
-		p := plannedRun{scenario: *scenario, folder: resultdir.SafeName(scenario.Name)}
-		for n := 2; slices.ContainsFunc(plans, func(other plannedRun) bool { return other.folder == p.folder }); n++ {
-			p.folder = fmt.Sprintf("%s-%d", resultdir.SafeName(scenario.Name), n)
+		p := plannedRun{scenario: *scenario, subdir: resultdir.SafeName(scenario.Name)}
+		for n := 2; slices.ContainsFunc(plans, func(other plannedRun) bool { return other.subdir == p.subdir }); n++ {
+			p.subdir = fmt.Sprintf("%s-%d", resultdir.SafeName(scenario.Name), n)
 		}
 		if f.target.Shard, err = f.shard.choose(cmd, scenario, len(names)*f.repeat); err != nil {
 			return nil, err
@@ -134,7 +134,7 @@ func (f *runFlags) run(cmd *cobra.Command, names []string) error {
 		return err
 	}
 
-	s := newSession(cmd, false)
+	s := newRunner(cmd, false)
 	defer s.close()
 	if metrics != nil {
 		s.observe = metrics.Observe
@@ -144,7 +144,7 @@ func (f *runFlags) run(cmd *cobra.Command, names []string) error {
 	for i := 0; i < total && err == nil; i++ {
 		p, round, dir := plans[i%len(plans)], i/len(plans), root
 		if total > 1 {
-			dir = filepath.Join(root, p.folder, strconv.Itoa(round+1))
+			dir = filepath.Join(root, p.subdir, strconv.Itoa(round+1))
 			s.Say(fmt.Sprintf("run %d of %d", i+1, total))
 		}
 		if metrics != nil {
@@ -169,7 +169,7 @@ func (f *runFlags) run(cmd *cobra.Command, names []string) error {
 }
 
 // once carries out a run and prints its result. After an error no other should start.
-func (f *runFlags) once(s *session, p plannedRun, round int, dir string) (outcome results.Outcome, err error) {
+func (f *runFlags) once(s *runner, p plannedRun, round int, dir string) (outcome results.Outcome, err error) {
 	if p.scenario.Seed == nil {
 		p.scenario.Seed = new(run.NewSeed())
 	}
@@ -186,7 +186,7 @@ func (f *runFlags) once(s *session, p plannedRun, round int, dir string) (outcom
 	return result.Outcome, errors.Join(err, present(s.cmd, result, f.json, savedIn(dir, err)))
 }
 
-// savedIn is the folder to tell the user of, unless saving there failed.
+// savedIn is the directory to tell the user of, unless saving there failed.
 func savedIn(dir string, unsaved error) string {
 	if unsaved != nil {
 		return ""

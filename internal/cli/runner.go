@@ -20,9 +20,9 @@ import (
 	"github.com/etcdbench/etcdbench/scenarios"
 )
 
-// A session carries out a command's runs one after another. An interrupt ends the one
+// A runner carries out a command's runs one after another. An interrupt ends the one
 // under way, and the command must then start no other.
-type session struct {
+type runner struct {
 	cmd      *cobra.Command
 	signals  interrupts
 	progress atomic.Pointer[progress]
@@ -32,19 +32,19 @@ type session struct {
 	quiet bool
 }
 
-// newSession must be followed by close.
-func newSession(cmd *cobra.Command, quiet bool) *session {
-	s := &session{cmd: cmd, quiet: quiet}
+// newRunner must be followed by close.
+func newRunner(cmd *cobra.Command, quiet bool) *runner {
+	s := &runner{cmd: cmd, quiet: quiet}
 	s.signals = watchSignals(s.Say)
 	return s
 }
 
-func (s *session) close() { s.signals.stop() }
+func (s *runner) close() { s.signals.stop() }
 
-func (s *session) Interrupted() bool { return s.signals.first.Err() != nil }
+func (s *runner) Interrupted() bool { return s.signals.first.Err() != nil }
 
 // Say writes a line of progress.
-func (s *session) Say(line string) {
+func (s *runner) Say(line string) {
 	if p := s.progress.Load(); p != nil {
 		p.say(line)
 	} else {
@@ -54,7 +54,7 @@ func (s *session) Say(line string) {
 
 // Run is judge.Run for a scenario with its seed set, on a cluster that was chosen for
 // this run alone, into an empty directory.
-func (s *session) Run(scenario *scenarios.Scenario, on target.Starter, dir string) (*results.Result, error) {
+func (s *runner) Run(scenario *scenarios.Scenario, on target.Starter, dir string) (*results.Result, error) {
 	if on.Advice != "" {
 		s.Say(on.Advice)
 	}
@@ -88,9 +88,9 @@ func (s *session) Run(scenario *scenarios.Scenario, on target.Starter, dir strin
 	return judge.Run(s.signals.second, s.signals.first, plan)
 }
 
-// echoTime is how long after a signal another counts as the same. A wrapper such
+// signalGap is how long after a signal another counts as the same. A wrapper such
 // as timeout passes on a signal that its whole process group got too.
-const echoTime = 250 * time.Millisecond
+const signalGap = 250 * time.Millisecond
 
 var errInterrupted = errors.New("the run was interrupted")
 
@@ -128,7 +128,7 @@ func watchSignals(say func(string)) interrupts {
 				last = time.Now()
 				endFirst(errInterrupted)
 				say("interrupted: checking and saving what there is; interrupt again to skip the check")
-			case time.Since(last) > echoTime:
+			case time.Since(last) > signalGap:
 				endSecond(errInterrupted)
 				signal.Stop(signals)
 			}

@@ -23,7 +23,7 @@ import (
 	"github.com/etcdbench/etcdbench/units"
 )
 
-// savedHistory finds the history of a result folder. The file's own path will do.
+// savedHistory finds the history of a result directory. The file's own path will do.
 func savedHistory(path string) (file string, err error) {
 	info, err := os.Stat(path)
 	if err != nil {
@@ -39,7 +39,7 @@ func savedHistory(path string) (file string, err error) {
 	return file, nil
 }
 
-// mentionOtherOutcome says why a folder's result, which may be nil, has another outcome
+// mentionOtherOutcome says why a directory's result, which may be nil, has another outcome
 // than its history gives now.
 func mentionOtherOutcome(cmd *cobra.Command, saved, judged *results.Result, dir string) {
 	if saved == nil || saved.Outcome == judged.Outcome {

@@ -49,7 +49,7 @@ func sampleHistory(t *testing.T) []byte {
 	return file
 }
 
-// folderWith returns a result folder that has only a history.
+// folderWith returns a result directory that has only a history.
 func folderWith(t *testing.T, file []byte) string {
 	t.Helper()
 	dir := t.TempDir()

@@ -58,7 +58,7 @@ func (f *shardFlags) choose(cmd *cobra.Command, s *scenarios.Scenario, runs int)
 		}
 		return nil, err
 	}
-	shard = &run.Shard{Patience: f.wait}
+	shard = &run.Shard{Timeout: f.wait}
 	switch shard.Shard, err = parseShard(f.shard); {
 	case err != nil:
 		return nil, err
@@ -127,7 +127,7 @@ to make the Secret, and how to get the results back. It starts nothing itself.`,
 	flags.BoolVar(&f.target.Maintenance, "allow-maintenance", false, "let the first shard compact, defragment, disarm and take snapshots")
 	addMetricsURLsFlag(cmd, &f.target.Access)
 	addGuestFlags(cmd, &f.target.Guest)
-	flags.DurationVar(&f.job.Patience, "wait", 10*time.Minute, "have each shard wait up to `DURATION` for the others to be ready")
+	flags.DurationVar(&f.job.Wait, "wait", 10*time.Minute, "have each shard wait up to `DURATION` for the others to be ready")
 	flags.DurationVar(&f.job.Hold, "hold", time.Hour, "have each pod keep its result for `DURATION`, or until it is released")
 	return cmd
 }
@@ -137,7 +137,7 @@ func (f *jobFlags) print(cmd *cobra.Command, args []string) error {
 	switch {
 	case job.Shards < 1 || job.Shards > shards.Most:
 		return fmt.Errorf("give --shards a number of pods from 1 to %d, as in --shards 3", shards.Most)
-	case job.Patience <= 0 || job.Patience > 24*time.Hour || job.Hold <= 0:
+	case job.Wait <= 0 || job.Wait > 24*time.Hour || job.Hold <= 0:
 		return errors.New("--wait takes a time of up to 24h, and neither it nor --hold can be 0s")
 	}
 	s, err := f.scenario.load(args[0])

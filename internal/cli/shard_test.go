@@ -31,7 +31,7 @@ expect:
   - {metric: offered, min: 168, max: 168}
 `
 
-// runShards runs the given shards of three at once, and gives their folders.
+// runShards runs the given shards of three at once, and gives their directories.
 func runShards(t *testing.T, h *host, indexes []int, flags ...string) (dirs []string) {
 	t.Helper()
 	scenario, root := scenarioFile(t, sharedLoad), t.TempDir()
@@ -59,7 +59,7 @@ func merged(t *testing.T, code int, dirs ...string) (result *results.Result, dir
 	return result, dir
 }
 
-// latencies adds up the histograms of result folders.
+// latencies adds up the histograms of result directories.
 func latencies(t *testing.T, dirs ...string) *hdr.Histogram {
 	t.Helper()
 	sum := hdr.New(1, int64(24*time.Hour), 3)

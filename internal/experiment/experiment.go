@@ -2,7 +2,7 @@
 //
 // A Subject is the scenario and the target as the user gave them. At sets the varied settings,
 // and gives a Setup that has passed every check that needs no cluster, so that a bad value
-// costs no run. A Session carries the runs out and talks to the user.
+// costs no run. A Runner carries the runs out and talks to the user.
 //
 // Below it, sweep runs every combination of some values, capacity searches for the highest value
 // that holds, and compare says whether one set of runs is worse than another.
@@ -24,8 +24,8 @@ import (
 	"github.com/etcdbench/etcdbench/scenarios"
 )
 
-// A Session carries out a command's runs one after another.
-type Session interface {
+// A Runner carries out a command's runs one after another.
+type Runner interface {
 	// Run is judge.Run for a scenario with its seed set, into an empty directory.
 	Run(s *scenarios.Scenario, on target.Starter, dir string) (*results.Result, error)
 	// Say writes a line of progress.
@@ -119,7 +119,7 @@ func (b *Subject) lacks(earlier []string, path string) bool {
 }
 
 // Run makes one run, and says in a line how it ended.
-func (s Setup) Run(ctx context.Context, in Session, seed uint64, dir, label string) (*results.Result, error) {
+func (s Setup) Run(ctx context.Context, in Runner, seed uint64, dir, label string) (*results.Result, error) {
 	scenario := *s.Scenario
 	scenario.Seed = &seed
 	on, err := s.Target.Choose(ctx, &scenario)
@@ -128,12 +128,12 @@ func (s Setup) Run(ctx context.Context, in Session, seed uint64, dir, label stri
 	}
 	result, err := in.Run(&scenario, on, dir)
 	if result != nil {
-		in.Say(label + ": " + inALine(result))
+		in.Say(label + ": " + summaryLine(result))
 	}
 	return result, err
 }
 
-func inALine(r *results.Result) string {
+func summaryLine(r *results.Result) string {
 	line := string(r.Outcome)
 	broken := slices.IndexFunc(r.Expectations, func(e results.Expectation) bool { return e.Verdict == results.Broken })
 	switch {

@@ -100,7 +100,7 @@ func judgeMerged(ctx context.Context, records history.Records, merge history.Mer
 	return results.EvaluateMerged(records, shards)
 }
 
-// Save writes all that follows from a history into its folder.
+// Save writes all that follows from a history into its directory.
 func Save(result *results.Result, dir string) error {
 	err := result.Save(dir)
 	if result.Events != nil {

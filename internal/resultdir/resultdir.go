@@ -36,7 +36,7 @@ func Shard(index int) string { return filepath.Join("shards", strconv.Itoa(index
 // resultsRoot holds the result directories that the user does not name.
 const resultsRoot = "etcdbench-results"
 
-// Use makes a result folder that the user named. It may exist, if empty.
+// Use makes a result directory that the user named. It may exist, if empty.
 func Use(dir string) error {
 	if err := os.MkdirAll(dir, 0o777); err != nil {
 		return fmt.Errorf("the result folder cannot be made: %w", err)
@@ -57,13 +57,13 @@ func Use(dir string) error {
 
 var unsafeInName = regexp.MustCompile(`[^\pL\pN_-]+`)
 
-// SafeName is the part of a scenario's name that a folder can have.
+// SafeName is the part of a scenario's name that a directory can have.
 func SafeName(scenario string) string {
 	name := []rune(unsafeInName.ReplaceAllString(scenario, "-"))
 	return string(name[:min(len(name), 48)])
 }
 
-// New makes a result folder that no other run has.
+// New makes a result directory that no other run has.
 func New(scenario string) (string, error) {
 	base := filepath.Join(resultsRoot, SafeName(scenario)+time.Now().Format("-20060102-150405"))
 	err := os.MkdirAll(resultsRoot, 0o777)

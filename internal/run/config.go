@@ -47,7 +47,7 @@ func (r *run) loadConfig(described history.Cluster) workload.Config {
 		Relist: s.Cluster.AfterOutage == "relist", Encryption: s.Cluster.Provider(),
 		TLS: terms.TLS, User: terms.User, Password: terms.Password, Token: terms.Token, RootToken: terms.RootToken,
 		FirstLease: terms.FirstLease, Route: terms.Route, Guest: terms.NoCompaction,
-		Gated: terms.Gated, Maintenance: !terms.NoCompaction, Halt: r.halt,
+		Gated: terms.Gated, Maintenance: !terms.NoCompaction, Halt: r.stopLoad,
 	}
 	if !terms.NoCompaction {
 		config.Compaction = s.Cluster.Compaction
@@ -61,8 +61,8 @@ func (r *run) loadConfig(described history.Cluster) workload.Config {
 	}
 	if terms.Guard != nil {
 		config.Admit = terms.Guard.Admit
-		// A mere halt would still send all the operations that are queued.
-		terms.Guard.OnStop(r.hurry)
+		// stopLoad alone would still send all the operations that are queued.
+		terms.Guard.OnStop(r.stop)
 	}
 	config.Members = r.members()
 	return config

@@ -18,7 +18,7 @@ import (
 // This file keeps a run in step with others: the one on the other cluster, and the other shards.
 
 // newRuns opens the history of each cluster, the main one's first.
-func newRuns(plan Plan, c control) ([]*run, error) {
+func newRuns(plan Plan, c stopper) ([]*run, error) {
 	whole := plan.Scenario
 	main, events := plan, plan
 	main.Scenario, events.Scenario = whole.Split()
@@ -71,10 +71,10 @@ func (r *run) awaitOtherLoad() error {
 	if r.other != nil {
 		select {
 		case <-r.other.loading.reached:
-		case <-r.going.Done():
+		case <-r.loadCtx.Done():
 		}
 	}
-	return context.Cause(r.going)
+	return context.Cause(r.loadCtx)
 }
 
 // awaitOtherUndone holds the closing read back until no fault can be mirrored any more.
@@ -85,12 +85,12 @@ func (r *run) awaitOtherUndone() {
 	}
 }
 
-// dropOut keeps the other run from waiting for this one, which has ended.
-func (r *run) dropOut() {
+// releaseOther keeps the other run from waiting for this one, which has ended.
+func (r *run) releaseOther() {
 	select {
 	case <-r.loading.reached:
 	default:
-		r.halt(errors.New("the load on the other cluster could not start"))
+		r.stopLoad(errors.New("the load on the other cluster could not start"))
 	}
 	r.undone.reach()
 }
@@ -120,15 +120,15 @@ func (m mirror) Append(record history.Record) {
 type Shard struct {
 	history.Shard
 	// StartAt, unless zero, is when the load starts. Otherwise it starts when all shards of
-	// the Group are ready, or after Patience without them.
-	StartAt  time.Time
-	Group    string
-	Patience time.Duration
+	// the Group are ready, or after Timeout without them.
+	StartAt time.Time
+	Group   string
+	Timeout time.Duration
 }
 
 // awaitStart takes the last sample before the load, and returns when that is to start.
 func (r *run) awaitStart() (err error) {
-	r.sampler.Sample(r.going)
+	r.sampler.Sample(r.loadCtx)
 	s := r.Shard
 	if s == nil {
 		return nil
@@ -137,18 +137,18 @@ func (r *run) awaitStart() (err error) {
 		if late := time.Since(s.StartAt); late > 0 {
 			return fmt.Errorf("the shard was ready only %s after --start-at; give a later time", units.FormatDuration(late.Round(time.Millisecond)))
 		}
-		sleep.For(r.going, time.Until(s.StartAt))
-		return context.Cause(r.going)
+		sleep.For(r.loadCtx, time.Until(s.StartAt))
+		return context.Cause(r.loadCtx)
 	}
 	barrier := r.cluster.Terms().Barrier
 	if barrier == nil {
 		return errors.New("shards cannot meet on this kind of cluster")
 	}
 	var absent []int
-	if r.meeting, absent, err = barrier.Await(r.going, s.Group, s.Shard, s.Patience); len(absent) > 0 {
+	if r.barrierID, absent, err = barrier.Await(r.loadCtx, s.Group, s.Shard, s.Timeout); len(absent) > 0 {
 		r.rec.Append(&history.Notice{Time: r.rec.Now(), ID: "shards-apart", Text: fmt.Sprintf(
 			"Shard %d started without the shards %v, which were not ready within %s. All need the same scenario, --prefix and --group.",
-			s.Index, absent, units.FormatDuration(s.Patience))})
+			s.Index, absent, units.FormatDuration(s.Timeout))})
 	}
 	return err
 }

@@ -29,9 +29,9 @@ type recorder struct {
 }
 
 // newRun opens the history of one cluster's share of the whole scenario.
-func newRun(plan Plan, whole *scenarios.Scenario, c control) (*run, error) {
-	rec, err := newRecorder(plan, whole, func() { c.hurry(errCrashed) })
-	return &run{Plan: plan, control: c, rec: rec, up: newMilestone(), loading: newMilestone(), undone: newMilestone(), closed: newMilestone()}, err
+func newRun(plan Plan, whole *scenarios.Scenario, c stopper) (*run, error) {
+	rec, err := newRecorder(plan, whole, func() { c.stop(errCrashed) })
+	return &run{Plan: plan, stopper: c, rec: rec, up: newMilestone(), loading: newMilestone(), undone: newMilestone(), closed: newMilestone()}, err
 }
 
 func newRecorder(plan Plan, whole *scenarios.Scenario, crashed func()) (*recorder, error) {
@@ -39,7 +39,7 @@ func newRecorder(plan Plan, whole *scenarios.Scenario, crashed func()) (*recorde
 	if err != nil {
 		return nil, err
 	}
-	// Of two runs that were given one folder, only the first gets this far.
+	// Of two runs that were given one directory, only the first gets this far.
 	file, err := os.OpenFile(filepath.Join(plan.Dir, history.FileName), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
 	if err != nil {
 		return nil, err

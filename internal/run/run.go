@@ -30,9 +30,9 @@ import (
 )
 
 const (
-	// drainPatience is how long the run waits for stalled operations when a fault
+	// drainTimeout is how long the run waits for stalled operations when a fault
 	// that lasts to the end would keep them stalled until their deadlines.
-	drainPatience = 5 * time.Second
+	drainTimeout = 5 * time.Second
 	// recoveryLimit is how long members get to serve again once faults are undone.
 	recoveryLimit = time.Minute
 	// After an interrupt, operations under way get interruptedDrain to finish, and
@@ -49,7 +49,7 @@ var errCrashed = errors.New("the run ended early, since a member had crashed")
 type Plan struct {
 	// Scenario has its seed set.
 	Scenario *scenarios.Scenario
-	// Dir is an empty folder for the results.
+	// Dir is an empty directory for the results.
 	Dir string
 	// Start brings the cluster up, and StartEvents the one of Cluster.Events.
 	Start, StartEvents func(context.Context, history.Recorder) (cluster.Cluster, error)
@@ -70,13 +70,13 @@ type Plan struct {
 // Trouble with the cluster goes into the history. An error means that the history could not
 // be written; if it began, what there is can still be judged.
 func Record(ctx, interrupt context.Context, plan Plan) (began bool, err error) {
-	control, release := newControl(ctx, interrupt)
+	control, release := newStopper(ctx, interrupt)
 	defer release()
 	runs, err := newRuns(plan, control)
 	if err != nil {
 		return false, err
 	}
-	shareControlPlane(runs)
+	shareServers(runs)
 	var recording sync.WaitGroup
 	for _, r := range runs {
 		recording.Go(r.record)
@@ -88,53 +88,53 @@ func Record(ctx, interrupt context.Context, plan Plan) (began bool, err error) {
 	return true, err
 }
 
-// control is how a run ends early, on all its clusters.
-type control struct {
-	// ctx ends when the user will not wait any longer, unhurried when the run must
-	// wind up quickly, and going when the load must stop. Each ends those after it.
-	ctx, unhurried, going context.Context
-	hurry, halt           context.CancelCauseFunc
+// stopper is how a run ends early, on all its clusters.
+type stopper struct {
+	// ctx ends when the user will not wait any longer, stopCtx when the run must
+	// wind up quickly, and loadCtx when the load must stop. Each ends those after it.
+	ctx, stopCtx, loadCtx context.Context
+	stop, stopLoad        context.CancelCauseFunc
 }
 
-func newControl(ctx, interrupt context.Context) (c control, release func()) {
+func newStopper(ctx, interrupt context.Context) (c stopper, release func()) {
 	c.ctx = ctx
-	c.unhurried, c.hurry = context.WithCancelCause(interrupt)
-	c.going, c.halt = context.WithCancelCause(c.unhurried)
-	stop := context.AfterFunc(ctx, func() { c.hurry(context.Cause(ctx)) })
+	c.stopCtx, c.stop = context.WithCancelCause(interrupt)
+	c.loadCtx, c.stopLoad = context.WithCancelCause(c.stopCtx)
+	stop := context.AfterFunc(ctx, func() { c.stop(context.Cause(ctx)) })
 	return c, func() {
 		stop()
-		c.hurry(nil)
+		c.stop(nil)
 	}
 }
 
 // run is all that happens on one cluster. Its Plan has that cluster's share.
 type run struct {
 	Plan
-	control
+	stopper
 	rec *recorder
 	// The milestones keep it in step with the run on the other cluster, if any.
 	other                       *run
 	up, loading, undone, closed milestone
-	// plane is nil unless there are real API servers.
-	plane *controlPlane
+	// shared is nil unless there are real API servers.
+	shared *sharedServers
 
 	// cluster is nil unless it has started.
 	cluster   cluster.Cluster
 	described history.Cluster
 	sampler   *cluster.Sampler
 	load      *workload.Load
-	// meeting is history.Phase.Meeting.
-	meeting string
+	// barrierID is history.Phase.Meeting.
+	barrierID string
 }
 
 // record writes the whole history.
 func (r *run) record() {
 	err := r.withCluster()
-	if r.going.Err() != nil {
+	if r.loadCtx.Err() != nil {
 		// Whatever else went wrong followed from this.
-		err = context.Cause(r.going)
+		err = context.Cause(r.loadCtx)
 	}
-	r.dropOut()
+	r.releaseOther()
 	r.cleanUp()
 	if err != nil {
 		r.rec.Append(&history.Abort{Time: r.rec.Now(), Reason: err.Error()})
@@ -154,15 +154,15 @@ func (r *run) cleanUp() {
 }
 
 func (r *run) withCluster() error {
-	started, err := r.Start(r.going, r.rec)
+	started, err := r.Start(r.loadCtx, r.rec)
 	if err != nil {
 		return err
 	}
 	r.cluster = started
-	if r.described, err = r.cluster.Describe(r.going); err != nil {
+	if r.described, err = r.cluster.Describe(r.loadCtx); err != nil {
 		return err
 	}
-	if err := r.leaveRoomForAPIServers(); err != nil {
+	if err := r.shareKeysWithAPIServers(); err != nil {
 		return err
 	}
 	described := r.described
@@ -178,9 +178,9 @@ func (r *run) withCluster() error {
 	}
 
 	r.sampler = cluster.NewSampler(r.cluster, r.rec)
-	edges := newEdges(r.sampler)
-	r.rec.onFault(func(f *history.Fault) { edges.stage(r.ctx, f) })
-	defer edges.running.Wait()
+	aroundFaults := newFaultSampler(r.sampler)
+	r.rec.onFault(func(f *history.Fault) { aroundFaults.stage(r.ctx, f) })
+	defer aroundFaults.running.Wait()
 	defer inBackground(r.sampler.Run)()
 
 	if r.load, err = workload.Connect(config, r.rec); err != nil {
@@ -189,7 +189,7 @@ func (r *run) withCluster() error {
 	defer r.load.Close()
 
 	r.rec.phase(history.PhasePopulate)
-	if err = r.load.Populate(r.going); err == nil {
+	if err = r.load.Populate(r.loadCtx); err == nil {
 		err = r.awaitOtherLoad()
 	}
 	if err == nil {
@@ -207,20 +207,20 @@ func (r *run) underLoad() error {
 	scenario := r.Scenario
 	r.rec.usage()
 	start := r.rec.Now()
-	r.rec.Append(&history.Phase{Time: start, Name: history.PhaseLoad, Meeting: r.meeting})
+	r.rec.Append(&history.Phase{Time: start, Name: history.PhaseLoad, Meeting: r.barrierID})
 
 	var notUndone error
 	undoFaults := inBackground(func(ctx context.Context) {
 		// An interrupt undoes them at once, so that no further round starts.
 		ctx, cancel := context.WithCancel(ctx)
 		defer cancel()
-		defer context.AfterFunc(r.going, cancel)()
+		defer context.AfterFunc(r.loadCtx, cancel)()
 		plan := faults.Plan{Env: cluster.FaultEnv(scenario, r.cluster.Members()), Start: start, Seed: *scenario.Seed, Clients: r.load, Folder: r.Dir, Answers: r.rec.answers}
 		notUndone = faults.Run(ctx, r.cluster, scenario.Faults, plan, r.faultRecorder())
 	})
 	stopMetering := inBackground(func(ctx context.Context) { r.meter(ctx, start) })
 
-	r.load.Run(r.going, start)
+	r.load.Run(r.loadCtx, start)
 
 	stopMetering()
 	r.rec.phase(history.PhaseDrain)
@@ -234,11 +234,11 @@ func (r *run) underLoad() error {
 	if scenario.Drain > 0 {
 		defer time.AfterFunc(scenario.Drain, cancel).Stop()
 	}
-	var patience time.Duration
+	var timeout time.Duration
 	if slices.ContainsFunc(scenario.Faults, func(f faults.Spec) bool { return f.Outlasts(scenario.Duration) }) {
-		patience = drainPatience
+		timeout = drainTimeout
 	}
-	r.load.Drain(ctx, patience)
+	r.load.Drain(ctx, timeout)
 	undoFaults()
 	return notUndone
 }
@@ -249,9 +249,9 @@ func (r *run) closing() error {
 	ctx, cancel := r.untilInterrupted(interruptedClosing)
 	defer cancel()
 
-	defer context.AfterFunc(r.unhurried, func() {
+	defer context.AfterFunc(r.stopCtx, func() {
 		// The members that are left may have no quorum.
-		if errors.Is(context.Cause(r.unhurried), errCrashed) && sleep.For(ctx, crashedClosing) {
+		if errors.Is(context.Cause(r.stopCtx), errCrashed) && sleep.For(ctx, crashedClosing) {
 			cancel()
 		}
 	})()
@@ -310,16 +310,16 @@ func (r *run) meter(ctx context.Context, start time.Duration) {
 		}
 		r.rec.usage()
 		if err := r.rec.writer.Err(); err != nil {
-			r.hurry(err)
+			r.stop(err)
 		}
 	}
 }
 
 // untilInterrupted returns a context that ends some time after the run is told
-// to hurry, counted from now if it has been told already.
+// to stop, counted from now if it has been told already.
 func (r *run) untilInterrupted(grace time.Duration) (context.Context, context.CancelFunc) {
 	ctx, cancel := context.WithCancel(r.ctx)
-	stop := context.AfterFunc(r.unhurried, func() {
+	stop := context.AfterFunc(r.stopCtx, func() {
 		sleep.For(ctx, grace)
 		cancel()
 	})

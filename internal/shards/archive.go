@@ -59,7 +59,7 @@ func Release(dir string) error {
 
 // Collect waits up to limit for a run to save its result, and writes the directory as a tar archive.
 func Collect(w io.Writer, dir string, limit time.Duration) error {
-	// A pod is running a moment before its run has made the folder.
+	// A pod is running a moment before its run has made the directory.
 	const startUp = 5 * time.Second
 	// The report is the last file that a run writes, whether or not it then holds.
 	const written = 2 * time.Second
@@ -78,7 +78,7 @@ func Collect(w io.Writer, dir string, limit time.Duration) error {
 	return archive.Close()
 }
 
-// unpack gives a new folder with the plain files of an archive.
+// unpack gives a new directory with the plain files of an archive.
 func (set *Set) unpack(file string) (dir string, err error) {
 	if set.scratch == "" {
 		if set.scratch, err = os.MkdirTemp("", "etcdbench-merge-"); err != nil {
@@ -88,7 +88,7 @@ func (set *Set) unpack(file string) (dir string, err error) {
 	if dir, err = os.MkdirTemp(set.scratch, ""); err != nil {
 		return "", err
 	}
-	// A root keeps every name within the folder.
+	// A root keeps every name within the directory.
 	root, err := os.OpenRoot(dir)
 	if err != nil {
 		return "", err
@@ -99,7 +99,7 @@ func (set *Set) unpack(file string) (dir string, err error) {
 		return "", err
 	}
 	defer func() { _ = packed.Close() }()
-	end := &ending{Reader: packed}
+	end := &trailerReader{Reader: packed}
 	for archive := tar.NewReader(end); ; {
 		entry, err := archive.Next()
 		if errors.Is(err, io.EOF) {
@@ -114,14 +114,14 @@ func (set *Set) unpack(file string) (dir string, err error) {
 	}
 }
 
-// ending counts the zeros that end what has been read. An archive ends with two blocks of
+// trailerReader counts the zeros that end what has been read. An archive ends with two blocks of
 // them, and one that was cut between two files would otherwise read without an error.
-type ending struct {
+type trailerReader struct {
 	io.Reader
 	zeros int
 }
 
-func (e *ending) Read(p []byte) (int, error) {
+func (e *trailerReader) Read(p []byte) (int, error) {
 	n, err := e.Reader.Read(p)
 	data := len(bytes.TrimRight(p[:n], "\x00"))
 	if data > 0 {
@@ -131,7 +131,7 @@ func (e *ending) Read(p []byte) (int, error) {
 	return n, err
 }
 
-func (e *ending) check() error {
+func (e *trailerReader) check() error {
 	if e.zeros < 2*512 {
 		return io.ErrUnexpectedEOF
 	}

@@ -30,8 +30,8 @@ type Job struct {
 	Plain bool
 	// Flags are further flags of run.
 	Flags []string
-	// Patience is how long a shard waits for the others, and Hold for its result to be collected.
-	Patience, Hold time.Duration
+	// Wait is how long a shard waits for the others, and Hold for its result to be collected.
+	Wait, Hold time.Duration
 }
 
 //go:embed job.yaml.tmpl

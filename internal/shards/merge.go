@@ -24,7 +24,7 @@ import (
 
 // A shard is what the start of one run's history says.
 type shard struct {
-	// name is how the user gave it, and dir its result folder.
+	// name is how the user gave it, and dir its result directory.
 	name, dir string
 	header    history.Header
 	cluster   *history.Cluster
@@ -115,7 +115,7 @@ type Set struct {
 	scratch string
 }
 
-// Open reads result folders, or archives of them from Collect. It changes none. Close must
+// Open reads result directories, or archives of them from Collect. It changes none. Close must
 // follow, even after an error.
 func (set *Set) Open(paths []string) error {
 	for _, path := range paths {
@@ -146,7 +146,7 @@ func (set *Set) Open(paths []string) error {
 // Scenario is the name of the scenario that the shards ran.
 func (set *Set) Scenario() string { return set.shards[0].header.Scenario }
 
-// Holds reports whether a path lies in one of the shards' folders.
+// Holds reports whether a path lies in one of the shards' directories.
 func (set *Set) Holds(path string) bool {
 	return slices.ContainsFunc(set.shards, func(s *shard) bool {
 		dir, _ := filepath.Abs(s.dir)
@@ -159,7 +159,7 @@ func (set *Set) Holds(path string) bool {
 // Close removes what Open unpacked.
 func (set *Set) Close() error { return os.RemoveAll(set.scratch) }
 
-// Merge fills an empty folder with all that judge.File needs.
+// Merge fills an empty directory with all that judge.File needs.
 func (set *Set) Merge(dir string) error {
 	for _, s := range set.shards {
 		if err := os.CopyFS(filepath.Join(dir, resultdir.Shard(s.index())), os.DirFS(s.dir)); err != nil {
@@ -173,5 +173,5 @@ func (set *Set) Merge(dir string) error {
 	if err != nil {
 		return err
 	}
-	return errors.Join(weave(file, set.shards), file.Close())
+	return errors.Join(mergeHistories(file, set.shards), file.Close())
 }

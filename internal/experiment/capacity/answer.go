@@ -60,7 +60,7 @@ type Trial struct {
 	Overloaded bool `json:"harnessOverloaded"`
 	// OwnLimit is the finding of the latest run in which etcd was not the limit.
 	OwnLimit *results.Finding `json:"ownLimit,omitempty"`
-	// Runs names the result folders.
+	// Runs names the result directories.
 	Runs []string `json:"runs"`
 
 	number float64

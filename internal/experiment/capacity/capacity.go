@@ -47,13 +47,13 @@ func Prepare(ctx context.Context, subject *experiment.Subject, plan Plan) (*Prep
 		_, err := subject.At(ctx, []string{plan.Path}, []string{value})
 		return err
 	}
-	search, err := New(plan)
+	search, err := newSearch(plan)
 	return &Prepared{scenario, subject, search}, err
 }
 
 // Run searches, and saves the runs and the answer in an empty directory. An error comes with
 // what was found before it.
-func (p *Prepared) Run(ctx context.Context, in experiment.Session, root string) (Answer, error) {
+func (p *Prepared) Run(ctx context.Context, in experiment.Runner, root string) (Answer, error) {
 	seed, tried := p.subject.FirstSeed(p.Scenario), 0
 	in.Say(fmt.Sprintf("capacity of %s, seed %d, in %s", p.Scenario.Name, seed, root))
 	answer, err := p.search.Run(func(value string, round int) (*results.Result, string, error) {

@@ -36,8 +36,8 @@ type Search struct {
 	start, low, high float64
 }
 
-// New refuses a plan whose setting is no quantity, or whose limits cannot be run.
-func New(plan Plan) (*Search, error) {
+// newSearch refuses a plan whose setting is no quantity, or whose limits cannot be run.
+func newSearch(plan Plan) (*Search, error) {
 	if _, isQuantity := scaleFor(plan.Own); !isQuantity {
 		plan.Own = ""
 	}
@@ -78,12 +78,12 @@ func New(plan Plan) (*Search, error) {
 	return s, plan.Check(scale.format(s.start))
 }
 
-// A Runner makes one run at a value, and names its folder. Rounds count from 0.
-type Runner func(value string, round int) (result *results.Result, dir string, err error)
+// A runFunc makes one run at a value, and names its directory. Rounds count from 0.
+type runFunc func(value string, round int) (result *results.Result, dir string, err error)
 
 // Run searches until it has an answer or may not go on. An error comes with what was
 // found before it.
-func (s *Search) Run(runner Runner, interrupted func() bool) (Answer, error) {
+func (s *Search) Run(runner runFunc, interrupted func() bool) (Answer, error) {
 	a := Answer{Version: 1, Path: s.plan.Path, Trials: []Trial{}}
 	// held is the highest value that passed, and above is the lowest that did not.
 	var held, above *Trial
@@ -116,7 +116,7 @@ func (s *Search) Run(runner Runner, interrupted func() bool) (Answer, error) {
 }
 
 // try runs a value until a run does not pass. It concludes only if the search must stop.
-func (s *Search) try(value float64, runsLeft int, runner Runner, interrupted func() bool) (Trial, Conclusion, error) {
+func (s *Search) try(value float64, runsLeft int, runner runFunc, interrupted func() bool) (Trial, Conclusion, error) {
 	t := Trial{Value: s.scale.format(value), Outcome: results.Inconclusive, number: value}
 	if runsLeft < s.plan.Repeat {
 		return t, OutOfRuns, nil

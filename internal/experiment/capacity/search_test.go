@@ -29,7 +29,7 @@ func search(t *testing.T, plan Plan, w world, interruptAfter int) Answer {
 	if plan.Check == nil {
 		plan.Check = func(string) error { return nil }
 	}
-	s, err := New(plan)
+	s, err := newSearch(plan)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -134,7 +134,7 @@ func TestALimitOfOurOwnIsNoCapacity(t *testing.T) {
 		"our own queue":           {queue, results.Fail, HarnessLimit},
 		"a slow disk":             {disk, results.Fail, Bracketed},
 	} {
-		s, err := New(Plan{Own: "100/s", Low: "50", High: "400", Precision: 0.1, Repeat: 1, MaxRuns: 20, Check: func(string) error { return nil }})
+		s, err := newSearch(Plan{Own: "100/s", Low: "50", High: "400", Precision: 0.1, Repeat: 1, MaxRuns: 20, Check: func(string) error { return nil }})
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -171,7 +171,7 @@ func TestNewRefuses(t *testing.T) {
 		"is not a range":    {Own: "5ms", Low: "1KiB", High: "2KiB"},
 	} {
 		plan.Check = func(string) error { return nil }
-		if _, err := New(plan); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := newSearch(plan); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%+v gives %v, want %q", plan, err, want)
 		}
 	}

@@ -126,7 +126,7 @@ func (c *Change) test(o Options, level float64) Verdict {
 		return Outliers
 	case !large:
 		return Same
-	case c.shifted && worseWay(c.Metric) == neither:
+	case c.shifted && worseDirection(c.Metric) == neither:
 		return Changed
 	case c.shifted:
 		return Better
@@ -136,7 +136,7 @@ func (c *Change) test(o Options, level float64) Verdict {
 	return Noise
 }
 
-func (c *Change) worsened() bool { return float64(worseWay(c.Metric))*c.Shift.Estimate > 0 }
+func (c *Change) worsened() bool { return float64(worseDirection(c.Metric))*c.Shift.Estimate > 0 }
 
 func (c *Change) label() string {
 	if c.Scope == "" {
@@ -168,7 +168,7 @@ var farOutside = []struct {
 func (c *Change) badness(s *Sample) []float64 {
 	values := make([]float64, len(s.Values))
 	for i, value := range s.Values {
-		values[i] = float64(worseWay(c.Metric)) * value
+		values[i] = float64(worseDirection(c.Metric)) * value
 	}
 	slices.Sort(values)
 	return values
@@ -203,7 +203,7 @@ func (c *Change) outliers(tolerance float64) int {
 
 // worst is the value of a side's worst run.
 func (c *Change) worst(s *Sample) float64 {
-	return float64(worseWay(c.Metric)) * slices.Max(c.badness(s))
+	return float64(worseDirection(c.Metric)) * slices.Max(c.badness(s))
 }
 
 // runsToSettle is how many runs a side would make a suspect change significant, if they

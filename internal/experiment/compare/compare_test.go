@@ -239,7 +239,7 @@ func TestARunsTwoClustersCountAgainstOne(t *testing.T) {
 
 func TestScenariosDifferButForTheSeed(t *testing.T) {
 	saved := func(text string) Run {
-		settings, err := ParseSettings([]byte(text))
+		settings, err := parseSettings([]byte(text))
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -24,9 +24,9 @@ type Difference struct {
 
 const unset = "none"
 
-// ParseSettings lists what a saved scenario file sets, but for its seed and names. It
+// parseSettings lists what a saved scenario file sets, but for its seed and names. It
 // knows no schema, so it reads the file of any version, and adds no default of today's.
-func ParseSettings(scenario []byte) ([]Setting, error) {
+func parseSettings(scenario []byte) ([]Setting, error) {
 	var document yaml.MapSlice
 	if err := yaml.UnmarshalWithOptions(scenario, &document, yaml.UseOrderedMap()); err != nil {
 		return nil, err
@@ -69,7 +69,7 @@ func flatten(settings []Setting, path string, node any) []Setting {
 	return settings
 }
 
-func setUp(r *results.Result) []Setting {
+func setupOf(r *results.Result) []Setting {
 	m := r.Machine
 	settings := []Setting{
 		{"scenario", title(r.Scenario, r.Variant)}, {"etcdbench", r.Tool},
@@ -104,7 +104,7 @@ func differences(before, after []Run) []Difference {
 		return slices.DeleteFunc(slices.Clone(runs), func(r Run) bool { return r.Settings == nil })
 	}
 	return append(
-		differing(before, after, func(r Run) []Setting { return setUp(r.Result) }),
+		differing(before, after, func(r Run) []Setting { return setupOf(r.Result) }),
 		differing(withFile(before), withFile(after), func(r Run) []Setting { return r.Settings })...)
 }
 

@@ -103,7 +103,7 @@ func (l limit) starvingBreaks() bool {
 	if slices.ContainsFunc(aboutData, func(start string) bool { return strings.HasPrefix(l.metric, start) }) {
 		return false
 	}
-	if worseWay(l.metric) == up {
+	if worseDirection(l.metric) == up {
 		return !math.IsInf(l.high, 1)
 	}
 	return !math.IsInf(l.low, -1)

@@ -79,7 +79,7 @@ func LoadRun(dir string) (run Run, err error) {
 		// A baseline may be kept as its result.json alone.
 		return run, nil
 	} else if err == nil {
-		run.Settings, err = ParseSettings(scenario)
+		run.Settings, err = parseSettings(scenario)
 	}
 	if err != nil {
 		return run, fmt.Errorf("%s cannot be read as a scenario: %w", path, err)

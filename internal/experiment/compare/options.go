@@ -46,23 +46,23 @@ func (o Options) Validate() error {
 		})
 		if nearest.Name != name {
 			errs = append(errs, fmt.Errorf("--metric %q is not a metric; did you mean %q?", name, nearest.Name))
-		} else if worseWay(name) == neither {
+		} else if worseDirection(name) == neither {
 			errs = append(errs, fmt.Errorf("--metric %q cannot gate, since neither more nor less of it is worse", name))
 		}
 	}
 	return errors.Join(errs...)
 }
 
-// A way is the sign of a change for the worse.
-type way float64
+// A direction is the sign of a change for the worse.
+type direction float64
 
 const (
-	down    way = -1
-	neither way = 0
-	up      way = 1
+	down    direction = -1
+	neither direction = 0
+	up      direction = 1
 )
 
-func worseWay(metric string) way {
+func worseDirection(metric string) direction {
 	switch metric {
 	case "throughput", "throughput.writes", "operations", "writes", "projected.quota-in", "voters.end":
 		return down

@@ -23,7 +23,7 @@ func (r Run) String() string {
 	return fmt.Sprintf("of %s at %s", r.Result.Scenario, r.Result.Started.UTC().Format(time.RFC3339))
 }
 
-// same knows a run in a copy of its folder too: no two start in one nanosecond.
+// same knows a run in a copy of its directory too: no two start in one nanosecond.
 func (r Run) same(other Run) bool {
 	a, b := r.Result, other.Result
 	return a == b || (!a.Started.IsZero() && a.Started.Equal(b.Started) && a.Seed == b.Seed && a.Scenario == b.Scenario && (a.Merge == nil) == (b.Merge == nil))

@@ -25,10 +25,10 @@ func columnOf(e history.Expectation) Column {
 	return Column{e, metric.Unit}
 }
 
-// Columns gives what the scenarios themselves expect, and then the metrics that were asked for,
+// columnsFor gives what the scenarios themselves expect, and then the metrics that were asked for,
 // each NAME, WORKLOAD:NAME or FAULT:NAME. Without any, each workload's p99 and the
 // error rate follow.
-func Columns(of []*scenarios.Scenario, asked []string) ([]Column, error) {
+func columnsFor(of []*scenarios.Scenario, asked []string) ([]Column, error) {
 	var subjects []history.Expectation
 	var workloads, onBoth, faults []string
 	for _, s := range of {

@@ -19,7 +19,7 @@ import (
 
 // The limits of a sweep, which catch a slip before it costs days.
 const (
-	MaxCombinations = 1000
+	maxCombinations = 1000
 	MaxRepeat       = 1000
 )
 
@@ -53,8 +53,8 @@ func ParseAxes(texts []string) ([]Axis, error) {
 				return nil, fmt.Errorf("--vary %s has %s twice; use --repeat for more runs", path, value)
 			}
 		}
-		if combinations *= len(values); combinations > MaxCombinations {
-			return nil, fmt.Errorf("--vary gives more than %d combinations; split the sweep", MaxCombinations)
+		if combinations *= len(values); combinations > maxCombinations {
+			return nil, fmt.Errorf("--vary gives more than %d combinations; split the sweep", maxCombinations)
 		}
 		axes = append(axes, Axis{path, values})
 	}
@@ -90,8 +90,8 @@ func splitValues(list string) (values []string, closed bool) {
 // A Combination has one value for each axis.
 type Combination []string
 
-// Combine gives the product of the axes. The last one changes fastest.
-func Combine(axes []Axis) []Combination {
+// combine gives the product of the axes. The last one changes fastest.
+func combine(axes []Axis) []Combination {
 	product := []Combination{nil}
 	for _, axis := range axes {
 		var longer []Combination
@@ -116,9 +116,9 @@ func (c Combination) Label(axes []Axis) string {
 
 var unsafeInName = regexp.MustCompile(`[^A-Za-z0-9._]+`)
 
-// folder is the name of the combination's folder. Its number keeps it apart from
+// dirName is the name of the combination's directory. Its number keeps it apart from
 // others whose values are tidied to the same text.
-func (c Combination) folder(index int) string {
+func (c Combination) dirName(index int) string {
 	name := strings.Trim(unsafeInName.ReplaceAllString(strings.Join(c, "-"), "-"), "-")
 	// The ends of paths differ more often than their beginnings.
 	return fmt.Sprintf("%d-%s", index+1, name[max(0, len(name)-48):])
@@ -173,7 +173,7 @@ func Pairs(axes []Axis, baseline string) ([]Pair, error) {
 		return nil, fmt.Errorf("--baseline %s has nothing to be compared with; give %s a second value", baseline, axes[on].Path)
 	}
 	var pairs []Pair
-	all := Combine(axes)
+	all := combine(axes)
 	for i, c := range all {
 		if c[on] != value {
 			old := slices.Clone(c)

@@ -46,7 +46,7 @@ func Prepare(ctx context.Context, subject *experiment.Subject, axes []Axis, colu
 		saved = savedScenarios(dir, axes)
 	}
 	var loaded []*scenarios.Scenario
-	for i, values := range Combine(axes) {
+	for i, values := range combine(axes) {
 		s, err := subject.At(ctx, paths(axes), values)
 		if err != nil {
 			return nil, err
@@ -66,7 +66,7 @@ func Prepare(ctx context.Context, subject *experiment.Subject, axes []Axis, colu
 		return nil, err
 	}
 	p.Scenario, p.Seed = loaded[0].Name, subject.FirstSeed(loaded[0])
-	p.columns, err = Columns(loaded, columns)
+	p.columns, err = columnsFor(loaded, columns)
 	return p, err
 }
 
@@ -142,13 +142,13 @@ func programChecksum(name string) (string, error) {
 func fingerprint(s experiment.Setup) (string, error) {
 	unseeded := *s.Scenario
 	unseeded.Seed = nil
-	// A folder may have been begun without the default expectations; its plan says so.
+	// A directory may have been begun without the default expectations; its plan says so.
 	unseeded.Expect = s.Scenario.OwnExpectations()
 	text, err := unseeded.Marshal()
 	text = bytes.TrimSuffix(text, []byte("expect: []\n"))
 	t := s.Target
 	text = fmt.Appendf(text, "%q %q %q %q %t", t.Etcd, t.NextEtcd, t.DataDirs, t.Access.Endpoints, t.Maintenance)
-	// Any other sweep keeps the fingerprint that its folder has.
+	// Any other sweep keeps the fingerprint that its directory has.
 	if t.Kind+t.KindCluster != "" {
 		text = fmt.Appendf(text, " %q %q %q", t.Kind, t.KindCluster, t.KindImage)
 	}
@@ -159,7 +159,7 @@ func fingerprint(s experiment.Setup) (string, error) {
 // dropDefaults takes the default expectations from the set-ups that were saved without them.
 func (p *Prepared) dropDefaults(saved Plan) (dropped bool) {
 	for i, s := range p.setups {
-		if p.HasDefaults(i) && !saved.HasDefaults(i) {
+		if p.hasDefaults(i) && !saved.hasDefaults(i) {
 			s.Scenario.Expect, dropped = s.Scenario.OwnExpectations(), true
 		}
 	}
@@ -168,8 +168,8 @@ func (p *Prepared) dropDefaults(saved Plan) (dropped bool) {
 
 // Run makes the runs that are missing in dir, and saves the table. The answer is nil if the sweep
 // cannot be opened. resume is the command that goes on with it.
-func (p *Prepared) Run(ctx context.Context, in experiment.Session, dir, resume string) (*Answer, error) {
-	s, err := Open(dir, p.Plan, p.given)
+func (p *Prepared) Run(ctx context.Context, in experiment.Runner, dir, resume string) (*Answer, error) {
+	s, err := openSweep(dir, p.Plan, p.given)
 	if err != nil {
 		return nil, err
 	}
@@ -214,7 +214,7 @@ func (a *Answer) compare(p *Prepared) error {
 	sides := make([][]compare.Run, len(a.Rows))
 	for i, row := range a.Rows {
 		for _, r := range row.Runs {
-			saved, err := compare.LoadRun(r.Folder)
+			saved, err := compare.LoadRun(r.Dir)
 			if err != nil {
 				return err
 			}
@@ -244,8 +244,8 @@ func (a *Answer) WriteText(out io.Writer) error {
 	}
 	if more > 0 && a.Outcome == results.Inconclusive {
 		fmt.Fprintf(out, "\nTo add those runs, repeat the command with --repeat %d --out %s\n",
-			min(a.Repeat+more, MaxRepeat), words.ShellQuote(a.Folder))
+			min(a.Repeat+more, MaxRepeat), words.ShellQuote(a.Dir))
 	}
-	fmt.Fprintf(out, "\nCurves: %s\nRuns:   %s\n", filepath.Join(a.Folder, PageFile), filepath.Join(a.Folder, CSVFile))
+	fmt.Fprintf(out, "\nCurves: %s\nRuns:   %s\n", filepath.Join(a.Dir, pageFile), filepath.Join(a.Dir, csvFile))
 	return err
 }

@@ -16,7 +16,7 @@ import (
 func TestDefaultExpectationsAreNoPartOfASweepsFingerprint(t *testing.T) {
 	s, err := scenarios.Load(testutil.WriteFile(t, filepath.Join(t.TempDir(), "scenario.yaml"), "{name: a, duration: 1s, workloads: [{type: pod-churn}]}"))
 	testutil.Must(t, err)
-	// The folders of sweeps that are under way hold this.
+	// The directories of sweeps that are under way hold this.
 	const want = "df056060d9baba5aedede10f"
 	if got, err := fingerprint(experiment.Setup{Scenario: s}); got != want {
 		t.Errorf("the fingerprint is %s (%v), want %s", got, err, want)
@@ -31,7 +31,7 @@ func TestAStoredSweepKeepsItsExpectations(t *testing.T) {
 		subject.Target = target.Options{Out: dir, Given: func(string) bool { return false }}
 		p, err := Prepare(t.Context(), subject, []Axis{{"duration", []string{"1m", "2m"}}}, nil, 0)
 		testutil.Must(t, err)
-		sw, err := Open(dir, p.Plan, Given{})
+		sw, err := openSweep(dir, p.Plan, Given{})
 		if err != nil {
 			return nil, err
 		}

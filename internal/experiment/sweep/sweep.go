@@ -36,8 +36,8 @@ type Plan struct {
 	Repeat int    `json:"repeat"`
 }
 
-// HasDefaults says whether the runs of a combination are judged by the default expectations.
-func (p Plan) HasDefaults(combination int) bool {
+// hasDefaults says whether the runs of a combination are judged by the default expectations.
+func (p Plan) hasDefaults(combination int) bool {
 	return combination < len(p.Defaults) && p.Defaults[combination]
 }
 
@@ -54,12 +54,12 @@ type Given struct{ Seed, Repeat bool }
 type state struct {
 	Version int `json:"version"`
 	Plan
-	// Running is saved before a run's folder is filled, and cleared when the run has
-	// ended. It names the only folder that a sweep ever removes.
+	// Running is saved before a run's directory is filled, and cleared when the run has
+	// ended. It names the only directory that a sweep ever removes.
 	Running *Slot `json:"running,omitempty"`
 }
 
-// A Sweep is a plan and its finished runs, in a folder that it holds until Close.
+// A Sweep is a plan and its finished runs, in a directory that it holds until Close.
 type Sweep struct {
 	state
 	dir          string
@@ -68,8 +68,8 @@ type Sweep struct {
 	finished     map[Slot]*results.Result
 }
 
-// Open starts a sweep in a new or empty folder, or goes on with the same one.
-func Open(dir string, plan Plan, given Given) (*Sweep, error) {
+// openSweep starts a sweep in a new or empty directory, or goes on with the same one.
+func openSweep(dir string, plan Plan, given Given) (*Sweep, error) {
 	if err := os.MkdirAll(dir, 0o777); err != nil {
 		return nil, fmt.Errorf("the sweep's folder cannot be made: %w", err)
 	}
@@ -79,7 +79,7 @@ func Open(dir string, plan Plan, given Given) (*Sweep, error) {
 	}
 	s := &Sweep{
 		state: state{Version: planVersion, Plan: plan}, dir: dir, lock: lock,
-		combinations: Combine(plan.Axes), finished: map[Slot]*results.Result{},
+		combinations: combine(plan.Axes), finished: map[Slot]*results.Result{},
 	}
 	// A file system without locks is no reason to refuse.
 	if errors.Is(syscall.Flock(int(lock.Fd()), syscall.LOCK_EX|syscall.LOCK_NB), syscall.EWOULDBLOCK) {
@@ -94,10 +94,10 @@ func Open(dir string, plan Plan, given Given) (*Sweep, error) {
 	return s, nil
 }
 
-// savedScenarios lists the scenario files of the runs that a folder holds, by combination.
+// savedScenarios lists the scenario files of the runs that a directory holds, by combination.
 func savedScenarios(dir string, axes []Axis) (files [][]string) {
-	for i, c := range Combine(axes) {
-		found, _ := fs.Glob(os.DirFS(dir), c.folder(i)+"/run-*/scenario.yaml") // The pattern is sound.
+	for i, c := range combine(axes) {
+		found, _ := fs.Glob(os.DirFS(dir), c.dirName(i)+"/run-*/scenario.yaml") // The pattern is sound.
 		for j := range found {
 			found[j] = filepath.Join(dir, found[j])
 		}
@@ -164,7 +164,7 @@ func (p Plan) differs(saved Plan, given Given) string {
 		return fmt.Sprintf("its seed is %d", saved.Seed)
 	}
 	for i := range p.Setups {
-		if saved.HasDefaults(i) && !p.HasDefaults(i) {
+		if saved.hasDefaults(i) && !p.hasDefaults(i) {
 			return "its runs have the default expectations"
 		}
 	}
@@ -195,7 +195,7 @@ func (s *Sweep) save() error {
 }
 
 func (s *Sweep) combinationDir(index int) string {
-	return filepath.Join(s.dir, s.combinations[index].folder(index))
+	return filepath.Join(s.dir, s.combinations[index].dirName(index))
 }
 
 func (s *Sweep) runDir(slot Slot) string {
@@ -204,12 +204,12 @@ func (s *Sweep) runDir(slot Slot) string {
 
 func (s *Sweep) planned() int { return s.Repeat * len(s.combinations) }
 
-// A Runner makes one run of a combination in an empty folder, as judge.Run does.
-type Runner func(combination int, seed uint64, dir string) (*results.Result, error)
+// A runFunc makes one run of a combination in an empty directory, as judge.Run does.
+type runFunc func(combination int, seed uint64, dir string) (*results.Result, error)
 
 // Run makes the runs that are missing, until all are there or it is interrupted. A run
 // that an interrupt cut is dropped, unless it found a violation.
-func (s *Sweep) Run(runner Runner, interrupted func() bool) error {
+func (s *Sweep) Run(runner runFunc, interrupted func() bool) error {
 	for _, slot := range schedule(len(s.combinations), s.Repeat) {
 		if s.finished[slot] != nil || interrupted() {
 			continue

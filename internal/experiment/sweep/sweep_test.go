@@ -22,7 +22,7 @@ func twoSizes() Plan {
 // interrupted during the last of them if cut. It names each run COMBINATION@SEED.
 func carryOut(t *testing.T, dir string, plan Plan, given Given, cut bool, outcomes ...results.Outcome) (*Sweep, string) {
 	t.Helper()
-	s, err := Open(dir, plan, given)
+	s, err := openSweep(dir, plan, given)
 	testutil.Must(t, err)
 	defer s.Close()
 	var made []string
@@ -111,7 +111,7 @@ func TestAViolationOutlastsAnInterruptAndALowerRepeat(t *testing.T) {
 	}
 }
 
-// The folder in testdata is frozen. Its sweep was killed in the second run.
+// The directory in testdata is frozen. Its sweep was killed in the second run.
 func TestAKilledSweepOfVersion1GoesOn(t *testing.T) {
 	dir := t.TempDir()
 	testutil.Must(t, os.CopyFS(dir, os.DirFS("testdata/v1")))
@@ -140,7 +140,7 @@ func TestOpenRefuses(t *testing.T) {
 		"a later etcdbench":      write(planFile, `{"version": 2}`),
 		"to have that run made ": write("1-1/run-2/result.json", "{"),
 		"another sweep is running": func(t *testing.T, dir string, p *Plan) {
-			s, err := Open(dir, *p, Given{})
+			s, err := openSweep(dir, *p, Given{})
 			testutil.Must(t, err)
 			t.Cleanup(s.Close)
 		},
@@ -150,7 +150,7 @@ func TestOpenRefuses(t *testing.T) {
 			plan.Binaries = []Binary{{"./etcd", "1"}}
 			carryOut(t, dir, plan, Given{}, false, pass, pass, pass, pass)
 			change(t, dir, &plan)
-			_, err := Open(dir, plan, Given{Seed: true})
+			_, err := openSweep(dir, plan, Given{Seed: true})
 			testutil.WantError(t, err, want)
 		})
 	}
@@ -162,7 +162,7 @@ func TestTable(t *testing.T) {
 	var text strings.Builder
 	testutil.Must(t, table.WriteText(&text))
 	testutil.Must(t, table.Save())
-	rows, err := os.ReadFile(filepath.Join(table.Folder, CSVFile))
+	rows, err := os.ReadFile(filepath.Join(table.Dir, csvFile))
 	testutil.Must(t, err)
 	got := strings.Join(strings.Fields(text.String()), " ") + string(rows)
 	for _, want := range []string{
@@ -184,7 +184,7 @@ func TestColumns(t *testing.T) {
 		"nonsense":                             "--column nonsense: there is no metric",
 		"storm:wal-fsync.p99":                  "--column storm:wal-fsync.p99: the scenario has no",
 	} {
-		columns, err := Columns([]*scenarios.Scenario{s, s}, strings.Fields(asked))
+		columns, err := columnsFor([]*scenarios.Scenario{s, s}, strings.Fields(asked))
 		var titles []string
 		for _, c := range columns {
 			titles = append(titles, c.title())
@@ -200,7 +200,7 @@ func TestColumns(t *testing.T) {
 func TestTheEventsClusterHasAnErrorRateOfItsOwn(t *testing.T) {
 	s, err := scenarios.Load("storm-on-slow-disk", "cluster.events={}")
 	testutil.Must(t, err)
-	columns, err := Columns([]*scenarios.Scenario{s}, nil)
+	columns, err := columnsFor([]*scenarios.Scenario{s}, nil)
 	testutil.Must(t, err)
 	r := &results.Result{Metrics: results.Metrics{"error-rate": 0}, Events: &results.Result{Metrics: results.Metrics{"error-rate": 0.9}}}
 	if value, _ := columns[len(columns)-1].read(r); value == nil || *value != 0.9 {
@@ -212,7 +212,7 @@ func TestAColumnCoversBothClustersAndNoDefault(t *testing.T) {
 	s, err := scenarios.Load("storm-on-slow-disk", "cluster.events={}")
 	testutil.Must(t, err)
 	s.Expect = []history.Expectation{{Metric: "alarms", Max: new(0.0), Default: true}}
-	columns, err := Columns([]*scenarios.Scenario{s}, []string{"throughput"})
+	columns, err := columnsFor([]*scenarios.Scenario{s}, []string{"throughput"})
 	testutil.Must(t, err)
 	r := &results.Result{
 		Metrics: results.Metrics{"throughput": 40}, Events: &results.Result{Metrics: results.Metrics{"throughput": 300}},

@@ -13,7 +13,7 @@ type Table struct {
 	// Version is the version of the format. New fields do not change it.
 	Version  int             `json:"version"`
 	Scenario string          `json:"scenario"`
-	Folder   string          `json:"folder"`
+	Dir      string          `json:"folder"`
 	Outcome  results.Outcome `json:"outcome"`
 	Seed     uint64          `json:"seed"`
 	Repeat   int             `json:"repeat"`
@@ -25,7 +25,7 @@ type Table struct {
 // Row is one combination.
 type Row struct {
 	Values Combination `json:"values"`
-	Folder string      `json:"folder"`
+	Dir    string      `json:"folder"`
 	Runs   []Run       `json:"runs"`
 	// Cells has one for each column.
 	Cells []Cell `json:"cells"`
@@ -36,7 +36,7 @@ type Run struct {
 	// Round counts from 1.
 	Round   int             `json:"round"`
 	Seed    uint64          `json:"seed"`
-	Folder  string          `json:"folder"`
+	Dir     string          `json:"folder"`
 	Outcome results.Outcome `json:"outcome"`
 	Reasons []string        `json:"reasons"`
 	// Overloaded says that the run has the finding harness-overloaded.
@@ -60,9 +60,9 @@ type Cell struct {
 
 // Table sums up the runs that have finished.
 func (s *Sweep) Table(columns []Column) Table {
-	t := Table{Version: 1, Scenario: s.Scenario, Folder: s.dir, Outcome: s.Outcome(), Seed: s.Seed, Repeat: s.Repeat, Axes: s.Axes, Columns: columns}
+	t := Table{Version: 1, Scenario: s.Scenario, Dir: s.dir, Outcome: s.Outcome(), Seed: s.Seed, Repeat: s.Repeat, Axes: s.Axes, Columns: columns}
 	for i, values := range s.combinations {
-		row := Row{Values: values, Folder: s.combinationDir(i), Runs: []Run{}}
+		row := Row{Values: values, Dir: s.combinationDir(i), Runs: []Run{}}
 		var finished []*results.Result
 		for round := range s.Repeat {
 			r := s.finished[Slot{i, round}]
@@ -70,7 +70,7 @@ func (s *Sweep) Table(columns []Column) Table {
 				continue
 			}
 			run := Run{
-				Round: round + 1, Seed: r.Seed, Folder: s.runDir(Slot{i, round}), Outcome: r.Outcome, Reasons: r.Reasons,
+				Round: round + 1, Seed: r.Seed, Dir: s.runDir(Slot{i, round}), Outcome: r.Outcome, Reasons: r.Reasons,
 				died: r.HadDeath(), asPlanned: r.RanAsPlanned(),
 				Overloaded: r.HasFinding(results.FindingHarnessOverloaded),
 			}
@@ -187,7 +187,7 @@ func (t Table) notes() []string {
 			// A star explains an ordinary failure.
 			explained := run.Outcome == results.Pass || run.Outcome == results.Fail && row.broke() && !run.died
 			if !explained && len(run.Reasons) > 0 {
-				notes = append(notes, fmt.Sprintf("%s: %s: %s", run.Folder, run.Outcome, run.Reasons[0]))
+				notes = append(notes, fmt.Sprintf("%s: %s: %s", run.Dir, run.Outcome, run.Reasons[0]))
 			}
 			if !run.asPlanned {
 				notes = append(notes, "To have that run made again, move its folder away and repeat the command.")

@@ -19,19 +19,19 @@ import (
 
 // The files that Save writes.
 const (
-	CSVFile  = "sweep.csv"
-	PageFile = "sweep.html"
+	csvFile  = "sweep.csv"
+	pageFile = "sweep.html"
 )
 
-// Save writes the CSV and the page of curves into the sweep's folder.
+// Save writes the CSV and the page of curves into the sweep's directory.
 func (t Table) Save() error {
 	var rows, page bytes.Buffer
 	if err := errors.Join(t.writeCSV(&rows), t.curves().Write(&page)); err != nil {
 		return err
 	}
 	return errors.Join(
-		os.WriteFile(filepath.Join(t.Folder, CSVFile), rows.Bytes(), 0o666),
-		os.WriteFile(filepath.Join(t.Folder, PageFile), page.Bytes(), 0o666),
+		os.WriteFile(filepath.Join(t.Dir, csvFile), rows.Bytes(), 0o666),
+		os.WriteFile(filepath.Join(t.Dir, pageFile), page.Bytes(), 0o666),
 	)
 }
 
@@ -76,7 +76,7 @@ func (t Table) writeCSV(w io.Writer) error {
 	lines := [][]string{asText(append(head, "own-limit"))}
 	for _, row := range t.Rows {
 		for _, run := range row.Runs {
-			folder := filepath.Join(filepath.Base(row.Folder), filepath.Base(run.Folder))
+			folder := filepath.Join(filepath.Base(row.Dir), filepath.Base(run.Dir))
 			line := append(asText(row.Values), strconv.Itoa(run.Round), strconv.FormatUint(run.Seed, 10),
 				string(run.Outcome), strconv.FormatBool(run.Overloaded), folder)
 			for _, figure := range run.Figures {
@@ -109,7 +109,7 @@ func (t Table) curves() *report.Curves {
 		Title: "Sweep of " + t.Scenario, Notes: t.notes(), Table: t.grid(Column.title),
 		Setting: t.Axes[0].Path, Values: t.Axes[0].Values,
 	}
-	others := Combine(t.Axes[1:])
+	others := combine(t.Axes[1:])
 	for i, c := range t.Columns {
 		chart := report.Curve{Title: c.title(), Unit: c.Unit}
 		for j, other := range others {

@@ -39,8 +39,8 @@ func (s *shard) lateBy(other *shard) (late time.Duration) {
 	return late
 }
 
-// doubts says why the shards did not make up the whole load.
-func doubts(shards, loaded []*shard) (reasons []string) {
+// abortReasons says why the shards did not make up the whole load.
+func abortReasons(shards, loaded []*shard) (reasons []string) {
 	var missing []string
 	for index := range shards[0].header.Shard.Count {
 		if i := slices.IndexFunc(shards, func(s *shard) bool { return s.index() == index }); i < 0 {

@@ -16,9 +16,9 @@ const (
 	edgeGap = 400 * time.Millisecond
 )
 
-// edges samples the members just inside each end of a fault. A slow disk makes few
+// faultSampler samples the members just inside each end of a fault. A slow disk makes few
 // syncs, so even a fraction of a second of quick ones would water down its figures.
-type edges struct {
+type faultSampler struct {
 	sampler *cluster.Sampler
 	running sync.WaitGroup
 
@@ -29,12 +29,12 @@ type edges struct {
 	open map[string]bool
 }
 
-func newEdges(sampler *cluster.Sampler) *edges {
-	return &edges{sampler: sampler, last: map[string]time.Duration{}, open: map[string]bool{}}
+func newFaultSampler(sampler *cluster.Sampler) *faultSampler {
+	return &faultSampler{sampler: sampler, last: map[string]time.Duration{}, open: map[string]bool{}}
 }
 
 // stage is called with each record of a fault, before the fault goes on.
-func (e *edges) stage(ctx context.Context, f *history.Fault) {
+func (e *faultSampler) stage(ctx context.Context, f *history.Fault) {
 	e.sampler.Nudge()
 	e.mu.Lock()
 	// A member that does not run has nothing to say.

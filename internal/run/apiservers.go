@@ -9,9 +9,9 @@ import (
 	"github.com/etcdbench/etcdbench/workload"
 )
 
-// controlPlane is the real API servers, which the runs on both clusters share. Whichever
+// sharedServers is the real API servers, which the runs on both clusters share. Whichever
 // run first needs a step takes it, and the other waits for that.
-type controlPlane struct {
+type sharedServers struct {
 	// runs has the main cluster's first.
 	runs []*run
 	// registry divides the keys of the clusters, once all are up.
@@ -23,19 +23,19 @@ type controlPlane struct {
 	unwatch func() bool
 }
 
-// shareControlPlane gives the runs the API servers of their plan, if it has any.
-func shareControlPlane(runs []*run) {
+// shareServers gives the runs the API servers of their plan, if it has any.
+func shareServers(runs []*run) {
 	if runs[0].StartControlPlane == nil {
 		return
 	}
-	p := &controlPlane{runs: runs}
+	p := &sharedServers{runs: runs}
 	p.registry, p.start, p.stop = sync.OnceValue(p.shareKeys), sync.OnceValue(p.startServers), sync.OnceValue(p.stopServers)
 	for _, r := range runs {
-		r.plane = p
+		r.shared = p
 	}
 }
 
-func (p *controlPlane) shareKeys() string {
+func (p *sharedServers) shareKeys() string {
 	var described []*history.Cluster
 	for _, r := range p.runs {
 		described = append(described, &r.described)
@@ -43,24 +43,24 @@ func (p *controlPlane) shareKeys() string {
 	return cluster.ShareKeys(described...)
 }
 
-func (p *controlPlane) startServers() error {
+func (p *sharedServers) startServers() error {
 	main := p.runs[0]
 	storage := cluster.Storage{Main: main.cluster, Registry: p.registry()}
 	if main.other != nil {
 		storage.Events = main.other.cluster
 	}
-	servers, err := main.StartControlPlane(main.going, storage)
+	servers, err := main.StartControlPlane(main.loadCtx, storage)
 	if err != nil {
 		// Both histories then give this reason, whichever run ends first.
-		main.halt(err)
+		main.stopLoad(err)
 		return err
 	}
 	// No fault ends an API server, so what follows would measure the harness's own trouble.
-	p.servers, p.unwatch = servers, context.AfterFunc(servers.Life(), func() { main.hurry(context.Cause(servers.Life())) })
+	p.servers, p.unwatch = servers, context.AfterFunc(servers.Life(), func() { main.stop(context.Cause(servers.Life())) })
 	return nil
 }
 
-func (p *controlPlane) stopServers() error {
+func (p *sharedServers) stopServers() error {
 	if p.servers == nil {
 		return nil
 	}
@@ -68,27 +68,27 @@ func (p *controlPlane) stopServers() error {
 	return p.servers.Stop()
 }
 
-// leaveRoomForAPIServers narrows the run's keys, if there will be API servers.
-func (r *run) leaveRoomForAPIServers() error {
-	if r.plane == nil {
+// shareKeysWithAPIServers narrows the run's keys, if there will be API servers.
+func (r *run) shareKeysWithAPIServers() error {
+	if r.shared == nil {
 		return nil
 	}
 	r.up.reach()
 	if r.other != nil {
 		select {
 		case <-r.other.up.reached:
-		case <-r.going.Done():
-			return context.Cause(r.going)
+		case <-r.loadCtx.Done():
+			return context.Cause(r.loadCtx)
 		}
 	}
-	r.plane.registry()
+	r.shared.registry()
 	return nil
 }
 
 // awaitAPIServers records them as this run's cluster sees them, and gives them to its
 // load. It gives nil if the plan has none.
 func (r *run) awaitAPIServers() (*workload.ControlPlane, error) {
-	p := r.plane
+	p := r.shared
 	if p == nil {
 		return nil, nil //nolint:nilnil // That is how a load is told that there are none.
 	}
@@ -111,12 +111,12 @@ func (r *run) awaitAPIServers() (*workload.ControlPlane, error) {
 
 // stopAPIServers waits until neither run needs them. They need both clusters until then.
 func (r *run) stopAPIServers() error {
-	if r.plane == nil {
+	if r.shared == nil {
 		return nil
 	}
 	r.closed.reach()
 	if r.other != nil {
 		<-r.other.closed.reached
 	}
-	return r.plane.stop()
+	return r.shared.stop()
 }

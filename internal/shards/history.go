@@ -14,8 +14,8 @@ import (
 	"github.com/etcdbench/etcdbench/workload"
 )
 
-// A strand is one shard's history, on its way into the merged one.
-type strand struct {
+// An input is one shard's history, on its way into the merged one.
+type input struct {
 	*shard
 	// shift moves the start of its load to that of the merged history.
 	shift time.Duration
@@ -25,19 +25,19 @@ type strand struct {
 	usage history.Usage
 }
 
-type loom struct {
-	out     *history.Writer
-	strands []*strand
+type merger struct {
+	out    *history.Writer
+	inputs []*input
 	// observer is the first of those whose load lasted longest.
-	observer *strand
+	observer *input
 	// count is the number of shards that there should be.
 	count uint64
-	// reached counts the strands that have come to each phase.
+	// reached counts the inputs that have come to each phase.
 	reached map[history.PhaseName]int
 }
 
-// weave writes one history with the records of all, in the order of time.
-func weave(w io.Writer, shards []*shard) (err error) {
+// mergeHistories writes one history with the records of all, in the order of time.
+func mergeHistories(w io.Writer, shards []*shard) (err error) {
 	loaded := slices.DeleteFunc(slices.Clone(shards), func(s *shard) bool { return s.load == nil })
 	header := mergedHeader(shards)
 	var start time.Duration
@@ -47,38 +47,38 @@ func weave(w io.Writer, shards []*shard) (err error) {
 	if len(loaded) > 0 {
 		header.Started = loaded[0].began().Add(-start)
 	}
-	l := &loom{count: uint64(header.Merge.Count), reached: map[history.PhaseName]int{}}
-	if l.out, err = history.NewWriter(w, header); err != nil {
+	m := &merger{count: uint64(header.Merge.Count), reached: map[history.PhaseName]int{}}
+	if m.out, err = history.NewWriter(w, header); err != nil {
 		return err
 	}
-	defer func() { err = errors.Join(err, l.out.Close()) }()
-	for _, doubt := range doubts(shards, loaded) {
-		l.out.Append(&history.Abort{Reason: doubt})
+	defer func() { err = errors.Join(err, m.out.Close()) }()
+	for _, doubt := range abortReasons(shards, loaded) {
+		m.out.Append(&history.Abort{Reason: doubt})
 	}
-	l.note(header)
+	m.note(header)
 
 	for _, s := range loaded {
 		next, stop := iter.Pull2(s.records())
 		defer stop()
-		l.strands = append(l.strands, &strand{shard: s, shift: start - s.load.Time, next: next})
+		m.inputs = append(m.inputs, &input{shard: s, shift: start - s.load.Time, next: next})
 	}
 	if len(loaded) > 0 {
-		l.observer = slices.MaxFunc(l.strands, func(a, b *strand) int { return cmp.Compare(a.loaded, b.loaded) })
+		m.observer = slices.MaxFunc(m.inputs, func(a, b *input) int { return cmp.Compare(a.loaded, b.loaded) })
 	}
-	return l.run()
+	return m.run()
 }
 
 func (s *shard) began() time.Time { return s.header.Started.Add(s.load.Time) }
 
-func (l *loom) run() error {
-	for _, s := range l.strands {
+func (m *merger) run() error {
+	for _, s := range m.inputs {
 		if err := s.advance(); err != nil {
 			return err
 		}
 	}
 	for {
-		var first *strand
-		for _, s := range l.strands {
+		var first *input
+		for _, s := range m.inputs {
 			if s.head != nil && (first == nil || s.head.When()+s.shift < first.head.When()+first.shift) {
 				first = s
 			}
@@ -86,8 +86,8 @@ func (l *loom) run() error {
 		if first == nil {
 			return nil
 		}
-		if record := l.adopt(first); record != nil {
-			l.out.Append(record)
+		if record := m.translate(first); record != nil {
+			m.out.Append(record)
 		}
 		if err := first.advance(); err != nil {
 			return err
@@ -95,16 +95,16 @@ func (l *loom) run() error {
 	}
 }
 
-func (s *strand) advance() (err error) {
+func (s *input) advance() (err error) {
 	s.head, err, _ = s.next()
 	return err
 }
 
-// adopt gives the strand's head as the merged history has it, or nil. What was seen of
+// translate gives the input's head as the merged history has it, or nil. What was seen of
 // the cluster is taken from the observer alone.
-func (l *loom) adopt(s *strand) history.Record {
-	own := func(id uint64) uint64 { return id*l.count + uint64(s.index()) }
-	at, leads := s.head.When()+s.shift, s == l.observer
+func (m *merger) translate(s *input) history.Record {
+	own := func(id uint64) uint64 { return id*m.count + uint64(s.index()) }
+	at, leads := s.head.When()+s.shift, s == m.observer
 	switch r := s.head.(type) {
 	case *history.Call:
 		r.Time, r.ID, r.Client = at, own(r.ID), s.client(r.Client)
@@ -130,10 +130,10 @@ func (l *loom) adopt(s *strand) history.Record {
 		r.Time, r.Reason = at, fmt.Sprintf("in shard %d, %s", s.index(), r.Reason)
 	case *history.Usage:
 		s.usage = *r
-		return l.usage(at)
+		return m.usage(at)
 	case *history.Phase:
 		r.Time = at
-		return only(r, l.enters(r.Name))
+		return only(r, m.enters(r.Name))
 	case *history.Cluster:
 		r.Time = at
 		return only(r, leads)
@@ -155,22 +155,22 @@ func only(r history.Record, wanted bool) history.Record {
 	return r
 }
 
-func (s *strand) client(name string) string { return "shard" + strconv.Itoa(s.index()) + "/" + name }
+func (s *input) client(name string) string { return "shard" + strconv.Itoa(s.index()) + "/" + name }
 
 // enters reports whether the whole has come to a phase: to the load with its first
 // shard, and to each later one with its last.
-func (l *loom) enters(phase history.PhaseName) bool {
-	if l.reached[phase]++; phase == history.PhasePopulate || phase == history.PhaseLoad {
-		return l.reached[phase] == 1
+func (m *merger) enters(phase history.PhaseName) bool {
+	if m.reached[phase]++; phase == history.PhasePopulate || phase == history.PhaseLoad {
+		return m.reached[phase] == 1
 	}
-	return l.reached[phase] == len(l.strands)
+	return m.reached[phase] == len(m.inputs)
 }
 
 // usage has the CPU time of all shards, and the worst one's other costs. It is nil until
 // each has given a reading, since the first would pass for a leap.
-func (l *loom) usage(at time.Duration) history.Record {
+func (m *merger) usage(at time.Duration) history.Record {
 	sum := &history.Usage{Time: at}
-	for _, s := range l.strands {
+	for _, s := range m.inputs {
 		if s.usage.Time == 0 {
 			return nil
 		}
@@ -181,12 +181,12 @@ func (l *loom) usage(at time.Duration) history.Record {
 	return sum
 }
 
-func (l *loom) note(header *history.Header) {
+func (m *merger) note(header *history.Header) {
 	for _, w := range header.Workloads {
-		if l.count > 1 && workload.ShardsRepeatReads(w) {
-			l.out.Append(&history.Notice{ID: "sharded-readers", Text: fmt.Sprintf(
+		if m.count > 1 && workload.ShardsRepeatReads(w) {
+			m.out.Append(&history.Notice{ID: "sharded-readers", Text: fmt.Sprintf(
 				"Every shard ran all the lists or watchers of %s, on its own share of the objects. So there were %d times as many, each lighter than in one run.",
-				w.Name, l.count)})
+				w.Name, m.count)})
 		}
 	}
 }
