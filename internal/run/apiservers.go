@@ -6,7 +6,8 @@ import (
 
 	"github.com/etcdbench/etcdbench/history"
 	"github.com/etcdbench/etcdbench/internal/cluster"
-	"github.com/etcdbench/etcdbench/workload"
+	"github.com/etcdbench/etcdbench/internal/load"
+	"github.com/etcdbench/etcdbench/internal/load/kubeclient"
 )
 
 // sharedServers is the real API servers, which the runs on both clusters share. Whichever
@@ -56,7 +57,8 @@ func (p *sharedServers) startServers() error {
 		return err
 	}
 	// No fault ends an API server, so what follows would measure the harness's own trouble.
-	p.servers, p.unwatch = servers, context.AfterFunc(servers.Life(), func() { main.stop(context.Cause(servers.Life())) })
+	p.servers = servers
+	p.unwatch = context.AfterFunc(servers.Life(), func() { main.stop(context.Cause(servers.Life())) })
 	return nil
 }
 
@@ -87,7 +89,7 @@ func (r *run) shareKeysWithAPIServers() error {
 
 // awaitAPIServers records them as this run's cluster sees them, and gives them to its
 // load. It gives nil if the plan has none.
-func (r *run) awaitAPIServers() (*workload.ControlPlane, error) {
+func (r *run) awaitAPIServers() (*load.RealServers, error) {
 	p := r.shared
 	if p == nil {
 		return nil, nil //nolint:nilnil // That is how a load is told that there are none.
@@ -96,14 +98,17 @@ func (r *run) awaitAPIServers() (*workload.ControlPlane, error) {
 		return nil, err
 	}
 	described, isMain := p.servers.Describe(), r == p.runs[0]
-	record := &history.ControlPlane{Time: r.rec.Now(), Version: described.Version, Registry: p.registry(), EventTTL: described.EventTTL, Controllers: described.Label != ""}
-	forLoad := &workload.ControlPlane{Registry: p.registry(), Login: p.servers.Login, Probe: isMain, Label: described.Label}
+	record := &history.ControlPlane{
+		Time: r.rec.Now(), Version: described.Version, Registry: p.registry(),
+		EventTTL: described.EventTTL, Controllers: described.Label != "",
+	}
+	forLoad := &load.RealServers{Registry: p.registry(), Login: p.servers.Login, Probe: isMain, Label: described.Label}
 	for _, s := range described.Servers {
 		if !isMain {
 			s.Member = s.EventsMember
 		}
 		record.Servers = append(record.Servers, history.APIServer{Name: s.Name, Member: s.Member})
-		forLoad.Servers = append(forLoad.Servers, workload.APIServer{Name: s.Name, Endpoint: s.Endpoint, Member: s.Member})
+		forLoad.Servers = append(forLoad.Servers, kubeclient.Server{Name: s.Name, Endpoint: s.Endpoint, Member: s.Member})
 	}
 	r.rec.Append(record)
 	return forLoad, nil

@@ -8,8 +8,8 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/etcdbench/etcdbench/history"
+	"github.com/etcdbench/etcdbench/internal/load"
 	"github.com/etcdbench/etcdbench/scenarios"
-	"github.com/etcdbench/etcdbench/workload"
 )
 
 // This file gives each part of a run its share of the scenario.
@@ -39,15 +39,18 @@ func header(plan Plan, whole *scenarios.Scenario, source []byte) *history.Header
 	return h
 }
 
-func (r *run) loadConfig(described history.Cluster) workload.Config {
+func (r *run) loadConfig(described history.Cluster) load.Config {
 	s, terms := r.Scenario, r.cluster.Terms()
-	config := workload.Config{
-		Workloads: s.Workloads, Duration: s.Duration, Drain: s.Drain, Seed: *s.Seed, Prefix: described.Prefix,
-		AllEndpoints: s.Cluster.Endpoints.Many(), SkipUnhealthy: s.Cluster.Endpoints == scenarios.EndpointsHealthy, FailoverDelay: s.Cluster.FailoverDelay,
-		Relist: s.Cluster.AfterOutage == "relist", Encryption: s.Cluster.Provider(),
+	config := load.Config{
+		Members: r.cluster.Members(), Duration: s.Duration, Drain: s.Drain, Seed: *s.Seed, Prefix: described.Prefix,
+		AllEndpoints: s.Cluster.Endpoints.Many(), SkipUnhealthy: s.Cluster.Endpoints == scenarios.EndpointsHealthy,
+		FailoverDelay: s.Cluster.FailoverDelay, Relist: s.Cluster.AfterOutage == "relist", Encryption: s.Cluster.Provider(),
 		TLS: terms.TLS, User: terms.User, Password: terms.Password, Token: terms.Token, RootToken: terms.RootToken,
 		FirstLease: terms.FirstLease, Route: terms.Route, Guest: terms.NoCompaction,
 		Gated: terms.Gated, Maintenance: !terms.NoCompaction, Halt: r.stopLoad,
+	}
+	for _, w := range s.Workloads {
+		config.Workloads = append(config.Workloads, w.Plan(s.Duration))
 	}
 	if !terms.NoCompaction {
 		config.Compaction = s.Cluster.Compaction
@@ -64,16 +67,7 @@ func (r *run) loadConfig(described history.Cluster) workload.Config {
 		// stopLoad alone would still send all the operations that are queued.
 		terms.Guard.OnStop(r.stop)
 	}
-	config.Members = r.members()
 	return config
-}
-
-// members lists those that belong to the cluster now.
-func (r *run) members() (members []workload.Member) {
-	for _, member := range r.cluster.Members() {
-		members = append(members, workload.Member(member))
-	}
-	return members
 }
 
 // NewSeed draws one that is short enough to type, and for any reader of JSON to keep exact.

@@ -31,7 +31,10 @@ type recorder struct {
 // newRun opens the history of one cluster's share of the whole scenario.
 func newRun(plan Plan, whole *scenarios.Scenario, c stopper) (*run, error) {
 	rec, err := newRecorder(plan, whole, func() { c.stop(errCrashed) })
-	return &run{Plan: plan, stopper: c, rec: rec, up: newMilestone(), loading: newMilestone(), undone: newMilestone(), closed: newMilestone()}, err
+	return &run{
+		Plan: plan, stopper: c, rec: rec,
+		up: newMilestone(), loading: newMilestone(), undone: newMilestone(), closed: newMilestone(),
+	}, err
 }
 
 func newRecorder(plan Plan, whole *scenarios.Scenario, crashed func()) (*recorder, error) {

@@ -24,9 +24,9 @@ import (
 	"github.com/etcdbench/etcdbench/faults"
 	"github.com/etcdbench/etcdbench/history"
 	"github.com/etcdbench/etcdbench/internal/cluster"
+	"github.com/etcdbench/etcdbench/internal/load"
 	"github.com/etcdbench/etcdbench/internal/sleep"
 	"github.com/etcdbench/etcdbench/scenarios"
-	"github.com/etcdbench/etcdbench/workload"
 )
 
 const (
@@ -122,7 +122,7 @@ type run struct {
 	cluster   cluster.Cluster
 	described history.Cluster
 	sampler   *cluster.Sampler
-	load      *workload.Load
+	load      *load.Load
 	// barrierID is history.Phase.Meeting.
 	barrierID string
 }
@@ -173,7 +173,7 @@ func (r *run) withCluster() error {
 	r.rec.Append(&described)
 
 	config := r.loadConfig(described)
-	if config.ControlPlane, err = r.awaitAPIServers(); err != nil {
+	if config.RealServers, err = r.awaitAPIServers(); err != nil {
 		return err
 	}
 
@@ -183,7 +183,7 @@ func (r *run) withCluster() error {
 	defer aroundFaults.running.Wait()
 	defer inBackground(r.sampler.Run)()
 
-	if r.load, err = workload.Connect(config, r.rec); err != nil {
+	if r.load, err = load.Connect(config, r.rec); err != nil {
 		return err
 	}
 	defer r.load.Close()
@@ -266,7 +266,7 @@ func (r *run) closing() error {
 			up = append(up, member.Name)
 		}
 	}
-	r.load.SetMembers(r.members())
+	r.load.SetMembers(r.cluster.Members())
 	err := r.load.ReadFinalState(ctx, up)
 	r.sampler.Sample(ctx)
 	switch {

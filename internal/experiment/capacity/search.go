@@ -144,8 +144,8 @@ func (s *Search) try(value float64, runsLeft int, runner runFunc, interrupted fu
 }
 
 func (t *Trial) add(r *results.Result, dir string) {
-	t.Runs, t.Outcome, t.Reasons = append(t.Runs, dir), r.Outcome, r.Reasons
-	t.Expectations = r.Expectations
+	t.Runs = append(t.Runs, dir)
+	t.Outcome, t.Reasons, t.Expectations = r.Outcome, r.Reasons, r.Expectations
 	t.OwnLimit = cmp.Or(r.OwnLimit(), t.OwnLimit)
 	t.Overloaded = t.Overloaded || r.HasFinding(results.FindingHarnessOverloaded)
 }
