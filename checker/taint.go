@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/etcdbench/etcdbench/faults"
 	"github.com/etcdbench/etcdbench/history"
 )
 
@@ -68,7 +69,7 @@ func (d *damageLog) add(record history.Record) {
 		}
 		d.taints = append(d.taints, t)
 	case *history.Fault:
-		d.twins = d.twins || r.Type == "swap-data"
+		d.twins = d.twins || faults.TraitsOf(r.Type).DuplicatesMemberID
 	case *history.Call:
 		d.eachAmnesia(func(t *taint) {
 			if !d.cover(r.Member, r.Time, never) {

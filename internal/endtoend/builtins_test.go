@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/etcdbench/etcdbench/faults"
+	"github.com/etcdbench/etcdbench/internal/control"
 	"github.com/etcdbench/etcdbench/internal/testutil"
 	"github.com/etcdbench/etcdbench/scenarios"
 	"github.com/etcdbench/etcdbench/workload"
@@ -28,7 +29,7 @@ func TestBuiltInsPass(t *testing.T) {
 			t.Run(path.Join(builtIn.Name, variant.Name), func(t *testing.T) {
 				scenario, err := scenarios.LoadVariant(builtIn.Name, variant.Name)
 				testutil.Must(t, err)
-				if faults.Needs(scenario.Faults)&faults.NeedDisks != 0 && runtime.GOOS != "linux" {
+				if faults.Specs(scenario.Faults).Needs().Has(control.CanHoldDisks) && runtime.GOOS != "linux" {
 					t.Skip("disk faults need Linux")
 				}
 				if slices.ContainsFunc(scenario.Workloads, workload.Spec.ViaAPI) {

@@ -43,7 +43,7 @@ func TestPowerLossLosesWritesOnlyWithoutSyncs(t *testing.T) {
 
 func TestDiskFaultsAreRefusedInASandboxWithAListener(t *testing.T) {
 	needsDiskFaults(t)
-	sandbox, err := volume.New(t.TempDir(), []faults.Spec{{Type: "slow-disk"}})
+	sandbox, err := volume.Open(t.TempDir(), nil, false)
 	testutil.Must(t, err)
 	runtime.LockOSThread() // The thread ends with the test, and its filter with it.
 	attached, err := sandbox.Attach()

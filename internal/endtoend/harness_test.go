@@ -18,6 +18,8 @@ import (
 	"github.com/etcdbench/etcdbench/internal/cli"
 	"github.com/etcdbench/etcdbench/internal/cluster"
 	"github.com/etcdbench/etcdbench/internal/cluster/local"
+	"github.com/etcdbench/etcdbench/internal/cluster/local/etcdbin"
+	"github.com/etcdbench/etcdbench/internal/control"
 	"github.com/etcdbench/etcdbench/internal/judge"
 	"github.com/etcdbench/etcdbench/internal/run"
 	"github.com/etcdbench/etcdbench/internal/testutil"
@@ -27,7 +29,7 @@ import (
 
 // TestMain puts this binary on the PATH as etcdbench.
 func TestMain(m *testing.M) {
-	local.ServeIfMember()
+	etcdbin.ServeIfMember()
 	testscript.Main(m, map[string]func(){"etcdbench": func() { os.Exit(cli.Main()) }})
 }
 
@@ -89,10 +91,10 @@ func etcdbench(t *testing.T, code int, args ...string) *results.Result {
 // proxied is a local cluster whose clients go through proxies.
 type proxied struct {
 	*local.Cluster
-	members []cluster.Member
+	members []control.Member
 }
 
-func (p proxied) Members() []cluster.Member { return p.members }
+func (p proxied) Members() []control.Member { return p.members }
 
 // runThroughProxies runs a scenario on a cluster of its own, and returns its folder.
 func runThroughProxies(t *testing.T, text string, seed uint64, m interceptor, observe func(history.Record)) string {

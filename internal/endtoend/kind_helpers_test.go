@@ -15,26 +15,26 @@ import (
 	kindcluster "sigs.k8s.io/kind/pkg/cluster"
 
 	"github.com/etcdbench/etcdbench/checker"
-	"github.com/etcdbench/etcdbench/internal/cluster/kind"
+	"github.com/etcdbench/etcdbench/internal/cluster/kind/engine"
 	"github.com/etcdbench/etcdbench/internal/testutil"
 	"github.com/etcdbench/etcdbench/results"
 )
 
-// An engine is a real Docker or Podman, which nothing else uses meanwhile.
-type engine struct {
+// A containerEngine is a real Docker or Podman, which nothing else uses meanwhile.
+type containerEngine struct {
 	t    *testing.T
 	name string
 }
 
 // kindEngine skips the test unless make test-kind runs it. At the test's end, all must be as it was.
-func kindEngine(t *testing.T) engine {
+func kindEngine(t *testing.T) containerEngine {
 	t.Helper()
 	if os.Getenv("ETCDBENCH_TEST_KIND") == "" {
 		t.Skip("it starts containers; run make test-kind")
 	}
-	found, err := kind.FindEngine(t.Context())
+	found, err := engine.Find(t.Context())
 	testutil.Must(t, err)
-	e, kubeconfig := engine{t, string(found)}, filepath.Join(t.TempDir(), "kubeconfig")
+	e, kubeconfig := containerEngine{t, string(found)}, filepath.Join(t.TempDir(), "kubeconfig")
 	t.Setenv("KUBECONFIG", kubeconfig)
 	before := e.inventory()
 	t.Cleanup(func() {
@@ -48,7 +48,7 @@ func kindEngine(t *testing.T) engine {
 	return e
 }
 
-func (e engine) inventory() []string {
+func (e containerEngine) inventory() []string {
 	files, err := filepath.Glob(filepath.Join(os.TempDir(), "etcdbench-kind-*"))
 	testutil.Must(e.t, err)
 	all := slices.Concat(files, strings.Fields(e.do("ps", "-aq")+" "+e.do("volume", "ls", "-q")+" "+e.do("network", "ls", "-q")))
@@ -56,7 +56,7 @@ func (e engine) inventory() []string {
 }
 
 // do works in a test's cleanup too.
-func (e engine) do(args ...string) string {
+func (e containerEngine) do(args ...string) string {
 	e.t.Helper()
 	return output(e.t, exec.CommandContext(context.WithoutCancel(e.t.Context()), e.name, args...))
 }
@@ -85,7 +85,7 @@ type kept struct {
 }
 
 // keep runs a scenario on a new cluster from a file of kind-configs, and leaves that running.
-func (e engine) keep(config, scenario string) (kept, *results.Result) {
+func (e containerEngine) keep(config, scenario string) (kept, *results.Result) {
 	t := e.t
 	t.Helper()
 	text, err := os.ReadFile("../../kind-configs/" + config + ".yaml")
@@ -104,7 +104,7 @@ func (e engine) keep(config, scenario string) (kept, *results.Result) {
 		}
 	})
 	result := consistent(t, append(making(k.file), scenario, "--keep")...)
-	k.nodes, err = kind.Engine(e.name).ControlPlanes(t.Context(), k.name)
+	k.nodes, err = engine.Engine(e.name).ControlPlanes(t.Context(), k.name)
 	testutil.Must(t, err)
 	return k, result
 }
@@ -144,7 +144,7 @@ func (k kept) visit(t *testing.T, args ...string) *results.Result {
 
 func (k kept) in(t *testing.T, node, script string) string {
 	t.Helper()
-	return engine{t, k.engine}.do("exec", node, "bash", "-c", script)
+	return containerEngine{t, k.engine}.do("exec", node, "bash", "-c", script)
 }
 
 // faults lists all in the nodes that a fault could have left.

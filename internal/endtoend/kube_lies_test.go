@@ -16,6 +16,7 @@ import (
 	"github.com/etcdbench/etcdbench/history"
 	"github.com/etcdbench/etcdbench/internal/cluster"
 	"github.com/etcdbench/etcdbench/internal/cluster/local"
+	"github.com/etcdbench/etcdbench/internal/cluster/local/kubeapiserver"
 	"github.com/etcdbench/etcdbench/internal/judge"
 	"github.com/etcdbench/etcdbench/internal/run"
 	"github.com/etcdbench/etcdbench/internal/testutil"
@@ -42,14 +43,14 @@ func runAboveProxies(t *testing.T, text string, m interceptor) string {
 			}
 			return members, nil
 		},
-		StartControlPlane: func(ctx context.Context, storage cluster.Storage) (cluster.ControlPlane, error) {
+		StartControlPlane: func(ctx context.Context, storage cluster.Storage) (cluster.APIServerSet, error) {
 			p := proxied{Cluster: members}
 			for _, member := range members.Members() {
 				member.Endpoint = startProxy(t, member.Endpoint, m)
 				p.members = append(p.members, member)
 			}
 			storage.Main = p
-			return local.StartControlPlane(ctx, local.ControlPlaneConfig{Binary: binary, Scenario: scenario, Storage: storage, LogDir: dir})
+			return kubeapiserver.Start(ctx, kubeapiserver.Config{Binary: binary, Scenario: scenario, Storage: storage, LogDir: dir})
 		},
 	})
 	testutil.Must(t, err)

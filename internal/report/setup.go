@@ -2,8 +2,9 @@ package report
 
 import (
 	"fmt"
-	"slices"
 
+	"github.com/etcdbench/etcdbench/faults"
+	"github.com/etcdbench/etcdbench/internal/target"
 	"github.com/etcdbench/etcdbench/internal/words"
 	"github.com/etcdbench/etcdbench/results"
 )
@@ -36,33 +37,24 @@ func describeSetUp(r *results.Result) string {
 // does not hold.
 func rerun(r *results.Result) (command string, advice []string) {
 	command = "etcdbench run scenario.yaml"
-	has := func(kind string) bool {
-		return slices.ContainsFunc(r.Faults, func(f results.Fault) bool { return f.Type == kind })
+	var upgrades, runsCommands bool
+	for _, f := range r.Faults {
+		traits := faults.TraitsOf(f.Type)
+		upgrades = upgrades || traits.MayChangeEtcd
+		runsCommands = runsCommands || traits.MayRunCommands
 	}
-	switch c := r.Cluster; {
-	case c == nil:
-		advice = append(advice, "No cluster came up, so its flags are not known. Add any --etcd, --data-dir, --kind or --endpoints that the run had.")
-	case c.Target == "external":
-		command += " --endpoints URL,..."
-		advice = append(advice, "Add the cluster's TLS and login flags, and any --prefix or --allow-maintenance that the run had.")
-	case c.Target == "kind":
-		command += " --kind NAME_OR_FILE"
-		advice = append(advice, "The cluster had "+words.Count(len(c.Members), "control plane")+". Add any --kind-image that the run had.")
-	default:
-		if c.Target == "binary" {
-			command += " --etcd PATH"
-			advice = append(advice, "PATH is a binary of etcd "+c.Version+".")
-		}
-		advice = append(advice, "If the run had --data-dir, add it to test the same disk.")
-		if has("rolling-restart") {
-			advice = append(advice, "If it upgraded with --next-etcd, add that too.")
-		}
+	if c := r.Cluster; c != nil {
+		var flags string
+		flags, advice = target.Rerun(target.Past{Target: c.Target, Version: c.Version, Members: len(c.Members), Upgrades: upgrades})
+		command += flags
+	} else {
+		advice = []string{"No cluster came up, so its flags are not known. Add any --etcd, --data-dir, --kind or --endpoints that the run had."}
 	}
 	if c := r.ControlPlane; c != nil && !c.Controllers {
 		command += " --kube-apiserver FILE"
 		advice = append(advice, "FILE is a binary of kube-apiserver "+c.Version+".")
 	}
-	if has("external") {
+	if runsCommands {
 		command += " --allow-exec"
 		advice = append(advice, "The scenario runs shell commands as you, so read it first.")
 	}

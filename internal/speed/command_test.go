@@ -15,14 +15,14 @@ import (
 
 	"github.com/etcdbench/etcdbench/history"
 	"github.com/etcdbench/etcdbench/internal/cli"
-	"github.com/etcdbench/etcdbench/internal/cluster/local"
+	"github.com/etcdbench/etcdbench/internal/cluster/local/etcdbin"
 	"github.com/etcdbench/etcdbench/internal/testutil"
 	"github.com/etcdbench/etcdbench/results"
 )
 
 // TestMain puts this binary on the PATH as etcdbench.
 func TestMain(m *testing.M) {
-	local.ServeIfMember()
+	etcdbin.ServeIfMember()
 	testscript.Main(m, map[string]func(){"etcdbench": func() { os.Exit(cli.Main()) }})
 }
 
