@@ -27,7 +27,7 @@ func TestDefaultExpectations(t *testing.T) {
 		{plain + own, nil, 0, 1},
 		{plain, []string{"expect.0={metric: errors, max: 0}"}, 0, 1},
 	} {
-		loaded, err := load(c.text, &yamltree.Source{Name: "test.yaml"}, c.overrides)
+		loaded, err := load(c.text, &yamltree.Source{Name: "test.yaml"}, "", c.overrides)
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -70,7 +70,7 @@ func TestASnapshotIsServedOnlyOverTLSByDefault(t *testing.T) {
 		"{preload: {snapshot: a.db}, tls: false}": false,
 		"{preload: {size: 1MiB}}":                 false,
 	} {
-		s, err := load(plain+cluster, &yamltree.Source{Name: "test.yaml"}, nil)
+		s, err := load(plain+cluster, &yamltree.Source{Name: "test.yaml"}, "", nil)
 		if err != nil {
 			t.Fatal(err)
 		}

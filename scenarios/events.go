@@ -8,8 +8,8 @@ import (
 
 	"github.com/google/jsonschema-go/jsonschema"
 
-	"github.com/etcdbench/etcdbench/faults"
 	"github.com/etcdbench/etcdbench/history"
+	"github.com/etcdbench/etcdbench/internal/words"
 	"github.com/etcdbench/etcdbench/internal/yamltree"
 	"github.com/etcdbench/etcdbench/units"
 	"github.com/etcdbench/etcdbench/workload"
@@ -34,8 +34,6 @@ type EventsCluster struct {
 // eventsForm is a mapping that may be absent.
 type eventsForm struct{}
 
-func (eventsForm) name() string { return "mapping" }
-
 func (eventsForm) decode(d *decoder, n *yamltree.Node, f field) {
 	if n.Kind != yamltree.Null {
 		events := new(EventsCluster)
@@ -59,62 +57,11 @@ func inheritForEvents(n *yamltree.Node, c *Cluster) {
 	if c.Events == nil {
 		return
 	}
-	c.Events.Members, c.Events.Quota = cmp.Or(c.Events.Members, c.Members), cmp.Or(c.Events.Quota, c.Quota)
+	c.Events.Members = cmp.Or(c.Events.Members, c.Members)
+	c.Events.Quota = cmp.Or(c.Events.Quota, c.Quota)
 	if n.Get("events").Get("compaction") == nil {
 		c.Events.Compaction = c.Compaction
 	}
-}
-
-// Split gives each cluster its share of the scenario: its settings, its workloads, its
-// faults and its expectations. Without Cluster.Events, main is s itself and events is nil.
-// An expectation of one may be during a fault of the other.
-func (s *Scenario) Split() (main, events *Scenario) {
-	if s.Cluster.Events == nil {
-		return s, nil
-	}
-	return s.share(mainCluster), s.share(eventsCluster)
-}
-
-func (s *Scenario) share(cluster string) *Scenario {
-	part := *s
-	part.Cluster.Events = nil
-	if c, own := &part.Cluster, s.Cluster.Events; cluster == eventsCluster {
-		c.Members, c.Quota, c.Compaction, c.Flags, c.Preload = own.Members, own.Quota, own.Compaction, own.Flags, own.Preload
-		c.Zones = zonesAmong(c.Zones, c.MemberNames())
-	}
-	part.Workloads = []workload.Spec{}
-	for _, w := range s.Workloads {
-		if own, has := w.Share(cluster == eventsCluster); has {
-			part.Workloads = append(part.Workloads, own)
-		}
-	}
-	part.Faults = slices.DeleteFunc(slices.Clone(s.Faults), func(f faults.Spec) bool { return cmp.Or(f.Cluster, mainCluster) != cluster })
-	part.Expect = nil
-	for _, e := range s.Expect {
-		if e.Cluster = s.clusterOf(e); e.Cluster == cluster {
-			part.Expect = append(part.Expect, e)
-		}
-	}
-	return &part
-}
-
-func clusterOfWorkload(w workload.Spec) string {
-	if w.OnEvents() {
-		return eventsCluster
-	}
-	return mainCluster
-}
-
-// clusterOf is the cluster that an expectation names, or else its workload's or its fault's.
-func (s *Scenario) clusterOf(e history.Expectation) string {
-	var ofWorkload, ofFault string
-	if i := slices.IndexFunc(s.Workloads, func(w workload.Spec) bool { return w.Name == e.Workload }); i >= 0 {
-		ofWorkload = clusterOfWorkload(s.Workloads[i])
-	}
-	if i := slices.IndexFunc(s.Faults, func(f faults.Spec) bool { return f.Name == e.During }); i >= 0 {
-		ofFault = s.Faults[i].Cluster
-	}
-	return cmp.Or(e.Cluster, ofWorkload, ofFault, mainCluster)
 }
 
 // checkEvents wants each cluster to have traffic, and nothing to name one that is not there.
@@ -145,18 +92,9 @@ func (d *decoder) checkEvents(root *yamltree.Node, s *Scenario) {
 		onBoth := slices.ContainsFunc(main.Workloads, named) && slices.ContainsFunc(events.Workloads, named)
 		switch item, home := root.Get("expect").Items[i], s.clusterOf(history.Expectation{Workload: e.Workload}); {
 		case onBoth && e.Cluster == "":
-			d.Add(item.Where("workload"), "the workload %s runs on both clusters, and an expectation counts one; add cluster: main or cluster: events", quote(e.Workload))
+			d.Add(item.Where("workload"), "the workload %s runs on both clusters, and an expectation counts one; add cluster: main or cluster: events", words.Quote(e.Workload))
 		case !onBoth && e.Workload != "" && e.Cluster != "" && e.Cluster != home:
-			d.Add(item.Where("cluster"), "the workload %s runs on the %s cluster; remove this field", quote(e.Workload), home)
+			d.Add(item.Where("cluster"), "the workload %s runs on the %s cluster; remove this field", words.Quote(e.Workload), home)
 		}
 	}
-}
-
-// part is the share of the named cluster, or all of a scenario that has only one.
-func (s *Scenario) part(cluster string) *Scenario {
-	main, events := s.Split()
-	if cluster == eventsCluster && events != nil {
-		return events
-	}
-	return main
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/google/jsonschema-go/jsonschema"
 
+	"github.com/etcdbench/etcdbench/internal/words"
 	"github.com/etcdbench/etcdbench/internal/yamltree"
 )
 
@@ -69,8 +70,6 @@ func whyRefused(flag Flag) string {
 // flagsForm is a mapping from etcd's flags to their values.
 type flagsForm struct{}
 
-func (flagsForm) name() string { return "mapping" }
-
 func (flagsForm) decode(d *decoder, n *yamltree.Node, f field) {
 	if !d.isMapping(n, f.label, "{election-timeout: 1000}") {
 		return
@@ -81,13 +80,13 @@ func (flagsForm) decode(d *decoder, n *yamltree.Node, f field) {
 		flag := Flag{Name: strings.TrimLeft(e.Key, "-"), Value: e.Text}
 		switch reason := whyRefused(flag); {
 		case reason != "":
-			d.Add(e.KeyAt, "etcd flag %s %s", quote(flag.Name), reason)
+			d.Add(e.KeyAt, "etcd flag %s %s", words.Quote(flag.Name), reason)
 		case seen[flag.Name]:
 			d.Add(e.KeyAt, "etcd flag %q is given twice; remove one of them", flag.Name)
 		case e.Kind != yamltree.Scalar:
 			d.Add(e.At, "etcd flag %q cannot be %s; give it one value, such as true or 1000", flag.Name, e.Describe())
 		default:
-			d.decode(e, plainField("etcd flag "+quote(flag.Name), &flag.Value))
+			d.decode(e, plainField("etcd flag "+words.Quote(flag.Name), &flag.Value))
 			flags = append(flags, flag)
 		}
 		seen[flag.Name] = true

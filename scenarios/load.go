@@ -10,9 +10,27 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/etcdbench/etcdbench/internal/series"
 	"github.com/etcdbench/etcdbench/internal/textfile"
 	"github.com/etcdbench/etcdbench/internal/words"
 	"github.com/etcdbench/etcdbench/internal/yamltree"
+	"github.com/etcdbench/etcdbench/units"
+)
+
+// Scenario files come from strangers, so the work that one can cause is bounded.
+// The limits of single fields are in their tags, and those of YAML in yamltree.
+const (
+	maxFileSize     = units.MiB
+	maxDigits       = 100
+	maxTextLength   = 4096
+	maxNameLength   = 63
+	maxScenarioName = 200
+	// maxItems bounds the workloads, the faults and the expectations, each.
+	maxItems = 500
+	// maxPoints bounds the points of all rates together.
+	maxPoints = series.MaxPoints
+	// maxMemory bounds what the harness may need for all workloads together.
+	maxMemory = 4 * units.GiB
 )
 
 // Load reads the file of that name or, if there is none, the built-in scenario.
@@ -34,7 +52,7 @@ func LoadVariant(nameOrFile, variant string, overrides ...string) (*Scenario, er
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", words.Printable(nameOrFile), err)
 	}
-	return loadVariant(text, from, variant, overrides)
+	return load(text, from, variant, overrides)
 }
 
 func open(nameOrFile string) (string, *yamltree.Source, error) {
@@ -43,12 +61,9 @@ func open(nameOrFile string) (string, *yamltree.Source, error) {
 		text, err := textfile.Read(nameOrFile, maxFileSize)
 		return text, &yamltree.Source{Name: nameOrFile, Dir: filepath.Dir(nameOrFile)}, err
 	}
-	for _, name := range builtInNames() {
-		if name == nameOrFile {
-			return string(builtInSource(name)), &yamltree.Source{Name: name + ".yaml"}, nil
-		}
-	}
 	switch {
+	case slices.Contains(builtInNames(), nameOrFile):
+		return string(builtInSource(nameOrFile)), &yamltree.Source{Name: nameOrFile + ".yaml"}, nil
 	case err == nil:
 		return "", nil, fmt.Errorf("this is a folder; name a scenario file, such as %s", filepath.Join(nameOrFile, "scenario.yaml"))
 	case !errors.Is(err, fs.ErrNotExist):
@@ -69,22 +84,18 @@ func stem(path string) string {
 	return base
 }
 
-func load(text string, from *yamltree.Source, overrides []string) (*Scenario, error) {
-	return loadVariant(text, from, "", overrides)
-}
-
-func loadVariant(text string, from *yamltree.Source, variant string, overrides []string) (*Scenario, error) {
+func load(text string, from *yamltree.Source, variant string, overrides []string) (*Scenario, error) {
 	const example = "duration: 30s and workloads: [{type: pod-churn}]"
 	var found yamltree.Problems
 	root := yamltree.Parse(text, from, &found)
 	switch {
 	case root == nil:
-		return nil, found.Err()
 	case root.Kind == yamltree.Null:
 		found.Add(root.At, "the file is empty; a scenario needs at least %s", example)
-		return nil, found.Err()
 	case root.Kind != yamltree.Mapping:
 		found.Add(root.At, "a scenario must be a mapping, not %s; it needs at least %s", root.Describe(), example)
+	}
+	if root == nil || root.Kind != yamltree.Mapping {
 		return nil, found.Err()
 	}
 	applyVariant(root, variant, &found)
@@ -111,7 +122,7 @@ func loadVariant(text string, from *yamltree.Source, variant string, overrides [
 	inheritForEvents(root.Get("cluster"), &doc.Cluster)
 	protectSnapshots(root.Get("cluster"), &doc.Cluster)
 	d.validate(root, &doc.Scenario)
-	if expect := root.Get("expect"); (expect == nil || expect.Kind == yamltree.Null) && !isSavedRun(from) {
+	if root.Lookup("expect").Kind == yamltree.Null && !isSavedRun(from) {
 		doc.Expect = defaultExpectations()
 	}
 	doc.Expect = defaultsForEvents(doc.Expect, doc.Cluster.Events != nil)
@@ -122,12 +133,6 @@ func loadVariant(text string, from *yamltree.Source, variant string, overrides [
 		return nil, err
 	}
 	return &doc.Scenario, nil
-}
-
-// fitsInAFile reports whether a result's copy of the scenario would load again.
-func fitsInAFile(doc *document) bool {
-	text := doc.text()
-	return len(text) <= int(maxFileSize) && yamltree.Parse(text, &yamltree.Source{}, new(yamltree.Problems)) != nil
 }
 
 // checkVersion comes first and alone, since nothing else can be judged in a

@@ -238,7 +238,7 @@ func FuzzLoad(f *testing.F) {
 		if err != nil || strings.Contains(text+override, "csv") {
 			t.Skip("it is not text, or could name any file of this machine")
 		}
-		if s, err := load(text, &yamltree.Source{Name: "fuzz.yaml"}, []string{override}); err == nil {
+		if s, err := load(text, &yamltree.Source{Name: "fuzz.yaml"}, "", []string{override}); err == nil {
 			wantEqual(t, reload(t, s), s)
 		}
 	})

@@ -5,6 +5,8 @@ import (
 	"strconv"
 	"strings"
 
+	"reflect"
+
 	"github.com/etcdbench/etcdbench/internal/words"
 	"github.com/etcdbench/etcdbench/internal/yamltree"
 )
@@ -31,7 +33,7 @@ func applyOverride(root *yamltree.Node, text string, from *yamltree.Source, foun
 		return
 	case value == "":
 		// An unset shell variable must not quietly bring back a default.
-		o.Add(o.at, "the value is missing; write one after the =, or null to remove %s", quote(path))
+		o.Add(o.at, "the value is missing; write one after the =, or null to remove %s", words.Quote(path))
 		return
 	case value == "null" && slices.Equal(keys, []string{"expect"}):
 		// Without the list, the defaults would take its place.
@@ -41,7 +43,8 @@ func applyOverride(root *yamltree.Node, text string, from *yamltree.Source, foun
 		return
 	case value == "null":
 	case strings.ContainsAny(value[:1], `[{"'`):
-		if o.value = yamltree.Parse(value, from, found); o.value == nil {
+		o.value = yamltree.Parse(value, from, found)
+		if o.value == nil {
 			return
 		}
 	default:
@@ -59,7 +62,7 @@ func (o override) apply(n *yamltree.Node, keys []string) {
 	child := n.Get(key)
 	switch {
 	case o.value == nil && child == nil:
-		o.Add(o.at, "there is no %s to remove; check the path", quote(key))
+		o.Add(o.at, "there is no %s to remove; check the path", words.Quote(key))
 	case o.value == nil && len(rest) == 0:
 		n.Remove(key)
 	case len(rest) == 0:
@@ -138,9 +141,28 @@ func (o override) find(n *yamltree.Node, keys []string) (index int, rest []strin
 	}
 	names = slices.DeleteFunc(names, func(name string) bool { return name == "" })
 	if len(names) == 0 {
-		o.Add(o.at, "the list has no item named %s; use an index, counted from 0", quote(keys[0]))
+		o.Add(o.at, "the list has no item named %s; use an index, counted from 0", words.Quote(keys[0]))
 	} else {
-		o.Add(o.at, "the list has no item named %s; %s", quote(keys[0]), words.Suggest(keys[0], names))
+		o.Add(o.at, "the list has no item named %s; %s", words.Quote(keys[0]), words.Suggest(keys[0], names))
 	}
 	return 0, nil, false
+}
+
+// Setting returns the single value at a path, as an override would name it and as
+// Marshal would write it. A list, a mapping and a setting that is left out have none.
+func (s *Scenario) Setting(path string) (text string, found bool) {
+	n := encodeFields(fieldsOf(reflect.ValueOf(&document{Version: formatVersion, Scenario: *s}), ""))
+	o := override{Problems: &yamltree.Problems{}, at: yamltree.Position{Source: &yamltree.Source{}}}
+	for keys := strings.Split(bracketsToDots.Replace(path), "."); len(keys) > 0; {
+		if n.Kind == yamltree.List {
+			var i int
+			if i, keys, found = o.find(n, keys); !found {
+				return "", false
+			}
+			n = n.Items[i]
+		} else if n, keys = n.Get(keys[0]), keys[1:]; n == nil {
+			return "", false
+		}
+	}
+	return n.Text, n.Kind == yamltree.Scalar
 }

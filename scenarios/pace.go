@@ -9,6 +9,8 @@ import (
 
 	"github.com/google/jsonschema-go/jsonschema"
 
+	"fmt"
+
 	"github.com/etcdbench/etcdbench/internal/series"
 	"github.com/etcdbench/etcdbench/internal/yamltree"
 	"github.com/etcdbench/etcdbench/units"
@@ -19,8 +21,6 @@ import (
 type paceForm struct{}
 
 var paceWord = scalarForm[workload.Pace]{example: "200", parse: unmarshal[workload.Pace]}
-
-func (paceForm) name() string { return "pace" }
 
 func (paceForm) decode(d *decoder, n *yamltree.Node, f field) {
 	if n.Kind != yamltree.Mapping {
@@ -49,7 +49,8 @@ func (paceForm) decode(d *decoder, n *yamltree.Node, f field) {
 		return
 	}
 	points := d.pickSpan(n, whole, f.label)
-	if d.points += len(points); d.points > maxPoints && len(points) > 0 {
+	d.points += len(points)
+	if d.points > maxPoints && len(points) > 0 {
 		d.Add(n.At, "%s brings the scenario's rates above the limit of %d points; use a longer step between points", f.label, maxPoints)
 	}
 	f.value.Set(reflect.ValueOf(workload.Pace{Points: points}))
@@ -162,4 +163,47 @@ func (paceForm) schema(field) *jsonschema.Schema {
 		{Type: "string", Pattern: `^\s*max\s*$|^[^-]+\.\.[^-]+$`},
 		mapping,
 	}}
+}
+
+// checkSeries refuses a series of which a part would not be played.
+func (d *decoder) checkSeries(root *yamltree.Node, s *Scenario) {
+	for i, spec := range s.Workloads {
+		item := root.Get("workloads").Items[i]
+		if !d.whole(item) || spec.At >= s.Duration {
+			continue
+		}
+		for _, f := range fieldsOf(reflect.ValueOf(spec), "workloads."+spec.Name) {
+			pace, _ := reflect.TypeAssert[workload.Pace](f.value)
+			if len(pace.Points) == 0 || isSavedRate(root, item, item.Get(f.key)) {
+				continue
+			}
+			// Exports round their times to seconds, so an end that is as near to the last row is at it.
+			var slack time.Duration
+			if last := len(pace.Points) - 1; last > 1 && item.Get(f.key).Get("csv") != nil {
+				slack = min((pace.Points[last].At-pace.Points[last-1].At)/2, time.Second)
+			}
+			if problem := unplayed(pace.Points, cmp.Or(spec.For, s.Duration-spec.At), slack); problem != "" {
+				d.Add(item.Where(f.key), "%s %s", f.label, problem)
+			}
+		}
+	}
+}
+
+// unplayed says what a workload of that length would leave out, if anything.
+func unplayed(points []workload.Point, length, slack time.Duration) string {
+	if last := points[len(points)-1].At; last-slack > length {
+		peak := slices.MaxFunc(points, func(a, b workload.Point) int { return cmp.Compare(a.Rate, b.Rate) })
+		return fmt.Sprintf("is a series of %s with its peak at %s, and the workload lasts only %s; "+
+			"make the workload as long, or pick a span of at most %[3]s with from and to",
+			units.FormatDuration(last), units.FormatDuration(peak.At), units.FormatDuration(length))
+	}
+	for i := 2; i < len(points); i++ {
+		before, p, after := points[i-2], points[i-1], points[i]
+		if before.At == after.At && p.Rate != before.Rate && p.Rate != after.Rate {
+			return fmt.Sprintf("has the time %s repeated, so its rate of %s would be lost; "+
+				"give a time at most twice, for a step",
+				units.FormatDuration(p.At), p.Rate)
+		}
+	}
+	return ""
 }

@@ -76,7 +76,7 @@ func (preloadForm) encode(f field) *yamltree.Node {
 	if f.value.IsZero() {
 		return nil
 	}
-	return encodeFields(slices.DeleteFunc(fieldsOf(f.value, f.label), func(f field) bool { return f.value.IsZero() }))
+	return encodeFields(slices.DeleteFunc(fieldsOf(f.value, f.label), field.isZero))
 }
 
 // schema gives no defaults, since each follows from the other settings.
@@ -87,10 +87,9 @@ func (form preloadForm) schema(f field) *jsonschema.Schema {
 // protectSnapshots turns TLS on for a cluster that serves a user's data, unless the scenario
 // decides. Without it, every user of the machine could read the snapshot's secrets.
 func protectSnapshots(n *yamltree.Node, c *Cluster) {
-	if c.Preload.Snapshot != "" || c.Events != nil && c.Events.Preload.Snapshot != "" {
-		if given := n.Get("tls"); given == nil || given.Kind == yamltree.Null {
-			c.TLS = true
-		}
+	hasSnapshot := c.Preload.Snapshot != "" || c.Events != nil && c.Events.Preload.Snapshot != ""
+	if hasSnapshot && n.Lookup("tls").Kind == yamltree.Null {
+		c.TLS = true
 	}
 }
 

@@ -53,13 +53,26 @@ func writeTypes(page *strings.Builder, title string, form specsForm) {
 	}
 }
 
+// Each form has a name in the reference.
+func (boundForm) name() string       { return "the metric's" }
+func (eventsForm) name() string      { return "mapping" }
+func (expectForm) name() string      { return "list" }
+func (flagsForm) name() string       { return "mapping" }
+func (listForm) name() string        { return "list" }
+func (paceForm) name() string        { return "pace" }
+func (s scalarForm[T]) name() string { return s.noun }
+func (specsForm) name() string       { return "list" }
+func (structForm) name() string      { return "mapping" }
+func (variantsForm) name() string    { return "mapping" }
+func (zonesForm) name() string       { return "mapping" }
+
 func writeFields(page *strings.Builder, heading string, fields []field) {
 	fmt.Fprintf(page, "\n%s\n", heading)
 	if len(fields) > 0 {
 		page.WriteString("\n| Field | Value | Default | Meaning |\n|---|---|---|---|\n")
 	}
 	for _, f := range fields {
-		value := f.form().name()
+		value := f.form().(interface{ name() string }).name()
 		switch low, high := f.tag.Get("min"), f.tag.Get("max"); {
 		case len(f.enum()) > 0:
 			value = "`" + strings.Join(f.enum(), "` or `") + "`"

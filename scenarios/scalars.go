@@ -63,8 +63,6 @@ func quantityForm[T any](noun, example, pattern string, parse func(string) (T, e
 	return scalarForm[T]{noun, example, parse, func(value T) *yamltree.Node { return yamltree.Text(format(value)) }, "number", pattern}
 }
 
-func (s scalarForm[T]) name() string { return s.noun }
-
 func (s scalarForm[T]) decode(d *decoder, n *yamltree.Node, f field) {
 	if n.Kind != yamltree.Scalar {
 		example := s.example
@@ -96,13 +94,13 @@ func (s scalarForm[T]) check(value reflect.Value, text string, f field) error {
 		return nil
 	}
 	if allowed := f.enum(); len(allowed) > 0 && !slices.Contains(allowed, text) {
-		return fmt.Errorf("unknown value %s; %s", quote(text), words.Suggest(text, allowed))
+		return fmt.Errorf("unknown value %s; %s", words.Quote(text), words.Suggest(text, allowed))
 	}
 	if limit := s.limit(f, "min"); limit != nil && magnitude(value) < *limit {
-		return fmt.Errorf("%s is too low; write %s or more", quote(text), f.tag.Get("min"))
+		return fmt.Errorf("%s is too low; write %s or more", words.Quote(text), f.tag.Get("min"))
 	}
 	if limit := s.limit(f, "max"); limit != nil && magnitude(value) > *limit {
-		return fmt.Errorf("%s is above the limit; write %s or less", quote(text), f.tag.Get("max"))
+		return fmt.Errorf("%s is above the limit; write %s or less", words.Quote(text), f.tag.Get("max"))
 	}
 	return nil
 }
@@ -153,14 +151,6 @@ func (s scalarForm[T]) schema(f field) *jsonschema.Schema {
 	return schema
 }
 
-func enumSchema(allowed []string) *jsonschema.Schema {
-	schema := &jsonschema.Schema{}
-	for _, word := range allowed {
-		schema.Enum = append(schema.Enum, word)
-	}
-	return schema
-}
-
 func unmarshal[T any, P interface {
 	*T
 	encoding.TextUnmarshaler
@@ -177,7 +167,7 @@ func parseBool(text string) (bool, error) {
 	case "false", "no", "off":
 		return false, nil
 	}
-	return false, fmt.Errorf("%s is not a boolean; write true or false", quote(text))
+	return false, fmt.Errorf("%s is not a boolean; write true or false", words.Quote(text))
 }
 
 var decimalNumber = regexp.MustCompile(decimalPattern + "$")
@@ -192,11 +182,11 @@ func parseWhole(text string, bits int) (uint64, error) {
 	}
 	switch {
 	case exact == nil || !exact.IsInt():
-		return 0, fmt.Errorf("%s is not a whole number; write only digits, as in 1000", quote(text))
+		return 0, fmt.Errorf("%s is not a whole number; write only digits, as in 1000", words.Quote(text))
 	case negative:
-		return 0, fmt.Errorf("%s is negative; write it without the sign", quote(text))
+		return 0, fmt.Errorf("%s is negative; write it without the sign", words.Quote(text))
 	case exact.Num().BitLen() > bits:
-		return 0, fmt.Errorf("%s is too large; write a smaller number", quote(text))
+		return 0, fmt.Errorf("%s is too large; write a smaller number", words.Quote(text))
 	}
 	return exact.Num().Uint64(), nil
 }
@@ -216,7 +206,7 @@ func parseText(text string) (string, error) {
 		return "", fmt.Errorf("the text is longer than the limit of %d bytes; shorten it", maxTextLength)
 	}
 	if strings.ContainsFunc(text, func(r rune) bool { return unicode.IsControl(r) && r != '\n' && r != '\t' }) {
-		return "", fmt.Errorf("%s holds a control character; remove it", quote(text))
+		return "", fmt.Errorf("%s holds a control character; remove it", words.Quote(text))
 	}
 	return strings.ToValidUTF8(text, "\ufffd"), nil
 }

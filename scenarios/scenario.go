@@ -1,11 +1,20 @@
-// Package scenarios is the scenario file format: it loads, overrides, validates
-// and writes scenarios, and holds the built-in ones.
+// Package scenarios is the scenario file format: it loads, overrides, validates and writes
+// scenarios, and holds the built-in ones.
 //
-// The format follows from the struct tags of this package, of package workload
-// and of package faults, so a new workload or fault type needs no change here.
+// Load parses a file into a tree that knows where each value was written. A variant and the
+// overrides edit that tree, so their values get every check that the file's do. The tree is then
+// decoded into a Scenario, and last come the checks across fields. Loading goes on after a
+// problem, and reports each once, at its line.
+//
+// The format follows from the struct tags of this package, of package workload and of package
+// faults, so a new workload or fault type needs no change here. Each Go type has a form, which
+// decodes it, encodes it and gives its JSON Schema; form.go lists the tags and the forms.
+//
+// A new built-in is one file, in the directory below builtin that has its question.
 package scenarios
 
 import (
+	"slices"
 	"strconv"
 	"time"
 
@@ -38,14 +47,14 @@ type Scenario struct {
 
 // FaultEnv is what the scenario's faults must fit into, on the cluster that it asks for.
 func (s *Scenario) FaultEnv() faults.Env {
-	env := faults.Env{Duration: s.Duration, Members: s.Cluster.MemberNames(), AllEndpoints: s.Cluster.Endpoints.Many(), TLS: s.Cluster.TLS, Faults: s.Faults}
+	env := faults.Env{
+		Duration: s.Duration, Faults: s.Faults, Members: s.Cluster.MemberNames(), Zones: slices.Clone(s.Cluster.Zones),
+		AllEndpoints: s.Cluster.Endpoints.Many(), TLS: s.Cluster.TLS,
+	}
 	for _, w := range s.Workloads {
 		if w.HasNamespace() {
 			env.Workloads = append(env.Workloads, w.Name)
 		}
-	}
-	for _, zone := range s.Cluster.Zones {
-		env.Zones = append(env.Zones, control.Zone(zone))
 	}
 	return env
 }
@@ -97,10 +106,7 @@ func defaults() *document {
 type Flag = control.Flag
 
 // Zone is a group of members that a fault can name.
-type Zone struct {
-	Name    string
-	Members []string
-}
+type Zone = control.Zone
 
 // Endpoints says which members each API server talks to.
 type Endpoints string

@@ -5,6 +5,8 @@ import (
 	"reflect"
 
 	"github.com/google/jsonschema-go/jsonschema"
+
+	"github.com/etcdbench/etcdbench/internal/yamltree"
 )
 
 // Schema returns a JSON Schema of the file format, for editors. It knows each
@@ -23,4 +25,52 @@ func Schema() ([]byte, error) {
 		return nil, err
 	}
 	return append(data, '\n'), nil
+}
+
+// objectSchema describes fields that hold their defaults.
+func objectSchema(fields []field) *jsonschema.Schema {
+	object := &jsonschema.Schema{
+		Type:                 "object",
+		Properties:           map[string]*jsonschema.Schema{},
+		AdditionalProperties: &jsonschema.Schema{Not: &jsonschema.Schema{}},
+	}
+	for _, f := range fields {
+		property := f.form().schema(f)
+		property.Description = f.tag.Get("doc")
+		if value := f.defaultValue(); value != nil && value.Raw {
+			property.Default = json.RawMessage(value.Text)
+		} else if value != nil {
+			property.Default, _ = json.Marshal(value.Text) // A string cannot fail.
+		}
+		if f.required() {
+			object.Required = append(object.Required, f.key)
+		}
+		object.Properties[f.key] = property
+		object.PropertyOrder = append(object.PropertyOrder, f.key)
+	}
+	return object
+}
+
+func withoutDefaults(object *jsonschema.Schema) *jsonschema.Schema {
+	for _, property := range object.Properties {
+		property.Default = nil
+	}
+	return object
+}
+
+// defaultValue returns the scalar that a field holds, unless it has to be given
+// or is empty.
+func (f field) defaultValue() *yamltree.Node {
+	if value := f.form().encode(f); value != nil && value.Text != "" && !f.required() {
+		return value
+	}
+	return nil
+}
+
+func enumSchema(allowed []string) *jsonschema.Schema {
+	schema := &jsonschema.Schema{}
+	for _, word := range allowed {
+		schema.Enum = append(schema.Enum, word)
+	}
+	return schema
 }

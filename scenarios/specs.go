@@ -48,8 +48,6 @@ func faultsForm() specsForm {
 	return form
 }
 
-func (specsForm) name() string { return "list" }
-
 func (s specsForm) typeNames() []string {
 	var names []string
 	for _, t := range s.types {
@@ -73,14 +71,14 @@ func (s specsForm) decode(d *decoder, n *yamltree.Node, f field) {
 		spec := reflect.New(f.value.Type().Elem())
 		if t, known := s.typeOf(d, item, example); known {
 			spec = t.defaults()
-			d.decodeFields(item, fieldsOf(spec, f.label+"."+names[i]), s.noun+" "+quote(names[i]))
+			d.decodeFields(item, fieldsOf(spec, f.label+"."+names[i]), s.noun+" "+words.Quote(names[i]))
 			s.checkName(d, item, names[i], names[:i])
 		} else {
 			d.failed[item] = true
 		}
 		// A Spec keeps "to the end" as zero, which is not what 0s says.
 		if d.sound(item, "for") && !d.failed[item] && spec.Elem().FieldByName("For").IsZero() {
-			d.Add(item.Where("for"), `%s %s lasts no time; write a time above zero, or leave "for" out to last to the end`, s.noun, quote(names[i]))
+			d.Add(item.Where("for"), `%s %s lasts no time; write a time above zero, or leave "for" out to last to the end`, s.noun, words.Quote(names[i]))
 			d.failed[item] = true
 		}
 		spec.Elem().FieldByName("Name").SetString(names[i])
@@ -98,7 +96,7 @@ func (s specsForm) typeOf(d *decoder, item *yamltree.Node, example string) (t sp
 	case name == nil || name.Kind != yamltree.Scalar:
 		d.Add(item.Where("type"), `this %s has no type; set "type" to %s`, s.noun, words.List(s.typeNames(), "or"))
 	default:
-		d.Add(name.At, "unknown %s type %s; %s", s.noun, quote(name.Text), words.Suggest(name.Text, s.typeNames()))
+		d.Add(name.At, "unknown %s type %s; %s", s.noun, words.Quote(name.Text), words.Suggest(name.Text, s.typeNames()))
 	}
 	return specType{}, false
 }
@@ -113,9 +111,9 @@ func (s specsForm) checkName(d *decoder, item *yamltree.Node, name string, earli
 	switch at := item.Where("name"); {
 	case !d.sound(item, "name"):
 	case !validName.MatchString(name):
-		d.Add(at, "%s cannot be the name of a %s; %s", quote(name), s.noun, nameRemedy)
+		d.Add(at, "%s cannot be the name of a %s; %s", words.Quote(name), s.noun, nameRemedy)
 	case err == nil:
-		d.Add(at, "%s cannot be the name of a %s, since --set takes a number for an index; add a letter", quote(name), s.noun)
+		d.Add(at, "%s cannot be the name of a %s, since --set takes a number for an index; add a letter", words.Quote(name), s.noun)
 	case slices.Contains(earlier, name):
 		d.Add(at, "two %ss are named %q; rename one of them", s.noun, name)
 	}

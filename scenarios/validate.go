@@ -5,6 +5,7 @@ import (
 	"strings"
 	"unicode"
 
+	"github.com/etcdbench/etcdbench/internal/words"
 	"github.com/etcdbench/etcdbench/internal/yamltree"
 	"github.com/etcdbench/etcdbench/units"
 	"github.com/etcdbench/etcdbench/workload"
@@ -21,7 +22,7 @@ func (d *decoder) validate(root *yamltree.Node, s *Scenario) {
 	}
 
 	if d.sound(root, "name") && s.Name != safeName(s.Name) {
-		d.Add(root.Where("name"), "name: %s cannot be part of a folder's name; use up to %d bytes, with no slash, tab or line break", quote(s.Name), maxScenarioName)
+		d.Add(root.Where("name"), "name: %s cannot be part of a folder's name; use up to %d bytes, with no slash, tab or line break", words.Quote(s.Name), maxScenarioName)
 	}
 	if timed && s.Warmup >= s.Duration {
 		d.Add(root.Where("warmup"), "a warmup of %s leaves nothing of the run's %s to measure; shorten it or raise duration",

@@ -1,6 +1,7 @@
 package scenarios
 
 import (
+	"cmp"
 	"reflect"
 	"slices"
 
@@ -35,11 +36,8 @@ func Variants(nameOrFile string) []Variant {
 }
 
 func variantsIn(root *yamltree.Node) []Variant {
-	if root == nil {
-		return nil
-	}
 	var variants []Variant
-	for _, e := range root.Lookup("variants").Entries {
+	for _, e := range cmp.Or(root, new(yamltree.Node)).Lookup("variants").Entries {
 		variants = append(variants, Variant{e.Key, e.TextOf("description")})
 	}
 	return variants
@@ -48,9 +46,11 @@ func variantsIn(root *yamltree.Node) []Variant {
 // applyVariant changes the nodes as the named variant says, or else the one that the
 // file itself picks. In a file without variants, that field is only a label.
 func applyVariant(root *yamltree.Node, name string, found *yamltree.Problems) {
-	all, at := root.Lookup("variants"), yamltree.Position{Source: &yamltree.Source{Name: "--variant " + words.Shorten(name, 200), Order: 1}}
+	all := root.Lookup("variants")
+	at := yamltree.Position{Source: &yamltree.Source{Name: "--variant " + words.Shorten(name, 200), Order: 1}}
 	if name == "" {
-		if name, at = root.TextOf("variant"), root.Where("variant"); name == "" || len(all.Entries) == 0 {
+		name, at = root.TextOf("variant"), root.Where("variant")
+		if name == "" || len(all.Entries) == 0 {
 			return
 		}
 	}
@@ -63,7 +63,7 @@ func applyVariant(root *yamltree.Node, name string, found *yamltree.Problems) {
 		if names == nil {
 			found.Add(at, "the scenario has no variants; leave --variant out")
 		} else {
-			found.Add(at, "the scenario has no variant %s; %s", quote(name), words.Suggest(name, names))
+			found.Add(at, "the scenario has no variant %s; %s", words.Quote(name), words.Suggest(name, names))
 		}
 		return
 	}
@@ -87,15 +87,13 @@ func applyVariant(root *yamltree.Node, name string, found *yamltree.Problems) {
 // chosen one has been applied to the nodes, and a resolved scenario has no others.
 type variantsForm struct{}
 
-func (variantsForm) name() string { return "mapping" }
-
 func (variantsForm) decode(d *decoder, n *yamltree.Node, f field) {
 	if !d.isMapping(n, f.label, "{fixed: {set: [cluster.quota=8GiB]}}") {
 		return
 	}
 	for _, e := range n.Entries {
 		if !validName.MatchString(e.Key) {
-			d.Add(e.KeyAt, "%s cannot be the name of a variant; %s", quote(e.Key), nameRemedy)
+			d.Add(e.KeyAt, "%s cannot be the name of a variant; %s", words.Quote(e.Key), nameRemedy)
 		}
 		d.decode(e, plainField(f.label+"."+e.Key, new(variantFields)))
 	}

@@ -18,8 +18,6 @@ var takenByMember = regexp.MustCompile(`^(leader|follower|minority|majority|all|
 // zonesForm is a mapping from the names of zones to their members.
 type zonesForm struct{}
 
-func (zonesForm) name() string { return "mapping" }
-
 func (zonesForm) decode(d *decoder, n *yamltree.Node, f field) {
 	if !d.isMapping(n, f.label, "{a: [m0, m1], b: [m2]}") {
 		return
@@ -30,7 +28,7 @@ func (zonesForm) decode(d *decoder, n *yamltree.Node, f field) {
 		if takenByMember.MatchString(zone.Name) {
 			d.Add(e.KeyAt, "zone %q has a name that already means members in a fault; choose another name", zone.Name)
 		} else if !validName.MatchString(zone.Name) {
-			d.Add(e.KeyAt, "%s cannot be the name of a zone; %s", quote(zone.Name), nameRemedy)
+			d.Add(e.KeyAt, "%s cannot be the name of a zone; %s", words.Quote(zone.Name), nameRemedy)
 		}
 		d.decode(e, plainField(f.label+"."+zone.Name, &zone.Members))
 		zones = append(zones, zone)
@@ -62,23 +60,11 @@ func (d *decoder) checkZones(n *yamltree.Node, cluster Cluster) {
 	for _, zone := range cluster.Zones {
 		for _, member := range zone.Members {
 			if !slices.Contains(members, member) {
-				d.Add(n.Where(zone.Name), "zone %q names the unknown member %s; use %s", zone.Name, quote(member), words.List(members, "or"))
+				d.Add(n.Where(zone.Name), "zone %q names the unknown member %s; use %s", zone.Name, words.Quote(member), words.List(members, "or"))
 			} else if other, taken := home[member]; taken {
 				d.Add(n.Where(zone.Name), "zone %q names %s, which is already in zone %q; name each member once", zone.Name, member, other)
 			}
 			home[member] = zone.Name
 		}
 	}
-}
-
-// zonesAmong cuts zones down to the given members.
-func zonesAmong(zones []Zone, members []string) []Zone {
-	var kept []Zone
-	for _, zone := range zones {
-		zone.Members = slices.DeleteFunc(slices.Clone(zone.Members), func(name string) bool { return !slices.Contains(members, name) })
-		if len(zone.Members) > 0 {
-			kept = append(kept, zone)
-		}
-	}
-	return kept
 }

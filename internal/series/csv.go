@@ -79,7 +79,7 @@ func parse(text string, options Options) (Series, error) {
 		return Series{}, errNoRates
 	}
 	if heading := t.heading(rateColumn); isCounter(heading, s.Points) {
-		return Series{}, fmt.Errorf("%s may be a counter; export its rate(), or head it like writes/s", quote(heading))
+		return Series{}, fmt.Errorf("%s may be a counter; export its rate(), or head it like writes/s", words.Quote(heading))
 	}
 	return s, nil
 }
@@ -130,7 +130,7 @@ func (t table) timeColumn(wantedSeries string) (int, error) {
 		return leftmost, nil
 	}
 	return 0, fmt.Errorf("the headings %s leave unclear which column has the times; "+
-		"head it like time, offset_s or offset_min", quote(strings.Join(t.headings.cells, ",")))
+		"head it like time, offset_s or offset_min", words.Quote(strings.Join(t.headings.cells, ",")))
 }
 
 // rateColumn is the one with the wanted heading or, if none is wanted, the only one beside the times.
@@ -144,7 +144,7 @@ func (t table) rateColumn(timeColumn int, wanted string) (int, error) {
 		if len(r.cells) > width {
 			return 0, fmt.Errorf("line %d: %s is in a column with no heading; "+
 				"give each series a heading and pick one with "+
-				"column, or put quotes around a number that has a comma", r.line, quote(r.cells[len(r.cells)-1]))
+				"column, or put quotes around a number that has a comma", r.line, words.Quote(r.cells[len(r.cells)-1]))
 		}
 		for i, cell := range r.cells {
 			filled[i] = filled[i] || cell != ""
@@ -159,7 +159,7 @@ func (t table) rateColumn(timeColumn int, wanted string) (int, error) {
 		}
 		others = append(others, i)
 		if name != "" {
-			names = append(names, quote(name))
+			names = append(names, words.Quote(name))
 		}
 		if name == wanted {
 			exact = append(exact, i)
@@ -182,9 +182,9 @@ func (t table) rateColumn(timeColumn int, wanted string) (int, error) {
 	case wanted == "":
 		return 0, fmt.Errorf("it has %d columns beside the times; pick one with column: %s", len(others), choice)
 	case len(exact) == 0:
-		return 0, fmt.Errorf("no series is headed %s; write column: %s", quote(wanted), choice)
+		return 0, fmt.Errorf("no series is headed %s; write column: %s", words.Quote(wanted), choice)
 	case len(exact) > 1:
-		return 0, fmt.Errorf("%d series are headed %s; give each a heading of its own", len(exact), quote(wanted))
+		return 0, fmt.Errorf("%d series are headed %s; give each a heading of its own", len(exact), words.Quote(wanted))
 	}
 	return exact[0], nil
 }
@@ -217,15 +217,15 @@ func (t table) times(column int, given DecimalMark) ([]moment, error) {
 			err = checkStart(cell, at, unit)
 		case at.kind != times[0].kind:
 			err = fmt.Errorf("%s is not a time like that of the first row, %s; write them all in one way",
-				quote(cell), quote(cells[0]))
+				words.Quote(cell), words.Quote(cells[0]))
 		case at.Equal(times[i-1].Time):
 			err = fmt.Errorf("the time %s is repeated from line %d, so a rate would be lost; "+
 				"export one series with its "+
-				"times in full, which a spreadsheet may have rounded", quote(cell), t.rows[i-1].line)
+				"times in full, which a spreadsheet may have rounded", words.Quote(cell), t.rows[i-1].line)
 		case at.Before(times[i-1].Time):
 			err = fmt.Errorf("%s goes back in time from %s; "+
 				"export one series, oldest row first, and in UTC if the clocks changed",
-				quote(cell), quote(cells[i-1]))
+				words.Quote(cell), words.Quote(cells[i-1]))
 		}
 		if err != nil {
 			return nil, fmt.Errorf("line %d: %w", t.rows[i].line, err)
@@ -257,14 +257,14 @@ func checkStart(cell string, at moment, unit time.Duration) error {
 	_, notADate := time.Parse("200601021504", cell)
 	switch {
 	case notADate == nil && strings.HasPrefix(cell, "20"):
-		return fmt.Errorf("%s may be a date without its separators; %s", quote(cell), timeRemedy)
+		return fmt.Errorf("%s may be a date without its separators; %s", words.Quote(cell), timeRemedy)
 	case at.kind != offsetTime || !isNumber(cell) || at.Unix() <= lateStart:
 		return nil
 	case unit == 0:
-		return fmt.Errorf("%s may be a spreadsheet's count of days; %s", quote(cell), timeRemedy)
+		return fmt.Errorf("%s may be a spreadsheet's count of days; %s", words.Quote(cell), timeRemedy)
 	}
 	return fmt.Errorf("%s, in the unit of its heading, is neither a Unix time nor near the start; %s",
-		quote(cell), timeRemedy)
+		words.Quote(cell), timeRemedy)
 }
 
 // Grafana's formatted data carries the panel's unit.
@@ -300,9 +300,9 @@ func (t table) rates(column int, given DecimalMark) ([]*units.Rate, error) {
 func rateIn(cell, number string, mark DecimalMark, headed time.Duration) (units.Rate, error) {
 	switch {
 	case strings.HasPrefix(number, "-") && isNumber(number[1:]):
-		return 0, fmt.Errorf("%s is negative; write a rate of zero or more", quote(cell))
+		return 0, fmt.Errorf("%s is negative; write a rate of zero or more", words.Quote(cell))
 	case !isNumber(number):
-		return 0, fmt.Errorf("%s is not a rate; export plain numbers, such as 1200 or 42.5", quote(cell))
+		return 0, fmt.Errorf("%s is not a rate; export plain numbers, such as 1200 or 42.5", words.Quote(cell))
 	}
 	period := cmp.Or(headed, time.Second)
 	if unit := strings.TrimPrefix(cell, number); unit != "" {
@@ -310,7 +310,7 @@ func rateIn(cell, number string, mark DecimalMark, headed time.Duration) (units.
 		period = append(periodsIn(unit), time.Second)[0]
 	}
 	if headed != 0 && period != headed {
-		return 0, fmt.Errorf("%s has another unit than its heading; remove one of them", quote(cell))
+		return 0, fmt.Errorf("%s has another unit than its heading; remove one of them", words.Quote(cell))
 	}
 	count, err := mark.parse(number)
 	return units.Rate(count / period.Seconds()), err

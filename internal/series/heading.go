@@ -7,6 +7,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/etcdbench/etcdbench/internal/words"
 )
 
 // timeUnit knows the spellings of headings. It gives zero for any other word.
@@ -50,8 +52,8 @@ func wordsOf(heading string) []string {
 }
 
 func isUnitRow(r row) bool {
-	words := wordsOf(r.cell(0))
-	return len(words) == 1 && timeUnit(words[0]) > 0
+	parts := wordsOf(r.cell(0))
+	return len(parts) == 1 && timeUnit(parts[0]) > 0
 }
 
 func isTimeWord(word string) bool {
@@ -63,9 +65,9 @@ func isTimeWord(word string) bool {
 
 // headsTimes says whether a heading is made only of words for a time.
 func headsTimes(heading string) bool {
-	words := wordsOf(heading)
-	return slices.ContainsFunc(words, isTimeWord) &&
-		!slices.ContainsFunc(words, func(word string) bool { return !isTimeWord(word) && timeUnit(word) == 0 })
+	parts := wordsOf(heading)
+	return slices.ContainsFunc(parts, isTimeWord) &&
+		!slices.ContainsFunc(parts, func(word string) bool { return !isTimeWord(word) && timeUnit(word) == 0 })
 }
 
 // mentionsTime says whether a heading, such as "seconds since start", has a word for a time
@@ -79,8 +81,8 @@ func mentionsTime(heading string) bool {
 
 // spellsUnit says whether a heading is a unit of time in full. A short one, such as min, may head a series.
 func spellsUnit(heading string) bool {
-	words := wordsOf(heading)
-	return len(words) == 1 && isLongUnit(words[0])
+	parts := wordsOf(heading)
+	return len(parts) == 1 && isLongUnit(parts[0])
 }
 
 func isLongUnit(word string) bool { return len(word) > len("min") && timeUnit(word) > 0 }
@@ -106,32 +108,32 @@ func withoutNames(heading string) string {
 
 // unitOfTimes is what the bare numbers below a heading count, or zero if it does not say.
 func unitOfTimes(heading string) (unit time.Duration, err error) {
-	words := wordsOf(heading)
+	parts := wordsOf(heading)
 	unclear := false
-	for i, word := range words {
+	for i, word := range parts {
 		named := timeUnit(word)
 		if named == 0 {
 			continue
 		}
-		multiple := i > 0 && isNumber(words[i-1])
+		multiple := i > 0 && isNumber(parts[i-1])
 		unclear = unclear || multiple || (unit != 0 && unit != named)
 		unit = named
 	}
-	isEpoch := slices.ContainsFunc(words, func(word string) bool {
+	isEpoch := slices.ContainsFunc(parts, func(word string) bool {
 		return word == "utc" || word == "unix" || word == "epoch"
 	})
 	if unclear || (unit == 0 && !isEpoch && bracketed.MatchString(heading)) {
 		return 0, fmt.Errorf("the heading %s leaves the unit of the times unclear; "+
 			"head them like offset_s, offset_ms or offset_min",
-			quote(heading))
+			words.Quote(heading))
 	}
 	return unit, nil
 }
 
 // periodsIn lists the spans of time that a text counts by, as in writes/min, "per 5 minutes" or rpm.
 func periodsIn(text string) (periods []time.Duration) {
-	words := wordsOf(text)
-	for i, word := range words {
+	parts := wordsOf(text)
+	for i, word := range parts {
 		switch word {
 		case "rps", "qps", "wps", "tps", "reqps":
 			periods = append(periods, time.Second)
@@ -142,7 +144,7 @@ func periodsIn(text string) (periods []time.Duration) {
 		case "daily":
 			periods = append(periods, 24*time.Hour)
 		case "/", "per", "pro", "par", "por", "a", "an", "each", "every":
-			rest, count := words[i+1:], uint64(1)
+			rest, count := parts[i+1:], uint64(1)
 			if len(rest) > 1 && isNumber(rest[0]) {
 				count, _ = strconv.ParseUint(rest[0], 10, 12) // Too large a count gives the largest.
 				rest = rest[1:]
@@ -169,16 +171,16 @@ var (
 func periodOfRates(heading string, titles []string) (time.Duration, error) {
 	refuse := func(text, why string) (time.Duration, error) {
 		return 0, fmt.Errorf("%s %s; give plain counts of operations, and head them like writes/s or writes/min",
-			quote(text), why)
+			words.Quote(text), why)
 	}
 	plain := withoutNames(heading)
 	periods := periodsIn(plain)
-	switch words := strings.Join(wordsOf(plain), " "); {
-	case otherQuantity.MatchString(words):
+	switch parts := strings.Join(wordsOf(plain), " "); {
+	case otherQuantity.MatchString(parts):
 		return refuse(heading, "heads no rate of operations")
-	case scaledHeading.MatchString(words):
+	case scaledHeading.MatchString(parts):
 		return refuse(heading, "heads scaled numbers")
-	case len(periods) > 1, len(periods) == 0 && (countHeading.MatchString(words) || hintsAtPeriod(plain)):
+	case len(periods) > 1, len(periods) == 0 && (countHeading.MatchString(parts) || hintsAtPeriod(plain)):
 		return refuse(heading, "leaves unclear in what time its operations come")
 	case len(periods) == 1:
 		return periods[0], nil
@@ -209,13 +211,13 @@ func hintsAtPeriod(heading string) bool {
 	if callsRate.MatchString(heading) {
 		return false
 	}
-	words := wordsOf(promRange.ReplaceAllString(heading, " "))
-	isWindow := windowed.MatchString(strings.Join(words, " "))
+	parts := wordsOf(promRange.ReplaceAllString(heading, " "))
+	isWindow := windowed.MatchString(strings.Join(parts, " "))
 	inBrackets := wordsOf(bracketed.FindString(heading))
-	for i, word := range words {
+	for i, word := range parts {
 		switch {
 		case timeUnit(word) < time.Minute:
-		case i > 0 && isNumber(words[i-1]):
+		case i > 0 && isNumber(parts[i-1]):
 			if !isWindow {
 				return true
 			}

@@ -5,6 +5,8 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+
+	"github.com/etcdbench/etcdbench/internal/words"
 )
 
 // A DecimalMark is the sign before a number's fraction. The other one groups thousands.
@@ -62,14 +64,14 @@ func (m DecimalMark) parse(text string) (float64, error) {
 		value, fits := m.read(text)
 		if !fits {
 			return 0, fmt.Errorf("%s does not fit a column with a decimal %s; write all its numbers in one way",
-				quote(text), m)
+				words.Quote(text), m)
 		}
 		return value, nil
 	}
 	withPoint, _ := decimalPoint.read(text)
 	if withComma, _ := decimalComma.read(text); withComma != withPoint {
 		return 0, fmt.Errorf("%s is ambiguous; add decimal: point if it is %v, or decimal: comma if it is %v",
-			quote(text), withPoint, withComma)
+			words.Quote(text), withPoint, withComma)
 	}
 	return withPoint, nil
 }

@@ -12,7 +12,6 @@ package series
 import (
 	"fmt"
 	"slices"
-	"strconv"
 	"time"
 
 	"github.com/etcdbench/etcdbench/internal/words"
@@ -46,7 +45,7 @@ func (s Series) Locate(text string) (time.Duration, error) {
 		offset, err = s.offsetOf(text)
 	}
 	if err == nil && (offset < 0 || offset > s.Length()) {
-		err = fmt.Errorf("%s is outside the series; write a time from %s", quote(text), s.extent())
+		err = fmt.Errorf("%s is outside the series; write a time from %s", words.Quote(text), s.extent())
 	}
 	return offset, err
 }
@@ -57,7 +56,7 @@ func (s Series) offsetOf(text string) (time.Duration, error) {
 	switch {
 	case err != nil || at.kind == offsetTime:
 		return 0, fmt.Errorf("%s is neither a date nor an offset with its unit; write a time from %s",
-			quote(text), s.extent())
+			words.Quote(text), s.extent())
 	case at.kind == localTime && s.start.kind == zonedTime:
 		_, seriesEast := s.start.Zone()
 		return at.Sub(s.start.Time) - time.Duration(seriesEast)*time.Second, nil
@@ -65,7 +64,7 @@ func (s Series) offsetOf(text string) (time.Duration, error) {
 		s.start.kind == localTime && (at.kind == unixTime || east != 0):
 		return 0, fmt.Errorf("%s is ambiguous, since only one of it and the series has a time zone; "+
 			"write a time from %s",
-			quote(text), s.extent())
+			words.Quote(text), s.extent())
 	}
 	return at.Sub(s.start.Time), nil
 }
@@ -104,5 +103,3 @@ func (s Series) rateBefore(index int, at time.Duration) units.Rate {
 	previous := s.Points[index-1]
 	return previous.Rate + (next.Rate-previous.Rate)*units.Rate(at-previous.At)/units.Rate(next.At-previous.At)
 }
-
-func quote(text string) string { return strconv.Quote(words.Shorten(text, 60)) }

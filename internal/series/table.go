@@ -8,6 +8,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/etcdbench/etcdbench/internal/words"
 )
 
 // A table is a CSV file whose cells are not yet interpreted.
@@ -75,7 +77,7 @@ func readTable(text string) (table, error) {
 		default:
 			return table{}, fmt.Errorf("line %d: %s is not a time and a rate; "+
 				"part them with a comma, a semicolon or a tab",
-				i+1, quote(strings.TrimSpace(line)))
+				i+1, words.Quote(strings.TrimSpace(line)))
 		}
 	}
 	return table{}, errNoRates

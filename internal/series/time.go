@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/etcdbench/etcdbench/internal/words"
 	"github.com/etcdbench/etcdbench/units"
 )
 
@@ -61,14 +62,14 @@ func parseMoment(text string) (moment, error) {
 		second, _ := strconv.Atoi(parts[2])
 		if first != second && max(first, second) <= int(time.December) {
 			return moment{}, fmt.Errorf("%s is ambiguous, since the day or the month may come first; %s",
-				quote(text), timeRemedy)
+				words.Quote(text), timeRemedy)
 		}
 	}
 	return moment{}, notATime(text)
 }
 
 func notATime(text string) error {
-	return fmt.Errorf("%s is not a time that etcdbench reads; %s", quote(text), timeRemedy)
+	return fmt.Errorf("%s is not a time that etcdbench reads; %s", words.Quote(text), timeRemedy)
 }
 
 // countedMoment takes a bare number for a count of a unit. If that is zero, the number's

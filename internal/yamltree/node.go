@@ -12,6 +12,8 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+
+	"github.com/etcdbench/etcdbench/internal/words"
 )
 
 // A Node is one value.
@@ -149,5 +151,5 @@ func (n *Node) cloneWhile(hasRoom func() bool) *Node {
 
 // Describe says what was written, for a message.
 func (n *Node) Describe() string {
-	return [...]string{Null: "an empty value", Scalar: quote(n.Text), List: "a list", Mapping: "a mapping"}[n.Kind]
+	return [...]string{Null: "an empty value", Scalar: words.Quote(n.Text), List: "a list", Mapping: "a mapping"}[n.Kind]
 }

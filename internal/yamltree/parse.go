@@ -144,7 +144,7 @@ func (r *reader) convert(from ast.Node) *Node {
 		return r.expand(from.Value.GetToken().Value, n.At)
 	case *ast.TagNode:
 		if !strings.HasPrefix(from.Start.Value, "!!") || from.Start.Value == "!!binary" {
-			r.fail(n.At, "the tag %s has no meaning in a scenario; write the value itself", quote(from.Start.Value))
+			r.fail(n.At, "the tag %s has no meaning in a scenario; write the value itself", words.Quote(from.Start.Value))
 		}
 		return r.convert(from.Value)
 	case *ast.MappingNode:
@@ -191,7 +191,7 @@ func (r *reader) count(at Position) bool {
 func (r *reader) expand(anchor string, at Position) *Node {
 	original, found := r.anchors[anchor]
 	if !found {
-		r.fail(at, "no anchor %s comes before this alias; define it above with &", quote(anchor))
+		r.fail(at, "no anchor %s comes before this alias; define it above with &", words.Quote(anchor))
 		return &Node{At: at}
 	}
 	clone := original.cloneWhile(func() bool { return r.count(at) })
@@ -214,7 +214,7 @@ func (r *reader) fill(n *Node, pairs []*ast.MappingValueNode) {
 		case key.Kind != Scalar:
 			r.fail(key.At, "%s cannot be a key; write a name before the colon", key.Describe())
 		case duplicate:
-			r.Add(key.At, "duplicate key %s, first given on line %d; remove one of them", quote(key.Text), first.Line)
+			r.Add(key.At, "duplicate key %s, first given on line %d; remove one of them", words.Quote(key.Text), first.Line)
 			continue
 		case !pair.Key.IsMergeKey():
 			value.Key, value.KeyAt = key.Text, key.At
@@ -279,7 +279,7 @@ func (r *reader) withinLimits(tokens token.Tokens) bool {
 			if keys++; keys > MaxKeys {
 				r.fail(r.position(key), "the scenario has more than %d keys; split it", MaxKeys)
 			} else if len(key.Value) > maxKeyLength {
-				r.fail(r.position(key), "the key %s is longer than %d bytes; shorten it", quote(key.Value), maxKeyLength)
+				r.fail(r.position(key), "the key %s is longer than %d bytes; shorten it", words.Quote(key.Value), maxKeyLength)
 			}
 		}
 		if count++; count > MaxTokens {

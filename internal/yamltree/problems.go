@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/etcdbench/etcdbench/internal/words"
@@ -66,5 +65,3 @@ func (p Problems) Err() error {
 	}
 	return errors.New(strings.Join(lines, "\n"))
 }
-
-func quote(text string) string { return strconv.Quote(words.Shorten(text, 60)) }

@@ -35,7 +35,7 @@ func reload(t rapid.TB, s *Scenario) *Scenario {
 	if err != nil {
 		t.Fatal(err)
 	}
-	again, err := load(string(data), &yamltree.Source{Name: "again.yaml", Dir: "nowhere"}, nil)
+	again, err := load(string(data), &yamltree.Source{Name: "again.yaml", Dir: "nowhere"}, "", nil)
 	if err != nil {
 		t.Fatal(err)
 	}

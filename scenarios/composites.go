@@ -1,10 +1,11 @@
 package scenarios
 
 import (
-	"encoding/json"
 	"slices"
 
 	"github.com/google/jsonschema-go/jsonschema"
+
+	"reflect"
 
 	"github.com/etcdbench/etcdbench/internal/words"
 	"github.com/etcdbench/etcdbench/internal/yamltree"
@@ -12,8 +13,6 @@ import (
 
 // structForm is a mapping with a key for each field of a struct.
 type structForm struct{}
-
-func (structForm) name() string { return "mapping" }
 
 func (structForm) decode(d *decoder, n *yamltree.Node, f field) {
 	fields := fieldsOf(f.value, f.label)
@@ -41,7 +40,7 @@ func (d *decoder) decodeFields(n *yamltree.Node, fields []field, owner string) {
 			d.decode(e, fields[i])
 			continue
 		}
-		d.Add(e.KeyAt, "unknown field %s in %s; %s", quote(e.Key), owner, words.Suggest(e.Key, keys))
+		d.Add(e.KeyAt, "unknown field %s in %s; %s", words.Quote(e.Key), owner, words.Suggest(e.Key, keys))
 		if meant, found := words.Nearest(e.Key, keys); found && n.Get(meant) == nil {
 			misspelt = append(misspelt, meant)
 			d.failed[e] = true
@@ -65,42 +64,49 @@ func encodeFields(fields []field) *yamltree.Node {
 	return n
 }
 
-// objectSchema describes fields that hold their defaults.
-func objectSchema(fields []field) *jsonschema.Schema {
-	object := &jsonschema.Schema{
-		Type:                 "object",
-		Properties:           map[string]*jsonschema.Schema{},
-		AdditionalProperties: &jsonschema.Schema{Not: &jsonschema.Schema{}},
-	}
-	for _, f := range fields {
-		property := f.form().schema(f)
-		property.Description = f.tag.Get("doc")
-		if value := f.defaultValue(); value != nil && value.Raw {
-			property.Default = json.RawMessage(value.Text)
-		} else if value != nil {
-			property.Default, _ = json.Marshal(value.Text) // A string cannot fail.
-		}
-		if f.required() {
-			object.Required = append(object.Required, f.key)
-		}
-		object.Properties[f.key] = property
-		object.PropertyOrder = append(object.PropertyOrder, f.key)
-	}
-	return object
+// listForm is a list that is not empty. One item may stand without brackets.
+type listForm struct{}
+
+// element returns a field for an item, to which the list's tags apply.
+func (listForm) element(f field, value reflect.Value) field {
+	return field{label: f.label, tag: f.tag, value: value}
 }
 
-func withoutDefaults(object *jsonschema.Schema) *jsonschema.Schema {
-	for _, property := range object.Properties {
-		property.Default = nil
+func (l listForm) decode(d *decoder, n *yamltree.Node, f field) {
+	items := n.Items
+	if n.Kind == yamltree.Scalar || n.Kind == yamltree.Mapping {
+		items = []*yamltree.Node{n}
 	}
-	return object
+	if len(items) == 0 {
+		d.Add(n.At, "%s is empty; give it a value, or leave it out", f.label)
+		return
+	}
+	values := reflect.MakeSlice(f.value.Type(), len(items), len(items))
+	for i, item := range items {
+		d.decode(item, l.element(f, values.Index(i)))
+	}
+	f.value.Set(values)
 }
 
-// defaultValue returns the scalar that a field holds, unless it has to be given
-// or is empty.
-func (f field) defaultValue() *yamltree.Node {
-	if value := f.form().encode(f); value != nil && value.Text != "" && !f.required() {
-		return value
+func (l listForm) encode(f field) *yamltree.Node {
+	n := yamltree.NewList()
+	for _, value := range f.value.Seq2() {
+		element := l.element(f, value)
+		n.Items = append(n.Items, element.form().encode(element))
 	}
-	return nil
+	switch {
+	case len(n.Items) == 0:
+		return nil
+	case len(n.Items) == 1 && n.Items[0].Kind == yamltree.Scalar:
+		return n.Items[0]
+	}
+	return n
+}
+
+func (l listForm) schema(f field) *jsonschema.Schema {
+	element := l.element(f, reflect.New(f.value.Type().Elem()).Elem())
+	return &jsonschema.Schema{AnyOf: []*jsonschema.Schema{
+		element.form().schema(element),
+		{Type: "array", Items: element.form().schema(element), MinItems: new(1)},
+	}}
 }
