@@ -1,4 +1,10 @@
 // Package explore runs trials that are drawn at random, and groups those that fail.
+//
+// A trial is a scenario that package draw makes from the seed and the trial's number, so shards
+// share the work with no contact, and any trial can be drawn again. It passes, fails with some
+// symptoms, or is inconclusive. Failed trials are grouped by signature, and their directories kept.
+// Coverage counts only what was judged, so "nothing found" never rests on an inconclusive trial.
+// The summary is saved after each trial.
 package explore
 
 import (
@@ -59,18 +65,13 @@ type trial struct {
 // harnessFailed is the reason of a trial that left no result, or none that explains itself.
 const harnessFailed results.ReasonCode = "harness"
 
-// ending is why no more trials start, as the cause of a context.
-type ending Ending
-
-func (e ending) Error() string { return string(e) }
-
 // Run explores until the plan is done or ctx ends. A trial that is cut short counts only
 // if it had failed by then. An error means that the folder could not be written; the summary still holds.
 func Run(ctx context.Context, plan Plan) (*Summary, error) {
 	ctx, end := context.WithCancelCause(ctx)
 	defer end(nil)
 	if plan.For > 0 {
-		defer time.AfterFunc(plan.For, func() { end(ending(OutOfTime)) }).Stop()
+		defer time.AfterFunc(plan.For, func() { end(OutOfTime) }).Stop()
 	}
 	e := &exploration{Plan: plan, summary: newSummary(plan), end: end}
 	e.note(e.summary.save(plan.Dir))
@@ -81,8 +82,8 @@ func Run(ctx context.Context, plan Plan) (*Summary, error) {
 	workers.Wait()
 
 	e.summary.Ended = AllTrials
-	if cause, isOurs := errors.AsType[ending](context.Cause(ctx)); isOurs {
-		e.summary.Ended = Ending(cause)
+	if cause, isOurs := errors.AsType[Ending](context.Cause(ctx)); isOurs {
+		e.summary.Ended = cause
 	} else if ctx.Err() != nil {
 		e.summary.Ended = Interrupted
 	}
@@ -110,7 +111,7 @@ type exploration struct {
 func (e *exploration) note(err error) {
 	if err != nil && e.err == nil {
 		e.err = err
-		e.end(ending(Unsaved))
+		e.end(Unsaved)
 	}
 }
 
@@ -162,14 +163,15 @@ func (e *exploration) count(t trial) (keep bool) {
 	keep = e.summary.add(t)
 	e.Say(e.summary.line(t, keep, e.Dir))
 	e.note(e.summary.save(e.Dir))
-	if e.inVain++; t.doubt == nil {
+	e.inVain++
+	if t.doubt == nil {
 		e.inVain = 0
 	}
 	switch {
 	case len(t.symptoms) > 0 && !e.KeepGoing:
-		e.end(ending(Found))
+		e.end(Found)
 	case e.inVain >= hopeless:
-		e.end(ending(Hopeless))
+		e.end(Hopeless)
 	}
 	return keep
 }

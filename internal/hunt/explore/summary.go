@@ -24,6 +24,9 @@ const (
 // Ending says why an exploration ended.
 type Ending string
 
+// Error lets an Ending be the cause of a context.
+func (e Ending) Error() string { return string(e) }
+
 // The endings.
 const (
 	AllTrials   Ending = "trials"
@@ -107,7 +110,8 @@ func (s *Summary) add(t trial) (keep bool) {
 		for n, symptom := range t.symptoms {
 			i := s.findingOf(symptom)
 			if i < 0 {
-				i, s.Findings = len(s.Findings), append(s.Findings, Finding{Symptom: symptom, second: n > 0})
+				i = len(s.Findings)
+				s.Findings = append(s.Findings, Finding{Symptom: symptom, second: n > 0})
 			}
 			s.Findings[i].Also = slices.Compact(slices.Sorted(slices.Values(slices.Concat(s.Findings[i].Also, symptom.Also))))
 			s.Findings[i].add(t, s.Seconds, true)
@@ -148,7 +152,8 @@ func (s *Summary) doubtOf(t trial) *Doubt {
 }
 
 func (g *Group) add(t trial, seconds float64, kept bool) {
-	if g.Count++; g.Count == 1 {
+	g.Count++
+	if g.Count == 1 {
 		g.FirstTrial, g.FirstAfter, g.Ingredients = t.number, seconds, append([]string{}, t.ingredients...)
 	}
 	g.Ingredients = slices.DeleteFunc(g.Ingredients, func(name string) bool { return !slices.Contains(t.ingredients, name) })

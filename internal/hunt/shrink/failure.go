@@ -51,7 +51,8 @@ func Open(dir, match string) (f Failure, err error) {
 		return f, err
 	}
 	// What the scenario said of itself will not be true of what is left.
-	f.Scenario.Description, f.Scenario.Question, f.Scenario.Variant, f.Scenario.Seed = "", "", "", &f.Result.Seed
+	f.Scenario.Description, f.Scenario.Question, f.Scenario.Variant = "", "", ""
+	f.Scenario.Seed = &f.Result.Seed
 	// A default is no promise of etcd's, and a cut-down scenario easily breaks one by the way.
 	f.Scenario.Expect = slices.DeleteFunc(f.Scenario.Expect, func(e history.Expectation) bool {
 		return e.Default && (f.Symptom.Kind != hunt.Expectation || !f.matches(hunt.BrokenExpectation(e.Metric)))

@@ -1,6 +1,7 @@
 package shrink
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"math"
@@ -90,10 +91,9 @@ func (s *search) measure(ctx context.Context, drafts func(run int) draft, enough
 				result, err := s.Run(ctx, []byte(d.source), dir)
 				mu.Lock()
 				if ctx.Err() == nil {
-					s.runs, s.lastRun = s.runs+1, time.Since(start)
-					if found := s.judge(&rate, d, dir, result, err); first == nil {
-						first = found
-					}
+					s.runs++
+					s.lastRun = time.Since(start)
+					first = cmp.Or(first, s.judge(&rate, d, dir, result, err))
 				}
 				keep := first != nil && first.dir == dir
 				mu.Unlock()

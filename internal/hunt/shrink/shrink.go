@@ -1,5 +1,13 @@
 // Package shrink makes a failing scenario smaller while it still fails in the same way,
 // and writes a bug report.
+//
+// The search is delta debugging on the scenario's YAML tree. A cut is one edit, such as dropping a
+// fault or halving a number. The loader says whether what is left is valid, and runs say whether it
+// still fails. Cuts come in stages, the largest first.
+//
+// Failures come by chance. So the first runs measure a rate, from which follows how many tries a
+// candidate gets. A step that hit only by luck is taken back, and the rate that is reported comes
+// from fresh runs that had no part in the choice.
 package shrink
 
 import (
@@ -151,7 +159,8 @@ func (s *search) shrink(ctx context.Context, first Rate) (finished bool) {
 		}
 		s.passes, s.best().needed = map[string]bool{}, map[string]bool{}
 		for range mostRetreats {
-			if s.exhaust(ctx, stage); s.confirm(ctx) {
+			s.exhaust(ctx, stage)
+			if s.confirm(ctx) {
 				break
 			}
 		}
@@ -206,7 +215,8 @@ func (s *search) pass(ctx context.Context, cuts []cut, together bool) {
 			suspects = len(next.cuts)
 		default:
 			s.best().needed[next.cuts[0].name()] = true
-			if cuts, suspects = cuts[used:], 0; together {
+			cuts, suspects = cuts[used:], 0
+			if together {
 				size = max(len(cuts)/4, 1)
 			}
 		}
@@ -232,7 +242,8 @@ func (s *search) try(ctx context.Context, next step) (taken bool) {
 	}
 	var rate Rate
 	if rate, next.hit = s.measure(ctx, s.reseeded(next.draft), 1, s.tries); next.hit == nil {
-		if s.passes[next.source] = true; ctx.Err() == nil {
+		s.passes[next.source] = true
+		if ctx.Err() == nil {
 			s.Say(fmt.Sprintf("not taken: %s: %v", names(next.cuts), rate))
 		}
 		return false

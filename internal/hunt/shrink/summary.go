@@ -80,15 +80,12 @@ func shapeOf(d draft, rate Rate) Shape {
 }
 
 func (s Shape) String() string {
-	return fmt.Sprintf("%s, %s, %s, %s; %s", words.Count(s.Members, "member"), words.Count(s.Workloads, "workload"),
-		words.Count(s.Faults, "fault"), duration(s.Seconds, time.Millisecond), s.Rate.verdict())
-}
-
-func (r Rate) verdict() string {
-	if r.Runs == 0 {
-		return "how often it fails was not measured"
+	verdict := "it failed in " + s.Rate.String()
+	if s.Rate.Runs == 0 {
+		verdict = "how often it fails was not measured"
 	}
-	return "it failed in " + r.String()
+	return fmt.Sprintf("%s, %s, %s, %s; %s", words.Count(s.Members, "member"), words.Count(s.Workloads, "workload"),
+		words.Count(s.Faults, "fault"), duration(s.Seconds, time.Millisecond), verdict)
 }
 
 func duration(seconds float64, unit time.Duration) string {

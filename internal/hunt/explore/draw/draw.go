@@ -4,6 +4,9 @@
 // once, each would thin out the others, and the easiest bug would hide the rest. No
 // ingredient knows of any bug, and none depends on which others were drawn, except
 // where a scenario would otherwise be invalid or do nothing.
+//
+// An ingredient is a row of one of the tables in cluster.go, traffic.go and faults.go. It sets
+// fields as a user would, by name. A new row or draw changes what every seed gives.
 package draw
 
 import (

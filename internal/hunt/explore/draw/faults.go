@@ -82,7 +82,8 @@ var faults = []ingredient{
 	{"slow-network", 3, (*trial).replicated, func(t *trial) {
 		f := t.inject("slow-network", fault{backdrop: true})
 		delay := t.millis(2, 10, 40)
-		if set(f, "member", "all"); t.random.IntN(3) > 0 {
+		set(f, "member", "all")
+		if t.random.IntN(3) > 0 {
 			set(f, "member", oneOf(t, "leader", "follower"))
 			set(f, "direction", oneOf(t, "both", "in", "out"))
 		}
@@ -164,7 +165,8 @@ func (t *trial) schedule() {
 	var headStart, pause time.Duration
 	t.faults = nil
 	for _, f := range all {
-		if t.faults = append(t.faults, f); f.backdrop {
+		t.faults = append(t.faults, f)
+		if f.backdrop {
 			continue
 		}
 		rest := pause
@@ -173,9 +175,11 @@ func (t *trial) schedule() {
 		case f.lasts > 0:
 			set(f.spec, "for", f.lasts)
 		case f.repeats:
-			f.at, headStart = start/2, time.Second
+			f.at = start / 2
+			headStart = time.Second
 		default:
-			f.at, pause = start, 1500*time.Millisecond
+			f.at = start
+			pause = 1500 * time.Millisecond
 		}
 		t.choose(timings, 1)
 		set(f.spec, "at", f.at)

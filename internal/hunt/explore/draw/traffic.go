@@ -100,7 +100,8 @@ var spices = []ingredient{
 	{"costly-transactions", 5, nil, func(t *trial) {
 		t.ask("txn", 50, 200)
 		t.ask("read-txn", 0, 20)
-		t.mix.keys, t.mix.options = oneOf(t, 500, 2000), append(t.mix.options, "range-compare")
+		t.mix.keys = oneOf(t, 500, 2000)
+		t.mix.options = append(t.mix.options, "range-compare")
 		t.allow("serializable", "count-only", "limit")
 	}},
 	{"compactions", 10, nil, func(t *trial) {
