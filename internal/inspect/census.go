@@ -12,8 +12,7 @@ import (
 // A census follows keys through their changes. It keeps the bytes of each key that it is
 // given, which must not change while it lives.
 type census struct {
-	// root is where an API server keeps its objects, if that is none of roots.
-	root     string
+	*locator
 	groups   []*group
 	byPrefix map[string]int32
 	index    map[string]int32
@@ -84,11 +83,7 @@ const (
 )
 
 func newCensus(options Options) *census {
-	c := &census{byPrefix: map[string]int32{}, index: map[string]int32{}}
-	if options.Root != "" {
-		c.root = strings.TrimSuffix(options.Root, "/") + "/"
-	}
-	return c
+	return &census{locator: newLocator(options.Root), byPrefix: map[string]int32{}, index: map[string]int32{}}
 }
 
 func (c *census) all(yield func(*entry) bool) {
@@ -117,7 +112,7 @@ func (c *census) entryOf(key []byte) *entry {
 }
 
 func (c *census) groupOf(key string) int32 {
-	at := locate(key, c.root)
+	at := c.locate(key)
 	i, known := c.byPrefix[at.prefix]
 	if !known && (at.path == "" && len(c.groups) >= mostGroups || len(c.groups) >= 5*mostGroups) {
 		at = place{prefix: leftOver}
@@ -125,7 +120,8 @@ func (c *census) groupOf(key string) int32 {
 	}
 	if !known {
 		at = place{prefix: strings.Clone(at.prefix), path: strings.Clone(at.path)}
-		i, c.groups = int32(len(c.groups)), append(c.groups, &group{place: at})
+		i = int32(len(c.groups))
+		c.groups = append(c.groups, &group{place: at})
 		c.byPrefix[at.prefix] = i
 	}
 	return i
@@ -136,8 +132,10 @@ func (e *entry) store(c boltfile.Change) {
 	if e.live {
 		e.history += e.bytes()
 	}
-	if e.live = !c.Deleted; c.Deleted {
-		e.history, e.lease = e.history+int64(len(e.key)), 0
+	e.live = !c.Deleted
+	if c.Deleted {
+		e.history += int64(len(e.key))
+		e.lease = 0
 		return
 	}
 	e.size, e.lease, e.encoding = uint32(len(c.Value)), c.Lease, encodingOf(c.Value)
@@ -148,7 +146,8 @@ func (e *entry) store(c boltfile.Change) {
 func (c *census) count(e *entry, change boltfile.Change) {
 	g, size := c.groups[e.group], int64(e.size)
 	e.writes++
-	switch g.counted.add(change); {
+	g.counted.add(change)
+	switch {
 	case change.Deleted && size > 0:
 		g.deleted[classOf(size)].add(size)
 	case !change.Deleted && change.Version != 1:

@@ -192,7 +192,8 @@ func (v *visit) watch(parent context.Context, length time.Duration) (*Span, erro
 		}
 		for _, event := range reply.GetEvents() {
 			change := changeOf(event.GetKv())
-			change.Deleted, span.Through = event.GetType() == mvccpb.Event_DELETE, change.Revision
+			change.Deleted = event.GetType() == mvccpb.Event_DELETE
+			span.Through = change.Revision
 			e := v.entryOf(change.Key)
 			if !change.Deleted {
 				e.size = uint32(len(change.Value))
@@ -228,9 +229,10 @@ func (v *visit) list(ctx context.Context, revision int64) error {
 		case page.GetMore() && last < string(request.GetKey()):
 			return errors.New("it promised more keys after a page that did not move the list on")
 		case page.GetMore():
-			request.Key, request.Limit = []byte(last+"\x00"), max(min(4*request.GetLimit(), mostKeys, pageBytes/max(largest, 1)), 1)
+			request.Key = []byte(last + "\x00")
+			request.Limit = max(min(4*request.GetLimit(), mostKeys, pageBytes/max(largest, 1)), 1)
 			// A long page must not run on into a resource of large objects.
-			if at := locate(last, v.root); at.path != "" {
+			if at := v.locate(last); at.path != "" {
 				request.RangeEnd = []byte(clientv3.GetPrefixRangeEnd(at.prefix))
 			}
 		case string(request.GetRangeEnd()) != everyKey:

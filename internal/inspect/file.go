@@ -181,23 +181,29 @@ func (r *reading) change(key, value []byte) error {
 	r.source.Revision = change.Revision
 	record := leafRecord(bytes)
 	if r.newLeaf > 0 {
-		record, l.leaves, r.newLeaf = record|startsLeaf, append(l.leaves, r.newLeaf), 0
+		record |= startsLeaf
+		l.leaves = append(l.leaves, r.newLeaf)
+		r.newLeaf = 0
 	}
 	if change.Deleted || len(change.Key) == 0 {
 		record |= dead
 	}
-	if l.records = append(l.records, record); len(change.Key) == 0 {
+	l.records = append(l.records, record)
+	if len(change.Key) == 0 {
 		return nil
 	}
 	e := r.entryOf(change.Key)
 	if e.live {
-		if l.records[e.record] |= dead; encodings[e.encoding].name != encrypted {
+		l.records[e.record] |= dead
+		if encodings[e.encoding].name != encrypted {
 			r.groups[e.group].clearHistory++
 		}
 	}
 	e.record = uint32(len(l.records) - 1)
-	if e.store(change); change.Revision > r.source.File.Compacted {
-		if r.count(e, change); r.groups[e.group].path == "leases" {
+	e.store(change)
+	if change.Revision > r.source.File.Compacted {
+		r.count(e, change)
+		if r.groups[e.group].path == "leases" {
 			r.clock.note(e, change)
 		}
 	}

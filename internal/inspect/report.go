@@ -1,5 +1,12 @@
 // Package inspect says what fills an etcd, from a file or from a running cluster, and
 // writes a scenario that imitates it. It changes neither, and keeps no stored value.
+//
+// Both sources feed one census, which follows each key through its changes and groups the keys by
+// Kubernetes resource. file.go feeds it a database's records, and cluster.go a watch and a paged
+// list. summary.go sums it up as a Report, from which come the findings, the text and the twin.
+//
+// Two figures are worked out. pages.go packs records as bbolt would, to tell what a compaction and
+// a defragmentation would free. clock.go times a file's writes by the renewals of its Lease objects.
 package inspect
 
 import (
@@ -126,6 +133,13 @@ func (r Resource) total() int64 {
 		return r.Live
 	}
 	return r.Live + *r.History
+}
+
+func totalOf(resources []Resource) (bytes int64) {
+	for _, r := range resources {
+		bytes += r.total()
+	}
+	return bytes
 }
 
 // ofAPIServer says whether some of its values are such as only Kubernetes writes.

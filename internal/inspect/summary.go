@@ -43,7 +43,8 @@ func (s *sum) resource(of *Report) Resource {
 	if of.Writes != nil && of.Writes.Count > 0 {
 		r.WriteShare = new(float64(s.writes) / float64(of.Writes.Count))
 	}
-	if slices.Sort(s.sizes); r.Objects > 0 {
+	slices.Sort(s.sizes)
+	if r.Objects > 0 {
 		at := func(percent int64) int64 { return int64(s.sizes[(percent*r.Objects+99)/100-1]) }
 		r.Sizes = &Sizes{at(50), at(90), at(99), at(100)}
 	}
@@ -67,7 +68,8 @@ func (c *census) report(source Source, writes *Writes, ttls map[int64]int64, opt
 	for i, g := range c.groups {
 		sums[i], lives[g] = &sum{group: g}, new(life)
 		if writes != nil {
-			if writes.Count += g.counted.all(); writes.Timed != nil {
+			writes.Count += g.counted.all()
+			if writes.Timed != nil {
 				writes.Timed.Count += g.timed.all()
 			}
 		}
@@ -94,7 +96,8 @@ func (c *census) report(source Source, writes *Writes, ttls map[int64]int64, opt
 	r.NearLimit = r.Largest[:min(r.NearLimitCount, len(r.Largest))]
 	slices.SortFunc(sums, largestFirst)
 	for _, s := range sums {
-		r.Resources, r.models = append(r.Resources, s.resource(r)), append(r.models, newModel(s, *lives[s.group]))
+		r.Resources = append(r.Resources, s.resource(r))
+		r.models = append(r.models, newModel(s, *lives[s.group]))
 	}
 	if options.Namespaces {
 		r.Namespaces = c.namespaces(r)
@@ -110,7 +113,7 @@ func (c *census) namespaces(of *Report) (resources []Resource) {
 	}
 	sums := map[id]*sum{}
 	for e := range c.all {
-		if own := (id{e.group, locate(e.key, c.root).namespace}); own.namespace != "" {
+		if own := (id{e.group, c.locate(e.key).namespace}); own.namespace != "" {
 			if sums[own] == nil {
 				sums[own] = &sum{group: c.groups[e.group], namespace: own.namespace}
 			}
@@ -131,15 +134,10 @@ type leaders struct {
 }
 
 func (l *leaders) offer(e *entry) {
-	order := func(a, b *entry) int {
-		if first := l.compare(a, b); first != 0 {
-			return first
-		}
-		return cmp.Compare(a.key, b.key)
-	}
 	if len(l.entries) == l.most && (l.most == 0 || l.compare(e, l.entries[l.most-1]) >= 0) {
 		return
 	}
+	order := func(a, b *entry) int { return cmp.Or(l.compare(a, b), cmp.Compare(a.key, b.key)) }
 	at, _ := slices.BinarySearchFunc(l.entries, e, order)
 	l.entries = slices.Insert(l.entries, at, e)
 	l.entries = l.entries[:min(len(l.entries), l.most)]

@@ -155,11 +155,11 @@ func (p *page) resources(all []Resource, top int, inNamespaces bool) {
 	}
 	p.table(rows, 0, 9)
 	if rest := all[len(rows)-1:]; len(rest) > 0 {
-		var objects, bytes int64
+		var objects int64
 		for _, r := range rest {
-			objects, bytes = objects+r.Objects, bytes+r.total()
+			objects += r.Objects
 		}
-		fmt.Fprintf(p, "and %d more, with %s and %s; see them with --top or --json\n", len(rest), words.Count(objects, "object"), bytesText(bytes))
+		fmt.Fprintf(p, "and %d more, with %s and %s; see them with --top or --json\n", len(rest), words.Count(objects, "object"), bytesText(totalOf(rest)))
 	}
 }
 

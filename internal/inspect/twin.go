@@ -51,7 +51,8 @@ type twinPart struct {
 // has only numbers and the names of Kubernetes resources.
 func (r *Report) Twin(scale float64) (string, error) {
 	t := &twin{Report: r, scale: scale}
-	if t.gather(); len(t.parts) == 0 {
+	t.gather()
+	if len(t.parts) == 0 {
 		return "", errors.New("there are no keys to imitate")
 	}
 	t.time()
@@ -71,10 +72,7 @@ func (r *Report) Twin(scale float64) (string, error) {
 }
 
 func (t *twin) gather() {
-	var data int64
-	for _, r := range t.Resources {
-		data += r.total()
-	}
+	data := totalOf(t.Resources)
 	others, taken, trusted := 0, map[string]bool{}, t.trustedRoots()
 	for i, r := range t.Resources {
 		m := t.models[i]
@@ -106,7 +104,8 @@ func (t *twin) gather() {
 		for n := 2; taken[p.name] || p.name == "the-rest"; n++ {
 			p.name = base + "-" + strconv.Itoa(n)
 		}
-		taken[p.name], t.parts = true, append(t.parts, p)
+		taken[p.name] = true
+		t.parts = append(t.parts, p)
 	}
 }
 
@@ -125,7 +124,8 @@ func (t *twin) trustedRoots() map[string]bool {
 }
 
 func (t *twin) time() {
-	if t.guessed = t.Writes == nil || t.Writes.Timed == nil; t.guessed {
+	t.guessed = t.Writes == nil || t.Writes.Timed == nil
+	if t.guessed {
 		t.span = guessedSpan
 		for i := range t.parts {
 			t.parts[i].timed = t.parts[i].counted

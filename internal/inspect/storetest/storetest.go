@@ -15,6 +15,8 @@ import (
 	"go.etcd.io/etcd/server/v3/storage/mvcc"
 	"go.etcd.io/etcd/server/v3/storage/schema"
 	"go.uber.org/zap"
+
+	"github.com/etcdbench/etcdbench/internal/testutil"
 )
 
 // Store is closed when its test ends.
@@ -24,24 +26,17 @@ type Store struct {
 	backend backend.Backend
 }
 
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 // New starts a store on the content of a database or a snapshot, which may be empty.
 func New(t testing.TB, content []byte) *Store {
 	t.Helper()
 	config := backend.DefaultBackendConfig(zap.NewNop())
 	config.Path, config.UnsafeNoFsync = filepath.Join(t.TempDir(), "db"), true
-	must(t, os.WriteFile(config.Path, content[:len(content)-len(content)%512], 0o600))
+	testutil.Must(t, os.WriteFile(config.Path, content[:len(content)-len(content)%512], 0o600))
 	s := &Store{t: t, backend: backend.New(config)}
 	s.KV = mvcc.NewStore(zap.NewNop(), s.backend, &lease.FakeLessor{}, mvcc.StoreConfig{})
 	t.Cleanup(func() {
-		must(t, s.Close())
-		must(t, s.backend.Close())
+		testutil.Must(t, s.Close())
+		testutil.Must(t, s.backend.Close())
 	})
 	return s
 }
@@ -54,7 +49,7 @@ func (s *Store) CompactAll() int64 {
 	s.t.Helper()
 	before := s.inUse()
 	done, err := s.Compact(traceutil.TODO(), s.Rev())
-	must(s.t, err)
+	testutil.Must(s.t, err)
 	<-done
 	return before - s.inUse()
 }
@@ -78,7 +73,7 @@ func (s *Store) inUse() int64 {
 // Defragment gives the size of the database afterwards.
 func (s *Store) Defragment() int64 {
 	s.t.Helper()
-	must(s.t, s.backend.Defrag())
+	testutil.Must(s.t, s.backend.Defrag())
 	return s.backend.Size()
 }
 
@@ -87,14 +82,14 @@ func (s *Store) Save() string {
 	s.t.Helper()
 	s.Commit()
 	file, err := os.Create(filepath.Join(s.t.TempDir(), "snapshot.db"))
-	must(s.t, err)
+	testutil.Must(s.t, err)
 	hash, snapshot := sha256.New(), s.backend.Snapshot()
 	_, err = snapshot.WriteTo(io.MultiWriter(file, hash))
-	must(s.t, err)
+	testutil.Must(s.t, err)
 	_, err = file.Write(hash.Sum(nil))
-	must(s.t, err)
-	must(s.t, snapshot.Close())
-	must(s.t, file.Close())
+	testutil.Must(s.t, err)
+	testutil.Must(s.t, snapshot.Close())
+	testutil.Must(s.t, file.Close())
 	return file.Name()
 }
 
@@ -103,7 +98,7 @@ func (s *Store) Save() string {
 func Gains(t testing.TB, path string) (compaction, defragmentation, both int64) {
 	t.Helper()
 	content, err := os.ReadFile(path)
-	must(t, err)
+	testutil.Must(t, err)
 	size, compacted := int64(len(content)-sha256.Size), New(t, content)
 	return compacted.CompactAll(), size - New(t, content).Defragment(), size - compacted.Defragment()
 }

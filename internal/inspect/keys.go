@@ -7,6 +7,8 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"k8s.io/apimachinery/pkg/util/validation"
+
 	"github.com/etcdbench/etcdbench/internal/cluster"
 )
 
@@ -19,19 +21,34 @@ type place struct {
 	namespace string
 }
 
-// locate returns parts of the key. A root of the user's own may be empty.
-func locate(key, own string) place {
+// A locator finds the places of keys, which must not change while it lives.
+type locator struct {
+	// root is where an API server keeps its objects, if that is not a usual one.
+	root string
+	// names caches which names a resource or a group can have, since millions of keys share a few.
+	names map[string]bool
+}
+
+func newLocator(root string) *locator {
+	if root != "" {
+		root = strings.TrimSuffix(root, "/") + "/"
+	}
+	return &locator{root, map[string]bool{}}
+}
+
+// locate returns parts of the key.
+func (l *locator) locate(key string) place {
 	first, start := len(key), 0
 	for _, root := range cluster.KubernetesRoots {
 		if at := strings.Index(key[:min(first+len(root), len(key))], root); at >= 0 && at < first {
 			first, start = at, at+len(root)
 		}
 	}
-	if own != "" && strings.HasPrefix(key, own) {
-		start = len(own)
+	if l.root != "" && strings.HasPrefix(key, l.root) {
+		start = len(l.root)
 	}
 	if start > 0 {
-		if path, object, found := resourceOf(key[start:]); found {
+		if path, object, found := l.resourceOf(key[start:]); found {
 			p := place{prefix: key[:start+len(path)+1], path: path}
 			if namespace, _, namespaced := strings.Cut(object, "/"); namespaced {
 				p.namespace = namespace
@@ -47,9 +64,9 @@ func locate(key, own string) place {
 }
 
 // resourceOf splits what follows a root.
-func resourceOf(rest string) (path, object string, found bool) {
+func (l *locator) resourceOf(rest string) (path, object string, found bool) {
 	head, object, found := strings.Cut(rest, "/")
-	if !found || !fitsResource(head) {
+	if !found || !l.isName(head) {
 		return "", "", false
 	}
 	// A group's name has a dot, and its resources are folders below it.
@@ -57,20 +74,20 @@ func resourceOf(rest string) (path, object string, found bool) {
 		return head, object, true
 	}
 	plural, object, found := strings.Cut(object, "/")
-	if !found || !fitsResource(plural) {
+	if !found || !l.isName(plural) {
 		return "", "", false
 	}
 	path = rest[:len(head)+1+len(plural)]
 	return path, object, strings.Contains(head, ".") || renamed[path] != ""
 }
 
-func fitsResource(name string) bool {
-	for i := range len(name) {
-		if c := name[i]; (c < 'a' || c > 'z') && (c < '0' || c > '9') && (i == 0 || c != '-' && c != '.') {
-			return false
-		}
+func (l *locator) isName(name string) bool {
+	valid, known := l.names[name]
+	if !known {
+		valid = len(validation.IsDNS1123Subdomain(name)) == 0
+		l.names[name] = valid
 	}
-	return name != "" && len(name) <= 253
+	return valid
 }
 
 // renamed has the resources whose folders have other names than kubectl uses.

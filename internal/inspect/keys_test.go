@@ -25,13 +25,14 @@ func TestKeysAreSortedAsKubernetesLaysThemOut(t *testing.T) {
 		"/tenant-a/registry/pods/shop/web":                              "pods in shop",
 		"/own/secrets/shop/db":                                          "secrets in shop",
 		"/registry/services/payroll/10.0.0.1":                           "/registry/ in ",
+		"/registry/no-name-/shop/web":                                   "/registry/ in ",
 		"/registry/health":                                              "/registry/ in ",
 		"/registry/example.com/private":                                 "/registry/ in ",
 		"/calico/ipam/v2/block":                                         "/calico/ in ",
 		"locks:one":                                                     "locks: in ",
 		"compact_rev_key":                                               "(no prefix) in ",
 	} {
-		if at := locate(key, "/own/"); at.name()+" in "+at.namespace != want {
+		if at := newLocator("/own").locate(key); at.name()+" in "+at.namespace != want {
 			t.Errorf("%s is %s in %s, want %s", key, at.name(), at.namespace, want)
 		}
 	}
@@ -40,7 +41,7 @@ func TestKeysAreSortedAsKubernetesLaysThemOut(t *testing.T) {
 func FuzzKeyAndValue(f *testing.F) {
 	f.Add("/registry/a.b/c/d/e", leaseAt(f, 1))
 	f.Fuzz(func(t *testing.T, key string, value []byte) {
-		if at := locate(key, ""); !strings.HasPrefix(key, at.prefix) || strings.ContainsFunc(escape(key)+at.name(), unicode.IsControl) {
+		if at := newLocator("").locate(key); !strings.HasPrefix(key, at.prefix) || strings.ContainsFunc(escape(key)+at.name(), unicode.IsControl) {
 			t.Errorf("%q lies at %+v", key, at)
 		}
 		encodingOf(value)
