@@ -1,11 +1,10 @@
 package scenarios
 
 import (
+	"reflect"
 	"slices"
 
 	"github.com/google/jsonschema-go/jsonschema"
-
-	"reflect"
 
 	"github.com/etcdbench/etcdbench/internal/words"
 	"github.com/etcdbench/etcdbench/internal/yamltree"

@@ -1,14 +1,13 @@
 package scenarios
 
 import (
+	"math"
 	"reflect"
 	"slices"
 	"strconv"
+	"time"
 
 	"github.com/google/jsonschema-go/jsonschema"
-
-	"math"
-	"time"
 
 	"github.com/etcdbench/etcdbench/history"
 	"github.com/etcdbench/etcdbench/internal/words"
@@ -125,8 +124,7 @@ func (expectForm) schema(f field) *jsonschema.Schema {
 	return &jsonschema.Schema{Types: []string{"array", "null"}, Items: item, MaxItems: new(maxItems)}
 }
 
-func metricNames() []string {
-	var names []string
+func metricNames() (names []string) {
 	for _, metric := range results.Catalog() {
 		names = append(names, metric.Name)
 	}

@@ -4,7 +4,7 @@ import (
 	"reflect"
 	"testing"
 
-	"github.com/etcdbench/etcdbench/faults"
+	"github.com/etcdbench/etcdbench/internal/inject"
 	"github.com/etcdbench/etcdbench/internal/yamltree"
 	"github.com/etcdbench/etcdbench/units"
 )
@@ -34,7 +34,7 @@ func TestSettingsOfANewTypeNeedNoCodeHere(t *testing.T) {
 	type settings struct {
 		File   string            `yaml:"file" enum:"wal,db"`
 		Reset  bool              `yaml:"reset"`
-		Groups []faults.Selector `yaml:"groups"`
+		Groups []inject.Selector `yaml:"groups"`
 		Limits limits            `yaml:"limits"`
 	}
 	const text = "file: db\nreset: true\ngroups: [m0, [m1, m2]]\nlimits:\n  iops: 5/s\n"
@@ -45,6 +45,6 @@ func TestSettingsOfANewTypeNeedNoCodeHere(t *testing.T) {
 	if err := d.Err(); err != nil {
 		t.Fatal(err)
 	}
-	wantEqual(t, got, settings{"db", true, []faults.Selector{{"m0"}, {"m1", "m2"}}, limits{5}})
+	wantEqual(t, got, settings{"db", true, []inject.Selector{{"m0"}, {"m1", "m2"}}, limits{5}})
 	wantEqual(t, encodeFields(fields).Emit(layout), text)
 }

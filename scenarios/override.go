@@ -1,11 +1,10 @@
 package scenarios
 
 import (
+	"reflect"
 	"slices"
 	"strconv"
 	"strings"
-
-	"reflect"
 
 	"github.com/etcdbench/etcdbench/internal/words"
 	"github.com/etcdbench/etcdbench/internal/yamltree"

@@ -2,14 +2,13 @@ package scenarios
 
 import (
 	"cmp"
+	"fmt"
 	"path/filepath"
 	"reflect"
 	"slices"
 	"time"
 
 	"github.com/google/jsonschema-go/jsonschema"
-
-	"fmt"
 
 	"github.com/etcdbench/etcdbench/internal/series"
 	"github.com/etcdbench/etcdbench/internal/yamltree"

@@ -1,13 +1,12 @@
 package scenarios
 
 import (
-	"fmt"
-	"reflect"
-	"slices"
-
 	"cmp"
+	"fmt"
 	"os"
 	"path/filepath"
+	"reflect"
+	"slices"
 
 	"github.com/etcdbench/etcdbench/history"
 	"github.com/etcdbench/etcdbench/internal/yamltree"

@@ -48,8 +48,7 @@ func faultsForm() specsForm {
 	return form
 }
 
-func (s specsForm) typeNames() []string {
-	var names []string
+func (s specsForm) typeNames() (names []string) {
 	for _, t := range s.types {
 		names = append(names, t.name)
 	}
@@ -162,11 +161,12 @@ func (specsForm) encode(f field) *yamltree.Node {
 }
 
 func (s specsForm) schema(f field) *jsonschema.Schema {
-	item := &jsonschema.Schema{
-		Type:       "object",
-		Required:   []string{"type"},
-		Properties: map[string]*jsonschema.Schema{"type": enumSchema(s.typeNames())},
+	ofType := func(names ...string) *jsonschema.Schema {
+		properties := map[string]*jsonschema.Schema{"type": enumSchema(names)}
+		return &jsonschema.Schema{Required: []string{"type"}, Properties: properties}
 	}
+	item := ofType(s.typeNames()...)
+	item.Type = "object"
 	for _, t := range s.types {
 		fields := fieldsOf(t.defaults(), f.label)
 		settings := objectSchema(fields)
@@ -176,10 +176,7 @@ func (s specsForm) schema(f field) *jsonschema.Schema {
 				settings.Properties[f.key].Default = nil
 			}
 		}
-		item.AllOf = append(item.AllOf, &jsonschema.Schema{
-			If:   &jsonschema.Schema{Required: []string{"type"}, Properties: map[string]*jsonschema.Schema{"type": enumSchema([]string{t.name})}},
-			Then: settings,
-		})
+		item.AllOf = append(item.AllOf, &jsonschema.Schema{If: ofType(t.name), Then: settings})
 	}
 	if f.required() {
 		return &jsonschema.Schema{Type: "array", Items: item, MinItems: new(1), MaxItems: new(maxItems)}

@@ -1,11 +1,10 @@
 package scenarios
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
-
-	"cmp"
 
 	"github.com/etcdbench/etcdbench/faults"
 	"github.com/etcdbench/etcdbench/history"

@@ -73,10 +73,10 @@ func (d *decoder) checkWorkloads(n *yamltree.Node, s *Scenario) {
 		keeper *workload.Spec
 	)
 	for i, spec := range s.Workloads {
-		before := len(*d.Problems)
 		if !d.whole(n.Items[i]) {
 			continue
 		}
+		before := len(*d.Problems)
 		spec.Validate(s.Duration, d.reporter(n.Items[i]))
 		if len(*d.Problems) > before {
 			continue

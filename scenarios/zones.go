@@ -8,12 +8,12 @@ import (
 
 	"github.com/google/jsonschema-go/jsonschema"
 
+	"github.com/etcdbench/etcdbench/internal/inject"
 	"github.com/etcdbench/etcdbench/internal/words"
 	"github.com/etcdbench/etcdbench/internal/yamltree"
 )
 
-// takenByMember matches the words that already have a meaning in a fault's member.
-var takenByMember = regexp.MustCompile(`^(leader|follower|minority|majority|all|random|m\d+)$`)
+var memberName = regexp.MustCompile(`^m\d+$`)
 
 // zonesForm is a mapping from the names of zones to their members.
 type zonesForm struct{}
@@ -25,7 +25,7 @@ func (zonesForm) decode(d *decoder, n *yamltree.Node, f field) {
 	var zones []Zone
 	for _, e := range n.Entries {
 		zone := Zone{Name: e.Key}
-		if takenByMember.MatchString(zone.Name) {
+		if slices.Contains(inject.Keywords, zone.Name) || memberName.MatchString(zone.Name) {
 			d.Add(e.KeyAt, "zone %q has a name that already means members in a fault; choose another name", zone.Name)
 		} else if !validName.MatchString(zone.Name) {
 			d.Add(e.KeyAt, "%s cannot be the name of a zone; %s", words.Quote(zone.Name), nameRemedy)

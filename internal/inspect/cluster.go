@@ -81,7 +81,7 @@ func Cluster(ctx context.Context, connect func() (*cluster.Probe, error), option
 		writes = new(Writes)
 		if err := step("counting writes for "+units.FormatDuration(options.Watch)+" at", func(probe *cluster.Probe, member string) (err error) {
 			// Better to be turned away now than after the watch.
-			if _, err = timely(ctx, func(ctx context.Context) (cluster.Identity, error) { return probe.Identify(ctx, member) }); err == nil {
+			if _, err = identify(ctx, probe, member); err == nil {
 				writes.Timed, err = v.watch(ctx, options.Watch)
 			}
 			return err
@@ -112,7 +112,7 @@ func explain(err error, member control.Member) error {
 }
 
 func (v *visit) survey(ctx context.Context, probe *cluster.Probe, member string, writes *Writes, options Options) (*Report, error) {
-	identity, err := timely(ctx, func(ctx context.Context) (cluster.Identity, error) { return probe.Identify(ctx, member) })
+	identity, err := identify(ctx, probe, member)
 	if err != nil {
 		return nil, err
 	}
@@ -156,6 +156,10 @@ func timely[Reply any](ctx context.Context, ask func(context.Context) (Reply, er
 	ctx, cancel := context.WithTimeout(ctx, requestLimit)
 	defer cancel()
 	return ask(ctx)
+}
+
+func identify(ctx context.Context, probe *cluster.Probe, member string) (cluster.Identity, error) {
+	return timely(ctx, func(ctx context.Context) (cluster.Identity, error) { return probe.Identify(ctx, member) })
 }
 
 func changeOf(kv *mvccpb.KeyValue) boltfile.Change {

@@ -35,7 +35,7 @@ func (r *Report) findCauses() {
 	r.findFloods()
 	r.findHistory()
 	if s := r.Space; s.Free >= leastFree && 2*s.Free >= s.Size {
-		r.raise(results.FindingFragmented, "Most of the file is free pages, which count against the quota all the same.",
+		r.raise("fragmented", "Most of the file is free pages, which count against the quota all the same.",
 			fmt.Sprintf("%s of %s is free.", bytesText(s.Free), bytesText(s.Size)),
 			"Run etcdctl defrag on one member at a time, the leader last. Each is blocked meanwhile.")
 	}
@@ -58,16 +58,16 @@ func (r *Report) findCauses() {
 
 func (r *Report) findAlarms() {
 	if slices.Contains(r.Source.Alarms, "CORRUPT") {
-		r.raise(results.FindingCorruptAlarm, "etcd has the alarm CORRUPT: a member's data differs from the others'.", "",
+		r.raise("corrupt-alarm", "etcd has the alarm CORRUPT: a member's data differs from the others'.", "",
 			"Replace that member, or restore the cluster from a snapshot.")
 	}
 	const order = "compact, defragment each member, and"
 	if slices.Contains(r.Source.Alarms, "NOSPACE") {
-		r.raise(results.FindingQuotaExceeded, "etcd has the alarm NOSPACE, and refuses writes.",
+		r.raise("quota-exceeded", "etcd has the alarm NOSPACE, and refuses writes.",
 			fmt.Sprintf("The database is %s. A compaction and a defragmentation would leave %s.", bytesText(r.Space.Size), bytesText(r.Space.Size-r.Space.Both)),
 			"Delete what is not needed, "+order+" run etcdctl alarm disarm.")
 	} else if quota := r.Source.Quota; quota > 0 && 10*r.Space.Size >= 8*quota {
-		r.raise(results.FindingQuotaApproaching, "The database is near its quota.",
+		r.raise("quota-approaching", "The database is near its quota.",
 			fmt.Sprintf("It is %s of %s.", bytesText(r.Space.Size), bytesText(quota)), "Delete what is not needed, "+order+" raise the quota if that is not enough.")
 	}
 }

@@ -1,11 +1,10 @@
 package shrink
 
 import (
+	"cmp"
 	"os"
 	"slices"
 	"strings"
-
-	"cmp"
 
 	"github.com/etcdbench/etcdbench/internal/yamltree"
 	"github.com/etcdbench/etcdbench/scenarios"

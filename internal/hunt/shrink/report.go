@@ -3,13 +3,12 @@ package shrink
 import (
 	"bytes"
 	"cmp"
-	"fmt"
-	"slices"
-	"strings"
-
 	"encoding/json"
+	"fmt"
 	"maps"
 	"path/filepath"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/etcdbench/etcdbench/checker"
