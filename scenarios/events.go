@@ -80,7 +80,7 @@ func (d *decoder) checkEvents(root *yamltree.Node, s *Scenario) {
 	n := root.Get("cluster").Get("events")
 	d.checkPreload(n, events.Cluster)
 	switch {
-	case !d.sound(root, "workloads"):
+	case !d.decoded(root, "workloads"):
 		return
 	case len(events.Workloads) == 0:
 		d.Add(n.At, "no workload uses events, so their cluster would be idle; add one such as {type: event-storm}, or remove cluster.events")

@@ -47,7 +47,7 @@ func (expectForm) decode(d *decoder, n *yamltree.Node, f field) {
 		}
 		if known {
 			d.checkBounds(item, e)
-		} else if d.sound(item, "metric") {
+		} else if d.decoded(item, "metric") {
 			d.Add(item.Where("metric"), "unknown metric %s; %s", words.Quote(e.Metric), words.Suggest(e.Metric, metricNames()))
 		}
 		expectations = append(expectations, history.Expectation{
@@ -60,7 +60,7 @@ func (expectForm) decode(d *decoder, n *yamltree.Node, f field) {
 
 func (d *decoder) checkBounds(item *yamltree.Node, e expectation) {
 	switch low, high := e.Min.value, e.Max.value; {
-	case low == nil && high == nil && d.whole(item):
+	case low == nil && high == nil && d.allDecoded(item):
 		d.Add(item.At, `the expectation on %s has no bound; add "min" or "max"`, e.Metric)
 	case low != nil && high != nil && *low > *high:
 		d.Add(item.Where("min"), `the expectation on %s can never hold; make "min" no higher than "max"`, e.Metric)
@@ -81,7 +81,7 @@ func (d *decoder) checkNarrowing(item *yamltree.Node, e history.Expectation, wor
 		{"member", "member", e.Member, metric.ByMember, members},
 	} {
 		switch at := item.Where(by.key); {
-		case !d.sound(item, by.key):
+		case !d.decoded(item, by.key):
 		case known && !by.allowed:
 			d.Add(at, "%s is not measured for each %s; remove %q", e.Metric, by.noun, by.key)
 		case by.names == nil || slices.Contains(by.names, by.name):
@@ -97,7 +97,7 @@ func (d *decoder) checkNarrowing(item *yamltree.Node, e history.Expectation, wor
 	if metric.ByWorkload && metric.ByMember && e.Workload != "" && e.Member != "" {
 		d.Add(item.Where("member"), `%s is narrowed by "workload" or by "member"; write two expectations`, e.Metric)
 	}
-	if metric.NeedsFault && item.Get("during") == nil && d.whole(item) {
+	if metric.NeedsFault && item.Get("during") == nil && d.allDecoded(item) {
 		d.Add(item.At, `%s is measured for one fault; add "during" with the fault's name`, e.Metric)
 	}
 }

@@ -151,14 +151,14 @@ func (d *decoder) decode(n *yamltree.Node, f field) bool {
 	return !d.failed[n]
 }
 
-// sound reports whether a mapping has the key with a value that was decoded.
-func (d *decoder) sound(n *yamltree.Node, key string) bool {
+// decoded reports whether a mapping has the key with a value that was decoded.
+func (d *decoder) decoded(n *yamltree.Node, key string) bool {
 	value := n.Get(key)
 	return value != nil && !d.failed[value]
 }
 
-// whole reports whether every value of a mapping was decoded.
-func (d *decoder) whole(n *yamltree.Node) bool {
+// allDecoded reports whether every value of a mapping was decoded.
+func (d *decoder) allDecoded(n *yamltree.Node) bool {
 	return !d.failed[n] && !slices.ContainsFunc(n.Entries, func(e *yamltree.Node) bool { return d.failed[e] })
 }
 

@@ -75,7 +75,7 @@ func open(nameOrFile string) (string, *yamltree.Source, error) {
 	return "", nil, errors.New(`no such file or built-in scenario; check the path, or see "etcdbench list"`)
 }
 
-// stem is a file's name without its folder and extension.
+// stem is a file's name without its directory and extension.
 func stem(path string) string {
 	base := filepath.Base(path)
 	if stem := strings.TrimSuffix(base, filepath.Ext(base)); stem != "" {

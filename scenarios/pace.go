@@ -168,7 +168,7 @@ func (paceForm) schema(field) *jsonschema.Schema {
 func (d *decoder) checkSeries(root *yamltree.Node, s *Scenario) {
 	for i, spec := range s.Workloads {
 		item := root.Get("workloads").Items[i]
-		if !d.whole(item) || spec.At >= s.Duration {
+		if !d.allDecoded(item) || spec.At >= s.Duration {
 			continue
 		}
 		for _, f := range fieldsOf(reflect.ValueOf(spec), "workloads."+spec.Name) {

@@ -49,7 +49,7 @@ func (form preloadForm) decode(d *decoder, n *yamltree.Node, f field) {
 		if !filepath.IsAbs(p.Snapshot) {
 			p.Snapshot = filepath.Join(n.Where("snapshot").Source.Dir, p.Snapshot)
 		}
-		// A result's copy of the scenario lies in another folder.
+		// A result's copy of the scenario lies in another directory.
 		var err error
 		if p.Snapshot, err = filepath.Abs(p.Snapshot); err != nil {
 			d.Add(n.Where("snapshot"), "%s.snapshot: %v; give the whole path", f.label, err)
@@ -95,7 +95,7 @@ func protectSnapshots(n *yamltree.Node, c *Cluster) {
 
 // checkPreload judges a cluster's preload beside its other settings.
 func (d *decoder) checkPreload(n *yamltree.Node, c Cluster) {
-	if !d.sound(n, "preload") || n.Get("quota") != nil && !d.sound(n, "quota") {
+	if !d.decoded(n, "preload") || n.Get("quota") != nil && !d.decoded(n, "quota") {
 		return
 	}
 	if c.Preload.Size >= c.Quota {

@@ -28,7 +28,7 @@ func TestMain(m *testing.M) {
 	os.Exit(m.Run())
 }
 
-// reload loads what Marshal writes, in a folder that does not exist.
+// reload loads what Marshal writes, in a directory that does not exist.
 func reload(t rapid.TB, s *Scenario) *Scenario {
 	t.Helper()
 	data, err := s.Marshal()

@@ -76,7 +76,7 @@ func (s specsForm) decode(d *decoder, n *yamltree.Node, f field) {
 			d.failed[item] = true
 		}
 		// A Spec keeps "to the end" as zero, which is not what 0s says.
-		if d.sound(item, "for") && !d.failed[item] && spec.Elem().FieldByName("For").IsZero() {
+		if d.decoded(item, "for") && !d.failed[item] && spec.Elem().FieldByName("For").IsZero() {
 			d.Add(item.Where("for"), `%s %s lasts no time; write a time above zero, or leave "for" out to last to the end`, s.noun, words.Quote(names[i]))
 			d.failed[item] = true
 		}
@@ -108,7 +108,7 @@ var nameRemedy = "use up to " + strconv.Itoa(maxNameLength) + " letters, digits,
 func (s specsForm) checkName(d *decoder, item *yamltree.Node, name string, earlier []string) {
 	_, err := strconv.Atoi(name)
 	switch at := item.Where("name"); {
-	case !d.sound(item, "name"):
+	case !d.decoded(item, "name"):
 	case !validName.MatchString(name):
 		d.Add(at, "%s cannot be the name of a %s; %s", words.Quote(name), s.noun, nameRemedy)
 	case err == nil:

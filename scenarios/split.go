@@ -84,8 +84,8 @@ func (s *Scenario) clusterOf(e history.Expectation) string {
 	return cmp.Or(e.Cluster, ofWorkload, ofFault, mainCluster)
 }
 
-// part is the share of the named cluster, or all of a scenario that has only one.
-func (s *Scenario) part(cluster string) *Scenario {
+// forCluster is the share of the named cluster, or all of a scenario that has only one.
+func (s *Scenario) forCluster(cluster string) *Scenario {
 	main, events := s.Split()
 	if cluster == eventsCluster && events != nil {
 		return events

@@ -15,20 +15,20 @@ import (
 // from root. It passes over a check whose inputs have problems of their own.
 func (d *decoder) validate(root *yamltree.Node, s *Scenario) {
 	cluster := root.Lookup("cluster")
-	timed := d.sound(root, "duration")
+	timed := d.decoded(root, "duration")
 	var members []string
-	if cluster.Get("members") == nil || d.sound(cluster, "members") {
+	if cluster.Get("members") == nil || d.decoded(cluster, "members") {
 		members = s.Cluster.MemberNames()
 	}
 
-	if d.sound(root, "name") && s.Name != safeName(s.Name) {
+	if d.decoded(root, "name") && s.Name != safeName(s.Name) {
 		d.Add(root.Where("name"), "name: %s cannot be part of a folder's name; use up to %d bytes, with no slash, tab or line break", words.Quote(s.Name), maxScenarioName)
 	}
 	if timed && s.Warmup >= s.Duration {
 		d.Add(root.Where("warmup"), "a warmup of %s leaves nothing of the run's %s to measure; shorten it or raise duration",
 			units.FormatDuration(s.Warmup), units.FormatDuration(s.Duration))
 	}
-	if members != nil && d.sound(cluster, "zones") {
+	if members != nil && d.decoded(cluster, "zones") {
 		d.checkZones(cluster.Get("zones"), s.Cluster)
 	}
 	d.checkPreload(cluster, s.Cluster)
@@ -42,7 +42,7 @@ func (d *decoder) validate(root *yamltree.Node, s *Scenario) {
 	d.checkEvents(root, s)
 	for i, e := range s.Expect {
 		if members != nil {
-			members = s.part(s.clusterOf(e)).FaultEnv().EveryMember()
+			members = s.forCluster(s.clusterOf(e)).FaultEnv().EveryMember()
 		}
 		d.checkNarrowing(root.Get("expect").Items[i], e, d.namesIn(root.Get("workloads")), d.namesIn(root.Get("faults")), members)
 	}
@@ -69,11 +69,11 @@ func (d *decoder) checkWorkloads(n *yamltree.Node, s *Scenario) {
 	var (
 		total, most int64
 		largest     int
-		// keeper is the first workload that tells real API servers how to keep events.
-		keeper *workload.Spec
+		// first is the first workload that tells real API servers how to keep events.
+		first *workload.Spec
 	)
 	for i, spec := range s.Workloads {
-		if !d.whole(n.Items[i]) {
+		if !d.allDecoded(n.Items[i]) {
 			continue
 		}
 		before := len(*d.Problems)
@@ -82,10 +82,10 @@ func (d *decoder) checkWorkloads(n *yamltree.Node, s *Scenario) {
 			continue
 		}
 		if ttl, reuse := spec.EventLease(); ttl > 0 {
-			keeper = cmp.Or(keeper, &spec)
-			if firstTTL, firstReuse := keeper.EventLease(); ttl != firstTTL || reuse != firstReuse {
+			first = cmp.Or(first, &spec)
+			if firstTTL, firstReuse := first.EventLease(); ttl != firstTTL || reuse != firstReuse {
 				d.Add(n.Items[i].At, "workloads %q and %q both write events via the API, whose servers keep all events alike; give them the same ttl and lease-reuse",
-					keeper.Name, spec.Name)
+					first.Name, spec.Name)
 			}
 		}
 		memory := spec.Memory()
@@ -101,13 +101,13 @@ func (d *decoder) checkWorkloads(n *yamltree.Node, s *Scenario) {
 }
 
 func (d *decoder) checkFaults(n *yamltree.Node, s *Scenario) {
-	main, events := s.part(mainCluster).FaultEnv(), s.part(eventsCluster).FaultEnv()
+	main, events := s.forCluster(mainCluster).FaultEnv(), s.forCluster(eventsCluster).FaultEnv()
 	for i, spec := range s.Faults {
 		env := main
 		if spec.Cluster == eventsCluster {
 			env = events
 		}
-		if d.whole(n.Items[i]) {
+		if d.allDecoded(n.Items[i]) {
 			spec.Validate(env, d.reporter(n.Items[i]))
 		}
 	}
@@ -118,7 +118,7 @@ func (d *decoder) reporter(item *yamltree.Node) func(field, problem string) {
 	return func(field, problem string) { d.Add(item.Where(field), "%s", problem) }
 }
 
-// safeName makes a scenario's name fit to be part of a folder's name.
+// safeName makes a scenario's name fit to be part of a directory's name.
 func safeName(name string) string {
 	return strings.Map(func(r rune) rune {
 		if r == '/' || r == '\\' || unicode.IsControl(r) {

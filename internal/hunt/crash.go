@@ -16,26 +16,26 @@ var (
 	// badSetUp matches the words of a member that was refused its flags, or that the machine failed.
 	badSetUp = regexp.MustCompile(`flag provided but not defined|invalid value .* for flag|verify(ing)? flags|address already in use|` +
 		`no space left on device|too many open files|out of memory|cannot allocate memory`)
-	// anywhere matches the words of Go's own panics, which do not say what went wrong where.
-	anywhere   = regexp.MustCompile(`^(panic: (runtime error|close of|send on|sync:|assignment to|interface conversion)|fatal error: |SIG)`)
-	givesUp    = regexp.MustCompile(`^(panic: |fatal error: |SIG[A-Z]+: )|"level":"(panic|fatal)"|\t(panic|fatal)\t`)
-	etcdsFrame = regexp.MustCompile(`^go\.etcd\.io/\S*?([^/\s]+)\([^()]*\)$`)
+	// runtimePanic matches the words of Go's own panics, which do not say what went wrong where.
+	runtimePanic = regexp.MustCompile(`^(panic: (runtime error|close of|send on|sync:|assignment to|interface conversion)|fatal error: |SIG)`)
+	fatalLine    = regexp.MustCompile(`^(panic: |fatal error: |SIG[A-Z]+: )|"level":"(panic|fatal)"|\t(panic|fatal)\t`)
+	etcdsFrame   = regexp.MustCompile(`^go\.etcd\.io/\S*?([^/\s]+)\([^()]*\)$`)
 )
 
 // crashes lists the members that ended by themselves.
 func crashes(r *results.Result, dir string) (found []Symptom) {
 	for _, crash := range r.Crashes {
 		// In a cluster that never came up, only a panic is sure to be etcd's fault.
-		if badSetUp.MatchString(crash.Line) || r.Cluster == nil && !givesUp.MatchString(crash.Line) {
+		if badSetUp.MatchString(crash.Line) || r.Cluster == nil && !fatalLine.MatchString(crash.Line) {
 			continue
 		}
 		line := cmp.Or(crash.Line, "it ended without a word")
-		s := Symptom{Kind: Crash, Signature: "crash: " + blank(line), Example: line, Member: crash.Member}
+		s := Symptom{Kind: Crash, Signature: "crash: " + normalize(line), Example: line, Member: crash.Member}
 		if filepath.IsLocal(crash.Log) {
 			s.Log = lastLines(filepath.Join(dir, crash.Log))
 		}
-		if anywhere.MatchString(line) {
-			s.Where = place(s.Log)
+		if runtimePanic.MatchString(line) {
+			s.Where = innermostFrame(s.Log)
 			s.Signature += s.Where
 		}
 		found = append(found, s)
@@ -45,8 +45,8 @@ func crashes(r *results.Result, dir string) (found []Symptom) {
 
 var (
 	quoted = regexp.MustCompile(`"(?:[^"\\]|\\.)*"`)
-	// blanks apply in order, each to what those before it left.
-	blanks = []struct {
+	// normalizers apply in order, each to what those before it left.
+	normalizers = []struct {
 		pattern *regexp.Regexp
 		with    string
 	}{
@@ -59,23 +59,23 @@ var (
 	}
 )
 
-// blank takes out of a line of etcd's what differs between repeats of one crash. Quoted
+// normalize takes out of a line of etcd's what differs between repeats of one crash. Quoted
 // text with a space in it is taken for a message, and any other for a key.
-func blank(line string) string {
+func normalize(line string) string {
 	line = quoted.ReplaceAllStringFunc(line, func(q string) string {
 		if strings.Contains(q, " ") {
 			return q
 		}
 		return "KEY"
 	})
-	for _, b := range blanks {
+	for _, b := range normalizers {
 		line = b.pattern.ReplaceAllString(line, b.with)
 	}
 	return words.Printable(line)
 }
 
-// place names the innermost function of etcd's in a stack trace.
-func place(log []string) string {
+// innermostFrame names the innermost function of etcd's in a stack trace.
+func innermostFrame(log []string) string {
 	for _, line := range log {
 		if match := etcdsFrame.FindStringSubmatch(line); match != nil {
 			return " in " + match[1]
@@ -100,7 +100,7 @@ func lastLines(path string) (lines []string) {
 		if !ended && len(lines) > before {
 			lines = lines[1:]
 		}
-		ended = ended || givesUp.MatchString(line)
+		ended = ended || fatalLine.MatchString(line)
 		lines = append(lines, strings.ToValidUTF8(line[:min(len(line), longestLine)], ""))
 	}
 	return lines

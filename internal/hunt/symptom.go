@@ -17,7 +17,7 @@ import (
 	"github.com/etcdbench/etcdbench/results"
 )
 
-// A Runner runs the text of a scenario file, and saves the result in a folder that it
+// A Runner runs the text of a scenario file, and saves the result in a directory that it
 // makes. An error means that the harness failed; a result may still come with it.
 // It returns soon after ctx ends, and may be called by several goroutines at once.
 type Runner func(ctx context.Context, source []byte, dir string) (*results.Result, error)

@@ -84,10 +84,10 @@ func TestSignaturesOfCrashes(t *testing.T) {
 		{`failed to apply: "lease not found"`},
 		{`open /tmp/x-m0-1/wal: tocommit(5) is out of range [lastIndex(0)] after 1m2.5s`, `open /data/y/wal: tocommit(77) is out of range [lastIndex(3)] after 20ms`},
 	} {
-		signature := blank(group[0])
+		signature := normalize(group[0])
 		for _, text := range group[1:] {
-			if blank(text) != signature {
-				t.Errorf("%q is not %q", blank(text), signature)
+			if normalize(text) != signature {
+				t.Errorf("%q is not %q", normalize(text), signature)
 			}
 		}
 		if seen[signature] {

@@ -24,18 +24,18 @@ type census struct {
 type group struct {
 	place
 	// counted has all its writes that count, and timed those of them within a Span.
-	counted, timed mix
+	counted, timed writeMix
 	// These count two kinds of the first by the class of their size, which for a delete is what it removed.
 	updated, deleted [classes]tally
 	// clearHistory counts the replaced and deleted values that are not encrypted.
 	clearHistory int64
 }
 
-type mix struct{ creates, updates, deletes int64 }
+type writeMix struct{ creates, updates, deletes int64 }
 
-func (m mix) all() int64 { return m.creates + m.updates + m.deletes }
+func (m writeMix) all() int64 { return m.creates + m.updates + m.deletes }
 
-func (m *mix) add(c boltfile.Change) {
+func (m *writeMix) add(c boltfile.Change) {
 	switch {
 	case c.Deleted:
 		m.deletes++

@@ -44,24 +44,24 @@ const (
 
 var anySize = grpc.MaxCallRecvMsgSize(math.MaxInt32)
 
-// A visit reads one member. Its reads are that member's own, so they need no quorum
+// A memberReader reads one member. Its reads are that member's own, so they need no quorum
 // and cost the others nothing.
-type visit struct {
+type memberReader struct {
 	*census
 	conn *grpc.ClientConn
 	say  func(string)
 	// records has the live keys, with the revisions that order them in the member's file.
-	records []placed
+	records []liveRecord
 }
 
-type placed struct {
+type liveRecord struct {
 	revision int64
 	record   leafRecord
 }
 
 // Cluster reads the one member of a probe. It sends nothing that changes anything.
 func Cluster(ctx context.Context, connect func() (*cluster.Probe, error), options ClusterOptions) (*Report, error) {
-	v := &visit{census: newCensus(options.Options), say: options.Say}
+	m := &memberReader{census: newCensus(options.Options), say: options.Say}
 	// Each step logs in anew, since a token may not outlast the watch.
 	step := func(doing string, do func(probe *cluster.Probe, member string) error) error {
 		probe, err := connect()
@@ -71,7 +71,7 @@ func Cluster(ctx context.Context, connect func() (*cluster.Probe, error), option
 		defer probe.Close()
 		member := probe.Members()[0]
 		options.Say(doing + " " + member.Endpoint)
-		if v.conn, err = probe.Conn(member.Name); err == nil {
+		if m.conn, err = probe.Conn(member.Name); err == nil {
 			err = do(probe, member.Name)
 		}
 		return explain(err, member)
@@ -82,7 +82,7 @@ func Cluster(ctx context.Context, connect func() (*cluster.Probe, error), option
 		if err := step("counting writes for "+units.FormatDuration(options.Watch)+" at", func(probe *cluster.Probe, member string) (err error) {
 			// Better to be turned away now than after the watch.
 			if _, err = identify(ctx, probe, member); err == nil {
-				writes.Timed, err = v.watch(ctx, options.Watch)
+				writes.Timed, err = m.watch(ctx, options.Watch)
 			}
 			return err
 		}); err != nil {
@@ -91,7 +91,7 @@ func Cluster(ctx context.Context, connect func() (*cluster.Probe, error), option
 	}
 	var report *Report
 	err := step("listing the keys of", func(probe *cluster.Probe, member string) (err error) {
-		report, err = v.survey(ctx, probe, member, writes, options.Options)
+		report, err = m.read(ctx, probe, member, writes, options.Options)
 		return err
 	})
 	return report, err
@@ -111,13 +111,13 @@ func explain(err error, member control.Member) error {
 	return fmt.Errorf("%s could not be read: %s", member.Endpoint, status.Convert(err).Message())
 }
 
-func (v *visit) survey(ctx context.Context, probe *cluster.Probe, member string, writes *Writes, options Options) (*Report, error) {
+func (m *memberReader) read(ctx context.Context, probe *cluster.Probe, member string, writes *Writes, options Options) (*Report, error) {
 	identity, err := identify(ctx, probe, member)
 	if err != nil {
 		return nil, err
 	}
 	if identity.Quota == 0 {
-		identity.Quota = v.scrapeQuota(ctx, probe, member)
+		identity.Quota = m.scrapeQuota(ctx, probe, member)
 	}
 	asking, cancel := context.WithTimeout(ctx, requestLimit)
 	defer cancel()
@@ -125,41 +125,41 @@ func (v *visit) survey(ctx context.Context, probe *cluster.Probe, member string,
 	if err != nil {
 		return nil, err
 	}
-	if err := v.list(ctx, state.Revision); err != nil {
+	if err := m.list(ctx, state.Revision); err != nil {
 		return nil, err
 	}
-	ttls, err := v.leases(ctx, options.Top)
+	ttls, err := m.leases(ctx, options.Top)
 	if err != nil {
 		return nil, err
 	}
 	source := Source{Kind: running, Version: escape(identity.Version), Revision: state.Revision, Quota: max(identity.Quota, 0), Alarms: append([]string{}, state.Alarms...)}
-	report := v.report(source, writes, ttls, options)
-	report.Space = v.space(state.DBSize, state.DBInUse)
-	report.findCauses()
+	report := m.report(source, writes, ttls, options)
+	report.Space = m.space(state.DBSize, state.DBInUse)
+	report.diagnose()
 	return report, nil
 }
 
 // scrapeQuota is for a member whose status has none, as before etcd 3.6. It gives zero if
 // /metrics has none either.
-func (v *visit) scrapeQuota(ctx context.Context, probe *cluster.Probe, member string) int64 {
+func (m *memberReader) scrapeQuota(ctx context.Context, probe *cluster.Probe, member string) int64 {
 	ctx, cancel := context.WithTimeout(ctx, scrapeLimit)
 	defer cancel()
 	page, err := probe.Scrape(ctx, member)
 	if err != nil {
-		v.say("the quota is not known, since /metrics is out of reach; if it is on another port, give --metrics-urls")
+		m.say("the quota is not known, since /metrics is out of reach; if it is on another port, give --metrics-urls")
 		return 0
 	}
 	return page.Quota
 }
 
-func timely[Reply any](ctx context.Context, ask func(context.Context) (Reply, error)) (Reply, error) {
+func withTimeout[Reply any](ctx context.Context, ask func(context.Context) (Reply, error)) (Reply, error) {
 	ctx, cancel := context.WithTimeout(ctx, requestLimit)
 	defer cancel()
 	return ask(ctx)
 }
 
 func identify(ctx context.Context, probe *cluster.Probe, member string) (cluster.Identity, error) {
-	return timely(ctx, func(ctx context.Context) (cluster.Identity, error) { return probe.Identify(ctx, member) })
+	return withTimeout(ctx, func(ctx context.Context) (cluster.Identity, error) { return probe.Identify(ctx, member) })
 }
 
 func changeOf(kv *mvccpb.KeyValue) boltfile.Change {
@@ -167,12 +167,12 @@ func changeOf(kv *mvccpb.KeyValue) boltfile.Change {
 }
 
 // watch counts the writes that the member sends within a time.
-func (v *visit) watch(parent context.Context, length time.Duration) (*Span, error) {
+func (m *memberReader) watch(parent context.Context, length time.Duration) (*Span, error) {
 	ctx, cancel := context.WithCancel(parent)
 	defer cancel()
 	over := time.AfterFunc(requestLimit, cancel)
 	defer over.Stop()
-	stream, err := pb.NewWatchClient(v.conn).Watch(ctx, anySize)
+	stream, err := pb.NewWatchClient(m.conn).Watch(ctx, anySize)
 	if err != nil {
 		return nil, err
 	}
@@ -198,23 +198,23 @@ func (v *visit) watch(parent context.Context, length time.Duration) (*Span, erro
 			change := changeOf(event.GetKv())
 			change.Deleted = event.GetType() == mvccpb.Event_DELETE
 			span.Through = change.Revision
-			e := v.entryOf(change.Key)
+			e := m.entryOf(change.Key)
 			if !change.Deleted {
 				e.size = uint32(len(change.Value))
 			}
-			v.count(e, change)
-			v.groups[e.group].timed.add(change)
+			m.count(e, change)
+			m.groups[e.group].timed.add(change)
 		}
 	}
 }
 
 // list reads every key at one revision. After each page it rests for as long as that took.
-func (v *visit) list(ctx context.Context, revision int64) error {
+func (m *memberReader) list(ctx context.Context, revision int64) error {
 	request := &pb.RangeRequest{Key: []byte(everyKey), RangeEnd: []byte(everyKey), Limit: firstPage, Revision: revision, Serializable: true}
 	for {
 		asked := time.Now()
-		page, err := timely(ctx, func(ctx context.Context) (*pb.RangeResponse, error) {
-			return pb.NewKVClient(v.conn).Range(ctx, request, anySize)
+		page, err := withTimeout(ctx, func(ctx context.Context) (*pb.RangeResponse, error) {
+			return pb.NewKVClient(m.conn).Range(ctx, request, anySize)
 		})
 		if err != nil {
 			return err
@@ -222,12 +222,12 @@ func (v *visit) list(ctx context.Context, revision int64) error {
 		var last string
 		var largest int64
 		for _, kv := range page.GetKvs() {
-			e := v.entryOf(kv.GetKey())
+			e := m.entryOf(kv.GetKey())
 			e.store(changeOf(kv))
 			last, largest = e.key, max(largest, e.bytes())
 			// A record also holds its revisions, its version and its lease.
 			const fields = 24
-			v.records = append(v.records, placed{kv.GetModRevision(), leafRecord(boltfile.HeaderSize + revisionSize + fields + e.bytes())})
+			m.records = append(m.records, liveRecord{kv.GetModRevision(), leafRecord(boltfile.HeaderSize + revisionSize + fields + e.bytes())})
 		}
 		switch {
 		case page.GetMore() && last < string(request.GetKey()):
@@ -236,7 +236,7 @@ func (v *visit) list(ctx context.Context, revision int64) error {
 			request.Key = []byte(last + "\x00")
 			request.Limit = max(min(4*request.GetLimit(), mostKeys, pageBytes/max(largest, 1)), 1)
 			// A long page must not run on into a resource of large objects.
-			if at := v.locate(last); at.path != "" {
+			if at := m.locate(last); at.path != "" {
 				request.RangeEnd = []byte(clientv3.GetPrefixRangeEnd(at.prefix))
 			}
 		case string(request.GetRangeEnd()) != everyKey:
@@ -251,9 +251,9 @@ func (v *visit) list(ctx context.Context, revision int64) error {
 }
 
 // leases gives every lease, with the TTL of the largest ones and of one for each resource.
-func (v *visit) leases(ctx context.Context, top int) (map[int64]int64, error) {
-	client, ttls := pb.NewLeaseClient(v.conn), map[int64]int64{}
-	all, err := timely(ctx, func(ctx context.Context) (*pb.LeaseLeasesResponse, error) {
+func (m *memberReader) leases(ctx context.Context, top int) (map[int64]int64, error) {
+	client, ttls := pb.NewLeaseClient(m.conn), map[int64]int64{}
+	all, err := withTimeout(ctx, func(ctx context.Context) (*pb.LeaseLeasesResponse, error) {
 		return client.LeaseLeases(ctx, &pb.LeaseLeasesRequest{}, anySize)
 	})
 	if err != nil {
@@ -262,8 +262,8 @@ func (v *visit) leases(ctx context.Context, top int) (map[int64]int64, error) {
 	for _, lease := range all.GetLeases() {
 		ttls[lease.GetID()] = 0
 	}
-	wanted, sampled := largestLeases(v.keysOnLeases(), top), map[int32]bool{}
-	for e := range v.all {
+	wanted, sampled := largestLeases(m.keysOnLeases(), top), map[int32]bool{}
+	for e := range m.all {
 		if e.lease != 0 && !sampled[e.group] {
 			wanted, sampled[e.group] = append(wanted, e.lease), true
 		}
@@ -280,11 +280,11 @@ func (v *visit) leases(ctx context.Context, top int) (map[int64]int64, error) {
 }
 
 // space takes all that is in use for history, but what the live keys need when packed.
-func (v *visit) space(size, inUse int64) Space {
+func (m *memberReader) space(size, inUse int64) Space {
 	const pageSize, leastFile = 4 << 10, 5 * 4 << 10
-	slices.SortFunc(v.records, func(a, b placed) int { return int(a.revision - b.revision) })
+	slices.SortFunc(m.records, func(a, b liveRecord) int { return int(a.revision - b.revision) })
 	live := min(leastFile+repacked(pageSize, func(yield func(leafRecord) bool) {
-		for _, r := range v.records {
+		for _, r := range m.records {
 			if !yield(r.record) {
 				return
 			}

@@ -27,7 +27,7 @@ type FileOptions struct {
 	SkipHash bool
 }
 
-// Path reads a snapshot, a member's database, or the data folder of a stopped member.
+// Path reads a snapshot, a member's database, or the data directory of a stopped member.
 func Path(ctx context.Context, path string, options FileOptions) (*Report, error) {
 	path, err := databaseIn(path)
 	if err != nil {
@@ -52,7 +52,7 @@ func Path(ctx context.Context, path string, options FileOptions) (*Report, error
 	return nil, fmt.Errorf("%s %w", escape(path), err)
 }
 
-// databaseIn finds the database of a data folder, and leaves any other path as it is.
+// databaseIn finds the database of a data directory, and leaves any other path as it is.
 func databaseIn(path string) (string, error) {
 	if info, err := os.Stat(path); err != nil || !info.IsDir() {
 		return path, nil //nolint:nilerr // Opening it says what is wrong.
@@ -66,8 +66,8 @@ func databaseIn(path string) (string, error) {
 	return "", fmt.Errorf("%s is a folder with no member/snap/db, so it is no member's data folder; name that, or a snapshot", escape(path))
 }
 
-// A reading is one pass over a file.
-type reading struct {
+// A fileReader is one pass over a file.
+type fileReader struct {
 	*census
 	source   Source
 	layout   layout
@@ -85,7 +85,7 @@ func read(ctx context.Context, file *boltfile.File, options FileOptions) (report
 	verified := make(chan error, 1)
 	go func() { verified <- file.Verify(ctx) }()
 
-	r := &reading{census: newCensus(options.Options), layout: layout{pageSize: file.PageSize}, clock: clock{leases: map[*entry][]renewal{}}, ttls: map[int64]int64{}}
+	r := &fileReader{census: newCensus(options.Options), layout: layout{pageSize: file.PageSize}, clock: clock{leases: map[*entry][]renewal{}}, ttls: map[int64]int64{}}
 	r.source = Source{Kind: database, File: &File{Hash: "none"}, Alarms: []string{}}
 	err = file.Guard(func() (err error) {
 		report, err = r.report(ctx, file, options.Options)
@@ -105,7 +105,7 @@ func read(ctx context.Context, file *boltfile.File, options FileOptions) (report
 	return report, nil
 }
 
-func (r *reading) report(ctx context.Context, file *boltfile.File, options Options) (*Report, error) {
+func (r *fileReader) report(ctx context.Context, file *boltfile.File, options Options) (*Report, error) {
 	// Which writes count depends on the last compaction, whose record comes after them.
 	if _, err := file.Walk(ctx, r.visitMeta); err != nil {
 		return nil, err
@@ -126,13 +126,13 @@ func (r *reading) report(ctx context.Context, file *boltfile.File, options Optio
 	r.source.File.Checksum = r.checksum
 	report := r.census.report(r.source, &Writes{Timed: span}, r.ttls, options)
 	report.Space = r.space(file.Size, inUse)
-	report.findCauses()
+	report.diagnose()
 	return report, nil
 }
 
 var versionText = regexp.MustCompile(`^\d{1,3}\.\d{1,3}`)
 
-func (r *reading) visitMeta(bucket string) (v boltfile.Visitor) {
+func (r *fileReader) visitMeta(bucket string) (v boltfile.Visitor) {
 	switch bucket {
 	case schema.Key.String():
 		r.hasKeys = true
@@ -153,7 +153,7 @@ func (r *reading) visitMeta(bucket string) (v boltfile.Visitor) {
 
 var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 
-func (r *reading) visit(bucket string) (v boltfile.Visitor) {
+func (r *fileReader) visit(bucket string) (v boltfile.Visitor) {
 	take := func(_, _ []byte) error { return nil }
 	switch bucket {
 	case schema.Key.String():
@@ -172,7 +172,7 @@ func (r *reading) visit(bucket string) (v boltfile.Visitor) {
 	return v
 }
 
-func (r *reading) change(key, value []byte) error {
+func (r *fileReader) change(key, value []byte) error {
 	change, err := boltfile.ReadChange(key, value)
 	bytes, l := boltfile.HeaderSize+len(key)+len(value), &r.layout
 	if err != nil || bytes > int(bytesMask) || len(l.records) == math.MaxInt32 {
@@ -210,7 +210,7 @@ func (r *reading) change(key, value []byte) error {
 	return nil
 }
 
-func (r *reading) lease(_, value []byte) error {
+func (r *fileReader) lease(_, value []byte) error {
 	var lease leasepb.Lease
 	if proto.Unmarshal(value, &lease) != nil {
 		return boltfile.ErrDamaged
@@ -219,7 +219,7 @@ func (r *reading) lease(_, value []byte) error {
 	return nil
 }
 
-func (r *reading) alarm(key, _ []byte) error {
+func (r *fileReader) alarm(key, _ []byte) error {
 	var alarm pb.AlarmMember
 	if proto.Unmarshal(key, &alarm) != nil {
 		return boltfile.ErrDamaged
@@ -230,7 +230,7 @@ func (r *reading) alarm(key, _ []byte) error {
 	return nil
 }
 
-func (r *reading) visitSpan(bucket string, span *Span) (v boltfile.Visitor) {
+func (r *fileReader) visitSpan(bucket string, span *Span) (v boltfile.Visitor) {
 	if bucket == schema.Key.String() {
 		v.Record = func(key, value []byte) error {
 			if revision, _ := boltfile.Revision(key); revision <= span.After || revision > span.Through {
@@ -246,7 +246,7 @@ func (r *reading) visitSpan(bucket string, span *Span) (v boltfile.Visitor) {
 	return v
 }
 
-func (r *reading) space(size, inUse int64) Space {
+func (r *fileReader) space(size, inUse int64) Space {
 	l, s := &r.layout, Space{Size: size, Free: size - inUse}
 	s.Live, s.History = l.shares()
 	s.Other = inUse - s.Live - s.History

@@ -25,32 +25,32 @@ func shareText(part, whole int64) string {
 	return results.Ratio.Format(float64(part) / float64(max(whole, 1)))
 }
 
-func (r *Report) raise(id results.FindingID, summary, evidence, remedy string) {
+func (r *Report) addFinding(id results.FindingID, summary, evidence, remedy string) {
 	r.Findings = append(r.Findings, results.Finding{ID: id, Summary: summary, Evidence: evidence, Remedy: remedy})
 }
 
-// findCauses gives the findings, the gravest first.
-func (r *Report) findCauses() {
+// diagnose gives the findings, the gravest first.
+func (r *Report) diagnose() {
 	r.findAlarms()
 	r.findFloods()
 	r.findHistory()
 	if s := r.Space; s.Free >= leastFree && 2*s.Free >= s.Size {
-		r.raise("fragmented", "Most of the file is free pages, which count against the quota all the same.",
+		r.addFinding("fragmented", "Most of the file is free pages, which count against the quota all the same.",
 			fmt.Sprintf("%s of %s is free.", bytesText(s.Free), bytesText(s.Size)),
 			"Run etcdctl defrag on one member at a time, the leader last. Each is blocked meanwhile.")
 	}
 	r.findClearSecrets()
 	if i := slices.IndexFunc(r.Resources, func(r Resource) bool { return !r.Kubernetes && r.ofAPIServer() }); i >= 0 {
-		r.raise("unknown-prefix", "Some keys hold Kubernetes' objects, but could not be told apart by resource.", "They start with "+r.Resources[i].Name+".",
+		r.addFinding("unknown-prefix", "Some keys hold Kubernetes' objects, but could not be told apart by resource.", "They start with "+r.Resources[i].Name+".",
 			"Give --etcd-prefix the API server's flag of that name. Until then, no finding covers their resources.")
 	}
 	if r.NearLimitCount > 0 {
-		r.raise("near-request-limit", "Some objects may soon be too large to update.",
+		r.addFinding("near-request-limit", "Some objects may soon be too large to update.",
 			fmt.Sprintf("%s above %s, where etcd takes %s by default.", words.Count(r.NearLimitCount, "object"), bytesText(int64(nearLimit)), bytesText(int64(requestLimitBytes))),
 			"Split them, or keep their content elsewhere. A higher --max-request-bytes makes every write of them slower.")
 	}
 	if l := r.Leases.Largest; len(l) > 0 && l[0].Keys >= hugeLeaseKeys {
-		r.raise("huge-lease", "One lease holds so many keys that its end will stall etcd, which deletes them in one step.",
+		r.addFinding("huge-lease", "One lease holds so many keys that its end will stall etcd, which deletes them in one step.",
 			fmt.Sprintf("The lease %s has %s.", l[0].ID, words.Count(l[0].Keys, "key")),
 			"Have the writer share each lease among fewer keys. kube-apiserver stops at 1,000 from version 1.21 on.")
 	}
@@ -58,16 +58,16 @@ func (r *Report) findCauses() {
 
 func (r *Report) findAlarms() {
 	if slices.Contains(r.Source.Alarms, "CORRUPT") {
-		r.raise("corrupt-alarm", "etcd has the alarm CORRUPT: a member's data differs from the others'.", "",
+		r.addFinding("corrupt-alarm", "etcd has the alarm CORRUPT: a member's data differs from the others'.", "",
 			"Replace that member, or restore the cluster from a snapshot.")
 	}
 	const order = "compact, defragment each member, and"
 	if slices.Contains(r.Source.Alarms, "NOSPACE") {
-		r.raise("quota-exceeded", "etcd has the alarm NOSPACE, and refuses writes.",
+		r.addFinding("quota-exceeded", "etcd has the alarm NOSPACE, and refuses writes.",
 			fmt.Sprintf("The database is %s. A compaction and a defragmentation would leave %s.", bytesText(r.Space.Size), bytesText(r.Space.Size-r.Space.Both)),
 			"Delete what is not needed, "+order+" run etcdctl alarm disarm.")
 	} else if quota := r.Source.Quota; quota > 0 && 10*r.Space.Size >= 8*quota {
-		r.raise("quota-approaching", "The database is near its quota.",
+		r.addFinding("quota-approaching", "The database is near its quota.",
 			fmt.Sprintf("It is %s of %s.", bytesText(r.Space.Size), bytesText(quota)), "Delete what is not needed, "+order+" raise the quota if that is not enough.")
 	}
 }
@@ -88,7 +88,7 @@ func (r *Report) findFloods() {
 		busy := resource.Writes >= leastEvents && *resource.WriteShare >= 0.5
 		switch m := r.models[i]; {
 		case m.path == "events" && (much && resource.Objects >= leastEvents || busy):
-			r.raise("event-spam", "Events take a large part of this etcd.", evidence,
+			r.addFinding("event-spam", "Events take a large part of this etcd.", evidence,
 				"Find their source with --namespaces, and mend it. Shorten the API server's --event-ttl, turn on its EventRateLimit, "+
 					"or give events an etcd of their own with --etcd-servers-overrides.")
 		case m.custom() && much && resource.total() >= leastFlood && !flooded:
@@ -98,7 +98,7 @@ func (r *Report) findFloods() {
 			if resource.total() > 2*resource.Live || resource.History == nil && r.Space.History > r.Space.Live {
 				remedy = "Have their operator rewrite them less often and only when they change, or compact more often. Every update stores the whole object again."
 			}
-			r.raise("report-flood", "One custom resource takes a large part of this etcd.", evidence, remedy)
+			r.addFinding("report-flood", "One custom resource takes a large part of this etcd.", evidence, remedy)
 		}
 	}
 }
@@ -111,7 +111,7 @@ func (r *Report) findHistory() {
 	}
 	evidence := fmt.Sprintf("History takes %s, which is %s of what is in use.", bytesText(s.History), shareText(s.History, inUse))
 	if file != nil && file.Compacted == 0 {
-		r.raise("never-compacted", "The history has never been compacted.", evidence,
+		r.addFinding("never-compacted", "The history has never been compacted.", evidence,
 			fmt.Sprintf("Run etcdctl compact %d, and then etcdctl defrag on each member. "+
 				"Turn on the API server's --etcd-compaction-interval, or etcd's --auto-compaction-retention.", r.Source.Revision))
 		return
@@ -119,7 +119,7 @@ func (r *Report) findHistory() {
 	if file != nil {
 		evidence += fmt.Sprintf(" The last compaction was %s ago.", words.Count(r.Source.Revision-file.Compacted, "revision"))
 	}
-	r.raise("much-history", "Most of what is in use is history.", evidence,
+	r.addFinding("much-history", "Most of what is in use is history.", evidence,
 		"Check that compactions still happen, and make them more frequent. Have the most rewritten objects written less.")
 }
 
@@ -138,11 +138,11 @@ func (r *Report) findClearSecrets() {
 		}
 	}
 	if plain > 0 {
-		r.raise("secrets-in-clear", "Secrets are stored in the clear, so anyone with a copy of the data has them.",
+		r.addFinding("secrets-in-clear", "Secrets are stored in the clear, so anyone with a copy of the data has them.",
 			fmt.Sprintf("%s of %s not encrypted.", results.Count.Format(float64(plain)), words.Count(all, "Secret")),
 			"Give the API server an --encryption-provider-config, rewrite every Secret, and then compact and defragment. Guard earlier snapshots.")
 	} else if past > 0 {
-		r.raise("secrets-in-clear", "The history still has Secrets in the clear, so anyone with a copy of the data has those.",
+		r.addFinding("secrets-in-clear", "The history still has Secrets in the clear, so anyone with a copy of the data has those.",
 			"No live Secret is in the clear, but the history has "+words.Count(past, "version")+" that can be read.", "Compact, and defragment each member. Guard earlier snapshots.")
 	}
 }

@@ -68,7 +68,7 @@ func TestCausesThatTheStoreAloneCannotShow(t *testing.T) {
 		"corrupt-alarm":     {Source: Source{Alarms: []string{"CORRUPT"}}},
 		"huge-lease":        {Leases: Leases{Largest: []Lease{{Keys: 50_000}}}},
 	} {
-		if r.findCauses(); len(r.Findings) != 1 || string(r.Findings[0].ID) != want {
+		if r.diagnose(); len(r.Findings) != 1 || string(r.Findings[0].ID) != want {
 			t.Errorf("found %+v, want %s", r.Findings, want)
 		}
 	}

@@ -16,7 +16,7 @@ import (
 type place struct {
 	// prefix starts the keys of its resource, or of its group of other keys.
 	prefix string
-	// path is the resource's folder below the API server's root, and empty for other keys.
+	// path is the resource's directory below the API server's root, and empty for other keys.
 	path      string
 	namespace string
 }
@@ -69,7 +69,7 @@ func (l *locator) resourceOf(rest string) (path, object string, found bool) {
 	if !found || !l.isName(head) {
 		return "", "", false
 	}
-	// A group's name has a dot, and its resources are folders below it.
+	// A group's name has a dot, and its resources are directories below it.
 	if !strings.Contains(head, ".") && head != "services" && head != "oauth" {
 		return head, object, true
 	}
@@ -90,7 +90,7 @@ func (l *locator) isName(name string) bool {
 	return valid
 }
 
-// renamed has the resources whose folders have other names than kubectl uses.
+// renamed has the resources whose directories have other names than kubectl uses.
 var renamed = map[string]string{
 	"minions": "nodes", "services/specs": "services", "services/endpoints": "endpoints", "controllers": "replicationcontrollers",
 	"ingress": "ingresses", "podsecuritypolicy": "podsecuritypolicies",

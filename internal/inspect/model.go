@@ -14,17 +14,17 @@ type model struct {
 	// These count values by the class of their size.
 	stored, updated, deleted [classes]tally
 	clearHistory             int64
-	counted, timed           mix
-	life                     life
+	counted, timed           writeMix
+	leases                   leaseUse
 }
 
-// A life counts the keys that are on leases, and the TTLs that are known of those.
-type life struct {
+// A leaseUse counts the keys that are on leases, and the TTLs that are known of those.
+type leaseUse struct {
 	leased int64
 	ttls   tally
 }
 
-func (l *life) add(lease, ttl int64) {
+func (l *leaseUse) add(lease, ttl int64) {
 	if lease != 0 {
 		l.leased++
 	}
@@ -33,9 +33,9 @@ func (l *life) add(lease, ttl int64) {
 	}
 }
 
-func newModel(s *sum, l life) model {
+func newModel(s *sum, l leaseUse) model {
 	g := s.group
-	m := model{place: place{path: g.path}, objects: int64(len(s.sizes)), keyBytes: s.live, counted: g.counted, timed: g.timed, life: l}
+	m := model{place: place{path: g.path}, objects: int64(len(s.sizes)), keyBytes: s.live, counted: g.counted, timed: g.timed, leases: l}
 	m.updated, m.deleted, m.clearHistory = g.updated, g.deleted, g.clearHistory
 	for _, size := range s.sizes {
 		m.stored[classOf(int64(size))].add(int64(size))
@@ -44,8 +44,8 @@ func newModel(s *sum, l life) model {
 	return m
 }
 
-// absorb makes the model stand for another's keys too.
-func (m *model) absorb(other model) {
+// merge makes the model stand for another's keys too.
+func (m *model) merge(other model) {
 	m.objects, m.keyBytes = m.objects+other.objects, m.keyBytes+other.keyBytes
 	m.counted, m.timed = m.counted.plus(other.counted), m.timed.plus(other.timed)
 	for i := range classes {
@@ -54,12 +54,12 @@ func (m *model) absorb(other model) {
 	}
 }
 
-func (m mix) plus(other mix) mix {
-	return mix{m.creates + other.creates, m.updates + other.updates, m.deletes + other.deletes}
+func (m writeMix) plus(other writeMix) writeMix {
+	return writeMix{m.creates + other.creates, m.updates + other.updates, m.deletes + other.deletes}
 }
 
-func (m mix) times(factor float64) mix {
-	return mix{scaled(m.creates, factor), scaled(m.updates, factor), scaled(m.deletes, factor)}
+func (m writeMix) times(factor float64) writeMix {
+	return writeMix{scaled(m.creates, factor), scaled(m.updates, factor), scaled(m.deletes, factor)}
 }
 
 func (t tally) plus(other tally) tally { return tally{t.count + other.count, t.bytes + other.bytes} }
@@ -68,11 +68,11 @@ func scaled(n int64, factor float64) int64 { return int64(math.Round(float64(n) 
 
 // ttl is how long events last. Other keys on leases are as a rule kept alive, and get none.
 func (m model) ttl() time.Duration {
-	if m.path != "events" || 2*m.life.leased <= m.objects || m.life.ttls.count == 0 {
+	if m.path != "events" || 2*m.leases.leased <= m.objects || m.leases.ttls.count == 0 {
 		return 0
 	}
 	// An API server asks for as much more as it shares a lease for: 5%, and at most a minute.
-	granted := float64(m.life.ttls.bytes) / float64(m.life.ttls.count)
+	granted := float64(m.leases.ttls.bytes) / float64(m.leases.ttls.count)
 	return min(max(time.Duration(math.Round(max(granted/1.05, granted-60)))*time.Second, time.Second), 8760*time.Hour)
 }
 

@@ -64,9 +64,9 @@ func largestFirst(a, b *sum) int {
 // report gives all but the Space and the Findings. ttls has every lease.
 func (c *census) report(source Source, writes *Writes, ttls map[int64]int64, options Options) *Report {
 	r := &Report{Version: 1, Source: source, Writes: writes, Findings: []results.Finding{}, Resources: []Resource{}}
-	sums, lives := make([]*sum, len(c.groups)), map[*group]*life{}
+	sums, lives := make([]*sum, len(c.groups)), map[*group]*leaseUse{}
 	for i, g := range c.groups {
-		sums[i], lives[g] = &sum{group: g}, new(life)
+		sums[i], lives[g] = &sum{group: g}, new(leaseUse)
 		if writes != nil {
 			writes.Count += g.counted.all()
 			if writes.Timed != nil {
@@ -74,8 +74,8 @@ func (c *census) report(source Source, writes *Writes, ttls map[int64]int64, opt
 			}
 		}
 	}
-	largest := leaders{most: options.Top, compare: func(a, b *entry) int { return cmp.Compare(b.size, a.size) }}
-	busiest := leaders{most: options.Top, compare: func(a, b *entry) int {
+	largest := topEntries{most: options.Top, compare: func(a, b *entry) int { return cmp.Compare(b.size, a.size) }}
+	busiest := topEntries{most: options.Top, compare: func(a, b *entry) int {
 		return cmp.Or(cmp.Compare(b.writes, a.writes), cmp.Compare(b.version, a.version))
 	}}
 	for e := range c.all {
@@ -126,14 +126,14 @@ func (c *census) namespaces(of *Report) (resources []Resource) {
 	return resources
 }
 
-// leaders keeps the first few entries in an order.
-type leaders struct {
+// topEntries keeps the first few entries in an order.
+type topEntries struct {
 	most    int
 	compare func(a, b *entry) int
 	entries []*entry
 }
 
-func (l *leaders) offer(e *entry) {
+func (l *topEntries) offer(e *entry) {
 	if len(l.entries) == l.most && (l.most == 0 || l.compare(e, l.entries[l.most-1]) >= 0) {
 		return
 	}
@@ -143,7 +143,7 @@ func (l *leaders) offer(e *entry) {
 	l.entries = l.entries[:min(len(l.entries), l.most)]
 }
 
-func (l *leaders) objects() []Object {
+func (l *topEntries) objects() []Object {
 	objects := []Object{}
 	for _, e := range l.entries {
 		objects = append(objects, Object{

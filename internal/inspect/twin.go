@@ -88,8 +88,8 @@ func (t *twin) gather() {
 		}
 		if len(t.parts) == mostWorkloads {
 			rest := &t.parts[mostWorkloads-1]
-			rest.absorb(m)
-			rest.name, rest.path, rest.life, rest.share = "the-rest", "the-rest", life{}, rest.share+p.share
+			rest.merge(m)
+			rest.name, rest.path, rest.leases, rest.share = "the-rest", "the-rest", leaseUse{}, rest.share+p.share
 			continue
 		}
 		if p.path == "" {
@@ -109,7 +109,7 @@ func (t *twin) gather() {
 	}
 }
 
-// trustedRoots gives those with signs of Kubernetes. A folder named registry may be any
+// trustedRoots gives those with signs of Kubernetes. A directory named registry may be any
 // program's, with private names in it.
 func (t *twin) trustedRoots() map[string]bool {
 	trusted := map[string]bool{}
@@ -147,7 +147,7 @@ func (t *twin) time() {
 }
 
 // replayed is what a part writes while the twin's clock runs.
-func (t *twin) replayed(p twinPart) mix {
+func (t *twin) replayed(p twinPart) writeMix {
 	return p.timed.times(t.scale * t.duration.Seconds() / t.span.Seconds())
 }
 
@@ -192,13 +192,13 @@ func (t *twin) cluster() *yamltree.Node {
 	return settings
 }
 
-// workload imitates a part. With stir it gets some writes though it had none, since a run
+// workload imitates a part. With forceWrites it gets some writes though it had none, since a run
 // without any proves nothing.
-func (t *twin) workload(p twinPart, stir bool) *yamltree.Node {
+func (t *twin) workload(p twinPart, forceWrites bool) *yamltree.Node {
 	load, all := t.replayed(p), p.counted.times(t.scale)
 	end := max(scaled(p.objects, t.scale), min(p.objects, 1))
 	objects := max(end-load.creates+load.deletes, 0)
-	before := mix{max(all.creates-load.creates, 0), max(all.updates-load.updates, 0), max(all.deletes-load.deletes, 0)}
+	before := writeMix{max(all.creates-load.creates, 0), max(all.updates-load.updates, 0), max(all.deletes-load.deletes, 0)}
 	// Of the earlier creates, those that no delete matches are of objects that are still there.
 	fresh := min(max(before.creates-before.deletes, 0), objects)
 
@@ -227,10 +227,10 @@ func (t *twin) workload(p twinPart, stir bool) *yamltree.Node {
 	}
 
 	rate, remark := float64(load.all())/t.duration.Seconds(), "writes a second"
-	if stir {
+	if forceWrites {
 		rate = 1
 	}
-	if rate > 0 && (t.guessed || stir) {
+	if rate > 0 && (t.guessed || forceWrites) {
 		remark += "; a guess"
 	}
 	set("rate", floored(rate)).LineComment = remark

@@ -64,13 +64,13 @@ func newCoverage(ingredients []string) Coverage {
 // judged lists the ingredients on which a trial gave a verdict. A fault that gave up
 // waiting for its event was timed by the clock.
 func (t trial) judged() []string {
-	if t.doubt != nil {
+	if t.inconclusive != nil {
 		return nil
 	}
 	// Two faults may have one ingredient, and it is enough that one saw its event.
 	followed := map[string]bool{}
-	for _, cue := range t.cues {
-		followed[cue.Ingredient] = followed[cue.Ingredient] || followedItsEvent(t.result, cue.Fault)
+	for _, trigger := range t.triggers {
+		followed[trigger.Ingredient] = followed[trigger.Ingredient] || followedItsEvent(t.result, trigger.Fault)
 	}
 	return slices.DeleteFunc(slices.Clone(t.ingredients), func(name string) bool {
 		came, awaited := followed[name]
@@ -94,7 +94,7 @@ func (c *Coverage) add(t trial) {
 			}
 		}
 	}
-	if t.doubt != nil {
+	if t.inconclusive != nil {
 		return
 	}
 	for i, a := range judged {

@@ -33,7 +33,7 @@ type Plan struct {
 	For       time.Duration
 	KeepGoing bool
 	Parallel  int
-	// Dir is an empty folder.
+	// Dir is an empty directory.
 	Dir  string
 	Tool string
 
@@ -44,29 +44,29 @@ type Plan struct {
 	Say func(string)
 }
 
-// hopeless is the number of inconclusive trials in a row that ends an exploration.
-const hopeless = 20
+// mostInconclusive is the number of inconclusive trials in a row that ends an exploration.
+const mostInconclusive = 20
 
 // A trial is a drawn scenario that has been run.
 type trial struct {
 	number      int
 	ingredients []string
-	cues        []draw.Cue
-	// folder is below Plan.Dir.
-	folder string
-	took   time.Duration
+	triggers    []draw.Trigger
+	// dir is below Plan.Dir.
+	dir  string
+	took time.Duration
 	// result is nil if the harness left none.
 	result   *results.Result
 	symptoms []hunt.Symptom
-	// doubt says why a trial with no symptoms has not passed.
-	doubt *results.Reason
+	// inconclusive says why a trial with no symptoms has not passed.
+	inconclusive *results.Reason
 }
 
 // harnessFailed is the reason of a trial that left no result, or none that explains itself.
 const harnessFailed results.ReasonCode = "harness"
 
 // Run explores until the plan is done or ctx ends. A trial that is cut short counts only
-// if it had failed by then. An error means that the folder could not be written; the summary still holds.
+// if it had failed by then. An error means that the directory could not be written; the summary still holds.
 func Run(ctx context.Context, plan Plan) (*Summary, error) {
 	ctx, end := context.WithCancelCause(ctx)
 	defer end(nil)
@@ -74,7 +74,7 @@ func Run(ctx context.Context, plan Plan) (*Summary, error) {
 		defer time.AfterFunc(plan.For, func() { end(OutOfTime) }).Stop()
 	}
 	e := &exploration{Plan: plan, summary: newSummary(plan), end: end}
-	e.note(e.summary.save(plan.Dir))
+	e.stopOnError(e.summary.save(plan.Dir))
 	var workers sync.WaitGroup
 	for range plan.Parallel {
 		workers.Go(func() { e.work(ctx) })
@@ -87,11 +87,11 @@ func Run(ctx context.Context, plan Plan) (*Summary, error) {
 	} else if ctx.Err() != nil {
 		e.summary.Ended = Interrupted
 	}
-	if e.summary.Ended == Hopeless && e.summary.Failed == 0 {
+	if e.summary.Ended == GaveUp && e.summary.Failed == 0 {
 		// It did not do what it was asked to, whatever passed before.
 		e.summary.Outcome = results.Inconclusive
 	}
-	e.note(e.summary.save(plan.Dir))
+	e.stopOnError(e.summary.save(plan.Dir))
 	return e.summary, e.err
 }
 
@@ -102,13 +102,13 @@ type exploration struct {
 	mu      sync.Mutex
 	summary *Summary
 	started int
-	// inVain counts the inconclusive trials since the last of another kind.
-	inVain int
-	err    error
+	// inconclusiveStreak counts the inconclusive trials since the last of another kind.
+	inconclusiveStreak int
+	err                error
 }
 
-// note ends the exploration at an error, and keeps the first.
-func (e *exploration) note(err error) {
+// stopOnError ends the exploration at an error, and keeps the first.
+func (e *exploration) stopOnError(err error) {
 	if err != nil && e.err == nil {
 		e.err = err
 		e.end(Unsaved)
@@ -129,7 +129,7 @@ func (e *exploration) work(ctx context.Context) {
 
 		e.mu.Lock()
 		if cutShort || !e.count(t) {
-			e.note(os.RemoveAll(filepath.Join(e.Dir, t.folder)))
+			e.stopOnError(os.RemoveAll(filepath.Join(e.Dir, t.dir)))
 		}
 		e.mu.Unlock()
 	}
@@ -137,8 +137,8 @@ func (e *exploration) work(ctx context.Context) {
 
 func (e *exploration) try(ctx context.Context, number int) trial {
 	drawn := e.Draw(e.Seed, number, e.Etcd.Release)
-	t := trial{number: number, ingredients: drawn.Ingredients, cues: drawn.Cues, folder: fmt.Sprintf("trial-%d", number)}
-	dir, start := filepath.Join(e.Dir, t.folder), time.Now()
+	t := trial{number: number, ingredients: drawn.Ingredients, triggers: drawn.Triggers, dir: fmt.Sprintf("trial-%d", number)}
+	dir, start := filepath.Join(e.Dir, t.dir), time.Now()
 	var err error
 	t.result, err = e.Run(ctx, drawn.Source, dir)
 	t.took = time.Since(start)
@@ -148,30 +148,30 @@ func (e *exploration) try(ctx context.Context, number int) trial {
 	switch {
 	case len(t.symptoms) > 0:
 	case err != nil:
-		t.doubt = &results.Reason{Code: harnessFailed, Summary: "the harness failed: " + err.Error()}
+		t.inconclusive = &results.Reason{Code: harnessFailed, Summary: "the harness failed: " + err.Error()}
 	case t.result.Outcome == results.Pass:
 	case len(t.result.ReasonDetails) > 0:
-		t.doubt = &t.result.ReasonDetails[0]
+		t.inconclusive = &t.result.ReasonDetails[0]
 	default:
-		t.doubt = &results.Reason{Code: harnessFailed, Summary: "the run gave no reason for its outcome"}
+		t.inconclusive = &results.Reason{Code: harnessFailed, Summary: "the run gave no reason for its outcome"}
 	}
 	return t
 }
 
-// count says whether the trial's folder is to be kept.
+// count says whether the trial's directory is to be kept.
 func (e *exploration) count(t trial) (keep bool) {
 	keep = e.summary.add(t)
 	e.Say(e.summary.line(t, keep, e.Dir))
-	e.note(e.summary.save(e.Dir))
-	e.inVain++
-	if t.doubt == nil {
-		e.inVain = 0
+	e.stopOnError(e.summary.save(e.Dir))
+	e.inconclusiveStreak++
+	if t.inconclusive == nil {
+		e.inconclusiveStreak = 0
 	}
 	switch {
 	case len(t.symptoms) > 0 && !e.KeepGoing:
 		e.end(Found)
-	case e.inVain >= hopeless:
-		e.end(Hopeless)
+	case e.inconclusiveStreak >= mostInconclusive:
+		e.end(GaveUp)
 	}
 	return keep
 }

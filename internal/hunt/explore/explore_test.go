@@ -205,7 +205,7 @@ func TestAnEventThatNeverCameIsNotCovered(t *testing.T) {
 	}
 	got := trial{
 		result: result, ingredients: []string{"kill", "after-ack", "after-snapshot"},
-		cues: []draw.Cue{{Ingredient: "after-snapshot", Fault: "kill"}, {Ingredient: "after-ack", Fault: "pause"}},
+		triggers: []draw.Trigger{{Ingredient: "after-snapshot", Fault: "kill"}, {Ingredient: "after-ack", Fault: "pause"}},
 	}.judged()
 	if !slices.Equal(got, []string{"kill", "after-ack"}) {
 		t.Errorf("it covered %v", got)

@@ -14,11 +14,11 @@ import (
 )
 
 const (
-	// FileName is the summary's name in the folder of an exploration.
+	// FileName is the summary's name in the directory of an exploration.
 	FileName      = "explore.json"
 	formatVersion = 1
-	// foldersKept bounds the folders of a group of inconclusive trials.
-	foldersKept = 3
+	// dirsKept bounds the directories of a group of inconclusive trials.
+	dirsKept = 3
 )
 
 // Ending says why an exploration ended.
@@ -33,7 +33,7 @@ const (
 	OutOfTime   Ending = "time"
 	Found       Ending = "finding"
 	Interrupted Ending = "interrupt"
-	Hopeless    Ending = "inconclusive"
+	GaveUp      Ending = "inconclusive"
 	Unsaved     Ending = "error"
 )
 
@@ -58,9 +58,9 @@ type Summary struct {
 
 	// Findings and Doubts are in the order in which they first showed. A failed trial
 	// counts for each of its symptoms, and an inconclusive one for its first reason.
-	Findings []Finding `json:"findings"`
-	Doubts   []Doubt   `json:"doubts"`
-	Coverage Coverage  `json:"coverage"`
+	Findings []FailureGroup      `json:"findings"`
+	Doubts   []InconclusiveGroup `json:"doubts"`
+	Coverage Coverage            `json:"coverage"`
 }
 
 // Group is the trials that ended alike.
@@ -75,16 +75,16 @@ type Group struct {
 	Ingredients []string `json:"ingredients"`
 }
 
-// Finding is a failure and its repeats.
-type Finding struct {
+// FailureGroup is a failure and its repeats.
+type FailureGroup struct {
 	hunt.Symptom
 	Group
 	// second is set if its first trial had a graver symptom too.
 	second bool
 }
 
-// Doubt is a reason for which trials were inconclusive.
-type Doubt struct {
+// InconclusiveGroup is the trials that were inconclusive for one reason.
+type InconclusiveGroup struct {
 	// Reason is its code and subject, and Example what the first trial said of it.
 	Reason  string `json:"reason"`
 	Example string `json:"example"`
@@ -94,11 +94,11 @@ type Doubt struct {
 func newSummary(plan Plan) *Summary {
 	return &Summary{
 		Version: formatVersion, Tool: plan.Tool, Etcd: plan.Etcd, Seed: plan.Seed, Shard: plan.Shard, Started: time.Now(),
-		Outcome: results.Inconclusive, Findings: []Finding{}, Doubts: []Doubt{}, Coverage: newCoverage(plan.Ingredients),
+		Outcome: results.Inconclusive, Findings: []FailureGroup{}, Doubts: []InconclusiveGroup{}, Coverage: newCoverage(plan.Ingredients),
 	}
 }
 
-// add says whether a group has taken the trial's folder.
+// add says whether a group has taken the trial's directory.
 func (s *Summary) add(t trial) (keep bool) {
 	s.Trials++
 	s.Seconds = time.Since(s.Started).Seconds()
@@ -108,24 +108,24 @@ func (s *Summary) add(t trial) (keep bool) {
 		s.Failed++
 		keep = true
 		for n, symptom := range t.symptoms {
-			i := s.findingOf(symptom)
+			i := s.failureGroupOf(symptom)
 			if i < 0 {
 				i = len(s.Findings)
-				s.Findings = append(s.Findings, Finding{Symptom: symptom, second: n > 0})
+				s.Findings = append(s.Findings, FailureGroup{Symptom: symptom, second: n > 0})
 			}
 			s.Findings[i].Also = slices.Compact(slices.Sorted(slices.Values(slices.Concat(s.Findings[i].Also, symptom.Also))))
 			s.Findings[i].add(t, s.Seconds, true)
 		}
-	case t.doubt != nil:
+	case t.inconclusive != nil:
 		s.Inconclusive++
-		doubt := s.doubtOf(t)
-		keep = len(doubt.Folders) < foldersKept
-		doubt.add(t, s.Seconds, keep)
+		group := s.inconclusiveGroupOf(t)
+		keep = len(group.Folders) < dirsKept
+		group.add(t, s.Seconds, keep)
 	default:
 		s.Passed++
 	}
 	switch {
-	case slices.ContainsFunc(s.Findings, func(f Finding) bool { return f.Kind == hunt.Violation }):
+	case slices.ContainsFunc(s.Findings, func(f FailureGroup) bool { return f.Kind == hunt.Violation }):
 		s.Outcome = results.Violation
 	case s.Failed > 0:
 		s.Outcome = results.Fail
@@ -135,19 +135,19 @@ func (s *Summary) add(t trial) (keep bool) {
 	return keep
 }
 
-func (s *Summary) findingOf(symptom hunt.Symptom) int {
-	return slices.IndexFunc(s.Findings, func(f Finding) bool { return f.Signature == symptom.Signature })
+func (s *Summary) failureGroupOf(symptom hunt.Symptom) int {
+	return slices.IndexFunc(s.Findings, func(f FailureGroup) bool { return f.Signature == symptom.Signature })
 }
 
-func (s *Summary) doubtOf(t trial) *Doubt {
-	reason := string(t.doubt.Code)
-	if t.doubt.Subject != "" {
-		reason += ": " + t.doubt.Subject
+func (s *Summary) inconclusiveGroupOf(t trial) *InconclusiveGroup {
+	reason := string(t.inconclusive.Code)
+	if t.inconclusive.Subject != "" {
+		reason += ": " + t.inconclusive.Subject
 	}
-	if i := slices.IndexFunc(s.Doubts, func(d Doubt) bool { return d.Reason == reason }); i >= 0 {
+	if i := slices.IndexFunc(s.Doubts, func(d InconclusiveGroup) bool { return d.Reason == reason }); i >= 0 {
 		return &s.Doubts[i]
 	}
-	s.Doubts = append(s.Doubts, Doubt{Reason: reason, Example: t.doubt.Summary})
+	s.Doubts = append(s.Doubts, InconclusiveGroup{Reason: reason, Example: t.inconclusive.Summary})
 	return &s.Doubts[len(s.Doubts)-1]
 }
 
@@ -158,7 +158,7 @@ func (g *Group) add(t trial, seconds float64, kept bool) {
 	}
 	g.Ingredients = slices.DeleteFunc(g.Ingredients, func(name string) bool { return !slices.Contains(t.ingredients, name) })
 	if kept {
-		g.Folders = append(g.Folders, t.folder)
+		g.Folders = append(g.Folders, t.dir)
 	}
 }
 

@@ -13,24 +13,24 @@ import (
 	"github.com/etcdbench/etcdbench/results"
 )
 
-const foldersShown = 5
+const dirsShown = 5
 
 // line tells of a trial that has just been added.
 func (s *Summary) line(t trial, kept bool, dir string) string {
 	outcome, details := "pass", ""
-	if t.doubt != nil {
-		outcome, details = "inconclusive", "\n    "+words.Printable(t.doubt.Summary)
+	if t.inconclusive != nil {
+		outcome, details = "inconclusive", "\n    "+words.Printable(t.inconclusive.Summary)
 	}
 	for _, symptom := range t.symptoms {
 		outcome = strings.ToUpper(string(t.symptoms[0].Kind))
-		i, news := s.findingOf(symptom), "again"
+		i, news := s.failureGroupOf(symptom), "again"
 		if s.Findings[i].Count == 1 {
 			news = "new"
 		}
 		details += fmt.Sprintf("\n    finding %d, %s: %s: %s", i+1, news, symptom.Label(), words.Printable(symptom.Example+symptom.Where))
 	}
 	if kept {
-		details += "\n    saved in " + filepath.Join(dir, t.folder)
+		details += "\n    saved in " + filepath.Join(dir, t.dir)
 	}
 	return fmt.Sprintf("%s trial %d: %s in %.1fs (%s)%s", clock(s.Seconds), t.number, outcome, t.took.Seconds(), strings.Join(t.ingredients, ", "), details)
 }
@@ -44,7 +44,7 @@ var endings = map[Ending]string{
 	OutOfTime:   "Its time was up.",
 	Found:       "It stopped at the first finding; --keep-going goes on.",
 	Interrupted: "It was interrupted.",
-	Hopeless:    fmt.Sprintf("It gave up after %d inconclusive trials in a row.", hopeless),
+	GaveUp:      fmt.Sprintf("It gave up after %d inconclusive trials in a row.", mostInconclusive),
 	Unsaved:     "It stopped because its folder could not be written.",
 }
 
@@ -64,7 +64,7 @@ func (s *Summary) WriteText(w io.Writer, dir string, quote func(string) string) 
 	if s.Trials > 0 {
 		say("", "Inconclusive: %d of %s (%.1f%%)", s.Inconclusive, words.Count(s.Trials, "trial"), 100*float64(s.Inconclusive)/float64(s.Trials))
 	}
-	for _, d := range slices.SortedStableFunc(slices.Values(s.Doubts), func(a, b Doubt) int { return b.Count - a.Count }) {
+	for _, d := range slices.SortedStableFunc(slices.Values(s.Doubts), func(a, b InconclusiveGroup) int { return b.Count - a.Count }) {
 		say("  ", "%d for %s (%s), such as: %s", d.Count, d.Reason, strings.Join(d.Folders, ", "),
 			words.Printable(d.Example))
 	}
@@ -77,15 +77,15 @@ func (s *Summary) WriteText(w io.Writer, dir string, quote func(string) string) 
 			say("  ", "All of them had: %s", strings.Join(f.Ingredients, ", "))
 		}
 		more := ""
-		if len(f.Folders) > foldersShown {
-			more = fmt.Sprintf(" and %d more", len(f.Folders)-foldersShown)
+		if len(f.Folders) > dirsShown {
+			more = fmt.Sprintf(" and %d more", len(f.Folders)-dirsShown)
 		}
-		say("  ", "Saved in %s%s", strings.Join(f.Folders[:min(len(f.Folders), foldersShown)], ", "), more)
-		folder, match := filepath.Join(dir, f.Folders[0]), ""
+		say("  ", "Saved in %s%s", strings.Join(f.Folders[:min(len(f.Folders), dirsShown)], ", "), more)
+		first, match := filepath.Join(dir, f.Folders[0]), ""
 		if f.second {
 			match = " --match " + quote(f.Signature)
 		}
-		fmt.Fprintf(&out, "  etcdbench run %s%s\n  etcdbench shrink %s%s\n", quote(filepath.Join(folder, resultdir.ScenarioFile)), s.Etcd.Flag(quote), quote(folder), match)
+		fmt.Fprintf(&out, "  etcdbench run %s%s\n  etcdbench shrink %s%s\n", quote(filepath.Join(first, resultdir.ScenarioFile)), s.Etcd.Flag(quote), quote(first), match)
 	}
 
 	out.WriteString("\n")

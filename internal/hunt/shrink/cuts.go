@@ -30,7 +30,7 @@ func (c cut) name() string {
 // A stage is the cuts of one sort.
 type stage struct {
 	name string
-	cuts func(desk, draft) []cut
+	cuts func(loader, draft) []cut
 	// together is set where most cuts are harmless, so that several are tried at once.
 	together bool
 }
@@ -53,7 +53,7 @@ func assignment(text string, at ...string) func(*yamltree.Node) {
 }
 
 // partCuts take out faults, workloads and members.
-func partCuts(_ desk, d draft) []cut {
+func partCuts(_ loader, d draft) []cut {
 	// A scenario without the field would get the defaults.
 	cuts := []cut{{what: "no expectations", apply: func(n *yamltree.Node) { n.Lookup("expect").Items = nil }}}
 	if len(d.scenario.Faults) > 1 {
@@ -80,7 +80,7 @@ func partCuts(_ desk, d draft) []cut {
 const shortestRun = 500 * time.Millisecond
 
 // timeCuts end the run sooner, and bring its parts forward if they must.
-func timeCuts(desk, draft) []cut {
+func timeCuts(loader, draft) []cut {
 	shorter := func(name string, share float64, keys ...string) cut {
 		return cut{what: name, apply: func(n *yamltree.Node) {
 			if d, _ := units.ParseDuration(n.TextOf("duration")); time.Duration(float64(d)*share) < shortestRun {
@@ -112,8 +112,8 @@ func scaled(d time.Duration, share float64) string {
 	return units.FormatDuration(d.Truncate(unit))
 }
 
-// identity is what a scenario, a workload or a fault keeps, or loses only to another stage.
-func identity(at path) bool {
+// isEssential is true of what a scenario, a workload or a fault keeps, or loses only to another stage.
+func isEssential(at path) bool {
 	if len(at) == 1 {
 		return at[0] != "warmup"
 	}
@@ -121,12 +121,12 @@ func identity(at path) bool {
 }
 
 // defaultCuts take settings back to their defaults, unless that asks for more of something.
-func defaultCuts(desk desk, d draft) (cuts []cut) {
-	for _, at := range settingsIn(desk.tidy(d), nil) {
-		if identity(at) || at.last() == "flags" || isChoice(d, at) {
+func defaultCuts(l loader, d draft) (cuts []cut) {
+	for _, at := range settingsIn(l.withoutDefaults(d), nil) {
+		if isEssential(at) || at.last() == "flags" || isChoice(d, at) {
 			continue
 		}
-		reset, valid := desk.load(d.root, removal(at...))
+		reset, valid := l.load(d.root, removal(at...))
 		if !valid || at[0] != "workloads" || !isMore(reset.root.TextOf(at...), d.root.TextOf(at...)) {
 			cuts = append(cuts, cut{what: "default " + at.String(), apply: removal(at...)})
 		}
@@ -143,10 +143,10 @@ func isMore(a, b string) bool {
 
 // numberCuts halve the numbers that differ from their defaults. They leave the
 // cluster's limits, intervals and weights, where less is not simpler.
-func numberCuts(desk desk, d draft) (cuts []cut) {
-	for _, at := range settingsIn(desk.tidy(d), nil) {
+func numberCuts(l loader, d draft) (cuts []cut) {
+	for _, at := range settingsIn(l.withoutDefaults(d), nil) {
 		isLimit := at[0] == "cluster" && !slices.Contains(at, "preload") || slices.Contains(at, "flags")
-		if identity(at) || isLimit || at.last() == "every" || isChoice(d, at) {
+		if isEssential(at) || isLimit || at.last() == "every" || isChoice(d, at) {
 			continue
 		}
 		cuts = append(cuts, cut{what: "half of " + at.String(), apply: func(n *yamltree.Node) {

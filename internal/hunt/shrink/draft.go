@@ -79,18 +79,18 @@ func layout(n *yamltree.Node, depth int, isItem bool) (asBlock bool) {
 	return (depth == 1 || isItem) && len(n.Line()) > lineWidth
 }
 
-// A desk is the name of a file through which scenarios reach their loader.
-type desk string
+// A loader is the name of a file through which scenarios reach scenarios.Load.
+type loader string
 
-// load edits a clone of a scenario, and says whether the loader takes that.
-func (d desk) load(root *yamltree.Node, edit func(*yamltree.Node)) (_ draft, valid bool) {
+// load edits a clone of a scenario, and says whether that is valid.
+func (l loader) load(root *yamltree.Node, edit func(*yamltree.Node)) (_ draft, valid bool) {
 	root = root.Clone()
 	edit(root)
-	defer func() { _ = os.Remove(string(d)) }()
-	if os.WriteFile(string(d), []byte(root.Emit(layout)), 0o666) != nil {
+	defer func() { _ = os.Remove(string(l)) }()
+	if os.WriteFile(string(l), []byte(root.Emit(layout)), 0o666) != nil {
 		return draft{}, false
 	}
-	scenario, err := scenarios.Load(string(d))
+	scenario, err := scenarios.Load(string(l))
 	if err != nil {
 		return draft{}, false
 	}
@@ -98,14 +98,14 @@ func (d desk) load(root *yamltree.Node, edit func(*yamltree.Node)) (_ draft, val
 	return loaded, err == nil
 }
 
-// tidy leaves out each setting that has its default, but for the number of members.
-func (d desk) tidy(whole draft) *yamltree.Node {
+// withoutDefaults leaves out each setting that has its default, but for the number of members.
+func (l loader) withoutDefaults(whole draft) *yamltree.Node {
 	short, kept := whole.root.Clone(), []string{"version", "name", "cluster", "cluster.members"}
 	for _, at := range settingsIn(whole.root, nil) {
 		if !has(short, at...) || slices.Contains(kept, at.String()) {
 			continue
 		}
-		if loaded, valid := d.load(short, removal(at...)); valid && loaded.source == whole.source {
+		if loaded, valid := l.load(short, removal(at...)); valid && loaded.source == whole.source {
 			short.Remove(at...)
 		}
 	}

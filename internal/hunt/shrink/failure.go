@@ -25,7 +25,7 @@ type Failure struct {
 	match string
 }
 
-// Open reads a result folder. The failure is the gravest whose signature has the text
+// Open reads a result directory. The failure is the gravest whose signature has the text
 // match in it. If match is not empty, any other such failure counts as the same.
 func Open(dir, match string) (f Failure, err error) {
 	f = Failure{Dir: dir, match: match}

@@ -15,7 +15,7 @@ import (
 const noItem = "none"
 
 // itemCuts switch things off, one by one.
-func itemCuts(_ desk, d draft) (cuts []cut) {
+func itemCuts(_ loader, d draft) (cuts []cut) {
 	for _, w := range d.scenario.Workloads {
 		for _, choice := range lists(d, w.Name) {
 			cuts = append(cuts, choiceCuts(d, path{"workloads", w.Name}, choice)...)
@@ -23,7 +23,7 @@ func itemCuts(_ desk, d draft) (cuts []cut) {
 	}
 	for _, at := range settingsIn(d.root, nil) {
 		switch setting, ofWorkload := d.root.Lookup(at...), at[0] == "workloads" && len(at) == 3; {
-		case identity(at) || at.last() == "points":
+		case isEssential(at) || at.last() == "points":
 		case ofWorkload && isWeights(setting):
 			cuts = append(cuts, weightCuts(at, setting)...)
 		case ofWorkload && (isMore(setting.Text, "0") || isMore(setting.Text, "0%")):

@@ -59,8 +59,8 @@ func (s *search) reseeded(d draft) func(int) draft {
 		if run%2 == 0 && run != 2 {
 			return d
 		}
-		seed := *d.scenario.Seed%1e9 + uint64(s.folders)
-		if other, valid := s.desk.load(d.root, assignment(strconv.FormatUint(seed, 10), "seed")); valid {
+		seed := *d.scenario.Seed%1e9 + uint64(s.runDirs)
+		if other, valid := s.loader.load(d.root, assignment(strconv.FormatUint(seed, 10), "seed")); valid {
 			return other
 		}
 		return d
@@ -69,7 +69,7 @@ func (s *search) reseeded(d draft) func(int) draft {
 
 // measure runs drafts until enough runs have hit, or the most have been made. Runs
 // under way by then still count, and those that ctx cuts short do not. It keeps the
-// folder of the first hit, which is nil if there was none.
+// directory of the first hit, which is nil if there was none.
 func (s *search) measure(ctx context.Context, drafts func(run int) draft, enough, most int) (rate Rate, first *hit) {
 	var mu sync.Mutex
 	var workers sync.WaitGroup
@@ -81,8 +81,8 @@ func (s *search) measure(ctx context.Context, drafts func(run int) draft, enough
 			return d, "", false
 		}
 		started++
-		s.folders++
-		return drafts(started - 1), filepath.Join(s.scratch, fmt.Sprintf("run-%d", s.folders)), true
+		s.runDirs++
+		return drafts(started - 1), filepath.Join(s.scratch, fmt.Sprintf("run-%d", s.runDirs)), true
 	}
 	for range s.Parallel {
 		workers.Go(func() {
@@ -126,10 +126,10 @@ func (s *search) judge(rate *Rate, d draft, dir string, result *results.Result, 
 	switch {
 	case err != nil:
 		rate.Inconclusive++
-		s.doubt = err.Error()
+		s.inconclusive = err.Error()
 	case result.Outcome == results.Inconclusive && len(result.Reasons) > 0:
 		rate.Inconclusive++
-		s.doubt = result.Reasons[0]
+		s.inconclusive = result.Reasons[0]
 	}
 	return nil
 }

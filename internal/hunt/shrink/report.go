@@ -253,7 +253,7 @@ func (p *page) again() {
 		p.block("", p.summary.Match)
 	}
 	p.paragraph("The folder `%s` holds the run that is shown here: each member's log in `logs/`, and every request and answer in `%s`. "+
-		"`etcdbench history %[1]s` prints those, and `etcdbench check %[1]s` judges them again.", resultFolder, history.FileName)
+		"`etcdbench history %[1]s` prints those, and `etcdbench check %[1]s` judges them again.", resultDir, history.FileName)
 }
 
 // lastCalls gives the first few calls that a member got in the second before it crashed,

@@ -34,7 +34,7 @@ type Plan struct {
 	Parallel int
 	// For is zero for no limit.
 	For time.Duration
-	// Dir is an empty folder.
+	// Dir is an empty directory.
 	Dir  string
 	Tool string
 	Run  hunt.Runner
@@ -49,8 +49,8 @@ const (
 	confirmHits = 3
 	// finalRuns is the least number of runs behind the last rate.
 	finalRuns = 10
-	// mostRetreats bounds how often a stage goes on after steps were taken back.
-	mostRetreats = 4
+	// mostBacktracks bounds how often a stage goes on after steps were taken back.
+	mostBacktracks = 4
 )
 
 // A step is a scenario that has shown the failure.
@@ -69,7 +69,7 @@ type step struct {
 
 type search struct {
 	Plan
-	desk    desk
+	loader  loader
 	scratch string
 	// steps starts with the original, and ends with the best so far.
 	steps []step
@@ -79,15 +79,15 @@ type search struct {
 	tries, confirmRuns int
 	deadline           time.Time
 
-	folders, runs int
+	runDirs, runs int
 	lastRun       time.Duration
 	// others has the signatures of other failures, and doubt the last reason for an inconclusive run.
-	others []string
-	doubt  string
+	others       []string
+	inconclusive string
 }
 
 // Run shrinks until no cut is left, the time is up or ctx ends, and saves the best that
-// it has. An error means that the folder could not be written; a summary may still come with it.
+// it has. An error means that the directory could not be written; a summary may still come with it.
 func Run(ctx context.Context, plan Plan) (*Summary, error) {
 	original, err := draftOf(plan.Failure.Scenario)
 	if err != nil {
@@ -97,7 +97,7 @@ func Run(ctx context.Context, plan Plan) (*Summary, error) {
 	if err := os.Mkdir(scratch, 0o777); err != nil {
 		return nil, err
 	}
-	s := &search{Plan: plan, scratch: scratch, desk: desk(filepath.Join(scratch, "candidate.yaml"))}
+	s := &search{Plan: plan, scratch: scratch, loader: loader(filepath.Join(scratch, "candidate.yaml"))}
 	summary, start, budget := newSummary(plan, original), time.Now(), ctx
 	if plan.For > 0 {
 		var cancel context.CancelFunc
@@ -158,7 +158,7 @@ func (s *search) shrink(ctx context.Context, first Rate) (finished bool) {
 			continue
 		}
 		s.passes, s.best().needed = map[string]bool{}, map[string]bool{}
-		for range mostRetreats {
+		for range mostBacktracks {
 			s.exhaust(ctx, stage)
 			if s.confirm(ctx) {
 				break
@@ -181,7 +181,7 @@ func (s *search) exhaust(ctx context.Context, stage stage) {
 	for reached := 0; reached != len(s.steps) && ctx.Err() == nil; {
 		reached = len(s.steps)
 		var cuts []cut
-		for _, c := range stage.cuts(s.desk, s.best().draft) {
+		for _, c := range stage.cuts(s.loader, s.best().draft) {
 			if !s.best().needed[c.name()] {
 				cuts = append(cuts, c)
 			}
@@ -228,7 +228,7 @@ func (s *search) pass(ctx context.Context, cuts []cut, together bool) {
 func (s *search) propose(cuts []cut, size int) (next step, used int) {
 	next.draft = s.best().draft
 	for ; used < len(cuts) && len(next.cuts) < size; used++ {
-		if smaller, valid := s.desk.load(next.root, cuts[used].apply); valid && smaller.source != next.source {
+		if smaller, valid := s.loader.load(next.root, cuts[used].apply); valid && smaller.source != next.source {
 			next.draft, next.cuts = smaller, append(next.cuts, cuts[used])
 		}
 	}

@@ -112,7 +112,7 @@ func shrunk(ctx context.Context, t *testing.T, plan Plan) (*Summary, *yamltree.N
 	testutil.Must(t, err)
 	smallest, err := draftOf(scenario)
 	testutil.Must(t, err)
-	if ran, err := os.ReadFile(filepath.Join(plan.Dir, resultFolder, "scenario.yaml")); string(ran) != smallest.source {
+	if ran, err := os.ReadFile(filepath.Join(plan.Dir, resultDir, "scenario.yaml")); string(ran) != smallest.source {
 		t.Fatalf("the saved run is of another scenario: %v\n%s", err, ran)
 	}
 	if entries, _ := os.ReadDir(plan.Dir); len(entries) != 4 {
@@ -278,13 +278,13 @@ func TestHalves(t *testing.T) {
 
 func TestEveryBuiltInSurvivesBeingRewritten(t *testing.T) {
 	t.Parallel()
-	desk := desk(filepath.Join(t.TempDir(), "candidate.yaml"))
+	l := loader(filepath.Join(t.TempDir(), "candidate.yaml"))
 	for _, builtIn := range scenarios.BuiltIns() {
 		scenario, err := scenarios.Load(builtIn.Name)
 		testutil.Must(t, err)
 		whole, err := draftOf(scenario)
 		testutil.Must(t, err)
-		if again, _ := desk.load(whole.root, func(*yamltree.Node) {}); again.source != whole.source {
+		if again, _ := l.load(whole.root, func(*yamltree.Node) {}); again.source != whole.source {
 			t.Errorf("%s became:\n%s", builtIn.Name, whole.root.Emit(layout))
 		}
 	}

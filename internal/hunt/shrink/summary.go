@@ -16,13 +16,13 @@ import (
 	"github.com/etcdbench/etcdbench/units"
 )
 
-// FileName is the summary's name in the folder, beside the scenario, the report and the
+// FileName is the summary's name in the directory, beside the scenario, the report and the
 // result of a run that failed.
 const FileName = "shrink.json"
 
 const (
 	reportFile    = "report.md"
-	resultFolder  = "result"
+	resultDir     = "result"
 	formatVersion = 1
 )
 
@@ -43,7 +43,7 @@ type Summary struct {
 	Version int       `json:"version"`
 	Tool    string    `json:"tool"`
 	Etcd    hunt.Etcd `json:"etcd"`
-	// From is the folder that was shrunk.
+	// From is the directory that was shrunk.
 	From    string       `json:"from"`
 	Symptom hunt.Symptom `json:"symptom"`
 	// Match and Parallel are the flags on which the rates depend.
@@ -99,17 +99,17 @@ func newSummary(plan Plan, original draft) *Summary {
 	}
 }
 
-// save completes the summary, and writes the folder.
+// save completes the summary, and writes the directory.
 func (s *search) save(summary *Summary) (err error) {
-	summary.Runs, summary.Others, summary.Doubt = s.runs, append([]string{}, s.others...), s.doubt
+	summary.Runs, summary.Others, summary.Doubt = s.runs, append([]string{}, s.others...), s.inconclusive
 	write := func(name string, text []byte) error { return os.WriteFile(filepath.Join(s.Dir, name), text, 0o666) }
 	if best := s.best(); best.hit != nil {
-		short := s.desk.tidy(best.draft)
+		short := s.loader.withoutDefaults(best.draft)
 		summary.Symptom, summary.Scenario = best.hit.symptom, short.Emit(layout)
 		err = errors.Join(
 			write(resultdir.ScenarioFile, []byte(summary.Scenario)),
 			write(reportFile, report(summary, best, short)),
-			os.Rename(best.hit.dir, filepath.Join(s.Dir, resultFolder)),
+			os.Rename(best.hit.dir, filepath.Join(s.Dir, resultDir)),
 		)
 	}
 	text, unwritten := json.MarshalIndent(summary, "", "  ")

@@ -28,8 +28,8 @@ func size(name string, weight, members int) ingredient {
 
 var sizes = []ingredient{size("one-member", 6, 1), size("three-members", 13, 3), size("five-members", 1, 5)}
 
-// matured names a flag that was experimental before 3.6.
-func (t *trial) matured(flag string) string {
+// flagName names a flag that was experimental before 3.6.
+func (t *trial) flagName(flag string) string {
 	if t.since("3.6.0") {
 		return flag
 	}
@@ -46,7 +46,7 @@ var settings = []ingredient{
 		set(t.flags, "backend-batch-limit", oneOf(t, 1, 10, 10_000))
 	}},
 	{"lazy-commits", 2, nil, func(t *trial) { set(t.flags, "backend-batch-interval", t.millis(1000, 5000)) }},
-	{"small-compaction-batches", 4, nil, func(t *trial) { set(t.flags, t.matured("compaction-batch-limit"), oneOf(t, 2, 10, 50)) }},
+	{"small-compaction-batches", 4, nil, func(t *trial) { set(t.flags, t.flagName("compaction-batch-limit"), oneOf(t, 2, 10, 50)) }},
 	{"no-pre-vote", 1, (*trial).replicated, func(t *trial) { set(t.flags, "pre-vote", false) }},
 	{"auto-compaction", 1, nil, func(t *trial) {
 		set(t.flags, "auto-compaction-mode", "periodic")

@@ -26,12 +26,12 @@ type Plan struct {
 	Source []byte
 	// Ingredients names those that it has, in the order of Ingredients.
 	Ingredients []string
-	// Cues has those of them that hold only if an event comes.
-	Cues []Cue
+	// Triggers has those of them that hold only if an event comes.
+	Triggers []Trigger
 }
 
-// Cue is an ingredient that makes a fault follow an event.
-type Cue struct{ Ingredient, Fault string }
+// Trigger is an ingredient that makes a fault follow an event.
+type Trigger struct{ Ingredient, Fault string }
 
 // An ingredient is one thing that a trial may have.
 type ingredient struct {
@@ -45,7 +45,7 @@ type ingredient struct {
 
 // Ingredients names all that a trial can have.
 func Ingredients() (names []string) {
-	for _, i := range slices.Concat(sizes, settings, writes, spices, companions, faults, timings) {
+	for _, i := range slices.Concat(sizes, settings, writes, features, patterns, faults, timings) {
 		names = append(names, i.name)
 	}
 	return names
@@ -64,7 +64,7 @@ type trial struct {
 	mix            mix
 	workloads      []*yamltree.Node
 	faults         []*fault
-	cues           []Cue
+	triggers       []Trigger
 }
 
 // Trial draws the numbered trial of a seed, for a release of etcd such as 3.5.17. The
@@ -77,14 +77,14 @@ func Trial(seed uint64, number int, release string) Plan {
 	t.choose(sizes, 1)
 	t.choose(settings, oneOf(t, 0, 1, 1, 2, 3))
 	t.choose(writes, 1)
-	t.choose(spices, oneOf(t, 1, 2, 3, 3, 4, 5))
-	t.choose(companions, oneOf(t, 0, 0, 0, 0, 1))
+	t.choose(features, oneOf(t, 1, 2, 3, 3, 4, 5))
+	t.choose(patterns, oneOf(t, 0, 0, 0, 0, 1))
 	t.choose(faults, oneOf(t, 0, 1, 1, 1, 1, 2, 2, 3))
 	t.schedule()
 	return Plan{
 		Source:      t.source(fmt.Sprintf("trial-%d", number)),
 		Ingredients: slices.DeleteFunc(Ingredients(), func(name string) bool { return !t.with(name) }),
-		Cues:        t.cues,
+		Triggers:    t.triggers,
 	}
 }
 

@@ -17,22 +17,22 @@ type fault struct {
 	lasts, takes time.Duration
 	// repeats is set if it is short enough to come several times.
 	repeats bool
-	// aimed is set if it may hit any member, and so the source of an event too.
-	aimed bool
-	// backdrop is set if it lasts for the whole trial.
-	backdrop bool
+	// anyMember is set if it may hit any member, and so the source of an event too.
+	anyMember bool
+	// constant is set if it lasts for the whole trial.
+	constant bool
 }
 
 func (t *trial) inject(kind string, f fault) *yamltree.Node {
 	f.name, f.spec = kind, newSpec(kind)
-	if f.aimed {
-		set(f.spec, "member", t.victim())
+	if f.anyMember {
+		set(f.spec, "member", t.selector())
 	}
 	t.faults = append(t.faults, &f)
 	return f.spec
 }
 
-func (t *trial) victim() string {
+func (t *trial) selector() string {
 	switch {
 	case !t.replicated():
 		return "m0"
@@ -54,33 +54,35 @@ func (t *trial) outage() time.Duration {
 
 func crash(kind string, weight int, fits func(*trial) bool) ingredient {
 	return ingredient{kind, weight, fits, func(t *trial) {
-		t.inject(kind, fault{lasts: t.millis(50, 200), takes: 2 * election, repeats: true, aimed: true})
+		t.inject(kind, fault{lasts: t.millis(50, 200), takes: 2 * election, repeats: true, anyMember: true})
 	}}
 }
 
-// settled is for the faults that must be drawn first, since those after them make room for them.
-func settled(t *trial) bool { return len(t.faults) == 0 }
+// noFaultYet is for the faults that must be drawn first, since those after them make room for them.
+func noFaultYet(t *trial) bool { return len(t.faults) == 0 }
 
 var faults = []ingredient{
-	crash("kill", 14, nil), crash("power-loss", 6, nil), crash("stop", 3, settled),
-	{"pause", 5, nil, func(t *trial) { t.inject("pause", fault{lasts: t.outage(), repeats: true, aimed: true}) }},
+	crash("kill", 14, nil), crash("power-loss", 6, nil), crash("stop", 3, noFaultYet),
+	{"pause", 5, nil, func(t *trial) { t.inject("pause", fault{lasts: t.outage(), repeats: true, anyMember: true}) }},
 	{"slow-disk", 6, nil, func(t *trial) {
-		f := t.inject("slow-disk", fault{backdrop: true})
+		f := t.inject("slow-disk", fault{constant: true})
 		latency := t.millis(2, 10, 30)
 		set(f, "member", oneOf(t, "all", "random"))
 		set(f, "latency", latency)
 		set(f, "jitter", latency/2)
 		t.files(f)
 	}},
-	{"stall-disk", 10, nil, func(t *trial) { t.files(t.inject("stall-disk", fault{lasts: t.outage(), repeats: true, aimed: true})) }},
+	{"stall-disk", 10, nil, func(t *trial) {
+		t.files(t.inject("stall-disk", fault{lasts: t.outage(), repeats: true, anyMember: true}))
+	}},
 	{"partition", 8, (*trial).replicated, func(t *trial) {
-		f := t.inject("partition", fault{lasts: t.outage(), repeats: true, aimed: true})
+		f := t.inject("partition", fault{lasts: t.outage(), repeats: true, anyMember: true})
 		key, value, _ := strings.Cut(oneOf(t, "mode=hold", "mode=reset", "direction=in", "direction=out"), "=")
 		set(f, key, value)
 		set(f, "heal-gap", t.millis(0, 20, 200))
 	}},
 	{"slow-network", 3, (*trial).replicated, func(t *trial) {
-		f := t.inject("slow-network", fault{backdrop: true})
+		f := t.inject("slow-network", fault{constant: true})
 		delay := t.millis(2, 10, 40)
 		set(f, "member", "all")
 		if t.random.IntN(3) > 0 {
@@ -90,16 +92,16 @@ var faults = []ingredient{
 		set(f, "delay", delay)
 		set(f, "jitter", delay/2)
 	}},
-	{"slow-cpu", 1, nil, func(t *trial) { set(t.inject("slow-cpu", fault{backdrop: true, aimed: true}), "share", "40%") }},
+	{"slow-cpu", 1, nil, func(t *trial) { set(t.inject("slow-cpu", fault{constant: true, anyMember: true}), "share", "40%") }},
 	{"move-leader", 2, (*trial).replicated, func(t *trial) { t.inject("move-leader", fault{takes: election, repeats: true}) }},
 	{"defrag", 5, nil, func(t *trial) {
 		set(t.inject("defrag", fault{takes: election, repeats: true}), "order", oneOf(t, "rolling", "together"))
 	}},
-	{"leave-behind", 8, func(t *trial) bool { return t.replicated() && settled(t) }, func(t *trial) {
+	{"leave-behind", 8, func(t *trial) bool { return t.replicated() && noFaultYet(t) }, func(t *trial) {
 		set(t.inject("leave-behind", fault{takes: 3 * time.Second}), "by", oneOf(t, "partition", "pause", "kill"))
 		set(t.flags, "snapshot-count", oneOf(t, 50, 500))
 	}},
-	{"restart-all", 1, settled, func(t *trial) {
+	{"restart-all", 1, noFaultYet, func(t *trial) {
 		set(t.inject("restart-all", fault{takes: 3 * time.Second}), "grace", 500*time.Millisecond)
 	}},
 }
@@ -125,30 +127,30 @@ func (t *trial) last() *fault { return t.faults[len(t.faults)-1] }
 
 // earlier returns a fault before the last that has a moment of its own, or nil.
 func (t *trial) earlier() *fault {
-	if i := slices.IndexFunc(t.faults[:len(t.faults)-1], func(f *fault) bool { return !f.backdrop }); i >= 0 {
+	if i := slices.IndexFunc(t.faults[:len(t.faults)-1], func(f *fault) bool { return !f.constant }); i >= 0 {
 		return t.faults[i]
 	}
 	return nil
 }
 
-// patience is how long a fault waits for its event.
-const patience = 500 * time.Millisecond
+// triggerWait is how long a fault waits for its event.
+const triggerWait = 500 * time.Millisecond
 
 func (t *trial) follow(event string, within time.Duration) {
-	f, wait := t.last(), patience
+	f, wait := t.last(), triggerWait
 	if first := t.earlier(); first != nil && event != "ack" && event != "compaction" {
 		wait += first.lasts + first.takes
 	}
 	if event == "snapshot" {
 		wait += 2 * time.Second
 	}
-	t.cues = append(t.cues, Cue{t.has[len(t.has)-1], f.name})
+	t.triggers = append(t.triggers, Trigger{t.has[len(t.has)-1], f.name})
 	f.takes += wait / 2
 	set(f.spec, "after", event)
 	set(f.spec, "within", within)
 	set(f.spec, "wait", wait)
 	t.duration = max(t.duration, f.at+wait+f.lasts+time.Second)
-	if f.aimed && slices.Contains([]string{"ack", "compaction", "election", "snapshot"}, event) && t.random.IntN(2) == 0 {
+	if f.anyMember && slices.Contains([]string{"ack", "compaction", "election", "snapshot"}, event) && t.random.IntN(2) == 0 {
 		set(f.spec, "member", "source")
 	}
 }
@@ -166,7 +168,7 @@ func (t *trial) schedule() {
 	t.faults = nil
 	for _, f := range all {
 		t.faults = append(t.faults, f)
-		if f.backdrop {
+		if f.constant {
 			continue
 		}
 		rest := pause

@@ -80,8 +80,8 @@ var writes = []ingredient{
 	{"flat-out", 3, nil, func(t *trial) { t.mix.clients = oneOf(t, 2, 8, 32, 64) }},
 }
 
-// spices are the parts of etcd's API that a trial uses beside puts.
-var spices = []ingredient{
+// features are the parts of etcd's API that a trial uses beside puts.
+var features = []ingredient{
 	{"reads", 6, nil, func(t *trial) {
 		t.ask("get", 5, 20)
 		t.ask("list", 5, 20)
@@ -138,7 +138,7 @@ var spices = []ingredient{
 	{"progress-notices", 2, func(t *trial) bool { return t.since("3.4.11") }, func(t *trial) {
 		t.watch(4)
 		t.mix.options = append(t.mix.options, "notify")
-		set(t.flags, t.matured("watch-progress-notify-interval"), 100*time.Millisecond)
+		set(t.flags, t.flagName("watch-progress-notify-interval"), 100*time.Millisecond)
 	}},
 	{"large-values", 2, nil, func(t *trial) { t.mix.size = oneOf(t, 32<<10, 128<<10) }},
 	{"invalid-requests", 3, nil, func(t *trial) {
@@ -156,8 +156,8 @@ func (t *trial) lease() {
 	set(t.mix.spec, "ttl", t.mix.ttl)
 }
 
-// companion adds a workload at a rate. If it has objects, the key is the setting that counts them.
-func companion(name, key string, objects, rate int) ingredient {
+// pattern adds a workload at a rate. If it has objects, the key is the setting that counts them.
+func pattern(name, key string, objects, rate int) ingredient {
 	return ingredient{name, 1, nil, func(t *trial) {
 		w := newSpec(name)
 		if objects > 0 {
@@ -168,10 +168,10 @@ func companion(name, key string, objects, rate int) ingredient {
 	}}
 }
 
-// companions are Kubernetes' own patterns, beside the mix.
-var companions = []ingredient{
-	companion("contention", "", 0, 200),
-	companion("pod-churn", "pods", 20, 100),
-	companion("lease-heartbeats", "nodes", 50, 100),
+// patterns are Kubernetes' own patterns, beside the mix.
+var patterns = []ingredient{
+	pattern("contention", "", 0, 200),
+	pattern("pod-churn", "pods", 20, 100),
+	pattern("lease-heartbeats", "nodes", 50, 100),
 	{"api-compactor", 1, nil, func(t *trial) { set(t.cluster, "compaction", t.millis(100, 500)) }},
 }
