@@ -56,22 +56,17 @@ func (d *decoder) decodeFields(n *yamltree.Node, fields []field, owner string) {
 func encodeFields(fields []field) *yamltree.Node {
 	n := yamltree.NewMapping()
 	for _, f := range fields {
-		if value := f.form().encode(f); value != nil {
+		if value := f.encode(); value != nil {
 			n.Set(f.key, value)
 		}
 	}
 	return n
 }
 
-// listForm is a list that is not empty. One item may stand without brackets.
+// listForm is a list that is not empty. One item may stand without brackets. Its tags apply to each item.
 type listForm struct{}
 
-// element returns a field for an item, to which the list's tags apply.
-func (listForm) element(f field, value reflect.Value) field {
-	return field{label: f.label, tag: f.tag, value: value}
-}
-
-func (l listForm) decode(d *decoder, n *yamltree.Node, f field) {
+func (listForm) decode(d *decoder, n *yamltree.Node, f field) {
 	items := n.Items
 	if n.Kind == yamltree.Scalar || n.Kind == yamltree.Mapping {
 		items = []*yamltree.Node{n}
@@ -82,16 +77,15 @@ func (l listForm) decode(d *decoder, n *yamltree.Node, f field) {
 	}
 	values := reflect.MakeSlice(f.value.Type(), len(items), len(items))
 	for i, item := range items {
-		d.decode(item, l.element(f, values.Index(i)))
+		d.decode(item, field{f.key, f.label, f.tag, values.Index(i)})
 	}
 	f.value.Set(values)
 }
 
-func (l listForm) encode(f field) *yamltree.Node {
+func (listForm) encode(f field) *yamltree.Node {
 	n := yamltree.NewList()
 	for _, value := range f.value.Seq2() {
-		element := l.element(f, value)
-		n.Items = append(n.Items, element.form().encode(element))
+		n.Items = append(n.Items, field{f.key, f.label, f.tag, value}.encode())
 	}
 	switch {
 	case len(n.Items) == 0:
@@ -102,10 +96,7 @@ func (l listForm) encode(f field) *yamltree.Node {
 	return n
 }
 
-func (l listForm) schema(f field) *jsonschema.Schema {
-	element := l.element(f, reflect.New(f.value.Type().Elem()).Elem())
-	return &jsonschema.Schema{AnyOf: []*jsonschema.Schema{
-		element.form().schema(element),
-		{Type: "array", Items: element.form().schema(element), MinItems: new(1)},
-	}}
+func (listForm) schema(f field) *jsonschema.Schema {
+	f.value = reflect.New(f.value.Type().Elem()).Elem()
+	return &jsonschema.Schema{AnyOf: []*jsonschema.Schema{f.schema(), {Type: "array", Items: f.schema(), MinItems: new(1)}}}
 }

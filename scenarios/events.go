@@ -85,14 +85,16 @@ func (d *decoder) checkEvents(root *yamltree.Node, s *Scenario) {
 	case len(events.Workloads) == 0:
 		d.Add(n.At, "no workload uses events, so their cluster would be idle; add one such as {type: event-storm}, or remove cluster.events")
 	case len(main.Workloads) == 0:
-		d.Add(n.At, "every workload uses events, so the main cluster would be idle; add one such as {type: lease-heartbeats}, or remove cluster.events")
+		d.Add(n.At, "every workload uses events, so the main cluster would be idle; "+
+			"add one such as {type: lease-heartbeats}, or remove cluster.events")
 	}
 	for i, e := range s.Expect {
 		named := func(w workload.Spec) bool { return w.Name == e.Workload }
 		onBoth := slices.ContainsFunc(main.Workloads, named) && slices.ContainsFunc(events.Workloads, named)
 		switch item, home := root.Get("expect").Items[i], s.clusterOf(history.Expectation{Workload: e.Workload}); {
 		case onBoth && e.Cluster == "":
-			d.Add(item.Where("workload"), "the workload %s runs on both clusters, and an expectation counts one; add cluster: main or cluster: events", words.Quote(e.Workload))
+			d.Add(item.Where("workload"), "the workload %s runs on both clusters, and an expectation counts one; "+
+				"add cluster: main or cluster: events", words.Quote(e.Workload))
 		case !onBoth && e.Workload != "" && e.Cluster != "" && e.Cluster != home:
 			d.Add(item.Where("cluster"), "the workload %s runs on the %s cluster; remove this field", words.Quote(e.Workload), home)
 		}

@@ -123,9 +123,10 @@ func valueOf[T any](f field) T {
 	return value
 }
 
-func (f field) isZero() bool { return f.value.IsZero() }
-
-func (f field) required() bool { return f.tag.Get("required") == "true" }
+func (f field) encode() *yamltree.Node     { return f.form().encode(f) }
+func (f field) schema() *jsonschema.Schema { return f.form().schema(f) }
+func (f field) isZero() bool               { return f.value.IsZero() }
+func (f field) required() bool             { return f.tag.Get("required") == "true" }
 
 func (f field) enum() []string {
 	return strings.FieldsFunc(f.tag.Get("enum"), func(r rune) bool { return r == ',' || r == ' ' })

@@ -17,7 +17,7 @@ func TestDefaultsOfEveryTypeAreValid(t *testing.T) {
 			if f.tag.Get("doc") == "" {
 				t.Errorf("%s has no doc tag", f.label)
 			}
-			if n := f.form().encode(f); n != nil && !meansAbsent(f) && !f.required() {
+			if n := f.encode(); n != nil && !meansAbsent(f) && !f.required() {
 				d := &decoder{Problems: new(yamltree.Problems), failed: map[*yamltree.Node]bool{}}
 				if !d.decode(n, f) {
 					t.Error(d.Err())

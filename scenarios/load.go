@@ -127,7 +127,8 @@ func load(text string, from *yamltree.Source, variant string, overrides []string
 	}
 	doc.Expect = defaultsForEvents(doc.Expect, doc.Cluster.Events != nil)
 	if len(found) == 0 && !fitsInAFile(doc) {
-		found.Add(root.At, "with its aliases and defaults written out, the scenario is above the limit of %s, %d keys or %d words; shorten it", maxFileSize, yamltree.MaxKeys, yamltree.MaxTokens)
+		found.Add(root.At, "with its aliases and defaults written out, the scenario is above the limit of %s, "+
+			"%d keys or %d words; shorten it", maxFileSize, yamltree.MaxKeys, yamltree.MaxTokens)
 	}
 	if err := found.Err(); err != nil {
 		return nil, err
@@ -143,7 +144,8 @@ func checkVersion(root *yamltree.Node) error {
 	case err != nil:
 		// An absent version is fine, and a malformed one is reported with the rest.
 	case version > formatVersion:
-		found.Add(root.Where("version"), "the file has format version %d, and this etcdbench reads up to %d; upgrade etcdbench", version, formatVersion)
+		found.Add(root.Where("version"), "the file has format version %d, and this etcdbench reads up to %d; "+
+			"upgrade etcdbench", version, formatVersion)
 	case version < 1:
 		found.Add(root.Where("version"), "there is no format version %d; write %d, or leave the field out", version, formatVersion)
 	}

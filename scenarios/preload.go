@@ -44,7 +44,8 @@ func (form preloadForm) decode(d *decoder, n *yamltree.Node, f field) {
 	p := f.value.Addr().Interface().(*Preload)
 	switch {
 	case p.Snapshot != "" && *p != Preload{Snapshot: p.Snapshot}:
-		d.Add(n.Where("snapshot"), "%s has a snapshot, which brings its own size, keys and fragmentation; remove those, or the snapshot", f.label)
+		d.Add(n.Where("snapshot"), "%s has a snapshot, which brings its own size, keys and fragmentation; "+
+			"remove those, or the snapshot", f.label)
 	case p.Snapshot != "":
 		if !filepath.IsAbs(p.Snapshot) {
 			p.Snapshot = filepath.Join(n.Where("snapshot").Source.Dir, p.Snapshot)
@@ -99,7 +100,8 @@ func (d *decoder) checkPreload(n *yamltree.Node, c Cluster) {
 		return
 	}
 	if c.Preload.Size >= c.Quota {
-		d.Add(n.Where("preload"), "a preload of %s leaves no room below the quota of %s, so etcd would refuse every write; raise the quota or preload less",
+		d.Add(n.Where("preload"), "a preload of %s leaves no room below the quota of %s, "+
+			"so etcd would refuse every write; raise the quota or preload less",
 			results.Bytes.Format(float64(c.Preload.Size)), c.Quota)
 	}
 }

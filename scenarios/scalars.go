@@ -50,10 +50,12 @@ var (
 		},
 	}
 	textForm     = scalarForm[string]{noun: "text", example: `"some text"`, jsonType: "number", parse: parseText, write: yamltree.Text}
-	durationForm = quantityForm("duration", "30s", `^\s*\+?(([\d.]+\s*(ns|us|µs|ms|s|m|h)\s*)+|[0.]+\s*)$`, units.ParseDuration, units.FormatDuration)
-	sizeForm     = quantityForm("size", "100KiB", decimalPattern+`([kKMgGtT][iI]?|m[iIbB])?[bB]?\s*$`, unmarshal[units.Size], units.Size.String)
-	ratioForm    = quantityForm("ratio", "1%", decimalPattern+`%?\s*$`, unmarshal[units.Ratio], units.Ratio.String)
-	rateForm     = quantityForm("rate", "200", decimalPattern+`(/\s*(s|sec|m|min|h))?\s*$`, unmarshal[units.Rate], units.Rate.String)
+	durationForm = quantityForm("duration", "30s", `^\s*\+?(([\d.]+\s*(ns|us|µs|ms|s|m|h)\s*)+|[0.]+\s*)$`,
+		units.ParseDuration, units.FormatDuration)
+	sizeForm = quantityForm("size", "100KiB", decimalPattern+`([kKMgGtT][iI]?|m[iIbB])?[bB]?\s*$`,
+		unmarshal[units.Size], units.Size.String)
+	ratioForm = quantityForm("ratio", "1%", decimalPattern+`%?\s*$`, unmarshal[units.Ratio], units.Ratio.String)
+	rateForm  = quantityForm("rate", "200", decimalPattern+`(/\s*(s|sec|m|min|h))?\s*$`, unmarshal[units.Rate], units.Rate.String)
 
 	bandwidthForm = quantityForm("bandwidth", "125MiB/s", decimalPattern+`([kKmMgGtT][iI]?)?(B?(\s*/\s*s)?|bit(\s*/\s*s)?|[bB]ps)\s*$`,
 		unmarshal[units.Bandwidth], units.Bandwidth.String)

@@ -35,7 +35,7 @@ func objectSchema(fields []field) *jsonschema.Schema {
 		AdditionalProperties: &jsonschema.Schema{Not: &jsonschema.Schema{}},
 	}
 	for _, f := range fields {
-		property := f.form().schema(f)
+		property := f.schema()
 		property.Description = f.tag.Get("doc")
 		if value := f.defaultValue(); value != nil && value.Raw {
 			property.Default = json.RawMessage(value.Text)
@@ -61,7 +61,7 @@ func withoutDefaults(object *jsonschema.Schema) *jsonschema.Schema {
 // defaultValue returns the scalar that a field holds, unless it has to be given
 // or is empty.
 func (f field) defaultValue() *yamltree.Node {
-	if value := f.form().encode(f); value != nil && value.Text != "" && !f.required() {
+	if value := f.encode(); value != nil && value.Text != "" && !f.required() {
 		return value
 	}
 	return nil

@@ -22,7 +22,8 @@ func (d *decoder) validate(root *yamltree.Node, s *Scenario) {
 	}
 
 	if d.decoded(root, "name") && s.Name != safeName(s.Name) {
-		d.Add(root.Where("name"), "name: %s cannot be part of a folder's name; use up to %d bytes, with no slash, tab or line break", words.Quote(s.Name), maxScenarioName)
+		d.Add(root.Where("name"), "name: %s cannot be part of a folder's name; "+
+			"use up to %d bytes, with no slash, tab or line break", words.Quote(s.Name), maxScenarioName)
 	}
 	if timed && s.Warmup >= s.Duration {
 		d.Add(root.Where("warmup"), "a warmup of %s leaves nothing of the run's %s to measure; shorten it or raise duration",
@@ -84,7 +85,8 @@ func (d *decoder) checkWorkloads(n *yamltree.Node, s *Scenario) {
 		if ttl, reuse := spec.EventLease(); ttl > 0 {
 			first = cmp.Or(first, &spec)
 			if firstTTL, firstReuse := first.EventLease(); ttl != firstTTL || reuse != firstReuse {
-				d.Add(n.Items[i].At, "workloads %q and %q both write events via the API, whose servers keep all events alike; give them the same ttl and lease-reuse",
+				d.Add(n.Items[i].At, "workloads %q and %q both write events via the API, "+
+					"whose servers keep all events alike; give them the same ttl and lease-reuse",
 					first.Name, spec.Name)
 			}
 		}
@@ -95,7 +97,8 @@ func (d *decoder) checkWorkloads(n *yamltree.Node, s *Scenario) {
 		}
 	}
 	if total > int64(maxMemory) {
-		d.Add(n.Items[largest].At, "the workloads may need %.1fGiB of etcdbench's own memory, above the limit of %s; workload %q needs the most, so give it fewer or smaller objects, or a lower rate",
+		d.Add(n.Items[largest].At, "the workloads may need %.1fGiB of etcdbench's own memory, above the limit of %s; "+
+			"workload %q needs the most, so give it fewer or smaller objects, or a lower rate",
 			float64(total)/float64(units.GiB), maxMemory, s.Workloads[largest].Name)
 	}
 }

@@ -49,8 +49,8 @@ func (zonesForm) encode(f field) *yamltree.Node {
 }
 
 func (zonesForm) schema(field) *jsonschema.Schema {
-	members := plainField("", new([]string))
-	return &jsonschema.Schema{Types: []string{"object", "null"}, AdditionalProperties: members.form().schema(members)}
+	members := plainField("", new([]string)).schema()
+	return &jsonschema.Schema{Types: []string{"object", "null"}, AdditionalProperties: members}
 }
 
 // checkZones wants each member of a zone to exist, and to be in no other.
@@ -60,7 +60,8 @@ func (d *decoder) checkZones(n *yamltree.Node, cluster Cluster) {
 	for _, zone := range cluster.Zones {
 		for _, member := range zone.Members {
 			if !slices.Contains(members, member) {
-				d.Add(n.Where(zone.Name), "zone %q names the unknown member %s; use %s", zone.Name, words.Quote(member), words.List(members, "or"))
+				d.Add(n.Where(zone.Name), "zone %q names the unknown member %s; use %s",
+					zone.Name, words.Quote(member), words.List(members, "or"))
 			} else if other, taken := home[member]; taken {
 				d.Add(n.Where(zone.Name), "zone %q names %s, which is already in zone %q; name each member once", zone.Name, member, other)
 			}

@@ -132,7 +132,8 @@ func (m *memberReader) read(ctx context.Context, probe *cluster.Probe, member st
 	if err != nil {
 		return nil, err
 	}
-	source := Source{Kind: running, Version: escape(identity.Version), Revision: state.Revision, Quota: max(identity.Quota, 0), Alarms: append([]string{}, state.Alarms...)}
+	source := Source{Kind: running, Version: escape(identity.Version), Revision: state.Revision,
+		Quota: max(identity.Quota, 0), Alarms: append([]string{}, state.Alarms...)}
 	report := m.report(source, writes, ttls, options)
 	report.Space = m.space(state.DBSize, state.DBInUse)
 	report.diagnose()
@@ -163,7 +164,8 @@ func identify(ctx context.Context, probe *cluster.Probe, member string) (cluster
 }
 
 func changeOf(kv *mvccpb.KeyValue) boltfile.Change {
-	return boltfile.Change{Revision: kv.GetModRevision(), Key: kv.GetKey(), Value: kv.GetValue(), Version: kv.GetVersion(), Lease: kv.GetLease()}
+	return boltfile.Change{Revision: kv.GetModRevision(), Key: kv.GetKey(), Value: kv.GetValue(),
+		Version: kv.GetVersion(), Lease: kv.GetLease()}
 }
 
 // watch counts the writes that the member sends within a time.

@@ -85,7 +85,8 @@ func read(ctx context.Context, file *boltfile.File, options FileOptions) (report
 	verified := make(chan error, 1)
 	go func() { verified <- file.Verify(ctx) }()
 
-	r := &fileReader{census: newCensus(options.Options), layout: layout{pageSize: file.PageSize}, clock: clock{leases: map[*entry][]renewal{}}, ttls: map[int64]int64{}}
+	r := &fileReader{census: newCensus(options.Options), layout: layout{pageSize: file.PageSize},
+		clock: clock{leases: map[*entry][]renewal{}}, ttls: map[int64]int64{}}
 	r.source = Source{Kind: database, File: &File{Hash: "none"}, Alarms: []string{}}
 	err = file.Guard(func() (err error) {
 		report, err = r.report(ctx, file, options.Options)

@@ -19,7 +19,9 @@ const (
 	hugeLeaseKeys = 10_000
 )
 
-func bytesText[N int64 | float64](n N) string { return results.Bytes.Format(float64(n)) }
+func bytesText[N int | int64 | float64](n N) string { return results.Bytes.Format(float64(n)) }
+
+func countText(n int64) string { return results.Count.Format(float64(n)) }
 
 func shareText(part, whole int64) string {
 	return results.Ratio.Format(float64(part) / float64(max(whole, 1)))
@@ -41,12 +43,14 @@ func (r *Report) diagnose() {
 	}
 	r.findClearSecrets()
 	if i := slices.IndexFunc(r.Resources, func(r Resource) bool { return !r.Kubernetes && r.ofAPIServer() }); i >= 0 {
-		r.addFinding("unknown-prefix", "Some keys hold Kubernetes' objects, but could not be told apart by resource.", "They start with "+r.Resources[i].Name+".",
+		r.addFinding("unknown-prefix", "Some keys hold Kubernetes' objects, but could not be told apart by resource.",
+			"They start with "+r.Resources[i].Name+".",
 			"Give --etcd-prefix the API server's flag of that name. Until then, no finding covers their resources.")
 	}
 	if r.NearLimitCount > 0 {
 		r.addFinding("near-request-limit", "Some objects may soon be too large to update.",
-			fmt.Sprintf("%s above %s, where etcd takes %s by default.", words.Count(r.NearLimitCount, "object"), bytesText(int64(nearLimit)), bytesText(int64(requestLimitBytes))),
+			fmt.Sprintf("%s above %s, where etcd takes %s by default.", words.Count(r.NearLimitCount, "object"),
+				bytesText(nearLimit), bytesText(requestLimitBytes)),
 			"Split them, or keep their content elsewhere. A higher --max-request-bytes makes every write of them slower.")
 	}
 	if l := r.Leases.Largest; len(l) > 0 && l[0].Keys >= hugeLeaseKeys {
@@ -64,11 +68,13 @@ func (r *Report) findAlarms() {
 	const order = "compact, defragment each member, and"
 	if slices.Contains(r.Source.Alarms, "NOSPACE") {
 		r.addFinding("quota-exceeded", "etcd has the alarm NOSPACE, and refuses writes.",
-			fmt.Sprintf("The database is %s. A compaction and a defragmentation would leave %s.", bytesText(r.Space.Size), bytesText(r.Space.Size-r.Space.Both)),
+			fmt.Sprintf("The database is %s. A compaction and a defragmentation would leave %s.",
+				bytesText(r.Space.Size), bytesText(r.Space.Size-r.Space.Both)),
 			"Delete what is not needed, "+order+" run etcdctl alarm disarm.")
 	} else if quota := r.Source.Quota; quota > 0 && 10*r.Space.Size >= 8*quota {
 		r.addFinding("quota-approaching", "The database is near its quota.",
-			fmt.Sprintf("It is %s of %s.", bytesText(r.Space.Size), bytesText(quota)), "Delete what is not needed, "+order+" raise the quota if that is not enough.")
+			fmt.Sprintf("It is %s of %s.", bytesText(r.Space.Size), bytesText(quota)),
+			"Delete what is not needed, "+order+" raise the quota if that is not enough.")
 	}
 }
 
@@ -93,10 +99,12 @@ func (r *Report) findFloods() {
 					"or give events an etcd of their own with --etcd-servers-overrides.")
 		case m.custom() && much && resource.total() >= leastFlood && !flooded:
 			flooded = true
-			remedy := "Delete the old objects, and have their operator cap or expire them, or keep them outside etcd. No compaction frees live data."
+			remedy := "Delete the old objects, and have their operator cap or expire them, or keep them outside etcd. " +
+				"No compaction frees live data."
 			// A cluster does not say whose its history is.
 			if resource.total() > 2*resource.Live || resource.History == nil && r.Space.History > r.Space.Live {
-				remedy = "Have their operator rewrite them less often and only when they change, or compact more often. Every update stores the whole object again."
+				remedy = "Have their operator rewrite them less often and only when they change, " +
+					"or compact more often. Every update stores the whole object again."
 			}
 			r.addFinding("report-flood", "One custom resource takes a large part of this etcd.", evidence, remedy)
 		}
@@ -139,10 +147,12 @@ func (r *Report) findClearSecrets() {
 	}
 	if plain > 0 {
 		r.addFinding("secrets-in-clear", "Secrets are stored in the clear, so anyone with a copy of the data has them.",
-			fmt.Sprintf("%s of %s not encrypted.", results.Count.Format(float64(plain)), words.Count(all, "Secret")),
-			"Give the API server an --encryption-provider-config, rewrite every Secret, and then compact and defragment. Guard earlier snapshots.")
+			fmt.Sprintf("%s of %s not encrypted.", countText(plain), words.Count(all, "Secret")),
+			"Give the API server an --encryption-provider-config, rewrite every Secret, "+
+				"and then compact and defragment. Guard earlier snapshots.")
 	} else if past > 0 {
 		r.addFinding("secrets-in-clear", "The history still has Secrets in the clear, so anyone with a copy of the data has those.",
-			"No live Secret is in the clear, but the history has "+words.Count(past, "version")+" that can be read.", "Compact, and defragment each member. Guard earlier snapshots.")
+			"No live Secret is in the clear, but the history has "+words.Count(past, "version")+" that can be read.",
+			"Compact, and defragment each member. Guard earlier snapshots.")
 	}
 }

@@ -86,7 +86,9 @@ func (m model) sizeClasses() (list []sizeClass) {
 	for i := range classes {
 		// The live values' own mean keeps the twin's live bytes right.
 		if t := cmp.Or(m.stored[i], m.deleted[i]); t.count > 0 {
-			list, at = append(list, sizeClass{size: max(t.bytes/t.count, 1), objects: m.stored[i].count, deletes: m.deleted[i].count}), append(at, i)
+			size := max(t.bytes/t.count, 1)
+			list = append(list, sizeClass{size: size, objects: m.stored[i].count, deletes: m.deleted[i].count})
+			at = append(at, i)
 		}
 	}
 	if list == nil {

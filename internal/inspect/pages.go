@@ -175,7 +175,8 @@ func (l *layout) compacted() int64 {
 func (l *layout) rebalance(batch []leaf, order *rand.Rand) {
 	for _, i := range order.Perm(len(batch)) {
 		n := &batch[i]
-		if !n.thinned || len(n.records) == 0 || len(n.records) >= leastRecords && float64(sizeOf(n.records)) > usualFill/2*float64(l.pageSize) {
+		if !n.thinned || len(n.records) == 0 ||
+			len(n.records) >= leastRecords && float64(sizeOf(n.records)) > usualFill/2*float64(l.pageSize) {
 			continue
 		}
 		for before := i - 1; before >= 0; before-- {

@@ -58,7 +58,8 @@ func (s *sum) resource(of *Report) Resource {
 }
 
 func largestFirst(a, b *sum) int {
-	return cmp.Or(cmp.Compare(b.live+b.history, a.live+a.history), cmp.Compare(a.group.prefix, b.group.prefix), cmp.Compare(a.namespace, b.namespace))
+	return cmp.Or(cmp.Compare(b.live+b.history, a.live+a.history), cmp.Compare(a.group.prefix, b.group.prefix),
+		cmp.Compare(a.namespace, b.namespace))
 }
 
 // report gives all but the Space and the Findings. ttls has every lease.

@@ -95,11 +95,13 @@ func (s Space) describe() string {
 	}
 	return fmt.Sprintf("The file is %s: %s of live data, %s of history, %s of free pages, and %s of other pages. "+
 		"A compaction would free %s within it. A defragmentation would give back %s, or after that compaction %s.",
-		bytesText(s.Size), part(s.Live), part(s.History), part(s.Free), bytesText(s.Other), bytesText(s.Compaction), bytesText(s.Defragmentation), bytesText(s.Both))
+		bytesText(s.Size), part(s.Live), part(s.History), part(s.Free), bytesText(s.Other),
+		bytesText(s.Compaction), bytesText(s.Defragmentation), bytesText(s.Both))
 }
 
 func (s Span) describe() string {
-	return fmt.Sprintf("%s in %s, or %s", words.Count(s.Count, "write"), results.Seconds.Format(s.Seconds), results.PerSecond.Format(float64(s.Count)/s.Seconds))
+	return fmt.Sprintf("%s in %s, or %s", words.Count(s.Count, "write"), results.Seconds.Format(s.Seconds),
+		results.PerSecond.Format(float64(s.Count)/s.Seconds))
 }
 
 func (r *Report) describeWrites() string {
@@ -111,7 +113,8 @@ func (r *Report) describeWrites() string {
 	case w.Timed == nil:
 		return fmt.Sprintf("The history has %s, and no heartbeats that tell their time.", words.Count(w.Count, "write"))
 	default:
-		return fmt.Sprintf("The history has %s. By its %s, the latest are %s.", words.Count(w.Count, "write"), w.Timed.Clock, w.Timed.describe())
+		return fmt.Sprintf("The history has %s. By its %s, the latest are %s.",
+			words.Count(w.Count, "write"), w.Timed.Clock, w.Timed.describe())
 	}
 }
 
@@ -141,7 +144,8 @@ func (p *page) resources(all []Resource, top int, inNamespaces bool) {
 		if slices.ContainsFunc(all, func(other Resource) bool { return other.Name == r.Name && other.Prefix != r.Prefix }) {
 			name = r.Prefix
 		}
-		row := []string{shorten(strings.TrimSpace(r.Namespace+" "+name), 64), results.Count.Format(float64(r.Objects)), bytesText(r.Live), "-", "-", "-", "-", "-", "-", r.storedAs()}
+		row := []string{shorten(strings.TrimSpace(r.Namespace+" "+name), 64), countText(r.Objects),
+			bytesText(r.Live), "-", "-", "-", "-", "-", "-", r.storedAs()}
 		if r.History != nil {
 			row[3] = bytesText(*r.History)
 		}
@@ -159,7 +163,8 @@ func (p *page) resources(all []Resource, top int, inNamespaces bool) {
 		for _, r := range rest {
 			objects += r.Objects
 		}
-		fmt.Fprintf(p, "and %d more, with %s and %s; see them with --top or --json\n", len(rest), words.Count(objects, "object"), bytesText(totalOf(rest)))
+		fmt.Fprintf(p, "and %d more, with %s and %s; see them with --top or --json\n",
+			len(rest), words.Count(objects, "object"), bytesText(totalOf(rest)))
 	}
 }
 
@@ -171,7 +176,7 @@ func (r Resource) storedAs() string {
 			way += " (" + e.Provider + ")"
 		}
 		if len(r.Encodings) > 1 {
-			way = results.Count.Format(float64(e.Objects)) + " " + way
+			way = countText(e.Objects) + " " + way
 		}
 		ways = append(ways, way)
 	}
@@ -188,7 +193,7 @@ func (p *page) objects(title string, objects []Object) {
 		if o.Deleted {
 			key += " (deleted)"
 		}
-		rows = append(rows, []string{bytesText(o.Size), results.Count.Format(float64(o.Version)), results.Count.Format(float64(o.Writes)), key})
+		rows = append(rows, []string{bytesText(o.Size), countText(o.Version), countText(o.Writes), key})
 	}
 	p.table(rows, 3)
 }

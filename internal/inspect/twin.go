@@ -116,7 +116,8 @@ func (t *twin) trustedRoots() map[string]bool {
 	for i, r := range t.Resources {
 		path := t.models[i].path
 		if root := strings.TrimSuffix(r.Prefix, path+"/"); r.ofAPIServer() ||
-			slices.Contains(cluster.KubernetesRoots, root) && slices.Contains([]string{"pods", "minions", "configmaps", "serviceaccounts"}, path) {
+			slices.Contains(cluster.KubernetesRoots, root) &&
+				slices.Contains([]string{"pods", "minions", "configmaps", "serviceaccounts"}, path) {
 			trusted[root] = true
 		}
 	}

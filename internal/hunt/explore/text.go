@@ -32,7 +32,8 @@ func (s *Summary) line(t trial, kept bool, dir string) string {
 	if kept {
 		details += "\n    saved in " + filepath.Join(dir, t.dir)
 	}
-	return fmt.Sprintf("%s trial %d: %s in %.1fs (%s)%s", clock(s.Seconds), t.number, outcome, t.took.Seconds(), strings.Join(t.ingredients, ", "), details)
+	return fmt.Sprintf("%s trial %d: %s in %.1fs (%s)%s",
+		clock(s.Seconds), t.number, outcome, t.took.Seconds(), strings.Join(t.ingredients, ", "), details)
 }
 
 func clock(seconds float64) string {
@@ -62,7 +63,8 @@ func (s *Summary) WriteText(w io.Writer, dir string, quote func(string) string) 
 		}
 	})
 	if s.Trials > 0 {
-		say("", "Inconclusive: %d of %s (%.1f%%)", s.Inconclusive, words.Count(s.Trials, "trial"), 100*float64(s.Inconclusive)/float64(s.Trials))
+		say("", "Inconclusive: %d of %s (%.1f%%)",
+			s.Inconclusive, words.Count(s.Trials, "trial"), 100*float64(s.Inconclusive)/float64(s.Trials))
 	}
 	for _, d := range slices.SortedStableFunc(slices.Values(s.Doubts), func(a, b InconclusiveGroup) int { return b.Count - a.Count }) {
 		say("  ", "%d for %s (%s), such as: %s", d.Count, d.Reason, strings.Join(d.Folders, ", "),
@@ -71,7 +73,8 @@ func (s *Summary) WriteText(w io.Writer, dir string, quote func(string) string) 
 
 	for i, f := range s.Findings {
 		out.WriteString("\n")
-		say("", "Finding %d, %s: in %s, first in trial %d after %s", i+1, f.Label(), words.Count(f.Count, "trial"), f.FirstTrial, clock(f.FirstAfter))
+		say("", "Finding %d, %s: in %s, first in trial %d after %s",
+			i+1, f.Label(), words.Count(f.Count, "trial"), f.FirstTrial, clock(f.FirstAfter))
 		say("  ", "%s%s", f.Example, f.Where)
 		if f.Count > 1 && len(f.Ingredients) > 0 {
 			say("  ", "All of them had: %s", strings.Join(f.Ingredients, ", "))
@@ -85,7 +88,8 @@ func (s *Summary) WriteText(w io.Writer, dir string, quote func(string) string) 
 		if f.second {
 			match = " --match " + quote(f.Signature)
 		}
-		fmt.Fprintf(&out, "  etcdbench run %s%s\n  etcdbench shrink %s%s\n", quote(filepath.Join(first, resultdir.ScenarioFile)), s.Etcd.Flag(quote), quote(first), match)
+		fmt.Fprintf(&out, "  etcdbench run %s%s\n  etcdbench shrink %s%s\n",
+			quote(filepath.Join(first, resultdir.ScenarioFile)), s.Etcd.Flag(quote), quote(first), match)
 	}
 
 	out.WriteString("\n")
@@ -96,7 +100,8 @@ func (s *Summary) WriteText(w io.Writer, dir string, quote func(string) string) 
 		verdict = "nothing found"
 	}
 	say("", "%s: %s on etcd %s, with seed %d, in %s.", strings.ToUpper(string(s.Outcome)), verdict, s.Etcd.Release, s.Seed, clock(s.Seconds))
-	say("", "Of %s, %d passed, %d failed and %d were inconclusive. %s", words.Count(s.Trials, "trial"), s.Passed, s.Failed, s.Inconclusive, endings[s.Ended])
+	say("", "Of %s, %d passed, %d failed and %d were inconclusive. %s",
+		words.Count(s.Trials, "trial"), s.Passed, s.Failed, s.Inconclusive, endings[s.Ended])
 	fmt.Fprintln(&out, "Saved in", dir)
 	_, err := io.WriteString(w, out.String())
 	return err

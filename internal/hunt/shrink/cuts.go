@@ -2,9 +2,11 @@ package shrink
 
 import (
 	"fmt"
+	"reflect"
 	"regexp"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/etcdbench/etcdbench/internal/yamltree"
@@ -180,4 +182,118 @@ func halve(text string) (half string, possible bool) {
 		return (size / 2).String(), size >= 128
 	}
 	return strconv.FormatInt(int64(number/2), 10) + unit, isNumber && number >= 2
+}
+
+// noItem is the word for an empty list, where a list has one.
+const noItem = "none"
+
+// itemCuts switch things off, one by one, in the settings that choose among several: lists, and a
+// workload's mappings of weights. One that is left out may stand for all, so none is ever emptied.
+func itemCuts(_ loader, d draft) (cuts []cut) {
+	for _, w := range d.scenario.Workloads {
+		for _, choice := range listsOf(d, w.Name) {
+			cuts = append(cuts, choiceCuts(d, path{"workloads", w.Name}, choice)...)
+		}
+	}
+	for _, at := range settingsIn(d.root, nil) {
+		switch setting, ofWorkload := d.root.Lookup(at...), at[0] == "workloads" && len(at) == 3; {
+		case isEssential(at) || at.last() == "points":
+		case ofWorkload && isWeights(setting):
+			cuts = append(cuts, weightCuts(at, setting)...)
+		case ofWorkload && (isMore(setting.Text, "0") || isMore(setting.Text, "0%")):
+			cuts = append(cuts, cut{what: at.String() + " 0", apply: assignment("0", at...)})
+		default:
+			for _, item := range setting.Items {
+				cuts = append(cuts, itemCut(at, item.Key))
+			}
+		}
+	}
+	return cuts
+}
+
+func itemCut(at path, key string) cut {
+	return cut{what: "no " + key, in: at.String(), apply: func(n *yamltree.Node) {
+		if list := n.Lookup(at...); len(list.Items) > 1 {
+			list.Remove(key)
+		}
+	}}
+}
+
+// listsOf asks a workload's type for the settings that are lists, since one may be left out,
+// or written as its one item.
+func listsOf(d draft, workload string) (lists []reflect.StructTag) {
+	for _, w := range d.scenario.Workloads {
+		for _, f := range reflect.VisibleFields(reflect.TypeOf(w.Settings).Elem()) {
+			if w.Name == workload && f.Tag.Get("yaml") != "" && f.Type.Kind() == reflect.Slice {
+				lists = append(lists, f.Tag)
+			}
+		}
+	}
+	return lists
+}
+
+// choiceCuts empty a list that has a word for that. If such a list is left out, it stands
+// for all the other words, and they write those out so that each can be dropped.
+func choiceCuts(d draft, workload path, setting reflect.StructTag) []cut {
+	key, allowed := setting.Get("yaml"), strings.Split(setting.Get("enum"), ",")
+	if !slices.Contains(allowed, noItem) {
+		return nil
+	}
+	at := workload.below(key)
+	cuts := []cut{{what: at.String() + " " + noItem, apply: func(n *yamltree.Node) {
+		n.Lookup(workload...).Set(key, yamltree.Text(noItem))
+	}}}
+	if has(d.root, at...) {
+		return cuts
+	}
+	all := yamltree.TextList(slices.DeleteFunc(allowed, func(word string) bool { return word == noItem }))
+	for _, item := range all.Items {
+		item.Key = item.Text
+		drop := itemCut(at, item.Key)
+		cuts = append(cuts, cut{what: drop.what, in: drop.in, apply: func(n *yamltree.Node) {
+			if !has(n, at...) {
+				n.Lookup(workload...).Set(key, all.Clone())
+			}
+			drop.apply(n)
+		}})
+	}
+	return cuts
+}
+
+func isWeights(n *yamltree.Node) bool {
+	return n.Kind == yamltree.Mapping && !slices.ContainsFunc(n.Entries, func(part *yamltree.Node) bool {
+		_, unit, isNumber := quantity(part.Text)
+		return !isNumber || unit != ""
+	})
+}
+
+// aboveZero gives the weights that count.
+func aboveZero(n *yamltree.Node) []*yamltree.Node {
+	return slices.DeleteFunc(slices.Clone(n.Entries), func(part *yamltree.Node) bool { return part.Text == "0" })
+}
+
+// weightCuts set weights to zero. Where all are, and so stand for a mix that the scenario
+// does not show, they try an even one in its place.
+func weightCuts(at path, weights *yamltree.Node) (cuts []cut) {
+	if len(aboveZero(weights)) == 0 {
+		return []cut{{what: "even weights", in: at.String(), apply: func(n *yamltree.Node) {
+			for _, part := range n.Lookup(at...).Entries {
+				part.Text = "1"
+			}
+		}}}
+	}
+	for _, part := range aboveZero(weights) {
+		cuts = append(cuts, cut{what: "no " + part.Key, in: at.String(), apply: func(n *yamltree.Node) {
+			if left := n.Lookup(at...); len(aboveZero(left)) > 1 {
+				left.Lookup(part.Key).Text = "0"
+			}
+		}})
+	}
+	return cuts
+}
+
+// isChoice says whether a path leads into a workload's list or weights.
+func isChoice(d draft, at path) bool {
+	return at[0] == "workloads" && len(at) >= 3 && (isWeights(d.root.Lookup(at[:3]...)) ||
+		slices.ContainsFunc(listsOf(d, at[1]), func(tag reflect.StructTag) bool { return tag.Get("yaml") == at[2] }))
 }

@@ -38,13 +38,15 @@ func Open(dir, match string) (f Failure, err error) {
 	case f.Result.Outcome == results.Pass:
 		return f, fmt.Errorf("%s holds a run that passed, so there is nothing to shrink", dir)
 	case len(symptoms) == 0:
-		return f, fmt.Errorf("the run in %s shows no failure of etcd's, so there is nothing to shrink: %s", dir, strings.Join(f.Result.Reasons, "; "))
+		return f, fmt.Errorf("the run in %s shows no failure of etcd's, so there is nothing to shrink: %s",
+			dir, strings.Join(f.Result.Reasons, "; "))
 	case i < 0:
 		var signatures []string
 		for _, s := range symptoms {
 			signatures = append(signatures, s.Signature)
 		}
-		return f, fmt.Errorf("no failure in %s has %q in its signature; give --match a part of one of these:\n  %s", dir, match, strings.Join(signatures, "\n  "))
+		return f, fmt.Errorf("no failure in %s has %q in its signature; give --match a part of one of these:\n  %s",
+			dir, match, strings.Join(signatures, "\n  "))
 	}
 	f.Symptom, f.Rest = symptoms[i], slices.Concat(symptoms[:i], symptoms[i+1:])
 	if f.Scenario, err = scenarios.Load(filepath.Join(dir, resultdir.ScenarioFile)); err != nil {

@@ -174,7 +174,8 @@ func (p *page) steps() {
 			steps = append(steps, text)
 		}
 	}
-	steps = append(steps, fmt.Sprintf("At %s, stop the traffic, undo any faults, and read every member's keys.", units.FormatDuration(p.scenario.Duration)))
+	steps = append(steps, fmt.Sprintf("At %s, stop the traffic, undo any faults, and read every member's keys.",
+		units.FormatDuration(p.scenario.Duration)))
 	for i, step := range steps {
 		fmt.Fprintf(p, "%d. %s\n", i+1, step)
 	}
@@ -247,7 +248,8 @@ func (p *page) again() {
 	} else {
 		p.paragraph("It failed in this way in %v, made after the scenario was chosen.", rate)
 	}
-	p.paragraph("Runs were made %d at a time. A failure that depends on timing may be rarer on a machine that does nothing else.", p.summary.Parallel)
+	p.paragraph("Runs were made %d at a time. "+
+		"A failure that depends on timing may be rarer on a machine that does nothing else.", p.summary.Parallel)
 	if p.summary.Match != "" {
 		p.paragraph("Any failure counted whose signature has this text:")
 		p.block("", p.summary.Match)

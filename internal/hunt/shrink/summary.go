@@ -129,7 +129,8 @@ func (s *Summary) WriteText(w io.Writer, dir string, quote func(string) string) 
 		say("Before:  %v", s.Original)
 		say("After:   %v", *s.Smallest)
 	case s.Ended == NotReproduced:
-		say("The failure did not come back in %s on etcd %s, so nothing was shrunk: %s", words.Count(s.Runs, "run"), s.Etcd.Release, s.Symptom.Signature)
+		say("The failure did not come back in %s on etcd %s, so nothing was shrunk: %s",
+			words.Count(s.Runs, "run"), s.Etcd.Release, s.Symptom.Signature)
 		if n := s.Original.Rate.Inconclusive; n > 0 {
 			say("%d of them proved nothing, the last because: %s", n, s.Doubt)
 		}

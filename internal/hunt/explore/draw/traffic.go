@@ -143,7 +143,8 @@ var features = []ingredient{
 	{"large-values", 2, nil, func(t *trial) { t.mix.size = oneOf(t, 32<<10, 128<<10) }},
 	{"invalid-requests", 3, nil, func(t *trial) {
 		for range 3 {
-			t.mix.invalid = append(t.mix.invalid, oneOf(t, "key", "range", "revision", "sort", "put", "duplicate", "length", "size", "lease", "watch-id"))
+			t.mix.invalid = append(t.mix.invalid,
+				oneOf(t, "key", "range", "revision", "sort", "put", "duplicate", "length", "size", "lease", "watch-id"))
 		}
 	}},
 	{"impatient-clients", 3, nil, func(t *trial) { set(t.mix.spec, "impatient", oneOf(t, "5%", "30%")) }},
