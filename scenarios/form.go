@@ -10,6 +10,7 @@ import (
 
 	"github.com/etcdbench/etcdbench/faults"
 	"github.com/etcdbench/etcdbench/history"
+	"github.com/etcdbench/etcdbench/internal/load/pace"
 	"github.com/etcdbench/etcdbench/internal/yamltree"
 	"github.com/etcdbench/etcdbench/units"
 	"github.com/etcdbench/etcdbench/workload"
@@ -55,7 +56,7 @@ func (f field) form() form {
 		return rateForm
 	case *uint64:
 		return seedForm
-	case workload.Pace:
+	case pace.Pace:
 		return paceForm{}
 	case []Flag:
 		return flagsForm{}

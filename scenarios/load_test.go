@@ -71,9 +71,11 @@ func mustLoad(t *testing.T, nameOrFile string, overrides ...string) *Scenario {
 	return s
 }
 
+var allFields = cmp.Exporter(func(reflect.Type) bool { return true })
+
 func wantEqual[T any](t *testing.T, got, want T) {
 	t.Helper()
-	if diff := cmp.Diff(want, got, cmp.Exporter(func(reflect.Type) bool { return true })); diff != "" {
+	if diff := cmp.Diff(want, got, allFields); diff != "" {
 		t.Errorf("-want +got:\n%s", diff)
 	}
 }

@@ -10,16 +10,16 @@ import (
 
 	"github.com/google/jsonschema-go/jsonschema"
 
+	"github.com/etcdbench/etcdbench/internal/load/pace"
 	"github.com/etcdbench/etcdbench/internal/series"
 	"github.com/etcdbench/etcdbench/internal/yamltree"
 	"github.com/etcdbench/etcdbench/units"
-	"github.com/etcdbench/etcdbench/workload"
 )
 
 // paceForm is a workload's rate: one word, {csv: FILE} or {points: [...]}.
 type paceForm struct{}
 
-var paceWord = scalarForm[workload.Pace]{example: "200", parse: unmarshal[workload.Pace]}
+var paceWord = scalarForm[pace.Pace]{example: "200", parse: unmarshal[pace.Pace]}
 
 func (paceForm) decode(d *decoder, n *yamltree.Node, f field) {
 	if n.Kind != yamltree.Mapping {
@@ -52,7 +52,7 @@ func (paceForm) decode(d *decoder, n *yamltree.Node, f field) {
 	if d.points > maxPoints && len(points) > 0 {
 		d.Add(n.At, "%s brings the scenario's rates above the limit of %d points; use a longer step between points", f.label, maxPoints)
 	}
-	f.value.Set(reflect.ValueOf(workload.Pace{Points: points}))
+	f.value.Set(reflect.ValueOf(pace.Pace{Points: points}))
 }
 
 // seriesFields are the keys of a rate that is a mapping.
@@ -66,8 +66,8 @@ type seriesFields struct {
 }
 
 // pickSpan gives the points between the rate's from and to, or all if it has neither.
-func (d *decoder) pickSpan(n *yamltree.Node, whole series.Series, label string) []workload.Point {
-	inOrder := slices.IsSortedFunc(whole.Points, func(a, b workload.Point) int { return cmp.Compare(a.At, b.At) })
+func (d *decoder) pickSpan(n *yamltree.Node, whole series.Series, label string) []pace.Point {
+	inOrder := slices.IsSortedFunc(whole.Points, func(a, b pace.Point) int { return cmp.Compare(a.At, b.At) })
 	if (n.Get("from") == nil && n.Get("to") == nil) || !inOrder {
 		// The workload reports points that are out of order.
 		return whole.Points
@@ -96,14 +96,14 @@ func (d *decoder) pickSpan(n *yamltree.Node, whole series.Series, label string) 
 	return whole.Span(from, to)
 }
 
-func (d *decoder) decodePoints(n *yamltree.Node, label string) []workload.Point {
+func (d *decoder) decodePoints(n *yamltree.Node, label string) []pace.Point {
 	if !d.isList(n, label, "[0s, 10], [5s, 200]", maxPoints) {
 		return nil
 	}
 	if len(n.Items) == 0 {
 		d.Add(n.At, "%s is empty; write it like [[0s, 10], [5s, 200]]", label)
 	}
-	points := make([]workload.Point, len(n.Items))
+	points := make([]pace.Point, len(n.Items))
 	for i, item := range n.Items {
 		if len(item.Items) != 2 {
 			d.Add(item.At, "%s: a point is a time and a rate; write it like [5s, 200]", label)
@@ -133,13 +133,13 @@ func (d *decoder) decodeCSV(n *yamltree.Node, given seriesFields, label string) 
 }
 
 func (paceForm) encode(f field) *yamltree.Node {
-	pace := valueOf[workload.Pace](f)
+	rate := valueOf[pace.Pace](f)
 	// Only a pace with points has no text.
-	if text, err := pace.MarshalText(); err == nil {
+	if text, err := rate.MarshalText(); err == nil {
 		return yamltree.Text(string(text))
 	}
 	points := yamltree.NewList()
-	for _, point := range pace.Points {
+	for _, point := range rate.Points {
 		points.Items = append(points.Items, yamltree.NewList(durationForm.write(point.At), rateForm.write(point.Rate)))
 	}
 	n := yamltree.NewMapping()
@@ -172,16 +172,16 @@ func (d *decoder) checkSeries(root *yamltree.Node, s *Scenario) {
 			continue
 		}
 		for _, f := range fieldsOf(reflect.ValueOf(spec), "workloads."+spec.Name) {
-			pace, _ := reflect.TypeAssert[workload.Pace](f.value)
-			if len(pace.Points) == 0 || isSavedRate(root, item, item.Get(f.key)) {
+			rate, _ := reflect.TypeAssert[pace.Pace](f.value)
+			if len(rate.Points) == 0 || isSavedRate(root, item, item.Get(f.key)) {
 				continue
 			}
 			// Exports round their times to seconds, so an end that is as near to the last row is at it.
 			var slack time.Duration
-			if last := len(pace.Points) - 1; last > 1 && item.Get(f.key).Get("csv") != nil {
-				slack = min((pace.Points[last].At-pace.Points[last-1].At)/2, time.Second)
+			if last := len(rate.Points) - 1; last > 1 && item.Get(f.key).Get("csv") != nil {
+				slack = min((rate.Points[last].At-rate.Points[last-1].At)/2, time.Second)
 			}
-			if problem := unplayed(pace.Points, cmp.Or(spec.For, s.Duration-spec.At), slack); problem != "" {
+			if problem := unplayed(rate.Points, cmp.Or(spec.For, s.Duration-spec.At), slack); problem != "" {
 				d.Add(item.Where(f.key), "%s %s", f.label, problem)
 			}
 		}
@@ -189,9 +189,9 @@ func (d *decoder) checkSeries(root *yamltree.Node, s *Scenario) {
 }
 
 // unplayed says what a workload of that length would leave out, if anything.
-func unplayed(points []workload.Point, length, slack time.Duration) string {
+func unplayed(points []pace.Point, length, slack time.Duration) string {
 	if last := points[len(points)-1].At; last-slack > length {
-		peak := slices.MaxFunc(points, func(a, b workload.Point) int { return cmp.Compare(a.Rate, b.Rate) })
+		peak := slices.MaxFunc(points, func(a, b pace.Point) int { return cmp.Compare(a.Rate, b.Rate) })
 		return fmt.Sprintf("is a series of %s with its peak at %s, and the workload lasts only %s; "+
 			"make the workload as long, or pick a span of at most %[3]s with from and to",
 			units.FormatDuration(last), units.FormatDuration(peak.At), units.FormatDuration(length))

@@ -7,8 +7,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/etcdbench/etcdbench/internal/load/pace"
 	"github.com/etcdbench/etcdbench/internal/testutil"
-	"github.com/etcdbench/etcdbench/workload"
 )
 
 const (
@@ -17,17 +17,17 @@ const (
 		"2026-03-02 09:40:00,1210\n2026-03-02 09:50:00,10\n"
 )
 
-func pointsOf(s *Scenario) []workload.Point {
-	pace, _ := reflect.TypeAssert[workload.Pace](reflect.ValueOf(s.Workloads[0].Settings).Elem().FieldByName("Rate"))
-	return pace.Points
+func pointsOf(s *Scenario) []pace.Point {
+	rate, _ := reflect.TypeAssert[pace.Pace](reflect.ValueOf(s.Workloads[0].Settings).Elem().FieldByName("Rate"))
+	return rate.Points
 }
 
 func TestFromAndToPickASpan(t *testing.T) {
 	const s = time.Second
 	local := tempFile(t, fiftyMinutes)
 	zoned := tempFile(t, strings.ReplaceAll(fiftyMinutes, ":00,", ":00+01:00,"))
-	peak := []workload.Point{{Rate: 1208}, {At: s, Rate: 1210}, {At: 3 * s, Rate: 1206}}
-	for rate, want := range map[string][]workload.Point{
+	peak := []pace.Point{{Rate: 1208}, {At: s, Rate: 1210}, {At: 3 * s, Rate: 1206}}
+	for rate, want := range map[string][]pace.Point{
 		"csv: " + local + ", from: 39m59s, to: 40m2s":                              peak,
 		"csv: " + local + ", from: 2026-03-02 09:39:59, to: '2026-03-02 09:40:02'": peak,
 		"csv: " + zoned + ", from: 2026-03-02 09:39:59, to: 2026-03-02T08:40:02Z":  peak,

@@ -85,7 +85,7 @@ func TestTextSurvivesMarshal(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		s.Description = prose.Draw(t, "description")
 		s.Cluster.Flags = []Flag{{Name: "metrics", Value: prose.Draw(t, "flag")}}
-		if diff := cmp.Diff(s, reload(t, s)); diff != "" {
+		if diff := cmp.Diff(s, reload(t, s), allFields); diff != "" {
 			t.Fatal(diff)
 		}
 		data, _ := s.Marshal()
@@ -136,7 +136,7 @@ func TestValuesSurviveMarshal(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		if diff := cmp.Diff(s, reload(t, s)); diff != "" {
+		if diff := cmp.Diff(s, reload(t, s), allFields); diff != "" {
 			t.Fatal(diff)
 		}
 	})

@@ -10,10 +10,10 @@ import (
 	"strings"
 	"time"
 
+	"github.com/etcdbench/etcdbench/internal/load/pace"
 	"github.com/etcdbench/etcdbench/internal/textfile"
 	"github.com/etcdbench/etcdbench/internal/words"
 	"github.com/etcdbench/etcdbench/units"
-	"github.com/etcdbench/etcdbench/workload"
 )
 
 // Options says what a file cannot. Both may be empty.
@@ -72,7 +72,7 @@ func parse(text string, options Options) (Series, error) {
 	}
 	for i, rate := range rates {
 		if rate != nil {
-			s.Points = append(s.Points, workload.Point{At: times[i].Sub(s.start.Time), Rate: *rate})
+			s.Points = append(s.Points, pace.Point{At: times[i].Sub(s.start.Time), Rate: *rate})
 		}
 	}
 	if len(s.Points) == 0 {
@@ -85,7 +85,7 @@ func parse(text string, options Options) (Series, error) {
 }
 
 // isCounter trusts a query, and takes a legend's word only if the values bear it out.
-func isCounter(heading string, points []workload.Point) bool {
+func isCounter(heading string, points []pace.Point) bool {
 	falls := 0
 	for i := 1; i < len(points); i++ {
 		if points[i].Rate < points[i-1].Rate {

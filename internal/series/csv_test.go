@@ -7,9 +7,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/etcdbench/etcdbench/internal/load/pace"
 	"github.com/etcdbench/etcdbench/internal/testutil"
 	"github.com/etcdbench/etcdbench/units"
-	"github.com/etcdbench/etcdbench/workload"
 )
 
 func wantEqual[T comparable](t *testing.T, got, want []T) {
@@ -20,7 +20,7 @@ func wantEqual[T comparable](t *testing.T, got, want []T) {
 }
 
 func TestRateFiles(t *testing.T) {
-	want := []workload.Point{{Rate: 10}, {At: 15 * time.Second, Rate: 42.5}}
+	want := []pace.Point{{Rate: 10}, {At: 15 * time.Second, Rate: 42.5}}
 	for name, text := range map[string]string{
 		"Unix seconds":      "timestamp,value\n1769860800.25,10\n1769860815.25,42.5\n",
 		"Unix milliseconds": "Time,writes\n1769860800000,10\n1769860815000,4.25e1",
@@ -64,7 +64,7 @@ func TestRateFiles(t *testing.T) {
 
 func TestOffsetsDoNotCountFromTheFirstRow(t *testing.T) {
 	got, _ := parse("30,1\n", Options{})
-	wantEqual(t, got.Points, []workload.Point{{At: 30 * time.Second, Rate: 1}})
+	wantEqual(t, got.Points, []pace.Point{{At: 30 * time.Second, Rate: 1}})
 }
 
 func TestOptionsAndOtherCellsSettleWhatIsAmbiguous(t *testing.T) {
@@ -161,7 +161,7 @@ func TestARowNumberIsNoTime(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	wantEqual(t, got.Points, []workload.Point{{Rate: 5}, {At: time.Hour, Rate: 7}})
+	wantEqual(t, got.Points, []pace.Point{{Rate: 5}, {At: time.Hour, Rate: 7}})
 }
 
 // headedRates reads rates that rise from 600, with one fall.

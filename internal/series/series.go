@@ -14,9 +14,9 @@ import (
 	"slices"
 	"time"
 
+	"github.com/etcdbench/etcdbench/internal/load/pace"
 	"github.com/etcdbench/etcdbench/internal/words"
 	"github.com/etcdbench/etcdbench/units"
-	"github.com/etcdbench/etcdbench/workload"
 )
 
 // Files come from strangers, so the work that one can cause is bounded.
@@ -29,11 +29,11 @@ const (
 type Series struct {
 	// start is the moment from which the points count.
 	start  moment
-	Points []workload.Point
+	Points []pace.Point
 }
 
 // Of gives the series of points whose times are offsets.
-func Of(points []workload.Point) Series { return Series{offsetMoment(0), points} }
+func Of(points []pace.Point) Series { return Series{offsetMoment(0), points} }
 
 // Length is the time of the last point.
 func (s Series) Length() time.Duration { return s.Points[len(s.Points)-1].At }
@@ -83,15 +83,15 @@ func (s Series) extent() string {
 }
 
 // Span gives the same curve between two times, counted from the first of them.
-func (s Series) Span(from, to time.Duration) []workload.Point {
+func (s Series) Span(from, to time.Duration) []pace.Point {
 	// At a step, the span starts with the rate after it and ends with the rate before it.
-	first := slices.IndexFunc(s.Points, func(p workload.Point) bool { return p.At > from })
-	last := slices.IndexFunc(s.Points, func(p workload.Point) bool { return p.At >= to })
-	points := []workload.Point{{Rate: s.rateBefore(first, from)}}
+	first := slices.IndexFunc(s.Points, func(p pace.Point) bool { return p.At > from })
+	last := slices.IndexFunc(s.Points, func(p pace.Point) bool { return p.At >= to })
+	points := []pace.Point{{Rate: s.rateBefore(first, from)}}
 	for _, p := range s.Points[first:last] {
-		points = append(points, workload.Point{At: p.At - from, Rate: p.Rate})
+		points = append(points, pace.Point{At: p.At - from, Rate: p.Rate})
 	}
-	return append(points, workload.Point{At: to - from, Rate: s.rateBefore(last, to)})
+	return append(points, pace.Point{At: to - from, Rate: s.rateBefore(last, to)})
 }
 
 // rateBefore is the rate at a time on the way to the point of that index.
