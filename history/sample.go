@@ -40,52 +40,57 @@ type Status struct {
 // Metrics is the part of a member's /metrics page that a run uses. A field is
 // nil if the page lacks it. Counters and histograms count from the start of the
 // member's process.
+//
+// The tag etcd names a field's family on the page, or is "-" if it has another source.
+// With ",count" or ",sum" a number is that part of a histogram. Milliseconds become
+// seconds. The families have these names from etcd 3.4 to 3.7, but early releases lack
+// that of Defragmenting.
 type Metrics struct {
 	// ProcessStart, in Unix seconds, changes when the member is restarted.
-	ProcessStart *float64 `json:"processStart,omitempty"`
-	CPUSeconds   *float64 `json:"cpuSeconds,omitempty"`
+	ProcessStart *float64 `json:"processStart,omitempty" etcd:"process_start_time_seconds"`
+	CPUSeconds   *float64 `json:"cpuSeconds,omitempty" etcd:"process_cpu_seconds_total"`
 	// Resident is the process's resident memory in bytes.
-	Resident *float64 `json:"resident,omitempty"`
+	Resident *float64 `json:"resident,omitempty" etcd:"process_resident_memory_bytes"`
 	// DiskWritten counts the bytes that the process sent to the block layer. It
 	// comes from the operating system, for a member on the harness's machine.
-	DiskWritten      *float64 `json:"diskWritten,omitempty"`
-	ProposalsPending *float64 `json:"proposalsPending,omitempty"`
+	DiskWritten      *float64 `json:"diskWritten,omitempty" etcd:"-"`
+	ProposalsPending *float64 `json:"proposalsPending,omitempty" etcd:"etcd_server_proposals_pending"`
 	// Scheduling comes from the operating system too.
-	Scheduling *Scheduling `json:"scheduling,omitempty"`
+	Scheduling *Scheduling `json:"scheduling,omitempty" etcd:"-"`
 	// Compactions, Snapshots and LeasesExpired are counters.
-	Compactions   *float64   `json:"compactions,omitempty"`
-	Snapshots     *float64   `json:"snapshots,omitempty"`
-	LeasesExpired *float64   `json:"leasesExpired,omitempty"`
-	WALFsync      *Histogram `json:"walFsync,omitempty"`
-	BackendCommit *Histogram `json:"backendCommit,omitempty"`
+	Compactions   *float64   `json:"compactions,omitempty" etcd:"etcd_debugging_mvcc_db_compaction_total_duration_milliseconds,count"`
+	Snapshots     *float64   `json:"snapshots,omitempty" etcd:"etcd_debugging_snap_save_total_duration_seconds,count"`
+	LeasesExpired *float64   `json:"leasesExpired,omitempty" etcd:"etcd_debugging_server_lease_expired_total"`
+	WALFsync      *Histogram `json:"walFsync,omitempty" etcd:"etcd_disk_wal_fsync_duration_seconds"`
+	BackendCommit *Histogram `json:"backendCommit,omitempty" etcd:"etcd_disk_backend_commit_duration_seconds"`
 	// WALFsyncAdded is the part of WALFsync.Sum for which disk faults held the
 	// syncs. It comes from the harness, in a run that plans such a fault.
-	WALFsyncAdded *float64 `json:"walFsyncAdded,omitempty"`
+	WALFsyncAdded *float64 `json:"walFsyncAdded,omitempty" etcd:"-"`
 	// PeerRTT adds up the member's histograms of all its peers.
-	PeerRTT *Histogram `json:"peerRTT,omitempty"`
+	PeerRTT *Histogram `json:"peerRTT,omitempty" etcd:"etcd_network_peer_round_trip_time_seconds"`
 	// Peers has the same round trips for each peer.
-	Peers *Peers `json:"peers,omitempty"`
+	Peers *Peers `json:"peers,omitempty" etcd:"etcd_network_peer_round_trip_time_seconds"`
 
 	// Keys counts the keys that exist, and SlowWatchers the watchers that are behind.
-	Keys         *float64 `json:"keys,omitempty"`
-	SlowWatchers *float64 `json:"slowWatchers,omitempty"`
+	Keys         *float64 `json:"keys,omitempty" etcd:"etcd_debugging_mvcc_keys_total"`
+	SlowWatchers *float64 `json:"slowWatchers,omitempty" etcd:"etcd_debugging_mvcc_slow_watcher_total"`
 	// HasLeader and Defragmenting are 0 or 1.
-	HasLeader     *float64 `json:"hasLeader,omitempty"`
-	Defragmenting *float64 `json:"defragmenting,omitempty"`
+	HasLeader     *float64 `json:"hasLeader,omitempty" etcd:"etcd_server_has_leader"`
+	Defragmenting *float64 `json:"defragmenting,omitempty" etcd:"etcd_disk_defrag_inflight"`
 	// DBSize and DBInUse repeat the Status, which some users may not read.
-	DBSize  *float64 `json:"dbSize,omitempty"`
-	DBInUse *float64 `json:"dbInUse,omitempty"`
+	DBSize  *float64 `json:"dbSize,omitempty" etcd:"etcd_mvcc_db_total_size_in_bytes"`
+	DBInUse *float64 `json:"dbInUse,omitempty" etcd:"etcd_mvcc_db_total_size_in_use_in_bytes"`
 	// LeasesGranted, SnapshotsSent, LeaderChanges, LateHeartbeats and DefragSeconds
 	// are counters.
-	LeasesGranted  *float64 `json:"leasesGranted,omitempty"`
-	SnapshotsSent  *float64 `json:"snapshotsSent,omitempty"`
-	LeaderChanges  *float64 `json:"leaderChanges,omitempty"`
-	LateHeartbeats *float64 `json:"lateHeartbeats,omitempty"`
-	DefragSeconds  *float64 `json:"defragSeconds,omitempty"`
+	LeasesGranted  *float64 `json:"leasesGranted,omitempty" etcd:"etcd_debugging_lease_granted_total"`
+	SnapshotsSent  *float64 `json:"snapshotsSent,omitempty" etcd:"etcd_network_snapshot_send_success"`
+	LeaderChanges  *float64 `json:"leaderChanges,omitempty" etcd:"etcd_server_leader_changes_seen_total"`
+	LateHeartbeats *float64 `json:"lateHeartbeats,omitempty" etcd:"etcd_server_heartbeat_send_failures_total"`
+	DefragSeconds  *float64 `json:"defragSeconds,omitempty" etcd:"etcd_disk_backend_defrag_duration_seconds,sum"`
 	// CompactionSeconds adds up the time of the compactions that have ended, and
 	// CompactionPause times each batch, during which no write is applied.
-	CompactionSeconds *float64   `json:"compactionSeconds,omitempty"`
-	CompactionPause   *Histogram `json:"compactionPause,omitempty"`
+	CompactionSeconds *float64   `json:"compactionSeconds,omitempty" etcd:"etcd_debugging_mvcc_db_compaction_total_duration_milliseconds,sum"`
+	CompactionPause   *Histogram `json:"compactionPause,omitempty" etcd:"etcd_debugging_mvcc_db_compaction_pause_duration_milliseconds"`
 }
 
 // Peers lies behind a pointer so that Metrics can be compared with ==.

@@ -8,8 +8,10 @@ import (
 	"io"
 	"maps"
 	"math"
+	"reflect"
 	"slices"
 	"strconv"
+	"strings"
 
 	dto "github.com/prometheus/client_model/go"
 	"github.com/prometheus/common/expfmt"
@@ -18,42 +20,23 @@ import (
 	"github.com/etcdbench/etcdbench/history"
 )
 
-// The families that a run reads. They have these names from etcd 3.4 to 3.7, but
-// for defragmenting, which early releases lack.
+// The families of a Page that history.Metrics has no field for.
 const (
-	processStart     = "process_start_time_seconds"
-	processCPU       = "process_cpu_seconds_total"
-	processResident  = "process_resident_memory_bytes"
-	proposalsPending = "etcd_server_proposals_pending"
-	leasesExpired    = "etcd_debugging_server_lease_expired_total"
-	compactions      = "etcd_debugging_mvcc_db_compaction_total_duration_milliseconds"
-	snapshots        = "etcd_debugging_snap_save_total_duration_seconds"
-	walFsync         = "etcd_disk_wal_fsync_duration_seconds"
-	backendCommit    = "etcd_disk_backend_commit_duration_seconds"
-	peerRTT          = "etcd_network_peer_round_trip_time_seconds"
-	serverVersion    = "etcd_server_version"
-	quotaBytes       = "etcd_server_quota_backend_bytes"
-	dbSize           = "etcd_mvcc_db_total_size_in_bytes"
-	dbInUse          = "etcd_mvcc_db_total_size_in_use_in_bytes"
-	keysTotal        = "etcd_debugging_mvcc_keys_total"
-	slowWatchers     = "etcd_debugging_mvcc_slow_watcher_total"
-	hasLeader        = "etcd_server_has_leader"
-	leaderChanges    = "etcd_server_leader_changes_seen_total"
-	lateHeartbeats   = "etcd_server_heartbeat_send_failures_total"
-	leasesGranted    = "etcd_debugging_lease_granted_total"
-	snapshotsSent    = "etcd_network_snapshot_send_success"
-	defragmenting    = "etcd_disk_defrag_inflight"
-	defragDuration   = "etcd_disk_backend_defrag_duration_seconds"
-	compactionPause  = "etcd_debugging_mvcc_db_compaction_pause_duration_milliseconds"
-	serverID         = "etcd_server_id"
+	serverID      = "etcd_server_id"
+	serverVersion = "etcd_server_version"
+	quotaBytes    = "etcd_server_quota_backend_bytes"
 )
 
-var families = []string{
-	processStart, processCPU, processResident, proposalsPending, leasesExpired,
-	compactions, snapshots, walFsync, backendCommit, peerRTT, serverVersion, quotaBytes, dbSize,
-	dbInUse, keysTotal, slowWatchers, hasLeader, leaderChanges, lateHeartbeats, leasesGranted,
-	snapshotsSent, defragmenting, defragDuration, compactionPause, serverID,
-}
+// families lists all that a run reads.
+var families = func() []string {
+	all := []string{serverID, serverVersion, quotaBytes}
+	for field := range reflect.TypeFor[history.Metrics]().Fields() {
+		if family, _, _ := strings.Cut(field.Tag.Get("etcd"), ","); family != "-" {
+			all = append(all, family)
+		}
+	}
+	return all
+}()
 
 // Page is what a run takes from a /metrics page. Beside the metrics, it has what
 // a member that denies its Status may still tell. Each is zero if it is missing.
@@ -88,32 +71,7 @@ func parseMetrics(page io.Reader) (*Page, error) {
 	if len(found) == 0 {
 		return nil, errors.New("/metrics has none of etcd's metrics")
 	}
-	metrics := &history.Metrics{
-		ProcessStart:      value(found[processStart]),
-		CPUSeconds:        value(found[processCPU]),
-		Resident:          value(found[processResident]),
-		ProposalsPending:  value(found[proposalsPending]),
-		LeasesExpired:     value(found[leasesExpired]),
-		Compactions:       observations(found[compactions]),
-		Snapshots:         observations(found[snapshots]),
-		WALFsync:          histogram(found[walFsync]),
-		BackendCommit:     histogram(found[backendCommit]),
-		PeerRTT:           histogram(found[peerRTT]),
-		Peers:             peerTrips(found[peerRTT]),
-		Keys:              value(found[keysTotal]),
-		SlowWatchers:      value(found[slowWatchers]),
-		HasLeader:         value(found[hasLeader]),
-		Defragmenting:     value(found[defragmenting]),
-		DBSize:            value(found[dbSize]),
-		DBInUse:           value(found[dbInUse]),
-		LeasesGranted:     value(found[leasesGranted]),
-		SnapshotsSent:     value(found[snapshotsSent]),
-		LeaderChanges:     value(found[leaderChanges]),
-		LateHeartbeats:    value(found[lateHeartbeats]),
-		DefragSeconds:     total(histogram(found[defragDuration])),
-		CompactionSeconds: total(inSeconds(histogram(found[compactions]))),
-		CompactionPause:   inSeconds(histogram(found[compactionPause])),
-	}
+	metrics := metricsOf(found)
 	if metrics.SnapshotsSent == nil && metrics.HasLeader != nil {
 		// etcd lists this counter only once it has sent one.
 		metrics.SnapshotsSent = new(0.0)
@@ -121,8 +79,39 @@ func parseMetrics(page io.Reader) (*Page, error) {
 	id, _ := strconv.ParseUint(label(found[serverID], "server_id"), 16, 64) // Zero stands for none.
 	return &Page{
 		Metrics: metrics, ID: id, Version: label(found[serverVersion], "server_version"),
-		Quota: whole(found[quotaBytes]), DBSize: whole(found[dbSize]),
+		Quota: whole(value(found[quotaBytes])), DBSize: whole(metrics.DBSize),
 	}, nil
+}
+
+// metricsOf fills each field as its tag says.
+func metricsOf(found map[string]*dto.MetricFamily) *history.Metrics {
+	var metrics history.Metrics
+	for field, to := range reflect.ValueOf(&metrics).Elem().Fields() {
+		name, part, _ := strings.Cut(field.Tag.Get("etcd"), ",")
+		h := histogram(found[name])
+		if h != nil && strings.HasSuffix(name, "_milliseconds") {
+			h.Sum /= 1000
+			for i := range h.Bounds {
+				h.Bounds[i] /= 1000
+			}
+		}
+		switch to := to.Addr().Interface().(type) {
+		case **history.Histogram:
+			*to = h
+		case **history.Peers:
+			*to = peerTrips(found[name])
+		case **float64:
+			switch {
+			case part == "":
+				*to = value(found[name])
+			case h != nil && part == "count":
+				*to = new(float64(h.Count))
+			case h != nil && part == "sum":
+				*to = &h.Sum
+			}
+		}
+	}
+	return &metrics
 }
 
 func label(family *dto.MetricFamily, name string) string {
@@ -136,8 +125,8 @@ func label(family *dto.MetricFamily, name string) string {
 	return ""
 }
 
-func whole(family *dto.MetricFamily) int64 {
-	if v := value(family); v != nil && math.Abs(*v) < math.MaxInt64 {
+func whole(v *float64) int64 {
+	if v != nil && math.Abs(*v) < math.MaxInt64 {
 		return int64(*v)
 	}
 	return 0
@@ -153,15 +142,6 @@ func value(family *dto.MetricFamily) *float64 {
 		return nil
 	}
 	return &sum
-}
-
-// observations counts the events that etcd reports only by timing them.
-func observations(family *dto.MetricFamily) *float64 {
-	h := histogram(family)
-	if h == nil {
-		return nil
-	}
-	return new(float64(h.Count))
 }
 
 // histogram adds up the series of a histogram, which all have the same bounds.
@@ -190,24 +170,6 @@ func histogram(family *dto.MetricFamily) *history.Histogram {
 		sum.Counts = append(sum.Counts, counts[bound])
 	}
 	return &sum
-}
-
-// inSeconds converts a histogram of milliseconds.
-func inSeconds(h *history.Histogram) *history.Histogram {
-	if h != nil {
-		h.Sum /= 1000
-		for i := range h.Bounds {
-			h.Bounds[i] /= 1000
-		}
-	}
-	return h
-}
-
-func total(h *history.Histogram) *float64 {
-	if h == nil {
-		return nil
-	}
-	return &h.Sum
 }
 
 func peerTrips(family *dto.MetricFamily) *history.Peers {

@@ -3,6 +3,7 @@ package cluster
 import (
 	"net/http"
 	"net/http/httptest"
+	"reflect"
 	"slices"
 	"strings"
 	"testing"
@@ -102,5 +103,22 @@ func TestAlarms(t *testing.T) {
 	got := alarms([]string{"etcdserver: no leader", "memberID:1 alarm:NOSPACE ", "memberID:2  alarm:NOSPACE", "memberID:2 alarm:CORRUPT"})
 	if want := []string{"CORRUPT", "NOSPACE"}; !slices.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
+func TestEveryFieldOfMetricsIsReadAsItsTagSays(t *testing.T) {
+	for field := range reflect.TypeFor[history.Metrics]().Fields() {
+		family, part, _ := strings.Cut(field.Tag.Get("etcd"), ",")
+		if family == "-" {
+			continue
+		}
+		text := "# TYPE F histogram\nF_bucket{To=\"a\",le=\"1\"} 1\nF_sum{To=\"a\"} 1\nF_count{To=\"a\"} 1\n"
+		if field.Type == reflect.TypeFor[*float64]() && part == "" {
+			text = "F 1\n"
+		}
+		got, err := parseMetrics(strings.NewReader(strings.ReplaceAll(text, "F", family)))
+		if err != nil || reflect.ValueOf(*got.Metrics).FieldByIndex(field.Index).IsNil() {
+			t.Errorf("%s is not read from the family %q: %v", field.Name, family, err)
+		}
 	}
 }

@@ -31,7 +31,7 @@ func fit(t *traffic.Traffic) *model {
 		return nil
 	}
 	for _, f := range line.Faults {
-		if len(f.Rounds) > 0 && f.RemovesData() {
+		if len(f.Rounds) > 0 && f.Traits().RemovesData {
 			return nil
 		}
 	}

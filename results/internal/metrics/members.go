@@ -58,7 +58,7 @@ func (run *Run) measureMember(p part) figures {
 func reportAddedTime(t *timeline.Timeline, m Metrics, member *timeline.Samples, w timeline.Window) {
 	h, addedLater := syncs(member, w, func(s *timeline.Scrape) *history.Histogram { return s.WALFsync })
 	added, observed := member.Growth(w, func(s *timeline.Scrape) *float64 { return s.WALFsyncAdded })
-	if h.Count == 0 || !observed && slices.ContainsFunc(t.Faults, (*timeline.Fault).HoldsSyncs) {
+	if h.Count == 0 || !observed && slices.ContainsFunc(t.Faults, func(f *timeline.Fault) bool { return f.Traits().HoldsSyncs }) {
 		return
 	}
 	added = min(added+addedLater, h.Sum)

@@ -211,7 +211,7 @@ func (run *Run) qualifyByMembers(e *Expectation, b basis, window int) {
 func (run *Run) syncNeverEnded(member, metric string, window int) bool {
 	w := run.Windows[window]
 	held := slices.ContainsFunc(run.Timeline.Faults, func(f *timeline.Fault) bool {
-		return f.HoldsSyncs() && slices.ContainsFunc(f.Rounds, func(r *timeline.Round) bool {
+		return f.Traits().HoldsSyncs && slices.ContainsFunc(f.Rounds, func(r *timeline.Round) bool {
 			return slices.Contains(r.Members, member) && w.Within(r.Span).Length() >= time.Second
 		})
 	})

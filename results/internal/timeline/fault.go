@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/etcdbench/etcdbench/faults"
 	"github.com/etcdbench/etcdbench/history"
 )
 
@@ -76,13 +77,8 @@ func Union(a, b []string) []string {
 	return slices.Compact(all)
 }
 
-// RemovesData says whether it takes records out of the database.
-func (f *Fault) RemovesData() bool {
-	return slices.Contains([]string{"compact", "delete", "restore"}, f.Type)
-}
-
-// HoldsSyncs says whether it keeps the syncs of a member's disk waiting.
-func (f *Fault) HoldsSyncs() bool { return f.Type == "slow-disk" || f.Type == "stall-disk" }
+// Traits are those of its type, and none if it never started on this cluster.
+func (f *Fault) Traits() faults.Traits { return faults.TraitsOf(f.Type) }
 
 // Rounds yields the rounds of every fault.
 func (t *Timeline) Rounds(yield func(*Round) bool) {
