@@ -95,19 +95,12 @@ func (r *Result) combine() Metrics {
 	return metrics.Combine(r.Metrics, r.Events.Metrics, r.log, r.Events.log)
 }
 
-// This file adds up the checker's reports on the histories of one run.
+var verdicts = []checker.Verdict{checker.Skipped, checker.OK, checker.Unknown, checker.Violated}
 
-func graverVerdict(a, b checker.Verdict) checker.Verdict {
-	order := []checker.Verdict{checker.Skipped, checker.OK, checker.Unknown, checker.Violated}
-	if slices.Index(order, b) > slices.Index(order, a) {
-		return b
-	}
-	return a
-}
-
-// addReport starts the summaries of the part's violations with where.
+// addReport adds up the checker's reports on the histories of one run. It starts the
+// summaries of the part's violations with where.
 func addReport(sum *checker.Report, part checker.Report, where string) {
-	sum.Verdict = graverVerdict(sum.Verdict, part.Verdict)
+	sum.Verdict = later(verdicts, sum.Verdict, part.Verdict)
 	sum.Operations += part.Operations
 	for _, p := range part.Properties {
 		i := slices.IndexFunc(sum.Properties, func(own checker.PropertyReport) bool { return own.Property == p.Property })
@@ -117,7 +110,7 @@ func addReport(sum *checker.Report, part checker.Report, where string) {
 		}
 		own := &sum.Properties[i]
 		own.NotExamined = slices.Concat(own.NotExamined, leftOut(*own, p, where))
-		if own.Cases += p.Cases; graverVerdict(own.Verdict, p.Verdict) != own.Verdict {
+		if own.Cases += p.Cases; later(verdicts, own.Verdict, p.Verdict) != own.Verdict {
 			own.Verdict, own.Detail = p.Verdict, p.Detail
 		}
 	}

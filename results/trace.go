@@ -83,9 +83,9 @@ func (t tracer) readings(spans []timeline.Span) (readings []Reading) {
 
 func (t tracer) traceMember(h *timeline.Health) MemberTrace {
 	m := MemberTrace{Name: h.Name}
-	m.WALFsync, m.SlowestWALFsync = t.traceHistogram(h, func(s *timeline.Scrape) *history.Histogram { return s.WALFsync })
-	m.BackendCommit, m.SlowestBackendCommit = t.traceHistogram(h, func(s *timeline.Scrape) *history.Histogram { return s.BackendCommit })
-	m.PeerRTT, _ = t.traceHistogram(h, func(s *timeline.Scrape) *history.Histogram { return s.PeerRTT })
+	m.WALFsync, m.SlowestWALFsync = t.traceHistogram(h, timeline.WALFsync)
+	m.BackendCommit, m.SlowestBackendCommit = t.traceHistogram(h, timeline.BackendCommit)
+	m.PeerRTT, _ = t.traceHistogram(h, timeline.PeerRTT)
 
 	leaders := t.leaders()
 	for i, seen := range h.Views {
@@ -154,7 +154,7 @@ func (t tracer) down(h *timeline.Health) timeline.Window {
 	return timeline.NewWindow(down...)
 }
 
-func (t tracer) traceHistogram(h *timeline.Health, read func(*timeline.Scrape) *history.Histogram) (means, slowest []Reading) {
+func (t tracer) traceHistogram(h *timeline.Health, read timeline.HistogramField) (means, slowest []Reading) {
 	all := append(h.Intervals(read), h.FirstIntervals(read)...)
 	slices.SortFunc(all, func(a, b timeline.Interval) int { return cmp.Compare(a.Start, b.Start) })
 	for _, in := range all {
@@ -169,7 +169,7 @@ func (t tracer) traceHistogram(h *timeline.Health, read func(*timeline.Scrape) *
 
 // extend adds the measured part of s, to the last reading if it only prolongs that.
 func (t tracer) extend(readings []Reading, s timeline.Span, value float64) []Reading {
-	if s = (timeline.Between(max(s.Start, t.Measured.Start), min(s.End, t.Measured.End))); s.Length() == 0 {
+	if s = s.Within(t.Measured); s.Length() == 0 {
 		return readings
 	}
 	next := Reading{t.Seconds(s.Start), t.Seconds(s.End), value}

@@ -16,7 +16,7 @@ func (d *Diagnoser) excuseSilences() {
 		m.Silent = slices.DeleteFunc(m.Silent, func(s timeline.Span) bool {
 			around := s.Widened(time.Second/2, time.Second/2)
 			stopped := slices.ContainsFunc(timeline.SamplesAround(m.Statuses, s), func(one timeline.Status) bool { return one.Stopped })
-			if stopped || !m.MostlyLate.Overlaps(around) || timeline.NewWindow(m.Restarts...).Overlaps(s) || !d.inRunQueue(m, s) {
+			if stopped || !m.MostlyLate.Overlaps(around) || m.RestartedIn(s) || !d.inRunQueue(m, s) {
 				return false
 			}
 			m.contended = m.contended.With(s)
@@ -38,7 +38,8 @@ func (d *Diagnoser) findStarved() {
 	for _, m := range d.members {
 		for _, s := range m.MostlyLate {
 			if wider, stopped := m.StoppedAround(s); stopped {
-				m.starved, m.heldOff = m.starved.With(wider), true
+				m.starved = m.starved.With(wider)
+				m.heldOff = true
 				continue
 			}
 			late, pinged := m.Lateness(s)
@@ -60,7 +61,8 @@ func (d *Diagnoser) findStarved() {
 			case ours || d.inRunQueue(m, s) && !outdone:
 				m.contended = m.contended.With(s)
 			case known && lagKnown && threads < 1 && farSooner*lag < late:
-				m.starved, m.heldOff = m.starved.With(s), true
+				m.starved = m.starved.With(s)
+				m.heldOff = true
 			case otherPrompt || lagKnown && lag < timeline.LatePing/5:
 				m.starved = m.starved.With(s)
 			default:
@@ -95,9 +97,7 @@ func (d *Diagnoser) starvedTogether() {
 func (d *Diagnoser) blameCPU() {
 	for _, m := range d.members {
 		// A process that has just started has its log to replay.
-		if !slices.ContainsFunc(m.starved, func(s timeline.Span) bool {
-			return !timeline.NewWindow(m.Restarts...).Overlaps(s.Widened(grace, grace))
-		}) {
+		if !slices.ContainsFunc(m.starved, func(s timeline.Span) bool { return !m.RestartedIn(s.Widened(grace, grace)) }) {
 			continue
 		}
 		var pings traffic.Distribution
@@ -107,7 +107,8 @@ func (d *Diagnoser) blameCPU() {
 			}
 		}
 		c := d.raise(FindingCPUStarved)
-		c.members, c.slows = append(c.members, m.Name), c.slows.With(m.starved...)
+		c.members = append(c.members, m.Name)
+		c.slows = c.slows.With(m.starved...)
 		c.note("%s was late for pings, which need no disk, %s: those took a median of %s, against %s at best",
 			m.Name, d.over(m.starved), lengthOf(pings.Quantile(500)), lengthOf(m.QuickestPing))
 		c.summary = fmt.Sprintf("There was too little CPU for %s.", c.who())

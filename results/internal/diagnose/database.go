@@ -76,7 +76,8 @@ func (d *Diagnoser) database() {
 		c.remedy = "Defragment one member at a time, the leader last. The quota counts the whole file."
 	case len(near) > 0 || soon:
 		c := d.raise(FindingQuotaApproaching)
-		c.members, c.summary = near, "The database is nearing its quota"
+		c.members = near
+		c.summary = "The database is nearing its quota"
 		c.note("It ended at %s of %s, with %s in use", sizeOf(fullest.Size), sizeOf(quota), sizeOf(fullest.InUse))
 		if soon {
 			c.note("It is projected to reach the quota %s after the load", metrics.Seconds.Format(*projection.QuotaIn))
@@ -90,7 +91,8 @@ func (d *Diagnoser) database() {
 func (m *member) neededSpace(end timeline.View) int64 {
 	var compacted []time.Duration
 	for i := 1; i < len(m.Scrapes) && m.Scrapes[i].Time <= end.Time; i++ {
-		if before, after := m.Scrapes[i-1].Compactions, m.Scrapes[i].Compactions; before != nil && after != nil && *after > *before {
+		before, after := m.Scrapes[i-1].Compactions, m.Scrapes[i].Compactions
+		if before != nil && after != nil && *after > *before {
 			compacted = append(compacted, m.Scrapes[i].Time)
 		}
 	}
@@ -187,7 +189,8 @@ func (d *Diagnoser) requestTooLarge() {
 	for _, name := range slices.Sorted(maps.Keys(d.signals.Oversized)) {
 		c, refused := d.raise(FindingRequestTooLarge), d.signals.Oversized[name]
 		c.workloads = append(c.workloads, name)
-		c.note("%s was refused %s, with up to %s: %s", name, timesOf(int(refused.Count)), sizeOf(refused.Largest), strings.TrimPrefix(refused.Message, "etcdserver: "))
+		c.note("%s was refused %s, with up to %s: %s",
+			name, timesOf(int(refused.Count)), sizeOf(refused.Largest), strings.TrimPrefix(refused.Message, "etcdserver: "))
 		c.summary = fmt.Sprintf("Writes of %s are too large for etcd.", NamesOf(c.workloads...))
 		c.remedy = "Trim or split the objects. Raising max-request-bytes (1.5MiB by default) lets them in, but each then holds up the other writes."
 	}

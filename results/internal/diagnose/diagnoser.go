@@ -39,7 +39,7 @@ type Diagnoser struct {
 	// hostGap is left by the rule of machine-overloaded for its needs.
 	hostGap gap
 	// elections holds the leader changes in watched.
-	elections []election
+	elections []timeline.Election
 	causes    []*cause
 }
 
@@ -117,6 +117,13 @@ func (d *Diagnoser) found(id FindingID) *cause {
 	return nil
 }
 
+// raisedFor says whether a finding was raised, and names the workload or member if one is given.
+func (d *Diagnoser) raisedFor(id FindingID, workload, member string) bool {
+	c := d.found(id)
+	return c != nil && (workload == "" || slices.Contains(c.workloads, workload)) &&
+		(member == "" || slices.Contains(c.members, member))
+}
+
 // raise returns the cause with an ID, which it adds if it is new.
 func (d *Diagnoser) raise(id FindingID) *cause {
 	if d.found(id) == nil {
@@ -124,16 +131,6 @@ func (d *Diagnoser) raise(id FindingID) *cause {
 		d.causes = append(d.causes, &cause{id: id, traits: d.kinds[i].traits})
 	}
 	return d.found(id)
-}
-
-// explaining returns the first cause that can have slowed things during s.
-func (d *Diagnoser) explaining(s timeline.Span) *cause {
-	for _, c := range d.causes {
-		if s := s.Widened(grace, 0); c.slows.Overlaps(s) || c.stops.Overlaps(s) {
-			return c
-		}
-	}
-	return nil
 }
 
 // stopping returns the first cause that can have stopped a member during s, or with no
@@ -147,6 +144,31 @@ func (d *Diagnoser) stopping(member string, s timeline.Span) *cause {
 	return nil
 }
 
+// unexplained lists a symptom under the first cause that can have slowed things in each part
+// of it, and returns the rest.
+func (d *Diagnoser) unexplained(when timeline.Window, symptom string) timeline.Window {
+	return slices.DeleteFunc(when, func(s timeline.Span) bool {
+		// A cause that came later did not start it.
+		onset := timeline.Between(s.Start-grace, min(s.End, s.Start+grace))
+		i := slices.IndexFunc(d.causes, func(c *cause) bool { return c.slows.Overlaps(onset) || c.stops.Overlaps(onset) })
+		if i >= 0 && !slices.Contains(d.causes[i].symptoms, symptom) {
+			d.causes[i].explains("%s", symptom)
+		}
+		return i >= 0
+	})
+}
+
+// whenever returns the watched times at which a condition holds, asking once a step.
+func (d *Diagnoser) whenever(step time.Duration, holds func(at time.Duration) bool) timeline.Window {
+	var w timeline.Window
+	for at := d.watched.Start; at < d.watched.End; at += step {
+		if holds(at) {
+			w = append(w, timeline.Between(at, at+step))
+		}
+	}
+	return w.Within(d.watched)
+}
+
 // during words a span on the clock of the result.
 func (d *Diagnoser) during(s timeline.Span) string {
 	return fmt.Sprintf("from %s to %s", d.moment(s.Start), d.moment(s.End))
@@ -158,7 +180,7 @@ func (d *Diagnoser) moment(at time.Duration) string {
 
 // over words a window that is not empty.
 func (d *Diagnoser) over(w timeline.Window) string {
-	all := d.during(timeline.Between(w[0].Start, w[len(w)-1].End))
+	all := d.during(w.Extent())
 	if len(w) == 1 {
 		return all
 	}
@@ -181,6 +203,8 @@ func (c *cause) blame(m *member, stops ...timeline.Span) {
 
 func (c *cause) who() Names { return NamesOf(c.members...) }
 
+func (c *cause) slowed() bool { return len(c.slows) > 0 || len(c.stops) > 0 }
+
 func lengthOf(d time.Duration) string { return metrics.Seconds.Format(d.Seconds()) }
 
 func sizeOf(bytes int64) string { return metrics.Bytes.Format(float64(bytes)) }
@@ -190,25 +214,4 @@ func timesOf(n int) string {
 		return "once"
 	}
 	return metrics.Count.Format(float64(n)) + " times"
-}
-
-// raisedFor says whether a finding was raised, and raisedFor the workload or member if one is given.
-func (d *Diagnoser) raisedFor(id FindingID, workload, member string) bool {
-	c := d.found(id)
-	return c != nil && (workload == "" || slices.Contains(c.workloads, workload)) &&
-		(member == "" || slices.Contains(c.members, member))
-}
-
-func (c *cause) slowed() bool { return len(c.slows) > 0 || len(c.stops) > 0 }
-
-// unexplained lists a symptom under each cause that explains a part of it, and returns the rest.
-func (d *Diagnoser) unexplained(when timeline.Window, symptom string) timeline.Window {
-	return slices.DeleteFunc(when, func(s timeline.Span) bool {
-		// A cause that came later did not start it.
-		c := d.explaining(timeline.Between(s.Start, min(s.End, s.Start+grace)))
-		if c != nil && !slices.Contains(c.symptoms, symptom) {
-			c.explains("%s", symptom)
-		}
-		return c != nil
-	})
 }

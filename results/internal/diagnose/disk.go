@@ -6,7 +6,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/etcdbench/etcdbench/history"
 	"github.com/etcdbench/etcdbench/results/internal/metrics"
 	"github.com/etcdbench/etcdbench/results/internal/timeline"
 )
@@ -22,17 +21,17 @@ type diskGauge struct {
 	// stalled is the bound of a bucket of etcd's, in seconds. One sync beyond it holds up
 	// several heartbeats.
 	stalled float64
-	read    func(*timeline.Scrape) *history.Histogram
+	read    timeline.HistogramField
 }
 
 var diskGauges = []diskGauge{
 	{
 		name: "WAL fsync", limit: 0.010, wakeups: wakeupsPerSync, stalled: stalledSync,
-		read: func(s *timeline.Scrape) *history.Histogram { return s.WALFsync },
+		read: timeline.WALFsync,
 	},
 	{
 		name: "commit", limit: 0.025, computes: true, wakeups: wakeupsPerCommit, stalled: 2 * stalledSync,
-		read: func(s *timeline.Scrape) *history.Histogram { return s.BackendCommit },
+		read: timeline.BackendCommit,
 	},
 }
 
@@ -136,7 +135,7 @@ func (d *Diagnoser) diskTime(m *member, gauge diskGauge, in timeline.Interval) f
 	}
 	// An imitated disk times its own holds, which few waits get into.
 	near := timeline.Samples{Scrapes: timeline.SamplesAround(m.Scrapes, in.Span)}
-	held, _ := near.Growth(timeline.NewWindow(in.Span), func(s *timeline.Scrape) *float64 { return s.WALFsyncAdded })
+	held, _ := near.Growth(timeline.NewWindow(in.Span), timeline.WALFsyncAdded)
 	return max(own, held/float64(max(in.Count, 1))-(wakeupsPerHold*delay).Seconds())
 }
 
@@ -222,7 +221,8 @@ func (d *Diagnoser) blameDisk(m *member, gauge diskGauge, slow []timeline.Interv
 	// One piece of evidence for a member will do.
 	if !slices.Contains(c.members, m.Name) {
 		c.members = append(c.members, m.Name)
-		c.note("%s's %s p99 was %s, %s (limit %s)", m.Name, gauge.name, metrics.BucketOfP99(sum.Histogram), d.during(sum.Span), metrics.Seconds.Format(gauge.limit))
+		c.note("%s's %s p99 was %s, %s (limit %s)",
+			m.Name, gauge.name, metrics.BucketOfP99(sum.Histogram), d.during(sum.Span), metrics.Seconds.Format(gauge.limit))
 	}
 	var slows, stops []timeline.Span
 	for _, in := range slow {
@@ -287,7 +287,7 @@ func (d *Diagnoser) hungSync(m *member) gap {
 		switch {
 		case len(statuses) == 0:
 			// A commit holds the lock that Status needs. So does a long transaction, but that computes.
-			cpu, timed := m.Growth(timeline.NewWindow(hang), func(s *timeline.Scrape) *float64 { return s.CPUSeconds })
+			cpu, timed := m.Growth(timeline.NewWindow(hang), timeline.CPUSeconds)
 			alike := !slices.ContainsFunc(d.members, func(o *member) bool { return o.untimed(wal).Length() < leastHang })
 			possible = waiting || m.Blocked.Overlaps(hang)
 			certain = waiting && (m.Blocked.Overlaps(hang) || alike) && m.untimed(commit).Length() >= leastHang &&

@@ -30,6 +30,7 @@ type UnjudgedFinding struct {
 	Why string    `json:"why"`
 }
 
+// Findings lists those that were raised, the gravest first.
 func (d *Diagnoser) Findings() []Finding {
 	findings := []Finding{}
 	for _, kind := range findingKinds {

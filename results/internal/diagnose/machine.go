@@ -79,13 +79,10 @@ func (d *Diagnoser) machineOverloaded() {
 			"the load was slow, and the history does not say who used the machine's CPUs")
 		return
 	}
-	var when timeline.Window
-	for at := d.watched.Start; at < d.watched.End; at += time.Second {
-		if second := (timeline.Between(at, min(at+time.Second, d.watched.End))); d.leftToMachine(second) {
-			when = append(when, second)
-		}
-	}
-	if when = timeline.NewWindow(when...); len(when) == 0 {
+	when := d.whenever(time.Second, func(at time.Duration) bool {
+		return d.leftToMachine(timeline.Between(at, at+time.Second).Within(d.watched))
+	})
+	if len(when) == 0 {
 		return
 	}
 	effect := d.slowLoad(func(s timeline.Span) bool { return when.Covers(s.Start, s.End) })
@@ -105,18 +102,16 @@ func (d *Diagnoser) machineOverloaded() {
 	c.note("The CPUs were contended %s, and %s", d.over(when), effect)
 	c.note("etcdbench waited %s for a CPU, and ran for %s", lengthOf(sum.Harness.Waited), lengthOf(sum.Harness.Ran))
 	var members history.Scheduling
-	for _, m := range d.members {
-		one, _ := m.Scheduled(timeline.Between(when[0].Start, when[len(when)-1].End))
-		members.Add(one)
-	}
-	if members.Ran > 0 {
-		c.note("The members waited %s, and ran for %s", lengthOf(members.Waited), lengthOf(members.Ran))
-	}
 	var slowSyncs []string
 	for _, m := range d.members {
+		one, _ := m.Scheduled(when.Extent())
+		members.Add(one)
 		if m.diskGap == diskOrCPU {
 			slowSyncs = append(slowSyncs, m.Name)
 		}
+	}
+	if members.Ran > 0 {
+		c.note("The members waited %s, and ran for %s", lengthOf(members.Waited), lengthOf(members.Ran))
 	}
 	if len(slowSyncs) > 0 {
 		c.explains("the syncs of %s were slow", NamesOf(slowSyncs...))
@@ -145,16 +140,16 @@ func (d *Diagnoser) leftToMachine(second timeline.Span) bool {
 		return false
 	}
 	around := second.Widened(grace, grace)
-	crowdedOut := slices.ContainsFunc(d.members, func(m *member) bool { return m.contended.Overlaps(second) })
+	late := slices.ContainsFunc(d.members, func(m *member) bool { return m.contended.Overlaps(second) })
 	for _, c := range d.causes {
-		stopped := c.stops.Overlaps(around) && (!c.has(causeUnknown) || !crowdedOut)
-		slowed := c.slows.Overlaps(around) && (c.has(lacksCPU) || !crowdedOut)
+		stopped := c.stops.Overlaps(around) && (!c.has(causeUnknown) || !late)
+		slowed := c.slows.Overlaps(around) && (c.has(lacksCPU) || !late)
 		if stopped || slowed {
 			return false
 		}
 	}
-	elected := slices.ContainsFunc(d.elections, func(e election) bool { return around.Overlaps(e.Span) })
-	return crowdedOut || !elected
+	elected := slices.ContainsFunc(d.elections, func(e timeline.Election) bool { return around.Overlaps(e.Span) })
+	return late || !elected
 }
 
 // slowLoad words how a workload suffered in the seconds that count, and is empty if none did.

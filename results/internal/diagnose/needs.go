@@ -121,7 +121,7 @@ func followed[S timeline.Sample](d *Diagnoser, m *member, samples []S, has func(
 			continue
 		}
 		if last != nil && samples[i].When()-(*last).When() <= longestGap {
-			seen += timeline.Between(max((*last).When(), d.watched.Start), min(samples[i].When(), d.watched.End)).Length()
+			seen += timeline.Between((*last).When(), samples[i].When()).Within(d.watched).Length()
 		}
 		last = &samples[i]
 	}
@@ -130,7 +130,7 @@ func followed[S timeline.Sample](d *Diagnoser, m *member, samples []S, has func(
 	return seen > 0 && 2*seen >= answering
 }
 
-func (d *Diagnoser) scraped(m *member, read func(*timeline.Scrape) *float64) bool {
+func (d *Diagnoser) scraped(m *member, read timeline.NumberField) bool {
 	return followed(d, m, m.Scrapes, func(s *timeline.Scrape) bool { return read(s) != nil })
 }
 
@@ -150,7 +150,7 @@ func needRequests(_ *Diagnoser, w *traffic.Workload) gap {
 }
 
 // needSustained asks for as many readings as it takes to raise the finding, unless all were zero.
-func (d *Diagnoser) needSustained(m *member, read func(*timeline.Scrape) *float64) gap {
+func (d *Diagnoser) needSustained(m *member, read timeline.NumberField) gap {
 	readings, highest := 0, 0.0
 	for i := range m.Scrapes {
 		if value := read(&m.Scrapes[i]); value != nil && d.watched.Contains(m.Scrapes[i].Time) {
@@ -161,7 +161,7 @@ func (d *Diagnoser) needSustained(m *member, read func(*timeline.Scrape) *float6
 }
 
 // sustained is when a gauge was at a level or above for leastScrapes in a row, with its peak.
-func (m *member) sustained(watched timeline.Span, level float64, read func(*timeline.Scrape) *float64) (when timeline.Window, peak float64) {
+func (m *member) sustained(watched timeline.Span, level float64, read timeline.NumberField) (when timeline.Window, peak float64) {
 	count, highest := 0, 0.0
 	for i := range m.Scrapes {
 		value := read(&m.Scrapes[i])

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"sort"
 	"time"
 
 	"github.com/etcdbench/etcdbench/history"
@@ -82,7 +83,8 @@ func (d *Diagnoser) slowLinks() []string {
 			}
 			a.linkRead, b.linkRead = true, true
 			c := d.raise(FindingSlowNetwork)
-			c.note("etcd measured a round trip of %s between %s and %s (limit %s)", lengthOf(trip), a.Name, b.Name, lengthOf(slowTrip))
+			c.note("etcd measured a round trip of %s between %s and %s (limit %s)",
+				lengthOf(trip), a.Name, b.Name, lengthOf(slowTrip))
 			// A reading is an average over about the time since the last.
 			c.slowedBy(trip, when.Widened(30*time.Second, 30*time.Second))
 			links++
@@ -184,7 +186,7 @@ func (d *Diagnoser) troubled() timeline.Window {
 // slowestMean returns the highest mean of any interval that touches s.
 func slowestMean(series [][]timeline.Interval, s timeline.Span) (slowest time.Duration, found bool) {
 	for _, intervals := range series {
-		i, _ := slices.BinarySearchFunc(intervals, s.Start, func(in timeline.Interval, at time.Duration) int { return cmp.Compare(in.End, at) })
+		i := sort.Search(len(intervals), func(i int) bool { return intervals[i].End >= s.Start })
 		for ; i < len(intervals) && intervals[i].Start < s.End; i++ {
 			slowest, found = max(slowest, time.Duration(intervals[i].Mean()*float64(time.Second))), true
 		}
@@ -209,11 +211,11 @@ func (d *Diagnoser) busy(name string, s timeline.Span) bool {
 	w := timeline.NewWindow(s)
 	var all float64
 	for _, m := range d.members {
-		near := timeline.Samples{Statuses: timeline.SamplesAround(m.Statuses, s), Scrapes: timeline.SamplesAround(m.Scrapes, s), Starts: m.Starts}
-		cpu, _ := near.Growth(w, func(s *timeline.Scrape) *float64 { return s.CPUSeconds })
+		near := timeline.Samples{Scrapes: timeline.SamplesAround(m.Scrapes, s), Starts: m.Starts}
+		cpu, _ := near.Growth(w, timeline.CPUSeconds)
 		all += cpu
 		seen, behind := 0, 0
-		for status := range timeline.SamplesIn(near.Statuses, w) {
+		for status := range timeline.SamplesIn(timeline.SamplesAround(m.Statuses, s), w) {
 			if seen++; status.Committed > status.Applied {
 				behind++
 			}

@@ -50,7 +50,7 @@ func (d *Diagnoser) keepsRestarting(m *member) bool {
 	}
 	asFollower := 0
 	for _, s := range m.Restarts {
-		if !slices.ContainsFunc(d.elections, func(e election) bool { return e.loser == m.Name && s.Overlaps(e.Span) }) {
+		if !slices.ContainsFunc(d.elections, func(e timeline.Election) bool { return e.Loser == m.Name && s.Overlaps(e.Span) }) {
 			asFollower++
 		}
 	}
@@ -64,7 +64,7 @@ func (d *Diagnoser) absences() {
 		explained := map[*cause]timeline.Window{}
 		for _, s := range m.absent() {
 			ended := len(m.Views) > 0 && m.Views[len(m.Views)-1].Time >= s.End
-			restarted, c := timeline.NewWindow(m.Restarts...).Overlaps(s), d.stopping(m.Name, s)
+			restarted, c := m.RestartedIn(s), d.stopping(m.Name, s)
 			switch {
 			case c != nil && (!restarted || !c.has(endsNoProcess)):
 				explained[c] = append(explained[c], s)
@@ -92,10 +92,8 @@ func (d *Diagnoser) absences() {
 // waitedForCPU says whether a silence was only the worst of a run of late answers.
 func (m *member) waitedForCPU(s timeline.Span) bool {
 	around := s.Widened(time.Second/2, time.Second/2)
-	if m.Crawling.Overlaps(around) && m.starved.Overlaps(around) {
-		return true
-	}
-	return s.Length() < timeline.LeastScrapeSilence && m.starved.Overlaps(around) || s.Length() < 3*timeline.LeastSilence/2 && m.MostlyLate.Overlaps(around)
+	return m.starved.Overlaps(around) && (m.Crawling.Overlaps(around) || s.Length() < timeline.LeastScrapeSilence) ||
+		m.MostlyLate.Overlaps(around) && s.Length() < 3*timeline.LeastSilence/2
 }
 
 // absent adds to the silences the restarts that were too quick to be one.

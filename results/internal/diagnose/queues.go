@@ -16,13 +16,14 @@ const longQueue, leastScrapes = 50, 3
 func (d *Diagnoser) proposalsPending() {
 	var queued timeline.Window
 	for _, m := range d.members {
-		when, peak := m.sustained(d.watched, longQueue, func(s *timeline.Scrape) *float64 { return s.ProposalsPending })
+		when, peak := m.sustained(d.watched, longQueue, timeline.ProposalsPending)
 		symptom := fmt.Sprintf("up to %s proposals waited on %s", metrics.Count.Format(peak), m.Name)
 		if when = d.unexplained(when, symptom); len(when) == 0 {
 			continue
 		}
 		c := d.raise(FindingProposalsPending)
-		c.members, queued = append(c.members, m.Name), queued.With(when...)
+		c.members = append(c.members, m.Name)
+		queued = queued.With(when...)
 		c.note("%s %s", words.Capital(symptom), d.over(when))
 		c.summary = fmt.Sprintf("Writes queue up on %s.", c.who())
 		c.remedy = "No disk, link or member is at fault, so etcd gets more writes than it can apply. Lower the rate, give it more CPU, or move events to an etcd of their own."
@@ -33,7 +34,7 @@ func (d *Diagnoser) proposalsPending() {
 }
 
 func needProposals(d *Diagnoser, m *member) gap {
-	return d.needSustained(m, func(s *timeline.Scrape) *float64 { return s.ProposalsPending })
+	return d.needSustained(m, timeline.ProposalsPending)
 }
 
 const (
@@ -48,15 +49,15 @@ const (
 // room left. A stall would have held one operation for as long as others waited.
 func (d *Diagnoser) selfQueued() {
 	var inFlight float64
-	for _, queue := range d.signals.Queues {
-		inFlight += queue.InFlight()
+	for _, w := range d.run.Workloads {
+		inFlight += w.Queue.InFlight()
 	}
 	// A load that swamps the CPUs from its first moment never shows etcd at its best.
 	sawBest := !slices.ContainsFunc(d.causes, func(c *cause) bool { return c.has(ownLimit) })
 	for _, w := range d.run.Workloads {
-		queue := d.signals.Queues[w.Name]
+		queue := &w.Queue
 		// A queue that stands empty most of the time limits no rate.
-		if queue == nil || queue.Queued.Count == 0 || queue.InFlight() < 0.5 {
+		if queue.Queued.Count == 0 || queue.InFlight() < 0.5 {
 			continue
 		}
 		wait, took := queue.Waits.Quantile(990), queue.Queued.Quantile(500)
@@ -80,7 +81,7 @@ func (d *Diagnoser) selfQueued() {
 func (d *Diagnoser) membersUseMostCPUs() bool {
 	var used float64
 	for _, m := range d.members {
-		cpu, _ := m.Growth(timeline.NewWindow(d.watched), func(s *timeline.Scrape) *float64 { return s.CPUSeconds })
+		cpu, _ := m.Growth(timeline.NewWindow(d.watched), timeline.CPUSeconds)
 		used += cpu
 	}
 	cpus := float64(d.line.Header.Machine.CPUs)

@@ -14,20 +14,7 @@ const (
 	compareStep = 100 * time.Millisecond
 	// In an election, all members are without a leader for only a moment.
 	leastLeaderless = 1500 * time.Millisecond
-	// The leader is unstable after unstableChanges within unstableWithin.
-	unstableChanges, unstableWithin = 3, 15 * time.Minute
 )
-
-// whenever returns the watched times at which a condition holds.
-func (d *Diagnoser) whenever(holds func(at time.Duration) bool) timeline.Window {
-	var w timeline.Window
-	for at := d.watched.Start; at < d.watched.End; at += compareStep {
-		if holds(at) {
-			w = append(w, timeline.Between(at, at+compareStep))
-		}
-	}
-	return w.Within(d.watched)
-}
 
 // led says whether a member that answers at a time has a leader, or with itself set, leads.
 func (d *Diagnoser) led(at time.Duration, itself bool) bool {
@@ -53,9 +40,9 @@ func (d *Diagnoser) quorumLost() {
 	partial := d.line.Noticed("some-members")
 	var gone timeline.Window
 	if !partial {
-		gone = d.whenever(d.majorityGone).AtLeast(min(timeline.LeastSilence, d.watched.Length()))
+		gone = d.whenever(compareStep, d.majorityGone).AtLeast(min(timeline.LeastSilence, d.watched.Length()))
 	}
-	leaderless := d.whenever(func(at time.Duration) bool {
+	leaderless := d.whenever(compareStep, func(at time.Duration) bool {
 		return slices.ContainsFunc(d.members, func(m *member) bool { return m.Leaderless.Contains(at) }) && !d.led(at, false)
 	}).AtLeast(min(leastLeaderless, d.watched.Length()/2))
 	leaderless = slices.DeleteFunc(leaderless, func(s timeline.Span) bool {
@@ -96,7 +83,7 @@ func (d *Diagnoser) quorumLost() {
 // cutOff finds the members that answered, but had lost touch with a working cluster.
 func (d *Diagnoser) cutOff() {
 	for _, m := range d.members {
-		alone := d.whenever(func(at time.Duration) bool { return m.Leaderless.Contains(at) && d.led(at, true) })
+		alone := d.whenever(compareStep, func(at time.Duration) bool { return m.Leaderless.Contains(at) && d.led(at, true) })
 		var apart timeline.Window
 		for _, s := range alone.With(d.leftBehind(m)...).AtLeast(timeline.LeastSilence) {
 			c := d.stopping(m.Name, s)
@@ -131,7 +118,8 @@ func (d *Diagnoser) leftBehind(m *member) timeline.Window {
 			highest = s.Committed
 			continue
 		}
-		if between := (timeline.Between(last.Time, s.Time)); passed && s.Committed == last.Committed && between.Length() < timeline.LeastSilence {
+		between := timeline.Between(last.Time, s.Time)
+		if passed && s.Committed == last.Committed && between.Length() < timeline.LeastSilence {
 			behind = append(behind, between)
 		}
 		last, passed = s, highest > s.Committed

@@ -5,7 +5,7 @@ import "slices"
 // FindingID names a kind of finding.
 type FindingID string
 
-// The findings of a run or a diagnosis. Catalog says when each is raised.
+// The findings of a run or a diagnosis. findingKinds says when each is raised.
 const (
 	FindingDamagedData        FindingID = "damaged-data"
 	FindingCorruptAlarm       FindingID = "corrupt-alarm"
@@ -136,7 +136,8 @@ var findingKinds = []findingKind{
 	{FindingProposalsPending, "writes queued up in etcd, for no cause that another finding names",
 		needs{member: needProposals}, sharesCPUs, rules{stageQueues: (*Diagnoser).proposalsPending}},
 	{FindingWatchLagging, "watchers fell behind, for no cause that another finding names",
-		needs{run: needWatchers, member: needSlowWatchers, workload: needEvents}, noTraits, rules{stageWatches: (*Diagnoser).watchLagging}},
+		needs{run: needWatchers, member: needSlowWatchers, workload: needEvents},
+		noTraits, rules{stageWatches: (*Diagnoser).watchLagging}},
 	{FindingMachineOverloaded, "the load was slow because other work, or a limit, took the machine's CPUs",
 		needs{run: needHost}, ownLimit, rules{stageLimits: (*Diagnoser).machineOverloaded}},
 	{FindingHarnessOverloaded, "etcdbench, and not etcd, was a limit",

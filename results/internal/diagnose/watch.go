@@ -33,12 +33,13 @@ func (d *Diagnoser) watchLagging() {
 		symptom := fmt.Sprintf("%s got events up to %s after the writes", who, lengthOf(worst))
 		if when = d.unexplained(when.Within(d.watched), symptom); len(when) > 0 {
 			c := d.raise(FindingWatchLagging)
-			c.workloads, throughAPI = append(c.workloads, who.Workload), throughAPI || who.API
+			c.workloads = append(c.workloads, who.Workload)
+			throughAPI = throughAPI || who.API
 			c.note("%s, %s", words.Capital(symptom), d.over(when))
 		}
 	}
 	for _, m := range d.members {
-		when, peak := m.sustained(d.watched, 1, func(s *timeline.Scrape) *float64 { return s.SlowWatchers })
+		when, peak := m.sustained(d.watched, 1, timeline.SlowWatchers)
 		symptom := fmt.Sprintf("%s counted up to %s of its watchers as slow", m.Name, metrics.Count.Format(peak))
 		if when = d.unexplained(d.besideReconnects(when, symptom), symptom); len(when) > 0 {
 			c := d.raise(FindingWatchLagging)
@@ -78,7 +79,7 @@ func (d *Diagnoser) besideReconnects(when timeline.Window, symptom string) timel
 }
 
 func needSlowWatchers(d *Diagnoser, m *member) gap {
-	return d.needSustained(m, func(s *timeline.Scrape) *float64 { return s.SlowWatchers })
+	return d.needSustained(m, timeline.SlowWatchers)
 }
 
 // needWatchers allows for the watchers of others on a shared cluster.

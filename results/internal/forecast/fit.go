@@ -19,7 +19,7 @@ const (
 	leastScale, mostScale = 0.6, 1.7
 )
 
-// fit fits the model to the run, and returns nil if it does not describe the run.
+// fit matches the model to the run, and returns nil if it does not describe the run.
 func fit(t *traffic.Traffic) *model {
 	line := t.Timeline
 	c := line.Cluster
@@ -63,7 +63,7 @@ func fit(t *traffic.Traffic) *model {
 	}
 
 	breaks := slices.Clone(compacting)
-	for r := range line.Rounds {
+	for _, r := range line.Rounds {
 		breaks = append(breaks, timeline.Between(r.Start, r.End+compactionTakes))
 	}
 	unsettled := timeline.NewWindow(breaks...)
@@ -95,7 +95,9 @@ func fullestMember(t *traffic.Traffic) []timeline.Status {
 		if member == nil {
 			continue
 		}
-		samples := slices.DeleteFunc(slices.Clone(member.Statuses), func(s timeline.Status) bool { return !t.Timeline.Load.Contains(s.Time) || s.DBInUse <= 0 })
+		samples := slices.DeleteFunc(slices.Clone(member.Statuses), func(s timeline.Status) bool {
+			return !t.Timeline.Load.Contains(s.Time) || s.DBInUse <= 0
+		})
 		if last := len(samples) - 1; last >= 0 && t.Timeline.Load.End-samples[last].Time < 2*time.Second &&
 			(fullest == nil || samples[last].DBInUse > fullest[len(fullest)-1].DBInUse) {
 			fullest = samples

@@ -79,15 +79,18 @@ func (m *model) project(quota float64) *Projection {
 	case quota > 0 && size >= quota:
 		horizon = m.reaches(quota, horizon)
 		p.QuotaIn = new(horizon - m.end)
-		p.Summary = fmt.Sprintf("The database is projected to reach its quota of %s in about %s.", metrics.Bytes.Format(quota), roughly(*p.QuotaIn))
+		p.Summary = fmt.Sprintf("The database is projected to reach its quota of %s in about %s.",
+			metrics.Bytes.Format(quota), roughly(*p.QuotaIn))
 	case trend > 0:
-		p.Summary = fmt.Sprintf("The database is projected to keep growing, in the long run by %s.", metrics.BytesPerSecond.Format(trend))
+		p.Summary = fmt.Sprintf("The database is projected to keep growing, in the long run by %s.",
+			metrics.BytesPerSecond.Format(trend))
 	default:
 		const nearly = 0.98
 		p.Level, p.LevelIn = &size, new(m.reaches(nearly*size, horizon)-m.end)
 		p.Summary = "The database is projected to stay at " + metrics.Bytes.Format(size)
 		if *p.LevelIn > 0 {
-			p.Summary = fmt.Sprintf("In about %s, the database is projected to level off at %s", roughly(*p.LevelIn), metrics.Bytes.Format(size))
+			p.Summary = fmt.Sprintf("In about %s, the database is projected to level off at %s",
+				roughly(*p.LevelIn), metrics.Bytes.Format(size))
 		}
 		if quota > 0 {
 			p.Summary += fmt.Sprintf(", which is %s of its quota", metrics.Ratio.FormatDigits(size/quota, 2))

@@ -37,6 +37,7 @@ func (b Bucket) String() string {
 	}
 }
 
+// Top is infinite beyond etcd's last bound.
 func (b Bucket) Top() float64 {
 	if b.Upper == nil {
 		return math.Inf(1)
@@ -52,6 +53,7 @@ func (b Bucket) Figure() float64 {
 	return *b.Upper
 }
 
+// BucketOfP99 finds the 99th percentile of a histogram that is not empty.
 func BucketOfP99(h history.Histogram) Bucket {
 	return BucketOf(h, uint64(traffic.RankOf(990, int64(h.Count))))
 }
@@ -76,7 +78,7 @@ const leastHeld = 0.25
 // was still under way at the end of a part of w. etcd times a sync only when it ends, so a
 // disk that hangs until then would otherwise look fast. added is the part of those last
 // syncs that faults added.
-func syncs(member *timeline.Samples, w timeline.Window, read func(*timeline.Scrape) *history.Histogram) (h history.Histogram, added float64) {
+func syncs(member *timeline.Samples, w timeline.Window, read timeline.HistogramField) (h history.Histogram, added float64) {
 	h = member.Histogram(w, read)
 	for _, part := range w {
 		next, pair, found := nextSyncs(member, part, w, read)
@@ -101,7 +103,7 @@ func syncs(member *timeline.Samples, w timeline.Window, read func(*timeline.Scra
 				h.Counts[i]++
 			}
 		}
-		byFaults, _ := pair.Growth(timeline.Window{after}, func(s *timeline.Scrape) *float64 { return s.WALFsyncAdded })
+		byFaults, _ := pair.Growth(timeline.Window{after}, timeline.WALFsyncAdded)
 		added += min(byFaults, took)
 	}
 	return h, added
@@ -109,7 +111,9 @@ func syncs(member *timeline.Samples, w timeline.Window, read func(*timeline.Scra
 
 // nextSyncs gives the first syncs that ended after a part of w, and the two
 // scrapes that show them. It finds none if they count in w already.
-func nextSyncs(member *timeline.Samples, part timeline.Span, w timeline.Window, read func(*timeline.Scrape) *history.Histogram) (history.Histogram, *timeline.Samples, bool) {
+func nextSyncs(
+	member *timeline.Samples, part timeline.Span, w timeline.Window, read timeline.HistogramField,
+) (history.Histogram, *timeline.Samples, bool) {
 	first := sort.Search(len(member.Scrapes), func(i int) bool { return member.Scrapes[i].Time >= part.End })
 	for i := max(first, 1); i < len(member.Scrapes); i++ {
 		between := timeline.Between(member.Scrapes[i-1].Time, member.Scrapes[i].Time)

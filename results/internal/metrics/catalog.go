@@ -65,26 +65,21 @@ var Catalog = slices.Concat(
 			"no write came due after the fault ended", "no write succeeded after the fault ended"),
 		ofFault("catch-up", "From the fault's end until its members had applied what the others had").
 			absentIf("a member was not seen to catch up after the fault ended"),
-		p99("wal-fsync.p99", "etcd's WAL fsync", onSyncs,
-			func(s *timeline.Scrape) *history.Histogram { return s.WALFsync }),
+		p99("wal-fsync.p99", "etcd's WAL fsync", onSyncs, timeline.WALFsync),
 		ofSyncs("wal-fsync.mean", "Mean time of etcd's WAL fsync"),
 		ofScrape("wal-fsync.added.mean", Seconds, "The part of wal-fsync.mean that disk faults added"),
 		ofScrape("wal-fsync.own.mean", Seconds, "The rest of wal-fsync.mean, which is the real disk's own time"),
-		p99("backend-commit.p99", "etcd's database commit", onSyncs,
-			func(s *timeline.Scrape) *history.Histogram { return s.BackendCommit }),
+		p99("backend-commit.p99", "etcd's database commit", onSyncs, timeline.BackendCommit),
 		ofSyncs("backend-commit.mean", "Mean time of etcd's database commit"),
-		p99("peer-rtt.p99", "the round trip between members", onScrape,
-			func(s *timeline.Scrape) *history.Histogram { return s.PeerRTT }),
+		p99("peer-rtt.p99", "the round trip between members", onScrape, timeline.PeerRTT),
 		ofScrape("peer-rtt.mean", Seconds, "Mean round trip between members"),
-		gauge("proposals-pending.max", Count, "The most raft proposals seen waiting",
-			math.Max, func(s *timeline.Scrape) *float64 { return s.ProposalsPending }),
+		gauge("proposals-pending.max", Count, "The most raft proposals seen waiting", math.Max, timeline.ProposalsPending),
 		ofStatus("db-size.max", Bytes, "The largest size of the database file"),
 		ofStatus("db-size.end", Bytes, "The size of the database file at the end"),
 		ofStatus("db-in-use.end", Bytes, "The part of the database file in use at the end"),
 		gauge("memory.max", Bytes, "The largest resident memory of a member",
 			math.Max, func(s *timeline.Scrape) *float64 { return s.Resident }),
-		counter("cpu", Seconds, "CPU time that a member used",
-			func(s *timeline.Scrape) *float64 { return s.CPUSeconds }),
+		counter("cpu", Seconds, "CPU time that a member used", timeline.CPUSeconds),
 		counter("disk-written", Bytes, "Bytes that a member wrote to storage",
 			func(s *timeline.Scrape) *float64 { return s.DiskWritten }),
 		ofMember("alarms", Count, "Kinds of alarm that a member reported, such as NOSPACE").
@@ -141,8 +136,7 @@ var Catalog = slices.Concat(
 			func(s *timeline.Scrape) *float64 { return s.SnapshotsSent }),
 		counter("late-heartbeats", Count, "Raft heartbeats that a leader sent late",
 			func(s *timeline.Scrape) *float64 { return s.LateHeartbeats }),
-		gauge("slow-watchers.max", Count, "The most watchers that a member counted as behind",
-			math.Max, func(s *timeline.Scrape) *float64 { return s.SlowWatchers }),
+		gauge("slow-watchers.max", Count, "The most watchers that a member counted as behind", math.Max, timeline.SlowWatchers),
 		counter("compaction-time", Seconds, "The time that a member's compactions took, from start to end",
 			func(s *timeline.Scrape) *float64 { return s.CompactionSeconds }),
 		ofScrape("compaction-pause.max", Seconds, "The longest that a compaction held up writes at a stretch, as the upper bound of its bucket"),
@@ -181,7 +175,8 @@ func metricsOfAPI() []Metric {
 		metrics[i].ByWorkload = false
 	}
 	for _, s := range apiStatuses {
-		metrics = append(metrics, ofLoad(statusMetric(s.code), Count, fmt.Sprintf("Answers of real API servers with the status %d: %s", s.code, s.doc)).on(onOperations))
+		doc := fmt.Sprintf("Answers of real API servers with the status %d: %s", s.code, s.doc)
+		metrics = append(metrics, ofLoad(statusMetric(s.code), Count, doc).on(onOperations))
 	}
 	return append(metrics, ofLoad(otherStatuses, Count, "Their answers with any other error status, but for an object that was not found").on(onOperations))
 }

@@ -80,7 +80,7 @@ func heldIf(held bool) Verdict {
 
 // judgeAbsent tells a metric that was not measured from one that has no value because
 // what it times never came.
-func (e *Expectation) judgeAbsent(unit Unit, f figures, why string) {
+func (e *Expectation) judgeAbsent(unit Unit, f Figures, why string) {
 	subject, bounds := subjectOf(e.Expectation), boundsOf(e.Expectation, unit)
 	_, projected := f.Metrics["projected.db-size"]
 	waited, endless := f.endless[e.Metric]
@@ -101,7 +101,7 @@ func (e *Expectation) judgeAbsent(unit Unit, f figures, why string) {
 	}
 }
 
-func (e *Expectation) judgeValue(value float64, unit Unit, f figures) {
+func (e *Expectation) judgeValue(value float64, unit Unit, f Figures) {
 	subject, bounds := subjectOf(e.Expectation), boundsOf(e.Expectation, unit)
 	e.Value = &value
 	e.Verdict = heldIf((e.Min == nil || value >= *e.Min) && (e.Max == nil || value <= *e.Max))
@@ -145,7 +145,7 @@ func (e *Expectation) judgeBucket(b Bucket) {
 	}
 }
 
-func (f figures) bucket(metric string) (Bucket, bool) {
+func (f Figures) bucket(metric string) (Bucket, bool) {
 	i := slices.IndexFunc(f.Buckets, func(b Bucket) bool { return b.Metric == metric })
 	if i < 0 {
 		return Bucket{}, false
@@ -154,7 +154,7 @@ func (f figures) bucket(metric string) (Bucket, bool) {
 }
 
 // latencyQuantile gives the operations behind a metric of latency, and nil for any other.
-func (f figures) latencyQuantile(metric string) (sum *traffic.Tally, perMille int64) {
+func (f Figures) latencyQuantile(metric string) (sum *traffic.Tally, perMille int64) {
 	for _, q := range quantiles {
 		switch metric {
 		case "latency." + q.name:
@@ -198,14 +198,15 @@ func boundsOf(e history.Expectation, unit Unit) string {
 func formatBeside(value float64, e history.Expectation, unit Unit) string {
 	digits := 3
 	for _, bound := range []*float64{e.Min, e.Max} {
-		for bound != nil && *bound != value && digits < exactDigits && unit.FormatDigits(value, digits) == unit.FormatDigits(*bound, digits) {
+		for bound != nil && *bound != value && digits < exactDigits &&
+			unit.FormatDigits(value, digits) == unit.FormatDigits(*bound, digits) {
 			digits++
 		}
 	}
 	return unit.FormatDigits(value, digits)
 }
 
-func (run *Run) whyAbsent(e history.Expectation, described Metric, f figures) string {
+func (run *Run) whyAbsent(e history.Expectation, described Metric, f Figures) string {
 	metric := e.Metric
 	sum, _ := f.latencyQuantile(metric)
 	_, endless := f.endless[metric]

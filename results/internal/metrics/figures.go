@@ -17,7 +17,7 @@ type Run struct {
 	// Checked is the checker's report on the same history.
 	Checked checker.Report
 
-	ofAll, ofMembers map[part]figures
+	ofAll, ofMembers map[part]Figures
 }
 
 // part names a member, or with no name all, in one of the traffic's windows.
@@ -28,19 +28,19 @@ type part struct {
 
 // NewRun takes the checker's report on the same history as the traffic.
 func NewRun(t *traffic.Traffic, checked checker.Report) *Run {
-	return &Run{t, checked, map[part]figures{}, map[part]figures{}}
+	return &Run{t, checked, map[part]Figures{}, map[part]Figures{}}
 }
 
-func once(known map[part]figures, p part, measure func(part) figures) figures {
+func once(known map[part]Figures, p part, measure func(part) Figures) Figures {
 	if _, found := known[p]; !found {
 		known[p] = measure(p)
 	}
 	return known[p]
 }
 
-// figures is the metrics of one part of a run, with what it takes to judge them.
-type figures struct {
-	// window is the index of its time in traffic.windows.
+// Figures is the metrics of one part of a run, with what it takes to judge them.
+type Figures struct {
+	// window is the index of its time in Traffic.Windows.
 	window  int
 	Metrics Metrics
 	Buckets []Bucket
@@ -52,18 +52,18 @@ type figures struct {
 	api *traffic.Tally
 }
 
-// Figures gives the figures of all workloads and members in one of t.windows.
-func (run *Run) Figures(window int) figures {
+// Figures gives the figures of all workloads and members in one of the Windows.
+func (run *Run) Figures(window int) Figures {
 	return once(run.ofAll, part{window: window}, run.measureAll)
 }
 
-func (run *Run) measureAll(p part) figures {
-	f := figures{window: p.window, Metrics: Metrics{}, Tally: run.Total(p.window)}
+func (run *Run) measureAll(p part) Figures {
+	f := Figures{window: p.window, Metrics: Metrics{}, Tally: run.Total(p.window)}
 	m, w := f.Metrics, run.Windows[p.window]
 	m.reportTally(f.Tally, w.Length())
 	m.reportAvailability(&run.Writes, w)
 	for _, one := range run.Workloads {
-		m.reportHeartbeats(one.Heartbeats, p.window)
+		m.reportHeartbeats(one, p.window)
 	}
 	locks := slices.ContainsFunc(run.Workloads, func(one *traffic.Workload) bool { return one.Locks > 0 })
 	run.reportDisruptions(m, w, "", run.Disruptions.Watched, locks)
@@ -86,9 +86,9 @@ func (run *Run) measureAll(p part) figures {
 	return f
 }
 
-// WorkloadFigures gives the figures of one workload in one of t.windows.
-func (run *Run) WorkloadFigures(one *traffic.Workload, window int) figures {
-	f := figures{window: window, Metrics: Metrics{}, Tally: &one.Tallies[window]}
+// WorkloadFigures gives the figures of one workload in one of the Windows.
+func (run *Run) WorkloadFigures(one *traffic.Workload, window int) Figures {
+	f := Figures{window: window, Metrics: Metrics{}, Tally: &one.Tallies[window]}
 	m, w := f.Metrics, run.Windows[window]
 	length := w.Within(one.Active).Length()
 	m.reportTally(f.Tally, length)
@@ -97,7 +97,7 @@ func (run *Run) WorkloadFigures(one *traffic.Workload, window int) figures {
 		m.reportStatuses(f.Tally.Statuses)
 	}
 	run.reportDisruptions(m, w, one.Name, one.Watchers > 0, one.Locks > 0)
-	m.reportHeartbeats(one.Heartbeats, window)
+	m.reportHeartbeats(one, window)
 	return f
 }
 
@@ -110,12 +110,12 @@ func (run *Run) KindMetrics(one *traffic.Workload, kind string) Metrics {
 
 // FiguresFor gives the figures of the part of the run that an expectation names,
 // and none if there is no such part.
-func (run *Run) FiguresFor(e history.Expectation) figures {
+func (run *Run) FiguresFor(e history.Expectation) Figures {
 	window := traffic.WholeRun
 	if e.During != "" {
 		i := slices.IndexFunc(run.Timeline.Faults, func(f *timeline.Fault) bool { return f.Name == e.During })
 		if i < 0 {
-			return figures{}
+			return Figures{}
 		}
 		window = i + 1
 	}
@@ -127,12 +127,12 @@ func (run *Run) FiguresFor(e history.Expectation) figures {
 	case e.Member == "" && w != nil:
 		return run.WorkloadFigures(w, window)
 	}
-	return figures{}
+	return Figures{}
 }
 
 // reportFault sets the figures that only a fault has, each for its worst round. An
 // operation measures some of them itself.
-func (run *Run) reportFault(out *figures, f *timeline.Fault) {
+func (run *Run) reportFault(out *Figures, f *timeline.Fault) {
 	failovers, recoveries, catchUps := run.WaitsAfter(f)
 	out.endless = map[string]time.Duration{}
 	out.reportWorst("failover", failovers)
@@ -147,7 +147,7 @@ func (run *Run) reportFault(out *figures, f *timeline.Fault) {
 
 // reportWorst leaves the metric absent if the longest wait never ended, since the
 // next longest would flatter.
-func (f *figures) reportWorst(name string, waits []traffic.Wait) {
+func (f *Figures) reportWorst(name string, waits []traffic.Wait) {
 	var worst traffic.Wait
 	for _, w := range waits {
 		if w.Took > worst.Took || w.Took == worst.Took && w.Seen {
@@ -161,7 +161,7 @@ func (f *figures) reportWorst(name string, waits []traffic.Wait) {
 	}
 }
 
-// reportRestores sets the data lost to the restores in one of t.windows. It includes those of
+// reportRestores sets the data lost to the restores in one of the Windows. It includes those of
 // the warm-up, since the writes are gone all the same.
 func (run *Run) reportRestores(m Metrics, window int) {
 	// A count that leaves out what went through real API servers would flatter.
@@ -212,7 +212,7 @@ func reportMachine(m Metrics, t *timeline.Timeline) {
 // nodeGrace is how long the controller manager waits for a node's heartbeat.
 const nodeGrace = 50 * time.Second
 
-// reportComponents counts the changes in one of t.windows. The whole run's go on past
+// reportComponents counts the changes in one of the Windows. The whole run's go on past
 // the load, since a component gives up only some time after etcd has failed it.
 func (run *Run) reportComponents(m Metrics, index int) {
 	line, w := run.Timeline, run.Windows[index]

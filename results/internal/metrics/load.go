@@ -54,20 +54,21 @@ func (m Metrics) reportAvailability(a *traffic.Availability, w timeline.Window) 
 	}
 }
 
-// reportHeartbeats adds a workload's figures for one of the windows to those in m. h may be nil.
-func (m Metrics) reportHeartbeats(h *traffic.Heartbeats, window int) {
+// reportHeartbeats adds a workload's figures for one of the windows to those in m.
+func (m Metrics) reportHeartbeats(w *traffic.Workload, window int) {
+	h := w.Heartbeats
 	if h == nil || len(h.Windows[window].Window) == 0 {
 		return
 	}
 	g := h.Windows[window]
 	m.raise("heartbeat-gap.max", g.Longest.Seconds())
-	if h.Grace > 0 && h.Active.Length() >= h.Grace {
+	if w.Grace > 0 && w.Active.Length() >= w.Grace {
 		m["nodes-lost"] += float64(len(g.Lost))
 	}
 }
 
-// reportAPI sets the figures of what users felt in one of t.windows.
-func (run *Run) reportAPI(f *figures, window int) {
+// reportAPI sets the figures of what users felt in one of the Windows.
+func (run *Run) reportAPI(f *Figures, window int) {
 	parts, w := run.ThroughAPI(), run.Windows[window]
 	if len(parts) == 0 || len(w) == 0 {
 		return

@@ -11,14 +11,14 @@ import (
 	"github.com/etcdbench/etcdbench/results/internal/timeline"
 )
 
-// MemberFigures gives the figures of one member in one of t.windows.
-func (run *Run) MemberFigures(name string, window int) figures {
+// MemberFigures gives the figures of one member in one of the Windows.
+func (run *Run) MemberFigures(name string, window int) Figures {
 	return once(run.ofMembers, part{name, window}, run.measureMember)
 }
 
-func (run *Run) measureMember(p part) figures {
+func (run *Run) measureMember(p part) Figures {
 	name, window := p.name, p.window
-	f, w := figures{window: window, Metrics: Metrics{}}, run.Windows[window]
+	f, w := Figures{window: window, Metrics: Metrics{}}, run.Windows[window]
 	if writes := run.MemberWrites[name]; writes != nil {
 		if longest, _, observed := writes.Unavailable(w); observed {
 			f.Metrics["unavailable.worst-member"] = longest.Seconds()
@@ -56,9 +56,10 @@ func (run *Run) measureMember(p part) figures {
 
 // reportAddedTime splits the mean WAL fsync into what faults added and the rest.
 func reportAddedTime(t *timeline.Timeline, m Metrics, member *timeline.Samples, w timeline.Window) {
-	h, addedLater := syncs(member, w, func(s *timeline.Scrape) *history.Histogram { return s.WALFsync })
-	added, observed := member.Growth(w, func(s *timeline.Scrape) *float64 { return s.WALFsyncAdded })
-	if h.Count == 0 || !observed && slices.ContainsFunc(t.Faults, func(f *timeline.Fault) bool { return f.Traits().HoldsSyncs }) {
+	h, addedLater := syncs(member, w, timeline.WALFsync)
+	added, observed := member.Growth(w, timeline.WALFsyncAdded)
+	held := slices.ContainsFunc(t.Faults, func(f *timeline.Fault) bool { return f.Traits().HoldsSyncs })
+	if h.Count == 0 || !observed && held {
 		return
 	}
 	added = min(added+addedLater, h.Sum)
@@ -80,11 +81,10 @@ func reportEntries(m Metrics, member *timeline.Samples, w timeline.Window) {
 
 func reportCompactionPause(m Metrics, member *timeline.Samples, w timeline.Window) {
 	h := member.Histogram(w, func(s *timeline.Scrape) *history.Histogram { return s.CompactionPause })
-	if h.Count == 0 {
-		return
+	if h.Count > 0 {
+		// No pause is longer than all together, which etcd cuts to whole milliseconds.
+		m["compaction-pause.max"] = min(BucketOf(h, h.Count).Top(), h.Sum+0.001)
 	}
-	// No pause is longer than all together, which etcd cuts to whole milliseconds.
-	m["compaction-pause.max"] = min(BucketOf(h, h.Count).Top(), h.Sum+0.001)
 }
 
 func reportAlarms(m Metrics, w timeline.Window, members ...*timeline.Samples) {
@@ -101,7 +101,7 @@ func reportAlarms(m Metrics, w timeline.Window, members ...*timeline.Samples) {
 
 // reportMembers sets the figures of the cluster: each is its worst member's, but
 // for those that only make sense together.
-func (run *Run) reportMembers(f *figures, window int) {
+func (run *Run) reportMembers(f *Figures, window int) {
 	names := slices.Concat(slices.Collect(maps.Keys(run.Timeline.Samples)), slices.Collect(maps.Keys(run.MemberWrites)))
 	slices.Sort(names)
 	for _, name := range slices.Compact(names) {
@@ -123,31 +123,18 @@ func (run *Run) reportMembers(f *figures, window int) {
 		}
 	}
 	reportAlarms(f.Metrics, run.Windows[window], slices.Collect(maps.Values(run.Timeline.Samples))...)
-	reportLeaderChanges(f.Metrics, run.Timeline.Statuses, run.Windows[window])
+	reportLeaderChanges(f.Metrics, run.Timeline, run.Windows[window])
 }
 
-// reportLeaderChanges goes by terms, since a member that is cut off may still name
-// an old leader. A change counts in each window that the time without a leader
+// reportLeaderChanges counts a change in each window that the time without a leader
 // touches, so an election belongs to the fault that caused it, however short.
-func reportLeaderChanges(m Metrics, statuses []timeline.Status, w timeline.Window) {
-	var term uint64
-	// led is when the leader of term last said that it led, or if it never did,
-	// when it was last named.
-	var led time.Duration
-	known, heard := false, false
-	for i, s := range statuses {
-		if w.Contains(s.Time) || i > 0 && w.Covers(statuses[i-1].Time, s.Time) {
-			m.raise("leader-changes", 0)
-		}
-		switch {
-		case s.Leader == "":
-		case !known || s.Term > term:
-			if known && w.Overlaps(timeline.Between(led, s.Time+1)) {
-				m["leader-changes"]++
-			}
-			term, led, known, heard = s.Term, s.Time, true, s.Member == s.Leader
-		case s.Term == term && (s.Member == s.Leader || !heard):
-			led, heard = s.Time, s.Member == s.Leader
+func reportLeaderChanges(m Metrics, line *timeline.Timeline, w timeline.Window) {
+	for range timeline.SamplesIn(line.Statuses, w) {
+		m["leader-changes"] = 0
+	}
+	for _, e := range line.Elections() {
+		if w.Overlaps(e.Span) {
+			m["leader-changes"]++
 		}
 	}
 }

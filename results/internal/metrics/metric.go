@@ -38,6 +38,7 @@ const (
 // the whole as 100%.
 func (u Unit) Format(value float64) string { return u.FormatDigits(value, 3) }
 
+// FormatDigits is Format to any number of digits.
 func (u Unit) FormatDigits(value float64, digits int) string {
 	switch u {
 	case Seconds:
@@ -160,18 +161,15 @@ func ofScrape(name string, unit Unit, doc string) Metric {
 	return ofMember(name, unit, doc).on(onScrape)
 }
 
-// A reading is one of the numbers in a scrape, and nil if that lacks it.
-type reading = func(*timeline.Scrape) *float64
-
 // counter is how much a reading grew.
-func counter(name string, unit Unit, doc string, read reading) Metric {
+func counter(name string, unit Unit, doc string, read timeline.NumberField) Metric {
 	m := ofScrape(name, unit, doc)
 	m.measure = func(member *timeline.Samples, w timeline.Window) (float64, bool) { return member.Growth(w, read) }
 	return m
 }
 
 // gauge folds the readings into one, in the order of time.
-func gauge(name string, unit Unit, doc string, fold func(before, next float64) float64, read reading) Metric {
+func gauge(name string, unit Unit, doc string, fold func(before, next float64) float64, read timeline.NumberField) Metric {
 	m := ofScrape(name, unit, doc)
 	m.measure = func(member *timeline.Samples, w timeline.Window) (value float64, measured bool) {
 		for s := range timeline.SamplesIn(member.Scrapes, w) {
@@ -189,7 +187,7 @@ func gauge(name string, unit Unit, doc string, fold func(before, next float64) f
 func latest(_, next float64) float64 { return next }
 
 // p99 is the percentile of one of etcd's histograms. A row for its mean must follow.
-func p99(name, what string, b basis, read func(*timeline.Scrape) *history.Histogram) Metric {
+func p99(name, what string, b basis, read timeline.HistogramField) Metric {
 	m := ofMember(name, Seconds, "99th percentile of "+what+", as the upper bound of its bucket").on(b)
 	m.histogram = func(member *timeline.Samples, w timeline.Window) history.Histogram {
 		if b != onSyncs {

@@ -10,8 +10,6 @@ import (
 	"github.com/etcdbench/etcdbench/results/internal/traffic"
 )
 
-// This file finds the verdicts that a figure does not earn, for want of what it rests on.
-
 // A basis is what must have happened, or have been read, for a metric to mean anything.
 type basis int
 
@@ -31,7 +29,7 @@ const (
 )
 
 // qualify takes back a verdict that the run has not earned, and names what was left out.
-func (run *Run) qualify(e *Expectation, metric Metric, f figures, unjudged string) {
+func (run *Run) qualify(e *Expectation, metric Metric, f Figures, unjudged string) {
 	if f.Metrics == nil {
 		return
 	}
@@ -72,7 +70,7 @@ func (e *Expectation) doubt(why string) {
 
 // samples gives the samples behind a percentile, and how many it takes for the share beyond
 // it to round to one. Both are zero for any other metric.
-func (f figures) samples(metric string) (have, need int64) {
+func (f Figures) samples(metric string) (have, need int64) {
 	least := func(perMille int64) int64 {
 		if perMille == 1000 {
 			return 1
@@ -111,7 +109,7 @@ func exercised(t *traffic.Tally, b basis) bool {
 	return t.Due.All+t.Waiting.All > 0
 }
 
-func (run *Run) qualifyByLoad(e *Expectation, b basis, f figures) {
+func (run *Run) qualifyByLoad(e *Expectation, b basis, f Figures) {
 	if e.Value == nil {
 		return
 	}
@@ -158,7 +156,7 @@ func (run *Run) idleDuring(window int, b basis, only *traffic.Workload) bool {
 
 // qualifyClosedLoop finds a stall that a percentile of latency hides, since a closed loop
 // sent next to nothing during it.
-func (run *Run) qualifyClosedLoop(e *Expectation, f figures) {
+func (run *Run) qualifyClosedLoop(e *Expectation, f Figures) {
 	sum, perMille := f.latencyQuantile(e.Metric)
 	if sum == nil || e.Max == nil {
 		return
@@ -181,7 +179,7 @@ func (run *Run) qualifyByMembers(e *Expectation, b basis, window int) {
 	if len(w) == 0 {
 		return
 	}
-	during := timeline.Between(w[0].Start, w[len(w)-1].End)
+	during := w.Extent()
 	var unread, down, stuck []string
 	for _, name := range line.VotersThroughout(during) {
 		switch {
@@ -189,7 +187,7 @@ func (run *Run) qualifyByMembers(e *Expectation, b basis, window int) {
 		case b == onSyncs && run.syncNeverEnded(name, e.Metric, window):
 			stuck = append(stuck, name)
 		case run.readToEnd(name, b, during):
-		case line.HitBefore(name, during.End):
+		case line.Hit(name, func(r *timeline.Round) bool { return r.Start < during.End }):
 			down = append(down, name)
 		default:
 			unread = append(unread, name)
@@ -219,7 +217,7 @@ func (run *Run) syncNeverEnded(member, metric string, window int) bool {
 		return false
 	}
 	_, told := run.MemberFigures(member, window).Metrics[metric]
-	return !told && run.readToEnd(member, onSyncs, timeline.Between(w[0].Start, w[len(w)-1].End))
+	return !told && run.readToEnd(member, onSyncs, w.Extent())
 }
 
 // readToEnd says whether a member gave a sample in s or just after it, and near its end.

@@ -62,6 +62,7 @@ func (f *Fault) close(end time.Duration) {
 	}
 }
 
+// Window is when its rounds were in force.
 func (f *Fault) Window() Window {
 	var spans []Span
 	for _, r := range f.Rounds {
@@ -80,33 +81,11 @@ func Union(a, b []string) []string {
 // Traits are those of its type, and none if it never started on this cluster.
 func (f *Fault) Traits() faults.Traits { return faults.TraitsOf(f.Type) }
 
-// Rounds yields the rounds of every fault.
-func (t *Timeline) Rounds(yield func(*Round) bool) {
-	for _, f := range t.Faults {
-		for _, r := range f.Rounds {
-			if !yield(r) {
-				return
-			}
-		}
-	}
-}
-
-// FaultActiveOn says whether a round that began before the given time is still on a member
-// then. If that member leads, an election is that round's doing.
-func (t *Timeline) FaultActiveOn(member string, at time.Duration) bool {
-	for r := range t.Rounds {
-		if r.Start < at && at < r.End && slices.Contains(r.Members, member) {
-			return true
-		}
-	}
-	return false
-}
-
 // NextRoundStart is the first start of any fault's round after the given time, or the
 // end of the history.
 func (t *Timeline) NextRoundStart(since time.Duration) time.Duration {
 	next := t.Last
-	for r := range t.Rounds {
+	for _, r := range t.Rounds {
 		if r.Start > since {
 			next = min(next, r.Start)
 		}
@@ -114,11 +93,7 @@ func (t *Timeline) NextRoundStart(since time.Duration) time.Duration {
 	return next
 }
 
-func (t *Timeline) HitBefore(member string, at time.Duration) bool {
-	for r := range t.Rounds {
-		if r.Start < at && slices.Contains(r.Members, member) {
-			return true
-		}
-	}
-	return false
+// Hit says whether a round hit a member, and meets a condition.
+func (t *Timeline) Hit(member string, when func(*Round) bool) bool {
+	return slices.ContainsFunc(t.Rounds, func(r *Round) bool { return slices.Contains(r.Members, member) && when(r) })
 }

@@ -19,31 +19,31 @@ type Health struct {
 	Silent, Blocked Window
 	// Restarts holds, for each new process, the time between the two scrapes around it.
 	Restarts []Span
-	// Outside is when it was no member of the cluster.
-	Outside       Window
-	Leaderless    Window
-	Defragmenting Window
-	// QuickestPing is the best round trip to it. latePings is around each ping that took
-	// much longer, and mostlyLate is when most did.
+	// Outside is when it was no member of the cluster, and Leaderless when it named no leader.
+	Outside, Leaderless, Defragmenting Window
+	// QuickestPing is the best round trip to it. LatePings is around each ping that took
+	// much longer, and MostlyLate is when most did.
 	QuickestPing          time.Duration
 	LatePings, MostlyLate Window
-	// Crawling is the part of mostlyLate in which it was so slow that it gave hardly any view.
+	// Crawling is the part of MostlyLate in which it was so slow that it gave hardly any view.
 	Crawling Window
 }
 
+// View is a member's word on its leader and its database. Led says that it had a leader.
 type View struct {
 	Time        time.Duration
 	Led, Leads  bool
 	Size, InUse int64
 }
 
+// When implements Sample.
 func (v View) When() time.Duration { return v.Time }
 
 const (
 	// LeastSilence is several polls of the status. Metrics are read once a second.
 	LeastSilence       = time.Second
 	LeastScrapeSilence = 2500 * time.Millisecond
-	// Pings are mostly late while they are latePing late for half of strainedWithin.
+	// LatePing is the delay from which a ping is late. Most are, if that lasts for half of mostlyLateWithin.
 	LatePing, mostlyLateWithin = 15 * time.Millisecond, 3 * time.Second
 	// heldPing is a ping so late that the process may not have run.
 	heldPing = 200 * time.Millisecond
@@ -51,6 +51,7 @@ const (
 	joinGrace = 3 * time.Second
 )
 
+// NewHealth takes a silence before the member's first answer for real if fromStart is set.
 func NewHealth(line *Timeline, m history.Member, fromStart bool) *Health {
 	h := &Health{Member: m, Samples: cmp.Or(line.Samples[m.Name], &Samples{})}
 	least := h.readViews()
@@ -99,7 +100,8 @@ func (h *Health) readMembership(line *Timeline) {
 			if i := slices.IndexFunc(h.Views, func(w View) bool { return w.Time > m.Time && w.Led }); i >= 0 {
 				joined = h.Views[i].Time
 			}
-			inside, h.Outside = true, h.Outside.With(Span{since, joined + joinGrace})
+			inside = true
+			h.Outside = h.Outside.With(Span{since, joined + joinGrace})
 		}
 	}
 	if !inside {
@@ -118,7 +120,8 @@ func (h *Health) readScrapes(watched Span) {
 		if before.Defragmenting != nil && *before.Defragmenting > 0 {
 			h.Defragmenting = append(h.Defragmenting, between)
 		}
-		if !restarted && before.DefragSeconds != nil && after.DefragSeconds != nil && *after.DefragSeconds > *before.DefragSeconds {
+		if !restarted && before.DefragSeconds != nil && after.DefragSeconds != nil &&
+			*after.DefragSeconds > *before.DefragSeconds {
 			took := time.Duration((*after.DefragSeconds - *before.DefragSeconds) * float64(time.Second))
 			h.Defragmenting = append(h.Defragmenting, between.Widened(took, 0))
 		}
@@ -146,7 +149,7 @@ func (h *Health) readSilences(line *Timeline, least time.Duration, fromStart boo
 		if left, found := h.Outside.Enter(gap); found {
 			gap.End = left
 		}
-		seen := Span{max(gap.Start, line.Measured.Start), min(gap.End, line.Measured.End)}
+		seen := gap.Within(line.Measured)
 		// A watch that is too short for a silence still shows a member that never answered.
 		if seen.Length()-blind.Within(seen).Length() < least && len(h.Views) > 0 {
 			continue
@@ -172,7 +175,7 @@ func (t *Timeline) unwatched() Window {
 // not run: it answered pings meanwhile, or its metrics kept coming. A prompt ping before
 // that Status proves nothing, since a pause may begin between the two.
 func (h *Health) livedThrough(gap Span) bool {
-	if len(h.Statuses) == 0 || NewWindow(h.Restarts...).Overlaps(gap) {
+	if len(h.Statuses) == 0 || h.RestartedIn(gap) {
 		return false
 	}
 	if i := slices.IndexFunc(h.Statuses, func(s Status) bool { return s.Time == gap.End }); i >= 0 {
@@ -197,6 +200,9 @@ func (h *Health) livedThrough(gap Span) bool {
 func (h *Health) Gone() Window {
 	return slices.DeleteFunc(slices.Clone(h.Silent), h.Blocked.Overlaps)
 }
+
+// RestartedIn says whether a new process may have started in s.
+func (h *Health) RestartedIn(s Span) bool { return NewWindow(h.Restarts...).Overlaps(s) }
 
 func (h *Health) readPings(watched Span) {
 	pings := slices.DeleteFunc(slices.Clone(h.Statuses), func(s Status) bool { return s.Ping <= 0 })
@@ -245,7 +251,7 @@ func (h *Health) findCrawls(pings []Status) (crawls Window) {
 			prompt = 0
 		}
 		switch {
-		case prompt >= 2 || NewWindow(h.Restarts...).Overlaps(gap):
+		case prompt >= 2 || h.RestartedIn(gap):
 			gaps = 0
 		case gap.Length() >= LeastSilence && late >= crawlingPing:
 			if gaps++; gaps == 1 {
@@ -272,11 +278,10 @@ func (h *Health) Lateness(s Span) (mean time.Duration, pinged bool) {
 
 // ViewAt returns the latest view at a time, if there is one.
 func (h *Health) ViewAt(at time.Duration) (View, bool) {
-	i, _ := slices.BinarySearchFunc(h.Views, at+1, func(w View, t time.Duration) int { return cmp.Compare(w.Time, t) })
-	if i == 0 {
-		return View{}, false
+	if i := IndexAfter(h.Views, at); i > 0 {
+		return h.Views[i-1], true
 	}
-	return h.Views[i-1], true
+	return View{}, false
 }
 
 // Scheduled gives what the scheduler counted for a member from the scrape before s to the

@@ -1,8 +1,7 @@
 package timeline
 
 import (
-	"cmp"
-	"slices"
+	"sort"
 	"time"
 
 	"github.com/etcdbench/etcdbench/history"
@@ -70,6 +69,7 @@ const (
 	WithheldCPU = 0.2
 )
 
+// ShareOf is part divided by whole, which may be zero.
 func ShareOf(part, whole time.Duration) float64 { return float64(part) / float64(max(whole, 1)) }
 
 // Withheld is the share of the CPUs that the kernel's run queue does not show as missing.
@@ -85,9 +85,7 @@ func (in HostInterval) contended() bool {
 
 // During gives the intervals that touch s.
 func (h HostIntervals) During(s Span) HostIntervals {
-	first, _ := slices.BinarySearchFunc(h, s.Start+1, func(in HostInterval, at time.Duration) int {
-		return cmp.Compare(in.End, at)
-	})
+	first := sort.Search(len(h), func(i int) bool { return h[i].End > s.Start })
 	end := first
 	for end < len(h) && h[end].Start < s.End {
 		end++
@@ -95,6 +93,7 @@ func (h HostIntervals) During(s Span) HostIntervals {
 	return h[first:end]
 }
 
+// Contended is when other work or a limit took the CPUs.
 func (h HostIntervals) Contended() Window {
 	var spans []Span
 	for _, in := range h {
@@ -123,15 +122,16 @@ func (h HostIntervals) Total(w Window) (sum HostInterval) {
 	return sum
 }
 
-// harnessCost is what etcdbench itself used in the measured window.
-type harnessCost struct {
+// HarnessCost is what etcdbench itself used in the measured window.
+type HarnessCost struct {
 	// Covered is the time that the readings span.
 	Covered, CPU, Stalled time.Duration
 	Resident              int64
 }
 
-func (t *Timeline) HarnessCost() harnessCost {
-	var cost harnessCost
+// HarnessCost adds up the harness's readings of itself.
+func (t *Timeline) HarnessCost() HarnessCost {
+	var cost HarnessCost
 	w := NewWindow(t.Measured)
 	for i := 1; i < len(t.usage); i++ {
 		if before, after := t.usage[i-1], t.usage[i]; w.Covers(before.Time, after.Time) {

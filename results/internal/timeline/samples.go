@@ -20,19 +20,43 @@ type Samples struct {
 	Starts []time.Duration
 }
 
+// Status is one reply of a member to etcd's Status request.
 type Status struct {
 	Time   time.Duration
 	Member string
 	history.Status
 }
 
+// Scrape is one reading of a member's /metrics.
 type Scrape struct {
 	Time time.Duration
 	history.Metrics
 }
 
+// NumberField picks a number from a scrape, or nil if that lacks it.
+type NumberField = func(*Scrape) *float64
+
+// HistogramField is the same for a histogram.
+type HistogramField = func(*Scrape) *history.Histogram
+
+// The fields that have several readers.
+var (
+	WALFsync         = func(s *Scrape) *history.Histogram { return s.WALFsync }
+	BackendCommit    = func(s *Scrape) *history.Histogram { return s.BackendCommit }
+	PeerRTT          = func(s *Scrape) *history.Histogram { return s.PeerRTT }
+	WALFsyncAdded    = func(s *Scrape) *float64 { return s.WALFsyncAdded }
+	CPUSeconds       = func(s *Scrape) *float64 { return s.CPUSeconds }
+	ProposalsPending = func(s *Scrape) *float64 { return s.ProposalsPending }
+	SlowWatchers     = func(s *Scrape) *float64 { return s.SlowWatchers }
+)
+
+// When implements Sample.
 func (s Status) When() time.Duration { return s.Time }
 
+// SlowestPing takes in the pings that were sent while the reply was late.
+func (s Status) SlowestPing() time.Duration { return max(s.Ping, s.PingMeanwhile) }
+
+// When implements Sample.
 func (s Scrape) When() time.Duration { return s.Time }
 
 // Sample is a status or a scrape.
@@ -68,11 +92,6 @@ func cloneMetrics(m history.Metrics) history.Metrics {
 		}
 	}
 	return m
-}
-
-func (member *Samples) sort() {
-	slices.SortStableFunc(member.Statuses, byTime)
-	slices.SortStableFunc(member.Scrapes, byTime)
 }
 
 // SamplesIn yields the samples that describe w: those in it, and one that follows
@@ -140,7 +159,7 @@ func (member *Samples) Restart(before, after *Scrape) (time.Duration, bool) {
 }
 
 // Growth is how much a counter grew in w.
-func (member *Samples) Growth(w Window, read func(*Scrape) *float64) (sum float64, observed bool) {
+func (member *Samples) Growth(w Window, read NumberField) (sum float64, observed bool) {
 	for before, after := range changes(member, w, read) {
 		observed = true
 		if before == nil || *after < *before {
@@ -152,9 +171,123 @@ func (member *Samples) Growth(w Window, read func(*Scrape) *float64) (sum float6
 	return sum, observed
 }
 
-// IndexAfter is the index of the first status that is later than t.
-func IndexAfter(statuses []Status, t time.Duration) int {
-	return sort.Search(len(statuses), func(i int) bool { return statuses[i].Time > t })
+// IndexAfter is the index of the first sample that is later than t.
+func IndexAfter[S Sample](samples []S, t time.Duration) int {
+	return sort.Search(len(samples), func(i int) bool { return samples[i].When() > t })
 }
 
-func (s Status) SlowestPing() time.Duration { return max(s.Ping, s.PingMeanwhile) }
+// Interval is what a histogram took in between two scrapes of one process.
+type Interval struct {
+	Span
+	history.Histogram
+}
+
+// Histogram is what one of etcd's histograms took in during w.
+func (member *Samples) Histogram(w Window, read HistogramField) history.Histogram {
+	var sum history.Histogram
+	for before, after := range changes(member, w, read) {
+		if len(after.Counts) != len(after.Bounds) {
+			continue
+		}
+		if sum.Count == 0 {
+			sum = history.Histogram{Bounds: after.Bounds, Counts: make([]uint64, len(after.Bounds))}
+		}
+		if grew(before, after) {
+			after = new(since(before, after))
+		}
+		addTo(&sum, after)
+	}
+	return sum
+}
+
+// addTo leaves out a histogram that has other bounds, and reports false.
+func addTo(sum, h *history.Histogram) bool {
+	if !slices.Equal(sum.Bounds, h.Bounds) {
+		return false
+	}
+	sum.Count += h.Count
+	sum.Sum += h.Sum
+	for i, n := range h.Counts {
+		sum.Counts[i] += n
+	}
+	return true
+}
+
+func since(before, after *history.Histogram) history.Histogram {
+	h := history.Histogram{Bounds: after.Bounds, Count: after.Count - before.Count, Sum: after.Sum - before.Sum}
+	for i, n := range after.Counts {
+		h.Counts = append(h.Counts, n-before.Counts[i])
+	}
+	return h
+}
+
+// grew says whether after can be a later reading of before, without a restart.
+func grew(before, after *history.Histogram) bool {
+	if before == nil || after.Count < before.Count || len(before.Counts) != len(after.Counts) {
+		return false
+	}
+	for i, n := range before.Counts {
+		if after.Counts[i] < n {
+			return false
+		}
+	}
+	return true
+}
+
+// Intervals leaves out those across a restart.
+func (member *Samples) Intervals(read HistogramField) []Interval {
+	var all []Interval
+	for i := 1; i < len(member.Scrapes); i++ {
+		a, b := &member.Scrapes[i-1], &member.Scrapes[i]
+		before, after := read(a), read(b)
+		_, restarted := member.Restart(a, b)
+		if !restarted && after != nil && len(after.Counts) == len(after.Bounds) && grew(before, after) {
+			all = append(all, Interval{Span{a.Time, b.Time}, since(before, after)})
+		}
+	}
+	return all
+}
+
+// FirstIntervals gives what a histogram took in before a process first showed it. etcd
+// lists the one of round trips only once it has a reading.
+func (member *Samples) FirstIntervals(read HistogramField) (all []Interval) {
+	for i := 1; i < len(member.Scrapes); i++ {
+		before, after := &member.Scrapes[i-1], &member.Scrapes[i]
+		from, restarted := member.Restart(before, after)
+		if h := read(after); h != nil && len(h.Counts) == len(h.Bounds) && (restarted || read(before) == nil) {
+			all = append(all, Interval{Span{from, after.Time}, *h})
+		}
+	}
+	return all
+}
+
+// JoinIntervals adds up intervals that are in order.
+func JoinIntervals(parts []Interval) Interval {
+	var sum Interval
+	for i, part := range parts {
+		if i == 0 {
+			sum.Start, sum.Bounds, sum.Counts = part.Start, part.Bounds, make([]uint64, len(part.Bounds))
+		}
+		if addTo(&sum.Histogram, &part.Histogram) {
+			sum.End = part.End
+		}
+	}
+	return sum
+}
+
+// Mean is zero if the histogram took nothing in.
+func (in Interval) Mean() float64 { return in.Sum / float64(max(in.Count, 1)) }
+
+// Above counts the observations that certainly passed a limit, and those that may have.
+func (in Interval) Above(limit float64) (certainly, perhaps uint64) {
+	perhaps = in.Count
+	for i, bound := range in.Bounds {
+		if bound <= limit {
+			perhaps = in.Count - in.Counts[i]
+		}
+		if bound >= limit {
+			return in.Count - in.Counts[i], perhaps
+		}
+	}
+	return 0, perhaps
+}

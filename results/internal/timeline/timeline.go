@@ -26,13 +26,15 @@ import (
 type Timeline struct {
 	Header  *history.Header
 	Cluster *history.Cluster
-	// ControlPlane is nil without real API servers. readiness is keyed by their names.
+	// ControlPlane is nil without real API servers. Readiness is keyed by their names.
 	ControlPlane *history.ControlPlane
 	Readiness    map[string][]history.Readiness
 	Components   []history.ComponentEvent
 	phases       map[history.PhaseName]time.Duration
 	Faults       []*Fault
-	Samples      map[string]*Samples
+	// Rounds holds those of every fault.
+	Rounds  []*Round
+	Samples map[string]*Samples
 	// Statuses holds those of all members, in the order of time.
 	Statuses []Status
 	usage    []history.Usage
@@ -45,7 +47,7 @@ type Timeline struct {
 	Notices     []history.Notice
 	Aborts      []history.Abort
 
-	// Records counts the records, and last is the latest of their times.
+	// Records counts the records, and Last is the latest of their times.
 	Records int
 	Last    time.Duration
 	// Load runs from PhaseLoad to PhaseDrain, and Measured leaves out the warm-up.
@@ -53,6 +55,7 @@ type Timeline struct {
 	Load, Measured Span
 }
 
+// Read fails only if the records cannot be read, or have no header.
 func Read(records history.Records) (*Timeline, error) {
 	t := &Timeline{
 		phases: map[history.PhaseName]time.Duration{}, Samples: map[string]*Samples{},
@@ -85,10 +88,13 @@ func Read(records history.Records) (*Timeline, error) {
 	}
 	for _, f := range t.Faults {
 		f.close(t.Last)
+		t.Rounds = append(t.Rounds, f.Rounds...)
 	}
 	for _, name := range slices.Sorted(maps.Keys(t.Samples)) {
-		t.Samples[name].sort()
-		t.Statuses = append(t.Statuses, t.Samples[name].Statuses...)
+		member := t.Samples[name]
+		slices.SortStableFunc(member.Statuses, byTime)
+		slices.SortStableFunc(member.Scrapes, byTime)
+		t.Statuses = append(t.Statuses, member.Statuses...)
 	}
 	slices.SortStableFunc(t.Statuses, byTime)
 	return t, nil
@@ -130,7 +136,8 @@ func (t *Timeline) add(record history.Record) {
 			t.Deaths = append(t.Deaths, *r)
 		}
 	case *history.Membership:
-		t.memberships = append(t.memberships, history.Membership{Time: r.Time, Changing: r.Changing, Members: slices.Clone(r.Members)})
+		change := history.Membership{Time: r.Time, Changing: r.Changing, Members: slices.Clone(r.Members)}
+		t.memberships = append(t.memberships, change)
 	case *history.Damage:
 		t.Damages = append(t.Damages, *r)
 	case *history.Restore:
@@ -148,6 +155,7 @@ func (t *Timeline) add(record history.Record) {
 // API servers make it shared too.
 func (t *Timeline) Remote() bool { return t.Cluster.Shared && t.ControlPlane == nil }
 
+// Reached says whether a phase began.
 func (t *Timeline) Reached(phase history.PhaseName) bool {
 	_, found := t.phases[phase]
 	return found
@@ -204,6 +212,7 @@ func (t *Timeline) Noticed(id string) bool {
 	return slices.ContainsFunc(t.Notices, func(n history.Notice) bool { return n.ID == id })
 }
 
+// Alarms names all that any member reported.
 func (t *Timeline) Alarms() []string {
 	var alarms []string
 	for _, s := range t.Statuses {
@@ -239,11 +248,38 @@ func (t *Timeline) ContinueRaft() {
 	}
 }
 
+// An Election runs from the old leader's last sign of life to the new one's first.
+type Election struct {
+	Span
+	// Loser is empty if it is not known who led.
+	Loser string
+}
+
+// Elections goes by terms, since a member that is cut off may still name an old leader.
+func (t *Timeline) Elections() (all []Election) {
+	// last is the latest in which the leader said that it led, or if it never did, was named.
+	var last Status
+	for _, s := range t.Statuses {
+		switch {
+		case s.Leader == "":
+		case last.Leader == "" || s.Term > last.Term:
+			if last.Leader != "" {
+				all = append(all, Election{Span{last.Time, s.Time + 1}, last.Leader})
+			}
+			last = s
+		case s.Term == last.Term && (s.Member == s.Leader || last.Member != last.Leader):
+			last = s
+		}
+	}
+	return all
+}
+
 // Readyz says when a server was ready and when it was not. It is ready from an answer
 // of ok until the sending of the next check that got none, and its last word stands to
 // the end of the load.
 func (t *Timeline) Readyz(server string) (ready, unready Window) {
-	checks := slices.SortedStableFunc(slices.Values(t.Readiness[server]), func(a, b history.Readiness) int { return cmp.Compare(a.Sent, b.Sent) })
+	checks := slices.Clone(t.Readiness[server])
+	slices.SortStableFunc(checks, func(a, b history.Readiness) int { return cmp.Compare(a.Sent, b.Sent) })
 	from := func(check history.Readiness) time.Duration {
 		if check.Ready {
 			return check.Time
@@ -292,6 +328,7 @@ func (t *Timeline) EveryMember() []history.Member {
 	return members
 }
 
+// VotersThroughout names the members that voted at both ends of s.
 func (t *Timeline) VotersThroughout(s Span) (names []string) {
 	atEnd := t.MembersAt(s.End)
 	for _, m := range t.MembersAt(s.Start) {

@@ -7,11 +7,13 @@ import (
 	"time"
 )
 
-// Span is the time from start up to, but without, end, on the history's clock.
+// Span is the time from Start up to, but without, End, on the history's clock.
 type Span struct{ Start, End time.Duration }
 
+// Length is zero for a span that ends before it starts.
 func (s Span) Length() time.Duration { return max(s.End-s.Start, 0) }
 
+// Contains takes in the start, but not the end.
 func (s Span) Contains(t time.Duration) bool { return s.Start <= t && t < s.End }
 
 // Between is the span from start up to end.
@@ -22,9 +24,16 @@ func (s Span) Overlaps(other Span) bool {
 	return s.Start < s.End && s.Start < other.End && other.Start < s.End
 }
 
+// Widened narrows s for lengths below zero.
+func (s Span) Widened(before, after time.Duration) Span { return Span{s.Start - before, s.End + after} }
+
+// Within is the part of s that lies in limit.
+func (s Span) Within(limit Span) Span { return Span{max(s.Start, limit.Start), min(s.End, limit.End)} }
+
 // Window is a set of times: spans that are in order, apart and not empty.
 type Window []Span
 
+// NewWindow takes spans in any order, which may overlap or be empty.
 func NewWindow(spans ...Span) Window {
 	var w Window
 	for _, s := range slices.SortedFunc(slices.Values(spans), func(a, b Span) int { return cmp.Compare(a.Start, b.Start) }) {
@@ -43,11 +52,12 @@ func NewWindow(spans ...Span) Window {
 func (w Window) Within(limit Span) Window {
 	var parts []Span
 	for _, s := range w {
-		parts = append(parts, Span{max(s.Start, limit.Start), min(s.End, limit.End)})
+		parts = append(parts, s.Within(limit))
 	}
 	return NewWindow(parts...)
 }
 
+// Length adds up the spans.
 func (w Window) Length() time.Duration {
 	var sum time.Duration
 	for _, s := range w {
@@ -56,8 +66,10 @@ func (w Window) Length() time.Duration {
 	return sum
 }
 
+// Contains says whether t lies in one of the spans.
 func (w Window) Contains(t time.Duration) bool { return w.Overlaps(Span{t, t + 1}) }
 
+// Overlaps says whether s touches one of the spans.
 func (w Window) Overlaps(s Span) bool {
 	_, found := w.Enter(s)
 	return found
@@ -78,11 +90,13 @@ func (w Window) Covers(before, after time.Duration) bool {
 	return w.Contains(before + (after-before)/2)
 }
 
-func (s Span) Widened(before, after time.Duration) Span { return Span{s.Start - before, s.End + after} }
-
+// With is a new window, which has the spans as well.
 func (w Window) With(spans ...Span) Window { return NewWindow(slices.Concat(w, spans)...) }
 
 // AtLeast keeps the spans of a length.
 func (w Window) AtLeast(length time.Duration) Window {
 	return slices.DeleteFunc(slices.Clone(w), func(s Span) bool { return s.Length() < length })
 }
+
+// Extent runs from the start of a w that is not empty to its end.
+func (w Window) Extent() Span { return Span{w[0].Start, w[len(w)-1].End} }

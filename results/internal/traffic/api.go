@@ -23,12 +23,13 @@ func (c *StatusCounts) add(code, count int64) {
 
 // apiTraffic is what went through real API servers: the probes, and some of the workloads.
 type apiTraffic struct {
-	// Probes is kept like a workload, but is none of traffic.workloads.
+	// Probes is kept like a workload, but is none of Traffic.Workloads.
 	Probes      *Workload
 	ProbeErrors errorCounts
 	Writes      Availability
 }
 
+// ViaAPI says whether it went through real API servers.
 func (w *Workload) ViaAPI() bool { return w.Via == history.ViaAPI }
 
 // ofProbe tells a probe's call from the lists of the run's informers, which have the same purpose.
@@ -52,7 +53,7 @@ func (t *Traffic) probe(op *history.Operation) {
 // the relist that may follow.
 func (t *Traffic) watchStatus(r *history.WatchAnswer) {
 	s := t.Disruptions.streams[r.Stream]
-	w := t.ByName[s.workload]
+	w := t.ByName[s.Workload]
 	if r.Status == 0 || w == nil {
 		return
 	}
@@ -77,10 +78,11 @@ func (t *Traffic) ThroughAPI() []*Workload {
 
 // APIOutages gives those that api.unavailable.total adds up.
 func (t *Traffic) APIOutages(w timeline.Window) []timeline.Span {
-	return slices.DeleteFunc(slices.Collect(t.API.Writes.outagesIn(w)), func(s timeline.Span) bool { return s.Length() < leastOutage })
+	all := slices.Collect(t.API.Writes.outagesIn(w))
+	return slices.DeleteFunc(all, func(s timeline.Span) bool { return s.Length() < leastOutage })
 }
 
-// ReadyInOutages gives, for each of the apiOutages, when any server was ready.
+// ReadyInOutages gives, for each of the APIOutages, when any server was ready.
 func (t *Traffic) ReadyInOutages(w timeline.Window) (parts []timeline.Window) {
 	var anyReady timeline.Window
 	for server := range t.Timeline.Readiness {

@@ -2,6 +2,7 @@ package traffic
 
 import (
 	"iter"
+	"slices"
 	"time"
 
 	"github.com/etcdbench/etcdbench/history"
@@ -162,12 +163,9 @@ func (a *Availability) nextSuccess(t time.Duration) (time.Duration, bool) {
 func (t *Traffic) endHeldOutages() {
 	end := t.Timeline.Load.End
 	held := func(writes *Availability) bool {
-		for r := range t.Timeline.Rounds {
-			if r.Confirmed && r.Start < end && r.End >= max(writes.last, end) {
-				return true
-			}
-		}
-		return false
+		return slices.ContainsFunc(t.Timeline.Rounds, func(r *timeline.Round) bool {
+			return r.Confirmed && r.Start < end && r.End >= max(writes.last, end)
+		})
 	}
 	if held(&t.API.Writes) {
 		t.API.Writes.heldFrom = end

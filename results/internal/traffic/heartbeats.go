@@ -10,9 +10,8 @@ import (
 
 // Heartbeats follows the nodes of one workload.
 type Heartbeats struct {
-	nodes           int
-	Grace, interval time.Duration
-	Active          timeline.Span
+	plan   history.Workload
+	active timeline.Span
 	// renewed holds the latest renewal of each node that has had one.
 	renewed map[int64]time.Duration
 	// firstDue is nil unless shards have shifted the nodes' turns.
@@ -29,7 +28,7 @@ type heartbeatGaps struct {
 }
 
 func newHeartbeats(plan history.Workload, active timeline.Span, windows []timeline.Window) *Heartbeats {
-	h := &Heartbeats{nodes: plan.Nodes, Grace: plan.Grace, interval: plan.Interval, Active: active, renewed: map[int64]time.Duration{}}
+	h := &Heartbeats{plan: plan, active: active, renewed: map[int64]time.Duration{}}
 	for _, w := range windows {
 		h.Windows = append(h.Windows, heartbeatGaps{Window: w.Within(active), Lost: map[int64]bool{}})
 	}
@@ -45,19 +44,19 @@ func (h *Heartbeats) due(node int64, at time.Duration) {
 
 func (h *Heartbeats) renew(node int64, at time.Duration) {
 	previous, renewed := h.renewed[node]
-	if !renewed {
+	if interval := h.plan.Interval; !renewed {
 		// In a running cluster, its last renewal came one interval before its first here.
-		previous = h.Active.Start - h.interval + time.Duration(float64(h.interval)*float64(node)/float64(h.nodes))
-		if h.firstDue != nil && h.interval > 0 {
-			previous = min(cmp.Or(h.firstDue[node], h.Active.End)-h.interval, h.Active.Start+h.interval)
+		previous = h.active.Start - interval + time.Duration(float64(interval)*float64(node)/float64(h.plan.Nodes))
+		if h.firstDue != nil && interval > 0 {
+			previous = min(cmp.Or(h.firstDue[node], h.active.End)-interval, h.active.Start+interval)
 		}
 	}
-	gap := timeline.Between(previous, min(at, h.Active.End))
+	gap := timeline.Between(previous, min(at, h.active.End))
 	h.renewed[node] = max(gap.Start, gap.End)
 	for i := range h.Windows {
 		if g := &h.Windows[i]; g.Window.Overlaps(gap) {
 			g.Longest = max(g.Longest, gap.Length())
-			if gap.Length() >= h.Grace {
+			if gap.Length() >= h.plan.Grace {
 				g.Lost[node] = true
 			}
 		}
@@ -67,10 +66,10 @@ func (h *Heartbeats) renew(node int64, at time.Duration) {
 // finish ends every node's last gap at the end of the workload.
 func (h *Heartbeats) finish() {
 	for node := range h.renewed {
-		h.renew(node, h.Active.End)
+		h.renew(node, h.active.End)
 	}
 	// The nodes that never renewed take numbers that are free.
-	for node := int64(0); len(h.renewed) < h.nodes; node++ {
-		h.renew(node, h.Active.End)
+	for node := int64(0); len(h.renewed) < h.plan.Nodes; node++ {
+		h.renew(node, h.active.End)
 	}
 }

@@ -9,10 +9,25 @@ import (
 )
 
 // Wait is how long something took after one round of a fault. If it was not seen
-// to happen, took is how long it was looked for.
+// to happen, Took is how long it was looked for.
 type Wait struct {
 	Took time.Duration
 	Seen bool
+}
+
+// WaitsAfter gives what followed the confirmed rounds of a fault.
+func (t *Traffic) WaitsAfter(f *timeline.Fault) (failovers, recoveries, catchUps []Wait) {
+	for _, r := range f.Rounds {
+		if !r.Confirmed {
+			continue
+		}
+		failovers = append(failovers, t.failover(r))
+		if r.Ended {
+			recoveries = append(recoveries, t.recovery(r))
+			catchUps = append(catchUps, t.catchUps(r)...)
+		}
+	}
+	return failovers, recoveries, catchUps
 }
 
 func (t *Traffic) recovery(r *timeline.Round) Wait {
@@ -23,7 +38,7 @@ func (t *Traffic) recovery(r *timeline.Round) Wait {
 }
 
 // failover looks for a leader in a new term, until the old one has outlived the
-// round. The zero wait says that the leader was not lost.
+// round. The zero Wait says that the leader was not lost.
 func (t *Traffic) failover(r *timeline.Round) Wait {
 	statuses := t.Timeline.Statuses
 	first := timeline.IndexAfter(statuses, r.Start)
@@ -42,7 +57,9 @@ func (t *Traffic) failover(r *timeline.Round) Wait {
 		}
 	}
 	spared := !slices.Contains(r.Members, leader) && !slices.Contains(r.Members, r.Leader)
-	if term == 0 || spared && t.Timeline.FaultActiveOn(leader, r.Start) {
+	// If an earlier round is still on the leader, an election is that round's doing.
+	inForce := func(other *timeline.Round) bool { return other.Start < r.Start && r.Start < other.End }
+	if term == 0 || spared && t.Timeline.Hit(leader, inForce) {
 		return Wait{}
 	}
 	// A member goes on naming a dead leader for a while, so only a write shows that
@@ -75,7 +92,7 @@ func (t *Traffic) failover(r *timeline.Round) Wait {
 // were still getting through. An election after that is not r's doing.
 func (t *Traffic) faultOnWorkingLeader(r *timeline.Round) (first time.Duration, found bool) {
 	const lately = 500 * time.Millisecond
-	for later := range t.Timeline.Rounds {
+	for _, later := range t.Timeline.Rounds {
 		if later.Start <= r.Start+lately || !slices.Contains(later.Members, r.Leader) || found && first < later.Start {
 			continue
 		}
@@ -86,31 +103,26 @@ func (t *Traffic) faultOnWorkingLeader(r *timeline.Round) (first time.Duration, 
 	return first, found
 }
 
+// catchUps waits for each member of a round to apply all that any had applied at its end.
 func (t *Traffic) catchUps(r *timeline.Round) (waits []Wait) {
-	for _, member := range r.Members {
-		waits = append(waits, catchUp(t.Timeline, member, r.End))
+	statuses := t.Timeline.Statuses
+	first := timeline.IndexAfter(statuses, r.End)
+	if first == 0 {
+		return make([]Wait, len(r.Members))
 	}
-	return waits
-}
-
-// catchUp waits for a member to apply all that any had applied at the given time.
-func catchUp(t *timeline.Timeline, member string, since time.Duration) Wait {
 	var applied uint64
-	before := t.Statuses[:timeline.IndexAfter(t.Statuses, since)]
-	for _, s := range before {
+	for _, s := range statuses[:first] {
 		applied = max(applied, s.Applied)
 	}
-	if len(before) == 0 {
-		return Wait{}
-	}
-	if member := t.Samples[member]; member != nil {
-		for _, s := range member.Statuses[timeline.IndexAfter(member.Statuses, since):] {
-			if s.Applied >= applied {
-				return Wait{s.Time - since, true}
-			}
+	for _, name := range r.Members {
+		i := slices.IndexFunc(statuses[first:], func(s timeline.Status) bool { return s.Member == name && s.Applied >= applied })
+		if i >= 0 {
+			waits = append(waits, Wait{statuses[first+i].Time - r.End, true})
+		} else {
+			waits = append(waits, Wait{Took: statuses[len(statuses)-1].Time - r.End})
 		}
 	}
-	return Wait{Took: t.Statuses[len(t.Statuses)-1].Time - since}
+	return waits
 }
 
 // leastRecovery is how long errors that end may go on after a fault, and still be its doing.
@@ -129,7 +141,7 @@ type outsideFaults struct {
 
 func newOutsideFaults(line *timeline.Timeline) outsideFaults {
 	var rounds []timeline.Span
-	for r := range line.Rounds {
+	for _, r := range line.Rounds {
 		rounds = append(rounds, timeline.Between(r.Start, r.End+1))
 	}
 	return outsideFaults{rounds: timeline.NewWindow(rounds...), origin: line.Load.Start}
@@ -169,7 +181,7 @@ func (o *outsideFaults) recoveryEnd(r *timeline.Round, served int) int {
 func (t *Traffic) rateOutsideFaults() {
 	o := &t.OutsideFaults
 	recovering := make([]bool, len(o.seconds))
-	for r := range t.Timeline.Rounds {
+	for _, r := range t.Timeline.Rounds {
 		var took time.Duration
 		for _, w := range append(t.catchUps(r), t.recovery(r)) {
 			if w.Seen {
@@ -191,19 +203,4 @@ func (t *Traffic) rateOutsideFaults() {
 	if due > 0 {
 		o.ErrorRate = new(float64(errors) / float64(due))
 	}
-}
-
-// WaitsAfter gives what followed the confirmed rounds of a fault.
-func (t *Traffic) WaitsAfter(f *timeline.Fault) (failovers, recoveries, catchUps []Wait) {
-	for _, r := range f.Rounds {
-		if !r.Confirmed {
-			continue
-		}
-		failovers = append(failovers, t.failover(r))
-		if r.Ended {
-			recoveries = append(recoveries, t.recovery(r))
-			catchUps = append(catchUps, t.catchUps(r)...)
-		}
-	}
-	return failovers, recoveries, catchUps
 }

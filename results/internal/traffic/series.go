@@ -105,6 +105,7 @@ type LatencyLog struct {
 	intervals []*hdr.PackedHistogram
 }
 
+// NewLatencyLog tags the histograms of t, and shares them.
 func NewLatencyLog(t *Traffic) *LatencyLog {
 	origin := t.Timeline.Header.Started
 	// The library writes the log's start in whole seconds.
@@ -133,6 +134,7 @@ func logTag(name string) string {
 	}, name)
 }
 
+// Write uses HdrHistogram's log format.
 func (l *LatencyLog) Write(w io.Writer) error {
 	out := hdr.NewHistogramLogWriter(w)
 	start := l.start.UnixMilli()

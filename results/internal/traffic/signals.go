@@ -16,7 +16,7 @@ type Signals struct {
 	// Quickest holds, for each member and second, the quickest small request that
 	// needed a quorum. No queue and no stall slows every one of them, but distance does.
 	Quickest map[MemberSecond]time.Duration
-	// Oversized and refusedForSpace count refusals, the first for each workload.
+	// Oversized and RefusedForSpace count refusals, the first for each workload.
 	Oversized       map[string]oversize
 	RefusedForSpace int64
 	// LateDrop is how late the harness came to an operation that it dropped at once.
@@ -27,19 +27,16 @@ type Signals struct {
 	// servers. interval is theirs.
 	compactions map[string]float64
 	interval    time.Duration
-
-	// Queues is keyed by workload.
-	Queues map[string]*ownQueue
-	// warm is when the warm-up ends, once the load has begun.
-	warm time.Duration
 }
 
 func newSignals() Signals {
 	return Signals{
-		Quickest: map[MemberSecond]time.Duration{}, Oversized: map[string]oversize{}, Queues: map[string]*ownQueue{},
+		Quickest: map[MemberSecond]time.Duration{}, Oversized: map[string]oversize{},
+		Backlog: watchBacklog{Events: map[string]int64{}, Worst: map[Watchers]map[time.Duration]time.Duration{}},
 	}
 }
 
+// MemberSecond is one second of the requests through a member.
 type MemberSecond struct {
 	Member string
 	Start  time.Duration
@@ -71,16 +68,6 @@ func (s *Signals) add(record history.Record) {
 	case *history.Operation:
 		if r.Ending == history.Dropped {
 			s.LateDrop = max(s.LateDrop, r.Time-r.Due)
-		}
-		if s.Queues[r.Workload] == nil {
-			s.Queues[r.Workload] = &ownQueue{quickest: map[string][]time.Duration{}}
-		}
-		s.Queues[r.Workload].add(r, r.Due >= s.warm)
-	case *history.Header:
-		s.warm = r.Warmup
-	case *history.Phase:
-		if r.Name == history.PhaseLoad {
-			s.warm += r.Time
 		}
 	case *history.Cluster:
 		s.interval = r.Compaction
@@ -207,7 +194,8 @@ func (o *ownQueue) add(op *history.Operation, measured bool) {
 	if o.Waits.Count == 0 {
 		o.first = op.Due
 	}
-	o.last, o.busy = max(o.last, op.Time), o.busy+took
+	o.last = max(o.last, op.Time)
+	o.busy += took
 	if !op.Queued {
 		o.Waits.Add(0)
 		return

@@ -28,7 +28,7 @@ type Traffic struct {
 	Windows   []timeline.Window
 	Workloads []*Workload
 	ByName    map[string]*Workload
-	// Writes follows all writes, and memberWrites those sent to each member.
+	// Writes follows all writes, and MemberWrites those sent to each member.
 	Writes       Availability
 	MemberWrites map[string]*Availability
 	// Lag is how late the harness started operations.
@@ -47,25 +47,27 @@ type Traffic struct {
 	Signals     Signals
 }
 
-// WholeRun is the index of the measured window in traffic.windows.
+// WholeRun is the index of the measured window in Traffic.Windows.
 const WholeRun = 0
 
 // Workload is the traffic of one workload.
 type Workload struct {
 	history.Workload
 	Active timeline.Span
-	// Tallies has one entry for each of traffic.windows. kinds covers the first.
+	// Tallies has one entry for each of Traffic.Windows. Kinds covers the first.
 	Tallies    []Tally
 	Kinds      map[string]*Tally
 	Series     *series
 	Writes     Availability
 	Heartbeats *Heartbeats
+	Queue      ownQueue
 	// beat is set once a heartbeat has come due.
 	beat bool
 	// EverDue counts its operations, those of the warm-up too.
 	EverDue count
 }
 
+// Read adds up the same records that line was read from.
 func Read(records history.Records, line *timeline.Timeline) (*Traffic, error) {
 	line.ContinueRaft()
 	t := New(line)
@@ -99,6 +101,7 @@ func Read(records history.Records, line *timeline.Timeline) (*Traffic, error) {
 	return t, nil
 }
 
+// New is the traffic of a history that has none.
 func New(line *timeline.Timeline) *Traffic {
 	t := &Traffic{
 		Timeline: line, Windows: []timeline.Window{timeline.NewWindow(line.Measured)}, ByName: map[string]*Workload{},
@@ -134,6 +137,7 @@ func (t *Traffic) newWorkload(plan history.Workload) *Workload {
 	return &Workload{
 		Workload: plan, Active: t.Timeline.Active(plan), Tallies: make([]Tally, len(t.Windows)),
 		Kinds: map[string]*Tally{}, Series: newSeries(t.Timeline.Measured),
+		Queue: ownQueue{quickest: map[string][]time.Duration{}},
 	}
 }
 
@@ -161,7 +165,9 @@ func (t *Traffic) add(record history.Record) error {
 		t.Volume.events = strings.TrimSuffix(r.Registry, "/") + "/events/"
 		t.Volume.eventTTL = r.EventTTL
 	case *history.WatchAnswer:
-		if s := t.Disruptions.streams[r.Stream]; !s.slow {
+		s := t.Disruptions.streams[r.Stream]
+		t.Signals.Backlog.arrive(r, s)
+		if !s.slow {
 			t.watchLag.arrive(r, s.opened)
 		}
 	case *history.Epoch:
@@ -185,6 +191,7 @@ func (t *Traffic) operation(w *Workload, op *history.Operation) {
 		t.measure(w, op)
 	}
 	w.EverDue.add(countOf(op))
+	w.Queue.add(op, op.Due >= t.Timeline.Load.Start+t.Timeline.Header.Warmup)
 	if written := t.Volume.ByWorkload[op.Workload]; written != nil && op.Ending == history.Completed {
 		written.Operations++
 	}
@@ -242,7 +249,7 @@ func (t *Traffic) measure(w *Workload, op *history.Operation) {
 	}
 }
 
-// Total adds up all workloads in one of t.windows.
+// Total adds up all workloads in one of the Windows.
 func (t *Traffic) Total(window int) *Tally {
 	var sum Tally
 	for _, w := range t.Workloads {
