@@ -252,7 +252,7 @@ var findingCases = map[string]struct {
 			}
 		}
 	}, want: "slow-disk [m0 m1 m2] []", says: "256ms to 512ms"},
-	"a short forATime among many quick syncs": {misbehave: func(at time.Duration, m *fakeMember) {
+	"a short spell among many quick syncs": {misbehave: func(at time.Duration, m *fakeMember) {
 		if m.name == "m1" && 10500*ms < at && at < 11500*ms {
 			m.syncs = []time.Duration{300 * ms}
 		}
@@ -307,7 +307,7 @@ var findingCases = map[string]struct {
 			m.trips = [3]time.Duration{90 * ms, 90 * ms, 0}
 		}
 	}, want: "slow-network [m2] []", says: "90ms between m0 and m2"},
-	"a forATime of slow network": {misbehave: forATime(func(m *fakeMember) { m.request, m.pending = 100*ms, 80 }, "m2"), want: "slow-network [m2] []", says: "less than 100ms"},
+	"a spell of slow network": {misbehave: forATime(func(m *fakeMember) { m.request, m.pending = 100*ms, 80 }, "m2"), want: "slow-network [m2] []", says: "less than 100ms"},
 	"pause": {misbehave: func(at time.Duration, m *fakeMember) {
 		forATime(func(m *fakeMember) { m.frozen = true }, "m1")(at, m)
 		if m.name != "m1" {

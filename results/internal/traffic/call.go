@@ -42,7 +42,13 @@ type call struct {
 
 // send and answer are the one place that pairs calls with their answers.
 func (t *Traffic) send(r *history.Call) error {
-	c := &call{
+	if len(t.spareCalls) == 0 {
+		t.spareCalls = append(t.spareCalls, new(call))
+	}
+	last := len(t.spareCalls) - 1
+	c := t.spareCalls[last]
+	t.spareCalls = t.spareCalls[:last]
+	*c = call{
 		sending: sending{time: r.Time}, member: r.Member, owner: r.Workload,
 		guarded: r.Request.Txn != nil, api: r.API,
 	}
@@ -77,6 +83,7 @@ func (t *Traffic) answer(r *history.Answer) {
 		return
 	}
 	delete(t.inFlight, r.Call)
+	t.spareCalls = append(t.spareCalls, c)
 	t.Signals.answer(c, r)
 	t.Volume.answer(c, r, t.Timeline.Load)
 	if c.workload == nil {

@@ -40,7 +40,9 @@ type Traffic struct {
 	// stored a value that was sent after that.
 	full time.Duration
 
+	// spareCalls holds those that have left inFlight, to save an allocation for each request.
 	inFlight    map[uint64]*call
+	spareCalls  []*call
 	watchLag    *watchLag
 	Disruptions disruptions
 	Volume      writeVolume
