@@ -43,12 +43,11 @@ func (s *apiMixSettings) shapes() []plan.Shape {
 	}}
 }
 
-func (s *apiMixSettings) shard(d *divider) Settings {
-	own := *s
-	own.Keys = d.some("keys", s.Keys)
-	own.Leases = d.some("leases", s.Leases)
-	own.Rate, own.Clients = d.pace(s.Rate), d.some("clients", s.Clients)
-	return &own
+func (s apiMixSettings) shard(d *divider) Settings {
+	s.Keys = d.some("keys", s.Keys)
+	s.Leases = d.some("leases", s.Leases)
+	s.Rate, s.Clients = d.pace(s.Rate), d.some("clients", s.Clients)
+	return &s
 }
 
 func (s *apiMixSettings) plan(e plan.Env) plan.Pattern {

@@ -32,11 +32,10 @@ func (s *contentionSettings) shapes() []plan.Shape {
 	return []plan.Shape{{Resource: plan.ConfigMaps, Pace: s.Rate, Clients: s.Clients, Objects: s.Keys, Size: int(s.Size)}}
 }
 
-func (s *contentionSettings) shard(d *divider) Settings {
-	own := *s
-	own.Keys = d.some("keys", s.Keys)
-	own.Rate, own.Clients = d.pace(s.Rate), d.some("clients", s.Clients)
-	return &own
+func (s contentionSettings) shard(d *divider) Settings {
+	s.Keys = d.some("keys", s.Keys)
+	s.Rate, s.Clients = d.pace(s.Rate), d.some("clients", s.Clients)
+	return &s
 }
 
 // plan has each writer in turn change a key: after reading it, or from the copy that it

@@ -59,12 +59,11 @@ func (s *eventStormSettings) shapes() []plan.Shape {
 	}}
 }
 
-func (s *eventStormSettings) shard(d *divider) Settings {
-	own := *s
-	own.Events = d.count(s.Events)
-	own.Sources = d.some("sources", s.Sources)
-	own.Rate, own.Clients = d.pace(s.Rate), d.some("clients", s.Clients)
-	return &own
+func (s eventStormSettings) shard(d *divider) Settings {
+	s.Events = d.count(s.Events)
+	s.Sources = d.some("sources", s.Sources)
+	s.Rate, s.Clients = d.pace(s.Rate), d.some("clients", s.Clients)
+	return &s
 }
 
 // recentEvents is how many events can be bumped: as many as the event recorder of

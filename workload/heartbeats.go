@@ -72,11 +72,10 @@ func (s *heartbeatSettings) shapes() []plan.Shape {
 	}}
 }
 
-func (s *heartbeatSettings) shard(d *divider) Settings {
-	own := *s
-	own.Nodes = d.some("nodes", s.Nodes)
-	own.Rate, own.Clients = d.pace(s.Rate), d.some("clients", s.Clients)
-	return &own
+func (s heartbeatSettings) shard(d *divider) Settings {
+	s.Nodes = d.some("nodes", s.Nodes)
+	s.Rate, s.Clients = d.pace(s.Rate), d.some("clients", s.Clients)
+	return &s
 }
 
 // plan has the kubelets take turns. A heartbeat is a guarded update of a Lease, with no read.

@@ -15,7 +15,10 @@ var kubernetesType = Type{
 	Name: "kubernetes",
 	Doc:  "A whole cluster: its nodes' heartbeats, its pods and their events, its elections, and all that its API servers do by themselves.",
 	Defaults: func() Settings {
-		return &kubernetesSettings{Nodes: 100, Pods: 1000, Churn: pace.Steady(2), PodSize: 2943, EventTTL: time.Hour, Locks: 2, ListEvery: 5 * time.Minute}
+		return &kubernetesSettings{
+			Nodes: 100, Pods: 1000, Churn: pace.Steady(2), PodSize: 2943, EventTTL: time.Hour,
+			Locks: 2, ListEvery: 5 * time.Minute,
+		}
 	},
 }
 
@@ -96,13 +99,12 @@ func (s *kubernetesSettings) shapes() (shapes []plan.Shape) {
 	return shapes
 }
 
-func (s *kubernetesSettings) shard(d *divider) Settings {
-	own := *s
-	own.Nodes = d.some("nodes", s.Nodes)
-	own.Pods = d.some("pods", s.Pods)
-	own.Churn = d.pace(s.Churn)
-	own.Events, own.Locks = d.count(s.Events), d.count(s.Locks)
-	return &own
+func (s kubernetesSettings) shard(d *divider) Settings {
+	s.Nodes = d.some("nodes", s.Nodes)
+	s.Pods = d.some("pods", s.Pods)
+	s.Churn = d.pace(s.Churn)
+	s.Events, s.Locks = d.count(s.Events), d.count(s.Locks)
+	return &s
 }
 
 func (s *kubernetesSettings) plan(e plan.Env) plan.Pattern {

@@ -47,10 +47,9 @@ func (s *electionSettings) shapes() []plan.Shape {
 	return []plan.Shape{{Resource: plan.Leases, Objects: s.Locks, Size: lockSize, Locks: s.Locks}}
 }
 
-func (s *electionSettings) shard(d *divider) Settings {
-	own := *s
-	own.Locks = d.some("locks", s.Locks)
-	return &own
+func (s electionSettings) shard(d *divider) Settings {
+	s.Locks = d.some("locks", s.Locks)
+	return &s
 }
 
 type candidate struct {
@@ -156,23 +155,25 @@ func (c *candidate) requestDeadline() time.Duration { return max(c.RenewDeadline
 func (c *candidate) self() plan.Holder { return plan.Holder(c.index + 1) }
 
 func (c *candidate) observe(owner *plan.Holder) plan.Operation {
-	return plan.Operation{Kind: "observe", Object: &c.lease, Read: true, Do: func(ctx context.Context, s plan.Store, op plan.Operation) (err error) {
+	do := func(ctx context.Context, s plan.Store, op plan.Operation) (err error) {
 		*owner, err = s.Holder(ctx, op.Object)
 		return err
-	}}
+	}
+	return plan.Operation{Kind: "observe", Object: &c.lease, Read: true, Do: do}
 }
 
 func (c *candidate) claim(kind string, won *bool) plan.Operation {
-	return plan.Operation{Kind: kind, Object: &c.lease, Size: lockSize, Do: func(ctx context.Context, s plan.Store, op plan.Operation) (err error) {
+	do := func(ctx context.Context, s plan.Store, op plan.Operation) (err error) {
 		*won, err = s.Claim(ctx, op.Object, op.Size, c.self())
 		return err
-	}}
+	}
+	return plan.Operation{Kind: kind, Object: &c.lease, Size: lockSize, Do: do}
 }
 
 // renew updates the lock without a read. After a conflict it looks whose the lock
 // is, since a renewal of its own may have landed after it timed out.
 func (c *candidate) renew(renewed *bool) plan.Operation {
-	return plan.Operation{Kind: "renew", Object: &c.lease, Size: lockSize, Do: func(ctx context.Context, s plan.Store, op plan.Operation) (err error) {
+	do := func(ctx context.Context, s plan.Store, op plan.Operation) (err error) {
 		if *renewed, err = s.Claim(ctx, op.Object, op.Size, c.self()); *renewed || err != nil {
 			return err
 		}
@@ -183,5 +184,6 @@ func (c *candidate) renew(renewed *bool) plan.Operation {
 		op.Object.Revision.Store(look.Revision.Load())
 		*renewed, err = s.Claim(ctx, op.Object, op.Size, c.self())
 		return err
-	}}
+	}
+	return plan.Operation{Kind: "renew", Object: &c.lease, Size: lockSize, Do: do}
 }

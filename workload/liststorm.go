@@ -48,10 +48,9 @@ func (s *listStormSettings) shapes() []plan.Shape {
 	return []plan.Shape{lists}
 }
 
-func (s *listStormSettings) shard(d *divider) Settings {
-	own := *s
-	own.Objects = d.some("objects", s.Objects)
-	return &own
+func (s listStormSettings) shard(d *divider) Settings {
+	s.Objects = d.some("objects", s.Objects)
+	return &s
 }
 
 // plan gives each list a client of its own, so that none waits for another.

@@ -39,11 +39,10 @@ func (s *podChurnSettings) shapes() []plan.Shape {
 	}}
 }
 
-func (s *podChurnSettings) shard(d *divider) Settings {
-	own := *s
-	own.Pods = d.some("pods", s.Pods)
-	own.Rate, own.Clients = d.pace(s.Rate), d.some("clients", s.Clients)
-	return &own
+func (s podChurnSettings) shard(d *divider) Settings {
+	s.Pods = d.some("pods", s.Pods)
+	s.Rate, s.Clients = d.pace(s.Rate), d.some("clients", s.Clients)
+	return &s
 }
 
 // podLife is what a Deployment's pod writes. Its size is given as the difference

@@ -62,12 +62,11 @@ func (s *reportFloodSettings) shapes() []plan.Shape {
 	}}
 }
 
-func (s *reportFloodSettings) shard(d *divider) Settings {
-	own := *s
-	own.Reports = d.some("reports", s.Reports)
-	own.MaxReports = d.count(s.MaxReports)
-	own.Rate, own.Clients = d.pace(s.Rate), d.some("clients", s.Clients)
-	return &own
+func (s reportFloodSettings) shard(d *divider) Settings {
+	s.Reports = d.some("reports", s.Reports)
+	s.MaxReports = d.count(s.MaxReports)
+	s.Rate, s.Clients = d.pace(s.Rate), d.some("clients", s.Clients)
+	return &s
 }
 
 // reportFlood scans its subjects in turn. A subject that has changed gets a new

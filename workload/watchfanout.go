@@ -45,11 +45,10 @@ func (s *watchFanoutSettings) shapes() []plan.Shape {
 	}}
 }
 
-func (s *watchFanoutSettings) shard(d *divider) Settings {
-	own := *s
-	own.Objects = d.some("objects", s.Objects)
-	own.Rate, own.Clients = d.pace(s.Rate), d.some("clients", s.Clients)
-	return &own
+func (s watchFanoutSettings) shard(d *divider) Settings {
+	s.Objects = d.some("objects", s.Objects)
+	s.Rate, s.Clients = d.pace(s.Rate), d.some("clients", s.Clients)
+	return &s
 }
 
 // plan gives the watchers something to see.

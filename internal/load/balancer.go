@@ -23,22 +23,17 @@ func (h *health) failed(now time.Duration) {
 	h.failingSince.CompareAndSwap(0, int64(now))
 }
 
-// passed notes a health check that succeeded. One that was sent before the last
+// checked notes how a health check went. A success that was sent before the last
 // failure says nothing of the time since.
-func (h *health) passed(sent time.Duration) {
+func (h *health) checked(passed bool, sent, answered time.Duration) {
+	if !passed {
+		h.failed(answered)
+		return
+	}
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if sent >= h.lastFailure {
 		h.failingSince.Store(0)
-	}
-}
-
-// checked notes how a health check went.
-func (h *health) checked(passed bool, sent, answered time.Duration) {
-	if passed {
-		h.passed(sent)
-	} else {
-		h.failed(answered)
 	}
 }
 

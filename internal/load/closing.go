@@ -14,7 +14,6 @@ import (
 	"github.com/etcdbench/etcdbench/history"
 	"github.com/etcdbench/etcdbench/internal/control"
 	"github.com/etcdbench/etcdbench/internal/load/etcdclient"
-	"github.com/etcdbench/etcdbench/internal/load/kubeclient"
 	"github.com/etcdbench/etcdbench/internal/load/plan"
 	"github.com/etcdbench/etcdbench/internal/load/watch"
 	"github.com/etcdbench/etcdbench/internal/sleep"
@@ -49,7 +48,7 @@ func (l *Load) ReadFinalState(ctx context.Context, members []string) error {
 			l.down = append(l.down, member.Name)
 		}
 	}
-	var readers []reader
+	var readers []*etcdclient.Client
 	for _, member := range l.lastMembers {
 		if !slices.Contains(members, member.Name) {
 			continue
@@ -58,7 +57,7 @@ func (l *Load) ReadFinalState(ctx context.Context, members []string) error {
 		if err != nil {
 			return err
 		}
-		readers = append(readers, reader{member.Name, c})
+		readers = append(readers, c)
 	}
 	if len(readers) == 0 {
 		return errors.New("no member is up")
@@ -84,34 +83,29 @@ func (l *Load) ReadFinalState(ctx context.Context, members []string) error {
 	return errors.Join(throughAPI, err, l.awaitWatchers(ctx, revision))
 }
 
-type reader struct {
-	member string
-	client *etcdclient.Client
-}
-
 // readMembers reads every member at one current revision, which it returns if it
 // got one.
-func (l *Load) readMembers(ctx context.Context, readers []reader) (revision int64, err error) {
+func (l *Load) readMembers(ctx context.Context, readers []*etcdclient.Client) (revision int64, err error) {
 	turn := 0
 	if err := retry(ctx, func(ctx context.Context) (err error) {
 		turn++
-		revision, err = l.currentRevision(ctx, readers[turn%len(readers)].client, closing)
+		revision, err = l.currentRevision(ctx, readers[turn%len(readers)], closing)
 		return err
 	}); err != nil {
 		return 0, fmt.Errorf("read the last revision: %w", err)
 	}
 	problems := make([]error, len(readers))
 	var reading sync.WaitGroup
-	for i, r := range readers {
+	for i, c := range readers {
 		reading.Go(func() {
 			ctx, giveUp := context.WithCancelCause(ctx)
 			defer giveUp(nil)
-			reading.Go(func() { l.detectDivergence(ctx, r.client, revision, giveUp) })
-			if err := l.readMember(ctx, r.client, revision); err != nil {
+			reading.Go(func() { l.detectDivergence(ctx, c, revision, giveUp) })
+			if err := l.readMember(ctx, c, revision); err != nil {
 				if errors.Is(context.Cause(ctx), errFellBehind) {
 					err = errFellBehind
 				}
-				problems[i] = fmt.Errorf("read %s at revision %d: %w", r.member, revision, err)
+				problems[i] = fmt.Errorf("read %s at revision %d: %w", c.Member(), revision, err)
 			}
 		})
 	}
@@ -156,8 +150,15 @@ func (l *Load) readMember(ctx context.Context, c *etcdclient.Client, revision in
 	if err := readRest(ctx, c, &all, limit); err != nil {
 		return err
 	}
-	if err := l.readObjectKeys(ctx, c, revision); err != nil {
-		return err
+	if l.real != nil {
+		// Real API servers list from their caches, so the keys of their objects are read here too.
+		for _, r := range l.real.resources {
+			dir := etcdclient.Below(l.real.dialer.Dir(r))
+			keys := etcdclient.Listing{Span: dir, Revision: revision, Local: true, KeysOnly: true}
+			if err := readRest(ctx, c, &keys, l.pageLimit(r)); err != nil {
+				return err
+			}
+		}
 	}
 	err := retry(ctx, func(ctx context.Context) error { return c.Hash(ctx, closing, revision) })
 	if etcdclient.Denied(err) {
@@ -165,21 +166,6 @@ func (l *Load) readMember(ctx context.Context, c *etcdclient.Client, revision in
 		return nil
 	}
 	return err
-}
-
-// readObjectKeys lists the keys of the real API servers' objects in one member's own
-// state, since the servers' lists come from their caches.
-func (l *Load) readObjectKeys(ctx context.Context, c *etcdclient.Client, revision int64) error {
-	if l.real == nil {
-		return nil
-	}
-	for _, r := range l.real.resources {
-		keys := etcdclient.Listing{Span: etcdclient.Below(l.real.dialer.Dir(kubeclient.KindOf[r])), Revision: revision, Local: true, KeysOnly: true}
-		if err := readRest(ctx, c, &keys, l.pageLimit(r)); err != nil {
-			return err
-		}
-	}
-	return nil
 }
 
 func (l *Load) pageLimit(r plan.Resource) int64 {
@@ -222,8 +208,8 @@ func retry(ctx context.Context, read func(context.Context) error) error {
 	defer cancel()
 	for {
 		err := read(ctx)
-		passing := etcdclient.Unavailable(err) || errors.Is(err, rpctypes.ErrGRPCFutureRev)
-		if !passing || !sleep.For(ctx, watch.ResumeDelay) {
+		transient := etcdclient.Unavailable(err) || errors.Is(err, rpctypes.ErrGRPCFutureRev)
+		if !transient || !sleep.For(ctx, watch.ResumeDelay) {
 			return err
 		}
 	}

@@ -51,7 +51,7 @@ func (l *Load) newDriver(p part) (d *driver, err error) {
 		deadlines: deadlines{parent: l.operations}, balancer: balancer{delay: l.config.FailoverDelay},
 	}
 	if p.workload.ViaAPI {
-		d.dir = l.real.dialer.Dir(kubeclient.KindOf[p.shape.Resource])
+		d.dir = l.real.dialer.Dir(p.shape.Resource)
 		if d.upstreams, err = l.real.upstreams(p); err != nil {
 			return nil, err
 		}
@@ -143,7 +143,7 @@ func (d *driver) closedLoop(ctx context.Context, start, end time.Duration) {
 			}
 			j := newJob(op, now)
 			j.done = next
-			// The limit on clients is far below maxWaiting, so it is not dropped.
+			// The limit on clients is far below plan.MaxWaiting, so it is not dropped.
 			d.submit(j)
 		}
 	}

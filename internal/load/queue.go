@@ -60,7 +60,8 @@ func (q *queue) submit(j *job) bool {
 	q.last[j.Object] = j
 	switch {
 	case earlier != nil:
-		earlier.behind, j.queued = j, true
+		earlier.behind = j
+		j.queued = true
 		q.waiting++
 	case len(q.idle) > 0:
 		q.idle[len(q.idle)-1] <- j
@@ -102,7 +103,8 @@ func (q *queue) finish(j *job, inbox chan *job) {
 	case len(q.ready) > 0:
 		q.waiting--
 		inbox <- q.ready[0]
-		q.ready[0], q.ready = nil, q.ready[1:]
+		q.ready[0] = nil
+		q.ready = q.ready[1:]
 	case q.closed:
 		inbox <- nil
 	default:

@@ -92,63 +92,62 @@ func serviceAccount(namespace string) user {
 	return user{"system:serviceaccount:" + namespace + ":default", "system:serviceaccounts"}
 }
 
-func (l *Load) dialRealServers(largest int) (p *realServers, err error) {
-	p = &realServers{RealServers: *l.config.RealServers, rec: l.rec, relist: l.config.Relist}
-	if len(p.Servers) == 0 {
+func (l *Load) dialRealServers(largest int) (rs *realServers, err error) {
+	rs = &realServers{RealServers: *l.config.RealServers, rec: l.rec, relist: l.config.Relist}
+	if len(rs.Servers) == 0 {
 		return nil, errors.New("a control plane needs at least one API server")
 	}
-	p.dialer = kubeclient.NewDialer(l.dialer, p.Registry, apiserver.NewValues(largest, "").Fill)
-	p.dialer.AmongControllers(p.Label)
-	for _, s := range p.Servers {
+	rs.dialer = kubeclient.NewDialer(l.dialer, rs.Registry, rs.Label, apiserver.NewValues(largest, "").Fill)
+	for _, s := range rs.Servers {
 		server := &realServer{Server: s}
-		if server.admin, err = p.dial(server, admin); err != nil {
+		if server.admin, err = rs.dial(server, admin); err != nil {
 			return nil, err
 		}
-		p.servers = append(p.servers, server)
+		rs.servers = append(rs.servers, server)
 	}
-	return p, nil
+	return rs, nil
 }
 
-func (p *realServers) dial(server *realServer, as user) (*kubeclient.Client, error) {
-	login, err := p.Login(as.name, as.group)
+func (rs *realServers) dial(server *realServer, as user) (*kubeclient.Client, error) {
+	login, err := rs.Login(as.name, as.group)
 	if err != nil {
 		return nil, fmt.Errorf("log in as %s: %w", as.name, err)
 	}
-	c, err := p.dialer.Dial(server.Server, login)
+	c, err := rs.dialer.Dial(server.Server, login)
 	if err != nil {
 		return nil, fmt.Errorf("connect to %s: %w", server.Endpoint, err)
 	}
-	p.clients = append(p.clients, c)
+	rs.clients = append(rs.clients, c)
 	return c, nil
 }
 
-func (p *realServers) close() {
-	for _, c := range p.clients {
+func (rs *realServers) close() {
+	for _, c := range rs.clients {
 		c.Close()
 	}
 }
 
 // upstreams gives a part its own connection to each server.
-func (p *realServers) upstreams(of part) (upstreams []upstream, err error) {
+func (rs *realServers) upstreams(of part) (upstreams []upstream, err error) {
 	r, namespace := of.shape.Resource, of.shape.Namespace(of.workload.Name)
-	p.resources = including(p.resources, r)
-	p.namespaces = including(p.namespaces, namespace)
+	rs.resources = including(rs.resources, r)
+	rs.namespaces = including(rs.namespaces, namespace)
 	if r == plan.Pods {
-		p.ofPods = including(p.ofPods, namespace)
+		rs.ofPods = including(rs.ofPods, namespace)
 	}
 	if !of.workload.Probe {
-		p.watched = including(p.watched, r)
+		rs.watched = including(rs.watched, r)
 	}
-	for _, server := range p.servers {
-		c, err := p.dial(server, userOf(of))
+	for _, server := range rs.servers {
+		c, err := rs.dial(server, userOf(of))
 		if err != nil {
 			return nil, err
 		}
-		newStore := func(why etcdclient.Cause) plan.Store { return kubeclient.NewStore(c, why, kubeclient.KindOf[r]) }
+		newStore := func(why etcdclient.Cause) plan.Store { return kubeclient.NewStore(c, why, r) }
 		dialWatchers := func(slow bool) (watcherFactory, error) {
-			c, err := p.dial(server, serviceAccount(of.workload.Name))
-			from := apiSource{client: c, cause: of.cause(history.PurposeLoad), kind: kubeclient.KindOf[r], slow: slow}
-			return func() *watch.Watcher { return p.newWatcher(server, from) }, err
+			c, err := rs.dial(server, serviceAccount(of.workload.Name))
+			from := kubeclient.Source{Client: c, Cause: of.cause(history.PurposeLoad), Resource: r, Slow: slow}
+			return func() *watch.Watcher { return rs.newWatcher(server, from) }, err
 		}
 		upstreams = append(upstreams, upstream{server.Member, &server.health, newStore, dialWatchers})
 	}
@@ -163,28 +162,28 @@ func including[T comparable](set []T, item T) []T {
 }
 
 // prepare makes the namespaces and the custom resource, and waits until all is served.
-func (p *realServers) prepare(ctx context.Context) error {
+func (rs *realServers) prepare(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, plan.ReadDeadline)
 	defer cancel()
-	first, custom := p.servers[0].admin, slices.Contains(p.resources, plan.Reports)
+	first, custom := rs.servers[0].admin, slices.Contains(rs.resources, plan.Reports)
 	if custom {
 		if err := first.DefineReports(ctx); err != nil {
 			return fmt.Errorf("define the custom resource of reports: %w", err)
 		}
 	}
-	for _, name := range p.namespaces {
+	for _, name := range rs.namespaces {
 		if err := first.MakeNamespace(ctx, name); err != nil {
 			return fmt.Errorf("make the namespace %s: %w", name, err)
 		}
 	}
-	for _, name := range p.ofPods {
+	for _, name := range rs.ofPods {
 		if err := first.PrepareForPods(ctx, name); err != nil {
 			return fmt.Errorf("prepare the namespace %s for pods: %w", name, err)
 		}
 	}
-	for _, server := range p.servers {
-		for _, r := range p.resources {
-			for err := server.admin.Serves(ctx, kubeclient.KindOf[r]); err != nil; err = server.admin.Serves(ctx, kubeclient.KindOf[r]) {
+	for _, server := range rs.servers {
+		for _, r := range rs.resources {
+			for err := server.admin.Serves(ctx, r); err != nil; err = server.admin.Serves(ctx, r) {
 				if !sleep.For(ctx, watch.ResumeDelay) {
 					return fmt.Errorf("the API server %s does not serve %s: %w", server.Name, r.Path, err)
 				}
@@ -199,75 +198,50 @@ func (p *realServers) prepare(ctx context.Context) error {
 
 // informers gives the watchers that stand for controllers: one at each server for each
 // resource that it caches. Events get one in all, since etcd has to serve that itself.
-func (p *realServers) informers() (watchers []*watch.Watcher) {
-	for _, r := range p.watched {
-		for i, server := range p.servers {
+func (rs *realServers) informers() (watchers []*watch.Watcher) {
+	for _, r := range rs.watched {
+		for i, server := range rs.servers {
 			if r.Cached || i == 0 {
-				from := apiSource{client: server.admin, cause: etcdclient.Background, kind: kubeclient.KindOf[r], brief: !r.Cached}
-				watchers = append(watchers, p.newWatcher(server, from))
+				from := kubeclient.Source{Client: server.admin, Cause: etcdclient.Background, Resource: r, Brief: !r.Cached}
+				watchers = append(watchers, rs.newWatcher(server, from))
 			}
 		}
 	}
 	return watchers
 }
 
-func (p *realServers) newWatcher(server *realServer, from apiSource) *watch.Watcher {
+func (rs *realServers) newWatcher(server *realServer, from kubeclient.Source) *watch.Watcher {
 	return &watch.Watcher{
-		Sources: []watch.Source{from}, Member: server.Member, Key: p.dialer.Dir(from.kind),
-		Lists: true, Relists: p.relist && !from.brief,
-		Lost: server.lost.Load, Latest: func() int64 { return p.dialer.Latest(from.kind) },
+		Sources: []watch.Source{from}, Member: server.Member, Key: rs.dialer.Dir(from.Resource),
+		Lists: true, Relists: rs.relist && !from.Brief,
+		Lost: server.lost.Load, Latest: func() int64 { return rs.dialer.Latest(from.Resource) },
 	}
-}
-
-// informerLimit is the page size of client-go's informers.
-const informerLimit = 500
-
-type apiSource struct {
-	client *kubeclient.Client
-	cause  etcdclient.Cause
-	kind   kubeclient.Kind
-	slow   bool
-	// brief reads one object in place of a list, for a watcher that only needs a revision.
-	brief bool
-}
-
-func (s apiSource) List(ctx context.Context) (int64, error) {
-	if !s.brief {
-		return s.client.List(ctx, s.cause, s.kind, informerLimit)
-	}
-	first := kubeclient.Listing{Kind: s.kind}
-	err := s.client.Page(ctx, s.cause, &first, 1)
-	return first.Revision, err
-}
-
-func (s apiSource) Watch(ctx context.Context, from int64, _ bool) (watch.Stream, error) {
-	return s.client.Watch(ctx, kubeclient.Watch{Kind: s.kind, Revision: from, Workload: s.cause.Workload, Slow: s.slow}), nil
 }
 
 // checkReadiness asks /readyz as a load balancer does.
-func (p *realServers) checkReadiness(ctx context.Context, server *realServer) {
+func (rs *realServers) checkReadiness(ctx context.Context, server *realServer) {
 	asking, cancel := context.WithTimeout(ctx, readinessDeadline)
 	defer cancel()
-	r := history.Readiness{Sent: p.rec.Now(), Server: server.Name}
+	r := history.Readiness{Sent: rs.rec.Now(), Server: server.Name}
 	r.Ready = server.admin.Ready(asking)
-	r.Time = p.rec.Now()
+	r.Time = rs.rec.Now()
 	server.health.checked(r.Ready, r.Sent, r.Time)
-	if p.Probe && ctx.Err() == nil {
-		p.rec.Append(&r)
+	if rs.Probe && ctx.Err() == nil {
+		rs.rec.Append(&r)
 	}
 }
 
 // readFinalState has each server whose member is not down list each resource.
-func (p *realServers) readFinalState(ctx context.Context, down []string, pageLimit func(plan.Resource) int64) error {
-	problems := make([]error, len(p.servers))
+func (rs *realServers) readFinalState(ctx context.Context, down []string, pageLimit func(plan.Resource) int64) error {
+	problems := make([]error, len(rs.servers))
 	var reading sync.WaitGroup
-	for i, server := range p.servers {
+	for i, server := range rs.servers {
 		if server.lost.Load() || slices.Contains(down, server.Member) {
 			continue
 		}
 		reading.Go(func() {
-			for _, r := range p.resources {
-				if err := server.finalList(ctx, kubeclient.KindOf[r], pageLimit(r)); err != nil {
+			for _, r := range rs.resources {
+				if err := server.finalList(ctx, r, pageLimit(r)); err != nil {
 					server.lost.Store(true)
 					problems[i] = fmt.Errorf("list %s through %s: %w", r.Path, server.Name, err)
 					return
@@ -281,11 +255,11 @@ func (p *realServers) readFinalState(ctx context.Context, down []string, pageLim
 
 // finalList starts the list over, as new calls, while the server is finding its way
 // back to etcd.
-func (s *realServer) finalList(ctx context.Context, kind kubeclient.Kind, limit int64) error {
+func (s *realServer) finalList(ctx context.Context, r plan.Resource, limit int64) error {
 	ctx, cancel := context.WithTimeout(ctx, reconnectLimit)
 	defer cancel()
 	for {
-		_, err := s.admin.List(ctx, closing, kind, limit)
+		_, err := s.admin.List(ctx, closing, r, limit)
 		if !kubeclient.Transient(err) || !sleep.For(ctx, watch.RelistDelay) {
 			return err
 		}

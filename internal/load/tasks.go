@@ -69,13 +69,13 @@ func repeat(ctx context.Context, t apiserver.Task, stop <-chan struct{}) {
 }
 
 // stop gives the tasks that are under way some time to get their answers.
-func (c *taskGroup) stop(grace time.Duration) {
-	if c.done == nil {
+func (g *taskGroup) stop(grace time.Duration) {
+	if g.done == nil {
 		return
 	}
-	close(c.done)
-	c.done = nil
-	defer c.cancel()
-	defer time.AfterFunc(grace, c.cancel).Stop()
-	c.running.Wait()
+	close(g.done)
+	g.done = nil
+	defer g.cancel()
+	defer time.AfterFunc(grace, g.cancel).Stop()
+	g.running.Wait()
 }

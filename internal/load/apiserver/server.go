@@ -3,7 +3,7 @@
 // A [Server] has a connection for each resource, as a real one does. Its traffic is of three kinds:
 //
 //   - Its stores turn operations into guarded transactions (store.go), with values that are
-//     unique (values.go), and events on shared leases (leases.go).
+//     unique (values.go), and events on shared leases.
 //   - Its watchers keep a cache of each resource, of which only the revision is imitated.
 //   - Its tasks come at intervals: statistics, compaction, and all that the servers of a
 //     whole cluster do (tasks.go).
@@ -37,7 +37,7 @@ type Config struct {
 	Admit plan.AdmitFunc
 	// Relist has a watch that broke start again from a list, and not resume.
 	Relist bool
-	// Compaction is the compactor's interval, and listEvery is as in plan.Shape. Zero is off.
+	// Compaction is the compactor's interval, and ListEvery is as in plan.Shape. Zero is off.
 	Compaction, ListEvery time.Duration
 	Seed                  uint64
 }
@@ -97,7 +97,10 @@ func (s *Server) DialWatches(name string, slow bool) (*etcdclient.Client, error)
 func (s *Server) NewCache(r plan.Resource, c *etcdclient.Client, why etcdclient.Cause) *watch.Watcher {
 	keys := etcdclient.Below(s.config.Keys.Dir(r))
 	from := watch.FromEtcd(c, why, history.Watch{Key: keys.Key, End: keys.End, PrevKV: true, ProgressNotify: true})
-	return &watch.Watcher{Sources: []watch.Source{from}, Member: s.Target.Member, Key: keys.Key, Lists: true, Relists: s.config.Relist}
+	return &watch.Watcher{
+		Sources: []watch.Source{from}, Member: s.Target.Member, Key: keys.Key,
+		Lists: true, Relists: s.config.Relist,
+	}
 }
 
 // Stores gives what makes the stores for one part of a workload. They share their leases.

@@ -2,7 +2,9 @@ package apiserver
 
 import (
 	"bytes"
+	"cmp"
 	"context"
+	"time"
 
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 	"go.etcd.io/etcd/api/v3/mvccpb"
@@ -11,7 +13,7 @@ import (
 	"github.com/etcdbench/etcdbench/internal/load/plan"
 )
 
-// store is a store that sends etcd the API server's own requests. It serves
+// A store sends etcd the API server's own requests. It serves
 // one goroutine.
 type store struct {
 	plan.EtcdConn
@@ -88,7 +90,7 @@ func (s *store) Delete(ctx context.Context, o *plan.Object) error {
 			cause = etcdclient.Background
 			revision--
 		}
-		reply, err := s.Client.Txn(ctx, cause, guarded(key, revision, etcdclient.DeleteOp(key)))
+		reply, err := s.Client.Txn(ctx, cause, guardedDelete(key, revision))
 		if err != nil {
 			return err
 		}
@@ -171,17 +173,13 @@ func (s *store) key(o *plan.Object) []byte {
 	return append(append(make([]byte, 0, len(s.dir)+len(o.Name)), s.dir...), o.Name...)
 }
 
-// guarded is the API server's only kind of write: it happens if the key was last
-// changed at the given revision. Otherwise the key is read, except by a create.
-func guarded(key []byte, revision int64, write *pb.RequestOp) *pb.TxnRequest {
-	txn := &pb.TxnRequest{
+// guardedDelete removes a key if it was last changed at the given revision, and otherwise reads it.
+func guardedDelete(key []byte, revision int64) *pb.TxnRequest {
+	return &pb.TxnRequest{
 		Compare: []*pb.Compare{{Key: key, Target: pb.Compare_MOD, TargetUnion: &pb.Compare_ModRevision{ModRevision: revision}}},
-		Success: []*pb.RequestOp{write},
+		Success: []*pb.RequestOp{etcdclient.DeleteOp(key)},
+		Failure: []*pb.RequestOp{etcdclient.GetOp(key)},
 	}
-	if revision != 0 {
-		txn.Failure = []*pb.RequestOp{etcdclient.GetOp(key)}
-	}
-	return txn
 }
 
 // first returns the first key of a reply, or nil.
@@ -198,4 +196,51 @@ func found(reply *pb.TxnResponse) *mvccpb.KeyValue {
 		return nil
 	}
 	return first(reply.GetResponses()[0].GetResponseRange())
+}
+
+// sharedLeases hands out one API server's etcd leases for objects that expire. As
+// in Kubernetes, a lease is reused for a while, lasts that much longer than the
+// objects need, and is never renewed or revoked.
+type sharedLeases struct {
+	ttl, reuse time.Duration
+	limit      int
+	// nextID gives the ID to ask for, or zero.
+	nextID func() int64
+
+	// turn holds a token while somebody uses the fields below. Unlike a mutex, it
+	// lets a waiter keep its deadline while a grant hangs.
+	turn  chan struct{}
+	id    int64
+	until time.Time
+	puts  int
+}
+
+func newSharedLeases(ttl time.Duration, sharing plan.LeaseSharing, nextID func() int64) *sharedLeases {
+	// Kubernetes has no lower bound, and would grant a lease for each put when a
+	// short run shrinks the ttl below 20s.
+	reuse := cmp.Or(sharing.Reuse, min(max((ttl/20).Truncate(time.Second), time.Second), time.Minute))
+	return &sharedLeases{ttl: ttl, reuse: reuse, limit: sharing.Puts, nextID: nextID, turn: make(chan struct{}, 1)}
+}
+
+// take returns the lease for one put.
+func (l *sharedLeases) take(ctx context.Context, c *etcdclient.Client, why etcdclient.Cause) (int64, error) {
+	if l.limit == 1 {
+		// A lease that nobody shares needs no extra time, and its grant holds up no one.
+		return c.Grant(ctx, why, l.nextID(), int64(l.ttl/time.Second))
+	}
+	select {
+	case l.turn <- struct{}{}:
+		defer func() { <-l.turn }()
+	case <-ctx.Done():
+		return 0, ctx.Err()
+	}
+	if now := time.Now(); !now.Before(l.until) || l.puts == l.limit {
+		id, err := c.Grant(ctx, why, l.nextID(), int64((l.ttl+l.reuse)/time.Second))
+		if err != nil {
+			return 0, err
+		}
+		l.id, l.until, l.puts = id, now.Add(l.reuse), 0
+	}
+	l.puts++
+	return l.id, nil
 }

@@ -13,7 +13,7 @@ import (
 	"github.com/etcdbench/etcdbench/internal/load/plan"
 )
 
-// A Task is done after first, and then at each interval. The history has the answers
+// A Task is done after First, and then at each Interval. The history has the answers
 // to its requests, and an API server would only log an error.
 type Task struct {
 	First, Interval time.Duration
@@ -109,7 +109,8 @@ func (s *Server) advertise() func(context.Context) {
 	return func(ctx context.Context) {
 		ctx, cancel := context.WithTimeout(ctx, plan.WriteDeadline)
 		defer cancel()
-		if plan.GetAndUpdate(ctx, addresses, plan.Operation{Object: own, Size: masterLeaseSize}) != nil || addresses.List(ctx, 0) != nil {
+		renewal := plan.Operation{Object: own, Size: masterLeaseSize}
+		if plan.GetAndUpdate(ctx, addresses, renewal) != nil || addresses.List(ctx, 0) != nil {
 			return
 		}
 		for _, path := range []string{"services/endpoints", "endpointslices"} {

@@ -1,12 +1,16 @@
-// Package etcdclient is the one way to etcd's key-value API, and records all that
-// passes. It uses the gRPC stubs on clientv3's connection, because clientv3's own
-// methods resend unseen, and its watcher tidies what the server sent.
+// Package etcdclient is the one way to etcd's key-value API, and records all that passes.
+//
+// It uses the gRPC stubs on clientv3's connection, because clientv3's own methods resend
+// unseen, and its watcher tidies what the server sent. Each request is put to the gate, if
+// there is one, and then sent between the records of a call and of its answer (calls.go).
+// Each further attempt is a call of its own (resend.go). An error counts as a failure only if
+// it is certain that nothing changed (errors.go). The guarded put and the watch event, which
+// are most of a load, skip the protobuf library (put.go, stream.go, wire.go).
 package etcdclient
 
 import (
 	"context"
 	"crypto/tls"
-	"errors"
 	"math"
 	"sync/atomic"
 	"time"
@@ -21,7 +25,6 @@ import (
 	"google.golang.org/grpc/connectivity"
 	_ "google.golang.org/grpc/health" // Without it gRPC ignores healthCheckConfig.
 	"google.golang.org/grpc/metadata"
-	"google.golang.org/protobuf/proto"
 
 	"github.com/etcdbench/etcdbench/history"
 	"github.com/etcdbench/etcdbench/internal/gate"
@@ -56,7 +59,7 @@ type Client struct {
 	endpoints    int
 	closed       atomic.Bool
 	// login is nil without a user and a password.
-	login       *login
+	login       *tokens
 	etcd        *clientv3.Client
 	conn        *grpc.ClientConn
 	kv          pb.KVClient
@@ -93,7 +96,10 @@ const followHealth = `{"loadBalancingPolicy": "round_robin", "healthCheckConfig"
 var apiVersion = metadata.Pairs(rpctypes.MetadataClientAPIVersionKey, version.APIVersion)
 
 // announceVersion replaces clientv3's interceptor, which adds this header and resends.
-func announceVersion(ctx context.Context, method string, request, reply any, conn *grpc.ClientConn, invoke grpc.UnaryInvoker, options ...grpc.CallOption) error {
+func announceVersion(
+	ctx context.Context, method string, request, reply any, conn *grpc.ClientConn,
+	invoke grpc.UnaryInvoker, options ...grpc.CallOption,
+) error {
 	return invoke(metadata.NewOutgoingContext(ctx, apiVersion), method, request, reply, conn, options...)
 }
 
@@ -124,9 +130,11 @@ func (d *Dialer) Dial(name string, target Target) (*Client, error) {
 	options = append(options, grpc.WithUnaryInterceptor(announceVersion), grpc.WithDisableRetry())
 	c := &Client{dialer: d, name: name, member: target.Member, slow: target.Slow, endpoints: len(target.Endpoints)}
 	if d.Token != "" {
-		options = append(options, grpc.WithPerRPCCredentials(newTokens(d.Token, d.RootToken)))
+		given := &tokens{root: tokenHeader(d.RootToken)}
+		given.user.Store(new(tokenHeader(d.Token)))
+		options = append(options, grpc.WithPerRPCCredentials(given))
 	} else if d.User != "" && d.Password != "" {
-		c.login = new(login)
+		c.login = new(tokens)
 		options = append(options, grpc.WithPerRPCCredentials(c.login))
 	}
 	if target.Wide {
@@ -176,95 +184,4 @@ func (c *Client) Member() string { return c.member }
 func (c *Client) Close() {
 	c.closed.Store(true)
 	_ = c.etcd.Close()
-}
-
-// Range reads keys.
-func (c *Client) Range(ctx context.Context, why Cause, r *pb.RangeRequest) (*pb.RangeResponse, error) {
-	return call(ctx, c, why, history.Request{Range: rangeRequest(r)}, c.kv.Range, r, rangeResponse)
-}
-
-// Txn runs a transaction.
-func (c *Client) Txn(ctx context.Context, why Cause, r *pb.TxnRequest) (*pb.TxnResponse, error) {
-	return call(ctx, c, why, history.Request{Txn: txnRequest(r)}, c.kv.Txn, r, txnResponse)
-}
-
-// Grant makes a lease of ttl seconds, and returns its ID. With id zero, etcd picks.
-func (c *Client) Grant(ctx context.Context, why Cause, id, ttl int64) (int64, error) {
-	var mayHaveGranted bool
-	grant := func(ctx context.Context, r *pb.LeaseGrantRequest, _ ...grpc.CallOption) (*pb.LeaseGrantResponse, error) {
-		reply, err := c.lease.LeaseGrant(ctx, r)
-		mayHaveGranted = mayHaveGranted || err != nil && classify(err).outcome() == history.Unknown
-		return reply, err
-	}
-	reply, err := call(ctx, c, why, history.Request{Grant: &history.Grant{Lease: id, TTL: ttl}},
-		grant, &pb.LeaseGrantRequest{ID: id, TTL: ttl},
-		func(r *pb.LeaseGrantResponse) history.Response {
-			return history.Response{Revision: r.GetHeader().GetRevision(), Lease: r.GetID(), TTL: r.GetTTL()}
-		})
-	if mayHaveGranted && errors.Is(err, rpctypes.ErrGRPCLeaseExist) {
-		// An earlier attempt made it.
-		return id, nil
-	}
-	return reply.GetID(), err
-}
-
-// Compact drops the history of keys before a revision.
-func (c *Client) Compact(ctx context.Context, why Cause, revision int64) error {
-	_, err := call(ctx, c, why, history.Request{Compact: &history.AtRevision{Revision: revision}},
-		c.kv.Compact, &pb.CompactionRequest{Revision: revision}, headerOnly)
-	return err
-}
-
-// Hash records the member's hash of its store up to a revision.
-func (c *Client) Hash(ctx context.Context, why Cause, revision int64) error {
-	_, err := call(ctx, c, why, history.Request{Hash: &history.AtRevision{Revision: revision}},
-		c.maintenance.HashKV, &pb.HashKVRequest{Revision: revision},
-		func(r *pb.HashKVResponse) history.Response {
-			return history.Response{Revision: r.GetHeader().GetRevision(), Hash: r.GetHash(), CompactRevision: r.GetCompactRevision()}
-		})
-	return err
-}
-
-// call sends a request, each time between the records of a call and of its answer. Its
-// error is an *Error or a *gate.Refusal.
-func call[Request proto.Message, Reply any](
-	ctx context.Context, c *Client, why Cause, recorded history.Request,
-	invoke func(context.Context, Request, ...grpc.CallOption) (*Reply, error), request Request,
-	record func(*Reply) history.Response,
-) (reply *Reply, err error) {
-	if err := c.dialer.admit(why, request); err != nil {
-		return nil, err
-	}
-	err = c.send(ctx, policyOf(why, &recorded), func() (err error) {
-		sent := history.Call{Request: recorded}
-		c.begin(&sent, why)
-		reply, err = invoke(ctx, request)
-		answer := history.Answer{Time: c.dialer.Recorder.Now()}
-		if err == nil {
-			answer.Response = record(reply)
-		}
-		return c.end(&sent, &answer, err)
-	})
-	return reply, err
-}
-
-// begin completes and records a call that has only its request.
-func (c *Client) begin(call *history.Call, why Cause) {
-	call.ID, call.Client, call.Member = c.dialer.NextCall(), c.name, c.member
-	call.Purpose, call.Workload = why.Purpose, why.Workload
-	call.Time = c.dialer.Recorder.Now()
-	c.dialer.Recorder.Append(call)
-}
-
-// end completes and records an answer that has its time and any response. It
-// returns err as an *Error.
-func (c *Client) end(call *history.Call, answer *history.Answer, err error) error {
-	answer.Call, answer.Outcome = call.ID, history.Succeeded
-	if err != nil {
-		failure := classify(err)
-		answer.Outcome, answer.Error, answer.Response = failure.outcome(), failure.Error(), history.Response{}
-		err = failure
-	}
-	c.dialer.Recorder.Append(answer)
-	return err
 }

@@ -1,14 +1,20 @@
 // Package kubeclient is the one way to a real Kubernetes API server, and records all that
-// passes, as history.ControlPlane describes. It uses client-go's REST client, with
-// neither its rate limiter nor its retries.
+// passes, as history.ControlPlane describes.
+//
+// It uses client-go's REST client, with neither its rate limiter nor its retries. Each call is
+// recorded as the etcd request that it stands for, so that one checker judges both. A server
+// rewrites what it stores, so a value is known by the one text in it that is the run's own
+// (mark.go). [NewStore] puts a pattern's operations in terms of these calls.
 package kubeclient
 
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
 	"crypto/tls"
 	"net/http"
 	"net/url"
+	"sync/atomic"
 	"time"
 
 	"github.com/go-logr/logr"
@@ -19,6 +25,7 @@ import (
 
 	"github.com/etcdbench/etcdbench/history"
 	"github.com/etcdbench/etcdbench/internal/load/etcdclient"
+	"github.com/etcdbench/etcdbench/internal/load/plan"
 )
 
 // Dialer makes the clients of one history.
@@ -28,19 +35,33 @@ type Dialer struct {
 	rec      history.Recorder
 	registry string
 	marks    *marks
-	latest   latest
+	// latest holds, for each resource, the highest revision that one of its objects was seen at.
+	latest map[plan.Resource]*atomic.Int64
 	// label is empty unless controllers run on the cluster.
 	label string
 }
 
-// NewDialer records where etcd does. The servers keep their objects below registry.
-// filler gives text of the length asked for, which may differ by the number.
-func NewDialer(etcd *etcdclient.Dialer, registry string, filler func(number uint64, length int) []byte) *Dialer {
-	return &Dialer{numbers: etcd, rec: etcd.Recorder, registry: registry, marks: newMarks(filler)}
+// NewDialer records where etcd does. The servers keep their objects below registry. The label
+// is empty unless controllers run on the cluster; what must be found to be removed gets it,
+// with the value "true". filler gives text of the length asked for, which may differ by the number.
+func NewDialer(etcd *etcdclient.Dialer, registry, label string, filler func(number uint64, length int) []byte) *Dialer {
+	d := &Dialer{
+		numbers: etcd, rec: etcd.Recorder, registry: registry, label: label,
+		marks: &marks{run: rand.Text()[:runDigits], filler: filler}, latest: map[plan.Resource]*atomic.Int64{},
+	}
+	for r := range kinds {
+		d.latest[r] = new(atomic.Int64)
+	}
+	return d
 }
 
-// Dir starts the keys in etcd of a kind's objects.
-func (d *Dialer) Dir(k Kind) string { return d.registry + kinds[k].dir + "/" }
+// Dir starts the keys in etcd of a resource's objects.
+func (d *Dialer) Dir(r plan.Resource) string { return d.registry + r.Path + "/" }
+
+// Latest is the highest revision at which an object of the resource is known to have
+// changed. An API server cannot be asked how far a watch has come, so that is the most
+// that one can be awaited for.
+func (d *Dialer) Latest(r plan.Resource) int64 { return d.latest[r].Load() }
 
 // Server is an API server.
 type Server struct {

@@ -42,7 +42,7 @@ func serve(t *testing.T, handler http.HandlerFunc) (*Client, *memory) {
 	t.Cleanup(server.Close)
 	roots, rec := x509.NewCertPool(), new(memory)
 	roots.AddCert(server.Certificate())
-	dialer := NewDialer(&etcdclient.Dialer{Recorder: rec}, "/registry/", func(_ uint64, length int) []byte { return bytes.Repeat([]byte("x"), length) })
+	dialer := NewDialer(&etcdclient.Dialer{Recorder: rec}, "/registry/", "", func(_ uint64, length int) []byte { return bytes.Repeat([]byte("x"), length) })
 	c, err := dialer.Dial(Server{Name: "kube0", Endpoint: server.URL}, &tls.Config{RootCAs: roots})
 	if err != nil {
 		t.Fatal(err)
@@ -55,7 +55,7 @@ func status(code int, about, message string) string {
 	return fmt.Sprintf(`{"kind": "Status", "apiVersion": "v1", "status": "Failure", "code": %d, "message": %q, "details": {"name": %q}}`, code, message, about)
 }
 
-var aReport = Write{Kind: Reports, Object: "ns/report-1", Size: 1000}
+var aReport = Write{Resource: plan.Reports, Object: "ns/report-1", Size: 1000}
 
 func TestEachStatusIsSentOnceAndToldApart(t *testing.T) {
 	for _, c := range []struct {
@@ -122,7 +122,7 @@ func TestServerIsToldToGiveUpFirst(t *testing.T) {
 	api, _ := serve(t, func(_ http.ResponseWriter, r *http.Request) { told <- r.URL.Query().Get("timeout") })
 	ctx, cancel := context.WithTimeout(t.Context(), time.Hour)
 	defer cancel()
-	_, _, _ = api.Get(ctx, etcdclient.Cause{}, Reports, aReport.Object)
+	_, _, _ = api.Get(ctx, etcdclient.Cause{}, plan.Reports, aReport.Object)
 	if timeout, err := time.ParseDuration(<-told); err != nil || timeout > time.Hour-500*time.Millisecond || timeout < 50*time.Minute {
 		t.Errorf("the server was given %v: %v", timeout, err)
 	}
@@ -144,7 +144,7 @@ func TestValueCoversTheStampAndThePayload(t *testing.T) {
 	call, _ := rec.records[0].(*history.Call)
 	written := call.Request.Txn.Then[0].Put
 	read := func() (history.KeyValue, byte) {
-		_, holder, err := api.Get(t.Context(), etcdclient.Cause{}, Reports, w.Object)
+		_, holder, err := api.Get(t.Context(), etcdclient.Cause{}, plan.Reports, w.Object)
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -167,10 +167,10 @@ func TestValueCoversTheStampAndThePayload(t *testing.T) {
 func TestPodThatAnotherCallRemovedIsGone(t *testing.T) {
 	api, rec := serve(t, func(w http.ResponseWriter, _ *http.Request) {
 		empty, _ := wrap("v1", "Pod", &corev1.Pod{})
-		w.Header().Set("Content-Type", kinds[Pods].media)
+		w.Header().Set("Content-Type", kinds[plan.Pods].media)
 		_, _ = w.Write(empty)
 	})
-	if found, err := api.Delete(t.Context(), etcdclient.Cause{}, Pods, "ns/pod", false); !found || err != nil || rec.lastAnswer().Response.Count != 1 {
+	if found, err := api.Delete(t.Context(), etcdclient.Cause{}, plan.Pods, "ns/pod", false); !found || err != nil || rec.lastAnswer().Response.Count != 1 {
 		t.Errorf("found %v, with the error %v and the record %+v", found, err, rec.lastAnswer())
 	}
 }
@@ -187,9 +187,9 @@ func TestPagesAreRecordedAsRanges(t *testing.T) {
 			fmt.Fprintf(w, `{"metadata": {"resourceVersion": "8"}, "items": [%s]}`, object("b", 6))
 		}
 	})
-	revision, err := api.List(t.Context(), etcdclient.Cause{}, Reports, 1)
-	if revision != 8 || err != nil || len(rec.records) != 4 || api.dialer.Latest(Reports) != 6 {
-		t.Fatal(revision, err, len(rec.records), api.dialer.Latest(Reports))
+	revision, err := api.List(t.Context(), etcdclient.Cause{}, plan.Reports, 1)
+	if revision != 8 || err != nil || len(rec.records) != 4 || api.dialer.Latest(plan.Reports) != 6 {
+		t.Fatal(revision, err, len(rec.records), api.dialer.Latest(plan.Reports))
 	}
 	const dir = "/registry/wgpolicyk8s.io/policyreports"
 	second, _ := rec.records[2].(*history.Call)
@@ -202,7 +202,7 @@ func TestListThatStandsStillEnds(t *testing.T) {
 	api, _ := serve(t, func(w http.ResponseWriter, _ *http.Request) {
 		fmt.Fprintf(w, `{"metadata": {"resourceVersion": "8", "continue": "on"}, "items": [%s]}`, object("a", 5))
 	})
-	if _, err := api.List(t.Context(), etcdclient.Cause{}, Reports, 1); err == nil {
+	if _, err := api.List(t.Context(), etcdclient.Cause{}, plan.Reports, 1); err == nil {
 		t.Error("an endless list succeeded")
 	}
 }
@@ -218,7 +218,7 @@ func TestWatchIsRecordedAsItWasSent(t *testing.T) {
 			fmt.Fprintf(w, `{"type": %q, "object": %s}`+"\n", e[0], e[1])
 		}
 	})
-	stream := api.Watch(t.Context(), Watch{Kind: Reports, Revision: 5})
+	stream, _ := Source{Client: api, Resource: plan.Reports}.Watch(t.Context(), 5, true)
 	defer stream.Close(0)
 	var got []string
 	for answer, err := stream.Next(); err == nil; answer, err = stream.Next() {
@@ -251,7 +251,7 @@ func TestBindingTellsEtcdsErrorsFromItsOwn(t *testing.T) {
 			w.WriteHeader(http.StatusConflict)
 			fmt.Fprint(w, status(http.StatusConflict, "app", conflict+message))
 		})
-		_, _, err := api.Patch(t.Context(), etcdclient.Cause{}, Write{Kind: Pods, Object: "ns/app", Size: 1000, Edit: plan.Bind})
+		_, _, err := api.Patch(t.Context(), etcdclient.Cause{}, Write{Resource: plan.Pods, Object: "ns/app", Size: 1000, Edit: plan.Bind})
 		if err == nil || AlreadyBound(err) != bound || rec.lastAnswer().Outcome != history.Unknown {
 			t.Errorf("%s: the error is %v, and the record %+v", message, err, rec.lastAnswer())
 		}

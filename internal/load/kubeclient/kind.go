@@ -7,32 +7,20 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
-	"sync/atomic"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/utils/ptr"
-)
 
-// Kind is a kind of object.
-type Kind int
-
-// The kinds of object that workloads write.
-const (
-	Pods Kind = iota
-	Events
-	Leases
-	ConfigMaps
-	Reports
-	kindCount
+	"github.com/etcdbench/etcdbench/internal/load/plan"
 )
 
 // A kindInfo is how the objects of one kind are addressed and written.
 type kindInfo struct {
-	// api is the path of its group and version, and dir its place in etcd.
-	api, plural, dir string
+	// api is the path of its group and version.
+	api, plural string
 	// media is protobuf, as Kubernetes' own components use, where the server has it.
 	media string
 	// manager is the component that writes it, as managedFields name it.
@@ -52,29 +40,30 @@ type marked struct {
 	mark string
 }
 
-var kinds = [kindCount]kindInfo{
-	Pods: inProtobuf(kindInfo{api: "/api/v1", plural: "pods", dir: "pods", manager: "kube-controller-manager", bare: barePod, build: buildPod},
+// kinds has the resources that a real API server can be sent.
+var kinds = map[plan.Resource]*kindInfo{
+	plan.Pods: inProtobuf(
+		kindInfo{api: "/api/v1", plural: "pods", manager: "kube-controller-manager", bare: barePod, build: buildPod},
 		func(o *metav1.PartialObjectMetadata) marked {
 			return marked{o.ObjectMeta, o.Annotations[podAnnotation]}
 		},
-		func(l *metav1.PartialObjectMetadataList) (metav1.ListMeta, []metav1.PartialObjectMetadata) {
-			return l.ListMeta, l.Items
-		}),
-	Events: inProtobuf(kindInfo{api: "/api/v1", plural: "events", dir: "events", manager: "kubelet", bare: bareEvent, build: buildEvent},
+		func(l *metav1.PartialObjectMetadataList) []metav1.PartialObjectMetadata { return l.Items }),
+	plan.Events: inProtobuf(
+		kindInfo{api: "/api/v1", plural: "events", manager: "kubelet", bare: bareEvent, build: buildEvent},
 		func(o *corev1.Event) marked { return marked{o.ObjectMeta, o.Message} },
-		func(l *corev1.EventList) (metav1.ListMeta, []corev1.Event) { return l.ListMeta, l.Items }),
-	Leases: inProtobuf(kindInfo{api: "/apis/coordination.k8s.io/v1", plural: "leases", dir: "leases", manager: "kubelet", bare: bareLease, build: buildLease},
+		func(l *corev1.EventList) []corev1.Event { return l.Items }),
+	plan.Leases: inProtobuf(
+		kindInfo{api: "/apis/coordination.k8s.io/v1", plural: "leases", manager: "kubelet", bare: bareLease, build: buildLease},
 		func(o *coordinationv1.Lease) marked {
 			return marked{o.ObjectMeta, ptr.Deref(o.Spec.HolderIdentity, "")}
 		},
-		func(l *coordinationv1.LeaseList) (metav1.ListMeta, []coordinationv1.Lease) {
-			return l.ListMeta, l.Items
-		}),
-	ConfigMaps: inProtobuf(kindInfo{api: "/api/v1", plural: "configmaps", dir: "configmaps", manager: "controller", bare: bareConfigMap, build: buildConfigMap},
+		func(l *coordinationv1.LeaseList) []coordinationv1.Lease { return l.Items }),
+	plan.ConfigMaps: inProtobuf(
+		kindInfo{api: "/api/v1", plural: "configmaps", manager: "controller", bare: bareConfigMap, build: buildConfigMap},
 		func(o *corev1.ConfigMap) marked { return marked{o.ObjectMeta, o.Data[configMapKey]} },
-		func(l *corev1.ConfigMapList) (metav1.ListMeta, []corev1.ConfigMap) { return l.ListMeta, l.Items }),
-	Reports: {
-		api: "/apis/" + reportVersion, plural: reportPlural, dir: reportGroup + "/" + reportPlural, media: runtime.ContentTypeJSON,
+		func(l *corev1.ConfigMapList) []corev1.ConfigMap { return l.Items }),
+	plan.Reports: {
+		api: "/apis/" + reportVersion, plural: reportPlural, media: runtime.ContentTypeJSON,
 		manager: "scanner", bare: bareReport, build: buildReport, parse: parseReport, parseList: parseReports,
 	},
 }
@@ -85,7 +74,10 @@ type message[T any] interface {
 	Unmarshal([]byte) error
 }
 
-func inProtobuf[O, L any, PO message[O], PL message[L]](f kindInfo, one func(PO) marked, many func(PL) (metav1.ListMeta, []O)) kindInfo {
+func inProtobuf[O, L any, PO message[O], PL interface {
+	message[L]
+	metav1.ListInterface
+}](f kindInfo, one func(PO) marked, many func(PL) []O) *kindInfo {
 	f.media = runtime.ContentTypeProtobuf
 	f.parse = func(body []byte) (marked, error) {
 		object := PO(new(O))
@@ -95,14 +87,14 @@ func inProtobuf[O, L any, PO message[O], PL message[L]](f kindInfo, one func(PO)
 	f.parseList = func(body []byte) (metav1.ListMeta, []marked, error) {
 		list := PL(new(L))
 		err := unwrap(body, list)
-		meta, items := many(list)
+		items := many(list)
 		found := make([]marked, len(items))
 		for i := range items {
 			found[i] = one(&items[i])
 		}
-		return meta, found, err
+		return metav1.ListMeta{ResourceVersion: list.GetResourceVersion(), Continue: list.GetContinue()}, found, err
 	}
-	return f
+	return &f
 }
 
 // protobufMagic starts the envelope in which Kubernetes keeps and sends protobuf.
@@ -163,17 +155,3 @@ func revisionOf(resourceVersion string) (int64, error) {
 	}
 	return revision, nil
 }
-
-// latest holds, for each kind, the highest revision that one of its objects was seen at.
-type latest [kindCount]atomic.Int64
-
-func (l *latest) raise(k Kind, revision int64) {
-	for old := l[k].Load(); revision > old && !l[k].CompareAndSwap(old, revision); {
-		old = l[k].Load()
-	}
-}
-
-// Latest is the highest revision at which an object of the kind is known to have
-// changed. An API server cannot be asked how far a watch has come, so that is the most
-// that one can be awaited for.
-func (d *Dialer) Latest(k Kind) int64 { return d.latest[k].Load() }

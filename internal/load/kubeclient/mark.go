@@ -1,7 +1,6 @@
 package kubeclient
 
 import (
-	"crypto/rand"
 	"fmt"
 	"strconv"
 	"strings"
@@ -28,10 +27,6 @@ type marks struct {
 	run    string
 	filler func(number uint64, length int) []byte
 	made   atomic.Uint64
-}
-
-func newMarks(filler func(uint64, int) []byte) *marks {
-	return &marks{run: rand.Text()[:runDigits], filler: filler}
 }
 
 // next gives a new mark for a write whose object has bare bytes with only a stamp in it.

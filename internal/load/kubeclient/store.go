@@ -7,22 +7,17 @@ import (
 	"github.com/etcdbench/etcdbench/internal/load/plan"
 )
 
-// KindOf has the resources that a real API server can be sent.
-var KindOf = map[plan.Resource]Kind{
-	plan.Pods: Pods, plan.Events: Events, plan.Leases: Leases, plan.ConfigMaps: ConfigMaps, plan.Reports: Reports,
-}
-
-// store is a store that calls a real API server. It serves one goroutine.
+// A store calls a real API server. It serves one goroutine.
 type store struct {
-	client  *Client
-	cause   etcdclient.Cause
-	kind    Kind
-	changed int64
+	client   *Client
+	cause    etcdclient.Cause
+	resource plan.Resource
+	changed  int64
 }
 
 // NewStore keeps the objects of a kind.
-func NewStore(c *Client, why etcdclient.Cause, k Kind) plan.Store {
-	return &store{client: c, cause: why, kind: k}
+func NewStore(c *Client, why etcdclient.Cause, r plan.Resource) plan.Store {
+	return &store{client: c, cause: why, resource: r}
 }
 
 func (s *store) Get(ctx context.Context, o *plan.Object) error {
@@ -52,7 +47,7 @@ func (s *store) Update(ctx context.Context, o *plan.Object, size int) error {
 
 func (s *store) Patch(ctx context.Context, o *plan.Object, size int, edit plan.Edit) error {
 	for {
-		stored, revision, err := s.client.Patch(ctx, s.cause, Write{Kind: s.kind, Object: o.Name, Size: size, Edit: edit})
+		stored, revision, err := s.client.Patch(ctx, s.cause, Write{Resource: s.resource, Object: o.Name, Size: size, Edit: edit})
 		if edit == plan.Bind && AlreadyBound(err) {
 			return nil
 		}
@@ -66,20 +61,20 @@ func (s *store) Patch(ctx context.Context, o *plan.Object, size int, edit plan.E
 }
 
 func (s *store) Terminate(ctx context.Context, o *plan.Object, _ int) error {
-	found, err := s.client.Delete(ctx, s.cause, s.kind, o.Name, true)
+	found, err := s.client.Delete(ctx, s.cause, s.resource, o.Name, true)
 	s.note(o, found, 0)
 	return err
 }
 
 func (s *store) Delete(ctx context.Context, o *plan.Object) error {
 	o.Deleted.Store(true)
-	found, err := s.client.Delete(ctx, s.cause, s.kind, o.Name, false)
+	found, err := s.client.Delete(ctx, s.cause, s.resource, o.Name, false)
 	s.note(o, found, 0)
 	return err
 }
 
 func (s *store) List(ctx context.Context, limit int64) error {
-	_, err := s.client.List(ctx, s.cause, s.kind, limit)
+	_, err := s.client.List(ctx, s.cause, s.resource, limit)
 	return err
 }
 
@@ -88,7 +83,7 @@ func (s *store) Claim(ctx context.Context, o *plan.Object, size int, h plan.Hold
 }
 
 func (s *store) Holder(ctx context.Context, o *plan.Object) (plan.Holder, error) {
-	revision, h, err := s.client.Get(ctx, s.cause, s.kind, o.Name)
+	revision, h, err := s.client.Get(ctx, s.cause, s.resource, o.Name)
 	if err == nil {
 		o.Revision.Store(revision)
 	}
@@ -101,7 +96,7 @@ func (*store) Etcd() *plan.EtcdConn { return nil }
 
 // put writes a whole object if it is at the given revision, and reports whether it was.
 func (s *store) put(ctx context.Context, o *plan.Object, size int, revision int64, h plan.Holder) (stored bool, err error) {
-	w := Write{Kind: s.kind, Object: o.Name, Size: size, Holder: byte(h), Scheduled: o.Scheduled.Load()}
+	w := Write{Resource: s.resource, Object: o.Name, Size: size, Holder: byte(h), Scheduled: o.Scheduled.Load()}
 	stored, revision, err = s.client.Put(ctx, s.cause, w, revision)
 	return s.note(o, stored, revision), err
 }

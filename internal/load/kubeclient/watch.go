@@ -9,30 +9,45 @@ import (
 	"net/http"
 	"strconv"
 
-	clientv3 "go.etcd.io/etcd/client/v3"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/framer"
-	"k8s.io/apimachinery/pkg/watch"
+	kubewatch "k8s.io/apimachinery/pkg/watch"
 
 	"github.com/etcdbench/etcdbench/history"
+	"github.com/etcdbench/etcdbench/internal/load/etcdclient"
+	"github.com/etcdbench/etcdbench/internal/load/plan"
+	"github.com/etcdbench/etcdbench/internal/load/watch"
 )
 
-// Watch is what to watch, and for whom.
-type Watch struct {
-	Kind Kind
-	// Revision is the first one wanted, and is above one.
-	Revision int64
-	// Workload is empty for a watch that is not a workload's own. Slow says that its
-	// reader stalls on purpose.
-	Workload string
-	Slow     bool
+// A Source serves a watcher with a resource's objects in all namespaces.
+type Source struct {
+	Client *Client
+	// Cause is that of its lists, and names the workload that it belongs to, if any.
+	Cause    etcdclient.Cause
+	Resource plan.Resource
+	// Slow says that its reader stalls on purpose. Brief reads one object in place of a
+	// list, for a watcher that only needs a revision.
+	Slow, Brief bool
 }
 
-// Stream is one watch of a kind's objects in all namespaces. It serves one goroutine.
-type Stream struct {
-	client *Client
-	Watch
+// List returns the revision at which it read the objects.
+func (s Source) List(ctx context.Context) (int64, error) {
+	if !s.Brief {
+		// That is the page size of client-go's informers.
+		return s.Client.List(ctx, s.Cause, s.Resource, 500)
+	}
+	first := listing{Resource: s.Resource}
+	err := s.Client.page(ctx, s.Cause, &first, 1)
+	return first.Revision, err
+}
+
+// A stream is one watch. It serves one goroutine.
+type stream struct {
+	client   *Client
+	resource plan.Resource
+	// next is the first revision that is still wanted.
+	next   int64
 	id     uint64
 	ctx    context.Context
 	cancel context.CancelFunc
@@ -42,20 +57,22 @@ type Stream struct {
 	failure string
 }
 
-// Watch records a watch, which is sent by the first call of Next.
-func (c *Client) Watch(ctx context.Context, w Watch) *Stream {
-	s := &Stream{client: c, Watch: w, id: c.dialer.numbers.NextStream(), buf: make([]byte, 16<<10)}
-	s.ctx, s.cancel = context.WithCancel(ctx)
-	dir := c.dialer.Dir(w.Kind)
+// Watch records a watch from a revision above one. The first call of Next sends it.
+func (s Source) Watch(ctx context.Context, from int64, _ bool) (watch.Stream, error) {
+	c := s.Client
+	w := &stream{client: c, resource: s.Resource, next: from, id: c.dialer.numbers.NextStream(), buf: make([]byte, 16<<10)}
+	w.ctx, w.cancel = context.WithCancel(ctx)
+	keys := etcdclient.Below(c.dialer.Dir(s.Resource))
 	c.dialer.rec.Append(&history.WatchCall{
-		Time: c.dialer.rec.Now(), Stream: s.id, Client: c.server.Name, Member: c.server.Member, Workload: w.Workload, Slow: w.Slow, API: true,
-		Create: &history.Watch{Key: dir, End: clientv3.GetPrefixRangeEnd(dir), Revision: w.Revision, ProgressNotify: true},
+		Time: c.dialer.rec.Now(), Stream: w.id, Client: c.server.Name, Member: c.server.Member,
+		Workload: s.Cause.Workload, Slow: s.Slow, API: true,
+		Create: &history.Watch{Key: keys.Key, End: keys.End, Revision: from, ProgressNotify: true},
 	})
-	return s
+	return w, nil
 }
 
 // Next waits for the server's next message.
-func (s *Stream) Next() (*history.WatchAnswer, error) {
+func (s *stream) Next() (*history.WatchAnswer, error) {
 	answer := &history.WatchAnswer{Stream: s.id}
 	receive := s.receive
 	if s.frames == nil {
@@ -71,17 +88,17 @@ func (s *Stream) Next() (*history.WatchAnswer, error) {
 		}
 		answer.Canceled, answer.CancelReason, answer.Status = true, failure.Error(), int64(failure.status)
 		if failure.status == http.StatusGone {
-			answer.CompactRevision = s.Revision
+			answer.CompactRevision = s.next
 		}
 	}
 	s.client.dialer.rec.Append(answer)
 	return answer, nil
 }
 
-func (s *Stream) open(answer *history.WatchAnswer) error {
-	f := &kinds[s.Kind]
+func (s *stream) open(answer *history.WatchAnswer) error {
+	f := kinds[s.resource]
 	body, err := s.client.request(http.MethodGet, f.everywhere()).SetHeader("Accept", f.media).
-		Param("watch", "true").Param("allowWatchBookmarks", "true").Param("resourceVersion", strconv.FormatInt(s.Revision-1, 10)).
+		Param("watch", "true").Param("allowWatchBookmarks", "true").Param("resourceVersion", strconv.FormatInt(s.next-1, 10)).
 		Stream(quiet(s.ctx))
 	answer.Time, answer.Created = s.client.dialer.rec.Now(), err == nil
 	switch {
@@ -94,13 +111,13 @@ func (s *Stream) open(answer *history.WatchAnswer) error {
 	return err
 }
 
-func (s *Stream) receive(answer *history.WatchAnswer) error {
+func (s *stream) receive(answer *history.WatchAnswer) error {
 	frame, err := s.frame()
 	answer.Time = s.client.dialer.rec.Now()
 	if err != nil {
 		return err
 	}
-	f := &kinds[s.Kind]
+	f := kinds[s.resource]
 	var event metav1.WatchEvent
 	if f.media == runtime.ContentTypeJSON {
 		err = json.Unmarshal(frame, &event)
@@ -110,7 +127,7 @@ func (s *Stream) receive(answer *history.WatchAnswer) error {
 	if err != nil {
 		return err
 	}
-	if watch.EventType(event.Type) == watch.Error {
+	if kubewatch.EventType(event.Type) == kubewatch.Error {
 		status, err := f.parseStatus(event.Object.Raw)
 		if err != nil {
 			return err
@@ -121,30 +138,31 @@ func (s *Stream) receive(answer *history.WatchAnswer) error {
 	if err != nil {
 		return err
 	}
-	if watch.EventType(event.Type) == watch.Bookmark {
+	if kubewatch.EventType(event.Type) == kubewatch.Bookmark {
 		answer.Revision, err = revisionOf(object.ResourceVersion)
 		return err
 	}
-	kv, err := s.client.describe(s.Kind, object)
+	kv, err := s.client.describe(s.resource, object)
 	if err != nil {
 		return err
 	}
 	change := history.Event{KV: kv}
-	switch watch.EventType(event.Type) {
-	case watch.Added:
+	switch kubewatch.EventType(event.Type) {
+	case kubewatch.Added:
 		change.KV.Version = 1
-	case watch.Deleted:
+	case kubewatch.Deleted:
 		change.Delete, change.Prev, change.KV.Value = true, &history.KeyValue{Key: kv.Key, Value: kv.Value}, history.Value{}
-	case watch.Modified:
+	case kubewatch.Modified:
 	default:
 		return fmt.Errorf("a watch event has the type %q", event.Type)
 	}
-	answer.Revision, answer.Events, s.Revision = kv.ModRevision, []history.Event{change}, kv.ModRevision+1
+	answer.Revision, answer.Events = kv.ModRevision, []history.Event{change}
+	s.next = kv.ModRevision + 1
 	return nil
 }
 
 // frame reads one message, which is valid until the next call.
-func (s *Stream) frame() ([]byte, error) {
+func (s *stream) frame() ([]byte, error) {
 	for filled := 0; ; {
 		n, err := s.frames.Read(s.buf[filled:])
 		if filled += n; !errors.Is(err, io.ErrShortBuffer) {
@@ -155,11 +173,11 @@ func (s *Stream) frame() ([]byte, error) {
 }
 
 // RequestProgress does nothing: the Kubernetes API has no such request.
-func (s *Stream) RequestProgress() {}
+func (s *stream) RequestProgress() {}
 
 // Close ends the watch. Awaited is the revision that it failed to reach on a healthy
 // cluster, or zero.
-func (s *Stream) Close(awaited int64) {
+func (s *stream) Close(awaited int64) {
 	s.cancel()
 	if s.frames != nil {
 		_ = s.frames.Close() // It is only read.

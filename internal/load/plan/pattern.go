@@ -24,7 +24,7 @@ import (
 // A Pattern plans the traffic of one shape. It leaves nil whatever it does not have.
 type Pattern struct {
 	// These come before the clock starts, each once the one before is done. A compaction
-	// follows the creates of compacted, and history has writes that add no object for good.
+	// follows the creates of Compacted, and History has writes that add no lasting object.
 	Compacted, Population, History iter.Seq[Operation]
 	// Next is asked for an operation whenever one is due. It gets one call at a time and
 	// never learns how one went, so the seed alone decides the plan. The offset counts from
@@ -41,7 +41,7 @@ type Env struct {
 	// Name is the workload's, and keeps its objects apart from the others'.
 	Name   string
 	Random *rand.Rand
-	// Label is that of the shape, and objects the size of its starting population.
+	// Label is that of the shape, and Objects the size of its starting population.
 	Label   string
 	Objects int
 }
@@ -87,8 +87,8 @@ type Operation struct {
 	// Withheld is set if its client holds it back. It never reaches an API server, and
 	// so counts as neither offered nor failed.
 	Withheld bool
-	// A real API server makes an implied write by itself, in the call of the operation
-	// that carries its kind.
+	// A real API server makes an Implied write by itself, in the call of the operation
+	// that Carries its kind.
 	Implied bool
 	Carries string
 	Do      func(ctx context.Context, s Store, op Operation) error

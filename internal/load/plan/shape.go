@@ -48,12 +48,12 @@ type Shape struct {
 	// Withholds says that it stops sending some of its writes as it goes on.
 	Withholds bool
 
-	// Objects counts the starting population, and historyValues the other values that are
+	// Objects counts the starting population, and HistoryValues the other values that are
 	// in the history at the start.
 	Objects, HistoryValues int
-	// Size is the largest value. Where sizes differ widely, it is their mean, and largest is set.
+	// Size is the largest value. Where sizes differ widely, it is their mean, and Largest is set.
 	Size, Largest int
-	// MeanWrite is the usual size of a write, if that is not size.
+	// MeanWrite is the usual size of a write, if that is not Size.
 	MeanWrite float64
 	// Growth is the share of operations that add an object.
 	Growth float64
@@ -65,11 +65,11 @@ type Shape struct {
 	Heartbeat       string
 	Grace, Interval time.Duration
 	Locks           int
-	// Lists says that each operation lists the resource, or with listsPreload, keys that the
-	// run did not write. The load sets resourceBytes, to all that it will keep in the resource.
+	// Lists says that each operation lists the resource, or with ListsPreload, keys that the
+	// run did not write. The load sets ResourceBytes, to all that it will keep in the resource.
 	Lists, ListsPreload bool
 	ResourceBytes       float64
-	// Of its watchers, the first slow stop reading for stall at a time.
+	// Of its Watchers, the first Slow stop reading for Stall at a time.
 	Watchers, Slow int
 	Stall          time.Duration
 	// ListEvery, if set, has the imitated API servers do all that those of a whole cluster
@@ -128,7 +128,7 @@ type Resource struct {
 	Encrypted bool
 }
 
-// The resources that a real API server can be sent too.
+// These are the resources that a real API server can be sent as well.
 var (
 	Pods       = Resource{Path: "pods", Cached: true}
 	Events     = Resource{Path: "events"}

@@ -23,7 +23,7 @@ import (
 )
 
 const (
-	// ResumeDelay follows a broken stream, and relistDelay a compacted watch.
+	// ResumeDelay follows a broken stream, and RelistDelay a compacted watch.
 	ResumeDelay = 100 * time.Millisecond
 	RelistDelay = time.Second
 	// ProgressInterval is how long a watch must be quiet before it is asked how far
@@ -36,7 +36,7 @@ const (
 // A Watcher follows a span of keys for the whole run, and resumes where it was
 // when its stream breaks.
 type Watcher struct {
-	// Sources are tried in turn. If all lead to one member, member names it.
+	// Sources are tried in turn. If all lead to one member, Member names it.
 	Sources []Source
 	Member  string
 	// Key starts the span, and names it in messages.
@@ -52,13 +52,13 @@ type Watcher struct {
 	// Lost, if set, says whether its source can no longer be expected to follow the cluster.
 	Lost func() bool
 	// Limiter, if set, is where it waits for its turn to list.
-	Limiter *listLimiter
+	Limiter *ListLimiter
 	// Stall, if set, is called after each message with events.
 	Stall func(context.Context)
 
 	// Reached is the revision up to which it has seen everything.
 	Reached atomic.Int64
-	// Outdated is set from a restore until it moves on, since reached may lie in the future.
+	// Outdated is set from a restore until it moves on, since Reached may lie in the future.
 	Outdated atomic.Bool
 	// stream is nil while no watch is established.
 	stream atomic.Pointer[Stream]
@@ -70,15 +70,15 @@ type Watcher struct {
 	left atomic.Bool
 }
 
-// listLimiter bounds the lists that a group of watchers has under way, and so their memory.
-type listLimiter struct {
+// A ListLimiter bounds the lists that a group of watchers has under way, and so their memory.
+type ListLimiter struct {
 	turns chan struct{}
 	// finished counts the lists that succeeded.
 	finished atomic.Int64
 }
 
 // NewListLimiter allows that many lists at once.
-func NewListLimiter(lists int) *listLimiter { return &listLimiter{turns: make(chan struct{}, lists)} }
+func NewListLimiter(lists int) *ListLimiter { return &ListLimiter{turns: make(chan struct{}, lists)} }
 
 // Run watches until ctx ends. At the given revision the span held no key.
 func (w *Watcher) Run(ctx context.Context, epoch int64) {

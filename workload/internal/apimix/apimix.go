@@ -2,7 +2,7 @@
 // in etcd and imitates nothing.
 //
 // The seed decides the kind of each request, and a seed for its arguments. Those are drawn
-// only when it is sent (generator.go, txn.go), since bugs lie at edges such as the last
+// only when it is sent (generator.go), since bugs lie at edges such as the last
 // compaction, and the answers so far show where those are (call.go). A few requests are
 // invalid on purpose, so etcd's rejection of one counts as success. Beside the requests,
 // each stream keeps a changing set of watches (stream.go). The checker judges all of it.

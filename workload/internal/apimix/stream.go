@@ -143,7 +143,8 @@ func (s *stream) send(ctx context.Context, stream *etcdclient.Stream) {
 func (s *stream) turnOver(churn int) (cancel []int64, create []history.Watch) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	cancel, s.over = s.over, nil
+	cancel = s.over
+	s.over = nil
 	ids, owed := slices.Sorted(maps.Keys(s.open)), s.owed.Load()
 	for i, place := range s.random.Perm(len(ids)) {
 		// A watch of the future keeps etcd from reporting progress.
@@ -154,7 +155,8 @@ func (s *stream) turnOver(churn int) (cancel []int64, create []history.Watch) {
 	}
 	for !s.settling.Load() && len(s.open)+len(s.asked) < s.mix.Watches {
 		w := s.watch()
-		create, s.asked = append(create, w), append(s.asked, w.Revision)
+		create = append(create, w)
+		s.asked = append(s.asked, w.Revision)
 	}
 	return cancel, create
 }

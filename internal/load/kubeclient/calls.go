@@ -17,9 +17,116 @@ import (
 	"github.com/etcdbench/etcdbench/internal/load/plan"
 )
 
+// Get reads an object consistently. The revision is zero if it is missing.
+func (c *Client) Get(ctx context.Context, why etcdclient.Cause, r plan.Resource, object string) (revision int64, holder byte, err error) {
+	f := kinds[r]
+	_, err = c.call(ctx, why, exchange{
+		name: nameOf(object), request: c.request(http.MethodGet, f.path(object)).SetHeader("Accept", f.media), negative: (*Error).missing,
+		recorded: history.Request{Range: &history.Range{Key: c.dialer.Dir(r) + object}},
+		read: func(body []byte, response *history.Response) error {
+			kv, found, err := c.keyValue(r, body)
+			_, holder = c.dialer.marks.read(found.mark)
+			revision = kv.ModRevision
+			response.KVs = []history.KeyValue{kv}
+			return err
+		},
+	})
+	return revision, holder, err
+}
+
+// A listing reads a resource's objects in all namespaces consistently, page by page.
+type listing struct {
+	Resource plan.Resource
+	// Revision is that of all its pages, once the first has been read.
+	Revision int64
+	Done     bool
+	// last is the highest key so far, and token asks for what follows it.
+	last, token string
+}
+
+// page reads up to limit more objects, or with zero all of them.
+func (c *Client) page(ctx context.Context, why etcdclient.Cause, l *listing, limit int64) error {
+	f, dir := kinds[l.Resource], c.dialer.Dir(l.Resource)
+	asked := &history.Range{Key: dir, End: etcdclient.Below(dir).End, Limit: limit, Revision: l.Revision}
+	request := c.request(http.MethodGet, f.everywhere()).SetHeader("Accept", f.media)
+	if limit > 0 {
+		request.Param("limit", strconv.FormatInt(limit, 10))
+	}
+	if l.token != "" {
+		asked.Key = l.last + "\x00"
+		request.Param("continue", l.token)
+	}
+	var token string
+	response, err := c.call(ctx, why, exchange{
+		recorded: history.Request{Range: asked}, request: request,
+		read: func(body []byte, response *history.Response) error {
+			meta, items, err := f.parseList(body)
+			if err != nil {
+				return err
+			}
+			token = meta.Continue
+			response.More, response.KVs = token != "", make([]history.KeyValue, len(items))
+			for i, item := range items {
+				if response.KVs[i], err = c.describe(l.Resource, item); err != nil {
+					return err
+				}
+			}
+			response.Revision, err = revisionOf(meta.ResourceVersion)
+			return err
+		},
+	})
+	if err != nil {
+		return err
+	}
+	before := l.last
+	for _, kv := range response.KVs {
+		l.last = max(l.last, kv.Key)
+	}
+	if l.Revision == 0 {
+		l.Revision = response.Revision
+	}
+	l.token, l.Done = token, !response.More
+	if !l.Done && l.last == before {
+		return errors.New("the API server promised more objects after a page that did not move the list on")
+	}
+	return nil
+}
+
+// List reads all of a resource's objects, and returns the revision at which it did.
+func (c *Client) List(ctx context.Context, why etcdclient.Cause, r plan.Resource, limit int64) (int64, error) {
+	l := listing{Resource: r}
+	for !l.Done {
+		if err := c.page(ctx, why, &l, limit); err != nil {
+			return 0, err
+		}
+	}
+	return l.Revision, nil
+}
+
+// keyValue reads one object of an answer.
+func (c *Client) keyValue(r plan.Resource, body []byte) (history.KeyValue, marked, error) {
+	object, err := kinds[r].parse(body)
+	if err != nil {
+		return history.KeyValue{}, object, err
+	}
+	kv, err := c.describe(r, object)
+	return kv, object, err
+}
+
+func (c *Client) describe(r plan.Resource, object marked) (history.KeyValue, error) {
+	revision, err := revisionOf(object.ResourceVersion)
+	latest := c.dialer.latest[r]
+	for old := latest.Load(); revision > old && !latest.CompareAndSwap(old, revision); {
+		old = latest.Load()
+	}
+	return history.KeyValue{
+		Key: c.dialer.Dir(r) + object.Namespace + "/" + object.Name, ModRevision: revision, Value: c.dialer.marks.value(object.mark),
+	}, err
+}
+
 // Write is a new state for an object.
 type Write struct {
-	Kind Kind
+	Resource plan.Resource
 	// Object is NAMESPACE/NAME.
 	Object string
 	// Size is what it should take in etcd. An object too large for it gets no payload.
@@ -37,7 +144,7 @@ type Write struct {
 // Put writes a whole object, and reports false if that is not at the given revision. From
 // zero it creates one.
 func (c *Client) Put(ctx context.Context, why etcdclient.Cause, w Write, from int64) (stored bool, revision int64, err error) {
-	f := &kinds[w.Kind]
+	f := kinds[w.Resource]
 	w.label = c.dialer.label
 	mark := c.dialer.marks.next(w, f.bare(w))
 	body, err := f.build(metaOf(w.Object, from), w, mark)
@@ -57,7 +164,7 @@ func (c *Client) Put(ctx context.Context, why etcdclient.Cause, w Write, from in
 // Patch makes the write's Edit, and reports false if the object is missing. The
 // revision is zero after Bind, whose answer has none.
 func (c *Client) Patch(ctx context.Context, why etcdclient.Cause, w Write) (stored bool, revision int64, err error) {
-	f := &kinds[w.Kind]
+	f := kinds[w.Resource]
 	w.label = c.dialer.label
 	mark := c.dialer.marks.next(w, f.bare(w))
 	x := c.guarded(w, mark, history.Greater, 0)
@@ -100,7 +207,7 @@ func AlreadyBound(err error) bool {
 
 // guarded starts the exchange of a write, whose guard compares the object's revision.
 func (c *Client) guarded(w Write, mark string, relation history.Relation, revision int64) exchange {
-	key := c.dialer.Dir(w.Kind) + w.Object
+	key := c.dialer.Dir(w.Resource) + w.Object
 	return exchange{
 		name: nameOf(w.Object),
 		recorded: history.Request{Txn: &history.Txn{
@@ -108,7 +215,7 @@ func (c *Client) guarded(w Write, mark string, relation history.Relation, revisi
 			Then: []history.Request{{Put: &history.Put{Key: key, Value: c.dialer.marks.value(mark)}}},
 		}},
 		read: func(body []byte, response *history.Response) error {
-			kv, _, err := c.keyValue(w.Kind, body)
+			kv, _, err := c.keyValue(w.Resource, body)
 			response.Succeeded, response.Revision = true, kv.ModRevision
 			return err
 		},
@@ -122,21 +229,21 @@ func (c *Client) write(ctx context.Context, why etcdclient.Cause, x exchange) (s
 
 // Delete removes an object, and reports false if it is missing. With grace, a running
 // pod is only marked, for its kubelet to stop.
-func (c *Client) Delete(ctx context.Context, why etcdclient.Cause, k Kind, object string, grace bool) (found bool, err error) {
-	f := &kinds[k]
+func (c *Client) Delete(ctx context.Context, why etcdclient.Cause, r plan.Resource, object string, grace bool) (found bool, err error) {
+	f := kinds[r]
 	request := c.request(http.MethodDelete, f.path(object)).SetHeader("Accept", f.media)
 	if !grace {
 		request.Param("gracePeriodSeconds", "0")
 	}
 	response, err := c.call(ctx, why, exchange{
 		name: nameOf(object), request: request, negative: (*Error).missing,
-		recorded: history.Request{Delete: &history.Delete{Key: c.dialer.Dir(k) + object}},
+		recorded: history.Request{Delete: &history.Delete{Key: c.dialer.Dir(r) + object}},
 		read: func(body []byte, response *history.Response) error {
 			// Only a pod comes back. For the others the answer is a bare Status.
-			if response.Count = 1; k != Pods {
+			if response.Count = 1; r != plan.Pods {
 				return nil
 			}
-			kv, pod, err := c.keyValue(k, body)
+			kv, pod, err := c.keyValue(r, body)
 			if pod.ResourceVersion == "" && errors.Is(err, errNoRevision) {
 				// Another call removed it between the server's two writes.
 				return nil
