@@ -124,7 +124,7 @@ func (c *Cluster) preload(ctx context.Context, plan scenarios.Preload) (err erro
 	defer source.Close()
 
 	token := rand.Text()
-	err = forEach(ctx, c.members, "preloading member %s", func(ctx context.Context, m *member) error {
+	err = forEach(ctx, c.voters(), "preloading member %s", func(ctx context.Context, m *member) error {
 		return c.preloadMember(ctx, m, source, token)
 	})
 	c.preloaded = preloaded{contents: source.Contents, snapshot: plan.Snapshot != "", ready: time.Now()}
