@@ -127,8 +127,7 @@ func TestOtherEncodingsAreRefusedByName(t *testing.T) {
 		"UTF-16 with no byte-order mark": {
 			unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM), unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM),
 		},
-		"UTF-32":       {utf32.UTF32(utf32.LittleEndian, utf32.UseBOM), utf32.UTF32(utf32.BigEndian, utf32.UseBOM)},
-		"Windows-1252": {charmap.Windows1252},
+		"UTF-32": {utf32.UTF32(utf32.LittleEndian, utf32.UseBOM), utf32.UTF32(utf32.BigEndian, utf32.UseBOM)},
 	} {
 		for _, e := range encodings {
 			encoded := func(text string) string {
@@ -144,6 +143,22 @@ func TestOtherEncodingsAreRefusedByName(t *testing.T) {
 			}
 		}
 	}
+}
+
+// Spreadsheets and older editors on Windows save so.
+func TestWindows1252MeansTheSame(t *testing.T) {
+	const scenario, rates = "# Montée en charge\n" + minimal, "t_µs;débit\n0;1\n5000000;7\n10000000;7\n"
+	load := func(e encoding.Encoding) *Scenario {
+		encoded := func(text string) string {
+			text, err := e.NewEncoder().String(text)
+			testutil.Must(t, err)
+			return tempFile(t, text)
+		}
+		s, err := Load(encoded(scenario), "workloads.0.rate={csv: "+encoded(rates)+"}")
+		testutil.Must(t, err)
+		return s
+	}
+	wantEqual(t, load(charmap.Windows1252), load(unicode.UTF8))
 }
 
 func TestNoBreakSpaces(t *testing.T) {

@@ -16,7 +16,8 @@ func timeUnit(word string) time.Duration {
 	switch word {
 	case "ns", "nsec", "nano", "nanos", "nanosecond", "nanoseconds":
 		return time.Nanosecond
-	case "us", "µs", "μs", "usec", "micros", "microsecond", "microseconds":
+	// The µ of a file that is not in UTF-8 arrives as U+FFFD.
+	case "us", "µs", "μs", "\ufffds", "usec", "micros", "microsecond", "microseconds":
 		return time.Microsecond
 	case "ms", "msec", "msecs", "milli", "millis", "millisecond", "milliseconds", "millisekunden":
 		return time.Millisecond
@@ -38,7 +39,7 @@ func timeUnit(word string) time.Duration {
 var (
 	promLabels  = regexp.MustCompile(`\{("(\\.|[^"\\])*"|[^}"])*\}`)
 	camelHump   = regexp.MustCompile(`(\p{Ll})(\p{Lu})`)
-	headingWord = regexp.MustCompile(`\pL+|\d+|[/%×*]`)
+	headingWord = regexp.MustCompile(`[\pL\x{FFFD}]+|\d+|[/%×*]`)
 	// gluedUnit is the end of writespermin or opsmin.
 	gluedUnit = regexp.MustCompile(`(per|writes|ops|reqs|requests|puts|events)` +
 		`(sec|second|min|minute|hr|hour|day)(s?(\PL|$))`)

@@ -1,8 +1,9 @@
 // Package textfile reads the text files that people write or export, such as scenarios and CSV.
 //
 // A file is UTF-8, or UTF-16 with a byte-order mark, which is what Windows tools write.
-// Nothing is guessed: any other encoding is refused, since a wrong guess could turn a
-// heading's µs into s. No error repeats the path, which the caller words in its own way.
+// Nothing is guessed. A byte that is not UTF-8, such as an é of Windows-1252, becomes U+FFFD,
+// which spoils only prose: every name and number is ASCII. No error repeats the path, which
+// the caller words in its own way.
 package textfile
 
 import (
@@ -13,7 +14,6 @@ import (
 	"io/fs"
 	"os"
 	"strings"
-	"unicode/utf8"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
@@ -52,12 +52,9 @@ var tidy = strings.NewReplacer("\r\r\n", "\n", "\r\n", "\n", "\r", "\n", "\ufeff
 
 // Decode gives UTF-8 with line feeds.
 func Decode(data []byte) (string, error) {
-	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
-	switch {
-	case err != nil || bytes.IndexByte(text, 0) >= 0:
+	text, _, err := transform.Bytes(unicode.BOMOverride(unicode.UTF8.NewDecoder()), data)
+	if err != nil || bytes.IndexByte(text, 0) >= 0 {
 		return "", errors.New("the file is not text, or is UTF-32, or UTF-16 with no byte-order mark; save it as UTF-8")
-	case !utf8.Valid(text):
-		return "", errors.New("the file is in another encoding than UTF-8, such as Windows-1252; save it as UTF-8")
 	}
 	return tidy.Replace(string(text)), nil
 }
