@@ -12,6 +12,9 @@ import (
 	"github.com/etcdbench/etcdbench/history"
 	"github.com/etcdbench/etcdbench/internal/cluster"
 	"github.com/etcdbench/etcdbench/internal/cluster/local"
+	"github.com/etcdbench/etcdbench/internal/cluster/local/etcdbin"
+	"github.com/etcdbench/etcdbench/internal/cluster/local/kubeapiserver"
+	"github.com/etcdbench/etcdbench/internal/control"
 	"github.com/etcdbench/etcdbench/internal/judge"
 	"github.com/etcdbench/etcdbench/internal/run"
 	"github.com/etcdbench/etcdbench/internal/testutil"
@@ -20,7 +23,7 @@ import (
 )
 
 func TestMain(m *testing.M) {
-	local.ServeIfMember()
+	etcdbin.ServeIfMember()
 	m.Run()
 }
 
@@ -70,10 +73,10 @@ type trial struct {
 // relayed is a cluster as its API servers see it.
 type relayed struct {
 	cluster.Cluster
-	member cluster.Member
+	member control.Member
 }
 
-func (r relayed) Members() []cluster.Member { return []cluster.Member{r.member} }
+func (r relayed) Members() []control.Member { return []control.Member{r.member} }
 
 func (tr trial) reach(c cluster.Cluster) cluster.Cluster {
 	if tr.relay == nil {
@@ -106,9 +109,9 @@ func (tr trial) run(tb testing.TB) *results.Result {
 		return tr.reach(c), nil
 	}
 	if tr.apiServer != "" {
-		plan.StartControlPlane = func(ctx context.Context, storage cluster.Storage) (cluster.ControlPlane, error) {
+		plan.StartControlPlane = func(ctx context.Context, storage cluster.Storage) (cluster.APIServerSet, error) {
 			storage.Main = tr.reach(storage.Main)
-			return local.StartControlPlane(ctx, local.ControlPlaneConfig{Binary: tr.apiServer, Scenario: scenario, Storage: storage, LogDir: dir})
+			return kubeapiserver.Start(ctx, kubeapiserver.Config{Binary: tr.apiServer, Scenario: scenario, Storage: storage, LogDir: dir})
 		}
 	}
 	plan.Observe = func(record history.Record) {
