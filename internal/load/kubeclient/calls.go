@@ -17,8 +17,8 @@ import (
 	"github.com/etcdbench/etcdbench/internal/load/plan"
 )
 
-// Get reads an object consistently. The revision is zero if it is missing.
-func (c *Client) Get(ctx context.Context, why etcdclient.Cause, r plan.Resource, object string) (revision int64, holder byte, err error) {
+// get reads an object consistently. The revision is zero if it is missing.
+func (c *Client) get(ctx context.Context, why etcdclient.Cause, r plan.Resource, object string) (revision int64, holder byte, err error) {
 	f := kinds[r]
 	_, err = c.call(ctx, why, exchange{
 		name: nameOf(object), request: c.request(http.MethodGet, f.path(object)).SetHeader("Accept", f.media), negative: (*Error).missing,
@@ -36,18 +36,18 @@ func (c *Client) Get(ctx context.Context, why etcdclient.Cause, r plan.Resource,
 
 // A listing reads a resource's objects in all namespaces consistently, page by page.
 type listing struct {
-	Resource plan.Resource
-	// Revision is that of all its pages, once the first has been read.
-	Revision int64
-	Done     bool
+	resource plan.Resource
+	// revision is that of all its pages, once the first has been read.
+	revision int64
+	done     bool
 	// last is the highest key so far, and token asks for what follows it.
 	last, token string
 }
 
 // page reads up to limit more objects, or with zero all of them.
 func (c *Client) page(ctx context.Context, why etcdclient.Cause, l *listing, limit int64) error {
-	f, dir := kinds[l.Resource], c.dialer.Dir(l.Resource)
-	asked := &history.Range{Key: dir, End: etcdclient.Below(dir).End, Limit: limit, Revision: l.Revision}
+	f, dir := kinds[l.resource], c.dialer.Dir(l.resource)
+	asked := &history.Range{Key: dir, End: etcdclient.Below(dir).End, Limit: limit, Revision: l.revision}
 	request := c.request(http.MethodGet, f.everywhere()).SetHeader("Accept", f.media)
 	if limit > 0 {
 		request.Param("limit", strconv.FormatInt(limit, 10))
@@ -67,7 +67,7 @@ func (c *Client) page(ctx context.Context, why etcdclient.Cause, l *listing, lim
 			token = meta.Continue
 			response.More, response.KVs = token != "", make([]history.KeyValue, len(items))
 			for i, item := range items {
-				if response.KVs[i], err = c.describe(l.Resource, item); err != nil {
+				if response.KVs[i], err = c.describe(l.resource, item); err != nil {
 					return err
 				}
 			}
@@ -82,11 +82,11 @@ func (c *Client) page(ctx context.Context, why etcdclient.Cause, l *listing, lim
 	for _, kv := range response.KVs {
 		l.last = max(l.last, kv.Key)
 	}
-	if l.Revision == 0 {
-		l.Revision = response.Revision
+	if l.revision == 0 {
+		l.revision = response.Revision
 	}
-	l.token, l.Done = token, !response.More
-	if !l.Done && l.last == before {
+	l.token, l.done = token, !response.More
+	if !l.done && l.last == before {
 		return errors.New("the API server promised more objects after a page that did not move the list on")
 	}
 	return nil
@@ -94,13 +94,13 @@ func (c *Client) page(ctx context.Context, why etcdclient.Cause, l *listing, lim
 
 // List reads all of a resource's objects, and returns the revision at which it did.
 func (c *Client) List(ctx context.Context, why etcdclient.Cause, r plan.Resource, limit int64) (int64, error) {
-	l := listing{Resource: r}
-	for !l.Done {
+	l := listing{resource: r}
+	for !l.done {
 		if err := c.page(ctx, why, &l, limit); err != nil {
 			return 0, err
 		}
 	}
-	return l.Revision, nil
+	return l.revision, nil
 }
 
 // keyValue reads one object of an answer.
@@ -124,8 +124,8 @@ func (c *Client) describe(r plan.Resource, object marked) (history.KeyValue, err
 	}, err
 }
 
-// Write is a new state for an object.
-type Write struct {
+// write is a new state for an object.
+type write struct {
 	Resource plan.Resource
 	// Object is NAMESPACE/NAME.
 	Object string
@@ -141,9 +141,9 @@ type Write struct {
 	label string
 }
 
-// Put writes a whole object, and reports false if that is not at the given revision. From
+// put writes a whole object, and reports false if that is not at the given revision. From
 // zero it creates one.
-func (c *Client) Put(ctx context.Context, why etcdclient.Cause, w Write, from int64) (stored bool, revision int64, err error) {
+func (c *Client) put(ctx context.Context, why etcdclient.Cause, w write, from int64) (stored bool, revision int64, err error) {
 	f := kinds[w.Resource]
 	w.label = c.dialer.label
 	mark := c.dialer.marks.next(w, f.bare(w))
@@ -158,12 +158,12 @@ func (c *Client) Put(ctx context.Context, why etcdclient.Cause, w Write, from in
 	x := c.guarded(w, mark, history.Equal, from)
 	x.request = f.carrying(c.request(verb, path), f.media, body)
 	x.negative = func(e *Error) bool { return e.conflict() || from != 0 && e.missing() }
-	return c.write(ctx, why, x)
+	return c.sendWrite(ctx, why, x)
 }
 
-// Patch makes the write's Edit, and reports false if the object is missing. The
+// patch makes the write's Edit, and reports false if the object is missing. The
 // revision is zero after Bind, whose answer has none.
-func (c *Client) Patch(ctx context.Context, why etcdclient.Cause, w Write) (stored bool, revision int64, err error) {
+func (c *Client) patch(ctx context.Context, why etcdclient.Cause, w write) (stored bool, revision int64, err error) {
 	f := kinds[w.Resource]
 	w.label = c.dialer.label
 	mark := c.dialer.marks.next(w, f.bare(w))
@@ -190,13 +190,13 @@ func (c *Client) Patch(ctx context.Context, why etcdclient.Cause, w Write) (stor
 		return false, 0, err
 	}
 	x.request = f.carrying(c.request(verb, path), media, body)
-	return c.write(ctx, why, x)
+	return c.sendWrite(ctx, why, x)
 }
 
-// AlreadyBound reports whether err is the answer to a Bind of a pod that has its node,
+// alreadyBound reports whether err is the answer to a Bind of a pod that has its node,
 // or is being deleted. Only the API server's words tell these from an error of etcd's,
 // which it wraps in the same 409.
-func AlreadyBound(err error) bool {
+func alreadyBound(err error) bool {
 	if err == nil {
 		return false
 	}
@@ -206,7 +206,7 @@ func AlreadyBound(err error) bool {
 }
 
 // guarded starts the exchange of a write, whose guard compares the object's revision.
-func (c *Client) guarded(w Write, mark string, relation history.Relation, revision int64) exchange {
+func (c *Client) guarded(w write, mark string, relation history.Relation, revision int64) exchange {
 	key := c.dialer.Dir(w.Resource) + w.Object
 	return exchange{
 		name: nameOf(w.Object),
@@ -222,14 +222,14 @@ func (c *Client) guarded(w Write, mark string, relation history.Relation, revisi
 	}
 }
 
-func (c *Client) write(ctx context.Context, why etcdclient.Cause, x exchange) (stored bool, revision int64, err error) {
+func (c *Client) sendWrite(ctx context.Context, why etcdclient.Cause, x exchange) (stored bool, revision int64, err error) {
 	response, err := c.call(ctx, why, x)
 	return response.Succeeded, response.Revision, err
 }
 
-// Delete removes an object, and reports false if it is missing. With grace, a running
+// delete removes an object, and reports false if it is missing. With grace, a running
 // pod is only marked, for its kubelet to stop.
-func (c *Client) Delete(ctx context.Context, why etcdclient.Cause, r plan.Resource, object string, grace bool) (found bool, err error) {
+func (c *Client) delete(ctx context.Context, why etcdclient.Cause, r plan.Resource, object string, grace bool) (found bool, err error) {
 	f := kinds[r]
 	request := c.request(http.MethodDelete, f.path(object)).SetHeader("Accept", f.media)
 	if !grace {

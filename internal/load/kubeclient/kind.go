@@ -26,10 +26,10 @@ type kindInfo struct {
 	// manager is the component that writes it, as managedFields name it.
 	manager string
 	// bare is what an object takes in etcd with a stamp and no payload.
-	bare func(Write) int
+	bare func(write) int
 	// build encodes an object with a mark. parse and parseList read what the server
 	// sent, out of its envelope.
-	build     func(meta metav1.ObjectMeta, w Write, mark string) ([]byte, error)
+	build     func(meta metav1.ObjectMeta, w write, mark string) ([]byte, error)
 	parse     func([]byte) (marked, error)
 	parseList func([]byte) (metav1.ListMeta, []marked, error)
 }

@@ -30,7 +30,7 @@ type marks struct {
 }
 
 // next gives a new mark for a write whose object has bare bytes with only a stamp in it.
-func (m *marks) next(w Write, bare int) string {
+func (m *marks) next(w write, bare int) string {
 	number := m.made.Add(1)
 	return fmt.Sprintf("%s%0*x%0*x%0*x%s", m.run, holderDigits, w.Holder, sizeDigits, max(w.Size, bare), numberDigits, number,
 		m.filler(number, max(w.Size-bare, 0)))

@@ -20,9 +20,9 @@ const (
 	someUID  = "0b6c2f0e-7d1a-4c53-9a48-5f3e8d21c7b9"
 )
 
-func bareEvent(w Write) int { return 431 + 2*len(w.Object) }
+func bareEvent(w write) int { return 431 + 2*len(w.Object) }
 
-func buildEvent(meta metav1.ObjectMeta, _ Write, mark string) ([]byte, error) {
+func buildEvent(meta metav1.ObjectMeta, _ write, mark string) ([]byte, error) {
 	pod, _, _ := strings.Cut(meta.Name, ".")
 	now := metav1.Now()
 	return wrap("v1", "Event", &corev1.Event{
@@ -41,9 +41,9 @@ type eventBump struct {
 	Message       string      `json:"message"`
 }
 
-func ofNode(w Write) bool { return strings.HasPrefix(w.Object, corev1.NamespaceNodeLease+"/") }
+func ofNode(w write) bool { return strings.HasPrefix(w.Object, corev1.NamespaceNodeLease+"/") }
 
-func bareLease(w Write) int {
+func bareLease(w write) int {
 	switch {
 	case w.amongControllers() && ofNode(w):
 		return 460 + len(w.Object) - isolatedNodeLeaseSaves
@@ -55,7 +55,7 @@ func bareLease(w Write) int {
 	return 355 + len(w.Object)
 }
 
-func buildLease(meta metav1.ObjectMeta, w Write, mark string) ([]byte, error) {
+func buildLease(meta metav1.ObjectMeta, w write, mark string) ([]byte, error) {
 	now := metav1.NowMicro()
 	spec := coordinationv1.LeaseSpec{HolderIdentity: &mark, RenewTime: &now, LeaseDurationSeconds: new(int32(40))}
 	if ofNode(w) {
@@ -71,9 +71,9 @@ func buildLease(meta metav1.ObjectMeta, w Write, mark string) ([]byte, error) {
 
 const configMapKey = "value"
 
-func bareConfigMap(w Write) int { return 208 + len(w.Object) }
+func bareConfigMap(w write) int { return 208 + len(w.Object) }
 
-func buildConfigMap(meta metav1.ObjectMeta, _ Write, mark string) ([]byte, error) {
+func buildConfigMap(meta metav1.ObjectMeta, _ write, mark string) ([]byte, error) {
 	return wrap("v1", "ConfigMap", &corev1.ConfigMap{ObjectMeta: meta, Data: map[string]string{configMapKey: mark}})
 }
 
@@ -89,9 +89,9 @@ type report struct {
 	Results         string            `json:"results"`
 }
 
-func bareReport(w Write) int { return 418 + len(w.Object) }
+func bareReport(w write) int { return 418 + len(w.Object) }
 
-func buildReport(meta metav1.ObjectMeta, _ Write, mark string) ([]byte, error) {
+func buildReport(meta metav1.ObjectMeta, _ write, mark string) ([]byte, error) {
 	return json.Marshal(report{metav1.TypeMeta{APIVersion: reportVersion, Kind: "PolicyReport"}, meta, mark})
 }
 
@@ -121,7 +121,7 @@ const podAnnotation = "etcdbench"
 // barePods is what kube-apiserver 1.34 stores of a pod after each edit, less its name.
 var barePods = map[plan.Edit]int{0: 1186, plan.Bind: 1234, plan.Starting: 2158, plan.Running: 2345, plan.Stopped: 2391}
 
-func barePod(w Write) int {
+func barePod(w write) int {
 	if w.amongControllers() {
 		return barePods[w.Edit] + len(w.Object) - isolatedPodSaves
 	}
@@ -139,7 +139,7 @@ func withMark(meta metav1.ObjectMeta, mark string) metav1.ObjectMeta {
 }
 
 // buildPod gives a Deployment's pod with one bare container.
-func buildPod(meta metav1.ObjectMeta, w Write, mark string) ([]byte, error) {
+func buildPod(meta metav1.ObjectMeta, w write, mark string) ([]byte, error) {
 	pod := corev1.Pod{ObjectMeta: withMark(meta, mark), Spec: corev1.PodSpec{Containers: []corev1.Container{{Name: container, Image: image}}}}
 	pod.Labels = map[string]string{"app": container, "pod-template-hash": "6d4cf56db6"}
 	pod.OwnerReferences = []metav1.OwnerReference{{
@@ -154,7 +154,7 @@ func buildPod(meta metav1.ObjectMeta, w Write, mark string) ([]byte, error) {
 	return wrap("v1", "Pod", &pod)
 }
 
-func buildBinding(meta metav1.ObjectMeta, w Write, mark string) ([]byte, error) {
+func buildBinding(meta metav1.ObjectMeta, w write, mark string) ([]byte, error) {
 	return wrap("v1", "Binding", &corev1.Binding{ObjectMeta: withMark(meta, mark), Target: corev1.ObjectReference{Kind: "Node", Name: w.node()}})
 }
 
@@ -164,7 +164,7 @@ type statusPatch struct {
 	Status   corev1.PodStatus  `json:"status"`
 }
 
-func podStatus(w Write) corev1.PodStatus {
+func podStatus(w write) corev1.PodStatus {
 	const id = "containerd://3f1c9a7be2d84065a1c7e9f2b8d3065c4a9e71d2f08b6c35e4a1d97f2c6b8e05"
 	now, edit := metav1.Now(), w.Edit
 	status := corev1.PodStatus{Phase: corev1.PodPending, StartTime: &now, HostIP: "192.0.2.10", HostIPs: []corev1.HostIP{{IP: "192.0.2.10"}}}
@@ -211,9 +211,9 @@ func (d *Dialer) labels() string {
 	return fmt.Sprintf(`{%q: "true"}`, d.label)
 }
 
-func (w Write) amongControllers() bool { return w.label != "" }
+func (w write) amongControllers() bool { return w.label != "" }
 
-func (w Write) node() string {
+func (w write) node() string {
 	if w.amongControllers() {
 		return idleNode
 	}

@@ -47,8 +47,8 @@ func (s *store) Update(ctx context.Context, o *plan.Object, size int) error {
 
 func (s *store) Patch(ctx context.Context, o *plan.Object, size int, edit plan.Edit) error {
 	for {
-		stored, revision, err := s.client.Patch(ctx, s.cause, Write{Resource: s.resource, Object: o.Name, Size: size, Edit: edit})
-		if edit == plan.Bind && AlreadyBound(err) {
+		stored, revision, err := s.client.patch(ctx, s.cause, write{Resource: s.resource, Object: o.Name, Size: size, Edit: edit})
+		if edit == plan.Bind && alreadyBound(err) {
 			return nil
 		}
 		if s.note(o, stored, revision) || err != nil || o.Deleted.Load() {
@@ -61,14 +61,14 @@ func (s *store) Patch(ctx context.Context, o *plan.Object, size int, edit plan.E
 }
 
 func (s *store) Terminate(ctx context.Context, o *plan.Object, _ int) error {
-	found, err := s.client.Delete(ctx, s.cause, s.resource, o.Name, true)
+	found, err := s.client.delete(ctx, s.cause, s.resource, o.Name, true)
 	s.note(o, found, 0)
 	return err
 }
 
 func (s *store) Delete(ctx context.Context, o *plan.Object) error {
 	o.Deleted.Store(true)
-	found, err := s.client.Delete(ctx, s.cause, s.resource, o.Name, false)
+	found, err := s.client.delete(ctx, s.cause, s.resource, o.Name, false)
 	s.note(o, found, 0)
 	return err
 }
@@ -83,7 +83,7 @@ func (s *store) Claim(ctx context.Context, o *plan.Object, size int, h plan.Hold
 }
 
 func (s *store) Holder(ctx context.Context, o *plan.Object) (plan.Holder, error) {
-	revision, h, err := s.client.Get(ctx, s.cause, s.resource, o.Name)
+	revision, h, err := s.client.get(ctx, s.cause, s.resource, o.Name)
 	if err == nil {
 		o.Revision.Store(revision)
 	}
@@ -96,8 +96,8 @@ func (*store) Etcd() *plan.EtcdConn { return nil }
 
 // put writes a whole object if it is at the given revision, and reports whether it was.
 func (s *store) put(ctx context.Context, o *plan.Object, size int, revision int64, h plan.Holder) (stored bool, err error) {
-	w := Write{Resource: s.resource, Object: o.Name, Size: size, Holder: byte(h), Scheduled: o.Scheduled.Load()}
-	stored, revision, err = s.client.Put(ctx, s.cause, w, revision)
+	w := write{Resource: s.resource, Object: o.Name, Size: size, Holder: byte(h), Scheduled: o.Scheduled.Load()}
+	stored, revision, err = s.client.put(ctx, s.cause, w, revision)
 	return s.note(o, stored, revision), err
 }
 

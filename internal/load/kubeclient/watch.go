@@ -37,9 +37,9 @@ func (s Source) List(ctx context.Context) (int64, error) {
 		// That is the page size of client-go's informers.
 		return s.Client.List(ctx, s.Cause, s.Resource, 500)
 	}
-	first := listing{Resource: s.Resource}
+	first := listing{resource: s.Resource}
 	err := s.Client.page(ctx, s.Cause, &first, 1)
-	return first.Revision, err
+	return first.revision, err
 }
 
 // A stream is one watch. It serves one goroutine.
