@@ -11,6 +11,6 @@
 //   - plan makes the operations from the seed, in the terms of package internal/load/plan.
 //   - shard divides the settings among several runs.
 //
-// To add a type, copy heartbeats.go and add a line to [Types]. A test then asks for an entry
-// in everyOption, in gate_test.go, which shows that its requests are kube-apiserver's.
+// To add a type, copy heartbeats.go and add a line to [Types]. Tests then ask for a built-in
+// scenario of its name, and for an entry in everyOption (gate_test.go), which tries it at the gate.
 package workload

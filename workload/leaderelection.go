@@ -156,7 +156,7 @@ func (c *candidate) self() plan.Holder { return plan.Holder(c.index + 1) }
 
 func (c *candidate) observe(owner *plan.Holder) plan.Operation {
 	do := func(ctx context.Context, s plan.Store, op plan.Operation) (err error) {
-		*owner, err = s.Holder(ctx, op.Object)
+		*owner, err = s.Get(ctx, op.Object)
 		return err
 	}
 	return plan.Operation{Kind: "observe", Object: &c.lease, Read: true, Do: do}
@@ -178,7 +178,7 @@ func (c *candidate) renew(renewed *bool) plan.Operation {
 			return err
 		}
 		look := &plan.Object{Name: op.Object.Name}
-		if owner, err := s.Holder(ctx, look); err != nil || owner != c.self() {
+		if owner, err := s.Get(ctx, look); err != nil || owner != c.self() {
 			return err
 		}
 		op.Object.Revision.Store(look.Revision.Load())

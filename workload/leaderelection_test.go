@@ -35,7 +35,7 @@ func (l *oneLock) Claim(_ context.Context, o *plan.Object, _ int, h plan.Holder)
 	return true, nil
 }
 
-func (l *oneLock) Holder(_ context.Context, o *plan.Object) (plan.Holder, error) {
+func (l *oneLock) Get(_ context.Context, o *plan.Object) (plan.Holder, error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	o.Revision.Store(l.revision)

@@ -136,7 +136,14 @@ type objectsShard struct {
 func (s *objectsSettings) plan(e plan.Env) plan.Pattern { return objectsShard{s, 0}.plan(e) }
 
 func (s objectsShard) plan(e plan.Env) plan.Pattern {
-	m := s.mix(e)
+	creates, deletes := float64(s.Creates), float64(s.Deletes)
+	m := &objectMix{
+		Env: e, settings: s.objectsSettings, classes: s.classes(), pools: make([][]*plan.Object, len(s.classes())),
+		kinds:    newRoundRobin(creates, deletes, max(1-creates-deletes, 0)),
+		lasting:  newRoundRobin(max(creates-deletes, 0), min(creates, deletes)),
+		creating: newRoundRobin(s.weights(byObjects)...), rewriting: newRoundRobin(s.weights(byWrites)...),
+		replacing: newRoundRobin(s.weights(byDeletes)...), deleting: newRoundRobin(s.weights(byDeletes)...),
+	}
 	for range s.before {
 		m.creating.next(anyone)
 	}
@@ -158,17 +165,6 @@ type objectMix struct {
 	// These pick a class.
 	creating, replacing, rewriting, deleting *roundRobin
 	made                                     int64
-}
-
-func (s *objectsSettings) mix(e plan.Env) *objectMix {
-	creates, deletes := float64(s.Creates), float64(s.Deletes)
-	return &objectMix{
-		Env: e, settings: s, classes: s.classes(), pools: make([][]*plan.Object, len(s.classes())),
-		kinds:    newRoundRobin(creates, deletes, max(1-creates-deletes, 0)),
-		lasting:  newRoundRobin(max(creates-deletes, 0), min(creates, deletes)),
-		creating: newRoundRobin(s.weights(byObjects)...), rewriting: newRoundRobin(s.weights(byWrites)...),
-		replacing: newRoundRobin(s.weights(byDeletes)...), deleting: newRoundRobin(s.weights(byDeletes)...),
-	}
 }
 
 func (m *objectMix) creation(class int) plan.Operation {

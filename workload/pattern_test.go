@@ -21,7 +21,9 @@ func (d fakeStore) note(o *plan.Object, what string) error {
 	d.notes[o] = append(d.notes[o], what)
 	return nil
 }
-func (d fakeStore) Get(_ context.Context, o *plan.Object) error    { return d.note(o, "get") }
+func (d fakeStore) Get(_ context.Context, o *plan.Object) (plan.Holder, error) {
+	return plan.Nobody, d.note(o, "get")
+}
 func (d fakeStore) Delete(_ context.Context, o *plan.Object) error { return d.note(o, "delete") }
 func (d fakeStore) Create(_ context.Context, o *plan.Object, size int) error {
 	return d.note(o, fmt.Sprint("create ", size))
@@ -69,6 +71,9 @@ func kinds(operations []plan.Operation) map[string]int {
 }
 
 func TestSeedDecidesThePlan(t *testing.T) {
+	random := []string{
+		"pod-churn", "event-storm", "crd-report-flood", "watch-fanout", "contention", "kubernetes", "objects", "api-mix",
+	}
 	for _, kind := range Types() {
 		text := func(seed uint64) string {
 			var b strings.Builder
@@ -82,7 +87,7 @@ func TestSeedDecidesThePlan(t *testing.T) {
 		if one != again {
 			t.Errorf("%s: one seed gave two plans", kind.Name)
 		}
-		if one == other && !slices.Contains([]string{"lease-heartbeats", "list-storm", "leader-election"}, kind.Name) {
+		if one == other && slices.Contains(random, kind.Name) {
 			t.Errorf("%s: two seeds gave one plan", kind.Name)
 		}
 	}

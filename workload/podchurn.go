@@ -74,7 +74,7 @@ func bind(ctx context.Context, s plan.Store, op plan.Operation) error {
 // reportStatus is what a kubelet does: it reads the pod, and patches its status.
 func reportStatus(state plan.Edit) func(context.Context, plan.Store, plan.Operation) error {
 	return func(ctx context.Context, s plan.Store, op plan.Operation) error {
-		if err := s.Get(ctx, op.Object); err != nil {
+		if _, err := s.Get(ctx, op.Object); err != nil {
 			return err
 		}
 		return s.Patch(ctx, op.Object, op.Size, state)

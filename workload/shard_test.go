@@ -50,9 +50,7 @@ func TestOnlyListsAndWatchersAreRepeatedInEachShard(t *testing.T) {
 			repeated = append(repeated, kind.Name)
 		}
 	}
-	for _, name := range []string{"list-storm", "watch-fanout"} {
-		if !slices.Contains(repeated, name) || slices.Contains(repeated, "pod-churn") {
-			t.Errorf("the shards repeat the reads of %q", repeated)
-		}
+	if !slices.Contains(repeated, "list-storm") || !slices.Contains(repeated, "watch-fanout") || slices.Contains(repeated, "pod-churn") {
+		t.Errorf("the shards repeat the reads of %q", repeated)
 	}
 }

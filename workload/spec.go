@@ -35,8 +35,8 @@ type Settings interface {
 	shapes() []plan.Shape
 	// plan is called once for each shape.
 	plan(e plan.Env) plan.Pattern
-	// shard gives new settings, for one of several runs that together send the whole. It
-	// leaves its own as they are, as a receiver that is no pointer does.
+	// shard gives new settings, for one of several runs that together send the whole. With a
+	// receiver that is no pointer, it leaves its own as they are.
 	shard(d *divider) Settings
 }
 
@@ -159,10 +159,6 @@ var largestViaAPI = map[plan.Resource]int{plan.Pods: 256 << 10, plan.ConfigMaps:
 // putsPerLease is how many events kube-apiserver puts on one etcd lease.
 const putsPerLease = 1000
 
-// podGrowth is what a pod gains after it runs. The limits leave that much room, since
-// no object is payload alone.
-var podGrowth = podLife[len(podLife)-1].growth
-
 // validateForAPI reports what a real API server cannot be made to do.
 func (s Spec) validateForAPI(report func(field, problem string)) {
 	if len(validation.IsDNS1123Label(s.Name)) > 0 {
@@ -178,6 +174,8 @@ func (s Spec) validateForAPI(report func(field, problem string)) {
 	if s.ListsPreload() {
 		report("preloaded", "lists preloaded keys, which are no objects of an API server's; remove preloaded or via")
 	}
+	// The limits leave room for what a pod gains after it runs, since no object is payload alone.
+	podGrowth := podLife[len(podLife)-1].growth
 	for _, shape := range s.shapes() {
 		if limit, bounded := largestViaAPI[shape.Resource]; bounded && shape.Size > limit+podGrowth {
 			report("via", fmt.Sprintf("goes via the API, where %s can be made no larger than %s; lower their size",
@@ -185,8 +183,8 @@ func (s Spec) validateForAPI(report func(field, problem string)) {
 			return
 		}
 		if shape.TTL > 0 && shape.LeaseSharing.Puts != putsPerLease {
-			report("lease-objects",
-				fmt.Sprintf("goes via the API, whose servers always put %d events on a lease; remove lease-objects or via", putsPerLease))
+			report("lease-objects", fmt.Sprintf(
+				"goes via the API, whose servers always put %d events on a lease; remove lease-objects or via", putsPerLease))
 		}
 		if shape.LeaseSharing.Reuse > shape.TTL/20 {
 			report("lease-reuse", "goes via the API, whose servers share a lease for 5% of ttl at most; lower lease-reuse or raise ttl")

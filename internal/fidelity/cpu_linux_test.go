@@ -13,7 +13,7 @@ import (
 
 const benchmarkDuration = 20 * time.Second
 
-// idle leaves a real server to its own chores and to the run's probes.
+// idle leaves a real server to its own periodic tasks and to the run's probes.
 var idle = pattern{name: "lease-heartbeats", settings: "nodes: 1, interval: 10s"}
 
 // busy is about the most that a real server, etcd and the harness can do on two cores.

@@ -29,11 +29,8 @@ func TestMain(m *testing.M) {
 
 func kubeAPIServer(tb testing.TB) string {
 	tb.Helper()
-	path := os.Getenv("ETCDBENCH_TEST_KUBE_APISERVER")
-	if path == "" || testing.Short() {
-		tb.Skip("set ETCDBENCH_TEST_KUBE_APISERVER to the path of kube-apiserver, as make fidelity does")
-	}
-	return path
+	testutil.NeedsEtcd(tb)
+	return testutil.KubeAPIServer(tb)
 }
 
 // A pattern is a workload whose objects have their default size.

@@ -30,7 +30,7 @@ type sample struct {
 
 func (s sample) request(t *testing.T) proto.Message {
 	t.Helper()
-	end := func(folder string) string { return strings.TrimSuffix(folder, "/") + "0" }
+	end := func(dir string) string { return strings.TrimSuffix(dir, "/") + "0" }
 	text := strings.NewReplacer("P/", prefix, "P0", end(prefix), "M/", barrier, "M0", end(barrier)).Replace(s.text)
 	request := s.kind.ProtoReflect().New().Interface()
 	if err := prototext.Unmarshal([]byte(text), request); err != nil {

@@ -41,7 +41,7 @@ func (l *Load) SetMembers(members []control.Member) { l.lastMembers = slices.Clo
 // read; the rest is recorded all the same.
 func (l *Load) ReadFinalState(ctx context.Context, members []string) error {
 	// A compaction after this point could take the revision away.
-	l.tasks.stop(min(cmp.Or(l.config.Drain, plan.HealthDeadline), plan.HealthDeadline))
+	l.stopTasks(min(cmp.Or(l.config.Drain, plan.HealthDeadline), plan.HealthDeadline))
 
 	for _, member := range l.config.Members {
 		if !slices.Contains(members, member.Name) || !slices.Contains(l.lastMembers, member) {

@@ -196,13 +196,6 @@ func (d *driver) leavesOut(op plan.Operation) bool {
 	return op.Withheld || op.Implied && d.workload.ViaAPI
 }
 
-func newJob(op plan.Operation, due time.Duration) *job {
-	if op.Read {
-		return &job{Operation: op, due: due, deadline: plan.ReadDeadline}
-	}
-	return &job{Operation: op, due: due, deadline: plan.WriteDeadline}
-}
-
 // submit reports false if it dropped the job, whose done is then not called.
 func (d *driver) submit(j *job) bool {
 	now := d.load.rec.Now()

@@ -102,8 +102,6 @@ func (c Config) serverTarget(beside int) etcdclient.Target {
 	return target
 }
 
-const ballastSize = 16 << 20
-
 // housekeeping is the cause of what the run asks for itself, and no API server would.
 var housekeeping = etcdclient.Cause{Purpose: history.PurposeBackground, Housekeeping: true}
 
@@ -118,16 +116,17 @@ type Load struct {
 	// resources holds those of the imitated API servers, sorted by key.
 	resources []plan.Resource
 
-	clients []*etcdclient.Client
+	// closers end the connections, to etcd and to real API servers.
+	closers []func()
 	servers []*apiserver.Server
 	// balancer has the health of each, and picks one for an operator, who waits for no failover.
 	balancer balancer
 	// real is nil without real API servers.
 	real    *realServers
 	drivers []*driver
-	// watchers are those of the API servers, and those of the checker.
-	watchers       []*watch.Watcher
-	checkerWatches checkerWatches
+	// watchers are those of the API servers, and the checkerWatches, which only the checker needs.
+	watchers, checkerWatches []*watch.Watcher
+	stopCheckerWatches       func()
 	// lastMembers are the members at the end. down names those of the Config that do
 	// not take part in the closing read.
 	lastMembers []control.Member
@@ -139,7 +138,9 @@ type Load struct {
 	// lastEnd is when an operation that was sent last ended.
 	lastEnd atomic.Int64
 
-	tasks taskGroup
+	// stopTasks lets no more of the API servers' tasks start, and gives those under way
+	// some time to get their answers.
+	stopTasks func(grace time.Duration)
 	// watches bounds the watchers, which outlive Drain.
 	watches  context.Context
 	unwatch  context.CancelFunc
@@ -166,7 +167,8 @@ func Connect(config Config, rec history.Recorder) (*Load, error) {
 			Recorder: rec, TLS: config.TLS, User: config.User, Password: config.Password,
 			Token: config.Token, RootToken: config.RootToken,
 		},
-		ballast: make([]byte, ballastSize),
+		stopCheckerWatches: func() {}, stopTasks: func(time.Duration) {},
+		ballast: make([]byte, 16<<20),
 	}
 	if config.Gated {
 		l.dialer.Gate = &gate.Gate{Prefix: config.Prefix, Maintenance: config.Maintenance}
@@ -251,7 +253,7 @@ func (l *Load) dial(name string, target etcdclient.Target) (*etcdclient.Client, 
 	if err != nil {
 		return nil, fmt.Errorf("connect to %s: %w", strings.Join(target.Endpoints, ", "), err)
 	}
-	l.clients = append(l.clients, c)
+	l.closers = append(l.closers, c.Close)
 	return c, nil
 }
 
@@ -308,14 +310,11 @@ func (l *Load) Close() {
 	for _, d := range l.drivers {
 		d.drain()
 	}
-	l.tasks.stop(0)
+	l.stopTasks(0)
 	l.unwatch()
 	l.watching.Wait()
-	l.checkerWatches.stop()
-	for _, c := range l.clients {
-		c.Close()
-	}
-	if l.real != nil {
-		l.real.close()
+	l.stopCheckerWatches()
+	for _, closeClient := range l.closers {
+		closeClient()
 	}
 }

@@ -74,7 +74,7 @@ func (l *Load) Count(ctx context.Context, member string, revision int64) (keys i
 // revision. Only the watches that serve the checker start over from there: the API
 // servers are not told, as real ones are not.
 func (l *Load) Restored(revision int64) {
-	l.checkerWatches.stop()
+	l.stopCheckerWatches()
 	if l.real != nil {
 		for _, server := range l.real.servers {
 			server.lost.Store(true)

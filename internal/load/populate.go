@@ -134,11 +134,9 @@ func (d *driver) populate(ctx context.Context, planned iter.Seq[plan.Operation])
 		})
 	}
 	group.Go(func() error {
-		defer func() {
-			for _, lane := range lanes {
-				close(lane)
-			}
-		}()
+		for _, lane := range lanes {
+			defer close(lane)
+		}
 		for op := range planned {
 			select {
 			case lanes[op.Object.Number%int64(writers)] <- op:

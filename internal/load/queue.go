@@ -25,6 +25,13 @@ type job struct {
 	behind *job
 }
 
+func newJob(op plan.Operation, due time.Duration) *job {
+	if op.Read {
+		return &job{Operation: op, due: due, deadline: plan.ReadDeadline}
+	}
+	return &job{Operation: op, due: due, deadline: plan.WriteDeadline}
+}
+
 // A queue runs one workload's jobs at one API server: those on one object in
 // order, and the others at once, up to a limit of workers.
 type queue struct {

@@ -49,11 +49,9 @@ type RealServers struct {
 // realServers is a load's side of the real API servers.
 type realServers struct {
 	RealServers
-	rec     history.Recorder
+	load    *Load
 	dialer  *kubeclient.Dialer
-	relist  bool
 	servers []*realServer
-	clients []*kubeclient.Client
 	// resources and namespaces are those of all that goes through it. watched leaves out
 	// what only the probe writes.
 	resources, watched []plan.Resource
@@ -93,7 +91,7 @@ func serviceAccount(namespace string) user {
 }
 
 func (l *Load) dialRealServers(largest int) (rs *realServers, err error) {
-	rs = &realServers{RealServers: *l.config.RealServers, rec: l.rec, relist: l.config.Relist}
+	rs = &realServers{RealServers: *l.config.RealServers, load: l}
 	if len(rs.Servers) == 0 {
 		return nil, errors.New("a control plane needs at least one API server")
 	}
@@ -117,14 +115,8 @@ func (rs *realServers) dial(server *realServer, as user) (*kubeclient.Client, er
 	if err != nil {
 		return nil, fmt.Errorf("connect to %s: %w", server.Endpoint, err)
 	}
-	rs.clients = append(rs.clients, c)
+	rs.load.closers = append(rs.load.closers, c.Close)
 	return c, nil
-}
-
-func (rs *realServers) close() {
-	for _, c := range rs.clients {
-		c.Close()
-	}
 }
 
 // upstreams gives a part its own connection to each server.
@@ -213,7 +205,7 @@ func (rs *realServers) informers() (watchers []*watch.Watcher) {
 func (rs *realServers) newWatcher(server *realServer, from kubeclient.Source) *watch.Watcher {
 	return &watch.Watcher{
 		Sources: []watch.Source{from}, Member: server.Member, Key: rs.dialer.Dir(from.Resource),
-		Lists: true, Relists: rs.relist && !from.Brief,
+		Lists: true, Relists: rs.load.config.Relist && !from.Brief,
 		Lost: server.lost.Load, Latest: func() int64 { return rs.dialer.Latest(from.Resource) },
 	}
 }
@@ -222,12 +214,12 @@ func (rs *realServers) newWatcher(server *realServer, from kubeclient.Source) *w
 func (rs *realServers) checkReadiness(ctx context.Context, server *realServer) {
 	asking, cancel := context.WithTimeout(ctx, readinessDeadline)
 	defer cancel()
-	r := history.Readiness{Sent: rs.rec.Now(), Server: server.Name}
+	r := history.Readiness{Sent: rs.load.rec.Now(), Server: server.Name}
 	r.Ready = server.admin.Ready(asking)
-	r.Time = rs.rec.Now()
+	r.Time = rs.load.rec.Now()
 	server.health.checked(r.Ready, r.Sent, r.Time)
 	if rs.Probe && ctx.Err() == nil {
-		rs.rec.Append(&r)
+		rs.load.rec.Append(&r)
 	}
 }
 

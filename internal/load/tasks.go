@@ -12,18 +12,8 @@ import (
 
 const healthInterval = 500 * time.Millisecond
 
-// A taskGroup runs what the API servers do at intervals, whatever the workloads.
-type taskGroup struct {
-	running sync.WaitGroup
-	// Closing done lets no more start, and cancel ends those under way.
-	done   chan struct{}
-	cancel context.CancelFunc
-}
-
+// startTasks starts what the API servers do at intervals, whatever the workloads.
 func (l *Load) startTasks() {
-	ctx, cancel := context.WithCancel(context.Background())
-	done := make(chan struct{})
-	l.tasks.done, l.tasks.cancel = done, cancel
 	var tasks []apiserver.Task
 	if l.real != nil {
 		for _, server := range l.real.servers {
@@ -36,8 +26,17 @@ func (l *Load) startTasks() {
 		tasks = append(tasks, apiserver.Task{First: healthInterval, Interval: healthInterval, Do: ask})
 		tasks = append(tasks, server.Tasks()...)
 	}
+	underWay, cancel := context.WithCancel(context.Background())
+	starting, stop := context.WithCancel(underWay)
+	var running sync.WaitGroup
 	for _, t := range tasks {
-		l.tasks.running.Go(func() { repeat(ctx, t, done) })
+		running.Go(func() { repeat(underWay, t, starting.Done()) })
+	}
+	l.stopTasks = func(grace time.Duration) {
+		stop()
+		defer cancel()
+		defer time.AfterFunc(grace, cancel).Stop()
+		running.Wait()
 	}
 }
 
@@ -66,16 +65,4 @@ func repeat(ctx context.Context, t apiserver.Task, stop <-chan struct{}) {
 			t.Do(ctx)
 		}
 	}
-}
-
-// stop gives the tasks that are under way some time to get their answers.
-func (g *taskGroup) stop(grace time.Duration) {
-	if g.done == nil {
-		return
-	}
-	close(g.done)
-	g.done = nil
-	defer g.cancel()
-	defer time.AfterFunc(grace, g.cancel).Stop()
-	g.running.Wait()
 }

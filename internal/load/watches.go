@@ -39,37 +39,27 @@ func (l *Load) startWatchers(epoch int64) error {
 			}
 			w.Sources = append(w.Sources, watch.FromEtcd(c, etcdclient.Background, history.Watch{Key: keys.Key, End: keys.End}))
 		}
-		l.checkerWatches.watchers = append(l.checkerWatches.watchers, w)
+		l.checkerWatches = append(l.checkerWatches, w)
 	}
 
 	for _, w := range l.watchers {
 		l.watching.Go(func() { w.Run(l.watches, epoch) })
 	}
-	l.watchers = append(l.watchers, l.checkerWatches.watchers...)
+	l.watchers = append(l.watchers, l.checkerWatches...)
 	l.startCheckerWatches(epoch)
 	return nil
 }
 
-// checkerWatches are the watchers that only the checker needs.
-type checkerWatches struct {
-	watchers []*watch.Watcher
-	running  sync.WaitGroup
-	cancel   context.CancelFunc
-}
-
 func (l *Load) startCheckerWatches(revision int64) {
 	ctx, cancel := context.WithCancel(l.watches)
-	l.checkerWatches.cancel = cancel
-	for _, w := range l.checkerWatches.watchers {
-		l.checkerWatches.running.Go(func() { w.Run(ctx, revision) })
+	var running sync.WaitGroup
+	for _, w := range l.checkerWatches {
+		running.Go(func() { w.Run(ctx, revision) })
 	}
-}
-
-func (w *checkerWatches) stop() {
-	if w.cancel != nil {
-		w.cancel()
+	l.stopCheckerWatches = func() {
+		cancel()
+		running.Wait()
 	}
-	w.running.Wait()
 }
 
 // openWatchers lists the watchers that are meant to be watching.

@@ -13,6 +13,7 @@
 package apiserver
 
 import (
+	"cmp"
 	"fmt"
 	"time"
 
@@ -123,12 +124,7 @@ func (s *Server) newStore(r plan.Resource, why etcdclient.Cause, leases *sharedL
 // whole cluster, laid out as Kubernetes lays it out.
 type Keyspace string
 
-func (k Keyspace) registry() string {
-	if k == "" {
-		return history.RegistryPrefix
-	}
-	return string(k) + "registry/"
-}
+func (k Keyspace) registry() string { return cmp.Or(string(k), "/") + "registry/" }
 
 // Dir starts the keys of a resource.
 func (k Keyspace) Dir(r plan.Resource) string { return k.registry() + r.Path + "/" }

@@ -25,9 +25,9 @@ type store struct {
 	buf    []byte
 }
 
-func (s *store) Get(ctx context.Context, o *plan.Object) error {
-	_, err := s.read(ctx, o)
-	return err
+func (s *store) Get(ctx context.Context, o *plan.Object) (plan.Holder, error) {
+	kv, err := s.read(ctx, o)
+	return s.values.holderOf(s.resource, kv.GetValue()), err
 }
 
 func (s *store) Create(ctx context.Context, o *plan.Object, size int) error {
@@ -46,14 +46,15 @@ func (s *store) Update(ctx context.Context, o *plan.Object, size int) error {
 	for {
 		revision := o.Revision.Load()
 		if revision == 0 && o.Deleted.Load() {
-			return s.Get(ctx, o)
+			_, err := s.Get(ctx, o)
+			return err
 		}
 		if stored, err := s.put(ctx, o, size, revision, plan.Nobody); stored || err != nil {
 			return err
 		}
 		// A create has no else branch from which to learn the revision.
 		if revision == 0 {
-			if err := s.Get(ctx, o); err != nil {
+			if _, err := s.Get(ctx, o); err != nil {
 				return err
 			}
 		}
@@ -116,11 +117,6 @@ func (s *store) Claim(ctx context.Context, o *plan.Object, size int, h plan.Hold
 		o.Revision.Store(seen)
 	}
 	return stored, err
-}
-
-func (s *store) Holder(ctx context.Context, o *plan.Object) (plan.Holder, error) {
-	kv, err := s.read(ctx, o)
-	return s.values.holderOf(s.resource, kv.GetValue()), err
 }
 
 func (s *store) Changes() int64 { return s.Changed }

@@ -114,7 +114,7 @@ func (s *Server) advertise() func(context.Context) {
 			return
 		}
 		for _, path := range []string{"services/endpoints", "endpointslices"} {
-			_ = s.newStore(plan.Resource{Path: path, Cached: true}, etcdclient.Background, nil).Get(ctx, service)
+			_, _ = s.newStore(plan.Resource{Path: path, Cached: true}, etcdclient.Background, nil).Get(ctx, service)
 		}
 	}
 }

@@ -63,13 +63,12 @@ func NewValues(largest int, provider string) *Values {
 
 // frame gives what the API server puts around a value of the resource.
 func (v *Values) frame(r plan.Resource) (head, middle, tail string) {
-	if v.envelope.prefix != "" {
+	switch {
+	case v.envelope.prefix != "":
 		return v.envelope.prefix, "", ""
-	}
-	if r.Encrypted {
+	case r.Encrypted:
 		return envelopes["aescbc"].prefix, "", ""
-	}
-	if r.Custom {
+	case r.Custom:
 		return `{"stamp":"`, `","data":"`, "\"}\n"
 	}
 	return "k8s\x00", "", ""
@@ -79,11 +78,9 @@ func (v *Values) frame(r plan.Resource) (head, middle, tail string) {
 func (v *Values) holderOf(r plan.Resource, value []byte) plan.Holder {
 	head, _, _ := v.frame(r)
 	var raw [1]byte
-	if len(value) < len(head)+2 {
-		return plan.Nobody
-	}
-	if _, err := hex.Decode(raw[:], value[len(head):][:2]); err != nil {
-		return plan.Nobody
+	if len(value) >= len(head)+2 {
+		// Text that is not hexadecimal leaves it at nobody.
+		_, _ = hex.Decode(raw[:], value[len(head):][:2])
 	}
 	return plan.Holder(raw[0])
 }

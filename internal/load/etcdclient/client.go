@@ -173,9 +173,7 @@ func (d *Dialer) Dial(name string, target Target) (*Client, error) {
 }
 
 // Connected reports whether a call would be sent now, and not wait for a connection.
-func (c *Client) Connected() bool {
-	return c.conn.GetState() == connectivity.Ready
-}
+func (c *Client) Connected() bool { return c.conn.GetState() == connectivity.Ready }
 
 // Member is the member behind its endpoint, or empty if there are several.
 func (c *Client) Member() string { return c.member }

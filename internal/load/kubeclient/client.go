@@ -31,14 +31,12 @@ import (
 // Dialer makes the clients of one history.
 type Dialer struct {
 	// numbers gives the calls their IDs, which those to etcd share.
-	numbers  *etcdclient.Dialer
-	rec      history.Recorder
-	registry string
-	marks    *marks
+	numbers         *etcdclient.Dialer
+	rec             history.Recorder
+	registry, label string
+	marks           *marks
 	// latest holds, for each resource, the highest revision that one of its objects was seen at.
 	latest map[plan.Resource]*atomic.Int64
-	// label is empty unless controllers run on the cluster.
-	label string
 }
 
 // NewDialer records where etcd does. The servers keep their objects below registry. The label

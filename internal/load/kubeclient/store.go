@@ -20,9 +20,12 @@ func NewStore(c *Client, why etcdclient.Cause, r plan.Resource) plan.Store {
 	return &store{client: c, cause: why, resource: r}
 }
 
-func (s *store) Get(ctx context.Context, o *plan.Object) error {
-	_, err := s.Holder(ctx, o)
-	return err
+func (s *store) Get(ctx context.Context, o *plan.Object) (plan.Holder, error) {
+	revision, h, err := s.client.get(ctx, s.cause, s.resource, o.Name)
+	if err == nil {
+		o.Revision.Store(revision)
+	}
+	return plan.Holder(h), err
 }
 
 func (s *store) Create(ctx context.Context, o *plan.Object, size int) error {
@@ -34,12 +37,13 @@ func (s *store) Update(ctx context.Context, o *plan.Object, size int) error {
 	for {
 		revision := o.Revision.Load()
 		if revision == 0 && o.Deleted.Load() {
-			return s.Get(ctx, o)
+			_, err := s.Get(ctx, o)
+			return err
 		}
 		if stored, err := s.put(ctx, o, size, revision, plan.Nobody); stored || err != nil {
 			return err
 		}
-		if err := s.Get(ctx, o); err != nil {
+		if _, err := s.Get(ctx, o); err != nil {
 			return err
 		}
 	}
@@ -80,14 +84,6 @@ func (s *store) List(ctx context.Context, limit int64) error {
 
 func (s *store) Claim(ctx context.Context, o *plan.Object, size int, h plan.Holder) (bool, error) {
 	return s.put(ctx, o, size, o.Revision.Load(), h)
-}
-
-func (s *store) Holder(ctx context.Context, o *plan.Object) (plan.Holder, error) {
-	revision, h, err := s.client.get(ctx, s.cause, s.resource, o.Name)
-	if err == nil {
-		o.Revision.Store(revision)
-	}
-	return plan.Holder(h), err
 }
 
 func (s *store) Changes() int64 { return s.changed }

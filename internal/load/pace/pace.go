@@ -81,15 +81,11 @@ func (p *Pace) UnmarshalText(data []byte) error {
 }
 
 // Peak is the highest rate of an open loop.
-func (p Pace) Peak() float64 {
-	if len(p.Points) == 0 {
-		return float64(max(p.From, p.To))
+func (p Pace) Peak() (peak float64) {
+	for _, point := range p.curve(0) {
+		peak = max(peak, float64(point.Rate))
 	}
-	var peak units.Rate
-	for _, point := range p.Points {
-		peak = max(peak, point.Rate)
-	}
-	return float64(peak)
+	return peak
 }
 
 // Times is the pace of an open loop at a multiple of its rate.

@@ -10,7 +10,8 @@ import (
 // every value a unique stamp, and tries again after a conflict, but after an
 // error only as its etcd client does.
 type Store interface {
-	Get(ctx context.Context, o *Object) error
+	// Get reads an object, and gives who has claimed it.
+	Get(ctx context.Context, o *Object) (Holder, error)
 	// Create does nothing to an object that exists.
 	Create(ctx context.Context, o *Object, size int) error
 	// Update creates an object that is missing, unless it was deleted on purpose.
@@ -24,9 +25,8 @@ type Store interface {
 	List(ctx context.Context, limit int64) error
 
 	// Claim writes an object in the name of a holder, if it is unchanged since the
-	// caller saw it, and reports whether it was. Holder reads who has it.
+	// caller saw it, and reports whether it was.
 	Claim(ctx context.Context, o *Object, size int, h Holder) (bool, error)
-	Holder(ctx context.Context, o *Object) (Holder, error)
 
 	// Changes counts the times that it is known to have changed an object.
 	Changes() int64
@@ -64,16 +64,14 @@ func Update(ctx context.Context, s Store, op Operation) error {
 
 // GetAndUpdate reads an object, and writes it back.
 func GetAndUpdate(ctx context.Context, s Store, op Operation) error {
-	if err := s.Get(ctx, op.Object); err != nil {
+	if _, err := s.Get(ctx, op.Object); err != nil {
 		return err
 	}
 	return s.Update(ctx, op.Object, op.Size)
 }
 
 // Delete removes an operation's object.
-func Delete(ctx context.Context, s Store, op Operation) error {
-	return s.Delete(ctx, op.Object)
-}
+func Delete(ctx context.Context, s Store, op Operation) error { return s.Delete(ctx, op.Object) }
 
 // An AdmitFunc is asked before each put, with the sizes of its key and value, and whether
 // the key may be new. An error keeps the put from being sent. Otherwise done follows its end.
