@@ -1,6 +1,6 @@
 //go:build !linux
 
-package workload
+package pace
 
 import (
 	"context"
@@ -9,7 +9,7 @@ import (
 	"github.com/etcdbench/etcdbench/internal/sleep"
 )
 
-// newAlarm returns the pacer's sleep, and a function that frees it.
-func newAlarm(ctx context.Context) (wait func(time.Duration) bool, release func()) {
+// NewAlarm returns the pacer's sleep, and a function that frees it.
+func NewAlarm(ctx context.Context) (wait func(time.Duration) bool, release func()) {
 	return func(d time.Duration) bool { return sleep.For(ctx, d) }, func() {}
 }
