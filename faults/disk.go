@@ -48,7 +48,7 @@ func applyDiskRule(t *target, members []string, rule control.DiskRule) (*diskRou
 		return done, errNoDisks
 	}
 	for _, member := range members {
-		one, err := disks.Impair(member, rule)
+		one, err := disks.ApplyDiskRule(member, rule)
 		if err != nil {
 			return done, fmt.Errorf("%s: %w", member, err)
 		}

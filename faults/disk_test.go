@@ -32,7 +32,7 @@ func (d *fakeDisks) count(change int) {
 	d.rules += change
 }
 
-func (d *fakeDisks) Impair(string, control.DiskRule) (control.ActiveDiskRule, error) {
+func (d *fakeDisks) ApplyDiskRule(string, control.DiskRule) (control.ActiveDiskRule, error) {
 	d.count(1)
 	return d, nil
 }

@@ -404,7 +404,7 @@ func (l *linkRound) applyBatches(t *target, batches [][]control.Link) (inject.Ef
 		return inject.Effect{}, errors.New("this cluster's links cannot be cut or slowed")
 	}
 	for _, batch := range batches {
-		active, err := network.Hinder(batch, l.rule)
+		active, err := network.ApplyLinkRule(batch, l.rule)
 		if err != nil {
 			l.lift()
 			return inject.Effect{}, err
@@ -444,7 +444,7 @@ func (l *linkRound) lift() {
 // tally adds up the batches, and gives the longest of their waits.
 func (l *linkRound) tally() (sum control.LinkTally) {
 	for _, active := range l.active {
-		one := active.Traffic()
+		one := active.Tally()
 		sum.Open += one.Open
 		sum.Stopped += one.Stopped
 		sum.Held += one.Held

@@ -25,13 +25,13 @@ type fakeLinks struct {
 	lifted int
 }
 
-func (w *fakeLinks) Hinder(links []control.Link, _ control.LinkRule) (control.ActiveLinkRule, error) {
+func (w *fakeLinks) ApplyLinkRule(links []control.Link, _ control.LinkRule) (control.ActiveLinkRule, error) {
 	w.links = links
 	return w, w.refusal
 }
 
-func (w *fakeLinks) Traffic() control.LinkTally { return w.traffic }
-func (w *fakeLinks) Lift()                      { w.lifted++ }
+func (w *fakeLinks) Tally() control.LinkTally { return w.traffic }
+func (w *fakeLinks) Lift()                    { w.lifted++ }
 
 func (w *fakeLinks) play(t *testing.T, env Env, seed uint64, spec Spec) {
 	t.Helper()
@@ -279,11 +279,11 @@ type oneCut struct {
 	links []control.Link
 }
 
-func (c *cutLinks) Hinder(links []control.Link, _ control.LinkRule) (control.ActiveLinkRule, error) {
+func (c *cutLinks) ApplyLinkRule(links []control.Link, _ control.LinkRule) (control.ActiveLinkRule, error) {
 	return oneCut{c, links}, nil
 }
 
-func (oneCut) Traffic() control.LinkTally { return control.LinkTally{Held: 1} }
+func (oneCut) Tally() control.LinkTally { return control.LinkTally{Held: 1} }
 
 func (c oneCut) Lift() { c.healed = append(c.healed, fmt.Sprint(c.Now(), " ", drawn(c.links))) }
 

@@ -19,8 +19,8 @@ type Plan struct {
 	Seed uint64
 	// Clients may be nil, and then the operations that need it fail.
 	Clients control.Clients
-	// Folder gets the snapshots that are to be kept. Empty is the working directory.
-	Folder string
+	// Dir gets the snapshots that are to be kept. Empty is the working directory.
+	Dir string
 	// Answers may be nil, and then no ack or compaction ever comes.
 	Answers *inject.Answers
 }
@@ -49,7 +49,7 @@ func Run(ctx context.Context, cluster control.Cluster, specs []Spec, plan Plan, 
 	}
 	t := &target{
 		Target: inject.NewTarget(cluster, plan.topology()), clients: plan.Clients,
-		rec: rec, seed: plan.Seed, dir: plan.Folder, specs: plan.Faults,
+		rec: rec, seed: plan.Seed, dir: plan.Dir, specs: plan.Faults,
 		expiries: expiries{rounds: map[string]int{}},
 	}
 	defer t.backups.discard()

@@ -108,7 +108,7 @@ func TestEventThatNeverComesFailsTheFault(t *testing.T) {
 func TestDelayFollowsTheSeed(t *testing.T) {
 	start := func(seed uint64) time.Duration {
 		w, _ := underLoad(t, seed, acks(second), Spec{Type: "kill", After: inject.Ack, Within: 50 * ms})
-		if cause := *w.records[0].After; cause != (history.Cause{Event: "ack", Time: second, Member: "m2"}) {
+		if cause := *w.records[0].After; cause != (history.Trigger{Event: "ack", Time: second, Member: "m2"}) {
 			t.Errorf("the cause is %+v", cause)
 		}
 		return w.records[0].Time - second

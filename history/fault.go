@@ -14,7 +14,7 @@ type Fault struct {
 	// Leader is the member that led at FaultStarting, if one did.
 	Leader string `json:"leader,omitempty"`
 	// After comes with FaultStarting, for a fault that follows an event.
-	After *Cause `json:"after,omitempty"`
+	After *Trigger `json:"after,omitempty"`
 	// Detail is the first evidence for FaultConfirmed, any evidence of the whole round
 	// for FaultEnded, and the reason for FaultFailed.
 	Detail string `json:"detail,omitempty"`
@@ -56,8 +56,8 @@ type Link struct {
 	To   string `json:"to"`
 }
 
-// Cause is the event that a round of a fault followed.
-type Cause struct {
+// Trigger is the event that a round of a fault followed.
+type Trigger struct {
 	// Event is as the scenario names it, such as "ack" or "kill.end".
 	Event string `json:"event"`
 	// Time is when it came, and Member where it came from, if that is known.

@@ -9,9 +9,9 @@ type MemberEvent struct {
 	Change MemberChange  `json:"change"`
 	// Detail is an exit status, and for a death or a crash the log line that says why.
 	Detail string `json:"detail,omitempty"`
-	// LastWords comes with MemberDied, unless a signal from outside ended the member or
+	// CrashLog comes with MemberDied, unless a signal from outside ended the member or
 	// it could not be started.
-	LastWords *LastWords `json:"lastWords,omitempty"`
+	CrashLog *CrashLog `json:"lastWords,omitempty"`
 }
 
 // MemberChange is what happened to a member.
@@ -30,8 +30,8 @@ const (
 	MemberCrashed MemberChange = "crashed"
 )
 
-// LastWords is what a member said as it crashed by itself.
-type LastWords struct {
+// CrashLog is what a member said as it crashed by itself.
+type CrashLog struct {
 	// Line is the panic or the fatal line, or else the last that it logged.
 	Line string `json:"line"`
 	// Log is the path of its log from the history's folder, such as logs/m1.log.

@@ -69,10 +69,10 @@ func describeComponents(t *timeline.Timeline) (events []ComponentEvent) {
 
 func describeCrashes(t *timeline.Timeline) (crashes []Crash) {
 	for _, death := range t.Deaths {
-		if death.LastWords == nil {
+		if death.CrashLog == nil {
 			continue
 		}
-		crash := Crash{Member: death.Member, LastWords: *death.LastWords}
+		crash := Crash{Member: death.Member, CrashLog: *death.CrashLog}
 		if t.Reached(history.PhaseLoad) && death.Time >= t.Load.Start {
 			crash.Time = new(t.Seconds(death.Time))
 		}
@@ -111,7 +111,7 @@ func describeFault(f *timeline.Fault, line *timeline.Timeline) Fault {
 	return out
 }
 
-func describeCause(cause *history.Cause, line *timeline.Timeline) *Cause {
+func describeCause(cause *history.Trigger, line *timeline.Timeline) *Cause {
 	if cause == nil {
 		return nil
 	}

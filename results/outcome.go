@@ -175,7 +175,7 @@ func violationReasons(report checker.Report) (reasons []Reason) {
 func deathReasons(t *timeline.Timeline) (reasons []Reason) {
 	for _, death := range t.Deaths {
 		reason := Reason{Code: ReasonDeath, Subject: death.Member, Summary: "the member " + death.Member + " died unplanned"}
-		if death.LastWords != nil {
+		if death.CrashLog != nil {
 			reason.Code = ReasonCrash
 		}
 		if t.Reached(history.PhaseLoad) && death.Time >= t.Load.Start {

@@ -39,7 +39,7 @@ func TestOutcome(t *testing.T) {
 			r.add(&history.MemberEvent{Time: origin + 2*s, Member: "m1", Change: history.MemberDied, Detail: "panic"})
 		}, results.Fail, []string{"m1 died unplanned at 2s: panic"}},
 		"a crash that ends the run": {func(r *run) {
-			r.add(&history.MemberEvent{Time: origin + 2*s, Member: "m1", Change: history.MemberDied, Detail: "panic", LastWords: &history.LastWords{Line: "panic"}})
+			r.add(&history.MemberEvent{Time: origin + 2*s, Member: "m1", Change: history.MemberDied, Detail: "panic", CrashLog: &history.CrashLog{Line: "panic"}})
 			abort(r)
 		}, results.Fail, []string{"m1 died unplanned at 2s: panic", "interrupted"}},
 		"an abort":   {abort, results.Inconclusive, []string{"interrupted"}},

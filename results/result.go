@@ -200,5 +200,5 @@ type Crash struct {
 	// Time is nil if the load had not begun.
 	Time *float64 `json:"time,omitempty"`
 	// LastWords has the log's path from the result folder.
-	history.LastWords
+	history.CrashLog
 }

@@ -16,8 +16,8 @@ type APIServerSet interface {
 	Describe() APIServers
 	// Login gives what a client needs to be a user in a group, and to trust the servers.
 	Login(user, group string) (*tls.Config, error)
-	// Life ends when a server exits, and its cause says why.
-	Life() context.Context
+	// Context ends when a server exits, and its cause says why.
+	Context() context.Context
 	// Stop releases all that it holds, and may be called more than once.
 	Stop() error
 }

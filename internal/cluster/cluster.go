@@ -64,8 +64,8 @@ type Cluster interface {
 	Describe(ctx context.Context) (history.Cluster, error)
 	// Terms says how to load it.
 	Terms() Terms
-	// Answers reports whether a member is up, with or without a quorum.
-	Answers(ctx context.Context, member string) bool
+	// IsUp reports whether a member is up, with or without a quorum.
+	IsUp(ctx context.Context, member string) bool
 	// AwaitHealthy returns once every member has served a linearizable read. It
 	// writes nothing, so it works when the quota is full. Its error names a
 	// member that did not serve, and comes at once if that member cannot.

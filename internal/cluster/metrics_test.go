@@ -11,6 +11,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/etcdbench/etcdbench/history"
+	"github.com/etcdbench/etcdbench/internal/control"
 )
 
 const page = `# HELP etcd_network_peer_round_trip_time_seconds Round trips.
@@ -88,7 +89,7 @@ func TestBadPageGivesNoMetrics(t *testing.T) {
 	} {
 		server := httptest.NewServer(handler)
 		defer server.Close()
-		probe, err := NewProbe(t.Context(), []Member{{Name: "m0", Endpoint: server.URL}}, Credentials{})
+		probe, err := NewProbe(t.Context(), []control.Member{{Name: "m0", Endpoint: server.URL}}, Credentials{})
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -8,9 +8,9 @@ import (
 
 // Disks is offered by a Cluster that stands between its members and their disks.
 type Disks interface {
-	// Impair applies a rule to a member's disk, through restarts too, until it is
+	// ApplyDiskRule applies a rule to a member's disk, through restarts too, until it is
 	// lifted. A call passes each of the rules on its member in turn.
-	Impair(member string, rule DiskRule) (ActiveDiskRule, error)
+	ApplyDiskRule(member string, rule DiskRule) (ActiveDiskRule, error)
 	// DropUnsynced takes back what a member that does not run wrote and did not
 	// sync, and returns the number of bytes.
 	DropUnsynced(member string) (int64, error)

@@ -9,10 +9,10 @@ import (
 // Links is offered by a Cluster whose traffic can be cut or slowed: that between members
 // for CanCutPeerLinks, and that between API servers and members for CanCutClientLinks.
 type Links interface {
-	// Hinder returns once the rule is in force on all the links, and it lasts
+	// ApplyLinkRule returns once the rule is in force on all the links, and it lasts
 	// through restarts. Of several on one link, delays add up, the lowest bandwidth
 	// counts, and any cut cuts it. After an error no link has it.
-	Hinder(links []Link, rule LinkRule) (ActiveLinkRule, error)
+	ApplyLinkRule(links []Link, rule LinkRule) (ActiveLinkRule, error)
 }
 
 // Node is a member, or the API server beside it.
@@ -39,8 +39,8 @@ type LinkRule struct {
 
 // ActiveLinkRule is one rule in force on a set of links.
 type ActiveLinkRule interface {
-	// Traffic covers the time from Hinder until now, or until Lift.
-	Traffic() LinkTally
+	// Traffic covers the time from ApplyLinkRule until now, or until Lift.
+	Tally() LinkTally
 	// Lift ends the rule. It is called once.
 	Lift()
 }

@@ -26,7 +26,7 @@ func crashed(line string) *results.Result {
 	return &results.Result{
 		Outcome: results.Fail, Cluster: &results.Cluster{}, ReasonDetails: []results.Reason{{Code: results.ReasonCrash,
 			Subject: "m0"}},
-		Crashes: []results.Crash{{Member: "m0", LastWords: history.LastWords{Line: line, Log: "m0.log"}}},
+		Crashes: []results.Crash{{Member: "m0", CrashLog: history.CrashLog{Line: line, Log: "m0.log"}}},
 	}
 }
 

@@ -36,7 +36,7 @@ type Round struct {
 	// start is when it is due, counted from the start of the load.
 	start time.Duration
 	// cause is nil unless the fault follows an event.
-	cause *history.Cause
+	cause *history.Trigger
 	// released is ended, by release, once the rounds that are planned to follow may start.
 	released context.Context
 	release  func()

@@ -175,7 +175,7 @@ func (r *runner) awaitTrigger(ctx context.Context, round *Round, armed time.Dura
 	random := round.random(^r.plan.Seed)
 	share := random.Float64()
 
-	cause := &history.Cause{Event: string(fault.After)}
+	cause := &history.Trigger{Event: string(fault.After)}
 	round.cause = cause
 	select {
 	case <-ctx.Done():

@@ -58,7 +58,7 @@ func (p *sharedServers) startServers() error {
 	}
 	// No fault ends an API server, so what follows would measure the harness's own trouble.
 	p.servers = servers
-	p.unwatch = context.AfterFunc(servers.Life(), func() { main.stop(context.Cause(servers.Life())) })
+	p.unwatch = context.AfterFunc(servers.Context(), func() { main.stop(context.Cause(servers.Context())) })
 	return nil
 }
 

@@ -71,7 +71,7 @@ func (r *recorder) Append(record history.Record) {
 		if record.Change == history.MemberDied {
 			r.death.Store(true)
 		}
-		if record.LastWords != nil {
+		if record.CrashLog != nil {
 			r.crashed()
 		}
 	}

@@ -215,7 +215,7 @@ func (r *run) underLoad() error {
 		ctx, cancel := context.WithCancel(ctx)
 		defer cancel()
 		defer context.AfterFunc(r.loadCtx, cancel)()
-		plan := faults.Plan{Env: cluster.FaultEnv(scenario, r.cluster.Members()), Start: start, Seed: *scenario.Seed, Clients: r.load, Folder: r.Dir, Answers: r.rec.answers}
+		plan := faults.Plan{Env: cluster.FaultEnv(scenario, r.cluster.Members()), Start: start, Seed: *scenario.Seed, Clients: r.load, Dir: r.Dir, Answers: r.rec.answers}
 		notUndone = faults.Run(ctx, r.cluster, scenario.Faults, plan, r.faultRecorder())
 	})
 	stopMetering := inBackground(func(ctx context.Context) { r.meter(ctx, start) })
@@ -286,7 +286,7 @@ func (r *run) closing() error {
 func (r *run) answers(ctx context.Context, member string) bool {
 	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
 	defer cancel()
-	return r.cluster.Answers(ctx, member)
+	return r.cluster.IsUp(ctx, member)
 }
 
 // meter records the harness's own cost each second, and marks the end of the

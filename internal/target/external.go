@@ -24,7 +24,7 @@ type Guest struct {
 	// Quota and DBSize are zero unless the user gave them.
 	Quota, DBSize units.Size
 	// Earlier must be set. The copies of the options share it, and a sweep has one for each value.
-	Earlier *guard.Earlier
+	Earlier *guard.PriorRuns
 }
 
 func (g *Guest) check(s *scenarios.Scenario) error {
@@ -58,7 +58,7 @@ func (g *Guest) guard(s *scenarios.Scenario, shards int, mayDisarm bool) *guard.
 	}
 	return guard.New(guard.Rules{
 		Quota: int64(g.Quota), DBSize: int64(g.DBSize), Loads: shards, DisarmRounds: disarms,
-		Tolerant: g.Disposable || len(s.Faults) > 0, Earlier: g.Earlier,
+		Tolerant: g.Disposable || len(s.Faults) > 0, PriorRuns: g.Earlier,
 	})
 }
 

@@ -43,10 +43,10 @@ func prepareKind(ctx context.Context, o *Options, s *scenarios.Scenario) (starte
 		}
 	}
 	if makes {
-		if config.Blueprint, err = provision.ReadClusterFile(o.Kind, o.KindImage); err != nil {
+		if config.ClusterFile, err = provision.ReadClusterFile(o.Kind, o.KindImage); err != nil {
 			return Starter{}, err
 		}
-		if err := fitsControlPlanes(s, config.Blueprint.Members()); err != nil {
+		if err := fitsControlPlanes(s, config.ClusterFile.Members()); err != nil {
 			return Starter{}, err
 		}
 	}
@@ -55,7 +55,7 @@ func prepareKind(ctx context.Context, o *Options, s *scenarios.Scenario) (starte
 	}
 	var observe func(history.Record)
 	if makes {
-		config.Name = config.Blueprint.Name()
+		config.Name = config.ClusterFile.Name()
 		err = config.Engine.CheckFree(ctx, config.Name)
 		starter.Advice = "If this run is killed, delete its cluster with:\n  " + config.Engine.DeleteCommand(config.Name)
 	} else if nodes, unlisted := config.Engine.ControlPlanes(ctx, config.Name); unlisted != nil {

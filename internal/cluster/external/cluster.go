@@ -208,8 +208,8 @@ func (c *Cluster) Metrics(ctx context.Context, name string) (*history.Metrics, e
 	return page.Metrics, nil
 }
 
-// Answers implements cluster.Cluster.
-func (c *Cluster) Answers(ctx context.Context, name string) bool {
+// IsUp implements cluster.Cluster.
+func (c *Cluster) IsUp(ctx context.Context, name string) bool {
 	m, err := c.member(name)
 	if err == nil {
 		_, err = pb.NewKVClient(m.conn).Range(ctx, &pb.RangeRequest{Key: []byte(c.prefix.text), Serializable: true})

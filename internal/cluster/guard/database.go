@@ -50,7 +50,7 @@ func (r Rules) complete(members []Database) ([]*database, []history.Notice, erro
 		if m.Size <= 0 && r.DBSize > 0 {
 			d.size = r.DBSize
 			if unsampled {
-				d.size += r.Earlier.grown
+				d.size += r.PriorRuns.grown
 			}
 			statedSize = append(statedSize, m.Member)
 		}

@@ -29,19 +29,19 @@ type Rules struct {
 	// DisarmRounds has the planned rounds of each fault that clears alarms, by its name, if the
 	// run may do them. An alarm that comes during the load waits for them.
 	DisarmRounds map[string]int64
-	// Earlier is shared by the runs that one command makes on the cluster. It may be nil.
-	Earlier *Earlier
+	// PriorRuns is shared by the runs that one command makes on the cluster. It may be nil.
+	PriorRuns *PriorRuns
 }
 
-// Earlier is what the runs of one command, which follow one another, pass on to the next.
-type Earlier struct {
+// PriorRuns is what the runs of one command, which follow one another, pass on to the next.
+type PriorRuns struct {
 	// grown is the most that they have added to the database since Rules.DBSize was true.
 	grown int64
 	harm  error
 }
 
 // Harm says why no further run should load the cluster, or is nil.
-func (e *Earlier) Harm() error { return e.harm }
+func (e *PriorRuns) Harm() error { return e.harm }
 
 // Guard watches over one run. Its methods are safe for concurrent use.
 type Guard struct {
@@ -68,8 +68,8 @@ type Guard struct {
 
 // New returns a guard that admits nothing before Begin.
 func New(rules Rules) *Guard {
-	if rules.Earlier == nil {
-		rules.Earlier = new(Earlier)
+	if rules.PriorRuns == nil {
+		rules.PriorRuns = new(PriorRuns)
 	}
 	var disarms int64
 	for _, rounds := range rules.DisarmRounds {
@@ -119,7 +119,7 @@ func (g *Guard) End() {
 	if g.end != nil {
 		g.end()
 		g.end = nil
-		g.rules.Earlier.grown += g.headroom.worstGrowth()
+		g.rules.PriorRuns.grown += g.headroom.worstGrowth()
 	}
 }
 
@@ -146,7 +146,7 @@ func (g *Guard) stop(cause error) {
 // stopForHarm also keeps the command's later runs off the cluster.
 func (g *Guard) stopForHarm(cause error) {
 	if g.cause == nil {
-		g.rules.Earlier.harm = cause
+		g.rules.PriorRuns.harm = cause
 	}
 	g.stop(cause)
 }

@@ -89,8 +89,8 @@ func TestWhatStopsALoad(t *testing.T) {
 		}},
 	} {
 		for _, tolerant := range []bool{false, true} {
-			earlier := new(Earlier)
-			g, cause := loading(t, Rules{Tolerant: tolerant, Earlier: earlier})
+			earlier := new(PriorRuns)
+			g, cause := loading(t, Rules{Tolerant: tolerant, PriorRuns: earlier})
 			c.happen(g)
 			stops := c.always || c.want != "" && !tolerant
 			_, refusal := g.Admit(0, 1, true)

@@ -160,7 +160,7 @@ func TestGuardLeavesRoomToRemoveTheKeys(t *testing.T) {
 }
 
 func TestAStatedSizeGrowsFromRunToRun(t *testing.T) {
-	rules := Rules{DBSize: mib, Earlier: new(Earlier)}
+	rules := Rules{DBSize: mib, PriorRuns: new(PriorRuns)}
 	first := begun(t, rules, 0)
 	for range 20 {
 		if _, err := first.Admit(0, mib, true); err != nil {

@@ -40,8 +40,8 @@ import (
 type Config struct {
 	Engine engine.Engine
 	// Name is that of the cluster file, or of a cluster that exists if that is nil.
-	Name      string
-	Blueprint *provision.ClusterFile
+	Name        string
+	ClusterFile *provision.ClusterFile
 	// Keep leaves a cluster that was made, with all that the load wrote.
 	Keep bool
 	// Guard is nil if the run makes the cluster. Otherwise it is new, and sees the run's records.
@@ -105,9 +105,9 @@ func (c *Cluster) start(ctx context.Context) (err error) {
 	if c.prefix, err = external.NewPrefix(keyBase); err != nil {
 		return err
 	}
-	if c.cfg.Blueprint != nil {
+	if c.cfg.ClusterFile != nil {
 		c.provisioned = &provision.Cluster{
-			Engine: c.cfg.Engine, Name: c.cfg.Name, File: c.cfg.Blueprint,
+			Engine: c.cfg.Engine, Name: c.cfg.Name, File: c.cfg.ClusterFile,
 			Scenario: c.cfg.Scenario, LogDir: c.cfg.LogDir, Say: c.cfg.Say,
 		}
 		if err := c.provisioned.Create(ctx); err != nil {
@@ -237,8 +237,8 @@ func (c *Cluster) Terms() cluster.Terms {
 // ControlPlane gives the cluster's own API servers.
 func (c *Cluster) ControlPlane() cluster.APIServerSet { return c.plane }
 
-// Answers implements cluster.Cluster.
-func (c *Cluster) Answers(ctx context.Context, member string) bool {
+// IsUp implements cluster.Cluster.
+func (c *Cluster) IsUp(ctx context.Context, member string) bool {
 	_, err := c.Status(ctx, member)
 	return err == nil
 }
@@ -313,7 +313,7 @@ func (c *Cluster) MoveLeader(ctx context.Context, leader, to string) (string, er
 }
 
 // gated says that the run may send only what kube-apiserver sends, and its own housekeeping.
-func (c *Cluster) gated() bool { return c.cfg.Blueprint == nil && !c.cfg.Disposable }
+func (c *Cluster) gated() bool { return c.cfg.ClusterFile == nil && !c.cfg.Disposable }
 
 // probeGate lets maintenance through, since on kind a fault needs no permission for it.
 func (c *Cluster) probeGate() []grpc.DialOption {

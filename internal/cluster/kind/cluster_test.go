@@ -15,7 +15,7 @@ func TestOnlyAClusterThatExistsIsGated(t *testing.T) {
 		cfg   Config
 		gated bool
 	}{
-		"made":       {cfg: Config{Blueprint: new(provision.ClusterFile)}},
+		"made":       {cfg: Config{ClusterFile: new(provision.ClusterFile)}},
 		"visited":    {Config{Guard: g}, true},
 		"disposable": {cfg: Config{Guard: g, Disposable: true}},
 	} {

@@ -139,7 +139,7 @@ func (p *controlPlane) awaitStable(ctx context.Context) error {
 	if err := errors.Join(p.awaitServers(ctx, p.api, "/readyz"), p.awaitServers(ctx, user, "/api/v1/namespaces/default")); err != nil {
 		return err
 	}
-	if b := p.cfg.Blueprint; b != nil && b.HasCNI() {
+	if b := p.cfg.ClusterFile; b != nil && b.HasCNI() {
 		if err := retry(ctx, func() error { return p.allReady(ctx) }); err != nil {
 			return err
 		}
@@ -238,9 +238,9 @@ func (p *controlPlane) Login(user, group string) (*tls.Config, error) {
 	return login, err
 }
 
-// Life implements cluster.APIServerSet. The kubelet starts an API server that has exited,
+// Context implements cluster.APIServerSet. The kubelet starts an API server that has exited,
 // so it ends only if a node can no longer be watched.
-func (p *controlPlane) Life() context.Context { return p.life }
+func (p *controlPlane) Context() context.Context { return p.life }
 
 // Stop implements cluster.APIServerSet. It polls a last time, and ends the watching.
 func (p *controlPlane) Stop() error { return p.stop() }

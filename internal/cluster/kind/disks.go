@@ -192,8 +192,8 @@ func wrap(manifest []byte, uid types.UID, libraries []string) ([]byte, error) {
 	return json.Marshal(pod)
 }
 
-// Impair implements control.Disks.
-func (c *Cluster) Impair(member string, rule control.DiskRule) (control.ActiveDiskRule, error) {
+// ApplyDiskRule implements control.Disks.
+func (c *Cluster) ApplyDiskRule(member string, rule control.DiskRule) (control.ActiveDiskRule, error) {
 	n, err := c.node(member)
 	if err != nil {
 		return nil, err

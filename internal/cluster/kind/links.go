@@ -57,8 +57,8 @@ type side struct {
 	received map[string]int64
 }
 
-// Hinder implements control.Links, for cuts between members.
-func (c *Cluster) Hinder(links []control.Link, how control.LinkRule) (control.ActiveLinkRule, error) {
+// ApplyLinkRule implements control.Links, for cuts between members.
+func (c *Cluster) ApplyLinkRule(links []control.Link, how control.LinkRule) (control.ActiveLinkRule, error) {
 	c.cuts.mu.Lock()
 	c.cuts.count++
 	made := &cut{all: &c.cuts, name: "cut" + strconv.Itoa(c.cuts.count), reset: how.Reset}
@@ -169,7 +169,7 @@ func parseCounters(text, name string, senders []netip.Addr) counters {
 
 // Traffic implements control.ActiveLinkRule. What crossed is taken from the kernel's count for
 // each connection, which owes nothing to the rules.
-func (c *cut) Traffic() control.LinkTally {
+func (c *cut) Tally() control.LinkTally {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.lifted {
@@ -204,7 +204,7 @@ func (c *cut) Traffic() control.LinkTally {
 
 // Lift implements control.ActiveLinkRule.
 func (c *cut) Lift() {
-	c.Traffic()
+	c.Tally()
 	c.mu.Lock()
 	c.lifted = true
 	c.mu.Unlock()

@@ -121,7 +121,7 @@ func (n *node) recordDeath(noticed time.Duration, status, log string) {
 	detail, reason := explainEnd(status, log)
 	death := &history.MemberEvent{Time: noticed, Member: n.member, Change: history.MemberDied, Detail: detail}
 	if reason != "" {
-		death.LastWords = &history.LastWords{Line: reason, Log: filepath.Join(filepath.Base(n.logDir), n.etcd.logName+".log")}
+		death.CrashLog = &history.CrashLog{Line: reason, Log: filepath.Join(filepath.Base(n.logDir), n.etcd.logName+".log")}
 	}
 	n.rec.Append(death)
 }

@@ -177,8 +177,8 @@ func (c *Cluster) Terms() cluster.Terms {
 	return terms
 }
 
-// Answers implements cluster.Cluster.
-func (c *Cluster) Answers(ctx context.Context, name string) bool {
+// IsUp implements cluster.Cluster.
+func (c *Cluster) IsUp(ctx context.Context, name string) bool {
 	if m, err := c.member(name); err != nil || m.excused.Load() {
 		return false
 	}

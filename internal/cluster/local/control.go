@@ -50,8 +50,8 @@ func (c *Cluster) Throttle(name string, share float64) (control.Throttle, error)
 	return onMember(c, name, func(m *member) (control.Throttle, error) { return m.Throttle(share), nil })
 }
 
-// Impair implements control.Disks.
-func (c *Cluster) Impair(name string, rule control.DiskRule) (control.ActiveDiskRule, error) {
+// ApplyDiskRule implements control.Disks.
+func (c *Cluster) ApplyDiskRule(name string, rule control.DiskRule) (control.ActiveDiskRule, error) {
 	return onMember(c, name, func(m *member) (control.ActiveDiskRule, error) { return m.ApplyDiskRule(rule) })
 }
 

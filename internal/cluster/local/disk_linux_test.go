@@ -36,7 +36,7 @@ func onVolumes(t *testing.T, planned string, flags []scenarios.Flag, test func(*
 
 func applyDiskRule(t *testing.T, c *Cluster, rule control.DiskRule) control.ActiveDiskRule {
 	t.Helper()
-	i, err := c.Impair("m0", rule)
+	i, err := c.ApplyDiskRule("m0", rule)
 	testutil.Must(t, err)
 	return i
 }
@@ -72,7 +72,7 @@ func TestNoDiskFaultNoFilter(t *testing.T) {
 	if p, err := c.running("m0"); err != nil || p.Disk != nil {
 		t.Errorf("the member has a filter, or does not run: %v", err)
 	}
-	_, err := c.Impair("m0", control.DiskRule{})
+	_, err := c.ApplyDiskRule("m0", control.DiskRule{})
 	testutil.WantError(t, err, "no disk fault was planned")
 }
 

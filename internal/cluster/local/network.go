@@ -102,8 +102,8 @@ func (n *network) release() {
 	n.ports.Release()
 }
 
-// Hinder implements control.Links.
-func (c *Cluster) Hinder(links []control.Link, how control.LinkRule) (control.ActiveLinkRule, error) {
+// ApplyLinkRule implements control.Links.
+func (c *Cluster) ApplyLinkRule(links []control.Link, how control.LinkRule) (control.ActiveLinkRule, error) {
 	for _, link := range links {
 		ofClients := link.From.APIServer || link.To.APIServer
 		if ofClients && c.network.routes == nil || !ofClients && c.network.advertised == nil {
@@ -113,5 +113,5 @@ func (c *Cluster) Hinder(links []control.Link, how control.LinkRule) (control.Ac
 	if len(links) == 0 {
 		return nil, errors.New("there is no such link")
 	}
-	return c.network.proxies.Hinder(links, how), nil
+	return c.network.proxies.ApplyLinkRule(links, how), nil
 }

@@ -71,7 +71,7 @@ func TestOnlyNeededProxiesStart(t *testing.T) {
 		}
 		for apiServer, proxies := range map[bool]int{false: test.peers, true: test.clients} {
 			link := control.Link{From: control.Node{Member: "m0", APIServer: apiServer}, To: control.Node{Member: "m1"}}
-			if _, err := c.Hinder([]control.Link{link}, control.LinkRule{Cut: true}); (err == nil) != (proxies > 0) {
+			if _, err := c.ApplyLinkRule([]control.Link{link}, control.LinkRule{Cut: true}); (err == nil) != (proxies > 0) {
 				t.Errorf("%+v: cutting %v gave %v", test, link, err)
 			}
 		}

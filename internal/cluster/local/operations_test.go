@@ -148,7 +148,7 @@ func TestDamageTakesEffect(t *testing.T) {
 				if life, _ := rec.life("m0"); !strings.HasPrefix(life, "started stopped started crashed started crashed") || strings.Contains(life, "died") {
 					t.Errorf("its life was %q", life)
 				}
-				if err := c.AwaitHealthy(limited(t)); !errors.Is(err, cluster.ErrDamaged) || c.Answers(limited(t), "m0") {
+				if err := c.AwaitHealthy(limited(t)); !errors.Is(err, cluster.ErrDamaged) || c.IsUp(limited(t), "m0") {
 					t.Errorf("it is not excused: %v", err)
 				}
 				return

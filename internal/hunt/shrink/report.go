@@ -282,7 +282,7 @@ func lastCalls(dir, member string) (lines []string) {
 				delete(open, r.Call)
 			}
 		case *history.MemberEvent:
-			if r.Member != member || r.LastWords == nil {
+			if r.Member != member || r.CrashLog == nil {
 				continue
 			}
 			for _, id := range slices.Sorted(maps.Keys(open)) {

@@ -304,7 +304,7 @@ func TestTheReportOfACrashQuotesTheLog(t *testing.T) {
 		writer.Append(&history.Call{ID: uint64(id + 1), Member: member, Request: history.Request{Grant: &history.Grant{TTL: int64(id + 1)}}})
 	}
 	writer.Append(&history.Answer{Call: 1, Outcome: history.Succeeded})
-	writer.Append(&history.MemberEvent{Member: "m1", Change: history.MemberDied, LastWords: &history.LastWords{}})
+	writer.Append(&history.MemberEvent{Member: "m1", Change: history.MemberDied, CrashLog: &history.CrashLog{}})
 	testutil.Must(t, writer.Close())
 	testutil.Must(t, os.WriteFile(filepath.Join(dir, history.FileName), file.Bytes(), 0o600))
 	text := string(report(&Summary{Smallest: &Shape{}}, &step{draft: whole, hit: &hit{dir: dir, result: &results.Result{}, symptom: crash}}, whole.root))

@@ -21,7 +21,7 @@ type Round struct {
 	number            int
 	Members           []string
 	Leader            string
-	Cause             *history.Cause
+	Cause             *history.Trigger
 	Confirmed, Ended  bool
 	Evidence, Failure string
 	Figures           []history.Figure

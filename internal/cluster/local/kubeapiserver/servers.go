@@ -261,8 +261,8 @@ func (set *Servers) Login(user, group string) (*tls.Config, error) {
 	return set.users.User(user, group)
 }
 
-// Life implements cluster.APIServerSet.
-func (set *Servers) Life() context.Context { return set.life }
+// Context implements cluster.APIServerSet.
+func (set *Servers) Context() context.Context { return set.life }
 
 // Stop implements cluster.APIServerSet. It kills the servers.
 func (set *Servers) Stop() error { return set.stop() }

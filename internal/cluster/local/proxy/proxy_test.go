@@ -129,14 +129,14 @@ func wantSilence(t *testing.T, conn net.Conn) {
 func TestCutHoldsOneDirectionUntilTheLastIsLifted(t *testing.T) {
 	r := newRig(t)
 	caller, callee := r.connect()
-	first := r.Hinder(inward, cut)
+	first := r.ApplyLinkRule(inward, cut)
 	send(t, caller, "held")
 	testutil.Must(t, caller.CloseWrite())
 	send(t, callee, "free")
 	expect(t, caller, "free")
-	eventually(t, "the bytes are held", func() bool { return first.Traffic().Held == 4 })
+	eventually(t, "the bytes are held", func() bool { return first.Tally().Held == 4 })
 
-	second := r.Hinder(inward, cut)
+	second := r.ApplyLinkRule(inward, cut)
 	first.Lift()
 	wantSilence(t, callee)
 	second.Lift()
@@ -144,7 +144,7 @@ func TestCutHoldsOneDirectionUntilTheLastIsLifted(t *testing.T) {
 		t.Errorf("after the cut came %q (%v)", rest, err)
 	}
 	for _, h := range []control.ActiveLinkRule{first, second} {
-		if got, want := h.Traffic(), (control.LinkTally{Open: 1, Held: 4}); got != want {
+		if got, want := h.Tally(), (control.LinkTally{Open: 1, Held: 4}); got != want {
 			t.Errorf("a cut met %+v, want %+v", got, want)
 		}
 	}
@@ -153,7 +153,7 @@ func TestCutHoldsOneDirectionUntilTheLastIsLifted(t *testing.T) {
 func TestCutHoldsAResetAndNewConnections(t *testing.T) {
 	r := newRig(t)
 	caller, callee := r.connect()
-	h := r.Hinder(outward, cut)
+	h := r.ApplyLinkRule(outward, cut)
 	testutil.Must(t, errors.Join(callee.SetLinger(0), callee.Close()))
 	wantSilence(t, caller)
 
@@ -163,7 +163,7 @@ func TestCutHoldsAResetAndNewConnections(t *testing.T) {
 	wantReset(t, impatient)
 	patient := r.own(r.dial())
 	send(t, patient, "fresh")
-	eventually(t, "both dials were held", func() bool { return h.Traffic().Stopped == 2 })
+	eventually(t, "both dials were held", func() bool { return h.Tally().Stopped == 2 })
 	h.Lift()
 	wantReset(t, caller)
 	expect(t, r.own(r.member.AcceptTCP()), "fresh")
@@ -174,12 +174,12 @@ func TestResetEndsAndRefusesConnections(t *testing.T) {
 	caller, callee := r.connect()
 	send(t, callee, "up")
 	expect(t, caller, "up")
-	h := r.Hinder(inward, control.LinkRule{Cut: true, Reset: true})
+	h := r.ApplyLinkRule(inward, control.LinkRule{Cut: true, Reset: true})
 	wantReset(t, caller)
 	wantReset(t, callee)
 	r.wantRefused()
 	h.Lift()
-	if got := h.Traffic().Stopped; got != 2 {
+	if got := h.Tally().Stopped; got != 2 {
 		t.Errorf("%d connections were stopped, want 2", got)
 	}
 	caller, callee = r.connect()
@@ -192,7 +192,7 @@ func TestMemberThatIsDownResets(t *testing.T) {
 	testutil.Must(t, r.member.Close())
 	r.wantRefused()
 
-	h := r.Hinder(outward, control.LinkRule{Delay: time.Hour})
+	h := r.ApplyLinkRule(outward, control.LinkRule{Delay: time.Hour})
 	caller := r.own(r.dial())
 	wantSilence(t, caller)
 	h.Lift()
@@ -203,20 +203,20 @@ func TestDelaysAddUpAndEndWithTheirFault(t *testing.T) {
 	const delay = 20 * time.Millisecond
 	r := newRig(t)
 	caller, callee := r.connect()
-	r.Hinder(inward, control.LinkRule{Delay: delay})
-	h := r.Hinder(inward, control.LinkRule{Delay: 2 * delay, Jitter: delay})
+	r.ApplyLinkRule(inward, control.LinkRule{Delay: delay})
+	h := r.ApplyLinkRule(inward, control.LinkRule{Delay: 2 * delay, Jitter: delay})
 	began := time.Now()
 	send(t, caller, "late")
 	expect(t, callee, "late")
 	if took := time.Since(began); took < 2*delay-time.Millisecond {
 		t.Errorf("took %v, want %v or more", took, 2*delay)
 	}
-	eventually(t, "the wait is known", func() bool { return h.Traffic().Wait > delay })
+	eventually(t, "the wait is known", func() bool { return h.Tally().Wait > delay })
 
 	for _, how := range []control.LinkRule{{Delay: time.Hour}, {Bandwidth: 1}} {
-		h, text := r.Hinder(inward, how), string(make([]byte, 1000))
+		h, text := r.ApplyLinkRule(inward, how), string(make([]byte, 1000))
 		send(t, caller, text)
-		eventually(t, "the bytes are held", func() bool { return h.Traffic().Held >= 1000 })
+		eventually(t, "the bytes are held", func() bool { return h.Tally().Held >= 1000 })
 		h.Lift()
 		expect(t, callee, text)
 	}
@@ -225,8 +225,8 @@ func TestDelaysAddUpAndEndWithTheirFault(t *testing.T) {
 func TestConnectionsShareTheLowestBandwidth(t *testing.T) {
 	const size, bandwidth = 50_000, 500_000
 	r := newRig(t)
-	lowest := r.Hinder(inward, control.LinkRule{Bandwidth: bandwidth})
-	r.Hinder(inward, control.LinkRule{Bandwidth: 100 * bandwidth})
+	lowest := r.ApplyLinkRule(inward, control.LinkRule{Bandwidth: bandwidth})
+	r.ApplyLinkRule(inward, control.LinkRule{Bandwidth: 100 * bandwidth})
 	caller, callee := r.connect()
 	otherCaller, otherCallee := r.connect()
 	text, began := string(make([]byte, size)), time.Now()
@@ -237,18 +237,18 @@ func TestConnectionsShareTheLowestBandwidth(t *testing.T) {
 	if took, least := time.Since(began), 2*size*time.Second/bandwidth; took < least-time.Millisecond {
 		t.Errorf("took %v, want %v or more", took, least)
 	}
-	if traffic := lowest.Traffic(); traffic.Throttled == 0 {
+	if traffic := lowest.Tally(); traffic.Throttled == 0 {
 		t.Errorf("no byte counts as throttled: %+v", traffic)
 	}
 }
 
 func TestAmpleBandwidthThrottlesNothing(t *testing.T) {
 	r := newRig(t)
-	ample := r.Hinder(inward, control.LinkRule{Bandwidth: 1e9})
+	ample := r.ApplyLinkRule(inward, control.LinkRule{Bandwidth: 1e9})
 	caller, callee := r.connect()
 	send(t, caller, "a few bytes")
 	expect(t, callee, "a few bytes")
-	if traffic := ample.Traffic(); traffic.Throttled != 0 {
+	if traffic := ample.Tally(); traffic.Throttled != 0 {
 		t.Errorf("%+v", traffic)
 	}
 }
@@ -260,14 +260,14 @@ func TestStreamSurvivesFlappingAndCutsAreTight(t *testing.T) {
 	_, _ = rand.Read(sent)
 	var got []byte
 	var ends sync.WaitGroup
-	full := r.Hinder(inward, cut)
+	full := r.ApplyLinkRule(inward, cut)
 	ends.Go(func() {
 		_, _ = caller.Write(sent)
 		_ = caller.CloseWrite()
 	})
-	eventually(t, "the window is full", func() bool { return full.Traffic().Held >= window })
+	eventually(t, "the window is full", func() bool { return full.Tally().Held >= window })
 	wantSilence(t, callee)
-	if held := full.Traffic().Held; held > window+readSize {
+	if held := full.Tally().Held; held > window+readSize {
 		t.Errorf("%d bytes are held", held)
 	}
 	full.Lift()
@@ -280,14 +280,14 @@ func TestStreamSurvivesFlappingAndCutsAreTight(t *testing.T) {
 	rules := []control.LinkRule{cut, {Delay: time.Millisecond, Jitter: time.Millisecond}, {Bandwidth: 1e8}, {}}
 	for i, over := 0, false; !over; i++ {
 		how := rules[i%len(rules)]
-		h := r.Hinder(inward, how)
+		h := r.ApplyLinkRule(inward, how)
 		select {
 		case <-done:
 			over = true
 		case <-time.After(time.Millisecond):
 		}
-		if h.Lift(); how.Cut && h.Traffic().Crossed > 0 {
-			t.Errorf("a cut met %+v", h.Traffic())
+		if h.Lift(); how.Cut && h.Tally().Crossed > 0 {
+			t.Errorf("a cut met %+v", h.Tally())
 		}
 	}
 	if ends.Wait(); !bytes.Equal(got, sent) {
@@ -324,7 +324,7 @@ func TestEachRequestGoesToItsOwnPeerAndToNoStranger(t *testing.T) {
 		if got := get("m1") + get("m2") + get("m1") + get("stranger"); got != "m1m2m1" {
 			t.Errorf("%s: the answers were %q", scheme, got)
 		}
-		n.Hinder([]control.Link{{From: control.Node{Member: "m2"}, To: member}}, control.LinkRule{Cut: true, Reset: true})
+		n.ApplyLinkRule([]control.Link{{From: control.Node{Member: "m2"}, To: member}}, control.LinkRule{Cut: true, Reset: true})
 		if got := get("m2") + get("m1"); got != "m1" {
 			t.Errorf("%s: with m2 cut off the answers were %q", scheme, got)
 		}

@@ -166,8 +166,8 @@ func (c *counters) add(w *wire, waiting bool) {
 	c.pieces += w.pieces.Load()
 }
 
-// Hinder is as in control.Links. A link that no proxy serves just has no traffic.
-func (n *Network) Hinder(links []control.Link, how control.LinkRule) control.ActiveLinkRule {
+// ApplyLinkRule is as in control.Links. A link that no proxy serves just has no traffic.
+func (n *Network) ApplyLinkRule(links []control.Link, how control.LinkRule) control.ActiveLinkRule {
 	h := &activeRule{how: how}
 	found := map[*connection]*wire{}
 	for _, link := range links {
@@ -208,7 +208,7 @@ func (h *activeRule) Lift() {
 	}
 }
 
-func (h *activeRule) Traffic() control.LinkTally {
+func (h *activeRule) Tally() control.LinkTally {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	now := h.after

@@ -161,7 +161,7 @@ func (u *Unit) watch(p *process.Process) {
 		if change == history.MemberDied && exit.ByItself() {
 			// The directory of the logs lies beside the history.
 			log := filepath.Join(filepath.Base(filepath.Dir(u.Log)), filepath.Base(u.Log))
-			event.LastWords = &history.LastWords{Line: exit.Reason, Log: log}
+			event.CrashLog = &history.CrashLog{Line: exit.Reason, Log: log}
 		}
 		u.Recorder.Append(&event)
 	}
