@@ -15,12 +15,22 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
+	"github.com/etcdbench/etcdbench/faults"
 	"github.com/etcdbench/etcdbench/history"
 	"github.com/etcdbench/etcdbench/internal/cluster/guard"
 	"github.com/etcdbench/etcdbench/internal/control"
+	"github.com/etcdbench/etcdbench/scenarios"
+)
+
+// The names that targets record as history.Cluster.Target. A local cluster has that of its program.
+const (
+	TargetBinary   = "binary"
+	TargetExternal = "external"
+	TargetKind     = "kind"
 )
 
 // Credentials let a client in. Any of them may be empty.
@@ -101,15 +111,26 @@ func FindMember[M any](members []M, name string, nameOf func(M) string) (none M,
 	return none, fmt.Errorf("there is no member %q", name)
 }
 
-// Parallel does something for all items at once, and returns the errors in their order.
-func Parallel[T any](items []T, do func(T) error) []error {
-	errs := make([]error, len(items))
+// Parallel does something for all items at once, and returns the results in their order.
+func Parallel[Item, Result any](items []Item, do func(Item) Result) []Result {
+	results := make([]Result, len(items))
 	var all sync.WaitGroup
 	for i, item := range items {
-		all.Go(func() { errs[i] = do(item) })
+		all.Go(func() { results[i] = do(item) })
 	}
 	all.Wait()
-	return errs
+	return results
+}
+
+// Background starts do, and returns a function that cancels it and waits for it.
+func Background(ctx context.Context, do func(context.Context)) (stop func()) {
+	ctx, cancel := context.WithCancel(ctx)
+	var running sync.WaitGroup
+	running.Go(func() { do(ctx) })
+	return func() {
+		cancel()
+		running.Wait()
+	}
 }
 
 // RecordNotices appends each with the present time.
@@ -118,4 +139,30 @@ func RecordNotices(rec history.Recorder, notices ...history.Notice) {
 		notice.Time = rec.Now()
 		rec.Append(&notice)
 	}
+}
+
+// FaultEnv is what a scenario's faults must fit into on the given members, which
+// need not be as many as it asks for. A zone loses those that are not there.
+func FaultEnv(s *scenarios.Scenario, members []control.Member) faults.Env {
+	env := s.FaultEnv()
+	env.Members = nil
+	for _, member := range members {
+		env.Members = append(env.Members, member.Name)
+	}
+	absent := func(name string) bool { return !slices.Contains(env.Members, name) }
+	for i, zone := range env.Zones {
+		env.Zones[i].Members = slices.DeleteFunc(slices.Clone(zone.Members), absent)
+	}
+	env.Zones = slices.DeleteFunc(env.Zones, func(zone control.Zone) bool { return len(zone.Members) == 0 })
+	return env
+}
+
+// ZoneOf names the zone that a member is in, if any.
+func ZoneOf(settings scenarios.Cluster, member string) string {
+	for _, zone := range settings.Zones {
+		if slices.Contains(zone.Members, member) {
+			return zone.Name
+		}
+	}
+	return ""
 }

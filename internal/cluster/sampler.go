@@ -125,13 +125,11 @@ func (s *Sampler) pollStatus(ctx context.Context, m *sampled) {
 }
 
 func (s *Sampler) pollMetrics(ctx context.Context, m *sampled) {
-	ticker := time.NewTicker(metricsInterval)
-	defer ticker.Stop()
-	for ctx.Err() == nil {
+	for tick := time.Tick(metricsInterval); ctx.Err() == nil; {
 		s.metrics(ctx, m)
 		select {
 		case <-ctx.Done():
-		case <-ticker.C:
+		case <-tick:
 		}
 	}
 }

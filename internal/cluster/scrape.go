@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"encoding/json"
@@ -24,32 +25,23 @@ const pageLimit = 32 << 20
 func ScrapeURL(ctx context.Context, url string, config *tls.Config) (*Page, error) {
 	client := newHTTPClient(config)
 	defer client.CloseIdleConnections()
-	return scrape(ctx, client, url)
+	return fetch(ctx, client, url+"/metrics", parseMetrics)
 }
 
-func scrape(ctx context.Context, client *http.Client, url string) (*Page, error) {
-	body, err := fetch(ctx, client, url+"/metrics")
-	if err != nil {
-		return nil, err
-	}
-	defer func() { _ = body.Close() }()
-	return parseMetrics(io.LimitReader(body, pageLimit))
-}
-
-func fetch(ctx context.Context, client *http.Client, url string) (io.ReadCloser, error) {
+func fetch[T any](ctx context.Context, client *http.Client, url string, parse func(io.Reader) (T, error)) (none T, _ error) {
 	req, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
 	if err != nil {
-		return nil, err
+		return none, err
 	}
 	resp, err := client.Do(req)
 	if err != nil {
-		return nil, err
+		return none, err
 	}
+	defer func() { _ = resp.Body.Close() }()
 	if resp.StatusCode != http.StatusOK {
-		_ = resp.Body.Close()
-		return nil, fmt.Errorf("%s answered %s", req.URL, resp.Status)
+		return none, fmt.Errorf("%s answered %s", req.URL, resp.Status)
 	}
-	return resp.Body, nil
+	return parse(io.LimitReader(resp.Body, pageLimit))
 }
 
 // UseMetricsURL has Scrape read a member's page below another URL than its endpoint.
@@ -72,11 +64,8 @@ func (p *Probe) Scrape(ctx context.Context, member string) (*Page, error) {
 	p.mu.Lock()
 	url := p.metricsURLs[member]
 	p.mu.Unlock()
-	if url == "" {
-		return scrape(ctx, p.httpClient, m.Endpoint)
-	}
-	page, err := scrape(ctx, p.httpClient, url)
-	if err == nil && p.isAnother(member, page.ID) {
+	page, err := fetch(ctx, p.httpClient, cmp.Or(url, m.Endpoint)+"/metrics", parseMetrics)
+	if err == nil && url != "" && p.isAnother(member, page.ID) {
 		return nil, fmt.Errorf("%s served the metrics of another member, %x", url, page.ID)
 	}
 	return page, err
@@ -96,13 +85,10 @@ func (p *Probe) Versions(ctx context.Context, member string) (versions version.V
 	if err != nil {
 		return versions, err
 	}
-	body, err := fetch(ctx, p.httpClient, m.Endpoint+"/version")
-	if err != nil {
+	return fetch(ctx, p.httpClient, m.Endpoint+"/version", func(page io.Reader) (version.Versions, error) {
+		err := json.NewDecoder(page).Decode(&versions)
 		return versions, err
-	}
-	defer func() { _ = body.Close() }()
-	err = json.NewDecoder(io.LimitReader(body, pageLimit)).Decode(&versions)
-	return versions, err
+	})
 }
 
 // newHTTPClient returns the client for /metrics. It uses no proxy.

@@ -130,18 +130,15 @@ func (p *Probe) ping(ctx context.Context, member string) time.Duration {
 // paused between a ping and the Status after it, and then looks like one that waits for its disk.
 func keepPinging(ctx context.Context, ping func(context.Context) time.Duration) (stop func() time.Duration) {
 	const interval = 100 * time.Millisecond
-	ctx, cancel := context.WithCancel(ctx)
-	done := make(chan time.Duration)
-	go func() {
-		var slowest time.Duration
+	var slowest time.Duration
+	stopPinging := Background(ctx, func(ctx context.Context) {
 		for sleep.For(ctx, interval) {
 			slowest = max(slowest, ping(ctx))
 		}
-		done <- slowest
-	}()
+	})
 	return func() time.Duration {
-		cancel()
-		return <-done
+		stopPinging()
+		return slowest
 	}
 }
 

@@ -47,8 +47,7 @@ func Record(ctx context.Context, access external.Access, length time.Duration, t
 	sampler := cluster.NewSampler(observer, rec)
 	sampling.Go(func() { sampler.Run(watching) })
 	fmt.Fprintf(progress, "watching for %v; Ctrl-C ends it early\n", length)
-	ticker := time.NewTicker(time.Second)
-	defer ticker.Stop()
+	tick := time.Tick(time.Second)
 	for seconds := 0; watching.Err() == nil; seconds++ {
 		// A gap in these tells that the silence of the members was our own.
 		usage := procfs.OwnUsage()
@@ -59,7 +58,7 @@ func Record(ctx context.Context, access external.Access, length time.Duration, t
 		}
 		select {
 		case <-watching.Done():
-		case <-ticker.C:
+		case <-tick:
 		}
 	}
 	end := rec.Now()

@@ -30,7 +30,8 @@ func shareServers(runs []*run) {
 		return
 	}
 	p := &sharedServers{runs: runs}
-	p.registry, p.start, p.stop = sync.OnceValue(p.shareKeys), sync.OnceValue(p.startServers), sync.OnceValue(p.stopServers)
+	p.registry = sync.OnceValue(p.shareKeys)
+	p.start, p.stop = sync.OnceValue(p.startServers), sync.OnceValue(p.stopServers)
 	for _, r := range runs {
 		r.shared = p
 	}

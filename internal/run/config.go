@@ -31,7 +31,8 @@ func header(plan Plan, whole *scenarios.Scenario, source []byte) *history.Header
 	}
 	planned := whole.Faults
 	if plan.Shard != nil {
-		h.Shard, planned = &plan.Shard.Shard, s.Faults
+		h.Shard = &plan.Shard.Shard
+		planned = s.Faults
 	}
 	for _, f := range planned {
 		h.Faults = append(h.Faults, f.Name)
@@ -46,21 +47,21 @@ func (r *run) loadConfig(described history.Cluster) load.Config {
 		AllEndpoints: s.Cluster.Endpoints.Many(), SkipUnhealthy: s.Cluster.Endpoints == scenarios.EndpointsHealthy,
 		FailoverDelay: s.Cluster.FailoverDelay, Relist: s.Cluster.AfterOutage == "relist", Encryption: s.Cluster.Provider(),
 		TLS: terms.TLS, User: terms.User, Password: terms.Password, Token: terms.Token, RootToken: terms.RootToken,
-		FirstLease: terms.FirstLease, Route: terms.Route, Guest: terms.NoCompaction,
+		FirstLease: terms.FirstLease, Route: terms.Route,
 		Gated: terms.Gated, Maintenance: !terms.NoCompaction, Halt: r.stopLoad,
 	}
 	for _, w := range s.Workloads {
 		config.Workloads = append(config.Workloads, w.Plan(s.Duration))
 	}
-	if !terms.NoCompaction {
-		config.Compaction = s.Cluster.Compaction
-	}
 	if r.Shard != nil {
+		config.Shard = r.Shard.Shard
 		// Shards with one seed would all make their rare choices at the same moments.
-		config.Shard, config.Seed = r.Shard.Shard, config.Seed+uint64(r.Shard.Index)
-		if r.Shard.Index > 0 {
-			config.Compaction, config.Guest = 0, true
-		}
+		config.Seed += uint64(r.Shard.Index)
+	}
+	// Of several shards, only the first compacts.
+	config.Guest = terms.NoCompaction || config.Shard.Index > 0
+	if !config.Guest {
+		config.Compaction = s.Cluster.Compaction
 	}
 	if terms.Guard != nil {
 		config.Admit = terms.Guard.Admit

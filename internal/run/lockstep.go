@@ -33,7 +33,8 @@ func newRuns(plan Plan, c stopper) ([]*run, error) {
 		return []*run{first}, err
 	}
 
-	events.Dir, events.Start = filepath.Join(plan.Dir, resultdir.Events), plan.StartEvents
+	events.Dir = filepath.Join(plan.Dir, resultdir.Events)
+	events.Start = plan.StartEvents
 	events.Observe = func(record history.Record) {
 		// The main cluster tells of the phases and the leaders.
 		switch record.(type) {

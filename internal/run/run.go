@@ -70,9 +70,12 @@ type Plan struct {
 // Trouble with the cluster goes into the history. An error means that the history could not
 // be written; if it began, what there is can still be judged.
 func Record(ctx, interrupt context.Context, plan Plan) (began bool, err error) {
-	control, release := newStopper(ctx, interrupt)
-	defer release()
-	runs, err := newRuns(plan, control)
+	s := stopper{ctx: ctx}
+	s.stopCtx, s.stop = context.WithCancelCause(interrupt)
+	s.loadCtx, s.stopLoad = context.WithCancelCause(s.stopCtx)
+	defer s.stop(nil)
+	defer context.AfterFunc(ctx, func() { s.stop(context.Cause(ctx)) })()
+	runs, err := newRuns(plan, s)
 	if err != nil {
 		return false, err
 	}
@@ -94,17 +97,6 @@ type stopper struct {
 	// wind up quickly, and loadCtx when the load must stop. Each ends those after it.
 	ctx, stopCtx, loadCtx context.Context
 	stop, stopLoad        context.CancelCauseFunc
-}
-
-func newStopper(ctx, interrupt context.Context) (c stopper, release func()) {
-	c.ctx = ctx
-	c.stopCtx, c.stop = context.WithCancelCause(interrupt)
-	c.loadCtx, c.stopLoad = context.WithCancelCause(c.stopCtx)
-	stop := context.AfterFunc(ctx, func() { c.stop(context.Cause(ctx)) })
-	return c, func() {
-		stop()
-		c.stop(nil)
-	}
 }
 
 // run is all that happens on one cluster. Its Plan has that cluster's share.
@@ -179,9 +171,9 @@ func (r *run) withCluster() error {
 
 	r.sampler = cluster.NewSampler(r.cluster, r.rec)
 	aroundFaults := newFaultSampler(r.sampler)
-	r.rec.onFault(func(f *history.Fault) { aroundFaults.stage(r.ctx, f) })
+	r.rec.onFault.Store(new(func(f *history.Fault) { aroundFaults.stage(r.ctx, f) }))
 	defer aroundFaults.running.Wait()
-	defer inBackground(r.sampler.Run)()
+	defer cluster.Background(context.Background(), r.sampler.Run)()
 
 	if r.load, err = load.Connect(config, r.rec); err != nil {
 		return err
@@ -210,15 +202,15 @@ func (r *run) underLoad() error {
 	r.rec.Append(&history.Phase{Time: start, Name: history.PhaseLoad, Meeting: r.barrierID})
 
 	var notUndone error
-	undoFaults := inBackground(func(ctx context.Context) {
-		// An interrupt undoes them at once, so that no further round starts.
+	// An interrupt undoes them at once, so that no further round starts.
+	undoFaults := cluster.Background(context.Background(), func(ctx context.Context) {
 		ctx, cancel := context.WithCancel(ctx)
 		defer cancel()
 		defer context.AfterFunc(r.loadCtx, cancel)()
 		plan := faults.Plan{Env: cluster.FaultEnv(scenario, r.cluster.Members()), Start: start, Seed: *scenario.Seed, Clients: r.load, Dir: r.Dir, Answers: r.rec.answers}
 		notUndone = faults.Run(ctx, r.cluster, scenario.Faults, plan, r.faultRecorder())
 	})
-	stopMetering := inBackground(func(ctx context.Context) { r.meter(ctx, start) })
+	stopMetering := cluster.Background(context.Background(), func(ctx context.Context) { r.meter(ctx, start) })
 
 	r.load.Run(r.loadCtx, start)
 
@@ -298,15 +290,13 @@ func (r *run) meter(ctx context.Context, start time.Duration) {
 	if r.Scenario.Warmup > 0 {
 		warm = time.After(start + r.Scenario.Warmup - r.rec.Now())
 	}
-	second := time.NewTicker(time.Second)
-	defer second.Stop()
-	for {
+	for second := time.Tick(time.Second); ; {
 		select {
 		case <-ctx.Done():
 			return
 		case <-warm:
 			sampling.Go(func() { r.sampler.Sample(ctx) })
-		case <-second.C:
+		case <-second:
 		}
 		r.rec.usage()
 		if err := r.rec.writer.Err(); err != nil {
@@ -326,16 +316,5 @@ func (r *run) untilInterrupted(grace time.Duration) (context.Context, context.Ca
 	return ctx, func() {
 		stop()
 		cancel()
-	}
-}
-
-// inBackground starts do, and returns a function that cancels it and waits for it.
-func inBackground(do func(context.Context)) (stop func()) {
-	ctx, cancel := context.WithCancel(context.Background())
-	var running sync.WaitGroup
-	running.Go(func() { do(ctx) })
-	return func() {
-		cancel()
-		running.Wait()
 	}
 }

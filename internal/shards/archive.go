@@ -102,10 +102,12 @@ func (set *Set) unpack(file string) (dir string, err error) {
 	end := &trailerReader{Reader: packed}
 	for archive := tar.NewReader(end); ; {
 		entry, err := archive.Next()
-		if errors.Is(err, io.EOF) {
-			return dir, end.check()
-		}
-		if err == nil && entry.Typeflag == tar.TypeReg {
+		switch {
+		case errors.Is(err, io.EOF) && end.zeros < 2*512:
+			err = io.ErrUnexpectedEOF
+		case errors.Is(err, io.EOF):
+			return dir, nil
+		case err == nil && entry.Typeflag == tar.TypeReg:
 			err = extract(root, entry.Name, archive)
 		}
 		if err != nil {
@@ -129,13 +131,6 @@ func (e *trailerReader) Read(p []byte) (int, error) {
 	}
 	e.zeros += n - data
 	return n, err
-}
-
-func (e *trailerReader) check() error {
-	if e.zeros < 2*512 {
-		return io.ErrUnexpectedEOF
-	}
-	return nil
 }
 
 func extract(root *os.Root, name string, content io.Reader) error {

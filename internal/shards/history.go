@@ -8,9 +8,11 @@ import (
 	"iter"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/etcdbench/etcdbench/history"
+	"github.com/etcdbench/etcdbench/units"
 	"github.com/etcdbench/etcdbench/workload"
 )
 
@@ -52,18 +54,22 @@ func mergeHistories(w io.Writer, shards []*shard) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, m.out.Close()) }()
-	for _, doubt := range abortReasons(shards, loaded) {
-		m.out.Append(&history.Abort{Reason: doubt})
+	for _, reason := range abortReasons(shards, loaded) {
+		m.out.Append(&history.Abort{Reason: reason})
 	}
 	m.note(header)
 
 	for _, s := range loaded {
 		next, stop := iter.Pull2(s.records())
 		defer stop()
-		m.inputs = append(m.inputs, &input{shard: s, shift: start - s.load.Time, next: next})
-	}
-	if len(loaded) > 0 {
-		m.observer = slices.MaxFunc(m.inputs, func(a, b *input) int { return cmp.Compare(a.loaded, b.loaded) })
+		in := &input{shard: s, shift: start - s.load.Time, next: next}
+		if err := in.advance(); err != nil {
+			return err
+		}
+		if m.observer == nil || s.loaded > m.observer.loaded {
+			m.observer = in
+		}
+		m.inputs = append(m.inputs, in)
 	}
 	return m.run()
 }
@@ -71,11 +77,6 @@ func mergeHistories(w io.Writer, shards []*shard) (err error) {
 func (s *shard) began() time.Time { return s.header.Started.Add(s.load.Time) }
 
 func (m *merger) run() error {
-	for _, s := range m.inputs {
-		if err := s.advance(); err != nil {
-			return err
-		}
-	}
 	for {
 		var first *input
 		for _, s := range m.inputs {
@@ -104,22 +105,30 @@ func (s *input) advance() (err error) {
 // the cluster is taken from the observer alone.
 func (m *merger) translate(s *input) history.Record {
 	own := func(id uint64) uint64 { return id*m.count + uint64(s.index()) }
-	at, leads := s.head.When()+s.shift, s == m.observer
+	at, wanted := s.head.When()+s.shift, true
 	switch r := s.head.(type) {
 	case *history.Call:
-		r.Time, r.ID, r.Client = at, own(r.ID), s.client(r.Client)
+		r.Time = at
+		r.ID, r.Client = own(r.ID), s.client(r.Client)
 	case *history.Answer:
-		r.Time, r.Call = at, own(r.Call)
+		r.Time = at
+		r.Call = own(r.Call)
 	case *history.WatchCall:
-		r.Time, r.Stream, r.Client = at, own(r.Stream), s.client(r.Client)
+		r.Time = at
+		r.Stream, r.Client = own(r.Stream), s.client(r.Client)
 	case *history.WatchAnswer:
-		r.Time, r.Stream = at, own(r.Stream)
+		r.Time = at
+		r.Stream = own(r.Stream)
 	case *history.WatchEnd:
-		r.Time, r.Stream = at, own(r.Stream)
+		r.Time = at
+		r.Stream = own(r.Stream)
 	case *history.Operation:
-		r.Time, r.Due, r.Started, r.Object = at, r.Due+s.shift, r.Started+s.shift, int64(own(uint64(r.Object)))
+		r.Time, r.Due, r.Started = at, r.Due+s.shift, r.Started+s.shift
+		r.Object = int64(own(uint64(r.Object)))
 	case *history.Leadership:
-		if r.Time, r.Lock = at, int(own(uint64(r.Lock))); r.Lost {
+		r.Time = at
+		r.Lock = int(own(uint64(r.Lock)))
+		if r.Lost {
 			r.Renewed += s.shift
 		}
 	case *history.Epoch:
@@ -127,32 +136,29 @@ func (m *merger) translate(s *input) history.Record {
 	case *history.Notice:
 		r.Time = at
 	case *history.Abort:
-		r.Time, r.Reason = at, fmt.Sprintf("in shard %d, %s", s.index(), r.Reason)
+		r.Time = at
+		r.Reason = fmt.Sprintf("in shard %d, %s", s.index(), r.Reason)
 	case *history.Usage:
 		s.usage = *r
 		return m.usage(at)
 	case *history.Phase:
 		r.Time = at
-		return only(r, m.enters(r.Name))
+		wanted = m.enters(r.Name)
 	case *history.Cluster:
 		r.Time = at
-		return only(r, leads)
+		wanted = s == m.observer
 	case *history.Sample:
 		r.Time = at
-		return only(r, leads)
+		wanted = s == m.observer
 	case *history.Fault:
 		r.Time = at
 	default:
-		return nil
+		wanted = false
 	}
-	return s.head
-}
-
-func only(r history.Record, wanted bool) history.Record {
 	if !wanted {
 		return nil
 	}
-	return r
+	return s.head
 }
 
 func (s *input) client(name string) string { return "shard" + strconv.Itoa(s.index()) + "/" + name }
@@ -193,16 +199,92 @@ func (m *merger) note(header *history.Header) {
 
 func mergedHeader(shards []*shard) *history.Header {
 	header := shards[0].header
-	header.Merge, header.Shard = &history.Merge{Count: header.Shard.Count}, nil
+	header.Merge = &history.Merge{Count: header.Shard.Count, Shards: []int{header.Shard.Index}}
+	header.Shard = nil
 	header.Workloads = slices.Clone(header.Workloads)
-	for n, s := range shards {
+	for _, s := range shards[1:] {
 		header.Merge.Shards = append(header.Merge.Shards, s.index())
 		for i, own := range s.header.Workloads[:min(len(s.header.Workloads), len(header.Workloads))] {
-			if w := &header.Workloads[i]; n > 0 {
-				w.Clients, w.Nodes, w.Locks = w.Clients+own.Clients, w.Nodes+own.Nodes, w.Locks+own.Locks
-				w.Watchers, w.Rate = w.Watchers+own.Watchers, w.Rate+own.Rate
-			}
+			w := &header.Workloads[i]
+			w.Clients += own.Clients
+			w.Nodes += own.Nodes
+			w.Locks += own.Locks
+			w.Watchers += own.Watchers
+			w.Rate += own.Rate
 		}
 	}
 	return &header
+}
+
+// tolerance is how far apart shards may start. Their loads are merged as if they had
+// started at once, so an outage can look shorter by as much.
+const tolerance = 250 * time.Millisecond
+
+// A write got its revision between two times, which count from the start of its shard's load.
+type write struct {
+	revision       int64
+	sent, answered time.Duration
+}
+
+// writesToAlign is enough for some to have been quick.
+const writesToAlign = 5000
+
+// lateBy gives how long after another a shard must have started, by the order in which etcd
+// took their writes. It needs no clocks that agree.
+func (s *shard) lateBy(other *shard) (late time.Duration) {
+	byRevision := func(a, b write) int { return cmp.Compare(a.revision, b.revision) }
+	theirs := slices.SortedFunc(slices.Values(other.writes), byRevision)
+	var lastSent time.Duration
+	for _, own := range slices.SortedFunc(slices.Values(s.writes), byRevision) {
+		for ; len(theirs) > 0 && theirs[0].revision < own.revision; theirs = theirs[1:] {
+			lastSent = max(lastSent, theirs[0].sent)
+		}
+		late = max(late, lastSent-own.answered)
+	}
+	return late
+}
+
+// abortReasons says why the shards did not make up the whole load.
+func abortReasons(shards, loaded []*shard) (reasons []string) {
+	var missing []string
+	for index := range shards[0].header.Shard.Count {
+		if i := slices.IndexFunc(shards, func(s *shard) bool { return s.index() == index }); i < 0 {
+			missing = append(missing, strconv.Itoa(index))
+		} else if shards[i].load == nil {
+			reasons = append(reasons, fmt.Sprintf("shard %d never began its load: %s", index, cmp.Or(shards[i].stopped, "its history is cut off")))
+		}
+	}
+	if count := shards[0].header.Shard.Count; len(missing) == 1 {
+		reasons = append(reasons, fmt.Sprintf("shard %s of %d is missing", missing[0], count))
+	} else if missing != nil {
+		reasons = append(reasons, fmt.Sprintf("shards %s of %d are missing", strings.Join(missing, ", "), count))
+	}
+	if apart := startedApart(loaded); apart != "" {
+		reasons = append(reasons, "the shards did not start together: "+apart)
+	}
+	return reasons
+}
+
+// startedApart gives the evidence of it, if there is any.
+func startedApart(shards []*shard) string {
+	if len(shards) == 0 {
+		return ""
+	}
+	evidence := func(by string, first, last *shard, apart time.Duration) string {
+		return fmt.Sprintf("by %s, shard %d began %s after shard %d", by, last.index(), units.FormatDuration(apart.Round(time.Millisecond)), first.index())
+	}
+	met := !slices.ContainsFunc(shards, func(s *shard) bool { return s.load.Meeting == "" || s.load.Meeting != shards[0].load.Meeting })
+	byStart := func(a, b *shard) int { return a.began().Compare(b.began()) }
+	first, last := slices.MinFunc(shards, byStart), slices.MaxFunc(shards, byStart)
+	if apart := last.began().Sub(first.began()); !met && apart > tolerance {
+		return evidence("their clocks", first, last, apart)
+	}
+	for _, s := range shards[1:] {
+		for _, pair := range [][2]*shard{{shards[0], s}, {s, shards[0]}} {
+			if apart := pair[1].lateBy(pair[0]); apart > tolerance {
+				return evidence("the order of their writes", pair[0], pair[1], apart)
+			}
+		}
+	}
+	return ""
 }

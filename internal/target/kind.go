@@ -61,15 +61,18 @@ func prepareKind(ctx context.Context, o *Options, s *scenarios.Scenario) (starte
 	} else if nodes, unlisted := config.Engine.ControlPlanes(ctx, config.Name); unlisted != nil {
 		err = unlisted
 	} else {
-		config.Guard, config.Disposable = o.Guest.guard(s, 1, false), o.Guest.Disposable
+		config.Guard = o.Guest.guard(s, 1, false)
+		config.Disposable = o.Guest.Disposable
 		observe = config.Guard.Observe
 		err = fitsControlPlanes(s, len(nodes))
 	}
 	starter.Plan = func(dir string, say func(string)) run.Plan {
+		config.LogDir = filepath.Join(dir, resultdir.Logs)
+		config.Say = say
 		return run.Plan{
 			Observe: observe,
 			Start: func(ctx context.Context, rec history.Recorder) (cluster.Cluster, error) {
-				config.LogDir, config.Say, config.Recorder = filepath.Join(dir, resultdir.Logs), say, rec
+				config.Recorder = rec
 				return kind.Start(ctx, config)
 			},
 			StartControlPlane: func(_ context.Context, storage cluster.Storage) (cluster.APIServerSet, error) {

@@ -56,14 +56,14 @@ func prepareLocal(_ context.Context, o *Options, s *scenarios.Scenario) (_ Start
 	if err != nil {
 		return Starter{}, err
 	}
-	servers := kubeapiserver.Config{Binary: o.APIServer, Scenario: s, Authority: authority}
 	return Starter{Plan: func(dir string, say func(string)) run.Plan {
 		plan := run.Plan{Start: startLocal(mainConfig, dir), StartEvents: startLocal(eventsConfig, filepath.Join(dir, resultdir.Events))}
 		if authority != nil {
 			plan.StartControlPlane = func(ctx context.Context, storage cluster.Storage) (cluster.APIServerSet, error) {
 				say("starting the API servers, one beside each member")
-				servers.Storage, servers.LogDir = storage, filepath.Join(dir, resultdir.Logs)
-				return kubeapiserver.Start(ctx, servers)
+				return kubeapiserver.Start(ctx, kubeapiserver.Config{
+					Binary: o.APIServer, Scenario: s, Authority: authority, Storage: storage, LogDir: filepath.Join(dir, resultdir.Logs),
+				})
 			}
 		}
 		return plan
@@ -81,14 +81,15 @@ func (o *Options) localConfig(s *scenarios.Scenario, dataDirs []string, authorit
 }
 
 func startLocal(config local.Config, dir string) func(context.Context, history.Recorder) (cluster.Cluster, error) {
+	config.LogDir = filepath.Join(dir, resultdir.Logs)
 	return func(ctx context.Context, rec history.Recorder) (cluster.Cluster, error) {
-		config.LogDir, config.Recorder = filepath.Join(dir, resultdir.Logs), rec
+		config.Recorder = rec
 		return local.Start(ctx, config)
 	}
 }
 
 func rerunLocal(past Past) (flags string, advice []string) {
-	if past.Target == "binary" {
+	if past.Target == cluster.TargetBinary {
 		flags, advice = " --etcd PATH", []string{"PATH is a binary of etcd " + past.Version + "."}
 	}
 	advice = append(advice, "If the run had --data-dir, add it to test the same disk.")

@@ -41,11 +41,14 @@ func (c *Cluster) Await(ctx context.Context, group string, own history.Shard, ti
 	asking, cancel := context.WithDeadline(ctx, deadline.Add(stepTimeout))
 	defer cancel()
 	lease, err := pb.NewLeaseClient(m.conn).LeaseGrant(asking, &pb.LeaseGrantRequest{TTL: int64(barrierTTL.Seconds())})
-	var k *barrierKey
+	k := &barrierKey{conn: m.conn, barrier: c.prefix.barrier(group), own: own, lease: lease.GetID(), renewed: time.Now()}
 	if err == nil {
-		k = &barrierKey{conn: m.conn, barrier: c.prefix.barrier(group), own: own, lease: lease.GetID(), renewed: time.Now()}
 		// A lease that ran out during the load would count among etcd's figures.
-		defer func() { c.background.Go(func() { c.removeBarrierKey(k) }) }()
+		defer c.background.Go(func() {
+			time.Sleep(barrierLinger)
+			// If this fails, the lease runs out.
+			_ = (&cleaner{session: c.session}).sendRevoke(context.Background(), k.lease)
+		})
 		err = k.write(asking, "")
 	}
 	for err == nil {
@@ -103,10 +106,4 @@ func (k *barrierKey) renew(ctx context.Context) error {
 	}
 	k.renewed = time.Now()
 	return keepAlive(ctx, k.conn, k.lease)
-}
-
-func (c *Cluster) removeBarrierKey(k *barrierKey) {
-	time.Sleep(barrierLinger)
-	// If this fails, the lease runs out.
-	_ = (&cleaner{session: c.session}).sendRevoke(context.Background(), k.lease)
 }

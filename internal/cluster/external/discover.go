@@ -37,46 +37,34 @@ func (s *session) discover(ctx context.Context, access Access, seek bool) ([]gua
 		return []guard.Database{{Member: fmt.Sprintf("any further member (they cannot be listed: %s)", reason(unlisted))}}, nil
 	}
 	s.listed = len(list.GetMembers())
-	var others []*otherMember
-	for _, listed := range list.GetMembers() {
+	others := slices.DeleteFunc(list.GetMembers(), func(listed *pb.Member) bool {
 		isEndpoint := slices.ContainsFunc(s.members, func(m *member) bool { return m.id == listed.GetID() })
 		// A member has no name until it has started, and until then no database.
-		if !isEndpoint && listed.GetName() != "" {
-			others = append(others, &otherMember{Member: listed, metrics: metricsURLOf(urls, listed.GetID())})
-		}
-	}
-	cluster.Parallel(others, func(m *otherMember) error {
-		if seek && m.metrics == nil {
-			m.metrics = readAdvertised(ctx, m.Member, access)
-		}
-		return nil
+		return isEndpoint || listed.GetName() == ""
 	})
-	var databases []guard.Database
-	for _, m := range others {
-		databases = append(databases, m.database())
-	}
-	return databases, nil
+	return cluster.Parallel(others, func(m *pb.Member) guard.Database {
+		metrics := metricsURLOf(urls, m.GetID())
+		if seek && metrics == nil {
+			metrics = readAdvertised(ctx, m, access)
+		}
+		return otherDatabase(m, metrics)
+	}), nil
 }
 
-// An otherMember is one that the run does not load. It stores every write all
-// the same, and raises the alarm for the whole cluster when its own quota is full.
-type otherMember struct {
-	*pb.Member
-	// metrics is nil if its page was not looked for.
-	metrics *metricsURL
-}
-
-func (m *otherMember) database() guard.Database {
+// otherDatabase is that of a member which the run does not load. It stores every write all
+// the same, and raises the alarm for the whole cluster when its own quota is full. metrics is
+// nil if its page was not looked for.
+func otherDatabase(m *pb.Member, metrics *metricsURL) guard.Database {
 	d := guard.Database{
 		Member: fmt.Sprintf("the member %q at %q", m.GetName(), strings.Join(m.GetClientURLs(), ",")),
 		Remedy: "name every member in --endpoints or --metrics-urls",
 	}
-	switch u := m.metrics; {
-	case u == nil:
-	case u.err != nil:
-		d.Member += fmt.Sprintf(" (%v)", u.err)
+	switch {
+	case metrics == nil:
+	case metrics.err != nil:
+		d.Member += fmt.Sprintf(" (%v)", metrics.err)
 	default:
-		d.Quota, d.Size = u.page.Quota, u.page.DBSize
+		d.Quota, d.Size = metrics.page.Quota, metrics.page.DBSize
 	}
 	return d
 }
@@ -114,7 +102,8 @@ func (s *session) askStatus(ctx context.Context, m *member) error {
 	}
 	state, err := s.probe.StatusWithoutPing(ctx, m.Name)
 	if err == nil {
-		m.size, m.alarms = state.DBSize, state.Alarms
+		m.size = state.DBSize
+		m.alarms = state.Alarms
 	}
 	return err
 }

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
@@ -42,21 +41,15 @@ func (s *session) startHeartbeat(ctx context.Context) (stop func()) {
 	grant := &pb.LeaseGrantRequest{ID: s.prefix.heartbeat(), TTL: heartbeatTTL}
 	_, _ = pb.NewLeaseClient(s.members[0].conn).LeaseGrant(granting, grant)
 
-	beating, cancel := context.WithCancel(context.WithoutCancel(ctx))
-	var renewing sync.WaitGroup
-	renewing.Go(func() {
-		for turn := 0; sleep.For(beating, heartbeatInterval); {
-			attempt, cancel := context.WithTimeout(beating, time.Second)
+	return cluster.Background(context.WithoutCancel(ctx), func(ctx context.Context) {
+		for turn := 0; sleep.For(ctx, heartbeatInterval); {
+			attempt, cancel := context.WithTimeout(ctx, time.Second)
 			if keepAlive(attempt, s.members[turn%len(s.members)].conn, grant.GetID()) != nil {
 				turn++
 			}
 			cancel()
 		}
 	})
-	return func() {
-		cancel()
-		renewing.Wait()
-	}
 }
 
 func keepAlive(ctx context.Context, conn *grpc.ClientConn, lease int64) error {

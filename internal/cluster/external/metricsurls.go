@@ -3,7 +3,6 @@ package external
 import (
 	"cmp"
 	"context"
-	"crypto/tls"
 	"errors"
 	"fmt"
 	"net/netip"
@@ -50,28 +49,19 @@ type metricsURL struct {
 }
 
 func readMetricsURLs(ctx context.Context, access Access) []*metricsURL {
-	var all []*metricsURL
-	for _, url := range access.MetricsURLs {
-		all = append(all, &metricsURL{url: url})
-	}
-	cluster.Parallel(all, func(u *metricsURL) error {
-		u.page, u.err = readMetricsURL(ctx, u.url, access.TLS)
-		return nil
-	})
-	return all
-}
-
-func readMetricsURL(ctx context.Context, url string, config *tls.Config) (*cluster.Page, error) {
 	ctx, cancel := context.WithTimeout(ctx, stepTimeout)
 	defer cancel()
-	page, err := cluster.ScrapeURL(ctx, url, config)
-	if err == nil && page.ID == 0 {
-		err = errors.New("it has no etcd_server_id, so it is not an etcd member's")
-	}
-	if err != nil {
-		return nil, fmt.Errorf("the metrics URL %s cannot be used: %w; give one of a member's --listen-metrics-urls", url, err)
-	}
-	return page, nil
+	return cluster.Parallel(access.MetricsURLs, func(url string) *metricsURL {
+		page, err := cluster.ScrapeURL(ctx, url, access.TLS)
+		if err == nil && page.ID == 0 {
+			err = errors.New("it has no etcd_server_id, so it is not an etcd member's")
+		}
+		if err != nil {
+			err = fmt.Errorf("the metrics URL %s cannot be used: %w; give one of a member's --listen-metrics-urls", url, err)
+			return &metricsURL{url: url, err: err}
+		}
+		return &metricsURL{url: url, page: page}
+	})
 }
 
 // checkOwners refuses pages that are not those of distinct members of the cluster.

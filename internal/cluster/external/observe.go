@@ -118,7 +118,8 @@ func (m *observed) list(ctx context.Context) {
 	if list, err := listMembers(ctx, m.probe, m.Name); err == nil {
 		m.mu.Lock()
 		defer m.mu.Unlock()
-		m.listed, m.clusterID = list.GetMembers(), list.GetHeader().GetClusterId()
+		m.listed = list.GetMembers()
+		m.clusterID = list.GetHeader().GetClusterId()
 		m.identity.ID = cmp.Or(m.identity.ID, list.GetHeader().GetMemberId())
 	}
 }
@@ -183,12 +184,10 @@ func (o *Observer) checkOneCluster() error {
 	return nil
 }
 
-func (m *observed) status(ctx context.Context) (*history.Status, error) {
+func (m *observed) status(ctx context.Context) (reply *history.Status, err error) {
 	m.mu.Lock()
 	known, identity := m.gotStatus, m.identity
 	m.mu.Unlock()
-	var reply *history.Status
-	var err error
 	if !known {
 		identity, err = m.probe.Identify(ctx, m.Name)
 	}
@@ -255,8 +254,7 @@ func (o *Observer) Close() {
 }
 
 // Members implements cluster.Source. It leaves out those that turned us away.
-func (o *Observer) Members() []control.Member {
-	var members []control.Member
+func (o *Observer) Members() (members []control.Member) {
 	for _, m := range o.members {
 		if m.refused == nil {
 			members = append(members, m.Member)
@@ -294,7 +292,7 @@ func (o *Observer) Metrics(ctx context.Context, name string) (*history.Metrics, 
 // Describe gives the cluster's record, and says what could not be read. It must not be
 // called while members are being asked.
 func (o *Observer) Describe(now time.Duration) (history.Cluster, []history.Notice) {
-	described := history.Cluster{Time: now, Target: targetName, Shared: true}
+	described := history.Cluster{Time: now, Target: cluster.TargetExternal, Shared: true}
 	var notices []history.Notice
 	note := func(id, format string, args ...any) {
 		notices = append(notices, history.Notice{Time: now, ID: id, Text: fmt.Sprintf(format, args...)})

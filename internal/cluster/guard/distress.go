@@ -27,10 +27,6 @@ type writeTimer struct {
 	quick, slow, streak int
 }
 
-func newWriteTimer() writeTimer {
-	return writeTimer{open: map[uint64]time.Time{}, overdue: map[uint64]bool{}}
-}
-
 func (w *writeTimer) sent(call uint64) { w.open[call] = time.Now() }
 
 func (w *writeTimer) answered(call uint64) {
@@ -86,13 +82,11 @@ func (l leaderTracker) changed(member string, count float64) bool {
 }
 
 func (g *Guard) timeWrites(ctx context.Context) {
-	second := time.NewTicker(time.Second)
-	defer second.Stop()
-	for {
+	for second := time.Tick(time.Second); ; {
 		select {
 		case <-ctx.Done():
 			return
-		case <-second.C:
+		case <-second:
 		}
 		g.mu.Lock()
 		if g.writes.endSecond() >= slowSeconds {

@@ -41,7 +41,7 @@ type PriorRuns struct {
 }
 
 // Harm says why no further run should load the cluster, or is nil.
-func (e *PriorRuns) Harm() error { return e.harm }
+func (p *PriorRuns) Harm() error { return p.harm }
 
 // Guard watches over one run. Its methods are safe for concurrent use.
 type Guard struct {
@@ -76,7 +76,8 @@ func New(rules Rules) *Guard {
 		disarms += rounds
 	}
 	return &Guard{
-		rules: rules, writes: newWriteTimer(), leaders: leaderTracker{},
+		rules: rules, leaders: leaderTracker{},
+		writes:  writeTimer{open: map[uint64]time.Time{}, overdue: map[uint64]bool{}},
 		apiPuts: map[uint64]func(){}, deletes: map[uint64]int{},
 		maintenance: maintenance{compactions: map[uint64]bool{}, planned: disarms, disarms: map[round]bool{}},
 	}

@@ -23,7 +23,9 @@ func (g *Guard) Observe(record history.Record) {
 		if isWrite(r.Request) {
 			g.sent(r)
 		} else if r.Request.Compact != nil {
-			g.sentCompaction(r.ID)
+			g.mu.Lock()
+			defer g.mu.Unlock()
+			g.maintenance.compactions[r.ID] = true
 		}
 	case *history.Fault:
 		g.sawFault(r)
@@ -115,12 +117,6 @@ type maintenance struct {
 type round struct {
 	fault  string
 	number int
-}
-
-func (g *Guard) sentCompaction(call uint64) {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	g.maintenance.compactions[call] = true
 }
 
 // checkCompaction stops a run that would go on without the compactions that it counts on.

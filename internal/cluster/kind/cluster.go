@@ -19,6 +19,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -61,8 +62,9 @@ type Config struct {
 
 // Cluster is the etcd of a running kind cluster.
 type Cluster struct {
-	// Maintenance is the probe's, but for Status.
+	// Maintenance and Leadership are the probe's, but for Status.
 	control.Maintenance
+	control.Leadership
 
 	cfg Config
 	// provisioned is nil for a cluster that existed before the run.
@@ -72,15 +74,16 @@ type Cluster struct {
 	etcdTLS      *tls.Config
 	probe        *cluster.Probe
 	plane        *controlPlane
-	cuts         cuts
 	guardNotices []history.Notice
 	stop         func() error
+	// cuts counts the link rules, and unhealed says why one is still in force that should not be.
+	cuts     atomic.Int64
+	unhealed atomic.Pointer[error]
 }
 
 var (
-	_ cluster.Cluster    = (*Cluster)(nil)
-	_ control.Snapshots  = (*Cluster)(nil)
-	_ control.Leadership = (*Cluster)(nil)
+	_ cluster.Cluster   = (*Cluster)(nil)
+	_ control.Snapshots = (*Cluster)(nil)
 )
 
 // startTimeout is how long a cluster whose nodes run gets to be fit for a run.
@@ -142,8 +145,7 @@ func (c *Cluster) openNodes(ctx context.Context) error {
 		if err := n.open(ctx); err != nil || c.provisioned == nil {
 			return err
 		}
-		etcd, apiServer := c.provisioned.Flags()
-		return errors.Join(n.etcd.checkApplied(etcd), n.apiServer.checkApplied(apiServer))
+		return errors.Join(n.etcd.checkApplied(c.provisioned.EtcdFlags), n.apiServer.checkApplied(c.provisioned.APIServerFlags))
 	})
 }
 
@@ -154,7 +156,7 @@ func (c *Cluster) connect(ctx context.Context) (err error) {
 	if c.probe, err = cluster.NewProbe(ctx, c.Members(), cluster.Credentials{TLS: c.etcdTLS}, c.probeGate()...); err != nil {
 		return err
 	}
-	c.Maintenance = c.probe
+	c.Maintenance, c.Leadership = c.probe, c.probe
 	return c.eachNode(ctx, func(ctx context.Context, n *node) (err error) {
 		ctx, cancel := context.WithTimeout(ctx, time.Minute)
 		defer cancel()
@@ -190,8 +192,8 @@ func (c *Cluster) notices() []history.Notice {
 	add(c.cfg.Engine == engine.Docker && strings.HasPrefix(c.nodes[0].etcdURL, "https://127."), "port-forwarder",
 		"The load reached the nodes through Docker's published ports, and each latency includes the forwarding.")
 	asked := c.cfg.Scenario.Cluster.Members
-	add(asked != len(c.nodes), "other-members", "The scenario has cluster.members: "+strconv.Itoa(asked)+
-		", and the run had "+strconv.Itoa(len(c.nodes))+", one for each control plane of the kind cluster.")
+	add(asked != len(c.nodes), "other-members", fmt.Sprintf("The scenario has cluster.members: %d, "+
+		"and the run had %d, one for each control plane of the kind cluster.", asked, len(c.nodes)))
 	add(c.provisioned == nil, "settings-ignored", "The kind cluster existed, so the scenario's quota, "+
 		"flags and compaction, and the ttl of events that go via the API, gave way to its own.")
 	return notices
@@ -213,7 +215,7 @@ func (c *Cluster) Members() (members []control.Member) {
 func (c *Cluster) Describe(context.Context) (history.Cluster, error) {
 	first := c.nodes[0]
 	described := history.Cluster{
-		Target: "kind", Version: first.identity.Version, Prefix: c.prefix.String(), Shared: true,
+		Target: cluster.TargetKind, Version: first.identity.Version, Prefix: c.prefix.String(), Shared: true,
 		Quota: tuning.Quota(first.etcd.flags), AutoCompacts: tuning.AutoCompacts(first.etcd.flags),
 		Compaction: first.apiServer.duration(tuning.CompactionFlag, 5*time.Minute),
 	}
@@ -245,8 +247,8 @@ func (c *Cluster) IsUp(ctx context.Context, member string) bool {
 
 // AwaitHealthy implements cluster.Cluster. The kubelet starts a member that has died.
 func (c *Cluster) AwaitHealthy(ctx context.Context) error {
-	if err := c.cuts.healError(); err != nil {
-		return err
+	if err := c.unhealed.Load(); err != nil {
+		return *err
 	}
 	return c.eachNode(ctx, func(ctx context.Context, n *node) error {
 		if err := c.probe.AwaitRead(ctx, n.member, c.prefix.String()); err != nil {
@@ -305,11 +307,6 @@ func (c *Cluster) Metrics(ctx context.Context, member string) (*history.Metrics,
 // Snapshot implements control.Snapshots.
 func (c *Cluster) Snapshot(ctx context.Context, member string) (*control.Snapshot, error) {
 	return c.probe.Snapshot(ctx, member, "")
-}
-
-// MoveLeader implements control.Leadership.
-func (c *Cluster) MoveLeader(ctx context.Context, leader, to string) (string, error) {
-	return c.probe.MoveLeader(ctx, leader, to)
 }
 
 // gated says that the run may send only what kube-apiserver sends, and its own housekeeping.

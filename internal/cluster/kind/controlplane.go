@@ -139,7 +139,7 @@ func (p *controlPlane) awaitStable(ctx context.Context) error {
 	if err := errors.Join(p.awaitServers(ctx, p.api, "/readyz"), p.awaitServers(ctx, user, "/api/v1/namespaces/default")); err != nil {
 		return err
 	}
-	if b := p.cfg.ClusterFile; b != nil && b.HasCNI() {
+	if file := p.cfg.ClusterFile; file != nil && file.HasCNI() {
 		if err := retry(ctx, func() error { return p.allReady(ctx) }); err != nil {
 			return err
 		}

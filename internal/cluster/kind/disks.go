@@ -10,21 +10,17 @@ import (
 	"os"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/cespare/xxhash/v2"
-
-	"github.com/etcdbench/etcdbench/internal/cluster/kind/engine"
-	"github.com/etcdbench/etcdbench/internal/cluster/kind/nodeshell"
-	"github.com/etcdbench/etcdbench/internal/control"
-
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/yaml"
 
 	"github.com/etcdbench/etcdbench/faults"
 	"github.com/etcdbench/etcdbench/internal/cluster/kind/agent"
+	"github.com/etcdbench/etcdbench/internal/cluster/kind/nodeshell"
 	"github.com/etcdbench/etcdbench/internal/cluster/tuning"
+	"github.com/etcdbench/etcdbench/internal/control"
 )
 
 // This file puts the agent between each member and its disk, and takes it out again.
@@ -201,40 +197,11 @@ func (c *Cluster) ApplyDiskRule(member string, rule control.DiskRule) (control.A
 	if n.agent == nil {
 		return nil, errors.New("no disk fault was planned")
 	}
-	ctx, cancel := context.WithTimeout(context.Background(), engine.Timeout)
-	defer cancel()
 	// Members must not share their jitter, or a quorum would gain nothing by it.
-	id, err := n.agent.Apply(ctx, rule, xxhash.Sum64String(member))
-	return &diskRule{agent: n.agent, id: id}, err
+	return n.agent.Apply(rule, xxhash.Sum64String(member))
 }
 
 // DropUnsynced implements control.Disks.
 func (*Cluster) DropUnsynced(string) (int64, error) {
 	return 0, errors.New("on kind, no write can be taken back")
-}
-
-type diskRule struct {
-	agent *agent.Client
-	id    int
-
-	mu   sync.Mutex
-	last control.DiskTally
-}
-
-// Tally gives the last one if the agent has gone, which Lift then reports.
-func (i *diskRule) Tally() control.DiskTally {
-	ctx, cancel := context.WithTimeout(context.Background(), engine.Timeout)
-	defer cancel()
-	i.mu.Lock()
-	defer i.mu.Unlock()
-	if tally, err := i.agent.Tally(ctx, i.id); err == nil {
-		i.last = tally
-	}
-	return i.last
-}
-
-func (i *diskRule) Lift() error {
-	ctx, cancel := context.WithTimeout(context.Background(), engine.Timeout)
-	defer cancel()
-	return i.agent.Lift(ctx, i.id)
 }

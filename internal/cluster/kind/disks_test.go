@@ -6,11 +6,10 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/etcdbench/etcdbench/internal/cluster/kind/nodeshell"
-
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/etcdbench/etcdbench/internal/cluster/kind/agent"
+	"github.com/etcdbench/etcdbench/internal/cluster/kind/nodeshell"
 	"github.com/etcdbench/etcdbench/internal/testutil"
 )
 

@@ -20,31 +20,17 @@ import (
 
 var _ control.Links = (*Cluster)(nil)
 
-// cuts is what all the cuts of a cluster share.
-type cuts struct {
-	mu       sync.Mutex
-	count    int
-	unhealed error
-}
-
-// healError says why a cut is still in force, if one could not be lifted.
-func (c *cuts) healError() error {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return c.unhealed
-}
-
 // A cut is one link rule, on all its links.
 type cut struct {
-	all *cuts
+	cluster *Cluster
 	// name marks its rules.
 	name  string
 	reset bool
 	sides []*side
 
-	mu      sync.Mutex
-	traffic control.LinkTally
-	lifted  bool
+	mu     sync.Mutex
+	tally  control.LinkTally
+	lifted bool
 }
 
 // A side is the part of a cut that is in one node.
@@ -55,14 +41,13 @@ type side struct {
 	// from a sender had taken in.
 	inForce  bool
 	received map[string]int64
+	// seen is the latest reading.
+	seen counters
 }
 
 // ApplyLinkRule implements control.Links, for cuts between members.
 func (c *Cluster) ApplyLinkRule(links []control.Link, how control.LinkRule) (control.ActiveLinkRule, error) {
-	c.cuts.mu.Lock()
-	c.cuts.count++
-	made := &cut{all: &c.cuts, name: "cut" + strconv.Itoa(c.cuts.count), reset: how.Reset}
-	c.cuts.mu.Unlock()
+	made := &cut{cluster: c, name: fmt.Sprint("cut", c.cuts.Add(1)), reset: how.Reset}
 	for _, link := range links {
 		from, noSender := c.node(link.From.Member)
 		to, noReceiver := c.node(link.To.Member)
@@ -119,8 +104,8 @@ func (c *cut) begin(ctx context.Context, s *side) error {
 		return err
 	}
 	s.inForce = true
-	seen, err := c.readCounters(ctx, s)
-	s.received = seen.received
+	err := c.readCounters(ctx, s)
+	s.received = s.seen.received
 	return err
 }
 
@@ -130,9 +115,10 @@ type counters struct {
 	received       map[string]int64
 }
 
-func (c *cut) readCounters(ctx context.Context, s *side) (counters, error) {
+func (c *cut) readCounters(ctx context.Context, s *side) error {
 	text, err := s.node.faultShell.Run(ctx, "traffic", strconv.Itoa(peerPort))
-	return parseCounters(text, c.name, s.senders), err
+	s.seen = parseCounters(text, c.name, s.senders)
+	return err
 }
 
 var (
@@ -150,7 +136,8 @@ func parseCounters(text, name string, senders []netip.Addr) counters {
 	m := counters{received: map[string]int64{}}
 	for line := range strings.Lines(text) {
 		if rule := ruleCounters.FindStringSubmatch(line); rule != nil && rule[1] == name {
-			m.packets, m.bytes = m.packets+number(rule[2]), m.bytes+number(rule[3])
+			m.packets += number(rule[2])
+			m.bytes += number(rule[3])
 		}
 		ends := connectionEnd.FindStringSubmatch(line)
 		if ends == nil {
@@ -167,39 +154,30 @@ func parseCounters(text, name string, senders []netip.Addr) counters {
 	return m
 }
 
-// Traffic implements control.ActiveLinkRule. What crossed is taken from the kernel's count for
+// Tally implements control.ActiveLinkRule. What crossed is taken from the kernel's count for
 // each connection, which owes nothing to the rules.
 func (c *cut) Tally() control.LinkTally {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.lifted {
-		return c.traffic
+	// The last good reading stands. A node that is out of reach ends the run anyway.
+	if c.lifted || c.eachSide(c.readCounters) != nil {
+		return c.tally
 	}
-	var (
-		adding sync.Mutex
-		sum    control.LinkTally
-	)
-	err := c.eachSide(func(ctx context.Context, s *side) error {
-		now, err := c.readCounters(ctx, s)
-		adding.Lock()
-		defer adding.Unlock()
+	var sum control.LinkTally
+	for _, s := range c.sides {
 		sum.Open += int64(len(s.received))
 		if c.reset {
-			sum.Stopped += now.packets
+			sum.Stopped += s.seen.packets
 		} else {
-			sum.Held += now.bytes
+			sum.Held += s.seen.bytes
 		}
-		for connection, bytes := range now.received {
+		for connection, bytes := range s.seen.received {
 			sum.Crossed += max(bytes-s.received[connection], 0)
 		}
-		return err
-	})
-	// The last good reading stands. A node that is out of reach ends the run anyway.
-	if err == nil {
-		sum.Crossed = max(sum.Crossed, c.traffic.Crossed)
-		c.traffic = sum
 	}
-	return c.traffic
+	sum.Crossed = max(sum.Crossed, c.tally.Crossed)
+	c.tally = sum
+	return sum
 }
 
 // Lift implements control.ActiveLinkRule.
@@ -215,8 +193,6 @@ func (c *cut) Lift() {
 		return err
 	})
 	if err != nil {
-		c.all.mu.Lock()
-		defer c.all.mu.Unlock()
-		c.all.unhealed = fmt.Errorf("a partition could not be healed: %w", err)
+		c.cluster.unhealed.Store(new(fmt.Errorf("a partition could not be healed: %w", err)))
 	}
 }

@@ -39,8 +39,8 @@ func (c container) runs() bool { return c.id != "" }
 
 // podUID is taken from the log's path, which is /var/log/pods/NAMESPACE_POD_UID/NAME/N.log.
 func (c container) podUID() types.UID {
-	folder := path.Dir(path.Dir(c.log))
-	return types.UID(folder[strings.LastIndexByte(folder, '_')+1:])
+	dir := path.Dir(path.Dir(c.log))
+	return types.UID(dir[strings.LastIndexByte(dir, '_')+1:])
 }
 
 // podPoll is how often a node is asked about its processes.

@@ -91,7 +91,8 @@ func (n *node) terminate(ctx context.Context, signal string) (string, error) {
 	defer n.mu.Unlock()
 	// A kill may have cut a shutdown short, and both get here.
 	if n.etcd.current == process {
-		n.etcd.current, n.paused = container{}, false
+		n.etcd.current = container{}
+		n.paused = false
 		n.ended, n.signal = process, signal
 		n.recordMember(history.MemberStopped, "SIG"+signal)
 	}

@@ -36,12 +36,7 @@ func (m Machine) read(name string) string {
 
 // threads gives the directory of each thread of a process.
 func (m Machine) threads(pid int) []string {
-	tasks := fmt.Sprintf("proc/%d/task", pid)
-	entries, _ := fs.ReadDir(m.root, tasks)
-	var dirs []string
-	for _, entry := range entries {
-		dirs = append(dirs, path.Join(tasks, entry.Name()))
-	}
+	dirs, _ := fs.Glob(m.root, fmt.Sprintf("proc/%d/task/*", pid))
 	return dirs
 }
 

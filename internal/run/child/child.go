@@ -114,7 +114,8 @@ func (s *Supervisor) await(ctx context.Context, file, dir, log string) (code int
 	if s.Etcd != "" {
 		cmd.Args = append(cmd.Args, "--etcd="+s.Etcd)
 	}
-	cmd.Args[0], cmd.Stderr = s.Name, printed
+	cmd.Args[0] = s.Name
+	cmd.Stderr = printed
 	cmd.Env = append(os.Environ(), "GITHUB_STEP_SUMMARY=")
 	// A terminal's interrupt must reach only us, or the run might end before we know why.
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}

@@ -77,8 +77,8 @@ func serve(orders io.ReadWriteCloser) {
 	}
 	server.ServeConn(orders)
 	a.mu.Lock()
-	for id := range a.rules {
-		a.lift(id)
+	for _, rule := range a.rules {
+		rule.lift()
 	}
 	if a.listener != nil {
 		_ = a.listener.Close()
@@ -100,8 +100,9 @@ type Agent struct {
 }
 
 type applied struct {
-	*volume.Rule
-	lifted bool
+	tally func() control.DiskTally
+	// lift may be called again.
+	lift func()
 }
 
 // Plan is what an agent must know before the member starts.
@@ -183,7 +184,8 @@ func (a *Agent) Apply(order Order, id *int) error {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	*id = len(a.rules)
-	a.rules = append(a.rules, applied{Rule: a.volume.Apply(order.Rule, order.Seed)})
+	rule := a.volume.Apply(order.Rule, order.Seed)
+	a.rules = append(a.rules, applied{rule.Tally, sync.OnceFunc(rule.Lift)})
 	return nil
 }
 
@@ -191,7 +193,7 @@ func (a *Agent) Apply(order Order, id *int) error {
 func (a *Agent) Tally(id int, tally *control.DiskTally) error {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	*tally = a.rules[id].Tally()
+	*tally = a.rules[id].tally()
 	return nil
 }
 
@@ -199,13 +201,6 @@ func (a *Agent) Tally(id int, tally *control.DiskTally) error {
 func (a *Agent) Lift(id int, _ *None) error {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	a.lift(id)
+	a.rules[id].lift()
 	return nil
-}
-
-func (a *Agent) lift(id int) {
-	if r := &a.rules[id]; !r.lifted {
-		r.lifted = true
-		r.Lift()
-	}
 }

@@ -9,7 +9,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"testing"
-	"time"
 
 	"github.com/etcdbench/etcdbench/internal/cluster/volume"
 	"github.com/etcdbench/etcdbench/internal/control"
@@ -88,17 +87,14 @@ func TestAMemberIsHeldAndIsServedAfterTheRunHasGone(t *testing.T) {
 	member.awaitSync(t)
 	testutil.Must(t, c.Attached(ctx))
 
-	hold := func() int {
-		id, err := c.Apply(ctx, plan.Rules[0], 1)
+	hold := func() control.ActiveDiskRule {
+		rule, err := c.Apply(plan.Rules[0], 1)
 		testutil.Must(t, err)
 		member.beginSync(t)
-		for tally := (control.DiskTally{}); tally.Hit == 0; time.Sleep(time.Millisecond) {
-			tally, err = c.Tally(ctx, id)
-			testutil.Must(t, err)
-		}
-		return id
+		testutil.Eventually(t, "the rule holds the sync", func() bool { return rule.Tally().Hit > 0 })
+		return rule
 	}
-	testutil.Must(t, c.Lift(ctx, hold()))
+	testutil.Must(t, hold().Lift())
 	member.awaitSync(t)
 
 	hold()

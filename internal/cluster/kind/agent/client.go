@@ -6,9 +6,11 @@ import (
 	"fmt"
 	"io"
 	"net/rpc"
+	"sync"
 	"time"
 
 	"github.com/etcdbench/etcdbench/history"
+	"github.com/etcdbench/etcdbench/internal/cluster/kind/engine"
 	"github.com/etcdbench/etcdbench/internal/control"
 )
 
@@ -35,6 +37,13 @@ func call[Answer, Argument any](ctx context.Context, c *Client, method string, a
 	}
 }
 
+// callToEnd is call for an order whose outcome must be known, even after an interrupt.
+func callToEnd[Answer, Argument any](c *Client, method string, argument Argument) (Answer, error) {
+	ctx, cancel := context.WithTimeout(context.Background(), engine.Timeout)
+	defer cancel()
+	return call[Answer](ctx, c, method, argument)
+}
+
 // Begin is Agent.Begin.
 func (c *Client) Begin(ctx context.Context, plan Plan) error {
 	_, err := call[None](ctx, c, "Begin", plan)
@@ -53,20 +62,33 @@ func (c *Client) Added(ctx context.Context, walFsync history.Histogram) (time.Du
 }
 
 // Apply is Agent.Apply.
-func (c *Client) Apply(ctx context.Context, rule control.DiskRule, seed uint64) (id int, err error) {
-	return call[int](ctx, c, "Apply", Order{rule, seed})
-}
-
-// Tally is Agent.Tally.
-func (c *Client) Tally(ctx context.Context, id int) (control.DiskTally, error) {
-	return call[control.DiskTally](ctx, c, "Tally", id)
-}
-
-// Lift is Agent.Lift.
-func (c *Client) Lift(ctx context.Context, id int) error {
-	_, err := call[None](ctx, c, "Lift", id)
-	return err
+func (c *Client) Apply(rule control.DiskRule, seed uint64) (control.ActiveDiskRule, error) {
+	id, err := callToEnd[int](c, "Apply", Order{rule, seed})
+	return &activeRule{client: c, id: id}, err
 }
 
 // Close ends the orders.
 func (c *Client) Close() error { return c.rpc.Close() }
+
+type activeRule struct {
+	client *Client
+	id     int
+
+	mu   sync.Mutex
+	last control.DiskTally
+}
+
+// Tally gives the last one if the agent has gone, which Lift then reports.
+func (r *activeRule) Tally() control.DiskTally {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if tally, err := callToEnd[control.DiskTally](r.client, "Tally", r.id); err == nil {
+		r.last = tally
+	}
+	return r.last
+}
+
+func (r *activeRule) Lift() error {
+	_, err := callToEnd[None](r.client, "Lift", r.id)
+	return err
+}

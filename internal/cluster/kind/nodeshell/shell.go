@@ -10,15 +10,13 @@ import (
 	"bufio"
 	"context"
 	"crypto/rand"
-
-	"github.com/etcdbench/etcdbench/internal/cluster/kind/engine"
-
 	_ "embed"
 	"errors"
 	"fmt"
 	"strings"
 	"sync"
 
+	"github.com/etcdbench/etcdbench/internal/cluster/kind/engine"
 	"github.com/etcdbench/etcdbench/internal/words"
 )
 
@@ -57,18 +55,16 @@ var ErrUnreachable = errors.New("the node is out of reach")
 // Run gives a command's output. Commands take turns, and one that ctx has given up on
 // still runs.
 func (s *Shell) Run(ctx context.Context, command ...string) (string, error) {
-	type answer struct {
-		output string
-		err    error
-	}
-	answers := make(chan answer, 1)
+	var output string
+	done := make(chan error, 1)
 	go func() {
-		output, err := s.exchange(command)
-		answers <- answer{output, err}
+		var err error
+		output, err = s.exchange(command)
+		done <- err
 	}()
 	select {
-	case a := <-answers:
-		return a.output, a.err
+	case err := <-done:
+		return output, err
 	case <-ctx.Done():
 		return "", fmt.Errorf("the node did not answer %q in time: %w", command[0], context.Cause(ctx))
 	}

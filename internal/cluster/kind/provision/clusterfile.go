@@ -140,28 +140,17 @@ func (f *ClusterFile) nodes() (names, images []string) {
 
 // patched gives the cluster with flags for its members and its API servers. The patch has
 // no apiVersion, so kind fits it to the version of kubeadm in the image.
-func (f *ClusterFile) patched(etcd, apiServer []scenarios.Flag) (*v1alpha4.Cluster, error) {
-	type component struct {
-		ExtraArgs map[string]string `json:"extraArgs"`
-	}
-	withFlags := func(flags []scenarios.Flag) component {
-		c := component{map[string]string{}}
+func (f *ClusterFile) patched(etcd, apiServer []scenarios.Flag) *v1alpha4.Cluster {
+	const patch = `{"kind":"ClusterConfiguration","etcd":{"local":{"extraArgs":%s}},"apiServer":{"extraArgs":%s}}`
+	asJSON := func(flags []scenarios.Flag) []byte {
+		values := map[string]string{}
 		for _, flag := range flags {
-			c.ExtraArgs[flag.Name] = flag.Value
+			values[flag.Name] = flag.Value
 		}
-		return c
+		text, _ := json.Marshal(values) // Strings cannot fail it.
+		return text
 	}
-	var patch struct {
-		Kind string `json:"kind"`
-		Etcd struct {
-			Local component `json:"local"`
-		} `json:"etcd"`
-		APIServer component `json:"apiServer"`
-	}
-	patch.Kind = "ClusterConfiguration"
-	patch.Etcd.Local, patch.APIServer = withFlags(etcd), withFlags(apiServer)
-	text, err := json.Marshal(patch)
 	config := f.config.DeepCopy()
-	config.KubeadmConfigPatches = append(config.KubeadmConfigPatches, string(text))
-	return config, err
+	config.KubeadmConfigPatches = append(config.KubeadmConfigPatches, fmt.Sprintf(patch, asJSON(etcd), asJSON(apiServer)))
+	return config
 }

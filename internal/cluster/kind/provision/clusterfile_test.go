@@ -46,8 +46,7 @@ nodes:
 	if names, images := b.nodes(); !slices.Equal(names, []string{"mine-control-plane", "mine-control-plane2", "mine-worker"}) || !slices.Equal(images, []string{"new", "new", "new"}) {
 		t.Errorf("the nodes are %q, of %q", names, images)
 	}
-	config, err := b.patched([]scenarios.Flag{{Name: "a", Value: "1"}, {Name: "a", Value: "2"}}, []scenarios.Flag{{Name: "b", Value: "1m"}})
-	testutil.Must(t, err)
+	config := b.patched([]scenarios.Flag{{Name: "a", Value: "1"}, {Name: "a", Value: "2"}}, []scenarios.Flag{{Name: "b", Value: "1m"}})
 	for i, ports := range []int{0, 1, 1} {
 		if got := config.Nodes[i].ExtraPortMappings; len(got) != ports {
 			t.Errorf("node %d publishes %+v", i, got)

@@ -19,14 +19,12 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/etcdbench/etcdbench/internal/cluster/kind/engine"
-
 	kindcluster "sigs.k8s.io/kind/pkg/cluster"
-
 	kindexec "sigs.k8s.io/kind/pkg/exec"
 	"sigs.k8s.io/kind/pkg/log"
 
 	"github.com/etcdbench/etcdbench/internal/cluster/crashlog"
+	"github.com/etcdbench/etcdbench/internal/cluster/kind/engine"
 	"github.com/etcdbench/etcdbench/internal/cluster/tuning"
 	"github.com/etcdbench/etcdbench/internal/sleep"
 	"github.com/etcdbench/etcdbench/scenarios"
@@ -42,8 +40,9 @@ type Cluster struct {
 	LogDir string
 	Say    func(string)
 
-	// etcd and apiServer are the flags that the scenario asks for.
-	etcd, apiServer []scenarios.Flag
+	// Create sets the flags, to those that the scenario asks for.
+	EtcdFlags, APIServerFlags []scenarios.Flag
+
 	// started is set once containers with the cluster's name may be the run's, and complete once
 	// kind has made them all.
 	started, complete bool
@@ -56,9 +55,6 @@ const (
 	network       = "kind"
 	balancerImage = "docker.io/envoyproxy/envoy:v1.36.2"
 )
-
-// Flags gives those that the scenario asks for, once Create has succeeded.
-func (c *Cluster) Flags() (etcd, apiServer []scenarios.Flag) { return c.etcd, c.apiServer }
 
 // Create returns once kubeadm has set up every node. Delete must follow, even after an error.
 func (c *Cluster) Create(ctx context.Context) error {
@@ -126,7 +122,7 @@ var etcdImage = regexp.MustCompile(`(?m)/etcd:v?3\.(\d+)\.`)
 
 // chooseFlags spells the scenario's flags for the etcd that the image has.
 func (c *Cluster) chooseFlags(ctx context.Context, image string) (err error) {
-	_, c.apiServer = tuning.ForAPIServer(c.Scenario)
+	_, c.APIServerFlags = tuning.ForAPIServer(c.Scenario)
 	minor := 0
 	if len(c.Scenario.Cluster.Flags) > 0 {
 		list, err := c.Engine.Output(ctx, "run", "--rm", "--network=none", "--entrypoint=sh", image,
@@ -137,8 +133,8 @@ func (c *Cluster) chooseFlags(ctx context.Context, image string) (err error) {
 		}
 		minor, _ = strconv.Atoi(match[1])
 	}
-	c.etcd, err = tuning.ForEtcd(c.Scenario.Cluster, minor)
-	keepCorruptCheck(c.etcd)
+	c.EtcdFlags, err = tuning.ForEtcd(c.Scenario.Cluster, minor)
+	keepCorruptCheck(c.EtcdFlags)
 	return err
 }
 
@@ -179,10 +175,7 @@ func (c *Cluster) watchFirstMember(ctx context.Context, node string, giveUp cont
 }
 
 func (c *Cluster) createNodes(ctx context.Context) error {
-	config, err := c.File.patched(c.etcd, c.apiServer)
-	if err != nil {
-		return err
-	}
+	config := c.File.patched(c.EtcdFlags, c.APIServerFlags)
 	c.started = true
 	done := make(chan error, 1)
 	go func() {
