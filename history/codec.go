@@ -83,7 +83,8 @@ func (c *codec) int(v *int64) {
 	// Most numbers have one byte, and are not worth another call.
 	var zigzag uint64
 	if pos := c.pos; pos < len(c.buf) && c.buf[pos] < 0x80 {
-		zigzag, c.pos = uint64(c.buf[pos]), pos+1
+		zigzag = uint64(c.buf[pos])
+		c.pos++
 	} else {
 		zigzag = c.readLongUint()
 	}
@@ -244,7 +245,8 @@ type slab[T any] struct {
 
 func (s *slab[T]) take(n int) []T {
 	if s.used+n > len(s.items) {
-		s.items, s.used = make([]T, max(2*n, 64)), 0
+		s.items = make([]T, max(2*n, 64))
+		s.used = 0
 	}
 	taken := s.items[s.used : s.used+n : s.used+n]
 	s.used += n

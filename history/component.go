@@ -44,8 +44,3 @@ const (
 	// that other changes may be missing.
 	ComponentUnseen ComponentChange = "unseen"
 )
-
-func (*ComponentEvent) tag() tag { return tagComponentEvent }
-
-// When implements Record.
-func (r *ComponentEvent) When() time.Duration { return r.Time }

@@ -68,13 +68,3 @@ type Readiness struct {
 	Server string        `json:"server"`
 	Ready  bool          `json:"ready,omitempty"`
 }
-
-func (*ControlPlane) tag() tag { return tagControlPlane }
-func (*Probe) tag() tag        { return tagProbe }
-func (*Readiness) tag() tag    { return tagReadiness }
-
-// When implements Record.
-func (r *ControlPlane) When() time.Duration { return r.Time }
-
-// When implements Record.
-func (r *Readiness) When() time.Duration { return r.Time }

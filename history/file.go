@@ -2,7 +2,7 @@ package history
 
 import "hash/crc32"
 
-// FileName is the history's name in a result folder.
+// FileName is the history's name in a result directory.
 const FileName = "history.bin"
 
 // A file is the line "etcdbench history VERSION" and then blocks. A block is its

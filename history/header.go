@@ -113,6 +113,10 @@ type Cluster struct {
 	Preload *Preload `json:"preload,omitempty"`
 }
 
+// InContainers says whether the members ran in containers, as on kind, so that the machine
+// counts their CPU time as that of others. The names of targets are part of the format.
+func (c *Cluster) InContainers() bool { return c.Target == "kind" }
+
 // Preload describes the database on which the members started. None of its keys
 // lies below Cluster.Prefix.
 type Preload struct {

@@ -1,6 +1,9 @@
 package history
 
-import "encoding/json"
+import (
+	"encoding/json"
+	"reflect"
+)
 
 // maxDepth bounds the nesting of transactions, far above what etcd accepts by
 // default, so that a damaged file cannot exhaust the stack.
@@ -37,6 +40,14 @@ func (c *codec) json(r Record) error {
 	return err
 }
 
+// rareRecords has one of each type that is not worth a place in the arena.
+var rareRecords = []Record{
+	&WatchCall{}, &WatchEnd{}, &Probe{}, &Leadership{},
+	&Sample{}, &Usage{}, &Readiness{}, &ComponentEvent{},
+	&Header{}, &Cluster{}, &ControlPlane{}, &Phase{}, &Epoch{}, &Notice{}, &Abort{},
+	&Fault{}, &MemberEvent{}, &Membership{}, &Damage{}, &Restore{},
+}
+
 // blank returns a zero record with the given tag, or nil if there is no such tag.
 func (c *codec) blank(t tag) Record {
 	switch t {
@@ -50,46 +61,11 @@ func (c *codec) blank(t tag) Record {
 		return &c.arena.operations.take(1)[0]
 	case tagWatchAnswer:
 		return &c.arena.watchAnswers.take(1)[0]
-	case tagWatchCall:
-		return new(WatchCall)
-	case tagWatchEnd:
-		return new(WatchEnd)
-	case tagHeader:
-		return new(Header)
-	case tagCluster:
-		return new(Cluster)
-	case tagPhase:
-		return new(Phase)
-	case tagEpoch:
-		return new(Epoch)
-	case tagFault:
-		return new(Fault)
-	case tagMemberEvent:
-		return new(MemberEvent)
-	case tagSample:
-		return new(Sample)
-	case tagUsage:
-		return new(Usage)
-	case tagNotice:
-		return new(Notice)
-	case tagAbort:
-		return new(Abort)
-	case tagLeadership:
-		return new(Leadership)
-	case tagMembership:
-		return new(Membership)
-	case tagDamage:
-		return new(Damage)
-	case tagRestore:
-		return new(Restore)
-	case tagControlPlane:
-		return new(ControlPlane)
-	case tagProbe:
-		return new(Probe)
-	case tagReadiness:
-		return new(Readiness)
-	case tagComponentEvent:
-		return new(ComponentEvent)
+	}
+	for _, r := range rareRecords {
+		if r.tag() == t {
+			return reflect.New(reflect.TypeOf(r).Elem()).Interface().(Record)
+		}
 	}
 	return nil
 }

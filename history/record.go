@@ -68,25 +68,29 @@ func (r *Call) tag() tag {
 	return tagCall
 }
 
-func (*Answer) tag() tag      { return tagAnswer }
-func (*Operation) tag() tag   { return tagOperation }
-func (*WatchCall) tag() tag   { return tagWatchCall }
-func (*WatchAnswer) tag() tag { return tagWatchAnswer }
-func (*WatchEnd) tag() tag    { return tagWatchEnd }
-func (*Header) tag() tag      { return tagHeader }
-func (*Cluster) tag() tag     { return tagCluster }
-func (*Phase) tag() tag       { return tagPhase }
-func (*Epoch) tag() tag       { return tagEpoch }
-func (*Fault) tag() tag       { return tagFault }
-func (*MemberEvent) tag() tag { return tagMemberEvent }
-func (*Sample) tag() tag      { return tagSample }
-func (*Usage) tag() tag       { return tagUsage }
-func (*Notice) tag() tag      { return tagNotice }
-func (*Abort) tag() tag       { return tagAbort }
-func (*Leadership) tag() tag  { return tagLeadership }
-func (*Membership) tag() tag  { return tagMembership }
-func (*Damage) tag() tag      { return tagDamage }
-func (*Restore) tag() tag     { return tagRestore }
+func (*Answer) tag() tag         { return tagAnswer }
+func (*Operation) tag() tag      { return tagOperation }
+func (*WatchCall) tag() tag      { return tagWatchCall }
+func (*WatchAnswer) tag() tag    { return tagWatchAnswer }
+func (*WatchEnd) tag() tag       { return tagWatchEnd }
+func (*Header) tag() tag         { return tagHeader }
+func (*Cluster) tag() tag        { return tagCluster }
+func (*Phase) tag() tag          { return tagPhase }
+func (*Epoch) tag() tag          { return tagEpoch }
+func (*Fault) tag() tag          { return tagFault }
+func (*MemberEvent) tag() tag    { return tagMemberEvent }
+func (*Sample) tag() tag         { return tagSample }
+func (*Usage) tag() tag          { return tagUsage }
+func (*Notice) tag() tag         { return tagNotice }
+func (*Abort) tag() tag          { return tagAbort }
+func (*Leadership) tag() tag     { return tagLeadership }
+func (*Membership) tag() tag     { return tagMembership }
+func (*Damage) tag() tag         { return tagDamage }
+func (*Restore) tag() tag        { return tagRestore }
+func (*ControlPlane) tag() tag   { return tagControlPlane }
+func (*Probe) tag() tag          { return tagProbe }
+func (*Readiness) tag() tag      { return tagReadiness }
+func (*ComponentEvent) tag() tag { return tagComponentEvent }
 
 // When implements Record.
 func (r *Call) When() time.Duration { return r.Time }
@@ -147,3 +151,12 @@ func (r *Damage) When() time.Duration { return r.Time }
 
 // When implements Record.
 func (r *Restore) When() time.Duration { return r.Time }
+
+// When implements Record.
+func (r *ControlPlane) When() time.Duration { return r.Time }
+
+// When implements Record.
+func (r *Readiness) When() time.Duration { return r.Time }
+
+// When implements Record.
+func (r *ComponentEvent) When() time.Duration { return r.Time }

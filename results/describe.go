@@ -85,7 +85,8 @@ func describeFaults(run *metrics.Run) []Fault {
 	all := []Fault{}
 	for i, f := range run.Timeline.Faults {
 		described, during := describeFault(f, run.Timeline), run.Figures(i+1)
-		described.Metrics, described.Buckets = during.Metrics, during.Buckets
+		described.Metrics = during.Metrics
+		described.Buckets = during.Buckets
 		all = append(all, described)
 	}
 	return all

@@ -29,7 +29,8 @@ func (r *Result) AddEvents(events *Result) {
 	}
 	r.decide(reasons)
 	for _, crash := range events.Crashes {
-		crash.Cluster, crash.Log = eventsCluster, path.Join(eventsCluster, crash.Log)
+		crash.Cluster = eventsCluster
+		crash.Log = path.Join(eventsCluster, crash.Log)
 		r.Crashes = append(r.Crashes, crash)
 	}
 	addReport(&r.Consistency, events.Consistency, onEvents)

@@ -2,6 +2,7 @@ package results
 
 import (
 	"bufio"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -10,6 +11,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/etcdbench/etcdbench/results/internal/metrics"
 )
 
 const (
@@ -73,11 +76,8 @@ func (r *Result) addCodes() {
 		r.Events.addCodes()
 	}
 	for i := range r.Expectations {
-		if e := &r.Expectations[i]; e.Verdict == "" && e.Held {
-			e.Verdict = Held
-		} else if e.Verdict == "" {
-			e.Verdict = Broken
-		}
+		e := &r.Expectations[i]
+		e.Verdict = cmp.Or(e.Verdict, metrics.HeldIf(e.Held))
 	}
 	if r.ReasonDetails != nil {
 		return

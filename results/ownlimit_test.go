@@ -7,7 +7,7 @@ import (
 )
 
 func TestOwnLimitTakesInBothClusters(t *testing.T) {
-	main := &results.Result{Findings: []results.Finding{{ID: results.FindingSlowDisk}}}
+	main := &results.Result{Findings: []results.Finding{{ID: "slow-disk"}}}
 	if f := main.OwnLimit(); f != nil {
 		t.Errorf("a slow disk is no limit of ours: %+v", f)
 	}

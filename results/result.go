@@ -199,6 +199,6 @@ type Crash struct {
 	Cluster string `json:"cluster,omitempty"`
 	// Time is nil if the load had not begun.
 	Time *float64 `json:"time,omitempty"`
-	// LastWords has the log's path from the result folder.
+	// CrashLog has the log's path from the result directory.
 	history.CrashLog
 }

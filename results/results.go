@@ -78,8 +78,6 @@ const (
 	NotJudged = metrics.NotJudged
 	Skipped   = metrics.Skipped
 
-	FindingCrashLoop         = diagnose.FindingCrashLoop
-	FindingSlowDisk          = diagnose.FindingSlowDisk
 	FindingMachineOverloaded = diagnose.FindingMachineOverloaded
 	FindingHarnessOverloaded = diagnose.FindingHarnessOverloaded
 	FindingSelfQueued        = diagnose.FindingSelfQueued

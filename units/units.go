@@ -30,10 +30,6 @@ func (k kind) invalid(text string) error {
 	return fmt.Errorf("%s is not a %s; write it like %s", quote(text), k.name, k.examples)
 }
 
-func (k kind) negative(text string) error {
-	return fmt.Errorf("%s is negative; write a %s of zero or more", quote(text), k.name)
-}
-
 func (k kind) tooLarge(text string) error {
 	return fmt.Errorf("%s is too large for a %s; write it like %s", quote(text), k.name, k.examples)
 }
@@ -48,7 +44,7 @@ func (k kind) split(text string) (number, unit string, err error) {
 		return "", "", k.invalid(text)
 	}
 	if parts[1][0] == '-' {
-		return "", "", k.negative(text)
+		return "", "", fmt.Errorf("%s is negative; write a %s of zero or more", quote(text), k.name)
 	}
 	return strings.TrimPrefix(parts[1], "+"), parts[2], nil
 }

@@ -120,7 +120,7 @@ func TestDiagnoseDoesNotPassDisksThatItCannotSee(t *testing.T) {
 	flag := startHost(t, 1, withoutMetrics(t)).flag()
 	d, notices := diagnosed(t, []string{flag})
 	wantText(t, notices, "no-metrics")
-	isDisk := func(f results.UnjudgedFinding) bool { return f.ID == results.FindingSlowDisk }
+	isDisk := func(f results.UnjudgedFinding) bool { return f.ID == "slow-disk" }
 	if d.DisksSeen || !slices.ContainsFunc(d.UnjudgedFindings, isDisk) {
 		t.Errorf("the disk passes for seen: %+v", d)
 	}

@@ -65,11 +65,11 @@ func TestPlainCausesAreNamedOnAnyMachine(t *testing.T) {
 		{"very slow disk", `duration: 6s
 workloads: [{type: pod-churn, pods: 100, rate: 50}]
 faults: [{type: slow-disk, member: all, latency: 450ms, files: wal, at: 1s, for: 3s}]`,
-			results.FindingSlowDisk, []string{"m0", "m1", "m2"}},
+			"slow-disk", []string{"m0", "m1", "m2"}},
 		{"a disk that fails again and again", `duration: 8s
 workloads: [{type: pod-churn, pods: 50, rate: 30}]
 faults: [{type: disk-error, member: m1, at: 1s, for: 1s, every: 3s}]`,
-			results.FindingCrashLoop, []string{"m1"}},
+			"crash-loop", []string{"m1"}},
 		{"too few objects", `duration: 3s
 cluster: {members: 1}
 workloads: [{type: crd-report-flood, reports: 2, size: 2KiB, creates: 0%, rate: 80}]

@@ -69,7 +69,7 @@ func Listen(address string) (*Server, error) {
 	s.Begin("")
 	routes := http.NewServeMux()
 	routes.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{}))
-	s.web.Handler, s.web.ReadHeaderTimeout = routes, 10*time.Second
+	s.web = http.Server{Handler: routes, ReadHeaderTimeout: 10 * time.Second}
 	s.serving.Go(func() { _ = s.web.Serve(listener) }) // It ends with Close.
 	return s, nil
 }
@@ -84,6 +84,8 @@ func (s *Server) Begin(scenario string) {
 	s.dbSizes.Reset()
 	s.ready.Reset()
 }
+
+var oneIf = map[bool]float64{true: 1}
 
 // Observe is safe for concurrent use, and keeps no record.
 func (s *Server) Observe(record history.Record) {
@@ -100,17 +102,10 @@ func (s *Server) Observe(record history.Record) {
 			s.probeLatency.WithLabelValues(scenario).Observe((r.Time - r.Due).Seconds())
 		}
 	case *history.Readiness:
-		var ready float64
-		if r.Ready {
-			ready = 1
-		}
-		s.ready.WithLabelValues(scenario, r.Server).Set(ready)
+		s.ready.WithLabelValues(scenario, r.Server).Set(oneIf[r.Ready])
 	case *history.Fault:
-		var active float64
-		if r.Stage != history.FaultEnded && r.Stage != history.FaultFailed {
-			active = 1
-		}
-		s.faults.WithLabelValues(scenario, r.Name).Set(active)
+		active := r.Stage != history.FaultEnded && r.Stage != history.FaultFailed
+		s.faults.WithLabelValues(scenario, r.Name).Set(oneIf[active])
 	case *history.Sample:
 		if r.Status != nil {
 			s.dbSizes.WithLabelValues(scenario, r.Member).Set(float64(r.Status.DBSize))

@@ -68,7 +68,8 @@ func (c Curves) chart(curve Curve) chart {
 	// Beyond this ratio, a linear axis would flatten the low end, where a knee begins.
 	const wide = 30
 	if values.least > 0 && values.most > wide*values.least {
-		y, out.Caption = logScale(values, curve.Unit), "Log scale."
+		y = logScale(values, curve.Unit)
+		out.Caption = "Log scale."
 	}
 	out.Y = y.ticks
 	for n, line := range curve.Lines {

@@ -70,7 +70,8 @@ func (a *timeAxis) database(members []results.MemberTrace, quota float64) chart 
 		// A quota that is far off would press the sizes flat against the axis.
 		const farOff = 16
 		if quota > farOff*size.most {
-			newScale, c.Caption = logByteScale, c.Caption+" Log scale."
+			newScale = logByteScale
+			c.Caption += " Log scale."
 		}
 		lines = append(lines, series{name: "quota", class: "plain dashed", readings: []results.Reading{{Start: a.start, End: a.end, Value: quota}}})
 	}

@@ -11,7 +11,7 @@ import (
 	"github.com/etcdbench/etcdbench/results/render"
 )
 
-// FileName is the name of the report in a result folder.
+// FileName is the name of the report in a result directory.
 const FileName = "report.html"
 
 // runPage is what the report's template shows.

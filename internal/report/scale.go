@@ -35,7 +35,7 @@ func (e *extent) add(value float64) {
 		return
 	}
 	if !e.filled {
-		e.least, e.most, e.filled = value, value, true
+		*e = extent{least: value, most: value, filled: true}
 	}
 	e.least, e.most = min(e.least, value), max(e.most, value)
 	if value > 0 && (e.leastPositive == 0 || value < e.leastPositive) {

@@ -35,7 +35,8 @@ func newTimeAxis(r *results.Result) *timeAxis {
 		confirmed, _ := roundsOf(f)
 		bands = append(bands, confirmed...)
 	}
-	a.shade, a.flags = a.bands(bands), a.nameFaults(r.Faults)
+	a.shade = a.bands(bands)
+	a.flags = a.nameFaults(r.Faults)
 	return a
 }
 
@@ -161,7 +162,8 @@ func (a *timeAxis) nameFaults(faults []results.Fault) []flag {
 		width := letter * percent(utf8.RuneCountInString(f.Text))
 		left := f.At
 		if left+width > edge {
-			left, f.Anchor = f.At-width, "end"
+			left -= width
+			f.Anchor = "end"
 		}
 		if left >= taken {
 			placed, taken = append(placed, f), left+width+letter
@@ -196,7 +198,9 @@ func (a *timeAxis) plot(c chart, unit results.Unit, newScale func(extent, result
 		return chart{Title: c.Title, Caption: strings.TrimSpace("Nothing was measured. " + c.Caption)}
 	}
 	y := newScale(values, unit)
-	c.X, c.Y, c.Shade, c.Flags = a.ticks, y.ticks, a.shade, a.flags
+	c.X, c.Y = a.ticks, y.ticks
+	c.Shade = a.shade
+	c.Flags = a.flags
 	for i, line := range lines {
 		c.draw(line.name, stroke{Class: line.class, Path: steps(thinned[i], &y)})
 	}

@@ -1,6 +1,7 @@
 package render
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"regexp"
@@ -21,19 +22,15 @@ func Check(w io.Writer, r *results.Result, options Options) error {
 		p.line("")
 	}
 	for _, property := range report.Properties {
-		text := string(property.Property)
-		switch {
-		case property.Verdict == checker.Skipped:
-			text += ": " + property.Detail
-		case property.Detail == "":
-			text += ": " + words.Count(property.Cases, "case")
-		default:
-			text += ": " + words.Count(property.Cases, "case") + "; " + property.Detail
+		cases := words.Count(property.Cases, "case")
+		if property.Verdict == checker.Skipped {
+			cases = ""
 		}
+		text := string(property.Property) + ": " + joined(cases, property.Detail)
 		if len(property.NotExamined) > 0 {
 			text += "; without " + strings.Join(property.NotExamined, "; without ")
 		}
-		p.entry(verdictStyle(property.Verdict), string(property.Verdict), text)
+		p.entry(cmp.Or(verdictStyles[property.Verdict], doubt), string(property.Verdict), text)
 	}
 	for _, v := range report.Violations {
 		p.line("")
@@ -57,17 +54,7 @@ func Check(w io.Writer, r *results.Result, options Options) error {
 	return p.writeTo(w)
 }
 
-func verdictStyle(v checker.Verdict) style {
-	switch v {
-	case checker.OK:
-		return good
-	case checker.Violated:
-		return bad
-	case checker.Skipped:
-		return faint
-	}
-	return doubt
-}
+var verdictStyles = map[checker.Verdict]style{checker.OK: good, checker.Violated: bad, checker.Skipped: faint}
 
 func verdictSentence(report checker.Report) string {
 	operations := words.Count(report.Operations, "operation")

@@ -10,7 +10,7 @@ import (
 	"github.com/etcdbench/etcdbench/results"
 )
 
-// Files writes summary.md, junit.xml and bench.txt into a result's folder.
+// Files writes summary.md, junit.xml and bench.txt into a result's directory.
 func Files(r *results.Result, dir string) error {
 	var errs []error
 	for _, file := range []struct {

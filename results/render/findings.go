@@ -1,6 +1,7 @@
 package render
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"strings"
@@ -48,10 +49,7 @@ func Diagnosis(w io.Writer, d *results.Diagnosis, options Options) error {
 			phrase(m.Metrics, "memory.max", results.Bytes, "memory %s"),
 		}
 		text := strings.TrimSpace(sentence(figures...) + " " + sentence(diskPhrases(m.Buckets)...))
-		if text == "" {
-			text = "No figures."
-		}
-		p.entry(bold, m.Name, text)
+		p.entry(bold, m.Name, cmp.Or(text, "No figures."))
 	}
 	for _, n := range d.Notices {
 		p.entry(doubt, "Note", n.Summary)

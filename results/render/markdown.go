@@ -1,6 +1,7 @@
 package render
 
 import (
+	"cmp"
 	"io"
 	"regexp"
 	"strings"
@@ -93,30 +94,19 @@ func (m *markdown) workloads(r *results.Result) {
 	for _, w := range r.Workloads {
 		cells := []string{r.WorkloadTitle(w)}
 		for _, c := range loadColumns {
-			cell := "-"
-			if value, present := w.Metrics[c.metric]; present {
-				cell = c.unit.Format(value)
-			}
-			cells = append(cells, cell)
+			cells = append(cells, cmp.Or(phrase(w.Metrics, c.metric, c.unit, "%s"), "-"))
 		}
 		m.row(cells...)
 	}
 }
+
+var heldCells = map[results.Verdict]string{results.Held: "Yes", results.NotJudged: "**Not judged**", results.Skipped: "Skipped"}
 
 func (m *markdown) expectations(r *results.Result) {
 	if len(r.Expectations) > 0 {
 		m.printf("\n| Held | Expectation |\n|---|---|\n")
 	}
 	for _, e := range r.Expectations {
-		held := "**No**"
-		switch e.Verdict {
-		case results.Held:
-			held = "Yes"
-		case results.NotJudged:
-			held = "**Not judged**"
-		case results.Skipped:
-			held = "Skipped"
-		}
-		m.printf("| "+held+" | %s |\n", e.Summary)
+		m.printf("| "+cmp.Or(heldCells[e.Verdict], "**No**")+" | %s |\n", e.Summary)
 	}
 }

@@ -18,7 +18,7 @@ import (
 type Options struct {
 	// Color allows a terminal's escape codes.
 	Color bool
-	// Dir is the result folder, which a summary names at its end if it is set.
+	// Dir is the result directory, which a summary names at its end if it is set.
 	Dir string
 }
 

@@ -27,6 +27,22 @@ func phrase(m results.Metrics, metric string, unit results.Unit, format string) 
 	return fmt.Sprintf(format, unit.Format(value))
 }
 
+// counted is the same for a count, which it follows with a noun and an ending.
+func counted(m results.Metrics, metric, noun, ending string) string {
+	if n, present := m[metric]; present {
+		return words.Count(n, noun) + ending
+	}
+	return ""
+}
+
+// anyOf is counted, but empty for zero too.
+func anyOf(m results.Metrics, metric, noun, ending string) string {
+	if m[metric] > 0 {
+		return counted(m, metric, noun, ending)
+	}
+	return ""
+}
+
 // joined leaves out the phrases that are empty.
 func joined(phrases ...string) string {
 	return strings.Join(slices.DeleteFunc(phrases, func(s string) bool { return s == "" }), "; ")
@@ -85,28 +101,17 @@ func clientSentences(m results.Metrics) []string {
 	if worst := m["unavailable.worst-member"]; stopped != "" && worst >= m["unavailable"]+notableWait {
 		stopped += ", but through one member for " + results.Seconds.Format(worst)
 	}
-	lost := ""
-	if n, present := m["nodes-lost"]; present && n == 0 {
-		lost = "no node lost"
-	} else if present {
-		lost = words.Count(n, "node") + " lost"
-	}
-	var setbacks []string
-	if n, present := m["leaderships-lost"]; present && n == 0 {
-		setbacks = append(setbacks, "no leadership lost")
-	} else if present {
-		setbacks = append(setbacks, words.Count(n, "leadership")+" lost")
-	}
-	for _, count := range []struct{ metric, noun string }{{"relists", "relist"}, {"conflicts", "conflict"}} {
-		if n := m[count.metric]; n > 0 {
-			setbacks = append(setbacks, words.Count(n, count.noun))
+	lost := func(metric, noun string) string {
+		if n, present := m[metric]; present && n == 0 {
+			return "no " + noun + " lost"
 		}
+		return counted(m, metric, noun, " lost")
 	}
 	return []string{
 		sentence(stopped),
 		sentence(phrase(m, "watch-lag.p99", results.Seconds, "watch lag p99 %s")),
-		sentence(phrase(m, "heartbeat-gap.max", results.Seconds, "longest heartbeat gap %s"), lost),
-		sentence(setbacks...),
+		sentence(phrase(m, "heartbeat-gap.max", results.Seconds, "longest heartbeat gap %s"), lost("nodes-lost", "node")),
+		sentence(lost("leaderships-lost", "leadership"), anyOf(m, "relists", "relist", ""), anyOf(m, "conflicts", "conflict", "")),
 	}
 }
 
@@ -206,17 +211,13 @@ func diskPhrases(buckets []results.Bucket) []string {
 
 // etcdSentences gives the worst member's figures.
 func etcdSentences(r *results.Result) []string {
-	alarms := ""
-	if n := r.Metrics["alarms"]; n > 0 {
-		alarms = words.Count(n, "alarm") + " raised"
-	}
 	return []string{
 		sentence(diskPhrases(r.Buckets)...),
 		sentence(addedToSyncs(r.Metrics)),
 		sentence(
 			phrase(r.Metrics, "db-size.max", results.Bytes, "database %s"),
 			phrase(r.Metrics, "memory.max", results.Bytes, "memory %s"),
-			alarms,
+			anyOf(r.Metrics, "alarms", "alarm", " raised"),
 		),
 	}
 }
@@ -234,11 +235,7 @@ var exercises = []struct{ metric, noun string }{
 func Exercised(m results.Metrics) string {
 	var parts []string
 	for _, event := range exercises {
-		if n, present := m[event.metric]; present {
-			parts = append(parts, words.Count(n, event.noun))
-		} else {
-			parts = append(parts, event.noun+"s not counted")
-		}
+		parts = append(parts, cmp.Or(counted(m, event.metric, event.noun, ""), event.noun+"s not counted"))
 	}
 	return strings.Join(parts, ", ")
 }

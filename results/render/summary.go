@@ -1,6 +1,7 @@
 package render
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"slices"
@@ -65,9 +66,10 @@ func (p *page) entries(label string, sentences []string) {
 	}
 }
 
+var outcomeStyles = map[results.Outcome]style{results.Pass: good, results.Fail: bad, results.Violation: bad}
+
 func (p *page) verdict(r *results.Result) {
-	look, sentence := headline(r)
-	p.entry(look, strings.ToUpper(string(r.Outcome)), sentence)
+	p.entry(cmp.Or(outcomeStyles[r.Outcome], doubt), strings.ToUpper(string(r.Outcome)), Headline(r))
 	for _, reason := range r.Reasons {
 		p.hang(plain, spaces(margin)+"-", margin+2, reason)
 	}
@@ -75,11 +77,6 @@ func (p *page) verdict(r *results.Result) {
 
 // Headline is the sentence that follows the outcome, and leads up to its reasons.
 func Headline(r *results.Result) string {
-	_, sentence := headline(r)
-	return sentence
-}
-
-func headline(r *results.Result) (style, string) {
 	consistent := "etcd stayed consistent"
 	switch {
 	case len(r.Consistency.Excused) > 0:
@@ -89,15 +86,15 @@ func headline(r *results.Result) (style, string) {
 	}
 	switch {
 	case r.Outcome == results.Pass:
-		return good, consistent + allHeld(r)
+		return consistent + allHeld(r)
 	case r.Outcome == results.Fail:
-		return bad, consistent + ", but:"
+		return consistent + ", but:"
 	case r.Outcome == results.Violation:
-		return bad, "etcd gave answers that break its guarantees."
+		return "etcd gave answers that break its guarantees."
 	case len(r.ReasonDetails) > 0 && r.ReasonDetails[0].Code == results.ReasonNotJudged:
-		return doubt, consistent + ", but the run could not judge all that it was asked to:"
+		return consistent + ", but the run could not judge all that it was asked to:"
 	}
-	return doubt, "This run proves nothing."
+	return "This run proves nothing."
 }
 
 // allHeld ends the headline of a run that passed.

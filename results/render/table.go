@@ -1,6 +1,7 @@
 package render
 
 import (
+	"cmp"
 	"strings"
 
 	"github.com/etcdbench/etcdbench/internal/words"
@@ -57,12 +58,9 @@ func (p *page) loadRow(name string, m results.Metrics) {
 	var row strings.Builder
 	row.WriteString(name + spaces(nameWidth-width(name)))
 	for _, c := range loadColumns {
-		cell, look := "-", plain
-		if value, present := m[c.metric]; present {
-			cell = c.unit.Format(value)
-			if c.metric == "error-rate" && value > 0 {
-				look = doubt
-			}
+		cell, look := cmp.Or(phrase(m, c.metric, c.unit, "%s"), "-"), plain
+		if c.metric == "error-rate" && m[c.metric] > 0 {
+			look = doubt
 		}
 		row.WriteString(spaces(max(c.width-width(cell), 1)) + p.paint(look, cell))
 	}

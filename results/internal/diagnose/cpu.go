@@ -84,14 +84,13 @@ func (d *Diagnoser) starvedAlone() {
 }
 
 func (d *Diagnoser) starvedTogether() {
-	if !d.starvedAll() {
-		return
+	switch queued := d.found[findingProposalsPending]; {
+	case !d.starvedAll():
+	case queued != nil:
+		queued.explains("every member was short of CPU")
+	default:
+		d.blameCPU()
 	}
-	if c := d.found(FindingProposalsPending); c != nil {
-		c.explains("every member was short of CPU")
-		return
-	}
-	d.blameCPU()
 }
 
 func (d *Diagnoser) blameCPU() {
@@ -106,7 +105,7 @@ func (d *Diagnoser) blameCPU() {
 				pings.Add(s.Ping)
 			}
 		}
-		c := d.raise(FindingCPUStarved)
+		c := d.raise(findingCPUStarved)
 		c.members = append(c.members, m.Name)
 		c.slows = c.slows.With(m.starved...)
 		c.note("%s was late for pings, which need no disk, %s: those took a median of %s, against %s at best",

@@ -14,7 +14,7 @@ func (d *Diagnoser) corruptAlarm() {
 	if !alarmed {
 		return
 	}
-	c := d.raise(FindingCorruptAlarm)
+	c := d.raise(findingCorruptAlarm)
 	c.summary = "etcd found that its members hold different data."
 	c.note("The alarm CORRUPT was on from %s", d.moment(first))
 	c.remedy = "etcdctl alarm list names the member. Remove it, add it again with an empty data directory, and disarm the alarm."
@@ -29,7 +29,7 @@ func (d *Diagnoser) damagedData() {
 	if len(excused) == 0 {
 		return
 	}
-	c := d.raise(FindingDamagedData)
+	c := d.raise(findingDamagedData)
 	for _, damage := range d.line.Damages {
 		c.members = append(c.members, damage.Member)
 	}
@@ -55,7 +55,7 @@ func (d *Diagnoser) staleWatchers() {
 	if count == 0 {
 		return
 	}
-	c := d.raise(FindingStaleWatchers)
+	c := d.raise(findingStaleWatchers)
 	c.summary = "The restore left watchers with a stale view."
 	c.note("%s of them went on from a revision that the restored cluster had not reached, and were not told to list again", metrics.Count.Format(count))
 	c.remedy = "Restore with etcdutl's --bump-revision and --mark-compacted, or restart every API server and controller afterwards."

@@ -66,7 +66,7 @@ func (d *Diagnoser) database() {
 	case alarmed || d.signals.RefusedForSpace > 0:
 		d.quotaExceeded(fullest)
 	case len(fragmented) > 0 && !soon:
-		c := d.raise(FindingFragmented)
+		c := d.raise(findingFragmented)
 		c.members = fragmented
 		c.summary = fmt.Sprintf("Most of the database file of %s is free space.", c.who())
 		c.note("%s of %s is in use", sizeOf(waste.InUse), sizeOf(waste.Size))
@@ -75,7 +75,7 @@ func (d *Diagnoser) database() {
 		}
 		c.remedy = "Defragment one member at a time, the leader last. The quota counts the whole file."
 	case len(near) > 0 || soon:
-		c := d.raise(FindingQuotaApproaching)
+		c := d.raise(findingQuotaApproaching)
 		c.members = near
 		c.summary = "The database is nearing its quota"
 		c.note("It ended at %s of %s, with %s in use", sizeOf(fullest.Size), sizeOf(quota), sizeOf(fullest.InUse))
@@ -108,7 +108,7 @@ func (m *member) neededSpace(end timeline.View) int64 {
 }
 
 func (d *Diagnoser) quotaExceeded(end timeline.View) {
-	c := d.raise(FindingQuotaExceeded)
+	c := d.raise(findingQuotaExceeded)
 	c.summary = "The database reached its quota"
 	if quota := d.line.Cluster.Quota; quota > 0 {
 		c.summary += " of " + sizeOf(quota)
@@ -187,7 +187,7 @@ func needSize(d *Diagnoser, m *member) gap {
 
 func (d *Diagnoser) requestTooLarge() {
 	for _, name := range slices.Sorted(maps.Keys(d.signals.Oversized)) {
-		c, refused := d.raise(FindingRequestTooLarge), d.signals.Oversized[name]
+		c, refused := d.raise(findingRequestTooLarge), d.signals.Oversized[name]
 		c.workloads = append(c.workloads, name)
 		c.note("%s was refused %s, with up to %s: %s",
 			name, timesOf(int(refused.Count)), sizeOf(refused.Largest), strings.TrimPrefix(refused.Message, "etcdserver: "))

@@ -15,12 +15,7 @@ func (d *Diagnoser) defragStall() {
 			continue
 		}
 		took, _ := m.Growth(timeline.NewWindow(d.watched.Widened(0, grace)), func(s *timeline.Scrape) *float64 { return s.DefragSeconds })
-		var held timeline.Window
-		for _, s := range m.Silent {
-			if when.Overlaps(s) {
-				held = append(held, s)
-			}
-		}
+		held := m.Silent.Touching(when)
 		// One that has not ended is not timed yet.
 		if took == 0 && when.Length() > timeline.LeastScrapeSilence {
 			held = when
@@ -28,7 +23,7 @@ func (d *Diagnoser) defragStall() {
 		if len(held) == 0 && (took < 1 || len(when) > 1) {
 			continue
 		}
-		c := d.raise(FindingDefragStall)
+		c := d.raise(findingDefragStall)
 		c.blame(m, when...)
 		c.note("%s defragmented for %s", m.Name, metrics.Seconds.Format(max(took, held.Length().Seconds())))
 		c.summary = fmt.Sprintf("A defragmentation blocked %s.", c.who())

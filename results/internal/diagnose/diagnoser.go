@@ -33,6 +33,7 @@ type Diagnoser struct {
 	signals *traffic.Signals
 	watched timeline.Span
 	members []*member
+	byName  map[string]*member
 	// host is empty if the system did not say who used the CPUs. contended is when others did.
 	host      timeline.HostIntervals
 	contended timeline.Window
@@ -40,7 +41,9 @@ type Diagnoser struct {
 	hostGap gap
 	// elections holds the leader changes in watched.
 	elections []timeline.Election
-	causes    []*cause
+	// causes has those of found, in the order in which they were raised.
+	causes []*cause
+	found  map[FindingID]*cause
 }
 
 // A member is the health of one, and what the rules have made of it so far.
@@ -80,11 +83,13 @@ func Examine(run *metrics.Run, projection *forecast.Projection, observing bool) 
 	d := &Diagnoser{
 		run: run, projection: projection, kinds: findingKinds, line: line,
 		signals: &run.Signals, watched: line.Measured, host: line.ReadHost(),
+		byName: map[string]*member{}, found: map[FindingID]*cause{},
 	}
 	d.contended = d.host.Contended()
 	for _, m := range line.EveryMember() {
-		if d.member(m.Name) == nil {
-			d.members = append(d.members, &member{Health: timeline.NewHealth(line, m, observing)})
+		if d.byName[m.Name] == nil {
+			d.byName[m.Name] = &member{Health: timeline.NewHealth(line, m, observing)}
+			d.members = append(d.members, d.byName[m.Name])
 		}
 	}
 	d.elections = d.findElections()
@@ -103,34 +108,21 @@ func Examine(run *metrics.Run, projection *forecast.Projection, observing bool) 
 	return d
 }
 
-func (d *Diagnoser) member(name string) *member {
-	if i := slices.IndexFunc(d.members, func(m *member) bool { return m.Name == name }); i >= 0 {
-		return d.members[i]
-	}
-	return nil
-}
-
-func (d *Diagnoser) found(id FindingID) *cause {
-	if i := slices.IndexFunc(d.causes, func(c *cause) bool { return c.id == id }); i >= 0 {
-		return d.causes[i]
-	}
-	return nil
-}
-
 // raisedFor says whether a finding was raised, and names the workload or member if one is given.
 func (d *Diagnoser) raisedFor(id FindingID, workload, member string) bool {
-	c := d.found(id)
+	c := d.found[id]
 	return c != nil && (workload == "" || slices.Contains(c.workloads, workload)) &&
 		(member == "" || slices.Contains(c.members, member))
 }
 
 // raise returns the cause with an ID, which it adds if it is new.
 func (d *Diagnoser) raise(id FindingID) *cause {
-	if d.found(id) == nil {
+	if d.found[id] == nil {
 		i := slices.IndexFunc(d.kinds, func(kind findingKind) bool { return kind.id == id })
-		d.causes = append(d.causes, &cause{id: id, traits: d.kinds[i].traits})
+		d.found[id] = &cause{id: id, traits: d.kinds[i].traits}
+		d.causes = append(d.causes, d.found[id])
 	}
-	return d.found(id)
+	return d.found[id]
 }
 
 // stopping returns the first cause that can have stopped a member during s, or with no

@@ -64,7 +64,7 @@ func (d *Diagnoser) slowDisk() {
 			gaps = append(gaps, d.judgeGauge(m, gauge, defragmenting))
 		}
 		switch hung := d.hungSync(m); {
-		case d.raisedFor(FindingSlowDisk, "", m.Name):
+		case d.raisedFor(findingSlowDisk, "", m.Name):
 		case hung != judged:
 			m.diskGap = hung
 		case slices.Contains(gaps, diskOrCPU):
@@ -73,7 +73,7 @@ func (d *Diagnoser) slowDisk() {
 			m.diskGap = fewSyncs
 		}
 	}
-	if c := d.found(FindingSlowDisk); c != nil {
+	if c := d.found[findingSlowDisk]; c != nil {
 		c.summary = fmt.Sprintf("The disk of %s is too slow for etcd.", c.who())
 		c.remedy = "Move the data to a faster disk that nothing else uses. " +
 			"Defragmenting will not cure it, and longer raft timers only stop the elections."
@@ -217,10 +217,9 @@ func (d *Diagnoser) blameDisk(m *member, gauge diskGauge, slow []timeline.Interv
 	if len(slow) == 0 {
 		return
 	}
-	c, sum := d.raise(FindingSlowDisk), timeline.JoinIntervals(slow)
+	c, sum := d.raise(findingSlowDisk), timeline.JoinIntervals(slow)
 	// One piece of evidence for a member will do.
 	if !slices.Contains(c.members, m.Name) {
-		c.members = append(c.members, m.Name)
 		c.note("%s's %s p99 was %s, %s (limit %s)",
 			m.Name, gauge.name, metrics.BucketOfP99(sum.Histogram), d.during(sum.Span), metrics.Seconds.Format(gauge.limit))
 	}
@@ -231,7 +230,8 @@ func (d *Diagnoser) blameDisk(m *member, gauge diskGauge, slow []timeline.Interv
 			stops = append(stops, in.Span)
 		}
 	}
-	c.slows, c.stops = c.slows.With(slows...), c.stops.With(stops...)
+	c.slows = c.slows.With(slows...)
+	c.blame(m, stops...)
 }
 
 // diskStalls finds single syncs that took very long while the process ran. etcd times
@@ -259,13 +259,12 @@ func (d *Diagnoser) diskStalls(m *member, gauge diskGauge, intervals []timeline.
 	if count < leastGrave && longest < 2*gauge.stalled {
 		return
 	}
-	c := d.raise(FindingSlowDisk)
-	if c.stops = c.stops.With(stalls...); slices.Contains(c.members, m.Name) {
-		return
+	c := d.raise(findingSlowDisk)
+	if !slices.Contains(c.members, m.Name) {
+		c.note("%s's %s stalled %s, at worst for over %s, while its process ran",
+			m.Name, gauge.name, timesOf(int(count)), metrics.Seconds.FormatDigits(longest, 4))
 	}
-	c.members = append(c.members, m.Name)
-	c.note("%s's %s stalled %s, at worst for over %s, while its process ran",
-		m.Name, gauge.name, timesOf(int(count)), metrics.Seconds.FormatDigits(longest, 4))
+	c.blame(m, stalls...)
 }
 
 // hungSync looks for a sync that had not ended by the last scrape, and that etcd has therefore
@@ -297,12 +296,12 @@ func (d *Diagnoser) hungSync(m *member) gap {
 			// The raft loop waits for each sync, so the member neither commits nor misses its leader.
 			// A follower that gets no entries looks the same, but a leader writes each new proposal.
 			last := statuses[len(statuses)-1]
-			possible = waiting || d.leftBehind(m).AtLeast(timeline.LeastSilence).Overlaps(hang)
+			possible = waiting || d.line.LeftBehind(m.Name).AtLeast(timeline.LeastSilence).Overlaps(hang)
 			certain = waiting && (arrived || len(d.members) == 1) &&
 				last.Leader == m.Name && last.Applied >= last.Committed
 		}
 		if certain {
-			c := d.raise(FindingSlowDisk)
+			c := d.raise(findingSlowDisk)
 			c.blame(m, hang.Widened(time.Second, 0))
 			c.note("%s ran and had proposals waiting, but ended no %s from %s on",
 				m.Name, gauge.name, d.moment(hang.Start))

@@ -34,7 +34,7 @@ type UnjudgedFinding struct {
 func (d *Diagnoser) Findings() []Finding {
 	findings := []Finding{}
 	for _, kind := range findingKinds {
-		c := d.found(kind.id)
+		c := d.found[kind.id]
 		if c == nil {
 			continue
 		}

@@ -11,27 +11,11 @@ import (
 func (d *Diagnoser) findElections() []timeline.Election {
 	all := d.line.Elections()
 	for _, m := range d.members {
-		if counted := m.countedElections(); len(d.line.Statuses) == 0 && len(counted) > len(all) {
+		if counted := m.CountedElections(); len(d.line.Statuses) == 0 && len(counted) > len(all) {
 			all = counted
 		}
 	}
 	return slices.DeleteFunc(all, func(e timeline.Election) bool { return !d.watched.Overlaps(e.Span) })
-}
-
-func (m *member) countedElections() []timeline.Election {
-	// A count that leaps is taken in only as far as it matters.
-	const most = 100
-	var all []timeline.Election
-	for i := 1; i < len(m.Scrapes); i++ {
-		// A new process counts the first leader that it sees.
-		before, after := m.Scrapes[i-1].LeaderChanges, m.Scrapes[i].LeaderChanges
-		if before != nil && after != nil && *before > 0 {
-			for range int(min(*after-*before, most)) {
-				all = append(all, timeline.Election{Span: timeline.Between(m.Scrapes[i-1].Time, m.Scrapes[i].Time)})
-			}
-		}
-	}
-	return all
 }
 
 // The leader is unstable after unstableChanges within unstableWithin.
@@ -46,7 +30,7 @@ func (d *Diagnoser) leaderUnstable() {
 	if !unstable {
 		return
 	}
-	c := d.raise(FindingLeaderUnstable)
+	c := d.raise(findingLeaderUnstable)
 	for _, e := range unexplained {
 		c.members = append(c.members, e.Loser)
 		c.stops = c.stops.With(e.Span)

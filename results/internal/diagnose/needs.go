@@ -48,11 +48,11 @@ func (g gap) of(names ...string) gap {
 // gapOf says what a finding lacks for a workload, a member, or with neither given the run.
 func (d *Diagnoser) gapOf(kind findingKind, workload, member string) gap {
 	if kind.run != nil {
-		if g := kind.run(d); g == inapplicable || g != judged && d.found(kind.id) == nil {
+		if g := kind.run(d); g == inapplicable || g != judged && d.found[kind.id] == nil {
 			return g
 		}
 	}
-	m, w := d.member(member), d.run.ByName[workload]
+	m, w := d.byName[member], d.run.ByName[workload]
 	switch {
 	case member != "" && m == nil:
 		return inapplicable
@@ -60,7 +60,7 @@ func (d *Diagnoser) gapOf(kind findingKind, workload, member string) gap {
 		return kind.member(d, m).of(member)
 	case w != nil && kind.workload != nil:
 		return kind.workload(d, w).of(workload)
-	case (m != nil || w != nil) && d.found(kind.id) != nil:
+	case (m != nil || w != nil) && d.found[kind.id] != nil:
 		return judged
 	}
 	return d.gapOfAll(kind.needs)
@@ -150,14 +150,16 @@ func needRequests(_ *Diagnoser, w *traffic.Workload) gap {
 }
 
 // needSustained asks for as many readings as it takes to raise the finding, unless all were zero.
-func (d *Diagnoser) needSustained(m *member, read timeline.NumberField) gap {
-	readings, highest := 0, 0.0
-	for i := range m.Scrapes {
-		if value := read(&m.Scrapes[i]); value != nil && d.watched.Contains(m.Scrapes[i].Time) {
-			readings, highest = readings+1, max(highest, *value)
+func needSustained(read timeline.NumberField) func(*Diagnoser, *member) gap {
+	return func(d *Diagnoser, m *member) gap {
+		readings, highest := 0, 0.0
+		for i := range m.Scrapes {
+			if value := read(&m.Scrapes[i]); value != nil && d.watched.Contains(m.Scrapes[i].Time) {
+				readings, highest = readings+1, max(highest, *value)
+			}
 		}
+		return unless(d.scraped(m, read) && (readings >= leastScrapes || highest == 0), noMetrics)
 	}
-	return unless(d.scraped(m, read) && (readings >= leastScrapes || highest == 0), noMetrics)
 }
 
 // sustained is when a gauge was at a level or above for leastScrapes in a row, with its peak.

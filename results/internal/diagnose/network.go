@@ -8,7 +8,6 @@ import (
 	"sort"
 	"time"
 
-	"github.com/etcdbench/etcdbench/history"
 	"github.com/etcdbench/etcdbench/results/internal/timeline"
 	"github.com/etcdbench/etcdbench/results/internal/traffic"
 )
@@ -29,7 +28,7 @@ const (
 func (d *Diagnoser) slowNetwork() {
 	suspects := d.slowLinks()
 	d.slowRequests()
-	c := d.found(FindingSlowNetwork)
+	c := d.found[findingSlowNetwork]
 	if c == nil {
 		return
 	}
@@ -43,35 +42,14 @@ func (d *Diagnoser) slowNetwork() {
 	c.remedy = "Put the members closer together, or free their links of other traffic. If the distance must stay, set heartbeat-interval near the round trip and election-timeout to ten times that."
 }
 
-// tripTo returns a member's worst reading of the round trip to a peer, and when it was taken.
-func (m *member) tripTo(peer *member, watched timeline.Span) (worst time.Duration, when timeline.Span, found bool) {
-	var before history.PeerTrips
-	for i, s := range m.Scrapes {
-		var now history.PeerTrips
-		for _, trips := range *cmp.Or(s.Peers, new(history.Peers)) {
-			if trips.ID == peer.ID {
-				now = trips
-			}
-		}
-		if i > 0 && now.Count > before.Count && watched.Contains(s.Time) {
-			trip := time.Duration((now.Sum - before.Sum) / float64(now.Count-before.Count) * float64(time.Second))
-			if found = true; trip > worst {
-				worst, when = trip, timeline.Between(m.Scrapes[i-1].Time, s.Time)
-			}
-		}
-		before = now
-	}
-	return worst, when, found
-}
-
 // slowLinks returns the member that all slow links share, or else all their ends. A link
 // must be slow from both ends, since a member that stood still earlier is slow only to its peers.
 func (d *Diagnoser) slowLinks() []string {
 	ends, links := map[string]int{}, 0
 	for i, a := range d.members {
 		for _, b := range d.members[i+1:] {
-			there, when, foundThere := a.tripTo(b, d.watched)
-			back, _, foundBack := b.tripTo(a, d.watched)
+			there, when, foundThere := a.TripTo(b.ID, d.watched)
+			back, _, foundBack := b.TripTo(a.ID, d.watched)
 			trip := min(there, back)
 			if foundThere && foundBack && trip < slowTrip {
 				a.linkRead, b.linkRead = true, true
@@ -82,7 +60,7 @@ func (d *Diagnoser) slowLinks() []string {
 				continue
 			}
 			a.linkRead, b.linkRead = true, true
-			c := d.raise(FindingSlowNetwork)
+			c := d.raise(findingSlowNetwork)
 			c.note("etcd measured a round trip of %s between %s and %s (limit %s)",
 				lengthOf(trip), a.Name, b.Name, lengthOf(slowTrip))
 			// A reading is an average over about the time since the last.
@@ -104,7 +82,7 @@ func (d *Diagnoser) slowLinks() []string {
 // waited for it stays in etcd's average for minutes, and a cut takes a moment to show.
 func (d *Diagnoser) wasHeld(m *member, before time.Duration) bool {
 	const memory = 3 * time.Minute
-	apart := m.Leaderless.With(d.leftBehind(m)...).AtLeast(timeline.LeastSilence / 2)
+	apart := m.Leaderless.With(d.line.LeftBehind(m.Name)...).AtLeast(timeline.LeastSilence / 2)
 	return apart.With(m.Gone()...).With(m.starved...).Overlaps(timeline.Between(before-memory, before+grace))
 }
 
@@ -148,7 +126,8 @@ func (d *Diagnoser) slowRequests() {
 		wait := max(d.waitForCPU(second), wakeupsPerSync*d.wakeupDelay(nil, second))
 		if timed && disk < slowFloor && floor-4*disk-d.distanceTo(at.Member)-wait >= slowFloor &&
 			!d.busy(at.Member, second) {
-			slow[at.Member], floors[at.Member] = slow[at.Member].With(second), append(floors[at.Member], floor)
+			slow[at.Member] = slow[at.Member].With(second)
+			floors[at.Member] = append(floors[at.Member], floor)
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(slow)) {
@@ -156,7 +135,7 @@ func (d *Diagnoser) slowRequests() {
 		if when.Length() < leastSlowSeconds*time.Second {
 			continue
 		}
-		c, floor := d.raise(FindingSlowNetwork), slices.Min(floors[name])
+		c, floor := d.raise(findingSlowNetwork), slices.Min(floors[name])
 		c.members = append(c.members, name)
 		c.note("No request through %s took less than %s %s, while disks and CPUs kept up",
 			cmp.Or(name, "any member"), lengthOf(floor), d.over(when))
@@ -173,7 +152,7 @@ func (d *Diagnoser) troubled() timeline.Window {
 		all = append(all, e.Span)
 	}
 	for _, c := range d.causes {
-		if c.id != FindingSlowNetwork {
+		if c.id != findingSlowNetwork {
 			all = append(all, c.stops...)
 		}
 	}

@@ -22,7 +22,7 @@ func (d *Diagnoser) crashLoop() {
 		if len(crashes) < 2 && !d.keepsRestarting(m) {
 			continue
 		}
-		c := d.raise(FindingCrashLoop)
+		c := d.raise(findingCrashLoop)
 		c.blame(m, slices.Concat(m.Gone(), m.Restarts)...)
 		c.summary = fmt.Sprintf("The process of %s keeps ending.", c.who())
 		c.remedy = "Remove the cause that the member's log gives. If its data is damaged, remove the member and add it again with an empty data directory."
@@ -48,13 +48,10 @@ func (d *Diagnoser) keepsRestarting(m *member) bool {
 	if len(others) == 0 {
 		others = []int{len(d.line.Restores)}
 	}
-	asFollower := 0
-	for _, s := range m.Restarts {
-		if !slices.ContainsFunc(d.elections, func(e timeline.Election) bool { return e.Loser == m.Name && s.Overlaps(e.Span) }) {
-			asFollower++
-		}
-	}
-	return len(m.Restarts) >= slices.Min(others)+2 && (slices.Min(others) == slices.Max(others) || asFollower >= 3)
+	asFollower := slices.DeleteFunc(slices.Clone(m.Restarts), func(s timeline.Span) bool {
+		return slices.ContainsFunc(d.elections, func(e timeline.Election) bool { return e.Loser == m.Name && s.Overlaps(e.Span) })
+	})
+	return len(m.Restarts) >= slices.Min(others)+2 && (slices.Min(others) == slices.Max(others) || len(asFollower) >= 3)
 }
 
 // absences reports each silence and restart that no cause explains.
@@ -109,11 +106,11 @@ func (d *Diagnoser) memberDown(m *member, when timeline.Window) {
 	if len(when) == 0 && len(crashes) == 0 {
 		return
 	}
-	if lost := d.found(FindingQuorumLost); len(when) == 0 && lost != nil && slices.Contains(lost.members, m.Name) {
+	if lost := d.found[findingQuorumLost]; len(when) == 0 && lost != nil && slices.Contains(lost.members, m.Name) {
 		lost.note("%s ended with: %s", m.Name, crashes[0].Detail)
 		return
 	}
-	c := d.raise(FindingMemberDown)
+	c := d.raise(findingMemberDown)
 	c.blame(m, when...)
 	switch {
 	case len(when) == 0:
@@ -133,7 +130,7 @@ func (d *Diagnoser) memberUnresponsive(m *member, when timeline.Window) {
 	if len(when) == 0 {
 		return
 	}
-	c := d.raise(FindingMemberUnresponsive)
+	c := d.raise(findingMemberUnresponsive)
 	c.blame(m, when...)
 	if slices.ContainsFunc(when, m.Blocked.Overlaps) {
 		c.note("%s gave no status %s though its process ran, so it was waiting for its database", m.Name, d.over(when))

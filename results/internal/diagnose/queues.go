@@ -21,20 +21,16 @@ func (d *Diagnoser) proposalsPending() {
 		if when = d.unexplained(when, symptom); len(when) == 0 {
 			continue
 		}
-		c := d.raise(FindingProposalsPending)
+		c := d.raise(findingProposalsPending)
 		c.members = append(c.members, m.Name)
 		queued = queued.With(when...)
 		c.note("%s %s", words.Capital(symptom), d.over(when))
 		c.summary = fmt.Sprintf("Writes queue up on %s.", c.who())
 		c.remedy = "No disk, link or member is at fault, so etcd gets more writes than it can apply. Lower the rate, give it more CPU, or move events to an etcd of their own."
 	}
-	if c := d.found(FindingProposalsPending); c != nil {
+	if c := d.found[findingProposalsPending]; c != nil {
 		c.slows = queued
 	}
-}
-
-func needProposals(d *Diagnoser, m *member) gap {
-	return d.needSustained(m, timeline.ProposalsPending)
 }
 
 const (

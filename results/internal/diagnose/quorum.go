@@ -28,7 +28,7 @@ func (d *Diagnoser) majorityGone(at time.Duration) bool {
 	voters := slices.DeleteFunc(slices.Clone(d.line.MembersAt(at)), func(m history.Member) bool { return m.Learner })
 	gone := 0
 	for _, voter := range voters {
-		if m := d.member(voter.Name); m != nil && m.Gone().Contains(at) {
+		if m := d.byName[voter.Name]; m != nil && m.Gone().Contains(at) {
 			gone++
 		}
 	}
@@ -57,7 +57,7 @@ func (d *Diagnoser) quorumLost() {
 	if len(lost) == 0 {
 		return
 	}
-	c := d.raise(FindingQuorumLost)
+	c := d.raise(findingQuorumLost)
 	c.stops = lost
 	c.summary = fmt.Sprintf("The cluster had no quorum for %s, and could take no write.", lengthOf(lost.Length()))
 	c.remedy = "Bring back a majority of the members, or the links between them. If a majority is lost for good, restore from a snapshot."
@@ -65,7 +65,7 @@ func (d *Diagnoser) quorumLost() {
 		c.note("No member that answered had a leader %s", d.over(leaderless))
 	}
 	for _, m := range d.members {
-		if absent := slices.DeleteFunc(m.Gone(), func(s timeline.Span) bool { return !lost.Overlaps(s) }); len(absent) > 0 {
+		if absent := m.Gone().Touching(lost); len(absent) > 0 {
 			c.members = append(c.members, m.Name)
 			c.note("%s did not answer %s", m.Name, d.over(absent))
 		}
@@ -85,9 +85,9 @@ func (d *Diagnoser) cutOff() {
 	for _, m := range d.members {
 		alone := d.whenever(compareStep, func(at time.Duration) bool { return m.Leaderless.Contains(at) && d.led(at, true) })
 		var apart timeline.Window
-		for _, s := range alone.With(d.leftBehind(m)...).AtLeast(timeline.LeastSilence) {
+		for _, s := range alone.With(d.line.LeftBehind(m.Name)...).AtLeast(timeline.LeastSilence) {
 			c := d.stopping(m.Name, s)
-			switch lost := d.found(FindingQuorumLost); {
+			switch lost := d.found[findingQuorumLost]; {
 			case lost != nil && lost.stops.Overlaps(s.Widened(grace, grace)), m.Outside.Overlaps(s):
 			case !alone.Overlaps(s) && m.contended.Overlaps(s) && s.Length() < timeline.LeastScrapeSilence:
 			case c != nil && c.has(causeUnknown):
@@ -99,30 +99,10 @@ func (d *Diagnoser) cutOff() {
 		if len(apart) == 0 {
 			continue
 		}
-		c := d.raise(FindingMemberCutOff)
+		c := d.raise(findingMemberCutOff)
 		c.blame(m, apart...)
 		c.note("%s answered, but had no leader or got no entries %s, while other members went on", m.Name, d.over(apart))
 		c.summary = fmt.Sprintf("The cluster was out of touch with %s.", c.who())
 		c.remedy = "Check the links, firewalls and certificates between the members' peer ports. Until then, keep clients away from a member that has no leader."
 	}
-}
-
-// leftBehind is when a member kept answering with one commit index, which another had passed.
-func (d *Diagnoser) leftBehind(m *member) timeline.Window {
-	var behind timeline.Window
-	var highest uint64
-	var last timeline.Status
-	passed := false
-	for _, s := range d.line.Statuses {
-		if s.Member != m.Name {
-			highest = s.Committed
-			continue
-		}
-		between := timeline.Between(last.Time, s.Time)
-		if passed && s.Committed == last.Committed && between.Length() < timeline.LeastSilence {
-			behind = append(behind, between)
-		}
-		last, passed = s, highest > s.Committed
-	}
-	return behind.Within(d.watched)
 }

@@ -21,7 +21,7 @@ func (d *Diagnoser) readyButFailing() {
 	if len(blind) == 0 {
 		return
 	}
-	c := d.raise(FindingReadyButFailing)
+	c := d.raise(findingReadyButFailing)
 	c.summary = "The API servers said that they were ready while no write got through."
 	c.note("No write through the API succeeded while /readyz said ok, %s", d.over(blind))
 	c.remedy = "/readyz only reads from etcd, so it misses this, as it misses a full quota, and so do the load balancers that go by it. " +

@@ -1,32 +1,36 @@
 package diagnose
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/etcdbench/etcdbench/results/internal/timeline"
+)
 
 // FindingID names a kind of finding.
 type FindingID string
 
 // The findings of a run or a diagnosis. findingKinds says when each is raised.
 const (
-	FindingDamagedData        FindingID = "damaged-data"
-	FindingCorruptAlarm       FindingID = "corrupt-alarm"
-	FindingStaleWatchers      FindingID = "stale-watchers"
-	FindingQuorumLost         FindingID = "quorum-lost"
-	FindingQuotaExceeded      FindingID = "quota-exceeded"
-	FindingReadyButFailing    FindingID = "ready-but-failing"
-	FindingCrashLoop          FindingID = "crash-loop"
-	FindingSlowDisk           FindingID = "slow-disk"
-	FindingSlowNetwork        FindingID = "slow-network"
-	FindingLeaderUnstable     FindingID = "leader-unstable"
-	FindingMemberDown         FindingID = "member-down"
-	FindingMemberUnresponsive FindingID = "member-unresponsive"
-	FindingMemberCutOff       FindingID = "member-cut-off"
-	FindingCPUStarved         FindingID = "cpu-starved"
-	FindingDefragStall        FindingID = "defrag-stall"
-	FindingRequestTooLarge    FindingID = "request-too-large"
-	FindingQuotaApproaching   FindingID = "quota-approaching"
-	FindingFragmented         FindingID = "fragmented"
-	FindingProposalsPending   FindingID = "proposals-pending"
-	FindingWatchLagging       FindingID = "watch-lagging"
+	findingDamagedData        FindingID = "damaged-data"
+	findingCorruptAlarm       FindingID = "corrupt-alarm"
+	findingStaleWatchers      FindingID = "stale-watchers"
+	findingQuorumLost         FindingID = "quorum-lost"
+	findingQuotaExceeded      FindingID = "quota-exceeded"
+	findingReadyButFailing    FindingID = "ready-but-failing"
+	findingCrashLoop          FindingID = "crash-loop"
+	findingSlowDisk           FindingID = "slow-disk"
+	findingSlowNetwork        FindingID = "slow-network"
+	findingLeaderUnstable     FindingID = "leader-unstable"
+	findingMemberDown         FindingID = "member-down"
+	findingMemberUnresponsive FindingID = "member-unresponsive"
+	findingMemberCutOff       FindingID = "member-cut-off"
+	findingCPUStarved         FindingID = "cpu-starved"
+	findingDefragStall        FindingID = "defrag-stall"
+	findingRequestTooLarge    FindingID = "request-too-large"
+	findingQuotaApproaching   FindingID = "quota-approaching"
+	findingFragmented         FindingID = "fragmented"
+	findingProposalsPending   FindingID = "proposals-pending"
+	findingWatchLagging       FindingID = "watch-lagging"
 	FindingMachineOverloaded  FindingID = "machine-overloaded"
 	FindingHarnessOverloaded  FindingID = "harness-overloaded"
 	FindingSelfQueued         FindingID = "self-queued"
@@ -90,53 +94,53 @@ var sharedRule = rules{}
 // findingKinds lists every finding, the gravest first. Its rows have no field names, so
 // that one which leaves something out does not compile.
 var findingKinds = []findingKind{
-	{FindingDamagedData, "a guarantee broke after a member's files were damaged",
+	{findingDamagedData, "a guarantee broke after a member's files were damaged",
 		needs{run: needVerdict}, noTraits, rules{stageFacts: (*Diagnoser).damagedData}},
-	{FindingCorruptAlarm, "etcd raised the alarm CORRUPT",
+	{findingCorruptAlarm, "etcd raised the alarm CORRUPT",
 		needs{run: needAlarms}, noTraits, rules{stageFacts: (*Diagnoser).corruptAlarm}},
-	{FindingStaleWatchers, "a restore left watchers with a stale view",
+	{findingStaleWatchers, "a restore left watchers with a stale view",
 		needs{run: needRestore}, noTraits, rules{stageFacts: (*Diagnoser).staleWatchers}},
-	{FindingQuorumLost, "the cluster had no quorum",
+	{findingQuorumLost, "the cluster had no quorum",
 		needs{run: needLeadership}, noTraits, rules{stageOutages: (*Diagnoser).quorumLost}},
-	{FindingQuotaExceeded, "the database reached its quota",
+	{findingQuotaExceeded, "the database reached its quota",
 		needs{run: needAlarmsOrWrites}, noTraits, rules{stageFacts: (*Diagnoser).database}},
-	{FindingReadyButFailing, "an API server's /readyz went on saying ok while no write through the API succeeded",
+	{findingReadyButFailing, "an API server's /readyz went on saying ok while no write through the API succeeded",
 		needs{run: needReadiness}, noTraits, rules{stageFacts: (*Diagnoser).readyButFailing}},
-	{FindingCrashLoop, "a member's process ended again and again",
+	{findingCrashLoop, "a member's process ended again and again",
 		needs{member: needStarts}, explainsSilence, rules{stageOutages: (*Diagnoser).crashLoop}},
-	{FindingSlowDisk, "a member's disk was slow",
+	{findingSlowDisk, "a member's disk was slow",
 		needs{member: needSyncs}, explainsSilence | endsNoProcess, rules{stageDisks: (*Diagnoser).slowDisk}},
-	{FindingSlowNetwork, "the network was slow",
+	{findingSlowNetwork, "the network was slow",
 		needs{member: needRoundTrips}, explainsSilence | endsNoProcess, rules{stageCluster: (*Diagnoser).slowNetwork}},
-	{FindingLeaderUnstable, "the leader changed again and again, for no cause that another finding names",
+	{findingLeaderUnstable, "the leader changed again and again, for no cause that another finding names",
 		needs{run: needLeadership}, causeUnknown, rules{
 			stageCluster: (*Diagnoser).leaderUnstable,
 			stageLimits:  (*Diagnoser).explainElections,
 		}},
-	{FindingMemberDown, "a member's process was gone",
+	{findingMemberDown, "a member's process was gone",
 		needs{member: needPolls}, noTraits, rules{stageCluster: (*Diagnoser).absences}},
-	{FindingMemberUnresponsive, "a member's process lived but did not answer",
+	{findingMemberUnresponsive, "a member's process lived but did not answer",
 		needs{member: needPolls}, noTraits, sharedRule}, // with member-down
-	{FindingMemberCutOff, "a member had no leader while the others had one",
+	{findingMemberCutOff, "a member had no leader while the others had one",
 		needs{member: needPolls}, noTraits, rules{stageCluster: (*Diagnoser).cutOff}},
-	{FindingCPUStarved, "a member was kept waiting for the CPU",
+	{findingCPUStarved, "a member was kept waiting for the CPU",
 		needs{member: needPings}, lacksCPU | sharesCPUs, rules{
 			stageFacts:   (*Diagnoser).findStarved,
 			stageOutages: (*Diagnoser).starvedAlone,
 			stageWatches: (*Diagnoser).starvedTogether,
 		}},
-	{FindingDefragStall, "a defragmentation blocked a member for a second or more",
+	{findingDefragStall, "a defragmentation blocked a member for a second or more",
 		needs{member: needDefragmentations}, endsNoProcess, rules{stageFacts: (*Diagnoser).defragStall}},
-	{FindingRequestTooLarge, "writes were refused for their size",
+	{findingRequestTooLarge, "writes were refused for their size",
 		needs{workload: needRequests}, noTraits, rules{stageFacts: (*Diagnoser).requestTooLarge}},
-	{FindingQuotaApproaching, "the database is near its quota, or is projected to reach it soon",
+	{findingQuotaApproaching, "the database is near its quota, or is projected to reach it soon",
 		needs{run: needQuota, member: needSize}, noTraits, sharedRule}, // with quota-exceeded
-	{FindingFragmented, "most of the database file is free space",
+	{findingFragmented, "most of the database file is free space",
 		needs{member: needSize}, noTraits, sharedRule}, // with quota-exceeded
-	{FindingProposalsPending, "writes queued up in etcd, for no cause that another finding names",
-		needs{member: needProposals}, sharesCPUs, rules{stageQueues: (*Diagnoser).proposalsPending}},
-	{FindingWatchLagging, "watchers fell behind, for no cause that another finding names",
-		needs{run: needWatchers, member: needSlowWatchers, workload: needEvents},
+	{findingProposalsPending, "writes queued up in etcd, for no cause that another finding names",
+		needs{member: needSustained(timeline.ProposalsPending)}, sharesCPUs, rules{stageQueues: (*Diagnoser).proposalsPending}},
+	{findingWatchLagging, "watchers fell behind, for no cause that another finding names",
+		needs{run: needWatchers, member: needSustained(timeline.SlowWatchers), workload: needEvents},
 		noTraits, rules{stageWatches: (*Diagnoser).watchLagging}},
 	{FindingMachineOverloaded, "the load was slow because other work, or a limit, took the machine's CPUs",
 		needs{run: needHost}, ownLimit, rules{stageLimits: (*Diagnoser).machineOverloaded}},

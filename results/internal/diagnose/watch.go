@@ -32,7 +32,7 @@ func (d *Diagnoser) watchLagging() {
 		}
 		symptom := fmt.Sprintf("%s got events up to %s after the writes", who, lengthOf(worst))
 		if when = d.unexplained(when.Within(d.watched), symptom); len(when) > 0 {
-			c := d.raise(FindingWatchLagging)
+			c := d.raise(findingWatchLagging)
 			c.workloads = append(c.workloads, who.Workload)
 			throughAPI = throughAPI || who.API
 			c.note("%s, %s", words.Capital(symptom), d.over(when))
@@ -42,12 +42,12 @@ func (d *Diagnoser) watchLagging() {
 		when, peak := m.sustained(d.watched, 1, timeline.SlowWatchers)
 		symptom := fmt.Sprintf("%s counted up to %s of its watchers as slow", m.Name, metrics.Count.Format(peak))
 		if when = d.unexplained(d.besideReconnects(when, symptom), symptom); len(when) > 0 {
-			c := d.raise(FindingWatchLagging)
+			c := d.raise(findingWatchLagging)
 			c.members = append(c.members, m.Name)
 			c.note("%s %s", symptom, d.over(when))
 		}
 	}
-	if c := d.found(FindingWatchLagging); c != nil {
+	if c := d.found[findingWatchLagging]; c != nil {
 		if throughAPI {
 			c.note("The delay behind a real API server may be that server's, and not etcd's")
 		}
@@ -76,10 +76,6 @@ func (d *Diagnoser) besideReconnects(when timeline.Window, symptom string) timel
 		}
 		return c != nil
 	})
-}
-
-func needSlowWatchers(d *Diagnoser, m *member) gap {
-	return d.needSustained(m, timeline.SlowWatchers)
 }
 
 // needWatchers allows for the watchers of others on a shared cluster.

@@ -86,7 +86,8 @@ func (m *model) project(quota float64) *Projection {
 			metrics.BytesPerSecond.Format(trend))
 	default:
 		const nearly = 0.98
-		p.Level, p.LevelIn = &size, new(m.reaches(nearly*size, horizon)-m.end)
+		p.Level = &size
+		p.LevelIn = new(m.reaches(nearly*size, horizon) - m.end)
 		p.Summary = "The database is projected to stay at " + metrics.Bytes.Format(size)
 		if *p.LevelIn > 0 {
 			p.Summary = fmt.Sprintf("In about %s, the database is projected to level off at %s",

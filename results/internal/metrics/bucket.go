@@ -3,7 +3,6 @@ package metrics
 import (
 	"math"
 	"slices"
-	"sort"
 
 	"github.com/etcdbench/etcdbench/history"
 	"github.com/etcdbench/etcdbench/results/internal/timeline"
@@ -92,7 +91,7 @@ func syncs(member *timeline.Samples, w timeline.Window, read timeline.HistogramF
 			continue
 		}
 		if h.Count == 0 {
-			h = history.Histogram{Bounds: next.Bounds, Counts: make([]uint64, len(next.Bounds))}
+			h = timeline.EmptyLike(next)
 		} else if !slices.Equal(h.Bounds, next.Bounds) {
 			continue
 		}
@@ -114,7 +113,7 @@ func syncs(member *timeline.Samples, w timeline.Window, read timeline.HistogramF
 func nextSyncs(
 	member *timeline.Samples, part timeline.Span, w timeline.Window, read timeline.HistogramField,
 ) (history.Histogram, *timeline.Samples, bool) {
-	first := sort.Search(len(member.Scrapes), func(i int) bool { return member.Scrapes[i].Time >= part.End })
+	first := timeline.IndexAfter(member.Scrapes, part.End-1)
 	for i := max(first, 1); i < len(member.Scrapes); i++ {
 		between := timeline.Between(member.Scrapes[i-1].Time, member.Scrapes[i].Time)
 		if (timeline.Window{part}).Covers(between.Start, between.End) {

@@ -71,7 +71,8 @@ func (run *Run) Judge(e history.Expectation, metric Metric, findings Findings) E
 	return out
 }
 
-func heldIf(held bool) Verdict {
+// HeldIf is Held or Broken.
+func HeldIf(held bool) Verdict {
 	if held {
 		return Held
 	}
@@ -86,11 +87,11 @@ func (e *Expectation) judgeAbsent(unit Unit, f Figures, why string) {
 	waited, endless := f.endless[e.Metric]
 	switch sum, _ := f.latencyQuantile(e.Metric); {
 	case projected && e.Metric == "projected.quota-in":
-		e.Verdict = heldIf(e.Max == nil)
+		e.Verdict = HeldIf(e.Max == nil)
 		e.Summary = subject + " is never, since the size levels off" + bounds
 	case endless:
 		if e.Max != nil || e.Min != nil && waited.Seconds() >= *e.Min {
-			e.Verdict = heldIf(e.Max == nil)
+			e.Verdict = HeldIf(e.Max == nil)
 		}
 		e.Summary = fmt.Sprintf("%s had not ended after %s%s: %s", subject, Seconds.Format(waited.Seconds()), bounds, why)
 	case sum != nil && sum.Errors > 0 && e.Max != nil:
@@ -104,7 +105,7 @@ func (e *Expectation) judgeAbsent(unit Unit, f Figures, why string) {
 func (e *Expectation) judgeValue(value float64, unit Unit, f Figures) {
 	subject, bounds := subjectOf(e.Expectation), boundsOf(e.Expectation, unit)
 	e.Value = &value
-	e.Verdict = heldIf((e.Min == nil || value >= *e.Min) && (e.Max == nil || value <= *e.Max))
+	e.Verdict = HeldIf((e.Min == nil || value >= *e.Min) && (e.Max == nil || value <= *e.Max))
 	e.Summary = subject + " is " + formatBeside(value, e.Expectation, unit) + bounds
 	if b, found := f.bucket(e.Metric); found {
 		e.Summary = fmt.Sprintf("%s is %s, on %s%s", subject, b, b.Member, bounds)

@@ -61,7 +61,7 @@ func (run *Run) measureAll(p part) Figures {
 	f := Figures{window: p.window, Metrics: Metrics{}, Tally: run.Total(p.window)}
 	m, w := f.Metrics, run.Windows[p.window]
 	m.reportTally(f.Tally, w.Length())
-	m.reportAvailability(&run.Writes, w)
+	m.reportAvailability(&run.Writes, w, "unavailable")
 	for _, one := range run.Workloads {
 		m.reportHeartbeats(one, p.window)
 	}
@@ -92,7 +92,7 @@ func (run *Run) WorkloadFigures(one *traffic.Workload, window int) Figures {
 	m, w := f.Metrics, run.Windows[window]
 	length := w.Within(one.Active).Length()
 	m.reportTally(f.Tally, length)
-	m.reportAvailability(&one.Writes, w)
+	m.reportAvailability(&one.Writes, w, "unavailable")
 	if one.ViaAPI() && length > 0 {
 		m.reportStatuses(f.Tally.Statuses)
 	}

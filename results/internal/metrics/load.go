@@ -47,11 +47,14 @@ func (m Metrics) reportTally(t *traffic.Tally, length time.Duration) {
 	m.reportQuantiles(&t.WatchLag, "watch-lag")
 }
 
-func (m Metrics) reportAvailability(a *traffic.Availability, w timeline.Window) {
-	if longest, total, observed := a.Unavailable(w); observed {
-		m["unavailable"] = longest.Seconds()
-		m["unavailable.total"] = total.Seconds()
+// reportAvailability sets name and name.total, and reports false if no write was due in w.
+func (m Metrics) reportAvailability(a *traffic.Availability, w timeline.Window, name string) bool {
+	longest, long, observed := a.Unavailable(w)
+	if observed {
+		m[name] = longest.Seconds()
+		m[name+".total"] = timeline.Window(long).Length().Seconds()
 	}
+	return observed
 }
 
 // reportHeartbeats adds a workload's figures for one of the windows to those in m.
@@ -82,12 +85,7 @@ func (run *Run) reportAPI(f *Figures, window int) {
 	if due := f.api.Due.All; due > 0 {
 		f.Metrics["api.error-rate"] = float64(f.api.Errors) / float64(due)
 	}
-	longest, total, observed := run.API.Writes.Unavailable(w)
-	if !observed {
-		return
-	}
-	f.Metrics["api.unavailable"], f.Metrics["api.unavailable.total"] = longest.Seconds(), total.Seconds()
-	if len(run.Timeline.Readiness) > 0 {
+	if f.Metrics.reportAvailability(&run.API.Writes, w, "api.unavailable") && len(run.Timeline.Readiness) > 0 {
 		var sum time.Duration
 		for _, ready := range run.ReadyInOutages(w) {
 			sum += ready.Length()

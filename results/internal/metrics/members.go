@@ -44,7 +44,8 @@ func (run *Run) measureMember(p part) Figures {
 		}
 		if h := metric.histogram(member, w); h.Count > 0 {
 			b := BucketOfP99(h)
-			b.Metric, b.Member = metric.Name, name
+			b.Metric = metric.Name
+			b.Member = name
 			f.Buckets = append(f.Buckets, b)
 			f.Metrics[b.Metric] = b.Figure()
 			f.Metrics[strings.TrimSuffix(b.Metric, ".p99")+".mean"] = b.Mean
@@ -102,9 +103,8 @@ func reportAlarms(m Metrics, w timeline.Window, members ...*timeline.Samples) {
 // reportMembers sets the figures of the cluster: each is its worst member's, but
 // for those that only make sense together.
 func (run *Run) reportMembers(f *Figures, window int) {
-	names := slices.Concat(slices.Collect(maps.Keys(run.Timeline.Samples)), slices.Collect(maps.Keys(run.MemberWrites)))
-	slices.Sort(names)
-	for _, name := range slices.Compact(names) {
+	names := timeline.Union(slices.Collect(maps.Keys(run.Timeline.Samples)), slices.Collect(maps.Keys(run.MemberWrites)))
+	for _, name := range names {
 		member := run.MemberFigures(name, window)
 		for metric, value := range member.Metrics {
 			if Find(metric).sumOfMembers {
@@ -171,7 +171,7 @@ func reportRestarts(t *timeline.Timeline, m Metrics, name string, w timeline.Win
 	if len(w) == 0 {
 		return
 	}
-	end := w[len(w)-1].End
+	end := w.Extent().End
 	var latest time.Duration
 	for _, e := range t.Events {
 		if e.Member != name || e.Time >= end {
@@ -188,7 +188,9 @@ func reportRestarts(t *timeline.Timeline, m Metrics, name string, w timeline.Win
 	m["voters.end"] = oneIf(votes)
 	// The sampler waits this long for an answer.
 	const silence = 3 * time.Second
-	m["members-down.end"] = oneIf(votes && !answered(t, name, timeline.Between(max(latest, end-silence), end)))
+	statuses := cmp.Or(t.Samples[name], &timeline.Samples{}).Statuses
+	answered := timeline.IndexAfter(statuses, max(latest, end-silence)) < timeline.IndexAfter(statuses, end)
+	m["members-down.end"] = oneIf(votes && !answered)
 }
 
 func oneIf(holds bool) float64 {
@@ -196,9 +198,4 @@ func oneIf(holds bool) float64 {
 		return 1
 	}
 	return 0
-}
-
-func answered(t *timeline.Timeline, name string, in timeline.Span) bool {
-	member := t.Samples[name]
-	return member != nil && timeline.IndexAfter(member.Statuses, in.Start) < timeline.IndexAfter(member.Statuses, in.End)
 }

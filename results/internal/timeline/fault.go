@@ -37,15 +37,15 @@ func (f *Fault) add(record *history.Fault) {
 	r := f.Rounds[i]
 	r.Members = Union(r.Members, record.Members)
 	r.Leader = cmp.Or(r.Leader, record.Leader)
-	if record.After != nil {
-		r.Cause = new(*record.After)
-	}
+	r.Cause = cmp.Or(record.After, r.Cause)
 	r.Figures = append(r.Figures, record.Figures...)
 	switch record.Stage {
 	case history.FaultConfirmed:
-		r.Confirmed, r.Evidence = true, record.Detail
+		r.Confirmed = true
+		r.Evidence = record.Detail
 	case history.FaultEnded:
-		r.End, r.Ended = record.Time, true
+		r.End = record.Time
+		r.Ended = true
 		r.Evidence = cmp.Or(record.Detail, r.Evidence)
 	case history.FaultFailed:
 		r.End = max(r.End, record.Time)

@@ -159,7 +159,8 @@ func (h *Health) readSilences(line *Timeline, least time.Duration, fromStart boo
 			h.Blocked = append(h.Blocked, seen)
 		}
 	}
-	h.Silent, h.Blocked = NewWindow(h.Silent...), NewWindow(h.Blocked...)
+	h.Silent = NewWindow(h.Silent...)
+	h.Blocked = NewWindow(h.Blocked...)
 }
 
 // unwatched is when the harness itself stood still, and so asked nothing.
@@ -187,12 +188,8 @@ func (h *Health) livedThrough(gap Span) bool {
 		}
 	}
 	const margin = 200 * time.Millisecond
-	inner, scrapes := gap.Widened(-margin, -margin), 0
-	for _, s := range h.Scrapes {
-		if inner.Contains(s.Time) {
-			scrapes++
-		}
-	}
+	inner := gap.Widened(-margin, -margin)
+	scrapes := max(IndexAfter(h.Scrapes, inner.End-1)-IndexAfter(h.Scrapes, inner.Start-1), 0)
 	return time.Duration(scrapes)*2*time.Second >= inner.Length()
 }
 
@@ -236,7 +233,8 @@ func (h *Health) readPings(watched Span) {
 		}
 	}
 	h.Crawling = h.findCrawls(pings).Within(watched)
-	h.LatePings, h.MostlyLate = NewWindow(h.LatePings...), h.MostlyLate.With(h.Crawling...).Within(watched)
+	h.LatePings = NewWindow(h.LatePings...)
+	h.MostlyLate = h.MostlyLate.With(h.Crawling...).Within(watched)
 }
 
 // findCrawls finds a member with so little CPU that its polls are seconds apart. One that
@@ -328,4 +326,42 @@ func (h *Health) StoppedAround(s Span) (Span, bool) {
 func (h *Health) Runnable(s Span) (threads float64, known bool) {
 	sum, length := h.Scheduled(s)
 	return ShareOf(sum.Ran+sum.Waited, length), length > 0
+}
+
+// TripTo returns a member's worst reading of the round trip to a peer, and when it was taken.
+func (h *Health) TripTo(peer uint64, watched Span) (worst time.Duration, when Span, found bool) {
+	var before history.PeerTrips
+	for i, s := range h.Scrapes {
+		var now history.PeerTrips
+		for _, trips := range *cmp.Or(s.Peers, new(history.Peers)) {
+			if trips.ID == peer {
+				now = trips
+			}
+		}
+		if i > 0 && now.Count > before.Count && watched.Contains(s.Time) {
+			trip := time.Duration((now.Sum - before.Sum) / float64(now.Count-before.Count) * float64(time.Second))
+			if found = true; trip > worst {
+				worst, when = trip, Between(h.Scrapes[i-1].Time, s.Time)
+			}
+		}
+		before = now
+	}
+	return worst, when, found
+}
+
+// CountedElections goes by the member's own counter, and so does not know who lost.
+func (h *Health) CountedElections() []Election {
+	// A count that leaps is taken in only as far as it matters.
+	const most = 100
+	var all []Election
+	for i := 1; i < len(h.Scrapes); i++ {
+		// A new process counts the first leader that it sees.
+		before, after := h.Scrapes[i-1].LeaderChanges, h.Scrapes[i].LeaderChanges
+		if before != nil && after != nil && *before > 0 {
+			for range int(min(*after-*before, most)) {
+				all = append(all, Election{Span: Between(h.Scrapes[i-1].Time, h.Scrapes[i].Time)})
+			}
+		}
+	}
+	return all
 }

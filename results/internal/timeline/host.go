@@ -85,12 +85,8 @@ func (in HostInterval) contended() bool {
 
 // During gives the intervals that touch s.
 func (h HostIntervals) During(s Span) HostIntervals {
-	first := sort.Search(len(h), func(i int) bool { return h[i].End > s.Start })
-	end := first
-	for end < len(h) && h[end].Start < s.End {
-		end++
-	}
-	return h[first:end]
+	h = h[sort.Search(len(h), func(i int) bool { return h[i].End > s.Start }):]
+	return h[:sort.Search(len(h), func(i int) bool { return h[i].Start >= s.End })]
 }
 
 // Contended is when other work or a limit took the CPUs.

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"iter"
 	"math"
-	"reflect"
 	"slices"
 	"sort"
 	"time"
@@ -66,32 +65,11 @@ func byTime[S Sample](a, b S) int { return cmp.Compare(a.When(), b.When()) }
 
 func (member *Samples) add(r *history.Sample) {
 	if r.Status != nil {
-		s := Status{r.Time, r.Member, *r.Status}
-		s.Alarms = slices.Clone(s.Alarms)
-		member.Statuses = append(member.Statuses, s)
+		member.Statuses = append(member.Statuses, Status{r.Time, r.Member, *r.Status})
 	}
 	if r.Metrics != nil {
-		member.Scrapes = append(member.Scrapes, Scrape{r.Time, cloneMetrics(*r.Metrics)})
+		member.Scrapes = append(member.Scrapes, Scrape{r.Time, *r.Metrics})
 	}
-}
-
-// cloneMetrics goes by reflection, so that a new field cannot be left out.
-func cloneMetrics(m history.Metrics) history.Metrics {
-	for _, field := range reflect.ValueOf(&m).Elem().Fields() {
-		if field.IsNil() {
-			continue
-		}
-		copied := reflect.New(field.Type().Elem())
-		copied.Elem().Set(field.Elem())
-		field.Set(copied)
-		switch value := copied.Interface().(type) {
-		case *history.Histogram:
-			value.Bounds, value.Counts = slices.Clone(value.Bounds), slices.Clone(value.Counts)
-		case *history.Peers:
-			*value = slices.Clone(*value)
-		}
-	}
-	return m
 }
 
 // SamplesIn yields the samples that describe w: those in it, and one that follows
@@ -109,9 +87,7 @@ func SamplesIn[S Sample](samples []S, w Window) iter.Seq[*S] {
 
 // SamplesAround returns the samples in s, and the nearest on either side.
 func SamplesAround[S Sample](samples []S, s Span) []S {
-	before := func(one S, at time.Duration) int { return cmp.Compare(one.When(), at) }
-	first, _ := slices.BinarySearchFunc(samples, s.Start, before)
-	end, _ := slices.BinarySearchFunc(samples, s.End, before)
+	first, end := IndexAfter(samples, s.Start-1), IndexAfter(samples, s.End-1)
 	return samples[max(first-1, 0):min(end+1, len(samples))]
 }
 
@@ -190,7 +166,7 @@ func (member *Samples) Histogram(w Window, read HistogramField) history.Histogra
 			continue
 		}
 		if sum.Count == 0 {
-			sum = history.Histogram{Bounds: after.Bounds, Counts: make([]uint64, len(after.Bounds))}
+			sum = EmptyLike(*after)
 		}
 		if grew(before, after) {
 			after = new(since(before, after))
@@ -198,6 +174,11 @@ func (member *Samples) Histogram(w Window, read HistogramField) history.Histogra
 		addTo(&sum, after)
 	}
 	return sum
+}
+
+// EmptyLike is a histogram that has the same bounds, and took nothing in.
+func EmptyLike(h history.Histogram) history.Histogram {
+	return history.Histogram{Bounds: h.Bounds, Counts: make([]uint64, len(h.Bounds))}
 }
 
 // addTo leaves out a histogram that has other bounds, and reports false.
@@ -266,7 +247,8 @@ func JoinIntervals(parts []Interval) Interval {
 	var sum Interval
 	for i, part := range parts {
 		if i == 0 {
-			sum.Start, sum.Bounds, sum.Counts = part.Start, part.Bounds, make([]uint64, len(part.Bounds))
+			sum.Start = part.Start
+			sum.Histogram = EmptyLike(part.Histogram)
 		}
 		if addTo(&sum.Histogram, &part.Histogram) {
 			sum.End = part.End

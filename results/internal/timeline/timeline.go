@@ -15,6 +15,7 @@ import (
 	"cmp"
 	"errors"
 	"maps"
+	"reflect"
 	"slices"
 	"time"
 
@@ -106,16 +107,14 @@ func (t *Timeline) add(record history.Record) {
 	t.Last = max(t.Last, record.When())
 	switch r := record.(type) {
 	case *history.Header:
-		t.Header = cloneHeader(r)
+		t.Header = clone(r)
 		for _, name := range r.Faults {
 			t.faultNamed(name)
 		}
 	case *history.Cluster:
 		t.Cluster = clone(r)
-		t.Cluster.Members = slices.Clone(r.Members)
 	case *history.ControlPlane:
 		t.ControlPlane = clone(r)
-		t.ControlPlane.Servers = slices.Clone(r.Servers)
 	case *history.Readiness:
 		t.Readiness[r.Server] = append(t.Readiness[r.Server], *r)
 	case *history.ComponentEvent:
@@ -123,10 +122,11 @@ func (t *Timeline) add(record history.Record) {
 	case *history.Phase:
 		t.phases[r.Name] = r.Time
 	case *history.Fault:
-		t.faultNamed(r.Name).add(r)
+		t.faultNamed(r.Name).add(clone(r))
 	case *history.Sample:
-		t.samplesOf(r.Member).add(r)
+		t.samplesOf(r.Member).add(clone(r))
 	case *history.MemberEvent:
+		r = clone(r)
 		t.Events = append(t.Events, *r)
 		switch r.Change {
 		case history.MemberStarted:
@@ -136,14 +136,13 @@ func (t *Timeline) add(record history.Record) {
 			t.Deaths = append(t.Deaths, *r)
 		}
 	case *history.Membership:
-		change := history.Membership{Time: r.Time, Changing: r.Changing, Members: slices.Clone(r.Members)}
-		t.memberships = append(t.memberships, change)
+		t.memberships = append(t.memberships, *clone(r))
 	case *history.Damage:
 		t.Damages = append(t.Damages, *r)
 	case *history.Restore:
 		t.Restores = append(t.Restores, *r)
 	case *history.Usage:
-		t.usage = append(t.usage, *r)
+		t.usage = append(t.usage, *clone(r))
 	case *history.Notice:
 		t.Notices = append(t.Notices, *r)
 	case *history.Abort:
@@ -184,28 +183,36 @@ func (t *Timeline) samplesOf(name string) *Samples {
 	return t.Samples[name]
 }
 
-func cloneHeader(h *history.Header) *history.Header {
-	c := *h
-	c.Workloads, c.Faults, c.Expectations = slices.Clone(h.Workloads), slices.Clone(h.Faults), slices.Clone(h.Expectations)
-	if c.Shard, c.Merge = clone(h.Shard), clone(h.Merge); c.Merge != nil {
-		c.Merge.Shards = slices.Clone(c.Merge.Shards)
-	}
-	for i := range c.Expectations {
-		e := &c.Expectations[i]
-		e.Min, e.Max = clone(e.Min), clone(e.Max)
-	}
-	return &c
+// clone copies a record with all that it points to. It goes by reflection, so that a new
+// field cannot be left out.
+func clone[T any](record *T) *T {
+	detach(reflect.ValueOf(&record).Elem())
+	return record
 }
 
-func clone[T any](p *T) *T {
-	if p == nil {
-		return nil
+// detach replaces each pointer and slice in v with one to a copy.
+func detach(v reflect.Value) {
+	switch kind := v.Kind(); {
+	case !v.CanSet() || v.IsZero():
+	case kind == reflect.Pointer:
+		copied := reflect.New(v.Type().Elem())
+		copied.Elem().Set(v.Elem())
+		v.Set(copied)
+		detach(v.Elem())
+	case kind == reflect.Slice:
+		v.Set(reflect.AppendSlice(reflect.MakeSlice(v.Type(), 0, v.Len()), v))
+		for i := range v.Len() {
+			detach(v.Index(i))
+		}
+	case kind == reflect.Struct:
+		for i := range v.NumField() {
+			detach(v.Field(i))
+		}
 	}
-	return new(*p)
 }
 
 // Local says whether the members are processes that the run started on its own machine.
-func (t *Timeline) Local() bool { return !t.Remote() && t.Cluster.Target != "kind" }
+func (t *Timeline) Local() bool { return !t.Remote() && !t.Cluster.InContainers() }
 
 // Noticed says whether the run or the observer left a notice with an ID.
 func (t *Timeline) Noticed(id string) bool {
@@ -238,7 +245,9 @@ func (t *Timeline) ContinueRaft() {
 			}
 			for j := IndexAfter(statuses, restore.Time); j < len(statuses); j++ {
 				s := &statuses[j]
-				s.Term, s.Committed, s.Applied = s.Term+term, s.Committed+index, s.Applied+index
+				s.Term += term
+				s.Committed += index
+				s.Applied += index
 			}
 		}
 		shift(t.Statuses)
@@ -337,4 +346,24 @@ func (t *Timeline) VotersThroughout(s Span) (names []string) {
 		}
 	}
 	return names
+}
+
+// LeftBehind is when a member kept answering with one commit index, which another had passed.
+func (t *Timeline) LeftBehind(member string) Window {
+	var behind Window
+	var highest uint64
+	var last Status
+	passed := false
+	for _, s := range t.Statuses {
+		if s.Member != member {
+			highest = s.Committed
+			continue
+		}
+		between := Span{last.Time, s.Time}
+		if passed && s.Committed == last.Committed && between.Length() < LeastSilence {
+			behind = append(behind, between)
+		}
+		last, passed = s, highest > s.Committed
+	}
+	return behind.Within(t.Measured)
 }

@@ -100,3 +100,8 @@ func (w Window) AtLeast(length time.Duration) Window {
 
 // Extent runs from the start of a w that is not empty to its end.
 func (w Window) Extent() Span { return Span{w[0].Start, w[len(w)-1].End} }
+
+// Touching keeps the whole of each span that overlaps other.
+func (w Window) Touching(other Window) Window {
+	return slices.DeleteFunc(slices.Clone(w), func(s Span) bool { return !other.Overlaps(s) })
+}

@@ -51,8 +51,7 @@ func (t *Traffic) probe(op *history.Operation) {
 
 // watchStatus counts the status that ended a workload's watch, in the same windows as
 // the relist that may follow.
-func (t *Traffic) watchStatus(r *history.WatchAnswer) {
-	s := t.Disruptions.streams[r.Stream]
+func (t *Traffic) watchStatus(r *history.WatchAnswer, s stream) {
 	w := t.ByName[s.Workload]
 	if r.Status == 0 || w == nil {
 		return
@@ -78,8 +77,8 @@ func (t *Traffic) ThroughAPI() []*Workload {
 
 // APIOutages gives those that api.unavailable.total adds up.
 func (t *Traffic) APIOutages(w timeline.Window) []timeline.Span {
-	all := slices.Collect(t.API.Writes.outagesIn(w))
-	return slices.DeleteFunc(all, func(s timeline.Span) bool { return s.Length() < leastOutage })
+	_, long, _ := t.API.Writes.Unavailable(w)
+	return long
 }
 
 // ReadyInOutages gives, for each of the APIOutages, when any server was ready.

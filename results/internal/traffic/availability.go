@@ -1,7 +1,6 @@
 package traffic
 
 import (
-	"iter"
 	"slices"
 	"time"
 
@@ -65,44 +64,38 @@ func (a *Availability) add(op *history.Operation) {
 	}
 }
 
-// outages yields each time from when a write was due until one succeeded, or until
+// eachOutage visits each time from when a write was due until one succeeded, or until
 // the last was given up. A write that succeeded within a tick gives an empty one.
-func (a *Availability) outages() iter.Seq[timeline.Span] {
-	return func(yield func(timeline.Span) bool) {
-		// parts is the open outage, split at a lull until a failure joins it up.
-		var parts []timeline.Span
-		for i := range tickOf(a.last) + 1 {
-			succeeded, failed, waiting := a.succeeded.has(i), a.failed.has(i), a.waiting.has(i)
-			if !succeeded && !failed && !waiting {
-				continue
-			}
-			now := time.Duration(i) * tick
-			if len(parts) == 0 || now-parts[len(parts)-1].End >= lull {
-				parts = append(parts, timeline.Between(now, now))
-			}
-			parts[len(parts)-1].End = now
-			if !succeeded {
-				if failed {
-					parts = append(parts[:0], timeline.Between(parts[0].Start, now))
-				}
-				continue
-			}
+func (a *Availability) eachOutage(visit func(timeline.Span)) {
+	// parts is the open outage, split at a lull until a failure joins it up.
+	var parts []timeline.Span
+	for i := range tickOf(a.last) + 1 {
+		succeeded, failed, waiting := a.succeeded.has(i), a.failed.has(i), a.waiting.has(i)
+		if !succeeded && !failed && !waiting {
+			continue
+		}
+		now := time.Duration(i) * tick
+		if len(parts) == 0 || now-parts[len(parts)-1].End >= lull {
+			parts = append(parts, timeline.Between(now, now))
+		}
+		parts[len(parts)-1].End = now
+		if succeeded {
 			for _, part := range parts {
-				if !yield(a.observed(part)) {
-					return
-				}
+				visit(a.observed(part))
 			}
 			if parts = parts[:0]; waiting || failed {
 				parts = append(parts, timeline.Between(now, now))
 			}
+		} else if failed {
+			parts = append(parts[:0], timeline.Between(parts[0].Start, now))
 		}
-		// Its last write failed, or it would not be open.
-		if len(parts) > 0 {
-			if a.heldFrom > 0 {
-				parts[0].End = min(parts[0].End, a.heldFrom)
-			}
-			yield(a.observed(parts[0]))
+	}
+	// Its last write failed, or it would not be open.
+	if len(parts) > 0 {
+		if a.heldFrom > 0 {
+			parts[0].End = min(parts[0].End, a.heldFrom)
 		}
+		visit(a.observed(parts[0]))
 	}
 }
 
@@ -122,30 +115,24 @@ func (a *Availability) observed(outage timeline.Span) timeline.Span {
 	return outage
 }
 
-// outagesIn yields the outages that touch w. Each counts from where it enters w to its
-// own end, even beyond w: a fault of a moment that stops writes for a second has cost a second.
-func (a *Availability) outagesIn(w timeline.Window) iter.Seq[timeline.Span] {
-	return func(yield func(timeline.Span) bool) {
-		for outage := range a.outages() {
-			start, touches := w.Enter(timeline.Between(outage.Start, max(outage.End, outage.Start+1)))
-			if touches && !yield(timeline.Between(start, outage.End)) {
-				return
-			}
+// Unavailable returns the length of the longest outage that touches w, and those that are
+// long enough to add up. It reports false if no write was due in w.
+//
+// Each counts from where it enters w to its own end, even beyond w: a fault of a moment
+// that stops writes for a second has cost a second.
+func (a *Availability) Unavailable(w timeline.Window) (longest time.Duration, long []timeline.Span, observed bool) {
+	a.eachOutage(func(outage timeline.Span) {
+		start, touches := w.Enter(timeline.Between(outage.Start, max(outage.End, outage.Start+1)))
+		if !touches {
+			return
 		}
-	}
-}
-
-// Unavailable returns the longest outage in w, and the sum of the long ones. It reports
-// false if no write was due in w.
-func (a *Availability) Unavailable(w timeline.Window) (longest, total time.Duration, observed bool) {
-	for outage := range a.outagesIn(w) {
-		length := outage.Length()
-		longest, observed = max(longest, length), true
-		if length >= leastOutage {
-			total += length
+		outage.Start = start
+		longest, observed = max(longest, outage.Length()), true
+		if outage.Length() >= leastOutage {
+			long = append(long, outage)
 		}
-	}
-	return longest, total, observed
+	})
+	return longest, long, observed
 }
 
 // nextSuccess returns the first tick after t in which a write succeeded.

@@ -147,10 +147,9 @@ func (l *LatencyLog) Write(w io.Writer) error {
 		out.OutputLegend(),
 	)
 	for _, h := range l.intervals {
-		if err != nil {
-			break
+		if err == nil {
+			err = out.OutputIntervalPackedHistogram(h)
 		}
-		err = out.OutputIntervalPackedHistogram(h)
 	}
 	return err
 }

@@ -92,7 +92,8 @@ func Read(records history.Records, line *timeline.Timeline) (*Traffic, error) {
 	for _, w := range t.Workloads {
 		if w.Heartbeat != "" && !w.beat {
 			// It is spread over two clusters, and its nodes and locks are on the other.
-			w.Heartbeats, w.Locks = nil, 0
+			w.Heartbeats = nil
+			w.Locks = 0
 		}
 		if w.Heartbeats != nil {
 			w.Heartbeats.finish()
@@ -144,12 +145,7 @@ func (t *Traffic) newWorkload(plan history.Workload) *Workload {
 }
 
 func (t *Traffic) add(record history.Record) error {
-	if r, isWatch := record.(*history.WatchAnswer); isWatch {
-		// It needs the stream's last news, which disruptions is about to replace.
-		t.watchStatus(r)
-	}
 	t.Signals.add(record)
-	t.Disruptions.add(record)
 	switch r := record.(type) {
 	case *history.Operation:
 		w, err := t.workloadNamed(r.Workload)
@@ -168,6 +164,7 @@ func (t *Traffic) add(record history.Record) error {
 		t.Volume.eventTTL = r.EventTTL
 	case *history.WatchAnswer:
 		s := t.Disruptions.streams[r.Stream]
+		t.watchStatus(r, s)
 		t.Signals.Backlog.arrive(r, s)
 		if !s.slow {
 			t.watchLag.arrive(r, s.opened)
@@ -177,6 +174,8 @@ func (t *Traffic) add(record history.Record) error {
 	case *history.Restore:
 		t.watchLag.forgetRevisions(r.Time)
 	}
+	// This comes last, since it replaces the stream's last news, which watchStatus needs.
+	t.Disruptions.add(record)
 	return nil
 }
 

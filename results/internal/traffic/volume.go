@@ -71,7 +71,8 @@ func (c *call) settle(reply *history.Response) bool {
 	case !c.api || s.put:
 		return reply.Succeeded || !c.guarded
 	case markedForDeletion(reply):
-		s.value, s.put = reply.KVs[0].Value.Size, true
+		s.value = reply.KVs[0].Value.Size
+		s.put = true
 		return true
 	}
 	return reply.Count > 0
@@ -96,7 +97,8 @@ func (v *writeVolume) send(c *call, request *history.Request) {
 		if c.api && strings.HasPrefix(request.Put.Key, v.events) {
 			s.life, s.leased = v.eventTTL, true
 		}
-		s.key, s.value, s.put = int64(len(request.Put.Key)), request.Put.Value.Size, true
+		s.key, s.value = int64(len(request.Put.Key)), request.Put.Value.Size
+		s.put = true
 	case request.Delete != nil:
 		s.key = int64(len(request.Delete.Key))
 	default:
@@ -200,7 +202,8 @@ func (h bytesByWorkload) change(workload string, live, history int64) {
 
 func (s *storage) put(workload string, put keySize, revision int64) {
 	if s.keys == nil {
-		s.keys, s.now = map[string]version{}, bytesByWorkload{}
+		s.keys = map[string]version{}
+		s.now = bytesByWorkload{}
 	}
 	s.remove(put.key, revision)
 	s.now.change(workload, put.size, 0)

@@ -1,0 +1,51 @@
+package timeline
+
+import (
+	"os"
+	"path/filepath"
+	"reflect"
+	"regexp"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/etcdbench/etcdbench/history"
+	"github.com/etcdbench/etcdbench/internal/testutil"
+)
+
+// It goes by names, so it misses a field that is named like one of another type.
+func TestEveryScrapedFieldIsRead(t *testing.T) {
+	files, err := filepath.Glob("../*/*.go")
+	testutil.Must(t, err)
+	var source []byte
+	for _, file := range files {
+		if !strings.HasSuffix(file, "_test.go") {
+			text, err := os.ReadFile(file)
+			testutil.Must(t, err)
+			source = append(source, text...)
+		}
+	}
+	for field := range reflect.TypeFor[history.Metrics]().Fields() {
+		if !regexp.MustCompile(`\.` + field.Name + `\b`).Match(source) {
+			t.Errorf("history.Metrics.%s is scraped, but no metric or finding reads it", field.Name)
+		}
+	}
+}
+
+func TestACloneSharesNothing(t *testing.T) {
+	started := time.Now()
+	newHeader := func() *history.Header {
+		return &history.Header{
+			Started: started, Faults: []string{}, Merge: &history.Merge{Shards: []int{1}},
+			Expectations: []history.Expectation{{Max: new(0.0)}},
+		}
+	}
+	original := newHeader()
+	kept := clone(original)
+	original.Seed = 7
+	original.Merge.Shards[0] = 7
+	*original.Expectations[0].Max = 7
+	if !reflect.DeepEqual(kept, newHeader()) {
+		t.Errorf("the copy changed with the original: %+v", kept)
+	}
+}
