@@ -6,6 +6,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"hash/crc32"
 	"io"
 	"iter"
 	"os"
@@ -14,6 +15,25 @@ import (
 
 	"github.com/klauspost/compress/zstd"
 )
+
+// FileName is the history's name in a result directory.
+const FileName = "history.bin"
+
+// A file is the line "etcdbench history VERSION" and then blocks. A block is its
+// length, the checksum of that length, the checksum of its data (four bytes each,
+// little-endian) and the data: one zstd frame of whole records. The length has a
+// checksum of its own so that a damaged one is not mistaken for a cut-off file.
+const (
+	magic         = "etcdbench history "
+	formatVersion = 1
+	blockHeadSize = 12
+	// maxBlockSize bounds a block, packed or not. One record may be a whole list.
+	maxBlockSize = 1 << 30
+)
+
+var castagnoli = crc32.MakeTable(crc32.Castagnoli)
+
+func checksum(b []byte) uint32 { return crc32.Checksum(b, castagnoli) }
 
 // Records is a history as a sequence. After an error nothing follows. A record,
 // with all that it points to but its strings, is valid only until the next.

@@ -1,15 +1,42 @@
+// Package report writes pages of HTML that need no script and load nothing: the
+// report of a run, and the curves of a sweep.
+//
+// Go code turns a result into plain tables and charts, whose paths are already in the
+// coordinates of an SVG. The templates only lay those out, and html/template escapes a
+// user's text. All charts over time share one timeAxis, so that a fault lines up with its
+// effects. It has a fixed number of columns, which bounds the page of a long run.
 package report
 
 import (
+	"embed"
+	"fmt"
+	"html/template"
 	"io"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/etcdbench/etcdbench/checker"
+	"github.com/etcdbench/etcdbench/faults"
+	"github.com/etcdbench/etcdbench/internal/target"
 	"github.com/etcdbench/etcdbench/internal/words"
 	"github.com/etcdbench/etcdbench/results"
 	"github.com/etcdbench/etcdbench/results/render"
 )
+
+//go:embed templates
+var templateFiles embed.FS
+
+// templates parses on first use, since every member of a cluster is this program too.
+var templates = sync.OnceValue(func() *template.Template {
+	return template.Must(template.ParseFS(templateFiles, "templates/*"))
+})
+
+// table has a name in the first cell of each row.
+type table struct {
+	Headings []string
+	Rows     [][]string
+}
 
 // FileName is the name of the report in a result directory.
 const FileName = "report.html"
@@ -107,4 +134,56 @@ func counterexamples(violations []checker.Violation, excused bool) (all []counte
 		all = append(all, c)
 	}
 	return all
+}
+
+func describeSetUp(r *results.Result) string {
+	text := r.Started.UTC().Format("2006-01-02 15:04:05 UTC")
+	if c := r.Cluster; c != nil {
+		text += fmt.Sprintf(", on %s of etcd %s (%s)", words.Count(len(c.Members), "member"), c.Version, c.Target)
+	}
+	if c := r.ControlPlane; c != nil {
+		text += fmt.Sprintf(" under %s of Kubernetes %s", words.Count(len(c.Servers), "API server"), c.Version)
+	}
+	if w := r.Window; w != nil {
+		text += ", measured for " + elapsed(w.End-w.Start)
+		if w.Start > 0 {
+			text += " after " + elapsed(w.Start) + " of warm-up"
+		}
+	}
+	text += fmt.Sprintf(", seed %d.", r.Seed)
+	if m := r.Merge; m != nil {
+		text += fmt.Sprintf(" Merged from %d of its %d shards.", len(m.Shards), m.Count)
+	}
+	if s := r.Shard; s != nil && s.Count > 1 {
+		text += fmt.Sprintf(" This is only shard %d/%d, and any expectations are judged by etcdbench merge.", s.Index, s.Count)
+	}
+	return text
+}
+
+// rerun gives the command that repeats a run, and advice on the flags that a scenario
+// does not hold.
+func rerun(r *results.Result) (command string, advice []string) {
+	command = "etcdbench run scenario.yaml"
+	var upgrades, runsCommands bool
+	for _, f := range r.Faults {
+		traits := faults.TraitsOf(f.Type)
+		upgrades = upgrades || traits.MayChangeEtcd
+		runsCommands = runsCommands || traits.MayRunCommands
+	}
+	if c := r.Cluster; c != nil {
+		var flags string
+		flags, advice = target.Rerun(target.Past{Target: c.Target, Version: c.Version, Members: len(c.Members), Upgrades: upgrades})
+		command += flags
+	} else {
+		advice = []string{"No cluster came up, so its flags are not known. Add any --etcd, --data-dir, --kind or --endpoints that the run had."}
+	}
+	if c := r.ControlPlane; c != nil && !c.Controllers {
+		command += " --kube-apiserver FILE"
+		advice = append(advice, "FILE is a binary of kube-apiserver "+c.Version+".")
+	}
+	if runsCommands {
+		command += " --allow-exec"
+		advice = append(advice, "The scenario runs shell commands as you, so read it first.")
+	}
+	return command, advice
 }

@@ -7,11 +7,16 @@
 package render
 
 import (
+	"bytes"
+	"errors"
 	"io"
+	"os"
+	"path/filepath"
 	"strings"
 	"unicode/utf8"
 
 	"github.com/etcdbench/etcdbench/internal/words"
+	"github.com/etcdbench/etcdbench/results"
 )
 
 // Options says how to render.
@@ -82,3 +87,28 @@ func (p *page) hang(s style, label string, column int, text string) {
 func width(text string) int { return utf8.RuneCountInString(text) }
 
 func spaces(n int) string { return strings.Repeat(" ", max(n, 0)) }
+
+// Files writes summary.md, junit.xml and bench.txt into a result's directory.
+func Files(r *results.Result, dir string) error {
+	var errs []error
+	for _, file := range []struct {
+		name  string
+		write func(io.Writer, *results.Result) error
+	}{{"summary.md", Markdown}, {"junit.xml", junit}, {"bench.txt", benchmarkLines}} {
+		var text bytes.Buffer
+		err := file.write(&text, r)
+		if err == nil {
+			err = os.WriteFile(filepath.Join(dir, file.name), text.Bytes(), 0o666)
+		}
+		errs = append(errs, err)
+	}
+	return errors.Join(errs...)
+}
+
+// title names a run's scenario with its variant.
+func title(r *results.Result) string {
+	if r.Variant != "" {
+		return r.Scenario + " (" + r.Variant + ")"
+	}
+	return r.Scenario
+}

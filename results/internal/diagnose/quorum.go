@@ -7,6 +7,7 @@ import (
 
 	"github.com/etcdbench/etcdbench/history"
 	"github.com/etcdbench/etcdbench/results/internal/timeline"
+	"github.com/etcdbench/etcdbench/results/internal/traffic"
 )
 
 const (
@@ -105,4 +106,79 @@ func (d *Diagnoser) cutOff() {
 		c.summary = fmt.Sprintf("The cluster was out of touch with %s.", c.who())
 		c.remedy = "Check the links, firewalls and certificates between the members' peer ports. Until then, keep clients away from a member that has no leader."
 	}
+}
+
+func (d *Diagnoser) findElections() []timeline.Election {
+	all := d.line.Elections()
+	for _, m := range d.members {
+		if counted := m.CountedElections(); len(d.line.Statuses) == 0 && len(counted) > len(all) {
+			all = counted
+		}
+	}
+	return slices.DeleteFunc(all, func(e timeline.Election) bool { return !d.watched.Overlaps(e.Span) })
+}
+
+// The leader is unstable after unstableChanges within unstableWithin.
+const unstableChanges, unstableWithin = 3, 15 * time.Minute
+
+func (d *Diagnoser) leaderUnstable() {
+	unexplained := slices.DeleteFunc(slices.Clone(d.elections), func(e timeline.Election) bool { return d.stopping("", e.Span) != nil })
+	unstable := false
+	for i := unstableChanges - 1; i < len(unexplained); i++ {
+		unstable = unstable || unexplained[i].End-unexplained[i+1-unstableChanges].End <= unstableWithin
+	}
+	if !unstable {
+		return
+	}
+	c := d.raise(findingLeaderUnstable)
+	for _, e := range unexplained {
+		c.members = append(c.members, e.Loser)
+		c.stops = c.stops.With(e.Span)
+	}
+	c.summary = fmt.Sprintf("The leader changed %s.", timesOf(len(unexplained)))
+	c.note("The changes came %s, and neither a slow disk nor a slow network explains them",
+		d.during(timeline.Between(c.stops[0].Start, unexplained[len(unexplained)-1].End)))
+	c.remedy = "Look in the old leaders' logs for restarts, pauses, lost links and moves of the leadership. Each change restarts the clock of every lease."
+}
+
+// explainElections lists the leader changes under what caused them.
+func (d *Diagnoser) explainElections() {
+	counts := map[*cause]int{}
+	for _, e := range d.elections {
+		counts[d.stopping("", e.Span)]++
+	}
+	for _, c := range d.causes {
+		if counts[c] > 0 && !c.has(causeUnknown) {
+			c.explains("the leader changed %s", timesOf(counts[c]))
+		}
+	}
+}
+
+// longBlind is how long /readyz may say ok within one outage. It takes a moment to
+// notice an election, and several elections must not add up to a finding.
+const longBlind = 5 * time.Second
+
+func (d *Diagnoser) readyButFailing() {
+	var blind timeline.Window
+	for _, ready := range d.run.ReadyInOutages(d.run.Windows[traffic.WholeRun]) {
+		if ready.Length() >= longBlind {
+			blind = blind.With(ready...)
+		}
+	}
+	if len(blind) == 0 {
+		return
+	}
+	c := d.raise(findingReadyButFailing)
+	c.summary = "The API servers said that they were ready while no write got through."
+	c.note("No write through the API succeeded while /readyz said ok, %s", d.over(blind))
+	c.remedy = "/readyz only reads from etcd, so it misses this, as it misses a full quota, and so do the load balancers that go by it. " +
+		"Alert on the API servers' 5xx answers to writes, and on etcd's alarms."
+}
+
+func needReadiness(d *Diagnoser) gap {
+	// The probes, and so the checks of /readyz, belong to the main cluster alone.
+	if d.line.ControlPlane == nil || d.line.Header.SplitEvents && len(d.line.Readiness) == 0 {
+		return inapplicable
+	}
+	return unless(len(d.line.Readiness) > 0, "/readyz was never read")
 }
