@@ -92,71 +92,30 @@ func (*Probe) tag() tag          { return tagProbe }
 func (*Readiness) tag() tag      { return tagReadiness }
 func (*ComponentEvent) tag() tag { return tagComponentEvent }
 
-// When implements Record.
-func (r *Call) When() time.Duration { return r.Time }
-
-// When implements Record.
-func (r *Answer) When() time.Duration { return r.Time }
-
-// When implements Record.
-func (r *Operation) When() time.Duration { return r.Time }
-
-// When implements Record.
-func (r *WatchCall) When() time.Duration { return r.Time }
-
-// When implements Record.
-func (r *WatchAnswer) When() time.Duration { return r.Time }
-
-// When implements Record.
-func (r *WatchEnd) When() time.Duration { return r.Time }
-
 // When implements Record. The header's time is zero by definition.
 func (*Header) When() time.Duration { return 0 }
 
-// When implements Record.
-func (r *Cluster) When() time.Duration { return r.Time }
+//revive:disable:exported Record.When documents these.
 
-// When implements Record.
-func (r *Phase) When() time.Duration { return r.Time }
-
-// When implements Record.
-func (r *Epoch) When() time.Duration { return r.Time }
-
-// When implements Record.
-func (r *Fault) When() time.Duration { return r.Time }
-
-// When implements Record.
-func (r *MemberEvent) When() time.Duration { return r.Time }
-
-// When implements Record.
-func (r *Sample) When() time.Duration { return r.Time }
-
-// When implements Record.
-func (r *Usage) When() time.Duration { return r.Time }
-
-// When implements Record.
-func (r *Notice) When() time.Duration { return r.Time }
-
-// When implements Record.
-func (r *Abort) When() time.Duration { return r.Time }
-
-// When implements Record.
-func (r *Leadership) When() time.Duration { return r.Time }
-
-// When implements Record.
-func (r *Membership) When() time.Duration { return r.Time }
-
-// When implements Record.
-func (r *Damage) When() time.Duration { return r.Time }
-
-// When implements Record.
-func (r *Restore) When() time.Duration { return r.Time }
-
-// When implements Record.
-func (r *ControlPlane) When() time.Duration { return r.Time }
-
-// When implements Record.
-func (r *Readiness) When() time.Duration { return r.Time }
-
-// When implements Record.
+func (r *Call) When() time.Duration           { return r.Time }
+func (r *Answer) When() time.Duration         { return r.Time }
+func (r *Operation) When() time.Duration      { return r.Time }
+func (r *WatchCall) When() time.Duration      { return r.Time }
+func (r *WatchAnswer) When() time.Duration    { return r.Time }
+func (r *WatchEnd) When() time.Duration       { return r.Time }
+func (r *Cluster) When() time.Duration        { return r.Time }
+func (r *Phase) When() time.Duration          { return r.Time }
+func (r *Epoch) When() time.Duration          { return r.Time }
+func (r *Fault) When() time.Duration          { return r.Time }
+func (r *MemberEvent) When() time.Duration    { return r.Time }
+func (r *Sample) When() time.Duration         { return r.Time }
+func (r *Usage) When() time.Duration          { return r.Time }
+func (r *Notice) When() time.Duration         { return r.Time }
+func (r *Abort) When() time.Duration          { return r.Time }
+func (r *Leadership) When() time.Duration     { return r.Time }
+func (r *Membership) When() time.Duration     { return r.Time }
+func (r *Damage) When() time.Duration         { return r.Time }
+func (r *Restore) When() time.Duration        { return r.Time }
+func (r *ControlPlane) When() time.Duration   { return r.Time }
+func (r *Readiness) When() time.Duration      { return r.Time }
 func (r *ComponentEvent) When() time.Duration { return r.Time }

@@ -158,13 +158,11 @@ func (r *Result) reasons(line *timeline.Timeline, measured *traffic.Tally) []Rea
 
 // violationReasons gives the first violation of each property.
 func violationReasons(report checker.Report) (reasons []Reason) {
-	seen := map[checker.Property]bool{}
 	for _, v := range report.Violations {
-		if !seen[v.Property] {
+		if !slices.ContainsFunc(reasons, func(r Reason) bool { return r.Subject == string(v.Property) }) {
 			summary := fmt.Sprintf("etcd broke the %s guarantee: %s", v.Property, v.Summary)
 			reasons = append(reasons, Reason{Code: ReasonViolation, Subject: string(v.Property), Summary: summary})
 		}
-		seen[v.Property] = true
 	}
 	if len(reasons) == 0 && report.Verdict == checker.Violated {
 		return []Reason{{Code: ReasonViolation, Summary: "etcd broke a guarantee"}}

@@ -37,9 +37,8 @@ func (d *Diagnoser) alarmed(alarm string) (first time.Duration, active, ever boo
 // last two are about how the database was left, so a cure during the run clears them.
 func (d *Diagnoser) database() {
 	quota, projection := d.line.Cluster.Quota, d.projection
-	var fullest timeline.View
+	var fullest, waste timeline.View
 	var near, fragmented []string
-	var waste timeline.View
 	for _, m := range d.members {
 		end, seen := m.ViewAt(d.watched.End)
 		if !seen || m.Outside.Contains(d.watched.End) {
@@ -63,7 +62,7 @@ func (d *Diagnoser) database() {
 		*projection.QuotaIn <= min(horizonFactor*d.watched.Length(), horizon).Seconds()
 	_, _, alarmed := d.alarmed("NOSPACE")
 	switch {
-	case alarmed || d.signals.RefusedForSpace > 0:
+	case alarmed || d.run.Signals.RefusedForSpace > 0:
 		d.quotaExceeded(fullest)
 	case len(fragmented) > 0 && !soon:
 		c := d.raise(findingFragmented)
@@ -120,7 +119,7 @@ func (d *Diagnoser) quotaExceeded(end timeline.View) {
 	case alarmed:
 		c.note("The alarm NOSPACE was on from %s, and was disarmed", d.moment(first))
 	}
-	if n := d.signals.RefusedForSpace; n > 0 {
+	if n := d.run.Signals.RefusedForSpace; n > 0 {
 		c.note("etcd refused %s writes", metrics.Count.Format(float64(n)))
 	}
 	if end.Size > 0 {
@@ -146,7 +145,7 @@ func (d *Diagnoser) blameWorkload(c *cause, growing bool) string {
 			}
 		}
 	}
-	held := d.signals.Storage.Peak
+	held := d.run.Signals.Storage.Peak
 	names := slices.SortedFunc(maps.Keys(held), func(a, b string) int {
 		return cmp.Or(cmp.Compare(held[b].Total(), held[a].Total()), cmp.Compare(a, b))
 	})
@@ -186,8 +185,8 @@ func needSize(d *Diagnoser, m *member) gap {
 }
 
 func (d *Diagnoser) requestTooLarge() {
-	for _, name := range slices.Sorted(maps.Keys(d.signals.Oversized)) {
-		c, refused := d.raise(findingRequestTooLarge), d.signals.Oversized[name]
+	for _, name := range slices.Sorted(maps.Keys(d.run.Signals.Oversized)) {
+		c, refused := d.raise(findingRequestTooLarge), d.run.Signals.Oversized[name]
 		c.workloads = append(c.workloads, name)
 		c.note("%s was refused %s, with up to %s: %s",
 			name, timesOf(int(refused.Count)), sizeOf(refused.Largest), strings.TrimPrefix(refused.Message, "etcdserver: "))

@@ -19,7 +19,6 @@ import (
 	"github.com/etcdbench/etcdbench/results/internal/forecast"
 	"github.com/etcdbench/etcdbench/results/internal/metrics"
 	"github.com/etcdbench/etcdbench/results/internal/timeline"
-	"github.com/etcdbench/etcdbench/results/internal/traffic"
 )
 
 // A Diagnoser looks for causes in what was measured.
@@ -30,7 +29,6 @@ type Diagnoser struct {
 	// kinds is the table of findings, which its own rules cannot name without a cycle.
 	kinds   []findingKind
 	line    *timeline.Timeline
-	signals *traffic.Signals
 	watched timeline.Span
 	members []*member
 	byName  map[string]*member
@@ -82,7 +80,7 @@ func Examine(run *metrics.Run, projection *forecast.Projection, observing bool) 
 	line := run.Timeline
 	d := &Diagnoser{
 		run: run, projection: projection, kinds: findingKinds, line: line,
-		signals: &run.Signals, watched: line.Measured, host: line.ReadHost(),
+		watched: line.Measured, host: line.ReadHost(),
 		byName: map[string]*member{}, found: map[FindingID]*cause{},
 	}
 	d.contended = d.host.Contended()

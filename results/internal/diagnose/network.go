@@ -104,7 +104,7 @@ func (c *cause) slowedBy(trip time.Duration, s timeline.Span) {
 // slowRequests finds the stretches in which even the quickest request through a member
 // was slow, while no disk, CPU or queue held it.
 func (d *Diagnoser) slowRequests() {
-	seconds := slices.SortedFunc(maps.Keys(d.signals.Quickest), func(a, b traffic.MemberSecond) int {
+	seconds := slices.SortedFunc(maps.Keys(d.run.Signals.Quickest), func(a, b traffic.MemberSecond) int {
 		return cmp.Or(cmp.Compare(a.Member, b.Member), cmp.Compare(a.Start, b.Start))
 	})
 	var disks [][]timeline.Interval
@@ -116,7 +116,7 @@ func (d *Diagnoser) slowRequests() {
 	troubled := d.troubled()
 	slow, floors := map[string]timeline.Window{}, map[string][]time.Duration{}
 	for _, at := range seconds {
-		floor, second := d.signals.Quickest[at], timeline.Between(at.Start, at.Start+time.Second)
+		floor, second := d.run.Signals.Quickest[at], timeline.Between(at.Start, at.Start+time.Second)
 		if floor < slowFloor || !d.watched.Contains(at.Start) || troubled.Overlaps(second.Widened(time.Second, floor)) {
 			continue
 		}
@@ -211,7 +211,7 @@ func needRoundTrips(d *Diagnoser, m *member) gap {
 	if len(d.members) == 1 && len(d.run.Workloads) == 0 {
 		return inapplicable
 	}
-	for at, took := range d.signals.Quickest {
+	for at, took := range d.run.Signals.Quickest {
 		through := at.Member == "" || at.Member == m.Name
 		if through && d.watched.Overlaps(timeline.Between(at.Start, at.Start+time.Second)) &&
 			took-d.distanceTo(at.Member) < slowFloor {

@@ -226,14 +226,12 @@ const (
 
 // harmfulLag words the lag if it is half of the latency, and is otherwise empty.
 func (d *Diagnoser) harmfulLag(latency *traffic.Distribution) string {
-	run := d.run
-	if run.Lag.Count == 0 || latency.Count == 0 {
+	if d.run.Lag.Count == 0 || latency.Count == 0 {
 		return ""
 	}
 	for _, q := range harmfulLags {
-		if lag, all := run.Lag.Quantile(q.perMille), latency.Quantile(q.perMille); lag >= q.least && 2*lag >= all {
-			return fmt.Sprintf("it started operations %s late %s, where latency is %s",
-				lengthOf(lag), q.where, lengthOf(all))
+		if lag, all := d.run.Lag.Quantile(q.perMille), latency.Quantile(q.perMille); lag >= q.least && 2*lag >= all {
+			return fmt.Sprintf("it started operations %s late %s, where latency is %s", lengthOf(lag), q.where, lengthOf(all))
 		}
 	}
 	return ""
@@ -251,7 +249,8 @@ func (d *Diagnoser) harnessOverloaded() {
 	if late := run.Signals.LateDrop; late >= harmfulDrop {
 		signs = append(signs, "it fell "+lengthOf(late)+" behind the schedule even in dropping operations")
 	}
-	if cost := d.line.HarnessCost(); cost.Covered > 0 {
+	cost := d.line.HarnessCost()
+	if cost.Covered > 0 {
 		if cost.Stalled.Seconds() >= harmfulStall*cost.Covered.Seconds() {
 			signs = append(signs, "writing the history held up the load for "+metrics.Seconds.Format(cost.Stalled.Seconds()))
 		}
@@ -274,7 +273,7 @@ func (d *Diagnoser) harnessOverloaded() {
 	}
 	c.summary = who + " was a limit: " + strings.Join(signs, "; ") + "."
 	c.note("etcdbench used %s of CPU time in %s, and started operations up to %s late",
-		lengthOf(d.line.HarnessCost().CPU), lengthOf(d.line.Measured.Length()), lengthOf(run.Lag.Longest))
+		lengthOf(cost.CPU), lengthOf(d.line.Measured.Length()), lengthOf(run.Lag.Longest))
 	// Members on the same machine were short of the same CPUs.
 	if !d.line.Remote() && (len(signs) > 1 || max(run.Lag.Longest, run.Signals.LateDrop) >= traffic.LateEvent/2) {
 		c.slows = timeline.NewWindow(d.line.Measured)

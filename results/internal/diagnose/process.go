@@ -66,7 +66,7 @@ func (d *Diagnoser) absences() {
 			case c != nil && (!restarted || !c.has(endsNoProcess)):
 				explained[c] = append(explained[c], s)
 			// A harness that is far behind is late to ask, too.
-			case !restarted && (m.waitedForCPU(s) || d.signals.LateDrop >= max(s.Length(), harmfulDrop)):
+			case !restarted && (m.waitedForCPU(s) || d.run.Signals.LateDrop >= max(s.Length(), harmfulDrop)):
 			case restarted || !ended && !m.Blocked.Overlaps(s):
 				down = append(down, s)
 			default:

@@ -15,12 +15,12 @@ import (
 
 func (d *Diagnoser) watchLagging() {
 	throughAPI := false
-	for _, who := range slices.SortedFunc(maps.Keys(d.signals.Backlog.Worst), func(a, b traffic.Watchers) int {
+	for _, who := range slices.SortedFunc(maps.Keys(d.run.Signals.Backlog.Worst), func(a, b traffic.Watchers) int {
 		return cmp.Or(cmp.Compare(a.Workload, b.Workload), cmp.Compare(a.String(), b.String()))
 	}) {
 		var when timeline.Window
 		var worst time.Duration
-		for second, lag := range d.signals.Backlog.Worst[who] {
+		for second, lag := range d.run.Signals.Backlog.Worst[who] {
 			// The latest events of all come only after the load.
 			overdue := second >= d.watched.End && d.watched.End-(second-lag) >= 2*traffic.LateEvent
 			if d.watched.Contains(second) || overdue {
@@ -80,11 +80,11 @@ func (d *Diagnoser) besideReconnects(when timeline.Window, symptom string) timel
 
 // needWatchers allows for the watchers of others on a shared cluster.
 func needWatchers(d *Diagnoser) gap {
-	return unless(d.line.Cluster.Shared || d.line.ControlPlane != nil || len(d.signals.Backlog.Events) > 0, inapplicable)
+	return unless(d.line.Cluster.Shared || d.line.ControlPlane != nil || len(d.run.Signals.Backlog.Events) > 0, inapplicable)
 }
 
 func needEvents(d *Diagnoser, w *traffic.Workload) gap {
-	events, watches := d.signals.Backlog.Events[w.Name]
+	events, watches := d.run.Signals.Backlog.Events[w.Name]
 	if !watches {
 		return inapplicable
 	}

@@ -91,11 +91,7 @@ const compactionTakes = 700 * time.Millisecond
 func fullestMember(t *traffic.Traffic) []timeline.Status {
 	var fullest []timeline.Status
 	for _, m := range t.Timeline.EveryMember() {
-		member := t.Timeline.Samples[m.Name]
-		if member == nil {
-			continue
-		}
-		samples := slices.DeleteFunc(slices.Clone(member.Statuses), func(s timeline.Status) bool {
+		samples := slices.DeleteFunc(slices.Clone(t.Timeline.SamplesOf(m.Name).Statuses), func(s timeline.Status) bool {
 			return !t.Timeline.Load.Contains(s.Time) || s.DBInUse <= 0
 		})
 		if last := len(samples) - 1; last >= 0 && t.Timeline.Load.End-samples[last].Time < 2*time.Second &&

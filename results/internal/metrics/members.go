@@ -25,10 +25,7 @@ func (run *Run) measureMember(p part) Figures {
 		}
 	}
 	reportRestarts(run.Timeline, f.Metrics, name, w)
-	member := run.Timeline.Samples[name]
-	if member == nil {
-		return f
-	}
+	member := run.Timeline.SamplesOf(name)
 	reportEntries(f.Metrics, member, w)
 	reportCompactionPause(f.Metrics, member, w)
 	reportDatabase(f.Metrics, member, w)
@@ -188,7 +185,7 @@ func reportRestarts(t *timeline.Timeline, m Metrics, name string, w timeline.Win
 	m["voters.end"] = oneIf(votes)
 	// The sampler waits this long for an answer.
 	const silence = 3 * time.Second
-	statuses := cmp.Or(t.Samples[name], &timeline.Samples{}).Statuses
+	statuses := t.SamplesOf(name).Statuses
 	answered := timeline.IndexAfter(statuses, max(latest, end-silence)) < timeline.IndexAfter(statuses, end)
 	m["members-down.end"] = oneIf(votes && !answered)
 }

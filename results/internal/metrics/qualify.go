@@ -224,11 +224,8 @@ func (run *Run) syncNeverEnded(member, metric string, window int) bool {
 func (run *Run) readToEnd(name string, b basis, s timeline.Span) bool {
 	// The sampler asks each second, and waits three for an answer.
 	const before, after = 5 * time.Second, 2 * time.Second
-	member, near := run.Timeline.Samples[name], timeline.Between(max(s.Start, s.End-before), s.End+after)
-	switch {
-	case member == nil:
-		return false
-	case b == onStatus:
+	member, near := run.Timeline.SamplesOf(name), timeline.Between(max(s.Start, s.End-before), s.End+after)
+	if b == onStatus {
 		return slices.ContainsFunc(member.Statuses, func(one timeline.Status) bool { return near.Contains(one.Time) })
 	}
 	return slices.ContainsFunc(member.Scrapes, func(one timeline.Scrape) bool { return near.Contains(one.Time) })

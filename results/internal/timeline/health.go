@@ -53,7 +53,7 @@ const (
 
 // NewHealth takes a silence before the member's first answer for real if fromStart is set.
 func NewHealth(line *Timeline, m history.Member, fromStart bool) *Health {
-	h := &Health{Member: m, Samples: cmp.Or(line.Samples[m.Name], &Samples{})}
+	h := &Health{Member: m, Samples: line.SamplesOf(m.Name)}
 	least := h.readViews()
 	h.readMembership(line)
 	h.readScrapes(line.Measured)

@@ -124,13 +124,13 @@ func (t *Timeline) add(record history.Record) {
 	case *history.Fault:
 		t.faultNamed(r.Name).add(clone(r))
 	case *history.Sample:
-		t.samplesOf(r.Member).add(clone(r))
+		t.addMember(r.Member).add(clone(r))
 	case *history.MemberEvent:
 		r = clone(r)
 		t.Events = append(t.Events, *r)
 		switch r.Change {
 		case history.MemberStarted:
-			m := t.samplesOf(r.Member)
+			m := t.addMember(r.Member)
 			m.Starts = append(m.Starts, r.Time)
 		case history.MemberDied:
 			t.Deaths = append(t.Deaths, *r)
@@ -176,7 +176,10 @@ func (t *Timeline) faultNamed(name string) *Fault {
 	return t.Faults[len(t.Faults)-1]
 }
 
-func (t *Timeline) samplesOf(name string) *Samples {
+// SamplesOf is empty for a member that gave none.
+func (t *Timeline) SamplesOf(name string) *Samples { return cmp.Or(t.Samples[name], &Samples{}) }
+
+func (t *Timeline) addMember(name string) *Samples {
 	if t.Samples[name] == nil {
 		t.Samples[name] = &Samples{}
 	}
