@@ -25,7 +25,7 @@ var (
 	ErrForeign = errors.New("is not an etcd database; give a file from etcdctl snapshot save, or a member's member/snap/db")
 	ErrDamaged = errors.New("is damaged; take a new snapshot, or copy this one again")
 	ErrHash    = fmt.Errorf("does not match its hash, and so %w", ErrDamaged)
-	ErrCut     = errors.New("is cut off; take a new snapshot, or copy this one again")
+	errCut     = errors.New("is cut off; take a new snapshot, or copy this one again")
 	ErrInUse   = errors.New("is locked, as by a running etcd; take a copy with etcdctl snapshot save")
 )
 
@@ -110,14 +110,14 @@ func Parse(data []byte) (f *File, err error) {
 		return nil, identify(data)
 	}
 	if len(data) < metaSize {
-		return nil, ErrCut
+		return nil, errCut
 	}
 	pageSize := int64(order.Uint32(data[pageSizeAt:]))
 	switch {
 	case !soundMeta(data) || pageSize < 2*sector || pageSize%sector != 0:
 		return nil, ErrDamaged
 	case int64(len(data)) < metaPages*pageSize:
-		return nil, ErrCut
+		return nil, errCut
 	case !soundMeta(data[pageSize:]):
 		return nil, ErrDamaged
 	}
@@ -127,7 +127,7 @@ func Parse(data []byte) (f *File, err error) {
 	}
 	pages, tail := order.Uint64(meta[pagesAt:]), len(data)%sector
 	if pages > uint64(int64(len(data))/pageSize) || tail != 0 && tail != sha256.Size {
-		return nil, ErrCut
+		return nil, errCut
 	}
 	return &File{
 		Size: int64(pages) * pageSize, PageSize: pageSize, data: data, root: order.Uint64(meta[rootAt:]), freelist: order.Uint64(meta[freelistAt:]),

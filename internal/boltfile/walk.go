@@ -44,14 +44,16 @@ type cursor struct {
 }
 
 // Walk checks every page that is in use, and gives their bytes. It asks visit about
-// each bucket in the order of their names.
+// each bucket in the order of their names. A file without the buckets of etcd is foreign.
 func (f *File) Walk(ctx context.Context, visit func(bucket string) Visitor) (inUse int64, err error) {
 	defer recoverFault(&err)()
 	w := &walk{File: f, ctx: ctx, seen: make([]bool, f.Size/f.PageSize)}
+	found := map[string]bool{}
 	err = w.descend(f.root, 0, &cursor{bucket: func(name, header []byte) error {
 		if len(header) < HeaderSize {
 			return ErrDamaged
 		}
+		found[string(name)] = true
 		c := &cursor{Visitor: visit(string(name))}
 		if root := order.Uint64(header); root != 0 {
 			return w.descend(root, 0, c)
@@ -61,6 +63,8 @@ func (f *File) Walk(ctx context.Context, visit func(bucket string) Visitor) (inU
 	}})
 	if err == nil && !w.soundFreelist() {
 		err = ErrDamaged
+	} else if err == nil && (!found["key"] || !found["meta"]) {
+		err = ErrForeign
 	}
 	return (metaPages + w.claimed) * f.PageSize, err
 }

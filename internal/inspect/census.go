@@ -138,7 +138,8 @@ func (e *entry) store(c boltfile.Change) {
 		e.lease = 0
 		return
 	}
-	e.size, e.lease, e.encoding = uint32(len(c.Value)), c.Lease, encodingOf(c.Value)
+	e.size, e.encoding = uint32(len(c.Value)), encodingOf(c.Value)
+	e.lease = c.Lease
 	e.version = uint32(min(max(c.Version, 0), math.MaxUint32))
 }
 

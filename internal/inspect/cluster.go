@@ -153,14 +153,17 @@ func (m *memberReader) scrapeQuota(ctx context.Context, probe *cluster.Probe, me
 	return page.Quota
 }
 
-func withTimeout[Reply any](ctx context.Context, ask func(context.Context) (Reply, error)) (Reply, error) {
+// ask sends one request, within requestLimit.
+func ask[In, Out any](ctx context.Context, send func(context.Context, In, ...grpc.CallOption) (Out, error), in In) (Out, error) {
 	ctx, cancel := context.WithTimeout(ctx, requestLimit)
 	defer cancel()
-	return ask(ctx)
+	return send(ctx, in, anySize)
 }
 
 func identify(ctx context.Context, probe *cluster.Probe, member string) (cluster.Identity, error) {
-	return withTimeout(ctx, func(ctx context.Context) (cluster.Identity, error) { return probe.Identify(ctx, member) })
+	ctx, cancel := context.WithTimeout(ctx, requestLimit)
+	defer cancel()
+	return probe.Identify(ctx, member)
 }
 
 func changeOf(kv *mvccpb.KeyValue) boltfile.Change {
@@ -215,9 +218,7 @@ func (m *memberReader) list(ctx context.Context, revision int64) error {
 	request := &pb.RangeRequest{Key: []byte(everyKey), RangeEnd: []byte(everyKey), Limit: firstPage, Revision: revision, Serializable: true}
 	for {
 		asked := time.Now()
-		page, err := withTimeout(ctx, func(ctx context.Context) (*pb.RangeResponse, error) {
-			return pb.NewKVClient(m.conn).Range(ctx, request, anySize)
-		})
+		page, err := ask(ctx, pb.NewKVClient(m.conn).Range, request)
 		if err != nil {
 			return err
 		}
@@ -255,9 +256,7 @@ func (m *memberReader) list(ctx context.Context, revision int64) error {
 // leases gives every lease, with the TTL of the largest ones and of one for each resource.
 func (m *memberReader) leases(ctx context.Context, top int) (map[int64]int64, error) {
 	client, ttls := pb.NewLeaseClient(m.conn), map[int64]int64{}
-	all, err := withTimeout(ctx, func(ctx context.Context) (*pb.LeaseLeasesResponse, error) {
-		return client.LeaseLeases(ctx, &pb.LeaseLeasesRequest{}, anySize)
-	})
+	all, err := ask(ctx, client.LeaseLeases, &pb.LeaseLeasesRequest{})
 	if err != nil {
 		return nil, err
 	}
@@ -267,7 +266,8 @@ func (m *memberReader) leases(ctx context.Context, top int) (map[int64]int64, er
 	wanted, sampled := largestLeases(m.keysOnLeases(), top), map[int32]bool{}
 	for e := range m.all {
 		if e.lease != 0 && !sampled[e.group] {
-			wanted, sampled[e.group] = append(wanted, e.lease), true
+			wanted = append(wanted, e.lease)
+			sampled[e.group] = true
 		}
 	}
 	// Only the leader can answer these, and a report does without them if there is none.

@@ -73,8 +73,6 @@ type fileReader struct {
 	layout   layout
 	clock    clock
 	ttls     map[int64]int64
-	hasKeys  bool
-	hasMeta  bool
 	newLeaf  int64
 	checksum uint32
 }
@@ -111,9 +109,6 @@ func (r *fileReader) report(ctx context.Context, file *boltfile.File, options Op
 	if _, err := file.Walk(ctx, r.visitMeta); err != nil {
 		return nil, err
 	}
-	if !r.hasKeys || !r.hasMeta {
-		return nil, boltfile.ErrForeign
-	}
 	inUse, err := file.Walk(ctx, r.visit)
 	if err != nil {
 		return nil, err
@@ -134,11 +129,7 @@ func (r *fileReader) report(ctx context.Context, file *boltfile.File, options Op
 var versionText = regexp.MustCompile(`^\d{1,3}\.\d{1,3}`)
 
 func (r *fileReader) visitMeta(bucket string) (v boltfile.Visitor) {
-	switch bucket {
-	case schema.Key.String():
-		r.hasKeys = true
-	case schema.Meta.String(), schema.Cluster.String():
-		r.hasMeta = r.hasMeta || bucket == schema.Meta.String()
+	if bucket == schema.Meta.String() || bucket == schema.Cluster.String() {
 		v.Record = func(key, value []byte) error {
 			switch string(key) {
 			case string(schema.FinishedCompactKeyName):
@@ -158,7 +149,8 @@ func (r *fileReader) visit(bucket string) (v boltfile.Visitor) {
 	take := func(_, _ []byte) error { return nil }
 	switch bucket {
 	case schema.Key.String():
-		v.Leaf, take = func(bytes int64) { r.newLeaf = bytes }, r.change
+		v.Leaf = func(bytes int64) { r.newLeaf = bytes }
+		take = r.change
 	case schema.Lease.String():
 		take = r.lease
 	case schema.Alarm.String():
@@ -256,7 +248,7 @@ func (r *fileReader) space(size, inUse int64) Space {
 		return s
 	}
 	// What is not the bucket of keys is taken to stay as it is.
-	now := (&packer{pageSize: l.pageSize, leaves: int64(len(l.leaves)), bytes: s.Live + s.History}).total()
+	now := (&packer{pageSize: l.pageSize, leaves: tally{int64(len(l.leaves)), s.Live + s.History}}).total()
 	s.Compaction = max(now-l.compacted(), 0)
 	s.Defragmentation = max(s.Free+now-repacked(l.pageSize, slices.Values(l.records)), 0)
 	s.Both = max(s.Free+now-repacked(l.pageSize, alive(l.records)), 0)

@@ -8,9 +8,9 @@ import (
 	"github.com/etcdbench/etcdbench/internal/inspect/storetest"
 )
 
-func fill(s *storetest.Store, folder, start string, keys, size, rounds int) {
+func fill(s *storetest.Store, directory, start string, keys, size, rounds int) {
 	for i := range keys * rounds {
-		s.Set(fmt.Sprint("/registry/", folder, "/ns/", i%keys), value(start, size))
+		s.Set(fmt.Sprint("/registry/", directory, "/ns/", i%keys), value(start, size))
 	}
 }
 

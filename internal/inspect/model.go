@@ -9,13 +9,11 @@ import (
 // A model is all that a twin knows of a resource. It has nothing of any one object.
 type model struct {
 	// Its place has no prefix, which may hold anything.
-	place
+	group
 	objects, keyBytes int64
-	// These count values by the class of their size.
-	stored, updated, deleted [classes]tally
-	clearHistory             int64
-	counted, timed           writeMix
-	leases                   leaseUse
+	// stored counts values by the class of their size.
+	stored [classes]tally
+	leases leaseUse
 }
 
 // A leaseUse counts the keys that are on leases, and the TTLs that are known of those.
@@ -33,10 +31,9 @@ func (l *leaseUse) add(lease, ttl int64) {
 	}
 }
 
-func newModel(s *sum, l leaseUse) model {
-	g := s.group
-	m := model{place: place{path: g.path}, objects: int64(len(s.sizes)), keyBytes: s.live, counted: g.counted, timed: g.timed, leases: l}
-	m.updated, m.deleted, m.clearHistory = g.updated, g.deleted, g.clearHistory
+func newModel(s *sum) model {
+	m := model{group: *s.group, objects: int64(len(s.sizes)), keyBytes: s.live, leases: s.leases}
+	m.prefix = ""
 	for _, size := range s.sizes {
 		m.stored[classOf(int64(size))].add(int64(size))
 		m.keyBytes -= int64(size)
@@ -46,7 +43,8 @@ func newModel(s *sum, l leaseUse) model {
 
 // merge makes the model stand for another's keys too.
 func (m *model) merge(other model) {
-	m.objects, m.keyBytes = m.objects+other.objects, m.keyBytes+other.keyBytes
+	m.objects += other.objects
+	m.keyBytes += other.keyBytes
 	m.counted, m.timed = m.counted.plus(other.counted), m.timed.plus(other.timed)
 	for i := range classes {
 		m.stored[i] = m.stored[i].plus(other.stored[i])

@@ -79,8 +79,8 @@ func sizeOf(records []leafRecord) int64 {
 type packer struct {
 	pageSize int64
 	// fill is the share of a page to which a node that has to be split is filled.
-	fill          float64
-	leaves, bytes int64
+	fill   float64
+	leaves tally
 }
 
 const leastRecords = 2
@@ -96,7 +96,7 @@ func (p *packer) pack(node []leafRecord) {
 				size += node[count].bytes()
 			}
 		}
-		p.leaves, p.bytes = p.leaves+1, p.bytes+(size+p.pageSize-1)/p.pageSize*p.pageSize
+		p.leaves.add((size + p.pageSize - 1) / p.pageSize * p.pageSize)
 		node, left = node[count:], left-size+boltfile.HeaderSize
 	}
 }
@@ -106,8 +106,8 @@ const revisionSize = 17
 
 // total includes the branches.
 func (p *packer) total() int64 {
-	bytes, fanOut := p.bytes, int64(appendFill*float64(p.pageSize))/(boltfile.HeaderSize+revisionSize)
-	for level := p.leaves; level > 1; bytes += level * p.pageSize {
+	bytes, fanOut := p.leaves.bytes, int64(appendFill*float64(p.pageSize))/(boltfile.HeaderSize+revisionSize)
+	for level := p.leaves.count; level > 1; bytes += level * p.pageSize {
 		level = (level + fanOut - 1) / fanOut
 	}
 	return bytes
@@ -150,7 +150,7 @@ func (l *layout) compacted() int64 {
 		l.rebalance(batch, order)
 		for _, n := range batch {
 			if n.untouched > 0 {
-				p.leaves, p.bytes = p.leaves+1, p.bytes+n.untouched
+				p.leaves.add(n.untouched)
 			} else {
 				p.pack(n.records)
 			}
@@ -181,7 +181,8 @@ func (l *layout) rebalance(batch []leaf, order *rand.Rand) {
 		}
 		for before := i - 1; before >= 0; before-- {
 			if into := &batch[before]; len(into.records) > 0 {
-				into.records, into.untouched, n.records = append(into.records, n.records...), 0, nil
+				into.records, n.records = append(into.records, n.records...), nil
+				into.untouched = 0
 				break
 			}
 		}

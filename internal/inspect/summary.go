@@ -22,12 +22,15 @@ type sum struct {
 	live, history, writes int64
 	sizes                 []uint32
 	encodings             [len(encodings)]int64
+	leases                leaseUse
 }
 
 func (s *sum) add(e *entry) {
-	s.history, s.writes = s.history+e.history, s.writes+int64(e.writes)
+	s.history += e.history
+	s.writes += int64(e.writes)
 	if e.live {
-		s.live, s.sizes = s.live+e.bytes(), append(s.sizes, e.size)
+		s.live += e.bytes()
+		s.sizes = append(s.sizes, e.size)
 		s.encodings[e.encoding]++
 	}
 }
@@ -65,9 +68,9 @@ func largestFirst(a, b *sum) int {
 // report gives all but the Space and the Findings. ttls has every lease.
 func (c *census) report(source Source, writes *Writes, ttls map[int64]int64, options Options) *Report {
 	r := &Report{Version: 1, Source: source, Writes: writes, Findings: []results.Finding{}, Resources: []Resource{}}
-	sums, lives := make([]*sum, len(c.groups)), map[*group]*leaseUse{}
+	sums := make([]*sum, len(c.groups))
 	for i, g := range c.groups {
-		sums[i], lives[g] = &sum{group: g}, new(leaseUse)
+		sums[i] = &sum{group: g}
 		if writes != nil {
 			writes.Count += g.counted.all()
 			if writes.Timed != nil {
@@ -87,7 +90,7 @@ func (c *census) report(source Source, writes *Writes, ttls map[int64]int64, opt
 		if e.live {
 			r.Source.Keys++
 			largest.offer(e)
-			lives[c.groups[e.group]].add(e.lease, ttls[e.lease])
+			sums[e.group].leases.add(e.lease, ttls[e.lease])
 			if e.size >= nearLimit {
 				r.NearLimitCount++
 			}
@@ -98,7 +101,7 @@ func (c *census) report(source Source, writes *Writes, ttls map[int64]int64, opt
 	slices.SortFunc(sums, largestFirst)
 	for _, s := range sums {
 		r.Resources = append(r.Resources, s.resource(r))
-		r.models = append(r.models, newModel(s, *lives[s.group]))
+		r.models = append(r.models, newModel(s))
 	}
 	if options.Namespaces {
 		r.Namespaces = c.namespaces(r)

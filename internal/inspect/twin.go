@@ -89,7 +89,9 @@ func (t *twin) gather() {
 		if len(t.parts) == mostWorkloads {
 			rest := &t.parts[mostWorkloads-1]
 			rest.merge(m)
-			rest.name, rest.path, rest.leases, rest.share = "the-rest", "the-rest", leaseUse{}, rest.share+p.share
+			rest.name, rest.path = "the-rest", "the-rest"
+			rest.leases = leaseUse{}
+			rest.share += p.share
 			continue
 		}
 		if p.path == "" {
@@ -126,18 +128,16 @@ func (t *twin) trustedRoots() map[string]bool {
 
 func (t *twin) time() {
 	t.guessed = t.Writes == nil || t.Writes.Timed == nil
+	seconds := longestRun.Seconds()
 	if t.guessed {
+		// A longer run of guesses would tell no more.
+		seconds = 2 * shortestRun.Seconds()
 		t.span = guessedSpan
 		for i := range t.parts {
 			t.parts[i].timed = t.parts[i].counted
 		}
 	} else {
 		t.span = time.Duration(t.Writes.Timed.Seconds * float64(time.Second))
-	}
-	seconds := longestRun.Seconds()
-	if t.guessed {
-		// A longer run of guesses would tell no more.
-		seconds = 2 * shortestRun.Seconds()
 	}
 	for _, p := range t.parts {
 		if change := math.Abs(float64(p.timed.creates - p.timed.deletes)); p.share >= 0.01 && change > 0 {

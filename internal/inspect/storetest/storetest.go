@@ -30,7 +30,8 @@ type Store struct {
 func New(t testing.TB, content []byte) *Store {
 	t.Helper()
 	config := backend.DefaultBackendConfig(zap.NewNop())
-	config.Path, config.UnsafeNoFsync = filepath.Join(t.TempDir(), "db"), true
+	config.Path = filepath.Join(t.TempDir(), "db")
+	config.UnsafeNoFsync = true
 	testutil.Must(t, os.WriteFile(config.Path, content[:len(content)-len(content)%512], 0o600))
 	s := &Store{t: t, backend: backend.New(config)}
 	s.KV = mvcc.NewStore(zap.NewNop(), s.backend, &lease.FakeLessor{}, mvcc.StoreConfig{})

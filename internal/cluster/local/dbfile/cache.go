@@ -74,7 +74,7 @@ func (c Cache) Open(ctx context.Context, r Recipe, scratch string) (*File, error
 	}
 	path := filepath.Join(scratch, partialName)
 	f, err := build(ctx, r, path)
-	_ = os.Remove(path) // The scratch folder goes with the run.
+	_ = os.Remove(path) // The scratch directory goes with the run.
 	return f, err
 }
 
@@ -82,11 +82,17 @@ func (c Cache) open(ctx context.Context, r Recipe) (*File, error) {
 	if f, err := c.reuse(ctx, r); err == nil {
 		return f, nil
 	}
-	unlock, err := c.lock(ctx)
+	if err := os.MkdirAll(c.Dir, 0o700); err != nil {
+		return nil, err
+	}
+	lock, err := os.OpenFile(filepath.Join(c.Dir, lockName), os.O_RDWR|os.O_CREATE, 0o600)
 	if err != nil {
 		return nil, err
 	}
-	defer unlock()
+	defer func() { _ = lock.Close() }()
+	if err := awaitLock(ctx, lock); err != nil {
+		return nil, err
+	}
 	// Another run may have written it while this one waited.
 	if f, err := c.reuse(ctx, r); err == nil || ctx.Err() != nil {
 		return f, err
@@ -136,34 +142,21 @@ func appendHash(ctx context.Context, f *File) error {
 	return errors.Join(err, f.file.Truncate(f.Size+hashSize), f.file.Sync())
 }
 
+// reuse opens the cached file, if it matches its hash.
 func (c Cache) reuse(ctx context.Context, r Recipe) (*File, error) {
 	file, err := os.Open(c.path(r))
 	if err != nil {
 		return nil, err
 	}
-	size, err := verifyHash(ctx, file)
-	if err != nil {
-		return nil, errors.Join(err, file.Close())
+	var stored [hashSize]byte
+	size, noEnd := file.Seek(-hashSize, io.SeekEnd)
+	_, noHash := io.ReadFull(file, stored[:])
+	sum, err := hashOf(ctx, file, size)
+	if err = errors.Join(noEnd, noHash, err); err != nil || !bytes.Equal(sum, stored[:]) {
+		return nil, errors.Join(errors.New("the cached database is damaged"), err, file.Close())
 	}
 	_ = os.Chtimes(c.path(r), time.Time{}, time.Now()) // A cache that is read-only still serves.
 	return &File{r.contents(size), file}, nil
-}
-
-func verifyHash(ctx context.Context, file *os.File) (size int64, err error) {
-	info, err := file.Stat()
-	if err != nil {
-		return 0, err
-	}
-	size = info.Size() - hashSize
-	var stored [hashSize]byte
-	if _, err := file.ReadAt(stored[:], size); err != nil {
-		return 0, err
-	}
-	sum, err := hashOf(ctx, file, size)
-	if err == nil && !bytes.Equal(sum, stored[:]) {
-		err = errors.New("the cached database is damaged")
-	}
-	return size, err
 }
 
 func hashOf(ctx context.Context, file *os.File, size int64) ([]byte, error) {
@@ -175,26 +168,14 @@ func hashOf(ctx context.Context, file *os.File, size int64) ([]byte, error) {
 	return hash.Sum(nil), err
 }
 
-// lock waits for the right to change the cache. The system takes it back from a
-// process that dies.
-func (c Cache) lock(ctx context.Context) (unlock func(), err error) {
-	if err := os.MkdirAll(c.Dir, 0o700); err != nil {
-		return nil, err
-	}
-	file, err := os.OpenFile(filepath.Join(c.Dir, lockName), os.O_RDWR|os.O_CREATE, 0o600)
-	if err != nil {
-		return nil, err
-	}
+// awaitLock waits for the right to change the cache. It ends when the file is closed, or the process dies.
+func awaitLock(ctx context.Context, file *os.File) error {
 	for {
-		err := syscall.Flock(int(file.Fd()), syscall.LOCK_EX|syscall.LOCK_NB)
-		if err == nil {
-			return func() { _ = file.Close() }, nil
-		}
-		if !errors.Is(err, syscall.EWOULDBLOCK) {
-			return nil, errors.Join(err, file.Close())
+		if err := syscall.Flock(int(file.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); !errors.Is(err, syscall.EWOULDBLOCK) {
+			return err
 		}
 		if !sleep.For(ctx, 50*time.Millisecond) {
-			return nil, errors.Join(context.Cause(ctx), file.Close())
+			return context.Cause(ctx)
 		}
 	}
 }

@@ -131,11 +131,7 @@ func takeIdentity(to, from *bolt.Tx) error {
 		return err
 	}
 	for _, name := range [][]byte{schema.Members.Name(), schema.MembersRemoved.Name(), schema.Cluster.Name()} {
-		if to.Bucket(name) != nil {
-			if err := to.DeleteBucket(name); err != nil {
-				return err
-			}
-		}
+		_ = to.DeleteBucket(name) // It may be missing. If it stays, it cannot be created.
 		bucket, err := to.CreateBucket(name)
 		if err == nil {
 			err = from.Bucket(name).ForEach(bucket.Put)

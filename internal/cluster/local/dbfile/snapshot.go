@@ -75,30 +75,33 @@ func inspect(ctx context.Context, path string) (Contents, error) {
 	if err := file.Verify(ctx); err != nil {
 		return Contents{}, err
 	}
-	contents, keys := Contents{Size: file.Size}, keyCount{live: map[uint64]bool{}, prefixes: map[string]bool{}}
-	var hasKeys, hasMeta bool
+	contents := Contents{Size: file.Size, FreePrefix: usualPrefix}
+	keys := keyCount{live: map[uint64]bool{}, prefixes: map[string]bool{}}
 	contents.InUse, err = file.Walk(ctx, func(bucket string) (v boltfile.Visitor) {
 		switch bucket {
 		case schema.Key.String():
-			hasKeys, v.Record = true, keys.add
-		case schema.Meta.String():
-			hasMeta = true
+			v.Record = keys.add
 		case schema.Lease.String():
 			v.Record = func(_, _ []byte) error {
 				contents.Leases++
 				return nil
 			}
 		case schema.Alarm.String():
-			v.Record = func(key, _ []byte) error { return alarmError(key) }
+			v.Record = refuseAlarm
 		case schema.Auth.String():
 			v.Record = refuseAuth
 		}
 		return v
 	})
-	if err == nil && (!hasKeys || !hasMeta) {
-		err = boltfile.ErrForeign
+	contents.Keys = int64(len(keys.live))
+	for _, inRegistry := range keys.live {
+		if inRegistry {
+			contents.Registry++
+		}
 	}
-	keys.describe(&contents)
+	for n := 2; keys.prefixes[contents.FreePrefix]; n++ {
+		contents.FreePrefix = fmt.Sprintf("%s-%d/", prefixStem, n)
+	}
 	return contents, err
 }
 
@@ -109,7 +112,7 @@ func refuseAuth(key, value []byte) error {
 	return nil
 }
 
-func alarmError(record []byte) error {
+func refuseAlarm(record, _ []byte) error {
 	var alarm pb.AlarmMember
 	if proto.Unmarshal(record, &alarm) != nil {
 		return boltfile.ErrDamaged
@@ -143,16 +146,4 @@ func (c *keyCount) add(revision, record []byte) error {
 		c.live[hash] = strings.HasPrefix(key, history.RegistryPrefix)
 	}
 	return nil
-}
-
-func (c *keyCount) describe(contents *Contents) {
-	contents.Keys, contents.FreePrefix = int64(len(c.live)), usualPrefix
-	for _, inRegistry := range c.live {
-		if inRegistry {
-			contents.Registry++
-		}
-	}
-	for n := 2; c.prefixes[contents.FreePrefix]; n++ {
-		contents.FreePrefix = fmt.Sprintf("%s-%d/", prefixStem, n)
-	}
 }
