@@ -23,10 +23,7 @@ func CheckOperations(cfg Config) error {
 	if !cfg.Faults.Needs().Has(control.CanRestart) {
 		return nil
 	}
-	first, err := etcdbin.Find(cfg.Binary, "--etcd")
-	if err == nil {
-		_, err = planChanges(cfg, first)
-	}
+	_, err := planChanges(cfg)
 	return err
 }
 
@@ -38,45 +35,50 @@ func changesToNext(fault faults.Spec) bool {
 	return change.Etcd == control.NextEtcd
 }
 
-// planChanges checks the rolling restarts, and gives the program that they call next.
-func planChanges(cfg Config, first etcdbin.Program) (next etcdbin.Program, err error) {
-	upgrade := slices.IndexFunc(cfg.Faults, changesToNext)
-	if upgrade < 0 {
-		next = first
-	} else if next, err = etcdbin.Find(cfg.NextBinary, "--next-etcd"); err != nil {
-		return next, err
+// programs has the etcd that the members begin with, and the one that they may change to.
+type programs map[control.Etcd]etcdbin.Program
+
+// planChanges finds the programs, and checks the rolling restarts.
+func planChanges(cfg Config) (programs, error) {
+	first, err := etcdbin.Find(cfg.Binary, "--etcd")
+	next, upgrade := first, slices.IndexFunc(cfg.Faults, changesToNext)
+	if err == nil && upgrade >= 0 {
+		next, err = etcdbin.Find(cfg.NextBinary, "--next-etcd")
+	}
+	if err != nil {
+		return nil, err
 	}
 	if step := next.Minor - first.Minor; step < -1 || step > 1 {
-		return next, fmt.Errorf("the fault %q would go from etcd %s to %s, and etcd moves only one minor version at a time; give --next-etcd a release of 3.%d",
+		return nil, fmt.Errorf("the fault %q would go from etcd %s to %s, and etcd moves only one minor version at a time; give --next-etcd a release of 3.%d",
 			cfg.Faults[upgrade].Name, first.Release, next.Release, first.Minor+cmp.Compare(step, 0))
 	}
 	if _, err := sharedFlags(cfg.Settings, next.Minor); err != nil {
-		return next, err
+		return nil, err
 	}
-	minors := map[control.Etcd]int{control.FirstEtcd: first.Minor, control.NextEtcd: next.Minor}
+	found := programs{control.FirstEtcd: first, control.NextEtcd: next}
 	for _, fault := range cfg.Faults {
 		// Flags that come with the next program need not suit the first. If a member goes
 		// back with them, that round says so.
 		change, _ := fault.Change()
-		minor := cmp.Or(minors[change.Etcd], max(first.Minor, next.Minor))
+		minor := cmp.Or(found[change.Etcd].Minor, max(first.Minor, next.Minor))
 		if _, err := sharedFlags(scenarios.Cluster{Flags: change.Flags}, minor); err != nil {
-			return next, fmt.Errorf("the fault %q: %s", fault.Name, strings.ReplaceAll(err.Error(), "cluster.flags", "faults."+fault.Name+".flags"))
+			return nil, fmt.Errorf("the fault %q: %s", fault.Name, strings.ReplaceAll(err.Error(), "cluster.flags", "faults."+fault.Name+".flags"))
 		}
 	}
-	return next, checkKeptFlags(cfg, minors)
+	return found, checkKeptFlags(cfg, found)
 }
 
 // checkKeptFlags refuses a change of binary after which a real member would not start.
-func checkKeptFlags(cfg Config, minors map[control.Etcd]int) error {
+func checkKeptFlags(cfg Config, found programs) error {
 	var line tuning.CommandLine
-	minor := minors[control.FirstEtcd]
+	minor := found[control.FirstEtcd].Minor
 	if err := line.Start(minor, cfg.Settings.Flags); err != nil {
 		return err
 	}
 	inOrder := slices.SortedStableFunc(slices.Values(cfg.Faults), func(a, b faults.Spec) int { return cmp.Compare(a.At, b.At) })
 	for _, fault := range inOrder {
 		change, _ := fault.Change()
-		minor = cmp.Or(minors[change.Etcd], minor)
+		minor = cmp.Or(found[change.Etcd].Minor, minor)
 		if err := line.Start(minor, change.Flags); err != nil {
 			return fmt.Errorf("the fault %q: %w, in cluster.flags or for this roll in faults.%[1]s.flags", fault.Name, err)
 		}

@@ -35,7 +35,6 @@ import (
 	"github.com/etcdbench/etcdbench/history"
 	"github.com/etcdbench/etcdbench/internal/cluster"
 	"github.com/etcdbench/etcdbench/internal/cluster/local/datadir"
-	"github.com/etcdbench/etcdbench/internal/cluster/local/etcdbin"
 	"github.com/etcdbench/etcdbench/internal/cluster/local/port"
 	"github.com/etcdbench/etcdbench/internal/cluster/local/process"
 	"github.com/etcdbench/etcdbench/internal/cluster/local/security"
@@ -52,24 +51,22 @@ type Cluster struct {
 	control.Maintenance
 
 	// members holds those that faults will add too. It never changes.
-	members []*member
-	// program is what the members begin with, and next what they may change to.
-	program, next etcdbin.Program
-	settings      scenarios.Cluster
+	members  []*member
+	programs programs
+	settings scenarios.Cluster
+	// described is complete once Start has returned.
+	described history.Cluster
 	// token goes into the cluster's ID, so that no two runs can ever mix.
-	token        string
-	rec          history.Recorder
-	quota        int64
-	autoCompacts bool
-	probe        *cluster.Probe
-	data         datadir.Set
-	ports        port.Set
-	network      network
-	secrets      security.Secrets
-	tls          security.TLS
-	auth         security.Auth
-	preloaded    preloaded
-	stop         func() error
+	token   string
+	rec     history.Recorder
+	probe   *cluster.Probe
+	data    datadir.Set
+	ports   port.Set
+	network network
+	secrets security.Secrets
+	tls     security.TLS
+	auth    security.Auth
+	stop    func() error
 }
 
 // Offers says what faults may do to a local cluster.
@@ -109,8 +106,6 @@ type member struct {
 	zone         string
 	disk         datadir.Disk
 	client, peer netip.AddrPort
-	// identity is what it said at the start. Its ID and version may have changed since.
-	identity cluster.Identity
 	// nonVoting is set while it has no vote: before it is added, and while it is replaced.
 	nonVoting atomic.Bool
 	// excused is set if damage explains that it does not serve at the end of the run.
@@ -133,6 +128,13 @@ func (c *Cluster) awaitRead(ctx context.Context, m *member) error {
 	return c.probe.AwaitRead(ctx, m.Name, healthKey)
 }
 
+// awaitAlive is awaitRead within a limit, for as long as the member's process lives.
+func (c *Cluster) awaitAlive(ctx context.Context, m *member, limit time.Duration) error {
+	ctx, cancel := context.WithTimeout(ctx, limit)
+	defer cancel()
+	return m.WhileAlive(ctx, func(ctx context.Context) error { return c.awaitRead(ctx, m) })
+}
+
 // AwaitHealthy implements cluster.Cluster.
 func (c *Cluster) AwaitHealthy(ctx context.Context) error {
 	excused := c.excuseDamaged(ctx)
@@ -148,25 +150,18 @@ func (c *Cluster) await(ctx context.Context, failure string, wait func(context.C
 }
 
 // Members implements cluster.Cluster.
-func (c *Cluster) Members() []control.Member {
-	var members []control.Member
-	for _, m := range c.voters() {
-		members = append(members, control.Member{Name: m.Name, Endpoint: c.urls(m).client})
+func (c *Cluster) Members() []control.Member { return c.endpoints(c.voters()) }
+
+func (c *Cluster) endpoints(members []*member) (list []control.Member) {
+	for _, m := range members {
+		list = append(list, control.Member{Name: m.Name, Endpoint: c.urls(m).client})
 	}
-	return members
+	return list
 }
 
 // Describe implements cluster.Cluster. It answers from what the members said at
 // the start, so it works while they are down.
-func (c *Cluster) Describe(context.Context) (history.Cluster, error) {
-	version := c.members[0].identity.Version
-	described := history.Cluster{Target: c.program.Target, Version: version, Quota: c.quota, AutoCompacts: c.autoCompacts}
-	for _, m := range c.members[:c.settings.Members] {
-		described.Members = append(described.Members, m.describe(m.identity.ID, m.identity.Learner))
-	}
-	c.preloaded.describe(&described)
-	return described, nil
-}
+func (c *Cluster) Describe(context.Context) (history.Cluster, error) { return c.described, nil }
 
 // Terms implements cluster.Cluster. The cluster is the run's own, so they forbid nothing.
 func (c *Cluster) Terms() cluster.Terms {
@@ -226,7 +221,9 @@ func (c *Cluster) Metrics(ctx context.Context, name string) (*history.Metrics, e
 	}
 	page.Metrics.DiskWritten = p.DiskWritten()
 	page.Metrics.Scheduling = procfs.ThisMachine().Scheduling(p.PID)
-	page.Metrics.WALFsyncAdded = p.AddedToSyncs(page.Metrics.WALFsync)
+	if fsync := page.Metrics.WALFsync; p.Disk != nil && fsync != nil {
+		page.Metrics.WALFsyncAdded = new(p.Disk.Added(fsync).Seconds())
+	}
 	return page.Metrics, nil
 }
 
@@ -239,6 +236,15 @@ func (c *Cluster) member(name string) (*member, error) {
 	return cluster.FindMember(c.members, name, func(m *member) string { return m.Name })
 }
 
+func (c *Cluster) withMember(name string, do func(*member) error) error {
+	m, err := c.member(name)
+	if err != nil {
+		return err
+	}
+	return do(m)
+}
+
+// onMember is withMember with a result.
 func onMember[T any](c *Cluster, name string, do func(*member) (T, error)) (none T, _ error) {
 	m, err := c.member(name)
 	if err != nil {
@@ -274,13 +280,9 @@ const (
 	attemptLimit = 10 * time.Second
 )
 
-func retry(ctx context.Context, attempt func(context.Context) error) error {
-	return retryFor(ctx, retryLimit, attempt)
-}
-
-// retryFor repeats an attempt until it succeeds. After the limit it gives the last error
+// retry repeats an attempt until it succeeds. After the limit it gives the last error
 // that was not of its own making.
-func retryFor(ctx context.Context, limit time.Duration, attempt func(context.Context) error) (last error) {
+func retry(ctx context.Context, limit time.Duration, attempt func(context.Context) error) (last error) {
 	for began := time.Now(); ; {
 		trying, cancel := context.WithTimeout(ctx, attemptLimit)
 		err := attempt(trying)

@@ -82,7 +82,7 @@ func testFaults(t *testing.T, c *Cluster, rec *memoryRecorder) {
 		go func() { done <- faults.Run(ctx, c, []faults.Spec{{Type: kind}}, plan, rec) }()
 
 		var confirmed history.Fault
-		eventually(t, kind+" is confirmed", func() (ok bool) {
+		testutil.Eventually(t, kind+" is confirmed", func() (ok bool) {
 			confirmed, ok = rec.reached(kind, history.FaultConfirmed)
 			return ok
 		})
@@ -157,7 +157,7 @@ func TestUnplannedDeath(t *testing.T) {
 			cfg, rec := configure(t, 1)
 			c := start(t, cfg)
 			testutil.Must(t, syscall.Kill(pidOf(c.members[0]), signal))
-			eventually(t, "the death is recorded", func() bool {
+			testutil.Eventually(t, "the death is recorded", func() bool {
 				changes, _ := rec.life("m0")
 				return changes != "started"
 			})
@@ -218,7 +218,7 @@ func TestFullQuota(t *testing.T) {
 	cfg.Settings.Quota = 1 << 20
 	c := start(t, cfg)
 	client := connect(t, c, 0)
-	eventually(t, "the alarm shows", func() bool {
+	testutil.Eventually(t, "the alarm shows", func() bool {
 		_, _ = client.Put(limited(t), "key", strings.Repeat("x", 1<<18))
 		status, err := c.Status(limited(t), "m0")
 		return err == nil && slices.Equal(status.Alarms, []string{"NOSPACE"})
@@ -245,7 +245,7 @@ func testMetrics(t *testing.T, c *Cluster) {
 	testutil.Must(t, err)
 
 	seen := map[string]bool{}
-	eventually(t, "every metric has moved", func() bool {
+	testutil.Eventually(t, "every metric has moved", func() bool {
 		positive := func(n *float64) bool { return n != nil && *n > 0 }
 		filled := func(h *history.Histogram) bool { return h != nil && h.Count > 0 && h.Counts[len(h.Counts)-1] > 0 }
 		for _, member := range c.Members() {

@@ -24,11 +24,7 @@ func (c *Cluster) Kill(ctx context.Context, name string) (string, error) {
 
 // Restart implements control.Processes.
 func (c *Cluster) Restart(_ context.Context, name string) error {
-	m, err := c.member(name)
-	if err != nil {
-		return err
-	}
-	return m.Start()
+	return c.withMember(name, (*member).Start)
 }
 
 // Pause implements control.Processes.
@@ -38,11 +34,7 @@ func (c *Cluster) Pause(ctx context.Context, name string) (string, error) {
 
 // Resume implements control.Processes.
 func (c *Cluster) Resume(_ context.Context, name string) error {
-	m, err := c.member(name)
-	if err != nil {
-		return err
-	}
-	return m.Resume()
+	return c.withMember(name, (*member).Resume)
 }
 
 // Throttle implements control.Throttler.

@@ -8,7 +8,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/etcdbench/etcdbench/history"
@@ -81,7 +80,7 @@ func (c *Cluster) CorruptDatabase(name string, how control.Corruption, seed uint
 			return damage.Plan{}, errors.New("its database is garbled already")
 		}
 		m.garbled.Store(how == control.Garble)
-		return damage.Database(m.MemberDir(), c.preloaded.contents.FreePrefix, how, seed)
+		return damage.Database(m.MemberDir(), c.described.Prefix, how, seed)
 	})
 }
 
@@ -109,11 +108,7 @@ func (c *Cluster) CopyData(from, to string) error {
 	if err != nil {
 		return err
 	}
-	m, err := c.member(to)
-	if err != nil {
-		return err
-	}
-	return damage.Copy(source.MemberDir(), m.copyDir())
+	return c.withMember(to, func(m *member) error { return damage.Copy(source.MemberDir(), m.copyDir()) })
 }
 
 // SwapData implements control.Files. The source counts as damaged too, since its peers
@@ -178,23 +173,14 @@ const damagedLimit = 10 * time.Second
 // that leaves no quorum, it excuses the rest too. The error wraps cluster.ErrDamaged.
 func (c *Cluster) excuseDamaged(ctx context.Context) error {
 	members := c.voters()
-	var wg sync.WaitGroup
-	for _, m := range members {
-		if !m.State().Damaged {
-			continue
+	cluster.Parallel(members, func(m *member) error {
+		if m.State().Damaged && c.awaitAlive(ctx, m, damagedLimit) != nil && ctx.Err() == nil {
+			// It fails only for a member that has died unplanned, which is on record.
+			_, _ = m.Kill(ctx)
+			m.excused.Store(true)
 		}
-		wg.Go(func() {
-			waiting, cancel := context.WithTimeout(ctx, damagedLimit)
-			defer cancel()
-			err := m.WhileAlive(waiting, func(ctx context.Context) error { return c.awaitRead(ctx, m) })
-			if err != nil && ctx.Err() == nil {
-				// It fails only for a member that has died unplanned, which is on record.
-				_, _ = m.Kill(ctx)
-				m.excused.Store(true)
-			}
-		})
-	}
-	wg.Wait()
+		return nil
+	})
 	var down []string
 	for _, m := range members {
 		if m.excused.Load() {

@@ -86,10 +86,8 @@ func TestLatencyShowsInEtcdsHistogramAfterARestart(t *testing.T) {
 		put(t, connect(t, c, 0), "k", "v")
 		metrics, err := c.Metrics(limited(t), "m0")
 		testutil.Must(t, err)
-		p, err := c.running("m0")
-		testutil.Must(t, err)
 		h := metrics.WALFsync
-		if added := *p.AddedToSyncs(h); h.Count == 0 || added < float64(h.Count)*latency.Seconds() || added > h.Sum {
+		if added := *metrics.WALFsyncAdded; h.Count == 0 || added < float64(h.Count)*latency.Seconds() || added > h.Sum {
 			t.Errorf("etcd timed %d syncs at %vs, of which %vs is said to be added", h.Count, h.Sum, added)
 		}
 	})
@@ -99,20 +97,20 @@ func TestAStalledMemberCanBePausedThrottledAndKilled(t *testing.T) {
 	onVolumes(t, "stall-disk", nil, func(t *testing.T, c *Cluster, rec *memoryRecorder) {
 		stall := applyDiskRule(t, c, control.DiskRule{WAL: true, DB: true, Stall: true})
 		stop := keepWriting(t, connect(t, c, 0), 1)
-		eventually(t, "a sync is held", func() bool { return stall.Tally().Hit > 0 })
+		testutil.Eventually(t, "a sync is held", func() bool { return stall.Tally().Hit > 0 })
 		throttle, err := c.Throttle("m0", 0.5)
 		testutil.Must(t, err)
-		eventually(t, "the throttle stops it", func() bool { times, _ := throttle.Held(); return times > 0 })
+		testutil.Eventually(t, "the throttle stops it", func() bool { times, _ := throttle.Held(); return times > 0 })
 		throttle.Lift()
 		_, err = c.Pause(limited(t), "m0")
 		testutil.Must(t, err)
 
 		// The released threads must stop too.
 		testutil.Must(t, stall.Lift())
-		eventually(t, "every thread has stopped", func() bool { _, err := stopped(pidOf(c.members[0])); return err == nil })
+		testutil.Eventually(t, "every thread has stopped", func() bool { _, err := stopped(pidOf(c.members[0])); return err == nil })
 		stall = applyDiskRule(t, c, control.DiskRule{WAL: true, Stall: true})
 		testutil.Must(t, c.Resume(limited(t), "m0"))
-		eventually(t, "another sync is held", func() bool { return stall.Tally().Hit > 0 })
+		testutil.Eventually(t, "another sync is held", func() bool { return stall.Tally().Hit > 0 })
 		_, err = c.Kill(limited(t), "m0")
 		testutil.Must(t, err)
 		stop()
@@ -129,7 +127,7 @@ func TestADeathOfAFailedCallIsPlannedAndUndone(t *testing.T) {
 		then := func(changes string) {
 			t.Helper()
 			want += changes
-			eventually(t, "its life is "+want, func() bool { life, _ := rec.life("m0"); return len(life) >= len(want) })
+			testutil.Eventually(t, "its life is "+want, func() bool { life, _ := rec.life("m0"); return len(life) >= len(want) })
 			if life, detail := rec.life("m0"); life != want {
 				t.Fatalf("its life was %q (%s), want %q", life, detail, want)
 			}
@@ -154,7 +152,7 @@ func TestADeathOfAFailedCallIsPlannedAndUndone(t *testing.T) {
 		testutil.Must(t, c.AwaitHealthy(limited(t)))
 
 		full = applyDiskRule(t, c, control.DiskRule{DB: true, Errno: syscall.ENOSPC})
-		eventually(t, "a call fails", func() bool { return full.Tally().Hit > 0 })
+		testutil.Eventually(t, "a call fails", func() bool { return full.Tally().Hit > 0 })
 		testutil.Must(t, full.Lift())
 		then(" crashed started")
 		testutil.Must(t, c.AwaitHealthy(limited(t)))
@@ -170,7 +168,7 @@ func TestADeathOfAFailedCallIsPlannedAndUndone(t *testing.T) {
 func cutPower(t *testing.T, c *Cluster, during control.ActiveDiskRule) (dropped int64) {
 	t.Helper()
 	if during != nil {
-		eventually(t, "a sync is held", func() bool { return during.Tally().Hit > 0 })
+		testutil.Eventually(t, "a sync is held", func() bool { return during.Tally().Hit > 0 })
 	}
 	for _, m := range c.members {
 		_, err := c.DropUnsynced(m.Name)
@@ -196,7 +194,7 @@ func lostKeys(t *testing.T, c *Cluster, keys []string) (lost int) {
 	t.Helper()
 	for i := range c.members {
 		client, has := connect(t, c, i), map[string]bool{}
-		eventually(t, "it lists its keys", func() bool {
+		testutil.Eventually(t, "it lists its keys", func() bool {
 			list, err := client.Get(limited(t), "", clientv3.WithPrefix(), clientv3.WithKeysOnly())
 			for i := 0; err == nil && i < len(list.Kvs); i++ {
 				has[string(list.Kvs[i].Key)] = true
@@ -239,7 +237,7 @@ func logged(m *member, words string) bool {
 
 func rollOver(t *testing.T, c *Cluster) []string {
 	stop := keepWriting(t, connect(t, c, 0), 1<<20)
-	eventually(t, "the WAL rolls over", func() bool { return filesOf(c.members[0], "wal/*.wal") > 1 })
+	testutil.Eventually(t, "the WAL rolls over", func() bool { return filesOf(c.members[0], "wal/*.wal") > 1 })
 	return stop()
 }
 
@@ -294,7 +292,7 @@ func TestPowerLossInAndAfterASnapshot(t *testing.T) {
 	fallBehind()
 	receiver := c.members[0]
 	slow := applyDiskRule(t, c, control.DiskRule{DB: true, Latency: 200 * time.Millisecond})
-	eventually(t, "a snapshot is arriving", func() bool {
+	testutil.Eventually(t, "a snapshot is arriving", func() bool {
 		return filesOf(receiver, "snap/tmp*") > 0 || logged(receiver, "applied snapshot")
 	})
 	cutPower(t, c, slow)

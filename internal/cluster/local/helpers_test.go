@@ -37,15 +37,6 @@ func limited(t *testing.T) context.Context {
 	return ctx
 }
 
-func eventually(t *testing.T, what string, holds func() bool) {
-	t.Helper()
-	for ctx := limited(t); !holds(); time.Sleep(5 * time.Millisecond) {
-		if ctx.Err() != nil {
-			t.Fatalf("gave up waiting until %s", what)
-		}
-	}
-}
-
 func wantEmpty(t *testing.T, dir string) {
 	t.Helper()
 	if left, err := os.ReadDir(dir); err != nil || len(left) > 0 {
@@ -103,9 +94,7 @@ func (m *memoryRecorder) reached(name string, stage history.FaultStage) (history
 
 func configure(t *testing.T, members int, flags ...scenarios.Flag) (Config, *memoryRecorder) {
 	t.Helper()
-	if testing.Short() {
-		t.Skip("starts real members")
-	}
+	testutil.NeedsEtcd(t)
 	rec := &memoryRecorder{}
 	return Config{
 		Settings: scenarios.Cluster{Members: members, Flags: flags},
@@ -132,7 +121,7 @@ func connect(t *testing.T, c *Cluster, member int) *clientv3.Client {
 // put writes through any election that a busy machine causes.
 func put(t *testing.T, client *clientv3.Client, key, value string) (revision int64) {
 	t.Helper()
-	eventually(t, "a put succeeds", func() bool {
+	testutil.Eventually(t, "a put succeeds", func() bool {
 		resp, err := client.Put(limited(t), key, value)
 		if err == nil {
 			revision = resp.Header.Revision
@@ -144,7 +133,7 @@ func put(t *testing.T, client *clientv3.Client, key, value string) (revision int
 
 func awaitLeader(t *testing.T, c *Cluster) (leader string) {
 	t.Helper()
-	eventually(t, "there is a leader", func() bool {
+	testutil.Eventually(t, "there is a leader", func() bool {
 		leader, _ = c.Leader(limited(t))
 		return leader != ""
 	})

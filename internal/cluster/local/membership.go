@@ -26,7 +26,7 @@ var joining = scenarios.Flag{Name: "initial-cluster-state", Value: "existing"}
 
 // AwaitQuorumWithout implements control.Membership.
 func (c *Cluster) AwaitQuorumWithout(ctx context.Context, name string) error {
-	return retry(ctx, func(ctx context.Context) error {
+	return retry(ctx, retryLimit, func(ctx context.Context) error {
 		members := c.voters()
 		others := slices.DeleteFunc(slices.Clone(members), func(m *member) bool { return m.Name == name })
 		if serving := c.countServing(ctx, others); serving <= len(members)/2 {
@@ -39,11 +39,7 @@ func (c *Cluster) AwaitQuorumWithout(ctx context.Context, name string) error {
 // countServing waits a short while for each member that runs to serve a linearizable
 // read, after which that one has applied every change so far.
 func (c *Cluster) countServing(ctx context.Context, members []*member) int {
-	ctx, cancel := context.WithTimeout(ctx, 3*time.Second)
-	defer cancel()
-	errs := cluster.Parallel(members, func(m *member) error {
-		return m.WhileAlive(ctx, func(ctx context.Context) error { return c.awaitRead(ctx, m) })
-	})
+	errs := cluster.Parallel(members, func(m *member) error { return c.awaitAlive(ctx, m, 3*time.Second) })
 	return len(slices.DeleteFunc(errs, func(err error) bool { return err != nil }))
 }
 
@@ -51,7 +47,7 @@ func (c *Cluster) countServing(ctx context.Context, members []*member) int {
 func (c *Cluster) RemoveMember(ctx context.Context, name string) error {
 	return c.reconfigure(ctx, name, retryLimit,
 		func(entry *pb.Member) bool { return entry == nil },
-		func(ctx context.Context, leader pb.ClusterClient, _ *member, entry *pb.Member) error {
+		func(ctx context.Context, leader pb.ClusterClient, entry *pb.Member) error {
 			_, err := leader.MemberRemove(ctx, &pb.MemberRemoveRequest{ID: entry.GetID()})
 			return err
 		})
@@ -68,7 +64,7 @@ func (c *Cluster) AddLearner(ctx context.Context, name string) error {
 	}
 	err = c.reconfigure(ctx, name, retryLimit,
 		func(entry *pb.Member) bool { return entry != nil },
-		func(ctx context.Context, leader pb.ClusterClient, m *member, _ *pb.Member) error {
+		func(ctx context.Context, leader pb.ClusterClient, _ *pb.Member) error {
 			_, err := leader.MemberAdd(ctx, &pb.MemberAddRequest{PeerURLs: []string{c.urls(m).advertised}, IsLearner: true})
 			return err
 		})
@@ -80,9 +76,9 @@ func (c *Cluster) AddLearner(ctx context.Context, name string) error {
 	c.countServing(ctx, voters)
 
 	// A new member runs what the cluster has been rolled to.
-	command := m.Command()
+	command := m.State().Command
 	if m.State().PID == 0 {
-		command = voters[0].Command()
+		command = voters[0].State().Command
 	}
 	command.Placement = append(c.placementAmong(m, append(voters, m)), joining)
 	m.EditCommand(func(next *supervisor.Command) { *next = command })
@@ -90,30 +86,27 @@ func (c *Cluster) AddLearner(ctx context.Context, name string) error {
 }
 
 // AwaitCatchUp implements control.Membership.
-func (c *Cluster) AwaitCatchUp(ctx context.Context, name string) (committed uint64, err error) {
+func (c *Cluster) AwaitCatchUp(ctx context.Context, name string) (uint64, error) {
 	m, err := c.member(name)
 	if err != nil {
 		return 0, err
 	}
-	err = retry(ctx, func(ctx context.Context) error {
-		leader, err := c.Leader(ctx)
-		if err != nil {
-			return err
-		}
-		status, err := c.Status(ctx, leader)
+	var leader *history.Status
+	err = retry(ctx, retryLimit, func(ctx context.Context) error {
+		leading, err := c.Leader(ctx)
 		if err == nil {
-			committed = status.Committed
+			leader, err = c.Status(ctx, leading)
 		}
 		return err
 	})
 	if err != nil {
 		return 0, err
 	}
-	return committed, m.OnceRunning(ctx, func(ctx context.Context) error {
-		return retryFor(ctx, math.MaxInt64, func(ctx context.Context) error {
+	return leader.Committed, m.OnceRunning(ctx, func(ctx context.Context) error {
+		return retry(ctx, math.MaxInt64, func(ctx context.Context) error {
 			status, err := c.probe.Status(ctx, name)
-			if err == nil && status.Applied < committed {
-				err = fmt.Errorf("it has applied %d of %d entries", status.Applied, committed)
+			if err == nil && status.Applied < leader.Committed {
+				err = fmt.Errorf("it has applied %d of %d entries", status.Applied, leader.Committed)
 			}
 			return err
 		})
@@ -126,7 +119,7 @@ func (c *Cluster) Promote(ctx context.Context, name string) error {
 	const limit = 10 * retryLimit
 	return c.reconfigure(ctx, name, limit,
 		func(entry *pb.Member) bool { return entry != nil && !entry.GetIsLearner() },
-		func(ctx context.Context, leader pb.ClusterClient, _ *member, entry *pb.Member) error {
+		func(ctx context.Context, leader pb.ClusterClient, entry *pb.Member) error {
 			_, err := leader.MemberPromote(ctx, &pb.MemberPromoteRequest{ID: entry.GetID()})
 			return err
 		})
@@ -136,14 +129,14 @@ func (c *Cluster) Promote(ctx context.Context, name string) error {
 // nil, shows it done. etcd refuses until members have been connected for five seconds,
 // and a request that timed out may have worked.
 func (c *Cluster) reconfigure(ctx context.Context, name string, limit time.Duration, done func(entry *pb.Member) bool,
-	change func(ctx context.Context, leader pb.ClusterClient, m *member, entry *pb.Member) error,
+	change func(ctx context.Context, leader pb.ClusterClient, entry *pb.Member) error,
 ) error {
 	m, err := c.member(name)
 	if err != nil {
 		return err
 	}
 	c.rec.Append(&history.Membership{Time: c.rec.Now(), Changing: true})
-	return retryFor(ctx, limit, func(ctx context.Context) error {
+	return retry(ctx, limit, func(ctx context.Context) error {
 		leader, err := c.Leader(ctx)
 		if err != nil {
 			return err
@@ -164,7 +157,7 @@ func (c *Cluster) reconfigure(ctx context.Context, name string, limit time.Durat
 			} else if asked {
 				return errors.New("etcd agreed, and its list does not show that")
 			}
-			if err := change(ctx, client, m, entry); err != nil {
+			if err := change(ctx, client, entry); err != nil {
 				return fmt.Errorf("%s answered: %s", leader, status.Convert(err).Message())
 			}
 		}

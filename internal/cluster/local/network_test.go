@@ -115,7 +115,7 @@ func testPartition(t *testing.T, binary string, members int, secure bool) {
 		healed <- faults.Run(ctx, c, cfg.Faults, plan, rec)
 	}()
 	var cut history.Fault
-	eventually(t, "the partition is confirmed", func() (ok bool) {
+	testutil.Eventually(t, "the partition is confirmed", func() (ok bool) {
 		cut, ok = rec.reached("partition", history.FaultConfirmed)
 		return ok
 	})
@@ -123,7 +123,7 @@ func testPartition(t *testing.T, binary string, members int, secure bool) {
 		t.Fatalf("the cuts are %v", cut.Cuts)
 	}
 	// By then each member has long read what was in its buffers.
-	eventually(t, "each side has noticed", func() bool {
+	testutil.Eventually(t, "each side has noticed", func() bool {
 		return !slices.ContainsFunc(c.members, func(m *member) bool {
 			status, err := c.Status(limited(t), m.Name)
 			return err != nil || slices.Contains(cut.Members, status.Leader) || (status.Leader == "") != slices.Contains(cut.Members, m.Name)
@@ -134,7 +134,7 @@ func testPartition(t *testing.T, binary string, members int, secure bool) {
 	conn, err := c.probe.Conn(leader)
 	testutil.Must(t, err)
 	for range 20 {
-		eventually(t, "a put succeeds", func() bool {
+		testutil.Eventually(t, "a put succeeds", func() bool {
 			_, err := pb.NewKVClient(conn).Put(limited(t), &pb.PutRequest{Key: []byte("key"), Value: make([]byte, 1000)})
 			return err == nil
 		})
@@ -173,8 +173,8 @@ func getMetrics(t *testing.T, endpoint string, config *tls.Config) (*http.Respon
 func peerBytes(t *testing.T, c *Cluster) map[history.Link]float64 {
 	t.Helper()
 	names := map[string]string{}
-	for _, m := range c.members {
-		names[strconv.FormatUint(m.identity.ID, 16)] = m.Name
+	for _, m := range c.described.Members {
+		names[strconv.FormatUint(m.ID, 16)] = m.Name
 	}
 	received := map[history.Link]float64{}
 	for _, m := range c.Members() {

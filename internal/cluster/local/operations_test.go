@@ -46,7 +46,7 @@ func runFaults(t *testing.T, c *Cluster, rec *memoryRecorder, specs []faults.Spe
 	}()
 	var end history.Fault
 	name := specs[len(specs)-1].Name
-	eventually(t, name+" is over", func() (over bool) {
+	testutil.Eventually(t, name+" is over", func() (over bool) {
 		if end, failed = rec.reached(name, history.FaultFailed); !failed {
 			_, over = rec.reached(name, history.FaultEnded)
 			end, _ = rec.reached(name, history.FaultConfirmed)
@@ -90,7 +90,7 @@ func TestRollChangesFlagsAndTakesBadOnesBack(t *testing.T) {
 
 	// Once it has served, its end is no longer the change's doing.
 	testutil.Must(t, syscall.Kill(pidOf(c.members[0]), syscall.SIGQUIT))
-	eventually(t, "it has died", func() bool {
+	testutil.Eventually(t, "it has died", func() bool {
 		life, _ := rec.life("m0")
 		return life == "started stopped started stopped started crashed started died"
 	})
@@ -140,7 +140,7 @@ func TestDamageTakesEffect(t *testing.T) {
 			if failed {
 				t.Fatal(detail)
 			}
-			eventually(t, "it shows "+test.reaction, func() bool {
+			testutil.Eventually(t, "it shows "+test.reaction, func() bool {
 				reaction, settled := c.Reaction(limited(t), "m0")
 				return settled && strings.Contains(reaction, test.reaction)
 			})
@@ -161,7 +161,7 @@ func TestDamageTakesEffect(t *testing.T) {
 			}
 			// Damage does not explain a signal from outside.
 			testutil.Must(t, syscall.Kill(pidOf(c.members[0]), syscall.SIGKILL))
-			eventually(t, "it has died", func() bool { life, _ := rec.life("m0"); return strings.HasSuffix(life, "died") })
+			testutil.Eventually(t, "it has died", func() bool { life, _ := rec.life("m0"); return strings.HasSuffix(life, "died") })
 			if err := c.AwaitHealthy(limited(t)); err == nil {
 				t.Error("a dead member is healthy")
 			}
@@ -183,7 +183,7 @@ func TestWipedMemberIsReplacedAndClusterGrows(t *testing.T) {
 	if len(c.Members()) != 4 || c.members[1].State().Damaged {
 		t.Errorf("the members are %v", c.Members())
 	}
-	if identity, err := c.probe.Identify(limited(t), "m1"); err != nil || identity.Learner || identity.ID == c.members[1].identity.ID {
+	if identity, err := c.probe.Identify(limited(t), "m1"); err != nil || identity.Learner || identity.ID == c.described.Members[1].ID {
 		t.Errorf("m1 is %+v: %v", identity, err)
 	}
 	if leader := awaitLeader(t, c); leader != "m3" {

@@ -65,5 +65,5 @@ func killHarness(t *testing.T, binary string) (paused, running int) {
 
 func TestNoMemberOutlivesTheHarness(t *testing.T) {
 	paused, running := killHarness(t, "")
-	eventually(t, "the members are gone", func() bool { return gone(paused) && gone(running) })
+	testutil.Eventually(t, "the members are gone", func() bool { return gone(paused) && gone(running) })
 }

@@ -35,7 +35,7 @@ func TestNoChildOfAWrapperOutlivesTheHarness(t *testing.T) {
 	for _, word := range pids {
 		pid, err := strconv.Atoi(word)
 		testutil.Must(t, err)
-		eventually(t, "etcd is gone", func() bool { return gone(pid) })
+		testutil.Eventually(t, "etcd is gone", func() bool { return gone(pid) })
 	}
 }
 
@@ -70,7 +70,7 @@ func TestStockBinaries(t *testing.T) {
 				testutil.WantError(t, err, want)
 			}
 			paused, running := killHarness(t, binary)
-			eventually(t, "the members are gone", func() bool { return gone(paused) && gone(running) })
+			testutil.Eventually(t, "the members are gone", func() bool { return gone(paused) && gone(running) })
 		})
 	}
 }

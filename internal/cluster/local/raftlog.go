@@ -58,7 +58,7 @@ func logReach(flags []scenarios.Flag) int {
 // Reach implements control.RaftLog.
 func (c *Cluster) Reach() (entries int) {
 	for _, m := range c.voters() {
-		entries = max(entries, logReach(m.Command().Tuning))
+		entries = max(entries, logReach(m.State().Command.Tuning))
 	}
 	return entries
 }

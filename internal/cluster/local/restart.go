@@ -29,13 +29,10 @@ func (c *Cluster) AwaitServing(ctx context.Context, name string) error {
 }
 
 func (c *Cluster) programFor(m *member, etcd control.Etcd) etcdbin.Program {
-	switch etcd {
-	case control.NextEtcd:
-		return c.next
-	case control.FirstEtcd:
-		return c.program
+	if etcd == control.SameEtcd {
+		return m.State().Command.Program
 	}
-	return m.Command().Program
+	return c.programs[etcd]
 }
 
 // ChangeMember implements control.Restarts.
@@ -91,7 +88,7 @@ func (c *Cluster) BeginChange(ctx context.Context, change control.Change) (strin
 func (c *Cluster) oldestMinor() int {
 	oldest := math.MaxInt
 	for _, m := range c.voters() {
-		oldest = min(oldest, m.Command().Program.Minor)
+		oldest = min(oldest, m.State().Command.Program.Minor)
 	}
 	return oldest
 }
@@ -99,7 +96,7 @@ func (c *Cluster) oldestMinor() int {
 // awaitClusterVersion waits until every member has the version, in its files too.
 func (c *Cluster) awaitClusterVersion(ctx context.Context, minor int) error {
 	want := fmt.Sprintf("3.%d.0", minor)
-	return retry(ctx, func(ctx context.Context) error {
+	return retry(ctx, retryLimit, func(ctx context.Context) error {
 		for _, m := range c.voters() {
 			versions, err := c.probe.Versions(ctx, m.Name)
 			if err != nil {
@@ -131,15 +128,16 @@ func (c *Cluster) ConfirmChange(ctx context.Context, change control.Change) (str
 		if err != nil {
 			return "", fmt.Errorf("%s does not tell its version: %w", m.Name, err)
 		}
-		if want := m.Command().Program.Release; identity.Version != want {
+		if want := m.State().Command.Program.Release; identity.Version != want {
 			return "", fmt.Errorf("%s reports etcd %s, and its binary is %s", m.Name, identity.Version, want)
 		}
 		reports = append(reports, m.Name+" reports "+identity.Version)
 	}
 	evidence := fmt.Sprintf("%s, and the cluster version is 3.%d", strings.Join(reports, ", "), oldest)
-	if c.next.Release == c.program.Release && change.Etcd == control.NextEtcd {
+	release := c.programs[control.NextEtcd].Release
+	if release == c.programs[control.FirstEtcd].Release && change.Etcd == control.NextEtcd {
 		c.rec.Append(&history.Notice{Time: c.rec.Now(), ID: "same-etcd", Text: fmt.Sprintf(
-			"Both binaries are the same release, etcd %s, so this was a restart and no upgrade. Name them with --etcd OLD --next-etcd NEW.", c.next.Release)})
+			"Both binaries are the same release, etcd %s, so this was a restart and no upgrade. Name them with --etcd OLD --next-etcd NEW.", release)})
 	}
 	return evidence, nil
 }

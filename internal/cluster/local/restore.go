@@ -25,14 +25,12 @@ import (
 
 // Snapshot implements control.Snapshots. The file lies on the member's own disk.
 func (c *Cluster) Snapshot(ctx context.Context, name string) (*control.Snapshot, error) {
-	m, err := c.member(name)
-	if err != nil {
-		return nil, err
-	}
-	if _, err := m.Running(); err != nil {
-		return nil, err
-	}
-	return c.probe.Snapshot(ctx, name, filepath.Dir(m.Dir))
+	return onMember(c, name, func(m *member) (*control.Snapshot, error) {
+		if _, err := m.Running(); err != nil {
+			return nil, err
+		}
+		return c.probe.Snapshot(ctx, name, filepath.Dir(m.Dir))
+	})
 }
 
 // Restore implements control.Restores.
@@ -97,16 +95,6 @@ func (c *Cluster) restoreMember(m *member, file, token string, bump uint64, hash
 	return nil
 }
 
-// preloaded is what the members' first database held. The zero value is nothing.
-type preloaded struct {
-	contents dbfile.Contents
-	snapshot bool
-	// ready is when the members' directories were filled.
-	ready time.Time
-	// started is how long the members then took to serve.
-	started time.Duration
-}
-
 // preload fills the members' directories before they first start.
 func (c *Cluster) preload(ctx context.Context, plan scenarios.Preload) (err error) {
 	if plan == (scenarios.Preload{}) {
@@ -123,12 +111,15 @@ func (c *Cluster) preload(ctx context.Context, plan scenarios.Preload) (err erro
 	}
 	defer source.Close()
 
+	c.described.Prefix = source.FreePrefix
+	c.described.Shared = source.Leases > 0
+	c.described.Preload = &history.Preload{
+		Snapshot: plan.Snapshot != "", Size: source.Size, Keys: source.Keys, Registry: source.Registry, Leases: source.Leases,
+	}
 	token := rand.Text()
-	err = forEach(ctx, c.voters(), "preloading member %s", func(ctx context.Context, m *member) error {
+	return forEach(ctx, c.voters(), "preloading member %s", func(ctx context.Context, m *member) error {
 		return c.preloadMember(ctx, m, source, token)
 	})
-	c.preloaded = preloaded{contents: source.Contents, snapshot: plan.Snapshot != "", ready: time.Now()}
-	return err
 }
 
 // preloadMember gives a member a private copy of a database. A restore would read the whole
@@ -155,20 +146,10 @@ func (c *Cluster) preloadMember(ctx context.Context, m *member, source *dbfile.F
 }
 
 // loadTime is the time that members get to load the database, on top of the usual.
-func (p preloaded) loadTime() time.Duration {
+func loadTime(p *history.Preload) time.Duration {
 	const bytesPerSecond, keysPerSecond = 20 << 20, 20_000
-	return time.Duration(p.contents.Size/bytesPerSecond+p.contents.Keys/keysPerSecond) * time.Second
-}
-
-// describe says what a preload means for the run.
-func (p preloaded) describe(c *history.Cluster) {
-	if p.ready.IsZero() {
-		return
+	if p == nil {
+		return 0
 	}
-	c.Prefix = p.contents.FreePrefix
-	c.Shared = p.contents.Leases > 0
-	c.Preload = &history.Preload{
-		Snapshot: p.snapshot, Size: p.contents.Size, Keys: p.contents.Keys, Registry: p.contents.Registry,
-		Leases: p.contents.Leases, Started: p.started,
-	}
+	return time.Duration(p.Size/bytesPerSecond+p.Keys/keysPerSecond) * time.Second
 }

@@ -15,7 +15,6 @@ import (
 	"github.com/etcdbench/etcdbench/history"
 	"github.com/etcdbench/etcdbench/internal/cluster"
 	"github.com/etcdbench/etcdbench/internal/cluster/local/datadir"
-	"github.com/etcdbench/etcdbench/internal/cluster/local/etcdbin"
 	"github.com/etcdbench/etcdbench/internal/cluster/local/process"
 	"github.com/etcdbench/etcdbench/internal/cluster/local/supervisor"
 	"github.com/etcdbench/etcdbench/internal/cluster/pki"
@@ -53,7 +52,7 @@ const startLimit = time.Minute
 // only the start: the cluster runs until Stop, or until this process ends. After
 // an error nothing is left but the logs.
 func Start(ctx context.Context, cfg Config) (*Cluster, error) {
-	c := &Cluster{}
+	c := &Cluster{rec: cfg.Recorder, token: rand.Text()}
 	c.stop = sync.OnceValue(c.release)
 	if err := c.start(ctx, cfg); err != nil {
 		return nil, errors.Join(err, c.Stop())
@@ -65,32 +64,29 @@ func (c *Cluster) start(ctx context.Context, cfg Config) (err error) {
 	if cfg.Settings.Members < 1 {
 		return errors.New("a cluster needs at least one member")
 	}
-	if c.program, err = etcdbin.Find(cfg.Binary, "--etcd"); err != nil {
+	if c.programs, err = planChanges(cfg); err != nil {
 		return err
 	}
-	if c.next, err = planChanges(cfg, c.program); err != nil {
-		return err
-	}
-	cfg.Settings.Flags = shortenLog(cfg, min(c.program.Minor, c.next.Minor))
-	flags, err := sharedFlags(cfg.Settings, c.program.Minor)
+	first := c.programs[control.FirstEtcd]
+	cfg.Settings.Flags = shortenLog(cfg, min(first.Minor, c.programs[control.NextEtcd].Minor))
+	flags, err := sharedFlags(cfg.Settings, first.Minor)
 	if err != nil {
 		return err
 	}
-	c.settings, c.rec = cfg.Settings, cfg.Recorder
-	c.token = rand.Text()
+	c.settings = cfg.Settings
 	everyFlag := slices.Concat(flags, laterFlags(cfg.Faults))
-	c.quota = tuning.Quota(flags)
-	c.autoCompacts = tuning.AutoCompacts(everyFlag)
+	c.described = history.Cluster{Target: first.Target, Quota: tuning.Quota(flags), AutoCompacts: tuning.AutoCompacts(everyFlag)}
 	dirs, err := c.prepare(cfg)
 	if err != nil {
 		return err
 	}
-	if err := c.connect(ctx, cfg, flags); err != nil {
+	if err := c.connect(ctx, cfg, supervisor.Command{Program: first, Tuning: flags}); err != nil {
 		return err
 	}
 	if err := c.preload(ctx, cfg.Settings.Preload); err != nil {
 		return err
 	}
+	began := time.Now()
 	for _, m := range c.members {
 		if rules := cfg.Faults.DiskRules(); len(rules) > 0 {
 			m.Volume, err = volume.Open(m.Dir, rules, cfg.Faults.Needs().Has(control.CanDropUnsynced))
@@ -104,17 +100,24 @@ func (c *Cluster) start(ctx context.Context, cfg Config) (err error) {
 		m.AwaitWAL(ctx)
 	}
 
-	limit := startLimit + 2*electionTimeout(flags) + c.preloaded.loadTime()
+	limit := startLimit + 2*electionTimeout(flags) + loadTime(c.described.Preload)
 	ctx, cancel := context.WithTimeoutCause(ctx, limit, fmt.Errorf("gave up after %v; the logs are in %s", limit, cfg.LogDir))
 	defer cancel()
-	err = c.await(ctx, "did not start", func(ctx context.Context, m *member) (err error) {
-		m.identity, err = c.probe.AwaitIdentity(ctx, m.Name, healthKey)
+	c.described.Members = make([]history.Member, cfg.Settings.Members)
+	err = c.await(ctx, "did not start", func(ctx context.Context, m *member) error {
+		identity, err := c.probe.AwaitIdentity(ctx, m.Name, healthKey)
+		c.described.Members[slices.Index(c.members, m)] = m.describe(identity.ID, identity.Learner)
+		if m == c.members[0] {
+			c.described.Version = identity.Version
+		}
 		return err
 	})
 	if err != nil {
 		return err
 	}
-	c.preloaded.started = time.Since(c.preloaded.ready)
+	if preload := c.described.Preload; preload != nil {
+		preload.Started = time.Since(began)
+	}
 	if cfg.Settings.Auth {
 		if err := c.enableAuth(ctx); err != nil {
 			return err
@@ -177,17 +180,15 @@ func (c *Cluster) prepare(cfg Config) ([]datadir.Dir, error) {
 }
 
 // connect sets up the ways to each member, and gives it its command line.
-func (c *Cluster) connect(ctx context.Context, cfg Config, flags []scenarios.Flag) (err error) {
+func (c *Cluster) connect(ctx context.Context, cfg Config, command supervisor.Command) (err error) {
 	if err := c.network.start(c.members, cfg.Faults.Needs(), cfg.Settings.Endpoints.Many()); err != nil {
 		return fmt.Errorf("starting the proxies: %w", err)
 	}
-	var endpoints []control.Member
 	for _, m := range c.members {
-		endpoints = append(endpoints, control.Member{Name: m.Name, Endpoint: c.urls(m).client})
-		command := supervisor.Command{Program: c.program, Tuning: flags, Placement: c.placementAmong(m, c.voters())}
+		command.Placement = c.placementAmong(m, c.voters())
 		m.EditCommand(func(first *supervisor.Command) { *first = command })
 	}
-	c.probe, err = cluster.NewProbe(ctx, endpoints, c.Terms().Credentials)
+	c.probe, err = cluster.NewProbe(ctx, c.endpoints(c.members), c.Terms().Credentials)
 	c.Maintenance = c.probe
 	return err
 }
@@ -198,8 +199,10 @@ func (c *Cluster) enableAuth(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if err := c.auth.Enable(ctx, conn, retry); err != nil {
-		return err
+	for _, step := range c.auth.Steps(conn) {
+		if err := retry(ctx, retryLimit, step); err != nil {
+			return fmt.Errorf("turning auth on: %w", err)
+		}
 	}
 	c.probe.UseToken(c.auth.RootToken)
 	return c.AwaitHealthy(ctx)

@@ -2,9 +2,15 @@ package volume
 
 import (
 	"errors"
+	"fmt"
+	"io/fs"
+	"net"
 	"os"
 	"slices"
+	"strconv"
+	"strings"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -19,17 +25,14 @@ type Attachment struct {
 	ended, hungUp chan struct{}
 	serving       sync.WaitGroup
 
-	mu     sync.Mutex
-	calls  int
-	held   map[int]bool
-	failed Failure
-	added  addedTime
-}
+	trapped atomic.Bool
 
-// Failure is a call that a rule failed.
-type Failure struct {
-	Time  time.Time
-	Errno syscall.Errno
+	mu    sync.Mutex
+	held  map[int]bool
+	added addedTime
+	// errno is that of the last call that a rule failed, at failedAt.
+	errno    syscall.Errno
+	failedAt time.Time
 }
 
 // Attach puts the calling thread, and each process that it goes on to start, on
@@ -59,11 +62,7 @@ func (a *Attachment) Detach() {
 }
 
 // Trapped says whether any call has come through the filter.
-func (a *Attachment) Trapped() bool {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	return a.calls > 0
-}
+func (a *Attachment) Trapped() bool { return a.trapped.Load() }
 
 // Holds says whether a rule holds a call of the thread.
 func (a *Attachment) Holds(thread int) bool {
@@ -72,11 +71,14 @@ func (a *Attachment) Holds(thread int) bool {
 	return a.held[thread]
 }
 
-// LastFailure is zero if no call of the process has been failed.
-func (a *Attachment) LastFailure() Failure {
+// Explains says whether a failed call explains a crash of the process, which gave that reason.
+// etcd survives some, such as one on a snapshot that it is receiving, and a later crash must
+// not hide behind that.
+func (a *Attachment) Explains(reason string) bool {
+	const promptly = 5 * time.Second
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	return a.failed
+	return a.errno != 0 && (time.Since(a.failedAt) < promptly || strings.Contains(reason, a.errno.Error()))
 }
 
 func (a *Attachment) serve() {
@@ -155,11 +157,11 @@ func (a *Attachment) answer(c *call, errno syscall.Errno, held time.Duration) {
 	if j := a.volume.journal; j != nil && errno == 0 && c.regular && !c.stream {
 		a.check(c, j.note(c))
 	}
+	a.trapped.Store(true)
 	a.mu.Lock()
-	a.calls++
 	delete(a.held, c.thread)
 	if errno != 0 {
-		a.failed = Failure{time.Now(), errno}
+		a.errno, a.failedAt = errno, time.Now()
 	} else if c.area == walArea && !c.write && held > 0 {
 		a.added.note(held)
 	}
@@ -216,4 +218,119 @@ func (a *Attachment) Added(walFsync *history.Histogram) time.Duration {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	return a.added.within(walFsync)
+}
+
+// call is one trapped system call. Its thread waits until it is answered.
+type call struct {
+	id         uint64
+	thread, fd int
+	// write is set for all but syncs, and stream for every write but pwrite64, which
+	// only bbolt uses. A stream has no offset or length.
+	write, stream  bool
+	offset, length int64
+
+	// The rest is set by inspect.
+	area    area
+	inode   inode
+	regular bool
+	// position is that of a synced file. etcd writes the WAL and snapshots from
+	// start to end, so it is where their data ends.
+	position int64
+
+	// met holds the rules that it has come to, and counted the stalls that began
+	// while another rule held it. The volume's lock guards both.
+	met, counted []*Rule
+}
+
+type inode uint64
+
+func inodeOf(info fs.FileInfo) inode { return inode(info.Sys().(*syscall.Stat_t).Ino) }
+
+// link leads to the call's file, whatever its name is by now.
+func (c *call) link() string {
+	return "/proc/" + strconv.Itoa(c.thread) + "/fd/" + strconv.Itoa(c.fd)
+}
+
+// inspect finds out, by the call's link, which file of the data directory it is on. The process
+// may be killed at any step, and the call then stays one that no journal takes in.
+func (c *call) inspect(dir, link string) error {
+	path, err := os.Readlink(link)
+	if err != nil {
+		return err
+	}
+	if c.area = areaOf(dir, path); c.area == elsewhere {
+		return nil
+	}
+	info, err := os.Stat(link)
+	if err != nil {
+		return err
+	}
+	if !c.write && info.Mode().IsRegular() {
+		state, err := os.ReadFile(strings.Replace(link, "/fd/", "/fdinfo/", 1))
+		if err != nil {
+			return err
+		}
+		if _, err := fmt.Sscanf(string(state), "pos: %d", &c.position); err != nil {
+			return fmt.Errorf("reading the position in %s: %w", path, err)
+		}
+		c.position = min(c.position, info.Size())
+	}
+	c.inode, c.regular = inodeOf(info), info.Mode().IsRegular()
+	return nil
+}
+
+// The rest puts a process on a volume that another serves, and did not start.
+
+// handOverLimit keeps a process that is stopped halfway from holding the other up for ever.
+const handOverLimit = 30 * time.Second
+
+// Join puts the calling thread on the volume whose Receive has the other end of conn. The
+// thread must stay locked, and should go on to exec: only then does the process have the filter.
+func Join(conn *net.UnixConn) error {
+	defer func() { _ = conn.Close() }()
+	_ = conn.SetDeadline(time.Now().Add(handOverLimit))
+	level := make([]byte, 1)
+	if _, err := conn.Read(level); err != nil {
+		return err
+	}
+	l, err := listen(traps(level[0]))
+	if err != nil {
+		return err
+	}
+	defer l.close()
+	_, _, err = conn.WriteMsgUnix(level, syscall.UnixRights(l.fd), nil)
+	return err
+}
+
+// Receive is Attach, for the process that calls Join.
+func (v *Volume) Receive(conn *net.UnixConn) (*Attachment, error) {
+	defer func() { _ = conn.Close() }()
+	_ = conn.SetDeadline(time.Now().Add(handOverLimit))
+	level, rights := []byte{byte(v.traps)}, make([]byte, syscall.CmsgSpace(4))
+	if _, err := conn.Write(level); err != nil {
+		return nil, err
+	}
+	_, length, _, _, err := conn.ReadMsgUnix(level, rights)
+	if err != nil {
+		return nil, err
+	}
+	messages, err := syscall.ParseSocketControlMessage(rights[:length])
+	if err != nil || len(messages) != 1 {
+		return nil, errors.Join(errors.New("the process sent no filter"), err)
+	}
+	fds, err := syscall.ParseUnixRights(&messages[0])
+	if err != nil {
+		return nil, err
+	}
+	l, err := newListener(fds[0])
+	if err != nil {
+		return nil, err
+	}
+	return v.attach(l), nil
+}
+
+// DetachAtEnd waits for the end of a process that was received, and calls Detach.
+func (a *Attachment) DetachAtEnd() {
+	<-a.hungUp
+	a.Detach()
 }

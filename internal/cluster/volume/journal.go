@@ -53,7 +53,7 @@ func (j *journal) note(c *call) error {
 	case err != nil:
 		return err
 	case !c.write:
-		r.durable, r.home, r.end, r.before = true, "", c.position, nil
+		*r = record{file: r.file, area: r.area, durable: true, end: c.position}
 	case r.durable:
 		return r.save(c.offset, c.offset+c.length)
 	}
@@ -133,7 +133,8 @@ func (j *journal) settle() error {
 			r.end, err = dataEnd(r.file, r.end)
 		}
 		// The segment that etcd keeps in reserve has nothing to keep.
-		r.durable, r.before = r.area != walArea || r.end > 0, nil
+		r.durable = r.area != walArea || r.end > 0
+		r.before = nil
 		if filepath.Ext(path) == ".wal" || filepath.Base(path) == "db" {
 			r.home = path
 		}

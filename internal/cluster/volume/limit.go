@@ -48,7 +48,7 @@ type meter struct {
 	// segment and position are those of the last WAL sync.
 	segment  inode
 	position int64
-	dirty    map[inode]*dirty
+	dirty    map[inode]dirty
 }
 
 // dirty is what has been written to a database since its last sync.
@@ -61,29 +61,23 @@ type dirty struct {
 
 func (m *meter) wrote(c *call) {
 	d := m.dirty[c.inode]
-	if d == nil {
-		if m.dirty == nil {
-			m.dirty = map[inode]*dirty{}
-		}
-		d = &dirty{}
-		m.dirty[c.inode] = d
-	}
 	if c.offset != d.to {
 		d.add(d.from, d.to)
 		d.from = c.offset
 	}
 	d.to = c.offset + c.length
+	m.dirty[c.inode] = d
 }
 
 func (m *meter) synced(c *call) (flushed cost) {
-	switch d := m.dirty[c.inode]; {
+	switch d, written := m.dirty[c.inode]; {
 	case !c.regular:
 	case c.area == walArea:
 		if c.inode == m.segment {
 			flushed.add(m.position, c.position)
 		}
 		m.segment, m.position = c.inode, c.position
-	case d != nil:
+	case written:
 		d.add(d.from, d.to)
 		flushed = d.cost
 		delete(m.dirty, c.inode)

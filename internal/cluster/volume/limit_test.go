@@ -26,7 +26,7 @@ func TestBucketHoldsItsRateAndSavesLittle(t *testing.T) {
 }
 
 func TestCostOfASync(t *testing.T) {
-	var m meter
+	m := meter{dirty: map[inode]dirty{}}
 	for _, page := range []int64{7, 8, 9, 20, 0} {
 		m.wrote(&call{inode: 3, offset: page * pageSize, length: pageSize})
 	}

@@ -25,7 +25,7 @@ type Rule struct {
 func (v *Volume) Apply(rule control.DiskRule, seed uint64) *Rule {
 	r := &Rule{
 		DiskRule: rule, volume: v, lifted: make(chan struct{}), random: rand.New(rand.NewPCG(seed, 0)),
-		bytes: bucket{rate: rule.Bandwidth}, operations: bucket{rate: rule.IOPS},
+		bytes: bucket{rate: rule.Bandwidth}, operations: bucket{rate: rule.IOPS}, meter: meter{dirty: map[inode]dirty{}},
 	}
 	v.mu.Lock()
 	defer v.mu.Unlock()
@@ -33,7 +33,8 @@ func (v *Volume) Apply(rule control.DiskRule, seed uint64) *Rule {
 	for c := range v.waiting {
 		// A member whose sync is held makes no other, so this one is the evidence.
 		if r.Stall && r.covers(c) && (r.Writes || !c.write) {
-			if r.tally.Hit++; c.write {
+			r.tally.Hit++
+			if c.write {
 				r.tally.Writes++
 			} else {
 				r.tally.Syncs++

@@ -11,6 +11,7 @@
 package volume
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -120,9 +121,7 @@ func (v *Volume) Close() {
 func (v *Volume) lostTrack(err error) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	if v.trackingErr == nil {
-		v.trackingErr = err
-	}
+	v.trackingErr = cmp.Or(v.trackingErr, err)
 }
 
 // area is a part of the data directory.

@@ -92,11 +92,7 @@ func (b *bench) sync(file *os.File) error { return <-b.begin(file.Sync) }
 
 func (b *bench) awaitHit(r *Rule) {
 	b.t.Helper()
-	for giveUp := time.Now().Add(time.Minute); r.Tally().Hit == 0; time.Sleep(time.Millisecond) {
-		if time.Now().After(giveUp) {
-			b.t.Fatalf("the rule has done %+v, want a hit", r.Tally())
-		}
-	}
+	testutil.Eventually(b.t, "the rule has a hit", func() bool { return r.Tally().Hit > 0 })
 }
 
 // wantAfterLoss compares each file, less its zeros, with a text or with "gone".

@@ -22,6 +22,7 @@ import (
 
 	"go.etcd.io/bbolt"
 	"go.etcd.io/etcd/api/v3/mvccpb"
+	"go.etcd.io/etcd/server/v3/storage/schema"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/etcdbench/etcdbench/internal/control"
@@ -61,7 +62,7 @@ type walRecord struct{ start, end int64 }
 // damage to the very last for a torn write, and repairs it.
 func WAL(dir string, how control.Corruption, seed uint64) (Plan, error) {
 	random := rand.New(rand.NewPCG(seed, 0))
-	segments, _ := filepath.Glob(filepath.Join(dir, "wal", "*.wal")) // An odd folder name finds none.
+	segments, _ := filepath.Glob(filepath.Join(dir, "wal", "*.wal")) // An odd directory name finds none.
 	if len(segments) == 0 {
 		return Plan{}, errors.New("it has no WAL")
 	}
@@ -115,9 +116,6 @@ func walRecords(path string) ([]walRecord, error) {
 	}
 }
 
-// keyBucket maps revisions to keys and their values.
-var keyBucket = []byte("key")
-
 func withDatabase(path string, write bool, use func(keys *bbolt.Bucket) error) error {
 	if _, err := os.Stat(path); err != nil {
 		return errors.New("it has no database")
@@ -132,7 +130,7 @@ func withDatabase(path string, write bool, use func(keys *bbolt.Bucket) error) e
 		run = db.Update
 	}
 	return errors.Join(run(func(tx *bbolt.Tx) error {
-		if keys := tx.Bucket(keyBucket); keys != nil {
+		if keys := tx.Bucket(schema.Key.Name()); keys != nil {
 			return use(keys)
 		}
 		return errors.New("its database has no keys")

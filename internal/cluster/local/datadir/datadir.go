@@ -13,8 +13,12 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
+	"github.com/moby/sys/mountinfo"
 	"golang.org/x/sys/unix"
+
+	"github.com/etcdbench/etcdbench/history"
 )
 
 // Default is the directory below which members keep their data if the user names none. Many
@@ -107,4 +111,81 @@ func (s *Set) Remove() error {
 		_ = os.Remove(dir) // It stays if someone else has put something in it.
 	}
 	return errors.Join(errs...)
+}
+
+// Disk is where a directory lies. Its fields are empty if the system will not say.
+type Disk struct {
+	FileSystem, Device string
+	// drive is the same for directories whose writes compete, such as those on two
+	// partitions of one drive.
+	drive string
+}
+
+func diskOf(dir string) Disk {
+	dir, noDir := filepath.EvalSymlinks(dir)
+	mounts, noMounts := mountinfo.GetMounts(nil)
+	mount := mountOf(dir, mounts)
+	if noDir != nil || noMounts != nil || mount == nil {
+		return Disk{}
+	}
+	return Disk{FileSystem: mount.FSType, Device: mount.Source, drive: driveOf(mount)}
+}
+
+// mountOf finds the innermost mount that holds dir, and of several at one point
+// the last, which covers the others.
+func mountOf(dir string, mounts []*mountinfo.Info) *mountinfo.Info {
+	var best *mountinfo.Info
+	for _, mount := range mounts {
+		holds := strings.HasPrefix(dir+"/", strings.TrimSuffix(mount.Mountpoint, "/")+"/")
+		if holds && (best == nil || len(mount.Mountpoint) >= len(best.Mountpoint)) {
+			best = mount
+		}
+	}
+	return best
+}
+
+func driveOf(mount *mountinfo.Info) string {
+	if !strings.HasPrefix(mount.Source, "/") {
+		// A source such as "overlay" is only a label, which unrelated mounts share.
+		return fmt.Sprintf("%s %d:%d", mount.Source, mount.Major, mount.Minor)
+	}
+	// In Linux's /sys, a partition is a directory inside its drive's.
+	device, err := filepath.EvalSymlinks(fmt.Sprintf("/sys/dev/block/%d:%d", mount.Major, mount.Minor))
+	if err != nil {
+		return mount.Source
+	}
+	if _, err := filepath.EvalSymlinks(filepath.Join(device, "partition")); err == nil {
+		return filepath.Dir(device)
+	}
+	return device
+}
+
+func (d Disk) inMemory() bool {
+	return slices.Contains([]string{"tmpfs", "ramfs", "devtmpfs"}, d.FileSystem)
+}
+
+// Notices says where the disk figures are not what production would give.
+func Notices(dirs []Dir) (notices []history.Notice) {
+	membersOn := func(is func(Disk) bool) (members []string) {
+		for _, dir := range dirs {
+			if is(dir.Disk) {
+				members = append(members, dir.Member)
+			}
+		}
+		return members
+	}
+	if members := membersOn(Disk.inMemory); members != nil {
+		notices = append(notices, history.Notice{ID: "tmpfs", Text: fmt.Sprintf(
+			"The data of %s is in memory (tmpfs), so the disk figures mean nothing. Point --data-dir at a real disk.",
+			strings.Join(members, ", "))})
+	}
+	for _, dir := range dirs {
+		sharers := membersOn(func(d Disk) bool { return d.drive != "" && d.drive == dir.Disk.drive && !d.inMemory() })
+		if len(sharers) > 1 && sharers[0] == dir.Member {
+			notices = append(notices, history.Notice{ID: "shared-device", Text: fmt.Sprintf(
+				"Members %s share one device (%s), which they would not in production. Repeat --data-dir to give each its own.",
+				strings.Join(sharers, ", "), dir.Disk.Device)})
+		}
+	}
+	return notices
 }

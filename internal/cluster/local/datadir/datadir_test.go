@@ -29,7 +29,7 @@ func TestCheck(t *testing.T) {
 	}
 }
 
-func TestOnlyOwnFoldersAreRemoved(t *testing.T) {
+func TestOnlyOwnDirectoriesAreRemoved(t *testing.T) {
 	existing, made := t.TempDir(), filepath.Join(t.TempDir(), "new")
 	var data Set
 	dirs, err := data.Make([]string{existing, made}, []string{"m0", "m1"})

@@ -1,6 +1,7 @@
 package kubeapiserver
 
 import (
+	"crypto/rand"
 	"encoding/base64"
 	"errors"
 	"fmt"
@@ -119,7 +120,9 @@ func reach(c cluster.Cluster, index int, toAll bool) (only string, urls []string
 }
 
 // encryptionConfig has a provider encrypt every resource, custom ones too.
-func encryptionConfig(provider string, key [32]byte) []byte {
+func encryptionConfig(provider string) []byte {
+	var key [32]byte
+	_, _ = rand.Read(key[:]) // It never fails.
 	return fmt.Appendf(nil, `apiVersion: apiserver.config.k8s.io/v1
 kind: EncryptionConfiguration
 resources:

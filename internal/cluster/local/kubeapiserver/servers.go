@@ -3,12 +3,12 @@
 //
 // They have no controllers and no nodes. They share one CA, which only the run can sign
 // with, so each of its users may do everything. Nothing restarts a server: the end of one
-// ends the Life of all. The clusters below them are known only as a cluster.Storage.
+// ends the Context of all. The clusters below them are known only as a cluster.Storage.
 package kubeapiserver
 
 import (
+	"cmp"
 	"context"
-	"crypto/rand"
 	"crypto/tls"
 	"errors"
 	"fmt"
@@ -119,9 +119,13 @@ func (set *Servers) start(ctx context.Context, cfg Config) error {
 	// starts while another gives the Service "kubernetes" its address may never be ready.
 	for _, group := range [][]*server{set.servers[:1], set.servers[1:]} {
 		for _, s := range group {
-			if err := set.launch(s, path, filepath.Join(cfg.LogDir, s.Name+".log")); err != nil {
+			log := filepath.Join(cfg.LogDir, s.Name+".log")
+			if s.process, err = process.Start(process.Command{Path: path, Args: tuning.Arguments(s.flags), Log: log}); err != nil {
 				return err
 			}
+			go func() {
+				set.end(fmt.Errorf("the API server %s ended: %s (see %s)", s.Name, s.process.Wait().Explain(), log))
+			}()
 		}
 		if err := set.awaitReady(ctx, group, cfg.Storage); err != nil {
 			return err
@@ -130,21 +134,14 @@ func (set *Servers) start(ctx context.Context, cfg Config) error {
 	return nil
 }
 
-func (set *Servers) launch(s *server, path, log string) (err error) {
-	if s.process, err = process.Start(process.Command{Path: path, Args: tuning.Arguments(s.flags), Log: log}); err != nil {
-		return err
-	}
-	go func() {
-		set.end(fmt.Errorf("the API server %s ended: %s (see %s)", s.Name, s.process.Wait().Explain(), log))
-	}()
-	return nil
-}
-
 // keepFiles makes the keys that all servers share, and gives the flags that name them.
 func (set *Servers) keepFiles(cfg Config) (flags []scenarios.Flag, err error) {
-	type file struct {
-		content []byte
-		flags   []string
+	keep := func(content []byte, names ...string) {
+		path, failure := set.secrets.Keep(content)
+		err = cmp.Or(err, failure)
+		for _, name := range names {
+			flags = append(flags, scenarios.Flag{Name: name, Value: path})
+		}
 	}
 	if set.users, err = pki.New(); err != nil {
 		return nil, err
@@ -153,33 +150,21 @@ func (set *Servers) keepFiles(cfg Config) (flags []scenarios.Flag, err error) {
 	if err != nil {
 		return nil, err
 	}
-	files := []file{
-		{set.users.Certificate(), []string{"client-ca-file"}},
-		// A server will not start without a key for tokens, though none is ever issued.
-		{serving, []string{"tls-cert-file", "tls-private-key-file", "service-account-key-file", "service-account-signing-key-file"}},
-	}
+	keep(set.users.Certificate(), "client-ca-file")
+	// A server will not start without a key for tokens, though none is ever issued.
+	keep(serving, "tls-cert-file", "tls-private-key-file", "service-account-key-file", "service-account-signing-key-file")
 	if cfg.Scenario.Cluster.TLS {
 		client, _, err := cfg.Authority.Member(pki.Lasting())
 		if err != nil {
 			return nil, err
 		}
-		files = append(files, file{cfg.Authority.Certificate(), []string{"etcd-cafile"}}, file{client, []string{"etcd-certfile", "etcd-keyfile"}})
+		keep(cfg.Authority.Certificate(), "etcd-cafile")
+		keep(client, "etcd-certfile", "etcd-keyfile")
 	}
 	if provider := cfg.Scenario.Cluster.Provider(); provider != "" {
-		var key [32]byte
-		_, _ = rand.Read(key[:]) // It never fails.
-		files = append(files, file{encryptionConfig(provider, key), []string{"encryption-provider-config"}})
+		keep(encryptionConfig(provider), "encryption-provider-config")
 	}
-	for _, f := range files {
-		path, err := set.secrets.Keep(f.content)
-		if err != nil {
-			return nil, err
-		}
-		for _, name := range f.flags {
-			flags = append(flags, scenarios.Flag{Name: name, Value: path})
-		}
-	}
-	return flags, nil
+	return flags, err
 }
 
 func (set *Servers) awaitReady(ctx context.Context, servers []*server, storage cluster.Storage) error {

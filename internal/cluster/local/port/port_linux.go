@@ -1,6 +1,8 @@
 package port
 
 import (
+	"cmp"
+	"errors"
 	"io"
 	"os"
 
@@ -15,24 +17,13 @@ func reserve() (number int, claim io.Closer, err error) {
 	if err != nil {
 		return 0, nil, os.NewSyscallError("socket", err)
 	}
-	if number, err = bindLoopback(fd); err != nil {
-		_ = unix.Close(fd)
-		return 0, nil, err
-	}
-	return number, os.NewFile(uintptr(fd), "reserved port"), nil
-}
-
-func bindLoopback(fd int) (int, error) {
-	if err := unix.Bind(fd, &unix.SockaddrInet4{Addr: loopback}); err != nil {
-		return 0, os.NewSyscallError("bind", err)
-	}
+	claim = os.NewFile(uintptr(fd), "reserved port")
+	bindErr := os.NewSyscallError("bind", unix.Bind(fd, &unix.SockaddrInet4{Addr: loopback}))
 	// Set before the bind, this would let Linux pick a port that is reserved.
-	if err := unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_REUSEADDR, 1); err != nil {
-		return 0, os.NewSyscallError("setsockopt", err)
-	}
+	reuseErr := os.NewSyscallError("setsockopt", unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_REUSEADDR, 1))
 	name, err := unix.Getsockname(fd)
-	if err != nil {
-		return 0, os.NewSyscallError("getsockname", err)
+	if err = cmp.Or(bindErr, reuseErr, os.NewSyscallError("getsockname", err)); err != nil {
+		return 0, nil, errors.Join(err, claim.Close())
 	}
-	return name.(*unix.SockaddrInet4).Port, nil
+	return name.(*unix.SockaddrInet4).Port, claim, nil
 }

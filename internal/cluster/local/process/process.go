@@ -1,4 +1,4 @@
-// Package process starts the children of a local cluster, and ends, pauses and throttles them.
+// Package process starts the children of a local cluster, and signals them.
 //
 // Each child leads a process group of its own. That keeps the terminal's Ctrl-C from it,
 // and lets a signal reach the etcd behind a wrapper script. No child outlives this process,
@@ -19,7 +19,6 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/etcdbench/etcdbench/history"
 	"github.com/etcdbench/etcdbench/internal/cluster/crashlog"
 	"github.com/etcdbench/etcdbench/internal/cluster/volume"
 )
@@ -205,26 +204,6 @@ func startWatchdog(group int) (cut func(), err error) {
 		_ = pipe.Close()
 		_ = cmd.Wait() // The shell fails if the group was empty already.
 	}, nil
-}
-
-// DiedOfDisk says whether a failed call explains the end of the process. etcd
-// survives some, such as one on a snapshot that it is receiving, and a later crash
-// must not hide behind that.
-func (p *Process) DiedOfDisk(e Exit) bool {
-	const promptly = 5 * time.Second
-	if p.Disk == nil || e.Killed || e.Terminated {
-		return false
-	}
-	failure := p.Disk.LastFailure()
-	return failure.Errno != 0 && (time.Since(failure.Time) < promptly || strings.Contains(e.Reason, failure.Errno.Error()))
-}
-
-// AddedToSyncs gives history.Metrics.WALFsyncAdded for a reading of the process.
-func (p *Process) AddedToSyncs(walFsync *history.Histogram) *float64 {
-	if p.Disk == nil || walFsync == nil {
-		return nil
-	}
-	return new(p.Disk.Added(walFsync).Seconds())
 }
 
 // DiskWritten gives the bytes that the process has sent to the block layer, or nil if

@@ -46,7 +46,8 @@ func Ask(path, flag string, pattern *regexp.Regexp, expected string) (string, er
 	}
 	defer func() { _ = out.Close() }()
 	cmd := exec.CommandContext(ctx, path, flag)
-	cmd.Env, cmd.Stdout, cmd.Stderr = environment(), in, in
+	cmd.Env = environment()
+	cmd.Stdout, cmd.Stderr = in, in
 	err = cmd.Start()
 	_ = in.Close() // The child has its own copy.
 	if err != nil {

@@ -10,6 +10,8 @@ import (
 	"sync"
 	"syscall"
 	"time"
+
+	"github.com/etcdbench/etcdbench/internal/control"
 )
 
 const (
@@ -86,7 +88,7 @@ func (f *flow) shortcut(data []byte) (n int) {
 	f.mu.Lock()
 	receiver, queued := f.receiver, len(f.queue) > 0
 	f.mu.Unlock()
-	if s := f.wire.current(); receiver != nil && !queued && s.clear() {
+	if s := f.wire.current(); receiver != nil && !queued && s.LinkRule == (control.LinkRule{}) {
 		_ = receiver.Control(func(socket uintptr) { n, _ = f.wire.cross(s, socket, data) })
 	}
 	return n
@@ -141,7 +143,8 @@ func (f *flow) dropFirst() {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	size := len(f.queue[0].data)
-	f.queue[0], f.queue = piece{}, f.queue[1:]
+	f.queue[0] = piece{}
+	f.queue = f.queue[1:]
 	f.waiting -= size
 	f.wire.bytes.left.Add(int64(size))
 	wake(f.drained)
@@ -152,7 +155,8 @@ func (f *flow) discard() {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.wire.bytes.left.Add(int64(f.waiting))
-	f.queue, f.waiting, f.discarded = nil, 0, true
+	f.queue, f.waiting = nil, 0
+	f.discarded = true
 }
 
 // write returns once it has passed on the end of the stream, or cannot go on. If the

@@ -33,15 +33,6 @@ var (
 	cut            = control.LinkRule{Cut: true}
 )
 
-func eventually(t *testing.T, what string, holds func() bool) {
-	t.Helper()
-	for began := time.Now(); !holds(); time.Sleep(time.Millisecond) {
-		if time.Since(began) > waitLimit {
-			t.Fatalf("gave up waiting until %s", what)
-		}
-	}
-}
-
 func listen(t *testing.T) (*net.TCPListener, netip.AddrPort) {
 	t.Helper()
 	l, err := net.ListenTCP("tcp4", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
@@ -134,7 +125,7 @@ func TestCutHoldsOneDirectionUntilTheLastIsLifted(t *testing.T) {
 	testutil.Must(t, caller.CloseWrite())
 	send(t, callee, "free")
 	expect(t, caller, "free")
-	eventually(t, "the bytes are held", func() bool { return first.Tally().Held == 4 })
+	testutil.Eventually(t, "the bytes are held", func() bool { return first.Tally().Held == 4 })
 
 	second := r.ApplyLinkRule(inward, cut)
 	first.Lift()
@@ -163,7 +154,7 @@ func TestCutHoldsAResetAndNewConnections(t *testing.T) {
 	wantReset(t, impatient)
 	patient := r.own(r.dial())
 	send(t, patient, "fresh")
-	eventually(t, "both dials were held", func() bool { return h.Tally().Stopped == 2 })
+	testutil.Eventually(t, "both dials were held", func() bool { return h.Tally().Stopped == 2 })
 	h.Lift()
 	wantReset(t, caller)
 	expect(t, r.own(r.member.AcceptTCP()), "fresh")
@@ -211,12 +202,12 @@ func TestDelaysAddUpAndEndWithTheirFault(t *testing.T) {
 	if took := time.Since(began); took < 2*delay-time.Millisecond {
 		t.Errorf("took %v, want %v or more", took, 2*delay)
 	}
-	eventually(t, "the wait is known", func() bool { return h.Tally().Wait > delay })
+	testutil.Eventually(t, "the wait is known", func() bool { return h.Tally().Wait > delay })
 
 	for _, how := range []control.LinkRule{{Delay: time.Hour}, {Bandwidth: 1}} {
 		h, text := r.ApplyLinkRule(inward, how), string(make([]byte, 1000))
 		send(t, caller, text)
-		eventually(t, "the bytes are held", func() bool { return h.Tally().Held >= 1000 })
+		testutil.Eventually(t, "the bytes are held", func() bool { return h.Tally().Held >= 1000 })
 		h.Lift()
 		expect(t, callee, text)
 	}
@@ -265,7 +256,7 @@ func TestStreamSurvivesFlappingAndCutsAreTight(t *testing.T) {
 		_, _ = caller.Write(sent)
 		_ = caller.CloseWrite()
 	})
-	eventually(t, "the window is full", func() bool { return full.Tally().Held >= window })
+	testutil.Eventually(t, "the window is full", func() bool { return full.Tally().Held >= window })
 	wantSilence(t, callee)
 	if held := full.Tally().Held; held > window+readSize {
 		t.Errorf("%d bytes are held", held)

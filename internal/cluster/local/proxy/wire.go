@@ -43,10 +43,6 @@ type state struct {
 	busyUntil time.Time
 }
 
-func newWire() *wire {
-	return &wire{state: &state{changed: make(chan struct{})}, connections: map[*connection]bool{}}
-}
-
 func (w *wire) current() *state {
 	w.mu.RLock()
 	defer w.mu.RUnlock()
@@ -56,11 +52,12 @@ func (w *wire) current() *state {
 // update must follow each change of the rules, under the same lock.
 func (w *wire) update() {
 	sum := &state{changed: make(chan struct{})}
-	for _, h := range w.rules {
-		sum.Cut, sum.Reset = sum.Cut || h.how.Cut, sum.Reset || h.how.Reset
-		sum.Delay += h.how.Delay
-		sum.Jitter += h.how.Jitter
-		if limit := h.how.Bandwidth; limit > 0 && (sum.Bandwidth == 0 || limit < sum.Bandwidth) {
+	for _, r := range w.rules {
+		sum.Cut = sum.Cut || r.how.Cut
+		sum.Reset = sum.Reset || r.how.Reset
+		sum.Delay += r.how.Delay
+		sum.Jitter += r.how.Jitter
+		if limit := r.how.Bandwidth; limit > 0 && (sum.Bandwidth == 0 || limit < sum.Bandwidth) {
 			sum.Bandwidth = limit
 		}
 	}
@@ -106,8 +103,6 @@ func (w *wire) cross(s *state, socket uintptr, data []byte) (int, error) {
 		}
 	}
 }
-
-func (s *state) clear() bool { return s.LinkRule == control.LinkRule{} }
 
 const (
 	// turn is how long one flow has the wire's bandwidth before the next.
@@ -168,60 +163,60 @@ func (c *counters) add(w *wire, waiting bool) {
 
 // ApplyLinkRule is as in control.Links. A link that no proxy serves just has no traffic.
 func (n *Network) ApplyLinkRule(links []control.Link, how control.LinkRule) control.ActiveLinkRule {
-	h := &activeRule{how: how}
+	r := &activeRule{how: how}
 	found := map[*connection]*wire{}
 	for _, link := range links {
 		w := n.wire(link)
-		if slices.Contains(h.wires, w) {
+		if slices.Contains(r.wires, w) {
 			continue
 		}
-		h.wires = append(h.wires, w)
+		r.wires = append(r.wires, w)
 		w.mu.Lock()
-		h.before.add(w, false)
-		w.rules = append(w.rules, h)
+		r.before.add(w, false)
+		w.rules = append(w.rules, r)
 		w.update()
 		for c := range w.connections {
 			found[c] = w
 		}
 		w.mu.Unlock()
 	}
-	h.open = int64(len(found))
+	r.open = int64(len(found))
 	if how.Reset {
 		for c, w := range found {
 			c.reset()
 			w.resets.Add(1)
 		}
 	}
-	return h
+	return r
 }
 
-func (h *activeRule) Lift() {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	h.after = &counters{}
-	for _, w := range h.wires {
+func (r *activeRule) Lift() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.after = &counters{}
+	for _, w := range r.wires {
 		w.mu.Lock()
-		h.after.add(w, true)
-		w.rules = slices.DeleteFunc(w.rules, func(other *activeRule) bool { return other == h })
+		r.after.add(w, true)
+		w.rules = slices.DeleteFunc(w.rules, func(other *activeRule) bool { return other == r })
 		w.update()
 		w.mu.Unlock()
 	}
 }
 
-func (h *activeRule) Tally() control.LinkTally {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	now := h.after
+func (r *activeRule) Tally() control.LinkTally {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	now := r.after
 	if now == nil {
 		now = &counters{}
-		for _, w := range h.wires {
+		for _, w := range r.wires {
 			now.add(w, true)
 		}
 	}
 	return control.LinkTally{
-		Open: h.open, Stopped: now.stopped - h.before.stopped,
-		Held: now.held - h.before.held, Crossed: now.crossed - h.before.crossed,
-		Throttled: now.throttled - h.before.throttled,
-		Wait:      time.Duration((now.waited - h.before.waited) / max(now.pieces-h.before.pieces, 1)),
+		Open: r.open, Stopped: now.stopped - r.before.stopped,
+		Held: now.held - r.before.held, Crossed: now.crossed - r.before.crossed,
+		Throttled: now.throttled - r.before.throttled,
+		Wait:      time.Duration((now.waited - r.before.waited) / max(now.pieces-r.before.pieces, 1)),
 	}
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
-	"fmt"
 	"slices"
 
 	"go.etcd.io/etcd/api/v3/authpb"
@@ -23,7 +22,7 @@ const (
 
 // Auth is etcd's own authentication. The zero value is none.
 type Auth struct {
-	// The tokens are set by Enable. As JWTs they hold on every member, through restarts and
+	// The tokens are set by the Steps. As JWTs they hold on every member, through restarts and
 	// snapshots, so no request of the load is ever sent a second time with a new one.
 	LoadToken, RootToken string
 	// key is the path of the key that signs them.
@@ -48,12 +47,11 @@ func (a *Auth) Flags() []scenarios.Flag {
 	}
 }
 
-// Enable adds the users, turns authentication on and logs in. retry must repeat a request
-// until it succeeds, since an election may lose it.
-func (a *Auth) Enable(ctx context.Context, conn *grpc.ClientConn, retry func(context.Context, Step) error) error {
+// Steps add the users, turn authentication on and log in. Each must be repeated until it
+// succeeds, since an election may lose it.
+func (a *Auth) Steps(conn *grpc.ClientConn) (steps []Step) {
 	client, password := pb.NewAuthClient(conn), rand.Text()
 	everyKey := &authpb.Permission{PermType: authpb.Permission_READWRITE, Key: []byte{0}, RangeEnd: []byte{0}}
-	var steps []Step
 	for _, name := range []string{rootUser, loadUser} {
 		steps = append(steps,
 			stepOf(client.UserAdd, &pb.AuthUserAddRequest{Name: name, Password: password, Options: &authpb.UserAddOptions{}}),
@@ -68,16 +66,10 @@ func (a *Auth) Enable(ctx context.Context, conn *grpc.ClientConn, retry func(con
 		}
 	}
 	// A token holds only until users or roles next change, so they come last.
-	steps = append(steps,
+	return append(steps,
 		stepOf(client.RoleGrantPermission, &pb.AuthRoleGrantPermissionRequest{Name: loadUser, Perm: everyKey}),
 		stepOf(client.AuthEnable, &pb.AuthEnableRequest{}),
 		logIn(rootUser, &a.RootToken), logIn(loadUser, &a.LoadToken))
-	for _, s := range steps {
-		if err := retry(ctx, s); err != nil {
-			return fmt.Errorf("turning auth on: %w", err)
-		}
-	}
-	return nil
 }
 
 // A Step is one request of the set-up.

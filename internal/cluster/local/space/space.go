@@ -17,6 +17,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/etcdbench/etcdbench/faults"
 	"github.com/etcdbench/etcdbench/internal/cluster/local/datadir"
 	"github.com/etcdbench/etcdbench/internal/cluster/local/dbfile"
 	"github.com/etcdbench/etcdbench/internal/cluster/tuning"
@@ -121,22 +122,27 @@ func claimsOf(s *scenarios.Scenario, preload dbfile.Contents, dataDirs []string,
 		claims = append(claims, claim{dir, forDatabases, database}, claim{dir, forWALs, wal})
 	}
 	// A copy is as large as the database is by then, which a delete can leave at little.
-	planned, first := copiesOf(s), float64(preload.InUse)
-	if !planned.deletes {
-		first += stored * planned.firstAt
+	first := float64(preload.InUse)
+	if planned(s, func(t faults.Traits) bool { return t.DeletesObjects }) == nil {
+		share := 1.0
+		for _, fault := range planned(s, func(t faults.Traits) bool { return t.TakesSnapshot || t.RewritesDatabase }) {
+			share = min(share, fault.At.Seconds()/s.Duration.Seconds())
+		}
+		first += stored * share
 	}
 	for i := range s.Cluster.Members {
-		if dir := dataDirs[i%len(dataDirs)]; planned.atOnce {
+		if dir := dataDirs[i%len(dataDirs)]; slices.ContainsFunc(s.Faults, faults.Spec.CopiesAtOnce) {
 			claims = append(claims, claim{dir, forCopies, first})
-		} else if planned.rewrites {
+		} else if planned(s, func(t faults.Traits) bool { return t.RewritesDatabase }) != nil {
 			claims = append(claims, claim{dir, forDefrag, first})
 		}
 	}
-	if !planned.restores {
+	snapshots := len(planned(s, func(t faults.Traits) bool { return t.TakesSnapshot }))
+	if planned(s, func(t faults.Traits) bool { return t.RestoresSnapshot }) == nil {
 		// A snapshot is kept only for a restore.
-		planned.snapshots = min(planned.snapshots, 1)
+		snapshots = min(snapshots, 1)
 	}
-	copies := float64(planned.snapshots) * max(first, float64(preload.Size))
+	copies := float64(snapshots) * max(first, float64(preload.Size))
 	if generated := s.Cluster.Preload; generated.Size > 0 {
 		switch r := dbfile.RecipeOf(generated); {
 		case !cache.Keeps(r):
@@ -149,30 +155,14 @@ func claimsOf(s *scenarios.Scenario, preload dbfile.Contents, dataDirs []string,
 	return append(claims, claim{dataDirs[0], forCopies, copies})
 }
 
-// copyPlan is what a scenario's faults mean for copies of the database.
-type copyPlan struct {
-	deletes, rewrites, atOnce, restores bool
-	snapshots                           int
-	// firstAt is the share of the run that has passed at the first copy.
-	firstAt float64
-}
-
-func copiesOf(s *scenarios.Scenario) copyPlan {
-	plan := copyPlan{firstAt: 1}
+// planned gives the faults whose traits match, or nil.
+func planned(s *scenarios.Scenario, match func(faults.Traits) bool) (found []faults.Spec) {
 	for _, fault := range s.Faults {
-		traits := fault.Traits()
-		plan.deletes = plan.deletes || traits.DeletesObjects
-		plan.rewrites = plan.rewrites || traits.RewritesDatabase
-		plan.atOnce = plan.atOnce || fault.CopiesAtOnce()
-		plan.restores = plan.restores || traits.RestoresSnapshot
-		if traits.TakesSnapshot {
-			plan.snapshots++
-		}
-		if traits.TakesSnapshot || traits.RewritesDatabase {
-			plan.firstAt = min(plan.firstAt, fault.At.Seconds()/s.Duration.Seconds())
+		if match(fault.Traits()) {
+			found = append(found, fault)
 		}
 	}
-	return plan
+	return found
 }
 
 // fileSystem is a file system, and the bytes on it that a user may still take.
@@ -198,19 +188,19 @@ func fileSystemOf(dir string) (fileSystem, error) {
 // fit adds the claims up for each file system. One that will not say how much it has
 // free is given the benefit of the doubt.
 func fit(claims []claim, look func(dir string) (fileSystem, error)) error {
-	var rooms []fileSystem
+	var disks []fileSystem
 	byDevice := map[uint64][]claim{}
 	for _, c := range claims {
-		r, err := look(c.dir)
+		disk, err := look(c.dir)
 		if err != nil || c.bytes <= 0 {
 			continue
 		}
-		own := byDevice[r.device]
+		own := byDevice[disk.device]
 		if own == nil {
-			rooms = append(rooms, r)
+			disks = append(disks, disk)
 		}
 		if i := slices.IndexFunc(own, func(other claim) bool { return other.purpose == c.purpose }); i < 0 {
-			byDevice[r.device] = append(own, c)
+			byDevice[disk.device] = append(own, c)
 		} else if c.purpose == forDefrag {
 			own[i].bytes = max(own[i].bytes, c.bytes)
 		} else {
@@ -218,13 +208,13 @@ func fit(claims []claim, look func(dir string) (fileSystem, error)) error {
 		}
 	}
 	var problems []error
-	for _, r := range rooms {
-		problems = append(problems, r.hold(byDevice[r.device]))
+	for _, disk := range disks {
+		problems = append(problems, disk.hold(byDevice[disk.device]))
 	}
 	return errors.Join(problems...)
 }
 
-func (r fileSystem) hold(claims []claim) error {
+func (disk fileSystem) hold(claims []claim) error {
 	slices.SortStableFunc(claims, func(a, b claim) int { return cmp.Compare(b.bytes, a.bytes) })
 	var needed float64
 	var parts []string
@@ -232,11 +222,11 @@ func (r fileSystem) hold(claims []claim) error {
 		needed += c.bytes
 		parts = append(parts, sizeText(c.bytes)+" for "+c.purpose.name)
 	}
-	if needed <= r.free {
+	if needed <= disk.free {
 		return nil
 	}
 	return fmt.Errorf("the run needs %s on the disk of %q, which has %s free: %s\nfree some space, %s",
-		sizeText(needed), claims[0].dir, sizeText(r.free), strings.Join(parts, ", "), claims[0].purpose.remedy)
+		sizeText(needed), claims[0].dir, sizeText(disk.free), strings.Join(parts, ", "), claims[0].purpose.remedy)
 }
 
 func sizeText(bytes float64) string {

@@ -4,28 +4,30 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"syscall"
 	"time"
 
 	"github.com/etcdbench/etcdbench/internal/cluster/local/process"
+	"github.com/etcdbench/etcdbench/internal/sleep"
 )
 
 // signal sends a signal to the member's process, and notes what it means.
-func (u *Unit) signal(sig syscall.Signal) (*process.Process, <-chan struct{}, error) {
+func (u *Unit) signal(sig syscall.Signal) (*life, error) {
 	u.mu.Lock()
 	defer u.mu.Unlock()
 	if u.state.Down != nil {
-		return nil, nil, fmt.Errorf("it was down already: %w", u.state.Down)
+		return nil, fmt.Errorf("it was down already: %w", u.state.Down)
 	}
 	// A process that has only just ended is left for watch to explain.
 	if err := u.process.Signal(sig); err != nil && !errors.Is(err, syscall.ESRCH) {
-		return nil, nil, fmt.Errorf("signalling process %d: %w", u.process.PID, err)
+		return nil, fmt.Errorf("signalling process %d: %w", u.process.PID, err)
 	} else if err == nil && sig == syscall.SIGKILL {
-		u.sentKill = true
+		u.process.sentKill = true
 	}
-	u.sentTerm = u.sentTerm || sig == syscall.SIGTERM
-	u.paused = sig == syscall.SIGSTOP
-	return u.process, u.ended, nil
+	u.process.sentTerm = u.process.sentTerm || sig == syscall.SIGTERM
+	u.process.paused = sig == syscall.SIGSTOP
+	return u.process, nil
 }
 
 // keepDown does what a kill, a shutdown and a pause share. A member that has died
@@ -57,12 +59,12 @@ func (u *Unit) Shutdown(ctx context.Context) (string, error) { return u.keepDown
 func (u *Unit) Pause(ctx context.Context) (string, error) { return u.keepDown(ctx, u.sigstop) }
 
 func (u *Unit) sigkill(ctx context.Context) (string, error) {
-	p, ended, err := u.signal(syscall.SIGKILL)
+	p, err := u.signal(syscall.SIGKILL)
 	if err != nil {
 		return "", err
 	}
 	select {
-	case <-ended:
+	case <-p.ended.Done():
 	case <-ctx.Done():
 		return "", fmt.Errorf("process %d has not ended after SIGKILL: %w", p.PID, ctx.Err())
 	}
@@ -75,12 +77,12 @@ func (u *Unit) sigkill(ctx context.Context) (string, error) {
 // sigterm kills a member that does not end in time, so that it is in a known state.
 func (u *Unit) sigterm(ctx context.Context) (string, error) {
 	began := time.Now()
-	p, ended, err := u.signal(syscall.SIGTERM)
+	p, err := u.signal(syscall.SIGTERM)
 	if err != nil {
 		return "", err
 	}
 	select {
-	case <-ended:
+	case <-p.ended.Done():
 	case <-ctx.Done():
 		killing, cancel := context.WithTimeout(context.WithoutCancel(ctx), process.KillLimit)
 		defer cancel()
@@ -96,7 +98,7 @@ func (u *Unit) sigterm(ctx context.Context) (string, error) {
 // sigstop waits for evidence, since a thread inside a system call such as fsync
 // stops only once that returns.
 func (u *Unit) sigstop(ctx context.Context) (string, error) {
-	p, ended, err := u.signal(syscall.SIGSTOP)
+	p, err := u.signal(syscall.SIGSTOP)
 	if err != nil {
 		return "", err
 	}
@@ -106,7 +108,7 @@ func (u *Unit) sigstop(ctx context.Context) (string, error) {
 			return evidence, nil
 		}
 		select {
-		case <-ended:
+		case <-p.ended.Done():
 			_, down := u.Running()
 			return "", fmt.Errorf("it ended instead: %w", down)
 		case <-ctx.Done():
@@ -119,7 +121,7 @@ func (u *Unit) sigstop(ctx context.Context) (string, error) {
 // Resume has nothing to undo for a member that died while it was paused. Its
 // death is on record already.
 func (u *Unit) Resume() error {
-	_, _, err := u.signal(syscall.SIGCONT)
+	_, err := u.signal(syscall.SIGCONT)
 	u.mu.Lock()
 	defer u.mu.Unlock()
 	u.state.KeptDown = false
@@ -131,17 +133,93 @@ func (u *Unit) Resume() error {
 	return err
 }
 
-// Throttle lets the member run for only a share of the time, through restarts too.
-func (u *Unit) Throttle(share float64) *process.Throttle {
-	return u.throttler.Add(share, u.signalUnlessPaused)
+// throttlePeriod is that of Linux's own CPU limits.
+const throttlePeriod = 100 * time.Millisecond
+
+// Throttle is one limit on the share of the time in which a member runs. Its unit's lock guards it.
+type Throttle struct {
+	unit  *Unit
+	share float64
+	times int
+	total time.Duration
+}
+
+// Throttle lets the member run for only a share of the time, through restarts too. Of several
+// throttles the tightest counts.
+func (u *Unit) Throttle(share float64) *Throttle {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	t := &Throttle{unit: u, share: share}
+	if u.throttles = append(u.throttles, t); len(u.throttles) == 1 {
+		ctx, cancel := context.WithCancel(context.Background())
+		before, ended := u.stopCycle, make(chan struct{})
+		u.stopCycle = func() {
+			cancel()
+			<-ended
+		}
+		go u.cycle(ctx, before, ended)
+	}
+	return t
+}
+
+// cycle stops and continues the member. It waits for the cycle before it, so that only one does.
+func (u *Unit) cycle(ctx context.Context, stopBefore func(), ended chan<- struct{}) {
+	defer close(ended)
+	if stopBefore != nil {
+		stopBefore()
+	}
+	for goOn := true; goOn; {
+		running := throttlePeriod
+		u.eachThrottle(func(t *Throttle) { running = min(running, time.Duration(t.share*float64(throttlePeriod))) })
+		p := u.signalUnlessPaused(syscall.SIGSTOP)
+		began := time.Now()
+		goOn = sleep.For(ctx, throttlePeriod-running)
+		if p != nil {
+			if _, err := p.Frozen(); err == nil {
+				u.eachThrottle(func(t *Throttle) {
+					t.times++
+					t.total += time.Since(began)
+				})
+			}
+		}
+		u.signalUnlessPaused(syscall.SIGCONT)
+		goOn = goOn && sleep.For(ctx, running)
+	}
+}
+
+func (u *Unit) eachThrottle(do func(*Throttle)) {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	for _, t := range u.throttles {
+		do(t)
+	}
+}
+
+// Held says how often the process was seen stopped, and for how long in all.
+func (t *Throttle) Held() (int, time.Duration) {
+	t.unit.mu.Lock()
+	defer t.unit.mu.Unlock()
+	return t.times, t.total
+}
+
+// Lift ends the throttle. If it was the last, the process runs on.
+func (t *Throttle) Lift() {
+	u := t.unit
+	u.mu.Lock()
+	u.throttles = slices.DeleteFunc(u.throttles, func(other *Throttle) bool { return other == t })
+	last, stop := len(u.throttles) == 0, u.stopCycle
+	u.mu.Unlock()
+	if last {
+		stop()
+	}
 }
 
 // signalUnlessPaused signals a member that runs, and returns its process. It leaves alone one
 // that a fault has paused, which must not get to run.
-func (u *Unit) signalUnlessPaused(sig syscall.Signal) *process.Process {
+func (u *Unit) signalUnlessPaused(sig syscall.Signal) *life {
 	u.mu.Lock()
 	defer u.mu.Unlock()
-	if u.state.Down != nil || u.paused || u.process.Signal(sig) != nil {
+	if u.state.Down != nil || u.process.paused || u.process.Signal(sig) != nil {
 		return nil
 	}
 	return u.process

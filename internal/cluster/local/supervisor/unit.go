@@ -1,5 +1,5 @@
 // Package supervisor stands in for systemd or a kubelet: it follows one etcd member through
-// all its processes, and records each start and end.
+// all its processes, kills, pauses and throttles them, and records each start and end.
 //
 // Its main task is to tell why a process ended, since a death that the run did not cause
 // fails the run:
@@ -25,10 +25,12 @@ import (
 	"time"
 
 	"github.com/etcdbench/etcdbench/history"
+	"github.com/etcdbench/etcdbench/internal/cluster/local/etcdbin"
 	"github.com/etcdbench/etcdbench/internal/cluster/local/process"
 	"github.com/etcdbench/etcdbench/internal/cluster/tuning"
 	"github.com/etcdbench/etcdbench/internal/cluster/volume"
 	"github.com/etcdbench/etcdbench/internal/sleep"
+	"github.com/etcdbench/etcdbench/scenarios"
 )
 
 // Unit is one member through all its processes. It keeps its data and its log from one to
@@ -43,17 +45,13 @@ type Unit struct {
 	// Volume is nil unless a disk fault is planned.
 	Volume *volume.Volume
 
-	throttler process.Throttler
-
-	mu      sync.Mutex
-	command Command
-	state   State
+	mu    sync.Mutex
+	state State
 	// process is the latest, which may have ended.
-	process *process.Process
-	// ended is closed once the end of process has been recorded, and state.Down set.
-	ended chan struct{}
-	// sentKill is set once the run has sent SIGKILL to process, and sentTerm SIGTERM.
-	sentKill, sentTerm, paused bool
+	process   *life
+	throttles []*Throttle
+	// stopCycle returns once the latest cycle of throttling has ended.
+	stopCycle func()
 	// onTrial is set from a Change until Served.
 	onTrial bool
 	// Ends are recorded only from FinishStartup until Stop. Before, they are errors
@@ -61,8 +59,18 @@ type Unit struct {
 	recording, stopped bool
 }
 
+// life is a process, with what the run has done to it. Its unit's lock guards that.
+type life struct {
+	*process.Process
+	// ended is done once its end has been recorded, and State.Down set.
+	ended                      context.Context
+	sentKill, sentTerm, paused bool
+}
+
 // State is how a unit stands at one moment.
 type State struct {
+	// Command is that of its next process.
+	Command Command
 	// PID is that of its latest process, or zero if it has had none.
 	PID int
 	// Down says why it has no process. It is nil while it has one.
@@ -122,32 +130,34 @@ func (u *Unit) launch() error {
 	case u.process != nil && u.state.Down == nil:
 		return errors.New("it is running already")
 	}
-	c := u.command
+	c := u.state.Command
 	args := slices.Concat(c.Program.Args, tuning.Arguments(slices.Concat(c.Tuning, c.Placement)))
 	p, err := process.Start(process.Command{Path: c.Program.Path, Args: args, Env: u.Env, Log: u.Log, Volume: u.Volume})
 	if err != nil {
 		return err
 	}
-	u.process, u.ended = p, make(chan struct{})
-	u.sentKill, u.sentTerm, u.paused = false, false, false
-	u.state.PID, u.state.Down = p.PID, nil
+	ended, end := context.WithCancel(context.Background())
+	u.process = &life{Process: p, ended: ended}
+	u.state.PID = p.PID
+	u.state.Down = nil
 	u.state.diskCrashed, u.state.crashed = false, false
 	u.record(history.MemberStarted, "")
-	go u.watch(p)
+	go u.watch(u.process, end)
 	return nil
 }
 
 // watch records the end of a process. It was planned only if the run's signal or a
 // disk fault caused it: a member that crashed a moment before the signal has still crashed.
-func (u *Unit) watch(p *process.Process) {
+func (u *Unit) watch(p *life, end func()) {
 	exit := p.Wait()
 	u.mu.Lock()
 	defer u.mu.Unlock()
 	change, detail := history.MemberStopped, exit.Status
 	u.state.Down = errKilled
-	if u.state.diskCrashed = p.DiedOfDisk(exit); u.state.diskCrashed {
+	u.state.diskCrashed = p.Disk != nil && !exit.Killed && !exit.Terminated && p.Disk.Explains(exit.Reason)
+	if u.state.diskCrashed {
 		change, detail = history.MemberCrashed, exit.Explain()
-	} else if planned := u.sentKill && exit.Killed || u.sentTerm && exit.Terminated; !planned {
+	} else if planned := p.sentKill && exit.Killed || p.sentTerm && exit.Terminated; !planned {
 		change, detail = history.MemberDied, exit.Explain()
 		u.state.Down = fmt.Errorf("%s (see %s)", detail, u.Log)
 		if u.supervise(p, exit) {
@@ -155,7 +165,7 @@ func (u *Unit) watch(p *process.Process) {
 		}
 	}
 	// Any other end during the start-up is an error of the set-up.
-	panicked := strings.HasPrefix(exit.Reason, "panic: ") && !u.sentKill
+	panicked := strings.HasPrefix(exit.Reason, "panic: ") && !p.sentKill
 	if (u.recording || panicked) && !u.stopped {
 		event := history.MemberEvent{Time: u.Recorder.Now(), Member: u.Name, Change: change, Detail: detail}
 		if change == history.MemberDied && exit.ByItself() {
@@ -165,7 +175,7 @@ func (u *Unit) watch(p *process.Process) {
 		}
 		u.Recorder.Append(&event)
 	}
-	close(u.ended)
+	end()
 	// The fault may have ended while the member was on its way out.
 	u.noteFailedStart(u.restartAfterDiskCrash())
 }
@@ -201,20 +211,16 @@ func (u *Unit) FinishStartup() error {
 // member was restarted at once, it calls do again.
 func (u *Unit) WhileAlive(ctx context.Context, do func(context.Context) error) error {
 	u.mu.Lock()
-	ended := u.ended
+	p := u.process
 	u.mu.Unlock()
-	life, cancel := context.WithCancel(ctx)
+	alive, cancel := context.WithCancel(ctx)
 	defer cancel()
-	go func() {
-		select {
-		case <-ended:
-			cancel()
-		case <-life.Done():
-		}
-	}()
-	err := do(life)
+	if p != nil {
+		defer context.AfterFunc(p.ended, cancel)()
+	}
+	err := do(alive)
 	u.mu.Lock()
-	down, restarted := u.state.Down, u.ended != ended
+	down, restarted := u.state.Down, u.process != p
 	u.mu.Unlock()
 	switch {
 	case down != nil:
@@ -245,10 +251,12 @@ func (u *Unit) Running() (*process.Process, error) {
 	switch {
 	case u.state.Down != nil:
 		return nil, u.state.Down
-	case u.paused:
+	case u.process == nil:
+		return nil, errors.New("it has not been started")
+	case u.process.paused:
 		return nil, errors.New("it is paused")
 	}
-	return u.process, nil
+	return u.process.Process, nil
 }
 
 // Stop ends the member for good.
@@ -277,13 +285,14 @@ const (
 
 // supervise reports whether the run has caused a process to end by itself, and if it
 // has damaged the member, starts that again after a while. The caller holds u.mu.
-func (u *Unit) supervise(p *process.Process, end process.Exit) bool {
+func (u *Unit) supervise(p *life, end process.Exit) bool {
 	// No damage makes a process get a signal from outside.
 	if !u.state.Damaged && !u.onTrial || !end.ByItself() {
 		return false
 	}
 	backoff := firstBackoff << min(u.state.Crashes, maxDoublings)
-	u.state.crashed, u.state.Cause = true, end.Explain()
+	u.state.crashed = true
+	u.state.Cause = end.Explain()
 	u.state.Crashes++
 	if u.state.Damaged {
 		time.AfterFunc(backoff, func() {
@@ -319,3 +328,45 @@ func (u *Unit) MemberDir() string { return filepath.Join(u.Dir, "member") }
 
 // Erase deletes the data of a member that does not run.
 func (u *Unit) Erase() error { return os.RemoveAll(u.MemberDir()) }
+
+// Command is what a unit's next process is started with.
+type Command struct {
+	Program etcdbin.Program
+	// Tuning has the flags that members may share, as the program spells them, and
+	// Placement those that say who and where this one is.
+	Tuning, Placement []scenarios.Flag
+	// changed holds the flags of each Change so far.
+	changed [][]scenarios.Flag
+}
+
+// EditCommand changes the command of the next process.
+func (u *Unit) EditCommand(edit func(*Command)) {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	edit(&u.state.Command)
+}
+
+// Change gives the next process a program and more flags. They follow base, which is as the
+// program spells it, and those of earlier changes. Until Served, they explain a crash.
+func (u *Unit) Change(program etcdbin.Program, base, more []scenarios.Flag) (undo func(), err error) {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	before := u.state.Command
+	after := Command{Program: program, Tuning: base, Placement: before.Placement, changed: append(slices.Clip(before.changed), more)}
+	for _, flags := range after.changed {
+		if flags, err = tuning.Translate(flags, program.Minor); err != nil {
+			return nil, err
+		}
+		after.Tuning = append(after.Tuning, flags...)
+	}
+	u.state.Command = after
+	u.onTrial = len(more) > 0 || program.Path != before.Program.Path
+	return func() { u.EditCommand(func(c *Command) { *c = before }) }, nil
+}
+
+// Served notes that the member has served with its present command.
+func (u *Unit) Served() {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	u.onTrial = false
+}

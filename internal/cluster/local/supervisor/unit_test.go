@@ -77,3 +77,25 @@ func TestWhyAProcessEnded(t *testing.T) {
 		})
 	}
 }
+
+func TestAMemberIsThrottledUntilItsLastThrottleIsLifted(t *testing.T) {
+	u := &Unit{Name: "m0", Log: filepath.Join(t.TempDir(), "m0.log"), Recorder: &lifeRecorder{}}
+	u.EditCommand(func(c *Command) { c.Program = etcdbin.Program{Path: "sleep", Args: []string{"1000"}} })
+	testutil.Must(t, u.Start())
+	defer func() { testutil.Must(t, u.Stop(t.Context())) }()
+	p, err := u.Running()
+	testutil.Must(t, err)
+	// The second round begins a new cycle.
+	for range 2 {
+		first, second := u.Throttle(0.9), u.Throttle(0.1)
+		first.Lift()
+		testutil.Eventually(t, "it is held twice", func() bool {
+			times, _ := second.Held()
+			return times >= 2
+		})
+		second.Lift()
+		if evidence, err := p.Frozen(); err == nil {
+			t.Errorf("after the last throttle: %s", evidence)
+		}
+	}
+}
