@@ -28,8 +28,8 @@ type backups struct {
 	epoch int
 
 	mu sync.Mutex
-	// kept holds the last snapshot of each fault, the latest last.
-	kept []backup
+	// kept holds the last snapshot of each fault by its name, and under "" the last of any.
+	kept map[string]backup
 }
 
 type backup struct {
@@ -44,32 +44,28 @@ type backup struct {
 func (b *backups) keep(next backup) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if i := slices.IndexFunc(b.kept, func(old backup) bool { return old.fault == next.fault }); i >= 0 {
-		_ = b.kept[i].File.Close()
-		b.kept = slices.Delete(b.kept, i, i+1)
+	if old, replaced := b.kept[next.fault]; replaced {
+		_ = old.File.Close()
 	}
 	next.epoch = b.epoch
-	b.kept = append(b.kept, next)
+	b.kept[next.fault] = next
+	b.kept[""] = next
 }
 
 // latest returns the last snapshot that a fault took, or with no name that any did.
 func (b *backups) latest(fault string) (backup, bool) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	for _, kept := range slices.Backward(b.kept) {
-		if fault == "" || kept.fault == fault {
-			return kept, true
-		}
-	}
-	return backup{}, false
+	kept, found := b.kept[fault]
+	return kept, found
 }
 
 // discard frees the snapshots, once no round is under way.
 func (b *backups) discard() {
+	delete(b.kept, "")
 	for _, kept := range b.kept {
 		_ = kept.File.Close()
 	}
-	b.kept = nil
 }
 
 var snapshotType = Type{
@@ -109,11 +105,11 @@ func save(taken *control.Snapshot, path string) error {
 	return nil
 }
 
+const noSnapshots = "this cluster gives no snapshots"
+
 func (s *snapshot) inject(ctx context.Context, t *target, at inject.Round) (inject.Effect, error) {
-	source, ok := t.Cluster.(control.Snapshots)
-	counter, counts := t.clients.(control.Counter)
-	if !ok || !counts {
-		return inject.Effect{}, errors.New("this cluster gives no snapshots")
+	if t.clients == nil {
+		return inject.Effect{}, errors.New(noSnapshots)
 	}
 	t.backups.cluster.RLock()
 	defer t.backups.cluster.RUnlock()
@@ -124,11 +120,11 @@ func (s *snapshot) inject(ctx context.Context, t *target, at inject.Round) (inje
 	var e inject.Effect
 	var evidence []string
 	for _, member := range at.Members {
-		taken, err := source.Snapshot(ctx, member)
+		taken, err := t.snapshots.Snapshot(ctx, member)
 		if err != nil {
 			return inject.Effect{}, fmt.Errorf("%s: %w", member, err)
 		}
-		verified, err := verifyKeys(ctx, t, counter, member, taken)
+		verified, err := verifyKeys(ctx, t, member, taken)
 		if err == nil && s.Keep {
 			err = save(taken, filepath.Join(t.dir, at.Fault.Name+".db"))
 		}
@@ -148,9 +144,9 @@ func (s *snapshot) inject(ctx context.Context, t *target, at inject.Round) (inje
 }
 
 // verifyKeys sets a snapshot's keys against the cluster's at the same revision.
-func verifyKeys(ctx context.Context, t *target, counter control.Counter, member string, taken *control.Snapshot) (evidence string, err error) {
+func verifyKeys(ctx context.Context, t *target, member string, taken *control.Snapshot) (evidence string, err error) {
 	held := words.Count(taken.Keys, "key")
-	switch keys, kept, err := counter.Count(ctx, member, taken.Revision); {
+	switch keys, kept, err := t.clients.Count(ctx, member, taken.Revision); {
 	case err != nil:
 		return "", fmt.Errorf("counting the cluster's keys at the snapshot's revision %d: %w", taken.Revision, err)
 	case !kept:
@@ -201,18 +197,14 @@ func (r *restore) takesFrom(fault string) bool { return r.From == "" || r.From =
 func (s Spec) onEvents() bool { return s.Cluster == "events" }
 
 func (r *restore) inject(ctx context.Context, t *target, at inject.Round) (inject.Effect, error) {
-	restores, ok := t.Cluster.(control.Restores)
-	if !ok {
-		return inject.Effect{}, errors.New("this cluster cannot be restored")
-	}
 	t.backups.cluster.Lock()
 	defer t.backups.cluster.Unlock()
 	from, found := t.backups.latest(r.From)
 	if !found {
 		return inject.Effect{}, errors.New("no snapshot had been taken")
 	}
-	start := stopAll(ctx, t, restores, at.Members)
-	err := r.replaceData(ctx, t, restores, from, at.Members)
+	start := stopAll(ctx, t, at.Members)
+	err := r.replaceData(ctx, t, from, at.Members)
 	if err = errors.Join(err, start()); err != nil {
 		return inject.Effect{}, err
 	}
@@ -220,12 +212,12 @@ func (r *restore) inject(ctx context.Context, t *target, at inject.Round) (injec
 	if r.Bump > 0 {
 		evidence += fmt.Sprintf(" bumped to %d", from.Revision+int64(r.Bump))
 	}
-	return inject.Effect{Evidence: evidence}, restores.AwaitRestored(ctx)
+	return inject.Effect{Evidence: evidence}, t.restores.AwaitRestored(ctx)
 }
 
 // stopAll kills the members, and returns what starts them again. One that cannot be
 // killed has died already, or else the restore will refuse it.
-func stopAll(ctx context.Context, t *target, processes control.Processes, members []string) (start func() error) {
+func stopAll(ctx context.Context, t *target, members []string) (start func() error) {
 	// An interrupt must not leave a member in doubt.
 	ctx = context.WithoutCancel(ctx)
 	undos := make([]func(context.Context) error, len(members))
@@ -234,7 +226,7 @@ func stopAll(ctx context.Context, t *target, processes control.Processes, member
 		stopping.Go(func() {
 			ctx, cancel := context.WithTimeout(ctx, inject.ActionTimeout)
 			defer cancel()
-			undos[i] = func(ctx context.Context) error { return processes.Restart(ctx, member) }
+			undos[i] = func(ctx context.Context) error { return t.restores.Restart(ctx, member) }
 			if e, err := t.Hold(ctx, []string{member}, inject.Killed); err == nil {
 				undos[i] = e.Undo
 			}
@@ -244,9 +236,9 @@ func stopAll(ctx context.Context, t *target, processes control.Processes, member
 	return func() error { return inject.ForEach(members, func(i int, _ string) error { return undos[i](ctx) }) }
 }
 
-func (r *restore) replaceData(ctx context.Context, t *target, restores control.Restores, from backup, members []string) error {
+func (r *restore) replaceData(ctx context.Context, t *target, from backup, members []string) error {
 	ended, bump := t.rec.Now(), int64(r.Bump)
-	if touched, err := restores.Restore(ctx, from.Snapshot, bump); err != nil {
+	if touched, err := t.restores.Restore(ctx, from.Snapshot, bump); err != nil {
 		if touched {
 			for _, member := range members {
 				t.rec.Append(&history.Damage{Time: t.rec.Now(), Member: member, Detail: "a restore did not finish"})
@@ -259,8 +251,8 @@ func (r *restore) replaceData(ctx context.Context, t *target, restores control.R
 		Time: t.rec.Now(), Ended: ended, Snapshot: from.Revision, Epoch: from.epoch, Bump: bump,
 		Source: from.source, Taken: from.taken,
 	})
-	if epochs, ok := t.clients.(control.Epochs); ok {
-		epochs.Restored(from.Revision + bump)
+	if t.clients != nil {
+		t.clients.Restored(from.Revision + bump)
 	}
 	return nil
 }

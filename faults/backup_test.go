@@ -15,6 +15,7 @@ import (
 // fakeSnapshots is a cluster whose snapshots hold 10 keys, and the clients that count them.
 type fakeSnapshots struct {
 	fakeCluster
+	control.Clients
 	counted   int64
 	compacted bool
 	file      *os.File
@@ -24,8 +25,6 @@ func (a *fakeSnapshots) Snapshot(context.Context, string) (_ *control.Snapshot, 
 	a.file, err = os.Open(os.DevNull)
 	return &control.Snapshot{File: a.file, Revision: 5, Keys: 10}, err
 }
-
-func (a *fakeSnapshots) Revision(context.Context) (int64, error) { return 5, nil }
 
 func (a *fakeSnapshots) Count(context.Context, string, int64) (int64, bool, error) {
 	return a.counted, !a.compacted, nil
@@ -38,7 +37,7 @@ func TestSnapshotIsVerifiedAndNotKept(t *testing.T) {
 		"10 keys, not verified":                                 {compacted: true},
 	} {
 		at := inject.Round{Fault: &inject.Fault{Name: "snapshot"}, Placement: inject.Placement{Members: []string{"m0"}}}
-		e, err := new(snapshot).inject(t.Context(), &target{Target: &inject.Target{Cluster: a}, clients: a, rec: a}, at)
+		e, err := new(snapshot).inject(t.Context(), &target{snapshots: a, clients: a, rec: a}, at)
 		if err != nil {
 			e.Evidence = err.Error()
 		}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -32,8 +33,6 @@ func (f diskFiles) rule() control.DiskRule {
 
 const syncsNeed = "to sync, a member must run, be sent writes, and not have unsafe-no-fsync"
 
-var errNoDisks = errors.New("this cluster's disks are out of reach")
-
 // diskRound is one rule on each member of a round.
 type diskRound struct {
 	members []string
@@ -43,12 +42,8 @@ type diskRound struct {
 // applyDiskRule returns what it has done even with an error, to be lifted.
 func applyDiskRule(t *target, members []string, rule control.DiskRule) (*diskRound, error) {
 	done := &diskRound{}
-	disks, ok := t.Cluster.(control.Disks)
-	if !ok {
-		return done, errNoDisks
-	}
 	for _, member := range members {
-		one, err := disks.ApplyDiskRule(member, rule)
+		one, err := t.disks.ApplyDiskRule(member, rule)
 		if err != nil {
 			return done, fmt.Errorf("%s: %w", member, err)
 		}
@@ -105,18 +100,14 @@ type stallDisk struct {
 }
 
 func (s *stallDisk) profile() profile {
-	return profile{needs: control.CanHoldDisks, diskRule: new(s.rule())}
-}
-
-func (s *stallDisk) rule() control.DiskRule {
 	rule := s.Files.rule()
 	rule.Stall = true
 	rule.Writes = s.Writes
-	return rule
+	return profile{needs: control.CanHoldDisks, diskRule: &rule}
 }
 
 func (s *stallDisk) inject(_ context.Context, t *target, at inject.Round) (inject.Effect, error) {
-	stalled, err := applyDiskRule(t, at.Members, s.rule())
+	stalled, err := applyDiskRule(t, at.Members, *s.profile().diskRule)
 	return stalled.effect(func(_ int, tally control.DiskTally) (string, error) {
 		return "held " + words.Count(tally.Hit-tally.Writes, "sync") + heldWrites(tally), nil
 	}), err
@@ -189,18 +180,13 @@ const brownout = 50 * time.Millisecond
 
 type powerLoss struct{ alwaysValid }
 
-func (s *powerLoss) profile() profile {
-	return profile{needs: control.CanKill | control.CanHoldDisks | control.CanDropUnsynced, diskRule: new(s.rule())}
+func (*powerLoss) profile() profile {
+	dead := control.DiskRule{WAL: true, DB: true, Stall: true}
+	return profile{needs: control.CanKill | control.CanHoldDisks | control.CanDropUnsynced, diskRule: &dead}
 }
 
-func (*powerLoss) rule() control.DiskRule { return control.DiskRule{WAL: true, DB: true, Stall: true} }
-
 func (s *powerLoss) inject(ctx context.Context, t *target, at inject.Round) (e inject.Effect, err error) {
-	disks, ok := t.Cluster.(control.Disks)
-	if !ok {
-		return inject.Effect{}, errNoDisks
-	}
-	dead, err := applyDiskRule(t, at.Members, s.rule())
+	dead, err := applyDiskRule(t, at.Members, *s.profile().diskRule)
 	defer func() { err = errors.Join(err, dead.lift(ctx)) }()
 	if err != nil {
 		return inject.Effect{}, err
@@ -211,7 +197,7 @@ func (s *powerLoss) inject(ctx context.Context, t *target, at inject.Round) (e i
 	}
 	dropped := make([]string, len(at.Members))
 	err = inject.ForEach(at.Members, func(i int, member string) error {
-		bytes, err := disks.DropUnsynced(member)
+		bytes, err := t.disks.DropUnsynced(member)
 		dropped[i] = fmt.Sprintf("%s: discarded %s", member, words.Count(bytes, "unsynced byte"))
 		return err
 	})
@@ -236,18 +222,15 @@ type slowDisk struct {
 }
 
 func (s *slowDisk) profile() profile {
-	return profile{needs: control.CanHoldDisks, diskRule: new(s.rule())}
+	rule := s.Files.rule()
+	rule.Latency, rule.Jitter = s.Latency, s.Jitter
+	rule.Bandwidth = float64(s.Bandwidth)
+	rule.IOPS = float64(s.IOPS)
+	rule.Writes = s.Writes
+	return profile{needs: control.CanHoldDisks, diskRule: &rule}
 }
 
 func (s *slowDisk) limited() bool { return s.Bandwidth > 0 || s.IOPS > 0 }
-
-func (s *slowDisk) rule() control.DiskRule {
-	rule := s.Files.rule()
-	rule.Latency, rule.Jitter = s.Latency, s.Jitter
-	rule.Bandwidth, rule.IOPS = float64(s.Bandwidth), float64(s.IOPS)
-	rule.Writes = s.Writes
-	return rule
-}
 
 func (s *slowDisk) validate(_ Spec, _ Env, report reporter) {
 	switch {
@@ -261,25 +244,24 @@ func (s *slowDisk) validate(_ Spec, _ Env, report reporter) {
 }
 
 func (s *slowDisk) inject(_ context.Context, t *target, at inject.Round) (inject.Effect, error) {
-	slowed, err := applyDiskRule(t, at.Members, s.rule())
+	slowed, err := applyDiskRule(t, at.Members, *s.profile().diskRule)
 	if err != nil {
 		return inject.Effect{Undo: slowed.lift}, err
 	}
-	checks := make([]fsyncCheck, len(at.Members))
+	checks := make([]atomic.Pointer[fsyncCheck], len(at.Members))
 	ctx, stopChecks := context.WithCancel(context.Background())
 	var watching sync.WaitGroup
-	if source, has := t.Cluster.(control.Metrics); has && s.rule().WAL {
+	if source, has := t.Cluster.(control.Metrics); has && s.Files.rule().WAL {
 		for i, member := range at.Members {
-			watching.Go(func() { checks[i].watch(ctx, source, member, slowed.each[i]) })
+			watching.Go(func() { checks[i].Store(checkFsyncs(ctx, source, member, slowed.each[i])) })
 		}
 	}
 	e := slowed.effect(func(i int, tally control.DiskTally) (string, error) {
 		seen, err := s.describe(tally)
-		if err != nil {
-			return "", err
+		if check := checks[i].Load(); check != nil && err == nil {
+			return seen + check.seen, check.err
 		}
-		agreed, err := checks[i].result()
-		return seen + agreed, err
+		return seen, err
 	})
 	e.Undo = func(ctx context.Context) error {
 		stopChecks()
@@ -307,16 +289,16 @@ func (s *slowDisk) describe(tally control.DiskTally) (string, error) {
 // fsyncCheckPoll keeps the scrapes of an fsyncCheck few, since each costs the member time.
 const fsyncCheckPoll = 500 * time.Millisecond
 
-// An fsyncCheck sets held WAL syncs against etcd's own histogram. It has
-// nothing to say of a member that does not answer, or of a very short round.
+// An fsyncCheck is how held WAL syncs compare with etcd's own histogram.
 type fsyncCheck struct {
-	mu   sync.Mutex
+	// seen is the end of a sentence of evidence.
 	seen string
 	err  error
 }
 
-// watch returns once it has compared the two, or ctx has ended.
-func (c *fsyncCheck) watch(ctx context.Context, source control.Metrics, member string, rule control.ActiveDiskRule) {
+// checkFsyncs returns once it has compared the two. It gives nil if ctx ends first, as for
+// a member that does not answer, or a very short round.
+func checkFsyncs(ctx context.Context, source control.Metrics, member string, rule control.ActiveDiskRule) *fsyncCheck {
 	var first *history.Metrics
 	var heldFirst time.Duration
 	for live := true; live; live = sleep.For(ctx, fsyncCheckPoll) {
@@ -331,27 +313,17 @@ func (c *fsyncCheck) watch(ctx context.Context, source control.Metrics, member s
 		}
 		// etcd may not have timed the last of the held syncs yet.
 		if held := tally.WALHeld - heldFirst - tally.Longest; held > 0 {
-			c.compare(held, first.WALFsync, now.WALFsync)
-			return
+			return compareFsyncs(held, first.WALFsync, now.WALFsync)
 		}
 	}
+	return nil
 }
 
-func (c *fsyncCheck) compare(held time.Duration, before, after *history.Histogram) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
+func compareFsyncs(held time.Duration, before, after *history.Histogram) *fsyncCheck {
 	timed := time.Duration((after.Sum - before.Sum) * float64(time.Second))
 	if after.Count == before.Count || timed < held {
-		c.err = fmt.Errorf("had its WAL syncs held for %s or more, but its own histogram shows only %s", held, timed)
-		return
+		return &fsyncCheck{err: fmt.Errorf("had its WAL syncs held for %s or more, but its own histogram shows only %s", held, timed)}
 	}
 	mean := timed / time.Duration(after.Count-before.Count)
-	c.seen = fmt.Sprintf(", and etcd timed a sample of its WAL syncs at %s each", mean.Round(100*time.Microsecond))
-}
-
-// result gives the end of a sentence of evidence, which may be empty.
-func (c *fsyncCheck) result() (string, error) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return c.seen, c.err
+	return &fsyncCheck{seen: fmt.Sprintf(", and etcd timed a sample of its WAL syncs at %s each", mean.Round(100*time.Microsecond))}
 }

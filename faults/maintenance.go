@@ -17,19 +17,7 @@ import (
 	"github.com/etcdbench/etcdbench/units"
 )
 
-func (t *target) maintenance() (control.Maintenance, error) {
-	if maintenance, ok := t.Cluster.(control.Maintenance); ok {
-		return maintenance, nil
-	}
-	return nil, errors.New("this cluster cannot be maintained")
-}
-
-func (t *target) keys() (control.Keys, error) {
-	if keys, ok := t.clients.(control.Keys); ok {
-		return keys, nil
-	}
-	return nil, errors.New("there is no client to send it")
-}
+var errNoClients = errors.New("there is no client to send it")
 
 // wholeCluster is embedded in the settings of an operation that picks no member.
 type wholeCluster struct{}
@@ -83,12 +71,10 @@ func (c *compact) inject(ctx context.Context, t *target, at inject.Round) (e inj
 }
 
 func (c *compact) once(ctx context.Context, t *target, at inject.Round) (inject.Effect, error) {
-	maintenance, noMaintenance := t.maintenance()
-	keys, noKeys := t.keys()
-	if err := errors.Join(noMaintenance, noKeys); err != nil {
-		return inject.Effect{}, err
+	if t.clients == nil {
+		return inject.Effect{}, errNoClients
 	}
-	members, err := answering(ctx, maintenance, at.Members)
+	members, err := answering(ctx, t.maintenance, at.Members)
 	if err != nil {
 		return inject.Effect{}, err
 	}
@@ -100,10 +86,10 @@ func (c *compact) once(ctx context.Context, t *target, at inject.Round) (inject.
 	if revision < 1 {
 		return inject.Effect{}, fmt.Errorf("it keeps %d revisions, and there were only %d", c.Keep, current)
 	}
-	if err := keys.Compact(ctx, revision); err != nil {
+	if err := t.clients.Compact(ctx, revision); err != nil {
 		return inject.Effect{}, err
 	}
-	err = inject.ForEach(members, func(_ int, member string) error { return maintenance.AwaitCompaction(ctx, member, revision) })
+	err = inject.ForEach(members, func(_ int, member string) error { return t.maintenance.AwaitCompaction(ctx, member, revision) })
 	return inject.Effect{Evidence: fmt.Sprintf("%s compacted up to revision %d", strings.Join(members, ", "), revision)}, err
 }
 
@@ -121,15 +107,11 @@ func (*disarm) profile() profile {
 }
 
 func (*disarm) inject(ctx context.Context, t *target, at inject.Round) (inject.Effect, error) {
-	maintenance, err := t.maintenance()
+	members, err := answering(ctx, t.maintenance, at.Members)
 	if err != nil {
 		return inject.Effect{}, err
 	}
-	members, err := answering(ctx, maintenance, at.Members)
-	if err != nil {
-		return inject.Effect{}, err
-	}
-	alarms, err := maintenance.Disarm(ctx, members[0])
+	alarms, err := t.maintenance.Disarm(ctx, members[0])
 	if err == nil && len(alarms) == 0 {
 		err = errors.New("there was no alarm")
 	}
@@ -162,11 +144,10 @@ func (d *deletion) validate(s Spec, env Env, report reporter) {
 }
 
 func (d *deletion) inject(ctx context.Context, t *target, _ inject.Round) (inject.Effect, error) {
-	keys, err := t.keys()
-	if err != nil {
-		return inject.Effect{}, err
+	if t.clients == nil {
+		return inject.Effect{}, errNoClients
 	}
-	deleted, err := keys.Delete(ctx, d.Workload)
+	deleted, err := t.clients.Delete(ctx, d.Workload)
 	if err == nil && deleted == 0 {
 		err = fmt.Errorf("%s had no objects", d.Workload)
 	}
@@ -204,14 +185,10 @@ func (d *defrag) profile() profile {
 }
 
 func (d *defrag) inject(ctx context.Context, t *target, at inject.Round) (inject.Effect, error) {
-	maintenance, err := t.maintenance()
-	if err != nil {
-		return inject.Effect{}, err
-	}
-	work := &defragRound{target: t, maintenance: maintenance, order: d.Order, try: at.Retry}
+	work := &defragRound{target: t, order: d.Order, try: at.Retry}
 	if d.Above > 0 {
 		work.try = func(_ context.Context, step func() error) error { return step() }
-		return work.whenever(ctx, at.Members, d.Above), nil
+		return work.whenever(at.Members, d.Above), nil
 	}
 	if err := work.pass(ctx, at.Members); err != nil {
 		return inject.Effect{}, err
@@ -221,9 +198,8 @@ func (d *defrag) inject(ctx context.Context, t *target, at inject.Round) (inject
 
 // defragRound is the work of one round.
 type defragRound struct {
-	target      *target
-	maintenance control.Maintenance
-	order       defragOrder
+	target *target
+	order  defragOrder
 	// try makes each member's attempts.
 	try func(ctx context.Context, step func() error) error
 
@@ -257,16 +233,16 @@ func (w *defragRound) pass(ctx context.Context, members []string) error {
 }
 
 func (w *defragRound) once(ctx context.Context, member string) error {
-	before, err := w.maintenance.Status(ctx, member)
+	before, err := w.target.maintenance.Status(ctx, member)
 	if err != nil {
 		return err
 	}
 	began := time.Now()
-	if err := w.maintenance.Defragment(ctx, member); err != nil {
+	if err := w.target.maintenance.Defragment(ctx, member); err != nil {
 		return err
 	}
 	took := time.Since(began)
-	after, err := w.maintenance.Status(ctx, member)
+	after, err := w.target.maintenance.Status(ctx, member)
 	if err != nil {
 		return err
 	}
@@ -277,10 +253,8 @@ func (w *defragRound) once(ctx context.Context, member string) error {
 }
 
 // whenever keeps watch until the round is undone.
-func (w *defragRound) whenever(ctx context.Context, members []string, above units.Ratio) inject.Effect {
-	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
-	var watching sync.WaitGroup
-	watching.Go(func() {
+func (w *defragRound) whenever(members []string, above units.Ratio) inject.Effect {
+	undo := untilUndone(func(ctx context.Context) error {
 		for ok := true; ok; ok = sleep.For(ctx, fragmentationPoll) {
 			if err := w.pass(ctx, w.fragmented(ctx, members, above)); err != nil && ctx.Err() == nil {
 				w.mu.Lock()
@@ -288,6 +262,7 @@ func (w *defragRound) whenever(ctx context.Context, members []string, above unit
 				w.mu.Unlock()
 			}
 		}
+		return nil
 	})
 	look := func() (string, error) {
 		evidence := w.evidence()
@@ -303,18 +278,14 @@ func (w *defragRound) whenever(ctx context.Context, members []string, above unit
 		}
 		return "", fmt.Errorf("no member was defragmented, for none had %s of its file free", above)
 	}
-	return inject.Effect{Confirm: inject.Poll(look), Totals: look, LateFigures: w.figures, Undo: func(context.Context) error {
-		cancel()
-		watching.Wait()
-		return nil
-	}}
+	return inject.Effect{Confirm: inject.Poll(look), Totals: look, LateFigures: w.figures, Undo: undo}
 }
 
 func (w *defragRound) fragmented(ctx context.Context, members []string, above units.Ratio) []string {
 	return slices.DeleteFunc(slices.Clone(members), func(member string) bool {
 		ctx, cancel := context.WithTimeout(ctx, inject.LookupTimeout)
 		defer cancel()
-		status, err := w.maintenance.Status(ctx, member)
+		status, err := w.target.maintenance.Status(ctx, member)
 		return err != nil ||
 			status.DBSize-status.DBInUse < max(int64(worthReclaiming), int64(float64(above)*float64(status.DBSize)))
 	})

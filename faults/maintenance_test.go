@@ -12,10 +12,12 @@ import (
 	"time"
 
 	"github.com/etcdbench/etcdbench/history"
+	"github.com/etcdbench/etcdbench/internal/control"
 )
 
 // fakeDatabases is a cluster of three, led by m0, in which a defragmentation takes a second.
 type fakeDatabases struct {
+	control.Clients
 	began time.Time
 	down  string
 	// free gives the free MiB of a 10 MiB file, from the time since its defragmentation.

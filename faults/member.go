@@ -24,12 +24,11 @@ func awaitServing(ctx context.Context, health control.Health, members []string, 
 // successors that takes it. It returns that one, or "" if the member did not lead or could
 // not hand over, in which case the others will elect a leader.
 func handOver(ctx context.Context, t *target, member string, successors []string) string {
-	leadership, moves := t.Cluster.(control.Leadership)
-	if !moves || t.Leader(ctx) != member {
+	if t.leadership == nil || t.Leader(ctx) != member {
 		return ""
 	}
 	for _, successor := range inject.Without(successors, member) {
-		if _, err := leadership.MoveLeader(ctx, member, successor); err == nil {
+		if _, err := t.leadership.MoveLeader(ctx, member, successor); err == nil {
 			return successor
 		}
 	}
@@ -51,8 +50,6 @@ func (s *stopwatch) lap(step string) time.Duration {
 	s.reset()
 	return took.Round(time.Millisecond)
 }
-
-var errNoMembership = errors.New("this cluster's list of members cannot be changed")
 
 var addMemberType = Type{
 	Name:     "add-member",
@@ -88,24 +85,28 @@ func (*addMember) validate(s Spec, env Env, report reporter) {
 }
 
 func (s *addMember) inject(ctx context.Context, t *target, _ inject.Round) (inject.Effect, error) {
-	membership, ok := t.Cluster.(control.Membership)
-	processes, starts := t.Cluster.(control.Processes)
-	if !ok || !starts {
-		return inject.Effect{}, errNoMembership
-	}
+	return reconfigure(t, s.Count, func(_ int, watch *stopwatch) (member, evidence string, err error) {
+		member = memberName(len(t.Topology().Members))
+		watch.reset()
+		if evidence, err = join(ctx, t.membership, member, watch, t.membership.Restart); err == nil {
+			t.Admit(member)
+		}
+		return member, evidence, err
+	})
+}
+
+// reconfigure changes the list of members in steps, each of which is about one member.
+func reconfigure(t *target, steps int, step func(int, *stopwatch) (member, evidence string, err error)) (inject.Effect, error) {
 	t.reconfiguring.Lock()
 	defer t.reconfiguring.Unlock()
 	var watch stopwatch
 	var evidence []string
-	for range s.Count {
-		member := memberName(len(t.Topology().Members))
-		watch.reset()
-		joined, err := join(ctx, membership, member, &watch, processes.Restart)
+	for i := range steps {
+		member, done, err := step(i, &watch)
 		if err != nil {
 			return inject.Effect{}, fmt.Errorf("%s: %w", member, err)
 		}
-		t.Admit(member)
-		evidence = append(evidence, member+": "+joined)
+		evidence = append(evidence, member+": "+done)
 	}
 	return inject.Effect{Evidence: strings.Join(evidence, "; "), Figures: watch.figures}, nil
 }
@@ -153,27 +154,15 @@ func (*replaceMember) validate(s Spec, env Env, report reporter) {
 }
 
 func (*replaceMember) inject(ctx context.Context, t *target, at inject.Round) (inject.Effect, error) {
-	membership, ok := t.Cluster.(control.Membership)
-	if !ok {
-		return inject.Effect{}, errNoMembership
-	}
-	t.reconfiguring.Lock()
-	defer t.reconfiguring.Unlock()
-	var watch stopwatch
-	var evidence []string
-	for _, member := range at.Members {
-		replaced, err := replace(ctx, t, membership, member, &watch)
-		if err != nil {
-			return inject.Effect{}, fmt.Errorf("%s: %w", member, err)
-		}
-		evidence = append(evidence, member+": "+replaced)
-	}
-	return inject.Effect{Evidence: strings.Join(evidence, "; "), Figures: watch.figures}, nil
+	return reconfigure(t, len(at.Members), func(i int, watch *stopwatch) (member, evidence string, err error) {
+		evidence, err = replace(ctx, t, at.Members[i], watch)
+		return at.Members[i], evidence, err
+	})
 }
 
-func replace(ctx context.Context, t *target, membership control.Membership, member string, watch *stopwatch) (string, error) {
+func replace(ctx context.Context, t *target, member string, watch *stopwatch) (string, error) {
 	all := t.Topology().Members
-	if err := membership.AwaitQuorumWithout(ctx, member); err != nil {
+	if err := t.membership.AwaitQuorumWithout(ctx, member); err != nil {
 		return "", fmt.Errorf("the cluster cannot spare it: %w", err)
 	}
 	watch.reset()
@@ -184,12 +173,12 @@ func replace(ctx context.Context, t *target, membership control.Membership, memb
 	if err != nil {
 		return "", err
 	}
-	if err := membership.RemoveMember(ctx, member); err != nil {
+	if err := t.membership.RemoveMember(ctx, member); err != nil {
 		return "", errors.Join(fmt.Errorf("it was not removed: %w", err), down.Undo(context.WithoutCancel(ctx)))
 	}
 	removed := watch.lap("remove")
 	// If it cannot be added, it stays down: it has no cluster to go back to.
-	joined, err := join(ctx, membership, member, watch, func(ctx context.Context, _ string) error { return down.Undo(ctx) })
+	joined, err := join(ctx, t.membership, member, watch, func(ctx context.Context, _ string) error { return down.Undo(ctx) })
 	return fmt.Sprintf("removed in %v, %s", removed, joined), err
 }
 
@@ -203,7 +192,7 @@ var defaultRestartLimits = restartLimits{Grace: inject.ActionTimeout, Timeout: 5
 
 // bounce shuts members down together, starts them, and waits until they serve. It
 // calls between while they are down.
-func (r restartLimits) bounce(ctx context.Context, t *target, health control.Health, members []string, watch *stopwatch, between func() error) (string, error) {
+func (r restartLimits) bounce(ctx context.Context, t *target, members []string, watch *stopwatch, between func() error) (string, error) {
 	watch.reset()
 	grace, cancel := context.WithTimeout(ctx, r.Grace)
 	defer cancel()
@@ -216,7 +205,7 @@ func (r restartLimits) bounce(ctx context.Context, t *target, health control.Hea
 		err = errors.Join(err, down.Undo(context.WithoutCancel(ctx)))
 	}
 	if err == nil {
-		err = awaitServing(ctx, health, members, r.Timeout)
+		err = awaitServing(ctx, t.restarts, members, r.Timeout)
 	}
 	return fmt.Sprintf("%s, serving again %v later", down.Evidence, watch.lap("start")), err
 }
@@ -237,16 +226,10 @@ func (*restartAll) profile() profile {
 }
 
 func (s *restartAll) inject(ctx context.Context, t *target, at inject.Round) (inject.Effect, error) {
-	health, ok := t.Cluster.(control.Health)
-	if !ok {
-		return inject.Effect{}, errNoRestarts
-	}
 	var watch stopwatch
-	evidence, err := s.Restart.bounce(ctx, t, health, at.Members, &watch, func() error { return nil })
+	evidence, err := s.Restart.bounce(ctx, t, at.Members, &watch, func() error { return nil })
 	return inject.Effect{Evidence: evidence, Figures: watch.figures}, err
 }
-
-var errNoRestarts = errors.New("this cluster's members cannot be restarted")
 
 var rollingRestartType = Type{
 	Name:     "rolling-restart",
@@ -269,11 +252,7 @@ func (s *rollingRestart) profile() profile {
 }
 
 func (s *rollingRestart) inject(ctx context.Context, t *target, at inject.Round) (inject.Effect, error) {
-	restarts, ok := t.Cluster.(control.Restarts)
-	if !ok {
-		return inject.Effect{}, errNoRestarts
-	}
-	r := &roll{restart: s.Restart, change: s.profile().change, target: t, restarts: restarts, everyone: at.Topology.Members}
+	r := &roll{restart: s.Restart, change: s.profile().change, target: t, everyone: at.Topology.Members}
 	if err := r.run(ctx, at.Members); err != nil {
 		return inject.Effect{}, fmt.Errorf("the roll stopped after %d of %s: %w", len(r.done), words.Count(len(at.Members), "member"), err)
 	}
@@ -285,7 +264,6 @@ type roll struct {
 	restart  restartLimits
 	change   control.Change
 	target   *target
-	restarts control.Restarts
 	everyone []string
 
 	done, evidence []string
@@ -294,11 +272,11 @@ type roll struct {
 
 func (r *roll) run(ctx context.Context, members []string) error {
 	for left := members; len(left) > 0; left = inject.Without(members, r.done...) {
-		if err := awaitServing(ctx, r.restarts, r.everyone, r.restart.Timeout); err != nil {
+		if err := awaitServing(ctx, r.target.restarts, r.everyone, r.restart.Timeout); err != nil {
 			return fmt.Errorf("the cluster is not healthy: %w", err)
 		}
 		if len(r.done) == 0 {
-			if err := r.note(r.restarts.BeginChange(ctx, r.change)); err != nil {
+			if err := r.note(r.target.restarts.BeginChange(ctx, r.change)); err != nil {
 				return err
 			}
 		}
@@ -313,7 +291,7 @@ func (r *roll) run(ctx context.Context, members []string) error {
 		}
 		r.done = append(r.done, next)
 	}
-	return r.note(r.restarts.ConfirmChange(ctx, r.change))
+	return r.note(r.target.restarts.ConfirmChange(ctx, r.change))
 }
 
 func (r *roll) note(evidence string, err error) error {
@@ -324,8 +302,8 @@ func (r *roll) note(evidence string, err error) error {
 // step restarts one member. If a change keeps it from coming back, it is put back as it was.
 func (r *roll) step(ctx context.Context, member string) error {
 	var revert func()
-	err := r.note(r.restart.bounce(ctx, r.target, r.restarts, []string{member}, &r.watch, func() (err error) {
-		revert, err = r.restarts.ChangeMember(member, r.change)
+	err := r.note(r.restart.bounce(ctx, r.target, []string{member}, &r.watch, func() (err error) {
+		revert, err = r.target.restarts.ChangeMember(member, r.change)
 		return err
 	}))
 	switch {
@@ -336,7 +314,7 @@ func (r *roll) step(ctx context.Context, member string) error {
 	}
 	back := r.target.WhileHeld(ctx, []string{member}, inject.Killed, func() error { revert(); return nil })
 	if back == nil {
-		back = awaitServing(ctx, r.restarts, []string{member}, r.restart.Timeout)
+		back = awaitServing(ctx, r.target.restarts, []string{member}, r.restart.Timeout)
 	}
 	if back != nil {
 		return fmt.Errorf("a member did not come back: %w; nor did it without the change: %w", err, back)

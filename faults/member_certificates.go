@@ -2,7 +2,6 @@ package faults
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"strings"
 	"sync"
@@ -23,13 +22,9 @@ func (certificates) validate(_ Spec, env Env, report reporter) {
 
 // issue replaces the members' certificates, and returns a look for the evidence of that.
 func issue(t *target, members []string, expired bool) (look func() (string, error), err error) {
-	certs, ok := t.Cluster.(control.Certificates)
-	if !ok {
-		return nil, errors.New("this cluster's certificates cannot be replaced")
-	}
 	serials, evidence := make([]string, len(members)), make([]string, len(members))
 	err = inject.ForEach(members, func(i int, member string) (err error) {
-		serials[i], err = certs.Issue(member, expired)
+		serials[i], err = t.certificates.Issue(member, expired)
 		return err
 	})
 	return func() (string, error) {
@@ -39,7 +34,7 @@ func issue(t *target, members []string, expired bool) (look func() (string, erro
 			if evidence[i] != "" {
 				return nil
 			}
-			switch serial, refused, err := certs.Handshake(ctx, member); {
+			switch serial, refused, err := t.certificates.Handshake(ctx, member); {
 			case err != nil:
 				return err
 			case serial != serials[i] || refused != expired:

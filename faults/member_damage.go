@@ -13,8 +13,6 @@ import (
 	"github.com/etcdbench/etcdbench/internal/inject"
 )
 
-var errNoFiles = errors.New("this cluster's members' files are out of reach")
-
 // damaging is embedded in the settings of the faults that damage files.
 type damaging struct{}
 
@@ -26,20 +24,16 @@ func (damaging) profile() profile {
 const reactionTimeout = 5 * time.Second
 
 // A tampering changes the files of one member, and says what it did.
-type tampering func(files control.Files, member string) (string, error)
+type tampering func(member string) (string, error)
 
 // damage tampers with members while they are down. Whatever etcd makes of that is
 // evidence, and no failure of the round. The bystanders' reactions are reported too.
 func damage(ctx context.Context, t *target, members, bystanders []string, tamper tampering) (inject.Effect, error) {
-	files, ok := t.Cluster.(control.Files)
-	if !ok {
-		return inject.Effect{}, errNoFiles
-	}
 	watched := slices.Concat(members, bystanders)
 	done := make([]string, len(watched))
 	err := t.WhileHeld(ctx, members, inject.Killed, func() error {
 		return inject.ForEach(members, func(i int, member string) error {
-			deed, err := tamper(files, member)
+			deed, err := tamper(member)
 			done[i] = deed + "; it "
 			return err
 		})
@@ -52,7 +46,7 @@ func damage(ctx context.Context, t *target, members, bystanders []string, tamper
 		defer cancel()
 		evidence := make([]string, len(watched))
 		unsettled := inject.ForEach(watched, func(i int, member string) error {
-			reaction, settled := files.Reaction(asking, member)
+			reaction, settled := t.files.Reaction(asking, member)
 			evidence[i] = member + ": " + done[i] + reaction
 			if !settled {
 				return errors.New(reaction)
@@ -90,12 +84,12 @@ func (s *corrupt) validate(_ Spec, _ Env, report reporter) {
 }
 
 func (s *corrupt) inject(ctx context.Context, t *target, at inject.Round) (inject.Effect, error) {
-	return damage(ctx, t, at.Members, nil, func(files control.Files, member string) (string, error) {
+	return damage(ctx, t, at.Members, nil, func(member string) (string, error) {
 		seed := t.seed ^ xxhash.Sum64String(at.Fault.Name+" "+member)
 		if s.File == walFiles {
-			return files.CorruptWAL(member, s.How, seed)
+			return t.files.CorruptWAL(member, s.How, seed)
 		}
-		return files.CorruptDatabase(member, s.How, seed)
+		return t.files.CorruptDatabase(member, s.How, seed)
 	})
 }
 
@@ -112,8 +106,8 @@ type wipe struct {
 }
 
 func (s *wipe) inject(ctx context.Context, t *target, at inject.Round) (inject.Effect, error) {
-	return damage(ctx, t, at.Members, nil, func(files control.Files, member string) (string, error) {
-		return files.Wipe(member, s.Rejoin)
+	return damage(ctx, t, at.Members, nil, func(member string) (string, error) {
+		return t.files.Wipe(member, s.Rejoin)
 	})
 }
 
@@ -142,10 +136,6 @@ func (s *swapData) validate(spec Spec, env Env, report reporter) {
 }
 
 func (s *swapData) inject(ctx context.Context, t *target, at inject.Round) (inject.Effect, error) {
-	files, ok := t.Cluster.(control.Files)
-	if !ok {
-		return inject.Effect{}, errNoFiles
-	}
 	others := inject.Without(at.Topology.Members, at.Members...)
 	sources := slices.Concat(inject.Without(others, at.Leader), others)
 	if len(s.From) > 0 {
@@ -157,12 +147,12 @@ func (s *swapData) inject(ctx context.Context, t *target, at inject.Round) (inje
 	from := sources[0]
 	// Frozen, its files are as in a snapshot of its disk.
 	err := t.WhileHeld(ctx, []string{from}, inject.Paused, func() error {
-		return inject.ForEach(at.Members, func(_ int, member string) error { return files.CopyData(from, member) })
+		return inject.ForEach(at.Members, func(_ int, member string) error { return t.files.CopyData(from, member) })
 	})
 	if err != nil {
 		return inject.Effect{}, err
 	}
-	return damage(ctx, t, at.Members, []string{from}, func(files control.Files, member string) (string, error) {
-		return files.SwapData(from, member)
+	return damage(ctx, t, at.Members, []string{from}, func(member string) (string, error) {
+		return t.files.SwapData(from, member)
 	})
 }

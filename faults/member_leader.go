@@ -36,17 +36,13 @@ func (*moveLeader) validate(s Spec, env Env, report reporter) {
 }
 
 func (*moveLeader) inject(ctx context.Context, t *target, at inject.Round) (e inject.Effect, err error) {
-	leadership, ok := t.Cluster.(control.Leadership)
-	if !ok {
-		return inject.Effect{}, errors.New("this cluster's leader cannot be moved")
-	}
 	first := true
 	err = at.Retry(ctx, func() (err error) {
 		if !first {
 			at.Leader = cmp.Or(t.Leader(ctx), at.Leader)
 		}
 		first = false
-		e, err = moveOnce(ctx, leadership, at)
+		e, err = moveOnce(ctx, t.leadership, at)
 		return err
 	})
 	return e, err
@@ -128,11 +124,6 @@ func (*leaveBehind) validate(s Spec, env Env, report reporter) {
 }
 
 func (l *leaveBehind) inject(load context.Context, t *target, at inject.Round) (inject.Effect, error) {
-	log, fills := t.Cluster.(control.RaftLog)
-	health, serves := t.Cluster.(control.Health)
-	if !fills || !serves {
-		return inject.Effect{}, errors.New("this cluster's raft log cannot be filled")
-	}
 	ctx, cancel := context.WithCancelCause(context.WithoutCancel(load))
 	defer cancel(nil)
 	defer context.AfterFunc(load, func() {
@@ -142,8 +133,8 @@ func (l *leaveBehind) inject(load context.Context, t *target, at inject.Round) (
 			cancel(inject.ErrCutShort)
 		}
 	})()
-	f := &logFiller{target: t, log: log, rest: inject.Without(at.Topology.Members, at.Members...), heard: map[control.LogEvent][]string{}}
-	stop, err := log.Follow(f.note)
+	f := &logFiller{target: t, rest: inject.Without(at.Topology.Members, at.Members...), heard: map[control.LogEvent][]string{}}
+	stop, err := t.raftLog.Follow(f.note)
 	if err != nil {
 		return inject.Effect{}, err
 	}
@@ -154,7 +145,7 @@ func (l *leaveBehind) inject(load context.Context, t *target, at inject.Round) (
 		if err := l.whileOut(ctx, t, at, func() error { return f.outrun(ctx) }); err != nil {
 			return inject.Effect{}, err
 		}
-		if sent, err := f.awaitSnapshots(ctx, health, at.Members); err != nil || sent {
+		if sent, err := f.awaitSnapshots(ctx, at.Members); err != nil || sent {
 			return inject.Effect{Evidence: fmt.Sprintf("sent a snapshot after %d entries that changed nothing", f.entries)}, err
 		}
 	}
@@ -178,7 +169,6 @@ func (l *leaveBehind) whileOut(ctx context.Context, t *target, at inject.Round, 
 // logFiller is one round of leave-behind.
 type logFiller struct {
 	target *target
-	log    control.RaftLog
 	// rest are the members that stay.
 	rest    []string
 	entries int
@@ -211,7 +201,7 @@ func (f *logFiller) outrun(ctx context.Context) error {
 	// A leader sends up to 512 messages that a silent member has not answered, and they
 	// arrive later.
 	const inFlight = 700
-	for entries := f.log.Reach() + inFlight; ; entries = f.log.Reach() {
+	for entries := f.target.raftLog.Reach() + inFlight; ; entries = f.target.raftLog.Reach() {
 		f.forget(control.LogKept)
 		leader, err := f.fill(ctx, entries)
 		if err != nil {
@@ -230,13 +220,13 @@ func (f *logFiller) outrun(ctx context.Context) error {
 // fill goes on through elections and other faults, and returns the last leader.
 func (f *logFiller) fill(ctx context.Context, entries int) (string, error) {
 	for {
-		if err := f.log.Death(); err != nil {
+		if err := f.target.raftLog.Death(); err != nil {
 			return "", err
 		}
 		done, err := 0, errors.New("no member that stays leads")
 		leader := f.target.Leader(ctx)
 		if slices.Contains(f.rest, leader) {
-			done, err = f.log.Fill(ctx, leader, entries)
+			done, err = f.target.raftLog.Fill(ctx, leader, entries)
 		}
 		f.entries += done
 		entries -= done
@@ -250,7 +240,7 @@ func (f *logFiller) fill(ctx context.Context, entries int) (string, error) {
 }
 
 // awaitSnapshots returns once each member has been sent one, or has caught up without.
-func (f *logFiller) awaitSnapshots(ctx context.Context, health control.Health, members []string) (sent bool, err error) {
+func (f *logFiller) awaitSnapshots(ctx context.Context, members []string) (sent bool, err error) {
 	serving, cancel := context.WithCancel(ctx)
 	var asking sync.WaitGroup
 	defer asking.Wait()
@@ -259,7 +249,7 @@ func (f *logFiller) awaitSnapshots(ctx context.Context, health control.Health, m
 	defer giveUp()
 	var notServing error
 	asking.Go(func() {
-		notServing = awaitServing(serving, health, members, 2*inject.ActionTimeout)
+		notServing = awaitServing(serving, f.target.raftLog, members, 2*inject.ActionTimeout)
 		sleep.For(serving, snapshotWait)
 		giveUp()
 	})

@@ -2,9 +2,7 @@ package faults
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"iter"
 	"math/rand/v2"
 	"slices"
 	"strings"
@@ -276,7 +274,8 @@ func (r linkSelector) place(picked []string, from inject.Candidates) (inject.Pla
 // round lists the links that a rule is for in one round, and describes them.
 func (r linkSelector) round(at inject.Round, rule control.LinkRule) *linkRound {
 	// From here on, the groups are those of the placement.
-	r.Groups, r.Between = nil, at.Groups
+	r.Groups = nil
+	r.Between = at.Groups
 	var links []control.Link
 	join := func(near, far control.Node) {
 		if r.Direction != inward {
@@ -296,14 +295,18 @@ func (r linkSelector) round(at inject.Round, rule control.LinkRule) *linkRound {
 			sides = append(sides, inject.Selector{member})
 		}
 	}
-	for near, far := range pairsAcross(sides) {
-		if r.Links != clientLinks {
-			join(control.Node{Member: near}, control.Node{Member: far})
-		}
-		// An API server is in the group of the member beside it.
-		if r.Links != peerLinks && r.hasSides() {
-			join(control.Node{Member: near, APIServer: true}, control.Node{Member: far})
-			join(control.Node{Member: near}, control.Node{Member: far, APIServer: true})
+	for i, side := range sides {
+		for _, near := range side {
+			for _, far := range slices.Concat(sides[i+1:]...) {
+				if r.Links != clientLinks {
+					join(control.Node{Member: near}, control.Node{Member: far})
+				}
+				// An API server is in the group of the member beside it.
+				if r.Links != peerLinks && r.hasSides() {
+					join(control.Node{Member: near, APIServer: true}, control.Node{Member: far})
+					join(control.Node{Member: near}, control.Node{Member: far, APIServer: true})
+				}
+			}
 		}
 	}
 	if r.Links != peerLinks && !r.hasSides() {
@@ -337,21 +340,6 @@ func (r linkSelector) describe(sides []inject.Selector, members []string) string
 	return peers + ", and " + clients
 }
 
-// pairsAcross yields each two members of different groups, that of the earlier first.
-func pairsAcross(groups []inject.Selector) iter.Seq2[string, string] {
-	return func(yield func(near, far string) bool) {
-		for i, group := range groups {
-			for _, near := range group {
-				for _, far := range slices.Concat(groups[i+1:]...) {
-					if !yield(near, far) {
-						return
-					}
-				}
-			}
-		}
-	}
-}
-
 // longestSilence is how long a live connection can go unused. Between two followers
 // etcd sends only a heartbeat of the stream itself, every 1.7 s.
 const longestSilence = 2 * time.Second
@@ -363,9 +351,8 @@ type linkRound struct {
 	label string
 
 	began time.Time
-	// active has the rule on each batch of the links. The first of them have been lifted.
-	active []control.ActiveLinkRule
-	lifted int
+	// active has the rule on each batch of the links, and inForce those that are yet to be lifted.
+	active, inForce []control.ActiveLinkRule
 }
 
 func (l *linkRound) apply(t *target) (inject.Effect, error) {
@@ -379,8 +366,9 @@ func (l *linkRound) applyToHealInTurn(t *target, gap time.Duration, random *rand
 	random.Shuffle(len(pairs), func(i, j int) { pairs[i], pairs[j] = pairs[j], pairs[i] })
 	e, err := l.applyBatches(t, pairs)
 	e.Taper = func(ctx context.Context) {
-		for more := true; more; {
-			more = l.liftNext() && sleep.For(ctx, gap)
+		l.lift(1)
+		for len(l.inForce) > 0 && sleep.For(ctx, gap) {
+			l.lift(1)
 		}
 	}
 	return e, err
@@ -399,21 +387,18 @@ func pairUp(links []control.Link) (pairs [][]control.Link) {
 }
 
 func (l *linkRound) applyBatches(t *target, batches [][]control.Link) (inject.Effect, error) {
-	network, ok := t.Cluster.(control.Links)
-	if !ok {
-		return inject.Effect{}, errors.New("this cluster's links cannot be cut or slowed")
-	}
 	for _, batch := range batches {
-		active, err := network.ApplyLinkRule(batch, l.rule)
+		active, err := t.links.ApplyLinkRule(batch, l.rule)
 		if err != nil {
-			l.lift()
+			l.lift(len(batches))
 			return inject.Effect{}, err
 		}
 		l.active = append(l.active, active)
+		l.inForce = l.active
 	}
 	l.began = time.Now()
 	e := inject.Effect{Confirm: l.confirm, Lingers: true, Totals: l.evidence, Undo: func(context.Context) error {
-		l.lift()
+		l.lift(len(batches))
 		return nil
 	}}
 	// Bytes that passed before the cut may still lie in the receiver's buffers. They
@@ -426,18 +411,11 @@ func (l *linkRound) applyBatches(t *target, batches [][]control.Link) (inject.Ef
 	return e, nil
 }
 
-// liftNext reports whether any batch is left.
-func (l *linkRound) liftNext() bool {
-	if l.lifted < len(l.active) {
-		l.active[l.lifted].Lift()
-		l.lifted++
-	}
-	return l.lifted < len(l.active)
-}
-
-func (l *linkRound) lift() {
-	for more := true; more; {
-		more = l.liftNext()
+// lift ends the rule on the next batches, as far as there are any.
+func (l *linkRound) lift(batches int) {
+	for range min(batches, len(l.inForce)) {
+		l.inForce[0].Lift()
+		l.inForce = l.inForce[1:]
 	}
 }
 

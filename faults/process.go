@@ -2,11 +2,12 @@ package faults
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"strings"
 	"sync"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/etcdbench/etcdbench/internal/control"
 	"github.com/etcdbench/etcdbench/internal/inject"
@@ -73,10 +74,6 @@ type slowCPU struct {
 func (*slowCPU) profile() profile { return profile{needs: control.CanThrottle} }
 
 func (s *slowCPU) inject(_ context.Context, t *target, at inject.Round) (inject.Effect, error) {
-	throttler, ok := t.Cluster.(control.Throttler)
-	if !ok {
-		return inject.Effect{}, errors.New("this cluster's members cannot be slowed")
-	}
 	var throttles []control.Throttle
 	held := func() (string, error) {
 		var evidence []string
@@ -96,7 +93,7 @@ func (s *slowCPU) inject(_ context.Context, t *target, at inject.Round) (inject.
 		return nil
 	}}
 	for _, member := range at.Members {
-		throttle, err := throttler.Throttle(member, float64(s.Share))
+		throttle, err := t.throttler.Throttle(member, float64(s.Share))
 		if err != nil {
 			return e, fmt.Errorf("%s: %w", member, err)
 		}
@@ -133,26 +130,28 @@ type memoryLimiter struct {
 }
 
 func (s *memoryLimit) inject(_ context.Context, t *target, at inject.Round) (inject.Effect, error) {
-	memory, ok := t.Cluster.(control.Memory)
-	if !ok {
-		return inject.Effect{}, errors.New("this cluster's members' memory is not known")
-	}
 	r := &memoryLimiter{memoryLimit: s, members: at.Members, kills: map[string][]int64{}}
-	ctx, lift := context.WithCancel(context.Background())
-	ended := make(chan error, 1)
-	go func() {
-		ended <- inject.ForEach(at.Members, func(_ int, member string) error { return r.watch(ctx, t, memory, member) })
-	}()
-	return inject.Effect{Confirm: inject.Poll(r.evidence), Totals: r.evidence, Undo: func(context.Context) error {
-		lift()
-		return <-ended
-	}}, nil
+	undo := untilUndone(func(ctx context.Context) error {
+		return inject.ForEach(at.Members, func(_ int, member string) error { return r.watch(ctx, t, member) })
+	})
+	return inject.Effect{Confirm: inject.Poll(r.evidence), Totals: r.evidence, Undo: undo}, nil
+}
+
+// untilUndone starts work, whose context the undo ends. The undo then waits for its error.
+func untilUndone(work func(context.Context) error) (undo func(context.Context) error) {
+	ctx, cancel := context.WithCancel(context.Background())
+	var working errgroup.Group
+	working.Go(func() error { return work(ctx) })
+	return func(context.Context) error {
+		cancel()
+		return working.Wait()
+	}
 }
 
 // watch returns once ctx has ended and the member is started again.
-func (r *memoryLimiter) watch(ctx context.Context, t *target, memory control.Memory, member string) error {
+func (r *memoryLimiter) watch(ctx context.Context, t *target, member string) error {
 	for sleep.For(ctx, memoryPoll) {
-		resident, err := memory.Resident(member)
+		resident, err := t.memory.Resident(member)
 		if err != nil || !r.exceeded(resident) {
 			continue
 		}

@@ -3,8 +3,8 @@
 //
 // A [Spec] is one entry of a scenario, and its [Settings] come from one of the [Types].
 // [Run] hands the specs to internal/inject, which decides when a round strikes and whom.
-// A type only acts, through the interfaces of internal/control, and returns an effect
-// that says how the round is confirmed and undone.
+// A type only acts, through those interfaces of internal/control that its profile asks for,
+// and returns an effect that says how the round is confirmed and undone.
 //
 // A type answers for itself, in its own file:
 //

@@ -4,8 +4,8 @@
 //
 // Every cluster is a [Cluster]. It offers more by implementing further interfaces, such as
 // [Processes], [Disks] and [Links], and its target lists those as [Capabilities]. A fault
-// needs some capabilities, and finds the interfaces for them on the cluster that it is
-// given. [Clients] is the same for requests that have to be recorded with the load's.
+// needs some capabilities, and runs only on a cluster that has the interfaces for them.
+// [Clients] is for requests that have to be recorded with the load's.
 //
 // What lasts is a rule: applying a [DiskRule] or a [LinkRule] returns a handle, which
 // tallies what the rule has done and lifts it. The tally is what confirms a fault. Rules
@@ -73,9 +73,10 @@ type Logs interface {
 	Follow(heard func(event LogEvent, member string)) (stop func(), err error)
 }
 
-// RaftLog is offered by a Cluster with Logs whose raft log can be filled.
+// RaftLog is offered by a Cluster whose raft log can be filled.
 type RaftLog interface {
 	Logs
+	Health
 	// Reach is a number of entries after which every member has truncated its log past
 	// the point where they began, unless it says LogKept.
 	Reach() int

@@ -39,7 +39,7 @@ type LinkRule struct {
 
 // ActiveLinkRule is one rule in force on a set of links.
 type ActiveLinkRule interface {
-	// Traffic covers the time from ApplyLinkRule until now, or until Lift.
+	// Tally covers the time from ApplyLinkRule until now, or until Lift.
 	Tally() LinkTally
 	// Lift ends the rule. It is called once.
 	Lift()

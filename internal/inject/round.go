@@ -211,7 +211,8 @@ func (r *runner) record(round *Round, stage history.Fault) time.Duration {
 	now := r.rec.Now()
 	stage.Time = now
 	stage.Name, stage.Type = round.Fault.Name, round.Fault.Type
-	stage.Round, stage.Members = round.number, round.Members
+	stage.Round = round.number
+	stage.Members = round.Members
 	r.rec.Append(&stage)
 	return now
 }

@@ -47,7 +47,7 @@ type runner struct {
 	plan   Plan
 	rec    history.Recorder
 	// events has those that Plan.Answers does not.
-	events eventBus
+	events *eventBus
 	// lookups are questions for the leader that a round has no time to wait for.
 	lookups sync.WaitGroup
 
@@ -68,7 +68,7 @@ type runner struct {
 // others go on. Run's error says that a fault could not be undone, or, at once
 // and with nothing done, that an event cannot be followed.
 func Run(ctx context.Context, target *Target, faults []*Fault, plan Plan, rec history.Recorder) error {
-	r := &runner{target: target, plan: plan, rec: rec, activeOn: map[string]int{}}
+	r := &runner{target: target, plan: plan, rec: rec, events: newEventBus(), activeOn: map[string]int{}}
 	unfollow, err := r.followLogs(faults)
 	if err != nil {
 		return err

@@ -162,7 +162,8 @@ func (p *process) hold(ctx context.Context, processes control.Processes, want St
 		return "", err
 	}
 	p.holds++
-	p.state, p.evidence = want, evidence
+	p.state = want
+	p.evidence = evidence
 	return evidence, nil
 }
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"runtime"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -49,11 +50,15 @@ type occurrence struct {
 	members []string
 }
 
-// eventBus hands the occurrences of events to the rounds that are armed. The zero value is ready.
+// eventBus hands the occurrences of events to the rounds that are armed.
 type eventBus struct {
 	mu      sync.Mutex
 	waiting map[Event][]chan occurrence
 	last    map[Event]occurrence
+}
+
+func newEventBus() *eventBus {
+	return &eventBus{waiting: map[Event][]chan occurrence{}, last: map[Event]occurrence{}}
 }
 
 // await gives the next occurrence, or the latest if that came at since or later.
@@ -64,9 +69,6 @@ func (b *eventBus) await(event Event, since time.Duration) (next <-chan occurren
 	if last, came := b.last[event]; came && last.time >= since {
 		one <- last
 		return one, func() {}
-	}
-	if b.waiting == nil {
-		b.waiting = map[Event][]chan occurrence{}
 	}
 	b.waiting[event] = append(b.waiting[event], one)
 	return one, func() {
@@ -80,9 +82,6 @@ func (b *eventBus) await(event Event, since time.Duration) (next <-chan occurren
 func (b *eventBus) publish(event Event, seen occurrence) bool {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if b.last == nil {
-		b.last = map[Event]occurrence{}
-	}
 	b.last[event] = seen
 	waiting := b.waiting[event]
 	for _, one := range waiting {
@@ -156,9 +155,9 @@ func (r *runner) playArmed(ctx context.Context, round *Round, armed time.Duratio
 
 // awaitTrigger returns when the round is to start, with the leader if that is known.
 func (r *runner) awaitTrigger(ctx context.Context, round *Round, armed time.Duration) (leader string, came bool) {
-	fault, source := round.Fault, &r.events
+	fault, source := round.Fault, r.events
 	if r.plan.Answers != nil && fault.After.Answered() {
-		source = &r.plan.Answers.events
+		source = r.plan.Answers.events
 	}
 	next, disarm := source.await(fault.After, armed)
 	defer disarm()
@@ -211,5 +210,85 @@ func (r *runner) trackLeader(ctx context.Context, known *atomic.Pointer[string],
 	for live := true; live; live = sleep.For(ctx, interval) {
 		leader, _ := r.target.LeaderWithin(ctx, 4*leaderPoll)
 		known.Store(&leader)
+	}
+}
+
+// Answers finds the events Ack and Compaction among the records of a load.
+type Answers struct {
+	events *eventBus
+
+	mu    sync.Mutex
+	calls map[uint64]openCall
+}
+
+// NewAnswers is only worth its cost to the load if a fault follows an event that is Answered.
+func NewAnswers() *Answers { return &Answers{events: newEventBus(), calls: map[uint64]openCall{}} }
+
+// openCall is a call whose success would be an event.
+type openCall struct {
+	event  Event
+	member string
+	// writesIfTrue and writesIfFalse go by how a transaction's compares come out.
+	writesIfTrue, writesIfFalse bool
+	// mayMiss is set for a delete, which may find nothing.
+	mayMiss bool
+}
+
+// Observe must see each call and its answer. It is safe for concurrent use, does not
+// keep the record, and does nothing on nil.
+func (a *Answers) Observe(record history.Record) {
+	if a == nil {
+		return
+	}
+	switch record := record.(type) {
+	case *history.Call:
+		a.called(record)
+	case *history.Answer:
+		a.answered(record)
+	}
+}
+
+func (a *Answers) called(call *history.Call) {
+	open := openCall{event: Ack, member: call.Member, writesIfTrue: true, writesIfFalse: true, mayMiss: call.Request.Delete != nil}
+	switch r := call.Request; {
+	case r.Compact != nil:
+		open.event = Compaction
+	case !writes(r):
+		return
+	case r.Txn != nil:
+		open.writesIfTrue = slices.ContainsFunc(r.Txn.Then, writes)
+		open.writesIfFalse = slices.ContainsFunc(r.Txn.Else, writes)
+	}
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.calls[call.ID] = open
+}
+
+func writes(r history.Request) bool {
+	if r.Txn != nil {
+		return slices.ContainsFunc(r.Txn.Then, writes) || slices.ContainsFunc(r.Txn.Else, writes)
+	}
+	return r.Put != nil || r.Delete != nil || r.Grant != nil || r.Revoke != nil
+}
+
+func (a *Answers) answered(answer *history.Answer) {
+	a.mu.Lock()
+	open, known := a.calls[answer.Call]
+	delete(a.calls, answer.Call)
+	a.mu.Unlock()
+	wrote := open.writesIfFalse
+	if answer.Response.Succeeded {
+		wrote = open.writesIfTrue
+	}
+	if !known || answer.Outcome != history.Succeeded || !wrote || open.mayMiss && answer.Response.Count == 0 {
+		return
+	}
+	seen := occurrence{time: answer.Time}
+	if open.member != "" {
+		seen.members = []string{open.member}
+	}
+	if a.events.publish(open.event, seen) {
+		// The round gets this thread now, and not once the client next blocks.
+		runtime.Gosched()
 	}
 }
