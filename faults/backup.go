@@ -218,21 +218,17 @@ func (r *restore) inject(ctx context.Context, t *target, at inject.Round) (injec
 // stopAll kills the members, and returns what starts them again. One that cannot be
 // killed has died already, or else the restore will refuse it.
 func stopAll(ctx context.Context, t *target, members []string) (start func() error) {
-	// An interrupt must not leave a member in doubt.
+	// They start again even after an interrupt.
 	ctx = context.WithoutCancel(ctx)
 	undos := make([]func(context.Context) error, len(members))
-	var stopping sync.WaitGroup
-	for i, member := range members {
-		stopping.Go(func() {
-			ctx, cancel := context.WithTimeout(ctx, inject.ActionTimeout)
-			defer cancel()
-			undos[i] = func(ctx context.Context) error { return t.restores.Restart(ctx, member) }
-			if e, err := t.Hold(ctx, []string{member}, inject.Killed); err == nil {
-				undos[i] = e.Undo
-			}
-		})
-	}
-	stopping.Wait()
+	_ = inject.ForEach(members, func(i int, member string) error {
+		undos[i] = func(ctx context.Context) error { return t.restores.Restart(ctx, member) }
+		down, err := t.kill(member)
+		if err == nil {
+			undos[i] = down.Undo
+		}
+		return err
+	})
 	return func() error { return inject.ForEach(members, func(i int, _ string) error { return undos[i](ctx) }) }
 }
 

@@ -64,33 +64,32 @@ func (*compact) profile() profile {
 
 func (c *compact) inject(ctx context.Context, t *target, at inject.Round) (e inject.Effect, err error) {
 	err = at.Retry(ctx, func() (err error) {
-		e, err = c.once(ctx, t, at)
+		e.Evidence, err = c.once(ctx, t, at.Members)
 		return err
 	})
 	return e, err
 }
 
-func (c *compact) once(ctx context.Context, t *target, at inject.Round) (inject.Effect, error) {
+func (c *compact) once(ctx context.Context, t *target, members []string) (evidence string, err error) {
 	if t.clients == nil {
-		return inject.Effect{}, errNoClients
+		return "", errNoClients
 	}
-	members, err := answering(ctx, t.maintenance, at.Members)
-	if err != nil {
-		return inject.Effect{}, err
+	if members, err = answering(ctx, t.maintenance, members); err != nil {
+		return "", err
 	}
 	current, err := t.clients.Revision(ctx)
 	if err != nil {
-		return inject.Effect{}, err
+		return "", err
 	}
 	revision := current - int64(c.Keep)
 	if revision < 1 {
-		return inject.Effect{}, fmt.Errorf("it keeps %d revisions, and there were only %d", c.Keep, current)
+		return "", fmt.Errorf("it keeps %d revisions, and there were only %d", c.Keep, current)
 	}
 	if err := t.clients.Compact(ctx, revision); err != nil {
-		return inject.Effect{}, err
+		return "", err
 	}
 	err = inject.ForEach(members, func(_ int, member string) error { return t.maintenance.AwaitCompaction(ctx, member, revision) })
-	return inject.Effect{Evidence: fmt.Sprintf("%s compacted up to revision %d", strings.Join(members, ", "), revision)}, err
+	return fmt.Sprintf("%s compacted up to revision %d", strings.Join(members, ", "), revision), err
 }
 
 var disarmType = Type{

@@ -167,9 +167,7 @@ func replace(ctx context.Context, t *target, member string, watch *stopwatch) (s
 	}
 	watch.reset()
 	handOver(ctx, t, member, all)
-	killing, cancel := context.WithTimeout(context.WithoutCancel(ctx), inject.ActionTimeout)
-	defer cancel()
-	down, err := t.Hold(killing, []string{member}, inject.Killed)
+	down, err := t.kill(member)
 	if err != nil {
 		return "", err
 	}

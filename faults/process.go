@@ -29,6 +29,13 @@ func (*kill) inject(ctx context.Context, t *target, at inject.Round) (inject.Eff
 	return t.Hold(ctx, at.Members, inject.Killed)
 }
 
+// kill takes no context, since an interrupt must not leave a member in doubt.
+func (t *target) kill(member string) (inject.Effect, error) {
+	ctx, cancel := context.WithTimeout(context.Background(), inject.ActionTimeout)
+	defer cancel()
+	return t.Hold(ctx, []string{member}, inject.Killed)
+}
+
 var pauseType = Type{
 	Name:     "pause",
 	Doc:      "Freezes the member's process with SIGSTOP. Its connections stay open and silent.",
@@ -155,9 +162,7 @@ func (r *memoryLimiter) watch(ctx context.Context, t *target, member string) err
 		if err != nil || !r.exceeded(resident) {
 			continue
 		}
-		acting, cancel := context.WithTimeout(context.Background(), inject.ActionTimeout)
-		down, err := t.Hold(acting, []string{member}, inject.Killed)
-		cancel()
+		down, err := t.kill(member)
 		if err != nil {
 			// It ended of something else first.
 			continue

@@ -19,8 +19,12 @@ package faults
 
 import (
 	"cmp"
+	"errors"
+	"fmt"
 	"math"
 	"slices"
+	"strconv"
+	"strings"
 	"time"
 
 	"github.com/etcdbench/etcdbench/internal/control"
@@ -148,4 +152,185 @@ func (specs Specs) Answers() *inject.Answers {
 		return nil
 	}
 	return inject.NewAnswers()
+}
+
+// Env is what a fault must fit into.
+type Env struct {
+	// Duration is the length of the load.
+	Duration time.Duration
+	Members  []string
+	Zones    []control.Zone
+	// AllEndpoints is set if each API server talks to every member.
+	AllEndpoints bool
+	// TLS is set if the members use certificates that the run made.
+	TLS bool
+	// Workloads names those whose objects can be deleted, and Faults holds all the faults.
+	Workloads []string
+	Faults    []Spec
+}
+
+// maxMembers is the most that etcd advises, and that a scenario may begin with.
+const maxMembers = 7
+
+// EveryMember lists the members that the cluster begins with, and then those that its
+// faults add, up to the limit for a cluster.
+func (e Env) EveryMember() []string {
+	all := slices.Clone(e.Members)
+	for n, most := len(all), min(e.finalSize(), maxMembers); n < int(most); n++ {
+		all = append(all, memberName(n))
+	}
+	return all
+}
+
+func (e Env) finalSize() int64 {
+	return int64(len(e.Members)) + e.addedBefore(e.Duration)
+}
+
+// addedBefore counts the members whose addition is planned to start before a time.
+func (e Env) addedBefore(t time.Duration) (count int64) {
+	for _, spec := range e.Faults {
+		count += int64(spec.profile().adds) * min(spec.Rounds(t), maxRounds)
+	}
+	return count
+}
+
+func memberName(n int) string { return "m" + strconv.Itoa(n) }
+
+func (e Env) topology() inject.Topology { return inject.Topology{Members: e.Members, Zones: e.Zones} }
+
+// added lists the members that the faults add.
+func (e Env) added() []string { return e.EveryMember()[len(e.Members):] }
+
+func (e Env) fault(name string) (Spec, bool) {
+	if i := slices.IndexFunc(e.Faults, func(s Spec) bool { return s.name() == name }); i >= 0 {
+		return e.Faults[i], true
+	}
+	return Spec{}, false
+}
+
+const (
+	// minEvery leaves a round the time to gather its evidence.
+	minEvery = 100 * time.Millisecond
+	// maxRounds bounds the schedule's memory and the size of a result.
+	maxRounds = 10_000
+)
+
+// Validate reports each problem of a spec whose fields are within the limits of
+// their tags. The field is a name from a yaml tag. The problem is a sentence
+// that names the fault and gives the remedy.
+func (s Spec) Validate(env Env, report func(field, problem string)) {
+	say := func(field, problem string) {
+		report(field, fmt.Sprintf("fault %q %s", s.name(), problem))
+	}
+	switch {
+	case s.At < 0:
+		say("at", fmt.Sprintf("starts at %v, before the run does; write 0s or more", s.At))
+	case s.At > env.Duration:
+		say("at", fmt.Sprintf("starts at %v, after the run ends at %v; start it earlier or raise duration", s.At, env.Duration))
+	case s.At == env.Duration:
+		say("at", fmt.Sprintf("starts at %v, just as the run ends; start it earlier or raise duration", s.At))
+	}
+	if s.For < 0 {
+		say("for", fmt.Sprintf("lasts %v; write a time above zero, or leave it out to last to the end", s.For))
+	}
+	switch {
+	case s.Every == 0:
+	case s.Every < minEvery:
+		say("every", fmt.Sprintf("repeats every %v; write %v or more", s.Every, minEvery))
+	case s.For == 0 && !s.instant():
+		say("every", `repeats but never ends; add "for" with a time shorter than "every"`)
+	case s.For >= s.Every:
+		say("every", fmt.Sprintf(`lasts %v and repeats every %v, which leaves no gap; make "every" longer than "for"`, s.For, s.Every))
+	case s.At >= 0 && s.Rounds(env.Duration) > maxRounds:
+		say("every", fmt.Sprintf("would run %d times, and the limit is %d; repeat it less often", s.Rounds(env.Duration), maxRounds))
+	}
+	s.validateAfter(env, say)
+	// The event may come from any member.
+	s.Member = s.Member.WithSource(env.topology(), inject.Random)
+	s.Member.Validate(env.topology(), env.added(), func(problem string) { say("member", problem) })
+	if settings := s.settings(); settings != nil {
+		settings.validate(s, env, say)
+	}
+}
+
+// validateAfter reports each problem as the rest of a sentence about the fault.
+func (s Spec) validateAfter(env Env, report reporter) {
+	if s.After == "" {
+		if s.Within != 0 {
+			report("within", `has "within" and follows no event; add one, such as after: ack`)
+		}
+		if s.Wait != 0 {
+			report("wait", `has "wait" and follows no event; add one, such as after: election`)
+		}
+		if s.Member.HasSource(env.topology()) {
+			report("member", `hits the source of an event, and follows none; add one, such as after: ack`)
+		}
+		return
+	}
+	if s.Within < 0 {
+		report("within", fmt.Sprintf("starts within %v of its event; write 0s or more", s.Within))
+	}
+	if s.Wait < 0 {
+		report("wait", fmt.Sprintf("waits %v for its event; write a time above zero, or leave it out to wait to the end", s.Wait))
+	} else if s.At < env.Duration && s.Wait >= env.Duration-s.At {
+		report("wait", fmt.Sprintf("would wait for its event until the run ends at %v; wait less, or leave it out", env.Duration))
+	}
+	if s.profile().adds > 0 {
+		report("after", "adds a member, whose name follows from the order of the starts; give it a time with at, and leave after out")
+	}
+	if problem := s.eventProblem(env); problem != "" {
+		report("after", problem)
+	}
+}
+
+func (s Spec) eventProblem(env Env) string {
+	name, atEnd := strings.CutSuffix(string(s.After), inject.EndSuffix)
+	other, known := env.fault(name)
+	switch {
+	case !s.After.OfFault() && known:
+		return fmt.Sprintf("follows %q, which is both an event and a fault's name; give that fault another name", name)
+	case s.After == inject.RaftSnapshot && len(env.EveryMember()) == 1:
+		return "follows a snapshot from the leader, and a lone member gets none; add members"
+	case !s.After.OfFault():
+		return ""
+	case !known:
+		var choices []string
+		for _, event := range inject.ClusterEvents {
+			choices = append(choices, string(event))
+		}
+		for _, f := range env.Faults {
+			if f.name() != s.name() {
+				choices = append(choices, f.name(), f.name()+inject.EndSuffix)
+			}
+		}
+		return fmt.Sprintf("follows %q, which is no event and no fault on its cluster; %s", s.After, inject.Suggest(string(s.After), choices))
+	case atEnd && other.For == 0 && !other.instant():
+		return fmt.Sprintf(`follows the end of %q, which lasts to the end of the run; give that fault a "for"`, name)
+	}
+	chain := []string{s.name()}
+	for known && !slices.Contains(chain, other.name()) {
+		chain = append(chain, other.name())
+		if !other.After.OfFault() {
+			return ""
+		}
+		other, known = env.fault(strings.TrimSuffix(string(other.After), inject.EndSuffix))
+	}
+	if known && other.name() == s.name() {
+		return fmt.Sprintf(`waits for itself (%s after %s); remove "after" from one fault`, strings.Join(chain, " after "), s.name())
+	}
+	return ""
+}
+
+func validateAll(specs []Spec, env Env) error {
+	if env.Faults == nil {
+		env.Faults = specs
+	}
+	var errs []error
+	for _, spec := range specs {
+		spec.Validate(env, func(_, problem string) { errs = append(errs, errors.New(problem)) })
+		if spec.settings() == nil {
+			errs = append(errs, fmt.Errorf("fault %q has the unknown type %q", spec.name(), spec.Type))
+		}
+	}
+	return errors.Join(errs...)
 }

@@ -102,20 +102,6 @@ func (e *eventStorm) next(offset time.Duration) plan.Operation {
 		}
 		source.refilled = refilled
 	}
-	return e.about(subject)
-}
-
-// anyObject is the subject of an event in a storm without sources.
-const anyObject = -1
-
-func (e *eventStorm) pick() (subject int) {
-	if len(e.sources) == 0 {
-		return anyObject
-	}
-	return e.Random.IntN(len(e.sources))
-}
-
-func (e *eventStorm) about(subject int) plan.Operation {
 	first := e.made == 0 || (subject != anyObject && e.sources[subject].latest == nil)
 	if first || e.Random.Float64() >= float64(e.settings.Bumps) {
 		return e.emit(subject)
@@ -127,6 +113,16 @@ func (e *eventStorm) about(subject int) plan.Operation {
 		bump.Object = e.sources[subject].latest
 	}
 	return bump
+}
+
+// anyObject is the subject of an event in a storm without sources.
+const anyObject = -1
+
+func (e *eventStorm) pick() (subject int) {
+	if len(e.sources) == 0 {
+		return anyObject
+	}
+	return e.Random.IntN(len(e.sources))
 }
 
 func countUp(ctx context.Context, s plan.Store, op plan.Operation) error {

@@ -79,8 +79,11 @@ func (s *kubernetesSettings) parts() (parts []clusterPart) {
 	}
 	if busy > 0 || s.Events > 0 {
 		events := defaultsOf[*eventStormSettings](eventStormType)
-		events.Rate, events.Bumps = s.Churn.Times(eventsPerPod), 0
-		events.Size, events.TTL, events.Events = podEventSize, s.EventTTL, s.Events
+		events.Rate = s.Churn.Times(eventsPerPod)
+		events.Bumps = 0
+		events.Size = podEventSize
+		events.TTL = s.EventTTL
+		events.Events = s.Events
 		add("event-", events)
 	}
 	if s.Locks > 0 {
@@ -103,7 +106,8 @@ func (s kubernetesSettings) shard(d *divider) Settings {
 	s.Nodes = d.some("nodes", s.Nodes)
 	s.Pods = d.some("pods", s.Pods)
 	s.Churn = d.pace(s.Churn)
-	s.Events, s.Locks = d.count(s.Events), d.count(s.Locks)
+	s.Events = d.count(s.Events)
+	s.Locks = d.count(s.Locks)
 	return &s
 }
 

@@ -65,7 +65,7 @@ func (l *Load) ReadFinalState(ctx context.Context, members []string) error {
 
 	var throughAPI error
 	if l.real != nil {
-		throughAPI = l.real.readFinalState(ctx, l.down, l.pageLimit)
+		throughAPI = l.real.readFinalState(ctx)
 	}
 
 	// Another client of a shared cluster may compact the revision away.

@@ -285,21 +285,23 @@ func (l *Load) Run(ctx context.Context, start time.Duration) {
 }
 
 // Drain waits for the operations that are under way. It abandons them, as errors,
-// when ctx ends or when none has ended for patience. With a patience of zero, each
+// when ctx ends or when none has ended for idleLimit. With a limit of zero, each
 // has its whole deadline.
-func (l *Load) Drain(ctx context.Context, patience time.Duration) {
+func (l *Load) Drain(ctx context.Context, idleLimit time.Duration) {
 	defer context.AfterFunc(ctx, l.abandon)()
-	if patience > 0 {
+	if idleLimit > 0 {
 		l.lastEnd.Store(int64(l.rec.Now()))
 		go func() {
-			for left := patience; left > 0 && sleep.For(l.operations, left); {
-				left = time.Duration(l.lastEnd.Load()) + patience - l.rec.Now()
+			for left := idleLimit; left > 0 && sleep.For(l.operations, left); {
+				left = time.Duration(l.lastEnd.Load()) + idleLimit - l.rec.Now()
 			}
 			l.abandon()
 		}()
 	}
 	for _, d := range l.drivers {
-		d.drain()
+		for _, q := range d.queues {
+			q.close()
+		}
 	}
 	l.abandon()
 }
@@ -307,9 +309,7 @@ func (l *Load) Drain(ctx context.Context, patience time.Duration) {
 // Close ends all traffic and every connection.
 func (l *Load) Close() {
 	l.abandon()
-	for _, d := range l.drivers {
-		d.drain()
-	}
+	l.Drain(context.Background(), 0)
 	l.stopTasks(0)
 	l.unwatch()
 	l.watching.Wait()

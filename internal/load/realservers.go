@@ -224,16 +224,16 @@ func (rs *realServers) checkReadiness(ctx context.Context, server *realServer) {
 }
 
 // readFinalState has each server whose member is not down list each resource.
-func (rs *realServers) readFinalState(ctx context.Context, down []string, pageLimit func(plan.Resource) int64) error {
+func (rs *realServers) readFinalState(ctx context.Context) error {
 	problems := make([]error, len(rs.servers))
 	var reading sync.WaitGroup
 	for i, server := range rs.servers {
-		if server.lost.Load() || slices.Contains(down, server.Member) {
+		if server.lost.Load() || slices.Contains(rs.load.down, server.Member) {
 			continue
 		}
 		reading.Go(func() {
 			for _, r := range rs.resources {
-				if err := server.finalList(ctx, r, pageLimit(r)); err != nil {
+				if err := server.finalList(ctx, r, rs.load.pageLimit(r)); err != nil {
 					server.lost.Store(true)
 					problems[i] = fmt.Errorf("list %s through %s: %w", r.Path, server.Name, err)
 					return

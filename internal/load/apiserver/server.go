@@ -90,7 +90,8 @@ func New(config *Config, index int, target etcdclient.Target) (s *Server, err er
 // DialWatches makes one more connection, for watches that are a workload's own.
 func (s *Server) DialWatches(name string, slow bool) (*etcdclient.Client, error) {
 	target := s.Target
-	target.Slow, target.Wide = slow, false
+	target.Slow = slow
+	target.Wide = false
 	return s.config.Dial(s.name+"/"+name, target)
 }
 

@@ -13,8 +13,7 @@ import (
 	"github.com/etcdbench/etcdbench/internal/load/plan"
 )
 
-// A store sends etcd the API server's own requests. It serves
-// one goroutine.
+// A store sends etcd the API server's own requests. It serves one goroutine.
 type store struct {
 	plan.EtcdConn
 	resource plan.Resource
@@ -235,7 +234,9 @@ func (l *sharedLeases) take(ctx context.Context, c *etcdclient.Client, why etcdc
 		if err != nil {
 			return 0, err
 		}
-		l.id, l.until, l.puts = id, now.Add(l.reuse), 0
+		l.id = id
+		l.until = now.Add(l.reuse)
+		l.puts = 0
 	}
 	l.puts++
 	return l.id, nil

@@ -132,9 +132,9 @@ func (s *Server) gatherStatistics(ctx context.Context, r plan.Resource) int64 {
 
 // freshenCache brings a quiet cache up to the cluster's revision before it is counted.
 func (s *Server) freshenCache(ctx context.Context, r plan.Resource) {
-	const patience = 3 * time.Second
+	const timeout = 3 * time.Second
 	if revision := s.gatherStatistics(ctx, r); revision > 0 {
-		s.caches[r].Await(ctx, revision, patience)
+		s.caches[r].Await(ctx, revision, timeout)
 	}
 }
 

@@ -52,7 +52,7 @@ func (c *Client) Compact(ctx context.Context, why Cause, revision int64) error {
 // Hash records the member's hash of its store up to a revision.
 func (c *Client) Hash(ctx context.Context, why Cause, revision int64) error {
 	_, err := call(ctx, c, why, history.Request{Hash: &history.AtRevision{Revision: revision}},
-		c.maintenance.HashKV, &pb.HashKVRequest{Revision: revision},
+		pb.NewMaintenanceClient(c.conn).HashKV, &pb.HashKVRequest{Revision: revision},
 		func(r *pb.HashKVResponse) history.Response {
 			return history.Response{Revision: r.GetHeader().GetRevision(), Hash: r.GetHash(), CompactRevision: r.GetCompactRevision()}
 		})
@@ -60,7 +60,7 @@ func (c *Client) Hash(ctx context.Context, why Cause, revision int64) error {
 }
 
 // call sends a request, each time between the records of a call and of its answer. Its
-// error is an *Error or a *gate.Refusal.
+// error is a *callError or a *gate.Refusal.
 func call[Request proto.Message, Reply any](
 	ctx context.Context, c *Client, why Cause, recorded history.Request,
 	invoke func(context.Context, Request, ...grpc.CallOption) (*Reply, error), request Request,
@@ -84,19 +84,22 @@ func call[Request proto.Message, Reply any](
 
 // begin completes and records a call that has only its request.
 func (c *Client) begin(call *history.Call, why Cause) {
-	call.ID, call.Client, call.Member = c.dialer.NextCall(), c.name, c.member
+	call.ID = c.dialer.NextCall()
+	call.Client, call.Member = c.name, c.member
 	call.Purpose, call.Workload = why.Purpose, why.Workload
 	call.Time = c.dialer.Recorder.Now()
 	c.dialer.Recorder.Append(call)
 }
 
 // end completes and records an answer that has its time and any response. It
-// returns err as an *Error.
+// returns err as a *callError.
 func (c *Client) end(call *history.Call, answer *history.Answer, err error) error {
-	answer.Call, answer.Outcome = call.ID, history.Succeeded
+	answer.Call = call.ID
+	answer.Outcome = history.Succeeded
 	if err != nil {
 		failure := classify(err)
-		answer.Outcome, answer.Error, answer.Response = failure.outcome(), failure.Error(), history.Response{}
+		answer.Outcome, answer.Error = failure.outcome(), failure.Error()
+		answer.Response = history.Response{}
 		err = failure
 	}
 	c.dialer.Recorder.Append(answer)

@@ -11,7 +11,9 @@ package etcdclient
 import (
 	"context"
 	"crypto/tls"
+	"errors"
 	"math"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -23,6 +25,7 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/backoff"
 	"google.golang.org/grpc/connectivity"
+	"google.golang.org/grpc/credentials"
 	_ "google.golang.org/grpc/health" // Without it gRPC ignores healthCheckConfig.
 	"google.golang.org/grpc/metadata"
 
@@ -59,13 +62,11 @@ type Client struct {
 	endpoints    int
 	closed       atomic.Bool
 	// login is nil without a user and a password.
-	login       *tokens
-	etcd        *clientv3.Client
-	conn        *grpc.ClientConn
-	kv          pb.KVClient
-	lease       pb.LeaseClient
-	watch       pb.WatchClient
-	maintenance pb.MaintenanceClient
+	login *tokens
+	etcd  *clientv3.Client
+	conn  *grpc.ClientConn
+	kv    pb.KVClient
+	lease pb.LeaseClient
 }
 
 // Cause says why a call is made.
@@ -159,8 +160,6 @@ func (d *Dialer) Dial(name string, target Target) (*Client, error) {
 	c.conn = etcd.ActiveConnection()
 	c.kv = pb.NewKVClient(c.conn)
 	c.lease = pb.NewLeaseClient(c.conn)
-	c.watch = pb.NewWatchClient(c.conn)
-	c.maintenance = pb.NewMaintenanceClient(c.conn)
 	c.conn.Connect()
 
 	ctx, cancel := context.WithTimeout(context.Background(), loginLimit)
@@ -182,4 +181,52 @@ func (c *Client) Member() string { return c.member }
 func (c *Client) Close() {
 	c.closed.Store(true)
 	_ = c.etcd.Close()
+}
+
+// tokens shows a token with each request: one that was given, or the one that a user's
+// password last got. clientv3 renews its own only in the interceptor that resends.
+type tokens struct {
+	// user is nil while the cluster wants no token.
+	user atomic.Pointer[map[string]string]
+	// root, if set, goes with the requests that only root may make.
+	root map[string]string
+}
+
+func tokenHeader(token string) map[string]string {
+	return map[string]string{rpctypes.TokenFieldNameGRPC: token}
+}
+
+func (t *tokens) GetRequestMetadata(ctx context.Context, _ ...string) (map[string]string, error) {
+	info, _ := credentials.RequestInfoFromContext(ctx)
+	onlyRoot := info.Method == pb.KV_Compact_FullMethodName || strings.HasPrefix(info.Method, "/etcdserverpb.Maintenance/")
+	if onlyRoot && t.root != nil {
+		return t.root, nil
+	}
+	// Old releases refuse even a login that comes with an outdated token.
+	if user := t.user.Load(); user != nil && info.Method != pb.Auth_Authenticate_FullMethodName {
+		return *user, nil
+	}
+	return nil, nil
+}
+
+func (*tokens) RequireTransportSecurity() bool { return false }
+
+// logIn gets a new token, if the client has a user. It changes no key, and is not recorded.
+func (c *Client) logIn(ctx context.Context) error {
+	if c.login == nil {
+		return nil
+	}
+	request := &pb.AuthenticateRequest{Name: c.dialer.User, Password: c.dialer.Password}
+	return c.send(ctx, asLogin, func() error {
+		reply, err := pb.NewAuthClient(c.conn).Authenticate(ctx, request)
+		switch {
+		case errors.Is(err, rpctypes.ErrGRPCAuthNotEnabled):
+			c.login.user.Store(nil)
+		case err != nil:
+			return classify(err)
+		default:
+			c.login.user.Store(new(tokenHeader(reply.GetToken())))
+		}
+		return nil
+	})
 }

@@ -13,24 +13,24 @@ import (
 	"github.com/etcdbench/etcdbench/history"
 )
 
-// Error is how a call or a stream ended, if not in a reply.
-type Error struct {
+// A callError is how a call or a stream ended, if not in a reply.
+type callError struct {
 	code    codes.Code
 	message string
 }
 
-func classify(err error) *Error {
+func classify(err error) *callError {
 	s, isStatus := status.FromError(err)
 	if !isStatus {
 		s = status.FromContextError(err)
 	}
-	return &Error{code: s.Code(), message: s.Message()}
+	return &callError{code: s.Code(), message: s.Message()}
 }
 
-func (e *Error) Error() string { return e.message }
+func (e *callError) Error() string { return e.message }
 
 // Is matches the errors of package rpctypes whose names start with ErrGRPC.
-func (e *Error) Is(target error) bool {
+func (e *callError) Is(target error) bool {
 	s, isStatus := status.FromError(target)
 	return isStatus && s.Code() == e.code && s.Message() == e.message
 }
@@ -66,11 +66,11 @@ var refusals = append([]error{
 
 // Rejected reports whether err is etcd's considered answer to the request, and no sign of trouble.
 func Rejected(err error) bool {
-	e, isOurs := errors.AsType[*Error](err)
+	e, isOurs := errors.AsType[*callError](err)
 	return isOurs && slices.ContainsFunc(rejections, e.Is)
 }
 
-func (e *Error) outcome() history.Outcome {
+func (e *callError) outcome() history.Outcome {
 	tooLargeToSend := e.code == codes.ResourceExhausted && strings.HasPrefix(e.message, "trying to send message larger than max")
 	if tooLargeToSend || slices.ContainsFunc(refusals, e.Is) {
 		return history.Failed
@@ -81,7 +81,7 @@ func (e *Error) outcome() history.Outcome {
 // TimedOut reports whether err ended a wait: by the caller's deadline, by etcd's
 // own, or because the caller gave up.
 func TimedOut(err error) bool {
-	e, isOurs := errors.AsType[*Error](err)
+	e, isOurs := errors.AsType[*callError](err)
 	if !isOurs {
 		return errors.Is(err, context.DeadlineExceeded) || errors.Is(err, context.Canceled)
 	}
@@ -92,13 +92,13 @@ func TimedOut(err error) bool {
 // Unavailable reports whether err shows a member that does not serve, as against
 // one that turned a request down.
 func Unavailable(err error) bool {
-	e, isOurs := errors.AsType[*Error](err)
+	e, isOurs := errors.AsType[*callError](err)
 	return isOurs && (e.code == codes.Unavailable || TimedOut(err))
 }
 
 // Denied reports whether err says that the user lacks a permission. It goes by the
 // text, since etcd 3.4 and 3.5 deny a hash with no code, and in other words.
 func Denied(err error) bool {
-	e, isOurs := errors.AsType[*Error](err)
+	e, isOurs := errors.AsType[*callError](err)
 	return isOurs && strings.HasSuffix(e.message, ": permission denied")
 }

@@ -1,6 +1,7 @@
 package etcdclient
 
 import (
+	"cmp"
 	"context"
 	"errors"
 
@@ -53,15 +54,15 @@ type Listing struct {
 
 // Page reads the next keys. After an error the listing is where it was.
 func (l *Listing) Page(ctx context.Context, c *Client, why Cause, limit int64) error {
-	request := l.Request()
-	request.Limit, request.Revision, request.Serializable, request.KeysOnly = limit, l.Revision, l.Local, l.KeysOnly
+	request := &pb.RangeRequest{
+		Key: []byte(l.Key), RangeEnd: []byte(l.End), Limit: limit,
+		Revision: l.Revision, Serializable: l.Local, KeysOnly: l.KeysOnly,
+	}
 	reply, err := c.Range(ctx, why, request)
 	if err != nil {
 		return err
 	}
-	if l.Revision == 0 {
-		l.Revision = reply.GetHeader().GetRevision()
-	}
+	l.Revision = cmp.Or(l.Revision, reply.GetHeader().GetRevision())
 	kvs := reply.GetKvs()
 	l.Listed += int64(len(kvs))
 	if l.Done = !reply.GetMore(); l.Done {

@@ -53,7 +53,7 @@ func policyOf(why Cause, r *history.Request) resendPolicy {
 	return asWrite
 }
 
-// send calls attempt, which returns nil or an *Error, until the policy or ctx ends that.
+// send calls attempt, which returns nil or a *callError, until the policy or ctx ends that.
 func (c *Client) send(ctx context.Context, policy resendPolicy, attempt func() error) error {
 	for made := 1; ; made++ {
 		err := attempt()
@@ -84,7 +84,7 @@ func over(ctx context.Context) bool {
 }
 
 func (c *Client) resends(policy resendPolicy, err error) bool {
-	e, _ := errors.AsType[*Error](err)
+	e, _ := errors.AsType[*callError](err)
 	switch {
 	case e.code == codes.DeadlineExceeded, e.code == codes.Canceled:
 		return policy >= asWrite && !c.closed.Load()

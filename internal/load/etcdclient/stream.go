@@ -46,7 +46,7 @@ func (c *Client) Open(ctx context.Context, workload string) (*Stream, error) {
 		return nil, err
 	}
 	streamCtx, cancel := context.WithCancel(ctx)
-	stream, err := c.watch.Watch(streamCtx)
+	stream, err := pb.NewWatchClient(c.conn).Watch(streamCtx)
 	if err != nil {
 		cancel()
 		return nil, classify(err)
@@ -98,7 +98,8 @@ func (s *Stream) send(record history.WatchCall, request *pb.WatchRequest) {
 		return
 	}
 	rec := s.client.dialer.Recorder
-	record.Time, record.Stream, record.Workload = rec.Now(), s.id, s.workload
+	record.Time = rec.Now()
+	record.Stream, record.Workload = s.id, s.workload
 	record.Client, record.Member = s.client.name, s.client.member
 	rec.Append(&record)
 	// A send fails only on a stream that has ended, and Next gives the reason.

@@ -7,12 +7,6 @@ import (
 	"google.golang.org/protobuf/encoding/protowire"
 )
 
-// An encoder is a request that writes its own wire form, of at most bound bytes.
-type encoder interface {
-	bound() int
-	appendTo(b []byte) []byte
-}
-
 // A decoder is a reply that reads its own wire form, and does not keep it.
 type decoder interface {
 	decode(b []byte) error
@@ -28,7 +22,7 @@ func newCodec() codec { return codec{encoding.GetCodecV2(proto.Name)} }
 func (codec) Name() string { return "" }
 
 func (c codec) Marshal(v any) (mem.BufferSlice, error) {
-	e, ok := v.(encoder)
+	e, ok := v.(*putExchange)
 	if !ok {
 		return c.library.Marshal(v)
 	}

@@ -4,7 +4,7 @@
 // It uses client-go's REST client, with neither its rate limiter nor its retries. Each call is
 // recorded as the etcd request that it stands for, so that one checker judges both. A server
 // rewrites what it stores, so a value is known by the one text in it that is the run's own
-// (mark.go). [NewStore] puts a pattern's operations in terms of these calls.
+// (objects.go). [NewStore] puts a pattern's operations in terms of these calls.
 package kubeclient
 
 import (
@@ -110,7 +110,7 @@ func (c *Client) request(verb, path string) *rest.Request {
 // quiet keeps client-go's log from the terminal. The history has every error.
 func quiet(ctx context.Context) context.Context { return logr.NewContext(ctx, logr.Discard()) }
 
-// send makes one request. Its error is an *Error.
+// send makes one request. Its error is a *callError.
 func send(ctx context.Context, request *rest.Request) (body []byte, status int, err error) {
 	deadline, limited := ctx.Deadline()
 	if limited {
@@ -139,11 +139,11 @@ type exchange struct {
 	read func(body []byte, response *history.Response) error
 	// name is the object's. negative, if set, picks the errors that are answers.
 	name     string
-	negative func(*Error) bool
+	negative func(*callError) bool
 }
 
 // call sends one request, between the records of its call and of its answer. Its error
-// is an *Error.
+// is a *callError.
 func (c *Client) call(ctx context.Context, why etcdclient.Cause, x exchange) (*history.Response, error) {
 	rec := c.dialer.rec
 	call := history.Call{
@@ -158,9 +158,11 @@ func (c *Client) call(ctx context.Context, why etcdclient.Cause, x exchange) (*h
 	}
 	if err != nil {
 		failure := classify(err).about(x.name)
-		answer.Response, err = history.Response{}, nil
+		answer.Response = history.Response{}
+		err = nil
 		if x.negative == nil || !x.negative(failure) {
-			answer.Outcome, answer.Error, err = failure.outcome(), failure.Error(), failure
+			answer.Outcome, answer.Error = failure.outcome(), failure.Error()
+			err = failure
 		}
 	}
 	answer.Response.Status = int64(status)

@@ -55,7 +55,9 @@ func status(code int, about, message string) string {
 	return fmt.Sprintf(`{"kind": "Status", "apiVersion": "v1", "status": "Failure", "code": %d, "message": %q, "details": {"name": %q}}`, code, message, about)
 }
 
-var aReport = write{Resource: plan.Reports, Object: "ns/report-1", Size: 1000}
+func aReport() *plan.Object { return &plan.Object{Name: "ns/report-1"} }
+
+func storeOf(c *Client, r plan.Resource) *store { return &store{client: c, resource: r} }
 
 func TestEachStatusIsSentOnceAndToldApart(t *testing.T) {
 	for _, c := range []struct {
@@ -83,7 +85,7 @@ func TestEachStatusIsSentOnceAndToldApart(t *testing.T) {
 			w.WriteHeader(c.code)
 			fmt.Fprint(w, status(c.code, c.about, c.message))
 		})
-		stored, _, err := api.put(t.Context(), etcdclient.Cause{}, aReport, 7)
+		stored, err := storeOf(api, plan.Reports).put(t.Context(), aReport(), 1000, 7, plan.Nobody)
 		answer := rec.lastAnswer()
 		if stored || (err == nil) != (c.text == "") || TimedOut(err) != c.timedOut || requests.Load() != 1 ||
 			answer.Outcome != c.outcome || answer.Error != c.text || answer.Response.Status != int64(c.code) {
@@ -99,7 +101,7 @@ func TestStatusOfAnUndecodedAnswerIsKept(t *testing.T) {
 		w.WriteHeader(http.StatusGatewayTimeout)
 		fmt.Fprint(w, status(504, "", "no time left"))
 	})
-	if _, _, err := api.put(t.Context(), etcdclient.Cause{}, aReport, 0); !TimedOut(err) || rec.lastAnswer().Response.Status != 504 {
+	if _, err := storeOf(api, plan.Reports).put(t.Context(), aReport(), 1000, 0, plan.Nobody); !TimedOut(err) || rec.lastAnswer().Response.Status != 504 {
 		t.Errorf("the error is %v, and the record %+v", err, rec.lastAnswer())
 	}
 }
@@ -111,7 +113,7 @@ func TestWriteWithoutAReadableAnswerIsUnknown(t *testing.T) {
 		"no revision": func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "{}") },
 	} {
 		api, rec := serve(t, handler)
-		if stored, _, err := api.put(t.Context(), etcdclient.Cause{}, aReport, 0); stored || err == nil || rec.lastAnswer().Outcome != history.Unknown {
+		if stored, err := storeOf(api, plan.Reports).put(t.Context(), aReport(), 1000, 0, plan.Nobody); stored || err == nil || rec.lastAnswer().Outcome != history.Unknown {
 			t.Errorf("%s: stored %v, with the error %v and the record %+v", name, stored, err, rec.lastAnswer())
 		}
 	}
@@ -122,7 +124,7 @@ func TestServerIsToldToGiveUpFirst(t *testing.T) {
 	api, _ := serve(t, func(_ http.ResponseWriter, r *http.Request) { told <- r.URL.Query().Get("timeout") })
 	ctx, cancel := context.WithTimeout(t.Context(), time.Hour)
 	defer cancel()
-	_, _, _ = api.get(ctx, etcdclient.Cause{}, plan.Reports, aReport.Object)
+	_, _ = storeOf(api, plan.Reports).Get(ctx, aReport())
 	if timeout, err := time.ParseDuration(<-told); err != nil || timeout > time.Hour-500*time.Millisecond || timeout < 50*time.Minute {
 		t.Errorf("the server was given %v: %v", timeout, err)
 	}
@@ -136,15 +138,14 @@ func TestValueCoversTheStampAndThePayload(t *testing.T) {
 		}
 		fmt.Fprint(w, *stored.Load())
 	})
-	w := aReport
-	w.Holder = 9
-	if _, revision, err := api.put(t.Context(), etcdclient.Cause{}, w, 0); revision != 9 || err != nil {
-		t.Fatal(revision, err)
+	reports, report := storeOf(api, plan.Reports), aReport()
+	if _, err := reports.Claim(t.Context(), report, 1000, 9); report.Revision.Load() != 9 || err != nil {
+		t.Fatal(report.Revision.Load(), err)
 	}
 	call, _ := rec.records[0].(*history.Call)
 	written := call.Request.Txn.Then[0].Put
-	read := func() (history.KeyValue, byte) {
-		_, holder, err := api.get(t.Context(), etcdclient.Cause{}, plan.Reports, w.Object)
+	read := func() (history.KeyValue, plan.Holder) {
+		holder, err := reports.Get(t.Context(), report)
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -170,8 +171,9 @@ func TestPodThatAnotherCallRemovedIsGone(t *testing.T) {
 		w.Header().Set("Content-Type", kinds[plan.Pods].media)
 		_, _ = w.Write(empty)
 	})
-	if found, err := api.delete(t.Context(), etcdclient.Cause{}, plan.Pods, "ns/pod", false); !found || err != nil || rec.lastAnswer().Response.Count != 1 {
-		t.Errorf("found %v, with the error %v and the record %+v", found, err, rec.lastAnswer())
+	pods := storeOf(api, plan.Pods)
+	if err := pods.Delete(t.Context(), &plan.Object{Name: "ns/pod"}); pods.Changes() != 1 || err != nil || rec.lastAnswer().Response.Count != 1 {
+		t.Errorf("%d changes, with the error %v and the record %+v", pods.Changes(), err, rec.lastAnswer())
 	}
 }
 
@@ -251,7 +253,7 @@ func TestBindingTellsEtcdsErrorsFromItsOwn(t *testing.T) {
 			w.WriteHeader(http.StatusConflict)
 			fmt.Fprint(w, status(http.StatusConflict, "app", conflict+message))
 		})
-		_, _, err := api.patch(t.Context(), etcdclient.Cause{}, write{Resource: plan.Pods, Object: "ns/app", Size: 1000, Edit: plan.Bind})
+		_, err := storeOf(api, plan.Pods).patch(t.Context(), &plan.Object{Name: "ns/app"}, 1000, plan.Bind)
 		if err == nil || alreadyBound(err) != bound || rec.lastAnswer().Outcome != history.Unknown {
 			t.Errorf("%s: the error is %v, and the record %+v", message, err, rec.lastAnswer())
 		}

@@ -1,6 +1,7 @@
 package kubeclient
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -16,8 +17,8 @@ import (
 	"github.com/etcdbench/etcdbench/history"
 )
 
-// Error is how a call or a watch ended, if not in success.
-type Error struct {
+// A callError is how a call or a watch ended, if not in success.
+type callError struct {
 	// status is zero if no answer came.
 	status  int
 	message string
@@ -28,14 +29,14 @@ type Error struct {
 	gaveUp  bool
 }
 
-func classify(err error) *Error {
-	if e, done := errors.AsType[*Error](err); done {
+func classify(err error) *callError {
+	if e, done := errors.AsType[*callError](err); done {
 		return e
 	}
 	if answered, is := errors.AsType[*apierrors.StatusError](err); is {
 		return fromStatus(answered.Status())
 	}
-	e := &Error{gaveUp: errors.Is(err, context.DeadlineExceeded) || errors.Is(err, context.Canceled)}
+	e := &callError{gaveUp: errors.Is(err, context.DeadlineExceeded) || errors.Is(err, context.Canceled)}
 	// With the URL in it, no two messages would be counted together.
 	if sending, is := errors.AsType[*url.Error](err); is {
 		err = sending.Err
@@ -51,12 +52,9 @@ var source = regexp.MustCompile(`\S+:\d+->`)
 // withoutSource drops a connection's own address, whose port is new each time.
 func withoutSource(message string) string { return source.ReplaceAllLiteralString(message, "") }
 
-func fromStatus(s metav1.Status) *Error {
-	reason := string(s.Reason)
-	if reason == "" {
-		reason = strings.ReplaceAll(http.StatusText(int(s.Code)), " ", "")
-	}
-	e := &Error{status: int(s.Code), message: fmt.Sprintf("%d %s: %s", s.Code, reason, withoutSource(strings.TrimPrefix(s.Message, reason+": ")))}
+func fromStatus(s metav1.Status) *callError {
+	reason := cmp.Or(string(s.Reason), strings.ReplaceAll(http.StatusText(int(s.Code)), " ", ""))
+	e := &callError{status: int(s.Code), message: fmt.Sprintf("%d %s: %s", s.Code, reason, withoutSource(strings.TrimPrefix(s.Message, reason+": ")))}
 	if s.Details != nil {
 		e.subject = s.Details.Name
 	}
@@ -65,19 +63,20 @@ func fromStatus(s metav1.Status) *Error {
 
 // about takes the name of the call's object out of the message, so that the errors
 // of all objects are counted together.
-func (e *Error) about(name string) *Error {
+func (e *callError) about(name string) *callError {
 	if name != "" {
-		e.message, e.own = strings.ReplaceAll(e.message, name, "NAME"), e.subject == name
+		e.message = strings.ReplaceAll(e.message, name, "NAME")
+		e.own = e.subject == name
 	}
 	return e
 }
 
-func (e *Error) Error() string { return e.message }
+func (e *callError) Error() string { return e.message }
 
 // missing tells an object that does not exist from a namespace or a kind that does not.
-func (e *Error) missing() bool { return e.status == http.StatusNotFound && e.own }
+func (e *callError) missing() bool { return e.status == http.StatusNotFound && e.own }
 
-func (e *Error) conflict() bool { return e.status == http.StatusConflict }
+func (e *callError) conflict() bool { return e.status == http.StatusConflict }
 
 // refusals are the statuses that come only before anything is stored. A 500 is not
 // among them, even for a full database: etcd may store a put and still report that. Nor is
@@ -89,7 +88,7 @@ var refusals = []int{
 	http.StatusUnprocessableEntity, http.StatusTooManyRequests,
 }
 
-func (e *Error) outcome() history.Outcome {
+func (e *callError) outcome() history.Outcome {
 	if slices.Contains(refusals, e.status) {
 		return history.Failed
 	}
@@ -99,7 +98,7 @@ func (e *Error) outcome() history.Outcome {
 // TimedOut reports whether err ended a wait: by the caller's deadline, the API
 // server's or etcd's.
 func TimedOut(err error) bool {
-	e, isOurs := errors.AsType[*Error](err)
+	e, isOurs := errors.AsType[*callError](err)
 	return isOurs && (e.gaveUp || e.status == http.StatusGatewayTimeout ||
 		strings.Contains(e.message, "etcdserver: request timed out") || strings.Contains(e.message, context.DeadlineExceeded.Error()))
 }
@@ -107,12 +106,12 @@ func TimedOut(err error) bool {
 // Unavailable reports whether err shows a server that does not serve, as against one
 // that turned a request down.
 func Unavailable(err error) bool {
-	e, isOurs := errors.AsType[*Error](err)
+	e, isOurs := errors.AsType[*callError](err)
 	return isOurs && (e.status == 0 || e.status == http.StatusServiceUnavailable || TimedOut(err))
 }
 
 // Transient reports whether a read that ended in err may succeed if it is made afresh.
 func Transient(err error) bool {
-	e, isOurs := errors.AsType[*Error](err)
+	e, isOurs := errors.AsType[*callError](err)
 	return isOurs && (e.outcome() == history.Unknown || e.status == http.StatusGone || e.status == http.StatusTooManyRequests)
 }

@@ -3,16 +3,20 @@ package kubeclient
 import (
 	"encoding/json"
 	"fmt"
+	"strconv"
 	"strings"
+	"sync/atomic"
 
+	"github.com/cespare/xxhash/v2"
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/etcdbench/etcdbench/history"
 	"github.com/etcdbench/etcdbench/internal/load/plan"
 )
 
-// This file has the objects of each kind. The numbers in the functions that start
+// This file has the objects of each kind, and their marks. The numbers in the functions that start
 // with "bare" were read off what kube-apiserver 1.34 stores.
 
 const (
@@ -44,15 +48,10 @@ type eventBump struct {
 func ofNode(w write) bool { return strings.HasPrefix(w.Object, corev1.NamespaceNodeLease+"/") }
 
 func bareLease(w write) int {
-	switch {
-	case w.amongControllers() && ofNode(w):
-		return 460 + len(w.Object) - isolatedNodeLeaseSaves
-	case w.amongControllers():
-		return 355 + len(w.Object) + isolatedLeaseAdds
-	case ofNode(w):
-		return 460 + len(w.Object)
+	if ofNode(w) {
+		return 460 + len(w.Object) - w.ifIsolated(91)
 	}
-	return 355 + len(w.Object)
+	return 355 + len(w.Object) + w.ifIsolated(72)
 }
 
 func buildLease(meta metav1.ObjectMeta, w write, mark string) ([]byte, error) {
@@ -61,10 +60,13 @@ func buildLease(meta metav1.ObjectMeta, w write, mark string) ([]byte, error) {
 	if ofNode(w) {
 		meta.OwnerReferences = []metav1.OwnerReference{{APIVersion: "v1", Kind: "Node", Name: nodeName, UID: someUID}}
 	} else {
-		spec.LeaseDurationSeconds, spec.AcquireTime, spec.LeaseTransitions = new(int32(15)), &now, new(int32(0))
+		spec.LeaseDurationSeconds = new(int32(15))
+		spec.AcquireTime, spec.LeaseTransitions = &now, new(int32(0))
 	}
 	if w.amongControllers() {
-		isolateLease(&meta, w.label)
+		// It lies in one of the cluster's own namespaces, and must be found there.
+		meta.OwnerReferences = nil
+		meta.Labels = map[string]string{w.label: "true"}
 	}
 	return wrap("coordination.k8s.io/v1", "Lease", &coordinationv1.Lease{ObjectMeta: meta, Spec: spec})
 }
@@ -121,12 +123,7 @@ const podAnnotation = "etcdbench"
 // barePods is what kube-apiserver 1.34 stores of a pod after each edit, less its name.
 var barePods = map[plan.Edit]int{0: 1186, plan.Bind: 1234, plan.Starting: 2158, plan.Running: 2345, plan.Stopped: 2391}
 
-func barePod(w write) int {
-	if w.amongControllers() {
-		return barePods[w.Edit] + len(w.Object) - isolatedPodSaves
-	}
-	return barePods[w.Edit] + len(w.Object)
-}
+func barePod(w write) int { return barePods[w.Edit] + len(w.Object) - w.ifIsolated(202) }
 
 const (
 	container = "app"
@@ -182,7 +179,8 @@ func podStatus(w write) corev1.PodStatus {
 		app.State.Waiting = &corev1.ContainerStateWaiting{Reason: "ContainerCreating"}
 	}
 	if edit != plan.Starting {
-		status.PodIP, status.PodIPs, app.ContainerID = "198.51.100.7", []corev1.PodIP{{IP: "198.51.100.7"}}, id
+		status.PodIP, status.PodIPs = "198.51.100.7", []corev1.PodIP{{IP: "198.51.100.7"}}
+		app.ContainerID = id
 	}
 	status.ContainerStatuses = []corev1.ContainerStatus{app}
 	status.Conditions = []corev1.PodCondition{
@@ -220,16 +218,19 @@ func (w write) node() string {
 	return nodeName
 }
 
-// What the functions below do to the bytes that kube-apiserver 1.34 stores of a pod and of a Lease.
-const (
-	isolatedPodSaves       = 202
-	isolatedNodeLeaseSaves = 91
-	isolatedLeaseAdds      = 72
-)
+// ifIsolated is for the bytes by which that changes what kube-apiserver 1.34 stores of an object.
+func (w write) ifIsolated(bytes int) int {
+	if w.amongControllers() {
+		return bytes
+	}
+	return 0
+}
 
 // isolatePod leaves nothing for the garbage collector, the scheduler or an eviction.
 func isolatePod(pod *corev1.Pod) {
-	pod.OwnerReferences, pod.Spec.SchedulerName, pod.Spec.AutomountServiceAccountToken = nil, "etcdbench", new(false)
+	pod.OwnerReferences = nil
+	pod.Spec.SchedulerName = "etcdbench"
+	pod.Spec.AutomountServiceAccountToken = new(false)
 	pod.Spec.Tolerations = []corev1.Toleration{{Operator: corev1.TolerationOpExists}}
 }
 
@@ -246,7 +247,43 @@ func isolateStatus(status *corev1.PodStatus) {
 	}
 }
 
-// isolateLease is for an object that lies in one of the cluster's own namespaces.
-func isolateLease(meta *metav1.ObjectMeta, label string) {
-	meta.OwnerReferences, meta.Labels = nil, map[string]string{label: "true"}
+// A mark is the one text in an object that is the run's own, and so all that the history
+// knows the object by. It is a stamp that no other write has, and then a payload that
+// brings the object to its size. The stamp has these parts, the numbers in hexadecimal:
+const (
+	runDigits    = 5
+	holderDigits = 1
+	sizeDigits   = 6
+	numberDigits = 8
+	stampLength  = runDigits + holderDigits + sizeDigits + numberDigits
+)
+
+type marks struct {
+	// run tells the marks from other people's text, and from those of earlier runs.
+	run    string
+	filler func(number uint64, length int) []byte
+	made   atomic.Uint64
+}
+
+// next gives a new mark for a write whose object has bare bytes with only a stamp in it.
+func (m *marks) next(w write, bare int) string {
+	number := m.made.Add(1)
+	return fmt.Sprintf("%s%0*x%0*x%0*x%s", m.run, holderDigits, w.Holder, sizeDigits, max(w.Size, bare), numberDigits, number,
+		m.filler(number, max(w.Size-bare, 0)))
+}
+
+// read gives zeros for a text that is no mark of this run's.
+func (m *marks) read(mark string) (value history.Value, holder plan.Holder) {
+	if len(mark) < stampLength || !strings.HasPrefix(mark, m.run) {
+		return history.Value{}, 0
+	}
+	// A damaged stamp has another hash, whatever is made of its numbers.
+	h, _ := strconv.ParseUint(mark[runDigits:][:holderDigits], 16, 8)
+	size, _ := strconv.ParseInt(mark[runDigits+holderDigits:][:sizeDigits], 16, 64)
+	return history.Value{Hash: xxhash.Sum64String(mark), Size: max(size, 1)}, plan.Holder(h)
+}
+
+func (m *marks) value(mark string) history.Value {
+	value, _ := m.read(mark)
+	return value
 }

@@ -100,7 +100,8 @@ func (s *stream) open(answer *history.WatchAnswer) error {
 	body, err := s.client.request(http.MethodGet, f.everywhere()).SetHeader("Accept", f.media).
 		Param("watch", "true").Param("allowWatchBookmarks", "true").Param("resourceVersion", strconv.FormatInt(s.next-1, 10)).
 		Stream(quiet(s.ctx))
-	answer.Time, answer.Created = s.client.dialer.rec.Now(), err == nil
+	answer.Time = s.client.dialer.rec.Now()
+	answer.Created = err == nil
 	switch {
 	case err != nil:
 	case f.media == runtime.ContentTypeJSON:
@@ -151,7 +152,9 @@ func (s *stream) receive(answer *history.WatchAnswer) error {
 	case kubewatch.Added:
 		change.KV.Version = 1
 	case kubewatch.Deleted:
-		change.Delete, change.Prev, change.KV.Value = true, &history.KeyValue{Key: kv.Key, Value: kv.Value}, history.Value{}
+		change.Delete = true
+		change.Prev = &history.KeyValue{Key: kv.Key, Value: kv.Value}
+		change.KV.Value = history.Value{}
 	case kubewatch.Modified:
 	default:
 		return fmt.Errorf("a watch event has the type %q", event.Type)

@@ -5,9 +5,9 @@ package loadtest
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"net/url"
-	"slices"
 	"sync"
 	"testing"
 	"time"
@@ -38,42 +38,21 @@ func (m *Recorder) Append(r history.Record) {
 	defer m.mu.Unlock()
 	switch reused := r.(type) {
 	case *history.Call:
-		call := *reused
-		call.Request = copyRequest(call.Request)
-		r = &call
+		r = deepCopy(reused)
 	case *history.Answer:
-		answer := *reused
-		answer.Response.Responses = slices.Clone(answer.Response.Responses)
-		r = &answer
+		r = deepCopy(reused)
 	case *history.WatchAnswer:
-		answer := *reused
-		answer.Events = slices.Clone(answer.Events)
-		for i, e := range answer.Events {
-			answer.Events[i].Prev = copyOf(e.Prev)
-		}
-		r = &answer
+		r = deepCopy(reused)
 	}
 	m.records = append(m.records, r)
 }
 
-func copyRequest(r history.Request) history.Request {
-	r.Put, r.Range, r.Txn = copyOf(r.Put), copyOf(r.Range), copyOf(r.Txn)
-	if txn := r.Txn; txn != nil {
-		txn.If, txn.Then, txn.Else = slices.Clone(txn.If), slices.Clone(txn.Then), slices.Clone(txn.Else)
-		for _, branch := range [][]history.Request{txn.Then, txn.Else} {
-			for i := range branch {
-				branch[i] = copyRequest(branch[i])
-			}
-		}
+func deepCopy[T any](record *T) (copied *T) {
+	text, err := json.Marshal(record)
+	if err := errors.Join(err, json.Unmarshal(text, &copied)); err != nil {
+		panic(err)
 	}
-	return r
-}
-
-func copyOf[T any](p *T) *T {
-	if p == nil {
-		return nil
-	}
-	return new(*p)
+	return copied
 }
 
 // Recorded gives the records of one type so far.
@@ -95,7 +74,8 @@ func StartEtcd(t *testing.T) string {
 	testutil.NeedsEtcd(t)
 	anyPort := []url.URL{{Scheme: "http", Host: "127.0.0.1:0"}}
 	config := embed.NewConfig()
-	config.Dir, config.UnsafeNoFsync = t.TempDir(), true
+	config.Dir = t.TempDir()
+	config.UnsafeNoFsync = true
 	config.ListenClientUrls, config.ListenPeerUrls = anyPort, anyPort
 	config.EnableGRPCGateway = false
 	config.TickMs, config.ElectionMs = 10, 100

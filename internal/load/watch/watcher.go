@@ -204,8 +204,8 @@ func (w *Watcher) Retire(ctx context.Context, revision int64) bool {
 }
 
 // Await reports whether the watch came to be established and to reach a revision.
-// It gives up when ctx ends, or when the watch has stood still for patience.
-func (w *Watcher) Await(ctx context.Context, revision int64, patience time.Duration) bool {
+// It gives up when ctx ends, or when the watch has stood still for stallLimit.
+func (w *Watcher) Await(ctx context.Context, revision int64, stallLimit time.Duration) bool {
 	const poll = 5 * time.Millisecond
 	var asked time.Time
 	var listed int64
@@ -228,7 +228,7 @@ func (w *Watcher) Await(ctx context.Context, revision int64, patience time.Durat
 			(*stream).RequestProgress()
 			asked = time.Now()
 		}
-		if time.Since(moved) > patience || !sleep.For(ctx, poll) {
+		if time.Since(moved) > stallLimit || !sleep.For(ctx, poll) {
 			return false
 		}
 	}
@@ -238,8 +238,8 @@ func (w *Watcher) Await(ctx context.Context, revision int64, patience time.Durat
 type Source interface {
 	// List returns the revision at which it read them.
 	List(ctx context.Context) (int64, error)
-	// Watch starts at a revision. Unless it is patient, it does not wait for a connection.
-	Watch(ctx context.Context, from int64, patient bool) (Stream, error)
+	// Watch starts at a revision. It waits for a connection only if waitForReady is set.
+	Watch(ctx context.Context, from int64, waitForReady bool) (Stream, error)
 }
 
 // A Stream is one watch, which records what it gets.
@@ -267,8 +267,8 @@ func (s etcdSource) List(ctx context.Context) (int64, error) {
 	return all.Revision, err
 }
 
-func (s etcdSource) Watch(ctx context.Context, from int64, patient bool) (Stream, error) {
-	if !patient && !s.client.Connected() {
+func (s etcdSource) Watch(ctx context.Context, from int64, waitForReady bool) (Stream, error) {
+	if !waitForReady && !s.client.Connected() {
 		return nil, errors.New("there is no connection")
 	}
 	s.span.Revision = from

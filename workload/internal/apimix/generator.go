@@ -15,7 +15,7 @@ import (
 	"github.com/etcdbench/etcdbench/internal/load/etcdclient"
 )
 
-// A option is a word of the setting options, and a flaw one of invalid.
+// An option is a word of the setting options, and a flaw one of invalid.
 type (
 	option string
 	flaw   string
@@ -105,7 +105,8 @@ func (d generator) value() []byte {
 
 func (d generator) rangeRequest(keys etcdclient.Span, serializable bool) *pb.RangeRequest {
 	r := keys.Request()
-	r.Serializable, r.KeysOnly, r.CountOnly = serializable, d.with("keys-only", 6), d.with("count-only", 8)
+	r.Serializable = serializable
+	r.KeysOnly, r.CountOnly = d.with("keys-only", 6), d.with("count-only", 8)
 	if d.with("revision", 3) {
 		r.Revision = d.revision()
 	}

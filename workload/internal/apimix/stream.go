@@ -88,7 +88,9 @@ func (s *stream) follow(ctx context.Context) {
 func (s *stream) reset(open map[int64]int64) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.asked, s.open, s.over, s.reached, s.heard = nil, open, nil, 0, time.Now()
+	s.asked, s.open, s.over = nil, open, nil
+	s.reached = 0
+	s.heard = time.Now()
 }
 
 func (s *stream) note(answer *history.WatchAnswer) {

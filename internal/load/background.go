@@ -9,6 +9,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/etcdbench/etcdbench/history"
+	"github.com/etcdbench/etcdbench/internal/load/apiserver"
 	"github.com/etcdbench/etcdbench/internal/load/etcdclient"
 	"github.com/etcdbench/etcdbench/internal/load/plan"
 	"github.com/etcdbench/etcdbench/internal/load/watch"
@@ -62,28 +63,23 @@ func (l *Load) startCheckerWatches(revision int64) {
 	}
 }
 
-// openWatchers lists the watchers that are meant to be watching.
-func (l *Load) openWatchers() []*watch.Watcher {
-	all := slices.Clone(l.watchers)
-	for _, d := range l.drivers {
-		if d.watchGroup.isOpen() {
-			all = append(all, d.watchGroup.watchers...)
-		}
-	}
-	// Nobody expects the watches of a member that is down to move, nor those of a real API
-	// server that is out of touch.
-	return slices.DeleteFunc(all, func(w *watch.Watcher) bool {
-		return slices.Contains(l.down, w.Member) || w.Lost != nil && w.Lost()
-	})
-}
-
-// awaitWatchers waits until every watch has reached a revision.
+// awaitWatchers waits until every watch that is meant to be watching has reached a revision.
 func (l *Load) awaitWatchers(ctx context.Context, revision int64) error {
 	var group errgroup.Group
-	for _, w := range l.openWatchers() {
-		group.Go(func() error { return w.Expect(ctx, revision) })
+	expect := func(watchers []*watch.Watcher) {
+		for _, w := range watchers {
+			// Nobody expects the watches of a member that is down to move, nor those of a real API
+			// server that is out of touch.
+			if !slices.Contains(l.down, w.Member) && (w.Lost == nil || !w.Lost()) {
+				group.Go(func() error { return w.Expect(ctx, revision) })
+			}
+		}
 	}
+	expect(l.watchers)
 	for _, d := range l.drivers {
+		if d.watchGroup.isOpen() {
+			expect(d.watchGroup.watchers)
+		}
 		for _, s := range d.streams {
 			if d.streaming.Load() && !slices.Contains(l.down, s.Member()) {
 				group.Go(func() error { return s.Expect(ctx, revision) })
@@ -214,5 +210,62 @@ func (g *watchGroup) closeWhenCaughtUp(l *Load) {
 				g.cancels[i]()
 			}
 		})
+	}
+}
+
+const healthInterval = 500 * time.Millisecond
+
+// startTasks starts what the API servers do at intervals, whatever the workloads.
+func (l *Load) startTasks() {
+	var tasks []apiserver.Task
+	if l.real != nil {
+		for _, server := range l.real.servers {
+			ask := func(ctx context.Context) { l.real.checkReadiness(ctx, server) }
+			tasks = append(tasks, apiserver.Task{Interval: healthInterval, Do: ask})
+		}
+	}
+	for i, server := range l.servers {
+		ask := func(ctx context.Context) { l.checkHealth(ctx, i) }
+		tasks = append(tasks, apiserver.Task{First: healthInterval, Interval: healthInterval, Do: ask})
+		tasks = append(tasks, server.Tasks()...)
+	}
+	underWay, cancel := context.WithCancel(context.Background())
+	starting, stop := context.WithCancel(underWay)
+	var running sync.WaitGroup
+	for _, t := range tasks {
+		running.Go(func() { repeat(underWay, t, starting.Done()) })
+	}
+	l.stopTasks = func(grace time.Duration) {
+		stop()
+		defer cancel()
+		defer time.AfterFunc(grace, cancel).Stop()
+		running.Wait()
+	}
+}
+
+// checkHealth probes etcd as an imitated server's /readyz would.
+func (l *Load) checkHealth(ctx context.Context, server int) {
+	ctx, cancel := context.WithTimeout(ctx, plan.HealthDeadline)
+	defer cancel()
+	sent := l.rec.Now()
+	_, err := l.currentRevision(ctx, l.servers[server].Control, etcdclient.Background)
+	l.balancer.servers[server].checked(err == nil, sent, l.rec.Now())
+}
+
+// repeat does a task until stop is closed. A call that is under way is left to finish,
+// so that its outcome is known.
+func repeat(ctx context.Context, t apiserver.Task, stop <-chan struct{}) {
+	ticker := time.NewTicker(max(t.First, 1))
+	defer ticker.Stop()
+	for again := false; ; again = true {
+		select {
+		case <-stop:
+			return
+		case <-ticker.C:
+			if !again && t.First != t.Interval {
+				ticker.Reset(t.Interval)
+			}
+			t.Do(ctx)
+		}
 	}
 }
