@@ -3,8 +3,8 @@ package faults
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/etcdbench/etcdbench/internal/control"
@@ -85,29 +85,14 @@ func (*expireCerts) profile() profile {
 	return profile{needs: control.CanReplaceCertificates, member: inject.Selector{inject.All}}
 }
 
-// expiries counts, for each member, the rounds that keep its certificate expired.
-type expiries struct {
-	mu     sync.Mutex
-	rounds map[string]int
-}
-
-// add returns those of the members that have none left.
-func (e *expiries) add(members []string, change int) (due []string) {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	for _, member := range members {
-		if e.rounds[member] += change; e.rounds[member] == 0 {
-			due = append(due, member)
-		}
-	}
-	return due
-}
-
 func (*expireCerts) inject(_ context.Context, t *target, at inject.Round) (inject.Effect, error) {
-	t.expiries.add(at.Members, 1)
+	for _, member := range at.Members {
+		t.expiries[member].Add(1)
+	}
 	look, err := issue(t, at.Members, true)
 	return inject.Effect{Confirm: inject.Poll(look), Undo: func(context.Context) error {
-		_, err := issue(t, t.expiries.add(at.Members, -1), false)
+		due := slices.DeleteFunc(slices.Clone(at.Members), func(member string) bool { return t.expiries[member].Add(-1) > 0 })
+		_, err := issue(t, due, false)
 		return err
 	}}, err
 }

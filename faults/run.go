@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/etcdbench/etcdbench/history"
@@ -53,8 +54,9 @@ type target struct {
 	files        control.Files
 	gaps         []gap
 
-	backups  backups
-	expiries expiries
+	backups backups
+	// expiries counts, for each member, the rounds that keep its certificate expired.
+	expiries map[string]*atomic.Int32
 	// reconfiguring is held by a round that changes the list of members. etcd allows
 	// one learner at a time.
 	reconfiguring sync.Mutex
@@ -99,7 +101,10 @@ func Run(ctx context.Context, cluster control.Cluster, specs []Spec, plan Plan, 
 	t := &target{
 		Target: inject.NewTarget(cluster, plan.topology()), clients: plan.Clients,
 		rec: rec, seed: plan.Seed, dir: plan.Dir, specs: plan.Faults,
-		backups: backups{kept: map[string]backup{}}, expiries: expiries{rounds: map[string]int{}},
+		backups: backups{kept: map[string]backup{}}, expiries: map[string]*atomic.Int32{},
+	}
+	for _, member := range slices.Concat(plan.Members, Specs(specs).AddedMembers(len(plan.Members))) {
+		t.expiries[member] = new(atomic.Int32)
 	}
 	t.bindInterfaces()
 	defer t.backups.discard()

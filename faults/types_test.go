@@ -4,8 +4,12 @@ import (
 	"reflect"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
+
+	"github.com/etcdbench/etcdbench/internal/control"
+	"github.com/etcdbench/etcdbench/internal/inject"
 )
 
 // Each trait decides a verdict, a refusal or an estimate elsewhere, so a type gains one only on purpose.
@@ -50,5 +54,17 @@ func TestOnlyHarmlessTypesNeedNothing(t *testing.T) {
 	}
 	if got := strings.Join(free, " "); got != "delete external" {
 		t.Errorf("these need nothing: %s", got)
+	}
+}
+
+func TestARoundOnAClusterWithoutItsInterfacesFails(t *testing.T) {
+	bare := &target{Target: inject.NewTarget(struct{ control.Cluster }{}, envOf(3).topology())}
+	bare.bindInterfaces()
+	for _, kind := range Types() {
+		fault := Spec{Type: kind.Name}.on(bare, time.Minute)
+		_, err := fault.Inject(t.Context(), inject.Round{Fault: fault, Placement: inject.Placement{Members: []string{"m0"}}})
+		if (err == nil) != kind.Traits.MayRunCommands {
+			t.Errorf("%s: the error is %v", kind.Name, err)
+		}
 	}
 }

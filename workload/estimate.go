@@ -59,13 +59,6 @@ func meanWrite(s plan.Shape) float64 { return cmp.Or(s.MeanWrite, float64(s.Size
 // Memory estimates the bytes that the harness needs for this workload at worst,
 // with three API servers: when all are stalled, or all list its objects at once.
 func (s Spec) Memory() (total int64) {
-	for _, shape := range s.shapes() {
-		total += memoryOf(shape)
-	}
-	return total
-}
-
-func memoryOf(s plan.Shape) int64 {
 	const (
 		servers    = 3
 		perObject  = 200
@@ -75,12 +68,14 @@ func memoryOf(s plan.Shape) int64 {
 		// A value is held as built and as encoded, or as received and as decoded.
 		copies = 2
 	)
-	waiting := min(int64(s.Pace.Peak()*plan.WriteDeadline.Seconds()), servers*plan.MaxWaiting)
-	sending := max(min(waiting, servers*int64(s.Workers())), int64(s.Clients))
-	total := int64(s.Objects)*perObject + waiting*perJob + sending*(perWorker+copies*int64(s.Size))
-	total += int64(s.Watchers) * perWatcher
-	if s.Resource.Cached || s.Lists {
-		total += servers * copies * int64(min(s.Objects, plan.ListLimit)) * int64(s.Size)
+	for _, shape := range s.shapes() {
+		waiting := min(int64(shape.Pace.Peak()*plan.WriteDeadline.Seconds()), servers*plan.MaxWaiting)
+		sending := max(min(waiting, servers*int64(shape.Workers())), int64(shape.Clients))
+		total += int64(shape.Objects)*perObject + waiting*perJob + sending*(perWorker+copies*int64(shape.Size))
+		total += int64(shape.Watchers) * perWatcher
+		if shape.Resource.Cached || shape.Lists {
+			total += servers * copies * int64(min(shape.Objects, plan.ListLimit)) * int64(shape.Size)
+		}
 	}
 	return total
 }

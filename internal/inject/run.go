@@ -26,8 +26,8 @@ const (
 	// askAgain is when a question for the leader gets another beside it. It may be waiting
 	// for a silent member, while the others have elected one.
 	askAgain = 200 * time.Millisecond
-	// aftermath is how long a fault may still be felt once it is undone.
-	aftermath = 7 * time.Second
+	// undoGrace is how long a fault may still be felt once it is undone.
+	undoGrace = 7 * time.Second
 )
 
 // Plan places faults in a run.
@@ -89,13 +89,8 @@ func Run(ctx context.Context, target *Target, faults []*Fault, plan Plan, rec hi
 		}
 		// A round that began late also ends late. The rounds planned to follow
 		// it wait, since an overlap that nobody planned could cost the quorum.
-		var before []*Round
 		open = slices.DeleteFunc(open, func(round *Round) bool { return round.released.Err() != nil })
-		for _, round := range open {
-			if round.endsBy(start) {
-				before = append(before, round)
-			}
-		}
+		before := slices.DeleteFunc(slices.Clone(open), func(round *Round) bool { return !round.endsBy(start) })
 		open = append(open, batch...)
 		playing.Go(func() { r.runBatch(ctx, batch, before) })
 	}
@@ -229,7 +224,7 @@ func (r *runner) finish(round *Round) {
 		r.activeOn[member]--
 	}
 	r.active--
-	r.calmAt = r.rec.Now() + aftermath
+	r.calmAt = r.rec.Now() + undoGrace
 	round.release()
 }
 

@@ -195,16 +195,15 @@ func ForEach(members []string, do func(i int, member string) error) error {
 	}
 	wg.Wait()
 	var problems []string
+	onlyCutShort := true
 	for i, err := range errs {
 		if err != nil {
 			problems = append(problems, fmt.Sprintf("%s: %v", members[i], err))
+			onlyCutShort = onlyCutShort && errors.Is(err, ErrCutShort)
 		}
 	}
-	if problems == nil {
-		return nil
-	}
-	if !slices.ContainsFunc(errs, func(err error) bool { return err != nil && !errors.Is(err, ErrCutShort) }) {
-		// All say the same, and the caller must be able to tell.
+	if onlyCutShort {
+		// There is no error, or all say the same and the caller must be able to tell.
 		return cmp.Or(errs...)
 	}
 	return errors.New(strings.Join(problems, "; "))

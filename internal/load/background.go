@@ -89,26 +89,6 @@ func (l *Load) awaitWatchers(ctx context.Context, revision int64) error {
 	return group.Wait()
 }
 
-// runStreams runs the pattern's own streams from start to end, or with stay, until the load closes.
-func (d *driver) runStreams(ctx context.Context, start, end time.Duration, stay bool) {
-	l := d.load
-	if len(d.streams) == 0 || !sleep.For(ctx, start-l.rec.Now()) {
-		return
-	}
-	watches, leave := context.WithCancel(l.watches)
-	d.streaming.Store(true)
-	for _, s := range d.streams {
-		l.watching.Go(func() { s.Run(watches) })
-	}
-	sleep.For(ctx, end-l.rec.Now())
-	for _, s := range d.streams {
-		s.Settle()
-	}
-	if context.AfterFunc(l.watches, leave); !stay {
-		leave()
-	}
-}
-
 // A watchGroup is a workload's own watchers, spread over the API servers.
 type watchGroup struct {
 	watchers []*watch.Watcher
@@ -182,16 +162,30 @@ func (g *watchGroup) open(l *Load) {
 	}
 }
 
-// run has the group watch from start to end, or with stay, until the load closes.
-func (g *watchGroup) run(ctx context.Context, l *Load, start, end time.Duration, stay bool) {
+// watch runs the workload's own watchers and streams from start to end. Those that last to
+// the end of the run stay, so that the closing phase can see whether they missed anything.
+func (d *driver) watch(ctx context.Context, start, end time.Duration) {
+	l, g := d.load, d.watchGroup
+	stay := d.workload.End == l.config.Duration
 	defer close(g.over)
-	if len(g.watchers) == 0 || !sleep.For(ctx, start-l.rec.Now()) {
+	if len(g.watchers)+len(d.streams) == 0 || !sleep.For(ctx, start-l.rec.Now()) {
 		return
 	}
 	g.open(l)
 	close(g.begun)
+	streaming, leave := context.WithCancel(l.watches)
+	d.streaming.Store(true)
+	for _, s := range d.streams {
+		l.watching.Go(func() { s.Run(streaming) })
+	}
 	if sleep.For(ctx, end-l.rec.Now()) && !stay {
 		g.closeWhenCaughtUp(l)
+	}
+	for _, s := range d.streams {
+		s.Settle()
+	}
+	if context.AfterFunc(l.watches, leave); !stay {
+		leave()
 	}
 }
 

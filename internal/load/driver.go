@@ -265,11 +265,7 @@ func (d *driver) run(ctx context.Context, zero time.Duration) {
 	start, end := zero+d.workload.Start, zero+d.workload.End
 	var watching sync.WaitGroup
 	defer watching.Wait()
-	// Watches that last to the end of the run stay, so that the closing phase can see
-	// whether they missed anything.
-	stay := d.workload.End == d.load.config.Duration
-	watching.Go(func() { d.watchGroup.run(ctx, d.load, start, end, stay) })
-	watching.Go(func() { d.runStreams(ctx, start, end, stay) })
+	watching.Go(func() { d.watch(ctx, start, end) })
 	switch {
 	case d.pattern.Next == nil:
 		d.runActors(ctx, start, end)

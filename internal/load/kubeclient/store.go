@@ -115,8 +115,7 @@ type listing struct {
 	resource plan.Resource
 	// revision is that of all its pages, once the first has been read.
 	revision int64
-	done     bool
-	// last is the highest key so far, and token asks for what follows it.
+	// last is the highest key so far, and token asks for what follows it, if anything does.
 	last, token string
 }
 
@@ -160,8 +159,7 @@ func (c *Client) page(ctx context.Context, why etcdclient.Cause, l *listing, lim
 		l.last = max(l.last, kv.Key)
 	}
 	l.revision = cmp.Or(l.revision, response.Revision)
-	l.token, l.done = token, !response.More
-	if !l.done && l.last == before {
+	if l.token = token; response.More && l.last == before {
 		return errors.New("the API server promised more objects after a page that did not move the list on")
 	}
 	return nil
@@ -170,7 +168,7 @@ func (c *Client) page(ctx context.Context, why etcdclient.Cause, l *listing, lim
 // List reads all of a resource's objects, and returns the revision at which it did.
 func (c *Client) List(ctx context.Context, why etcdclient.Cause, r plan.Resource, limit int64) (int64, error) {
 	l := listing{resource: r}
-	for !l.done {
+	for more := true; more; more = l.token != "" {
 		if err := c.page(ctx, why, &l, limit); err != nil {
 			return 0, err
 		}
