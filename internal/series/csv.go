@@ -58,6 +58,9 @@ func parse(text string, options Options) (Series, error) {
 		// It is a row of data, not of headings.
 		return Series{}, fmt.Errorf("line %d: %w", t.headings.line, notATime(above))
 	}
+	if both := t.heading(timeColumn) + ", " + t.heading(rateColumn); hidesUnit(both) {
+		return Series{}, fmt.Errorf("the headings %s have a sign that cannot be read; save the file as UTF-8", words.Quote(both))
+	}
 	times, err := t.times(timeColumn, options.Decimal)
 	if err != nil {
 		return Series{}, err

@@ -178,6 +178,7 @@ func TestOrdinaryHeadingsAreReadAsPerSecond(t *testing.T) {
 		"10.0.0.5:2379", "ip-10-0-1-5.us-east-1d.internal", "etcd-a-m0", "prod/m1",
 		"etcd-7d9f-5m2xh puts", "k8s-master-1",
 		"RPC Rate", "Write rate (5m)", "writes, 5 minute average", "Min", "min writes", "Total", "admin", "Value #A",
+		"\ufffdcritures", "D\ufffdbit", "acc\ufffds",
 	} {
 		if got, err := headedRates(heading); err != nil || got.Points[0].Rate != 600 {
 			t.Errorf("%s gives %v, %v", heading, got.Points, err)
@@ -195,6 +196,7 @@ func TestHeadingsOfOtherThanRatesAreRefused(t *testing.T) {
 			"writes (min)", "writes [h]", "writes min-1", "writesmin", "writes_1m", "WriteOps Sum 5 minutes",
 			"count_over_time(x[5m])", "sum_over_time(x[5m])", "idelta(x[5m])",
 		},
+		"save the file as UTF-8": {"writes \ufffd1000", "writes (10 \ufffd)", "writes\ufffd/\ufffdmin"},
 		"scaled numbers": {
 			"60 * rate(x_total[5m])", "sum(rate(x[5m]) / 60) by (job)", `rate(x{a="b"}[5m]) * 60 + rate(y{a="b"}[5m])`,
 		},

@@ -52,6 +52,19 @@ func wordsOf(heading string) []string {
 	return headingWord.FindAllString(gluedUnit.ReplaceAllString(strings.ToLower(heading), " $1 $2$3"), -1)
 }
 
+var besideLostByte = regexp.MustCompile(`\d\s*\x{FFFD}|\x{FFFD}\s*(\d|\pL+)`)
+
+// hidesUnit says whether a byte that was not UTF-8 stands where a × or a no-break space would
+// change what the numbers mean. Before an s it is the µ that timeUnit knows.
+func hidesUnit(heading string) bool {
+	for _, match := range besideLostByte.FindAllStringSubmatch(strings.ToLower(heading), -1) {
+		if next := match[1]; next == "" || isNumber(next) || next != "s" && timeUnit(next) > 0 {
+			return true
+		}
+	}
+	return false
+}
+
 func isUnitRow(r row) bool {
 	parts := wordsOf(r.cell(0))
 	return len(parts) == 1 && timeUnit(parts[0]) > 0

@@ -56,5 +56,6 @@ func Decode(data []byte) (string, error) {
 	if err != nil || bytes.IndexByte(text, 0) >= 0 {
 		return "", errors.New("the file is not text, or is UTF-32, or UTF-16 with no byte-order mark; save it as UTF-8")
 	}
-	return tidy.Replace(string(text)), nil
+	// After a UTF-8 byte-order mark, the decoder passes every byte on.
+	return tidy.Replace(strings.ToValidUTF8(string(text), "\ufffd")), nil
 }
