@@ -8,6 +8,7 @@ import (
 
 	"github.com/google/jsonschema-go/jsonschema"
 
+	"github.com/etcdbench/etcdbench/faults"
 	"github.com/etcdbench/etcdbench/history"
 	"github.com/etcdbench/etcdbench/internal/words"
 	"github.com/etcdbench/etcdbench/internal/yamltree"
@@ -32,7 +33,7 @@ type EventsCluster struct {
 }
 
 // eventsForm is a mapping that may be absent.
-type eventsForm struct{}
+type eventsForm struct{ structForm }
 
 func (eventsForm) decode(d *decoder, n *yamltree.Node, f field) {
 	if n.Kind != yamltree.Null {
@@ -40,13 +41,6 @@ func (eventsForm) decode(d *decoder, n *yamltree.Node, f field) {
 		structForm{}.decode(d, n, plainField(f.label, events))
 		f.value.Set(reflect.ValueOf(events))
 	}
-}
-
-func (eventsForm) encode(f field) *yamltree.Node {
-	if f.value.IsNil() {
-		return nil
-	}
-	return structForm{}.encode(f)
 }
 
 func (eventsForm) schema(f field) *jsonschema.Schema {
@@ -99,4 +93,71 @@ func (d *decoder) checkEvents(root *yamltree.Node, s *Scenario) {
 			d.Add(item.Where("cluster"), "the workload %s runs on the %s cluster; remove this field", words.Quote(e.Workload), home)
 		}
 	}
+}
+
+// Split gives each cluster its share of the scenario: its settings, its workloads, its
+// faults and its expectations. Without Cluster.Events, main is s itself and events is nil.
+// An expectation of one may be during a fault of the other.
+func (s *Scenario) Split() (main, events *Scenario) {
+	if s.Cluster.Events == nil {
+		return s, nil
+	}
+	return s.share(mainCluster), s.share(eventsCluster)
+}
+
+// share is the part of the named cluster, or all of a scenario that has only one.
+func (s *Scenario) share(cluster string) *Scenario {
+	if s.Cluster.Events == nil {
+		return s
+	}
+	part := *s
+	part.Cluster.Events = nil
+	if c, own := &part.Cluster, s.Cluster.Events; cluster == eventsCluster {
+		c.Members = own.Members
+		c.Quota = own.Quota
+		c.Compaction = own.Compaction
+		c.Flags = own.Flags
+		c.Preload = own.Preload
+		c.Zones = zonesAmong(c.Zones, c.MemberNames())
+	}
+	part.Workloads = []workload.Spec{}
+	for _, w := range s.Workloads {
+		if own, has := w.Share(cluster == eventsCluster); has {
+			part.Workloads = append(part.Workloads, own)
+		}
+	}
+	part.Faults = slices.DeleteFunc(slices.Clone(s.Faults), func(f faults.Spec) bool { return cmp.Or(f.Cluster, mainCluster) != cluster })
+	part.Expect = nil
+	for _, e := range s.Expect {
+		e.Cluster = s.clusterOf(e)
+		if e.Cluster == cluster {
+			part.Expect = append(part.Expect, e)
+		}
+	}
+	return &part
+}
+
+// clusterOf is the cluster that an expectation names, or else its workload's or its fault's.
+func (s *Scenario) clusterOf(e history.Expectation) string {
+	w := slices.IndexFunc(s.Workloads, func(w workload.Spec) bool { return w.Name == e.Workload })
+	f := slices.IndexFunc(s.Faults, func(f faults.Spec) bool { return f.Name == e.During })
+	switch {
+	case w >= 0 && s.Workloads[w].OnEvents():
+		return cmp.Or(e.Cluster, eventsCluster)
+	case w < 0 && f >= 0:
+		return cmp.Or(e.Cluster, s.Faults[f].Cluster, mainCluster)
+	}
+	return cmp.Or(e.Cluster, mainCluster)
+}
+
+// zonesAmong cuts zones down to the given members.
+func zonesAmong(zones []Zone, members []string) []Zone {
+	var kept []Zone
+	for _, zone := range zones {
+		zone.Members = slices.DeleteFunc(slices.Clone(zone.Members), func(name string) bool { return !slices.Contains(members, name) })
+		if len(zone.Members) > 0 {
+			kept = append(kept, zone)
+		}
+	}
+	return kept
 }

@@ -102,7 +102,6 @@ func (d *decoder) checkNarrowing(item *yamltree.Node, e history.Expectation, wor
 	}
 }
 
-// encode writes an empty list too, since a file without one gets the defaults.
 func (expectForm) encode(f field) *yamltree.Node {
 	n := yamltree.NewList()
 	for _, e := range valueOf[[]history.Expectation](f) {

@@ -1,11 +1,16 @@
 package scenarios
 
 import (
+	"cmp"
+	"fmt"
 	"reflect"
 	"slices"
 	"strconv"
 	"strings"
 
+	"github.com/google/jsonschema-go/jsonschema"
+
+	"github.com/etcdbench/etcdbench/history"
 	"github.com/etcdbench/etcdbench/internal/words"
 	"github.com/etcdbench/etcdbench/internal/yamltree"
 )
@@ -87,8 +92,13 @@ func (o override) makeMapping(n *yamltree.Node) {
 }
 
 func (o override) applyToItem(n *yamltree.Node, keys []string) {
-	i, rest, found := o.find(n, keys)
-	if !found {
+	// The index after the last adds an item.
+	if i, err := strconv.Atoi(keys[0]); err == nil && i == len(n.Items) && len(keys) == 1 && o.value != nil {
+		n.Items = append(n.Items, o.value)
+	}
+	i, rest, err := findItem(n, keys)
+	if err != nil {
+		o.Add(o.at, "%v", err)
 		return
 	}
 	if len(rest) == 0 || rest[0] == "name" {
@@ -109,18 +119,14 @@ func (o override) applyToItem(n *yamltree.Node, keys []string) {
 	}
 }
 
-// find returns the item that the first keys name, by its index, its name or its
-// metric. The index after the last adds an item.
-func (o override) find(n *yamltree.Node, keys []string) (index int, rest []string, found bool) {
+// findItem returns the item that the first keys name, by its index, its name or its metric.
+func findItem(n *yamltree.Node, keys []string) (index int, rest []string, err error) {
 	if i, err := strconv.Atoi(keys[0]); err == nil {
-		if i == len(n.Items) && len(keys) == 1 && o.value != nil {
-			n.Items = append(n.Items, o.value)
-		}
 		if i < 0 || i >= len(n.Items) {
-			o.Add(o.at, "the list has no item %d; it has %d, counted from 0, and only a whole item can be added after them", i, len(n.Items))
-			return 0, nil, false
+			return 0, nil, fmt.Errorf("the list has no item %d; it has %d, counted from 0, "+
+				"and only a whole item can be added after them", i, len(n.Items))
 		}
-		return i, keys[1:], true
+		return i, keys[1:], nil
 	}
 	names := specNames(n)
 	for i, item := range n.Items {
@@ -132,36 +138,127 @@ func (o override) find(n *yamltree.Node, keys []string) (index int, rest []strin
 	for length := len(keys); length > 0; length-- {
 		name := strings.Join(keys[:length], ".")
 		if i := slices.Index(names, name); i >= 0 && slices.Contains(names[i+1:], name) {
-			o.Add(o.at, "several items are %q; use an index, such as %d", name, i)
-			return 0, nil, false
+			return 0, nil, fmt.Errorf("several items are %q; use an index, such as %d", name, i)
 		} else if i >= 0 {
-			return i, keys[length:], true
+			return i, keys[length:], nil
 		}
 	}
 	names = slices.DeleteFunc(names, func(name string) bool { return name == "" })
-	if len(names) == 0 {
-		o.Add(o.at, "the list has no item named %s; use an index, counted from 0", words.Quote(keys[0]))
-	} else {
-		o.Add(o.at, "the list has no item named %s; %s", words.Quote(keys[0]), words.Suggest(keys[0], names))
+	remedy := "use an index, counted from 0"
+	if len(names) > 0 {
+		remedy = words.Suggest(keys[0], names)
 	}
-	return 0, nil, false
+	return 0, nil, fmt.Errorf("the list has no item named %s; %s", words.Quote(keys[0]), remedy)
 }
 
 // Setting returns the single value at a path, as an override would name it and as
 // Marshal would write it. A list, a mapping and a setting that is left out have none.
 func (s *Scenario) Setting(path string) (text string, found bool) {
 	n := encodeFields(fieldsOf(reflect.ValueOf(&document{Version: formatVersion, Scenario: *s}), ""))
-	o := override{Problems: &yamltree.Problems{}, at: yamltree.Position{Source: &yamltree.Source{}}}
 	for keys := strings.Split(bracketsToDots.Replace(path), "."); len(keys) > 0; {
-		if n.Kind == yamltree.List {
-			var i int
-			if i, keys, found = o.find(n, keys); !found {
-				return "", false
-			}
-			n = n.Items[i]
-		} else if n, keys = n.Get(keys[0]), keys[1:]; n == nil {
+		if n.Kind != yamltree.List {
+			n, keys = n.Lookup(keys[0]), keys[1:]
+		} else if i, rest, err := findItem(n, keys); err == nil {
+			n, keys = n.Items[i], rest
+		} else {
 			return "", false
 		}
 	}
 	return n.Text, n.Kind == yamltree.Scalar
+}
+
+// Variant is a named change to a scenario, such as the fix for the trouble that it shows.
+type Variant struct {
+	Name        string
+	Description string
+}
+
+// variantFields is a variant as a user writes it.
+type variantFields struct {
+	Description string                `yaml:"description" doc:"What it changes. It takes the place of the scenario's description."`
+	Set         []string              `yaml:"set" doc:"Overrides, each as PATH=VALUE. They apply before those of --set."`
+	Expect      []history.Expectation `yaml:"expect" doc:"Expectations in place of the scenario's. By default it keeps those."`
+}
+
+// Variants lists the variants of a file or a built-in, which LoadVariant takes by name.
+// A scenario that cannot be read has none.
+func Variants(nameOrFile string) []Variant {
+	text, from, err := open(nameOrFile)
+	if err != nil {
+		return nil
+	}
+	return variantsIn(yamltree.Parse(text, from, new(yamltree.Problems)))
+}
+
+func variantsIn(root *yamltree.Node) []Variant {
+	var variants []Variant
+	for _, e := range cmp.Or(root, new(yamltree.Node)).Lookup("variants").Entries {
+		variants = append(variants, Variant{e.Key, e.TextOf("description")})
+	}
+	return variants
+}
+
+// applyVariant changes the nodes as the named variant says, or else the one that the
+// file itself picks. In a file without variants, that field is only a label.
+func applyVariant(root *yamltree.Node, name string, found *yamltree.Problems) {
+	all := root.Lookup("variants")
+	at := yamltree.Position{Source: &yamltree.Source{Name: "--variant " + words.Shorten(name, 200), Order: 1}}
+	if name == "" {
+		name, at = root.TextOf("variant"), root.Where("variant")
+		if name == "" || len(all.Entries) == 0 {
+			return
+		}
+	}
+	chosen := all.Get(name)
+	if chosen == nil {
+		var names []string
+		for _, e := range all.Entries {
+			names = append(names, e.Key)
+		}
+		if names == nil {
+			found.Add(at, "the scenario has no variants; leave --variant out")
+		} else {
+			found.Add(at, "the scenario has no variant %s; %s", words.Quote(name), words.Suggest(name, names))
+		}
+		return
+	}
+	root.Set("variant", &yamltree.Node{At: at, Kind: yamltree.Scalar, Text: name})
+	for _, key := range []string{"description", "expect"} {
+		if value := chosen.Get(key); value != nil {
+			// Overrides may change it, and no node is shared.
+			root.Set(key, value)
+			chosen.Remove(key)
+		}
+	}
+	set := chosen.Lookup("set")
+	for _, item := range slices.Concat([]*yamltree.Node{set}, set.Items) {
+		if item.Kind == yamltree.Scalar {
+			applyOverride(root, item.Text, &yamltree.Source{Name: item.At.String(), Dir: item.At.Source.Dir, Order: 1}, found)
+		}
+	}
+}
+
+// variantsForm is a mapping from names to variants. It only checks them, since the
+// chosen one has been applied to the nodes, and a resolved scenario has no others.
+type variantsForm struct{}
+
+func (variantsForm) decode(d *decoder, n *yamltree.Node, f field) {
+	if !d.isMapping(n, f.label, "{fixed: {set: [cluster.quota=8GiB]}}") {
+		return
+	}
+	for _, e := range n.Entries {
+		if !validName.MatchString(e.Key) {
+			d.Add(e.KeyAt, "%s cannot be the name of a variant; %s", words.Quote(e.Key), nameRemedy)
+		}
+		d.decode(e, plainField(f.label+"."+e.Key, new(variantFields)))
+	}
+}
+
+func (variantsForm) encode(field) *yamltree.Node { return nil }
+
+func (variantsForm) schema(f field) *jsonschema.Schema {
+	return &jsonschema.Schema{
+		Types:                []string{"object", "null"},
+		AdditionalProperties: objectSchema(fieldsOf(reflect.ValueOf(variantFields{}), f.label)),
+	}
 }

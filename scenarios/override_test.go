@@ -51,7 +51,7 @@ func TestRemovingAnItemKeepsTheNamesOfTheOthers(t *testing.T) {
 	wantEqual(t, mustLoad(t, plainFile, "workloads.pod-churn=null").Workloads, mustLoad(t, plainFile).Workloads[1:])
 }
 
-func TestPathInAnOverrideStartsAtTheWorkingFolder(t *testing.T) {
+func TestPathInAnOverrideStartsAtTheWorkingDirectory(t *testing.T) {
 	mustLoad(t, plainFile, "workloads.0.rate.csv="+filepath.Join(filepath.Dir(frozenFile), "v1.csv"))
 }
 

@@ -96,10 +96,7 @@ func protectSnapshots(n *yamltree.Node, c *Cluster) {
 
 // checkPreload judges a cluster's preload beside its other settings.
 func (d *decoder) checkPreload(n *yamltree.Node, c Cluster) {
-	if !d.decoded(n, "preload") || n.Get("quota") != nil && !d.decoded(n, "quota") {
-		return
-	}
-	if c.Preload.Size >= c.Quota {
+	if d.decoded(n, "preload") && !d.failed[n.Get("quota")] && c.Preload.Size >= c.Quota {
 		d.Add(n.Where("preload"), "a preload of %s leaves no room below the quota of %s, "+
 			"so etcd would refuse every write; raise the quota or preload less",
 			results.Bytes.Format(float64(c.Preload.Size)), c.Quota)

@@ -24,8 +24,7 @@ type scalarForm[T any] struct {
 	noun    string
 	example string
 	parse   func(text string) (T, error)
-	// write returns nil for a value that is left out.
-	write func(T) *yamltree.Node
+	write   func(T) *yamltree.Node
 	// jsonType is what the schema allows besides a string that matches pattern.
 	jsonType, pattern string
 }
@@ -42,12 +41,7 @@ var (
 	}
 	seedForm = scalarForm[*uint64]{
 		noun: "integer", example: "7", jsonType: "integer", pattern: decimalPattern + "$", parse: parseSeed,
-		write: func(seed *uint64) *yamltree.Node {
-			if seed == nil {
-				return nil
-			}
-			return yamltree.Raw(*seed)
-		},
+		write: func(seed *uint64) *yamltree.Node { return yamltree.Raw(*seed) },
 	}
 	textForm     = scalarForm[string]{noun: "text", example: `"some text"`, jsonType: "number", parse: parseText, write: yamltree.Text}
 	durationForm = quantityForm("duration", "30s", `^\s*\+?(([\d.]+\s*(ns|us|µs|ms|s|m|h)\s*)+|[0.]+\s*)$`,

@@ -14,13 +14,13 @@
 package scenarios
 
 import (
+	"errors"
+	"fmt"
 	"slices"
-	"strconv"
 	"time"
 
 	"github.com/etcdbench/etcdbench/faults"
 	"github.com/etcdbench/etcdbench/history"
-	"github.com/etcdbench/etcdbench/internal/control"
 	"github.com/etcdbench/etcdbench/units"
 	"github.com/etcdbench/etcdbench/workload"
 )
@@ -59,27 +59,27 @@ func (s *Scenario) FaultEnv() faults.Env {
 	return env
 }
 
-// Cluster is the cluster that a scenario asks for.
-type Cluster struct {
-	Members int        `yaml:"members" min:"1" max:"7" doc:"How many members there are. Their names are m0, m1 and so on."`
-	Quota   units.Size `yaml:"quota" min:"64KiB" max:"1TiB" doc:"The size of a member's database at which etcd refuses writes."`
-	// Compaction is the interval of the API server's compactor. Zero is off.
-	Compaction time.Duration `yaml:"compaction" zero:"off" min:"100ms" doc:"How often the API server compacts, or off."`
-	// Flags and Zones are sorted by name. A member is in at most one zone.
-	Flags     []Flag    `yaml:"flags" doc:"etcd flags for every member, without their dashes. None may name an address or a path."`
-	Zones     []Zone    `yaml:"zones" doc:"Named groups of members, which a fault can hit together."`
-	Endpoints Endpoints `yaml:"endpoints" enum:"local,all,healthy" doc:"Whom each API server talks to: the member beside it, as under kubeadm; every member, as on OpenShift; or every member that passes gRPC health checks."`
-	// FailoverDelay is how long the clients of a failing API server wait before
-	// the others take them over.
-	FailoverDelay time.Duration `yaml:"failover-delay" max:"720h" doc:"How long the clients of a failing API server wait before the others take them over."`
-	// AfterOutage and Encryption are empty for their defaults.
-	AfterOutage string  `yaml:"after-outage" enum:"resume,relist" doc:"What the imitated API servers and the workloads' watchers do when a watch breaks: resume it, which is the default, or list again as after a restart."`
-	Encryption  string  `yaml:"encryption" enum:"none,aescbc,aesgcm,secretbox,kms" doc:"The provider with which the API servers encrypt every value. The default is none."`
-	TLS         bool    `yaml:"tls" doc:"Mutual TLS for clients and peers, from a CA made for the run. With a snapshot as the preload, the default is true."`
-	Auth        bool    `yaml:"auth" doc:"Turns on etcd's authentication. The load runs as a user with rights to the keys, and maintenance as root."`
-	Preload     Preload `yaml:"preload" doc:"What the database holds when the members first start."`
-	// Events is nil if events stay with everything else.
-	Events *EventsCluster `yaml:"events" doc:"Gives events an etcd of their own, as the API server's --etcd-servers-overrides does."`
+// Shard gives the share of the scenario that one of several runs on the same cluster
+// carries out. The faults are the first one's.
+func (s *Scenario) Shard(of history.Shard) (*Scenario, error) {
+	if of.Index < 0 || of.Index >= of.Count {
+		return nil, fmt.Errorf("there is no shard %d of %d; they count from 0", of.Index, of.Count)
+	}
+	own := *s
+	own.Workloads = slices.Clone(s.Workloads)
+	problems := make([]error, len(s.Workloads))
+	for i, w := range s.Workloads {
+		own.Workloads[i], problems[i] = w.Shard(of)
+	}
+	for _, f := range s.Faults {
+		if f.Traits().DeletesObjects && of.Count > 1 {
+			problems = append(problems, fmt.Errorf("the fault %q would delete only one shard's objects; add --set faults.%[1]s=null", f.Name))
+		}
+	}
+	if of.Index > 0 {
+		own.Faults = nil
+	}
+	return &own, errors.Join(problems...)
 }
 
 // formatVersion is the latest version of the file format.
@@ -100,42 +100,4 @@ func defaults() *document {
 		Endpoints:     EndpointsLocal,
 		FailoverDelay: time.Second,
 	}}}
-}
-
-// Flag is an etcd flag, to be passed as the one argument --Name=Value.
-type Flag = control.Flag
-
-// Zone is a group of members that a fault can name.
-type Zone = control.Zone
-
-// Endpoints says which members each API server talks to.
-type Endpoints string
-
-const (
-	// EndpointsLocal is the member beside it, as under kubeadm.
-	EndpointsLocal Endpoints = "local"
-	// EndpointsAll is every member, as on OpenShift.
-	EndpointsAll Endpoints = "all"
-	// EndpointsHealthy is every member that passes gRPC health checks.
-	EndpointsHealthy Endpoints = "healthy"
-)
-
-// Many says whether an API server talks to more than the member beside it.
-func (e Endpoints) Many() bool { return e == EndpointsAll || e == EndpointsHealthy }
-
-// Provider is the provider that encrypts values, or empty if none does.
-func (c Cluster) Provider() string {
-	if c.Encryption == "none" {
-		return ""
-	}
-	return c.Encryption
-}
-
-// MemberNames returns m0, m1 and so on, one for each member.
-func (c Cluster) MemberNames() []string {
-	var names []string
-	for i := range c.Members {
-		names = append(names, "m"+strconv.Itoa(i))
-	}
-	return names
 }

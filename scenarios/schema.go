@@ -21,10 +21,7 @@ func Schema() ([]byte, error) {
 		`^(x-|\$schema$)`: {Description: "Ignored. A key that starts with x- can hold anchors."},
 	}
 	data, err := json.MarshalIndent(schema, "", "  ")
-	if err != nil {
-		return nil, err
-	}
-	return append(data, '\n'), nil
+	return append(data, '\n'), err
 }
 
 // objectSchema describes fields that hold their defaults.

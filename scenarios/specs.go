@@ -150,9 +150,6 @@ func meansAbsent(f field) bool {
 }
 
 func (specsForm) encode(f field) *yamltree.Node {
-	if f.value.Len() == 0 {
-		return nil
-	}
 	n := yamltree.NewList()
 	for _, spec := range f.value.Seq2() {
 		n.Items = append(n.Items, encodeFields(slices.DeleteFunc(fieldsOf(spec, f.label), meansAbsent)))

@@ -2,6 +2,7 @@ package scenarios
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 	"unicode"
 
@@ -17,7 +18,7 @@ func (d *decoder) validate(root *yamltree.Node, s *Scenario) {
 	cluster := root.Lookup("cluster")
 	timed := d.decoded(root, "duration")
 	var members []string
-	if cluster.Get("members") == nil || d.decoded(cluster, "members") {
+	if !d.failed[cluster.Get("members")] {
 		members = s.Cluster.MemberNames()
 	}
 
@@ -38,12 +39,16 @@ func (d *decoder) validate(root *yamltree.Node, s *Scenario) {
 		d.checkSeries(root, s)
 	}
 	if timed && members != nil {
-		d.checkFaults(root.Get("faults"), s)
+		for i, spec := range s.Faults {
+			if item := root.Get("faults").Items[i]; d.allDecoded(item) {
+				spec.Validate(s.share(cmp.Or(spec.Cluster, mainCluster)).FaultEnv(), d.reporter(item))
+			}
+		}
 	}
 	d.checkEvents(root, s)
 	for i, e := range s.Expect {
 		if members != nil {
-			members = s.forCluster(s.clusterOf(e)).FaultEnv().EveryMember()
+			members = s.share(s.clusterOf(e)).FaultEnv().EveryMember()
 		}
 		d.checkNarrowing(root.Get("expect").Items[i], e, d.namesIn(root.Get("workloads")), d.namesIn(root.Get("faults")), members)
 	}
@@ -55,12 +60,8 @@ func (d *decoder) namesIn(n *yamltree.Node) []string {
 	if n == nil {
 		return []string{}
 	}
-	for _, item := range n.Items {
-		if d.failed[item] && item.Get("name") == nil {
-			return nil
-		}
-	}
-	if d.failed[n] && (len(n.Items) == 0 || len(n.Items) > maxItems) {
+	nameless := func(item *yamltree.Node) bool { return d.failed[item] && item.Get("name") == nil }
+	if slices.ContainsFunc(n.Items, nameless) || d.failed[n] && (len(n.Items) == 0 || len(n.Items) > maxItems) {
 		return nil
 	}
 	return specNames(n)
@@ -100,19 +101,6 @@ func (d *decoder) checkWorkloads(n *yamltree.Node, s *Scenario) {
 		d.Add(n.Items[largest].At, "the workloads may need %.1fGiB of etcdbench's own memory, above the limit of %s; "+
 			"workload %q needs the most, so give it fewer or smaller objects, or a lower rate",
 			float64(total)/float64(units.GiB), maxMemory, s.Workloads[largest].Name)
-	}
-}
-
-func (d *decoder) checkFaults(n *yamltree.Node, s *Scenario) {
-	main, events := s.forCluster(mainCluster).FaultEnv(), s.forCluster(eventsCluster).FaultEnv()
-	for i, spec := range s.Faults {
-		env := main
-		if spec.Cluster == eventsCluster {
-			env = events
-		}
-		if d.allDecoded(n.Items[i]) {
-			spec.Validate(env, d.reporter(n.Items[i]))
-		}
 	}
 }
 

@@ -27,7 +27,7 @@ type Options struct {
 func Read(path string, options Options) (Series, error) {
 	// A shared scenario must not make us wait on a pipe or a terminal.
 	if info, err := os.Stat(path); err != nil {
-		return Series{}, fmt.Errorf("%w; check the path", textfile.WithoutPath(err))
+		return Series{}, fmt.Errorf("%w; check the path", errors.Unwrap(err))
 	} else if !info.Mode().IsRegular() {
 		return Series{}, errors.New("this is not a regular file; name a CSV file")
 	}

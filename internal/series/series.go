@@ -71,13 +71,12 @@ func (s Series) offsetOf(text string) (time.Duration, error) {
 
 func (s Series) extent() string {
 	offsets := "0s to " + units.FormatDuration(s.Length())
-	layout := time.RFC3339
-	switch s.start.kind {
-	case offsetTime:
+	if s.start.kind == offsetTime {
 		return offsets
-	case localTime:
+	}
+	layout := time.RFC3339
+	if s.start.kind == localTime {
 		layout = time.DateTime
-	case unixTime, zonedTime:
 	}
 	return fmt.Sprintf("%s, or from %s to %s", offsets, s.start.Format(layout), s.start.Add(s.Length()).Format(layout))
 }

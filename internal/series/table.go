@@ -101,7 +101,8 @@ func headed(lines []string, separator rune) (t table) {
 	}
 	if len(plain) == 0 {
 		// numpy and gnuplot write the headings as a comment.
-		plain, t.commented = commented, true
+		plain = commented
+		t.commented = true
 	}
 	if n := len(plain); n > 0 {
 		t.headings = plain[n-1]

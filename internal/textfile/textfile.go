@@ -11,7 +11,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"os"
 	"strings"
 
@@ -25,25 +24,17 @@ import (
 func Read(path string, limit units.Size) (string, error) {
 	file, err := os.Open(path)
 	if err != nil {
-		return "", WithoutPath(err)
+		return "", errors.Unwrap(err)
 	}
 	defer file.Close() //nolint:errcheck // It was only read.
 	data, err := io.ReadAll(io.LimitReader(file, int64(limit)+1))
 	if err != nil {
-		return "", WithoutPath(err)
+		return "", errors.Unwrap(err)
 	}
 	if len(data) > int(limit) {
 		return "", fmt.Errorf("the file is larger than the limit of %s; shorten it", limit)
 	}
 	return Decode(data)
-}
-
-// WithoutPath gives the cause of an error of package os.
-func WithoutPath(err error) error {
-	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
-		return pathErr.Err
-	}
-	return err
 }
 
 // No-break spaces come with text that is copied from a web page. Ctrl-Z is the

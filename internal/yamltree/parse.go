@@ -153,9 +153,6 @@ func (r *reader) convert(from ast.Node) *Node {
 		if !from.IsFlowStyle && len(from.Values) > 0 {
 			n.At = r.position(from.Values[0].Key.GetToken())
 		}
-	case *ast.MappingValueNode:
-		n.Kind, n.At = Mapping, r.position(from.Key.GetToken())
-		r.fill(n, []*ast.MappingValueNode{from})
 	case *ast.SequenceNode:
 		n.Kind = List
 		for _, item := range from.Values {
@@ -167,10 +164,9 @@ func (r *reader) convert(from ast.Node) *Node {
 		n.Text = from.Value
 	case *ast.LiteralNode:
 		n.Text = from.Value.Value
-	case *ast.IntegerNode, *ast.FloatNode:
-		n.Text, n.Raw = strings.ReplaceAll(from.GetToken().Value, "_", ""), true
-	case *ast.BoolNode:
-		n.Text, n.Raw = from.GetToken().Value, true
+	case *ast.IntegerNode, *ast.FloatNode, *ast.BoolNode:
+		n.Text = strings.ReplaceAll(from.GetToken().Value, "_", "")
+		n.Raw = true
 	default:
 		n.Text = from.GetToken().Value
 	}
