@@ -24,7 +24,7 @@ func TestMain(m *testing.M) {
 //
 //	exits CODE ARGUMENTS...        run etcdbench, and expect that exit code
 //	metric DIR NAME LEAST [MOST]   bound a metric of a saved result
-//	empty DIR                      expect an empty folder
+//	empty DIR                      expect an empty directory
 func TestScripts(t *testing.T) {
 	testscript.Run(t, testscript.Params{
 		Dir: "testdata/scripts",

@@ -19,11 +19,9 @@ import (
 )
 
 func diagnoseCommand() *cobra.Command {
-	var (
-		flags  target.Access
-		length time.Duration
-		asJSON bool
-	)
+	var flags target.Access
+	var length time.Duration
+	var asJSON bool
 	cmd := &cobra.Command{
 		Use:   "diagnose --endpoints URL,...",
 		Short: "Say what ails a running cluster, without loading it",
@@ -86,10 +84,8 @@ func diagnose(cmd *cobra.Command, flags *target.Access, length time.Duration, as
 }
 
 func cleanupCommand() *cobra.Command {
-	var (
-		flags  target.Access
-		prefix string
-	)
+	var flags target.Access
+	var prefix string
 	cmd := &cobra.Command{
 		Use:   "cleanup --endpoints URL,... --prefix RUN_PREFIX",
 		Short: "Remove what a killed run left on a running cluster",

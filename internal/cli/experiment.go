@@ -35,14 +35,6 @@ func (f *variedFlags) add(cmd *cobra.Command) {
 	cmd.Flags().BoolVar(&f.json, "json", false, "print the answer as JSON")
 }
 
-// logIn asks for a missing password once, and not before each run.
-func (f *variedFlags) logIn() error {
-	if !f.subject.Target.Given("endpoints") {
-		return nil
-	}
-	return f.subject.Target.Access.LogIn()
-}
-
 type sweepFlags struct {
 	variedFlags
 	vary, columns []string
@@ -88,7 +80,7 @@ func (f *sweepFlags) prepare(cmd *cobra.Command) (*sweep.Prepared, error) {
 	if err := cmp.Or(checkCount(cmd, "repeat", f.repeat, sweep.MaxRepeat), err); err != nil {
 		return nil, err
 	}
-	if err := f.logIn(); err != nil {
+	if err := f.subject.LogIn(); err != nil {
 		return nil, err
 	}
 	p, err := sweep.Prepare(cmd.Context(), &f.subject, axes, f.columns, f.repeat)
@@ -203,14 +195,16 @@ func (f *capacityFlags) plan(cmd *cobra.Command) (p capacity.Plan, err error) {
 	if err := checkCount(cmd, "repeat", f.repeat, mostRunRepeats); err != nil {
 		return p, err
 	}
-	p.Precision, p.Repeat, p.MaxRuns = float64(precision), f.repeat, valuesAllowed*f.repeat
+	p.Precision = float64(precision)
+	p.Repeat = f.repeat
+	p.MaxRuns = valuesAllowed * f.repeat
 	if cmd.Flags().Changed("max-runs") {
 		p.MaxRuns = f.maxRuns
 	}
 	if p.MaxRuns < p.Repeat {
 		return p, fmt.Errorf("--max-runs is %d, too few for one value; give at least %d", p.MaxRuns, p.Repeat)
 	}
-	return p, f.logIn()
+	return p, f.subject.LogIn()
 }
 
 func (f *capacityFlags) run(cmd *cobra.Command, args []string) error {
@@ -234,10 +228,8 @@ func (f *capacityFlags) run(cmd *cobra.Command, args []string) error {
 }
 
 func compareCommand() *cobra.Command {
-	var (
-		flags  compareFlags
-		asJSON bool
-	)
+	var flags compareFlags
+	var asJSON bool
 	cmd := &cobra.Command{
 		Use:   "compare OLD NEW",
 		Short: "Say whether the new runs are worse than the old, beyond noise",
@@ -301,7 +293,8 @@ func (f *compareFlags) options() (compare.Options, error) {
 	if percent {
 		threshold /= 100
 	}
-	o.Threshold, o.Alpha = threshold, f.alpha
+	o.Threshold = threshold
+	o.Alpha = f.alpha
 	if len(f.metrics) > 0 {
 		o.Metrics = f.metrics
 	}

@@ -1,9 +1,9 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"runtime"
 	"time"
@@ -19,7 +19,6 @@ import (
 	"github.com/etcdbench/etcdbench/internal/run"
 	"github.com/etcdbench/etcdbench/internal/run/child"
 	"github.com/etcdbench/etcdbench/internal/target"
-	"github.com/etcdbench/etcdbench/internal/words"
 )
 
 // childFlags are those of a command that makes many runs, each in a process of its own.
@@ -138,8 +137,7 @@ func (f *exploreFlags) run(cmd *cobra.Command) error {
 
 	plan.Say(fmt.Sprintf("exploring etcd %s with seed %d, %d at a time, in %s", plan.Etcd.Release, plan.Seed, plan.Parallel, plan.Dir))
 	summary, err := explore.Run(signals.first, plan)
-	writeText := func(w io.Writer) error { return summary.WriteText(w, plan.Dir, words.ShellQuote) }
-	return exitFor(summary.Outcome, errors.Join(err, printAnswer(cmd, f.json, summary, writeText)))
+	return exitFor(summary.Outcome, errors.Join(err, printAnswer(cmd, f.json, summary, summary.WriteText)))
 }
 
 type shrinkFlags struct {
@@ -178,24 +176,20 @@ did not come back.`,
 
 func (f *shrinkFlags) plan(cmd *cobra.Command, dir string) (p shrink.Plan, err error) {
 	p = shrink.Plan{Tries: f.tries, Parallel: f.parallel, For: f.budget, Tool: version()}
-	if err := checkCount(cmd, "tries", f.tries, mostTries); err != nil {
-		return p, err
-	}
-	if err := f.check(cmd); err != nil {
+	if err := cmp.Or(checkCount(cmd, "tries", f.tries, mostTries), f.check(cmd)); err != nil {
 		return p, err
 	}
 	if p.Failure, err = shrink.Open(dir, f.match); err != nil {
 		return p, err
 	}
-	if p.Failure.Result.ControlPlane != nil {
-		return p, fmt.Errorf("the run in %s had real API servers, which shrink does not start", dir)
-	}
-	if _, runs := target.FaultWithCommands(p.Failure.Scenario); runs {
-		return p, fmt.Errorf("the scenario in %s has a fault that runs shell commands, which shrink does not allow", dir)
-	}
-	if cmd.Flags().Changed("etcd") {
+	switch _, runsCommands := target.FaultWithCommands(p.Failure.Scenario); {
+	case p.Failure.Result.ControlPlane != nil:
+		err = fmt.Errorf("the run in %s had real API servers, which shrink does not start", dir)
+	case runsCommands:
+		err = fmt.Errorf("the scenario in %s has a fault that runs shell commands, which shrink does not allow", dir)
+	case cmd.Flags().Changed("etcd"):
 		p.Etcd, err = hunt.FindEtcd(f.etcd)
-	} else {
+	default:
 		p.Etcd, err = shrink.EtcdOf(dir, p.Failure.Result.Cluster)
 	}
 	if err != nil {
@@ -229,8 +223,7 @@ func (f *shrinkFlags) run(cmd *cobra.Command, dir string) error {
 	}
 	summary, err := shrink.Run(signals.first, plan)
 	if summary != nil {
-		writeText := func(w io.Writer) error { return summary.WriteText(w, plan.Dir, words.ShellQuote) }
-		err = errors.Join(err, printAnswer(cmd, f.json, summary, writeText))
+		err = errors.Join(err, printAnswer(cmd, f.json, summary, summary.WriteText))
 	}
 	if err != nil || summary.Smallest == nil {
 		return &exitError{exitInconclusive, err}

@@ -126,7 +126,11 @@ func (f *inspectFlags) run(cmd *cobra.Command, args []string) error {
 	if err != nil || f.twin == "" {
 		return err
 	}
-	return f.writeTwin(cmd, report)
+	if err := f.writeTwin(report); err != nil {
+		return fmt.Errorf("no twin was written: %w", err)
+	}
+	fmt.Fprintf(cmd.ErrOrStderr(), "\nThe twin is written. Run it with: etcdbench run %s\n", words.ShellQuote(f.twin))
+	return nil
 }
 
 func (f *inspectFlags) readCluster(ctx context.Context, cmd *cobra.Command, access external.Access) (*inspect.Report, error) {
@@ -140,24 +144,21 @@ func (f *inspectFlags) readCluster(ctx context.Context, cmd *cobra.Command, acce
 }
 
 // writeTwin leaves no file that would not run.
-func (f *inspectFlags) writeTwin(cmd *cobra.Command, report *inspect.Report) error {
+func (f *inspectFlags) writeTwin(report *inspect.Report) error {
 	text, err := report.Twin(f.scale)
 	if err != nil {
-		return fmt.Errorf("no twin was written: %w", err)
+		return err
 	}
 	file, err := os.OpenFile(f.twin, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
 	if err != nil {
-		return fmt.Errorf("no twin was written: %w", err)
+		return err
 	}
 	_, err = file.WriteString(text)
-	if err = errors.Join(err, file.Close()); err == nil {
-		if _, err = scenarios.Load(f.twin); err != nil {
-			err = fmt.Errorf("it would be beyond a scenario's limits; give a lower --scale\n%w", err)
-		}
+	if err = errors.Join(err, file.Close()); err != nil {
+		return errors.Join(err, os.Remove(f.twin))
 	}
-	if err != nil {
-		return errors.Join(fmt.Errorf("no twin was written: %w", err), os.Remove(f.twin))
+	if _, err := scenarios.Load(f.twin); err != nil {
+		return errors.Join(errors.New("it would be beyond a scenario's limits; give a lower --scale"), err, os.Remove(f.twin))
 	}
-	fmt.Fprintf(cmd.ErrOrStderr(), "\nThe twin is written. Run it with: etcdbench run %s\n", words.ShellQuote(f.twin))
 	return nil
 }

@@ -183,19 +183,14 @@ func (f *runFlags) once(s *runner, p plannedRun, round int, dir string) (outcome
 	if result == nil {
 		return results.Inconclusive, err
 	}
-	return result.Outcome, errors.Join(err, present(s.cmd, result, f.json, savedIn(dir, err)))
+	return result.Outcome, errors.Join(err, present(s.cmd, result, f.json, dir, err == nil))
 }
 
-// savedIn is the directory to tell the user of, unless saving there failed.
-func savedIn(dir string, unsaved error) string {
-	if unsaved != nil {
-		return ""
+// present prints a new result. It names the directory only if the result was saved there.
+func present(cmd *cobra.Command, result *results.Result, asJSON bool, dir string, saved bool) error {
+	if !saved {
+		dir = ""
 	}
-	return dir
-}
-
-// present prints a new result.
-func present(cmd *cobra.Command, result *results.Result, asJSON bool, dir string) error {
 	if unwritten := appendStepSummary(result); unwritten != nil {
 		fmt.Fprintln(cmd.ErrOrStderr(), "the job's summary was not written:", unwritten)
 	}

@@ -68,7 +68,9 @@ func (s *runner) Run(scenario *scenarios.Scenario, on target.Starter, dir string
 		defer s.progress.Store(nil)
 	}
 	plan := on.Plan(dir, say)
-	plan.Scenario, plan.Dir, plan.Tool = scenario, dir, version()
+	plan.Scenario = scenario
+	plan.Dir = dir
+	plan.Tool = version()
 	guard := plan.Observe
 	plan.Observe = func(record history.Record) {
 		if guard != nil {
@@ -114,15 +116,9 @@ func watchSignals(say func(string)) interrupts {
 	brokenPipes := make(chan os.Signal, 1)
 	signal.Notify(brokenPipes, syscall.SIGPIPE)
 
-	done := make(chan struct{})
 	go func() {
 		var last time.Time
-		for {
-			select {
-			case <-done:
-				return
-			case <-signals:
-			}
+		for range signals {
 			switch {
 			case first.Err() == nil:
 				last = time.Now()
@@ -137,6 +133,6 @@ func watchSignals(say func(string)) interrupts {
 	return interrupts{first, second, func() {
 		signal.Stop(signals)
 		signal.Stop(brokenPipes)
-		close(done)
+		close(signals)
 	}}
 }

@@ -131,9 +131,6 @@ the run does. A folder with no history, or with a damaged history or result, exi
 			if err != nil {
 				return err
 			}
-			if cmd.Context().Err() != nil {
-				return &exitError{exitInconclusive, errors.New("interrupted before there was a verdict; nothing was written")}
-			}
 			mentionOtherOutcome(cmd, saved, result, dir)
 			if err := judge.Report(result, dir); err != nil {
 				return err

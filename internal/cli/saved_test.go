@@ -49,8 +49,8 @@ func sampleHistory(t *testing.T) []byte {
 	return file
 }
 
-// folderWith returns a result directory that has only a history.
-func folderWith(t *testing.T, file []byte) string {
+// dirWith returns a result directory that has only a history.
+func dirWith(t *testing.T, file []byte) string {
 	t.Helper()
 	dir := t.TempDir()
 	testutil.Must(t, os.WriteFile(filepath.Join(dir, history.FileName), file, 0o600))
@@ -67,7 +67,7 @@ func wantText(t *testing.T, got string, parts ...string) {
 }
 
 // The samples are frozen. If this fails, the code has to change, not they.
-func TestFolderOfEveryVersionOpens(t *testing.T) {
+func TestResultOfEveryVersionOpens(t *testing.T) {
 	dirs, _ := filepath.Glob(samples + "/v*")
 	if len(dirs) == 0 {
 		t.Fatal("no samples")
@@ -98,7 +98,7 @@ func TestFolderOfEveryVersionOpens(t *testing.T) {
 func TestCutOffHistoryIsJudgedWithoutAlarm(t *testing.T) {
 	file, judged := sampleHistory(t), 0
 	for size := len(file) / 20; size < len(file); size += len(file) / 40 {
-		result := checkJSON(t, exitInconclusive, folderWith(t, file[:size]))
+		result := checkJSON(t, exitInconclusive, dirWith(t, file[:size]))
 		wantText(t, strings.Join(result.Reasons, "\n"), "cut off")
 		if result.Consistency.Verdict == checker.OK {
 			judged++
@@ -115,8 +115,8 @@ func TestUnreadableHistoryIsNamed(t *testing.T) {
 	damaged := sampleHistory(t)
 	damaged[len(damaged)/2] ^= 1
 	for want, dir := range map[string]string{
-		"damaged":                  folderWith(t, damaged),
-		"use a later etcdbench":    folderWith(t, bytes.Replace(sampleHistory(t), []byte("history 1"), []byte("history 9"), 1)),
+		"damaged":                  dirWith(t, damaged),
+		"use a later etcdbench":    dirWith(t, bytes.Replace(sampleHistory(t), []byte("history 1"), []byte("history 9"), 1)),
 		"not an etcdbench history": filepath.Join(sample, "result.json"),
 		"has no history.bin":       t.TempDir(),
 		"no such file":             filepath.Join(t.TempDir(), "missing"),
@@ -141,7 +141,7 @@ func TestCheckShowsACounterexampleAndSavesOnlyIfAsked(t *testing.T) {
 		w.Append(r)
 	}
 	testutil.Must(t, w.Close())
-	dir := folderWith(t, file.Bytes())
+	dir := dirWith(t, file.Bytes())
 	names := func() (names []string) {
 		entries, err := os.ReadDir(dir)
 		testutil.Must(t, err)

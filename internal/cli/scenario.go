@@ -82,17 +82,15 @@ each group has a heading. Elsewhere every line starts with a name and ends with 
 }
 
 // listBuiltIns keeps the questions in the order of their first built-ins.
-func listBuiltIns() []listed {
-	var (
-		entries   []listed
-		questions []string
-	)
+func listBuiltIns() (entries []listed) {
+	var questions []string
 	for _, builtIn := range scenarios.BuiltIns() {
 		entry := listed{builtIn.Name, builtIn.Description, builtIn.Question, []string{}}
 		for _, variant := range builtIn.Variants {
 			entry.Variants = append(entry.Variants, variant.Name)
 		}
-		entries, questions = append(entries, entry), append(questions, builtIn.Question)
+		entries = append(entries, entry)
+		questions = append(questions, builtIn.Question)
 	}
 	slices.SortStableFunc(entries, func(a, b listed) int {
 		return slices.Index(questions, a.Question) - slices.Index(questions, b.Question)

@@ -231,7 +231,7 @@ makes the result inconclusive. Folders that are no shards of one load exit 2.`,
 				return exitFor(results.Inconclusive, err)
 			}
 			err = judge.Save(result, out)
-			return exitFor(result.Outcome, errors.Join(err, present(cmd, result, asJSON, savedIn(out, err))))
+			return exitFor(result.Outcome, errors.Join(err, present(cmd, result, asJSON, out, err == nil)))
 		},
 	}
 	cmd.Flags().StringVar(&out, "out", "", "save the result in the new or empty folder `DIR` (default etcdbench-results/NAME-TIME)")

@@ -115,21 +115,21 @@ func TestShardsAddUpToTheWholeLoad(t *testing.T) {
 		if !staleRead(exchanges(records)) {
 			t.Fatal("nothing was planted")
 		}
-		result, _ := merged(t, exitViolation, dirs[0], folderOf(t, records))
+		result, _ := merged(t, exitViolation, dirs[0], dirOf(t, records))
 		wantText(t, result.Consistency.Violations[0].Summary, "In shard 1: ")
 	})
 	t.Run("a shard that was cut off", func(t *testing.T) {
 		records := recordsIn(t, dirs[1])
-		result, _ := merged(t, exitInconclusive, dirs[0], dirs[2], folderOf(t, records[:len(records)-1]))
+		result, _ := merged(t, exitInconclusive, dirs[0], dirs[2], dirOf(t, records[:len(records)-1]))
 		wantText(t, result.Reasons[0], "cut off")
-		result, _ = merged(t, exitInconclusive, dirs[0], dirs[2], folderOf(t, records[:2]))
+		result, _ = merged(t, exitInconclusive, dirs[0], dirs[2], dirOf(t, records[:2]))
 		wantText(t, result.Reasons[0], "shard 1 never began its load")
 	})
 	t.Run("a clock that is wrong", func(t *testing.T) {
 		records := recordsIn(t, dirs[1])
 		header, _ := records[0].(*history.Header)
 		header.Started = header.Started.Add(time.Hour)
-		merged(t, exitPass, dirs[0], dirs[2], folderOf(t, records))
+		merged(t, exitPass, dirs[0], dirs[2], dirOf(t, records))
 	})
 	t.Run("a shard that met the others and then waited", func(t *testing.T) {
 		records := recordsIn(t, dirs[1])
@@ -138,7 +138,7 @@ func TestShardsAddUpToTheWholeLoad(t *testing.T) {
 				phase.Time += time.Second
 			}
 		}
-		result, _ := merged(t, exitInconclusive, dirs[0], dirs[2], folderOf(t, records))
+		result, _ := merged(t, exitInconclusive, dirs[0], dirs[2], dirOf(t, records))
 		wantText(t, result.Reasons[0], "by the order of their writes, shard 1 began")
 	})
 	t.Run("a shard that got nothing done", func(t *testing.T) {
@@ -148,7 +148,7 @@ func TestShardsAddUpToTheWholeLoad(t *testing.T) {
 				op.Ending = history.TimedOut
 			}
 		}
-		result, _ := merged(t, exitInconclusive, dirs[0], dirs[2], folderOf(t, records))
+		result, _ := merged(t, exitInconclusive, dirs[0], dirs[2], dirOf(t, records))
 		wantText(t, result.Reasons[0], "in shard 1, no measured operation succeeded")
 	})
 	t.Run("a comparison", func(t *testing.T) {
@@ -172,7 +172,7 @@ func TestShardsAddUpToTheWholeLoad(t *testing.T) {
 					change(header, cluster)
 				}
 			}
-			return folderOf(t, records)
+			return dirOf(t, records)
 		}
 		for want, other := range map[string]string{
 			"both shard 0":        dirs[0],
@@ -226,7 +226,7 @@ func recordsIn(t *testing.T, dir string) []history.Record {
 	return records
 }
 
-func folderOf(t *testing.T, records []history.Record) string {
+func dirOf(t *testing.T, records []history.Record) string {
 	t.Helper()
 	var file strings.Builder
 	header, _ := records[0].(*history.Header)
@@ -236,7 +236,7 @@ func folderOf(t *testing.T, records []history.Record) string {
 		w.Append(r)
 	}
 	testutil.Must(t, w.Close())
-	return folderWith(t, []byte(file.String()))
+	return dirWith(t, []byte(file.String()))
 }
 
 func TestHeldShardIsCollected(t *testing.T) {

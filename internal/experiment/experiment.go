@@ -44,6 +44,14 @@ type Subject struct {
 	Seed uint64
 }
 
+// LogIn asks for a missing password once, and not before each run.
+func (b *Subject) LogIn() error {
+	if !b.Target.Given("endpoints") {
+		return nil
+	}
+	return b.Target.Access.LogIn()
+}
+
 // Load loads the scenario with further overrides.
 func (b *Subject) Load(overrides ...string) (*scenarios.Scenario, error) {
 	return scenarios.LoadVariant(b.Name, b.Variant, slices.Concat(b.Overrides, overrides)...)
@@ -107,14 +115,11 @@ func (b *Subject) At(ctx context.Context, paths, values []string) (s Setup, err 
 // lacks says whether the scenario is without a setting already, so that null has nothing
 // to remove. To --set that is a slip, but a sweep's other values show that the path is sound.
 func (b *Subject) lacks(earlier []string, path string) bool {
-	with := func(overrides ...string) (*scenarios.Scenario, error) {
-		return b.Load(slices.Concat(earlier, overrides)...)
-	}
-	if _, err := with(path + "=null"); err == nil {
+	if _, err := b.Load(append(earlier, path+"=null")...); err == nil {
 		return false
 	}
-	plain, plainErr := with()
-	removed, removedErr := with(path+"={}", path+"=null")
+	plain, plainErr := b.Load(earlier...)
+	removed, removedErr := b.Load(append(earlier, path+"={}", path+"=null")...)
 	return plainErr == nil && removedErr == nil && reflect.DeepEqual(plain, removed)
 }
 

@@ -13,7 +13,11 @@ import (
 	"slices"
 	"strings"
 
+	"go.etcd.io/etcd/api/v3/version"
+
 	"github.com/etcdbench/etcdbench/checker"
+	"github.com/etcdbench/etcdbench/internal/cluster/local/etcdbin"
+	"github.com/etcdbench/etcdbench/internal/words"
 	"github.com/etcdbench/etcdbench/results"
 )
 
@@ -29,12 +33,28 @@ type Etcd struct {
 	Path string `json:"path,omitempty"`
 }
 
+// Embedded is the word for the embedded release, in place of a path.
+const Embedded = "embedded"
+
+// FindEtcd takes a path, a name in PATH, or Embedded.
+func FindEtcd(binary string) (Etcd, error) {
+	if binary == Embedded {
+		return Etcd{Release: version.Version}, nil
+	}
+	if binary == "" {
+		// Find would take it for the embedded one.
+		return Etcd{}, etcdbin.Check(binary)
+	}
+	program, err := etcdbin.Find(binary, "--etcd")
+	return Etcd{program.Release, program.Path}, err
+}
+
 // Flag is what a command line needs to run this etcd, with a space before it.
-func (e Etcd) Flag(quote func(string) string) string {
+func (e Etcd) Flag() string {
 	if e.Path == "" {
 		return ""
 	}
-	return " --etcd " + quote(e.Path)
+	return " --etcd " + words.ShellQuote(e.Path)
 }
 
 // Kind is a sort of failure.
@@ -95,28 +115,27 @@ func (s Symptom) Is(r results.Reason) bool {
 }
 
 // BrokenExpectation is the symptom of any broken bound on a metric.
-func BrokenExpectation(metric string) Symptom {
-	return Symptom{Kind: Expectation, Signature: "expectation: " + metric, Metric: metric}
+func BrokenExpectation(metric, example string) Symptom {
+	return Symptom{Kind: Expectation, Signature: "expectation: " + metric, Metric: metric, Example: example}
 }
 
-// Symptoms lists the failures of the run that is saved in dir, the gravest first.
+// Symptoms lists the failures of the run that is saved in dir, the gravest first. A nil result has none.
 func Symptoms(r *results.Result, dir string) (found []Symptom) {
-	add := func(s Symptom) {
-		if !slices.ContainsFunc(found, func(other Symptom) bool { return other.Signature == s.Signature }) {
-			found = append(found, s)
-		}
+	if r == nil {
+		return nil
 	}
-	for _, s := range slices.Concat(violations(r.Consistency.Violations), crashes(r, dir)) {
-		add(s)
-	}
+	all := slices.Concat(violations(r.Consistency.Violations), crashes(r, dir))
 	// In a run that proves nothing, neither do its figures.
-	if r.Outcome == results.Fail && len(found) == 0 {
+	if r.Outcome == results.Fail && len(all) == 0 {
 		for _, e := range r.Expectations {
 			if e.Verdict == results.Broken {
-				s := BrokenExpectation(e.Metric)
-				s.Example = e.Summary
-				add(s)
+				all = append(all, BrokenExpectation(e.Metric, e.Summary))
 			}
+		}
+	}
+	for _, s := range all {
+		if !slices.ContainsFunc(found, func(other Symptom) bool { return other.Signature == s.Signature }) {
+			found = append(found, s)
 		}
 	}
 	return found

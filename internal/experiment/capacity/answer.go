@@ -1,11 +1,14 @@
 package capacity
 
 import (
+	"bufio"
+	"cmp"
 	"fmt"
 	"io"
 	"slices"
 	"strings"
 
+	"github.com/etcdbench/etcdbench/internal/words"
 	"github.com/etcdbench/etcdbench/results"
 )
 
@@ -83,16 +86,11 @@ func (a *Answer) conclude(above *Trial) {
 			a.Conclusion = Unproven
 		}
 	}
-	switch a.Conclusion {
-	case Bracketed, NothingBroke:
-		a.Outcome = results.Pass
-	case NothingHeld:
-		a.Outcome = results.Fail
-	case Violated:
-		a.Outcome = results.Violation
-	default:
-		a.Outcome = results.Inconclusive
-	}
+	a.Outcome = cmp.Or(outcomes[a.Conclusion], results.Inconclusive)
+}
+
+var outcomes = map[Conclusion]results.Outcome{
+	Bracketed: results.Pass, NothingBroke: results.Pass, NothingHeld: results.Fail, Violated: results.Violation,
 }
 
 // ownLimit gives the finding which says that the ends of a bracket are not etcd's. Where
@@ -109,28 +107,23 @@ func ownLimit(held, above *Trial) *results.Finding {
 
 // WriteText writes the conclusion, and the runs on which it rests.
 func (a *Answer) WriteText(w io.Writer) error {
-	var out strings.Builder
-	fmt.Fprintln(&out, a.headline())
+	out := bufio.NewWriter(w)
+	fmt.Fprintln(out, a.headline())
 	if a.Limit != "" {
-		fmt.Fprintf(&out, "The search could go no further: %s\n", a.Limit)
+		fmt.Fprintf(out, "The search could go no further: %s\n", a.Limit)
 	}
 	if a.Held != nil {
-		a.Held.describe(&out, "Held")
+		a.Held.describe(out, "Held")
 	}
 	if a.Broke != nil {
-		a.Broke.describe(&out, "Broke")
+		a.Broke.describe(out, "Broke")
 	}
 	for _, t := range a.Trials {
-		switch t.Outcome {
-		case results.Violation:
-			t.describe(&out, "Violation")
-		case results.Inconclusive:
-			t.describe(&out, "Inconclusive")
-		case results.Pass, results.Fail:
+		if t.Outcome == results.Violation || t.Outcome == results.Inconclusive {
+			t.describe(out, words.Capital(string(t.Outcome)))
 		}
 	}
-	_, err := io.WriteString(w, out.String())
-	return err
+	return out.Flush()
 }
 
 func (a *Answer) headline() string {
@@ -155,7 +148,7 @@ func (a *Answer) headline() string {
 	}
 }
 
-func (t *Trial) describe(out *strings.Builder, verdict string) {
+func (t *Trial) describe(out io.Writer, verdict string) {
 	fmt.Fprintf(out, "\n%s at %s (%s)\n", verdict, t.Value, t.Runs[len(t.Runs)-1])
 	for _, reason := range t.Reasons {
 		fmt.Fprintf(out, "  %s\n", reason)

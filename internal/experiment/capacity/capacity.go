@@ -29,7 +29,7 @@ type Prepared struct {
 	// Scenario is the subject's, with nothing varied.
 	Scenario *scenarios.Scenario
 	subject  *experiment.Subject
-	search   *Search
+	search   *searcher
 }
 
 // Prepare takes a plan that lacks Own and Check.
@@ -56,7 +56,7 @@ func Prepare(ctx context.Context, subject *experiment.Subject, plan Plan) (*Prep
 func (p *Prepared) Run(ctx context.Context, in experiment.Runner, root string) (Answer, error) {
 	seed, tried := p.subject.FirstSeed(p.Scenario), 0
 	in.Say(fmt.Sprintf("capacity of %s, seed %d, in %s", p.Scenario.Name, seed, root))
-	answer, err := p.search.Run(func(value string, round int) (*results.Result, string, error) {
+	answer, err := p.search.run(func(value string, round int) (*results.Result, string, error) {
 		if round == 0 {
 			tried++
 		}

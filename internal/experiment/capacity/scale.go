@@ -1,12 +1,12 @@
 package capacity
 
 import (
-	"fmt"
 	"math"
+	"slices"
 	"strconv"
-	"strings"
 	"time"
 
+	"github.com/etcdbench/etcdbench/internal/words"
 	"github.com/etcdbench/etcdbench/units"
 )
 
@@ -28,10 +28,7 @@ var (
 	counts = scale{
 		parse: func(text string) (float64, error) {
 			n, err := strconv.ParseUint(text, 10, 53)
-			if err != nil {
-				return 0, fmt.Errorf("%q is not a whole number of zero or more", text)
-			}
-			return float64(n), nil
+			return float64(n), err
 		},
 		tidy:   wholeDigits,
 		format: func(v float64) string { return strconv.FormatFloat(v, 'f', 0, 64) },
@@ -74,27 +71,21 @@ func scaleOf[Q quantity, P interface {
 
 // scaleFor finds the first scale that reads all the texts, but for the empty ones.
 func scaleFor(texts ...string) (scale, bool) {
-	if strings.Join(texts, "") == "" {
-		return scale{}, false
-	}
+	texts = slices.DeleteFunc(texts, func(text string) bool { return text == "" })
 	for _, s := range []scale{counts, durations, rates, sizes, bandwidths, ratios} {
-		fits := true
-		for _, text := range texts {
-			if _, err := s.parse(text); err != nil && text != "" {
-				fits = false
-			}
-		}
-		if fits {
+		if len(texts) > 0 && !slices.ContainsFunc(texts, s.refuses) {
 			return s, true
 		}
 	}
 	return scale{}, false
 }
 
-func threeDigits(v float64) float64 {
-	rounded, _ := strconv.ParseFloat(strconv.FormatFloat(v, 'e', 2, 64), 64)
-	return rounded
+func (s scale) refuses(text string) bool {
+	_, err := s.parse(text)
+	return err != nil
 }
+
+func threeDigits(v float64) float64 { return words.Significant(v, 3) }
 
 func wholeDigits(v float64) float64 { return math.Round(threeDigits(v)) }
 

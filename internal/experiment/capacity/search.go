@@ -29,15 +29,15 @@ type Plan struct {
 	Check func(value string) error
 }
 
-// A Search is a plan that has been checked.
-type Search struct {
+// A searcher is a plan that has been checked.
+type searcher struct {
 	plan             Plan
 	scale            scale
 	start, low, high float64
 }
 
 // newSearch refuses a plan whose setting is no quantity, or whose limits cannot be run.
-func newSearch(plan Plan) (*Search, error) {
+func newSearch(plan Plan) (*searcher, error) {
 	if _, isQuantity := scaleFor(plan.Own); !isQuantity {
 		plan.Own = ""
 	}
@@ -62,7 +62,7 @@ func newSearch(plan Plan) (*Search, error) {
 		}
 		return otherwise
 	}
-	s := &Search{plan: plan, scale: scale, low: read(plan.Low, 0), high: read(plan.High, ceiling)}
+	s := &searcher{plan: plan, scale: scale, low: read(plan.Low, 0), high: read(plan.High, ceiling)}
 	if s.low >= s.high {
 		return nil, fmt.Errorf("the range %s..%s of %s is empty; put the lower value first", plan.Low, plan.High, plan.Path)
 	}
@@ -81,12 +81,12 @@ func newSearch(plan Plan) (*Search, error) {
 // A runFunc makes one run at a value, and names its directory. Rounds count from 0.
 type runFunc func(value string, round int) (result *results.Result, dir string, err error)
 
-// Run searches until it has an answer or may not go on. An error comes with what was
+// run searches until it has an answer or may not go on. An error comes with what was
 // found before it.
-func (s *Search) Run(runner runFunc, interrupted func() bool) (Answer, error) {
+func (s *searcher) run(runner runFunc, interrupted func() bool) (Answer, error) {
 	a := Answer{Version: 1, Path: s.plan.Path, Trials: []Trial{}}
-	// held is the highest value that passed, and above is the lowest that did not.
-	var held, above *Trial
+	// above is the lowest value that did not pass.
+	var above *Trial
 	var err error
 	doubts := 0
 	for value := s.start; a.Conclusion == ""; {
@@ -100,14 +100,15 @@ func (s *Search) Run(runner runFunc, interrupted func() bool) (Answer, error) {
 		}
 		switch trial.Outcome {
 		case results.Pass:
-			held, a.Held = &trial, &trial
+			a.Held = &trial
 		case results.Fail:
-			above, a.Broke = &trial, &trial
+			above = &trial
+			a.Broke = above
 		default:
 			above = &trial
 			doubts++
 		}
-		if value, a.Conclusion, a.Limit = s.next(held, above); doubts == maxDoubts {
+		if value, a.Conclusion, a.Limit = s.next(a.Held, above); doubts == maxDoubts {
 			a.Conclusion = Unproven
 		}
 	}
@@ -116,7 +117,7 @@ func (s *Search) Run(runner runFunc, interrupted func() bool) (Answer, error) {
 }
 
 // try runs a value until a run does not pass. It concludes only if the search must stop.
-func (s *Search) try(value float64, runsLeft int, runner runFunc, interrupted func() bool) (Trial, Conclusion, error) {
+func (s *searcher) try(value float64, runsLeft int, runner runFunc, interrupted func() bool) (Trial, Conclusion, error) {
 	t := Trial{Value: s.scale.format(value), Outcome: results.Inconclusive, number: value}
 	if runsLeft < s.plan.Repeat {
 		return t, OutOfRuns, nil
@@ -145,32 +146,24 @@ func (s *Search) try(value float64, runsLeft int, runner runFunc, interrupted fu
 
 func (t *Trial) add(r *results.Result, dir string) {
 	t.Runs = append(t.Runs, dir)
-	t.Outcome, t.Reasons, t.Expectations = r.Outcome, r.Reasons, r.Expectations
+	t.Outcome = r.Outcome
+	t.Reasons = r.Reasons
+	t.Expectations = r.Expectations
 	t.OwnLimit = cmp.Or(r.OwnLimit(), t.OwnLimit)
 	t.Overloaded = t.Overloaded || r.HasFinding(results.FindingHarnessOverloaded)
 }
 
-var errRange = errors.New("it is the end of the range")
-
 // next gives the value to try, or else the conclusion, with the reason for a limit.
-func (s *Search) next(held, above *Trial) (value float64, end Conclusion, limit string) {
+func (s *searcher) next(held, above *Trial) (value float64, end Conclusion, limit string) {
 	switch {
 	case above == nil:
-		value, err := s.towards(held.number, min(s.scale.tidy(2*held.number), s.high))
-		if value == held.number {
-			return 0, NothingBroke, err.Error()
-		}
-		return value, "", ""
+		return s.towards(held.number, min(s.scale.tidy(2*held.number), s.high), NothingBroke)
 	case held == nil:
 		goal := s.scale.tidy(above.number / 2)
 		if goal < max(s.low, s.start/(1<<maxHalvings)) || goal >= above.number {
 			goal = s.low
 		}
-		value, err := s.towards(above.number, goal)
-		if value == above.number {
-			return 0, NothingHeld, err.Error()
-		}
-		return value, "", ""
+		return s.towards(above.number, goal, NothingHeld)
 	}
 	middle, exists := s.between(held.number, above.number)
 	if !exists || above.number-held.number <= max(s.plan.Precision*held.number, s.scale.step) {
@@ -182,27 +175,33 @@ func (s *Search) next(held, above *Trial) (value float64, end Conclusion, limit 
 	return middle, "", ""
 }
 
-// towards gives the value nearest to goal that the scenario accepts, on the way from one
-// that it does. The error says what keeps it from going further.
-func (s *Search) towards(from, goal float64) (float64, error) {
+// towards is next for the value nearest to goal that the scenario accepts, on the way from one
+// that it does. If there is none, the search ends as stuck.
+func (s *searcher) towards(from, goal float64, stuck Conclusion) (value float64, end Conclusion, limit string) {
+	value = from
 	refusal := s.plan.Check(s.scale.format(goal))
 	if refusal == nil {
-		return goal, errRange
+		value = goal
+		refusal = errors.New("it is the end of the range")
 	}
-	for {
-		middle, exists := s.between(from, goal)
-		if !exists || math.Abs(goal-from) <= s.scale.step {
-			return from, refusal
+	for math.Abs(goal-value) > s.scale.step {
+		middle, exists := s.between(value, goal)
+		if !exists {
+			break
 		}
 		if err := s.plan.Check(s.scale.format(middle)); err != nil {
 			goal, refusal = middle, err
 		} else {
-			from = middle
+			value = middle
 		}
 	}
+	if value == from {
+		return 0, stuck, refusal.Error()
+	}
+	return value, "", ""
 }
 
-func (s *Search) between(a, b float64) (middle float64, exists bool) {
+func (s *searcher) between(a, b float64) (middle float64, exists bool) {
 	middle = s.scale.tidy((a + b) / 2)
 	return middle, min(a, b) < middle && middle < max(a, b)
 }

@@ -34,7 +34,7 @@ func search(t *testing.T, plan Plan, w world, interruptAfter int) Answer {
 		t.Fatal(err)
 	}
 	runs := 0
-	answer, err := s.Run(func(text string, round int) (*results.Result, string, error) {
+	answer, err := s.run(func(text string, round int) (*results.Result, string, error) {
 		runs++
 		value, err := s.scale.parse(text)
 		outcome, overloaded := w(value, round)
@@ -138,7 +138,7 @@ func TestALimitOfOurOwnIsNoCapacity(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		answer, err := s.Run(func(text string, _ int) (*results.Result, string, error) {
+		answer, err := s.run(func(text string, _ int) (*results.Result, string, error) {
 			if value, err := rates.parse(text); value <= 100 {
 				return &results.Result{Outcome: results.Pass}, "dir", err
 			}

@@ -166,7 +166,9 @@ func TestOutcomes(t *testing.T) {
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			o := Defaults()
-			o.Metrics = c.metrics
+			if c.metrics != nil {
+				o.Metrics = c.metrics
+			}
 			got := compareResults(c.before, c.after, o)
 			var text strings.Builder
 			if err := got.WriteText(&text); err != nil {

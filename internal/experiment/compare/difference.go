@@ -2,12 +2,14 @@ package compare
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 
-	"github.com/goccy/go-yaml"
-
+	"github.com/etcdbench/etcdbench/internal/resultdir"
+	"github.com/etcdbench/etcdbench/internal/yamltree"
 	"github.com/etcdbench/etcdbench/results"
 )
 
@@ -22,49 +24,31 @@ type Difference struct {
 	New     []string `json:"new"`
 }
 
-const unset = "none"
-
 // parseSettings lists what a saved scenario file sets, but for its seed and names. It
 // knows no schema, so it reads the file of any version, and adds no default of today's.
 func parseSettings(scenario []byte) ([]Setting, error) {
-	var document yaml.MapSlice
-	if err := yaml.UnmarshalWithOptions(scenario, &document, yaml.UseOrderedMap()); err != nil {
-		return nil, err
+	var problems yamltree.Problems
+	root := yamltree.Parse(string(scenario), &yamltree.Source{Name: resultdir.ScenarioFile}, &problems)
+	if root == nil || root.Kind == yamltree.Scalar || root.Kind == yamltree.List {
+		return nil, cmp.Or(problems.Err(), errors.New("it is not a mapping"))
 	}
-	var settings []Setting
-	for _, item := range document {
-		if key := fmt.Sprint(item.Key); !slices.Contains([]string{"seed", "name", "variant", "description", "question"}, key) {
-			settings = flatten(settings, key, item.Value)
-		}
+	for _, key := range []string{"seed", "variant", "description", "question"} {
+		root.Remove(key)
 	}
-	return settings, nil
+	return flatten(root), problems.Err()
 }
 
-// flatten names settings as --set does: an entry of a list by its name, if it has one.
-func flatten(settings []Setting, path string, node any) []Setting {
-	switch node := node.(type) {
-	case yaml.MapSlice:
+// flatten names settings as --set does: an item of a list by its name, if it has one.
+func flatten(n *yamltree.Node, path ...string) (settings []Setting) {
+	if n.Kind == yamltree.Scalar {
+		return []Setting{{strings.Join(path, "."), n.Text}}
+	}
+	for i, part := range n.Parts() {
 		// A default expectation is nobody's choice.
-		if slices.Contains(node, yaml.MapItem{Key: "default", Value: true}) {
-			return settings
+		if part.Key != "name" && part.TextOf("default") != "true" {
+			name := cmp.Or(part.Key, part.TextOf("name"), strconv.Itoa(i))
+			settings = append(settings, flatten(part, append(path, name)...)...)
 		}
-		for _, item := range node {
-			if item.Key != "name" {
-				settings = flatten(settings, fmt.Sprint(path, ".", item.Key), item.Value)
-			}
-		}
-	case []any:
-		for i, entry := range node {
-			name := strconv.Itoa(i)
-			if fields, isMap := entry.(yaml.MapSlice); isMap {
-				if at := slices.IndexFunc(fields, func(f yaml.MapItem) bool { return f.Key == "name" }); at >= 0 {
-					name = fmt.Sprint(fields[at].Value)
-				}
-			}
-			settings = flatten(settings, path+"."+name, entry)
-		}
-	default:
-		settings = append(settings, Setting{path, fmt.Sprint(node)})
 	}
 	return settings
 }
@@ -120,7 +104,7 @@ func differing(before, after []Run, settingsOf func(Run) []Setting) []Difference
 			if at := slices.IndexFunc(settings, func(s Setting) bool { return s.Name == name }); at >= 0 {
 				all[i] = settings[at].Value
 			}
-			all[i] = cmp.Or(all[i], unset)
+			all[i] = cmp.Or(all[i], "none")
 		}
 		slices.Sort(all)
 		return slices.Compact(all)

@@ -1,6 +1,7 @@
 package compare
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"slices"
@@ -18,18 +19,11 @@ type limit struct {
 
 // limitOf leaves the cluster out if a run's two count together.
 func limitOf(e results.Expectation, together bool) limit {
-	l := limit{
+	return limit{
 		metric: e.Metric, workload: e.Workload, during: e.During, member: e.Member,
 		onEvents: e.Cluster == "events" && !together,
-		low:      math.Inf(-1), high: math.Inf(1),
+		low:      *cmp.Or(e.Min, new(math.Inf(-1))), high: *cmp.Or(e.Max, new(math.Inf(1))),
 	}
-	if e.Min != nil {
-		l.low = *e.Min
-	}
-	if e.Max != nil {
-		l.high = *e.Max
-	}
-	return l
 }
 
 // A record is how the runs of one side fared against a limit.

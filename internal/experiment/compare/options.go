@@ -18,7 +18,7 @@ type Options struct {
 	Threshold float64 `json:"threshold"`
 	// Alpha bounds the chance that equal set-ups give a regression in any test.
 	Alpha float64 `json:"alpha"`
-	// Metrics names those that gate. None means the default ones.
+	// Metrics names those that gate.
 	Metrics []string `json:"metrics"`
 }
 

@@ -13,22 +13,20 @@ type scope struct {
 	whole, fault bool
 }
 
-// scopesOf gives each cluster a scope of its own or, if together, one for both.
-func scopesOf(r *results.Result, together bool) (scopes []scope, metrics []results.Metrics) {
-	add := func(s scope, m results.Metrics) { scopes, metrics = append(scopes, s), append(metrics, m) }
+// visitScopes gives each cluster a scope of its own or, if together, one for both.
+func visitScopes(r *results.Result, together bool, visit func(scope, results.Metrics)) {
 	if together || r.Events == nil {
-		add(scope{whole: true}, r.Overall())
+		visit(scope{whole: true}, r.Overall())
 	} else {
-		add(scope{whole: true}, r.Metrics)
-		add(scope{name: "events cluster", whole: true}, r.Events.Metrics)
+		visit(scope{whole: true}, r.Metrics)
+		visit(scope{name: "events cluster", whole: true}, r.Events.Metrics)
 	}
 	for _, w := range r.Workloads {
-		add(scope{name: "workload " + r.WorkloadTitle(w)}, w.Metrics)
+		visit(scope{name: "workload " + r.WorkloadTitle(w)}, w.Metrics)
 	}
 	for _, f := range r.Faults {
-		add(scope{name: "fault " + f.Name, fault: true}, f.Metrics)
+		visit(scope{name: "fault " + f.Name, fault: true}, f.Metrics)
 	}
-	return scopes, metrics
 }
 
 // layoutsDiffer says whether only some runs gave events a cluster of their own. One
@@ -59,13 +57,12 @@ func (p *pair) gather(gating []string) []Change {
 	index := func(runs []Run) map[scope][]results.Metrics {
 		byScope := map[scope][]results.Metrics{}
 		for _, run := range runs {
-			own, metrics := scopesOf(run.Result, together)
-			for i, s := range own {
+			visitScopes(run.Result, together, func(s scope, metrics results.Metrics) {
 				if !slices.Contains(scopes, s) {
 					scopes = append(scopes, s)
 				}
-				byScope[s] = append(byScope[s], metrics[i])
-			}
+				byScope[s] = append(byScope[s], metrics)
+			})
 		}
 		return byScope
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"math"
 	"slices"
+	"sort"
 
 	"github.com/aclements/go-moremath/stats"
 	"golang.org/x/perf/benchmath"
@@ -122,14 +123,7 @@ func hodgesLehmann(before, after []float64, alpha float64, difference func(b, a 
 	estimate := (differences[(count-1)/2] + differences[count/2]) / 2
 
 	cdf := distributionOfU(len(before), len(after))
-	outside, beyond := 0, count/2+1
-	for outside < beyond {
-		if middle := (outside + beyond) / 2; cdf(float64(middle)) <= alpha/2 {
-			outside = middle + 1
-		} else {
-			beyond = middle
-		}
-	}
+	outside := sort.Search(count/2+1, func(u int) bool { return cdf(float64(u)) > alpha/2 })
 	if outside == 0 {
 		return estimate, nil
 	}

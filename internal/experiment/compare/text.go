@@ -42,9 +42,7 @@ func (c Comparison) WriteText(w io.Writer) error {
 	case results.Inconclusive, results.Violation:
 		page.WriteString(strings.ToUpper(string(c.Outcome)) + "\n")
 	}
-	for _, reason := range c.Reasons {
-		page.WriteString("  " + words.Printable(reason) + "\n")
-	}
+	writeIndented(&page, c.Reasons...)
 	_, err := io.WriteString(w, page.String())
 	return err
 }
@@ -59,10 +57,8 @@ func (c Comparison) writeNoise(page *strings.Builder) {
 			}
 		}
 		if len(names) > 0 {
-			line := fmt.Sprintf("  %s: %s moved by more than that, as the old runs do among themselves; "+
-				"add runs for a finer answer",
-				s.title(), strings.Join(names, ", "))
-			page.WriteString(words.Printable(line) + "\n")
+			writeIndented(page, fmt.Sprintf("%s: %s moved by more than that, as the old runs do among themselves; "+
+				"add runs for a finer answer", s.title(), strings.Join(names, ", ")))
 		}
 	}
 }
@@ -82,16 +78,15 @@ func (c *Change) describe() string {
 }
 
 func (s *Scenario) writeChanges(page *strings.Builder, o Options) {
-	var gating, shown []string
+	rows := []string{"Gating\told\tnew\tchange\t" + results.Ratio.Format(1-o.Alpha) + " interval\tp\t"}
+	var shown []string
 	for _, c := range s.Changes {
-		switch {
-		case c.Gates:
-			gating = append(gating, c.row())
-		case s.worthARow(c):
+		if c.Gates {
+			rows = append(rows, c.row())
+		} else if s.worthARow(c) {
 			shown = append(shown, c.row())
 		}
 	}
-	rows := append([]string{"Gating\told\tnew\tchange\t" + results.Ratio.Format(1-o.Alpha) + " interval\tp\t"}, gating...)
 	if len(shown) > 0 {
 		rows = append(append(rows, "Only shown\t\t\t\t\t\t"), shown...)
 	}
@@ -186,12 +181,15 @@ func (c *Change) signed(shift float64) string {
 }
 
 func writeList(page *strings.Builder, heading string, lines []string) {
-	if len(lines) == 0 {
-		return
+	if len(lines) > 0 {
+		page.WriteString(heading + "\n")
+		writeIndented(page, lines...)
+		page.WriteString("\n")
 	}
-	page.WriteString(heading + "\n")
+}
+
+func writeIndented(page *strings.Builder, lines ...string) {
 	for _, line := range lines {
 		page.WriteString("  " + words.Printable(line) + "\n")
 	}
-	page.WriteString("\n")
 }

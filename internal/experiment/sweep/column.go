@@ -34,9 +34,9 @@ func columnsFor(of []*scenarios.Scenario, asked []string) ([]Column, error) {
 	for _, s := range of {
 		// With two clusters, a result names the cluster of each expectation.
 		main, events := s.Split()
-		subjects = append(subjects, main.Expect...)
+		subjects = append(subjects, main.OwnExpectations()...)
 		if events != nil {
-			subjects = append(subjects, events.Expect...)
+			subjects = append(subjects, events.OwnExpectations()...)
 			for _, w := range events.Workloads {
 				if slices.ContainsFunc(main.Workloads, func(other workload.Spec) bool { return other.Name == w.Name }) {
 					onBoth = append(onBoth, w.Name)
@@ -50,7 +50,6 @@ func columnsFor(of []*scenarios.Scenario, asked []string) ([]Column, error) {
 			faults = append(faults, f.Name)
 		}
 	}
-	subjects = slices.DeleteFunc(subjects, func(e history.Expectation) bool { return e.Default })
 	for _, text := range asked {
 		subject, err := parseMetric(text, workloads, faults)
 		if err != nil {

@@ -105,8 +105,8 @@ func combine(axes []Axis) []Combination {
 	return product
 }
 
-// Label gives the settings as PATH=VALUE.
-func (c Combination) Label(axes []Axis) string {
+// label gives the settings as PATH=VALUE.
+func (c Combination) label(axes []Axis) string {
 	parts := make([]string, len(c))
 	for i, value := range c {
 		parts[i] = axes[i].Path + "=" + value

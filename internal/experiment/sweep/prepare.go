@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -30,7 +31,6 @@ type Prepared struct {
 	Plan
 	given   Given
 	setups  []experiment.Setup
-	labels  []string
 	columns []Column
 	// pairs, options and runsNeeded are set only with a baseline.
 	pairs      []Pair
@@ -38,12 +38,12 @@ type Prepared struct {
 	runsNeeded int
 }
 
-// Prepare sets up each combination. columns are as Columns takes them, and a repeat of zero is the default.
+// Prepare sets up each combination. columns are as columnsFor takes them, and a repeat of zero is the default.
 func Prepare(ctx context.Context, subject *experiment.Subject, axes []Axis, columns []string, repeat int) (_ *Prepared, err error) {
 	p := &Prepared{Plan: Plan{Axes: axes, Repeat: max(repeat, 1)}, given: Given{Seed: subject.Target.Given("seed"), Repeat: repeat > 0}}
-	var saved [][]string
+	var saved []string
 	if dir := subject.Target.Out; dir != "" && takesBuiltInExpectations(subject, paths(axes)) {
-		saved = savedScenarios(dir, axes)
+		saved, _ = fs.Glob(os.DirFS(dir), "*/run-*/scenario.yaml") // The pattern is sound.
 	}
 	var loaded []*scenarios.Scenario
 	for i, values := range combine(axes) {
@@ -51,7 +51,7 @@ func Prepare(ctx context.Context, subject *experiment.Subject, axes []Axis, colu
 		if err != nil {
 			return nil, err
 		}
-		keepExpectations(s.Scenario, saved, i)
+		keepExpectations(s, saved, values.dirName(i))
 		sum, err := fingerprint(s)
 		if err != nil {
 			return nil, err
@@ -59,13 +59,13 @@ func Prepare(ctx context.Context, subject *experiment.Subject, axes []Axis, colu
 		p.Setups = append(p.Setups, sum)
 		p.Defaults = append(p.Defaults, len(s.Scenario.OwnExpectations()) < len(s.Scenario.Expect))
 		p.setups = append(p.setups, s)
-		p.labels = append(p.labels, values.Label(axes))
 		loaded = append(loaded, s.Scenario)
 	}
 	if p.Binaries, err = binariesOf(p.setups); err != nil {
 		return nil, err
 	}
-	p.Scenario, p.Seed = loaded[0].Name, subject.FirstSeed(loaded[0])
+	p.Scenario = loaded[0].Name
+	p.Seed = subject.FirstSeed(loaded[0])
 	p.columns, err = columnsFor(loaded, columns)
 	return p, err
 }
@@ -74,7 +74,8 @@ func Prepare(ctx context.Context, subject *experiment.Subject, axes []Axis, colu
 func (p *Prepared) Compare(pairs []Pair, options compare.Options) {
 	// The comparisons share one chance of a false alarm.
 	options.Alpha /= float64(len(pairs))
-	p.pairs, p.options = pairs, options
+	p.pairs = pairs
+	p.options = options
 	if slices.ContainsFunc(p.setups, func(s experiment.Setup) bool { return s.Scenario.Cluster.Events != nil }) {
 		// Each metric gates on both clusters.
 		options.Alpha /= 2
@@ -94,14 +95,12 @@ func takesBuiltInExpectations(subject *experiment.Subject, varied []string) bool
 }
 
 // keepExpectations takes those of a saved run: of this combination or, if it has none yet, of another.
-func keepExpectations(s *scenarios.Scenario, saved [][]string, combination int) {
-	if saved == nil {
-		return
-	}
-	for _, file := range slices.Concat(saved[combination], slices.Concat(saved...)) {
+func keepExpectations(s experiment.Setup, saved []string, ownDir string) {
+	own := slices.DeleteFunc(slices.Clone(saved), func(file string) bool { return !strings.HasPrefix(file, ownDir+"/") })
+	for _, file := range slices.Concat(own, saved) {
 		// A run that was cut may have left half a file.
-		if earlier, err := scenarios.Load(file); err == nil {
-			s.Expect = earlier.Expect
+		if earlier, err := scenarios.Load(filepath.Join(s.Target.Out, file)); err == nil {
+			s.Scenario.Expect = earlier.Expect
 			return
 		}
 	}
@@ -160,7 +159,8 @@ func fingerprint(s experiment.Setup) (string, error) {
 func (p *Prepared) dropDefaults(saved Plan) (dropped bool) {
 	for i, s := range p.setups {
 		if p.hasDefaults(i) && !saved.hasDefaults(i) {
-			s.Scenario.Expect, dropped = s.Scenario.OwnExpectations(), true
+			s.Scenario.Expect = s.Scenario.OwnExpectations()
+			dropped = true
 		}
 	}
 	return dropped
@@ -173,7 +173,7 @@ func (p *Prepared) Run(ctx context.Context, in experiment.Runner, dir, resume st
 	if err != nil {
 		return nil, err
 	}
-	defer s.Close()
+	defer s.close()
 	planned := s.planned()
 	in.Say(fmt.Sprintf("sweep of %s, seed %d, in %s: %d of %d runs to do", p.Scenario, s.Seed, dir, planned-len(s.finished), planned))
 	if p.dropDefaults(s.Plan) {
@@ -183,12 +183,12 @@ func (p *Prepared) Run(ctx context.Context, in experiment.Runner, dir, resume st
 		in.Say(fmt.Sprintf("--repeat %d is too few to compare with the baseline, which takes %d; "+
 			"you can raise it later with the same --out", s.Repeat, p.runsNeeded))
 	}
-	err = s.Run(func(i int, seed uint64, dir string) (*results.Result, error) {
-		return p.setups[i].Run(ctx, in, seed, dir, fmt.Sprintf("[%d/%d] %s", len(s.finished)+1, planned, p.labels[i]))
+	err = s.run(func(i int, seed uint64, dir string) (*results.Result, error) {
+		return p.setups[i].Run(ctx, in, seed, dir, fmt.Sprintf("[%d/%d] %s", len(s.finished)+1, planned, s.combinations[i].label(p.Axes)))
 	}, in.Interrupted)
 
-	answer := &Answer{Table: s.Table(p.columns)}
-	err = errors.Join(err, answer.Save())
+	answer := &Answer{Table: s.table(p.columns)}
+	err = errors.Join(err, answer.save())
 	if len(s.finished) < planned {
 		err = errors.Join(err, fmt.Errorf("stopped after %d of %d runs; go on with:\n  %s", len(s.finished), planned, resume))
 	} else if p.pairs != nil && err == nil {
@@ -225,9 +225,10 @@ func (a *Answer) compare(p *Prepared) error {
 	if a.Outcome != results.Violation {
 		a.Outcome = results.Pass
 	}
+	label := func(row int) string { return a.Rows[row].Values.label(a.Axes) }
 	for _, pair := range p.pairs {
 		c := compare.Compare(sides[pair.Old], sides[pair.New], p.options)
-		a.Comparisons = append(a.Comparisons, baselineComparison{p.labels[pair.Old], p.labels[pair.New], c})
+		a.Comparisons = append(a.Comparisons, baselineComparison{label(pair.Old), label(pair.New), c})
 		a.Outcome = compare.Graver(a.Outcome, c.Outcome)
 	}
 	return nil
@@ -235,7 +236,7 @@ func (a *Answer) compare(p *Prepared) error {
 
 // WriteText writes the table and the comparisons for a terminal, and says where the files are.
 func (a *Answer) WriteText(out io.Writer) error {
-	err := a.Table.WriteText(out)
+	err := a.Table.writeText(out)
 	more := 0
 	for _, c := range a.Comparisons {
 		fmt.Fprintf(out, "\nOld: %s\nNew: %s\n\n", c.Old, c.New)

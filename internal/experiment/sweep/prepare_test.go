@@ -35,7 +35,7 @@ func TestAStoredSweepKeepsItsExpectations(t *testing.T) {
 		if err != nil {
 			return nil, err
 		}
-		defer sw.Close()
+		defer sw.close()
 		p.dropDefaults(sw.Plan)
 		return p.setups[1].Scenario, nil
 	}

@@ -59,8 +59,8 @@ type state struct {
 	Running *Slot `json:"running,omitempty"`
 }
 
-// A Sweep is a plan and its finished runs, in a directory that it holds until Close.
-type Sweep struct {
+// A sweep is a plan and its finished runs, in a directory that it holds until close.
+type sweep struct {
 	state
 	dir          string
 	lock         *os.File
@@ -69,7 +69,7 @@ type Sweep struct {
 }
 
 // openSweep starts a sweep in a new or empty directory, or goes on with the same one.
-func openSweep(dir string, plan Plan, given Given) (*Sweep, error) {
+func openSweep(dir string, plan Plan, given Given) (*sweep, error) {
 	if err := os.MkdirAll(dir, 0o777); err != nil {
 		return nil, fmt.Errorf("the sweep's folder cannot be made: %w", err)
 	}
@@ -77,7 +77,7 @@ func openSweep(dir string, plan Plan, given Given) (*Sweep, error) {
 	if err != nil {
 		return nil, fmt.Errorf("the sweep's folder cannot be read: %w", err)
 	}
-	s := &Sweep{
+	s := &sweep{
 		state: state{Version: planVersion, Plan: plan}, dir: dir, lock: lock,
 		combinations: combine(plan.Axes), finished: map[Slot]*results.Result{},
 	}
@@ -85,31 +85,19 @@ func openSweep(dir string, plan Plan, given Given) (*Sweep, error) {
 	if errors.Is(syscall.Flock(int(lock.Fd()), syscall.LOCK_EX|syscall.LOCK_NB), syscall.EWOULDBLOCK) {
 		err = fmt.Errorf("another sweep is running in %s; wait for it, or name another folder", dir)
 	} else if err = s.resume(given); err == nil {
-		err = s.save()
+		err = s.save(nil)
 	}
 	if err != nil {
-		s.Close()
+		s.close()
 		return nil, err
 	}
 	return s, nil
 }
 
-// savedScenarios lists the scenario files of the runs that a directory holds, by combination.
-func savedScenarios(dir string, axes []Axis) (files [][]string) {
-	for i, c := range combine(axes) {
-		found, _ := fs.Glob(os.DirFS(dir), c.dirName(i)+"/run-*/scenario.yaml") // The pattern is sound.
-		for j := range found {
-			found[j] = filepath.Join(dir, found[j])
-		}
-		files = append(files, found)
-	}
-	return files
-}
+// close lets another process go on with the sweep.
+func (s *sweep) close() { _ = s.lock.Close() }
 
-// Close lets another process go on with the sweep.
-func (s *Sweep) Close() { _ = s.lock.Close() }
-
-func (s *Sweep) resume(given Given) error {
+func (s *sweep) resume(given Given) error {
 	path := filepath.Join(s.dir, planFile)
 	data, err := os.ReadFile(path)
 	if errors.Is(err, fs.ErrNotExist) {
@@ -128,7 +116,8 @@ func (s *Sweep) resume(given Given) error {
 	if difference := s.differs(saved.Plan, given); difference != "" {
 		return fmt.Errorf("%s holds another sweep: %s; repeat its command to go on with it, or name another folder with --out", s.dir, difference)
 	}
-	s.Seed, s.Defaults = saved.Seed, saved.Defaults
+	s.Seed = saved.Seed
+	s.Defaults = saved.Defaults
 	if !given.Repeat {
 		s.Repeat = max(s.Repeat, saved.Repeat)
 	}
@@ -177,13 +166,12 @@ func (p Plan) differs(saved Plan, given Given) string {
 }
 
 // save leaves either the old state or the new one, whenever the process dies.
-func (s *Sweep) save() error {
+func (s *sweep) save(running *Slot) error {
+	s.Running = running
 	path := filepath.Join(s.dir, planFile)
 	file, err := os.Create(path + ".tmp")
 	if err == nil {
-		out := json.NewEncoder(file)
-		out.SetIndent("", "  ")
-		err = errors.Join(out.Encode(s.state), file.Sync(), file.Close())
+		err = errors.Join(resultdir.WriteJSON(file, s.state), file.Sync(), file.Close())
 	}
 	if err == nil {
 		err = os.Rename(file.Name(), path)
@@ -194,22 +182,22 @@ func (s *Sweep) save() error {
 	return nil
 }
 
-func (s *Sweep) combinationDir(index int) string {
+func (s *sweep) combinationDir(index int) string {
 	return filepath.Join(s.dir, s.combinations[index].dirName(index))
 }
 
-func (s *Sweep) runDir(slot Slot) string {
+func (s *sweep) runDir(slot Slot) string {
 	return filepath.Join(s.combinationDir(slot.Combination), fmt.Sprintf("run-%d", slot.Round+1))
 }
 
-func (s *Sweep) planned() int { return s.Repeat * len(s.combinations) }
+func (s *sweep) planned() int { return s.Repeat * len(s.combinations) }
 
 // A runFunc makes one run of a combination in an empty directory, as judge.Run does.
 type runFunc func(combination int, seed uint64, dir string) (*results.Result, error)
 
-// Run makes the runs that are missing, until all are there or it is interrupted. A run
+// run makes the runs that are missing, until all are there or it is interrupted. A run
 // that an interrupt cut is dropped, unless it found a violation.
-func (s *Sweep) Run(runner runFunc, interrupted func() bool) error {
+func (s *sweep) run(runner runFunc, interrupted func() bool) error {
 	for _, slot := range schedule(len(s.combinations), s.Repeat) {
 		if s.finished[slot] != nil || interrupted() {
 			continue
@@ -218,32 +206,28 @@ func (s *Sweep) Run(runner runFunc, interrupted func() bool) error {
 		if err := resultdir.Use(dir); err != nil {
 			return err
 		}
-		s.Running = &slot
-		if err := s.save(); err != nil {
+		if err := s.save(&slot); err != nil {
 			return err
 		}
 		result, err := runner(slot.Combination, s.Seed+uint64(slot.Round), dir)
 		switch {
-		case result != nil && result.Outcome == results.Violation:
-			s.finished[slot] = result
 		case interrupted() && (result == nil || result.Outcome == results.Inconclusive):
 			err = os.RemoveAll(dir)
-		case err == nil:
+		case err == nil, result != nil && result.Outcome == results.Violation:
 			s.finished[slot] = result
 		}
 		if err != nil {
 			return err
 		}
-		s.Running = nil
-		if err := s.save(); err != nil {
+		if err := s.save(nil); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// Outcome is never Fail: where the expectations break is what a sweep is there to show.
-func (s *Sweep) Outcome() results.Outcome {
+// outcome is never Fail: where the expectations break is what a sweep is there to show.
+func (s *sweep) outcome() results.Outcome {
 	outcome := results.Pass
 	if len(s.finished) < s.planned() {
 		outcome = results.Inconclusive

@@ -20,13 +20,13 @@ func twoSizes() Plan {
 
 // carryOut opens and runs a sweep whose runs end in the given outcomes, and is
 // interrupted during the last of them if cut. It names each run COMBINATION@SEED.
-func carryOut(t *testing.T, dir string, plan Plan, given Given, cut bool, outcomes ...results.Outcome) (*Sweep, string) {
+func carryOut(t *testing.T, dir string, plan Plan, given Given, cut bool, outcomes ...results.Outcome) (*sweep, string) {
 	t.Helper()
 	s, err := openSweep(dir, plan, given)
 	testutil.Must(t, err)
-	defer s.Close()
+	defer s.close()
 	var made []string
-	testutil.Must(t, s.Run(func(combination int, seed uint64, dir string) (*results.Result, error) {
+	testutil.Must(t, s.run(func(combination int, seed uint64, dir string) (*results.Result, error) {
 		outcome := outcomes[len(made)]
 		made = append(made, fmt.Sprintf("%d@%d", combination, seed))
 		verdict := results.Broken
@@ -89,16 +89,16 @@ func TestPairs(t *testing.T) {
 func TestAnInterruptedSweepGoesOn(t *testing.T) {
 	dir, plan := t.TempDir(), twoSizes()
 	s, made := carryOut(t, dir, plan, Given{}, true, pass, fail, doubt)
-	if made != "0@10 1@10 1@11" || s.Outcome() != doubt {
-		t.Errorf("it made %s, and ended in %s", made, s.Outcome())
+	if made != "0@10 1@10 1@11" || s.outcome() != doubt {
+		t.Errorf("it made %s, and ended in %s", made, s.outcome())
 	}
 	plan.Seed, plan.Repeat = 77, 1
-	if s, made = carryOut(t, dir, plan, Given{}, false, fail, pass); made != "1@11 0@11" || s.Outcome() != pass {
-		t.Errorf("it went on with %s, and ended in %s", made, s.Outcome())
+	if s, made = carryOut(t, dir, plan, Given{}, false, fail, pass); made != "1@11 0@11" || s.outcome() != pass {
+		t.Errorf("it went on with %s, and ended in %s", made, s.outcome())
 	}
 	plan.Repeat = 3
-	if s, made = carryOut(t, dir, plan, Given{Repeat: true}, false, doubt, pass); made != "0@12 1@12" || s.Outcome() != doubt {
-		t.Errorf("it added %s, and ended in %s", made, s.Outcome())
+	if s, made = carryOut(t, dir, plan, Given{Repeat: true}, false, doubt, pass); made != "0@12 1@12" || s.outcome() != doubt {
+		t.Errorf("it added %s, and ended in %s", made, s.outcome())
 	}
 }
 
@@ -106,8 +106,8 @@ func TestAViolationOutlastsAnInterruptAndALowerRepeat(t *testing.T) {
 	dir, plan := t.TempDir(), twoSizes()
 	carryOut(t, dir, plan, Given{}, true, pass, pass, results.Violation)
 	plan.Repeat = 1
-	if s, made := carryOut(t, dir, plan, Given{Repeat: true}, false, pass); made != "0@11" || s.Outcome() != results.Violation {
-		t.Errorf("it went on with %s, and ended in %s", made, s.Outcome())
+	if s, made := carryOut(t, dir, plan, Given{Repeat: true}, false, pass); made != "0@11" || s.outcome() != results.Violation {
+		t.Errorf("it went on with %s, and ended in %s", made, s.outcome())
 	}
 }
 
@@ -142,7 +142,7 @@ func TestOpenRefuses(t *testing.T) {
 		"another sweep is running": func(t *testing.T, dir string, p *Plan) {
 			s, err := openSweep(dir, *p, Given{})
 			testutil.Must(t, err)
-			t.Cleanup(s.Close)
+			t.Cleanup(s.close)
 		},
 	} {
 		t.Run(want, func(t *testing.T) {
@@ -158,10 +158,10 @@ func TestOpenRefuses(t *testing.T) {
 
 func TestTable(t *testing.T) {
 	s, _ := carryOut(t, t.TempDir(), twoSizes(), Given{}, false, pass, pass, doubt, fail)
-	table := s.Table([]Column{columnOf(history.Expectation{Metric: "latency.p99"}), columnOf(history.Expectation{Metric: "error-rate"})})
+	table := s.table([]Column{columnOf(history.Expectation{Metric: "latency.p99"}), columnOf(history.Expectation{Metric: "error-rate"})})
 	var text strings.Builder
-	testutil.Must(t, table.WriteText(&text))
-	testutil.Must(t, table.Save())
+	testutil.Must(t, table.writeText(&text))
+	testutil.Must(t, table.save())
 	rows, err := os.ReadFile(filepath.Join(table.Dir, csvFile))
 	testutil.Must(t, err)
 	got := strings.Join(strings.Fields(text.String()), " ") + string(rows)
@@ -228,7 +228,7 @@ func TestAColumnCoversBothClustersAndNoDefault(t *testing.T) {
 func TestTheTableNamesALimitOfOurOwn(t *testing.T) {
 	s, _ := carryOut(t, t.TempDir(), twoSizes(), Given{}, false, pass, pass, pass, pass)
 	s.finished[Slot{1, 0}].Findings = []results.Finding{{ID: "machine-overloaded"}}
-	if notes := s.Table(nil).notes(); !slices.Contains(notes, "The limit was not etcd in runs at size==2 (machine-overloaded).") {
+	if notes := s.table(nil).notes(); !slices.Contains(notes, "The limit was not etcd in runs at size==2 (machine-overloaded).") {
 		t.Error(notes)
 	}
 }

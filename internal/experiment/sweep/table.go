@@ -1,10 +1,21 @@
 package sweep
 
 import (
+	"bufio"
+	"bytes"
+	"encoding/csv"
+	"errors"
 	"fmt"
+	"io"
+	"os"
+	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
+	"text/tabwriter"
 
+	"github.com/etcdbench/etcdbench/internal/report"
+	"github.com/etcdbench/etcdbench/internal/words"
 	"github.com/etcdbench/etcdbench/results"
 )
 
@@ -46,7 +57,7 @@ type Run struct {
 	// Figures has one for each column, which is nil if it was not measured.
 	Figures []*float64 `json:"figures"`
 
-	died, asPlanned bool
+	result *results.Result
 }
 
 // Cell is a column's figure in the runs of a row, apart from those that did not go as planned.
@@ -58,12 +69,11 @@ type Cell struct {
 	Broke int `json:"broke"`
 }
 
-// Table sums up the runs that have finished.
-func (s *Sweep) Table(columns []Column) Table {
-	t := Table{Version: 1, Scenario: s.Scenario, Dir: s.dir, Outcome: s.Outcome(), Seed: s.Seed, Repeat: s.Repeat, Axes: s.Axes, Columns: columns}
+// table sums up the runs that have finished.
+func (s *sweep) table(columns []Column) Table {
+	t := Table{Version: 1, Scenario: s.Scenario, Dir: s.dir, Outcome: s.outcome(), Seed: s.Seed, Repeat: s.Repeat, Axes: s.Axes, Columns: columns}
 	for i, values := range s.combinations {
 		row := Row{Values: values, Dir: s.combinationDir(i), Runs: []Run{}}
-		var finished []*results.Result
 		for round := range s.Repeat {
 			r := s.finished[Slot{i, round}]
 			if r == nil {
@@ -71,8 +81,7 @@ func (s *Sweep) Table(columns []Column) Table {
 			}
 			run := Run{
 				Round: round + 1, Seed: r.Seed, Dir: s.runDir(Slot{i, round}), Outcome: r.Outcome, Reasons: r.Reasons,
-				died: r.HadDeath(), asPlanned: r.RanAsPlanned(),
-				Overloaded: r.HasFinding(results.FindingHarnessOverloaded),
+				Overloaded: r.HasFinding(results.FindingHarnessOverloaded), result: r,
 			}
 			if limit := r.OwnLimit(); limit != nil {
 				run.OwnLimit = limit.ID
@@ -82,23 +91,22 @@ func (s *Sweep) Table(columns []Column) Table {
 				run.Figures = append(run.Figures, value)
 			}
 			row.Runs = append(row.Runs, run)
-			finished = append(finished, r)
 		}
 		for _, c := range columns {
-			row.Cells = append(row.Cells, cellOf(c, finished))
+			row.Cells = append(row.Cells, cellOf(c, row.Runs))
 		}
 		t.Rows = append(t.Rows, row)
 	}
 	return t
 }
 
-func cellOf(c Column, runs []*results.Result) Cell {
+func cellOf(c Column, runs []Run) Cell {
 	cell := Cell{Samples: []float64{}}
 	for _, r := range runs {
-		if !r.RanAsPlanned() {
+		if !r.result.RanAsPlanned() {
 			continue
 		}
-		value, broke := c.read(r)
+		value, broke := c.read(r.result)
 		if value != nil {
 			cell.Samples = append(cell.Samples, *value)
 		}
@@ -185,16 +193,16 @@ func (t Table) notes() []string {
 	for _, row := range t.Rows {
 		for _, run := range row.Runs {
 			// A star explains an ordinary failure.
-			explained := run.Outcome == results.Pass || run.Outcome == results.Fail && row.broke() && !run.died
+			explained := run.Outcome == results.Pass || run.Outcome == results.Fail && row.broke() && !run.result.HadDeath()
 			if !explained && len(run.Reasons) > 0 {
 				notes = append(notes, fmt.Sprintf("%s: %s: %s", run.Dir, run.Outcome, run.Reasons[0]))
 			}
-			if !run.asPlanned {
+			if !run.result.RanAsPlanned() {
 				notes = append(notes, "To have that run made again, move its folder away and repeat the command.")
 			}
 		}
 		if i := slices.IndexFunc(row.Runs, func(r Run) bool { return r.OwnLimit != "" }); i >= 0 {
-			limited = append(limited, fmt.Sprintf("%s (%s)", row.Values.Label(t.Axes), row.Runs[i].OwnLimit))
+			limited = append(limited, fmt.Sprintf("%s (%s)", row.Values.label(t.Axes), row.Runs[i].OwnLimit))
 		}
 	}
 	if limited != nil {
@@ -205,4 +213,110 @@ func (t Table) notes() []string {
 
 func (r Row) broke() bool {
 	return slices.ContainsFunc(r.Cells, func(c Cell) bool { return c.Broke > 0 })
+}
+
+// The files that a table is saved in.
+const (
+	csvFile  = "sweep.csv"
+	pageFile = "sweep.html"
+)
+
+// save writes the CSV and the page of curves into the sweep's directory.
+func (t Table) save() error {
+	var rows, page bytes.Buffer
+	if err := errors.Join(t.writeCSV(&rows), t.curves().Write(&page)); err != nil {
+		return err
+	}
+	return errors.Join(
+		os.WriteFile(filepath.Join(t.Dir, csvFile), rows.Bytes(), 0o666),
+		os.WriteFile(filepath.Join(t.Dir, pageFile), page.Bytes(), 0o666),
+	)
+}
+
+// writeText writes the table and its notes for a terminal.
+func (t Table) writeText(w io.Writer) error {
+	// Headings of two lines keep the columns narrow.
+	scopes := make([]string, len(t.Axes)+1)
+	for _, c := range t.Columns {
+		scopes = append(scopes, c.scope())
+	}
+	var aligned strings.Builder
+	tabs := tabwriter.NewWriter(&aligned, 0, 0, 2, ' ', 0)
+	for _, line := range slices.Insert(t.grid(func(c Column) string { return c.Metric }), 1, scopes) {
+		for _, cell := range line {
+			fmt.Fprint(tabs, words.Printable(cell), "\t")
+		}
+		fmt.Fprintln(tabs)
+	}
+	flushed := tabs.Flush()
+	out := bufio.NewWriter(w)
+	for line := range strings.Lines(aligned.String()) {
+		if line = strings.TrimRight(line, " \n"); line != "" {
+			fmt.Fprintln(out, line)
+		}
+	}
+	for i, note := range t.notes() {
+		if i == 0 {
+			fmt.Fprintln(out)
+		}
+		fmt.Fprintln(out, words.Printable(note))
+	}
+	return errors.Join(flushed, out.Flush())
+}
+
+// writeCSV writes a row for each run, with figures in seconds, bytes, counts and ratios.
+func (t Table) writeCSV(w io.Writer) error {
+	head := append(paths(t.Axes), "round", "seed", "outcome", "harness-overloaded", "folder")
+	for _, c := range t.Columns {
+		head = append(head, fmt.Sprintf("%s (%s)", c.title(), c.Unit))
+	}
+	lines := [][]string{asText(append(head, "own-limit"))}
+	for _, row := range t.Rows {
+		for _, run := range row.Runs {
+			dir := filepath.Join(filepath.Base(row.Dir), filepath.Base(run.Dir))
+			line := append(asText(row.Values), strconv.Itoa(run.Round), strconv.FormatUint(run.Seed, 10),
+				string(run.Outcome), strconv.FormatBool(run.Overloaded), dir)
+			for _, figure := range run.Figures {
+				if figure == nil {
+					line = append(line, "")
+				} else {
+					line = append(line, strconv.FormatFloat(*figure, 'f', -1, 64))
+				}
+			}
+			lines = append(lines, append(line, string(run.OwnLimit)))
+		}
+	}
+	return csv.NewWriter(w).WriteAll(lines)
+}
+
+// asText puts an apostrophe before what a spreadsheet would take for a formula.
+func asText(fields []string) []string {
+	out := slices.Clone(fields)
+	for i, field := range out {
+		if strings.IndexAny(field, "=+-@\t\r") == 0 {
+			out[i] = "'" + field
+		}
+	}
+	return out
+}
+
+// curves runs along the first axis, with a line for each combination of the others.
+func (t Table) curves() *report.Curves {
+	page := &report.Curves{
+		Title: "Sweep of " + t.Scenario, Notes: t.notes(), Table: t.grid(Column.title),
+		Setting: t.Axes[0].Path, Values: t.Axes[0].Values,
+	}
+	others := combine(t.Axes[1:])
+	for i, c := range t.Columns {
+		chart := report.Curve{Title: c.title(), Unit: c.Unit}
+		for j, other := range others {
+			line := report.Line{Name: other.label(t.Axes[1:])}
+			for step := range page.Values {
+				line.Runs = append(line.Runs, t.Rows[step*len(others)+j].Cells[i].Samples)
+			}
+			chart.Lines = append(chart.Lines, line)
+		}
+		page.Charts = append(page.Charts, chart)
+	}
+	return page
 }

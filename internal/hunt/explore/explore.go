@@ -14,6 +14,7 @@ import (
 	"os"
 	"path/filepath"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/etcdbench/etcdbench/history"
@@ -74,7 +75,7 @@ func Run(ctx context.Context, plan Plan) (*Summary, error) {
 		defer time.AfterFunc(plan.For, func() { end(OutOfTime) }).Stop()
 	}
 	e := &exploration{Plan: plan, summary: newSummary(plan), end: end}
-	e.stopOnError(e.summary.save(plan.Dir))
+	e.stopOnError(e.summary.save())
 	var workers sync.WaitGroup
 	for range plan.Parallel {
 		workers.Go(func() { e.work(ctx) })
@@ -91,17 +92,17 @@ func Run(ctx context.Context, plan Plan) (*Summary, error) {
 		// It did not do what it was asked to, whatever passed before.
 		e.summary.Outcome = results.Inconclusive
 	}
-	e.stopOnError(e.summary.save(plan.Dir))
+	e.stopOnError(e.summary.save())
 	return e.summary, e.err
 }
 
 type exploration struct {
 	Plan
-	end context.CancelCauseFunc
+	end     context.CancelCauseFunc
+	started atomic.Int64
 
 	mu      sync.Mutex
 	summary *Summary
-	started int
 	// inconclusiveStreak counts the inconclusive trials since the last of another kind.
 	inconclusiveStreak int
 	err                error
@@ -117,10 +118,7 @@ func (e *exploration) stopOnError(err error) {
 
 func (e *exploration) work(ctx context.Context) {
 	for ctx.Err() == nil {
-		e.mu.Lock()
-		turn := e.started
-		e.started++
-		e.mu.Unlock()
+		turn := int(e.started.Add(1)) - 1
 		if e.Trials > 0 && turn >= e.Trials {
 			return
 		}
@@ -142,9 +140,7 @@ func (e *exploration) try(ctx context.Context, number int) trial {
 	var err error
 	t.result, err = e.Run(ctx, drawn.Source, dir)
 	t.took = time.Since(start)
-	if t.result != nil {
-		t.symptoms = hunt.Symptoms(t.result, dir)
-	}
+	t.symptoms = hunt.Symptoms(t.result, dir)
 	switch {
 	case len(t.symptoms) > 0:
 	case err != nil:
@@ -161,8 +157,8 @@ func (e *exploration) try(ctx context.Context, number int) trial {
 // count says whether the trial's directory is to be kept.
 func (e *exploration) count(t trial) (keep bool) {
 	keep = e.summary.add(t)
-	e.Say(e.summary.line(t, keep, e.Dir))
-	e.stopOnError(e.summary.save(e.Dir))
+	e.Say(e.summary.line(t, keep))
+	e.stopOnError(e.summary.save())
 	e.inconclusiveStreak++
 	if t.inconclusive == nil {
 		e.inconclusiveStreak = 0

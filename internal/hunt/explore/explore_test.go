@@ -54,7 +54,7 @@ func doubted(reason string) *results.Result {
 
 // explored runs trials of a second each, whose results follow from their numbers. Those
 // with even numbers have the ingredients a and b, and the others c.
-func explored(t *testing.T, plan Plan, interruptAfter time.Duration, outcome func(number int) *results.Result) (summary *Summary, folders []string) {
+func explored(t *testing.T, plan Plan, interruptAfter time.Duration, outcome func(number int) *results.Result) (summary *Summary, dirs []string) {
 	t.Helper()
 	plan.Dir, plan.Say, plan.Ingredients = t.TempDir(), func(string) {}, []string{"a", "b", "c", "d"}
 	plan.Parallel, plan.Shard.Count = max(plan.Parallel, 1), max(plan.Shard.Count, 1)
@@ -87,12 +87,12 @@ func explored(t *testing.T, plan Plan, interruptAfter time.Duration, outcome fun
 	if saved.Trials != summary.Trials || saved.Ended != summary.Ended {
 		t.Errorf("the saved summary is not the last:\n%s", text)
 	}
-	folders, err = filepath.Glob(filepath.Join(plan.Dir, "trial-*"))
+	dirs, err = filepath.Glob(filepath.Join(plan.Dir, "trial-*"))
 	testutil.Must(t, err)
-	for i := range folders {
-		folders[i] = strings.TrimPrefix(filepath.Base(folders[i]), "trial-")
+	for i := range dirs {
+		dirs[i] = strings.TrimPrefix(filepath.Base(dirs[i]), "trial-")
 	}
-	return summary, folders
+	return summary, dirs
 }
 
 func TestEndings(t *testing.T) {
@@ -124,8 +124,8 @@ func TestEndings(t *testing.T) {
 		"it gives up":        {Plan{}, time.Hour, func(number int) *results.Result { return []*results.Result{passed(), nil}[min(number, 1)] }, "inconclusive inconclusive 21 [1 2 3]"},
 		"nothing conclusive": {Plan{}, time.Hour, func(int) *results.Result { return doubted("no") }, "inconclusive inconclusive 20 [0 1 2]"},
 	} {
-		s, folders := explored(t, c.plan, c.interrupt, c.outcome)
-		if got := fmt.Sprint(s.Outcome, " ", s.Ended, " ", s.Trials, " ", folders); got != c.want {
+		s, dirs := explored(t, c.plan, c.interrupt, c.outcome)
+		if got := fmt.Sprint(s.Outcome, " ", s.Ended, " ", s.Trials, " ", dirs); got != c.want {
 			t.Errorf("%s: got %s, want %s", name, got, c.want)
 		}
 	}
@@ -148,8 +148,8 @@ func TestShardsShareTheTrials(t *testing.T) {
 }
 
 func TestRepeatsAreGroupedAndEveryFailureIsKept(t *testing.T) {
-	plan := Plan{Trials: 20, KeepGoing: true, Seed: 7, Etcd: hunt.Etcd{Release: "3.5.2", Path: "/bin/etcd"}}
-	s, folders := explored(t, plan, time.Hour, func(number int) *results.Result {
+	plan := Plan{Trials: 20, KeepGoing: true, Seed: 7, Etcd: hunt.Etcd{Release: "3.5.2", Path: "/my bin/etcd"}}
+	s, dirs := explored(t, plan, time.Hour, func(number int) *results.Result {
 		switch {
 		case number%2 == 1:
 			return doubted(fmt.Sprintf(`the fault "kill" failed: m%d did not start in %ds`, number%3, number))
@@ -161,11 +161,12 @@ func TestRepeatsAreGroupedAndEveryFailureIsKept(t *testing.T) {
 		}
 		return violated(skipped(number))
 	})
-	if want := []string{"1", "10", "12", "14", "16", "18", "2", "3", "4", "5", "6", "8"}; !slices.Equal(folders, want) {
-		t.Errorf("it kept %v, want %v", folders, want)
+	if want := []string{"1", "10", "12", "14", "16", "18", "2", "3", "4", "5", "6", "8"}; !slices.Equal(dirs, want) {
+		t.Errorf("it kept %v, want %v", dirs, want)
 	}
 	var text strings.Builder
-	testutil.Must(t, s.WriteText(&text, "out", func(word string) string { return "<" + word + ">" }))
+	s.dir = "my out"
+	testutil.Must(t, s.WriteText(&text))
 	const want = `Conclusive trials with each ingredient: a 10, b 10
 Drawn, but never judged: c
 Never drawn: d
@@ -179,18 +180,18 @@ Finding 1, watch: in 9 trials, first in trial 2 after 3s
   The watch of "/k2" on member m2 skipped revision 2.
   All of them had: a, b
   Saved in trial-2, trial-4, trial-6, trial-8, trial-10 and 4 more
-  etcdbench run <out/trial-2/scenario.yaml> --etcd </bin/etcd>
-  etcdbench shrink <out/trial-2>
+  etcdbench run 'my out/trial-2/scenario.yaml' --etcd '/my bin/etcd'
+  etcdbench shrink 'my out/trial-2'
 
 Finding 2, lease, durability: in 1 trial, first in trial 18 after 19s
   Lease 7f was lost.
   Saved in trial-18
-  etcdbench run <out/trial-18/scenario.yaml> --etcd </bin/etcd>
-  etcdbench shrink <out/trial-18> --match <lease: lease-not-found>
+  etcdbench run 'my out/trial-18/scenario.yaml' --etcd '/my bin/etcd'
+  etcdbench shrink 'my out/trial-18' --match 'lease: lease-not-found'
 
 VIOLATION: 2 findings on etcd 3.5.2, with seed 7, in 20s.
 Of 20 trials, 1 passed, 9 failed and 10 were inconclusive. It ran all its trials.
-Saved in out
+Saved in my out
 `
 	if text.String() != want {
 		t.Errorf("got:\n%s", &text)

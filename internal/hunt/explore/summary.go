@@ -1,15 +1,20 @@
 package explore
 
 import (
+	"bufio"
 	"encoding/json"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/etcdbench/etcdbench/history"
 	"github.com/etcdbench/etcdbench/internal/hunt"
+	"github.com/etcdbench/etcdbench/internal/resultdir"
+	"github.com/etcdbench/etcdbench/internal/words"
 	"github.com/etcdbench/etcdbench/results"
 )
 
@@ -61,6 +66,8 @@ type Summary struct {
 	Findings []FailureGroup      `json:"findings"`
 	Doubts   []InconclusiveGroup `json:"doubts"`
 	Coverage Coverage            `json:"coverage"`
+
+	dir string
 }
 
 // Group is the trials that ended alike.
@@ -69,8 +76,8 @@ type Group struct {
 	FirstTrial int `json:"firstTrial"`
 	// FirstAfter is the seconds from the start until that trial had been judged.
 	FirstAfter float64 `json:"firstAfter"`
-	// Folders names those that were saved beside explore.json.
-	Folders []string `json:"folders"`
+	// Dirs names those that were saved beside explore.json.
+	Dirs []string `json:"folders"`
 	// Ingredients names those that all of them had.
 	Ingredients []string `json:"ingredients"`
 }
@@ -95,6 +102,7 @@ func newSummary(plan Plan) *Summary {
 	return &Summary{
 		Version: formatVersion, Tool: plan.Tool, Etcd: plan.Etcd, Seed: plan.Seed, Shard: plan.Shard, Started: time.Now(),
 		Outcome: results.Inconclusive, Findings: []FailureGroup{}, Doubts: []InconclusiveGroup{}, Coverage: newCoverage(plan.Ingredients),
+		dir: plan.Dir,
 	}
 }
 
@@ -119,7 +127,7 @@ func (s *Summary) add(t trial) (keep bool) {
 	case t.inconclusive != nil:
 		s.Inconclusive++
 		group := s.inconclusiveGroupOf(t)
-		keep = len(group.Folders) < dirsKept
+		keep = len(group.Dirs) < dirsKept
 		group.add(t, s.Seconds, keep)
 	default:
 		s.Passed++
@@ -154,22 +162,22 @@ func (s *Summary) inconclusiveGroupOf(t trial) *InconclusiveGroup {
 func (g *Group) add(t trial, seconds float64, kept bool) {
 	g.Count++
 	if g.Count == 1 {
-		g.FirstTrial, g.FirstAfter, g.Ingredients = t.number, seconds, append([]string{}, t.ingredients...)
+		g.FirstTrial = t.number
+		g.FirstAfter = seconds
+		g.Ingredients = append([]string{}, t.ingredients...)
 	}
 	g.Ingredients = slices.DeleteFunc(g.Ingredients, func(name string) bool { return !slices.Contains(t.ingredients, name) })
 	if kept {
-		g.Folders = append(g.Folders, t.dir)
+		g.Dirs = append(g.Dirs, t.dir)
 	}
 }
 
 // save never shows a reader half a file.
-func (s *Summary) save(dir string) error {
+func (s *Summary) save() error {
 	s.Seconds = time.Since(s.Started).Seconds()
-	text, err := json.MarshalIndent(s, "", "  ")
-	path := filepath.Join(dir, FileName)
-	if err == nil {
-		err = os.WriteFile(path+".tmp", append(text, '\n'), 0o666)
-	}
+	text, _ := json.MarshalIndent(s, "", "  ") // It holds only text and finite numbers.
+	path := filepath.Join(s.dir, FileName)
+	err := os.WriteFile(path+".tmp", append(text, '\n'), 0o666)
 	if err == nil {
 		err = os.Rename(path+".tmp", path)
 	}
@@ -177,4 +185,126 @@ func (s *Summary) save(dir string) error {
 		return fmt.Errorf("save %s: %w", FileName, err)
 	}
 	return nil
+}
+
+const dirsShown = 5
+
+// line tells of a trial that has just been added.
+func (s *Summary) line(t trial, kept bool) string {
+	outcome, details := "pass", ""
+	if t.inconclusive != nil {
+		outcome, details = "inconclusive", "\n    "+words.Printable(t.inconclusive.Summary)
+	}
+	for _, symptom := range t.symptoms {
+		outcome = strings.ToUpper(string(t.symptoms[0].Kind))
+		i, news := s.failureGroupOf(symptom), "again"
+		if s.Findings[i].Count == 1 {
+			news = "new"
+		}
+		details += fmt.Sprintf("\n    finding %d, %s: %s: %s", i+1, news, symptom.Label(), words.Printable(symptom.Example+symptom.Where))
+	}
+	if kept {
+		details += "\n    saved in " + filepath.Join(s.dir, t.dir)
+	}
+	return fmt.Sprintf("%s trial %d: %s in %.1fs (%s)%s",
+		clock(s.Seconds), t.number, outcome, t.took.Seconds(), strings.Join(t.ingredients, ", "), details)
+}
+
+func clock(seconds float64) string {
+	return time.Duration(seconds * float64(time.Second)).Round(time.Second).String()
+}
+
+var endings = map[Ending]string{
+	AllTrials:   "It ran all its trials.",
+	OutOfTime:   "Its time was up.",
+	Found:       "It stopped at the first finding; --keep-going goes on.",
+	Interrupted: "It was interrupted.",
+	GaveUp:      fmt.Sprintf("It gave up after %d inconclusive trials in a row.", mostInconclusive),
+	Unsaved:     "It stopped because its folder could not be written.",
+}
+
+// WriteText writes the summary for a terminal.
+func (s *Summary) WriteText(w io.Writer) error {
+	out := bufio.NewWriter(w)
+	say := func(indent, format string, args ...any) {
+		for i, line := range words.Wrap(fmt.Sprintf(format, args...), 110) {
+			fmt.Fprintln(out, indent+strings.Repeat("  ", min(i, 1))+line)
+		}
+	}
+	s.Coverage.describe(func(title string, items []string) {
+		if len(items) > 0 {
+			say("", "%s: %s", title, strings.Join(items, ", "))
+		}
+	})
+	if s.Trials > 0 {
+		say("", "Inconclusive: %d of %s (%.1f%%)",
+			s.Inconclusive, words.Count(s.Trials, "trial"), 100*float64(s.Inconclusive)/float64(s.Trials))
+	}
+	for _, d := range slices.SortedStableFunc(slices.Values(s.Doubts), func(a, b InconclusiveGroup) int { return b.Count - a.Count }) {
+		say("  ", "%d for %s (%s), such as: %s", d.Count, d.Reason, strings.Join(d.Dirs, ", "),
+			words.Printable(d.Example))
+	}
+
+	for i, f := range s.Findings {
+		fmt.Fprintln(out)
+		say("", "Finding %d, %s: in %s, first in trial %d after %s",
+			i+1, f.Label(), words.Count(f.Count, "trial"), f.FirstTrial, clock(f.FirstAfter))
+		say("  ", "%s%s", f.Example, f.Where)
+		if f.Count > 1 && len(f.Ingredients) > 0 {
+			say("  ", "All of them had: %s", strings.Join(f.Ingredients, ", "))
+		}
+		more := ""
+		if len(f.Dirs) > dirsShown {
+			more = fmt.Sprintf(" and %d more", len(f.Dirs)-dirsShown)
+		}
+		say("  ", "Saved in %s%s", strings.Join(f.Dirs[:min(len(f.Dirs), dirsShown)], ", "), more)
+		first, match := filepath.Join(s.dir, f.Dirs[0]), ""
+		if f.second {
+			match = " --match " + words.ShellQuote(f.Signature)
+		}
+		fmt.Fprintf(out, "  etcdbench run %s%s\n  etcdbench shrink %s%s\n",
+			words.ShellQuote(filepath.Join(first, resultdir.ScenarioFile)), s.Etcd.Flag(), words.ShellQuote(first), match)
+	}
+
+	fmt.Fprintln(out)
+	verdict := words.Count(len(s.Findings), "finding")
+	if s.Trials == s.Inconclusive {
+		verdict = "no trial could be judged"
+	} else if s.Failed == 0 {
+		verdict = "nothing found"
+	}
+	say("", "%s: %s on etcd %s, with seed %d, in %s.", strings.ToUpper(string(s.Outcome)), verdict, s.Etcd.Release, s.Seed, clock(s.Seconds))
+	say("", "Of %s, %d passed, %d failed and %d were inconclusive. %s",
+		words.Count(s.Trials, "trial"), s.Passed, s.Failed, s.Inconclusive, endings[s.Ended])
+	fmt.Fprintln(out, "Saved in", s.dir)
+	return out.Flush()
+}
+
+func (c *Coverage) describe(list func(title string, items []string)) {
+	var judged, unjudged, undrawn []string
+	for _, i := range c.Ingredients {
+		switch {
+		case i.Judged > 0:
+			judged = append(judged, fmt.Sprintf("%s %d", i.Name, i.Judged))
+		case i.Drawn > 0:
+			unjudged = append(unjudged, i.Name)
+		default:
+			undrawn = append(undrawn, i.Name)
+		}
+	}
+	list("Conclusive trials with each ingredient", judged)
+	list("Drawn, but never judged", unjudged)
+	list("Never drawn", undrawn)
+	list("Pairs of ingredients", []string{fmt.Sprintf("%d of %d, some of which exclude each other", c.Pairs, c.AllPairs)})
+	list("Calls checked", []string{results.Count.Format(float64(c.Operations))})
+	list("Requests", c.Requests.texts())
+	list("Rounds of faults", c.Faults.texts())
+	list("Cases of each property", c.Properties.texts())
+}
+
+func (c Counts) texts() (texts []string) {
+	for _, count := range c {
+		texts = append(texts, count.Name+" "+results.Count.Format(float64(count.Count)))
+	}
+	return texts
 }

@@ -91,7 +91,7 @@ func (s *search) measure(ctx context.Context, drafts func(run int) draft, enough
 				result, err := s.Run(ctx, []byte(d.source), dir)
 				mu.Lock()
 				if ctx.Err() == nil {
-					s.runs++
+					s.summary.Runs++
 					s.lastRun = time.Since(start)
 					first = cmp.Or(first, s.judge(&rate, d, dir, result, err))
 				}
@@ -110,26 +110,23 @@ func (s *search) measure(ctx context.Context, drafts func(run int) draft, enough
 // judge counts a run, and notes what it showed in place of the failure.
 func (s *search) judge(rate *Rate, d draft, dir string, result *results.Result, err error) *hit {
 	rate.Runs++
-	var symptoms []hunt.Symptom
-	if result != nil {
-		symptoms = hunt.Symptoms(result, dir)
-	}
+	symptoms := hunt.Symptoms(result, dir)
 	if i := slices.IndexFunc(symptoms, s.Failure.matches); i >= 0 {
 		rate.Hits++
 		return &hit{d, dir, result, symptoms[i]}
 	}
 	for _, other := range symptoms {
-		if !slices.Contains(s.others, other.Signature) {
-			s.others = append(s.others, other.Signature)
+		if !slices.Contains(s.summary.Others, other.Signature) {
+			s.summary.Others = append(s.summary.Others, other.Signature)
 		}
 	}
 	switch {
 	case err != nil:
 		rate.Inconclusive++
-		s.inconclusive = err.Error()
+		s.summary.Doubt = err.Error()
 	case result.Outcome == results.Inconclusive && len(result.Reasons) > 0:
 		rate.Inconclusive++
-		s.inconclusive = result.Reasons[0]
+		s.summary.Doubt = result.Reasons[0]
 	}
 	return nil
 }

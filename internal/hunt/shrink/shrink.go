@@ -19,6 +19,7 @@ import (
 	"math"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -32,8 +33,7 @@ type Plan struct {
 	// Tries is how many runs a candidate gets, or zero to let the rate decide.
 	Tries    int
 	Parallel int
-	// For is zero for no limit.
-	For time.Duration
+	For      time.Duration
 	// Dir is an empty directory.
 	Dir  string
 	Tool string
@@ -69,6 +69,7 @@ type step struct {
 
 type search struct {
 	Plan
+	summary *Summary
 	loader  loader
 	scratch string
 	// steps starts with the original, and ends with the best so far.
@@ -77,13 +78,9 @@ type search struct {
 	passes             map[string]bool
 	known              Rate
 	tries, confirmRuns int
-	deadline           time.Time
 
-	runDirs, runs int
-	lastRun       time.Duration
-	// others has the signatures of other failures, and doubt the last reason for an inconclusive run.
-	others       []string
-	inconclusive string
+	runDirs int
+	lastRun time.Duration
 }
 
 // Run shrinks until no cut is left, the time is up or ctx ends, and saves the best that
@@ -97,21 +94,17 @@ func Run(ctx context.Context, plan Plan) (*Summary, error) {
 	if err := os.Mkdir(scratch, 0o777); err != nil {
 		return nil, err
 	}
-	s := &search{Plan: plan, scratch: scratch, loader: loader(filepath.Join(scratch, "candidate.yaml"))}
-	summary, start, budget := newSummary(plan, original), time.Now(), ctx
-	if plan.For > 0 {
-		var cancel context.CancelFunc
-		s.deadline = start.Add(plan.For)
-		budget, cancel = context.WithDeadline(ctx, s.deadline)
-		defer cancel()
-	}
+	summary, start := newSummary(plan, original), time.Now()
+	s := &search{Plan: plan, summary: summary, scratch: scratch, loader: loader(filepath.Join(scratch, "candidate.yaml"))}
+	budget, cancel := context.WithTimeout(ctx, plan.For)
+	defer cancel()
 
 	first := step{draft: original, confirmed: true}
 	summary.Original.Rate, first.hit = s.measure(budget, same(original), firstHits, max(firstRuns, 2*plan.Tries))
 	s.steps = []step{first}
 	finished := budget.Err() == nil
 	if first.hit != nil {
-		finished = s.shrink(budget, summary.Original.Rate)
+		finished = s.shrink(budget, summary.Original.Rate, start.Add(plan.For))
 		best, runs := s.best(), max(finalRuns, s.tries)
 		if budget.Err() == nil {
 			s.Say(fmt.Sprintf("measuring the smallest in %d fresh runs", runs))
@@ -134,23 +127,20 @@ func Run(ctx context.Context, plan Plan) (*Summary, error) {
 		summary.Ended = OutOfTime
 	}
 	summary.Seconds = time.Since(start).Seconds()
-	return summary, errors.Join(s.save(summary), os.RemoveAll(scratch))
+	return summary, errors.Join(s.save(), os.RemoveAll(scratch))
 }
 
 func (s *search) best() *step { return &s.steps[len(s.steps)-1] }
 
 // shrink says whether it got through every stage.
-func (s *search) shrink(ctx context.Context, first Rate) (finished bool) {
+func (s *search) shrink(ctx context.Context, first Rate, deadline time.Time) (finished bool) {
 	s.setTries(first)
 	s.confirmRuns = min(int(math.Ceil(2*confirmHits/first.chance())), 4*triesFor(first.chance()))
 	s.Say(fmt.Sprintf("the failure came back in %v; each candidate gets up to %d", first, s.tries))
-	if s.For > 0 {
-		// The last rate needs some of the time.
-		reserve := min(s.lastRun*time.Duration(max(finalRuns, s.tries)/s.Parallel+2), s.For/3)
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithDeadline(ctx, s.deadline.Add(-reserve))
-		defer cancel()
-	}
+	// The last rate needs some of the time.
+	reserve := min(s.lastRun*time.Duration(max(finalRuns, s.tries)/s.Parallel+2), s.For/3)
+	ctx, cancel := context.WithDeadline(ctx, deadline.Add(-reserve))
+	defer cancel()
 	// tried has the last source on which each stage ended.
 	tried := map[string]string{}
 	for _, stage := range stages {
@@ -180,13 +170,8 @@ func (s *search) setTries(rate Rate) {
 func (s *search) exhaust(ctx context.Context, stage stage) {
 	for reached := 0; reached != len(s.steps) && ctx.Err() == nil; {
 		reached = len(s.steps)
-		var cuts []cut
-		for _, c := range stage.cuts(s.loader, s.best().draft) {
-			if !s.best().needed[c.name()] {
-				cuts = append(cuts, c)
-			}
-		}
-		s.pass(ctx, cuts, stage.together)
+		isNeeded := func(c cut) bool { return s.best().needed[c.name()] }
+		s.pass(ctx, slices.DeleteFunc(stage.cuts(s.loader, s.best().draft), isNeeded), stage.together)
 	}
 }
 
@@ -229,7 +214,8 @@ func (s *search) propose(cuts []cut, size int) (next step, used int) {
 	next.draft = s.best().draft
 	for ; used < len(cuts) && len(next.cuts) < size; used++ {
 		if smaller, valid := s.loader.load(next.root, cuts[used].apply); valid && smaller.source != next.source {
-			next.draft, next.cuts = smaller, append(next.cuts, cuts[used])
+			next.draft = smaller
+			next.cuts = append(next.cuts, cuts[used])
 		}
 	}
 	return next, used
@@ -249,7 +235,8 @@ func (s *search) try(ctx context.Context, next step) (taken bool) {
 		return false
 	}
 	next.confirmed = rate.Hits >= confirmHits && rate.Runs <= s.confirmRuns
-	next.proposed, next.draft = next.source, next.hit.draft
+	next.proposed = next.source
+	next.draft = next.hit.draft
 	next.needed = maps.Clone(s.best().needed)
 	s.steps = append(s.steps, next)
 	s.Say(fmt.Sprintf("taken: %s: %v", names(next.cuts), rate))

@@ -84,6 +84,7 @@ func fake(t *testing.T, source string, seed uint64, chance bug) Plan {
 	runs := map[string]uint64{}
 	return Plan{
 		Failure: failure, Etcd: hunt.Etcd{Release: "3.5.2", Path: "/bin/etcd"}, Parallel: 1, Dir: t.TempDir(), Tool: "test", Say: func(string) {},
+		For: 1000 * time.Hour,
 		Run: func(_ context.Context, source []byte, dir string) (*results.Result, error) {
 			mu.Lock()
 			defer mu.Unlock()
@@ -223,7 +224,7 @@ func TestAnotherFailureIsNoHitUnlessItMatches(t *testing.T) {
 		}
 		summary, _ := shrunk(t.Context(), t, plan)
 		var text strings.Builder
-		testutil.Must(t, summary.WriteText(&text, "out", func(word string) string { return word }))
+		testutil.Must(t, summary.WriteText(&text))
 		if summary.Ended != want || want == NotReproduced && !strings.Contains(text.String(), "did not come back in 20 runs") || (want == Done) != (len(summary.Others) == 0) {
 			t.Errorf("with --match %q it ended with %q:\n%s", match, summary.Ended, &text)
 		}

@@ -1,13 +1,13 @@
 package shrink
 
 import (
+	"bufio"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"os"
 	"path/filepath"
-	"strings"
 	"time"
 
 	"github.com/etcdbench/etcdbench/internal/hunt"
@@ -16,9 +16,9 @@ import (
 	"github.com/etcdbench/etcdbench/units"
 )
 
-// FileName is the summary's name in the directory, beside the scenario, the report and the
+// summaryFile is the summary's name in the directory, beside the scenario, the report and the
 // result of a run that failed.
-const FileName = "shrink.json"
+const summaryFile = "shrink.json"
 
 const (
 	reportFile    = "report.md"
@@ -63,6 +63,8 @@ type Summary struct {
 	Others []string `json:"others"`
 	// Doubt is the last reason for which a run proved nothing.
 	Doubt string `json:"doubt,omitempty"`
+
+	dir string
 }
 
 // Shape is the size of a scenario, and how often it fails.
@@ -95,36 +97,34 @@ func duration(seconds float64, unit time.Duration) string {
 func newSummary(plan Plan, original draft) *Summary {
 	return &Summary{
 		Version: formatVersion, Tool: plan.Tool, Etcd: plan.Etcd, From: plan.Failure.Dir, Symptom: plan.Failure.Symptom,
-		Match: plan.Failure.match, Parallel: plan.Parallel, Original: shapeOf(original, Rate{}),
+		Match: plan.Failure.match, Parallel: plan.Parallel, Original: shapeOf(original, Rate{}), Others: []string{}, dir: plan.Dir,
 	}
 }
 
 // save completes the summary, and writes the directory.
-func (s *search) save(summary *Summary) (err error) {
-	summary.Runs, summary.Others, summary.Doubt = s.runs, append([]string{}, s.others...), s.inconclusive
+func (s *search) save() (err error) {
 	write := func(name string, text []byte) error { return os.WriteFile(filepath.Join(s.Dir, name), text, 0o666) }
 	if best := s.best(); best.hit != nil {
 		short := s.loader.withoutDefaults(best.draft)
-		summary.Symptom, summary.Scenario = best.hit.symptom, short.Emit(layout)
+		s.summary.Symptom = best.hit.symptom
+		s.summary.Scenario = short.Emit(layout)
 		err = errors.Join(
-			write(resultdir.ScenarioFile, []byte(summary.Scenario)),
-			write(reportFile, report(summary, best, short)),
+			write(resultdir.ScenarioFile, []byte(s.summary.Scenario)),
+			write(reportFile, report(s.summary, best, short)),
 			os.Rename(best.hit.dir, filepath.Join(s.Dir, resultDir)),
 		)
 	}
-	text, unwritten := json.MarshalIndent(summary, "", "  ")
-	return errors.Join(err, unwritten, write(FileName, append(text, '\n')))
+	text, unwritten := json.MarshalIndent(s.summary, "", "  ")
+	return errors.Join(err, unwritten, write(summaryFile, append(text, '\n')))
 }
 
-// WriteText writes the summary of the search in dir. quote makes a word safe for a shell.
-func (s *Summary) WriteText(w io.Writer, dir string, quote func(string) string) error {
-	var out strings.Builder
-	say := func(format string, args ...any) {
-		out.WriteString(words.Printable(fmt.Sprintf(format, args...)) + "\n")
-	}
+// WriteText writes the summary for a terminal.
+func (s *Summary) WriteText(w io.Writer) error {
+	out := bufio.NewWriter(w)
+	say := func(format string, args ...any) { fmt.Fprintln(out, words.Printable(fmt.Sprintf(format, args...))) }
 	switch {
 	case s.Smallest != nil:
-		out.WriteString(s.Scenario + "\n")
+		fmt.Fprintln(out, s.Scenario)
 		say("Failure: %s: %s", s.Symptom.Label(), s.Symptom.Example)
 		say("Before:  %v", s.Original)
 		say("After:   %v", *s.Smallest)
@@ -147,9 +147,8 @@ func (s *Summary) WriteText(w io.Writer, dir string, quote func(string) string) 
 	say("It made %s in %s%s.", words.Count(s.Runs, "run"), duration(s.Seconds, time.Second),
 		map[Ending]string{OutOfTime: ", and ran out of time; --for gives it more", Interrupted: ", and was interrupted"}[s.Ended])
 	if s.Smallest != nil {
-		say("The bug report is %s. To run the scenario:", filepath.Join(dir, reportFile))
-		say("  etcdbench run %s%s", quote(filepath.Join(dir, resultdir.ScenarioFile)), s.Etcd.Flag(quote))
+		say("The bug report is %s. To run the scenario:", filepath.Join(s.dir, reportFile))
+		say("  etcdbench run %s%s", words.ShellQuote(filepath.Join(s.dir, resultdir.ScenarioFile)), s.Etcd.Flag())
 	}
-	_, err := io.WriteString(w, out.String())
-	return err
+	return out.Flush()
 }

@@ -2,22 +2,11 @@ package draw
 
 import (
 	"time"
-
-	"github.com/etcdbench/etcdbench/internal/yamltree"
 )
 
 // election is the election timeout of most trials. It is short so that much happens in a
 // few seconds, and it lets a lease be as short as a second.
 const election = 300 * time.Millisecond
-
-func (t *trial) setDefaults() {
-	t.cluster, t.flags = yamltree.NewMapping(), yamltree.NewMapping()
-	set(t.flags, "heartbeat-interval", 30)
-	set(t.flags, "election-timeout", int(election.Milliseconds()))
-	set(t.cluster, "failover-delay", t.millis(100, 1000))
-	set(t.cluster, "compaction", "off")
-	t.mix.setDefaults(t)
-}
 
 func size(name string, weight, members int) ingredient {
 	return ingredient{name, weight, nil, func(t *trial) {

@@ -70,7 +70,11 @@ type trial struct {
 // Trial draws the numbered trial of a seed, for a release of etcd such as 3.5.17. The
 // same arguments give the same plan.
 func Trial(seed uint64, number int, release string) Plan {
-	t := &trial{random: rand.New(rand.NewPCG(seed, uint64(number))), duration: 3 * time.Second}
+	t := &trial{
+		random: rand.New(rand.NewPCG(seed, uint64(number))), duration: 3 * time.Second,
+		cluster: yamltree.NewMapping(), flags: yamltree.NewMapping(),
+		mix: mix{spec: newSpec("api-mix"), requests: yamltree.NewMapping(), size: 64},
+	}
 	// A release that cannot be read is taken for the oldest, whose flags all others of its line have.
 	_ = t.release.Set(release)
 	t.setDefaults()
@@ -86,6 +90,17 @@ func Trial(seed uint64, number int, release string) Plan {
 		Ingredients: slices.DeleteFunc(Ingredients(), func(name string) bool { return !t.with(name) }),
 		Triggers:    t.triggers,
 	}
+}
+
+func (t *trial) setDefaults() {
+	set(t.flags, "heartbeat-interval", 30)
+	set(t.flags, "election-timeout", int(election.Milliseconds()))
+	set(t.cluster, "failover-delay", t.millis(100, 1000))
+	set(t.cluster, "compaction", "off")
+	t.mix.keys = oneOf(t, 1, 4, 16, 64)
+	set(t.mix.spec, "edges", oneOf(t, "20%", "50%", "80%"))
+	set(t.mix.spec, "timeout", t.millis(300, 1000, 3000))
+	set(t.mix.requests, "put", 20)
 }
 
 // choose adds up to n different ingredients of a table.

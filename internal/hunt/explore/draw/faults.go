@@ -24,7 +24,8 @@ type fault struct {
 }
 
 func (t *trial) inject(kind string, f fault) *yamltree.Node {
-	f.name, f.spec = kind, newSpec(kind)
+	f.name = kind
+	f.spec = newSpec(kind)
 	if f.anyMember {
 		set(f.spec, "member", t.selector())
 	}

@@ -18,14 +18,6 @@ type mix struct {
 	ttl time.Duration
 }
 
-func (m *mix) setDefaults(t *trial) {
-	m.keys, m.size = oneOf(t, 1, 4, 16, 64), 64
-	m.spec, m.requests = newSpec("api-mix"), yamltree.NewMapping()
-	set(m.spec, "edges", oneOf(t, "20%", "50%", "80%"))
-	set(m.spec, "timeout", t.millis(300, 1000, 3000))
-	set(m.requests, "put", 20)
-}
-
 // workload bounds what a trial has to record, so that it takes seconds on a small machine.
 func (m *mix) workload() *yamltree.Node {
 	const mostEvents, mostBytes = 40_000, 8 << 20
@@ -69,7 +61,8 @@ func (t *trial) watch(watches int) {
 	if t.mix.streams == 0 {
 		set(t.mix.spec, "churn", 0)
 	}
-	t.mix.streams, t.mix.watches = t.members, max(t.mix.watches, watches)
+	t.mix.streams = t.members
+	t.mix.watches = max(t.mix.watches, watches)
 	t.allow("revision", "prev-kv", "filter", "fragment", "watch-id", "open-end")
 }
 
