@@ -24,85 +24,276 @@ linters:
     errcheck:
       # What goes to a terminal has nowhere else to report its failure.
       exclude-functions: [fmt.Fprint, fmt.Fprintf, fmt.Fprintln]
-    # The layers of docs/architecture.md. A rule denies the whole module, and then
-    # allows the packages that its folder may import. Tests may import more.
+    # The layers of docs/architecture.md. Each package has a rule, which denies the whole module
+    # and then allows what it may import. Tests may import more.
     depguard:
       rules:
-        leaves:
-          list-mode: lax
-          files: ["**/history/*.go", "**/units/*.go", "**/internal/gate/*.go", "!$test"]
-          allow: [github.com/etcdbench/etcdbench/units]
-          deny: &module
-            - {pkg: github.com/etcdbench/etcdbench, desc: see the layers in docs/architecture.md}
-        over-history:
-          list-mode: lax
-          files: ["**/workload/*.go", "**/faults/*.go", "!$test"]
+        # No source may import a package that is not named here. The anchors serve the rules below.
+        packages:
+          <<: &layer
+            list-mode: lax
+            deny: [&module {pkg: github.com/etcdbench/etcdbench, desc: see the layers in docs/architecture.md}]
+          files: ["!$test"]
           allow:
-            - github.com/etcdbench/etcdbench/history
-            - github.com/etcdbench/etcdbench/internal/gate
-            - github.com/etcdbench/etcdbench/internal/sleep
-            - github.com/etcdbench/etcdbench/internal/words
-            - github.com/etcdbench/etcdbench/units
-            - github.com/etcdbench/etcdbench/workload/internal
-          deny: *module
+            - &checker github.com/etcdbench/etcdbench/checker$
+            - &faults github.com/etcdbench/etcdbench/faults$
+            - &history github.com/etcdbench/etcdbench/history$
+            - &boltfile github.com/etcdbench/etcdbench/internal/boltfile$
+            - &cli github.com/etcdbench/etcdbench/internal/cli$
+            - &cluster github.com/etcdbench/etcdbench/internal/cluster$
+            - &crashlog github.com/etcdbench/etcdbench/internal/cluster/crashlog$
+            - &external github.com/etcdbench/etcdbench/internal/cluster/external$
+            - &guard github.com/etcdbench/etcdbench/internal/cluster/guard$
+            - &kind github.com/etcdbench/etcdbench/internal/cluster/kind$
+            - &agent github.com/etcdbench/etcdbench/internal/cluster/kind/agent$
+            - &engine github.com/etcdbench/etcdbench/internal/cluster/kind/engine$
+            - &nodeshell github.com/etcdbench/etcdbench/internal/cluster/kind/nodeshell$
+            - &provision github.com/etcdbench/etcdbench/internal/cluster/kind/provision$
+            - &local github.com/etcdbench/etcdbench/internal/cluster/local$
+            - &damage github.com/etcdbench/etcdbench/internal/cluster/local/damage$
+            - &datadir github.com/etcdbench/etcdbench/internal/cluster/local/datadir$
+            - &dbfile github.com/etcdbench/etcdbench/internal/cluster/local/dbfile$
+            - &etcdbin github.com/etcdbench/etcdbench/internal/cluster/local/etcdbin$
+            - &kubeapiserver github.com/etcdbench/etcdbench/internal/cluster/local/kubeapiserver$
+            - &port github.com/etcdbench/etcdbench/internal/cluster/local/port$
+            - &process github.com/etcdbench/etcdbench/internal/cluster/local/process$
+            - &proxy github.com/etcdbench/etcdbench/internal/cluster/local/proxy$
+            - &security github.com/etcdbench/etcdbench/internal/cluster/local/security$
+            - &space github.com/etcdbench/etcdbench/internal/cluster/local/space$
+            - &supervisor github.com/etcdbench/etcdbench/internal/cluster/local/supervisor$
+            - &pki github.com/etcdbench/etcdbench/internal/cluster/pki$
+            - &procfs github.com/etcdbench/etcdbench/internal/cluster/procfs$
+            - &tuning github.com/etcdbench/etcdbench/internal/cluster/tuning$
+            - &volume github.com/etcdbench/etcdbench/internal/cluster/volume$
+            - &control github.com/etcdbench/etcdbench/internal/control$
+            - &dump github.com/etcdbench/etcdbench/internal/dump$
+            - &experiment github.com/etcdbench/etcdbench/internal/experiment$
+            - &capacity github.com/etcdbench/etcdbench/internal/experiment/capacity$
+            - &compare github.com/etcdbench/etcdbench/internal/experiment/compare$
+            - &sweep github.com/etcdbench/etcdbench/internal/experiment/sweep$
+            - &gate github.com/etcdbench/etcdbench/internal/gate$
+            - &hunt github.com/etcdbench/etcdbench/internal/hunt$
+            - &explore github.com/etcdbench/etcdbench/internal/hunt/explore$
+            - &draw github.com/etcdbench/etcdbench/internal/hunt/explore/draw$
+            - &shrink github.com/etcdbench/etcdbench/internal/hunt/shrink$
+            - &inject github.com/etcdbench/etcdbench/internal/inject$
+            - &inspect github.com/etcdbench/etcdbench/internal/inspect$
+            - &judge github.com/etcdbench/etcdbench/internal/judge$
+            - &live github.com/etcdbench/etcdbench/internal/live$
+            - &load github.com/etcdbench/etcdbench/internal/load$
+            - &apiserver github.com/etcdbench/etcdbench/internal/load/apiserver$
+            - &etcdclient github.com/etcdbench/etcdbench/internal/load/etcdclient$
+            - &kubeclient github.com/etcdbench/etcdbench/internal/load/kubeclient$
+            - &pace github.com/etcdbench/etcdbench/internal/load/pace$
+            - &plan github.com/etcdbench/etcdbench/internal/load/plan$
+            - &watch github.com/etcdbench/etcdbench/internal/load/watch$
+            - &monitor github.com/etcdbench/etcdbench/internal/monitor$
+            - &report github.com/etcdbench/etcdbench/internal/report$
+            - &resultdir github.com/etcdbench/etcdbench/internal/resultdir$
+            - &run github.com/etcdbench/etcdbench/internal/run$
+            - &child github.com/etcdbench/etcdbench/internal/run/child$
+            - &series github.com/etcdbench/etcdbench/internal/series$
+            - &shards github.com/etcdbench/etcdbench/internal/shards$
+            - &sleep github.com/etcdbench/etcdbench/internal/sleep$
+            - &target github.com/etcdbench/etcdbench/internal/target$
+            - &testutil github.com/etcdbench/etcdbench/internal/testutil$
+            - &textfile github.com/etcdbench/etcdbench/internal/textfile$
+            - &words github.com/etcdbench/etcdbench/internal/words$
+            - &yamltree github.com/etcdbench/etcdbench/internal/yamltree$
+            - &kind-configs github.com/etcdbench/etcdbench/kind-configs$
+            - &results github.com/etcdbench/etcdbench/results$
+            - &diagnose github.com/etcdbench/etcdbench/results/internal/diagnose$
+            - &forecast github.com/etcdbench/etcdbench/results/internal/forecast$
+            - &metrics github.com/etcdbench/etcdbench/results/internal/metrics$
+            - &timeline github.com/etcdbench/etcdbench/results/internal/timeline$
+            - &traffic github.com/etcdbench/etcdbench/results/internal/traffic$
+            - &render github.com/etcdbench/etcdbench/results/render$
+            - &scenarios github.com/etcdbench/etcdbench/scenarios$
+            - &units github.com/etcdbench/etcdbench/units$
+            - &workload github.com/etcdbench/etcdbench/workload$
+            - &apimix github.com/etcdbench/etcdbench/workload/internal/apimix$
+        flags:
+          files: ["!**/internal/cli/*.go"]
+          deny: [{pkg: github.com/spf13, desc: only internal/cli knows of flags}]
         checker:
           list-mode: lax
           files: ["**/checker/*.go", "!$test"]
-          allow: [github.com/etcdbench/etcdbench/history, github.com/etcdbench/etcdbench/units]
+          allow: [*faults, *history, *units, *words]
           deny:
-            - {pkg: github.com/etcdbench/etcdbench, desc: see the layers in docs/architecture.md}
+            - *module
             - {pkg: go.etcd.io, desc: the checker has no etcd client}
             - {pkg: os, desc: the checker does no I/O}
             - {pkg: net, desc: the checker does no I/O}
-        results:
-          list-mode: lax
-          files: ["**/results/**.go", "!$test"]
-          allow:
-            - github.com/etcdbench/etcdbench/checker
-            - github.com/etcdbench/etcdbench/history
-            - github.com/etcdbench/etcdbench/results
-            - github.com/etcdbench/etcdbench/internal/plural
-            - github.com/etcdbench/etcdbench/internal/sleep
-            - github.com/etcdbench/etcdbench/internal/words
-            - github.com/etcdbench/etcdbench/units
-          deny: *module
-        scenarios:
-          list-mode: lax
-          files: ["**/scenarios/*.go", "!$test"]
-          allow:
-            - github.com/etcdbench/etcdbench/faults
-            - github.com/etcdbench/etcdbench/history
-            - github.com/etcdbench/etcdbench/results
-            - github.com/etcdbench/etcdbench/internal/sleep
-            - github.com/etcdbench/etcdbench/internal/words
-            - github.com/etcdbench/etcdbench/units
-            - github.com/etcdbench/etcdbench/workload
-          deny: *module
-        cluster:
-          list-mode: lax
-          files: ["**/internal/cluster/**.go", "!$test"]
-          allow:
-            - github.com/etcdbench/etcdbench/faults
-            - github.com/etcdbench/etcdbench/history
-            - github.com/etcdbench/etcdbench/internal/boltfile
-            - github.com/etcdbench/etcdbench/internal/cluster
-            - github.com/etcdbench/etcdbench/internal/gate
-            - github.com/etcdbench/etcdbench/kind-configs
-            - github.com/etcdbench/etcdbench/scenarios
-            - github.com/etcdbench/etcdbench/internal/sleep
-            - github.com/etcdbench/etcdbench/internal/words
-            - github.com/etcdbench/etcdbench/units
-          deny: *module
-        run:
-          list-mode: lax
-          files: ["**/internal/run/*.go", "!$test"]
-          deny:
-            - {pkg: github.com/etcdbench/etcdbench/internal/cli, desc: see the layers in docs/architecture.md}
-        main:
-          list-mode: lax
-          files: ["**/cmd/**.go", "!$test"]
-          allow: [github.com/etcdbench/etcdbench/internal/cli]
-          deny: *module
+        simulation: {<<: *layer, files: ["**/checker/internal/simulation/*.go", "!$test"],
+          allow: [*history, *sleep, *units, *words]}
+        etcdbench: {<<: *layer, files: ["**/cmd/etcdbench/*.go", "!$test"],
+          allow: [*cli]}
+        faults: {<<: *layer, files: ["**/faults/*.go", "!$test"],
+          allow: [*control, *history, *inject, *sleep, *units, *words]}
+        history: {<<: *layer, files: ["**/history/*.go", "!$test"]}
+        boltfile: {<<: *layer, files: ["**/internal/boltfile/*.go", "!$test"],
+          allow: [*sleep, *units, *words]}
+        cli: {<<: *layer, files: ["**/internal/cli/*.go", "!$test"],
+          allow: [*agent, *capacity, *checker, *child, *cluster, *compare, *control, *datadir, *draw, *dump,
+            *etcdbin, *experiment, *explore, *external, *guard, *history, *hunt, *inspect, *judge, *live, *monitor,
+            *render, *report, *resultdir, *results, *run, *scenarios, *shards, *shrink, *sleep, *sweep, *target,
+            *units, *words]}
+        cluster: {<<: *layer, files: ["**/internal/cluster/*.go", "!$test"],
+          allow: [*control, *faults, *guard, *history, *scenarios, *sleep, *units, *words]}
+        crashlog: {<<: *layer, files: ["**/internal/cluster/crashlog/*.go", "!$test"],
+          allow: [*sleep, *units, *words]}
+        external: {<<: *layer, files: ["**/internal/cluster/external/*.go", "!$test"],
+          allow: [*cluster, *control, *gate, *guard, *history, *sleep, *units, *words]}
+        guard: {<<: *layer, files: ["**/internal/cluster/guard/*.go", "!$test"],
+          allow: [*history, *sleep, *units, *words]}
+        kind: {<<: *layer, files: ["**/internal/cluster/kind/*.go", "!$test"],
+          allow: [*agent, *cluster, *control, *crashlog, *engine, *external, *faults, *gate, *guard, *history,
+            *nodeshell, *pki, *provision, *scenarios, *sleep, *tuning, *units, *words, *workload]}
+        agent: {<<: *layer, files: ["**/internal/cluster/kind/agent/*.go", "!$test"],
+          allow: [*control, *history, *sleep, *units, *volume, *words]}
+        engine: {<<: *layer, files: ["**/internal/cluster/kind/engine/*.go", "!$test"],
+          allow: [*sleep, *units, *words]}
+        nodeshell: {<<: *layer, files: ["**/internal/cluster/kind/nodeshell/*.go", "!$test"],
+          allow: [*engine, *sleep, *units, *words]}
+        provision: {<<: *layer, files: ["**/internal/cluster/kind/provision/*.go", "!$test"],
+          allow: [*crashlog, *engine, *kind-configs, *scenarios, *sleep, *tuning, *units, *words]}
+        local: {<<: *layer, files: ["**/internal/cluster/local/*.go", "!$test"],
+          allow: [*cluster, *control, *damage, *datadir, *dbfile, *etcdbin, *faults, *history, *pki, *port,
+            *process, *procfs, *proxy, *scenarios, *security, *sleep, *supervisor, *tuning, *units, *volume,
+            *words]}
+        damage: {<<: *layer, files: ["**/internal/cluster/local/damage/*.go", "!$test"],
+          allow: [*control, *sleep, *units, *words]}
+        datadir: {<<: *layer, files: ["**/internal/cluster/local/datadir/*.go", "!$test"],
+          allow: [*history, *sleep, *units, *words]}
+        dbfile: {<<: *layer, files: ["**/internal/cluster/local/dbfile/*.go", "!$test"],
+          allow: [*boltfile, *history, *scenarios, *sleep, *units, *words]}
+        etcdbin: {<<: *layer, files: ["**/internal/cluster/local/etcdbin/*.go", "!$test"],
+          allow: [*process, *sleep, *units, *words]}
+        kubeapiserver: {<<: *layer, files: ["**/internal/cluster/local/kubeapiserver/*.go", "!$test"],
+          allow: [*cluster, *control, *pki, *port, *process, *scenarios, *security, *sleep, *tuning, *units,
+            *words]}
+        port: {<<: *layer, files: ["**/internal/cluster/local/port/*.go", "!$test"],
+          allow: [*sleep, *units, *words]}
+        process: {<<: *layer, files: ["**/internal/cluster/local/process/*.go", "!$test"],
+          allow: [*crashlog, *history, *sleep, *units, *volume, *words]}
+        proxy: {<<: *layer, files: ["**/internal/cluster/local/proxy/*.go", "!$test"],
+          allow: [*control, *sleep, *units, *words]}
+        security: {<<: *layer, files: ["**/internal/cluster/local/security/*.go", "!$test"],
+          allow: [*pki, *scenarios, *sleep, *units, *words]}
+        space: {<<: *layer, files: ["**/internal/cluster/local/space/*.go", "!$test"],
+          allow: [*datadir, *dbfile, *scenarios, *sleep, *tuning, *units, *words]}
+        supervisor: {<<: *layer, files: ["**/internal/cluster/local/supervisor/*.go", "!$test"],
+          allow: [*control, *etcdbin, *history, *process, *scenarios, *sleep, *tuning, *units, *volume, *words]}
+        pki: {<<: *layer, files: ["**/internal/cluster/pki/*.go", "!$test"],
+          allow: [*sleep, *units, *words]}
+        procfs: {<<: *layer, files: ["**/internal/cluster/procfs/*.go", "!$test"],
+          allow: [*history, *sleep, *units, *words]}
+        tuning: {<<: *layer, files: ["**/internal/cluster/tuning/*.go", "!$test"],
+          allow: [*history, *scenarios, *sleep, *units, *words]}
+        volume: {<<: *layer, files: ["**/internal/cluster/volume/*.go", "!$test"],
+          allow: [*control, *history, *sleep, *units, *words]}
+        control: {<<: *layer, files: ["**/internal/control/*.go", "!$test"],
+          allow: [*history, *sleep, *units, *words]}
+        dump: {<<: *layer, files: ["**/internal/dump/*.go", "!$test"],
+          allow: [*history, *sleep, *units, *words]}
+        endtoend: {<<: *layer, files: ["**/internal/endtoend/*.go", "!$test"]}
+        experiment: {<<: *layer, files: ["**/internal/experiment/*.go", "!$test"],
+          allow: [*etcdbin, *results, *run, *scenarios, *sleep, *target, *units, *words]}
+        capacity: {<<: *layer, files: ["**/internal/experiment/capacity/*.go", "!$test"],
+          allow: [*experiment, *resultdir, *results, *scenarios, *sleep, *units, *words]}
+        compare: {<<: *layer, files: ["**/internal/experiment/compare/*.go", "!$test"],
+          allow: [*history, *resultdir, *results, *sleep, *units, *words]}
+        sweep: {<<: *layer, files: ["**/internal/experiment/sweep/*.go", "!$test"],
+          allow: [*compare, *experiment, *history, *report, *resultdir, *results, *scenarios, *sleep, *units,
+            *words, *workload]}
+        fidelity: {<<: *layer, files: ["**/internal/fidelity/*.go", "!$test"]}
+        gate: {<<: *layer, files: ["**/internal/gate/*.go", "!$test"],
+          allow: [*sleep, *units, *words]}
+        hunt: {<<: *layer, files: ["**/internal/hunt/*.go", "!$test"],
+          allow: [*checker, *etcdbin, *results, *sleep, *units, *words]}
+        explore: {<<: *layer, files: ["**/internal/hunt/explore/*.go", "!$test"],
+          allow: [*checker, *draw, *history, *hunt, *resultdir, *results, *sleep, *units, *words]}
+        draw: {<<: *layer, files: ["**/internal/hunt/explore/draw/*.go", "!$test"],
+          allow: [*sleep, *units, *words, *yamltree]}
+        shrink: {<<: *layer, files: ["**/internal/hunt/shrink/*.go", "!$test"],
+          allow: [*checker, *explore, *faults, *history, *hunt, *render, *resultdir, *results, *scenarios, *sleep,
+            *units, *words, *workload, *yamltree]}
+        inject: {<<: *layer, files: ["**/internal/inject/*.go", "!$test"],
+          allow: [*control, *history, *sleep, *units, *words]}
+        inspect: {<<: *layer, files: ["**/internal/inspect/*.go", "!$test"],
+          allow: [*boltfile, *cluster, *control, *results, *sleep, *units, *words, *yamltree]}
+        storetest: {<<: *layer, files: ["**/internal/inspect/storetest/*.go", "!$test"],
+          allow: [*sleep, *testutil, *units, *words]}
+        judge: {<<: *layer, files: ["**/internal/judge/*.go", "!$test"],
+          allow: [*checker, *history, *render, *report, *resultdir, *results, *run, *sleep, *units, *words]}
+        live: {<<: *layer, files: ["**/internal/live/*.go", "!$test"],
+          allow: [*history, *results, *sleep, *units, *words]}
+        load: {<<: *layer, files: ["**/internal/load/*.go", "!$test"],
+          allow: [*apiserver, *control, *etcdclient, *gate, *history, *kubeclient, *pace, *plan, *sleep, *units,
+            *watch, *words]}
+        apiserver: {<<: *layer, files: ["**/internal/load/apiserver/*.go", "!$test"],
+          allow: [*etcdclient, *gate, *history, *plan, *sleep, *units, *watch, *words]}
+        etcdclient: {<<: *layer, files: ["**/internal/load/etcdclient/*.go", "!$test"],
+          allow: [*gate, *history, *sleep, *units, *words]}
+        kubeclient: {<<: *layer, files: ["**/internal/load/kubeclient/*.go", "!$test"],
+          allow: [*etcdclient, *history, *plan, *sleep, *units, *watch, *words]}
+        loadtest: {<<: *layer, files: ["**/internal/load/loadtest/*.go", "!$test"],
+          allow: [*history, *sleep, *testutil, *units, *words]}
+        pace: {<<: *layer, files: ["**/internal/load/pace/*.go", "!$test"],
+          allow: [*sleep, *units, *words]}
+        plan: {<<: *layer, files: ["**/internal/load/plan/*.go", "!$test"],
+          allow: [*etcdclient, *history, *pace, *sleep, *units, *words]}
+        watch: {<<: *layer, files: ["**/internal/load/watch/*.go", "!$test"],
+          allow: [*etcdclient, *history, *plan, *sleep, *units, *words]}
+        monitor: {<<: *layer, files: ["**/internal/monitor/*.go", "!$test"],
+          allow: [*cluster, *external, *history, *procfs, *sleep, *units, *words]}
+        report: {<<: *layer, files: ["**/internal/report/*.go", "!$test"],
+          allow: [*checker, *faults, *history, *render, *results, *sleep, *target, *units, *words]}
+        resultdir: {<<: *layer, files: ["**/internal/resultdir/*.go", "!$test"],
+          allow: [*sleep, *units, *words]}
+        run: {<<: *layer, files: ["**/internal/run/*.go", "!$test"],
+          allow: [*cluster, *faults, *history, *inject, *kubeclient, *load, *procfs, *resultdir, *scenarios, *sleep,
+            *units, *words]}
+        child: {<<: *layer, files: ["**/internal/run/child/*.go", "!$test"],
+          allow: [*datadir, *resultdir, *results, *scenarios, *sleep, *units, *words]}
+        series: {<<: *layer, files: ["**/internal/series/*.go", "!$test"],
+          allow: [*pace, *sleep, *textfile, *units, *words]}
+        shards: {<<: *layer, files: ["**/internal/shards/*.go", "!$test"],
+          allow: [*history, *report, *resultdir, *sleep, *units, *words, *workload]}
+        sleep: {<<: *layer, files: ["**/internal/sleep/*.go", "!$test"]}
+        speed: {<<: *layer, files: ["**/internal/speed/*.go", "!$test"]}
+        target: {<<: *layer, files: ["**/internal/target/*.go", "!$test"],
+          allow: [*cluster, *control, *datadir, *engine, *etcdbin, *external, *faults, *guard, *history, *kind,
+            *kubeapiserver, *local, *pki, *provision, *resultdir, *run, *scenarios, *sleep, *space, *units, *words]}
+        testutil: {<<: *layer, files: ["**/internal/testutil/*.go", "!$test"]}
+        textfile: {<<: *layer, files: ["**/internal/textfile/*.go", "!$test"],
+          allow: [*sleep, *units, *words]}
+        words: {<<: *layer, files: ["**/internal/words/*.go", "!$test"]}
+        yamltree: {<<: *layer, files: ["**/internal/yamltree/*.go", "!$test"],
+          allow: [*sleep, *units, *words]}
+        kind-configs: {<<: *layer, files: ["**/kind-configs/*.go", "!$test"]}
+        results: {<<: *layer, files: ["**/results/*.go", "!$test"],
+          allow: [*checker, *diagnose, *forecast, *history, *metrics, *sleep, *timeline, *traffic, *units, *words]}
+        diagnose: {<<: *layer, files: ["**/results/internal/diagnose/*.go", "!$test"],
+          allow: [*checker, *forecast, *history, *metrics, *sleep, *timeline, *traffic, *units, *words]}
+        forecast: {<<: *layer, files: ["**/results/internal/forecast/*.go", "!$test"],
+          allow: [*metrics, *sleep, *timeline, *traffic, *units, *words]}
+        metrics: {<<: *layer, files: ["**/results/internal/metrics/*.go", "!$test"],
+          allow: [*checker, *history, *sleep, *timeline, *traffic, *units, *words]}
+        timeline: {<<: *layer, files: ["**/results/internal/timeline/*.go", "!$test"],
+          allow: [*faults, *history, *sleep, *units, *words]}
+        traffic: {<<: *layer, files: ["**/results/internal/traffic/*.go", "!$test"],
+          allow: [*history, *sleep, *timeline, *units, *words]}
+        render: {<<: *layer, files: ["**/results/render/*.go", "!$test"],
+          allow: [*checker, *results, *sleep, *units, *words]}
+        scenarios: {<<: *layer, files: ["**/scenarios/*.go", "!$test"],
+          allow: [*control, *faults, *history, *inject, *pace, *results, *series, *sleep, *textfile, *units, *words,
+            *workload, *yamltree]}
+        units: {<<: *layer, files: ["**/units/*.go", "!$test"]}
+        workload: {<<: *layer, files: ["**/workload/*.go", "!$test"],
+          allow: [*apimix, *etcdclient, *history, *pace, *plan, *sleep, *units, *words]}
+        apimix: {<<: *layer, files: ["**/workload/internal/apimix/*.go", "!$test"],
+          allow: [*etcdclient, *history, *pace, *plan, *sleep, *units, *watch, *words]}
 formatters:
   enable: [gofmt, goimports]
   settings:
