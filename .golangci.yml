@@ -150,7 +150,7 @@ linters:
           allow: [*agent, *cluster, *control, *crashlog, *engine, *external, *faults, *gate, *guard, *history,
             *nodeshell, *pki, *provision, *scenarios, *sleep, *tuning, *units, *words, *workload]}
         agent: {<<: *layer, files: ["**/internal/cluster/kind/agent/*.go", "!$test"],
-          allow: [*control, *history, *sleep, *units, *volume, *words]}
+          allow: [*control, *engine, *history, *sleep, *units, *volume, *words]}
         engine: {<<: *layer, files: ["**/internal/cluster/kind/engine/*.go", "!$test"],
           allow: [*sleep, *units, *words]}
         nodeshell: {<<: *layer, files: ["**/internal/cluster/kind/nodeshell/*.go", "!$test"],
@@ -168,20 +168,20 @@ linters:
         dbfile: {<<: *layer, files: ["**/internal/cluster/local/dbfile/*.go", "!$test"],
           allow: [*boltfile, *history, *scenarios, *sleep, *units, *words]}
         etcdbin: {<<: *layer, files: ["**/internal/cluster/local/etcdbin/*.go", "!$test"],
-          allow: [*process, *sleep, *units, *words]}
+          allow: [*history, *process, *sleep, *units, *words]}
         kubeapiserver: {<<: *layer, files: ["**/internal/cluster/local/kubeapiserver/*.go", "!$test"],
           allow: [*cluster, *control, *pki, *port, *process, *scenarios, *security, *sleep, *tuning, *units,
             *words]}
         port: {<<: *layer, files: ["**/internal/cluster/local/port/*.go", "!$test"],
           allow: [*sleep, *units, *words]}
         process: {<<: *layer, files: ["**/internal/cluster/local/process/*.go", "!$test"],
-          allow: [*crashlog, *history, *sleep, *units, *volume, *words]}
+          allow: [*crashlog, *sleep, *units, *volume, *words]}
         proxy: {<<: *layer, files: ["**/internal/cluster/local/proxy/*.go", "!$test"],
           allow: [*control, *sleep, *units, *words]}
         security: {<<: *layer, files: ["**/internal/cluster/local/security/*.go", "!$test"],
           allow: [*pki, *scenarios, *sleep, *units, *words]}
         space: {<<: *layer, files: ["**/internal/cluster/local/space/*.go", "!$test"],
-          allow: [*datadir, *dbfile, *scenarios, *sleep, *tuning, *units, *words]}
+          allow: [*datadir, *dbfile, *faults, *scenarios, *sleep, *tuning, *units, *words]}
         supervisor: {<<: *layer, files: ["**/internal/cluster/local/supervisor/*.go", "!$test"],
           allow: [*control, *etcdbin, *history, *process, *scenarios, *sleep, *tuning, *units, *volume, *words]}
         pki: {<<: *layer, files: ["**/internal/cluster/pki/*.go", "!$test"],
@@ -202,7 +202,7 @@ linters:
         capacity: {<<: *layer, files: ["**/internal/experiment/capacity/*.go", "!$test"],
           allow: [*experiment, *resultdir, *results, *scenarios, *sleep, *units, *words]}
         compare: {<<: *layer, files: ["**/internal/experiment/compare/*.go", "!$test"],
-          allow: [*history, *resultdir, *results, *sleep, *units, *words]}
+          allow: [*history, *resultdir, *results, *sleep, *units, *words, *yamltree]}
         sweep: {<<: *layer, files: ["**/internal/experiment/sweep/*.go", "!$test"],
           allow: [*compare, *experiment, *history, *report, *resultdir, *results, *scenarios, *sleep, *units,
             *words, *workload]}

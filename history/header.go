@@ -113,9 +113,17 @@ type Cluster struct {
 	Preload *Preload `json:"preload,omitempty"`
 }
 
+// The values of Cluster.Target, which are part of the format.
+const (
+	TargetEmbedded = "embedded"
+	TargetBinary   = "binary"
+	TargetExternal = "external"
+	TargetKind     = "kind"
+)
+
 // InContainers says whether the members ran in containers, as on kind, so that the machine
-// counts their CPU time as that of others. The names of targets are part of the format.
-func (c *Cluster) InContainers() bool { return c.Target == "kind" }
+// counts their CPU time as that of others.
+func (c *Cluster) InContainers() bool { return c.Target == TargetKind }
 
 // Preload describes the database on which the members started. None of its keys
 // lies below Cluster.Prefix.

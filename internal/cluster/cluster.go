@@ -26,13 +26,6 @@ import (
 	"github.com/etcdbench/etcdbench/scenarios"
 )
 
-// The names that targets record as history.Cluster.Target. A local cluster has that of its program.
-const (
-	TargetBinary   = "binary"
-	TargetExternal = "external"
-	TargetKind     = "kind"
-)
-
 // Credentials let a client in. Any of them may be empty.
 type Credentials struct {
 	// TLS is used with https endpoints.

@@ -20,7 +20,10 @@ import (
 )
 
 // The bounds of a recording. Its samples stay in memory.
-const Shortest, Longest = time.Second, time.Hour
+const (
+	Shortest = time.Second
+	Longest  = time.Hour
+)
 
 // Record samples a cluster for a time, or until ctx ends. tool is the version of this program.
 func Record(ctx context.Context, access external.Access, length time.Duration, tool string, progress io.Writer) (history.Records, error) {

@@ -89,7 +89,7 @@ func startLocal(config local.Config, dir string) func(context.Context, history.R
 }
 
 func rerunLocal(past Past) (flags string, advice []string) {
-	if past.Target == cluster.TargetBinary {
+	if past.Target == history.TargetBinary {
 		flags, advice = " --etcd PATH", []string{"PATH is a binary of etcd " + past.Version + "."}
 	}
 	advice = append(advice, "If the run had --data-dir, add it to test the same disk.")

@@ -17,7 +17,7 @@ import (
 	"regexp"
 	"slices"
 
-	"github.com/etcdbench/etcdbench/internal/cluster"
+	"github.com/etcdbench/etcdbench/history"
 	"github.com/etcdbench/etcdbench/internal/cluster/external"
 	"github.com/etcdbench/etcdbench/internal/cluster/kind"
 	"github.com/etcdbench/etcdbench/internal/cluster/local"
@@ -115,7 +115,7 @@ var targets = []target{{
 	running: true,
 	ignores: regexp.MustCompile(`^(` + ownersChoice + `)$`), ignoredOn: "the running cluster of --endpoints",
 	prepare:  prepareExternal,
-	recorded: cluster.TargetExternal, rerun: rerunExternal,
+	recorded: history.TargetExternal, rerun: rerunExternal,
 }, {
 	flag: "kind-cluster", name: kindName, refusal: kindRefusal,
 	takes:   []string{"kind-agent", "disposable", "quota"},
@@ -130,7 +130,7 @@ var targets = []target{{
 	apiServers: true,
 	ignores:    regexp.MustCompile(`^(etcd|data-dir|cluster\.(members|tls))$`), ignoredOn: "a kind cluster",
 	check: kind.CheckScenario, prepare: prepareKind,
-	recorded: cluster.TargetKind, rerun: rerunKind,
+	recorded: history.TargetKind, rerun: rerunKind,
 }}
 
 // selected lists the targets whose flags were given, or else the default.

@@ -146,7 +146,7 @@ func (c *Cluster) Members() []control.Member { return c.probe.Members() }
 
 // Describe implements cluster.Cluster.
 func (c *Cluster) Describe(context.Context) (history.Cluster, error) {
-	described := history.Cluster{Target: cluster.TargetExternal, Prefix: c.prefix.text, Shared: true, Quota: c.quota}
+	described := history.Cluster{Target: history.TargetExternal, Prefix: c.prefix.text, Shared: true, Quota: c.quota}
 	var versions []string
 	for _, m := range c.members {
 		described.Members = append(described.Members, history.Member{Name: m.Name, ID: m.id, Learner: m.identity.Learner})

@@ -292,7 +292,7 @@ func (o *Observer) Metrics(ctx context.Context, name string) (*history.Metrics, 
 // Describe gives the cluster's record, and says what could not be read. It must not be
 // called while members are being asked.
 func (o *Observer) Describe(now time.Duration) (history.Cluster, []history.Notice) {
-	described := history.Cluster{Time: now, Target: cluster.TargetExternal, Shared: true}
+	described := history.Cluster{Time: now, Target: history.TargetExternal, Shared: true}
 	var notices []history.Notice
 	note := func(id, format string, args ...any) {
 		notices = append(notices, history.Notice{Time: now, ID: id, Text: fmt.Sprintf(format, args...)})

@@ -215,7 +215,7 @@ func (c *Cluster) Members() (members []control.Member) {
 func (c *Cluster) Describe(context.Context) (history.Cluster, error) {
 	first := c.nodes[0]
 	described := history.Cluster{
-		Target: cluster.TargetKind, Version: first.identity.Version, Prefix: c.prefix.String(), Shared: true,
+		Target: history.TargetKind, Version: first.identity.Version, Prefix: c.prefix.String(), Shared: true,
 		Quota: tuning.Quota(first.etcd.flags), AutoCompacts: tuning.AutoCompacts(first.etcd.flags),
 		Compaction: first.apiServer.duration(tuning.CompactionFlag, 5*time.Minute),
 	}

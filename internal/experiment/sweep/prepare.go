@@ -236,7 +236,7 @@ func (a *Answer) compare(p *Prepared) error {
 
 // WriteText writes the table and the comparisons for a terminal, and says where the files are.
 func (a *Answer) WriteText(out io.Writer) error {
-	err := a.Table.writeText(out)
+	err := a.writeText(out)
 	more := 0
 	for _, c := range a.Comparisons {
 		fmt.Fprintf(out, "\nOld: %s\nNew: %s\n\n", c.Old, c.New)

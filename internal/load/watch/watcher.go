@@ -23,8 +23,9 @@ import (
 )
 
 const (
-	// ResumeDelay follows a broken stream, and RelistDelay a compacted watch.
+	// ResumeDelay follows a broken stream.
 	ResumeDelay = 100 * time.Millisecond
+	// RelistDelay follows a compacted watch.
 	RelistDelay = time.Second
 	// ProgressInterval is how long a watch must be quiet before it is asked how far
 	// it has come, and how often it is asked again.

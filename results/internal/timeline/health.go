@@ -40,8 +40,9 @@ type View struct {
 func (v View) When() time.Duration { return v.Time }
 
 const (
-	// LeastSilence is several polls of the status. Metrics are read once a second.
-	LeastSilence       = time.Second
+	// LeastSilence is several polls of the status.
+	LeastSilence = time.Second
+	// LeastScrapeSilence is longer, since metrics are read once a second.
 	LeastScrapeSilence = 2500 * time.Millisecond
 	// LatePing is the delay from which a ping is late. Most are, if that lasts for half of mostlyLateWithin.
 	LatePing, mostlyLateWithin = 15 * time.Millisecond, 3 * time.Second

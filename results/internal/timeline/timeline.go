@@ -208,8 +208,8 @@ func detach(v reflect.Value) {
 			detach(v.Index(i))
 		}
 	case kind == reflect.Struct:
-		for i := range v.NumField() {
-			detach(v.Field(i))
+		for _, field := range v.Fields() {
+			detach(field)
 		}
 	}
 }

@@ -16,6 +16,7 @@ import (
 	"go.etcd.io/etcd/api/v3/version"
 	"go.etcd.io/etcd/server/v3/etcdmain"
 
+	"github.com/etcdbench/etcdbench/history"
 	"github.com/etcdbench/etcdbench/internal/cluster/local/process"
 )
 
@@ -48,7 +49,7 @@ func Find(binary, flag string) (Program, error) {
 		return Program{}, fmt.Errorf("finding this program's own file: %w", err)
 	}
 	minor, err := MinorOf(version.Version)
-	return Program{Target: "embedded", Path: path, Args: []string{memberFlag}, Release: version.Version, Minor: minor}, err
+	return Program{Target: history.TargetEmbedded, Path: path, Args: []string{memberFlag}, Release: version.Version, Minor: minor}, err
 }
 
 // stock runs the file with --version.
@@ -67,7 +68,7 @@ func stock(binary, flag string) (_ Program, err error) {
 		return Program{}, err
 	}
 	minor, err := MinorOf(release)
-	return Program{Target: "binary", Path: path, Release: release, Minor: minor}, err
+	return Program{Target: history.TargetBinary, Path: path, Release: release, Minor: minor}, err
 }
 
 var versionLine = regexp.MustCompile(`(?m)^etcd Version: (\S+)`)
