@@ -34,21 +34,21 @@ func describeCluster(run *metrics.Run) *Cluster {
 	if c == nil {
 		return nil
 	}
-	out := &Cluster{Target: c.Target, Version: c.Version, Quota: c.Quota, Members: []MemberResult{}}
+	out := &Cluster{Target: c.Target, Version: c.Version, Quota: c.Quota, Members: []Member{}}
 	for _, m := range run.Timeline.EveryMember() {
 		f := run.MemberFigures(m.Name, traffic.WholeRun)
-		out.Members = append(out.Members, MemberResult{Member: m, Metrics: f.Metrics, Buckets: f.Buckets})
+		out.Members = append(out.Members, Member{Member: m, Metrics: f.Metrics, Buckets: f.Buckets})
 	}
 	return out
 }
 
-func describeControlPlane(t *traffic.Traffic) *ControlPlaneResult {
+func describeControlPlane(t *traffic.Traffic) *ControlPlane {
 	c := t.Timeline.ControlPlane
 	if c == nil {
 		return nil
 	}
 	probes := &t.API.Probes.Tallies[traffic.WholeRun]
-	return &ControlPlaneResult{
+	return &ControlPlane{
 		Version: c.Version, Servers: append([]history.APIServer{}, c.Servers...),
 		Probes: probes.Due.All, FailedProbes: probes.Errors, ProbeErrors: t.API.ProbeErrors.Commonest(),
 		Controllers: c.Controllers, Components: describeComponents(t.Timeline),
@@ -112,11 +112,11 @@ func describeFault(f *timeline.Fault, line *timeline.Timeline) Fault {
 	return out
 }
 
-func describeCause(cause *history.Trigger, line *timeline.Timeline) *Cause {
+func describeCause(cause *history.Trigger, line *timeline.Timeline) *Trigger {
 	if cause == nil {
 		return nil
 	}
-	out := &Cause{Event: cause.Event, Member: cause.Member}
+	out := &Trigger{Event: cause.Event, Member: cause.Member}
 	if !cause.Missed {
 		out.Time = new(line.Seconds(cause.Time))
 	}

@@ -38,7 +38,7 @@ type Result struct {
 	Cluster *Cluster `json:"cluster,omitempty"`
 	Window  *Window  `json:"window,omitempty"`
 	// ControlPlane is nil without real API servers.
-	ControlPlane *ControlPlaneResult `json:"controlPlane,omitempty"`
+	ControlPlane *ControlPlane `json:"controlPlane,omitempty"`
 
 	Consistency  checker.Report `json:"consistency"`
 	Expectations []Expectation  `json:"expectations"`
@@ -83,13 +83,13 @@ type Cluster struct {
 	Target  string `json:"target"`
 	Version string `json:"version"`
 	// Quota is in bytes, and zero if it is not known.
-	Quota   int64          `json:"quota,omitempty"`
-	Members []MemberResult `json:"members"`
+	Quota   int64    `json:"quota,omitempty"`
+	Members []Member `json:"members"`
 }
 
-// ControlPlaneResult describes the real API servers, and what their users met. Its figures
+// ControlPlane describes the real API servers, and what their users met. Its figures
 // are the metrics whose names start with "api.".
-type ControlPlaneResult struct {
+type ControlPlane struct {
 	Version string              `json:"version"`
 	Servers []history.APIServer `json:"servers"`
 	// Probes counts the measured ones, and ProbeErrors holds the ten commonest reasons
@@ -105,8 +105,8 @@ type ControlPlaneResult struct {
 	Components  []ComponentEvent `json:"components,omitempty"`
 }
 
-// MemberResult is one member and its figures.
-type MemberResult struct {
+// Member is one member and its figures.
+type Member struct {
 	history.Member
 	Metrics Metrics  `json:"metrics"`
 	Buckets []Bucket `json:"buckets,omitempty"`
@@ -160,15 +160,15 @@ type Round struct {
 	// Leader is the member that led when it started, if one did.
 	Leader string `json:"leader,omitempty"`
 	// After is nil unless the fault follows an event.
-	After     *Cause `json:"after,omitempty"`
-	Confirmed bool   `json:"confirmed"`
-	Evidence  string `json:"evidence,omitempty"`
+	After     *Trigger `json:"after,omitempty"`
+	Confirmed bool     `json:"confirmed"`
+	Evidence  string   `json:"evidence,omitempty"`
 	// Failure says why it took no effect or could not be undone.
 	Failure string `json:"failure,omitempty"`
 }
 
-// Cause is the event that a round followed.
-type Cause struct {
+// Trigger is the event that a round followed.
+type Trigger struct {
 	Event string `json:"event"`
 	// Time is nil if it did not come, and the round started when its wait was over.
 	Time *float64 `json:"time,omitempty"`

@@ -12,7 +12,7 @@ import (
 
 func TestTheAPIPartTellsOfProbesAndOfTheEventsCluster(t *testing.T) {
 	r, events := passed(), passed()
-	r.ControlPlane = &results.ControlPlaneResult{
+	r.ControlPlane = &results.ControlPlane{
 		Version: "v1.34.3", Servers: make([]history.APIServer, 2),
 		Probes: 120, FailedProbes: 30, ProbeErrors: []results.ErrorCount{{Message: "504 Timeout", Count: 28}},
 	}
@@ -52,7 +52,7 @@ func TestComponentsAreToldOfOnlyAsFarAsTheyWereSeen(t *testing.T) {
 		untold: nil,
 	} {
 		r := passed()
-		r.ControlPlane = &results.ControlPlaneResult{Controllers: seen != nil}
+		r.ControlPlane = &results.ControlPlane{Controllers: seen != nil}
 		maps.Copy(r.Metrics, seen)
 		var summary strings.Builder
 		if err := render.Summary(&summary, r, render.Options{}); err != nil {

@@ -65,7 +65,7 @@ func passed() *results.Result {
 		}},
 	}
 	for _, name := range []string{"m0", "m1", "m2"} {
-		r.Cluster.Members = append(r.Cluster.Members, results.MemberResult{Member: history.Member{Name: name, FileSystem: "ext4", Device: "/dev/vda"}})
+		r.Cluster.Members = append(r.Cluster.Members, results.Member{Member: history.Member{Name: name, FileSystem: "ext4", Device: "/dev/vda"}})
 	}
 	maps.Copy(r.Metrics, results.Metrics{
 		"unavailable": 1.29, "unavailable.worst-member": 1.4, "watch-lag.p99": 1.93, "heartbeat-gap.max": 3.2, "nodes-lost": 0,

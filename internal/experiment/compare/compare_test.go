@@ -261,7 +261,7 @@ func TestScenariosDifferButForTheSeed(t *testing.T) {
 
 func TestTheAPIIsPartOfTheSetUp(t *testing.T) {
 	viaAPI := func(r *results.Result) {
-		r.ControlPlane = &results.ControlPlaneResult{Version: "v1.34.3", Servers: make([]history.APIServer, 2)}
+		r.ControlPlane = &results.ControlPlane{Version: "v1.34.3", Servers: make([]history.APIServer, 2)}
 		r.Workloads = []results.Workload{{Name: "pods", Via: history.ViaAPI}, {Name: "pods", Via: history.ViaAPI, Cluster: "events"}}
 	}
 	o := Defaults()

@@ -201,8 +201,8 @@ Saved in my out
 func TestAnEventThatNeverCameIsNotCovered(t *testing.T) {
 	result := passed()
 	result.Faults = []results.Fault{
-		{Name: "kill", Rounds: []results.Round{{After: &results.Cause{}}}},
-		{Name: "pause", Rounds: []results.Round{{After: &results.Cause{}}, {After: &results.Cause{Time: new(1.0)}}}},
+		{Name: "kill", Rounds: []results.Round{{After: &results.Trigger{}}}},
+		{Name: "pause", Rounds: []results.Round{{After: &results.Trigger{}}, {After: &results.Trigger{Time: new(1.0)}}}},
 	}
 	got := trial{
 		result: result, ingredients: []string{"kill", "after-ack", "after-snapshot"},
