@@ -154,16 +154,16 @@ func (h *host) furnish(t *testing.T) {
 	testutil.Must(t, err)
 }
 
-// holdings is all that a host stores, outside /noise/.
-type holdings struct {
+// contents is all that a host stores, outside /noise/.
+type contents struct {
 	// Keys gives each key's last revision.
 	Keys   map[string]int64
 	Leases map[clientv3.LeaseID]bool
 }
 
-func (h *host) holdings(t *testing.T) holdings {
+func (h *host) contents(t *testing.T) contents {
 	t.Helper()
-	all := holdings{map[string]int64{}, map[clientv3.LeaseID]bool{}}
+	all := contents{map[string]int64{}, map[clientv3.LeaseID]bool{}}
 	keys, err := h.owner.Get(t.Context(), "", clientv3.WithPrefix(), clientv3.WithKeysOnly())
 	testutil.Must(t, err)
 	for _, kv := range keys.Kvs {

@@ -78,10 +78,10 @@ func noticeIDs(result *results.Result) []string {
 
 // mustKeep has the test end with the host holding just what it holds now.
 func (h *host) mustKeep(t *testing.T) (check func()) {
-	before := h.holdings(t)
+	before := h.contents(t)
 	return func() {
 		t.Helper()
-		if diff := cmp.Diff(before, h.holdings(t)); diff != "" {
+		if diff := cmp.Diff(before, h.contents(t)); diff != "" {
 			t.Errorf("the host's keys and leases changed:\n%s", diff)
 		}
 	}
@@ -139,19 +139,19 @@ workloads:
 }
 
 func TestEndpointsCompactOnlyIfAllowed(t *testing.T) {
-	var chores atomic.Int32
+	var maintenanceCalls atomic.Int32
 	h := startHost(t, 1, intercept(func(_ context.Context, request any) error {
 		switch request.(type) {
 		case *pb.CompactionRequest, *pb.DefragmentRequest, *pb.AlarmRequest:
-			chores.Add(1)
+			maintenanceCalls.Add(1)
 		}
 		return nil
 	}))
 	defer h.mustKeep(t)()
-	if visit(t, exitPass, briefVisit, h.flag()); chores.Load() > 0 {
+	if visit(t, exitPass, briefVisit, h.flag()); maintenanceCalls.Load() > 0 {
 		t.Error("it did maintenance unasked")
 	}
-	if visit(t, exitPass, briefVisit, h.flag(), "--allow-maintenance", "--set=duration=2s"); chores.Load() == 0 {
+	if visit(t, exitPass, briefVisit, h.flag(), "--allow-maintenance", "--set=duration=2s"); maintenanceCalls.Load() == 0 {
 		t.Error("it did not compact")
 	}
 }
@@ -297,7 +297,7 @@ func TestEndpointsSpareALeaseThatAnotherUses(t *testing.T) {
 	v := startLongVisit(t, h)
 	_, err := h.owner.Put(t.Context(), "/borrower", "", clientv3.WithLease(v.lease))
 	testutil.Must(t, err)
-	result, left := v.interrupt(t), h.holdings(t)
+	result, left := v.interrupt(t), h.contents(t)
 	if left.Keys["/borrower"] == 0 || len(left.Keys) != 1 || len(left.Leases) != 1 || !slices.Contains(noticeIDs(result), "not-cleaned-up") {
 		t.Errorf("the host holds %v, and the notices are %v", left, result.Notices)
 	}

@@ -27,7 +27,7 @@ func inspectJSON(t *testing.T, args ...string) (report inspect.Report) {
 	return report
 }
 
-func stock(r inspect.Report) (rows []string) {
+func bytesByResource(r inspect.Report) (rows []string) {
 	for _, resource := range r.Resources {
 		rows = append(rows, fmt.Sprint(resource.Name, resource.Objects, resource.Live, *resource.Sizes))
 	}
@@ -81,7 +81,7 @@ func TestInspectReadsAClusterGentlyAndAsItsFileIs(t *testing.T) {
 	wantText(t, told, "locked", "--endpoints")
 	h.stops[0]()
 	stopped := inspectJSON(t, dir)
-	if got, want := fmt.Sprint(stock(live)), fmt.Sprint(stock(stopped)); got != want || live.Source.Keys != 320 || live.Leases.Largest[0].TTL != 3660 {
+	if got, want := fmt.Sprint(bytesByResource(live)), fmt.Sprint(bytesByResource(stopped)); got != want || live.Source.Keys != 320 || live.Leases.Largest[0].TTL != 3660 {
 		t.Errorf("the cluster has %s, and its file %s", got, want)
 	}
 	call(t, exitInconclusive, "inspect", h.flag())

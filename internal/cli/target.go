@@ -57,7 +57,7 @@ func addMetricsURLsFlag(cmd *cobra.Command, a *target.Access) {
 }
 
 func addGuestFlags(cmd *cobra.Command, g *target.Guest) {
-	g.Earlier = new(guard.PriorRuns)
+	g.PriorRuns = new(guard.PriorRuns)
 	flags := cmd.Flags()
 	flags.BoolVar(&g.Disposable, "disposable", false,
 		"the running cluster may be destroyed: send it any request, and go on while it suffers")

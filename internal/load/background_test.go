@@ -85,8 +85,8 @@ type tappedSource struct {
 	streams chan watch.Stream
 }
 
-func (s tappedSource) Watch(ctx context.Context, from int64, patient bool) (watch.Stream, error) {
-	stream, err := s.Source.Watch(ctx, from, patient)
+func (s tappedSource) Watch(ctx context.Context, from int64, waitForReady bool) (watch.Stream, error) {
+	stream, err := s.Source.Watch(ctx, from, waitForReady)
 	if err == nil {
 		s.streams <- stream
 	}

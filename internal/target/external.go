@@ -23,15 +23,15 @@ type Guest struct {
 	Disposable bool
 	// Quota and DBSize are zero unless the user gave them.
 	Quota, DBSize units.Size
-	// Earlier must be set. The copies of the options share it, and a sweep has one for each value.
-	Earlier *guard.PriorRuns
+	// PriorRuns must be set. The copies of the options share it, and a sweep has one for each value.
+	PriorRuns *guard.PriorRuns
 }
 
 func (g *Guest) check(s *scenarios.Scenario) error {
 	if g.Quota > 0 && g.DBSize > g.Quota {
 		return fmt.Errorf("--db-size is %s, which is more than the --quota of %s; check both", g.DBSize, g.Quota)
 	}
-	if harm := g.Earlier.Harm(); harm != nil {
+	if harm := g.PriorRuns.Harm(); harm != nil {
 		return fmt.Errorf("no further run was started: %w", harm)
 	}
 	var lines []string
@@ -58,7 +58,7 @@ func (g *Guest) guard(s *scenarios.Scenario, shards int, mayDisarm bool) *guard.
 	}
 	return guard.New(guard.Rules{
 		Quota: int64(g.Quota), DBSize: int64(g.DBSize), Loads: shards, DisarmRounds: disarms,
-		Tolerant: g.Disposable || len(s.Faults) > 0, PriorRuns: g.Earlier,
+		Tolerant: g.Disposable || len(s.Faults) > 0, PriorRuns: g.PriorRuns,
 	})
 }
 
