@@ -125,6 +125,22 @@ func TestAMetricsURLOfAClusterWithTheSameIDsIsRefused(t *testing.T) {
 	}
 }
 
+// Two fresh clusters have databases of one size too, and only their quotas may differ.
+func TestAMetricsURLOfAnIdleTwinIsRefused(t *testing.T) {
+	h := startHost(t, 1, withoutMetrics(t))
+	twin := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		status, err := h.owner.Status(r.Context(), h.endpoints[0])
+		if err != nil {
+			return
+		}
+		fmt.Fprintf(w, "etcd_server_id{server_id=\"%x\"} 1\netcd_server_quota_backend_bytes 8e9\n", h.ids[0])
+		fmt.Fprintf(w, "etcd_mvcc_db_total_size_in_bytes %d\netcd_network_client_grpc_sent_bytes_total 0\n", status.DbSize)
+	}))
+	defer twin.Close()
+	result := visit(t, exitInconclusive, briefVisit, h.flag(), "--metrics-urls="+twin.URL)
+	wantReason(t, result, "did not count an answer", "belongs to another cluster")
+}
+
 func TestDiagnoseAndInspectReadMetricsOnAnotherPort(t *testing.T) {
 	// The status of etcd 3.5 has no quota.
 	h := startHost(t, 2, withoutMetrics(t), rewrite(func(reply any, err error) {

@@ -25,11 +25,12 @@ const (
 	serverID      = "etcd_server_id"
 	serverVersion = "etcd_server_version"
 	quotaBytes    = "etcd_server_quota_backend_bytes"
+	sentBytes     = "etcd_network_client_grpc_sent_bytes_total"
 )
 
 // families lists all that a run reads.
 var families = func() []string {
-	all := []string{serverID, serverVersion, quotaBytes}
+	all := []string{serverID, serverVersion, quotaBytes, sentBytes}
 	for field := range reflect.TypeFor[history.Metrics]().Fields() {
 		if family, _, _ := strings.Cut(field.Tag.Get("etcd"), ","); family != "-" {
 			all = append(all, family)
@@ -46,6 +47,8 @@ type Page struct {
 	ID      uint64
 	// Quota is negative if there is none.
 	Quota, DBSize int64
+	// SentBytes grows with each answer to a client, before that is sent.
+	SentBytes *float64
 }
 
 // parseMetrics reads a /metrics page in the text format.
@@ -79,7 +82,7 @@ func parseMetrics(page io.Reader) (*Page, error) {
 	id, _ := strconv.ParseUint(label(found[serverID], "server_id"), 16, 64) // Zero stands for none.
 	return &Page{
 		Metrics: metrics, ID: id, Version: label(found[serverVersion], "server_version"),
-		Quota: whole(value(found[quotaBytes])), DBSize: whole(metrics.DBSize),
+		Quota: whole(value(found[quotaBytes])), DBSize: whole(metrics.DBSize), SentBytes: value(found[sentBytes]),
 	}, nil
 }
 

@@ -98,11 +98,13 @@ func metricsURLOf(urls []*metricsURL, id uint64) *metricsURL {
 // use has a probe read a member's metrics at the URL, whose page has that member's ID.
 //
 // etcd derives an ID from the peer URLs and the cluster's token, so clusters that are set up
-// alike share their IDs. Where the member gives its status, the page must agree with it too.
+// alike share their IDs. So the page must also count an answer that the member gives, and
+// agree with its status where that can be read.
 func (u *metricsURL) use(ctx context.Context, probe *cluster.Probe, m control.Member) error {
 	probe.UseMetricsURL(m.Name, u.url, u.page.ID)
 	ctx, cancel := context.WithTimeout(ctx, optionalTimeout)
 	defer cancel()
+	list, noList := listMembers(ctx, probe, m.Name)
 	before, noStatus := probe.StatusWithoutPing(ctx, m.Name)
 	page, noPage := probe.Scrape(ctx, m.Name)
 	after, noMoreStatus := probe.StatusWithoutPing(ctx, m.Name)
@@ -111,6 +113,12 @@ func (u *metricsURL) use(ctx context.Context, probe *cluster.Probe, m control.Me
 		return fmt.Errorf("the metrics URL %s tells of a database of %d bytes and %s of %d, "+
 			"so it belongs to another cluster with the same member IDs; %w",
 			u.url, page.DBSize, label(m), after.DBSize, ErrMixedEndpoints)
+	}
+	// Behind a proxy, another member may have answered.
+	answered := cmp.Or(noList, noPage) == nil && list.GetHeader().GetMemberId() == u.page.ID
+	if answered && page.SentBytes != nil && u.page.SentBytes != nil && *page.SentBytes == *u.page.SentBytes {
+		return fmt.Errorf("the metrics URL %s did not count an answer of %s, "+
+			"so it belongs to another cluster with the same member IDs; %w", u.url, label(m), ErrMixedEndpoints)
 	}
 	return nil
 }
