@@ -162,7 +162,7 @@ func notJudged(findings []UnjudgedFinding) (notices []Notice) {
 // addFindings completes a result that has all its other figures.
 func (r *Result) addFindings(d *diagnose.Diagnoser) {
 	r.Findings = d.Findings()
-	r.UnjudgedFindings = slices.DeleteFunc(d.Unjudged(), func(u UnjudgedFinding) bool { return r.HasFinding(u.ID) })
+	r.UnjudgedFindings = slices.DeleteFunc(d.Unjudged(), func(u UnjudgedFinding) bool { return r.hasFinding(u.ID) })
 	d.Report(r.Metrics, "", "")
 	for _, m := range r.Cluster.Members {
 		d.Report(m.Metrics, "", m.Name)
@@ -172,16 +172,21 @@ func (r *Result) addFindings(d *diagnose.Diagnoser) {
 	}
 }
 
-// HasFinding says whether a finding was raised, on either cluster.
-func (r *Result) HasFinding(id FindingID) bool {
+// hasFinding says whether a finding was raised, on either cluster.
+func (r *Result) hasFinding(id FindingID) bool {
 	return slices.ContainsFunc(r.Findings, func(f Finding) bool { return f.ID == id })
+}
+
+// HarnessOverloaded says whether etcdbench itself was a limit, on either cluster.
+func (r *Result) HarnessOverloaded() bool {
+	return slices.ContainsFunc(r.Findings, func(f Finding) bool { return f.ID.InHarness() })
 }
 
 // OwnLimit gives the finding which says that the machine, the harness or a workload's own
 // queue was the limit, on either cluster. It is nil if the figures are etcd's.
 func (r *Result) OwnLimit() *Finding {
 	for i := range r.Findings {
-		if f := &r.Findings[i]; diagnose.IsOwnLimit(f.ID) {
+		if f := &r.Findings[i]; f.ID.OwnLimit() {
 			return f
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -420,6 +421,21 @@ func TestFindingsNameTheOneCause(t *testing.T) {
 				t.Errorf("got %q, want %q: %+v", got, c.want, findings)
 			}
 		})
+	}
+}
+
+// A finding that nothing raises would read 0 for ever.
+func TestEveryFindingHasACase(t *testing.T) {
+	// These need more than a fake cluster, and have tests of their own.
+	raised := map[string]bool{"ready-but-failing": true, "machine-overloaded": true, "self-queued": true}
+	for _, c := range findingCases {
+		id, _, _ := strings.Cut(c.want, " ")
+		raised[id] = true
+	}
+	for _, metric := range results.Catalog() {
+		if id, is := strings.CutPrefix(metric.Name, "finding."); is && !raised[id] {
+			t.Errorf("findingCases has no case that raises %s", id)
+		}
 	}
 }
 

@@ -11,8 +11,8 @@ func TestOwnLimitTakesInBothClusters(t *testing.T) {
 	if f := main.OwnLimit(); f != nil {
 		t.Errorf("a slow disk is no limit of ours: %+v", f)
 	}
-	main.AddEvents(&results.Result{Findings: []results.Finding{{ID: results.FindingSelfQueued}}})
-	if f := main.OwnLimit(); f == nil || f.ID != results.FindingSelfQueued {
+	main.AddEvents(&results.Result{Findings: []results.Finding{{ID: "self-queued"}}})
+	if f := main.OwnLimit(); f == nil || f.ID != "self-queued" {
 		t.Errorf("got %+v", f)
 	}
 }

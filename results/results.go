@@ -77,10 +77,6 @@ const (
 	Broken    = metrics.Broken
 	NotJudged = metrics.NotJudged
 	Skipped   = metrics.Skipped
-
-	FindingMachineOverloaded = diagnose.FindingMachineOverloaded
-	FindingHarnessOverloaded = diagnose.FindingHarnessOverloaded
-	FindingSelfQueued        = diagnose.FindingSelfQueued
 )
 
 // NamesOf leaves out repeats and empty names.

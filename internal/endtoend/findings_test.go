@@ -74,7 +74,7 @@ faults: [{type: disk-error, member: m1, at: 1s, for: 1s, every: 3s}]`,
 cluster: {members: 1}
 workloads: [{type: crd-report-flood, reports: 2, size: 2KiB, creates: 0%, rate: 80}]
 faults: [{type: slow-disk, member: all, files: wal, latency: 20ms}]`,
-			results.FindingSelfQueued, nil},
+			"self-queued", nil},
 	}, func(c plain) string { return c.name }, func(t *testing.T, c plain) {
 		if runtime.GOOS != "linux" {
 			t.Skip("disk faults need Linux")
@@ -103,7 +103,7 @@ func TestFindingsNameTheOneCause(t *testing.T) {
 				t.Logf("%s: %s %s", f.ID, f.Summary, f.Evidence)
 			}
 			// Other work on the machine is a true cause, and none of the scenario's.
-			findings = slices.DeleteFunc(findings, func(f results.Finding) bool { return f.ID == results.FindingMachineOverloaded })
+			findings = slices.DeleteFunc(findings, func(f results.Finding) bool { return f.ID == "machine-overloaded" })
 			var want []string
 			if c.id != "" {
 				want = append(want, c.id)

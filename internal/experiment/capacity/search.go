@@ -150,7 +150,7 @@ func (t *Trial) add(r *results.Result, dir string) {
 	t.Reasons = r.Reasons
 	t.Expectations = r.Expectations
 	t.OwnLimit = cmp.Or(r.OwnLimit(), t.OwnLimit)
-	t.Overloaded = t.Overloaded || r.HasFinding(results.FindingHarnessOverloaded)
+	t.Overloaded = t.Overloaded || r.HarnessOverloaded()
 }
 
 // next gives the value to try, or else the conclusion, with the reason for a limit.

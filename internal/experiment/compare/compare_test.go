@@ -329,7 +329,7 @@ func TestRunsThatTookTheirCourseCountAndNoRunsAreAskedForInVain(t *testing.T) {
 }
 
 func TestAStarvedNewSideBreaksNoExpectationOnTime(t *testing.T) {
-	busy := finding(results.Finding{ID: results.FindingMachineOverloaded})
+	busy := finding(results.Finding{ID: "machine-overloaded"})
 	on := func(metric string) (held, broken func(*results.Result)) {
 		with := func(verdict results.Verdict) func(*results.Result) {
 			return func(r *results.Result) {

@@ -127,7 +127,7 @@ func (c *Comparison) admit(side string, run Run, earlier, opposite []Run) bool {
 // queue is left out, since a slower etcd lengthens it too.
 func (r Run) starved() bool {
 	limit := r.Result.OwnLimit()
-	return limit != nil && limit.ID != results.FindingSelfQueued
+	return limit != nil && limit.ID.Starved()
 }
 
 func starved(runs []Run) share { return share{count(runs, Run.starved), len(runs)} }

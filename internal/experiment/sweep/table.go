@@ -81,7 +81,7 @@ func (s *sweep) table(columns []Column) Table {
 			}
 			run := Run{
 				Round: round + 1, Seed: r.Seed, Dir: s.runDir(Slot{i, round}), Outcome: r.Outcome, Reasons: r.Reasons,
-				Overloaded: r.HasFinding(results.FindingHarnessOverloaded), result: r,
+				Overloaded: r.HarnessOverloaded(), result: r,
 			}
 			if limit := r.OwnLimit(); limit != nil {
 				run.OwnLimit = limit.ID

@@ -95,7 +95,7 @@ func (d *Diagnoser) machineOverloaded() {
 
 	sum := d.host.Total(when)
 	consumer, remedy := mainConsumer(sum)
-	c := d.raise(FindingMachineOverloaded)
+	c := d.raise(findingMachineOverloaded)
 	c.slows = when
 	c.summary = fmt.Sprintf("This machine, not etcd, was a limit: %s.", consumer)
 	c.remedy = "The figures understate etcd. " + remedy
@@ -265,7 +265,7 @@ func (d *Diagnoser) harnessOverloaded() {
 	if len(signs) == 0 {
 		return
 	}
-	c, who := d.raise(FindingHarnessOverloaded), "etcdbench, not etcd,"
+	c, who := d.raise(findingHarnessOverloaded), "etcdbench, not etcd,"
 	c.remedy = "The figures understate etcd; lower the rate or use a less busy machine."
 	if d.line.ControlPlane != nil {
 		who = "etcdbench, on CPUs that it shares with real API servers,"

@@ -61,7 +61,7 @@ func (d *Diagnoser) selfQueued() {
 		if wait < longWait || 2*wait < 3*queue.Slowest || !prompt || d.membersUseMostCPUs() {
 			continue
 		}
-		c := d.raise(FindingSelfQueued)
+		c := d.raise(findingSelfQueued)
 		c.workloads = append(c.workloads, w.Name)
 		c.note("Operations of %s waited %s at p99 before they were sent, "+
 			"and then took %s at the median and %s at worst, with %.1f in flight",

@@ -31,9 +31,9 @@ const (
 	findingFragmented         FindingID = "fragmented"
 	findingProposalsPending   FindingID = "proposals-pending"
 	findingWatchLagging       FindingID = "watch-lagging"
-	FindingMachineOverloaded  FindingID = "machine-overloaded"
-	FindingHarnessOverloaded  FindingID = "harness-overloaded"
-	FindingSelfQueued         FindingID = "self-queued"
+	findingMachineOverloaded  FindingID = "machine-overloaded"
+	findingHarnessOverloaded  FindingID = "harness-overloaded"
+	findingSelfQueued         FindingID = "self-queued"
 )
 
 // A findingKind is one row of the table of findings.
@@ -63,6 +63,10 @@ const (
 	sharesCPUs
 	// ownLimit says that the figures are not etcd's, but those of the run's own limit.
 	ownLimit
+	// starvesRun is such a limit that a slower etcd does not bring about, and inHarness one
+	// that lies in etcdbench's own process.
+	starvesRun
+	inHarness
 
 	noTraits traits = 0
 )
@@ -142,16 +146,23 @@ var findingKinds = []findingKind{
 	{findingWatchLagging, "watchers fell behind, for no cause that another finding names",
 		needs{run: needWatchers, member: needSustained(timeline.SlowWatchers), workload: needEvents},
 		noTraits, rules{stageWatches: (*Diagnoser).watchLagging}},
-	{FindingMachineOverloaded, "the load was slow because other work, or a limit, took the machine's CPUs",
-		needs{run: needHost}, ownLimit, rules{stageLimits: (*Diagnoser).machineOverloaded}},
-	{FindingHarnessOverloaded, "etcdbench, and not etcd, was a limit",
-		needs{run: needLag}, ownLimit | sharesCPUs, rules{stageLimits: (*Diagnoser).harnessOverloaded}},
-	{FindingSelfQueued, "operations waited behind a workload's own earlier ones, though etcd answered promptly",
+	{findingMachineOverloaded, "the load was slow because other work, or a limit, took the machine's CPUs",
+		needs{run: needHost}, ownLimit | starvesRun, rules{stageLimits: (*Diagnoser).machineOverloaded}},
+	{findingHarnessOverloaded, "etcdbench, and not etcd, was a limit",
+		needs{run: needLag}, ownLimit | starvesRun | inHarness | sharesCPUs, rules{stageLimits: (*Diagnoser).harnessOverloaded}},
+	{findingSelfQueued, "operations waited behind a workload's own earlier ones, though etcd answered promptly",
 		needs{workload: needRequests}, ownLimit, rules{stageLimits: (*Diagnoser).selfQueued}},
 }
 
-// IsOwnLimit says whether a finding means that the machine, the harness or a workload's own
-// queue was the limit.
-func IsOwnLimit(id FindingID) bool {
-	return slices.ContainsFunc(findingKinds, func(kind findingKind) bool { return kind.id == id && kind.has(ownLimit) })
+// OwnLimit says whether the machine, the harness or a workload's own queue was the limit.
+func (id FindingID) OwnLimit() bool { return id.has(ownLimit) }
+
+// Starved says whether the machine or the harness was short of CPU.
+func (id FindingID) Starved() bool { return id.has(starvesRun) }
+
+// InHarness says whether etcdbench itself was a limit.
+func (id FindingID) InHarness() bool { return id.has(inHarness) }
+
+func (id FindingID) has(trait traits) bool {
+	return slices.ContainsFunc(findingKinds, func(kind findingKind) bool { return kind.id == id && kind.has(trait) })
 }

@@ -12,6 +12,9 @@ func TestEveryRowIsComplete(t *testing.T) {
 		if kind.run == nil && kind.member == nil && kind.workload == nil {
 			t.Errorf("%s needs nothing, so it would read 0 when nothing was measured", kind.id)
 		}
+		if kind.when == "" {
+			t.Errorf("%s does not say when it is raised", kind.id)
+		}
 		if kind.rules == nil {
 			t.Errorf("%s has no rule, so it would always read 0", kind.id)
 		}
