@@ -24,7 +24,7 @@ test: ## Run every test that needs only Go, with real etcd members
 	go test -count=1 -timeout 15m ./...
 
 test-race: ## Run the short tests and a few whole runs under the race detector, which needs a C compiler
-	go test -race -short ./...
+	go test -race -short -vet=off ./...
 	go test -race -count=1 -run '^TestEveryFaultMeetsRealMembers$$/^(kill|partition|power-loss|defrag|restore)$$|^TestKillsAndPausesRaiseNoAlarm$$' ./internal/endtoend
 
 test-long: ## Run every built-in, variant and guide, every lie on both kinds of cluster, and 50 of each seeded run
@@ -49,7 +49,7 @@ needs-api:
 bugs: bin/etcd-3.5.2 bin/etcd-3.5.17 ## Build old releases, and show each known bug there and nowhere after its fix
 	ETCDBENCH_TEST_OLD_ETCD=$(CURDIR)/bin go test -count=1 -timeout 30m -run '^TestKnownBugs$$' -v ./internal/endtoend
 
-test-short: ## Run the tests that start no etcd
+test-short: ## Run the quick tests that start no etcd
 	go test -short ./...
 
 lint: $(GOLANGCI_LINT) ## Run golangci-lint, and go vet for Linux and macOS

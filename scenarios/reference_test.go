@@ -25,8 +25,8 @@ Every field of a scenario, and every metric. [Scenario files](scenarios.md) expl
 	writeFields(&page, "### `preload`", derived(fieldsOf(reflect.ValueOf(Preload{}), "")))
 	writeFields(&page, "### `events`", derived(fieldsOf(reflect.ValueOf(EventsCluster{}), "")))
 	writeFields(&page, "## Variants", fieldsOf(reflect.ValueOf(variantFields{}), ""))
-	writeTypes(&page, "Workloads", workloadsForm())
-	writeTypes(&page, "Faults", faultsForm())
+	writeTypes(t, &page, "Workloads", workloadsForm())
+	writeTypes(t, &page, "Faults", faultsForm())
 	writeFields(&page, "## Expectations\n\nEach needs `min`, `max` or both.", fieldsOf(reflect.ValueOf(expectation{}), ""))
 	writeMetrics(&page)
 	golden(t, "../docs/reference.md", page.String())
@@ -40,12 +40,15 @@ func derived(fields []field) []field {
 	return fields
 }
 
-func writeTypes(page *strings.Builder, title string, form specsForm) {
+func writeTypes(t *testing.T, page *strings.Builder, title string, form specsForm) {
 	spec := reflect.New(form.types[0].defaults().Type().Elem())
 	common := fieldsOf(spec, "")
 	common[0].tag += ` required:"true"`
 	writeFields(page, fmt.Sprintf("## %s\n\nEvery %s has these fields, and those of its type.", title, form.noun), common)
 	for _, kind := range form.types {
+		if kind.doc == "" {
+			t.Errorf("the %s %s has no Doc", form.noun, kind.name)
+		}
 		own := slices.DeleteFunc(fieldsOf(kind.defaults(), ""), func(f field) bool {
 			return slices.ContainsFunc(common, func(c field) bool { return c.key == f.key })
 		})

@@ -95,6 +95,16 @@ func TestEveryOptionIsTriedAtTheGate(t *testing.T) {
 	}
 }
 
+func TestEveryShapeNamesItsResource(t *testing.T) {
+	for _, s := range everyOption() {
+		for _, shape := range s.shapes() {
+			if shape.Resource.Path == "" {
+				t.Errorf("%T has no resource, so its keys would lie below /registry//", s)
+			}
+		}
+	}
+}
+
 // gated returns a load behind the gate, and a context that its first refusal ends.
 func gated(t *testing.T, config load.Config, specs ...Spec) (context.Context, *load.Load, *loadtest.Recorder) {
 	t.Helper()

@@ -60,11 +60,6 @@ func TestPreloadReachesANewMember(t *testing.T) {
 	wantPreloadAsAsked(t, replacingAMember...)
 }
 
-// The members that a fault will add are known from the start, and must be left empty.
-func TestPreloadReachesAnAddedMember(t *testing.T) {
-	wantPreloadAsAsked(t, "--set", "faults=[{type: add-member}]", "--set", "duration=20s", "--set", "expect=null")
-}
-
 func TestPreloadOnStockBinaries(t *testing.T) {
 	for _, binary := range testutil.StockEtcds(t) {
 		t.Run(filepath.Base(binary), func(t *testing.T) { wantPreloadAsAsked(t, append(replacingAMember, "--etcd", binary)...) })

@@ -39,7 +39,7 @@ var faultCases = map[string]faultCase{
 	"rolling-restart": {faults: "{type: rolling-restart, grace: 500ms, at: 500ms}", duration: "20s"},
 	"restart-all":     {faults: "{type: restart-all, grace: 500ms, at: 1s}", duration: "8s"},
 	"replace-member":  {cluster: "endpoints: all", faults: "{type: replace-member, member: m1, at: 500ms}", duration: "20s"},
-	"add-member":      {faults: "{type: add-member, at: 500ms}", duration: "20s"},
+	"add-member":      {cluster: "preload: {size: 2MiB, keys: 200}", faults: "{type: add-member, at: 500ms}", duration: "20s"},
 	"rotate-certs":    {cluster: "tls: true", faults: "{type: rotate-certs, at: 1s}"},
 	"expire-certs":    {cluster: "tls: true"},
 	"corrupt":         {faults: "{type: corrupt, member: m1, file: wal, at: 1s}"},
@@ -75,6 +75,7 @@ expect: [{metric: writes, workload: pods, min: 10}]
 }
 
 func TestEveryFaultMeetsRealMembers(t *testing.T) {
+	t.Setenv("ETCDBENCH_CACHE", t.TempDir())
 	name := func(kind faults.Type) string { return kind.Name }
 	several(t, faults.Types(), name, func(t *testing.T, kind faults.Type) { runFault(t, kind.Name, "etcd", "4s") })
 }
@@ -82,6 +83,7 @@ func TestEveryFaultMeetsRealMembers(t *testing.T) {
 func TestKubeAboveEveryFault(t *testing.T) {
 	binary := testutil.KubeAPIServer(t)
 	needsLong(t)
+	t.Setenv("ETCDBENCH_CACHE", t.TempDir())
 	for _, kind := range faults.Types() {
 		t.Run(kind.Name, func(t *testing.T) { runFault(t, kind.Name, "api", "8s", "--kube-apiserver", binary) })
 	}

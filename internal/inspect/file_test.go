@@ -284,6 +284,7 @@ func FuzzDamage(f *testing.F) {
 }
 
 func TestNoChangedByteCausesAPanic(t *testing.T) {
+	testutil.Exhaustive(t)
 	content, refused := fuzzSeed(t), 0
 	for i := 2 * os.Getpagesize(); i < len(content); i++ {
 		if content[i] != 0 || i%os.Getpagesize() < 64 {

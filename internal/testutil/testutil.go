@@ -52,6 +52,15 @@ func NeedsEtcd(tb testing.TB) {
 	}
 }
 
+// Exhaustive skips, under -short, a test that tries thousands of cases in one goroutine. The
+// race detector would take minutes over it, and could find nothing.
+func Exhaustive(tb testing.TB) {
+	tb.Helper()
+	if testing.Short() {
+		tb.Skip("tries thousands of cases")
+	}
+}
+
 // StockEtcds lists the binaries in ETCDBENCH_TEST_ETCD, and skips the test if there is none.
 func StockEtcds(tb testing.TB) []string {
 	tb.Helper()

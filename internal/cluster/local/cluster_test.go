@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"reflect"
 	"runtime"
 	"slices"
 	"strings"
@@ -228,7 +229,19 @@ func TestFullQuota(t *testing.T) {
 
 func TestMetrics(t *testing.T) {
 	cfg, _ := configure(t, 2, scenarios.Flag{Name: "snapshot-count", Value: "5"})
-	testMetrics(t, start(t, cfg))
+	c := start(t, cfg)
+	testMetrics(t, c)
+	// A misspelt tag would leave its field empty.
+	for field := range reflect.TypeFor[history.Metrics]().Fields() {
+		tag := field.Tag.Get("etcd")
+		if tag == "-" || runtime.GOOS != "linux" && strings.HasPrefix(tag, "process_") {
+			continue
+		}
+		testutil.Eventually(t, "etcd serves "+tag, func() bool {
+			m, err := c.Metrics(limited(t), "m0")
+			return err == nil && !reflect.ValueOf(*m).FieldByIndex(field.Index).IsNil()
+		})
+	}
 }
 
 // testMetrics makes each counted thing happen, to show that the names are right.

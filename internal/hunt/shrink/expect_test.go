@@ -13,6 +13,7 @@ import (
 )
 
 func TestTheDefaultExpectationsAreOff(t *testing.T) {
+	testutil.Exhaustive(t)
 	t.Parallel()
 	for name, source := range map[string]string{"defaults": large,
 		"its own": large + "expect: [{metric: operations, min: 1}]\n"} {

@@ -140,6 +140,7 @@ func TestASureFailureKeepsOnlyWhatItNeeds(t *testing.T) {
 }
 
 func TestARareFailureIsShrunkToo(t *testing.T) {
+	testutil.Exhaustive(t)
 	t.Parallel()
 	small := 0
 	for seed := range uint64(5) {
@@ -189,6 +190,7 @@ func TestACutThatNeedsAnotherSeedIsTaken(t *testing.T) {
 }
 
 func TestListsAndWeightsLoseTheirItems(t *testing.T) {
+	testutil.Exhaustive(t)
 	t.Parallel()
 	for _, settings := range []string{"", ", requests: {put: 9, get: 5, delete: 2, compact: 1}, options: [sort, revision, limit], invalid: key"} {
 		summary, _ := shrunk(t.Context(), t, fake(t, "duration: 500ms\ncluster: {members: 1}\nworkloads: [{type: api-mix"+settings+"}]", 1, func(s *yamltree.Node) float64 {

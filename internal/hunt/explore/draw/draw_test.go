@@ -6,10 +6,12 @@ import (
 	"path/filepath"
 	"testing"
 
+	"github.com/etcdbench/etcdbench/internal/testutil"
 	"github.com/etcdbench/etcdbench/scenarios"
 )
 
 func TestEveryTrialIsAValidScenarioAndEveryIngredientIsDrawn(t *testing.T) {
+	testutil.Exhaustive(t)
 	file, drawn := filepath.Join(t.TempDir(), "trial.yaml"), map[string]int{}
 	releases := []string{"3.4.23", "3.5.2", "3.6.0-rc.1", "3.7.4", "unknown"}
 	const trials = 2000
