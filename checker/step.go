@@ -233,6 +233,16 @@ func (l *ledger) partOf(txn, target stepID) stepID {
 	return part
 }
 
+// writesAfter reports whether a call has a put or a delete after one of its steps.
+func (l *ledger) writesAfter(o *op, id stepID) bool {
+	for later, end := id+1, l.steps.at(o.root).next; later < end; later++ {
+		if l.steps.at(later).writes() {
+			return true
+		}
+	}
+	return false
+}
+
 // shape reports whether a response tells of a change, and whether it has the parts
 // that its request calls for.
 func (l *ledger) shape(id stepID, r *history.Response) (wrote, fits bool) {
@@ -281,6 +291,9 @@ func (l *ledger) addResponse(by opID, id stepID, r *history.Response, at *int64)
 	case s.pinned():
 		shownAt = s.number
 	case s.writes():
+		shownAt = o.revision - 1
+	case o.wrote && l.writesAfter(o, id):
+		// A later step may replace what this one read, within the same revision.
 		shownAt = o.revision - 1
 	}
 	if s.is(keysOnly) {
