@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"os"
+	"slices"
 	"strconv"
 	"sync"
 	"testing"
@@ -97,10 +98,12 @@ workloads:
   - {type: contention, keys: 1, writers: 4, rate: 20}
 `
 
-func wantConsistent(t *testing.T, result *results.Result) {
+// wantConsistent wants every property to have held, but for those that the run gave no case.
+func wantConsistent(t *testing.T, result *results.Result, noCase ...checker.Property) {
 	t.Helper()
+	noCase = append(noCase, checker.Quorum)
 	for _, p := range result.Consistency.Properties {
-		if p.Verdict != checker.OK && (p.Verdict != checker.Skipped || p.Property != checker.Quorum) {
+		if p.Verdict != checker.OK && (p.Verdict != checker.Skipped || !slices.Contains(noCase, p.Property)) {
 			t.Errorf("%+v", p)
 		}
 	}
