@@ -44,11 +44,20 @@ func (ld *loader) addAPI(ctx context.Context, direct Report, restores []RestoreR
 	}
 	api := c.report()
 	c.askForgotten()
+	if c.stopped && c.restore == nil && api.Verdict != Violated {
+		// The aftermath has excused the finding, so the rest has to be read after all.
+		ld.hints.turnOn(&ld.hints.keepDormant)
+	}
 	for i := range restores {
 		restores[i].Partial = true
 	}
 	if c.restore != nil {
-		restores[0].WritesLost += c.writesAbove(c.restore.Snapshot)
+		restores[0].WritesLost += c.past.lost
+		for _, call := range c.unjudged() {
+			if call.wroteAbove(c.restore.Snapshot) {
+				restores[0].WritesLost++
+			}
+		}
 	}
 	used := ld.servedDirectly()
 	return join([]Report{direct, api}, func(parts []PropertyReport) PropertyReport {
@@ -117,10 +126,14 @@ func (c *apiChecker) report() Report {
 	var report Report
 	for _, p := range properties {
 		result := results[p.name]
-		if result.Property = p.name; c.restore != nil && p.name != Durability {
-			result.Detail += fmt.Sprintf(" before the restore at %s", seconds(c.restore.Time))
+		if result.Property = p.name; c.stopped && p.name != Durability {
+			end, at := "the check stopped for a violation", c.latest
+			if c.restore != nil {
+				end, at = "the restore", c.restore.Time
+			}
+			result.Detail += fmt.Sprintf(" before %s at %s", end, seconds(at))
 			if result.Verdict == OK {
-				result.NotExamined = []string{"the API after the restore"}
+				result.NotExamined = []string{"the API after " + end}
 			}
 		}
 		report.Properties = append(report.Properties, result)
@@ -191,24 +204,12 @@ func (c *apiChecker) watchCases(n apiCases) PropertyReport {
 		fmt.Sprintf("events and bookmarks, on %s through the API", counted(n.watches, "watch", "watches")), "")
 }
 
-// count counts the calls of some kind that succeeded.
-func (c *apiChecker) count(fits func(*apiCall) bool) (n int) {
-	for _, call := range c.calls.all() {
-		if call.outcome == succeeded && fits(call) {
-			n++
-		}
+// wroteAbove reports whether a call is an acknowledged write that is known to lie above a revision.
+func (c *apiCall) wroteAbove(revision int64) bool {
+	if c.placed != nil && c.placed.origin == ownWrite {
+		return c.done && c.placed.revision > revision
 	}
-	return n
-}
-
-// writesAbove counts the acknowledged writes that are known to lie above a revision.
-func (c *apiChecker) writesAbove(revision int64) int {
-	return c.count(func(call *apiCall) bool {
-		if call.placed != nil && call.placed.origin == ownWrite {
-			return call.done && call.placed.revision > revision
-		}
-		return call.done && call.verb != directDelete && call.floor >= revision
-	})
+	return c.done && c.verb != directDelete && c.floor >= revision
 }
 
 // durability checks that the closing lists, which have been compared with the chains,
@@ -217,6 +218,8 @@ func (c *apiChecker) durability() PropertyReport {
 	switch {
 	case c.restore != nil:
 		return PropertyReport{Verdict: Skipped, Detail: "Kubernetes promises nothing of API servers that outlive a restore"}
+	case c.stopped:
+		return PropertyReport{Verdict: Skipped, Detail: "the check of the API stopped for a violation"}
 	case !c.etcd.done:
 		return PropertyReport{Verdict: Skipped, Detail: "the history was cut off"}
 	}

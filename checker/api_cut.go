@@ -30,6 +30,8 @@ type apiPast struct {
 	folders map[string]forgottenFolder
 	objects int
 	cases   apiCases
+	// lost counts the writes that the first restore is to undo.
+	lost int
 
 	// violated is set once a finding is certain. No later cut could forget anything.
 	violated bool
@@ -50,7 +52,7 @@ func (l *apiLedger) hasCut() bool { return l.past.time != beginning.time }
 // due reports whether it is time for a cut. The gaps grow with what a cut has to go over, so that
 // the cuts together take linear time.
 func (l *apiLedger) due() bool {
-	if l == nil || l.restore != nil || l.closingBegun || l.etcd.hints.whole || l.etcd.cluster == nil ||
+	if l == nil || l.stopped || l.closingBegun || l.etcd.hints.whole || l.etcd.cluster == nil ||
 		l.past.violated {
 		return false
 	}
@@ -61,6 +63,12 @@ func (l *apiLedger) due() bool {
 	// A call takes about four times the room that it does in the replay.
 	return read >= max(limits.batch/4, l.past.held) ||
 		limits.period > 0 && l.latest >= l.past.triedAt+limits.period && read > l.past.held/64
+}
+
+// hasHadAftermath reports whether enough has been read since a finding became certain.
+func (l *apiLedger) hasHadAftermath() bool {
+	most := l.etcd.limits.aftermath
+	return l.past.violated && most > 0 && l.loaded > l.past.triedAfter+most && !l.etcd.hints.keepDormant
 }
 
 // advance judges what is held, and moves the cut as far as the records and the findings allow.
@@ -190,6 +198,9 @@ func (l *apiLedger) holdRevision(revision int64) { l.etcd.hold(never, max(revisi
 func (l *apiLedger) holdAll() { l.etcd.hold(math.MinInt64/2, 0) }
 
 func (l *apiLedger) arrive(t time.Duration) {
+	if l.stopped {
+		return
+	}
 	l.loaded++
 	l.latest = max(l.latest, t)
 	if l.hasCut() && t <= l.past.time {

@@ -189,14 +189,7 @@ func TestFollowTellsOfAViolationThroughTheAPI(t *testing.T) {
 		records := simulation.Kubernetes(config)
 		var at, told time.Duration
 		if lie {
-			answerLie(func(c *history.Call, r *history.Response, _ history.KeyValue) bool {
-				read := c.Request.Range
-				if read == nil || read.End != "" || len(r.KVs) == 0 || !strings.Contains(read.Key, "/reports/") {
-					return false
-				}
-				at, r.KVs = c.Time, nil
-				return true
-			}).tell(records)
+			at = hideReport(records)
 		}
 		var now time.Duration
 		report, err := Follow(t.Context(), func(yield func(history.Record, error) bool) {
@@ -215,4 +208,35 @@ func TestFollowTellsOfAViolationThroughTheAPI(t *testing.T) {
 			t.Errorf("a lie at %v was told at %v: %v, %s", at, told, err, render(report))
 		}
 	}
+}
+
+func TestViolationThroughTheAPIDoesNotHoldTheRest(t *testing.T) {
+	t.Parallel()
+	records := simulation.Kubernetes(simulation.KubernetesConfig{Calls: 4000, Objects: 20, Clients: 1, Watched: true})
+	hideReport(records)
+	limits := small
+	limits.patience, limits.aftermath = time.Millisecond, 100
+	whole := judge(t, records)
+	cut, _ := judgeWith(t, limits, history.Of(records))
+	if cut.Verdict != Violated || cut.Violations[0].Summary != whole.Violations[0].Summary {
+		t.Fatalf("whole: %s\ncut: %s", render(whole), render(cut))
+	}
+	for i, p := range cut.Properties {
+		if p.Verdict == OK && p.Property != Convergence && (len(p.NotExamined) == 0 || p.Cases >= whole.Properties[i].Cases) {
+			t.Errorf("got %+v, where the whole history gives %+v", p, whole.Properties[i])
+		}
+	}
+}
+
+// hideReport has one get miss its object, and says when.
+func hideReport(records []history.Record) (at time.Duration) {
+	answerLie(func(c *history.Call, r *history.Response, _ history.KeyValue) bool {
+		read := c.Request.Range
+		if read == nil || read.End != "" || len(r.KVs) == 0 || !strings.Contains(read.Key, "/reports/") {
+			return false
+		}
+		at, r.KVs = c.Time, nil
+		return true
+	}).tell(records)
+	return at
 }

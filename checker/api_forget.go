@@ -114,6 +114,9 @@ func (c *apiChecker) settleCalls() (sentSince time.Duration) {
 		}
 		call.judged = true
 		c.past.cases.addCall(call)
+		if restores := c.etcd.hints.restores; len(restores) > 0 && call.wroteAbove(restores[0].Snapshot) {
+			c.past.lost++
+		}
 		switch o := c.objects[call.key]; {
 		case call.verb == listVerb:
 			call.shown = nil

@@ -16,6 +16,8 @@ type apiLedger struct {
 	plane history.ControlPlane
 	// restore is the first one. Nothing that follows it is kept.
 	restore *history.Restore
+	// stopped is set at that, or when a violation has had its aftermath.
+	stopped bool
 	// etcd is the first epoch's ledger, which has the faults, the hints and the limits.
 	etcd *ledger
 	// latest is the last time that was read, and loaded counts calls, showings and messages.
@@ -36,7 +38,7 @@ type apiLedger struct {
 	findings
 
 	// waiting holds the calls that have no answer yet, and streams every watch. Those
-	// that came after the restore, and the forgotten watches, have an empty entry.
+	// that came after it stopped, and the forgotten watches, have an empty entry.
 	waiting map[uint64]awaited
 	streams map[uint64]*apiWatch
 }
@@ -156,7 +158,7 @@ func (ld *loader) routeToAPI(record history.Record) (taken bool, err error) {
 	case *history.ControlPlane:
 		ld.api = &apiLedger{
 			plane: history.ControlPlane{Registry: r.Registry, EventTTL: r.EventTTL}, restore: ld.restore,
-			etcd: ld.ledgers[0], past: newAPIPast(),
+			stopped: ld.restore != nil, etcd: ld.first, past: newAPIPast(),
 			objects: map[keyID]*object{}, shown: map[keyRevision]*objectVersion{},
 			waiting: map[uint64]awaited{}, streams: map[uint64]*apiWatch{},
 		}
@@ -173,6 +175,7 @@ func (ld *loader) routeToAPI(record history.Record) (taken bool, err error) {
 }
 
 func (l *apiLedger) add(record history.Record) (taken bool, err error) {
+	l.stopped = l.stopped || l.hasHadAftermath()
 	switch r := record.(type) {
 	case *history.Call:
 		return l.addCall(r)
@@ -185,7 +188,7 @@ func (l *apiLedger) add(record history.Record) (taken bool, err error) {
 			}
 			if c.judged {
 				l.holdTime(c.start)
-			} else if l.restore == nil {
+			} else if !l.stopped {
 				l.arrive(r.Time)
 				l.addAnswer(c, r)
 			}
@@ -216,8 +219,8 @@ func (l *apiLedger) add(record history.Record) (taken bool, err error) {
 	case *history.Membership:
 		l.arrive(r.Time)
 	case *history.Restore:
-		if l.restore == nil {
-			l.restore = new(*r)
+		if !l.stopped {
+			l.restore, l.stopped = new(*r), true
 		}
 	}
 	return taken, nil
@@ -225,7 +228,7 @@ func (l *apiLedger) add(record history.Record) (taken bool, err error) {
 
 // follows reports whether a record of a watch is to be kept.
 func (l *apiLedger) follows(w *apiWatch, t time.Duration) bool {
-	if l.restore != nil {
+	if l.stopped {
 		return false
 	}
 	l.arrive(t)
@@ -255,7 +258,7 @@ func (l *apiLedger) addCall(r *history.Call) (taken bool, err error) {
 		}
 	}
 	call := awaited{shared: !taken}
-	if l.restore == nil {
+	if !l.stopped {
 		l.arrive(r.Time)
 		l.closingBegun = l.closingBegun || r.Purpose == history.PurposeClosing
 		for _, part := range parts {
@@ -376,7 +379,7 @@ func (l *apiLedger) addWatch(r *history.WatchCall) error {
 	case r.Create == nil && known:
 	case r.Create == nil || known || r.Create.Revision <= 0:
 		return fmt.Errorf("watch stream %d of the Kubernetes API does not hold one watch from a given revision", r.Stream)
-	case l.restore != nil:
+	case l.stopped:
 		l.streams[r.Stream] = nil
 	default:
 		w := &apiWatch{

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"math"
-	"slices"
 	"time"
 
 	"github.com/etcdbench/etcdbench/history"
@@ -92,6 +91,8 @@ type checker struct {
 	preload     preloadReads
 	porcupine   porcupineState
 	cases       cases
+	// log outlasts the checker.
+	log *epochLog
 }
 
 // cases counts what the properties have examined.
@@ -105,6 +106,9 @@ func newChecker(l *ledger) *checker {
 	c := &checker{
 		ledger: l, followers: map[witness]mark{}, believed: map[string]int64{}, shownBy: map[server]mark{},
 		porcupine: porcupineState{steps: stepsToStart, pictures: map[keyID]*picture{}},
+	}
+	c.log = &epochLog{
+		restore: l.restore, hints: l.hints, writesUpTo: map[int64]int{}, firstChanges: map[rangeAfter]int64{},
 	}
 	c.store = &store{checker: c, now: math.MinInt64}
 	return c
@@ -144,16 +148,16 @@ func (ld *loader) judge(ctx context.Context, search func(context.Context, *check
 		return report, nil
 	}
 
-	epochs, reports := make([]*checker, len(ld.ledgers)), make([]Report, len(ld.ledgers))
-	for i, l := range ld.ledgers {
-		if epochs[i] = ld.first; i > 0 {
-			epochs[i] = newChecker(l)
+	for len(ld.reports) <= ld.number {
+		c := ld.checkers[len(ld.reports)]
+		if !c.ledger.hasCut() {
+			c.log.whole = c
 		}
-		if reports[i], err = epochs[i].finish(ctx, search); err != nil {
+		if err := ld.finishEpoch(ctx, search); err != nil {
 			return Report{}, err
 		}
 	}
-	report, restores := join(reports, joinEpochs), restoreLosses(epochs)
+	report, restores := join(ld.reports, joinEpochs), restoreLosses(ld.logs)
 	if ld.api != nil {
 		if report, err = ld.addAPI(ctx, report, restores); err != nil {
 			return Report{}, err
@@ -163,13 +167,21 @@ func (ld *loader) judge(ctx context.Context, search func(context.Context, *check
 	return report, nil
 }
 
-// finish makes the last cut of an epoch, behind all its records, and reports on it. The epoch that
-// a restore started from must be finished.
+// finishEpoch reports on the earliest epoch that has no report yet, and keeps only its log.
+func (ld *loader) finishEpoch(ctx context.Context, search func(context.Context, *checker) error) error {
+	c := ld.checkers[len(ld.reports)]
+	ld.checkers[len(ld.reports)] = nil
+	report, err := c.finish(ctx, search)
+	for _, w := range c.ledger.watches {
+		c.log.addWatch(w)
+	}
+	ld.reports, ld.logs = append(ld.reports, report), append(ld.logs, c.log)
+	return err
+}
+
+// finish makes the last cut of an epoch, behind all its records, and reports on it.
 func (c *checker) finish(ctx context.Context, search func(context.Context, *checker) error) (Report, error) {
 	c.next = end
-	if c.ledger.from != nil {
-		c.ledger.inherit(c.ledger.from)
-	}
 	c.prepare()
 	if err := c.judgeToCut(ctx, search); err != nil {
 		return Report{}, err
@@ -194,7 +206,7 @@ func (c *checker) finish(ctx context.Context, search func(context.Context, *chec
 // unfit says why nothing can be judged, if that is so.
 func (ld *loader) unfit() string {
 	switch {
-	case ld.ledgers[0].cluster == nil:
+	case ld.first.cluster == nil:
 		return "the history has no cluster"
 	case ld.total == 0:
 		return "the history has no calls"
@@ -211,9 +223,7 @@ func (ld *loader) unfit() string {
 
 // servedDirectly reports whether a read or write that went straight to etcd succeeded.
 // Beside real API servers only a workload's count, since the others find an empty prefix.
-func (ld *loader) servedDirectly() bool {
-	return slices.ContainsFunc(ld.ledgers, func(l *ledger) bool { return l.servedLoad || l.served && ld.api == nil })
-}
+func (ld *loader) servedDirectly() bool { return ld.servedLoad || ld.served && ld.api == nil }
 
 // examined is the result of a check that had cases to look at, or else is skipped.
 func examined(cases int, what, whyNone string) PropertyReport {

@@ -47,6 +47,9 @@ func (c *checker) advance(ctx context.Context, search func(context.Context, *che
 
 // prepare orders what has been read, and sets the revisions against the clock.
 func (c *checker) prepare() {
+	if c.ledger.inherited.pending {
+		c.ledger.completeInheritance()
+	}
 	c.growCells()
 	for _, key := range c.ledger.unranked {
 		c.cells[key].settled = c.absentAt
@@ -72,6 +75,7 @@ func (c *checker) judgeToCut(ctx context.Context, search func(context.Context, *
 	if err := c.replay(ctx); err != nil {
 		return err
 	}
+	c.findFirstChanges()
 	c.findLateShowings()
 	c.findRipe()
 	c.findStaleAnswers()
@@ -203,7 +207,7 @@ func (c *checker) doubtFindings() {
 }
 
 func (l *ledger) askDormant() {
-	if l.droppedDormant {
+	if l.hints.droppedDormant {
 		l.hints.turnOn(&l.hints.keepDormant)
 	}
 }

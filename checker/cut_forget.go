@@ -4,6 +4,8 @@ import (
 	"maps"
 	"slices"
 	"time"
+
+	"github.com/etcdbench/etcdbench/history"
 )
 
 // sweep is one round of forgetting. It gathers what is still needed, as a garbage collector does.
@@ -73,7 +75,7 @@ func (l *ledger) dormant(n int) int {
 	if l.hints.keepDormant || n <= l.limits.dormant {
 		return 0
 	}
-	l.droppedDormant = true
+	l.hints.droppedDormant = true
 	return n - l.limits.dormant
 }
 
@@ -166,6 +168,9 @@ func (w *sweep) spareChecks() {
 			w.spare(ch.op)
 		}
 	}
+	for _, keys := range []map[keyID]bool{w.ledger.inherited.doubtful, w.ledger.inherited.unsure} {
+		w.needKeys(slices.Collect(maps.Keys(keys))...)
+	}
 	for _, covered := range w.retired {
 		w.needKeys(covered.key, covered.end)
 	}
@@ -182,6 +187,9 @@ func (w *sweep) forgetCalls() {
 		switch {
 		case id >= first && id <= w.ledger.ops.last() && !o.ahead:
 		case !o.judged || o.unsearched || w.spared[id.witness()] || id >= first || w.ledger.sentValueInQuestion(o):
+			keep = append(keep, id)
+		case o.end == never && len(w.ledger.hints.restores) > 0:
+			// It may be carried into the next epoch.
 			keep = append(keep, id)
 		case o.outcome != open || o.credited:
 			w.noteShown(id, o)
@@ -261,7 +269,7 @@ func (w *sweep) forgetSteps() {
 		}
 	}
 	w.ledger.steps.slide(firstStep, steps)
-	maps.DeleteFunc(w.ledger.options, func(id stepID, _ rangeOptions) bool { return !w.ledger.steps.has(id) })
+	maps.DeleteFunc(w.ledger.options, func(id stepID, _ history.Range) bool { return !w.ledger.steps.has(id) })
 
 	var results []resultID
 	firstResult := w.ledger.results.last() + 1

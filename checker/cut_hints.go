@@ -11,9 +11,10 @@ import (
 	"github.com/etcdbench/etcdbench/history"
 )
 
-// hints is what one pass over a history tells the next: where it cut too soon, and what it
+// hints is what one pass over an epoch tells the next: where it cut too soon, and what it
 // forgot and then needed. They name things as the history does, or by IDs that every pass shares.
 type hints struct {
+	*sharedHints
 	// ahead holds the calls to read before all others, since they reach far back.
 	ahead map[sending]opID
 	// showings holds what late answers and events say of earlier versions.
@@ -25,17 +26,30 @@ type hints struct {
 	values map[value]bool
 	// vague holds the keys whose state is at some point not known, after a finding has relied on it.
 	vague map[string]bool
-	// keepDormant lifts limits.dormant, and whole forbids every cut.
-	keepDormant, whole bool
 
-	// The others only serve the evidence: witnesses to keep, the moments of keys to keep, and
-	// how many findings of each category to put in words.
+	// The others only serve the report: witnesses and moments of keys to keep, and the ranges
+	// whose first change tells whether a watcher went stale.
 	witnesses map[witness]bool
 	moments   map[string][]int64
-	wordings  int
+	ranges    map[rangeAfter]bool
+}
+
+// sharedHints concern the whole history.
+type sharedHints struct {
+	epochs []*hints
+	// restores are known ahead, so that each snapshot is taken before it is forgotten. No epoch
+	// is finished until lastStraggler records have been read.
+	restores      []history.Restore
+	lastStraggler int
+	// keepDormant lifts limits.dormant and limits.aftermath, and whole forbids every cut.
+	keepDormant, whole bool
+	// wordings is how many findings of each category to put in words.
+	wordings int
 
 	// late counts this pass's new hints that can change a verdict, and lacking the others.
 	late, lacking int
+	// droppedDormant is set once it has forgotten something that could still matter.
+	droppedDormant bool
 }
 
 // sending tells a call from any other with its ID.
@@ -72,13 +86,22 @@ type hold struct {
 
 var noHold = hold{time: never, past: math.MaxInt64}
 
-func newHints() *hints {
+func newHints() *sharedHints {
 	const usualWordings = 16
-	return &hints{
-		ahead: map[sending]opID{}, showings: map[namedVersion][]showing{}, coverage: map[int]namedCoverage{},
-		values: map[value]bool{}, vague: map[string]bool{},
-		witnesses: map[witness]bool{}, moments: map[string][]int64{}, wordings: usualWordings,
+	return &sharedHints{wordings: usualWordings}
+}
+
+// ofEpoch takes the epochs in order.
+func (h *sharedHints) ofEpoch(number int) *hints {
+	if number == len(h.epochs) {
+		h.epochs = append(h.epochs, &hints{
+			sharedHints: h,
+			ahead:       map[sending]opID{}, showings: map[namedVersion][]showing{}, coverage: map[int]namedCoverage{},
+			values: map[value]bool{}, vague: map[string]bool{},
+			witnesses: map[witness]bool{}, moments: map[string][]int64{}, ranges: map[rangeAfter]bool{},
+		})
 	}
+	return h.epochs[number]
 }
 
 // note adds to a set, and counts what is new.
@@ -90,7 +113,7 @@ func note[K comparable](set map[K]bool, member K, count *int) {
 }
 
 // turnOn sets one of the switches.
-func (h *hints) turnOn(on *bool) {
+func (h *sharedHints) turnOn(on *bool) {
 	if !*on {
 		*on = true
 		h.late++
@@ -124,7 +147,12 @@ func (l *ledger) hold(t time.Duration, past int64) {
 
 func (l *ledger) askAhead(id opID) {
 	o := l.ops.at(id)
-	if call := (sending{o.call, o.start}); l.hints.ahead[call] == 0 {
+	switch call := (sending{o.call, o.start}); {
+	case id >= firstInherited:
+	case id <= l.carried:
+		// It was sent in an earlier epoch, so the first cut has to wait for it.
+		l.hold(0, noHold.past)
+	case l.hints.ahead[call] == 0:
 		l.hints.ahead[call] = id
 		l.hints.late++
 	}
@@ -230,6 +258,10 @@ func (l *ledger) readCallsAhead(records history.Records) error {
 				err = l.addAnswer(id, r)
 				left--
 			}
+		case *history.Restore:
+			// What is answered later belongs to another epoch.
+			left -= len(waiting)
+			clear(waiting)
 		}
 		if err != nil || left == 0 {
 			return err

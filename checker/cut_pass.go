@@ -3,6 +3,7 @@ package checker
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/etcdbench/etcdbench/history"
@@ -29,11 +30,14 @@ type limits struct {
 	linger time.Duration
 	// dormant is how many are kept of each kind of thing that is unlikely to matter again.
 	dormant int
+	// aftermath, if not zero, is how much more is read of the Kubernetes API once it has broken a
+	// property, since none of that can be forgotten.
+	aftermath int
 }
 
 var usualLimits = limits{
 	batch: 1 << 17, lag: 3 * time.Second, patience: 15 * time.Second, patientCalls: 1 << 17,
-	past: 1 << 16, linger: time.Minute, dormant: 1 << 12,
+	past: 1 << 16, linger: time.Minute, dormant: 1 << 12, aftermath: 1 << 18,
 }
 
 // mostPasses bounds the passes that learn something. The one after them makes no cut.
@@ -52,7 +56,7 @@ type reading struct {
 func (r reading) settle(ctx context.Context, records history.Records) (Report, *damageLog, error) {
 	h := newHints()
 	for passes := 0; ; {
-		h.late, h.lacking = 0, 0
+		h.late, h.lacking, h.droppedDormant = 0, 0, false
 		ld := newLoader(h, r.limits)
 		ended, err := r.pass(ctx, ld, records)
 		if err != nil {
@@ -73,45 +77,59 @@ func (r reading) settle(ctx context.Context, records history.Records) (Report, *
 // pass reads the records, and cuts now and then. It reports false if it gave up before their
 // end, for the sake of a pass with better hints.
 func (r reading) pass(ctx context.Context, ld *loader, records history.Records) (ended bool, err error) {
-	first, h := ld.ledger, ld.hints
-	if !h.whole {
-		if err := first.readAhead(records); err != nil {
-			return false, err
-		}
-		ld.first.foretell()
+	if err := ld.takeHints(records); err != nil {
+		return false, err
 	}
-	due, dueAt := first.loaded()+int64(r.limits.batch), r.limits.period
+	due, dueAt := ld.loaded()+int64(r.limits.batch), r.limits.period
+	// A pass that has met a restore too late only looks for the others.
+	skimming := false
 	for record, err := range records {
 		if err != nil {
 			return false, err
 		}
-		if first.records++; first.records%cancelEvery == 0 && ctx.Err() != nil {
+		if ld.records++; ld.records%cancelEvery == 0 && ctx.Err() != nil {
 			break
 		}
-		if err := ld.route(record); err != nil {
-			return false, fmt.Errorf("record %d of the history: %w", first.records, err)
+		if skimming = skimming || ld.isTooLate(record); !skimming {
+			err = ld.route(record)
+		} else if restore, is := record.(*history.Restore); is {
+			err = ld.foresee(*restore)
 		}
-		if ld.ledger != first && (ld.hasCut() || len(h.ahead)+len(h.showings)+len(h.coverage)+len(h.vague) > 0) && !h.whole {
-			// A restore may go back to any revision.
-			h.whole = true
+		switch {
+		case err != nil:
+			return false, fmt.Errorf("record %d of the history: %w", ld.records, err)
+		case skimming && r.progress != nil:
 			return false, nil
-		}
-		if first.loaded() < due && (dueAt == 0 || first.latest < dueAt) && !ld.api.due() {
+		case skimming, ld.loadedBefore+ld.loaded() < due && (dueAt == 0 || ld.latest < dueAt) && !ld.api.due():
 			continue
 		}
 		if err := ld.cut(ctx, r.search); err != nil {
 			return false, err
 		}
-		due = first.loaded() + r.limits.nextBatch(first)
+		due = ld.loadedBefore + ld.loaded() + r.limits.nextBatch(ld.ledger)
 		if dueAt != 0 {
-			dueAt = first.latest + r.limits.period
+			dueAt = ld.latest + r.limits.period
 		}
-		if r.progress != nil && r.progress(ld.progress()) && h.late > 0 {
+		if r.progress != nil && r.progress(ld.progress()) && ld.hints.late > 0 {
 			return false, nil
 		}
 	}
 	ld.damage.loseCounts()
-	return true, ctx.Err()
+	return !skimming, ctx.Err()
+}
+
+// takeHints gives each epoch what the last pass lacked.
+func (ld *loader) takeHints(records history.Records) error {
+	for _, c := range ld.checkers {
+		if ld.hints.whole {
+			break
+		}
+		if err := c.ledger.readAhead(records); err != nil {
+			return err
+		}
+		c.foretell()
+	}
+	return nil
 }
 
 // nextBatch grows with what a cut has to go over, so that the cuts together take linear time.
@@ -122,26 +140,40 @@ func (l limits) nextBatch(of *ledger) int64 {
 	return int64(max(l.batch, len(of.ops.items)+len(of.ops.keptIDs), len(of.byRank)))
 }
 
-// cut settles what it can of the first epoch. The closing phase is judged in one piece.
+// cut settles what it can. The closing phase is judged in one piece.
 func (ld *loader) cut(ctx context.Context, search func(context.Context, *checker) error) error {
 	if ld.api.due() {
 		if err := ld.api.advance(ctx); err != nil {
 			return err
 		}
 	}
-	if ld.hints.whole || len(ld.ledgers) > 1 || ld.cluster == nil || ld.epochs != 1 || ld.closingBegun || ld.closingAt != never {
+	if ld.hints.whole || ld.cluster == nil || ld.epochs != 1 || ld.closingBegun || ld.closingAt != never {
 		return nil
 	}
-	return ld.first.advance(ctx, search)
+	for len(ld.reports) < ld.number {
+		// The streams of an epoch end a little after it.
+		ended := ld.hints.restores[len(ld.reports)].Time
+		if ended > ld.latest-ld.limits.patience || ld.records < ld.hints.lastStraggler {
+			return nil
+		}
+		ld.forgetful = true
+		if err := ld.finishEpoch(ctx, search); err != nil {
+			return err
+		}
+	}
+	err := ld.checkers[ld.number].advance(ctx, search)
+	ld.forgetful = ld.forgetful || ld.ledger.hasCut()
+	return err
 }
 
-func (ld *loader) hasCut() bool { return ld.ledgers[0].hasCut() || ld.api != nil && ld.api.hasCut() }
+func (ld *loader) hasCut() bool { return ld.forgetful || ld.api != nil && ld.api.hasCut() }
 
 func (ld *loader) progress() Progress {
-	c := ld.first
+	c := ld.checkers[len(ld.reports)]
+	violated := len(c.findings.found) > 0 || ld.api != nil && ld.api.past.violated ||
+		slices.ContainsFunc(ld.reports, func(r Report) bool { return r.Verdict == Violated })
 	return Progress{
 		Time: max(c.ledger.settled.time, 0), Operations: ld.total,
-		Violated: (len(c.findings.found) > 0 || ld.api != nil && ld.api.past.violated) &&
-			ld.hints.late == 0 && ld.damage.first == nil,
+		Violated: violated && ld.hints.late == 0 && ld.damage.first == nil,
 	}
 }

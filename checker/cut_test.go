@@ -47,13 +47,16 @@ func verdicts(r Report) string {
 	for _, p := range r.Properties {
 		text += fmt.Sprintf(" %s:%s", p.Property, p.Verdict)
 	}
+	if r.Verdict == OK {
+		text += fmt.Sprintf(" %+v", r.Restores)
+	}
 	return text
 }
 
 // mutated draws a troubled run, and mostly spoils it: by a lie, a bug in the store or a random edit.
-func mutated(t testing.TB, seed uint64) (records []history.Record, how string) {
+func mutated(t testing.TB, config simulation.Config) (records []history.Record, how string) {
+	seed := config.Seed
 	r := rand.New(rand.NewPCG(seed, 5))
-	config := troubled(seed)
 	config.Calls = 300
 	lies := append(answerLies(), messageLies()...)
 	slices.SortFunc(lies, func(a, b lie) int { return strings.Compare(a.name, b.name) })
@@ -118,7 +121,11 @@ func edit(r *rand.Rand, records []history.Record) string {
 func TestCutsChangeNoVerdict(t *testing.T) {
 	t.Parallel()
 	for seed := range runs(150) {
-		records, how := mutated(t, seed)
+		config := troubled(seed)
+		if seed%3 == 0 {
+			config = withRestores(seed / 3)
+		}
+		records, how := mutated(t, config)
 		limits := tightLimits(rand.New(rand.NewPCG(seed, 6)))
 		whole := judge(t, records)
 		if cut, _ := judgeWith(t, limits, history.Of(records)); verdicts(cut) != verdicts(whole) {
@@ -180,6 +187,7 @@ func TestMemoryDoesNotFollowTheLength(t *testing.T) {
 		"no compaction": {},
 		"unknown":       {Unknown: 0.1, Leases: true},
 		"shared":        {Unknown: 0.02, Shared: true},
+		"restores":      {Unknown: 0.02, Restores: 2},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -189,7 +197,7 @@ func TestMemoryDoesNotFollowTheLength(t *testing.T) {
 			}
 			short, _ := mostHeld(t, config)
 			config.Calls *= 10
-			if long, passes := mostHeld(t, config); float64(long) > 1.25*float64(short) || passes != 1 {
+			if long, passes := mostHeld(t, config); float64(long) > 1.25*float64(short) || passes > 1+config.Restores {
 				t.Errorf("held %d things, and %d for ten times the calls, in %d passes", short, long, passes)
 			}
 		})

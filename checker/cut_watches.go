@@ -51,6 +51,9 @@ func (c *checker) retireWatches() {
 		if retired(w) && w.covers() {
 			c.retired = append(c.retired, w.coverage())
 		}
+		if retired(w) && len(c.ledger.hints.restores) > 0 {
+			c.log.addWatch(w)
+		}
 		return retired(w)
 	})
 }

@@ -97,12 +97,9 @@ func (c *checker) appendChanges(moves []move) []move {
 		if ch.is(searched) {
 			continue
 		}
-		switch o := c.ledger.ops.at(ch.op); {
-		case c.ledger.from != nil && ch.revision <= c.ledger.epoch.Revision:
-			c.cells[ch.key].searchFrom = ch.after
-		case o.outcome == succeeded:
+		if o := c.ledger.ops.at(ch.op); o.outcome == succeeded {
 			moves = append(moves, move{start: o.start, end: o.end, op: ch.op, change: id, key: ch.key})
-		default:
+		} else {
 			// An open call or an expiry is over once its revision has been seen.
 			end := min(c.proved(ch.revision).time, never-1)
 			moves = append(moves, move{start: min(ch.since, end), end: end, change: id, key: ch.key})

@@ -1,9 +1,12 @@
 package checker
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"slices"
+
+	"github.com/etcdbench/etcdbench/history"
 )
 
 // RestoreReport is what one restore lost. Neither of its counts is a violation.
@@ -37,14 +40,81 @@ func (r RestoreReport) Summary() string {
 	return text
 }
 
+// epochLog is what the reports on restores need of an epoch.
+type epochLog struct {
+	// restore is nil in the first epoch.
+	restore *history.Restore
+	hints   *hints
+	// writes counts the answered ones, and writesUpTo those that each snapshot holds.
+	writes     int
+	writesUpTo map[int64]int
+	watches    []*watch
+	// firstChanges has an answer for each range in the hints that changed.
+	firstChanges map[rangeAfter]int64
+	// whole is its checker, if that has forgotten nothing.
+	whole *checker
+}
+
+// rangeAfter is a range of keys above a revision.
+type rangeAfter struct {
+	key, end string
+	revision int64
+}
+
+// addWatch keeps a watch that can resume another, or be resumed.
+func (e *epochLog) addWatch(w *watch) {
+	if w.Revision > 0 || w.gaveUp != 0 {
+		e.watches = append(e.watches, w)
+	}
+}
+
+// writesBy takes a bound from an ancestry.
+func (e *epochLog) writesBy(revision int64) int {
+	if revision == math.MaxInt64 {
+		return e.writes
+	}
+	return e.writesUpTo[revision]
+}
+
+func (c *checker) findFirstChanges() {
+	for r := range c.ledger.hints.ranges {
+		c.findFirstChange(r)
+	}
+}
+
+func (c *checker) findFirstChange(r rangeAfter) {
+	if c.log.firstChanges[r] != 0 {
+		return
+	}
+	for _, ch := range c.timeline.changes.all() {
+		if ch.revision <= max(r.revision, c.ledger.settled.revision) {
+			continue
+		}
+		if name := c.ledger.name(ch.key); name == r.key || name > r.key && (r.end == "\x00" || name < r.end) {
+			c.log.firstChanges[r] = ch.revision
+			return
+		}
+	}
+}
+
+// firstChange may need another pass.
+func (e *epochLog) firstChange(r rangeAfter) int64 {
+	if e.whole != nil {
+		e.whole.findFirstChange(r)
+	} else {
+		note(e.hints.ranges, r, &e.hints.lacking)
+	}
+	return cmp.Or(e.firstChanges[r], math.MaxInt64)
+}
+
 // ancestry holds, for each epoch, up to which of its revisions another descends from it.
 type ancestry []int64
 
-func ancestries(epochs []*checker) []ancestry {
+func ancestries(epochs []*epochLog) []ancestry {
 	all := make([]ancestry, len(epochs))
-	for i, c := range epochs {
+	for i, e := range epochs {
 		all[i] = make(ancestry, len(epochs))
-		if r := c.ledger.restore; r != nil {
+		if r := e.restore; r != nil {
 			copy(all[i], all[r.Epoch])
 			all[i][r.Epoch] = r.Snapshot
 		}
@@ -63,27 +133,23 @@ func (a ancestry) fork(b ancestry) (shared int64) {
 	return shared
 }
 
-func restoreLosses(epochs []*checker) []RestoreReport {
+func restoreLosses(epochs []*epochLog) []RestoreReport {
 	if len(epochs) == 1 {
 		return nil
 	}
 	lines := ancestries(epochs)
 	watchers := &watchers{epochs: epochs, lines: lines, resting: map[bookmark][]rest{}, firsts: map[divergence]int64{}}
 	var reports []RestoreReport
-	for i, c := range epochs {
+	for i, e := range epochs {
 		stale := watchers.follow(i)
-		if c.ledger.restore == nil {
+		if e.restore == nil {
 			continue
 		}
 		lost := 0
 		for j, earlier := range epochs[:i] {
-			for _, w := range earlier.writes {
-				if lines[i][j] < w.revision && w.revision <= lines[i-1][j] {
-					lost++
-				}
-			}
+			lost += max(earlier.writesBy(lines[i-1][j])-earlier.writesBy(lines[i][j]), 0)
 		}
-		r := c.ledger.restore
+		r := e.restore
 		reports = append(reports, RestoreReport{Time: r.Time.Seconds(), Snapshot: r.Snapshot, Bump: r.Bump, WritesLost: lost, StaleWatchers: stale})
 	}
 	return reports
@@ -92,7 +158,7 @@ func restoreLosses(epochs []*checker) []RestoreReport {
 // watchers follows watchers from stream to stream. A history does not name them, so a
 // watch is taken to resume an ended one of its client's that stopped just where it starts.
 type watchers struct {
-	epochs  []*checker
+	epochs  []*epochLog
 	lines   []ancestry
 	resting map[bookmark][]rest
 	firsts  map[divergence]int64
@@ -112,18 +178,19 @@ type rest struct {
 
 // follow counts the watchers that become stale in an epoch. It takes the epochs in order.
 func (a *watchers) follow(epoch int) (stale int) {
-	c := a.epochs[epoch]
-	for _, w := range c.ledger.watches {
+	e := a.epochs[epoch]
+	slices.SortFunc(e.watches, func(a, b *watch) int { return cmp.Compare(a.number, b.number) })
+	for _, w := range e.watches {
 		at := bookmark{w.stream.client, w.Key, w.End, w.first() - 1}
 		view := epoch
 		if i := slices.IndexFunc(a.resting[at], func(r rest) bool { return r.gaveUp <= w.asked }); i >= 0 && w.Revision > 0 {
 			view = a.resting[at][i].epoch
 			a.resting[at] = slices.Delete(a.resting[at], i, i+1)
-		} else if epoch > 0 && w.Revision-1 > max(c.answered.before(w.asked+1), c.seen.before(w.asked+1)) {
+		} else if epoch > 0 && !w.heardOf {
 			// Nobody has heard of that revision in this epoch, so it is from a list in the last.
 			view = epoch - 1
 		}
-		if view != epoch && c.ledger.wentOn(w) {
+		if view != epoch && w.wentOn(e.restore) {
 			if a.firstDifference(divergence{view, epoch, w.Key, w.End}) <= at.revision {
 				stale++
 			}
@@ -138,17 +205,9 @@ func (a *watchers) follow(epoch int) (stale int) {
 }
 
 // wentOn reports whether a watch was accepted, and not then told to start again.
-func (l *ledger) wentOn(w *watch) bool {
-	for _, id := range w.messages {
-		switch l.messages.at(id).kind {
-		case eventsMessage, fragmentMessage:
-			return true
-		case compactedMessage:
-			return false
-		}
-	}
+func (w *watch) wentOn(r *history.Restore) bool {
 	// One from below a bump would have been told, had its stream lasted.
-	return w.created && (l.restore.Bump == 0 || w.first() >= l.epoch.Revision)
+	return w.served || w.created && !w.compacted && (r.Bump == 0 || w.first() >= r.Snapshot+r.Bump)
 }
 
 // divergence is a range of keys in two epochs.
@@ -162,18 +221,7 @@ func (a *watchers) firstDifference(p divergence) int64 {
 	if first, known := a.firsts[p]; known {
 		return first
 	}
-	first, fork := int64(math.MaxInt64), a.lines[p.before].fork(a.lines[p.after])
-	for _, c := range []*checker{a.epochs[p.before], a.epochs[p.after]} {
-		for _, ch := range c.timeline.changes.all() {
-			if ch.revision <= fork {
-				continue
-			}
-			if name := c.ledger.name(ch.key); name == p.key || name > p.key && (p.end == "\x00" || name < p.end) {
-				first = min(first, ch.revision)
-				break
-			}
-		}
-	}
-	a.firsts[p] = first
-	return first
+	r := rangeAfter{p.key, p.end, a.lines[p.before].fork(a.lines[p.after])}
+	a.firsts[p] = min(a.epochs[p.before].firstChange(r), a.epochs[p.after].firstChange(r))
+	return a.firsts[p]
 }

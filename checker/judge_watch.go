@@ -111,6 +111,9 @@ func (d *delivery) follow(number int32, w *watch, changes []changeID) {
 	if w.Revision == 0 && w.asked <= d.next.time && !d.atEnd() {
 		d.dateStart()
 	}
+	if d.ledger.restore != nil && !w.heardOf {
+		w.heardOf = w.Revision-1 <= max(d.answered.before(w.asked+1), d.seen.before(w.asked+1))
+	}
 	d.owed = changes[d.changedBy(changes, w.owedAfter()):]
 	if w.lastEvent > d.ledger.settled.past {
 		for _, key := range w.delivered {
@@ -151,7 +154,11 @@ func (d *delivery) isRipeMessage(m *message) bool {
 
 // lacksPast reports whether the watch owes changes that have been forgotten. The next pass keeps them.
 func (d *delivery) lacksPast() bool {
-	if w := d.watch; !w.intact && d.ledger.hasCut() && d.ledger.settled.past > d.ledger.epoch.Revision {
+	w := d.watch
+	if !d.ledger.inheritsFrom(w.first() - 1) {
+		return true
+	}
+	if !w.intact && d.ledger.hasCut() && d.ledger.settled.past > max(d.ledger.origin(), d.ledger.inherited.past) {
 		d.ledger.hold(never, w.first()-1)
 		return true
 	}

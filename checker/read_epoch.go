@@ -6,43 +6,55 @@ import (
 	"fmt"
 	"math"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/etcdbench/etcdbench/history"
 )
 
 // A restore starts a new epoch, which has a ledger and a replay of its own. This file
-// sorts the records into epochs, and joins their reports.
+// sorts the records into epochs.
 
 // loader reads a history into one ledger for each epoch.
 type loader struct {
-	// ledger is the last of ledgers.
+	// ledger is that of the epoch which is being read, and number its place in checkers.
 	*ledger
-	ledgers []*ledger
-	// first checks the first epoch, as it is read.
-	first      *checker
-	unanswered *pending
+	number int
+	first  *ledger
+	// checkers has one for each epoch that has begun or is foreseen. That of a finished one
+	// is nil, and has left a report and a log.
+	checkers []*checker
+	reports  []Report
+	logs     []*epochLog
+	// loadedBefore measures the earlier epochs, and forgetful is set once anything is forgotten.
+	loadedBefore int64
+	forgetful    bool
+	unanswered   *pending
 	// total counts the calls, of which some are in more than one ledger.
 	total int
 	// astride holds the calls that either side of a restore may answer. They stay open in both.
 	astride map[uint64]bool
-	// earlier holds the ledger of each stream that was opened before the last restore, or
-	// nil if it is not known which epoch answers it.
-	earlier map[uint64]*ledger
+	// earlier holds the epoch of each stream that was opened before the last restore, or
+	// unknownEpoch if it is not known which one answers it.
+	earlier map[uint64]int
 	// down says since when each member that does not run has not.
 	down map[string]time.Duration
 	// api is nil unless the history has real API servers.
 	api *apiLedger
 }
 
-func newLoader(h *hints, limits limits) *loader {
-	l := newLedger(h, limits)
+const unknownEpoch = -1
+
+func newLoader(h *sharedHints, limits limits) *loader {
+	l := newLedger(h.ofEpoch(0), limits)
 	l.damage = &damageLog{snapshots: map[string]snapshotCount{}, down: map[string]bool{}}
-	return &loader{
-		ledger: l, ledgers: []*ledger{l}, first: newChecker(l), unanswered: &pending{older: map[uint64]opID{}},
-		astride: map[uint64]bool{}, earlier: map[uint64]*ledger{}, down: map[string]time.Duration{},
+	ld := &loader{
+		ledger: l, first: l, checkers: []*checker{newChecker(l)}, unanswered: &pending{older: map[uint64]opID{}},
+		astride: map[uint64]bool{}, earlier: map[uint64]int{}, down: map[string]time.Duration{},
 	}
+	for _, r := range h.restores {
+		ld.expect(r)
+	}
+	return ld
 }
 
 // route adds a record to the ledger that it belongs in.
@@ -75,45 +87,86 @@ func (ld *loader) route(record history.Record) error {
 		return ld.beginEpoch(*r)
 	}
 	if stream != 0 && len(ld.earlier) > 0 {
-		if l, is := ld.earlier[stream]; is && l == nil {
-			return nil
-		} else if is {
-			return l.add(record, nil)
+		if epoch, is := ld.earlier[stream]; is {
+			return ld.addStraggler(epoch, record)
 		}
 	}
 	return ld.add(record, ld.unanswered)
 }
 
-func (ld *loader) beginEpoch(r history.Restore) error {
+// addStraggler adds a record of a stream that outlived its epoch.
+func (ld *loader) addStraggler(epoch int, record history.Record) error {
+	switch {
+	case epoch == unknownEpoch:
+	case epoch >= len(ld.reports):
+		return ld.checkers[epoch].ledger.add(record, nil)
+	default:
+		ld.hints.lastStraggler = ld.records
+		ld.hints.late++
+	}
+	return nil
+}
+
+// foresee adds the next restore to the hints.
+func (ld *loader) foresee(r history.Restore) error {
+	known, began := ld.hints.restores, ld.first.epoch.Revision
+	if r.Epoch > 0 && r.Epoch <= len(known) {
+		began = known[r.Epoch-1].Snapshot + known[r.Epoch-1].Bump
+	}
 	switch {
 	case ld.epochs == 0:
 		return errors.New("a restore comes before the first epoch")
-	case r.Epoch < 0 || r.Epoch >= len(ld.ledgers) || r.Snapshot < ld.ledgers[r.Epoch].epoch.Revision:
+	case r.Epoch < 0 || r.Epoch > len(known) || r.Snapshot < began:
 		return fmt.Errorf("a restore names revision %d of epoch %d, which the history does not have", r.Snapshot, r.Epoch)
 	case r.Bump < 0 || r.Bump > math.MaxInt64/2-r.Snapshot:
 		return fmt.Errorf("a restore has the bump %d", r.Bump)
 	}
-	source := ld.ledgers[r.Epoch]
-	source.snapshots = append(source.snapshots, &snapshot{revision: r.Snapshot})
+	ld.hints.restores = append(known, r)
+	return nil
+}
 
-	old, l := ld.ledger, newLedger(ld.hints, ld.limits)
-	l.cluster, l.epochs, l.damage, l.aborted = old.cluster, old.epochs, old.damage, old.aborted
-	l.unlisted = old.unlisted
-	l.outages, l.rosters = slices.Clone(old.outages), slices.Clone(old.rosters)
+// expect makes the ledger of the epoch that a restore begins.
+func (ld *loader) expect(r history.Restore) {
+	l, source := newLedger(ld.hints.ofEpoch(len(ld.checkers)), ld.limits), ld.checkers[r.Epoch].ledger
 	// Its time is zero, since it also holds for the calls that waited for the members.
 	l.epoch = history.Epoch{Revision: r.Snapshot + r.Bump}
 	l.index.base = l.epoch.Revision
-	l.restore, l.from = &r, source.snapshots[len(source.snapshots)-1]
+	l.restore = &r
+	source.heirs = append(source.heirs, l)
+	ld.checkers = append(ld.checkers, newChecker(l))
+}
 
-	waiting := ld.unanswered.all()
-	ld.ledger, ld.ledgers, ld.unanswered = l, append(ld.ledgers, l), &pending{older: map[uint64]opID{}}
-	ld.carryOver(old, waiting, cmp.Or(r.Ended, r.Time))
+// isTooLate reports whether a record is a restore whose snapshot may have been forgotten.
+func (ld *loader) isTooLate(record history.Record) bool {
+	_, is := record.(*history.Restore)
+	return is && ld.number+1 == len(ld.checkers) && ld.hasCut()
+}
+
+func (ld *loader) beginEpoch(r history.Restore) error {
+	if ld.number+1 == len(ld.checkers) {
+		if err := ld.foresee(r); err != nil {
+			return err
+		}
+		ld.expect(r)
+	}
+	old, l := ld.ledger, ld.checkers[ld.number+1].ledger
+	l.cluster, l.epochs, l.damage, l.aborted = old.cluster, old.epochs, old.damage, old.aborted
+	l.unlisted, l.records, l.latest = old.unlisted, old.records, old.latest
+	l.served, l.servedLoad = l.served || old.served, l.servedLoad || old.servedLoad
+	l.outages, l.rosters = slices.Clone(old.outages), slices.Clone(old.rosters)
 	for _, s := range old.streams {
-		if ld.earlier[s.id] = old; s.answered == 0 && len(s.asked) > 0 && !s.asked[0].ended {
+		if ld.earlier[s.id] = ld.number; s.answered == 0 && len(s.asked) > 0 && !s.asked[0].ended {
 			// gRPC may open it again on the new members, and tell nobody.
-			ld.earlier[s.id] = nil
+			ld.earlier[s.id] = unknownEpoch
 		}
 	}
+
+	waiting := ld.unanswered.all()
+	ld.ledger, ld.unanswered = l, &pending{older: map[uint64]opID{}}
+	ld.number++
+	ld.loadedBefore += old.loaded()
+	ld.carryOver(old, waiting, cmp.Or(r.Ended, r.Time))
+	l.carried = l.ops.last()
 	return nil
 }
 
@@ -122,12 +175,13 @@ func (ld *loader) beginEpoch(r history.Restore) error {
 func (ld *loader) carryOver(old *ledger, waiting []opID, ended time.Duration) {
 	for id, o := range old.ops.all() {
 		if ld.astride[o.call] {
-			ld.copyCall(old, id)
+			ld.carry(old, id)
 		}
 	}
 	for _, id := range waiting {
-		o, carried := old.ops.at(id), ld.copyCall(old, id)
+		o, carried := old.ops.at(id), ld.carry(old, id)
 		if since, isDown := ld.down[old.member(o)]; o.start >= ended || isDown && o.start >= since {
+			old.arrive(o.start)
 			o.outcome = refused
 			ld.unanswered.add(o.call, carried)
 		} else {
@@ -136,8 +190,14 @@ func (ld *loader) carryOver(old *ledger, waiting []opID, ended time.Duration) {
 	}
 }
 
-// copyCall adds a call of another ledger's. Of its answer it takes only a lease's TTL.
-func (l *ledger) copyCall(old *ledger, id opID) opID {
+func (l *ledger) carry(old *ledger, id opID) opID {
+	id = l.ops.add(l.copyCall(old, id))
+	l.listCompaction(id)
+	return id
+}
+
+// copyCall takes over a call of another ledger's. Of its answer it takes only a lease's TTL.
+func (l *ledger) copyCall(old *ledger, id opID) op {
 	was := old.ops.at(id)
 	o := op{
 		call: was.call, start: was.start, end: was.end, root: was.root, sender: was.sender,
@@ -147,7 +207,7 @@ func (l *ledger) copyCall(old *ledger, id opID) opID {
 	for part, end := o.root, old.steps.at(o.root).next; part < end; part++ {
 		s := *old.steps.at(part)
 		s.key, s.end, s.next = l.copyKey(old, s.key), l.copyKey(old, s.end), s.next+shift
-		if s.result != 0 {
+		if s.flags &^= held; s.result != 0 {
 			s.result = l.results.add(result{count: old.results.at(s.result).count})
 		}
 		if s.is(hasOptions) {
@@ -156,9 +216,7 @@ func (l *ledger) copyCall(old *ledger, id opID) opID {
 		l.steps.add(s)
 	}
 	o.root, o.sender = o.root+shift, l.senders.id(old.senders.at(o.sender))
-	id = l.ops.add(o)
-	l.listCompaction(id)
-	return id
+	return o
 }
 
 func (l *ledger) copyKey(old *ledger, key keyID) keyID {
@@ -166,71 +224,4 @@ func (l *ledger) copyKey(old *ledger, key keyID) keyID {
 		return key
 	}
 	return l.keyID(old.name(key))
-}
-
-// join makes one report of those on the parts of a history.
-func join(reports []Report, joinProperty func([]PropertyReport) PropertyReport) Report {
-	if len(reports) == 1 {
-		return reports[0]
-	}
-	whole := Report{Violations: []Violation{}}
-	for i, property := range properties {
-		var parts []PropertyReport
-		var first *Violation
-		for _, r := range reports {
-			parts = append(parts, r.Properties[i])
-			for _, v := range r.Violations {
-				switch {
-				case v.Property != property.name:
-				case first == nil:
-					first = &v
-				default:
-					first.Others += 1 + v.Others
-					first.Also = append(first.Also, slices.DeleteFunc(v.Also, func(p Property) bool { return slices.Contains(first.Also, p) })...)
-				}
-			}
-		}
-		whole.Properties = append(whole.Properties, joinProperty(parts))
-		if first != nil {
-			whole.Violations = append(whole.Violations, *first)
-		}
-	}
-	whole.sumUp()
-	return whole
-}
-
-func joinEpochs(parts []PropertyReport) PropertyReport {
-	for _, verdict := range []Verdict{Violated, Unknown} {
-		if i := slices.IndexFunc(parts, func(p PropertyReport) bool { return p.Verdict == verdict }); i >= 0 {
-			return parts[i]
-		}
-	}
-	// Only the last epoch has a closing phase, so it has the true reason for skipping.
-	whole, cases := parts[len(parts)-1], 0
-	var details, notExamined []string
-	for _, p := range parts {
-		if p.Verdict == OK {
-			whole, cases, details = p, cases+p.Cases, append(details, fmt.Sprintf("%d %s", p.Cases, p.Detail))
-			notExamined = union(notExamined, p.NotExamined)
-		}
-	}
-	if last := parts[len(parts)-1]; len(details) > 0 {
-		if last.Verdict == Skipped {
-			notExamined = append(notExamined, "the time after the last restore ("+last.Detail+")")
-		}
-		whole.NotExamined = union(notExamined, last.NotExamined)
-	}
-	if len(details) > 1 {
-		whole.Cases, whole.Detail = cases, fmt.Sprintf("in %d epochs: %s", len(details), strings.Join(details, "; then "))
-	}
-	return whole
-}
-
-func union(phrases, more []string) []string {
-	for _, phrase := range more {
-		if !slices.Contains(phrases, phrase) {
-			phrases = append(slices.Clip(phrases), phrase)
-		}
-	}
-	return phrases
 }

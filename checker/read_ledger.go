@@ -33,21 +33,20 @@ type ledger struct {
 	settled cut
 	records int
 	latest  time.Duration
-	// droppedDormant is set once something that could still matter has been forgotten.
-	droppedDormant bool
-	lateShowings   []lateShowing
+	// lateShowings have been read since the last cut, and reach behind it.
+	lateShowings []lateShowing
 	// foretold holds the showings that the hints have brought forward.
 	foretold map[attestation]bool
 
 	cluster *history.Cluster
 	epoch   history.Epoch
 	epochs  int
-	// restore and from are nil in the first epoch. snapshots are those that later
-	// epochs start from.
+	// restore is nil in the first epoch. The calls up to carried were sent before it.
 	restore   *history.Restore
-	from      *snapshot
+	carried   opID
 	inherited restoredState
-	snapshots []*snapshot
+	// heirs are the later epochs that start from a snapshot which the replay has yet to take.
+	heirs []*ledger
 	// done is false for a history that was cut off.
 	done, aborted bool
 	// closingAt is the start of the closing phase, or never.
@@ -64,7 +63,7 @@ type ledger struct {
 	senders names[sender]
 	errors  names[string]
 	// options holds the ranges that sort or filter.
-	options map[stepID]rangeOptions
+	options map[stepID]history.Range
 	// malformed lists the answers whose shape does not fit their request, and
 	// torn those whose parts disagree about the revision.
 	malformed, torn []opID
@@ -101,9 +100,6 @@ type ledger struct {
 func (l *ledger) loaded() int64 {
 	return int64(l.ops.last()) + int64(l.items.last()) + int64(l.messages.last()) + int64(l.events.last())
 }
-
-// rangeOptions is a range, of which only the sorting and the filters are read.
-type rangeOptions = history.Range
 
 type sender struct {
 	client, member string

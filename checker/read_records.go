@@ -12,7 +12,7 @@ func newLedger(h *hints, limits limits) *ledger {
 		hints: h, limits: limits, settled: beginning,
 		foretold:  map[attestation]bool{},
 		watchLog:  watchLog{streams: map[uint64]*stream{}},
-		options:   map[stepID]rangeOptions{},
+		options:   map[stepID]history.Range{},
 		claimed:   map[opID]int64{},
 		index:     versionIndex{rest: map[keyRevision]versionID{}},
 		leases:    map[int64]*lease{},

@@ -116,7 +116,7 @@ func (l *ledger) show(kv *history.KeyValue, f form, s showing) versionID {
 		id = l.intern(shown)
 	}
 	v := l.versions.at(id)
-	if v.modified <= l.settled.revision && v.modified > l.epoch.Revision {
+	if v.modified <= l.settled.revision && v.modified > l.origin() {
 		if confirms := v.doubted && s.at > v.shownAt; confirms || !v.current || v.witnesses == 0 {
 			l.lateShowings = append(l.lateShowings, lateShowing{s, id, confirms})
 		}

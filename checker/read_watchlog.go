@@ -64,6 +64,10 @@ type watch struct {
 	resumed bool
 	// intact is set if no change that it owes had been forgotten when it was asked for.
 	intact bool
+	// One is set by its first events, or the other if it is told before them that it is compacted.
+	served, compacted bool
+	// heardOf is set if, after a restore, the revision before its start had been seen when it was asked for.
+	heardOf bool
 	position
 }
 
@@ -163,6 +167,8 @@ func (l *ledger) addWatchAnswer(r *history.WatchAnswer) error {
 		return nil
 	}
 	w.messages = append(w.messages, id)
+	w.served = w.served || kind <= fragmentMessage
+	w.compacted = !w.served && kind == compactedMessage
 	switch kind {
 	case eventsMessage:
 		w.through = max(w.through, r.Events[len(r.Events)-1].KV.ModRevision)

@@ -103,11 +103,14 @@ func (l *ledger) guard(o *op, write stepID) int64 {
 	return unguarded
 }
 
-// keys returns the keys that a candidate could change.
-func (c *candidates) keys(l *ledger) rankSet {
+// keys returns the keys that a candidate could change, if it was sent by a time.
+func (c *candidates) keys(l *ledger, by time.Duration) rankSet {
 	set := newRankSet(len(l.byRank))
 	marked := map[span]bool{}
 	for i := range c.byGuard {
+		if c.byGuard[i].start > by {
+			continue
+		}
 		s := l.steps.at(c.byGuard[i].step)
 		keys := l.span(s.key, s.end)
 		if s.end != 0 {

@@ -11,21 +11,16 @@ import (
 // to the snapshot's revision. That gives it its keys and leases, and also lets it judge
 // the reads and watches that reach back beyond its start.
 
-// snapshot is a revision that a later epoch starts from. The replay fills in the rest.
-type snapshot struct {
-	revision int64
-	of       *checker
-	// doubtful holds the keys that may have changed unseen at some time up to the revision,
-	// and unsure those of them whose state at the revision is not known.
-	doubtful, unsure []keyID
-}
-
 // restoredState is a snapshot in the terms of the ledger that starts from it.
 type restoredState struct {
-	// origin is the revision at which the first epoch began.
-	origin  int64
-	changes []change
-	// doubtful and unsure are as in a snapshot.
+	// pending is set from the taking of the snapshot until its replay.
+	pending bool
+	// origin is the revision at which the first epoch began. Of the changes up to past,
+	// there is only each key's last.
+	origin, past int64
+	changes      []change
+	// doubtful holds the keys that may have changed unseen at some time up to the snapshot,
+	// and unsure those of them whose state at the snapshot is not known.
 	doubtful, unsure map[keyID]bool
 	// leased holds the versions that have a lease at the start.
 	leased []versionID
@@ -33,86 +28,121 @@ type restoredState struct {
 	loose map[int64]bool
 }
 
-// capture notes what is not known at the current revision, for the snapshots taken at it.
+// firstInherited numbers the grants that an epoch inherits. They stand apart, so that the IDs of
+// its own calls do not depend on when the snapshot was taken.
+const firstInherited opID = 1 << 62
+
+// origin is the revision before which nothing is known.
+func (l *ledger) origin() int64 { return cmp.Or(l.inherited.origin, l.epoch.Revision) }
+
+// capture takes the snapshots of the current revision.
 func (s *store) capture() {
-	for _, snap := range s.ledger.snapshots {
-		if snap.revision != s.now || snap.of != nil {
-			continue
+	s.log.writesUpTo[s.now] = s.log.writes
+	s.ledger.heirs = slices.DeleteFunc(s.ledger.heirs, func(heir *ledger) bool {
+		if heir.restore.Snapshot == s.now {
+			heir.inherit(s)
 		}
-		snap.of = s.checker
-		for rank, key := range s.ledger.byRank {
-			exposed := s.exposed.has(int32(rank)) && s.blindAfter(key, s.ledger.epoch.Revision) == unwatchedBlind
-			if exposed || s.cells[key].vague || s.ledger.inherited.doubtful[key] {
-				snap.doubtful = append(snap.doubtful, key)
-			}
-			if s.uncertain(key) {
-				snap.unsure = append(snap.unsure, key)
-			}
-		}
-	}
+		return heir.inherited.pending
+	})
 }
 
-// inherit names what the snapshot holds, and so comes before rankKeys.
-func (l *ledger) inherit(from *snapshot) {
-	old, h := from.of, &l.inherited
-	h.origin = cmp.Or(old.ledger.inherited.origin, old.ledger.epoch.Revision)
-	h.doubtful, h.unsure, h.loose = map[keyID]bool{}, map[keyID]bool{}, map[int64]bool{}
-	for _, key := range from.doubtful {
-		h.doubtful[l.copyKey(old.ledger, key)] = true
+// inherit copies a store, and notes what is not known of it.
+func (l *ledger) inherit(from *store) {
+	old, h := from.ledger, &l.inherited
+	*h = restoredState{
+		pending: true, origin: old.origin(), past: old.settled.past,
+		doubtful: map[keyID]bool{}, unsure: map[keyID]bool{}, loose: map[int64]bool{},
 	}
-	for _, key := range from.unsure {
-		h.unsure[l.copyKey(old.ledger, key)] = true
-	}
-	last := map[keyID]change{}
-	add := func(ch change) {
-		if h.doubtful[ch.key] {
-			ch.flags |= optional | blurred
+	open := from.unknown.keys(old, from.deadline())
+	for rank, key := range old.byRank {
+		exposed := from.cells[key].exposed || open.has(int32(rank))
+		if exposed && from.blindAfter(key, old.epoch.Revision) == unwatchedBlind && from.doubt(key) ||
+			from.cells[key].vague || old.inherited.doubtful[key] {
+			h.doubtful[l.copyKey(old, key)] = true
 		}
-		h.changes, last[ch.key] = append(h.changes, ch), ch
-	}
-	for _, was := range old.timeline.changes.all() {
-		if was.revision > from.revision {
-			break
+		if from.uncertain(key) {
+			h.unsure[l.copyKey(old, key)] = true
 		}
-		ch := change{revision: was.revision, key: l.copyKey(old.ledger, was.key), flags: was.flags &^ (unexplained | searched)}
-		if after := old.ledger.versions.at(was.after).contents; was.after != 0 {
+	}
+	for _, was := range from.timeline.changes.all() {
+		ch := change{revision: was.revision, key: l.copyKey(old, was.key), flags: was.flags &^ unexplained}
+		if after := old.versions.at(was.after).contents; was.after != 0 {
 			after.key = ch.key
 			ch.after = l.intern(after)
 		}
-		add(ch)
+		h.add(ch)
 	}
-	// A change that was hidden from the old epoch may show in this one.
-	for id, v := range l.versions.all() {
-		if !h.unsure[v.key] || v.witnesses == 0 || v.modified > from.revision {
-			continue
-		}
-		if known := last[v.key]; v.modified > known.revision {
-			add(change{revision: v.modified, key: v.key, after: cmp.Or(l.shown(v.key, v.modified, func(*version) bool { return true }), id)})
-		}
+	l.inheritLeases(old)
+}
+
+func (h *restoredState) add(ch change) {
+	if h.doubtful[ch.key] {
+		ch.flags |= optional | blurred
 	}
-	slices.SortStableFunc(h.changes, func(a, b change) int { return cmp.Compare(a.revision, b.revision) })
-	l.inheritLeases(old, last)
+	h.changes = append(h.changes, ch)
+}
+
+// lastChanges is indexed by key. It has nil for one that never changed.
+func (l *ledger) lastChanges() []*change {
+	last := make([]*change, l.keys.last+1)
+	for i := range l.inherited.changes {
+		last[l.inherited.changes[i].key] = &l.inherited.changes[i]
+	}
+	return last
 }
 
 // inheritLeases copies the grant of each lease that certainly has keys in the snapshot.
 // A restore renews every lease, so none runs out sooner than its grant allows.
-func (l *ledger) inheritLeases(old *checker, last map[keyID]change) {
+func (l *ledger) inheritLeases(old *ledger) {
 	h, alive := &l.inherited, map[int64]bool{}
-	for _, key := range slices.Sorted(maps.Keys(last)) {
-		if id := last[key].after; l.versions.at(id).lease != 0 {
-			h.leased = append(h.leased, id)
-			alive[l.versions.at(id).lease] = alive[l.versions.at(id).lease] || !h.unsure[key]
+	for _, ch := range l.lastChanges() {
+		if ch != nil && !h.unsure[ch.key] {
+			alive[l.versions.at(ch.after).lease] = true
 		}
 	}
-	for _, id := range slices.Sorted(maps.Keys(old.ledger.leases)) {
-		was := old.ledger.leases[id]
+	for i, id := range slices.Sorted(maps.Keys(old.leases)) {
+		was := old.leases[id]
 		if alive[id] && was.grants == 1 && was.grant != 0 {
-			l.copyCall(old.ledger, was.grant)
+			grant := l.copyCall(old, was.grant)
+			grant.ahead = true
+			l.ops.put(firstInherited+opID(i), grant)
 		}
 		if was.foreign || was.used && len(h.unsure) > 0 {
 			h.loose[id] = was.foreign
 		}
 	}
+}
+
+// completeInheritance adds the changes that were hidden from the old epoch, and show in this one.
+func (l *ledger) completeInheritance() {
+	h, last := &l.inherited, l.lastChanges()
+	for id, v := range l.versions.all() {
+		if !h.unsure[v.key] || v.witnesses == 0 || v.modified > l.restore.Snapshot {
+			continue
+		}
+		if known := cmp.Or(last[v.key], &change{}); v.modified > known.revision {
+			best := l.shown(v.key, v.modified, func(*version) bool { return true })
+			last[v.key] = &change{revision: v.modified, key: v.key, after: cmp.Or(best, id)}
+			h.add(*last[v.key])
+		}
+	}
+	for _, ch := range last {
+		if ch != nil && l.versions.at(ch.after).lease != 0 {
+			h.leased = append(h.leased, ch.after)
+		}
+	}
+	slices.SortStableFunc(h.changes, func(a, b change) int { return cmp.Compare(a.revision, b.revision) })
+	l.settled.past = h.past
+}
+
+// inheritsFrom reports whether the snapshot had every change after a revision. If not, the next
+// pass forgets nothing.
+func (l *ledger) inheritsFrom(revision int64) bool {
+	if h := &l.inherited; l.restore != nil && max(revision, h.origin) < h.past {
+		l.hints.turnOn(&l.hints.whole)
+		return false
+	}
+	return true
 }
 
 // settleInheritedLeases follows noteLeases.
@@ -135,7 +165,7 @@ func (l *ledger) settleInheritedLeases() {
 
 // knowsPast reports whether the timeline has every change to a key at a revision.
 func (l *ledger) knowsPast(key keyID, revision int64) bool {
-	return revision > l.epoch.Revision || l.from != nil && revision > l.inherited.origin && !l.inherited.doubtful[key]
+	return revision > l.epoch.Revision || l.restore != nil && revision > l.inherited.origin && !l.inherited.doubtful[key]
 }
 
 // replayInherited brings the store to the start of its epoch. It judges the reads of
@@ -152,6 +182,8 @@ func (s *store) replayInherited(reads []placed) []placed {
 			ch := changes[0]
 			cell := &s.cells[ch.key]
 			ch.before, cell.current, cell.settled = cell.current, ch.after, ch.revision
+			cell.searchFrom = ch.after
+			ch.flags |= searched
 			s.timeline.changes.add(ch)
 			s.noteWritten(cell)
 			s.live.set(s.ledger.rank(ch.key), s.ledger.versions.at(ch.after).exists())
@@ -160,12 +192,12 @@ func (s *store) replayInherited(reads []placed) []placed {
 	for ; len(reads) > 0 && reads[0].revision < s.ledger.epoch.Revision; reads = reads[1:] {
 		advance(reads[0].revision)
 		r := s.ledger.steps.at(reads[0].pinned)
-		if keys := s.ledger.span(r.key, r.end); doubtful.next(keys.from, keys.to) == keys.to {
+		keys := s.ledger.span(r.key, r.end)
+		if s.ledger.inheritsFrom(reads[0].revision) && doubtful.next(keys.from, keys.to) == keys.to {
 			s.read(reads[0])
 		}
 	}
 	advance(s.ledger.epoch.Revision)
-	h.changes = nil
 
 	for _, id := range h.leased {
 		s.expose(s.ledger.versions.at(id).key)
@@ -178,5 +210,6 @@ func (s *store) replayInherited(reads []placed) []placed {
 		// Any lease may have such a key, and make a revision by its end.
 		s.timeline.possible = append(s.timeline.possible, possibleCause{interval{0, math.MaxInt64}, true})
 	}
+	h.pending, h.changes, h.leased, h.loose = false, nil, nil, nil
 	return reads
 }

@@ -1,7 +1,6 @@
 package checker
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"math"
@@ -72,7 +71,7 @@ type store struct {
 // resume fits the store to the keys and the open calls that there are now.
 func (s *store) resume() {
 	s.now, s.refusedPuts = max(s.now, s.ledger.epoch.Revision), nil
-	s.live, s.exposed, s.creatable = newRankSet(len(s.ledger.byRank)), s.unknown.keys(s.ledger), s.unknown.putKeys(s.ledger)
+	s.live, s.exposed, s.creatable = newRankSet(len(s.ledger.byRank)), s.unknown.keys(s.ledger, never), s.unknown.putKeys(s.ledger)
 	for rank, key := range s.ledger.byRank {
 		cell := &s.cells[key]
 		s.live.set(int32(rank), cell.live)
@@ -89,7 +88,7 @@ func (c *checker) replay(ctx context.Context) error {
 	s := c.store
 	s.resume()
 	writes, reads, sightings := c.writes[:len(c.writes)-len(c.unplayed())], c.reads(), c.sightings()
-	if c.ledger.from != nil {
+	if c.ledger.inherited.pending {
 		reads = s.replayInherited(reads)
 	}
 	for turn := 0; len(writes)+len(reads)+len(sightings) > 0; turn++ {
@@ -122,6 +121,7 @@ func (c *checker) replay(ctx context.Context) error {
 		}
 		for ; len(writes) > 0 && writes[0].revision == next; writes = writes[1:] {
 			s.write(writes[0].op, next)
+			s.log.writes++
 		}
 		s.now, sightings = max(s.now, next), sightings[n:]
 	}
@@ -177,8 +177,11 @@ func (c *checker) reads() []placed {
 		o.fresh = false
 	}
 	c.recall(late)
-	for _, snap := range c.ledger.snapshots {
-		reads = append(reads, placed{revision: snap.revision})
+	for _, heir := range c.ledger.heirs {
+		// At the cut's own revision, more reads may come.
+		if revision := heir.restore.Snapshot; revision < c.next.revision {
+			reads = append(reads, placed{revision: revision})
+		}
 	}
 	sortPlaced(reads)
 	return reads
@@ -186,7 +189,7 @@ func (c *checker) reads() []placed {
 
 // pinnedReads appends the ranges of a call that read a given revision of this history.
 func (c *checker) pinnedReads(reads []placed, id opID, o *op) []placed {
-	oldest := cmp.Or(c.ledger.inherited.origin, c.ledger.epoch.Revision)
+	oldest := c.ledger.origin()
 	for part, end := o.root, c.ledger.steps.at(o.root).next; part < end; part++ {
 		if s := c.ledger.steps.at(part); s.pinned() && s.number >= oldest && c.ledger.reached(o.root, part) {
 			reads = append(reads, placed{s.number, id, part})

@@ -85,7 +85,7 @@ func (c *checker) changesIn(s span) []changeID {
 
 // changesOf returns a key's last change up to a revision, or zero, and those after it.
 func (c *checker) changesOf(key keyID, revision int64) (changeID, []changeID) {
-	if max(revision, c.ledger.epoch.Revision) < c.ledger.settled.past {
+	if max(revision, c.ledger.origin()) < c.ledger.settled.past {
 		c.ledger.askMoment(key, revision)
 	}
 	all := c.changesIn(c.ledger.span(key, 0))

@@ -1,18 +1,24 @@
 package checker
 
 import (
+	"math/rand/v2"
 	"testing"
 
 	"github.com/etcdbench/etcdbench/checker/internal/simulation"
 	"github.com/etcdbench/etcdbench/history"
 )
 
+func withRestores(seed uint64) simulation.Config {
+	config := troubled(seed)
+	config.Shared, config.Restores = false, 1+int(seed%3)
+	return config
+}
+
 func TestLegalRestoresAreOK(t *testing.T) {
 	t.Parallel()
 	lost, stale := 0, 0
 	for seed := range runs(100) {
-		config := troubled(seed)
-		config.Shared, config.Restores = false, 1+int(seed%3)
+		config := withRestores(seed)
 		report := judge(t, simulation.History(config))
 		if report.Verdict != OK || len(report.Restores) != config.Restores {
 			t.Fatalf("%+v\n%s", config, render(report))
@@ -36,6 +42,10 @@ func TestRestoreThatLosesAKeyIsFound(t *testing.T) {
 		config.Shared, config.Unknown, config.Restores, config.Bug = false, 0, 1, simulation.RestoreLosesKey
 		if report := judge(t, simulation.History(config)); report.Verdict != Violated {
 			t.Fatalf("%+v\n%s", config, render(report))
+		}
+		limits := tightLimits(rand.New(rand.NewPCG(seed, 6)))
+		if report, _ := judgeWith(t, limits, history.Of(simulation.History(config))); report.Verdict != Violated {
+			t.Fatalf("%+v\nwith %+v\n%s", config, limits, render(report))
 		}
 	}
 }
