@@ -50,7 +50,7 @@ func (c *checker) prepare() {
 	if c.ledger.inherited.pending {
 		c.ledger.completeInheritance()
 	}
-	c.growCells()
+	c.cells = grown(c.cells, c.ledger.keys.last)
 	for _, key := range c.ledger.unranked {
 		c.cells[key].settled = c.absentAt
 	}
@@ -64,10 +64,6 @@ func (c *checker) prepare() {
 	c.noteLeases()
 	c.unknown = c.candidates()
 	c.placeWrites()
-}
-
-func (c *checker) growCells() {
-	c.cells = append(c.cells, make([]cell, int(c.ledger.keys.last)+1-len(c.cells))...)
 }
 
 // judgeToCut replays up to the next cut, and has every property judge what is then ripe.

@@ -125,12 +125,7 @@ func (w *sweep) needKeys(keys ...keyID) {
 	}
 }
 
-func (w *sweep) needVersion(id versionID) {
-	if !w.versionNeeded[id] {
-		w.versionNeeded[id] = true
-		w.keyNeeded[w.ledger.versions.at(id).key] = true
-	}
-}
+func (w *sweep) needVersion(id versionID) { w.versionNeeded[id] = true }
 
 func (w *sweep) spareFindings() {
 	for _, f := range w.findings.found {
@@ -340,19 +335,24 @@ func (w *sweep) forgetMessages() {
 }
 
 // forgetChanges leaves of the distant past each key's last change, and drops the keys that are
-// gone and that nothing names.
+// gone and that nothing names. It goes over each table in the order of its IDs, since the tables
+// are far larger than the processor's cache.
 func (w *sweep) forgetChanges() {
 	for id, v := range w.ledger.versions.all() {
-		if v.modified > w.ledger.settled.revision {
-			w.needVersion(id)
+		if v.modified > w.ledger.settled.revision || w.versionNeeded[id] {
+			w.versionNeeded[id], w.keyNeeded[v.key] = true, true
 		}
 	}
-	keep := make([]bool, w.timeline.changes.last+1)
+	keep, distant := make([]bool, w.timeline.changes.last+1), w.lastChangeBy(w.ledger.settled.past)
 	var dead []keyID
-	for rank, key := range w.ledger.byRank {
-		cell, changes := &w.cells[key], w.changesIn(span{int32(rank), int32(rank) + 1})
-		recent := w.changedBy(changes, w.ledger.settled.past)
-		cell.live = w.store.live.has(int32(rank))
+	for key := keyID(1); key <= w.ledger.keys.last; key++ {
+		rank := w.ledger.rank(key)
+		if int(rank) >= len(w.ledger.byRank) || w.ledger.byRank[rank] != key {
+			continue
+		}
+		cell, changes := &w.cells[key], w.changesIn(span{rank, rank + 1})
+		recent, _ := slices.BinarySearch(changes, distant+1)
+		cell.live = w.store.live.has(rank)
 		w.keyNeeded[key] = w.keyNeeded[key] || cell.live || cell.vague || recent < len(changes)
 		if !w.keyNeeded[key] {
 			dead = append(dead, key)

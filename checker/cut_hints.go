@@ -278,7 +278,7 @@ func (c *checker) foretell() {
 	}
 	for _, name := range slices.Sorted(maps.Keys(c.ledger.hints.vague)) {
 		key := c.ledger.keyID(name)
-		c.growCells()
+		c.cells = grown(c.cells, key)
 		c.cells[key].vague = true
 	}
 }

@@ -19,10 +19,14 @@ var defects = []struct {
 	message, words string
 	in             func(*ledger, stepID) truth
 }{
-	{errEmptyKey, "has an empty key", anyStep(func(l *ledger, s *step) bool { return s.kind != txnStep && l.name(s.key) == "" })},
+	{errEmptyKey, "has an empty key", anyStep((*ledger).lacksKey)},
 	{errValueProvided, "both keeps a value and gives one", anyStep(func(_ *ledger, s *step) bool { return s.is(keepsValue) && s.value != 0 })},
 	{errLeaseProvided, "both keeps a lease and gives one", anyStep(func(_ *ledger, s *step) bool { return s.is(keepsLease) && s.number != 0 })},
 	{errDuplicateKey, "changes a key twice", (*ledger).changesTwice},
+}
+
+func (l *ledger) lacksKey(s *step) bool {
+	return s.kind != txnStep && l.rank(s.key) == 0 && l.name(s.key) == ""
 }
 
 func anyStep(is func(*ledger, *step) bool) func(*ledger, stepID) truth {

@@ -3,7 +3,6 @@ package checker
 import (
 	"fmt"
 	"math"
-	"sort"
 )
 
 // judgeWatches sets each watch against the timeline. A watch is followed up to its
@@ -50,7 +49,7 @@ func watchDelivery(c *checker) PropertyReport {
 
 // changesAfter returns the changes of some keys above a revision, in order.
 func (c *checker) changesAfter(keys span, revision int64) []changeID {
-	before := changeID(sort.Search(int(c.timeline.changes.last), func(i int) bool { return c.timeline.changes.at(changeID(i+1)).revision > revision }))
+	before := c.lastChangeBy(revision)
 	var changes []changeID
 	for _, id := range c.changesIn(keys) {
 		if id > before {

@@ -5,7 +5,8 @@ import (
 	"slices"
 	"sort"
 	"strings"
-	"unsafe"
+
+	"github.com/etcdbench/etcdbench/history"
 )
 
 // toTheEnd is the end of a range that takes every key from its start on.
@@ -15,12 +16,11 @@ const toTheEnd keyID = -1
 // The names lie end to end in one string, which the garbage collector need not scan.
 type keyspace struct {
 	keys table[keyID, key]
-	text strings.Builder
-	// buckets is a hash table with linear probing, at most half full.
-	buckets []bucket
-	// recent finds a string by its address. A history file yields the same string
-	// again and again, and then not a byte of it need be read.
-	recent []recentName
+	// ranks is indexed by ID. It stands apart, so that it stays in the processor's cache.
+	ranks []int32
+	text  strings.Builder
+	// buckets is a hash table with linear probing, at most two thirds full. listed is that of keyIDs.
+	buckets, listed []bucket
 	// byRank lists the keys in etcd's order, but for those that are unranked: named since.
 	byRank, unranked []keyID
 	// free are the IDs of forgotten keys.
@@ -32,61 +32,61 @@ type keyspace struct {
 
 type key struct {
 	// offset and size place the name in keyspace.text.
-	offset     int
-	size, rank int32
-	// oldest is a part of versionIndex.
-	oldest versionID
+	offset int
+	size   int32
 	// leased is set if any call asks to attach it to a lease.
 	leased bool
 }
 
-type recentName struct {
-	name string
-	id   keyID
-}
+// fingerprint stands for a name. Comparing the names too would cost two more reads of far memory for
+// each key, and the odds that any two of a billion share 96 bits are below 1 in 10^11.
+type fingerprint [3]uint32
 
 type bucket struct {
-	hash uint32
-	id   keyID
+	fingerprint
+	id keyID
 }
 
-const mostRecentNames = 1 << 15
+// The seeds are random, so that no history can be made to collide. No ID depends on them.
+var nameSeed, secondSeed = maphash.MakeSeed(), maphash.MakeSeed()
 
-// nameSeed is random, so that no history can be made to collide. No ID depends on it.
-var nameSeed = maphash.MakeSeed()
+func fingerprintOf(name string) fingerprint {
+	hash := maphash.String(nameSeed, name)
+	return fingerprint{uint32(hash), uint32(hash >> 32), uint32(maphash.String(secondSeed, name))}
+}
 
-func (s *keyspace) keyID(name string) keyID { return s.guessedID(name, 0) }
+func (s *keyspace) keyID(name string) keyID { return s.lookUp(name, fingerprintOf(name)) }
 
-// guessedID is keyID, and faster if the guess is right.
-func (s *keyspace) guessedID(name string, guess keyID) keyID {
-	if 2*int(s.keys.last) >= len(s.buckets) {
+// keyIDs looks up the keys of a list together, for the same reason as ledger.warm.
+func (s *keyspace) keyIDs(kvs []history.KeyValue) []bucket {
+	s.listed = s.listed[:0]
+	for i := range kvs {
+		s.listed = append(s.listed, bucket{fingerprint: fingerprintOf(kvs[i].Key)})
+	}
+	for i := 0; i < len(kvs) && len(s.buckets) > 0; i++ {
+		s.listed[i].id = s.buckets[s.listed[i].fingerprint[0]&uint32(len(s.buckets)-1)].id
+	}
+	for i := range kvs {
+		s.listed[i].id = s.lookUp(kvs[i].Key, s.listed[i].fingerprint)
+	}
+	return s.listed
+}
+
+func (s *keyspace) lookUp(name string, f fingerprint) keyID {
+	if 3*int(s.keys.last) >= 2*len(s.buckets) {
 		s.rehash(max(2*len(s.buckets), 64), nil)
 	}
-	address := uint64(uintptr(unsafe.Pointer(unsafe.StringData(name))))
-	r := &s.recent[address*0x9e3779b97f4a7c15>>32&uint64(len(s.recent)-1)]
-	if r.id != 0 && unsafe.StringData(r.name) == unsafe.StringData(name) && len(r.name) == len(name) {
-		return r.id
-	}
-	if guess == 0 || s.name(guess) != name {
-		guess = s.lookUp(name)
-	}
-	*r = recentName{name, guess}
-	return guess
-}
-
-func (s *keyspace) lookUp(name string) keyID {
-	hash, mask := uint32(maphash.String(nameSeed, name)), uint32(len(s.buckets)-1)
-	for i := hash; ; i++ {
+	for i, mask := f[0], uint32(len(s.buckets)-1); ; i++ {
 		b := &s.buckets[i&mask]
 		if b.id == 0 {
-			*b = bucket{hash, s.keys.reuse(&s.free, key{offset: s.text.Len(), size: int32(len(name))})}
+			*b = bucket{f, s.keys.reuse(&s.free, key{offset: s.text.Len(), size: int32(len(name))})}
 			s.unranked = append(s.unranked, b.id)
 			s.text.Grow(len(name))
 			s.text.WriteString(name)
-		} else if b.hash != hash || s.name(b.id) != name {
-			continue
 		}
-		return b.id
+		if b.fingerprint == f {
+			return b.id
+		}
 	}
 }
 
@@ -94,13 +94,12 @@ func (s *keyspace) lookUp(name string) keyID {
 func (s *keyspace) rehash(size int, needed []bool) {
 	old := s.buckets
 	s.buckets = make([]bucket, size)
-	s.recent = make([]recentName, min(size, mostRecentNames))
 	mask := uint32(size - 1)
 	for _, b := range old {
 		if b.id == 0 || needed != nil && !needed[b.id] {
 			continue
 		}
-		i := b.hash
+		i := b.fingerprint[0]
 		for s.buckets[i&mask].id != 0 {
 			i++
 		}
@@ -151,7 +150,7 @@ func (s *keyspace) name(id keyID) string {
 }
 
 func (s *keyspace) owned(id keyID) bool { return id != 0 && s.ours.has(s.rank(id)) }
-func (s *keyspace) rank(id keyID) int32 { return s.keys.at(id).rank }
+func (s *keyspace) rank(id keyID) int32 { return s.ranks[id] }
 
 // rankKeys puts the keys that have been named so far in order.
 func (s *keyspace) rankKeys(prefix string) {
@@ -165,12 +164,18 @@ func (s *keyspace) rankKeys(prefix string) {
 	}
 	merged = append(merged, ranked...)
 	s.prefix, s.byRank, s.unranked = prefix, merged, nil
+	s.ranks = grown(s.ranks, s.keys.last)
 	for rank, id := range s.byRank {
-		s.keys.at(id).rank = int32(rank)
+		s.ranks[id] = int32(rank)
 	}
 	from := sort.Search(len(s.byRank), func(i int) bool { return s.name(s.byRank[i]) >= prefix })
 	size := sort.Search(len(s.byRank)-from, func(i int) bool { return !strings.HasPrefix(s.name(s.byRank[from+i]), prefix) })
 	s.ours = span{int32(from), int32(from + size)}
+}
+
+// grown returns a list that has an element for every key up to one.
+func grown[T any](list []T, last keyID) []T {
+	return append(list, make([]T, max(int(last)+1-len(list), 0))...)
 }
 
 // span is the keys whose ranks lie in [from, to).

@@ -300,10 +300,10 @@ func (l *ledger) addResponse(by opID, id stepID, r *history.Response, at *int64)
 		f = partial
 	}
 	if r.Count != 0 || len(r.KVs) != 0 {
-		from := l.items.last() + 1
-		l.warm(r.KVs)
+		from, keys := l.items.last()+1, l.keyIDs(r.KVs)
+		l.warm(r.KVs, keys)
 		for i := range r.KVs {
-			l.items.add(l.show(&r.KVs[i], f, showing{shownAt, o.end, by.witness()}))
+			l.items.add(l.show(keys[i].id, &r.KVs[i], f, showing{shownAt, o.end, by.witness()}))
 		}
 		s.result = l.results.add(result{count: r.Count, from: from, to: l.items.last() + 1})
 	}

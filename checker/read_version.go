@@ -1,6 +1,7 @@
 package checker
 
 import (
+	"cmp"
 	"math"
 	"slices"
 	"time"
@@ -105,16 +106,11 @@ func (l *ledger) arrival(w witness) time.Duration {
 }
 
 // show notes that kv was shown as its key's state.
-func (l *ledger) show(kv *history.KeyValue, f form, s showing) versionID {
-	// Most versions have been shown before, and then their revision tells their key.
-	id := l.index.first(kv.ModRevision)
-	shown := contents{
-		key: l.guessedID(kv.Key, l.versions.at(id).key), form: f, value: valueOf(kv.Value),
+func (l *ledger) show(key keyID, kv *history.KeyValue, f form, s showing) versionID {
+	id := l.intern(contents{
+		key: key, form: f, value: valueOf(kv.Value),
 		created: kv.CreateRevision, modified: kv.ModRevision, number: kv.Version, lease: kv.Lease,
-	}
-	if l.versions.at(id).contents != shown {
-		id = l.intern(shown)
-	}
+	})
 	v := l.versions.at(id)
 	if v.modified <= l.settled.revision && v.modified > l.origin() {
 		if confirms := v.doubted && s.at > v.shownAt; confirms || !v.current || v.witnesses == 0 {
@@ -142,9 +138,9 @@ func (l *ledger) attest(id versionID, s showing) {
 
 // warm reads the versions that a list probably shows. In so short a loop the processor
 // waits for many of them at once, where show would wait for one after another.
-func (l *ledger) warm(kvs []history.KeyValue) {
+func (l *ledger) warm(kvs []history.KeyValue, keys []bucket) {
 	for i := range kvs {
-		v := l.versions.at(l.index.first(kvs[i].ModRevision))
+		v := l.versions.at(cmp.Or(l.index.first(kvs[i].ModRevision), *l.index.oldestOf(keys[i].id)))
 		l.warmed += int32(v.key) + v.witnesses
 	}
 }
@@ -165,12 +161,11 @@ func (l *ledger) intern(c contents) versionID {
 func (l *ledger) link(id, head versionID) {
 	v := l.versions.at(id)
 	v.sibling = head
-	k := l.keys.at(v.key)
 	switch first := l.index.slot(v.modified); {
 	case first != nil && *first == head:
 		*first = id
-	case v.modified < l.index.base && k.oldest == head:
-		k.oldest = id
+	case v.modified < l.index.base && *l.index.oldestOf(v.key) == head:
+		*l.index.oldestOf(v.key) = id
 	default:
 		l.index.rest[keyRevision{v.key, v.modified}] = id
 	}
@@ -185,9 +180,7 @@ func (l *ledger) reindex(base int64) {
 	}
 	clear(l.index.rest)
 	l.index.base = base
-	for _, k := range l.keys.all() {
-		k.oldest = 0
-	}
+	clear(l.index.oldest)
 	for id, v := range l.versions.all() {
 		if v.key != 0 {
 			l.link(id, l.versionsAt(v.key, v.modified))
@@ -199,10 +192,11 @@ func (l *ledger) reindex(base int64) {
 // and neighbours are looked up together, so pages are much faster than one big map.
 type versionIndex struct {
 	// pages holds the versions of the first key that was seen at each revision from
-	// base on. A key has the first of its own from before that, and rest all others.
-	pages []*[1 << pageBits]versionID
-	base  int64
-	rest  map[keyRevision]versionID
+	// base on, oldest the first of each key's from before that, and rest all others.
+	pages  []*[1 << pageBits]versionID
+	oldest []versionID
+	base   int64
+	rest   map[keyRevision]versionID
 }
 
 const (
@@ -227,6 +221,13 @@ func (x *versionIndex) slot(revision int64) *versionID {
 	return &x.pages[page][place&(1<<pageBits-1)]
 }
 
+func (x *versionIndex) oldestOf(key keyID) *versionID {
+	if int(key) >= len(x.oldest) {
+		x.oldest = grown(x.oldest, key)
+	}
+	return &x.oldest[key]
+}
+
 // first returns what the pages hold for a revision, or zero.
 func (x *versionIndex) first(revision int64) versionID {
 	place := uint64(revision - x.base)
@@ -240,7 +241,7 @@ func (x *versionIndex) first(revision int64) versionID {
 func (l *ledger) versionsAt(key keyID, revision int64) versionID {
 	id := l.index.first(revision)
 	if revision < l.index.base {
-		if id = l.keys.at(key).oldest; id == 0 || l.versions.at(id).modified == revision {
+		if id = *l.index.oldestOf(key); id == 0 || l.versions.at(id).modified == revision {
 			return id
 		}
 		return l.index.rest[keyRevision{key, revision}]

@@ -191,13 +191,13 @@ func (l *ledger) addMessage(r *history.WatchAnswer, s *stream, kind messageKind)
 		e := &r.Events[i]
 		var stored event
 		if e.Prev != nil {
-			stored.prev = l.show(e.Prev, whole, showing{e.KV.ModRevision - 1, r.Time, id.witness()})
+			stored.prev = l.show(l.keyID(e.Prev.Key), e.Prev, whole, showing{e.KV.ModRevision - 1, r.Time, id.witness()})
 		}
 		f := whole
 		if e.Delete {
 			f = tombstone
 		}
-		stored.version = l.show(&e.KV, f, showing{e.KV.ModRevision, r.Time, id.witness()})
+		stored.version = l.show(l.keyID(e.KV.Key), &e.KV, f, showing{e.KV.ModRevision, r.Time, id.witness()})
 		l.events.add(stored)
 	}
 	m := message{time: r.Time, revision: r.Revision, from: from, to: l.events.last() + 1, stream: s, kind: kind}

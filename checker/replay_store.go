@@ -72,11 +72,12 @@ type store struct {
 func (s *store) resume() {
 	s.now, s.refusedPuts = max(s.now, s.ledger.epoch.Revision), nil
 	s.live, s.exposed, s.creatable = newRankSet(len(s.ledger.byRank)), s.unknown.keys(s.ledger, never), s.unknown.putKeys(s.ledger)
-	for rank, key := range s.ledger.byRank {
-		cell := &s.cells[key]
-		s.live.set(int32(rank), cell.live)
-		if cell.exposed {
-			s.exposed.set(int32(rank), true)
+	for key := range s.cells {
+		if s.cells[key].live {
+			s.live.set(s.ledger.ranks[key], true)
+		}
+		if s.cells[key].exposed {
+			s.exposed.set(s.ledger.ranks[key], true)
 		}
 	}
 	s.findLateCoverage()
@@ -91,10 +92,12 @@ func (c *checker) replay(ctx context.Context) error {
 	if c.ledger.inherited.pending {
 		reads = s.replayInherited(reads)
 	}
+	coldWrites, coldReads := len(writes), len(reads)
 	for turn := 0; len(writes)+len(reads)+len(sightings) > 0; turn++ {
 		if turn%cancelEvery == 0 && ctx.Err() != nil {
 			return ctx.Err()
 		}
+		coldWrites, coldReads = s.warm(writes, coldWrites), s.warm(reads, coldReads)
 		next := int64(math.MaxInt64)
 		if len(writes) > 0 {
 			next = writes[0].revision
@@ -133,6 +136,30 @@ func (c *checker) replay(ctx context.Context) error {
 	}
 	c.indexChanges()
 	return nil
+}
+
+// warm reads the state of the keys of the next few calls, for the same reason as ledger.warm.
+// So many at their end have not had that, and it returns how many are left.
+func (s *store) warm(calls []placed, cold int) int {
+	if cold < len(calls) || cold == 0 {
+		return cold
+	}
+	var keys [64]keyID
+	next := calls[:min(len(keys), len(calls))]
+	for i, p := range next {
+		if root := s.ledger.ops.at(p.op).root; root != 0 {
+			keys[i] = s.ledger.steps.at(min(root+1, s.ledger.steps.at(root).next-1)).key
+		}
+	}
+	var current [len(keys)]versionID
+	for i, key := range keys {
+		current[i] = s.cells[key].current
+	}
+	for _, id := range current {
+		v := s.ledger.versions.at(id)
+		s.ledger.warmed += int32(v.key) + v.witnesses
+	}
+	return len(calls) - len(next)
 }
 
 // skipTo passes over revisions that no answer and no event tells of.

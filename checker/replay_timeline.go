@@ -96,6 +96,12 @@ func (c *checker) changesOf(key keyID, revision int64) (changeID, []changeID) {
 	return all[i-1], all[i:]
 }
 
+// lastChangeBy returns the last change of any key up to a revision, or zero.
+func (c *checker) lastChangeBy(revision int64) changeID {
+	changes := &c.timeline.changes
+	return changeID(sort.Search(int(changes.last), func(i int) bool { return changes.at(changeID(i+1)).revision > revision }))
+}
+
 // changedBy counts those of some changes that lie at or below a revision.
 func (c *checker) changedBy(changes []changeID, revision int64) int {
 	return sort.Search(len(changes), func(i int) bool { return c.timeline.changes.at(changes[i]).revision > revision })
