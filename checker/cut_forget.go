@@ -196,6 +196,7 @@ func (w *sweep) forgetCalls() {
 	}
 	dropped := w.ledger.dormant(len(dormant))
 	for _, o := range w.ledger.each(dormant[:dropped]) {
+		w.store.droppedDelete = w.store.droppedDelete || asksToDelete(w.ledger, o.root) == yes
 		w.spareCause(o)
 	}
 	w.ledger.ops.slide(first, append(keep, dormant[dropped:]...))
@@ -211,6 +212,8 @@ func (w *sweep) forgetCalls() {
 		w.needKeys(keys...)
 	}
 }
+
+var asksToDelete = anyStep(func(_ *ledger, s *step) bool { return s.kind == deleteStep })
 
 func (l *ledger) sentValueInQuestion(o *op) bool {
 	for id, end := o.root, l.steps.at(o.root).next; id < end && len(l.hints.values) > 0; id++ {

@@ -32,6 +32,8 @@ type hints struct {
 	witnesses map[witness]bool
 	moments   map[string][]int64
 	ranges    map[rangeAfter]bool
+	// focused is set once a hold lies around the first wrong revision.
+	focused bool
 }
 
 // sharedHints concern the whole history.
@@ -195,6 +197,17 @@ func (l *ledger) askMoment(key keyID, revision int64) {
 	if name := strings.Clone(l.name(key)); !slices.Contains(l.hints.moments[name], revision) {
 		l.hints.moments[name] = append(l.hints.moments[name], revision)
 		l.hints.lacking++
+	}
+}
+
+// askInOnePiece is for the first wrong revision. Whom the checks blame depends on their seeing
+// both the place that a call claims and its true one, so the next pass makes no cut nearby.
+func (l *ledger) askInOnePiece() {
+	const after = 1 << 12
+	if h := l.hints; !h.focused && h.late == 0 {
+		h.focused = true
+		h.holds = append(h.holds, hold{max(l.settled.time, 0) - usualLimits.lag, noHold.past, l.records + after})
+		h.lacking++
 	}
 }
 

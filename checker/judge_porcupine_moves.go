@@ -69,7 +69,8 @@ func (c *checker) warmMoves(moves []move) {
 	}
 	for i := range moves {
 		o, after := l.ops.at(moves[i].op), c.timeline.changes.at(moves[i].change).after
-		if l.warmed += int32(l.versions.at(after).key); o.root != 0 {
+		initial := c.cells[moves[i].key].searchFrom
+		if l.warmed += int32(l.versions.at(after).key + l.versions.at(initial).key); o.root != 0 {
 			l.warmed += l.steps.at(o.root).limit + l.steps.at(min(o.root+2, l.steps.at(o.root).next-1)).limit
 		}
 	}

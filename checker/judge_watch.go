@@ -20,19 +20,19 @@ func judgeWatches(c *checker) {
 		d.reach = max(c.answered.before(never), c.seen.before(never))
 		d.reach += min(int64(len(c.hiddenCauses())), math.MaxInt64-d.reach)
 	}
-	from := int64(math.MaxInt64)
+	owedAfter := map[span]int64{}
 	for _, w := range c.ledger.watches {
-		if !w.failed {
-			from = min(from, w.owedAfter())
+		keys := c.ledger.span(w.key, w.end)
+		if from, known := owedAfter[keys]; !w.failed && (!known || w.owedAfter() < from) {
+			owedAfter[keys] = w.owedAfter()
 		}
 	}
-	inRange := map[span][]changeID{}
+	owed := map[span][]changeID{}
+	for keys, from := range owedAfter {
+		owed[keys] = c.changesAfter(keys, from)
+	}
 	for i, w := range c.ledger.watches {
-		keys := c.ledger.span(w.key, w.end)
-		if _, ok := inRange[keys]; !ok {
-			inRange[keys] = c.changesAfter(keys, from)
-		}
-		d.follow(int32(i+1), w, inRange[keys])
+		d.follow(int32(i+1), w, owed[c.ledger.span(w.key, w.end)])
 	}
 }
 
@@ -323,11 +323,12 @@ func (d *delivery) find(v *version) changeID {
 // rightPrev checks an event's previous value. etcd reads it when it sends the event,
 // and leaves it out if a compaction has taken it by then, or the watch is being cancelled.
 func (d *delivery) rightPrev(ch *change, prev versionID, m *message) bool {
-	if prev == ch.before || d.ledger.versions.at(ch.before).admits(&d.ledger.versions.at(prev).contents) {
+	wanted := d.watch.PrevKV && (!d.watch.leaving || m.time < d.watch.left)
+	if prev == ch.before || prev == 0 && !wanted {
 		return true
 	}
-	wanted := d.watch.PrevKV && (!d.watch.leaving || m.time < d.watch.left)
-	return prev == 0 && (!wanted || ch.is(blurred) || d.compactions.mayReach(ch.revision, d.watch.stream.member, m.time))
+	return d.ledger.versions.at(ch.before).admits(&d.ledger.versions.at(prev).contents) ||
+		prev == 0 && (ch.is(blurred) || d.compactions.mayReach(ch.revision, d.watch.stream.member, m.time))
 }
 
 func (d *delivery) filtered(v *version) bool {

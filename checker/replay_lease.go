@@ -87,6 +87,9 @@ func (s *store) expire(l *lease, revision int64) {
 		}
 	}
 	if l.keys = nil; l.grants == 1 {
+		if !s.leaseEnded && s.droppedDelete {
+			s.ledger.askDormant()
+		}
 		l.endedAt, l.seenToEnd, s.leaseEnded = revision, true, true
 	}
 }
@@ -125,7 +128,6 @@ func (s *store) expireUnseen(l *lease, key keyID) blindness {
 		s.raiseEarlyExpiry(l, key, gone)
 	}
 	if blindness != noBlind {
-		// The first end decides that leases were examined, and a forgotten open delete may be behind it.
 		if !s.leaseEnded {
 			s.ledger.askDormant()
 		}

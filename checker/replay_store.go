@@ -59,8 +59,10 @@ type store struct {
 	creatable rankSet
 	gaps      []gap
 	coverage  coverage
-	// leaseEnded is set by the first that does, and vagueTooLate lists the keys that were blamed first.
-	leaseEnded   bool
+	// leaseEnded is set by the first that does. That one decides that leases were examined, so no
+	// forgotten open call may be behind it. droppedDelete is set once such a call deletes.
+	leaseEnded, droppedDelete bool
+	// vagueTooLate lists the keys that were blamed before they became vague.
 	vagueTooLate []keyID
 	// miscounted is set after the first wrong count, which makes others likely.
 	miscounted bool
