@@ -3,6 +3,7 @@ package checker
 import (
 	"bytes"
 	"context"
+	"flag"
 	"fmt"
 	"math/rand/v2"
 	"path/filepath"
@@ -204,10 +205,11 @@ func TestMemoryDoesNotFollowTheLength(t *testing.T) {
 	}
 }
 
+var between = flag.Int64("between", 20_000, "the writes between the halves of TestHalvesFarApart")
+
 // apart puts a long run of other writes between two scripts. The second has {revision} for the
 // revision after them, and its times count from their end.
 func apart(first, second string) history.Records {
-	const between = 20_000
 	revision := int64(strings.Count(first, "-> @") + 1)
 	return func(yield func(history.Record, error) bool) {
 		var last time.Duration
@@ -217,8 +219,8 @@ func apart(first, second string) history.Records {
 			}
 		}
 		id := uint64(1000)
-		for i := range int64(between) {
-			at := last + time.Duration(i+1)*time.Millisecond
+		for i := range *between {
+			at := last + time.Duration(i+1)*(20*time.Second/time.Duration(*between))
 			put := history.Request{Put: &history.Put{Key: "other", Value: history.Value{Size: 1, Hash: uint64(i)}}}
 			id++
 			if !yield(&history.Call{Time: at, ID: id, Request: put}, nil) ||
@@ -226,7 +228,7 @@ func apart(first, second string) history.Records {
 				return
 			}
 		}
-		for _, r := range parse(strings.ReplaceAll(second, "{revision}", strconv.FormatInt(revision+between+1, 10))) {
+		for _, r := range parse(strings.ReplaceAll(second, "{revision}", strconv.FormatInt(revision+*between+1, 10))) {
 			switch r := r.(type) {
 			case *history.Call:
 				r.ID += id
@@ -259,6 +261,9 @@ func TestHalvesFarApart(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			forgetful := small
+			if *between >= 1e6 {
+				forgetful = usualLimits
+			}
 			forgetful.dormant = 0
 			report, passes := judgeWith(t, forgetful, apart(test.first, test.second))
 			var got Rule

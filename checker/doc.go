@@ -45,9 +45,15 @@
 // fault, there is none, and if it does, the next pass keeps them. The history is their store, and
 // no open write is ever ruled out by its age.
 //
-// The limits thus decide what a check costs, and not whether it passes. Where one lie spoils much,
-// they may still change which further properties are named. The tests force cuts every few
-// records, and compare the verdicts with those of one piece.
+// The limits thus decide what a check costs, and not whether it passes. The tests force cuts every
+// few records, and compare the verdict and the properties with those of one piece.
+//
+// # Restores
+//
+// A restore begins an epoch, with a ledger, a replay and a cut of its own. The replay of the old
+// epoch copies the store into the new ledger as it passes the snapshot's revision. If it has passed
+// that before the restore is read, the restore is a hint. An epoch that is over leaves only its
+// report, and a log of what the restores lost.
 //
 // # Files
 //
