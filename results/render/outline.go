@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/etcdbench/etcdbench/checker"
+	"github.com/etcdbench/etcdbench/faults"
 	"github.com/etcdbench/etcdbench/internal/words"
 	"github.com/etcdbench/etcdbench/results"
 )
@@ -264,7 +265,7 @@ func restoreEntries(r *results.Result) (all []entry) {
 		all = append(all, entry{bold, "RPO", restore.Summary()})
 	}
 	for _, f := range r.Faults {
-		if f.Type == "restore" && f.Confirmed {
+		if faults.TraitsOf(f.Type).RestoresSnapshot && f.Confirmed {
 			recovery := phrase(f.Metrics, "recovery", results.Seconds, "the next write succeeded %s later")
 			all = append(all, paragraph("RTO", sentence(
 				phrase(f.Metrics, "unavailable", results.Seconds, "writes paused for %s"),
