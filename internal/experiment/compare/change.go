@@ -4,6 +4,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/etcdbench/etcdbench/internal/quantile"
 	"github.com/etcdbench/etcdbench/results"
 )
 
@@ -180,7 +181,7 @@ func (c *Change) standsOut(tolerance, alpha float64) bool {
 	best, nextWorst, worst := before[0], before[len(before)-2], before[len(before)-1]
 	// A single wild run on either side is enough to spoil a test of ranks.
 	wildOldRun := after[0] > nextWorst+tolerance
-	mostBeyond := median(after) > worst+max(tolerance, worst-best)
+	mostBeyond := quantile.Median(after) > worst+max(tolerance, worst-best)
 	return significant(c.Shift.P, suspectShare*alpha) || wildOldRun || mostBeyond
 }
 

@@ -3,6 +3,7 @@ package compare
 import (
 	"slices"
 
+	"github.com/etcdbench/etcdbench/internal/quantile"
 	"github.com/etcdbench/etcdbench/results"
 )
 
@@ -100,7 +101,7 @@ func sampleOf(runs []results.Metrics, metric string) *Sample {
 	if values == nil {
 		return nil
 	}
-	return &Sample{Median: median(values), Values: values}
+	return &Sample{Median: quantile.Median(values), Values: values}
 }
 
 func count[T any](items []T, counts func(T) bool) (n int) {

@@ -7,19 +7,15 @@ import (
 	"sort"
 
 	"github.com/aclements/go-moremath/stats"
-	"golang.org/x/perf/benchmath"
+
+	"github.com/etcdbench/etcdbench/internal/quantile"
 )
 
 // leastRuns keeps many runs on one side from making up for one or two on the other.
 const leastRuns = 3
 
-func median(values []float64) float64 {
-	sample := benchmath.NewSample(slices.Clone(values), &benchmath.DefaultThresholds)
-	return benchmath.AssumeNothing.Summary(sample, 0.95).Center
-}
-
 // pAbove is the one-sided p of the Mann-Whitney test that high lies above low.
-// It calls the test behind benchmath, which itself offers only both sides at once.
+// It calls the test behind benchstat, whose own package offers only both sides at once.
 func pAbove(low, high []float64) float64 {
 	test, err := stats.MannWhitneyUTest(low, high, stats.LocationLess)
 	if err != nil {
@@ -97,7 +93,7 @@ func runsForRanks(low, high []float64, level float64) int {
 // shift estimates how far the new runs lie above the old. Where it can, it goes by their
 // ratios, as latencies grow. Nothing that is never negative falls by more than all of it.
 func shift(before, after []float64, alpha float64) (float64, *Interval) {
-	base, least := median(before), min(slices.Min(before), slices.Min(after))
+	base, least := quantile.Median(before), min(slices.Min(before), slices.Min(after))
 	return hodgesLehmann(before, after, alpha, func(b, a float64) float64 {
 		switch {
 		case least > 0:

@@ -6,6 +6,8 @@ import (
 	"math/rand/v2"
 	"slices"
 	"testing"
+
+	"github.com/etcdbench/etcdbench/internal/quantile"
 )
 
 // pByEnumeration deals the values to the sides in every way.
@@ -63,7 +65,8 @@ func TestIntervalCoversTheShift(t *testing.T) {
 			for i := range n {
 				before[i], after[i] = random.ExpFloat64(), 3*random.ExpFloat64()
 			}
-			if _, interval := shift(before, after, 0.05); interval.Low <= 2*median(before) && 2*median(before) <= interval.High {
+			truth := 2 * quantile.Median(before)
+			if _, interval := shift(before, after, 0.05); interval.Low <= truth && truth <= interval.High {
 				covered++
 			}
 		}
@@ -79,7 +82,7 @@ func TestIntervalCoversTheShift(t *testing.T) {
 func TestNothingFallsByMoreThanAllOfIt(t *testing.T) {
 	before := []float64{2, 3, 4, 9, 50}
 	for _, after := range [][]float64{{1, 2, 3, 1200, 1200}, {0, 0, 3, 1200, 1200}} {
-		if _, interval := shift(before, after, 0.05); interval.Low < -median(before) || interval.Low >= 0 {
+		if _, interval := shift(before, after, 0.05); interval.Low < -quantile.Median(before) || interval.Low >= 0 {
 			t.Errorf("from %v to %v the interval is %v", before, after, interval)
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"sort"
 	"time"
 
+	"github.com/etcdbench/etcdbench/internal/quantile"
 	"github.com/etcdbench/etcdbench/results/internal/metrics"
 	"github.com/etcdbench/etcdbench/results/internal/timeline"
 	"github.com/etcdbench/etcdbench/results/internal/traffic"
@@ -133,5 +134,5 @@ func (d *Diagnoser) meanSync(steady steadyState, part timeline.Span) float64 {
 			}
 		}
 	}
-	return quantile(means, 0.5)
+	return quantile.Median(means)
 }

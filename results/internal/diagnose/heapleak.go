@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/etcdbench/etcdbench/internal/quantile"
 	"github.com/etcdbench/etcdbench/results/internal/timeline"
 	"github.com/etcdbench/etcdbench/results/internal/traffic"
 )
@@ -150,7 +151,8 @@ func (d *Diagnoser) judgeHeap(m *member, t trend) (from int, doubt gap, leaks bo
 	}
 	grew := func(read timeline.NumberField, factor float64) bool {
 		readings := slices.Concat(m.lives(read)...)
-		return quantile(valuesIn(readings, t.parts[t.last()]), 0.5) > factor*quantile(valuesIn(readings, t.parts[from]), 0.5)
+		median := func(part int) float64 { return quantile.Median(valuesIn(readings, t.parts[part])) }
+		return median(t.last()) > factor*median(from)
 	}
 	rose := gap("the heap of %s " + d.heapRise(t, from))
 	if grew(keyCount, 1.1) || grew(dbInUse, 1.25) {

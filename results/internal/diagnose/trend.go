@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/etcdbench/etcdbench/history"
+	"github.com/etcdbench/etcdbench/internal/quantile"
 	"github.com/etcdbench/etcdbench/results/internal/timeline"
 	"github.com/etcdbench/etcdbench/units"
 )
@@ -101,12 +102,13 @@ func trendOf(readings []reading, over steadyState, share float64, full func(time
 				break
 			}
 			t.parts = append(t.parts, part)
-			t.levels = append(t.levels, quantile(values, share))
+			t.levels = append(t.levels, quantile.Of(values, share))
+			spread := quantile.Of(values, 0.75) - quantile.Of(values, 0.25)
 			// That is about four standard errors of the difference.
-			noises = append(noises, 4*(quantile(values, 0.75)-quantile(values, 0.25))/math.Sqrt(float64(len(values))))
+			noises = append(noises, 4*spread/math.Sqrt(float64(len(values))))
 		}
 		if len(t.parts) == int(count) {
-			t.noise = quantile(noises, 0.5)
+			t.noise = quantile.Median(noises)
 			return t, true
 		}
 	}
@@ -118,17 +120,6 @@ func valuesIn(readings []reading, s timeline.Span) (values []float64) {
 		values = append(values, r.value)
 	}
 	return values
-}
-
-// quantile sorts the values, and is zero if there are none.
-func quantile(values []float64, share float64) float64 {
-	if len(values) == 0 {
-		return 0
-	}
-	slices.Sort(values)
-	rank := share * float64(len(values)-1)
-	below, above := values[int(rank)], values[int(math.Ceil(rank))]
-	return below + (above-below)*(rank-math.Floor(rank))
 }
 
 func (t trend) last() int { return len(t.levels) - 1 }
