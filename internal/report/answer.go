@@ -4,6 +4,7 @@ import (
 	"io"
 	"math"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/etcdbench/etcdbench/results"
@@ -13,10 +14,9 @@ import (
 // Answer answers a question from several runs, with the verdict on top. It is written as a page,
 // as Markdown and as JUnit, which therefore agree.
 type Answer struct {
-	Title   string
-	Outcome results.Outcome
-	// Verdict is the word before the headline, if there is one.
-	Verdict  string
+	Title    string
+	Outcome  results.Outcome
+	Question Question
 	Headline string
 	Caveats  []string
 	Sections []Section
@@ -85,13 +85,38 @@ func forecastChart(curve []results.ProjectedSize) chart {
 		series{name: "file", class: classOf(0), readings: sizes})
 }
 
-// Complete is the verdict of an experiment that ran to its end and gates nothing.
-const Complete = "COMPLETE"
+// A Question is what a command asks of its runs. It decides what an outcome is called.
+type Question int
 
-// Tone is the style of the verdict. Only a pass is green, since the runs of a complete
-// experiment may have failed.
+const (
+	// Comparison asks whether the new runs are worse than the old.
+	Comparison Question = iota
+	// Survey asks how runs fare along a setting, and gates nothing. It never says PASS, since
+	// some of them may have failed.
+	Survey
+	// Sizing asks for figures, which need no word before them if all are there.
+	Sizing
+)
+
+// Verdict is the word for an outcome, or empty.
+func (q Question) Verdict(outcome results.Outcome) string {
+	switch {
+	case q == Comparison && outcome == results.Fail:
+		return "REGRESSION"
+	case q == Survey && outcome == results.Pass:
+		return "COMPLETE"
+	case q == Sizing && outcome == results.Pass:
+		return ""
+	}
+	return strings.ToUpper(string(outcome))
+}
+
+// Verdict is the word before the headline, if there is one.
+func (a *Answer) Verdict() string { return a.Question.Verdict(a.Outcome) }
+
+// Tone is the style of the verdict. A survey that is complete is not green.
 func (a *Answer) Tone() string {
-	if a.Verdict == Complete {
+	if a.Question == Survey && a.Outcome == results.Pass {
 		return "complete"
 	}
 	return string(a.Outcome)

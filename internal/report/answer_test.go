@@ -107,10 +107,34 @@ func TestCurvesPoolRunsAndSayWhatTheyLeaveOut(t *testing.T) {
 	}
 }
 
-func TestOnlyAPassIsGreen(t *testing.T) {
-	for verdict, want := range map[string]string{"PASS": "pass", Complete: "complete"} {
-		if got := (&Answer{Outcome: results.Pass, Verdict: verdict}).Tone(); got != want {
-			t.Errorf("%s has the style %q", verdict, got)
+func TestTheWordAndItsColourFollowTheOutcome(t *testing.T) {
+	full := errors.New("full")
+	for _, c := range []struct {
+		question   Question
+		outcome    results.Outcome
+		err        error
+		word, tone string
+	}{
+		{Comparison, results.Pass, nil, "PASS", "pass"},
+		{Comparison, results.Fail, nil, "REGRESSION", "fail"},
+		{Comparison, results.Fail, full, "INCONCLUSIVE", "inconclusive"},
+		{Survey, results.Pass, nil, "COMPLETE", "complete"},
+		{Survey, results.Pass, full, "INCONCLUSIVE", "inconclusive"},
+		{Survey, results.Fail, nil, "FAIL", "fail"},
+		{Survey, results.Violation, full, "VIOLATION", "violation"},
+		{Sizing, results.Pass, nil, "", "pass"},
+		{Sizing, results.Inconclusive, nil, "INCONCLUSIVE", "inconclusive"},
+	} {
+		a := Answer{Question: c.question, Outcome: c.outcome}
+		a.CutShort(c.err)
+		var page strings.Builder
+		testutil.Must(t, a.Write(&page))
+		want := `verdict ` + c.tone + `">` + "\n<p>"
+		if c.word != "" {
+			want += `<span class="word">` + c.word + "</span> "
+		}
+		if !strings.Contains(page.String(), want+"<b>") {
+			t.Errorf("%+v has the word %q and the style %q", c, a.Verdict(), a.Tone())
 		}
 	}
 }

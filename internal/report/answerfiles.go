@@ -23,7 +23,6 @@ func (a *Answer) CutShort(err error) {
 	a.Caveats = slices.Concat([]string{err.Error()}, a.Caveats)
 	if a.Outcome != results.Violation {
 		a.Outcome = results.Inconclusive
-		a.Verdict = "INCONCLUSIVE"
 	}
 }
 
@@ -56,7 +55,7 @@ func (a *Answer) writeJUnit(w io.Writer) error {
 func (a *Answer) WriteMarkdown(w io.Writer) error {
 	var out strings.Builder
 	text := render.MarkdownText
-	fmt.Fprintf(&out, "## %s: %s\n\n%s\n\n", text(a.Verdict), text(a.Title), text(a.Headline))
+	fmt.Fprintf(&out, "## %s: %s\n\n%s\n\n", text(a.Verdict()), text(a.Title), text(a.Headline))
 	list := func(items []string) {
 		for _, item := range items {
 			fmt.Fprintf(&out, "- %s\n", text(item))

@@ -220,6 +220,9 @@ func TestTheVerdictsCardNeedsNoOtherSection(t *testing.T) {
 			t.Errorf("%q is missing", part)
 		}
 	}
+	if strings.Contains(card, "shared-device") {
+		t.Error("it has a notice's ID, which tells a reader nothing")
+	}
 }
 
 func TestNoPageHasACommandsOutput(t *testing.T) {

@@ -13,6 +13,9 @@ import (
 	"github.com/etcdbench/etcdbench/results"
 )
 
+// question is no gate, since the capacity that was found may lie below the scenario's own load.
+const question = report.Survey
+
 // Conclusion is how a search ended.
 type Conclusion string
 
@@ -113,7 +116,7 @@ func ownLimit(held, above *Trial) *results.Finding {
 // WriteText writes the conclusion, and the runs on which it rests.
 func (a *Answer) WriteText(w io.Writer) error {
 	out := bufio.NewWriter(w)
-	fmt.Fprintln(out, a.verdict()+"  "+a.Headline())
+	fmt.Fprintln(out, question.Verdict(a.Outcome)+"  "+a.Headline())
 	if a.Limit != "" {
 		fmt.Fprintf(out, "The search could go no further: %s\n", a.Limit)
 	}
@@ -129,14 +132,6 @@ func (a *Answer) WriteText(w io.Writer) error {
 		}
 	}
 	return out.Flush()
-}
-
-// verdict is never PASS, since the capacity that was found may lie below the scenario's own load.
-func (a *Answer) verdict() string {
-	if a.Outcome == results.Pass {
-		return report.Complete
-	}
-	return strings.ToUpper(string(a.Outcome))
 }
 
 // Headline is the conclusion in words.

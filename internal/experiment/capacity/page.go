@@ -19,8 +19,9 @@ const PageFile = "capacity.html"
 func (a *Answer) Report(scenario string) *report.Answer {
 	headline, more, _ := strings.Cut(a.Headline(), "\n")
 	page := &report.Answer{
-		Title: "Capacity of " + scenario + " in " + a.Path, Outcome: a.Outcome, Verdict: a.verdict(), Headline: headline,
-		Caveats: slices.Collect(strings.FieldsFuncSeq(more, func(r rune) bool { return r == '\n' })),
+		Title: "Capacity of " + scenario + " in " + a.Path, Question: question, Outcome: a.Outcome,
+		Headline: headline,
+		Caveats:  slices.Collect(strings.FieldsFuncSeq(more, func(r rune) bool { return r == '\n' })),
 	}
 	if a.Limit != "" {
 		page.Caveats = append(page.Caveats, "The search could go no further: "+a.Limit)

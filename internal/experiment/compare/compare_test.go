@@ -12,6 +12,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/etcdbench/etcdbench/history"
+	"github.com/etcdbench/etcdbench/internal/report"
 	"github.com/etcdbench/etcdbench/results"
 )
 
@@ -177,7 +178,7 @@ func TestOutcomes(t *testing.T) {
 			if got.Outcome != c.want || !strings.Contains(text.String(), c.says) {
 				t.Errorf("the outcome is %s, want %s and %q in:\n%s", got.Outcome, c.want, c.says, &text)
 			}
-			if !strings.HasPrefix(text.String(), Word(c.want)+"  ") {
+			if !strings.HasPrefix(text.String(), report.Comparison.Verdict(c.want)+"  ") {
 				t.Errorf("the text does not open with the verdict:\n%s", &text)
 			}
 			for _, test := range got.Cases("") {

@@ -23,8 +23,9 @@ func (c Comparison) Report(oldName, newName string) *report.Answer {
 		return dir + " (" + side + ")"
 	}
 	a := &report.Answer{
-		Title:   "Comparison of " + named(oldName, "old") + " and " + named(newName, "new"),
-		Outcome: c.Outcome, Verdict: Word(c.Outcome), Headline: c.headline(), Caveats: c.Caveats(), Cases: c.Cases(""),
+		Title:    "Comparison of " + named(oldName, "old") + " and " + named(newName, "new"),
+		Question: report.Comparison, Outcome: c.Outcome,
+		Headline: c.headline(), Caveats: c.Caveats(), Cases: c.Cases(""),
 	}
 	for _, s := range c.Scenarios {
 		sides := []report.Side{sideOf("old", s.runs.before), sideOf("new", s.runs.after)}

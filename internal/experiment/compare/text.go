@@ -8,20 +8,13 @@ import (
 	"strings"
 	"text/tabwriter"
 
+	"github.com/etcdbench/etcdbench/internal/report"
 	"github.com/etcdbench/etcdbench/internal/words"
 	"github.com/etcdbench/etcdbench/results"
 )
 
 // alwaysShown are worth a row even if they did not change.
 var alwaysShown = []string{"latency.max", "unavailable", "db-size.max", "memory.max", "cpu"}
-
-// Word is the verdict on a comparison with that outcome.
-func Word(outcome results.Outcome) string {
-	if outcome == results.Fail {
-		return "REGRESSION"
-	}
-	return strings.ToUpper(string(outcome))
-}
 
 func (c Comparison) headline() string {
 	switch c.Outcome {
@@ -65,7 +58,7 @@ func (c Comparison) Caveats() []string {
 // WriteText writes the verdict with its caveats, and then the details.
 func (c Comparison) WriteText(w io.Writer) error {
 	var top strings.Builder
-	top.WriteString(Word(c.Outcome) + "  " + c.headline() + "\n")
+	top.WriteString(report.Comparison.Verdict(c.Outcome) + "  " + c.headline() + "\n")
 	writeIndented(&top, c.Caveats()...)
 	if _, err := io.WriteString(w, top.String()+"\n"); err != nil {
 		return err

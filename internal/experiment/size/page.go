@@ -20,8 +20,8 @@ func (a *Answer) page() *report.Answer {
 	}
 	needs.Paragraphs = append(needs.Paragraphs, a.Notes...)
 	page := &report.Answer{
-		Title: "What " + a.Scenario + " needs", Outcome: a.Outcome, Headline: a.headline(), Caveats: a.Missing,
-		Sections: []report.Section{needs},
+		Title: "What " + a.Scenario + " needs", Question: report.Sizing, Outcome: a.Outcome,
+		Headline: a.headline(), Caveats: a.Missing, Sections: []report.Section{needs},
 	}
 	if len(a.Volumes) > 0 {
 		page.Sections = append(page.Sections, report.Section{Heading: "Volumes", Rows: a.volumeRows(), Paragraphs: []string{

@@ -5,20 +5,18 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/etcdbench/etcdbench/internal/experiment/compare"
 	"github.com/etcdbench/etcdbench/internal/report"
 	"github.com/etcdbench/etcdbench/internal/words"
 	"github.com/etcdbench/etcdbench/results"
 	"github.com/etcdbench/etcdbench/results/render"
 )
 
-// verdict is the first word of the answer. Without a baseline it is never PASS, since
-// such a sweep exits 0 whatever expectations broke.
-func (a *Answer) verdict() string {
-	if a.Outcome == results.Pass && a.Comparisons == nil {
-		return report.Complete
+// question is a survey without a baseline, since such a sweep exits 0 whatever expectations broke.
+func (a *Answer) question() report.Question {
+	if a.Comparisons == nil {
+		return report.Survey
 	}
-	return compare.Word(a.Outcome)
+	return report.Comparison
 }
 
 func (a *Answer) headline() string {
@@ -98,7 +96,7 @@ func (c baselineComparison) name() string { return c.New + " against " + c.Old }
 
 func (a *Answer) report() *report.Answer {
 	page := &report.Answer{
-		Title: "Sweep of " + a.Scenario, Outcome: a.Outcome, Verdict: a.verdict(), Headline: a.headline(),
+		Title: "Sweep of " + a.Scenario, Question: a.question(), Outcome: a.Outcome, Headline: a.headline(),
 		Caveats: slices.Concat(a.reasons(), a.caveats()),
 	}
 	var sides []report.Side

@@ -258,7 +258,7 @@ func (a *Answer) compare(p *Prepared) error {
 
 // WriteText writes the verdict, the table and the comparisons for a terminal.
 func (a *Answer) WriteText(out io.Writer) error {
-	fmt.Fprintf(out, "%s  %s\n", a.Page.Verdict, a.Page.Headline)
+	fmt.Fprintf(out, "%s  %s\n", a.Page.Verdict(), a.Page.Headline)
 	for _, reason := range a.reasons() {
 		fmt.Fprintf(out, "  %s\n", words.Printable(reason))
 	}
@@ -266,7 +266,7 @@ func (a *Answer) WriteText(out io.Writer) error {
 	err := a.writeText(out)
 	more := 0
 	for _, c := range a.Comparisons {
-		fmt.Fprintf(out, "\nOld: %s\nNew: %s (%s)\n\n", c.Old, c.New, compare.Word(c.Outcome))
+		fmt.Fprintf(out, "\nOld: %s\nNew: %s (%s)\n\n", c.Old, c.New, report.Comparison.Verdict(c.Outcome))
 		err = errors.Join(err, c.WriteDetails(out))
 		more = max(more, c.MoreRuns)
 	}

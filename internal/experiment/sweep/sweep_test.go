@@ -236,9 +236,9 @@ func TestTheTableNamesALimitOfOurOwn(t *testing.T) {
 func TestABrokenExpectationIsDataAndAnUnjudgedRunIsAnError(t *testing.T) {
 	s, _ := carryOut(t, t.TempDir(), twoSizes(), Given{}, false, pass, pass, doubt, fail)
 	page := (&Answer{Table: s.table(nil)}).report()
-	if page.Verdict != "INCONCLUSIVE" || page.Cases[0].Outcome != results.Pass || page.Cases[1].Outcome != results.Inconclusive ||
+	if page.Verdict() != "INCONCLUSIVE" || page.Cases[0].Outcome != results.Pass || page.Cases[1].Outcome != results.Inconclusive ||
 		page.Headline != "2 of 4 runs passed. 1 run failed, at size=1. 1 run could not be judged." {
-		t.Errorf("%s %s %+v", page.Verdict, page.Headline, page.Cases)
+		t.Errorf("%s %s %+v", page.Verdict(), page.Headline, page.Cases)
 	}
 }
 
