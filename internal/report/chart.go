@@ -107,6 +107,8 @@ type stepLine struct {
 type stepPlot struct {
 	Setting string   `json:"setting"`
 	Labels  []string `json:"labels"`
+	// Unordered has each median marked on its own, in place of a line through them.
+	Unordered bool `json:"unordered,omitempty"`
 	// Runs has the sorted values of each line at each step.
 	Runs [][][]number `json:"runs"`
 }

@@ -211,7 +211,7 @@
   }
 
   function bySetting(plot, keys, frame) {
-    const {setting, labels, runs} = plot.steps;
+    const {setting, labels, runs, unordered} = plot.steps;
     element(frame, "div", "setting", setting);
     // Lines stand a little apart, so that one's dots do not hide another's.
     const place = (n, i) => i + 0.2 * ((n + 0.5) / runs.length - 0.5);
@@ -231,6 +231,11 @@
         ctx.arc(x, y, 3.5 * devicePixelRatio, 0, 2 * Math.PI);
         ctx.fill();
       }
+      if (unordered && ys.length) {
+        const y = u.valToPos(median(values), "y", true);
+        ctx.globalAlpha = 1;
+        ctx.fillRect(x - 8 * devicePixelRatio, y - devicePixelRatio, 16 * devicePixelRatio, 2 * devicePixelRatio);
+      }
       ctx.restore();
     }));
     const text = values => {
@@ -242,7 +247,7 @@
       // Mode 2 widens a gap to the line's own next point, past those of the other lines.
       data: uPlot.join(
         runs.map((steps, n) => [steps.map((_, i) => place(n, i)), steps.map(median)]), runs.map(() => [2, 2])),
-      series: runs.map((_, n) => line(keys[n])),
+      series: runs.map((_, n) => line(keys[n], unordered && {paths: () => null})),
       x: axis({
         size: 20, space: 44, incrs: [1, 2, 3, 5, 10, 20, 50, 100, 1000],
         values: (u, splits, index, space, every) => splits.map(i => label(u, i, every)),

@@ -118,7 +118,15 @@ func hoverOtherAxes(t tab) {
 	charts = append(charts, day.plot(timeChart{title: "Lone", unit: results.Seconds}, lone))
 	charts = append(charts, stepChart("Gap", results.Count, "", []string{"a", "b", "c"},
 		stepLine{class: "c5", runs: [][]float64{{1}, {}, {1}}}, stepLine{class: "faint", runs: [][]float64{{2}, {2}, {2}}}))
+	// The sixth line is the red one.
+	level := append(make([]Line, 5), Line{Runs: [][]float64{{1}, {1}}})
+	charts = append(charts,
+		Curves{Values: []string{"1", "2"}}.chart(Curve{Title: "Sizes", Lines: level}),
+		Curves{Values: []string{"a", "b"}, Unordered: true}.chart(Curve{Title: "Variants", Lines: level}))
 	t.open(pageOfCharts(t.T, charts...), 1000)
+	if joined, apart := t.redPixels("Sizes"), t.redPixels("Variants"); joined < 300 || apart == 0 || apart > 200 {
+		t.Errorf("two runs take %d pixels with a line between them, and %d with none", joined, apart)
+	}
 	if t.redPixels("Lone") == 0 {
 		t.Error("one second between two gaps cannot be seen in a day")
 	}

@@ -7,7 +7,9 @@ type Curves struct {
 	// Setting names the horizontal axis, and Values are its evenly spaced steps.
 	Setting string
 	Values  []string
-	Charts  []Curve
+	// Unordered values are names, say, with nothing between them for a line to show.
+	Unordered bool
+	Charts    []Curve
 }
 
 // Curve is the chart of one metric.
@@ -29,5 +31,9 @@ func (c Curves) chart(curve Curve) chart {
 	for _, line := range curve.Lines {
 		lines = append(lines, stepLine{name: line.Name, runs: line.Runs})
 	}
-	return stepChart(curve.Title, curve.Unit, c.Setting, c.Values, lines...)
+	drawn := stepChart(curve.Title, curve.Unit, c.Setting, c.Values, lines...)
+	if drawn.Plot != nil {
+		drawn.Plot.Steps.Unordered = c.Unordered
+	}
+	return drawn
 }

@@ -169,7 +169,7 @@ func (r Row) measured(planned int) results.Outcome {
 // curves runs along the first axis, with a line for each combination of the others. A figure that
 // is always zero gets no chart.
 func (t Table) curves() report.Curves {
-	curves := report.Curves{Setting: t.Axes[0].Path, Values: t.Axes[0].Values}
+	curves := report.Curves{Setting: t.Axes[0].Path, Values: t.Axes[0].Values, Unordered: !t.Axes[0].ordered()}
 	others := combine(t.Axes[1:])
 	for i, c := range t.Columns {
 		notZero := func(value float64) bool { return value != 0 }

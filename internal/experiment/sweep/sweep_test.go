@@ -267,3 +267,16 @@ func TestThePageSaysWhatRanAndChartsNoColumnOfZeros(t *testing.T) {
 		t.Errorf("the charts are %v", charts)
 	}
 }
+
+func TestOnlyQuantitiesInOrderAreJoinedByALine(t *testing.T) {
+	for values, joined := range map[string]bool{
+		"1,3,5": true, "500ms,2s,1m": true, "1GiB,512MiB,4096": true, "10Mbit,1Gbps": true, "30/m,1,5/s": true,
+		"0.5%,0.1,50%": true, "few,many": false, "true,false": false, "3.5.2,3.6.1": false, "5,1,3": false,
+		"1s,5m,10s": false, "1m,5m,off": false, "1s,2MiB": false,
+	} {
+		table := Table{Axes: []Axis{{"setting", strings.Split(values, ",")}}}
+		if table.curves().Unordered == joined {
+			t.Errorf("a line joins %s: %t, want %t", values, !joined, joined)
+		}
+	}
+}
