@@ -93,7 +93,10 @@ func Compare(before, after []Run, o Options) Comparison {
 func (c *Comparison) judge(s *Scenario, p *pair, level float64, why *reasons) {
 	doubt := func(format string, args ...any) { why.doubt(s.title() + ": " + fmt.Sprintf(format, args...)) }
 	enough := canTell(s.OldRuns, s.NewRuns, level)
-	switch {
+	switch overlap := p.overlap(); {
+	case overlap != "":
+		doubt("%s; give each side a directory with runs of its own, as from run --repeat %d --out DIR",
+			overlap, c.RunsNeeded)
 	case s.OldRuns == 0 && p.oldLeftOut > 0:
 		doubt("every old run is left out; mend the cause, and make that side again")
 	case s.NewRuns == 0 && p.newLeftOut > 0:

@@ -42,9 +42,26 @@ type pair struct {
 	before, after []Run
 	// oldLeftOut and newLeftOut count the runs that are no samples.
 	oldLeftOut, newLeftOut int
+	// oldShared and newShared count those of them that the other side has too.
+	oldShared, newShared int
 }
 
 func (p *pair) title() string { return title(p.name, p.variant) }
+
+// overlap says why a side is empty, if the other side has all its runs.
+func (p *pair) overlap() string {
+	allOld := len(p.before) == 0 && p.oldShared > 0 && p.oldShared == p.oldLeftOut
+	allNew := len(p.after) == 0 && p.newShared > 0 && p.newShared == p.newLeftOut
+	switch {
+	case allOld && allNew:
+		return "the old and the new runs are the same runs"
+	case allOld:
+		return "every old run is among the new ones too"
+	case allNew:
+		return "every new run is among the old ones too"
+	}
+	return ""
+}
 
 // pair sorts the runs that are evidence by scenario and variant. Sides that hold one
 // scenario each are a pair whatever the names, since that may be the very question.
@@ -71,6 +88,7 @@ func (c *Comparison) pair(before, after []Run, why *reasons) []*pair {
 			p.after = append(p.after, run)
 		} else {
 			p.newLeftOut++
+			p.newShared += min(count(before, run.same), 1)
 		}
 	}
 	for i, run := range before {
@@ -78,6 +96,7 @@ func (c *Comparison) pair(before, after []Run, why *reasons) []*pair {
 			p.before = append(p.before, run)
 		} else {
 			p.oldLeftOut++
+			p.oldShared += min(count(after, run.same), 1)
 		}
 	}
 	// A cluster can lose a member with no change in any metric that gates.

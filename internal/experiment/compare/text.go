@@ -41,7 +41,7 @@ func (c Comparison) Caveats() []string {
 		}
 		var leftOut, failed int
 		if s.runs != nil {
-			leftOut = s.runs.oldLeftOut + s.runs.newLeftOut
+			leftOut = s.runs.oldLeftOut + s.runs.newLeftOut - min(s.runs.oldShared, s.runs.newShared)
 			failed = count(s.runs.after, func(r Run) bool { return r.Result.Outcome == results.Fail })
 		}
 		if leftOut > 0 {
