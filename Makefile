@@ -1,7 +1,7 @@
 GOLANGCI_LINT_VERSION := v2.15.0
 GOLANGCI_LINT ?= bin/golangci-lint-$(GOLANGCI_LINT_VERSION)
 
-.PHONY: help build test test-race test-long test-stock test-api test-import test-kind test-loss fidelity needs-api bugs test-short lint bench crosscheck release
+.PHONY: help build test test-race test-long test-stock test-api test-import test-kind test-loss fidelity needs-api bugs test-short lint golangci vet-linux vet-macos compile-race bench crosscheck release
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "%-12s %s\n", $$1, $$2}' Makefile
@@ -20,12 +20,21 @@ release: ## Build archives for Linux and macOS, with checksums, in dist/
 	done
 	cd dist && { sha256sum *.tar.gz 2>/dev/null || shasum -a 256 *.tar.gz; } > SHA256SUMS
 
-test: ## Run every test that needs only Go, with real etcd members
-	go test -count=1 -timeout 15m ./...
+# make lint vets more than go test does, which would analyse every dependency once more.
+GO_TEST := go test -vet=off
 
+# endtoend takes about as long as all the rest, so it starts first.
+test: ## Run every test that needs only Go, with real etcd members
+	$(GO_TEST) -count=1 -timeout 15m ./internal/endtoend ./...
+
+# Each test binary of the race detector sleeps for a second as it exits, so a third one fills the gaps.
 test-race: ## Run the short tests and a few whole runs under the race detector, which needs a C compiler
-	go test -race -short -vet=off ./...
-	go test -race -count=1 -run '^TestEveryFaultMeetsRealMembers$$/^(kill|partition|power-loss|defrag|restore)$$|^TestKillsAndPausesRaiseNoAlarm$$' ./internal/endtoend
+	$(GO_TEST) -race -short -p 3 ./...
+	$(GO_TEST) -race -count=1 -run '^TestEveryFaultMeetsRealMembers$$/^(kill|partition|power-loss|defrag|restore)$$|^TestKillsAndPausesRaiseNoAlarm$$' ./internal/endtoend
+
+# It fills the build cache for test-race, and links and runs nothing.
+compile-race:
+	go list -race -export -test ./... >/dev/null
 
 test-long: ## Run every built-in, variant and guide, every lie on both kinds of cluster, and 50 of each seeded run
 	ETCDBENCH_TEST_RUNS=$${ETCDBENCH_TEST_RUNS:-50} go test -count=1 -p 1 -timeout 150m ./internal/endtoend ./internal/cli ./internal/experiment/size
@@ -35,11 +44,11 @@ test-stock: ## Test the stock etcd binaries that ETCDBENCH_TEST_ETCD lists, betw
 	go test -count=1 -timeout 15m -run Stock ./internal/...
 
 test-api: needs-api ## Test with the real API server that ETCDBENCH_TEST_KUBE_APISERVER names
-	go test -count=1 -p 1 -timeout 60m -run '^TestKube' ./internal/endtoend
+	$(GO_TEST) -count=1 -p 1 -timeout 60m -run '^TestKube' ./internal/endtoend
 
 test-import: needs-api ## Import and diagnose real runs from their audit log, and from the Prometheus in PATH or ETCDBENCH_TEST_PROMETHEUS
 	@command -v "$${ETCDBENCH_TEST_PROMETHEUS:-prometheus}" >/dev/null || { echo "Install Prometheus, as with apt-get install --no-install-recommends prometheus, or put its full path in ETCDBENCH_TEST_PROMETHEUS."; exit 2; }
-	ETCDBENCH_TEST_PROMETHEUS=$${ETCDBENCH_TEST_PROMETHEUS:-prometheus} go test -count=1 -timeout 15m -run '^TestImportClosesTheLoop$$' -v ./internal/endtoend
+	ETCDBENCH_TEST_PROMETHEUS=$${ETCDBENCH_TEST_PROMETHEUS:-prometheus} $(GO_TEST) -count=1 -timeout 15m -run '^TestImportClosesTheLoop$$' -v ./internal/endtoend
 
 test-kind: ## Test on kind, with Docker or Podman; ETCDBENCH_TEST_KIND_IMAGE may name the node image
 	ETCDBENCH_TEST_KIND=1 go test -count=1 -timeout 60m -run '^TestKind' -v ./internal/endtoend
@@ -49,7 +58,7 @@ test-loss: ## Compare slow-network's loss with real packet loss; needs root on L
 	ETCDBENCH_TEST_LOSS=1 go test -count=1 -timeout 15m -run '^TestRealLoss' -v ./internal/cluster/local/proxy
 
 fidelity: needs-api ## Compare what each pattern sends to etcd with what that API server does
-	go test -count=1 -timeout 15m -run '^TestFidelity' -v ./internal/fidelity
+	$(GO_TEST) -count=1 -timeout 15m -run '^TestFidelity' -v ./internal/fidelity
 
 needs-api:
 	@test -x "$$ETCDBENCH_TEST_KUBE_APISERVER" || { echo "Install kube-apiserver, from Kubernetes' releases or conda-forge's kubernetes-server, and put its full path in ETCDBENCH_TEST_KUBE_APISERVER."; exit 2; }
@@ -60,12 +69,19 @@ bugs: bin/etcd-3.5.2 bin/etcd-3.5.17 ## Build old releases, and show each known 
 test-short: ## Run the quick tests that start no etcd
 	go test -short ./...
 
-lint: $(GOLANGCI_LINT) ## Run golangci-lint, and go vet for Linux and macOS
+lint: golangci vet-linux vet-macos ## Run golangci-lint, and go vet for Linux and macOS
+
+golangci: $(GOLANGCI_LINT)
 	$(GOLANGCI_LINT) run ./...
-	GOOS=linux go vet ./...
-	GOOS=darwin GOARCH=arm64 go vet ./...
 	cd crosscheck && $(abspath $(GOLANGCI_LINT)) run ./...
-	go vet -C crosscheck ./...
+
+vet-linux:
+	GOOS=linux go vet ./...
+	GOOS=linux go vet -C crosscheck ./...
+
+# vet has every dependency compiled, but reads only its types.
+vet-macos:
+	GOOS=darwin GOARCH=arm64 go vet -gcflags='all=-N -l -dwarf=false' ./...
 
 bench: ## Run the benchmarks, one at a time; BENCHMARK=PATH pairs them with etcd's own tool
 	ETCDBENCH_TEST_BENCHMARK=$(abspath $(BENCHMARK)) go test -p 1 -run '^$$' -bench . -timeout 60m ./...
