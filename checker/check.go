@@ -73,6 +73,8 @@ type checker struct {
 
 	// besideReplay counts the findings that leave the replay's picture of the keys intact.
 	besideReplay int
+	// foundStale is set once an answer has named a revision that was over when it was asked for.
+	foundStale bool
 	// misread holds the calls on one key that do not fit the revision they gave.
 	misread []access
 	// followers holds what lowestAfter has found for each compaction and revoke.

@@ -195,7 +195,7 @@ func (c *checker) doubtFindings() {
 	if len(c.findings.found) > 0 && c.ledger.hints.late == 0 {
 		c.ledger.askDormant()
 	}
-	if c.findings.counts[misplacedWrite]+c.findings.counts[revisionOutOfTime] > 0 {
+	if c.foundStale || c.findings.counts[misplacedWrite]+c.findings.counts[revisionOutOfTime] > 0 {
 		c.ledger.askInOnePiece()
 	}
 	if h := c.ledger.hints; c.atEnd() && h.late == 0 {

@@ -230,6 +230,7 @@ func (c *checker) findStaleAnswers() {
 		if !o.ordered() && !o.credited || o.serializable || c.staleProof(o).time >= o.start {
 			continue
 		}
+		c.foundStale = true
 		if a, single := c.ledger.accessOf(id); single {
 			c.misread = append(c.misread, a)
 			continue
