@@ -44,8 +44,8 @@ func (ld *loader) addAPI(ctx context.Context, direct Report, restores []RestoreR
 	}
 	api := c.report()
 	c.askForgotten()
-	if c.stopped && c.restore == nil && api.Verdict != Violated {
-		// The aftermath has excused the finding, so the rest has to be read after all.
+	if c.stopped && c.restore == nil && (api.Verdict != Violated || ld.damage.first != nil || len(restores) > 0) {
+		// The finding is excused, or may be, or a restore lost some of the rest. That has to be read after all.
 		ld.hints.turnOn(&ld.hints.keepDormant)
 	}
 	for i := range restores {

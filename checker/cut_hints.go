@@ -153,7 +153,9 @@ func (l *ledger) askAhead(id opID) {
 	case id >= firstInherited:
 	case id <= l.carried:
 		// It was sent in an earlier epoch, so the first cut has to wait for it.
-		l.hold(0, noHold.past)
+		if l.hasCut() {
+			l.hold(0, noHold.past)
+		}
 	case l.hints.ahead[call] == 0:
 		l.hints.ahead[call] = id
 		l.hints.late++

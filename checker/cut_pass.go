@@ -147,7 +147,7 @@ func (ld *loader) cut(ctx context.Context, search func(context.Context, *checker
 			return err
 		}
 	}
-	if ld.hints.whole || ld.cluster == nil || ld.epochs != 1 || ld.closingBegun || ld.closingAt != never {
+	if ld.hints.whole || ld.first.cluster == nil || ld.epochs != 1 || ld.closingBegun || ld.closingAt != never {
 		return nil
 	}
 	for len(ld.reports) < ld.number {

@@ -147,7 +147,11 @@ func TestCutsChangeNoVerdictOfAScript(t *testing.T) {
 			records := parse(string(script.Data))
 			whole := judge(t, records)
 			for batch := 1; batch <= 3; batch++ {
-				cut, _ := judgeWith(t, limits{batch: batch, lag: 1, patience: time.Duration(batch-1) * time.Second, patientCalls: 100}, history.Of(records))
+				tight := limits{batch: batch, lag: 1, patience: time.Duration(batch-1) * time.Second, patientCalls: 100}
+				if file == filepath.Join("testdata", "epochs.txtar") {
+					tight.aftermath, tight.past = 2, batch-1
+				}
+				cut, _ := judgeWith(t, tight, history.Of(records))
 				if verdicts(cut) != verdicts(whole) {
 					t.Errorf("%s: %s, cut every %d\nwhole: %s\ncut: %s", file, script.Name, batch, render(whole), render(cut))
 					break

@@ -87,7 +87,7 @@ func (c *checker) findFirstChange(r rangeAfter) {
 		return
 	}
 	for _, ch := range c.timeline.changes.all() {
-		if ch.revision <= max(r.revision, c.ledger.settled.revision) {
+		if ch.revision <= r.revision || ch.revision < c.ledger.settled.revision {
 			continue
 		}
 		if name := c.ledger.name(ch.key); name == r.key || name > r.key && (r.end == "\x00" || name < r.end) {
@@ -222,6 +222,18 @@ func (a *watchers) firstDifference(p divergence) int64 {
 		return first
 	}
 	r := rangeAfter{p.key, p.end, a.lines[p.before].fork(a.lines[p.after])}
-	a.firsts[p] = min(a.epochs[p.before].firstChange(r), a.epochs[p.after].firstChange(r))
+	a.firsts[p] = min(a.firstChange(p.before, r), a.firstChange(p.after, r))
 	return a.firsts[p]
+}
+
+// firstChange asks the ancestors too, since an epoch inherits only their recent past.
+func (a *watchers) firstChange(epoch int, r rangeAfter) int64 {
+	e := a.epochs[epoch]
+	first := e.firstChange(r)
+	if from := e.restore; from != nil && r.revision < from.Snapshot {
+		if inherited := a.firstChange(from.Epoch, r); inherited <= from.Snapshot {
+			first = min(first, inherited)
+		}
+	}
+	return first
 }

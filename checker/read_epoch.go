@@ -151,11 +151,11 @@ func (ld *loader) beginEpoch(r history.Restore) error {
 	}
 	old, l := ld.ledger, ld.checkers[ld.number+1].ledger
 	l.cluster, l.epochs, l.damage, l.aborted = old.cluster, old.epochs, old.damage, old.aborted
-	l.unlisted, l.records, l.latest = old.unlisted, old.records, old.latest
+	l.unlisted, l.records, l.latest, l.lastForgotten = old.unlisted, old.records, old.latest, old.lastForgotten
 	l.served, l.servedLoad = l.served || old.served, l.servedLoad || old.servedLoad
 	l.outages, l.rosters = slices.Clone(old.outages), slices.Clone(old.rosters)
 	for _, s := range old.streams {
-		if ld.earlier[s.id] = ld.number; s.answered == 0 && len(s.asked) > 0 && !s.asked[0].ended {
+		if ld.earlier[s.id] = ld.number; !s.heard && len(s.asked) > 0 && !s.asked[0].ended {
 			// gRPC may open it again on the new members, and tell nobody.
 			ld.earlier[s.id] = unknownEpoch
 		}

@@ -28,6 +28,8 @@ type lease struct {
 	// used is set if any call asks to attach a key to it, and foreign if such a key
 	// lies outside the prefix.
 	used, foreign bool
+	// The first such calls were sent at these times.
+	usedSince, foreignSince time.Duration
 
 	// The replay fills in the rest. keys may hold keys that have since left it.
 	keys    []keyID
@@ -87,7 +89,13 @@ func (l *ledger) noteAttaching(o *op) {
 	for part, end := o.root, l.steps.at(o.root).next; part < end; part++ {
 		if s := l.steps.at(part); s.kind == putStep && s.number != 0 {
 			lease := l.lease(s.number)
-			lease.used, lease.foreign = true, lease.foreign || !l.owned(s.key)
+			if !lease.used {
+				lease.used, lease.usedSince = true, o.start
+			}
+			lease.usedSince = min(lease.usedSince, o.start)
+			if !l.owned(s.key) && (!lease.foreign || o.start < lease.foreignSince) {
+				lease.foreign, lease.foreignSince = true, o.start
+			}
 			l.keys.at(s.key).leased = true
 		}
 	}

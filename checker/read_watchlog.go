@@ -32,7 +32,8 @@ type stream struct {
 	// requests holds, for each progress request that may still be answered, how
 	// many watches had been asked for before it.
 	requests []int
-	ended    bool
+	// heard is set once a create has had its answer.
+	heard, ended bool
 	// highest is the highest revision in its forgotten messages.
 	highest mark
 }
@@ -141,7 +142,7 @@ func kindOf(r *history.WatchAnswer) messageKind {
 
 func (l *ledger) addWatchAnswer(r *history.WatchAnswer) error {
 	s := l.streams[r.Stream]
-	if s == nil && r.Stream <= l.lastForgotten && l.hasCut() {
+	if s == nil && r.Stream <= l.lastForgotten && l.lastForgotten != 0 {
 		s = &stream{id: r.Stream, ended: true}
 	}
 	if s == nil {
@@ -214,6 +215,7 @@ func (s *stream) create(r *history.WatchAnswer) *watch {
 	}
 	w := s.asked[s.answered]
 	s.answered++
+	s.heard = true
 	if !r.Canceled {
 		w.created, w.createdAt, s.open[r.Watch] = true, r.Revision, w
 	}

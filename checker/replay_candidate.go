@@ -103,12 +103,12 @@ func (l *ledger) guard(o *op, write stepID) int64 {
 	return unguarded
 }
 
-// keys returns the keys that a candidate could change, if it was sent by a time.
-func (c *candidates) keys(l *ledger, by time.Duration) rankSet {
+// keys returns the keys that a candidate could change, if its call passes a test.
+func (c *candidates) keys(l *ledger, counts func(*op) bool) rankSet {
 	set := newRankSet(len(l.byRank))
 	marked := map[span]bool{}
 	for i := range c.byGuard {
-		if c.byGuard[i].start > by {
+		if !counts(l.ops.at(c.byGuard[i].op)) {
 			continue
 		}
 		s := l.steps.at(c.byGuard[i].step)

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"math"
 	"slices"
+	"time"
 )
 
 // An epoch that begins with a restore inherits the timeline of the snapshot's epoch, up
@@ -19,6 +20,8 @@ type restoredState struct {
 	// there is only each key's last.
 	origin, past int64
 	changes      []change
+	// keys counts those that were ever written, the forgotten ones too.
+	keys int
 	// doubtful holds the keys that may have changed unseen at some time up to the snapshot,
 	// and unsure those of them whose state at the snapshot is not known.
 	doubtful, unsure map[keyID]bool
@@ -50,10 +53,15 @@ func (s *store) capture() {
 func (l *ledger) inherit(from *store) {
 	old, h := from.ledger, &l.inherited
 	*h = restoredState{
-		pending: true, origin: old.origin(), past: old.settled.past,
+		pending: true, origin: old.origin(), past: old.settled.past, keys: from.cases.keys,
 		doubtful: map[keyID]bool{}, unsure: map[keyID]bool{}, loose: map[int64]bool{},
 	}
-	open := from.unknown.keys(old, from.deadline())
+	// An answer that comes after this has relied on the call's being open must raise a hint.
+	open := from.unknown.keys(old, func(o *op) bool {
+		counts := len(from.timeline.blind) > 0 && o.start <= from.deadline() && !o.credited && from.mayStillWrite(o)
+		o.suspected = o.suspected || counts
+		return counts
+	})
 	for rank, key := range old.byRank {
 		exposed := from.cells[key].exposed || open.has(int32(rank))
 		if exposed && from.blindAfter(key, old.epoch.Revision) == unwatchedBlind && from.doubt(key) ||
@@ -72,7 +80,7 @@ func (l *ledger) inherit(from *store) {
 		}
 		h.add(ch)
 	}
-	l.inheritLeases(old)
+	l.inheritLeases(old, from.deadline())
 }
 
 func (h *restoredState) add(ch change) {
@@ -93,7 +101,7 @@ func (l *ledger) lastChanges() []*change {
 
 // inheritLeases copies the grant of each lease that certainly has keys in the snapshot.
 // A restore renews every lease, so none runs out sooner than its grant allows.
-func (l *ledger) inheritLeases(old *ledger) {
+func (l *ledger) inheritLeases(old *ledger, taken time.Duration) {
 	h, alive := &l.inherited, map[int64]bool{}
 	for _, ch := range l.lastChanges() {
 		if ch != nil && !h.unsure[ch.key] {
@@ -107,8 +115,9 @@ func (l *ledger) inheritLeases(old *ledger) {
 			grant.ahead = true
 			l.ops.put(firstInherited+opID(i), grant)
 		}
-		if was.foreign || was.used && len(h.unsure) > 0 {
-			h.loose[id] = was.foreign
+		foreign := was.foreign && was.foreignSince <= taken
+		if foreign || was.used && was.usedSince <= taken && len(h.unsure) > 0 {
+			h.loose[id] = foreign
 		}
 	}
 }
@@ -148,12 +157,13 @@ func (l *ledger) inheritsFrom(revision int64) bool {
 // settleInheritedLeases follows noteLeases.
 func (l *ledger) settleInheritedLeases() {
 	use := func(id int64) *lease {
-		l.lease(id).used = true
+		l.lease(id).used, l.lease(id).usedSince = true, 0
 		return l.leases[id]
 	}
 	for id, foreign := range l.inherited.loose {
-		lease := use(id)
-		lease.foreign = lease.foreign || foreign
+		if lease := use(id); foreign {
+			lease.foreign, lease.foreignSince = true, 0
+		}
 	}
 	for _, id := range l.inherited.leased {
 		v := l.versions.at(id)
@@ -198,6 +208,12 @@ func (s *store) replayInherited(reads []placed) []placed {
 		}
 	}
 	advance(s.ledger.epoch.Revision)
+	s.cases.keys = max(s.cases.keys, h.keys)
+	for key := range s.cells {
+		if id := s.cells[key].current; id != 0 {
+			s.ledger.versions.at(id).current = true
+		}
+	}
 
 	for _, id := range h.leased {
 		s.expose(s.ledger.versions.at(id).key)

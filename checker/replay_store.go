@@ -73,7 +73,9 @@ type store struct {
 // resume fits the store to the keys and the open calls that there are now.
 func (s *store) resume() {
 	s.now, s.refusedPuts = max(s.now, s.ledger.epoch.Revision), nil
-	s.live, s.exposed, s.creatable = newRankSet(len(s.ledger.byRank)), s.unknown.keys(s.ledger, never), s.unknown.putKeys(s.ledger)
+	s.live = newRankSet(len(s.ledger.byRank))
+	s.exposed = s.unknown.keys(s.ledger, func(*op) bool { return true })
+	s.creatable = s.unknown.putKeys(s.ledger)
 	for key := range s.cells {
 		if s.cells[key].live {
 			s.live.set(s.ledger.ranks[key], true)

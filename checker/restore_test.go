@@ -1,6 +1,7 @@
 package checker
 
 import (
+	"fmt"
 	"math/rand/v2"
 	"testing"
 
@@ -67,5 +68,23 @@ func TestDamagedHistoryThatCannotBeReadAgain(t *testing.T) {
 	}
 	if report, err := Check(t.Context(), once); err == nil {
 		t.Error("got", render(report))
+	}
+}
+
+func TestFollowDoesNotStartAnewAtEveryCut(t *testing.T) {
+	script := "1-2 put a=x -> @2\n3-6 get a -> @1\n4 restore 2 ended:3\n"
+	for i := range 100 {
+		script += fmt.Sprintf("%d-%d put c=v%d -> @%d\n", 10+4*i, 11+4*i, i, 3+i)
+	}
+	passes, told := 0, false
+	report, err := Follow(t.Context(), func(yield func(history.Record, error) bool) {
+		passes++
+		history.Of(parse(script))(yield)
+	}, func(p Progress) bool {
+		told = told || p.Violated
+		return true
+	})
+	if err != nil || report.Verdict != Violated || !told || passes > 8 {
+		t.Errorf("%v; told: %v, after %d passes: %s", err, told, passes, render(report))
 	}
 }
