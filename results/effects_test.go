@@ -76,6 +76,20 @@ func TestOnlyWhatAFaultExplainsIsItsEffect(t *testing.T) {
 			r.planned("slow-disk", 0, fakeLength, "m0", "m1", "m2")
 		}
 	}
+	killingOften := func(r *run) {
+		for _, at := range []time.Duration{2 * s, 10 * s, 18 * s} {
+			r.kill(at, at+s, "m1")
+		}
+	}
+	restarting := func(absence time.Duration) misbehaviour {
+		return func(at time.Duration, m *fakeMember) {
+			if since := at - 2*s; m.name == "m1" && since >= 0 {
+				kills := min(since/(8*s), 2)
+				m.started += float64(3 + 8*kills)
+				m.frozen = since-kills*8*s < absence
+			}
+		}
+	}
 	slowRequests := forATime(func(m *fakeMember) { m.request, m.pending = 100*ms, 80 }, "m2")
 	starved := forATime(func(m *fakeMember) {
 		m.ping, m.request, m.commit, m.syncs[0], m.syncs[1] = 60*ms, 70*ms, 85*ms, 85*ms, 85*ms
@@ -104,6 +118,12 @@ func TestOnlyWhatAFaultExplainsIsItsEffect(t *testing.T) {
 			r.planned("leave-behind", 10*s, 16*s, "m1")
 			r.event(10*s+ms, "m1", history.MemberStopped)
 		}, "member-down", "leave-behind"},
+		"many kills":                    {restarting(2 * s), killingOften, "crash-loop", "kill"},
+		"many kills, and slow starts":   {restarting(6 * s), killingOften, "crash-loop", "kill"},
+		"the slow starts of many kills": {restarting(6 * s), killingOften, "member-down", ""},
+		"many kills, and a freeze": {both(restarting(2*s), func(at time.Duration, m *fakeMember) {
+			m.frozen = m.name == "m1" && 26*s <= at && at < 28*s
+		}), killingOften, "crash-loop", "kill"},
 		"a kill on slow disks": {killed("m1"), onSlowDisks(killing("m1")), "member-down", "kill"},
 		"a member that stayed down on slow disks": {
 			killed("m1"), onSlowDisks(func(r *run) { r.kill(10*s, 11*s, "m1") }), "member-down", "",

@@ -373,6 +373,15 @@ var findingCases = map[string]struct {
 			m.trips = [3]time.Duration{90 * ms, 90 * ms, 0}
 		}
 	}, want: "slow-network [m2] []", says: "90ms between m0 and m2"},
+	"catching up after a cut": {misbehave: func(at time.Duration, m *fakeMember) {
+		switch {
+		case m.name != "m2" || at < 10*s:
+		case at < 14*s:
+			m.leader = ""
+		case at < 19*s:
+			m.request = 100 * ms
+		}
+	}, want: "member-cut-off [m2] []"},
 	"a spell of slow network": {misbehave: forATime(func(m *fakeMember) { m.request, m.pending = 100*ms, 80 }, "m2"), want: "slow-network [m2] []", says: "less than 100ms"},
 	"pause": {misbehave: func(at time.Duration, m *fakeMember) {
 		forATime(func(m *fakeMember) { m.frozen = true }, "m1")(at, m)

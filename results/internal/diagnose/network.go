@@ -180,7 +180,11 @@ func (d *Diagnoser) troubled() timeline.Window {
 		}
 	}
 	for _, m := range d.members {
-		all = slices.Concat(all, m.Silent, m.starved, m.contended, m.Defragmenting, m.Leaderless)
+		all = slices.Concat(all, m.starved, m.contended, m.Defragmenting)
+		// Requests wait for a member that has the log of its absence to catch up on.
+		for _, s := range slices.Concat(m.Silent, m.Leaderless) {
+			all = append(all, s.Widened(0, aftermath))
+		}
 	}
 	return timeline.NewWindow(all...)
 }

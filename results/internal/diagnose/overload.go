@@ -104,8 +104,10 @@ func (d *Diagnoser) machineOverloaded() {
 	var members history.Scheduling
 	var slowSyncs []string
 	for _, m := range d.members {
-		one, _ := m.Scheduled(when.Extent())
-		members.Add(one)
+		for _, s := range when {
+			one, _ := m.Scheduled(s)
+			members.Add(one)
+		}
 		if m.diskGap == diskOrCPU {
 			slowSyncs = append(slowSyncs, m.Name)
 		}

@@ -26,8 +26,16 @@ func (d *Diagnoser) crashLoop() {
 			continue
 		}
 		c := d.raise(findingCrashLoop)
-		c.blame(m, slices.Concat(m.Gone(), m.Restarts)...)
-		c.sawAbsent(m, m.absent()...)
+		// A silence after which the same process went on has another cause.
+		exits := slices.DeleteFunc(m.absent(), func(s timeline.Span) bool { return m.cameBack(s) && !m.RestartedIn(s) })
+		c.blame(m, slices.Concat(m.Gone().Touching(exits), m.Restarts)...)
+		for _, s := range exits {
+			if started, slow := m.slowStart(s); slow {
+				c.saw(timeline.Ended, m.Name, timeline.Between(s.Start, started+1))
+			} else {
+				c.sawAbsent(m, s)
+			}
+		}
 		for _, crash := range crashes {
 			c.saw(timeline.Ended, m.Name, instant(crash.Time))
 		}
@@ -84,15 +92,17 @@ func (d *Diagnoser) absences() {
 		var down, frozen timeline.Window
 		explained := map[*cause]timeline.Window{}
 		for _, s := range m.absent() {
-			ended := len(m.Views) > 0 && m.Views[len(m.Views)-1].Time >= s.End
 			restarted, c := m.RestartedIn(s), d.stopping(m.Name, s)
+			_, slow := m.slowStart(s)
 			switch {
+			case slow && c != nil && c.id == findingCrashLoop:
+				down = append(down, s)
 			case c != nil && (!restarted || !c.has(endsNoProcess)):
 				c.takeIn(m, s)
 				explained[c] = append(explained[c], s)
 			// A harness that is far behind is late to ask, too.
 			case !restarted && (m.waitedForCPU(s) || d.run.Signals.LateDrop >= max(s.Length(), harmfulDrop)):
-			case restarted || !ended && !m.Blocked.Overlaps(s):
+			case restarted || !m.cameBack(s) && !m.Blocked.Overlaps(s):
 				down = append(down, s)
 			default:
 				frozen = append(frozen, s)
@@ -128,6 +138,19 @@ func (m *member) waitedForCPU(s timeline.Span) bool {
 	return m.throttled.Includes(timeline.NewWindow(s)) ||
 		m.starved.Overlaps(around) && (m.Crawling.Overlaps(around) || s.Length() < timeline.LeastScrapeSilence) ||
 		m.MostlyLate.Overlaps(around) && s.Length() < 3*timeline.LeastSilence/2
+}
+
+func (m *member) cameBack(absence timeline.Span) bool {
+	return len(m.Views) > 0 && m.Views[len(m.Views)-1].Time >= absence.End
+}
+
+// slowStart says when the process was started that ended an absence, if that was long before it
+// answered. Its exits do not explain that.
+func (m *member) slowStart(absence timeline.Span) (started time.Duration, slow bool) {
+	if i, _ := slices.BinarySearch(m.Starts, absence.End); i > 0 {
+		started = m.Starts[i-1]
+	}
+	return started, m.cameBack(absence) && absence.Contains(started) && absence.End-started > grace
 }
 
 // absent adds to the silences the restarts that were too quick to be one.
