@@ -23,7 +23,7 @@ release: ## Build archives for Linux and macOS, with checksums, in dist/
 # make lint vets more than go test does, which would analyse every dependency once more.
 GO_TEST := go test -vet=off
 
-# endtoend takes about as long as all the rest, so it starts first.
+# endtoend takes longest, so it starts first.
 test: ## Run every test that needs only Go, with real etcd members
 	$(GO_TEST) -count=1 -timeout 15m ./internal/endtoend ./...
 
