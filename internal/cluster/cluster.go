@@ -19,6 +19,8 @@ import (
 	"sync"
 	"time"
 
+	"go.etcd.io/etcd/api/v3/mvccpb"
+
 	"github.com/etcdbench/etcdbench/faults"
 	"github.com/etcdbench/etcdbench/history"
 	"github.com/etcdbench/etcdbench/internal/cluster/guard"
@@ -112,6 +114,14 @@ type Source interface {
 	// Status and Metrics ask one member, once.
 	Status(ctx context.Context, member string) (*history.Status, error)
 	Metrics(ctx context.Context, member string) (*history.Metrics, error)
+}
+
+// A Population is keys that a new cluster has from its start.
+type Population interface {
+	Keys() int64
+	// All yields them in the order of their revisions, from 2 on. Each is valid until the next.
+	// It is safe for concurrent use.
+	All(yield func(*mvccpb.KeyValue) bool)
 }
 
 // A Barrier is where the shards of a load wait for one another.

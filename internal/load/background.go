@@ -23,6 +23,10 @@ func (l *Load) startWatchers(epoch int64) error {
 	for _, server := range l.servers {
 		l.watchers = append(l.watchers, server.Watchers...)
 	}
+	for _, w := range l.watchers {
+		// A list of the preload would take as long as the closing read, which checks the same.
+		w.Listed = l.config.Preload != nil
+	}
 	if l.real != nil {
 		l.watchers = append(l.watchers, l.real.informers()...)
 	}

@@ -11,7 +11,7 @@
 // an imitated API server (package apiserver) or of a real one (package kubeclient). The client
 // records each request, and the driver the operation, whose latency counts from when it was due.
 //
-// Around that, populate.go writes the starting objects, background.go runs the watches and
-// tasks of the API servers, operator.go serves the faults that are requests, and
+// Around that, preload.go and populate.go make the starting objects, background.go runs the
+// watches and tasks of the API servers, operator.go serves the faults that are requests, and
 // closing.go reads the final state that the checker compares the history with.
 package load

@@ -36,6 +36,8 @@ type driver struct {
 	deadlines  deadlines
 	leftovers  leftovers
 	sample     keySample
+	// preloaded counts the objects that the members started with.
+	preloaded int
 }
 
 // An upstream is an API server, as one driver reaches it.
@@ -48,9 +50,9 @@ type upstream struct {
 	dialWatchers func(slow bool) (watcherFactory, error)
 }
 
-func (l *Load) newDriver(p part) (d *driver, err error) {
+func (l *Load) newDriver(p part, pattern plan.Pattern) (d *driver, err error) {
 	d = &driver{
-		part: p, load: l, pattern: p.workload.Pattern(p.shape, l.config.Seed),
+		part: p, load: l, pattern: pattern,
 		deadlines: deadlines{parent: l.operations}, balancer: balancer{delay: l.config.FailoverDelay},
 	}
 	if p.workload.ViaAPI {

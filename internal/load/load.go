@@ -48,9 +48,8 @@ type Config struct {
 	Compaction time.Duration
 	// SteadyState is nil unless the load has a past.
 	SteadyState *history.SteadyState
-	// Bulk lets a large starting population be written several objects to a transaction. It is for
-	// members that keep no more than 5,000 entries of their raft log in memory, as from etcd 3.6 on.
-	Bulk bool
+	// Preload is nil unless the members have started with it.
+	Preload *Preload
 	// Guest forbids the one compaction that a starting population may ask for.
 	Guest bool
 	// Gated holds all requests to the lists of package gate, and needs a Prefix. Maintenance
@@ -142,8 +141,6 @@ type Load struct {
 	abandon    context.CancelFunc
 	// lastEnd is when an operation that was sent last ended.
 	lastEnd atomic.Int64
-	// lastBulk is when an object was last written in bulk, or zero.
-	lastBulk atomic.Int64
 
 	// stopTasks lets no more of the API servers' tasks start, and gives those under way
 	// some time to get their answers.
@@ -196,11 +193,12 @@ func (l *Load) assemble() (err error) {
 	if err != nil {
 		return err
 	}
-	var largest int
-	for _, p := range parts {
-		largest = max(largest, p.shape.Size, p.shape.Largest)
+	largest, preload := largestValue(parts), l.config.Preload
+	if preload != nil {
+		l.values = preload.values
+	} else {
+		l.values = apiserver.NewValues(largest, l.config.Encryption)
 	}
-	l.values = apiserver.NewValues(largest, l.config.Encryption)
 	if err := l.dialImitatedServers(parts); err != nil {
 		return err
 	}
@@ -209,8 +207,14 @@ func (l *Load) assemble() (err error) {
 			return err
 		}
 	}
-	for _, p := range parts {
-		d, err := l.newDriver(p)
+	for i, p := range parts {
+		var pattern plan.Pattern
+		if preload != nil {
+			pattern = preload.patterns[i]
+		} else {
+			pattern = p.workload.Pattern(p.shape, l.config.Seed)
+		}
+		d, err := l.newDriver(p, pattern)
 		if err != nil {
 			return err
 		}
@@ -220,6 +224,13 @@ func (l *Load) assemble() (err error) {
 		}
 	}
 	return nil
+}
+
+func largestValue(parts []part) (largest int) {
+	for _, p := range parts {
+		largest = max(largest, p.shape.Size, p.shape.Largest)
+	}
+	return largest
 }
 
 // dialImitatedServers makes one beside each member, for the resources of the parts that use them.

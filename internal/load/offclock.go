@@ -11,7 +11,6 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/etcdbench/etcdbench/history"
-	"github.com/etcdbench/etcdbench/internal/load/apiserver"
 	"github.com/etcdbench/etcdbench/internal/load/plan"
 	"github.com/etcdbench/etcdbench/internal/progress"
 )
@@ -22,15 +21,12 @@ type batch struct {
 	driver  *driver
 	planned iter.Seq[plan.Operation]
 	count   float64
-	// inBulk is how many of the first may share transactions. They only create.
-	inBulk int
 }
 
 // A plannedWrite is one operation of a batch.
 type plannedWrite struct {
 	op     plan.Operation
 	driver *driver
-	inBulk bool
 }
 
 // evenlyMixed takes from each batch in proportion to its count.
@@ -51,11 +47,10 @@ func evenlyMixed(batches []batch) iter.Seq[plannedWrite] {
 		}
 		for len(open) > 0 {
 			c := slices.MinFunc(open, func(a, b *cursor) int { return cmp.Compare(a.taken*b.count, b.taken*a.count) })
-			inBulk := int(c.taken) < c.inBulk
 			c.taken++
 			if op, more := c.next(); !more {
 				open = slices.DeleteFunc(open, func(other *cursor) bool { return other == c })
-			} else if !yield(plannedWrite{op, c.driver, inBulk}) {
+			} else if !yield(plannedWrite{op, c.driver}) {
 				return
 			}
 		}
@@ -70,25 +65,20 @@ func writeOffClock(
 	group, ctx := errgroup.WithContext(ctx)
 	var completed atomic.Int64
 	follow := func(d *driver, server int, lane <-chan plannedWrite) error {
-		w := writer{driver: d, server: server}
-		var last plan.Operation
-		explain := func(err error) error {
-			if err != nil {
-				return fmt.Errorf("%s could not write %s: %w", titleOf(d.workload), what(d, last), err)
-			}
-			return nil
-		}
+		store := d.upstreams[server].newStore(d.cause(history.PurposePopulate))
 		for next := range lane {
-			last = next.op
-			if err := w.do(ctx, next); err != nil {
-				return explain(err)
+			writing, cancel := context.WithTimeout(ctx, plan.WriteDeadline)
+			err := next.op.Do(writing, store, next.op)
+			cancel()
+			if err != nil {
+				return fmt.Errorf("%s could not write %s: %w", titleOf(d.workload), what(d, next.op), err)
 			}
 			completed.Add(1)
-			if last.Size > 0 {
+			if next.op.Size > 0 {
 				task.Add(d.writeCost())
 			}
 		}
-		return explain(w.flush(ctx))
+		return nil
 	}
 	group.Go(func() error {
 		// The operations on one object go to one writer, so that they never conflict.
@@ -121,45 +111,6 @@ func writeOffClock(
 	})
 	err = group.Wait()
 	return completed.Load(), err
-}
-
-// A writer carries out writes of one part, in order, through one API server.
-type writer struct {
-	driver *driver
-	server int
-	// Each is nil until it is needed.
-	single plan.Store
-	bulk   *apiserver.Bulk
-}
-
-func (w *writer) do(ctx context.Context, next plannedWrite) error {
-	d := w.driver
-	ctx, cancel := context.WithTimeout(ctx, plan.WriteDeadline)
-	defer cancel()
-	if next.inBulk {
-		if w.bulk == nil {
-			w.bulk = d.load.servers[w.server].NewBulk(d.shape.Resource, d.cause(history.PurposePopulate))
-		}
-		d.load.lastBulk.Store(int64(d.load.rec.Now()))
-		return next.op.Do(ctx, w.bulk, next.op)
-	}
-	if err := w.flush(ctx); err != nil {
-		return err
-	}
-	if w.single == nil {
-		w.single = d.upstreams[w.server].newStore(d.cause(history.PurposePopulate))
-	}
-	return next.op.Do(ctx, w.single, next.op)
-}
-
-// flush sends what the writes in bulk have held back.
-func (w *writer) flush(ctx context.Context) error {
-	if w.bulk == nil {
-		return nil
-	}
-	ctx, cancel := context.WithTimeout(ctx, plan.WriteDeadline)
-	defer cancel()
-	return w.bulk.Flush(ctx)
 }
 
 // writeCost weighs one of the part's writes against those of the others, so that the small objects

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"iter"
-	"slices"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -13,7 +12,6 @@ import (
 	"github.com/etcdbench/etcdbench/internal/load/etcdclient"
 	"github.com/etcdbench/etcdbench/internal/load/plan"
 	"github.com/etcdbench/etcdbench/internal/progress"
-	"github.com/etcdbench/etcdbench/internal/sleep"
 )
 
 // Populate starts the watches, writes each workload's starting population, and
@@ -46,13 +44,7 @@ func (l *Load) Populate(ctx context.Context) error {
 	if _, err := l.catchUp(ctx); err != nil {
 		return err
 	}
-	if err := l.warmMembers(ctx); err != nil {
-		return err
-	}
-	if last := time.Duration(l.lastBulk.Load()); last > 0 && !sleep.For(ctx, last+releaseTime-l.rec.Now()) {
-		return ctx.Err()
-	}
-	return nil
+	return l.warmMembers(ctx)
 }
 
 // warmBytes is the least population for which a read from the disk could show in a run.
@@ -64,7 +56,8 @@ const warmBytes = 64 << 20
 func (l *Load) warmMembers(ctx context.Context) error {
 	var bytes int64
 	for _, d := range l.drivers {
-		bytes += int64(d.shape.Objects+d.shape.HistoryValues) * int64(d.shape.Size)
+		// A member reads a preload when it starts.
+		bytes += int64(d.shape.Objects-d.preloaded+d.shape.HistoryValues) * int64(d.shape.Size)
 	}
 	if bytes < warmBytes || l.config.Guest || l.config.Gated {
 		return nil
@@ -90,8 +83,16 @@ func (l *Load) warmMembers(ctx context.Context) error {
 	return group.Wait()
 }
 
-// beginEpoch makes sure that the run's keys are its own.
+// beginEpoch makes sure that the run's keys are its own, and gives the revision from which to watch.
 func (l *Load) beginEpoch(ctx context.Context) (int64, error) {
+	if l.config.Preload != nil {
+		l.recordPreload()
+		revision, err := l.currentRevision(ctx, l.servers[0].Control, etcdclient.Background)
+		if err != nil {
+			return 0, fmt.Errorf("read the revision before the load: %w", err)
+		}
+		return revision, nil
+	}
 	ctx, cancel := context.WithTimeout(ctx, plan.ReadDeadline)
 	defer cancel()
 	reply, err := l.servers[0].Control.Range(ctx, etcdclient.Background, etcdclient.Below(l.config.Prefix).Count())
@@ -110,7 +111,7 @@ func (l *Load) beginEpoch(ctx context.Context) (int64, error) {
 func (l *Load) writePopulations(ctx context.Context) error {
 	var cost int64
 	for _, d := range l.drivers {
-		cost += int64(d.shape.Objects+d.shape.HistoryValues) * d.writeCost()
+		cost += int64(d.shape.Objects-d.preloaded+d.shape.HistoryValues) * d.writeCost()
 	}
 	task := progress.Count(ctx, "writing the starting population", cost)
 	defer task.End()
@@ -140,11 +141,9 @@ func (l *Load) writePopulations(ctx context.Context) error {
 			return err
 		}
 	}
-	inBulk := l.bulkObjects()
 	for _, d := range l.drivers {
 		if l.config.SteadyState == nil {
-			population := batch{driver: d, planned: d.pattern.Population, count: 1, inBulk: inBulk[d]}
-			if _, err := writeOffClock(ctx, task, []batch{population}, inPopulation); err != nil {
+			if _, err := d.populate(ctx, task, d.pattern.Population); err != nil {
 				return err
 			}
 		}
@@ -153,32 +152,6 @@ func (l *Load) writePopulations(ctx context.Context) error {
 		}
 	}
 	return nil
-}
-
-// A member holds the last 5,000 entries of its raft log, so writes in bulk swell its heap. These
-// let it come back to what single writes would have left, before the clock starts.
-const (
-	// singleWrites is how many objects at the end of a population are written one by one. They
-	// replace the log, and then make the member collect its garbage a few times.
-	singleWrites = 25_000
-	// releaseTime is what Go takes to return some hundred MB to the system, on any machine.
-	releaseTime = 5 * time.Second
-)
-
-// bulkObjects says how many of each part's first objects are created in bulk.
-func (l *Load) bulkObjects() map[*driver]int {
-	if !l.config.Bulk || l.config.Gated || l.config.Admit != nil {
-		return nil
-	}
-	inBulk, owed := map[*driver]int{}, singleWrites
-	for _, d := range slices.Backward(l.drivers) {
-		single := min(d.shape.Objects, owed)
-		owed -= single
-		if !d.workload.ViaAPI && d.shape.TTL == 0 {
-			inBulk[d] = d.shape.Objects - single
-		}
-	}
-	return inBulk
 }
 
 // catchUp waits until the watches have delivered all so far, and gives that revision.

@@ -3,11 +3,8 @@ package run
 import (
 	"math/rand/v2"
 	"runtime"
-	"slices"
-	"strings"
 	"time"
 
-	"github.com/coreos/go-semver/semver"
 	"golang.org/x/sys/unix"
 
 	"github.com/etcdbench/etcdbench/faults"
@@ -45,16 +42,13 @@ func header(plan Plan, whole *scenarios.Scenario, source []byte) *history.Header
 	return h
 }
 
-func (r *run) loadConfig(described history.Cluster) load.Config {
-	s, terms := r.Scenario, r.cluster.Terms()
+// loadConfig has what the scenario says.
+func (r *run) loadConfig() load.Config {
+	s := r.Scenario
 	config := load.Config{
-		Members: r.cluster.Members(), Duration: s.Duration, Drain: s.Drain, Seed: *s.Seed, Prefix: described.Prefix,
+		Duration: s.Duration, Drain: s.Drain, Seed: *s.Seed, Halt: r.stopLoad, Encryption: s.Cluster.Provider(),
 		AllEndpoints: s.Cluster.Endpoints.Many(), SkipUnhealthy: s.Cluster.Endpoints == scenarios.EndpointsHealthy,
-		FailoverDelay: s.Cluster.FailoverDelay, Relist: s.Cluster.AfterOutage == "relist", Encryption: s.Cluster.Provider(),
-		TLS: terms.TLS, User: terms.User, Password: terms.Password, Token: terms.Token, RootToken: terms.RootToken,
-		FirstLease: terms.FirstLease, Route: terms.Route, SteadyState: described.SteadyState,
-		Gated: terms.Gated, Maintenance: !terms.NoCompaction, Halt: r.stopLoad,
-		Bulk: keepsShortLog(s.Cluster, described),
+		FailoverDelay: s.Cluster.FailoverDelay, Relist: s.Cluster.AfterOutage == "relist",
 	}
 	for _, w := range s.Workloads {
 		config.Workloads = append(config.Workloads, w.Plan(s.Duration))
@@ -64,28 +58,32 @@ func (r *run) loadConfig(described history.Cluster) load.Config {
 		// Shards with one seed would all make their rare choices at the same moments.
 		config.Seed += uint64(r.Shard.Index)
 	}
+	return config
+}
+
+// addCluster completes the config, once the cluster has started.
+func (r *run) addCluster(config *load.Config, described history.Cluster) {
+	terms := r.cluster.Terms()
+	config.Members = r.cluster.Members()
+	config.Prefix = described.Prefix
+	config.SteadyState = described.SteadyState
+	config.TLS = terms.TLS
+	config.User, config.Password = terms.User, terms.Password
+	config.Token, config.RootToken = terms.Token, terms.RootToken
+	config.FirstLease = terms.FirstLease
+	config.Route = terms.Route
+	config.Gated = terms.Gated
+	config.Maintenance = !terms.NoCompaction
 	// Of several shards, only the first compacts.
 	config.Guest = terms.NoCompaction || config.Shard.Index > 0
 	if !config.Guest {
-		config.Compaction = s.Cluster.Compaction
+		config.Compaction = r.Scenario.Cluster.Compaction
 	}
 	if terms.Guard != nil {
 		config.Admit = terms.Guard.Admit
 		// stopLoad alone would still send all the operations that are queued.
 		terms.Guard.OnStop(r.stop)
 	}
-	return config
-}
-
-// keepsShortLog says whether the members are known to hold only the last 5,000 entries of their raft
-// log in memory. Before etcd 3.6 they hold all since the last snapshot.
-func keepsShortLog(settings scenarios.Cluster, described history.Cluster) bool {
-	own := described.Target == history.TargetEmbedded || described.Target == history.TargetBinary
-	tuned := slices.ContainsFunc(settings.Flags, func(f scenarios.Flag) bool {
-		return strings.HasSuffix(f.Name, "snapshot-catchup-entries")
-	})
-	release, err := semver.NewVersion(described.Version)
-	return own && !tuned && err == nil && release.Minor >= 6
 }
 
 // NewSeed draws one that is short enough to type, and for any reader of JSON to keep exact.

@@ -36,6 +36,7 @@ func newRuns(plan Plan, c stopper) ([]*run, error) {
 
 	events.Dir = filepath.Join(plan.Dir, resultdir.Events)
 	events.Start = plan.StartEvents
+	events.StartPopulated = nil
 	events.Observe = func(record history.Record) {
 		// The main cluster tells of the phases and the leaders.
 		switch record.(type) {

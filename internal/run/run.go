@@ -55,6 +55,9 @@ type Plan struct {
 	Dir string
 	// Start brings the cluster up, and StartEvents the one of Cluster.Events.
 	Start, StartEvents func(context.Context, history.Recorder) (cluster.Cluster, error)
+	// StartPopulated, if set, stands in for Start when the starting population is large. It is for a
+	// cluster that would otherwise be empty, and has no steady state and no real API servers.
+	StartPopulated func(context.Context, history.Recorder, cluster.Population) (cluster.Cluster, error)
 	// StartControlPlane, if set, brings up real API servers on top of them.
 	StartControlPlane func(context.Context, cluster.Storage) (cluster.APIServerSet, error)
 	// Shard is nil unless the run takes only a share of the load.
@@ -159,10 +162,20 @@ func (r *run) cleanUp() {
 	}
 }
 
+// startCluster sets the config's Preload, if the cluster starts with one.
+func (r *run) startCluster(config *load.Config) (cluster.Cluster, error) {
+	defer progress.Begin(r.ctx, "getting the cluster ready").End()
+	if r.StartPopulated != nil {
+		if config.Preload = load.PlanPreload(*config); config.Preload != nil {
+			return r.StartPopulated(r.loadCtx, r.rec, config.Preload)
+		}
+	}
+	return r.Start(r.loadCtx, r.rec)
+}
+
 func (r *run) withCluster() error {
-	starting := progress.Begin(r.ctx, "getting the cluster ready")
-	started, err := r.Start(r.loadCtx, r.rec)
-	starting.End()
+	config := r.loadConfig()
+	started, err := r.startCluster(&config)
 	if err != nil {
 		return err
 	}
@@ -180,7 +193,7 @@ func (r *run) withCluster() error {
 	}
 	r.rec.Append(&described)
 
-	config := r.loadConfig(described)
+	r.addCluster(&config, described)
 	if config.RealServers, err = r.awaitAPIServers(); err != nil {
 		return err
 	}

@@ -67,6 +67,15 @@ func prepareLocal(ctx context.Context, o *Options, s *scenarios.Scenario) (_ Sta
 			Start: startLocal(mainConfig, dir), StartEvents: startLocal(eventsConfig, filepath.Join(dir, resultdir.Events)),
 			Observe: disk.Observe,
 		}
+		if authority == nil && local.TakesPopulation(mainConfig) {
+			plan.StartPopulated = func(
+				ctx context.Context, rec history.Recorder, p cluster.Population,
+			) (cluster.Cluster, error) {
+				config := mainConfig
+				config.Population = p
+				return startLocal(config, dir)(ctx, rec)
+			}
+		}
 		if authority != nil {
 			plan.StartControlPlane = func(ctx context.Context, storage cluster.Storage) (cluster.APIServerSet, error) {
 				say("starting the API servers, one beside each member")

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/etcdbench/etcdbench/history"
+	"github.com/etcdbench/etcdbench/internal/cluster"
 	"github.com/etcdbench/etcdbench/internal/cluster/local/dbfile"
 	"github.com/etcdbench/etcdbench/internal/progress"
 	"github.com/etcdbench/etcdbench/scenarios"
@@ -17,6 +18,9 @@ import (
 
 // preload fills the members' directories before they first start.
 func (c *Cluster) preload(ctx context.Context, cfg Config) error {
+	if cfg.Population != nil {
+		return c.populate(ctx, cfg.Population)
+	}
 	source, err := c.openPreload(ctx, cfg.Settings.Preload)
 	if err != nil {
 		return fmt.Errorf("cluster.preload: %w", err)
@@ -95,10 +99,13 @@ func (c *Cluster) preloadMember(ctx context.Context, m *member, source *dbfile.F
 }
 
 // loadTime is the time that members get to load the database, on top of the usual.
-func loadTime(p *history.Preload) time.Duration {
+func (c *Cluster) loadTime(population cluster.Population) time.Duration {
 	const bytesPerSecond, keysPerSecond = 20 << 20, 20_000
-	if p == nil {
-		return 0
+	var size, keys int64
+	if p := c.described.Preload; p != nil {
+		size, keys = p.Size, p.Keys
+	} else if population != nil {
+		size, keys = c.described.Quota, population.Keys()
 	}
-	return time.Duration(p.Size/bytesPerSecond+p.Keys/keysPerSecond) * time.Second
+	return time.Duration(size/bytesPerSecond+keys/keysPerSecond) * time.Second
 }

@@ -49,6 +49,8 @@ type Config struct {
 	// SteadyState may be nil. With it, each database gets about Scatter bytes of free pages.
 	SteadyState *history.SteadyState
 	Scatter     int64
+	// Population is nil unless TakesPopulation allows it.
+	Population cluster.Population
 	// Watchdog may be nil.
 	Watchdog cluster.Watchdog
 }
@@ -113,7 +115,7 @@ func (c *Cluster) start(ctx context.Context, cfg Config) (err error) {
 		m.AwaitWAL(ctx)
 	}
 
-	limit := startLimit + 2*electionTimeout(flags) + loadTime(c.described.Preload)
+	limit := startLimit + 2*electionTimeout(flags) + c.loadTime(cfg.Population)
 	ctx, cancel := context.WithTimeoutCause(ctx, limit, fmt.Errorf("gave up after %v; the logs are in %s", limit, cfg.LogDir))
 	defer cancel()
 	c.described.Members = make([]history.Member, cfg.Settings.Members)

@@ -88,8 +88,15 @@ func (v *Values) holderOf(r plan.Resource, value []byte) plan.Holder {
 // Encode appends a new value of the given size. A size too small for the frame and
 // the stamp is exceeded.
 func (v *Values) Encode(buf []byte, r plan.Resource, size int, h plan.Holder) []byte {
+	return v.EncodeStamped(buf, r, size, h, v.NextStamp())
+}
+
+// NextStamp gives one that no other value has.
+func (v *Values) NextStamp() uint64 { return v.stamps.Add(1) }
+
+// EncodeStamped is Encode for a value that is made more than once.
+func (v *Values) EncodeStamped(buf []byte, r plan.Resource, size int, h plan.Holder, stamp uint64) []byte {
 	head, middle, tail := v.frame(r)
-	stamp := v.stamps.Add(1)
 	var raw [8]byte
 	binary.BigEndian.PutUint64(raw[:], stamp)
 	raw[0] = byte(h)

@@ -25,7 +25,7 @@ import (
 type Pattern struct {
 	// These come before the clock starts, each once the one before is done. A compaction
 	// follows the creates of Compacted, and History has writes that add no lasting object.
-	// Population writes each object once, so its creates may be held back and sent together.
+	// Population calls only Store.Create, unless the shape has Locks, so it can be preloaded.
 	Compacted, Population, History iter.Seq[Operation]
 	// Next is asked for an operation whenever one is due. It gets one call at a time and
 	// never learns how one went, so the seed alone decides the plan. The offset counts from

@@ -45,6 +45,8 @@ type Watcher struct {
 	// Lists says that it starts from a list, and lists again when it has fallen
 	// behind a compaction. Otherwise it skips what was compacted.
 	Lists bool
+	// Listed says that the first of those lists counts as done.
+	Listed bool
 	// Relists says that it also lists again whenever its stream has broken.
 	Relists bool
 	// Latest is set if it cannot learn how far it has come but from events. It gives the
@@ -81,9 +83,9 @@ type ListLimiter struct {
 // NewListLimiter allows that many lists at once.
 func NewListLimiter(lists int) *ListLimiter { return &ListLimiter{turns: make(chan struct{}, lists)} }
 
-// Run watches until ctx ends. At the given revision the span held no key.
+// Run watches until ctx ends. It has seen all up to the given revision, unless it has yet to list.
 func (w *Watcher) Run(ctx context.Context, epoch int64) {
-	stale := w.Lists
+	stale := w.Lists && !w.Listed
 	if !stale {
 		w.Reached.Store(epoch)
 	}

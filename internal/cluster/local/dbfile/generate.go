@@ -40,6 +40,8 @@ const (
 	batchBytes = 2 << 20
 	// leastBatches gives even a small database enough steps to home in on its size.
 	leastBatches = 64
+	// etcdFill is how far etcd fills the pages of its keys.
+	etcdFill = 0.9
 )
 
 // fillerBucket holds the pages that are to be free, until the last key is written.
@@ -106,7 +108,7 @@ func (g *generator) addKeys(tx *bolt.Tx) error {
 		mean = share * float64(g.values) / float64(g.used)
 	}
 	bucket := tx.Bucket(schema.Key.Name())
-	bucket.FillPercent = 0.9 // As etcd has it.
+	bucket.FillPercent = etcdFill
 	count := max(min(g.Keys/leastBatches, batchBytes*g.Keys/g.InUse), 1)
 	for end := min(g.keys+count, g.Keys); g.keys < end; g.keys++ {
 		size := mean
