@@ -130,6 +130,7 @@ func (d *Dialer) Dial(name string, target Target) (*Client, error) {
 	options := []grpc.DialOption{grpc.WithConnectParams(reconnect), grpc.WithIdleTimeout(0), grpc.WithNoProxy()}
 	options = append(options, grpc.WithDefaultCallOptions(callOptions...), experimental.WithBufferPool(buffers))
 	options = append(options, grpc.WithUnaryInterceptor(announceVersion), grpc.WithDisableRetry())
+	options = append(options, withSockets(target.Endpoints[0], d.TLS))
 	c := &Client{dialer: d, name: name, member: target.Member, slow: target.Slow, endpoints: len(target.Endpoints)}
 	if d.Token != "" {
 		given := &tokens{root: tokenHeader(d.RootToken)}
