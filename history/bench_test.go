@@ -38,7 +38,6 @@ func BenchmarkDecode(b *testing.B) {
 				return eachBlock(file, &codec{}, func() bool { return true })
 			})
 		}},
-		{"outline", func() { drain(OpenOutline(*saved, ignore)) }},
 		{"records", func() { drain(Open(*saved)) }},
 		{"shared", func() { Share(*saved, ignore, drain, drain) }},
 	} {

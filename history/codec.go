@@ -189,11 +189,20 @@ func (c *codec) writeString(s *string) {
 
 // readString fills an empty string.
 func (c *codec) readString(s *string) {
-	if pos := c.pos; pos < len(c.buf) && c.buf[pos] == emptyString {
+	// Nearly all forms have one byte or two.
+	var form uint64
+	switch rest := c.buf[c.pos:]; {
+	case len(rest) > 0 && rest[0] < 0x80:
+		form = uint64(rest[0])
 		c.pos++
-		return
+	case len(rest) > 1 && rest[1] < 0x80:
+		form = uint64(rest[0]&0x7f) | uint64(rest[1])<<7
+		c.pos += 2
+	default:
+		form = c.readLongUint()
 	}
-	switch form := c.readLongUint(); {
+	switch {
+	case form == emptyString:
 	case form-firstSlot < dictionarySlots:
 		*s = c.dictionary[form-firstSlot]
 	case form == literalString:
@@ -201,7 +210,7 @@ func (c *codec) readString(s *string) {
 		c.bytes(&b)
 		*s = string(b)
 		c.dictionary[xxhash.Sum64(b)%dictionarySlots] = *s
-	case form != emptyString:
+	default:
 		c.fail()
 	}
 }
@@ -248,10 +257,14 @@ func (s *slab[T]) take(n int) []T {
 		s.items = make([]T, max(n, 2*len(s.items), 64))
 		s.used = 0
 	}
-	taken := s.items[s.used : s.used+n : s.used+n]
 	s.used += n
-	clear(taken)
-	return taken
+	return s.items[s.used-n : s.used : s.used]
+}
+
+// recycle clears them in one piece, which costs far less than one by one.
+func (s *slab[T]) recycle() {
+	clear(s.items[:s.used])
+	s.used = 0
 }
 
 // arena holds the parts of the records that have been read.
@@ -276,8 +289,20 @@ type arena struct {
 
 // recycle lets later records overwrite those read so far.
 func (a *arena) recycle() {
-	a.calls.used, a.answers.used, a.operations.used, a.watchAnswers.used = 0, 0, 0, 0
-	a.requests.used, a.ranges.used, a.puts.used, a.deletes.used = 0, 0, 0, 0
-	a.txns.used, a.compares.used, a.grants.used, a.leases.used = 0, 0, 0, 0
-	a.revisions.used, a.responses.used, a.kvs.used, a.events.used = 0, 0, 0, 0
+	a.calls.recycle()
+	a.answers.recycle()
+	a.operations.recycle()
+	a.watchAnswers.recycle()
+	a.requests.recycle()
+	a.ranges.recycle()
+	a.puts.recycle()
+	a.deletes.recycle()
+	a.txns.recycle()
+	a.compares.recycle()
+	a.grants.recycle()
+	a.leases.recycle()
+	a.revisions.recycle()
+	a.responses.recycle()
+	a.kvs.recycle()
+	a.events.recycle()
 }

@@ -38,13 +38,28 @@ func trafficIn(t *testing.T, outline history.Records) (all []history.Traffic, re
 	return all, records
 }
 
-// The records have every field, so this fails if skim.go and layout.go drift apart.
-func TestOutlineOfAFileIsThatOfItsRecords(t *testing.T) {
-	records := randomRecords(4, 5000)
-	want, _ := trafficIn(t, history.Outline(history.Of(records)))
-	got, count := trafficIn(t, history.Outline(history.OpenOutline(saved(t, encode(t, records)), uncounted)))
-	if count != len(records) || !slices.Equal(want, got) {
-		t.Errorf("it stands for %d of %d records:\n%s", count, len(records), diff(want, got))
+func TestOutlineStandsForEveryRecord(t *testing.T) {
+	records := randomRecords(4, 500)
+	if _, count := trafficIn(t, history.OpenOutline(saved(t, encode(t, records)), uncounted)); count != len(records) {
+		t.Errorf("it stands for %d of %d records", count, len(records))
+	}
+}
+
+func TestDigestTellsHistoriesApart(t *testing.T) {
+	digestOf := func(file []byte) string {
+		digest, err := history.Digest(saved(t, file))
+		if err != nil {
+			t.Fatal(err)
+		}
+		return digest
+	}
+	ending := func(text string) []byte {
+		return inBlocks(t, []history.Record{&history.Header{}, &history.Notice{Text: text}})
+	}
+	file, other := ending("a"), ending("b")
+	if own := digestOf(file); own != digestOf(file) || own == digestOf(file[:len(file)-1]) ||
+		own == digestOf(other) || len(other) != len(file) {
+		t.Errorf("files of %d and %d bytes have the digests %s and %s", len(file), len(other), own, digestOf(other))
 	}
 }
 

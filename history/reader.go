@@ -101,12 +101,16 @@ func Of(records []Record) Records {
 	}
 }
 
+// recycleBytes is how much of a block is read into the same memory, which then fits the nearest cache.
+const recycleBytes = 2 << 10
+
 func read(file io.Reader, recycle bool, yield func(Record, error) bool) error {
 	c := &codec{reading: true}
 	return eachBlock(file, c, func() bool {
-		for c.pos < len(c.buf) {
-			if recycle {
+		for recycleAt := 0; c.pos < len(c.buf); {
+			if recycle && c.pos >= recycleAt {
 				c.arena.recycle()
+				recycleAt = c.pos + recycleBytes
 			}
 			if record := c.next(); record == nil || !yield(record, nil) {
 				return false

@@ -67,16 +67,11 @@ func BenchmarkSynthetic(b *testing.B) {
 }
 
 func evaluateFile(b *testing.B, path string) *results.Result {
-	outline, err := results.ReadOutline(history.OpenOutline(path, func(int64) {}))
+	r, err := results.Evaluate(history.Open(path), checker.Report{Verdict: checker.OK})
 	if err != nil {
 		b.Fatal(err)
 	}
-	var measured *results.Measurement
-	history.Share(path, func(int64) {}, func(records history.Records) { measured, err = outline.Measure(records) })
-	if err != nil {
-		b.Fatal(err)
-	}
-	return measured.Evaluate(checker.Report{Verdict: checker.OK})
+	return r
 }
 
 func writeOnce(b *testing.B, dir string, records history.Records) (path string) {

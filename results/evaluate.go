@@ -11,51 +11,44 @@ import (
 	"github.com/etcdbench/etcdbench/results/internal/effects"
 	"github.com/etcdbench/etcdbench/results/internal/forecast"
 	"github.com/etcdbench/etcdbench/results/internal/metrics"
-	"github.com/etcdbench/etcdbench/results/internal/timeline"
 	"github.com/etcdbench/etcdbench/results/internal/traffic"
 )
 
 // Evaluate turns a history and the checker's report on it into a result. A run that
 // went wrong is no error but an outcome; only a history that cannot be read is.
 //
-// It reads the records twice, first for the windows and then for the traffic in them. Its
+// It mostly reads the records once, and twice if the load ended early or a watch was far behind. Its
 // memory follows the live keys and the watches' backlog, and not the number of requests.
 func Evaluate(records history.Records, report checker.Report) (*Result, error) {
-	outline, err := ReadOutline(records)
+	measured, err := NewMeter().Finish(records)
 	if err != nil {
 		return nil, err
 	}
-	m, err := outline.Measure(records)
-	if err != nil {
-		return nil, err
-	}
-	return m.Evaluate(report), nil
+	return measured.Evaluate(report), nil
 }
 
-// An Outline is the first step of Evaluate: all of a history but its traffic.
-type Outline struct{ line *timeline.Timeline }
+// A Meter is the first step of Evaluate, for one history. It takes no verdict, so it can read
+// beside the check, even while the history is being written.
+type Meter struct{ meter *traffic.Meter }
 
-// ReadOutline takes a history's records, or else history.OpenOutline, which is quicker.
-func ReadOutline(records history.Records) (*Outline, error) {
-	line, err := timeline.ReadThinned(records, metrics.Gauges())
-	if err != nil {
-		return nil, err
-	}
-	line.ContinueRaft()
-	return &Outline{line}, nil
-}
+// NewMeter has had no record yet.
+func NewMeter() *Meter { return &Meter{traffic.NewMeter(metrics.Gauges())} }
 
-// A Measurement is the second step. It takes no verdict, so it can be made beside the check.
-type Measurement struct{ traffic *traffic.Traffic }
+// Beside gives the same records to another reader, and measures them on the way. That reader may
+// start anew, but its passes must not overlap.
+func (m *Meter) Beside(records history.Records) history.Records { return m.meter.Beside(records) }
 
-// Measure reads all the records of the same history, once.
-func (o *Outline) Measure(records history.Records) (*Measurement, error) {
-	t, err := traffic.Read(records, o.line)
+// Finish reads the records as often as it still has to, which after Beside is mostly never.
+func (m *Meter) Finish(records history.Records) (*Measurement, error) {
+	t, err := m.meter.Finish(records)
 	if err != nil {
 		return nil, err
 	}
 	return &Measurement{t}, nil
 }
+
+// A Measurement is all that a Meter has read.
+type Measurement struct{ traffic *traffic.Traffic }
 
 // Evaluate is the last step.
 func (m *Measurement) Evaluate(report checker.Report) *Result {

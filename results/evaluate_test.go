@@ -146,7 +146,8 @@ func TestNoPrefixOfAHistoryPasses(t *testing.T) {
 func TestUnreadableHistoryIsAnError(t *testing.T) {
 	stranger := newRun(s)
 	stranger.op(0, ms, history.Completed).Workload = "stranger"
-	left := complete().history()
+	// A load that is cut off takes a second pass.
+	left := complete().history()[:10]
 	for problem, records := range map[string]history.Records{
 		"does not start with a header": history.Of(nil),
 		"start with a header":          history.Of(complete().history()[1:]),

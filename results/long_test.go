@@ -73,28 +73,46 @@ func TestMemoryDoesNotFollowTheRequests(t *testing.T) {
 
 func TestAWriteIsKeptForTheWatchThatWillDeliverIt(t *testing.T) {
 	run := synthetic.Run{Duration: 10 * s, Rate: 3000, Keys: 100, Workloads: 1}
-	r := evaluateRecords(t, func(yield func(history.Record, error) bool) {
-		var first *history.WatchAnswer
-		for record, err := range run.Records {
-			if err != nil {
-				t.Fatal(err)
+	// With revisions that far apart, the first pass keeps only a few hundred writes.
+	spread := edited(run.Records, func(record history.Record) {
+		switch r := record.(type) {
+		case *history.Answer:
+			r.Response.Revision <<= 10
+		case *history.WatchAnswer:
+			for i := range r.Events {
+				r.Events[i].KV.ModRevision <<= 10
 			}
+		}
+	})
+	for i, records := range []history.Records{run.Records, spread} {
+		passes := 0
+		r := evaluateRecords(t, counting(withFirstEventAgain(records, synthetic.Origin+run.Duration), &passes))
+		if want(t, r.Metrics, results.Metrics{"watch-lag.max": 10}); passes != i+1 {
+			t.Errorf("it took %d passes, want %d", passes, i+1)
+		}
+	}
+}
+
+// withFirstEventAgain has a second watch deliver it at the end of the load.
+func withFirstEventAgain(records history.Records, end time.Duration) history.Records {
+	return func(yield func(history.Record, error) bool) {
+		var first *history.WatchAnswer
+		for record, err := range records {
 			switch r := record.(type) {
 			case *history.WatchAnswer:
 				if first == nil && len(r.Events) > 0 {
-					first = &history.WatchAnswer{Time: synthetic.Origin + run.Duration, Stream: 2, Events: r.Events}
+					first = &history.WatchAnswer{Time: end, Stream: 2, Events: r.Events}
 				}
 			case *history.Phase:
 				if r.Name == history.PhaseDrain && !yield(first, nil) {
 					return
 				}
 			}
-			if !yield(record, nil) {
+			if !yield(record, err) {
 				return
 			}
 		}
-	})
-	want(t, r.Metrics, results.Metrics{"watch-lag.max": 10})
+	}
 }
 
 func TestThinnedSamplesGiveTheSameFiguresAndFindings(t *testing.T) {

@@ -6,8 +6,8 @@
 //
 // The inner packages do the work, each from those before it:
 //
-//	timeline  the first pass: phases, faults, and what the members said
-//	traffic   the second pass: what the workloads did, added up for each window
+//	timeline  phases, faults, and what the members said
+//	traffic   what the workloads did, added up for each window
 //	metrics   the named figures, and the verdicts on expectations
 //	forecast  where the database's size is heading
 //	diagnose  the findings

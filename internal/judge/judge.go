@@ -9,13 +9,13 @@ package judge
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"os"
 	"path/filepath"
-	"runtime/debug"
 
 	"github.com/etcdbench/etcdbench/checker"
 	"github.com/etcdbench/etcdbench/history"
@@ -36,7 +36,7 @@ func Run(ctx, interrupt context.Context, plan run.Plan) (*results.Result, error)
 	return runKnowing(ctx, interrupt, plan, nil)
 }
 
-func runKnowing(ctx, interrupt context.Context, plan run.Plan, known verdicts) (*results.Result, error) {
+func runKnowing(ctx, interrupt context.Context, plan run.Plan, known headStarts) (*results.Result, error) {
 	began, unrecorded := run.Record(ctx, interrupt, plan)
 	if !began {
 		return nil, unrecorded
@@ -55,18 +55,19 @@ func File(ctx context.Context, file string) (*results.Result, error) {
 	return fileKnowing(ctx, file, nil)
 }
 
-func fileKnowing(ctx context.Context, file string, known verdicts) (*results.Result, error) {
+func fileKnowing(ctx context.Context, file string, known headStarts) (*results.Result, error) {
+	defer setGCPercent(leastGCPercent)()
 	defer progress.Begin(ctx, "checking the history").End()
 	header := headerOf(history.Open(file))
 	if header.Merge != nil {
 		return judgeMerged(ctx, file, *header.Merge)
 	}
-	result, err := judge(ctx, file, "the history", known)
+	result, err := judge(ctx, file, "the history", known[file])
 	if err != nil || !header.SplitEvents {
 		return result, err
 	}
 	eventsFile := filepath.Join(filepath.Dir(file), resultdir.Events, history.FileName)
-	events, err := judge(ctx, eventsFile, "the events' history", known)
+	events, err := judge(ctx, eventsFile, "the events' history", known[eventsFile])
 	if err != nil {
 		return nil, fmt.Errorf("the events had a cluster of their own: %w", err)
 	}
@@ -86,37 +87,37 @@ func headerOf(records history.Records) history.Header {
 	return history.Header{}
 }
 
+// A headStart is the work on a history that is done already. Either part may be nil.
+type headStart struct {
+	// report stands in for the check.
+	report *checker.Report
+	meter  *results.Meter
+}
+
+// headStarts is keyed by the paths of the files.
+type headStarts map[string]headStart
+
 // judge takes one history, which the progress calls name. The check runs beside the measurement,
 // on one decoding of the file.
-func judge(ctx context.Context, file, name string, known verdicts) (*results.Result, error) {
-	// What is held is large tables without pointers, which cost little to collect, and would
-	// otherwise be allowed as much again in garbage.
-	const gcPercent = 25
-	defer debug.SetGCPercent(debug.SetGCPercent(gcPercent))
+func judge(ctx context.Context, file, name string, done headStart) (*results.Result, error) {
 	// This comes first, so that it does not cover what is written after the check.
 	ofHistory := fingerprint(file)
-	outline, err := readOutline(ctx, file, "checking "+name+", step 1 of 3 (timeline)")
-	if err != nil {
-		return nil, err
-	}
+	task, _ := progress.Reading(ctx, "checking "+name, file, 1)
+	defer task.End()
 	var measured *results.Measurement
+	var checked checker.Report
 	var unmeasured, unchecked error
-	var finishing *progress.Task
-	task := progress.Count(ctx, "checking "+name+", step 2 of 3 (requests)", sizeOf(file))
-	checked, isKnown := known[file]
 	history.Share(file, task.Add,
 		func(records history.Records) {
-			measured, unmeasured = outline.Measure(records)
-			task.End()
-			// Nobody knows how long the checker takes after its first pass.
-			finishing = progress.Begin(ctx, "checking "+name+", step 3 of 3 (verdict)")
+			measured, unmeasured = cmp.Or(done.meter, results.NewMeter()).Finish(records)
 		},
 		func(records history.Records) {
-			if !isKnown {
+			if done.report != nil {
+				checked = *done.report
+			} else {
 				checked, unchecked = checker.Check(ctx, records)
 			}
 		})
-	defer finishing.End()
 	if unchecked != nil && errors.Is(unchecked, ctx.Err()) {
 		checked = checker.Report{Verdict: checker.Unknown}
 	} else if unchecked != nil {
@@ -130,18 +131,12 @@ func judge(ctx context.Context, file, name string, known verdicts) (*results.Res
 	return result, nil
 }
 
-func readOutline(ctx context.Context, file, step string) (*results.Outline, error) {
-	task := progress.Count(ctx, step, sizeOf(file))
-	defer task.End()
-	return results.ReadOutline(history.OpenOutline(file, task.Add))
-}
-
 // judgeMerged checks each shard on its own clock.
 func judgeMerged(ctx context.Context, file string, merge history.Merge) (*results.Result, error) {
 	var shards []*results.Result
 	for _, index := range merge.Shards {
 		ownFile := filepath.Join(filepath.Dir(file), resultdir.Shard(index), history.FileName)
-		own, err := judge(ctx, ownFile, fmt.Sprintf("shard %d", index), nil)
+		own, err := judge(ctx, ownFile, fmt.Sprintf("shard %d", index), headStart{})
 		if err == nil && (own.Shard == nil || *own.Shard != history.Shard{Index: index, Count: merge.Count}) {
 			err = errors.New("its directory holds the history of another run")
 		}
@@ -150,8 +145,7 @@ func judgeMerged(ctx context.Context, file string, merge history.Merge) (*result
 		}
 		shards = append(shards, own)
 	}
-	const passes = 2
-	task, records := progress.Reading(ctx, "computing the statistics of all shards", file, passes)
+	task, records := progress.Reading(ctx, "computing the statistics of all shards", file, 1)
 	defer task.End()
 	return results.EvaluateMerged(records, shards)
 }
@@ -167,6 +161,7 @@ func Save(result *results.Result, dir string) error {
 
 // Report writes the files that present a result. One that fails does not stop the others.
 func Report(result *results.Result, dir string) error {
+	defer setGCPercent(leastGCPercent)()
 	var picture string
 	err := render.Files(result, dir)
 	if draw := Picture(result); draw != nil {

@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
-	"math"
 	"os"
 	"path/filepath"
 	"runtime/debug"
@@ -23,10 +22,10 @@ import (
 // again could only give the same: this very build found no violation in these very bytes. A
 // violation is checked again, since result.json lacks its picture. The figures are always made anew.
 func FileAgain(ctx context.Context, file string, saved *results.Result) (*results.Result, error) {
-	known := verdicts{}
+	known := headStarts{}
 	for path := file; saved != nil; saved = saved.Events {
 		if saved.CheckDigest != "" && saved.CheckDigest == checkDigest(fingerprint(path), saved.Consistency) {
-			known[path] = saved.Consistency
+			known[path] = headStart{report: &saved.Consistency}
 		}
 		path = filepath.Join(filepath.Dir(path), resultdir.Events, history.FileName)
 	}
@@ -43,44 +42,41 @@ func checkDigest(ofHistory string, report checker.Report) string {
 	return fmt.Sprintf("%016x", xxhash.Sum64String(build()+ofHistory+string(text)))
 }
 
-// fingerprint is empty for a file that cannot be read.
-func fingerprint(path string) string { return fingerprintUpTo(path, math.MaxInt64) }
-
-// fingerprintUpTo covers a file's size, and so many bytes of it.
-func fingerprintUpTo(path string, most int64) string {
-	file, err := os.Open(path)
-	if err != nil {
-		return ""
-	}
-	defer func() { _ = file.Close() }()
-	hash := xxhash.New()
-	size := sizeOf(path)
-	if _, err := io.CopyBuffer(hash, io.LimitReader(file, min(size, most)), make([]byte, 256<<10)); err != nil {
-		return ""
-	}
-	return fmt.Sprintf("%d %x\n", size, hash.Sum64())
-}
-
-// sizeOf is zero for a file that cannot be read, and leaves the error to its next reader.
-func sizeOf(path string) int64 {
-	info, err := os.Stat(path)
-	if err != nil {
-		return 0
-	}
-	return info.Size()
+// fingerprint is empty for a file that cannot be read, and leaves the error to its next reader.
+func fingerprint(path string) string {
+	digest, _ := history.Digest(path)
+	return digest
 }
 
 // build tells this program from any other, or is empty. Its version would not, since all builds of
 // a changed checkout have the same. The start of its file has Go's build ID, a hash of all its code.
 var build = sync.OnceValue(func() string {
-	const start = 1 << 20
 	// That is the running program, even if its file has been replaced since.
-	own := fingerprintUpTo("/proc/self/exe", start)
+	own := programAt("/proc/self/exe")
 	if path, err := os.Executable(); own == "" && err == nil {
-		own = fingerprintUpTo(path, start)
+		own = programAt(path)
 	}
 	if info, found := debug.ReadBuildInfo(); found && own != "" {
 		return own + info.Main.Version
 	}
 	return own
 })
+
+// programAt covers a file's size and its start. It is empty if that cannot be read.
+func programAt(path string) string {
+	const start = 1 << 20
+	file, err := os.Open(path)
+	if err != nil {
+		return ""
+	}
+	defer func() { _ = file.Close() }()
+	hash := xxhash.New()
+	if _, err := io.Copy(hash, io.LimitReader(file, start)); err != nil {
+		return ""
+	}
+	size, err := file.Seek(0, io.SeekEnd)
+	if err != nil {
+		return ""
+	}
+	return fmt.Sprintf("%d %x\n", size, hash.Sum64())
+}

@@ -24,7 +24,13 @@ func TestASavedVerdictStandsOnlyIfACheckWouldGiveTheSame(t *testing.T) {
 		"the same":  {func(string, *results.Result) error { return nil }, true},
 		"no digest": {func(_ string, r *results.Result) error { r.CheckDigest = ""; return nil }, false},
 		"edited":    {func(_ string, r *results.Result) error { r.Consistency.Properties[0].Cases++; return nil }, false},
-		"cut off":   {func(file string, _ *results.Result) error { return os.Truncate(file, sizeOf(file)-1) }, false},
+		"cut off": {func(file string, _ *results.Result) error {
+			info, err := os.Stat(file)
+			if err != nil {
+				return err
+			}
+			return os.Truncate(file, info.Size()-1)
+		}, false},
 		"another build": {func(file string, r *results.Result) error {
 			own := build
 			build = func() string { return "another" }

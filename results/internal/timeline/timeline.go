@@ -1,6 +1,6 @@
-// Package timeline is the first pass over a history. It keeps all but the traffic:
+// Package timeline keeps all of a history but its traffic:
 // the plan, the phases, the rounds of each fault, and the samples of the members and
-// of the machine. They fix the windows in which the second pass adds the traffic up. In a
+// of the machine. They fix the windows in which package traffic adds the rest up. In a
 // long run the samples are too many to keep, and thin.go says which of them stay.
 //
 // Times are on the history's clock. A Span is one stretch of it and a Window a set of
@@ -14,8 +14,6 @@ package timeline
 
 import (
 	"cmp"
-	"errors"
-	"maps"
 	"math"
 	"reflect"
 	"slices"
@@ -54,11 +52,13 @@ type Timeline struct {
 	Records int
 	Last    time.Duration
 	// Load runs from PhaseLoad to PhaseDrain, and Measured leaves out the warm-up.
-	// Both are empty if the load never began.
+	// Both are empty if the load never began. While the history is being read, they are as planned.
 	Load, Measured Span
 	Weighting      Weighting
 	// Thinned says that some samples were left out.
 	Thinned bool
+	// Whole is set once all the records have been read.
+	Whole bool
 
 	// oldestEvents has OldestEventFrom for each recordsInSlot.
 	oldestEvents []int64
@@ -66,82 +66,6 @@ type Timeline struct {
 
 // recordsInSlot is how many records share one answer of OldestEventFrom.
 const recordsInSlot = 1 << 14
-
-// Read takes a history or its outline. It fails only if the records cannot be read, or have no header.
-func Read(records history.Records) (*Timeline, error) { return read(records, nil) }
-
-// ReadThinned is Read, but thins the samples of a long run. It keeps the highest readings of the gauges.
-func ReadThinned(records history.Records, gauges []NumberField) (*Timeline, error) {
-	th := &thinner{gauges: gauges, members: map[string]*thinned{}, usage: thinned{highest: map[peak]float64{}}}
-	t, err := read(records, th)
-	if err == nil && th.until > 0 {
-		t.Thinned = true
-		for name, member := range t.Samples {
-			member.follower = &th.member(name).follower
-		}
-	}
-	return t, err
-}
-
-func read(records history.Records, th *thinner) (*Timeline, error) {
-	t := &Timeline{
-		phases: map[history.PhaseName]time.Duration{}, Samples: map[string]*Samples{},
-		Readiness: map[string][]history.Readiness{},
-	}
-	for record, err := range history.Outline(records) {
-		if err != nil {
-			return nil, err
-		}
-		t.add(record)
-		if t.Header == nil {
-			break
-		}
-		if th != nil && t.Header.Duration > LongRun && !t.Hindsight() {
-			th.line = t
-			th.add(record)
-		}
-	}
-	if t.Header == nil {
-		return nil, errors.New("the history does not start with a header")
-	}
-	if start, began := t.phases[history.PhaseLoad]; began {
-		end, drained := t.phases[history.PhaseDrain]
-		if !drained {
-			end = t.Last
-			if closing, closed := t.phases[history.PhaseClosing]; closed {
-				end = closing
-			}
-		}
-		// Nothing comes due after the planned end, however late the run noted it.
-		end = min(end, start+t.Header.Duration)
-		t.Load = Span{start, end}
-		t.Measured = Span{min(start+t.Header.Warmup, end), end}
-	}
-	for _, f := range t.Faults {
-		f.close(t.Last)
-		t.Rounds = append(t.Rounds, f.Rounds...)
-	}
-	statuses := 0
-	for _, member := range t.Samples {
-		statuses += len(member.Statuses)
-	}
-	t.Statuses = slices.Grow(t.Statuses, statuses)
-	for _, name := range slices.Sorted(maps.Keys(t.Samples)) {
-		member := t.Samples[name]
-		slices.SortStableFunc(member.Statuses, byTime)
-		slices.SortStableFunc(member.Scrapes, byTime)
-		for i := range member.Statuses {
-			t.Statuses = append(t.Statuses, &member.Statuses[i])
-		}
-	}
-	for i := len(t.oldestEvents) - 2; i >= 0; i-- {
-		t.oldestEvents[i] = min(t.oldestEvents[i], t.oldestEvents[i+1])
-	}
-	slices.SortStableFunc(t.Statuses, byTime)
-	t.placeDisks()
-	t.Weighting = t.weighting()
-	return t, nil
-}
 
 // add copies what it keeps, since a record is valid only until the next.
 func (t *Timeline) add(record history.Record) {
@@ -157,6 +81,7 @@ func (t *Timeline) add(record history.Record) {
 		*last = min(*last, r.OldestEvent)
 	case *history.Header:
 		t.Header = clone(r)
+		t.placeLoad()
 		for _, name := range r.Faults {
 			t.faultNamed(name)
 		}
@@ -170,6 +95,7 @@ func (t *Timeline) add(record history.Record) {
 		t.Components = append(t.Components, *r)
 	case *history.Phase:
 		t.phases[r.Name] = r.Time
+		t.placeLoad()
 	case *history.Fault:
 		t.faultNamed(r.Name).add(clone(r))
 	case *history.Sample:
@@ -201,6 +127,7 @@ func (t *Timeline) add(record history.Record) {
 }
 
 // OldestEventFrom gives a revision below which no event comes after so many records, but on a slow watch.
+// The timeline must be Whole.
 func (t *Timeline) OldestEventFrom(records int) int64 {
 	if slot := records / recordsInSlot; slot < len(t.oldestEvents) {
 		return t.oldestEvents[slot]

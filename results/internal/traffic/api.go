@@ -37,7 +37,7 @@ func ofProbe(r *history.Call) bool {
 	return r.API && r.Purpose == history.PurposeBackground && (r.Request.Range == nil || r.Request.Range.End == "")
 }
 
-func (t *Traffic) probe(op *history.Operation) {
+func (t *Traffic) countProbe(op *history.Operation) {
 	if p := t.API.Probes; t.Timeline.Measured.Contains(op.Due) {
 		t.tally(p, op)
 		if op.Ending != history.Completed {
@@ -52,14 +52,9 @@ func (t *Traffic) probe(op *history.Operation) {
 // watchStatus counts the status that ended a workload's watch, in the same windows as
 // the relist that may follow.
 func (t *Traffic) watchStatus(r *history.WatchAnswer, s *stream) {
-	w := t.ByName[s.Workload]
-	if w == nil {
-		return
-	}
-	for i, window := range t.Windows {
-		if window.Overlaps(timeline.Between(s.heard, r.Time+1)) {
-			w.Tallies[i].Statuses.add(r.Status, 1)
-		}
+	if w := t.ByName[s.Workload]; w != nil {
+		t.recent.statuses = append(t.recent.statuses, endedWatch{timeline.Between(s.heard, r.Time+1), w, r.Status})
+		t.recent.latest = max(t.recent.latest, s.heard, r.Time)
 	}
 }
 

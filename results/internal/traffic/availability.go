@@ -40,7 +40,8 @@ type Availability struct {
 
 	// edges has, in order, the times at which a window starts or ends, or from which nextSuccess
 	// may look. The outages so far have passed some, and the successes have answered some.
-	edges            []time.Duration
+	// They may change, but only long after the ticks that are settled.
+	edges            *[]time.Duration
 	passed, answered int
 	// parts is the open outage, split at a lull until a failure joins it up.
 	parts []timeline.Span
@@ -63,9 +64,9 @@ type memberDue struct {
 func tickOf(t time.Duration) int64 { return int64(max(t, 0) / tick) }
 
 // edgesOf gives the edges of an Availability.
-func edgesOf(line *timeline.Timeline) []time.Duration {
-	edges := []time.Duration{line.Measured.Start, line.Measured.End}
-	for _, r := range line.Rounds {
+func edgesOf(measured timeline.Span, rounds []timeline.Span) []time.Duration {
+	edges := []time.Duration{measured.Start, measured.End}
+	for _, r := range rounds {
 		edges = append(edges, r.Start-lately, r.Start, r.End)
 	}
 	slices.Sort(edges)
@@ -73,7 +74,7 @@ func edgesOf(line *timeline.Timeline) []time.Duration {
 }
 
 func (t *Traffic) newAvailability() Availability {
-	return Availability{edges: t.edges, forgets: t.Timeline.Long()}
+	return Availability{edges: &t.edges, forgets: t.Timeline.Long()}
 }
 
 func (a *Availability) add(op *history.Operation) {
@@ -153,7 +154,7 @@ func (a *Availability) settleTick(i int64, waiting, failed, succeeded bool) {
 		a.parts = append(a.parts, timeline.Between(now, now))
 	}
 	before := a.answered
-	for a.answered < len(a.edges) && tickOf(a.edges[a.answered]) < i {
+	for edges := *a.edges; a.answered < len(edges) && tickOf(edges[a.answered]) < i; {
 		a.answered++
 	}
 	if a.answered > before {
@@ -163,10 +164,11 @@ func (a *Availability) settleTick(i int64, waiting, failed, succeeded bool) {
 
 // keep takes outages in the order of their starts.
 func (a *Availability) keep(outage timeline.Span) {
-	for ; a.passed < len(a.edges) && a.edges[a.passed] <= outage.Start; a.passed++ {
+	edges := *a.edges
+	for ; a.passed < len(edges) && edges[a.passed] <= outage.Start; a.passed++ {
 		a.standsIn = false
 	}
-	minor := outage.Length() < leastOutage && (a.passed == len(a.edges) || outage.End <= a.edges[a.passed])
+	minor := outage.Length() < leastOutage && (a.passed == len(edges) || outage.End <= edges[a.passed])
 	if last := len(a.outages) - 1; !minor || !a.standsIn {
 		a.outages = append(a.outages, outage)
 		a.standsIn = minor

@@ -7,11 +7,13 @@ import (
 	"time"
 
 	"github.com/etcdbench/etcdbench/history"
+	"github.com/etcdbench/etcdbench/results/internal/timeline"
 )
 
 // sending says whose a request was, and when it left.
 type sending struct {
-	workload *Workload
+	// workload is its index in Traffic.numbered. A pointer would cost the collector time.
+	workload int
 	time     time.Duration
 }
 
@@ -25,8 +27,9 @@ type call struct {
 	guarded, api  bool
 
 	// effect is known for the load, and so are the names of its puts, as watchLag knows them.
-	effect effect
-	named  []putName
+	effect    effect
+	mayDelete bool
+	named     []putName
 
 	// These are for the signals. puts holds those of a transaction's first branch, and
 	// deletes is the key of a delete through the API.
@@ -43,6 +46,7 @@ type call struct {
 
 // send and answer are the one place that pairs calls with their answers.
 func (t *Traffic) send(r *history.Call) error {
+	t.now = r.Time
 	if len(t.spareCalls) == 0 {
 		t.spareCalls = append(t.spareCalls, new(call))
 	}
@@ -62,19 +66,22 @@ func (t *Traffic) send(r *history.Call) error {
 	t.Signals.Demand.send(c, &r.Request)
 	t.Volume.send(c, &r.Request)
 	if ofProbe(r) {
-		c.workload = t.API.Probes
+		c.workload = t.API.Probes.number
+		t.recent.latest = max(t.recent.latest, r.Time)
 	}
 	if r.Purpose != history.PurposeLoad {
 		return nil
 	}
-	var err error
-	if c.workload, err = t.workloadNamed(r.Workload); err != nil {
+	w, err := t.workloadNamed(r.Workload)
+	if err != nil {
 		return err
 	}
+	c.workload = w.number
 	c.effect.read(&r.Request)
-	for _, window := range t.windowsOf(c.sending) {
-		c.workload.Tallies[window].Calls++
-	}
+	c.mayDelete = c.effect.mayDelete()
+	// That time decides for its answer and its events too, which are counted no sooner.
+	t.recent.latest = max(t.recent.latest, r.Time)
+	t.recent.calls = append(t.recent.calls, c.sending)
 	t.watchLag.send(c, &r.Request)
 	return nil
 }
@@ -84,56 +91,37 @@ const noSpace = "database space exceeded"
 
 func (t *Traffic) answer(r *history.Answer) {
 	t.Signals.Backlog.answer(r)
-	found := t.inFlight.get(r.Call)
-	if found == nil {
+	c := t.inFlight.remove(r.Call)
+	if c == nil {
 		return
 	}
-	c := *found
-	t.inFlight.remove(r.Call)
 	t.spareCalls = append(t.spareCalls, c)
 	t.Signals.answer(c, r)
 	t.Volume.answer(c, r, t.Timeline)
-	if c.workload == nil {
+	if c.workload == 0 {
 		return
 	}
-	took := r.Time - c.time
-	answered := r.Outcome == history.Succeeded
-	wrote := answered && (c.effect.changed(&r.Response) || c.api && c.effect.delete && markedForDeletion(&r.Response))
-	if !answered && strings.Contains(r.Error, noSpace) {
+	succeeded := r.Outcome == history.Succeeded
+	wrote := succeeded && (c.effect.changed(&r.Response) || c.api && c.effect.delete && markedForDeletion(&r.Response))
+	if !succeeded && strings.Contains(r.Error, noSpace) {
 		t.full = r.Time
-	} else if answered && c.time > t.full && c.effect.stored(&r.Response) {
+	} else if succeeded && t.full != 0 && c.time > t.full && c.effect.stored(&r.Response) {
 		t.full = 0
 	}
 	conflict := c.guarded && !r.Response.Succeeded
 	if c.api {
 		conflict = r.Response.Status == http.StatusConflict
 	}
-	for _, window := range t.windowsOf(c.sending) {
-		sum := &c.workload.Tallies[window]
-		if answered || took >= slowRefusal {
-			sum.Service.addWeighted(took, t.Timeline.Weighting.At(c.time))
-		}
-		if wrote {
-			sum.Writes++
-		}
-		if answered && conflict {
-			sum.Conflicts++
-		}
-		if !answered || r.Response.Status != http.StatusNotFound {
-			sum.Statuses.add(r.Response.Status, 1)
-		}
-	}
+	t.recent.answers = append(t.recent.answers, answered{
+		sending: c.sending, took: r.Time - c.time, status: r.Response.Status,
+		succeeded: succeeded, wrote: wrote, conflict: conflict,
+	})
 	t.watchLag.answer(c, wrote, r)
 }
 
-// windowsOf gives the windows in which a request was sent. One that
-// left during the drain serves an operation that was due before, and so counts as
-// sent at the load's last moment.
-func (t *Traffic) windowsOf(s sending) []int { return t.index.at(min(s.time, t.Timeline.Load.End-1)) }
-
 // oldestCall is when the first was sent of those that have no answer yet.
 func (t *Traffic) oldestCall() time.Duration {
-	oldest := t.Timeline.Last
+	oldest := timeline.NotYet
 	for c := range t.inFlight.values {
 		oldest = min(oldest, (*c).time)
 	}
@@ -181,7 +169,7 @@ func markedForDeletion(reply *history.Response) bool {
 }
 
 // changed says whether a request with the given reply changed a key.
-func (e effect) changed(reply *history.Response) bool {
+func (e *effect) changed(reply *history.Response) bool {
 	if e.put || e.delete && reply.Count > 0 {
 		return true
 	}
@@ -189,8 +177,8 @@ func (e effect) changed(reply *history.Response) bool {
 	if reply.Succeeded {
 		branch = e.then
 	}
-	for i, step := range branch {
-		if step.put || i < len(reply.Responses) && step.changed(&reply.Responses[i]) {
+	for i := range branch {
+		if step := &branch[i]; step.put || i < len(reply.Responses) && step.changed(&reply.Responses[i]) {
 			return true
 		}
 	}

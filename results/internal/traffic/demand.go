@@ -16,6 +16,7 @@ type demand struct {
 	lists map[listKind]*listCalls
 	// written holds the bytes of each workload's puts, by when they were sent.
 	written map[string]*amounts
+	writers nameCache[amounts]
 	// grain is how finely those times are kept.
 	grain time.Duration
 	// watchers counts those of each open stream, and open those of all.
@@ -84,12 +85,7 @@ func (d *demand) add(record history.Record) {
 
 func (d *demand) send(c *call, r *history.Request) {
 	for _, put := range c.puts {
-		written := d.written[c.owner]
-		if written == nil {
-			written = &amounts{}
-			d.written[c.owner] = written
-		}
-		written.add(c.time, d.grain, put.size)
+		d.writers.add(d.written, c.owner).add(c.time, d.grain, put.size)
 	}
 	if r.Range == nil || r.Range.End == "" || r.Range.CountOnly || r.Range.KeysOnly || c.api {
 		return

@@ -178,21 +178,6 @@ func (d *Distribution) at(rank int64) time.Duration {
 	return d.Longest
 }
 
-func newHistogram() *hdr.PackedHistogram {
-	return hdr.NewPacked(1, int64(longestWait), significantDigits)
-}
-
-// histogram gives d in the library's form.
-func (d *Distribution) histogram() *hdr.PackedHistogram {
-	h := newHistogram()
-	d.pack()
-	for bucket, weight := range d.each {
-		// Only a value out of range is an error.
-		_ = h.RecordValues(int64(min(topOf(bucket), longestWait)), weight)
-	}
-	return h
-}
-
 // AddLog counts each latency in the text of a LatencyLog. Longest is then the top of a bucket.
 func (d *Distribution) AddLog(text []byte) error {
 	for line := range bytes.Lines(text) {
@@ -224,10 +209,22 @@ func (d *Distribution) quantiles() *Quantiles {
 	if d.Count == 0 {
 		return nil
 	}
-	return &Quantiles{
-		P50: d.Quantile(500).Seconds(), P90: d.Quantile(900).Seconds(), P99: d.Quantile(990).Seconds(),
-		P999: d.Quantile(999).Seconds(), Max: d.Longest.Seconds(),
+	q := &Quantiles{Max: d.Longest.Seconds()}
+	// One walk finds them all, since each second of an hour has its own.
+	wanted := []struct {
+		perMille int64
+		into     *float64
+	}{{500, &q.P50}, {900, &q.P90}, {990, &q.P99}, {999, &q.P999}}
+	var below int64
+	d.pack()
+	for bucket, weight := range d.each {
+		for below += weight; len(wanted) > 0 && RankOf(wanted[0].perMille, d.weight) <= below; wanted = wanted[1:] {
+			if *wanted[0].into = q.Max; RankOf(wanted[0].perMille, d.weight) < d.weight {
+				*wanted[0].into = min(topOf(bucket), d.Longest).Seconds()
+			}
+		}
 	}
+	return q
 }
 
 // Quantiles describes a distribution of seconds.

@@ -27,12 +27,18 @@ type heartbeatGaps struct {
 	Lost    map[int64]bool
 }
 
-func newHeartbeats(plan history.Workload, active timeline.Span, windows []timeline.Window) *Heartbeats {
+func newHeartbeats(plan history.Workload, active timeline.Span, windows int) *Heartbeats {
 	h := &Heartbeats{plan: plan, active: active, renewed: map[int64]time.Duration{}}
-	for _, w := range windows {
-		h.Windows = append(h.Windows, heartbeatGaps{Window: w.Within(active), Lost: map[int64]bool{}})
+	for range windows {
+		h.Windows = append(h.Windows, heartbeatGaps{Lost: map[int64]bool{}})
 	}
 	return h
+}
+
+func (h *Heartbeats) place(windows []timeline.Window) {
+	for i, w := range windows {
+		h.Windows[i].Window = w.Within(h.active)
+	}
 }
 
 // due notes a heartbeat, however it ended.

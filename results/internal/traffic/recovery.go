@@ -169,12 +169,12 @@ type outsideFaults struct {
 	ErrorRate *float64
 }
 
-func newOutsideFaults(line *timeline.Timeline) outsideFaults {
-	var rounds []timeline.Span
-	for _, r := range line.Rounds {
-		rounds = append(rounds, timeline.Between(r.Start, r.End+1))
+func (o *outsideFaults) place(rounds []timeline.Span) {
+	spans := make([]timeline.Span, len(rounds))
+	for i, r := range rounds {
+		spans[i] = r.Widened(0, 1)
 	}
-	return outsideFaults{rounds: timeline.NewWindow(rounds...), origin: line.Load.Start}
+	o.rounds = timeline.NewWindow(spans...)
 }
 
 func (o *outsideFaults) second(at time.Duration) int { return int(max(at-o.origin, 0) / time.Second) }

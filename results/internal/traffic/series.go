@@ -2,6 +2,7 @@ package traffic
 
 import (
 	"math"
+	"slices"
 	"time"
 
 	"github.com/etcdbench/etcdbench/history"
@@ -102,7 +103,7 @@ func (t *Traffic) StepLength() time.Duration { return time.Duration(t.frame.perS
 // series adds up one workload's operations in the measured window.
 type series struct {
 	frame
-	// counts has each second, and is nil until the first operation.
+	// counts has each second up to the last with an operation, which may be far short of the plan.
 	counts []secondCounts
 	Steps  []step
 	// packed counts the steps that were packed once the run had left them behind.
@@ -115,18 +116,22 @@ type step struct{ Latency Distribution }
 
 func newSeries(f frame) *series { return &series{frame: f, Steps: make([]step, f.steps)} }
 
-func (s *series) add(op *history.Operation) {
-	if s.counts == nil {
-		s.counts = make([]secondCounts, s.seconds)
+func (s *series) countsOf(second int) *secondCounts {
+	if missing := second + 1 - len(s.counts); missing > 0 {
+		s.counts = append(s.counts, make([]secondCounts, missing)...)
 	}
+	return &s.counts[second]
+}
+
+func (s *series) add(op *history.Operation) {
 	if op.Ending == history.Completed && s.window.Contains(op.Time) {
-		s.counts[s.secondOf(op.Time)].achieved++
+		s.countsOf(s.secondOf(op.Time)).achieved++
 	}
 	if !s.window.Contains(op.Due) {
 		return
 	}
 	second := s.secondOf(op.Due)
-	s.counts[second].offered++
+	s.countsOf(second).offered++
 	if op.Ending != history.Completed {
 		s.counts[second].errors++
 	}
@@ -144,8 +149,18 @@ func (s *series) add(op *history.Operation) {
 	}
 }
 
-// Seconds adds up the series of some workloads.
+// Seconds adds up the series of some workloads. Callers share that of all, and must not change it.
 func (t *Traffic) Seconds(workloads ...*Workload) []Second {
+	if !slices.Equal(workloads, t.Workloads) {
+		return t.addSeconds(workloads)
+	}
+	if t.allSeconds == nil {
+		t.allSeconds = t.addSeconds(workloads)
+	}
+	return t.allSeconds
+}
+
+func (t *Traffic) addSeconds(workloads []*Workload) []Second {
 	all := make([]Second, t.frame.steps)
 	for i := range all {
 		out, span := &all[i], t.frame.Span(i)
@@ -171,7 +186,7 @@ func (t *Traffic) Seconds(workloads ...*Workload) []Second {
 func (s *Second) add(second int, workloads []*Workload) {
 	var offered, achieved, errors int64
 	for _, w := range workloads {
-		if counts := w.Series.counts; counts != nil {
+		if counts := w.Series.counts; second < len(counts) {
 			offered += int64(counts[second].offered)
 			achieved += int64(counts[second].achieved)
 			errors += int64(counts[second].errors)

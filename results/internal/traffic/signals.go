@@ -33,29 +33,32 @@ type Signals struct {
 
 func newSignals(line *timeline.Timeline) Signals {
 	return Signals{
-		Quickest: quickest{}, Oversized: map[string]oversize{}, Demand: newDemand(line),
+		Quickest: quickest{byMember: map[string]*[]time.Duration{}}, Oversized: map[string]oversize{},
+		Demand:  newDemand(line),
 		Backlog: watchBacklog{Events: map[string]int64{}, Worst: map[Watchers]map[time.Duration]time.Duration{}},
 	}
 }
 
 // quickest has a time for each member and second of the history's clock, which is zero if there is none.
-type quickest map[string][]time.Duration
+type quickest struct {
+	byMember map[string]*[]time.Duration
+	members  nameCache[[]time.Duration]
+}
 
-func (q quickest) add(member string, sent, took time.Duration) {
-	seconds, i := q[member], int(max(sent, 0)/time.Second)
-	if missing := i + 1 - len(seconds); missing > 0 {
-		seconds = append(seconds, make([]time.Duration, missing)...)
-		q[member] = seconds
+func (q *quickest) add(member string, sent, took time.Duration) {
+	seconds, i := q.members.add(q.byMember, member), int(max(sent, 0)/time.Second)
+	if missing := i + 1 - len(*seconds); missing > 0 {
+		*seconds = append(*seconds, make([]time.Duration, missing)...)
 	}
-	if took = max(took, 1); seconds[i] == 0 || took < seconds[i] {
-		seconds[i] = took
+	if least := &(*seconds)[i]; *least == 0 || took < *least {
+		*least = max(took, 1)
 	}
 }
 
 // All yields those that there are, in the order of members and then of time.
-func (q quickest) All(yield func(MemberSecond, time.Duration) bool) {
-	for _, member := range slices.Sorted(maps.Keys(q)) {
-		for i, took := range q[member] {
+func (q *quickest) All(yield func(MemberSecond, time.Duration) bool) {
+	for _, member := range slices.Sorted(maps.Keys(q.byMember)) {
+		for i, took := range *q.byMember[member] {
 			if took != 0 && !yield(MemberSecond{member, time.Duration(i) * time.Second}, took) {
 				return
 			}
@@ -189,7 +192,7 @@ func (s *Signals) answer(c *call, r *history.Answer) {
 		}
 	case strings.Contains(r.Error, noSpace):
 		s.RefusedForSpace++
-		s.Storage.full = true
+		s.Storage.refuse()
 	case size > 0 && (r.Response.Status == http.StatusRequestEntityTooLarge ||
 		strings.Contains(r.Error, "request is too large") || strings.Contains(r.Error, "message larger than max")):
 		old := s.Oversized[c.owner]
@@ -207,7 +210,8 @@ type ownQueue struct {
 	// first and last span the measured operations.
 	first, last time.Duration
 	// quickest holds, for each kind, the few that took least in the whole load, in order.
-	quickest map[string][]time.Duration
+	quickest map[string]*[]time.Duration
+	kinds    nameCache[[]time.Duration]
 }
 
 // fewQuickest leaves out the operations that came before a fault at the start was in force.
@@ -216,10 +220,10 @@ const fewQuickest = 10
 func (o *ownQueue) add(op *history.Operation, measured bool) {
 	took := op.Time - op.Started
 	o.Slowest = max(o.Slowest, took)
-	if few := o.quickest[op.Kind]; op.Ending == history.Completed && (len(few) < fewQuickest || took < few[len(few)-1]) {
-		i, _ := slices.BinarySearch(few, took)
-		few = slices.Insert(few, i, took)
-		o.quickest[op.Kind] = few[:min(len(few), fewQuickest)]
+	few := o.kinds.add(o.quickest, op.Kind)
+	if n := len(*few); op.Ending == history.Completed && (n < fewQuickest || took < (*few)[n-1]) {
+		i, _ := slices.BinarySearch(*few, took)
+		*few = slices.Insert(*few, i, took)[:min(n+1, fewQuickest)]
 	}
 	if !measured || !CountsInLatency(op) {
 		return
@@ -241,8 +245,8 @@ func (o *ownQueue) add(op *history.Operation, measured bool) {
 // Unloaded is what the slowest common kind of operation took at best.
 func (o *ownQueue) Unloaded() (took time.Duration) {
 	for _, few := range o.quickest {
-		if len(few) == fewQuickest {
-			took = max(took, few[fewQuickest-1])
+		if len(*few) == fewQuickest {
+			took = max(took, (*few)[fewQuickest-1])
 		}
 	}
 	return took

@@ -15,6 +15,13 @@ type storage struct {
 	total, highest int64
 	// full is set once etcd has refused a write for want of space. The peak then stays.
 	full bool
+	// pending has the last puts, which are looked up together. All that comes after them must flush.
+	pending []pendingPut
+}
+
+type pendingPut struct {
+	version
+	hash uint64
 }
 
 // A holder is one workload's part of the database.
@@ -55,6 +62,7 @@ func (h bytesByWorkload) Total() (sum int64) {
 
 // Peak is what the workloads held when that was most.
 func (s *storage) Peak() bytesByWorkload {
+	s.flush()
 	held := bytesByWorkload{}
 	for _, h := range s.holders {
 		if h.atPeak {
@@ -75,13 +83,33 @@ func (s *storage) holder(workload string) *holder {
 }
 
 func (s *storage) put(workload string, put keySize, revision int64) {
-	h := s.holder(workload)
+	const together = 64
+	s.pending = append(s.pending, pendingPut{
+		version{put.key, s.holder(workload), put.size, revision}, xxhash.Sum64String(put.key),
+	})
+	if len(s.pending) == together {
+		s.flush()
+	}
+}
+
+func (s *storage) flush() {
+	for i := range s.pending {
+		s.keys.fetch(s.pending[i].hash)
+	}
+	for i := range s.pending {
+		s.store(&s.pending[i])
+	}
+	s.pending = s.pending[:0]
+}
+
+func (s *storage) store(put *pendingPut) {
+	h, revision := put.holder, put.revision
 	h.written = true
 	h.now.Live += put.size
 	s.total += put.size
-	switch live := s.keys.add(xxhash.Sum64String(put.key)); {
+	switch live := s.keys.add(put.hash); {
 	case live.holder == nil:
-		*live = version{put.key, h, put.size, revision}
+		*live = put.version
 	case live.revision < revision:
 		live.holder.supersede(live.size, revision)
 		*live = version{live.key, h, put.size, revision}
@@ -100,8 +128,15 @@ func (s *storage) put(workload string, put keySize, revision int64) {
 	}
 }
 
+// refuse notes that etcd has refused a write for want of space.
+func (s *storage) refuse() {
+	s.flush()
+	s.full = true
+}
+
 // sizeOf is zero for a key that is not live.
 func (s *storage) sizeOf(key string) int64 {
+	s.flush()
 	if live := s.keys.get(xxhash.Sum64String(key)); live != nil {
 		return live.size
 	}
@@ -109,6 +144,7 @@ func (s *storage) sizeOf(key string) int64 {
 }
 
 func (s *storage) remove(key string, revision int64) {
+	s.flush()
 	hash := xxhash.Sum64String(key)
 	if live := s.keys.get(hash); live != nil && live.revision < revision {
 		live.holder.supersede(live.size, revision)
@@ -141,6 +177,7 @@ func (h *holder) joinSuperseded() {
 }
 
 func (s *storage) compact(revision int64) {
+	s.flush()
 	for _, h := range s.holders {
 		h.superseded = slices.DeleteFunc(h.superseded, func(old supersededBytes) bool {
 			if old.revision <= revision {
@@ -154,6 +191,7 @@ func (s *storage) compact(revision int64) {
 
 // restore forgets all but the peak.
 func (s *storage) restore() {
+	s.flush()
 	s.keys = table[version]{}
 	s.total = 0
 	for _, h := range s.holders {

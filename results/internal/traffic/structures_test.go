@@ -5,10 +5,14 @@ import (
 	"math/rand/v2"
 	"testing"
 	"time"
+
+	hdr "github.com/HdrHistogram/hdrhistogram-go"
+
+	"github.com/etcdbench/etcdbench/internal/testutil"
 )
 
 func TestDistributionAgreesWithHdrHistogram(t *testing.T) {
-	random, want := rand.New(rand.NewPCG(1, 1)), newHistogram()
+	random, want := rand.New(rand.NewPCG(1, 1)), hdr.NewPacked(1, int64(longestWait), significantDigits)
 	var parts [20]Distribution
 	for i := range 30_000 {
 		v, weight := time.Duration(math.Exp(31*random.Float64())), int64(1+i/10_000*300)
@@ -25,6 +29,20 @@ func TestDistributionAgreesWithHdrHistogram(t *testing.T) {
 		if top := want.ValueAtPercentile(100 * float64(rank) / float64(got.weight)); int64(got.at(rank)) != top {
 			t.Errorf("rank %d is %d, want %d", rank, got.at(rank), top)
 		}
+	}
+
+	var e encoder
+	e.encode(&parts[0])
+	text, longest := e.encode(&got)
+	decoded, err := hdr.DecodePacked([]byte(text))
+	testutil.Must(t, err)
+	again, err := decoded.Encode()
+	testutil.Must(t, err)
+	wanted, err := want.Encode()
+	testutil.Must(t, err)
+	if string(again) != string(wanted) || int64(longest) != want.Max() {
+		t.Errorf("the library reads %d values up to %d, want %d up to %d",
+			decoded.TotalCount(), longest, want.TotalCount(), want.Max())
 	}
 }
 

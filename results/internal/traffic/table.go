@@ -9,6 +9,8 @@ type table[V any] struct {
 	// slots is at most three quarters full, and an entry lies at or soon after its home.
 	slots []slot[V]
 	used  int
+	// fetched only keeps the compiler from dropping a read.
+	fetched uint64
 }
 
 // A slot is free if its key is zero.
@@ -48,13 +50,7 @@ func (t *table[V]) get(key uint64) *V {
 // add gives the key's value, which is zero if the key was absent.
 func (t *table[V]) add(key uint64) *V {
 	if 4*t.used >= 3*len(t.slots) {
-		old := t.slots
-		t.slots = make([]slot[V], max(2*len(old), 16))
-		for _, s := range old {
-			if s.key != 0 {
-				t.slots[t.find(s.key)] = s
-			}
-		}
+		t.resize(max(2*len(t.slots), 16))
 	}
 	s := &t.slots[t.find(scatter(key))]
 	if s.key == 0 {
@@ -64,12 +60,34 @@ func (t *table[V]) add(key uint64) *V {
 	return &s.value
 }
 
-// remove closes the gap with the entries that were pushed past it.
-func (t *table[V]) remove(key uint64) {
-	if t.get(key) == nil {
-		return
+// shrink halves a table that is nearly empty. One that a stall has filled would else miss the cache for good.
+func (t *table[V]) shrink() {
+	const small = 1024
+	if len(t.slots) > small && 16*t.used < len(t.slots) {
+		t.resize(len(t.slots) / 2)
+	}
+}
+
+func (t *table[V]) resize(slots int) {
+	old := t.slots
+	t.slots = make([]slot[V], slots)
+	for _, s := range old {
+		if s.key != 0 {
+			t.slots[t.find(s.key)] = s
+		}
+	}
+}
+
+// remove gives the key's value, or zero. It closes the gap with the entries that were pushed past it.
+func (t *table[V]) remove(key uint64) (removed V) {
+	if t.used == 0 {
+		return removed
 	}
 	gap, mask := t.find(scatter(key)), len(t.slots)-1
+	if t.slots[gap].key == 0 {
+		return removed
+	}
+	removed = t.slots[gap].value
 	for i := (gap + 1) & mask; t.slots[i].key != 0; i = (i + 1) & mask {
 		if (i-t.home(t.slots[i].key))&mask >= (i-gap)&mask {
 			t.slots[gap] = t.slots[i]
@@ -78,6 +96,15 @@ func (t *table[V]) remove(key uint64) {
 	}
 	t.slots[gap] = slot[V]{}
 	t.used--
+	return removed
+}
+
+// fetch brings a key's home into the cache. Several in a row wait for memory together, which
+// lookups with work between them do not.
+func (t *table[V]) fetch(key uint64) {
+	if t.used > 0 {
+		t.fetched = t.slots[t.home(scatter(key))].key
+	}
 }
 
 // values yields them in no set order.

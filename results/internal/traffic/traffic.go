@@ -1,5 +1,6 @@
-// Package traffic is the second pass over a history: one pass, with many readers. It
-// pairs each call with its answer once, and keeps sums in place of records.
+// Package traffic adds up what the workloads did, in one pass with many readers. It pairs each
+// call with its answer once, and keeps sums in place of records. Meter tells how that pass can be
+// the same in which the timeline is read.
 //
 // Each workload has a Tally for each window, which is the measured part of the load or
 // the part of that which one fault took. Latency counts from when an operation was due,
@@ -14,8 +15,8 @@
 package traffic
 
 import (
-	"errors"
 	"fmt"
+	"math"
 	"strings"
 	"time"
 
@@ -29,15 +30,30 @@ type Traffic struct {
 	// Windows holds the measured window, and then the part of it that each of
 	// the timeline's faults took.
 	Windows []timeline.Window
-	index   *windowIndex
-	// edges are those of each Availability, and frame has the steps of each series.
-	edges     []time.Duration
-	frame     frame
+	// The windows, their index, the edges of each Availability, the steps of each series in frame and
+	// the weights before and after the end of a compaction all follow from schedule.
+	schedule                timeline.Schedule
+	index                   *windowIndex
+	edges                   []time.Duration
+	frame                   frame
+	earlyWeight, lateWeight int64
+
+	// records counts those that were added, and now is the time of the last call or rare record.
+	records int
+	now     time.Duration
+	// counted is the latest time whose windows have decided anything, or nothing.
+	older, recent uncounted
+	counted       time.Duration
+
 	Workloads []*Workload
 	ByName    map[string]*Workload
+	byName    nameCache[Workload]
+	// numbered has the probes too, and no workload at zero.
+	numbered []*Workload
 	// Writes follows all writes, and MemberWrites those sent to each member.
 	Writes       Availability
 	MemberWrites map[string]*Availability
+	memberWrites nameCache[Availability]
 	// Lag is how late the harness started operations.
 	Lag           Distribution
 	Errors        errorCounts
@@ -55,6 +71,8 @@ type Traffic struct {
 	Volume      writeVolume
 	Signals     Signals
 	leadership  leadership
+	// allSeconds is nil until it is asked for.
+	allSeconds []Second
 }
 
 // WholeRun is the index of the measured window in Traffic.Windows.
@@ -63,10 +81,12 @@ const WholeRun = 0
 // Workload is the traffic of one workload.
 type Workload struct {
 	history.Workload
+	number int
 	Active timeline.Span
 	// Tallies has one entry for each of Traffic.Windows. Kinds covers the first.
 	Tallies    []Tally
 	Kinds      map[string]*Tally
+	kinds      nameCache[Tally]
 	Series     *series
 	Writes     Availability
 	Heartbeats *Heartbeats
@@ -77,31 +97,110 @@ type Workload struct {
 	EverDue count
 }
 
-// forgetEvery is a number of records.
-const forgetEvery = 1 << 14
+// nothing is earlier than any time.
+const nothing time.Duration = math.MinInt64
 
-// Read adds up the same records that line was read from.
-func Read(records history.Records, line *timeline.Timeline) (*Traffic, error) {
-	t := New(line)
-	// A history that is still being written may have grown since the first pass.
-	left := line.Records
-	for record, err := range records {
-		if err == nil {
-			err = t.add(record)
-		}
-		if err != nil {
-			return nil, err
-		}
-		if left--; left == 0 {
-			break
-		}
-		if left%forgetEvery == 0 {
-			t.watchLag.forget(line.OldestEventFrom(line.Records-left), t.oldestCall())
-		}
+// New is the traffic of a history that has none. The timeline needs at least its header.
+func New(line *timeline.Timeline) *Traffic {
+	t := &Traffic{
+		Timeline: line, schedule: line.Schedule(), counted: nothing,
+		ByName: map[string]*Workload{}, numbered: []*Workload{nil}, MemberWrites: map[string]*Availability{},
+		Errors: errorCounts{}, Signals: newSignals(line), Volume: newWriteVolume(),
+		Disruptions: disruptions{heard: map[watcher]time.Duration{}},
 	}
-	if left > 0 {
-		return nil, errors.New("the history was shorter when it was read again")
+	t.watchLag = newWatchLag(!line.Whole, func(write sending, arrived time.Duration) {
+		t.recent.deliveries = append(t.recent.deliveries, delivery{write, arrived - write.time})
+	})
+	t.Writes = t.newAvailability()
+	t.API = apiTraffic{
+		Probes: t.newWorkload(history.Workload{End: line.Header.Duration}), ProbeErrors: errorCounts{},
+		Writes: t.newAvailability(),
 	}
+	for _, plan := range line.Header.Workloads {
+		w := t.newWorkload(plan)
+		t.Workloads = append(t.Workloads, w)
+		t.ByName[plan.Name] = w
+	}
+	t.placeLoad()
+	t.placeWindows()
+	return t
+}
+
+func (t *Traffic) newWorkload(plan history.Workload) *Workload {
+	w := &Workload{
+		Workload: plan, number: len(t.numbered), Tallies: make([]Tally, 1+len(t.schedule.Rounds)),
+		Kinds: map[string]*Tally{}, Writes: t.newAvailability(),
+		Queue: ownQueue{quickest: map[string]*[]time.Duration{}},
+	}
+	t.numbered = append(t.numbered, w)
+	return w
+}
+
+// tidyEvery is a number of records.
+const tidyEvery = 1 << 13
+
+// add takes a record that the timeline has taken.
+func (t *Traffic) add(record history.Record) (err error) {
+	switch r := record.(type) {
+	case *history.Operation:
+		err = t.operation(r)
+	case *history.Call:
+		err = t.send(r)
+	case *history.Answer:
+		t.answer(r)
+	case *history.WatchAnswer:
+		t.arrive(r)
+	default:
+		err = t.addRare(record)
+	}
+	if t.records++; err != nil || t.records%tidyEvery != 0 {
+		return err
+	}
+	if t.watchLag.missed {
+		return errWrongGuess
+	}
+	if t.Timeline.Whole {
+		t.watchLag.oldestEvent = t.Timeline.OldestEventFrom(t.records)
+	}
+	t.watchLag.forget(t.oldestCall())
+	t.inFlight.shrink()
+	return t.countSettled()
+}
+
+func (t *Traffic) addRare(record history.Record) error {
+	t.now = record.When()
+	t.Signals.add(record)
+	t.Disruptions.add(record)
+	switch r := record.(type) {
+	case *history.Phase:
+		return t.reschedule()
+	case *history.Probe:
+		t.recent.addOperation(t.API.Probes, &r.Operation, false)
+	case *history.ControlPlane:
+		t.Volume.events = strings.TrimSuffix(r.Registry, "/") + "/events/"
+		t.Volume.eventTTL = r.EventTTL
+	case *history.Epoch:
+		t.watchLag.forgetRevisions(0)
+	case *history.Restore:
+		t.watchLag.forgetRevisions(r.Time)
+	}
+	return nil
+}
+
+// finish follows the last record. The timeline must be whole by then.
+func (t *Traffic) finish() error {
+	if t.watchLag.missed {
+		return errWrongGuess
+	}
+	if err := t.reschedule(); err != nil {
+		return err
+	}
+	t.count(&t.older)
+	t.count(&t.recent)
+	t.older = uncounted{}
+	t.recent = uncounted{}
+	t.watchLag = nil
+	t.Signals.Storage.flush()
 	for _, w := range t.Workloads {
 		if w.Heartbeat != "" && !w.beat {
 			// It is spread over two clusters, and its nodes and locks are on the other.
@@ -113,93 +212,9 @@ func Read(records history.Records, line *timeline.Timeline) (*Traffic, error) {
 		}
 	}
 	t.finishOutages()
-	t.leadership = newLeadership(line)
+	t.leadership = newLeadership(t.Timeline)
 	t.rateOutsideFaults()
-	return t, nil
-}
-
-// New is the traffic of a history that has none.
-func New(line *timeline.Timeline) *Traffic {
-	t := &Traffic{
-		Timeline: line, Windows: []timeline.Window{timeline.NewWindow(line.Measured)}, ByName: map[string]*Workload{},
-		MemberWrites: map[string]*Availability{},
-		Errors:       errorCounts{}, Signals: newSignals(line), Volume: newWriteVolume(),
-		edges: edgesOf(line), frame: newFrame(line),
-		Disruptions: disruptions{streams: map[uint64]*stream{}, heard: map[watcher]time.Duration{}},
-	}
-	t.watchLag = newWatchLag(func(write sending, arrived time.Duration) {
-		for _, window := range t.windowsOf(write) {
-			write.workload.Tallies[window].WatchLag.addWeighted(arrived-write.time, line.Weighting.At(write.time))
-		}
-	})
-	for _, f := range line.Faults {
-		t.Windows = append(t.Windows, f.Window().Within(line.Measured))
-	}
-	t.index = newWindowIndex(t.Windows)
-	t.Writes = t.newAvailability()
-	t.OutsideFaults = newOutsideFaults(line)
-	t.API = apiTraffic{
-		Probes: t.newWorkload(history.Workload{End: line.Header.Duration}), ProbeErrors: errorCounts{},
-		Writes: t.newAvailability(),
-	}
-	for _, plan := range line.Header.Workloads {
-		w := t.newWorkload(plan)
-		if plan.Nodes > 0 {
-			// The warm-up counts too: a node does not get its grace period anew.
-			windows := append([]timeline.Window{timeline.NewWindow(line.Load)}, t.Windows[1:]...)
-			w.Heartbeats = newHeartbeats(plan, w.Active, windows)
-			if line.Header.Shard != nil || line.Header.Merge != nil {
-				w.Heartbeats.firstDue = map[int64]time.Duration{}
-			}
-		}
-		t.Workloads = append(t.Workloads, w)
-		t.ByName[plan.Name] = w
-	}
-	return t
-}
-
-func (t *Traffic) newWorkload(plan history.Workload) *Workload {
-	return &Workload{
-		Workload: plan, Active: t.Timeline.Active(plan), Tallies: make([]Tally, len(t.Windows)),
-		Kinds: map[string]*Tally{}, Series: newSeries(t.frame), Writes: t.newAvailability(),
-		Queue: ownQueue{quickest: map[string][]time.Duration{}},
-	}
-}
-
-func (t *Traffic) add(record history.Record) error {
-	switch r := record.(type) {
-	case *history.Operation:
-		w, err := t.workloadNamed(r.Workload)
-		if err != nil {
-			return err
-		}
-		t.operation(w, r)
-	case *history.Call:
-		return t.send(r)
-	case *history.Answer:
-		t.answer(r)
-	case *history.WatchAnswer:
-		t.arrive(r)
-	default:
-		t.addRare(record)
-	}
 	return nil
-}
-
-func (t *Traffic) addRare(record history.Record) {
-	t.Signals.add(record)
-	t.Disruptions.add(record)
-	switch r := record.(type) {
-	case *history.Probe:
-		t.probe(&r.Operation)
-	case *history.ControlPlane:
-		t.Volume.events = strings.TrimSuffix(r.Registry, "/") + "/events/"
-		t.Volume.eventTTL = r.EventTTL
-	case *history.Epoch:
-		t.watchLag.forgetRevisions(0)
-	case *history.Restore:
-		t.watchLag.forgetRevisions(r.Time)
-	}
 }
 
 func (t *Traffic) arrive(r *history.WatchAnswer) {
@@ -216,13 +231,23 @@ func (t *Traffic) arrive(r *history.WatchAnswer) {
 }
 
 func (t *Traffic) workloadNamed(name string) (*Workload, error) {
-	if w := t.ByName[name]; w != nil {
+	if w := t.byName.get(t.ByName, name); w != nil {
 		return w, nil
 	}
 	return nil, fmt.Errorf("the history has traffic of the workload %q, which its header does not name", name)
 }
 
-func (t *Traffic) operation(w *Workload, op *history.Operation) {
+func (t *Traffic) operation(op *history.Operation) error {
+	w, err := t.workloadNamed(op.Workload)
+	if err != nil {
+		return err
+	}
+	t.Volume.operation(op)
+	t.recent.addOperation(w, op, t.full != 0)
+	return nil
+}
+
+func (t *Traffic) countOperation(w *Workload, op *history.Operation, whileFull bool) {
 	// The warm-up's backlog would pass for throughput.
 	if t.Timeline.Measured.Contains(op.Due) {
 		t.measure(w, op)
@@ -232,16 +257,13 @@ func (t *Traffic) operation(w *Workload, op *history.Operation) {
 	}
 	w.EverDue.add(countOf(op))
 	w.Queue.add(op, op.Due >= t.Timeline.Load.Start+t.Timeline.Header.Warmup)
-	if written := t.Volume.ByWorkload[op.Workload]; written != nil && op.Ending == history.Completed {
-		written.Operations++
-	}
 	heartbeat := w.Heartbeat == "" || op.Kind == w.Heartbeat
 	w.beat = w.beat || heartbeat
 	if !op.Write || op.Unchanged {
 		return
 	}
 	// A full database still lets deletes through, and is no less down for that.
-	if t.full == 0 || op.Ending != history.Completed {
+	if !whileFull || op.Ending != history.Completed {
 		t.followWrite(w, op)
 	}
 	if w.Heartbeats != nil && heartbeat {
@@ -260,7 +282,7 @@ func (t *Traffic) followWrite(w *Workload, op *history.Operation) {
 	if op.Member == "" {
 		return
 	}
-	writes := t.MemberWrites[op.Member]
+	writes := t.memberWrites.get(t.MemberWrites, op.Member)
 	if writes == nil {
 		writes = new(t.newAvailability())
 		t.MemberWrites[op.Member] = writes
@@ -270,17 +292,12 @@ func (t *Traffic) followWrite(w *Workload, op *history.Operation) {
 
 // tally takes an operation that came due in the measured window.
 func (t *Traffic) tally(w *Workload, op *history.Operation) {
-	weight := t.Timeline.Weighting.At(op.Due)
+	weight := t.weightAt(op.Due)
 	windows, whole := t.index.between(op.Due, op.Time)
 	for _, i := range windows {
 		w.Tallies[i].add(op, t.Windows[i], whole, w.Active, weight)
 	}
-	kind := w.Kinds[op.Kind]
-	if kind == nil {
-		kind = &Tally{}
-		w.Kinds[op.Kind] = kind
-	}
-	kind.add(op, t.Windows[WholeRun], whole, w.Active, weight)
+	w.kinds.add(w.Kinds, op.Kind).add(op, t.Windows[WholeRun], whole, w.Active, weight)
 	w.Series.add(op)
 }
 

@@ -14,6 +14,9 @@ import (
 type writeVolume struct {
 	// ByWorkload has the probes under no name.
 	ByWorkload map[string]*Volume
+	byWorkload nameCache[Volume]
+	// latest is the latest time of a write, whose phase decided where it counts.
+	latest time.Duration
 	// expiries holds when each lease runs out.
 	expiries map[int64]time.Duration
 	// mostExpiries is how many there may be before those that have passed are dropped.
@@ -26,7 +29,7 @@ type writeVolume struct {
 }
 
 func newWriteVolume() writeVolume {
-	return writeVolume{ByWorkload: map[string]*Volume{}, expiries: map[int64]time.Duration{}}
+	return writeVolume{ByWorkload: map[string]*Volume{}, latest: nothing, expiries: map[int64]time.Duration{}}
 }
 
 // Volume is the records that one workload has added to the database.
@@ -67,12 +70,21 @@ func (v *writeVolume) answer(c *call, r *history.Answer, line *timeline.Timeline
 		maps.DeleteFunc(v.expiries, func(_ int64, at time.Duration) bool { return at < r.Time-time.Minute })
 		v.mostExpiries = 2 * len(v.expiries)
 	}
-	switch s := &c.write; {
-	case s.to == nil || r.Outcome != history.Succeeded || !c.settle(&r.Response):
-	case r.Time < line.Load.End:
-		s.to.add(*s, r.Time-line.Load.Start, r.Time < line.Load.Start && line.InPast(r.Time))
-	default:
+	s := &c.write
+	if s.to == nil || r.Outcome != history.Succeeded || !c.settle(&r.Response) {
+		return
+	}
+	v.latest = max(v.latest, r.Time)
+	if r.Time < line.Load.End {
+		s.to.add(s, r.Time-line.Load.Start, r.Time < line.Load.Start && line.InPast(r.Time))
+	} else {
 		s.to.Late += Footprint(s.key + s.value)
+	}
+}
+
+func (v *writeVolume) operation(op *history.Operation) {
+	if written := v.byWorkload.get(v.ByWorkload, op.Workload); written != nil && op.Ending == history.Completed {
+		written.Operations++
 	}
 }
 
@@ -122,13 +134,10 @@ func (v *writeVolume) send(c *call, request *history.Request) {
 	default:
 		return
 	}
-	if s.to = v.ByWorkload[c.owner]; s.to == nil {
-		s.to = &Volume{}
-		v.ByWorkload[c.owner] = s.to
-	}
+	s.to = v.byWorkload.add(v.ByWorkload, c.owner)
 }
 
-func (v *Volume) add(s pendingWrite, at time.Duration, past bool) {
+func (v *Volume) add(s *pendingWrite, at time.Duration, past bool) {
 	if s.put {
 		v.Puts++
 		v.KeyBytes += float64(s.key)
@@ -145,8 +154,8 @@ func (v *Volume) add(s pendingWrite, at time.Duration, past bool) {
 	}
 	if at < 0 {
 		v.Population += size
-		for _, other := range s.others {
-			v.add(other, at, past)
+		for i := range s.others {
+			v.add(&s.others[i], at, past)
 		}
 		if s.leased {
 			v.LeasedPopulation += size

@@ -16,7 +16,7 @@ import (
 type disruptions struct {
 	// Watched is set once any watch was opened, and streams holds the open ones.
 	Watched bool
-	streams map[uint64]*stream
+	streams table[*stream]
 	// heard holds, for each watcher whose stream has ended, its last news.
 	heard map[watcher]time.Duration
 	// Each event has the workload that it befell, or none.
@@ -49,7 +49,7 @@ func (s *disruptions) add(record history.Record) {
 		if r.Create != nil {
 			w := watcher{r.Client, r.Create.Key}
 			s.Watched = true
-			s.streams[r.Stream] = &stream{
+			*s.streams.add(r.Stream) = &stream{
 				watcher: w, Watchers: Watchers{r.Workload, r.API},
 				open: true, slow: r.Slow, opened: r.Time, heard: cmp.Or(s.heard[w], r.Time),
 			}
@@ -57,7 +57,7 @@ func (s *disruptions) add(record history.Record) {
 	case *history.WatchEnd:
 		st := s.stream(r.Stream)
 		s.heard[st.watcher] = st.heard
-		delete(s.streams, r.Stream)
+		s.streams.remove(r.Stream)
 	case *history.Leadership:
 		if r.Lost {
 			s.LostLocks = append(s.LostLocks, disruption{r.Workload, timeline.Between(cmp.Or(r.Renewed, r.Time), r.Time+1)})
@@ -67,12 +67,11 @@ func (s *disruptions) add(record history.Record) {
 
 // stream adds one of which nothing is known yet.
 func (s *disruptions) stream(id uint64) *stream {
-	st := s.streams[id]
-	if st == nil {
-		st = &stream{}
-		s.streams[id] = st
+	st := s.streams.add(id)
+	if *st == nil {
+		*st = &stream{}
 	}
-	return st
+	return *st
 }
 
 func (s *disruptions) arrive(r *history.WatchAnswer, st *stream) {

@@ -2,6 +2,7 @@ package traffic
 
 import (
 	"maps"
+	"math"
 	"time"
 
 	"github.com/cespare/xxhash/v2"
@@ -12,13 +13,16 @@ import (
 // watchLag matches watch events with the writes of the load that caused them.
 //
 // A watch that resumes may deliver a write at any time, and those late deliveries are the ones
-// that matter. But the first pass has seen how old the events are that are still to come, so a
-// write is forgotten only when no watch will deliver it any more.
+// that matter. A first pass guesses that the latest writes will do, and notes if they did not. A second
+// knows how old the events are that are still to come, and forgets only what no watch will deliver.
 type watchLag struct {
 	deliver func(write sending, arrived time.Duration)
 	// puts is keyed by key and value, which are unique together. So a put is found
 	// even if its answer comes later than its event, or never.
 	puts table[sentPut]
+	// placed has, at its revision modulo keptRevisions, each put that left puts with its answer. That is
+	// most of them, and leaves the table small enough for the cache.
+	placed *[keptRevisions]placedPut
 	// reused is set once a put has kept its key's value. From then on, every put is traced.
 	reused bool
 	// current has, by the hash of its key, the last traced put that was forgotten. A later
@@ -38,6 +42,21 @@ type watchLag struct {
 	// that may yet take effect, and highest is the highest revision that an answer has shown.
 	answered, doubtful queue[forgettable]
 	highest            int64
+
+	// No event is to come below oldestEvent. With guessing that is not known: forgotten is then the highest
+	// revision of a write that was forgotten, and missed says that an event up to it came after all.
+	oldestEvent, forgotten int64
+	guessing, missed       bool
+}
+
+// A guess keeps the placed puts of so many revisions, and so many other writes. At 10,000 a
+// second, that outlasts a fault of 25 s.
+const keptRevisions, keptWrites = 1 << 18, 1 << 16
+
+type placedPut struct {
+	sending
+	id       uint64
+	revision int64
 }
 
 // mostDoubtful is how many puts of unknown outcome are kept. An earlier one that takes effect
@@ -70,15 +89,15 @@ type forgettable struct {
 	revision int64
 }
 
-func newWatchLag(deliver func(write sending, arrived time.Duration)) *watchLag {
+func newWatchLag(guessing bool, deliver func(write sending, arrived time.Duration)) *watchLag {
 	return &watchLag{
-		deliver: deliver, current: map[uint64]forgettable{},
+		deliver: deliver, guessing: guessing, forgotten: math.MinInt64, current: map[uint64]forgettable{},
 		deletes: map[int64]sending{}, early: map[int64][]time.Duration{},
 	}
 }
 
 func (l *watchLag) send(c *call, request *history.Request) {
-	if c.effect.mayDelete() {
+	if c.mayDelete {
 		l.deleting++
 	}
 	l.addPuts(c, request)
@@ -89,6 +108,7 @@ func (l *watchLag) addPuts(c *call, request *history.Request) {
 	case request.Put != nil && request.Put.IgnoreValue && !l.reused:
 		l.reused = true
 		l.puts = table[sentPut]{}
+		l.placed = nil
 	case request.Put != nil && request.Put.Value.Size > 0:
 		name := nameOf(request.Put.Key, request.Put.Value)
 		c.named = append(c.named, name)
@@ -117,10 +137,13 @@ func (l *watchLag) answer(c *call, wrote bool, r *history.Answer) {
 			put.revision = revision
 		case doubtful:
 			put.doubtful = true
+		case wrote && len(c.named) == 1 && !put.traced && !put.doubtful:
+			l.place(placedPut{l.puts.remove(name.id).sending, name.id, revision})
+			continue
 		}
 		l.answered.push(forgettable{name, c.time, l.highest})
 	}
-	if !c.effect.mayDelete() {
+	if !c.mayDelete {
 		return
 	}
 	if wrote && revision > 0 {
@@ -136,10 +159,28 @@ func (l *watchLag) answer(c *call, wrote bool, r *history.Answer) {
 	}
 }
 
+// place moves the put whose place it takes back to the table, if an event of it may be still to come.
+func (l *watchLag) place(put placedPut) {
+	if l.placed == nil {
+		l.placed = new([keptRevisions]placedPut)
+	}
+	at := &l.placed[uint64(put.revision)%keptRevisions]
+	switch old := *at; {
+	case old.revision == 0:
+	case l.guessing:
+		l.forgotten = max(l.forgotten, old.revision)
+	case old.revision >= l.oldestEvent && l.puts.get(old.id) == nil:
+		l.puts.add(old.id).sending = old.sending
+		l.answered.push(forgettable{putName{id: old.id}, old.time, old.revision})
+	}
+	*at = put
+}
+
 func (l *watchLag) arrive(message *history.WatchAnswer, opened time.Duration) {
 	for i := range message.Events {
 		event := &message.Events[i]
 		revision := event.KV.ModRevision
+		l.missed = l.missed || revision <= l.forgotten
 		if event.Delete && l.tracing {
 			l.answered.push(forgettable{putName: putName{key: xxhash.Sum64String(event.KV.Key)}, revision: revision})
 		}
@@ -157,6 +198,12 @@ func (l *watchLag) arrive(message *history.WatchAnswer, opened time.Duration) {
 // arrivePut reports false if the event has the value of a traced put, but is not that put's.
 func (l *watchLag) arrivePut(kv *history.KeyValue, arrived time.Duration) bool {
 	name := nameOf(kv.Key, kv.Value)
+	if l.placed != nil {
+		if put := &l.placed[uint64(kv.ModRevision)%keptRevisions]; put.id == name.id && put.revision != 0 {
+			l.deliver(put.sending, arrived)
+			return true
+		}
+	}
 	put := l.puts.get(name.id)
 	switch {
 	case put == nil:
@@ -170,10 +217,14 @@ func (l *watchLag) arrivePut(kv *history.KeyValue, arrived time.Duration) bool {
 	return true
 }
 
-// forget takes a revision below which no event is to come, and the sending of the oldest call
-// that has no answer.
-func (l *watchLag) forget(oldestEvent int64, oldestCall time.Duration) {
-	for l.answered.len() > 0 && l.answered.front().revision < oldestEvent {
+// forget takes the sending of the oldest call that has no answer.
+func (l *watchLag) forget(oldestCall time.Duration) {
+	for l.answered.len() > 0 {
+		if revision := l.answered.front().revision; l.guessing && l.answered.len() > keptWrites {
+			l.forgotten = max(l.forgotten, revision)
+		} else if l.guessing || revision >= l.oldestEvent {
+			break
+		}
 		switch write := l.answered.pop(); {
 		case write.id != 0:
 			l.forgetPut(write)
