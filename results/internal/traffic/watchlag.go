@@ -49,7 +49,7 @@ type watchLag struct {
 	guessing, missed       bool
 }
 
-// A guess keeps the placed puts of so many revisions, and so many other writes. At 10,000 a
+// A guess keeps the placed puts of so many revisions, and so many other writes. At 10,000 puts a
 // second, that outlasts a fault of 25 s.
 const keptRevisions, keptWrites = 1 << 18, 1 << 16
 
