@@ -23,9 +23,11 @@ var ErrTooLarge = errors.New("the database is full")
 func Populate(
 	ctx context.Context, path string, keys iter.Seq[*mvccpb.KeyValue], limit int64, task *progress.Task,
 ) (err error) {
+	// A member reads all of its file when it starts. The kernel would cache an empty end in large
+	// folios, and count each later write there as a whole one. So the file does not grow ahead.
 	// As in etcd, the map is so large that it need not move.
 	db, err := bolt.Open(path, 0o600, &bolt.Options{
-		NoFreelistSync: true, FreelistType: bolt.FreelistMapType, InitialMmapSize: 10 << 30,
+		NoGrowSync: true, NoFreelistSync: true, FreelistType: bolt.FreelistMapType, InitialMmapSize: 10 << 30,
 	})
 	if err != nil {
 		return err
