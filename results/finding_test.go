@@ -449,6 +449,10 @@ var findingCases = map[string]struct {
 			m.started += float64(at/(8*s)) * 8
 		}
 	}, want: "crash-loop [m2] []", says: "3 times"},
+	"a slow start": {misbehave: killed("m1"), add: func(r *run) {
+		r.event(10*s, "m1", history.MemberStopped)
+		r.event(11*s, "m1", history.MemberStarted)
+	}, want: "member-down [m1] []", says: "A new process of m1 took 5"},
 	"restarts of all": {
 		misbehave: func(at time.Duration, m *fakeMember) { m.started += float64(at/(8*s)) * 8 }, want: "member-down [m0 m1 m2] []",
 	},

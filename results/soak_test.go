@@ -205,6 +205,10 @@ func TestLatencyDrift(t *testing.T) {
 		"one step": {change: func(now *soakSecond) {
 			now.latency += time.Duration(int(now.at/(200*s))) * 5 * ms
 		}, want: open, says: "not steadily"},
+		"one step, on a host that was busy": {change: func(now *soakSecond) {
+			now.latency += time.Duration(int(now.at/(200*s))) * 5 * ms
+			now.others = 0.7 * *oneIf(now.at > 100*s && now.at < 120*s)
+		}, want: open, says: "contended for the CPUs; use a quiet machine"},
 		"a host that gets busier": {change: func(now *soakSecond) {
 			drifting(now)
 			now.others = now.progress() / 2
@@ -225,6 +229,13 @@ func TestLatencyDrift(t *testing.T) {
 		"too short":           {length: time.Minute, want: open, says: "raise duration"},
 	} {
 		t.Run(name, func(t *testing.T) { c.check(t, "latency-drift", "latency.drift") })
+	}
+}
+
+func TestTheTraceHasTheHeap(t *testing.T) {
+	goals := soak(soakLength, leaking).evaluate(t).Trace().Members[0].HeapGoal
+	if len(goals) < 10 || goals[len(goals)-1].Value <= goals[0].Value {
+		t.Errorf("got %v", goals)
 	}
 }
 

@@ -49,6 +49,8 @@ type MemberTrace struct {
 	IOPS, Bandwidth DiskTrace
 	// DBSize and DBInUse are in bytes.
 	DBSize, DBInUse []Reading
+	// HeapGoal is the bytes at which Go next collects the garbage.
+	HeapGoal []Reading
 }
 
 // DiskTrace is a member's use of its disk, a second, and the limits on it. Those may overlap.
@@ -96,6 +98,8 @@ func (t tracer) traceMember(h *timeline.Health) MemberTrace {
 	m.IOPS = t.traceDisk(h, timeline.DiskOperations)
 	m.Bandwidth = t.traceDisk(h, timeline.DiskBytes)
 	m.PeerRTT, _ = t.traceIntervals(append(h.Intervals(timeline.PeerRTT), h.FirstIntervals(timeline.PeerRTT)...))
+
+	m.HeapGoal = t.traceHeap(h)
 
 	leaders := t.leaders()
 	for i, seen := range h.Views {
@@ -172,6 +176,16 @@ func (t tracer) down(h *timeline.Health) timeline.Window {
 		down = append(down, gap)
 	}
 	return timeline.NewWindow(down...)
+}
+
+func (t tracer) traceHeap(h *timeline.Health) (goals []Reading) {
+	for i := 1; i < len(h.Scrapes); i++ {
+		s := timeline.Between(h.Scrapes[i-1].Time, h.Scrapes[i].Time)
+		if goal := h.Scrapes[i].HeapGoal; goal != nil && !h.Silent.Overlaps(s) {
+			goals = t.extend(goals, s, *goal)
+		}
+	}
+	return goals
 }
 
 func (t tracer) traceDisk(h *timeline.Health, q timeline.DiskQuantity) (out DiskTrace) {

@@ -38,3 +38,14 @@ func TestDiskUseIsDrawnWithItsLimits(t *testing.T) {
 		}
 	}
 }
+
+func TestTheHeapIsDrawnWhereALeakIsLookedFor(t *testing.T) {
+	members := []results.MemberTrace{{Name: "m0", HeapGoal: []results.Reading{{End: 10, Value: 1 << 20}}}}
+	for metric, want := range map[string]int{"finding.heap-leak": 1, "heap.growth": 1, "alarms": 0} {
+		r := &results.Result{Expectations: make([]results.Expectation, 1)}
+		r.Expectations[0].Metric = metric
+		if got := newTimeAxis(0, 10, time.Time{}, 10).heapCharts(members, r); len(got) != want {
+			t.Errorf("an expectation on %s gives %d charts", metric, len(got))
+		}
+	}
+}

@@ -22,7 +22,20 @@ func (a *timeAxis) chartsOf(members []results.MemberTrace, r *results.Result) []
 			caption: "etcd takes a reading only every 30s, and each is a moving average.",
 		}, eachMember(members, func(m results.MemberTrace) []results.Reading { return m.PeerRTT })...),
 		a.database(members, float64(r.Cluster.Quota)),
-	})
+	}, a.heapCharts(members, r))
+}
+
+// heapCharts has one if the scenario looks for a leak.
+func (a *timeAxis) heapCharts(members []results.MemberTrace, r *results.Result) []chart {
+	if !slices.ContainsFunc(r.Expectations, func(e results.Expectation) bool {
+		return e.Metric == "finding.heap-leak" || e.Metric == "heap.growth"
+	}) {
+		return nil
+	}
+	return []chart{a.plot(timeChart{
+		title: "Go heap", unit: results.Bytes,
+		caption: "The size at which Go next collects, by default twice what is alive. A leak lifts the level between faults.",
+	}, eachMember(members, func(m results.MemberTrace) []results.Reading { return m.HeapGoal })...)}
 }
 
 // A limit that is farOff times the highest reading would press a line flat against a linear axis.

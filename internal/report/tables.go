@@ -21,7 +21,8 @@ var (
 	memberColumns = []column{
 		{"Mean fsync", "wal-fsync.mean"}, {"Fsync p99, bucket top", "wal-fsync.p99"}, {"Mean commit", "backend-commit.mean"},
 		{"IOPS", "disk.iops"}, {"Of its limit", "disk.iops.used"}, {"Bandwidth", "disk.bandwidth"}, {"Of its limit", "disk.bandwidth.used"},
-		{"Database", "db-size.max"}, {"Memory", "memory.max"}, {"CPU time", "cpu"}, {"Restarts", "restarts"},
+		{"Database", "db-size.max"}, {"Memory", "memory.max"}, {"Heap growth", "heap.growth"},
+		{"CPU time", "cpu"}, {"Restarts", "restarts"},
 	}
 	faultColumns = []column{
 		{"Errors", "error-rate"}, {"p50", "latency.p50"}, {"p99", "latency.p99"}, {"Max", "latency.max"}, {"Writes paused", "unavailable"},

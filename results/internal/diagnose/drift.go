@@ -75,6 +75,8 @@ func (d *Diagnoser) judgeLatency() (t trend, from int, doubt gap, drifts bool) {
 	// A write waits for the sync under way, and then for its own.
 	case 2*(d.meanSync(steady, after)-d.meanSync(steady, before)) >= t.rise(from)/2:
 		return t, from, rose + ", but the disk got slower too; see whether it is shared, or has burst credits", false
+	case !drifts && d.contended.Overlaps(steady.Span):
+		return t, from, rose + ", but not steadily, and other work contended for the CPUs; use a quiet machine", false
 	}
 	return t, from, unless(drifts, rose+", but not steadily; raise duration"), drifts
 }

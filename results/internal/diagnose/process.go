@@ -191,6 +191,21 @@ func (d *Diagnoser) memberDown(m *member, when timeline.Window) {
 	}
 	c.remedy = "Unless this was planned, look for the cause in the member's log and the kernel's. " +
 		"While it is down, the cluster tolerates one failure fewer."
+	var slowest time.Duration
+	for _, s := range when {
+		if started, slow := m.slowStart(s); slow {
+			slowest = max(slowest, s.End-started)
+		}
+	}
+	if slowest > 0 {
+		c.note("A new process of %s took %s to answer", m.Name, lengthOf(slowest))
+	}
+	// Only the run knows when a process was started, and none of these ended by itself.
+	if slowest > 0 && len(c.who().List()) == 1 && len(d.crashesOf(m)) == 0 && m.cameBack(when[len(when)-1]) {
+		c.summary = fmt.Sprintf("%s was down, and slow to start again.", m.Name)
+		c.remedy = "A member reads its database and replays its log before it answers, which takes longer " +
+			"on a busy machine or a slow disk. Meanwhile the cluster tolerates one failure fewer."
+	}
 }
 
 func (d *Diagnoser) memberUnresponsive(m *member, when timeline.Window) {

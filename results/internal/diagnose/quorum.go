@@ -100,16 +100,20 @@ func (d *Diagnoser) cutOff() {
 			return m.Leaderless.Contains(at) && d.led(at, !m.Logged)
 		})
 		var apart timeline.Window
+		evidenceOf := map[*cause]timeline.Window{}
 		for _, s := range alone.With(d.line.LeftBehind(m.Name)...).AtLeast(timeline.LeastSilence) {
 			c := d.stopping(m.Name, s)
 			switch lost := d.found[findingQuorumLost]; {
 			case lost != nil && lost.stops.Overlaps(s.Widened(d.grace(), d.grace())), m.Outside.Overlaps(s):
 			case !alone.Overlaps(s) && m.contended.Overlaps(s) && s.Length() < timeline.LeastScrapeSilence:
 			case c != nil && c.has(causeUnknown):
-				c.note("%s was cut off %s", m.Name, d.during(s))
+				evidenceOf[c] = append(evidenceOf[c], s)
 			case c == nil:
 				apart = append(apart, s)
 			}
+		}
+		for c, when := range evidenceOf {
+			c.note("%s was cut off %s", m.Name, d.over(when))
 		}
 		if len(apart) == 0 {
 			continue
