@@ -3,6 +3,7 @@ package etcdclient
 import (
 	"bytes"
 	"errors"
+	"fmt"
 	"io"
 	"math/rand/v2"
 	"net"
@@ -61,7 +62,7 @@ func TestASocketFailsAsItsConnectionWould(t *testing.T) {
 		t.Errorf("after the deadline: %v", err)
 	}
 	testutil.Must(t, errors.Join(ours.SetReadDeadline(time.Time{}), theirs.SetLinger(0), theirs.Close()))
-	want := "read tcp " + ours.LocalAddr().String() + "->" + ours.RemoteAddr().String() + ": read: connection reset by peer"
+	want := fmt.Sprintf("read tcp %v->%v: read: connection reset by peer", ours.LocalAddr(), ours.RemoteAddr())
 	if _, err := ours.Read(b); err == nil || err.Error() != want {
 		t.Errorf("a read after a reset: %v", err)
 	}
