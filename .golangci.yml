@@ -103,6 +103,7 @@ linters:
             - &profile github.com/etcdbench/etcdbench/internal/profile$
             - &progress github.com/etcdbench/etcdbench/internal/progress$
             - &prom github.com/etcdbench/etcdbench/internal/prom$
+            - &quantile github.com/etcdbench/etcdbench/internal/quantile$
             - &report github.com/etcdbench/etcdbench/internal/report$
             - &resultdir github.com/etcdbench/etcdbench/internal/resultdir$
             - &run github.com/etcdbench/etcdbench/internal/run$
@@ -228,7 +229,7 @@ linters:
         capacity: {<<: *layer, files: ["**/internal/experiment/capacity/*.go", "!$test"],
           allow: [*experiment, *report, *resultdir, *results, *scenarios, *sleep, *units, *words]}
         compare: {<<: *layer, files: ["**/internal/experiment/compare/*.go", "!$test"],
-          allow: [*history, *render, *report, *resultdir, *results, *sleep, *units, *words, *yamltree]}
+          allow: [*history, *quantile, *render, *report, *resultdir, *results, *sleep, *units, *words, *yamltree]}
         diskcheck: {<<: *layer, files: ["**/internal/experiment/diskcheck/*.go", "!$test"],
           allow: [*experiment, *faults, *history, *procfs, *resultdir, *results, *scenarios, *sleep, *target, *units,
             *words]}
@@ -300,6 +301,7 @@ linters:
           allow: [*history, *units, *words]}
         prom: {<<: *layer, files: ["**/internal/prom/*.go", "!$test"],
           allow: [*profile, *textfile, *units, *words]}
+        quantile: {<<: *layer, files: ["**/internal/quantile/*.go", "!$test"]}
         report: {<<: *layer, files: ["**/internal/report/*.go", "!$test"],
           allow: [*checker, *faults, *history, *render, *resultdir, *results, *scenarios, *sleep, *target, *units,
             *words, *yamltree]}
@@ -335,7 +337,7 @@ linters:
           allow: [*checker, *diagnose, *effects, *forecast, *history, *metrics, *sleep, *timeline, *traffic, *units,
             *words]}
         diagnose: {<<: *layer, files: ["**/results/internal/diagnose/*.go", "!$test"],
-          allow: [*checker, *forecast, *history, *metrics, *sleep, *timeline, *traffic, *units, *words]}
+          allow: [*checker, *forecast, *history, *metrics, *quantile, *sleep, *timeline, *traffic, *units, *words]}
         effects: {<<: *layer, files: ["**/results/internal/effects/*.go", "!$test"],
           allow: [*history, *metrics, *timeline]}
         forecast: {<<: *layer, files: ["**/results/internal/forecast/*.go", "!$test"],
@@ -349,7 +351,7 @@ linters:
         traffic: {<<: *layer, files: ["**/results/internal/traffic/*.go", "!$test"],
           allow: [*history, *sleep, *timeline, *units, *words]}
         render: {<<: *layer, files: ["**/results/render/*.go", "!$test"],
-          allow: [*checker, *results, *sleep, *units, *words]}
+          allow: [*checker, *faults, *results, *sleep, *units, *words]}
         scenarios: {<<: *layer, files: ["**/scenarios/*.go", "!$test"],
           allow: [*control, *faults, *history, *inject, *pace, *results, *series, *sleep, *textfile, *units, *words,
             *workload, *yamltree]}

@@ -56,7 +56,7 @@ func (c *checker) changesAfter(keys span, revision int64) []changeID {
 			changes = append(changes, id)
 		}
 	}
-	sortByNumber(changes, make([]changeID, len(changes)), func(id *changeID) uint64 { return uint64(*id) })
+	sortByNumber(changes, nil, func(id *changeID) uint64 { return uint64(*id) })
 	return changes
 }
 

@@ -132,7 +132,8 @@ func (c *checker) replay(ctx context.Context) error {
 		}
 		s.now, sightings = max(s.now, next), sightings[n:]
 	}
-	c.unclaimed = slices.DeleteFunc(sightings, func(seen sighting) bool { return c.writesAt(seen.revision) > 0 })
+	claimed := func(seen sighting) bool { return c.writesAt(seen.revision) > 0 }
+	c.unclaimed = slices.Clone(slices.DeleteFunc(sightings, claimed))
 	// The header of a pinned read, or a compaction, may name a revision beyond all that.
 	s.skipTo(min(c.answered.before(never), c.next.revision))
 	if c.atEnd() {
@@ -232,7 +233,7 @@ func (c *checker) pinnedReads(reads []placed, id opID, o *op) []placed {
 // sightings returns the versions that were shown between the two cuts, and a few beyond.
 func (c *checker) sightings() []sighting {
 	const beyond = 1 << 10
-	var sightings []sighting
+	sightings := make([]sighting, 0, len(c.writes)+beyond)
 	c.seenBeyond = never
 	for id, v := range c.ledger.versions.all() {
 		if v.modified <= max(c.ledger.epoch.Revision, c.ledger.settled.revision) || !c.ledger.owned(v.key) {
@@ -317,6 +318,8 @@ func (s *store) put(id opID, put *step, revision int64) {
 			if stored.value != want.value {
 				ch.flags |= unexplained
 			}
+			// A copy, so that want need not go to the heap for every put.
+			want := want
 			s.findings.raise(wrongAnswer, func() proof {
 				return proofOf(RuleWrongWrite,
 					fmt.Sprintf("Call %d should have left %s with %s, but it was stored with %s.",

@@ -7,7 +7,7 @@ import (
 )
 
 // sortByNumber sorts stably, one byte of the number at a time. On a million items that
-// is several times as fast as comparing them. spare must be as long as items.
+// is several times as fast as comparing them. spare is nil, or as long as items.
 func sortByNumber[T any](items, spare []T, number func(*T) uint64) {
 	const fewItems = 64
 	if len(items) < fewItems {
@@ -26,6 +26,9 @@ func sortByNumber[T any](items, spare []T, number func(*T) uint64) {
 	}
 	if sorted {
 		return
+	}
+	if spare == nil {
+		spare = make([]T, len(items))
 	}
 	from, to := items, spare
 	for shift := 0; shift < 64; shift += 8 {
@@ -54,7 +57,7 @@ func sortByNumber[T any](items, spare []T, number func(*T) uint64) {
 
 // sortByRevision sorts stably.
 func sortByRevision[T any](items []T, revision func(*T) int64) {
-	sortByNumber(items, make([]T, len(items)), func(item *T) uint64 { return uint64(revision(item)) ^ 1<<63 })
+	sortByNumber(items, nil, func(item *T) uint64 { return uint64(revision(item)) ^ 1<<63 })
 }
 
 // namePiece is seven bytes of a key's name, above a byte that says how many are real.

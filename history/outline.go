@@ -24,22 +24,6 @@ func (*Traffic) tag() tag { return 0 }
 // mostInTraffic bounds Traffic.Records.
 const mostInTraffic = 4096
 
-// OpenOutline is OpenCounting, with Traffic in place of the frequent records.
-func OpenOutline(path string, add func(bytes int64)) Records {
-	return func(yield func(Record, error) bool) {
-		o := NewOutliner(func(record Record) bool { return yield(record, nil) })
-		for record, err := range OpenCounting(path, add) {
-			if err != nil {
-				yield(nil, err)
-				return
-			}
-			if !o.Add(record) {
-				return
-			}
-		}
-		o.Flush()
-	}
-}
 
 // An Outliner passes records on, with Traffic in place of the frequent ones.
 type Outliner struct {

@@ -38,9 +38,21 @@ func trafficIn(t *testing.T, outline history.Records) (all []history.Traffic, re
 	return all, records
 }
 
+func outlineOf(records []history.Record) history.Records {
+	return func(yield func(history.Record, error) bool) {
+		o := history.NewOutliner(func(record history.Record) bool { return yield(record, nil) })
+		for _, record := range records {
+			if !o.Add(record) {
+				return
+			}
+		}
+		o.Flush()
+	}
+}
+
 func TestOutlineStandsForEveryRecord(t *testing.T) {
 	records := randomRecords(4, 500)
-	if _, count := trafficIn(t, history.OpenOutline(saved(t, encode(t, records)), uncounted)); count != len(records) {
+	if _, count := trafficIn(t, outlineOf(records)); count != len(records) {
 		t.Errorf("it stands for %d of %d records", count, len(records))
 	}
 }
@@ -72,7 +84,7 @@ func TestOutlineLeavesOutTheEventsOfSlowWatches(t *testing.T) {
 		&history.Header{}, &history.WatchCall{Stream: 1, Slow: true, Create: &history.Watch{}},
 		event(2, 9), event(1, 3), event(2, 7),
 	}
-	got, _ := trafficIn(t, history.OpenOutline(saved(t, encode(t, records)), uncounted))
+	got, _ := trafficIn(t, outlineOf(records))
 	if want := []history.Traffic{{Records: 4, OldestEvent: 7}}; !slices.Equal(got, want) {
 		t.Errorf("got %+v, want %+v", got, want)
 	}
@@ -120,5 +132,4 @@ func TestEveryReaderHearsOfDamage(t *testing.T) {
 		}
 	}
 	history.Share(path, uncounted, reader, reader)
-	reader(history.OpenOutline(path, uncounted))
 }
