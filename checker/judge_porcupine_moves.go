@@ -22,8 +22,8 @@ type porcupineState struct {
 // searchState is the same for one key.
 type searchState struct {
 	// searchFrom is its state after the moves that have been searched, which ended by searchedUntil.
-	searchFrom    versionID
 	searchedUntil time.Duration
+	searchFrom    versionID
 	// These are set once it has counted as such.
 	searched, unfinished, refuted bool
 }

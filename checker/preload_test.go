@@ -61,3 +61,15 @@ func TestListsOfAPreloadMustAgree(t *testing.T) {
 		}
 	}
 }
+
+func TestPreloadedObjectsAreNoOperations(t *testing.T) {
+	records := parse("1-2 put a=x -> @2\n3-4 get a -> a=x/2/2/1 @2")
+	i := slices.IndexFunc(records, func(r history.Record) bool {
+		_, is := r.(*history.Call)
+		return is
+	})
+	records[i].(*history.Call).Client = history.PreloadClient
+	if report := judge(t, records); report.Verdict != OK || report.Operations != 1 {
+		t.Errorf("%d operations: %s", report.Operations, render(report))
+	}
+}

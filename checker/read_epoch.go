@@ -29,7 +29,7 @@ type loader struct {
 	loadedBefore int64
 	forgetful    bool
 	unanswered   *pending
-	// total counts the calls, of which some are in more than one ledger.
+	// total counts the calls that were sent, of which some are in more than one ledger.
 	total int
 	// astride holds the calls that either side of a restore may answer. They stay open in both.
 	astride map[uint64]bool
@@ -59,7 +59,7 @@ func newLoader(h *sharedHints, limits limits) *loader {
 
 // route adds a record to the ledger that it belongs in.
 func (ld *loader) route(record history.Record) error {
-	if _, is := record.(*history.Call); is {
+	if call, is := record.(*history.Call); is && call.Client != history.PreloadClient {
 		ld.total++
 	}
 	ld.damage.add(record)

@@ -204,8 +204,20 @@ func (l *ledger) branch(txn stepID, holds bool) iter.Seq2[stepID, *step] {
 // ran yields the steps of a call that were run, its transactions among them.
 func (l *ledger) ran(o *op) iter.Seq2[stepID, *step] {
 	return func(yield func(stepID, *step) bool) {
-		for id, end := o.root, l.steps.at(o.root).next; id < end; id++ {
-			if s := l.steps.at(id); s.kind != compareStep && l.reached(o.root, id) && !yield(id, s) {
+		root, nested := l.steps.at(o.root), false
+		if !yield(o.root, root) {
+			return
+		}
+		for id := o.root + 1; id < root.next; id++ {
+			s := l.steps.at(id)
+			if s.kind == compareStep {
+				continue
+			}
+			taken := s.is(inElse) != root.is(held)
+			if nested = nested || s.kind == txnStep; nested {
+				taken = l.reached(o.root, id)
+			}
+			if taken && !yield(id, s) {
 				return
 			}
 		}

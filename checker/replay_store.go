@@ -29,20 +29,20 @@ type sighting struct {
 type cell struct {
 	// settled is the last revision at which current is known to be right.
 	settled int64
+	// doubtedAt is the last revision at which a hidden change was thought possible.
+	doubtedAt int64
+	searchState
 	current versionID
 	// unsure is set when a hidden change has left the key in an unknown state.
 	unsure bool
 	// inherited is set if that was before the restore that began the epoch.
 	inherited bool
-	// vague is set if its state was at some point not known, and doubtedAt is the last revision
-	// at which a hidden change was thought possible.
-	vague     bool
-	doubtedAt int64
+	// vague is set if its state was at some point not known.
+	vague bool
 	// blamed is set if a finding from before the last cut names it.
 	blamed bool
 	// live and exposed carry the store's sets across a cut, and written is set by its first change.
 	live, exposed, written bool
-	searchState
 }
 
 // store rebuilds etcd's state. A write is applied at its revision, and whatever

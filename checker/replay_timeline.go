@@ -31,9 +31,9 @@ type change struct {
 	since         time.Duration
 	key           keyID
 	before, after versionID
+	flags         changeFlags
 	// op is the call that made it, if exactly one can have.
-	op    opID
-	flags changeFlags
+	op opID
 }
 
 func (ch *change) is(f changeFlags) bool { return ch.flags&f != 0 }

@@ -6,6 +6,10 @@ import (
 	"github.com/cespare/xxhash/v2"
 )
 
+// PreloadClient is the Client of calls that were never sent. Each stands for objects that the run put
+// into the members' files before they started.
+const PreloadClient = "preload"
+
 // Call is one attempt at a request to etcd, or to a real API server. A request that is
 // sent again is a new Call, with the same values.
 type Call struct {

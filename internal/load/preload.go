@@ -188,7 +188,7 @@ func (l *Load) recordPreload() {
 		}
 		d.preloaded += len(revision.objects)
 		call := &history.Call{
-			Time: l.rec.Now(), ID: l.dialer.NextCall(), Client: "preload",
+			Time: l.rec.Now(), ID: l.dialer.NextCall(), Client: history.PreloadClient,
 			Purpose: history.PurposePopulate, Workload: d.workload.Name, Request: history.Request{Txn: txn},
 		}
 		l.rec.Append(call)
