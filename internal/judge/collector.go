@@ -9,7 +9,7 @@ import (
 // A judgement holds mostly large tables without pointers. They cost little to collect, and Go
 // would allow them as much again in garbage. The setting is the whole process's, so a user's GOGC stands.
 const (
-	leastGCPercent, usualGCPercent = 20, 100
+	leastGCPercent, usualGCPercent = 15, 100
 	// garbageBesideLoad keeps the collections about as rare as they are in a load that nothing follows.
 	garbageBesideLoad = 80 << 20
 )
