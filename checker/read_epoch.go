@@ -121,7 +121,7 @@ func (ld *loader) foresee(r history.Restore) error {
 	case r.Bump < 0 || r.Bump > math.MaxInt64/2-r.Snapshot:
 		return fmt.Errorf("a restore has the bump %d", r.Bump)
 	}
-	ld.hints.restores = append(known, r)
+	ld.hints.restores = append(ld.hints.restores, r)
 	return nil
 }
 

@@ -24,7 +24,6 @@ func (*Traffic) tag() tag { return 0 }
 // mostInTraffic bounds Traffic.Records.
 const mostInTraffic = 4096
 
-
 // An Outliner passes records on, with Traffic in place of the frequent ones.
 type Outliner struct {
 	yield   func(Record) bool

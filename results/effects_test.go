@@ -84,9 +84,9 @@ func TestOnlyWhatAFaultExplainsIsItsEffect(t *testing.T) {
 	restarting := func(absence time.Duration) misbehaviour {
 		return func(at time.Duration, m *fakeMember) {
 			if since := at - 2*s; m.name == "m1" && since >= 0 {
-				kills := min(since/(8*s), 2)
-				m.started += float64(3 + 8*kills)
-				m.frozen = since-kills*8*s < absence
+				lastKill := min(since.Truncate(8*s), 16*s)
+				m.started += 3 + lastKill.Seconds()
+				m.frozen = since-lastKill < absence
 			}
 		}
 	}

@@ -89,7 +89,10 @@ func TestAMeterBesideAReaderThatStartsAnewNeedsNoPassOfItsOwn(t *testing.T) {
 	run := synthetic.Run{Duration: 3 * s, Rate: 1000, Keys: 100, Workloads: 1}
 	meter, passes := results.NewMeter(), 0
 	for _, until := range []time.Duration{2 * s, s, time.Hour, 2 * s} {
-		for record := range meter.Beside(run.Records) {
+		for record, err := range meter.Beside(run.Records) {
+			if err != nil {
+				t.Fatal(err)
+			}
 			if record.When() > until {
 				break
 			}
